@@ -1,0 +1,41 @@
+//! Mistakes that serde cannot see, because they lie between keys.
+
+/// One step from a YAML node to its child.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Step {
+    Key(String),
+    Index(usize),
+}
+
+/// Something wrong in a config file, and the keys that lead to it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Mistake {
+    pub route: Vec<Step>,
+    pub message: String,
+}
+
+impl Mistake {
+    /// A mistake at dotted `keys` (`auth.token`) below the section that reports it. The message says what to do.
+    pub fn at(keys: &str, message: impl Into<String>) -> Self {
+        let route = keys.split('.').filter(|key| !key.is_empty()).map(|key| Step::Key(key.into())).collect();
+        Self { route, message: message.into() }
+    }
+
+    /// The same mistake, seen from the map that holds its section under `key`.
+    pub fn under(mut self, key: &str) -> Self {
+        self.route.insert(0, Step::Key(key.into()));
+        self
+    }
+
+    /// The mistakes of each item of the list under `key`.
+    pub fn in_each<T>(key: &str, items: &[T], mut check: impl FnMut(&T) -> Vec<Self>) -> Vec<Self> {
+        let mut all = Vec::new();
+        for (index, item) in items.iter().enumerate() {
+            for mut mistake in check(item) {
+                mistake.route.insert(0, Step::Index(index));
+                all.push(mistake.under(key));
+            }
+        }
+        all
+    }
+}

@@ -1,0 +1,34 @@
+//! Typed settings and their validation.
+
+/// Lets the config hold a type as the text that its `FromStr` reads.
+macro_rules! parsed_from_text {
+    ($type:ident, $description:literal) => {
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                <String as serde::Deserialize>::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({"type": "string", "description": $description})
+            }
+        }
+    };
+}
+
+pub(crate) use parsed_from_text;
+
+mod duration;
+mod mistake;
+pub mod registry;
+pub mod remote;
+mod secret;
+
+pub use duration::Duration;
+pub use mistake::Mistake;
+pub use secret::{Secret, SecretError};

@@ -1,0 +1,193 @@
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Digest, Name, ParseError, Tag};
+
+/// `[host[:port]/]path[:tag][@digest]`. It prints as it was typed.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Reference {
+    typed_name: Arc<str>,
+    name: Name,
+    tag: Option<Tag>,
+    digest: Option<Digest>,
+}
+
+/// A tag and the digest that goes with it. They only ever change together.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Pin {
+    pub tag: Tag,
+    pub digest: Digest,
+}
+
+impl Reference {
+    /// Joins a name, as typed, with a tag and digest that were written apart from it.
+    pub(crate) fn from_parts(name: &str, tag: Option<Tag>, digest: Option<Digest>) -> Result<Self, ParseError> {
+        let canonical: Name = name.parse()?;
+        let typed_name = if canonical.as_str() == name { canonical.shared_text() } else { name.into() };
+        Ok(Self { typed_name, name: canonical, tag, digest })
+    }
+
+    /// The name in the writer's own spelling.
+    pub fn typed_name(&self) -> &str {
+        &self.typed_name
+    }
+
+    /// The canonical name.
+    pub fn name(&self) -> &Name {
+        &self.name
+    }
+
+    /// The tag, if one was written.
+    pub fn tag(&self) -> Option<&Tag> {
+        self.tag.as_ref()
+    }
+
+    /// The digest, if one was written.
+    pub fn digest(&self) -> Option<&Digest> {
+        self.digest.as_ref()
+    }
+
+    /// The tag that a runtime would pull: the written one, or `latest`.
+    pub(crate) fn tag_or_latest(&self) -> Tag {
+        self.tag.clone().unwrap_or_else(Tag::latest)
+    }
+
+    /// The tag and digest, if both were written.
+    pub(crate) fn pin(&self) -> Option<Pin> {
+        Some(Pin { tag: self.tag.clone()?, digest: self.digest.clone()? })
+    }
+
+    /// The same name, in the same spelling, at `pin`.
+    pub(crate) fn pinned(&self, pin: &Pin) -> Self {
+        Self { tag: Some(pin.tag.clone()), digest: Some(pin.digest.clone()), ..self.clone() }
+    }
+}
+
+impl FromStr for Reference {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let whole = |cause| ParseError::new(text, "image reference", cause);
+        if text.contains("<none>") {
+            return Err(whole("`<none>` is what Docker prints for an image that was never tagged or pushed"));
+        }
+        let (tagged, digest) = text.split_once('@').map_or((text, None), |(tagged, digest)| (tagged, Some(digest)));
+        // A colon before the last slash belongs to the port.
+        let (name, tag) = match tagged.rsplit_once(':') {
+            Some((name, tag)) if !tag.contains('/') => (name, Some(tag)),
+            _ => (tagged, None),
+        };
+        if name == "sha256" && tag.is_some_and(|tag| tag.len() == 64) {
+            return Err(whole("this is a local image ID or a bare digest, with no name"));
+        }
+        let parse = || Self::from_parts(name, tag.map(str::parse).transpose()?, digest.map(str::parse).transpose()?);
+        parse().map_err(|error| whole(error.cause))
+    }
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.typed_name)?;
+        if let Some(tag) = &self.tag {
+            write!(f, ":{tag}")?;
+        }
+        match &self.digest {
+            Some(digest) => write!(f, "@{digest}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Pin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}", self.tag, self.digest)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn names_become_canonical_and_keep_their_spelling() {
+        for (typed, name, tag, familiar) in [
+            ("nginx", "docker.io/library/nginx", None, "nginx"),
+            ("index.docker.io/nginx:1", "docker.io/library/nginx", Some("1"), "nginx"),
+            ("acme/app:v1.2_3", "docker.io/acme/app", Some("v1.2_3"), "acme/app"),
+            ("docker.io/a.b/c", "docker.io/a.b/c", None, "docker.io/a.b/c"),
+            ("localhost:5000", "docker.io/library/localhost", Some("5000"), "localhost"),
+            ("localhost:5000/a", "localhost:5000/a", None, "localhost:5000/a"),
+            ("localhost/a__b--c.d", "localhost/a__b--c.d", None, "localhost/a__b--c.d"),
+            ("[::1]:5000/a/b:1", "[::1]:5000/a/b", Some("1"), "[::1]:5000/a/b"),
+            ("[fe80::1]/a", "[fe80::1]/a", None, "[fe80::1]/a"),
+            ("GHCR.io/a/b:V1", "ghcr.io/a/b", Some("V1"), "ghcr.io/a/b"),
+            ("Registry/a", "Registry/a", None, "Registry/a"),
+        ] {
+            let reference: Reference = typed.parse().unwrap();
+            assert_eq!(reference.name().as_str(), name);
+            assert_eq!(reference.tag().map(Tag::as_str), tag);
+            assert_eq!(reference.name().familiar(), familiar);
+            assert_eq!(reference.to_string(), typed);
+        }
+    }
+
+    #[test]
+    fn malformed_references_say_what_is_wrong() {
+        let id = "ab".repeat(32);
+        for (text, cause) in [
+            ("<none>@<none>", "never tagged"),
+            ("app:<none>", "never tagged"),
+            ("", "empty"),
+            ("ghcr.io/", "empty"),
+            ("App", "lower case"),
+            ("a//b", "each part"),
+            ("a___b", "each part"),
+            ("a:", "1 to 128"),
+            ("a:é", "only letters"),
+            ("a:1+2", "only letters"),
+            ("a:-1", "cannot start"),
+            ("a:1@sha256:abc", "64 lower-case"),
+            ("host.example:99999/a", "optional port"),
+            ("https://example.com/a", "optional port"),
+            (&id, "local image ID"),
+            (&format!("sha256:{id}"), "local image ID"),
+            (&"a".repeat(256), "255"),
+        ] {
+            let error = text.parse::<Reference>().unwrap_err().to_string();
+            assert!(error.contains(cause), "{text}: {error}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(256))]
+
+        #[test]
+        fn the_parts_of_a_generated_reference_come_back(
+            host in r"([a-z]{1,5}\.[a-z]{2}|localhost|\[::1\]|10\.0\.0\.1)(:[1-9][0-9]{0,3})?",
+            path in r"[a-z0-9]{1,4}((\.|_|__|-{1,3}|/)[a-z0-9]{1,4}){0,4}",
+            tag in proptest::option::of("[A-Za-z0-9_][A-Za-z0-9_.-]{0,20}"),
+            digest in proptest::option::of("sha256:[0-9a-f]{64}"),
+        ) {
+            let part = |lead, part: &Option<String>| part.as_ref().map_or(String::new(), |part| format!("{lead}{part}"));
+            let text = format!("{host}/{path}{}{}", part(':', &tag), part('@', &digest));
+            let reference: Reference = text.parse().unwrap();
+            prop_assert_eq!((reference.name().host(), reference.name().path()), (&*host, &*path));
+            prop_assert_eq!(reference.tag().map(Tag::as_str), tag.as_deref());
+            prop_assert_eq!(reference.digest().map(Digest::as_str), digest.as_deref());
+        }
+
+        #[test]
+        fn whatever_parses_prints_as_typed_and_has_a_stable_name(text in r"[abA1é.:/@_\[\]-]{0,9}") {
+            if let Ok(reference) = text.parse::<Reference>() {
+                prop_assert_eq!(reference.to_string(), text);
+                prop_assert_eq!(&reference.name().as_str().parse::<Name>().unwrap(), reference.name());
+                prop_assert_eq!(&reference.name().familiar().parse::<Name>().unwrap(), reference.name());
+            }
+        }
+    }
+}

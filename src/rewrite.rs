@@ -1,0 +1,1 @@
+//! Splices new references into a file.

@@ -1,0 +1,1 @@
+//! Finds the places where images are written.

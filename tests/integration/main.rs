@@ -1,0 +1,8 @@
+//! The binary, tested from outside against real servers on loopback. `tests/run` installs them.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod git;
+mod manifests;
+mod registry;
+mod support;

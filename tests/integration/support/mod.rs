@@ -1,0 +1,8 @@
+//! Servers, fakes and a hermetic way to run the binary.
+
+pub mod fake_registry;
+pub mod git_server;
+pub mod gitea;
+pub mod process;
+pub mod real_registry;
+pub mod world;
