@@ -1,1 +1,0 @@
-//! Splices new references into a file.

@@ -1,0 +1,75 @@
+//! Writes pins into a file's bytes, and proves that nothing else changed.
+
+use std::collections::BTreeMap;
+
+use crate::image::Pin;
+use crate::scan::{self, FileScan, Site, Subject, Text};
+
+#[cfg(test)]
+mod tests;
+
+/// A site and what it should hold.
+#[derive(Debug, Clone, Copy)]
+pub struct Edit<'a> {
+    pub site: &'a Site,
+    pub to: &'a Pin,
+}
+
+/// Why a file is left as it is.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("{path}:{line}: the file has changed since it was scanned; try again")]
+    Stale { path: String, line: u32 },
+    #[error("{path}:{line}: this is not a reference that can be pinned; change it by hand")]
+    NotPinnable { path: String, line: u32 },
+    #[error("{path}: two edits disagree about one place, so none was made; give each image a value of its own")]
+    Conflict { path: String },
+    #[error("{path}: not edited, because the result would be refused: {problem}")]
+    Unreadable { path: String, problem: String },
+    #[error("{path}: not edited, because the result did not read back as intended; pin it by hand and report this")]
+    Unverified { path: String },
+}
+
+/// The file with all `edits` made, after a second scan has shown that exactly those sites changed, to those values.
+///
+/// The sites may come from a scan made before other sites of the file were edited.
+pub fn apply(path: &str, bytes: &[u8], edits: &[Edit]) -> Result<Vec<u8>, Error> {
+    let before = scan::scan(path, bytes);
+    let conflict = || Error::Conflict { path: path.into() };
+    let mut pins = BTreeMap::new();
+    let mut splices = Vec::new();
+    for &Edit { site, to } in edits {
+        if !matches!(site.subject, Subject::Image(_)) {
+            return Err(Error::NotPinnable { path: path.into(), line: site.line });
+        }
+        let present = before.sites.get(site.index()).filter(|now| now.path == site.path && now.subject == site.subject);
+        let present = present.ok_or_else(|| Error::Stale { path: path.into(), line: site.line })?;
+        match pins.insert(site.index(), to) {
+            None => splices.extend(present.splices(to)),
+            Some(earlier) if earlier == to => {}
+            Some(_) => return Err(conflict()),
+        }
+    }
+    let result = Text::decode(bytes).spliced(splices).ok_or_else(conflict)?;
+    verify(path, &before, &scan::scan(path, &result), &pins)?;
+    Ok(result)
+}
+
+fn verify(path: &str, before: &FileScan, after: &FileScan, pins: &BTreeMap<usize, &Pin>) -> Result<(), Error> {
+    if let Some(problem) = after.problems.get(before.problems.len()) {
+        return Err(Error::Unreadable { path: path.into(), problem: problem.message.clone() });
+    }
+    let is_as_intended = |old: &Site, new: &Site| {
+        let subject_fits = match (&old.subject, pins.get(&old.index())) {
+            (Subject::Image(image), Some(pin)) => new.subject == Subject::Image(image.pinned(pin)),
+            (subject, _) => new.subject == *subject,
+        };
+        subject_fits && (old.format, &old.workload, old.immutable) == (new.format, &new.workload, new.immutable)
+    };
+    let same_count = before.sites.len() == after.sites.len();
+    if same_count && before.sites.iter().zip(&after.sites).all(|(old, new)| is_as_intended(old, new)) {
+        Ok(())
+    } else {
+        Err(Error::Unverified { path: path.into() })
+    }
+}

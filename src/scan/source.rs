@@ -1,0 +1,62 @@
+//! A file as the formats see it.
+
+use std::cell::OnceCell;
+
+use super::STREAM;
+use super::yaml::{self, Document};
+
+/// A file's path and text. It is parsed as YAML at most once, and only on demand.
+pub struct Source<'a> {
+    pub path: &'a str,
+    pub text: &'a str,
+    parsed: OnceCell<Result<Vec<Document<'a>>, yaml::Error>>,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(path: &'a str, text: &'a str) -> Self {
+        Self { path, text, parsed: OnceCell::new() }
+    }
+
+    /// A quick test, to spare most files the parse.
+    pub fn mentions(&self, word: &str) -> bool {
+        memchr::memmem::find(self.text.as_bytes(), word.as_bytes()).is_some()
+    }
+
+    /// The file's documents; none if any of them does not parse.
+    pub fn documents(&self) -> &[Document<'a>] {
+        self.parse().as_deref().unwrap_or_default()
+    }
+
+    /// Why the file does not parse, if that might hide an image.
+    pub fn failure(&self) -> Option<&yaml::Error> {
+        // Much that is named `.json` has comments and is no manifest, so it counts only if a format asked for it.
+        let matters = if is_yaml(self.path) {
+            self.mentions("image")
+        } else {
+            self.parsed.get().is_some() && self.mentions("\"image\"")
+        };
+        matters.then(|| self.parse().as_ref().err()).flatten()
+    }
+
+    /// Whether a format has read documents that SOPS encrypted.
+    pub fn is_encrypted(&self) -> bool {
+        let has_metadata = |document: &Document| document.root().at(&["sops", "mac"]).is_some();
+        matches!(self.parsed.get(), Some(Ok(documents)) if documents.iter().any(has_metadata))
+    }
+
+    fn parse(&self) -> &Result<Vec<Document<'a>>, yaml::Error> {
+        self.parsed.get_or_init(|| yaml::parse(self.text))
+    }
+}
+
+pub fn is_yaml(path: &str) -> bool {
+    path == STREAM || has_extension(path, "yaml") || has_extension(path, "yml")
+}
+
+pub fn is_yaml_or_json(path: &str) -> bool {
+    is_yaml(path) || has_extension(path, "json")
+}
+
+fn has_extension(path: &str, extension: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, found)| found.eq_ignore_ascii_case(extension))
+}
