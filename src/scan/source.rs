@@ -2,6 +2,8 @@
 
 use std::cell::OnceCell;
 
+use memchr::memmem;
+
 use super::STREAM;
 use super::yaml::{self, Document};
 
@@ -17,9 +19,14 @@ impl<'a> Source<'a> {
         Self { path, text, parsed: OnceCell::new() }
     }
 
-    /// A quick test, to spare most files the parse.
-    pub fn mentions(&self, word: &str) -> bool {
-        memchr::memmem::find(self.text.as_bytes(), word.as_bytes()).is_some()
+    /// Whether `key` might be a key of a map here. This quick test spares most files the parse.
+    pub fn mentions_key(&self, key: &str) -> bool {
+        memmem::find_iter(self.text.as_bytes(), key).any(|at| {
+            let before = self.text.get(..at).unwrap_or_default();
+            let after = self.text.get(at + key.len()..).unwrap_or_default();
+            !before.ends_with(char::is_alphanumeric)
+                && after.trim_start_matches(['"', '\'']).trim_start().starts_with(':')
+        })
     }
 
     /// The file's documents; none if any of them does not parse.
@@ -31,9 +38,9 @@ impl<'a> Source<'a> {
     pub fn failure(&self) -> Option<&yaml::Error> {
         // Much that is named `.json` has comments and is no manifest, so it counts only if a format asked for it.
         let matters = if is_yaml(self.path) {
-            self.mentions("image")
+            memmem::find(self.text.as_bytes(), b"image").is_some()
         } else {
-            self.parsed.get().is_some() && self.mentions("\"image\"")
+            self.parsed.get().is_some() && self.mentions_key("image")
         };
         matters.then(|| self.parse().as_ref().err()).flatten()
     }

@@ -29,8 +29,7 @@ const POLICY_CONDITIONS: [&str; 8] =
     ["anyPattern", "assert", "error", "exclude", "match", "pattern", "preconditions", "validate"];
 
 fn read(source: &Source, findings: &mut Findings) {
-    // The tail that all of `CONTAINER_LISTS` share.
-    if source.mentions("ontainers") && source.mentions("image") {
+    if source.mentions_key("image") && CONTAINER_LISTS.iter().any(|key| source.mentions_key(key)) {
         for document in source.documents() {
             Walk { findings, visited: HashSet::new() }.visit(document.root(), &Owner::default(), false);
         }

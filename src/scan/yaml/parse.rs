@@ -121,6 +121,10 @@ impl<'a> Builder<'a> {
                 let written = text.get(span.clone()).unwrap_or_default();
                 if style == Style::Block && !value.trim().is_empty() {
                     span.start += written.len() - written.trim_start_matches([' ', '\t', '\r', '\n']).len();
+                } else if style == Style::Block {
+                    // The parser puts an empty block on the next line, which belongs to something else.
+                    let header_end = text.get(..span.start).unwrap_or_default().trim_end().len();
+                    span = header_end..header_end;
                 } else if style == Style::Plain && written != value && matches!(&*value, "" | "~") {
                     // The parser makes up a `~` where nothing is written.
                     (value, span.end) = ("".into(), span.start);
