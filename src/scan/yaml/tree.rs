@@ -15,15 +15,18 @@ const SMALL_MAP: usize = 16;
 /// The ids of a key and its value.
 pub(super) type Entry = (usize, usize);
 
+/// The id of a map, and a key looked for in it.
+type Search = (usize, Box<str>);
+
 /// One document. It has no cycles and, even through aliases, a bounded depth, so a walk may recurse.
 pub struct Document<'a> {
     pub(super) text: &'a str,
     /// Children come before their parent, so the root is the last.
     pub(super) nodes: Vec<Stored<'a>>,
-    /// For each anchored node, its aliases.
+    /// By the id of the anchored node.
     pub(super) anchors: HashMap<usize, Anchor>,
     /// Any number of aliases and merge keys can lead to one map, so searches that could be slow are made once.
-    pub(super) searched: RefCell<HashMap<(usize, Box<str>), Option<Entry>>>,
+    pub(super) searched: RefCell<HashMap<Search, Option<Entry>>>,
 }
 
 pub(super) struct Stored<'a> {
