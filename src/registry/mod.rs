@@ -1,1 +1,104 @@
 //! The one door to registries.
+//!
+//! A question passes down through `manifests` (what to ask, and what the answer proves), `host` (concurrency and
+//! retries, by `health`), `auth` (challenges and tokens, by `credentials`) and `transport` (scheme and redirects).
+
+mod auth;
+mod cache;
+mod challenge;
+mod credentials;
+mod docker_config;
+mod document;
+mod error;
+mod health;
+mod host;
+mod manifests;
+mod token;
+mod transport;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use cache::Cache;
+use credentials::Credentials;
+use docker_config::DockerConfig;
+pub use error::Error;
+use host::{Host, Repository};
+pub use manifests::Verified;
+use transport::{LocalAddresses, Transport};
+
+use crate::config::registry::{Registry, canonical_host};
+use crate::http;
+use crate::image::Name;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+const DEFAULT_CONCURRENCY: usize = 8;
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// More CAs to trust for every registry.
+    pub ca_file: Option<PathBuf>,
+    /// Where content that was fetched by digest is kept.
+    pub cache_dir: Option<PathBuf>,
+    /// Refuses loopback and link-local addresses that no entry names.
+    pub guard_local_addresses: bool,
+}
+
+/// Every registry. Share one: connections, tokens and what is known of each host's health live here.
+pub struct Registries {
+    entries: Vec<(Registry, Arc<http::Client>)>,
+    default_client: Arc<http::Client>,
+    local_addresses: Arc<LocalAddresses>,
+    docker_config: Arc<DockerConfig>,
+    cache: Cache,
+    hosts: Mutex<HashMap<HostKey, Arc<Host>>>,
+}
+
+/// The entry that applies, and the host that is asked. Two logins on one registry share nothing.
+type HostKey = (Option<usize>, String);
+
+impl Registries {
+    pub fn new(entries: &[Registry], options: Options) -> Self {
+        let client = |entry: Option<&Registry>| {
+            let ca_files = options.ca_file.iter().chain(entry.and_then(|entry| entry.ca_file.as_ref()));
+            let timeout = entry.and_then(|entry| entry.timeout).map_or(DEFAULT_TIMEOUT, |timeout| timeout.get());
+            Arc::new(http::Client::new(http::Settings { ca_files: ca_files.cloned().collect(), timeout }))
+        };
+        Self {
+            entries: entries.iter().map(|entry| (entry.clone(), client(Some(entry)))).collect(),
+            default_client: client(None),
+            local_addresses: Arc::new(LocalAddresses::new(entries, options.guard_local_addresses)),
+            docker_config: Arc::new(DockerConfig::from_environment()),
+            cache: Cache::new(options.cache_dir),
+            hosts: Mutex::default(),
+        }
+    }
+
+    /// Where questions about this image go.
+    fn repository(&self, name: &Name) -> Result<Repository, Error> {
+        let found = self.entries.iter().enumerate().find(|(_, (entry, _))| entry.host.matches(name));
+        let entry = found.map(|(_, (entry, _))| entry);
+        let endpoint = entry.and_then(|entry| entry.endpoint.as_ref());
+        let asked = endpoint.map_or_else(|| canonical_host(name.host()), |endpoint| endpoint.api.authority().into());
+        let path = format!("{}{}", endpoint.map_or("", |endpoint| &endpoint.namespace), name.path());
+        let key = (found.map(|(index, _)| index), asked.clone());
+        let mut hosts = locked(&self.hosts);
+        if let Some(host) = hosts.get(&key) {
+            return Ok(Repository { host: Arc::clone(host), path });
+        }
+        let client = found.map_or(&self.default_client, |(_, (_, client))| client);
+        let transport = Transport::new(&asked, entry, Arc::clone(client), Arc::clone(&self.local_addresses))?;
+        let credentials = Credentials::new(&asked, entry, Arc::clone(&self.docker_config));
+        let concurrency = entry.and_then(|entry| entry.concurrency).map_or(DEFAULT_CONCURRENCY, |n| n.get().into());
+        let host = Arc::new(Host::new(transport, credentials, concurrency));
+        hosts.insert(key, Arc::clone(&host));
+        Ok(Repository { host, path })
+    }
+}
+
+/// All that these locks guard is a cache, which is still usable after another thread's panic.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,187 @@
+//! The logins in Docker's `config.json`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD_NO_PAD;
+use serde::Deserialize;
+
+use super::credentials::{Login, Proof};
+use super::locked;
+use crate::config::registry::canonical_host;
+use crate::http::Stamp;
+
+/// The file, read again when it changes.
+pub struct DockerConfig {
+    path: Option<PathBuf>,
+    last_read: Mutex<Option<(Stamp, Reading)>>,
+}
+
+type Reading = Result<Arc<Contents>, String>;
+
+#[derive(Default, Deserialize)]
+struct Contents {
+    auths: Option<BTreeMap<String, Entry>>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    auth: Option<String>,
+    username: Option<String>,
+    password: Option<String>,
+    identitytoken: Option<String>,
+    registrytoken: Option<String>,
+}
+
+impl DockerConfig {
+    pub fn from_environment() -> Self {
+        let chosen = std::env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+        let folder = chosen.or_else(|| Some(dirs::home_dir()?.join(".docker")));
+        Self { path: folder.map(|folder| folder.join("config.json")), last_read: Mutex::default() }
+    }
+
+    /// As in Docker, a file that cannot be read does not stand in the way of public images.
+    pub fn login(&self, host: &str, repository: &str) -> Login {
+        let Some(path) = &self.path else {
+            return Login { proof: Proof::Anonymous, source: "Docker's config.json".into() };
+        };
+        match self.current(path).and_then(|contents| contents.proof(host, repository)) {
+            Ok(proof) => Login { proof, source: path.display().to_string() },
+            Err(cause) => Login { proof: Proof::Anonymous, source: format!("{} ({cause})", path.display()) },
+        }
+    }
+
+    fn current(&self, path: &Path) -> Reading {
+        let stamp = Stamp::of(path);
+        let mut last_read = locked(&self.last_read);
+        if let Some((_, reading)) = last_read.as_ref().filter(|(last, _)| *last == stamp) {
+            return reading.clone();
+        }
+        let reading = match std::fs::read_to_string(path) {
+            Ok(text) => Contents::parse(&text).map(Arc::new),
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(Arc::default()),
+            Err(cause) => Err(cause.to_string()),
+        };
+        if let Err(cause) = &reading {
+            tracing::warn!("{}: {cause}; its logins are not used until it is repaired", path.display());
+        }
+        *last_read = Some((stamp, reading.clone()));
+        reading
+    }
+}
+
+impl Contents {
+    fn parse(text: &str) -> Result<Self, String> {
+        match text.trim_start_matches('\u{feff}').trim_end() {
+            "" => Ok(Self::default()),
+            // serde's own message may quote a password.
+            text => serde_json::from_str(text).map_err(|error| format!("not a Docker config at line {}", error.line())),
+        }
+    }
+
+    fn proof(&self, host: &str, repository: &str) -> Result<Proof, String> {
+        let entries = self.auths.iter().flatten();
+        let fitting =
+            entries.filter_map(|(key, entry)| Some((fit(key, host, repository)?, entry.proof().transpose()?)));
+        fitting.max_by_key(|(fit, _)| *fit).map_or(Ok(Proof::Anonymous), |(_, proof)| proof)
+    }
+}
+
+/// How well a key of `auths` fits: a path that leads to the repository beats the bare host, which beats a URL.
+fn fit(key: &str, host: &str, repository: &str) -> Option<(usize, bool)> {
+    let (is_url, rest) = key.split_once("://").map_or((false, key), |(_, rest)| (true, rest));
+    let (key_host, path) = rest.split_once('/').unwrap_or((rest, ""));
+    let path = path.trim_end_matches('/');
+    let leads_there = repository.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+    if canonical_host(key_host) != canonical_host(host) {
+        None
+    } else if leads_there {
+        Some((path.len(), !is_url))
+    } else if matches!(path, "" | "v1" | "v2") {
+        Some((0, !is_url))
+    } else {
+        is_url.then_some((0, false))
+    }
+}
+
+impl Entry {
+    fn proof(&self) -> Result<Option<Proof>, String> {
+        let filled = |field: &Option<String>| field.clone().filter(|text| !text.is_empty());
+        if let Some(token) = filled(&self.registrytoken) {
+            return Ok(Some(Proof::RegistryToken(token.into())));
+        }
+        if let Some(token) = filled(&self.identitytoken) {
+            return Ok(Some(Proof::IdentityToken(token.into())));
+        }
+        let pair = match filled(&self.auth) {
+            Some(auth) => Some(decode(&auth).ok_or("its `auth` is not the base64 of `user:password`")?),
+            None => filled(&self.username).zip(filled(&self.password)),
+        };
+        Ok(pair.map(|(username, password)| Proof::Password { username, password: password.into() }))
+    }
+}
+
+/// Forgives the line ends that `echo user:password | base64` leaves inside and outside.
+fn decode(auth: &str) -> Option<(String, String)> {
+    let bare: String = auth.chars().filter(|c| !c.is_whitespace() && *c != '=').collect();
+    let text = String::from_utf8(BASE64_STANDARD_NO_PAD.decode(bare).ok()?).ok()?;
+    let (username, password) = text.trim_end_matches(['\r', '\n']).split_once(':')?;
+    Some((username.into(), password.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn secret(auths: serde_json::Value, host: &str, repository: &str) -> String {
+        let proof = Contents::parse(&json!({"auths": auths}).to_string()).unwrap().proof(host, repository).unwrap();
+        Login { proof, source: String::new() }.secret().into()
+    }
+
+    #[test]
+    fn the_key_that_fits_best_is_used() {
+        for (keys, host, repository, chosen) in [
+            (&["https://index.docker.io/v1/"][..], "docker.io", "library/nginx", "https://index.docker.io/v1/"),
+            (&["docker.io"], "registry-1.docker.io", "a/b", "docker.io"),
+            (&["http://A.io", "b.io"], "a.io", "b", "http://A.io"),
+            (&["a.io", "https://a.io/v2/"], "a.io", "b", "a.io"),
+            (&["https://a.io/artifactory/x"], "a.io", "b", "https://a.io/artifactory/x"),
+            (&["a.io", "a.io/team", "a.io/team/b/"], "a.io", "team/b", "a.io/team/b/"),
+            (&["a.io", "a.io/team"], "a.io", "teams/b", "a.io"),
+            (&["a.io/team", "a.io:5000", "a.io.example", "*.io"], "a.io", "b", ""),
+        ] {
+            let auths = keys.iter().map(|key| (key.to_string(), json!({"username": "u", "password": key})));
+            assert_eq!(secret(auths.collect(), host, repository), chosen, "{keys:?}");
+        }
+    }
+
+    #[test]
+    fn each_form_of_entry_gives_its_secret() {
+        for (entry, wanted) in [
+            (json!({"auth": "dTpwOnc="}), "p:w"),
+            (json!({"auth": "dTpw\nOncK\n"}), "p:w"),
+            (json!({"auth": "dTo=", "identitytoken": "i"}), "i"),
+            (json!({"registrytoken": "r"}), "r"),
+            (json!({"auth": ""}), ""),
+        ] {
+            assert_eq!(secret(json!({"a.io": entry}), "a.io", "b"), wanted);
+        }
+    }
+
+    #[test]
+    fn a_changed_file_is_read_again_and_a_broken_one_is_not_quoted() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("config.json");
+        let config = DockerConfig { path: Some(path.clone()), last_read: Mutex::default() };
+        assert!(config.login("a.io", "b").is_anonymous());
+        std::fs::write(&path, r#"{"auths": {"a.io": {"auth": "dTpwOnc="}}}"#).unwrap();
+        assert_eq!(config.login("a.io", "b").secret(), "p:w");
+        std::fs::write(&path, r#"{"auths": {"a.io": "s3cret"}}"#).unwrap();
+        let login = config.login("a.io", "b");
+        assert!(login.is_anonymous() && login.source.ends_with("(not a Docker config at line 1)"), "{login:?}");
+    }
+}
