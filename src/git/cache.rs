@@ -1,0 +1,150 @@
+//! A bare repository on disk that one caller owns, and that may be thrown away at any time.
+//!
+//! Nothing here is repaired. Whatever a crash or a bad disk leaves behind, a stale lock file included, makes some
+//! later step fail, and the cache is then discarded and fetched again.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use git2::{Repository, RepositoryInitOptions};
+use tempfile::TempDir;
+
+use super::{Error, Id, RefUpdate};
+
+/// How many processes can keep a cache of one remote in one state directory. Any more use a temporary one.
+const SLOTS: u32 = 4;
+/// libgit2 never repacks, and each fetch or commit adds a pack and its index.
+const MOST_PACK_FILES: usize = 128;
+/// How far the packs may grow past twice the largest, which is about one whole tree.
+const SPARE_BYTES: u64 = 32 << 20;
+const MOST_SHALLOW_BYTES: u64 = 64 << 10;
+/// Written last, so what it names is whole.
+const TIP: &str = "refs/cache/tip";
+
+pub struct Cache {
+    path: PathBuf,
+    claim: Claim,
+}
+
+enum Claim {
+    /// The kernel releases the lock however the process ends.
+    Slot { lock: File, lock_path: PathBuf },
+    Temporary { _folder: TempDir },
+}
+
+impl Cache {
+    /// The first free slot in `folder`, or else a temporary directory.
+    pub fn claim(folder: &Path) -> Result<Self, Error> {
+        Self::claim_slot(folder).or_else(|cause| {
+            tracing::warn!(folder = %folder.display(), %cause, "cannot keep the git cache; using a temporary directory");
+            Self::temporary()
+        })
+    }
+
+    fn claim_slot(folder: &Path) -> io::Result<Self> {
+        // The files of a private repository are in here.
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        for slot in 0..SLOTS {
+            let lock_path = folder.join(format!("{slot}.lock"));
+            let lock = File::create(&lock_path)?;
+            match lock.try_lock() {
+                Ok(()) => {}
+                Err(TryLockError::WouldBlock) => continue,
+                Err(TryLockError::Error(error)) => return Err(error),
+            }
+            let cache = Self { path: folder.join(format!("{slot}.git")), claim: Claim::Slot { lock, lock_path } };
+            if cache.open().is_err() {
+                cache.create()?;
+            }
+            return Ok(cache);
+        }
+        Err(io::Error::other("other processes hold every slot"))
+    }
+
+    pub fn temporary() -> Result<Self, Error> {
+        let folder = TempDir::with_prefix("tagpin-").map_err(Error::unwritable)?;
+        let path = folder.path().join("private/cache.git");
+        DirBuilder::new().recursive(true).mode(0o700).create(&path).map_err(Error::unwritable)?;
+        let cache = Self { path, claim: Claim::Temporary { _folder: folder } };
+        cache.create().map_err(Error::unwritable)?;
+        Ok(cache)
+    }
+
+    fn create(&self) -> io::Result<()> {
+        self.remove()?;
+        let mut options = RepositoryInitOptions::new();
+        options.bare(true).external_template(false);
+        Repository::init_opts(&self.path, &options).map(drop).map_err(|error| io::Error::other(error.message()))
+    }
+
+    fn remove(&self) -> io::Result<()> {
+        match fs::symlink_metadata(&self.path) {
+            Ok(found) if found.is_dir() => fs::remove_dir_all(&self.path),
+            Ok(_) => fs::remove_file(&self.path),
+            Err(_) => Ok(()),
+        }
+    }
+
+    /// Opened for each call, so that an idle remote holds no memory or mapped file.
+    pub fn open(&self) -> Result<Repository, Error> {
+        // `open_bare` would ignore the `shallow` file.
+        Repository::open(&self.path).map_err(Error::damaged)
+    }
+
+    /// False once the state directory has been deleted, after which another process may own this path.
+    pub fn is_ours(&self) -> bool {
+        match &self.claim {
+            Claim::Temporary { .. } => self.path.exists(),
+            Claim::Slot { lock, lock_path } => match (lock.metadata(), fs::metadata(lock_path)) {
+                (Ok(held), Ok(named)) => (held.dev(), held.ino()) == (named.dev(), named.ino()),
+                _ => false,
+            },
+        }
+    }
+
+    pub fn is_overgrown(&self) -> bool {
+        let files = fs::read_dir(self.path.join("objects/pack")).into_iter().flatten().flatten();
+        let sizes: Vec<u64> = files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).collect();
+        let largest = sizes.iter().max().copied().unwrap_or(0);
+        sizes.len() > MOST_PACK_FILES
+            || sizes.iter().sum::<u64>() > 2 * largest + SPARE_BYTES
+            || fs::metadata(self.path.join("shallow")).is_ok_and(|file| file.len() > MOST_SHALLOW_BYTES)
+    }
+
+    pub fn discard(self) {
+        if self.is_ours() {
+            // What cannot be removed fails again, and a temporary directory then takes over.
+            let _ = self.remove();
+        }
+    }
+
+    /// Reads objects straight from another repository on this machine.
+    pub fn borrow_objects(&self, objects: &Path) -> Result<(), Error> {
+        let line = [objects.as_os_str().as_encoded_bytes(), b"\n"].concat();
+        fs::write(self.path.join("objects/info/alternates"), line).map_err(Error::unwritable)
+    }
+
+    /// Records that `commit` is here with its whole tree, and that the remote has it.
+    pub fn set_tip(&self, repository: &Repository, commit: Id) -> Result<(), Error> {
+        // With history cut here, the next fetch offers one commit as common ground. Offered twenty or more,
+        // libgit2 loses its place in a shallow negotiation over HTTP and downloads the whole tree.
+        let shallow = File::options().create(true).append(true).open(self.path.join("shallow"));
+        shallow.and_then(|mut file| file.write_all(format!("{commit}\n").as_bytes())).map_err(Error::unwritable)?;
+        repository.reference(TIP, commit.0, true, "").map(drop).map_err(Error::damaged)
+    }
+
+    /// Follows a push that went through, if it built on the tip.
+    pub fn advance_tip(&self, update: &RefUpdate) -> Result<(), Error> {
+        let repository = self.open()?;
+        match update.expected {
+            Some(before) if has_tip(&repository, before) => self.set_tip(&repository, update.new),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub fn has_tip(repository: &Repository, commit: Id) -> bool {
+    repository.refname_to_id(TIP).is_ok_and(|tip| tip == commit.0) && repository.find_commit(commit.0).is_ok()
+}

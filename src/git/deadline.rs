@@ -1,0 +1,95 @@
+//! How long a call to a remote may take.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
+
+/// The longest that a server may send nothing.
+pub const SILENCE: Duration = Duration::from_secs(30);
+
+/// The time allowed for each stage of a call, however steadily the server drips.
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    /// To connect, log in and list the refs.
+    pub listing: Duration,
+    /// To send or receive a pack.
+    pub transfer: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { listing: SILENCE, transfer: Duration::from_secs(300) }
+    }
+}
+
+/// The end of one call, shared by the thread that works and the task that waits.
+#[derive(Debug, Clone)]
+pub struct Deadline {
+    limits: Limits,
+    stage: Arc<watch::Sender<Stage>>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Stage {
+    end: Instant,
+    allowed: Duration,
+}
+
+/// Ends the call when dropped, so that work which nobody waits for stops, and starts no push.
+pub struct EndOnDrop(pub Deadline);
+
+impl Stage {
+    fn lasting(allowed: Duration) -> Self {
+        Self { end: Instant::now() + allowed, allowed }
+    }
+}
+
+impl Deadline {
+    pub fn start(limits: Limits) -> Self {
+        Self { limits, stage: Arc::new(watch::Sender::new(Stage::lasting(limits.listing))) }
+    }
+
+    /// Moves on to the transfer, unless time is already up.
+    pub fn start_transfer(&self) {
+        self.stage.send_modify(|stage| {
+            if Instant::now() < stage.end {
+                *stage = Stage::lasting(self.limits.transfer);
+            }
+        });
+    }
+
+    pub fn has_time(&self) -> bool {
+        Instant::now() < self.stage.borrow().end
+    }
+
+    /// How long the present stage was given.
+    pub fn allowed(&self) -> Duration {
+        self.stage.borrow().allowed
+    }
+
+    /// The result of `work`, or nothing if time runs out first.
+    pub async fn limit<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut stage = self.stage.subscribe();
+        let passed = async {
+            loop {
+                let end = stage.borrow_and_update().end;
+                if timeout_at(end, stage.changed()).await.is_err() {
+                    break;
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            result = work => Some(result),
+            () = passed => None,
+        }
+    }
+}
+
+impl Drop for EndOnDrop {
+    fn drop(&mut self) {
+        self.0.stage.send_modify(|stage| stage.end = Instant::now());
+    }
+}

@@ -1,0 +1,90 @@
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::config::SecretError;
+
+/// Why git work failed. The caller adds the repository's name.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    #[error("cannot talk to {url}: {cause}; check `url`, the network and the server")]
+    Connection { url: String, cause: String },
+    #[error("{url} did not finish answering within {}; check the network and the server", humantime::format_duration(*.after))]
+    TimedOut { url: String, after: Duration },
+    #[error("{url} answered {answer}; {advice}")]
+    Answer { url: String, answer: String, advice: &'static str },
+    #[error("{url} denied access: {cause}; {advice}")]
+    Denied { url: String, cause: String, advice: &'static str },
+    #[error("cannot trust {url}: {cause}; if a private CA signed its certificate, put that CA in `caFile`")]
+    Certificate { url: String, cause: String },
+    #[error("{0}")]
+    HostKey(String),
+    #[error("{0}")]
+    Setting(String),
+    #[error(transparent)]
+    Secret(#[from] SecretError),
+    #[error("{url} is empty; push a first commit to it")]
+    Empty { url: String },
+    #[error("{url} has no branch {branch:?}; create it, or change `branch`")]
+    NoBranch { url: String, branch: String },
+    #[error("{url} names no default branch that exists; set `branch`")]
+    NoDefaultBranch { url: String },
+    #[error("cannot use the repository at {}: {cause}; check the path and its permissions", path.display())]
+    Local { path: PathBuf, cause: String },
+    #[error("the git cache was damaged and has been dropped: {0}; if this keeps happening, check the disk")]
+    DamagedCache(String),
+    #[error("cannot write the git cache: {0}; give `stateDir` a writable disk with free space")]
+    UnwritableCache(String),
+    #[error("{0}")]
+    Tree(String),
+    #[error("git work stopped unexpectedly: {0}; if this keeps happening, report it as a bug")]
+    Stopped(String),
+}
+
+impl Error {
+    /// Whether the cache was at fault. It has then been dropped, and starting again from a fetch should work.
+    pub fn is_damaged_cache(&self) -> bool {
+        matches!(self, Self::DamagedCache(_) | Self::UnwritableCache(_))
+    }
+
+    pub(super) fn damaged(error: git2::Error) -> Self {
+        Self::DamagedCache(printable(error.message()))
+    }
+
+    pub(super) fn unwritable(cause: impl Display) -> Self {
+        Self::UnwritableCache(cause.to_string())
+    }
+
+    pub(super) fn local(path: impl Into<PathBuf>, error: &git2::Error) -> Self {
+        Self::Local { path: path.into(), cause: printable(error.message()) }
+    }
+}
+
+/// A server's words as one bounded line that cannot steer a terminal.
+pub(super) fn printable(words: &str) -> String {
+    const LONGEST: usize = 1000;
+    let mut text = String::new();
+    for line in words.split(['\n', '\r']) {
+        text.extend(anstream::adapter::strip_str(line));
+        text.push(' ');
+    }
+    let is_hidden = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let words: Vec<_> = text.split(|c: char| c.is_whitespace() || is_hidden(c)).filter(|w| !w.is_empty()).collect();
+    let mut line = words.join(" ");
+    if line.len() > LONGEST {
+        line.truncate(line.floor_char_boundary(LONGEST));
+        line.push('…');
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_servers_words_become_one_short_plain_line() {
+        assert_eq!(printable("\x1b[31mfrozen\x1b[0m  \r\n\nask\u{202e}ops\0"), "frozen ask ops");
+        assert_eq!(printable(&"é".repeat(5000)).chars().count(), 501);
+    }
+}

@@ -1,0 +1,96 @@
+//! A remote that is a path on this machine.
+//!
+//! libgit2's transport for these copies all history and can overwrite a racing commit. So objects are read where
+//! they lie, and the ref is swapped under git's own lock. No hook is run.
+
+use std::path::Path;
+
+use git2::{ErrorCode, Repository};
+
+use super::cache::{self, Cache};
+use super::deadline::Deadline;
+use super::remote::{Refs, RemoteSettings};
+use super::{Error, Id, Pushed, RefUpdate, Tip};
+
+pub fn fetch(path: &Path, settings: &RemoteSettings, cache: &Cache) -> Result<Tip, Error> {
+    let failed = |error| Error::local(path, &error);
+    let remote = Repository::open(path).map_err(failed)?;
+    let tip = list(&remote).map_err(failed)?.tip(settings)?;
+    cache.borrow_objects(&remote.commondir().join("objects"))?;
+    let repository = cache.open()?;
+    if !cache::has_tip(&repository, tip.commit) {
+        cache.set_tip(&repository, tip.commit)?;
+    }
+    Ok(tip)
+}
+
+fn list(remote: &Repository) -> Result<Refs, git2::Error> {
+    let mut refs = Refs { head: checked_out(remote), ..Refs::default() };
+    for reference in remote.references()? {
+        let reference = reference?;
+        if let (Ok(name), Some(id)) = (reference.name(), reference.resolve().ok().and_then(|found| found.target())) {
+            refs.ids.insert(name.into(), Id(id));
+        }
+    }
+    Ok(refs)
+}
+
+fn checked_out(repository: &Repository) -> Option<String> {
+    let head = repository.find_reference("HEAD").ok()?;
+    String::from_utf8(head.symbolic_target_bytes()?.into()).ok()
+}
+
+pub fn look_up(path: &Path, name: &str) -> Result<Option<Id>, Error> {
+    let remote = Repository::open(path).map_err(|error| Error::local(path, &error))?;
+    Ok(remote.refname_to_id(name).ok().map(Id))
+}
+
+pub fn push(path: &Path, update: &RefUpdate, cache: &Cache, deadline: &Deadline) -> Result<Pushed, Error> {
+    deadline.start_transfer();
+    let failed = |error| Error::local(path, &error);
+    let remote = Repository::open(path).map_err(failed)?;
+    let present = || remote.refname_to_id(&update.name).ok().map(Id);
+    if let Some(outcome) = update.settled_by(present()) {
+        return Ok(outcome);
+    }
+    if is_in_a_work_tree(&remote, &update.name) {
+        return Ok(Pushed::Refused("the branch is checked out there; use a bare repository, or `tagpin pin`".into()));
+    }
+
+    let repository = cache.open()?;
+    let mut walk = repository.revwalk().map_err(Error::damaged)?;
+    walk.push(update.new.0).map_err(Error::damaged)?;
+    if let Some(expected) = update.expected {
+        if !repository.graph_descendant_of(update.new.0, expected.0).map_err(Error::damaged)? {
+            return Err(Error::Stopped(format!("{} does not descend from {expected}", update.new)));
+        }
+        walk.hide(expected.0).map_err(Error::damaged)?;
+    }
+    let mut pack = repository.packbuilder().map_err(Error::damaged)?;
+    pack.insert_walk(&mut walk).map_err(Error::damaged)?;
+    pack.write(&remote.commondir().join("objects/pack"), 0).map_err(failed)?;
+
+    if !deadline.has_time() {
+        return Err(Error::TimedOut { url: path.display().to_string(), after: deadline.allowed() });
+    }
+    let expected = update.expected.map_or(git2::Oid::ZERO_SHA1, |id| id.0);
+    match remote.reference_matching(&update.name, update.new.0, true, expected, "push") {
+        Ok(_) => Ok(Pushed::Done),
+        Err(error) => match update.settled_by(present()) {
+            Some(outcome) => Ok(outcome),
+            // Somebody is writing the ref just now, which is worth another try.
+            None if error.code() == ErrorCode::Locked => {
+                Err(Error::Connection { url: path.display().to_string(), cause: error.message().into() })
+            }
+            None => Err(failed(error)),
+        },
+    }
+}
+
+/// Moving such a branch would leave its work tree looking as if somebody had undone the commit.
+fn is_in_a_work_tree(remote: &Repository, name: &str) -> bool {
+    let linked = std::fs::read_dir(remote.commondir().join("worktrees")).into_iter().flatten().flatten();
+    let folders = linked.map(|entry| entry.path()).chain([remote.commondir().into()]);
+    let mut repositories = folders.filter_map(|folder| Repository::open(folder).ok());
+    repositories.any(|found| (found.is_worktree() || !found.is_bare()) && checked_out(&found).as_deref() == Some(name))
+}

@@ -1,0 +1,275 @@
+//! One repository and its cache: deadlines, retries and recovery around the blocking work.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use aws_lc_rs::digest;
+use tokio::runtime::Handle;
+use tokio::sync::{Mutex, oneshot};
+
+use super::cache::Cache;
+use super::deadline::{Deadline, EndOnDrop, Limits};
+use super::http::{self, Http};
+use super::network::{Link, Session};
+use super::ssh::Ssh;
+use super::{Error, Id, Pushed, RefUpdate, Store, Tip, local, setup};
+use crate::config::remote::{Address, Auth, Branch, Url};
+
+/// The waits before a broken connection is tried again.
+const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_millis(500)];
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct RemoteSettings {
+    pub name: String,
+    pub url: Url,
+    /// `None` follows the remote's `HEAD`.
+    pub branch: Option<Branch>,
+    pub auth: Auth,
+    pub state_dir: PathBuf,
+}
+
+/// A repository to read and push to. Calls take turns.
+pub struct Remote {
+    shared: Arc<Shared>,
+    limits: Limits,
+    /// A call takes the cache away and brings it back. One that is given up keeps it until its thread ends, and
+    /// the next call claims another, so two never share one.
+    shelf: Mutex<Shelf>,
+}
+
+struct Shared {
+    settings: RemoteSettings,
+    client: OnceLock<reqwest::Client>,
+}
+
+#[derive(Default)]
+struct Shelf {
+    cache: Option<Cache>,
+    /// Whether the state directory has just let us down, so that the next cache is a temporary one.
+    avoid_state_dir: bool,
+}
+
+/// The refs that a remote has.
+#[derive(Default)]
+pub(super) struct Refs {
+    /// The full name of the default branch.
+    pub head: Option<String>,
+    pub ids: HashMap<String, Id>,
+}
+
+/// What the thread of one fetch or push works with.
+struct Call {
+    shared: Arc<Shared>,
+    runtime: Handle,
+    deadline: Deadline,
+}
+
+impl Remote {
+    pub fn new(settings: RemoteSettings) -> Self {
+        let shared = Arc::new(Shared { settings, client: OnceLock::new() });
+        Self { shared, limits: Limits::default(), shelf: Mutex::default() }
+    }
+
+    /// Reads where the branch stands, and downloads that one commit if the cache lacks it.
+    pub async fn fetch(&self) -> Result<Tip, Error> {
+        let fetch = || {
+            self.retrying(|call, shelf| {
+                shelf.trim(&call.shared.settings)?;
+                shelf.using(&call.shared.settings, |cache| call.fetch(cache))
+            })
+        };
+        // The first failure drops the cache. If a new one fails as well, the disk is to blame.
+        for blames_disk in [false, true] {
+            match fetch().await {
+                Err(error) if error.is_damaged_cache() => self.shelf.lock().await.avoid_state_dir |= blames_disk,
+                result => return result,
+            }
+        }
+        fetch().await
+    }
+
+    /// Reads or commits on a blocking thread. The commits can then be pushed, until the next fetch.
+    pub async fn with_store<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Store<'_>) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let mut place = self.shelf.lock().await;
+        let (mut shelf, shared, span) = (std::mem::take(&mut *place), self.shared.clone(), tracing::Span::current());
+        let done = tokio::task::spawn_blocking(move || {
+            let _entered = span.enter();
+            let result = shelf.using(&shared.settings, |cache| {
+                let repository = cache.open()?;
+                Store::with(repository.odb().map_err(Error::damaged)?, work)
+            });
+            (shelf, result)
+        });
+        let result;
+        (*place, result) = done.await.map_err(|error| Error::Stopped(error.to_string()))?;
+        result
+    }
+
+    /// A compare-and-swap. That makes it safe to send again, which also finds a push whose answer was lost.
+    pub async fn push(&self, update: RefUpdate) -> Result<Pushed, Error> {
+        let sent = update.clone();
+        let pushed = self.retrying(move |call, shelf| call.push(shelf, &sent)).await?;
+        if !matches!(pushed, Pushed::Refused(_)) {
+            return Ok(pushed);
+        }
+        // Each server has its own words for a ref that moved during the upload, so look at the ref itself.
+        let name = update.name.clone();
+        let present =
+            self.call(move |call, shelf| shelf.using(&call.shared.settings, |cache| call.look_up(cache, &name)));
+        Ok(present.await.ok().and_then(|present| update.settled_by(present)).unwrap_or(pushed))
+    }
+
+    async fn retrying<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Call, &mut Shelf) -> Result<T, Error> + Clone + Send + 'static,
+    ) -> Result<T, Error> {
+        for wait in BACKOFF {
+            match self.call(work.clone()).await {
+                Err(error @ Error::Connection { .. }) => tracing::debug!(%error, "trying again"),
+                result => return result,
+            }
+            tokio::time::sleep(wait).await;
+        }
+        self.call(work).await
+    }
+
+    /// Runs `work` until its deadline, on a thread of its own: the runtime would wait for one of its own at exit,
+    /// and nothing can interrupt libssh2.
+    async fn call<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Call, &mut Shelf) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let mut place = self.shelf.lock().await;
+        let (mut shelf, span) = (std::mem::take(&mut *place), tracing::Span::current());
+        let EndOnDrop(deadline) = &EndOnDrop(Deadline::start(self.limits));
+        let call = Call { shared: self.shared.clone(), runtime: Handle::current(), deadline: deadline.clone() };
+        let (finish, finished) = oneshot::channel();
+        let thread = std::thread::Builder::new().name("git".into()).spawn(move || {
+            let result = span.in_scope(|| work(&call, &mut shelf));
+            let _ = finish.send((shelf, result));
+        });
+        thread.map_err(|error| Error::Stopped(error.to_string()))?;
+        let late = || Error::TimedOut { url: self.shared.settings.url.to_string(), after: deadline.allowed() };
+        let result;
+        (*place, result) =
+            deadline.limit(finished).await.ok_or_else(late)?.map_err(|_| Error::Stopped("it panicked".into()))?;
+        result
+    }
+}
+
+impl Call {
+    fn fetch(&self, cache: &Cache) -> Result<Tip, Error> {
+        match self.reach()? {
+            Reach::Local(path) => local::fetch(path, &self.shared.settings, cache),
+            Reach::Network(session) => session.fetch(cache),
+        }
+    }
+
+    fn look_up(&self, cache: &Cache, name: &str) -> Result<Option<Id>, Error> {
+        match self.reach()? {
+            Reach::Local(path) => local::look_up(path, name),
+            Reach::Network(session) => session.look_up(cache, name),
+        }
+    }
+
+    fn push(&self, shelf: &mut Shelf, update: &RefUpdate) -> Result<Pushed, Error> {
+        let settings = &self.shared.settings;
+        let pushed = shelf.using(settings, |cache| match self.reach()? {
+            Reach::Local(path) => local::push(path, update, cache, &self.deadline),
+            Reach::Network(session) => session.push(cache, update),
+        })?;
+        if pushed == Pushed::Done {
+            // This only saves the next pass a download, so a failure here does not undo the push.
+            let _ = shelf.using(settings, |cache| cache.advance_tip(update));
+        }
+        Ok(pushed)
+    }
+
+    fn reach(&self) -> Result<Reach<'_>, Error> {
+        let Shared { settings, client } = &*self.shared;
+        let link = match settings.url.address() {
+            Address::Local(path) => return Ok(Reach::Local(path)),
+            Address::Ssh(address) => Link::Ssh(Ssh::new(settings, address)?),
+            Address::Http(url) => {
+                let made = client.get().cloned().map_or_else(|| http::client(url), Ok)?;
+                let client = client.get_or_init(|| made).clone();
+                Link::Http(Http::begin(settings, url, client, self.runtime.clone(), self.deadline.clone())?)
+            }
+        };
+        Ok(Reach::Network(Box::new(Session::new(settings, &self.deadline, link))))
+    }
+}
+
+enum Reach<'a> {
+    Local(&'a std::path::Path),
+    Network(Box<Session<'a>>),
+}
+
+impl Shelf {
+    /// Runs `work` on the cache, which is claimed if need be, and dropped if it turns out to be damaged.
+    fn using<T>(
+        &mut self,
+        settings: &RemoteSettings,
+        work: impl FnOnce(&Cache) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        setup::ready()?;
+        let cache = match self.cache.take().filter(Cache::is_ours) {
+            Some(cache) => cache,
+            None if std::mem::take(&mut self.avoid_state_dir) => Cache::temporary()?,
+            None => Cache::claim(&settings.cache_folder())?,
+        };
+        let result = work(&cache);
+        match &result {
+            Err(error) if error.is_damaged_cache() => {
+                tracing::warn!(repository = settings.name, %error, "rebuilding the git cache");
+                self.avoid_state_dir = matches!(error, Error::UnwritableCache(_));
+                cache.discard();
+            }
+            _ => self.cache = Some(cache),
+        }
+        result
+    }
+
+    /// Starts afresh if the cache has grown too large.
+    fn trim(&mut self, settings: &RemoteSettings) -> Result<(), Error> {
+        let is_overgrown = self.using(settings, |cache| Ok(cache.is_overgrown()))?;
+        if let Some(cache) = self.cache.take_if(|_| is_overgrown) {
+            cache.discard();
+        }
+        Ok(())
+    }
+}
+
+impl RemoteSettings {
+    /// `v1` is the version of the cache's layout. Another URL or branch gets a cache of its own.
+    fn cache_folder(&self) -> PathBuf {
+        let identity = format!("{}\n{}\n{}", self.name, self.url, self.branch.as_ref().map_or("", Branch::as_str));
+        let hash: String = hex::encode(digest::digest(&digest::SHA256, identity.as_bytes())).chars().take(16).collect();
+        let name: String = self.name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(40).collect();
+        self.state_dir.join("git/v1").join(format!("{name}-{hash}"))
+    }
+}
+
+impl Refs {
+    pub fn tip(&self, settings: &RemoteSettings) -> Result<Tip, Error> {
+        let url = settings.url.to_string();
+        if self.ids.is_empty() {
+            return Err(Error::Empty { url });
+        }
+        let find = |branch: &str| {
+            self.ids.get(&format!("refs/heads/{branch}")).map(|id| Tip { branch: branch.into(), commit: *id })
+        };
+        match &settings.branch {
+            Some(branch) => find(branch.as_str()).ok_or(Error::NoBranch { url, branch: branch.to_string() }),
+            None => {
+                let default = self.head.as_deref().and_then(|head| head.strip_prefix("refs/heads/"));
+                default.and_then(find).ok_or(Error::NoDefaultBranch { url })
+            }
+        }
+    }
+}

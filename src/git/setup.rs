@@ -1,0 +1,75 @@
+//! libgit2's process-wide settings.
+
+#![allow(unsafe_code)]
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use git2::{ConfigLevel, opts};
+
+use super::deadline::SILENCE;
+use super::{Error, http, ssh};
+
+const MIB: usize = 1 << 20;
+
+static CA_FILE: OnceLock<PathBuf> = OnceLock::new();
+
+/// Starts libgit2. This changes the environment for a moment, so call it before any other thread exists.
+pub fn configure(ca_file: Option<&Path>) {
+    if let Some(path) = ca_file {
+        CA_FILE.get_or_init(|| path.into());
+    }
+    // libgit2 reads these once, as it starts. Most of that start is OpenSSL parsing the system's CAs, which
+    // nothing needs, since HTTPS goes through rustls. git2 sets `SSL_CERT_DIR` itself, so that is put back too.
+    let meanwhile =
+        [("SSL_CERT_FILE", Some("/dev/null".into())), ("SSL_CERT_DIR", None), ("HOME", Some(ssh::private_home()))];
+    let before = meanwhile.map(|(name, value)| (name, swap_variable(name, value)));
+    // A failure is kept, and reported by the first call that needs libgit2.
+    let _ = ready();
+    for (name, value) in before {
+        swap_variable(name, value);
+    }
+}
+
+fn swap_variable(name: &str, value: Option<OsString>) -> Option<OsString> {
+    let before = env::var_os(name);
+    // SAFETY: `configure` runs while the process has one thread.
+    unsafe {
+        match value {
+            Some(value) => env::set_var(name, value),
+            None => env::remove_var(name),
+        }
+    }
+    before
+}
+
+pub(super) fn ca_file() -> Option<&'static Path> {
+    CA_FILE.get().map(PathBuf::as_path)
+}
+
+/// Every way into libgit2 passes through here first.
+pub(super) fn ready() -> Result<(), Error> {
+    static DONE: OnceLock<Result<(), Error>> = OnceLock::new();
+    DONE.get_or_init(|| set_options().map_err(|error| Error::Stopped(error.message().into()))).clone()
+}
+
+fn set_options() -> Result<(), git2::Error> {
+    let silence = SILENCE.as_millis().try_into().unwrap_or(i32::MAX);
+    // SAFETY: these must not run beside other libgit2 calls, and all of those wait for `ready`.
+    unsafe {
+        // The same repository gives the same commit on every machine, whatever its git config says.
+        for level in [ConfigLevel::System, ConfigLevel::XDG, ConfigLevel::Global] {
+            opts::set_search_path(level, "")?;
+        }
+        // The check guards against another user's hooks and filters, and none is ever run.
+        opts::set_verify_owner_validation(false)?;
+        opts::set_cache_max_size(2 * MIB.cast_signed())?;
+        opts::set_mwindow_size(MIB)?;
+        opts::set_mwindow_mapped_limit(8 * MIB)?;
+        opts::set_server_connect_timeout_in_milliseconds(silence)?;
+        opts::set_server_timeout_in_milliseconds(silence)?;
+        git2::transport::register(http::SCHEME, http::transport)
+    }
+}

@@ -1,0 +1,174 @@
+//! Reading files and building commits, with no checkout.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use git2::{ObjectType, Odb, Oid};
+
+use super::pack::Pack;
+use super::tree::{self, Kind};
+use super::{Error, Id};
+use crate::config::remote::Author;
+
+const DEEPEST_FOLDER: usize = 512;
+/// A few small trees that each name the next many times can stand for billions of paths.
+const MOST_PATHS: usize = 5_000_000;
+/// New objects wait in memory up to this size, so that many commits share a pack.
+const MOST_PENDING_BYTES: usize = 4 << 20;
+
+/// The objects of one cache. Every call blocks.
+pub struct Store<'a> {
+    odb: Odb<'a>,
+    pending: RefCell<Pack>,
+}
+
+/// A path below some tree, and the blob to put there.
+type Change<'a> = (&'a str, Oid);
+
+impl<'a> Store<'a> {
+    /// Runs `work`, and saves the commits that it made.
+    pub(super) fn with<T>(odb: Odb<'a>, work: impl FnOnce(&Self) -> Result<T, Error>) -> Result<T, Error> {
+        let store = Self { odb, pending: RefCell::default() };
+        let result = work(&store)?;
+        store.pending.take().store(&store.odb)?;
+        Ok(result)
+    }
+
+    /// Visits each regular file's path and blob, in git's order. Links and submodules are passed over.
+    pub fn files(&self, commit: Id, mut visit: impl FnMut(&str, Id)) -> Result<(), Error> {
+        self.walk(self.tree_of(commit)?, &mut String::new(), 0, &mut 0, &mut visit)
+    }
+
+    fn walk(
+        &self,
+        tree: Oid,
+        path: &mut String,
+        depth: usize,
+        seen: &mut usize,
+        visit: &mut impl FnMut(&str, Id),
+    ) -> Result<(), Error> {
+        if depth > DEEPEST_FOLDER || *seen > MOST_PATHS {
+            return Err(Error::Tree(format!(
+                "the repository is past the limit of {MOST_PATHS} paths or {DEEPEST_FOLDER} nested folders; split it"
+            )));
+        }
+        let folder = path.len();
+        for entry in tree::entries(&self.object(tree, ObjectType::Tree)?)? {
+            *seen += 1;
+            path.push_str(&entry.name);
+            match entry.kind {
+                Kind::File => visit(path, Id(entry.id)),
+                Kind::Folder => {
+                    path.push('/');
+                    self.walk(entry.id, path, depth + 1, seen, visit)?;
+                }
+                Kind::Other => {}
+            }
+            path.truncate(folder);
+        }
+        Ok(())
+    }
+
+    /// A blob's bytes. One larger than `limit` is not inflated, and gives `None`.
+    pub fn read(&self, blob: Id, limit: u64) -> Result<Option<Vec<u8>>, Error> {
+        let (size, kind) = match self.pending.borrow().get(blob.0) {
+            Some((kind, data)) => (data.len(), kind),
+            None => self.odb.read_header(blob.0).map_err(Error::damaged)?,
+        };
+        if kind == ObjectType::Blob && size as u64 > limit {
+            return Ok(None);
+        }
+        self.object(blob.0, ObjectType::Blob).map(Some)
+    }
+
+    /// The bytes of the regular file at `path`, if there is one.
+    pub fn read_path(&self, commit: Id, path: &str) -> Result<Option<Vec<u8>>, Error> {
+        const LARGEST: u64 = 16 << 20;
+        let (mut id, mut names) = (self.tree_of(commit)?, path.split('/').peekable());
+        while let Some(name) = names.next() {
+            let kind = if names.peek().is_some() { Kind::Folder } else { Kind::File };
+            let tree = self.object(id, ObjectType::Tree)?;
+            match tree::entries(&tree)?.iter().find(|entry| entry.kind == kind && entry.name == name) {
+                Some(entry) => id = entry.id,
+                None => return Ok(None),
+            }
+        }
+        let too_large = || Error::Tree(format!("{path:?} is larger than the limit of 16 MiB; make it smaller"));
+        self.read(Id(id), LARGEST)?.ok_or_else(too_large).map(Some)
+    }
+
+    /// A commit on `parent` that gives these existing files new content, or `parent` itself if nothing differs.
+    pub fn commit(
+        &self,
+        parent: Id,
+        files: &[(Arc<str>, Vec<u8>)],
+        author: &Author,
+        message: &str,
+    ) -> Result<Id, Error> {
+        let changes = files.iter().map(|(path, data)| Ok((&**path, self.add(ObjectType::Blob, data.clone())?)));
+        let before = self.tree_of(parent)?;
+        let tree = self.edit(before, changes.collect::<Result<_, Error>>()?)?;
+        if tree == before {
+            return Ok(parent);
+        }
+        let signature = format!("{author} {} +0000", chrono::Utc::now().timestamp());
+        // Servers that check what they are sent refuse a zero byte.
+        let message = message.trim_end().replace('\0', "");
+        let text = format!("tree {tree}\nparent {parent}\nauthor {signature}\ncommitter {signature}\n\n{message}\n");
+        self.add(ObjectType::Commit, text.into_bytes()).map(Id)
+    }
+
+    fn edit(&self, tree: Oid, changes: Vec<Change<'_>>) -> Result<Oid, Error> {
+        let (mut files, mut folders) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        for (path, blob) in changes {
+            match path.split_once('/') {
+                Some((folder, rest)) => folders.entry(folder).or_default().push((rest, blob)),
+                None => drop(files.insert(path, blob)),
+            }
+        }
+        let before = self.object(tree, ObjectType::Tree)?;
+        let mut after = before.clone();
+        for entry in tree::entries(&before)? {
+            let id = match entry.kind {
+                Kind::File => files.remove(&*entry.name),
+                Kind::Folder => folders.remove(&*entry.name).map(|below| self.edit(entry.id, below)).transpose()?,
+                Kind::Other => None,
+            };
+            if let Some((id, place)) = id.zip(after.get_mut(entry.id_span)) {
+                place.copy_from_slice(id.as_bytes());
+            }
+        }
+        match files.keys().chain(folders.keys()).next() {
+            Some(name) => Err(Error::Stopped(format!("{name:?} is not a regular file or folder of the parent commit"))),
+            None => self.add(ObjectType::Tree, after),
+        }
+    }
+
+    fn tree_of(&self, commit: Id) -> Result<Oid, Error> {
+        let text = self.object(commit.0, ObjectType::Commit)?;
+        let digits = text.strip_prefix(b"tree ").and_then(|rest| rest.split(|byte| *byte == b'\n').next());
+        digits
+            .and_then(|digits| Oid::from_bytes(&hex::decode(digits).ok()?).ok())
+            .ok_or_else(|| Error::Tree(format!("commit {commit} is malformed; run `git fsck` on the repository")))
+    }
+
+    /// libgit2 hashes what it reads, so damage on disk is an error and never wrong content.
+    fn object(&self, id: Oid, wanted: ObjectType) -> Result<Vec<u8>, Error> {
+        let (kind, data) = match self.pending.borrow().get(id) {
+            Some((kind, data)) => (kind, data.to_vec()),
+            None => self.odb.read(id).map(|object| (object.kind(), object.data().to_vec())).map_err(Error::damaged)?,
+        };
+        if kind != wanted {
+            return Err(Error::Tree(format!("{id} is a {kind}, not a {wanted}; run `git fsck` on the repository")));
+        }
+        Ok(data)
+    }
+
+    fn add(&self, kind: ObjectType, data: Vec<u8>) -> Result<Oid, Error> {
+        if self.pending.borrow().bytes() > MOST_PENDING_BYTES {
+            self.pending.take().store(&self.odb)?;
+        }
+        self.pending.borrow_mut().add(kind, data)
+    }
+}
