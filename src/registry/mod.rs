@@ -102,3 +102,37 @@ impl Registries {
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::image::{Digest, Tag};
+
+    fn registries(entries: &str) -> Registries {
+        Registries::new(&serde_yaml::from_str::<Vec<Registry>>(entries).unwrap(), Options::default())
+    }
+
+    #[test]
+    fn images_share_a_host_when_the_same_entry_sends_them_to_the_same_place() {
+        let registries = registries("[{host: a.example/team}, {host: '*.io', endpoint: 'https://m.example/v2/cache'}]");
+        let [team, other, hub, quay] = ["a.example/team/x", "a.example/x", "nginx", "quay.io/x"]
+            .map(|name| registries.repository(&name.parse().unwrap()).unwrap());
+        assert!(!Arc::ptr_eq(&team.host, &other.host) && Arc::ptr_eq(&hub.host, &quay.host));
+        assert_eq!((hub.host.name(), hub.path.as_str()), ("m.example", "cache/library/nginx"));
+    }
+
+    /// The futures are never polled, so nothing is sent.
+    #[test]
+    fn a_queued_question_is_small_and_may_move_between_threads() {
+        fn size(question: impl Future + Send) -> usize {
+            size_of_val(&question)
+        }
+        let (registries, name, digest) = (registries("[]"), "a.example/x".parse().unwrap(), Digest::of(b""));
+        let sizes = [
+            size(registries.digest(&name, &Tag::latest())),
+            size(registries.exists(&name, &digest)),
+            size(registries.verify(&name, &digest)),
+        ];
+        assert!(sizes.iter().all(|size| *size < 2048), "{sizes:?}");
+    }
+}
