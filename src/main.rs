@@ -1,1 +1,5 @@
-fn main() {}
+//! The `tagpin` program.
+
+fn main() -> std::process::ExitCode {
+    tagpin::main()
+}

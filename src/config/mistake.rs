@@ -39,3 +39,15 @@ impl Mistake {
         all
     }
 }
+
+impl std::fmt::Display for Mistake {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        for (depth, step) in self.route.iter().enumerate() {
+            match step {
+                Step::Key(key) => write!(f, "{}{}", if depth == 0 { "" } else { "." }, key.escape_debug())?,
+                Step::Index(index) => write!(f, "[{index}]")?,
+            }
+        }
+        write!(f, "{}{}", if self.route.is_empty() { "" } else { ": " }, self.message)
+    }
+}

@@ -23,12 +23,25 @@ macro_rules! parsed_from_text {
 
 pub(crate) use parsed_from_text;
 
+mod complaint;
+mod crontab;
 mod duration;
+mod glob;
+mod load;
 mod mistake;
+pub mod policy;
 pub mod registry;
 pub mod remote;
+pub mod repository;
+mod schedule;
 mod secret;
+mod top;
 
+pub use crontab::Crontab;
 pub use duration::Duration;
-pub use mistake::Mistake;
+pub use glob::{Glob, Globs, ImageGlob};
+pub use load::Invalid;
+pub use mistake::{Mistake, Step};
+pub use schedule::Schedule;
 pub use secret::{Secret, SecretError};
+pub use top::{Config, OwnConfig};

@@ -30,8 +30,13 @@ pub struct Cache {
 
 enum Claim {
     /// The kernel releases the lock however the process ends.
-    Slot { lock: File, lock_path: PathBuf },
-    Temporary { _folder: TempDir },
+    Slot {
+        lock: File,
+        lock_path: PathBuf,
+    },
+    Temporary {
+        _folder: TempDir,
+    },
 }
 
 impl Cache {

@@ -58,7 +58,8 @@ mod tests {
 
     #[test]
     fn only_the_first_url_of_origin_counts() {
-        let config = "[remote \"fork\"]\nurl = a\n[Remote \"origin\"]\n# url = b\npushurl = c\n\tURL = \"d#1\" ; e\nurl = f";
+        let config =
+            "[remote \"fork\"]\nurl = a\n[Remote \"origin\"]\n# url = b\npushurl = c\n\tURL = \"d#1\" ; e\nurl = f";
         assert_eq!(origin_in(config).as_deref(), Some("d#1"));
         assert_eq!(origin_in("[remote \"origin\"]\n[submodule \"origin\"]\nurl = a"), None);
     }

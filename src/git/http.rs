@@ -181,7 +181,11 @@ impl Http {
         let result = tokio::time::timeout(after, step).await;
         result.map_err(|_| Error::TimedOut { url: self.url.to_string(), after })?.map_err(|error| {
             let (url, cause) = (self.url.to_string(), self.quote(&root_cause(&error.without_url())));
-            if cause.contains("certificate") { Error::Certificate { url, cause } } else { Error::Connection { url, cause } }
+            if cause.contains("certificate") {
+                Error::Certificate { url, cause }
+            } else {
+                Error::Connection { url, cause }
+            }
         })
     }
 

@@ -91,14 +91,17 @@ fn read_host_keys(place: Option<&KnownHosts>, host: &str) -> Result<HostKeys, Er
     let source = path.display().to_string();
     let text = match fs::read(&path) {
         Err(error) if place.is_none() && error.kind() == io::ErrorKind::NotFound => Vec::new(),
-        read => read.map_err(|cause| Error::Setting(format!("cannot read {source}: {cause}; check `auth.knownHosts`")))?,
+        read => {
+            read.map_err(|cause| Error::Setting(format!("cannot read {source}: {cause}; check `auth.knownHosts`")))?
+        }
     };
     Ok(HostKeys::parse(String::from_utf8_lossy(&text).trim_start_matches('\u{feff}'), host, &source))
 }
 
 fn read_key(place: &Secret) -> Result<Identity, Error> {
     let key = format!("{}\n", place.read()?.expose_secret().trim().replace("\r\n", "\n"));
-    let is_locked = key.contains("ENCRYPTED") || ssh_key::PrivateKey::from_openssh(&key).is_ok_and(|k| k.is_encrypted());
+    let is_locked =
+        key.contains("ENCRYPTED") || ssh_key::PrivateKey::from_openssh(&key).is_ok_and(|k| k.is_encrypted());
     if is_locked {
         return Err(Error::Setting(format!("the SSH key in {place} has a passphrase; use a key with none")));
     }

@@ -215,7 +215,8 @@ mod tests {
 
     #[test]
     fn only_relative_paths_are_anchored() {
-        for (text, shown) in [("a.git", "/etc/a.git"), ("./a:b", "/etc/./a:b"), ("file:///a%20b", "/a b"), ("h:a", "h:a")]
+        for (text, shown) in
+            [("a.git", "/etc/a.git"), ("./a:b", "/etc/./a:b"), ("file:///a%20b", "/a b"), ("h:a", "h:a")]
         {
             assert_eq!(url(text).anchored(Path::new("/etc")).to_string(), shown);
         }
@@ -248,8 +249,11 @@ mod tests {
     #[test]
     fn one_repository_has_many_spellings() {
         let ours = url("https://example.com/acme/fleet.git");
-        for other in ["git@EXAMPLE.com:acme/fleet", "ssh://example.com:2222/acme/fleet.git/", "http://a:b@example.com/acme/fleet"]
-        {
+        for other in [
+            "git@EXAMPLE.com:acme/fleet",
+            "ssh://example.com:2222/acme/fleet.git/",
+            "http://a:b@example.com/acme/fleet",
+        ] {
             assert!(ours.same_repository(other), "{other}");
         }
         for other in ["https://example.com/acme/fleet2", "https://example.com:8443/acme/fleet", "/acme/fleet", ""] {

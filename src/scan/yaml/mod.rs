@@ -12,10 +12,11 @@ pub use quoting::needs_quotes;
 pub use tree::{Document, Node, Sharing};
 
 use super::text::LineCounter;
+use crate::config::Step;
 
 /// For each route into the first document, the line of its last key or item, or of the deepest step that exists.
 /// It is 1 if none does.
-pub fn lines_of(text: &str, routes: &[Vec<Result<&str, usize>>]) -> Vec<u32> {
+pub fn lines_of(text: &str, routes: &[Vec<Step>]) -> Vec<u32> {
     let documents = parse(text).unwrap_or_default();
     let root = documents.iter().map(Document::root).find(|root| !root.is_null());
     let offsets = routes.iter().map(|route| root.map_or(0, |root| offset_of(root, route)));
@@ -28,12 +29,12 @@ pub fn lines_of(text: &str, routes: &[Vec<Result<&str, usize>>]) -> Vec<u32> {
     lines.into_iter().map(|(_, line)| line).collect()
 }
 
-fn offset_of(mut node: Node, route: &[Result<&str, usize>]) -> usize {
+fn offset_of(mut node: Node, route: &[Step]) -> usize {
     let mut offset = 0;
     for step in route {
         let found = match step {
-            Ok(key) => node.entry(key),
-            Err(index) => node.item(*index).map(|item| (item, item)),
+            Step::Key(key) => node.entry(key),
+            Step::Index(index) => node.item(*index).map(|item| (item, item)),
         };
         let Some((place, child)) = found else { break };
         (offset, node) = (place.own_offset(), child);

@@ -69,7 +69,8 @@ fn a_part_of_a_value_is_located_in_every_style() {
 #[test]
 fn a_route_leads_to_the_line_of_its_deepest_step() {
     let text = "# top\nversion: 1\nlist:\n  - &a\n    name: a\n  - name: b\n    auth:\n      token: x\n  - *a\n";
-    let route = |dotted: &'static str| dotted.split('.').map(|step| step.parse().map_or(Ok(step), Err)).collect();
+    let step = |step: &str| step.parse().map_or(Step::Key(step.into()), Step::Index);
+    let route = |dotted: &str| dotted.split('.').map(step).collect();
     let routes = ["list.1.auth.token", "version", "list.1.auth.gone", "list.1", "list.2", "list.9", "gone"].map(route);
     assert_eq!(lines_of(text, &routes), [8, 2, 7, 6, 9, 3, 1]);
     assert_eq!(lines_of("a: [", &routes[..1]), [1]);

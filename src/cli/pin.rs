@@ -1,0 +1,77 @@
+//! `tagpin pin`
+
+use std::convert::Infallible;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::context::{OutputFormat, block_on};
+use super::{Context, Exit, Failure, terminal};
+use crate::config::Config;
+use crate::policy::Outcome;
+use crate::publish::rewrite_files;
+use crate::report::json::Document;
+use crate::report::text::Text;
+use crate::report::{Report, diff};
+use crate::resolver::Resolver;
+use crate::scan::MAX_FILE_BYTES;
+use crate::tree::{Checkout, Rules};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The files and folders to edit [default: .], or `-` to filter standard input
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Print a diff and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
+    let config = context.config()?;
+    let resolver = Resolver::with(Arc::clone(&config), terminal::progress());
+    if args.paths.iter().any(|path| path == Path::new("-")) {
+        if args.paths.len() > 1 || args.dry_run {
+            return Err(Failure::Usage("`pin -` is a filter and writes no file; give it no PATH or --dry-run".into()));
+        }
+        return filter(context, resolver);
+    }
+    let checkouts = Checkout::holding(&args.paths).map_err(Failure::Usage)?;
+    context.show(&block_on(async move {
+        let mut reports = Vec::new();
+        for checkout in &checkouts {
+            reports.push(pin(checkout, &config, &resolver, args.dry_run).await);
+        }
+        reports
+    })?)
+}
+
+async fn pin(checkout: &Checkout, config: &Config, resolver: &Resolver, dry_run: bool) -> Report {
+    let repository = checkout.repository(config);
+    let mut plan = resolver.plan(&checkout.survey(Rules { repository, policies: &config.policies })).await;
+    // A file that has changed or gone since it was scanned no longer fits its edits, and fails for that.
+    let Ok(files) = rewrite_files(&mut plan, |path| Ok::<_, Infallible>(checkout.read(path).unwrap_or_default()));
+    let diff = dry_run.then(|| diff::unified(&files));
+    for file in files.into_iter().filter(|_| !dry_run) {
+        if let Err(error) = checkout.replace(&file.path, &file.after) {
+            let reason = format!("cannot replace the file: {error}; check that its folder is writable and has room");
+            plan.overrule(file.entries, Outcome::Failed, &reason);
+        }
+    }
+    Report { repository: repository.map(|entry| entry.name.clone()), plan, diff, ..Report::default() }
+}
+
+/// Standard output is the manifests' alone, so the report goes to standard error.
+fn filter(context: &Context, resolver: Resolver) -> Result<Exit, Failure> {
+    let mut input = Vec::new();
+    let read = std::io::stdin().take(MAX_FILE_BYTES + 1).read_to_end(&mut input);
+    read.map_err(|error| Failure::Failed(format!("cannot read standard input: {error}; pipe manifests into it")))?;
+    let (report, pinned) = block_on(async move { resolver.pin_stream(&input).await })?;
+    match context.format {
+        OutputFormat::Json => terminal::remark(format_args!("{:#}\n", serde_json::json!(Document::new([&report])))),
+        OutputFormat::Text => terminal::remark(Text(&[report])),
+    }
+    let pinned =
+        pinned.ok_or_else(|| Failure::Failed("not every image could be pinned, so nothing was written".into()))?;
+    terminal::print_bytes(&pinned).map(|()| Exit::Done)
+}

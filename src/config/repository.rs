@@ -1,0 +1,65 @@
+//! One entry of `repositories`.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::remote::{self, Auth, Author, Branch, Url};
+use super::{Glob, Globs, Mistake, Schedule};
+use crate::report::commit::Template;
+
+/// A branch of a git repository to keep current.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Repository {
+    /// What reports, metrics and policies call it.
+    pub name: String,
+    /// An https, ssh or scp-like URL, or a local path.
+    pub url: Url,
+    /// Default: the remote's HEAD.
+    pub branch: Option<Branch>,
+    /// Allows plain HTTP to a host that is not loopback.
+    #[serde(default)]
+    pub insecure: bool,
+    /// When to make a pass. Default: every five minutes.
+    #[serde(default)]
+    pub schedule: Schedule,
+    /// The paths to work on. Default: all.
+    pub include: Option<Globs<Glob>>,
+    /// Paths to leave alone.
+    pub exclude: Option<Globs<Glob>>,
+    /// The most images that one pass pushes; the rest are held for the next. Default: no limit.
+    pub max_changes: Option<NonZeroUsize>,
+    /// How to log in to the remote.
+    #[serde(default)]
+    pub auth: Auth,
+    /// What tagpin's commits look like.
+    #[serde(default)]
+    pub commit: Commit,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Commit {
+    /// The author and committer, as `Name <email>`.
+    #[serde(default)]
+    pub author: Author,
+    /// Replaces the subject and body. The trailers are always added.
+    pub message: Option<Template>,
+}
+
+impl Repository {
+    pub(super) fn anchored(self, folder: &Path) -> Self {
+        Self { url: self.url.anchored(folder), auth: self.auth.anchored(folder), ..self }
+    }
+
+    pub(super) fn mistakes(&self) -> Vec<Mistake> {
+        let mut mistakes = remote::mistakes(&self.url, &self.auth, self.insecure);
+        if self.name.trim().is_empty() || self.name.contains(char::is_control) {
+            mistakes.push(Mistake::at("name", "give the repository a name of one line, such as `fleet`"));
+        }
+        mistakes
+    }
+}

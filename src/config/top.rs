@@ -1,0 +1,118 @@
+//! The two config files: the operator's, and a repository's own.
+
+use std::collections::HashSet;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::load::{self, Invalid};
+use super::policy::Policy;
+use super::registry::Registry;
+use super::repository::Repository;
+use super::{Glob, Globs, Mistake};
+
+/// tagpin's configuration.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Config {
+    /// The version of this file's format.
+    #[serde(rename = "version")]
+    _version: Version,
+    /// Where clones and manifests are cached. It can be deleted at any time. Default: the user's cache directory.
+    state_dir: Option<PathBuf>,
+    /// More certificate authorities to trust, in PEM, for git, forges and registries.
+    pub ca_file: Option<PathBuf>,
+    /// The address of the daemon's status port, such as `127.0.0.1:8080`. Without it, none is opened.
+    pub listen: Option<SocketAddr>,
+    /// The repositories that `run` keeps current.
+    #[serde(default)]
+    pub repositories: Vec<Repository>,
+    /// How to reach registries. The first entry whose `host` matches applies.
+    #[serde(default)]
+    pub registries: Vec<Registry>,
+    /// Which sites to track, and how. Every matching policy applies, in order.
+    #[serde(default)]
+    pub policies: Vec<Arc<Policy>>,
+}
+
+/// A repository's own `.tagpin.yaml`. Anyone who can commit can write it, so it names no file, secret or address.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct OwnConfig {
+    /// The version of this file's format.
+    #[serde(rename = "version")]
+    _version: Version,
+    /// The paths to work on. Default: all.
+    pub include: Option<Globs<Glob>>,
+    /// Paths to leave alone.
+    pub exclude: Option<Globs<Glob>>,
+    /// These apply before the operator's policies, which so have the last word.
+    #[serde(default)]
+    pub policies: Vec<Arc<Policy>>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(try_from = "u64")]
+#[schemars(inline, extend("const" = 1))]
+struct Version;
+
+impl TryFrom<u64> for Version {
+    type Error = String;
+
+    fn try_from(version: u64) -> Result<Self, String> {
+        match version {
+            1 => Ok(Self),
+            _ => Err(format!("this release reads version 1, not {version}; write `version: 1`, or upgrade tagpin")),
+        }
+    }
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self, Invalid> {
+        let name = path.display().to_string();
+        let unreadable =
+            |cause| Invalid::whole(&name, format!("cannot read it: {cause}; `tagpin init` prints a starter"));
+        let bytes = std::fs::read(path).map_err(unreadable)?;
+        let path = std::path::absolute(path).map_err(unreadable)?;
+        Self::parse(&name, &bytes, path.parent().unwrap_or(&path))
+    }
+
+    /// Relative paths start at `folder`.
+    pub fn parse(name: &str, bytes: &[u8], folder: &Path) -> Result<Self, Invalid> {
+        let mut config = load::parse(name, bytes, Some(folder), Self::mistakes)?;
+        config.repositories = config.repositories.into_iter().map(|repository| repository.anchored(folder)).collect();
+        Ok(config)
+    }
+
+    /// The configured directory, or the user's cache if there is one.
+    pub fn state_dir(&self) -> Option<PathBuf> {
+        self.state_dir.clone().or_else(|| Some(dirs::cache_dir()?.join("tagpin")))
+    }
+
+    fn mistakes(&self) -> Vec<Mistake> {
+        let mut names = HashSet::new();
+        let mut mistakes = Mistake::in_each("repositories", &self.repositories, |repository| {
+            let mut mistakes = repository.mistakes();
+            if !names.insert(repository.name.clone()) {
+                mistakes.push(Mistake::at("name", "another repository has this name; give each its own"));
+            }
+            mistakes
+        });
+        mistakes.extend(Mistake::in_each("registries", &self.registries, Registry::mistakes));
+        mistakes.extend(Mistake::in_each("policies", &self.policies, |policy| policy.mistakes()));
+        mistakes
+    }
+}
+
+impl OwnConfig {
+    pub const PATH: &str = ".tagpin.yaml";
+
+    pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
+        load::parse(Self::PATH, bytes, None, |own: &Self| {
+            Mistake::in_each("policies", &own.policies, |policy| policy.mistakes())
+        })
+    }
+}

@@ -1,0 +1,176 @@
+//! One pass over one repository: fetch, survey, plan, commit, push.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::backoff::Backoff;
+use crate::config::Config;
+use crate::config::repository::Repository;
+use crate::git::{self, Id, Pushed, RefUpdate, Remote, RemoteSettings, Tip};
+use crate::plan::{Expiry, Knowledge, Oracle, Plan};
+use crate::policy::{Mode, Outcome};
+use crate::publish::{build_commits, rewrite_files};
+use crate::report::{Report, diff};
+use crate::tree::{CommitScanner, Rules, Survey};
+
+/// How often one pass starts again after losing a race.
+const ATTEMPTS: usize = 8;
+
+/// Makes the passes over one repository, and keeps what the next can use again.
+pub struct Worker {
+    config: Arc<Config>,
+    repository: Arc<Repository>,
+    dry_run: bool,
+    remote: Remote,
+    scanner: CommitScanner,
+    surveyed: Option<Surveyed>,
+    knowledge: Knowledge,
+}
+
+#[derive(Clone)]
+struct Surveyed {
+    commit: Id,
+    /// When this commit was first seen to be the tip.
+    fetched: Instant,
+    survey: Arc<Survey>,
+}
+
+enum Attempt {
+    Done(Report),
+    LostRace(Report),
+}
+
+impl Worker {
+    /// One for each of the config's repositories. They share what the registries say.
+    pub fn all(config: &Arc<Config>, oracle: &Arc<Oracle>, dry_run: bool) -> Vec<Self> {
+        let state_dir = config.state_dir().unwrap_or_else(|| std::env::temp_dir().join("tagpin"));
+        let worker = |repository: &Repository| Self {
+            config: Arc::clone(config),
+            repository: Arc::new(repository.clone()),
+            dry_run,
+            remote: Remote::new(RemoteSettings {
+                name: repository.name.clone(),
+                url: repository.url.clone(),
+                branch: repository.branch.clone(),
+                auth: repository.auth.clone(),
+                state_dir: state_dir.clone(),
+            }),
+            scanner: CommitScanner::default(),
+            surveyed: None,
+            knowledge: Knowledge::new(Arc::clone(oracle)),
+        };
+        config.repositories.iter().map(worker).collect()
+    }
+
+    pub fn repository(&self) -> &Repository {
+        &self.repository
+    }
+
+    /// Whether the last pass met a registry error, which trying again may cure.
+    pub fn has_unknowns(&self) -> bool {
+        self.knowledge.has_unknowns()
+    }
+
+    pub async fn pass(&mut self, expiry: &Expiry) -> Report {
+        self.knowledge.expire(expiry);
+        let mut backoff = Backoff::starting_at(Duration::from_millis(50));
+        let (mut attempts, mut rebuilt) = (0, false);
+        loop {
+            attempts += 1;
+            match self.attempt().await {
+                Ok(Attempt::Done(report)) => return report,
+                Ok(Attempt::LostRace(report)) if attempts >= ATTEMPTS => {
+                    let cause = format!("the branch moved before each of {ATTEMPTS} pushes; the next pass tries again");
+                    return not_pushed(report, cause);
+                }
+                Ok(Attempt::LostRace(_)) => {
+                    tracing::debug!("the branch moved before our push; planning again");
+                    tokio::time::sleep(backoff.wait()).await;
+                }
+                Err(error) if error.is_damaged_cache() && !rebuilt => {
+                    tracing::warn!("rebuilding the cache: {error}");
+                    rebuilt = true;
+                }
+                Err(error) => return Report { failure: Some(error.to_string()), ..self.report(Plan::default()) },
+            }
+        }
+    }
+
+    async fn attempt(&mut self) -> Result<Attempt, git::Error> {
+        let tip = self.remote.fetch().await?;
+        let Surveyed { fetched, survey, .. } = self.survey(tip.commit).await?;
+        let mut plan = Plan::make(&survey, Mode::Run, &mut self.knowledge, fetched).await;
+        if let Some(most) = self.repository.max_changes {
+            plan.limit(most);
+        }
+        let report = self.write(tip.commit, self.report(plan)).await?;
+        self.push(&tip, report).await
+    }
+
+    async fn survey(&mut self, commit: Id) -> Result<Surveyed, git::Error> {
+        if let Some(surveyed) = self.surveyed.as_ref().filter(|surveyed| surveyed.commit == commit) {
+            return Ok(surveyed.clone());
+        }
+        let fetched = Instant::now();
+        let mut scanner = std::mem::take(&mut self.scanner);
+        let (config, repository) = (Arc::clone(&self.config), Arc::clone(&self.repository));
+        let work = self.remote.with_store(move |store| {
+            let scanned = scanner.scan(store, commit)?;
+            let rules = Rules { repository: Some(&repository), policies: &config.policies };
+            let files = scanned.files.iter().map(Arc::as_ref);
+            Ok((Survey::new(files, scanned.own_config.as_deref(), rules, |_| true), scanner))
+        });
+        let (survey, scanner) = work.await?;
+        self.scanner = scanner;
+        Ok(self.surveyed.insert(Surveyed { commit, fetched, survey: Arc::new(survey) }).clone())
+    }
+
+    /// Adds the commits that the plan calls for, made in the cache; or in a dry run, the diff.
+    async fn write(&self, base: Id, mut report: Report) -> Result<Report, git::Error> {
+        if report.plan.updates().next().is_none() {
+            return Ok(report);
+        }
+        let repository = Arc::clone(&self.repository);
+        let work = self.remote.with_store(move |store| {
+            let files =
+                rewrite_files(&mut report.plan, |path| store.read_path(base, path).map(Option::unwrap_or_default))?;
+            match &mut report.diff {
+                Some(diff) => *diff = diff::unified(&files),
+                None => report.commits = build_commits(store, base, &report.plan, &files, &repository)?,
+            }
+            Ok(report)
+        });
+        work.await
+    }
+
+    async fn push(&self, tip: &Tip, report: Report) -> Result<Attempt, git::Error> {
+        let Some(last) = report.commits.last() else { return Ok(Attempt::Done(report)) };
+        let update = RefUpdate { name: format!("refs/heads/{}", tip.branch), expected: Some(tip.commit), new: last.id };
+        match self.remote.push(update).await {
+            Ok(Pushed::Done) => Ok(Attempt::Done(report)),
+            Ok(Pushed::LostRace) => Ok(Attempt::LostRace(report)),
+            Ok(Pushed::Refused(words)) => {
+                let cause =
+                    format!("the push to {} was refused: {words}; let tagpin's user push to that branch", tip.branch);
+                Ok(Attempt::Done(not_pushed(report, cause)))
+            }
+            Err(error) if error.is_damaged_cache() => Err(error),
+            Err(error) => Ok(Attempt::Done(not_pushed(report, error.to_string()))),
+        }
+    }
+
+    fn report(&self, plan: Plan) -> Report {
+        Report {
+            repository: Some(self.repository.name.clone()),
+            plan,
+            diff: self.dry_run.then(String::new),
+            ..Report::default()
+        }
+    }
+}
+
+fn not_pushed(mut report: Report, cause: String) -> Report {
+    let updates: Vec<usize> = report.plan.updates().map(|(index, ..)| index).collect();
+    report.plan.overrule(updates, Outcome::Failed, &cause);
+    Report { failure: Some(cause), commits: Vec::new(), ..report }
+}

@@ -1,0 +1,103 @@
+//! One repository's facts, and when they go stale.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::oracle::{Inquiry, Oracle};
+use crate::image::Name;
+use crate::policy::{Answer, Facts, Question};
+
+/// Which facts a pass must learn again.
+#[derive(Debug, Clone)]
+pub enum Expiry {
+    /// All that were asked before this time.
+    All(Instant),
+    /// Those that ended in an error.
+    Unknown,
+}
+
+pub struct Knowledge {
+    oracle: Arc<Oracle>,
+    facts: Facts,
+    /// Holding these keeps the answers in the oracle, for other repositories to share.
+    sources: HashMap<Question, Arc<Inquiry>>,
+    /// No answer from before this time is accepted.
+    floor: Instant,
+    image_floors: HashMap<Name, Instant>,
+}
+
+pub struct Reply {
+    pub question: Question,
+    answer: Answer,
+    source: Arc<Inquiry>,
+}
+
+impl Knowledge {
+    pub fn new(oracle: Arc<Oracle>) -> Self {
+        Self {
+            oracle,
+            facts: Facts::default(),
+            sources: HashMap::new(),
+            floor: Instant::now(),
+            image_floors: HashMap::new(),
+        }
+    }
+
+    pub fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    pub fn has_unknowns(&self) -> bool {
+        self.sources.values().any(|source| source.failed())
+    }
+
+    pub fn expire(&mut self, expiry: &Expiry) {
+        match expiry {
+            Expiry::All(before) => {
+                self.floor = *before;
+                self.image_floors.retain(|_, floor| *floor > *before);
+            }
+            Expiry::Unknown => {
+                let failed = self.sources.iter().filter(|(_, source)| source.failed());
+                self.image_floors.extend(failed.map(|(question, _)| (question.image().clone(), Instant::now())));
+            }
+        }
+        self.drop_stale();
+        self.oracle.prune();
+    }
+
+    /// Forgets what was learnt about these images before `time`, and says whether there was any such thing.
+    pub fn require_since(&mut self, images: &HashSet<&Name>, time: Instant) -> bool {
+        for image in images {
+            let floor = self.image_floors.entry((*image).clone()).or_insert(time);
+            *floor = time.max(*floor);
+        }
+        !images.is_empty() && self.drop_stale()
+    }
+
+    pub fn ask(&self, question: Question) -> impl Future<Output = Reply> + use<> {
+        let source = self.oracle.inquiry(&question, self.floor_of(&question));
+        let oracle = Arc::clone(&self.oracle);
+        async move { Reply { answer: oracle.answer(&question, &source).await, question, source } }
+    }
+
+    pub fn learn(&mut self, reply: Reply) {
+        self.facts.learn(reply.question.clone(), reply.answer);
+        self.sources.insert(reply.question, reply.source);
+    }
+
+    fn floor_of(&self, question: &Question) -> Instant {
+        self.image_floors.get(question.image()).map_or(self.floor, |floor| self.floor.max(*floor))
+    }
+
+    fn drop_stale(&mut self) -> bool {
+        let stale = self.sources.iter().filter(|(question, source)| source.begun < self.floor_of(question));
+        let stale: Vec<Question> = stale.map(|(question, _)| question.clone()).collect();
+        for question in &stale {
+            self.sources.remove(question);
+            self.facts.forget(question);
+        }
+        !stale.is_empty()
+    }
+}

@@ -1,0 +1,50 @@
+//! Every rendering of a plan. Nothing here does I/O.
+
+pub mod commit;
+pub mod diff;
+pub mod json;
+pub mod text;
+
+use std::borrow::Cow;
+
+use crate::plan::Plan;
+use crate::policy::Outcome;
+use crate::publish::Commit;
+
+/// What one pass over one tree came to.
+#[derive(Debug, Clone, Default)]
+pub struct Report {
+    /// The name of the config's entry, if the tree has one.
+    pub repository: Option<String>,
+    pub plan: Plan,
+    /// What went wrong with the repository as a whole.
+    pub failure: Option<String>,
+    /// The commits that were pushed.
+    pub commits: Vec<Commit>,
+    /// In a dry run, what would have changed.
+    pub diff: Option<String>,
+}
+
+impl Report {
+    pub fn count(&self, outcome: Outcome) -> usize {
+        self.plan.entries.iter().filter(|entry| entry.decision.outcome == outcome).count()
+    }
+
+    pub fn has_failures(&self) -> bool {
+        self.failure.is_some() || !self.plan.problems.is_empty() || self.count(Outcome::Failed) > 0
+    }
+}
+
+/// Text from outside, with nothing in it that could start a line or steer a terminal.
+pub fn one_line(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return text.into();
+    }
+    text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// `1 image`, `2 images`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,103 @@
+//! The resolver on its own, as the library offers it.
+
+use std::convert::Infallible;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use indicatif::ProgressBar;
+
+use crate::config::Config;
+use crate::image::Reference;
+use crate::plan::{Knowledge, Oracle, Plan, settle};
+use crate::policy::{Mode, Outcome, Selector, resolve};
+use crate::publish::rewrite_files;
+use crate::report::text::place;
+use crate::report::{Report, one_line};
+use crate::tree::Survey;
+
+/// Turns tags into digests that the registry vouches for. It needs a Tokio runtime.
+///
+/// Each call asks the registry afresh; connections and tokens are kept between calls.
+#[derive(Clone)]
+pub struct Resolver {
+    config: Arc<Config>,
+    oracle: Arc<Oracle>,
+}
+
+/// Why something could not be pinned. Each line gives a place, the cause and the next step.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+impl Resolver {
+    /// Logs in with Docker's `config.json` where it has credentials, and is anonymous elsewhere.
+    pub fn new() -> Self {
+        Self::with(Arc::default(), ProgressBar::hidden())
+    }
+
+    /// Uses the `registries` and `policies` of a tagpin config file.
+    pub fn from_config(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let config = Config::load(path.as_ref()).map_err(|invalid| Error(invalid.to_string()))?;
+        Ok(Self::with(Arc::new(config), ProgressBar::hidden()))
+    }
+
+    pub(crate) fn with(config: Arc<Config>, progress: ProgressBar) -> Self {
+        Self { oracle: Oracle::new(&config, Mode::Pin, progress), config }
+    }
+
+    /// The reference with the digest that its tag has now, and the name as it was typed. No tag means `latest`;
+    /// a digest with no tag has nothing to follow, and is an error.
+    pub async fn resolve(&self, image: &Reference) -> Result<Reference, Error> {
+        let settings = Selector::new(self.config.policies.iter().cloned(), None).for_image(image.name());
+        let mut knowledge = Knowledge::new(Arc::clone(&self.oracle));
+        let decisions = settle::all(&[image], &mut knowledge, |image, facts| resolve(image, &settings, facts)).await;
+        match decisions.first() {
+            Some(decision) if let Some(pin) = decision.update() => Ok(image.pinned(pin)),
+            decision => Err(Error(format!("{image}: {}", decision.map_or("", |decision| &decision.reason)))),
+        }
+    }
+
+    /// Pins every image in a stream of YAML or JSON manifests, and changes no other byte. It gives all or nothing:
+    /// a site that fails, or that a policy holds unpinned, is an error.
+    pub async fn pin(&self, manifests: &[u8]) -> Result<Vec<u8>, Error> {
+        let (report, pinned) = self.pin_stream(manifests).await;
+        pinned.ok_or_else(|| Error(obstacles(&report.plan).join("\n")))
+    }
+
+    pub(crate) async fn pin_stream(&self, manifests: &[u8]) -> (Report, Option<Vec<u8>>) {
+        let mut plan = self.plan(&Survey::of_stream(manifests, &self.config.policies)).await;
+        let Ok(mut files) = rewrite_files(&mut plan, |_| Ok::<_, Infallible>(manifests.to_vec()));
+        let pinned =
+            obstacles(&plan).is_empty().then(|| files.pop().map_or_else(|| manifests.to_vec(), |file| file.after));
+        (Report { plan, ..Report::default() }, pinned)
+    }
+
+    pub(crate) async fn plan(&self, survey: &Survey) -> Plan {
+        let read = Instant::now();
+        Plan::make(survey, Mode::Pin, &mut Knowledge::new(Arc::clone(&self.oracle)), read).await
+    }
+}
+
+impl Default for Resolver {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl std::fmt::Debug for Resolver {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Resolver").finish_non_exhaustive()
+    }
+}
+
+/// What keeps a stream from being safe to apply.
+fn obstacles(plan: &Plan) -> Vec<String> {
+    let problems = plan.problems.iter().map(|problem| format!("-:{}: {}", problem.line.unwrap_or(1), problem.message));
+    let sites = plan.entries.iter().filter(|entry| match entry.decision.outcome {
+        Outcome::Held => entry.image().and_then(Reference::digest).is_none(),
+        outcome => outcome == Outcome::Failed,
+    });
+    let sites = sites.map(|entry| format!("{}: {}: {}", place(entry), one_line(&entry.label()), entry.decision.reason));
+    problems.chain(sites).collect()
+}

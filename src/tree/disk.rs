@@ -1,0 +1,143 @@
+//! A checkout on disk.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use ignore::{DirEntry, WalkBuilder};
+
+use super::{Rules, Survey};
+use crate::config::repository::Repository;
+use crate::config::{Config, OwnConfig};
+use crate::git::checkout;
+use crate::scan::{self, FileScan, Problem};
+
+/// A tree on disk, and the part of it that the user named.
+#[derive(Debug)]
+pub struct Checkout {
+    pub root: PathBuf,
+    /// Relative to the root; an empty one is the whole tree.
+    named: Vec<PathBuf>,
+    /// Whether the root is only the folder of a stray file, and not a tree to walk.
+    flat: bool,
+}
+
+impl Checkout {
+    /// Groups paths by the git checkout that holds them. Outside any, the current folder stands in for one.
+    pub fn holding(paths: &[PathBuf]) -> Result<Vec<Self>, String> {
+        let resolve = |path: &Path| {
+            path.canonicalize()
+                .map_err(|error| format!("{}: {error}; name a file or folder that exists", path.display()))
+        };
+        let here = resolve(Path::new("."))?;
+        let paths = if paths.is_empty() { std::slice::from_ref(&here) } else { paths };
+        let mut checkouts: Vec<Self> = Vec::new();
+        for path in paths {
+            let path = resolve(path)?;
+            let folder = path.parent().filter(|_| !path.is_dir()).unwrap_or(&path);
+            let tree = checkout::root(folder).or_else(|| path.starts_with(&here).then(|| here.clone()));
+            let flat = tree.is_none() && !path.is_dir();
+            let root = tree.unwrap_or_else(|| folder.to_owned());
+            let named = path.strip_prefix(&root).unwrap_or(&path).to_owned();
+            match checkouts.iter_mut().find(|checkout| checkout.root == root) {
+                Some(checkout) => {
+                    checkout.named.push(named);
+                    checkout.flat &= flat;
+                }
+                None => checkouts.push(Self { root, named: vec![named], flat }),
+            }
+        }
+        Ok(checkouts)
+    }
+
+    /// The config's entry for this checkout's `origin`. Warns of the policies that need one, if there is none.
+    pub fn repository<'a>(&self, config: &'a Config) -> Option<&'a Repository> {
+        let origin = if config.repositories.is_empty() { None } else { checkout::origin(&self.root) };
+        let entry =
+            origin.and_then(|origin| config.repositories.iter().find(|entry| entry.url.same_repository(&origin)));
+        let bound = config.policies.iter().filter(|policy| policy.repositories.is_some());
+        let bound: Vec<&str> = bound.map(|policy| policy.name.as_str()).collect();
+        if entry.is_none() && !bound.is_empty() {
+            tracing::warn!(
+                "no entry of `repositories` has this checkout's origin as its url, so these policies do not apply: {}",
+                bound.join(", ")
+            );
+        }
+        entry
+    }
+
+    /// Whether `path` is, or lies under, one that the user named.
+    pub fn is_named(&self, path: &str) -> bool {
+        self.named.iter().any(|named| Path::new(path).starts_with(named))
+    }
+
+    pub fn survey(&self, rules: Rules) -> Survey {
+        let (mut files, mut problems) = (Vec::new(), Vec::new());
+        let unreadable = |path: &str, error: &dyn std::error::Error| Problem {
+            path: path.into(),
+            line: None,
+            message: format!("cannot read it: {error}; check its permissions"),
+        };
+        for file in self.files() {
+            match file {
+                Ok(path) if !scan::wants(&path) => {}
+                Ok(path) => match self.scan(&path) {
+                    Ok(file) => files.push(file),
+                    Err(error) if self.is_named(&path) => problems.push(unreadable(&path, &error)),
+                    Err(_) => {}
+                },
+                Err(error) => problems.push(unreadable(".", &error)),
+            }
+        }
+        let own = match self.read(OwnConfig::PATH) {
+            Ok(own) => Some(own),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => return Survey { sites: Vec::new(), problems: vec![unreadable(OwnConfig::PATH, &error)] },
+        };
+        let mut survey = Survey::new(&files, own.as_deref(), rules, |path| self.is_named(path));
+        survey.problems.extend(problems);
+        survey
+    }
+
+    /// The regular files that git would see, in order. Links and nested checkouts are not followed.
+    pub fn files(&self) -> impl Iterator<Item = Result<String, ignore::Error>> {
+        let is_ours = |entry: &DirEntry| {
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            entry.file_name() != ".git" && !(is_folder && entry.path().join(".git").exists())
+        };
+        let mut walk = WalkBuilder::new(&self.root);
+        walk.hidden(false).ignore(false).parents(false).require_git(false).max_depth(self.flat.then_some(1));
+        walk.filter_entry(is_ours).sort_by_file_name(Ord::cmp).build().filter_map(|entry| match entry {
+            Ok(entry) if !entry.file_type().is_some_and(|kind| kind.is_file()) => None,
+            Ok(entry) => Some(Ok(entry.path().strip_prefix(&self.root).ok()?.to_string_lossy().into_owned())),
+            Err(error) => Some(Err(error)),
+        })
+    }
+
+    pub fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        std::fs::read(self.root.join(path))
+    }
+
+    /// Replaces a file in one step, so that a crash leaves the old text or the new.
+    pub fn replace(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
+        let path = self.root.join(path);
+        let old = path.metadata()?;
+        let mut new = tempfile::Builder::new().prefix(".tagpin-").tempfile_in(path.parent().unwrap_or(&self.root))?;
+        new.write_all(bytes)?;
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            // Only root may give a file away; for anyone else the owner is already right, or cannot be.
+            let _ = fchown(new.as_file(), Some(old.uid()), Some(old.gid()));
+        }
+        new.as_file().set_permissions(old.permissions())?;
+        new.as_file().sync_data()?;
+        new.persist(path).map(drop).map_err(|failure| failure.error)
+    }
+
+    fn scan(&self, path: &str) -> io::Result<FileScan> {
+        if self.root.join(path).metadata()?.len() > scan::MAX_FILE_BYTES {
+            return Ok(scan::oversized(path));
+        }
+        Ok(scan::scan(path, &self.read(path)?))
+    }
+}

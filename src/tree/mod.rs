@@ -1,0 +1,78 @@
+//! Where files come from: a commit, a checkout or a stream. Each ends as a [`Survey`].
+
+mod commit;
+mod disk;
+
+use std::sync::Arc;
+
+pub use commit::CommitScanner;
+pub use disk::Checkout;
+
+use crate::config::policy::Policy;
+use crate::config::repository::Repository;
+use crate::config::{Glob, Globs, Invalid, OwnConfig};
+use crate::policy::{Selector, Settings};
+use crate::scan::{self, FileScan, Problem, Site};
+
+/// The sites of one tree that are ours to look at, each with its settings.
+#[derive(Debug, Default)]
+pub struct Survey {
+    pub sites: Vec<(Arc<Site>, Arc<Settings>)>,
+    pub problems: Vec<Problem>,
+}
+
+/// The operator's word on one tree.
+#[derive(Clone, Copy)]
+pub struct Rules<'a> {
+    pub repository: Option<&'a Repository>,
+    pub policies: &'a [Arc<Policy>],
+}
+
+impl Survey {
+    /// `own` is the tree's `.tagpin.yaml`. Every file takes part in linking, even one that is excluded or not
+    /// `wanted`: a kustomization replaces names whether or not we may edit it.
+    pub fn new<'a>(
+        files: impl IntoIterator<Item = &'a FileScan>,
+        own: Option<&[u8]>,
+        rules: Rules,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Self {
+        let own = match own.map(OwnConfig::parse).transpose() {
+            Ok(own) => own.unwrap_or_default(),
+            Err(invalid) => return Self::untouched(&invalid),
+        };
+        let in_scope = |path: &str| {
+            admits(&own.include, &own.exclude, path)
+                && rules.repository.is_none_or(|entry| admits(&entry.include, &entry.exclude, path))
+                && wanted(path)
+        };
+        let inventory = scan::link(files);
+        let policies = own.policies.iter().chain(rules.policies).cloned();
+        let mut selector = Selector::new(policies, rules.repository.map(|entry| entry.name.as_str()));
+        let sites = inventory.sites.into_iter().filter(|site| in_scope(&site.path));
+        Self {
+            sites: sites.map(|site| (Arc::clone(&site), selector.settings(&site))).collect(),
+            problems: inventory.problems.into_iter().filter(|problem| in_scope(&problem.path)).collect(),
+        }
+    }
+
+    /// YAML or JSON that is no file.
+    pub fn of_stream(bytes: &[u8], policies: &[Arc<Policy>]) -> Self {
+        Self::new([&scan::scan_stream(bytes)], None, Rules { repository: None, policies }, |_| true)
+    }
+
+    /// An invalid `.tagpin.yaml` may have been meant to keep us from any site, so there are none.
+    fn untouched(invalid: &Invalid) -> Self {
+        let problems = invalid.mistakes.iter().map(|mistake| Problem {
+            path: OwnConfig::PATH.into(),
+            line: mistake.line,
+            message: format!("{} (nothing in this repository is touched until then)", mistake.message),
+        });
+        Self { sites: Vec::new(), problems: problems.collect() }
+    }
+}
+
+fn admits(include: &Option<Globs<Glob>>, exclude: &Option<Globs<Glob>>, path: &str) -> bool {
+    include.as_ref().is_none_or(|globs| globs.matches(path))
+        && !exclude.as_ref().is_some_and(|globs| globs.matches(path))
+}
