@@ -274,7 +274,13 @@ impl Request {
         };
         // A whole URL is taken too, so the server can stand in for a proxy.
         let url = url::Url::parse("http://localhost").unwrap().join(target).map_err(io::Error::other)?;
-        Ok(Self { method: method.into(), path: url.path().into(), query: url.query().unwrap_or("").into(), headers, body })
+        Ok(Self {
+            method: method.into(),
+            path: url.path().into(),
+            query: url.query().unwrap_or("").into(),
+            headers,
+            body,
+        })
     }
 
     fn header(&self, name: &str) -> &str {
@@ -324,7 +330,9 @@ impl Server {
 
         let answer = match &fault {
             Some(Fault::Hang) => return io::copy(stream, &mut io::sink()).map(drop),
-            Some(Fault::Status(code, text)) => response(&format!("{code} No"), "Content-Type: text/plain", text.as_ref()),
+            Some(Fault::Status(code, text)) => {
+                response(&format!("{code} No"), "Content-Type: text/plain", text.as_ref())
+            }
             Some(Fault::Redirect(url)) => response("301 Moved", &format!("Location: {url}/info/refs"), b""),
             _ => self.backend(&request)?,
         };
