@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::config::SecretError;
+use crate::http::quotable;
 
 /// Why git work failed. The caller adds the repository's name.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -31,7 +32,7 @@ pub enum Error {
     NoDefaultBranch { url: String },
     #[error("cannot use the repository at {}: {cause}; check the path and its permissions", path.display())]
     Local { path: PathBuf, cause: String },
-    #[error("the git cache was damaged and has been dropped: {0}; if this keeps happening, check the disk")]
+    #[error("the git cache is damaged: {0}; it will be rebuilt, but if this keeps happening, check the disk")]
     DamagedCache(String),
     #[error("cannot write the git cache: {0}; give `stateDir` a writable disk with free space")]
     UnwritableCache(String),
@@ -48,7 +49,7 @@ impl Error {
     }
 
     pub(super) fn damaged(error: git2::Error) -> Self {
-        Self::DamagedCache(printable(error.message()))
+        Self::DamagedCache(printable(error.message(), &[]))
     }
 
     pub(super) fn unwritable(cause: impl Display) -> Self {
@@ -56,26 +57,16 @@ impl Error {
     }
 
     pub(super) fn local(path: impl Into<PathBuf>, error: &git2::Error) -> Self {
-        Self::Local { path: path.into(), cause: printable(error.message()) }
+        Self::Local { path: path.into(), cause: printable(error.message(), &[]) }
     }
 }
 
-/// A server's words as one bounded line that cannot steer a terminal.
-pub(super) fn printable(words: &str) -> String {
-    const LONGEST: usize = 1000;
-    let mut text = String::new();
-    for line in words.split(['\n', '\r']) {
-        text.extend(anstream::adapter::strip_str(line));
-        text.push(' ');
-    }
-    let is_hidden = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let words: Vec<_> = text.split(|c: char| c.is_whitespace() || is_hidden(c)).filter(|w| !w.is_empty()).collect();
-    let mut line = words.join(" ");
-    if line.len() > LONGEST {
-        line.truncate(line.floor_char_boundary(LONGEST));
-        line.push('…');
-    }
-    line
+/// A server's words as one bounded line, without colours or any of the `secrets` that it was sent.
+pub(super) fn printable(words: &str, secrets: &[&str]) -> String {
+    const MOST_LINES: usize = 12;
+    let plain = |line| quotable(&anstream::adapter::strip_str(line).to_string(), secrets);
+    let lines = words.split(['\n', '\r']).map(plain).filter(|line| !line.is_empty());
+    lines.take(MOST_LINES).collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]
@@ -84,7 +75,10 @@ mod tests {
 
     #[test]
     fn a_servers_words_become_one_short_plain_line() {
-        assert_eq!(printable("\x1b[31mfrozen\x1b[0m  \r\n\nask\u{202e}ops\0"), "frozen ask ops");
-        assert_eq!(printable(&"é".repeat(5000)).chars().count(), 501);
+        assert_eq!(
+            printable("\x1b[31mfrozen\x1b[0m  \r\n\nask\u{202e}ops s3cret\0", &["s3cret"]),
+            "frozen ask ops ***"
+        );
+        assert_eq!(printable(&"no\n".repeat(5000), &[]).split(' ').count(), 12);
     }
 }

@@ -6,21 +6,23 @@
 use std::cell::RefCell;
 use std::io::{self, Read, Write};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::{Buf, Bytes};
 use git2::transport::{Service, SmartSubtransport, SmartSubtransportStream, Transport};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION, USER_AGENT};
-use reqwest::{Client, Response, StatusCode};
+use reqwest::{Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
-use super::deadline::{Deadline, SILENCE};
+use super::deadline::{Deadline, LONGEST, SILENCE, time_to_move};
 use super::error::printable;
 use super::remote::RemoteSettings;
 use super::{Error, setup};
+use crate::http::{Client, Reach, Settings};
 
 /// libgit2 is given a URL of this scheme, and never sees the real one.
 pub const SCHEME: &str = "tagpin";
@@ -37,7 +39,7 @@ thread_local! {
 
 /// The requests of one fetch or push.
 pub struct Http {
-    client: Client,
+    client: Arc<Client>,
     runtime: Handle,
     deadline: Deadline,
     url: url::Url,
@@ -47,19 +49,9 @@ pub struct Http {
     failure: Mutex<Option<Error>>,
 }
 
-pub fn client(url: &url::Url) -> Result<Client, Error> {
-    let builder = Client::builder().redirect(reqwest::redirect::Policy::none());
-    let mut authorities = Vec::new();
-    if let Some(path) = setup::ca_file() {
-        let failed = |cause: String| Error::Setting(format!("cannot use {}: {cause}; check `caFile`", path.display()));
-        let text = std::fs::read(path).map_err(|error| failed(error.to_string()))?;
-        authorities = reqwest::Certificate::from_pem_bundle(&text).map_err(|error| failed(root_cause(&error)))?;
-    }
-    let builder = match url.scheme() {
-        "https" => builder.tls_certs_merge(authorities),
-        _ => builder.tls_certs_only(authorities),
-    };
-    builder.build().map_err(|error| Error::Certificate { url: url.to_string(), cause: root_cause(&error) })
+/// The connections of one remote, kept from call to call.
+pub fn client() -> Client {
+    Client::new(Settings { ca_files: Vec::from_iter(setup::ca_file().map(Into::into)), timeout: LONGEST })
 }
 
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
@@ -76,7 +68,7 @@ impl Http {
     pub fn begin(
         settings: &RemoteSettings,
         url: &url::Url,
-        client: Client,
+        client: Arc<Client>,
         runtime: Handle,
         deadline: Deadline,
     ) -> Result<Arc<Self>, Error> {
@@ -96,12 +88,9 @@ impl Http {
 
     /// A server's words, without our token, should it repeat that.
     pub fn quote(&self, words: &str) -> String {
-        let Some((user, token)) = &self.login else { return printable(words) };
+        let Some((user, token)) = &self.login else { return printable(words, &[]) };
         let token = token.expose_secret();
-        let encoded = percent_encoding::utf8_percent_encode(token, percent_encoding::NON_ALPHANUMERIC).to_string();
-        let in_form = url::form_urlencoded::byte_serialize(token.as_bytes()).collect();
-        let forms = [BASE64_STANDARD.encode(format!("{user}:{token}")), encoded, in_form, token.into()];
-        printable(&forms.iter().fold(words.to_owned(), |words, secret| words.replace(secret, "***")))
+        printable(words, &[&BASE64_STANDARD.encode(format!("{user}:{token}")), token])
     }
 
     /// Passes the answer on piece by piece.
@@ -132,7 +121,7 @@ impl Http {
     async fn list(&self, program: &str) -> Result<Response, Error> {
         let mut base = self.url.clone();
         for _ in 0..=MOST_REDIRECTS {
-            let request = self.client.get(format!("{}/info/refs?service={program}", trimmed(&base)));
+            let request = self.pool().await?.get(format!("{}/info/refs?service={program}", trimmed(&base)));
             let response = self.unless_silent(self.send(request)).await?;
             let location = response.headers().get(LOCATION).and_then(|location| location.to_str().ok());
             let target = location.and_then(|location| response.url().join(location).ok());
@@ -153,13 +142,19 @@ impl Http {
     }
 
     async fn post(&self, program: &str, body: Vec<u8>) -> Result<Response, Error> {
-        // An upload shows no progress, so a slow link gets time by the size of the body.
-        const SLOWEST_BYTES_PER_SECOND: usize = 32 << 10;
-        let patience = SILENCE + std::time::Duration::from_secs((body.len() / SLOWEST_BYTES_PER_SECOND) as u64);
-        let request = (self.client.post(format!("{}/{program}", trimmed(self.moved_to.get().unwrap_or(&self.url)))))
+        // An upload shows no progress, so it gets its time in advance.
+        self.deadline.allow_for(body.len());
+        let patience = SILENCE + time_to_move(body.len());
+        let url = format!("{}/{program}", trimmed(self.moved_to.get().unwrap_or(&self.url)));
+        let request = (self.pool().await?.post(url))
             .header(CONTENT_TYPE, format!("application/x-{program}-request"))
             .header(ACCEPT, format!("application/x-{program}-result"));
         self.within(patience, self.send(request.body(body))).await
+    }
+
+    async fn pool(&self) -> Result<reqwest::Client, Error> {
+        let pool = self.client.pool_for(&self.url, Reach::Anywhere).await;
+        pool.map_err(|cause| Error::Setting(format!("cannot connect to {}: {cause}; check `caFile`", self.url)))
     }
 
     async fn send(&self, mut request: reqwest::RequestBuilder) -> reqwest::Result<Response> {
@@ -173,11 +168,7 @@ impl Http {
         self.within(SILENCE, step).await
     }
 
-    async fn within<T>(
-        &self,
-        after: std::time::Duration,
-        step: impl Future<Output = reqwest::Result<T>>,
-    ) -> Result<T, Error> {
+    async fn within<T>(&self, after: Duration, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Error> {
         let result = tokio::time::timeout(after, step).await;
         result.map_err(|_| Error::TimedOut { url: self.url.to_string(), after })?.map_err(|error| {
             let (url, cause) = (self.url.to_string(), self.quote(&root_cause(&error.without_url())));

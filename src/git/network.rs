@@ -126,7 +126,12 @@ impl<'a> Session<'a> {
 
     fn callbacks(&self) -> RemoteCallbacks<'_> {
         let mut callbacks = RemoteCallbacks::new();
-        callbacks.transfer_progress(|_| self.deadline.has_time()).sideband_progress(|said| {
+        callbacks.transfer_progress(|progress| {
+            self.deadline.allow_for(progress.received_bytes());
+            self.deadline.has_time()
+        });
+        callbacks.push_transfer_progress(|_, _, bytes| self.deadline.allow_for(bytes));
+        callbacks.sideband_progress(|said| {
             let mut words = self.words.borrow_mut();
             if words.len() < MOST_WORDS_BYTES {
                 words.extend_from_slice(said);
@@ -151,7 +156,7 @@ impl<'a> Session<'a> {
     fn quote(&self, words: &str) -> String {
         match &self.link {
             Link::Http(http) => http.quote(words),
-            Link::Ssh(_) => printable(words),
+            Link::Ssh(_) => printable(words, &[]),
         }
     }
 

@@ -1,8 +1,11 @@
 //! One repository and its cache: deadlines, retries and recovery around the blocking work.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use aws_lc_rs::digest;
@@ -41,7 +44,7 @@ pub struct Remote {
 
 struct Shared {
     settings: RemoteSettings,
-    client: OnceLock<reqwest::Client>,
+    client: Arc<crate::http::Client>,
 }
 
 #[derive(Default)]
@@ -68,7 +71,7 @@ struct Call {
 
 impl Remote {
     pub fn new(settings: RemoteSettings) -> Self {
-        let shared = Arc::new(Shared { settings, client: OnceLock::new() });
+        let shared = Arc::new(Shared { settings, client: Arc::new(http::client()) });
         Self { shared, limits: Limits::default(), shelf: Mutex::default() }
     }
 
@@ -196,9 +199,7 @@ impl Call {
             Address::Local(path) => return Ok(Reach::Local(path)),
             Address::Ssh(address) => Link::Ssh(Ssh::new(settings, address)?),
             Address::Http(url) => {
-                let made = client.get().cloned().map_or_else(|| http::client(url), Ok)?;
-                let client = client.get_or_init(|| made).clone();
-                Link::Http(Http::begin(settings, url, client, self.runtime.clone(), self.deadline.clone())?)
+                Link::Http(Http::begin(settings, url, client.clone(), self.runtime.clone(), self.deadline.clone())?)
             }
         };
         Ok(Reach::Network(Box::new(Session::new(settings, &self.deadline, link))))
@@ -206,7 +207,7 @@ impl Call {
 }
 
 enum Reach<'a> {
-    Local(&'a std::path::Path),
+    Local(&'a Path),
     Network(Box<Session<'a>>),
 }
 

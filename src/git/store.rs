@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use git2::{ObjectType, Odb, Oid};
@@ -10,6 +11,7 @@ use super::pack::Pack;
 use super::tree::{self, Kind};
 use super::{Error, Id};
 use crate::config::remote::Author;
+use crate::scan::MAX_FILE_BYTES;
 
 const DEEPEST_FOLDER: usize = 512;
 /// A few small trees that each name the next many times can stand for billions of paths.
@@ -21,7 +23,11 @@ const MOST_PENDING_BYTES: usize = 4 << 20;
 pub struct Store<'a> {
     odb: Odb<'a>,
     pending: RefCell<Pack>,
+    /// The trees that paths have been looked up in, so that reading every file of a folder parses it once.
+    folders: RefCell<HashMap<Oid, Folder>>,
 }
+
+type Folder = HashMap<Box<str>, (Kind, Oid)>;
 
 /// A path below some tree, and the blob to put there.
 type Change<'a> = (&'a str, Oid);
@@ -29,7 +35,7 @@ type Change<'a> = (&'a str, Oid);
 impl<'a> Store<'a> {
     /// Runs `work`, and saves the commits that it made.
     pub(super) fn with<T>(odb: Odb<'a>, work: impl FnOnce(&Self) -> Result<T, Error>) -> Result<T, Error> {
-        let store = Self { odb, pending: RefCell::default() };
+        let store = Self { odb, pending: RefCell::default(), folders: RefCell::default() };
         let result = work(&store)?;
         store.pending.take().store(&store.odb)?;
         Ok(result)
@@ -82,20 +88,32 @@ impl<'a> Store<'a> {
         self.object(blob.0, ObjectType::Blob).map(Some)
     }
 
-    /// The bytes of the regular file at `path`, if there is one.
+    /// The bytes of the file at `path`, if there is one. A link is an error: it is neither absent nor followed.
     pub fn read_path(&self, commit: Id, path: &str) -> Result<Option<Vec<u8>>, Error> {
-        const LARGEST: u64 = 16 << 20;
-        let (mut id, mut names) = (self.tree_of(commit)?, path.split('/').peekable());
-        while let Some(name) = names.next() {
-            let kind = if names.peek().is_some() { Kind::Folder } else { Kind::File };
-            let tree = self.object(id, ObjectType::Tree)?;
-            match tree::entries(&tree)?.iter().find(|entry| entry.kind == kind && entry.name == name) {
-                Some(entry) => id = entry.id,
-                None => return Ok(None),
-            }
+        let mut found = Some((Kind::Folder, self.tree_of(commit)?));
+        for name in path.split('/') {
+            let Some((Kind::Folder, tree)) = found else { return Ok(None) };
+            found = self.look_up(tree, name)?;
         }
         let too_large = || Error::Tree(format!("{path:?} is larger than the limit of 16 MiB; make it smaller"));
-        self.read(Id(id), LARGEST)?.ok_or_else(too_large).map(Some)
+        match found {
+            Some((Kind::File, blob)) => self.read(Id(blob), MAX_FILE_BYTES)?.ok_or_else(too_large).map(Some),
+            Some((Kind::Other, _)) => Err(Error::Tree(format!("{path:?} is a link or a submodule; make it a file"))),
+            Some((Kind::Folder, _)) | None => Ok(None),
+        }
+    }
+
+    fn look_up(&self, tree: Oid, name: &str) -> Result<Option<(Kind, Oid)>, Error> {
+        let mut folders = self.folders.borrow_mut();
+        let folder = match folders.entry(tree) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                let bytes = self.object(tree, ObjectType::Tree)?;
+                let entries = tree::entries(&bytes)?.into_iter();
+                unknown.insert(entries.map(|entry| (entry.name.into(), (entry.kind, entry.id))).collect())
+            }
+        };
+        Ok(folder.get(name).copied())
     }
 
     /// A commit on `parent` that gives these existing files new content, or `parent` itself if nothing differs.
@@ -129,7 +147,15 @@ impl<'a> Store<'a> {
         }
         let before = self.object(tree, ObjectType::Tree)?;
         let mut after = before.clone();
-        for entry in tree::entries(&before)? {
+        let entries = tree::entries(&before)?;
+        let is_changed =
+            |entry: &&tree::Entry<'_>| files.contains_key(&*entry.name) || folders.contains_key(&*entry.name);
+        if entries.iter().filter(is_changed).count() > files.len() + folders.len() {
+            return Err(Error::Tree(format!(
+                "tree {tree} has two entries of one name; run `git fsck` on the repository"
+            )));
+        }
+        for entry in entries {
             let id = match entry.kind {
                 Kind::File => files.remove(&*entry.name),
                 Kind::Folder => folders.remove(&*entry.name).map(|below| self.edit(entry.id, below)).transpose()?,

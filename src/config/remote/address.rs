@@ -80,9 +80,7 @@ impl Url {
     }
 
     pub(super) fn is_loopback(&self) -> bool {
-        let Address::Http(url) = &self.address else { return false };
-        let host = host_of(url);
-        host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+        matches!(&self.address, Address::Http(url) if crate::http::is_loopback(url))
     }
 }
 

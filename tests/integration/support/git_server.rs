@@ -175,7 +175,8 @@ impl Remote {
     /// Speaks HTTPS with this certificate and key, both PEM files.
     pub fn with_tls(mut self, certificate: &Path, key: &Path) -> Self {
         let chain = vec![CertificateDer::from_pem_file(certificate).unwrap()];
-        let config = rustls::ServerConfig::builder().with_no_client_auth();
+        let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let config = config.with_single_cert(chain, PrivateKeyDer::from_pem_file(key).unwrap()).unwrap();
         self.state().tls = Some(Arc::new(config));
         self.url = self.url.replace("http:", "https:");
