@@ -58,14 +58,14 @@ impl Session {
         let (mut challenge, is_guess) = self.expected(call);
         let mut sent = match self.authorization(challenge.as_ref(), call, None).await {
             // The repository may be public, or want another scope.
-            Err(Fault::Lasting(_)) if is_guess => None,
+            Err(Fault::Lasting(_) | Fault::WrongLogin(_)) if is_guess => None,
             authorization => authorization?,
         };
         let mut renewed = false;
         loop {
             let response = self.send(call, sent.as_ref()).await?;
             let Some(next) = self.challenge_in(&response, call, challenge.as_ref(), sent.is_some()).await? else {
-                if response.status.is_success() && sent.is_none() && challenge.is_none() {
+                if response.status.is_success() && sent.is_none() {
                     self.learn(call, None);
                 }
                 return self.conclude(call, response, sent.as_ref()).await;
@@ -180,7 +180,6 @@ impl Session {
             return Err(fault);
         }
         match login.filter(|_| is_denial) {
-            // A HEAD has no body to say why, and some proxies forbid the method itself.
             _ if call.method == Method::HEAD => Ok(response),
             Some(_) if !self.transport.is_own(&response.url) => Err(Error::Denied(format!(
                 "{server} redirects to {}, which answered {}; a login never follows a redirect, \
@@ -189,7 +188,10 @@ impl Session {
                 error::said(&response)
             ))
             .into()),
-            Some(login) => Err(login.denied(server, &error::said(&response)).into()),
+            Some(login) => {
+                let sent_password = sent.is_some_and(|sent| sent.as_bytes().starts_with(b"Basic "));
+                Err(login.denied(server, &response, sent_password))
+            }
             None => Ok(response),
         }
     }

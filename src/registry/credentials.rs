@@ -5,9 +5,10 @@ use std::sync::Arc;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::docker_config::DockerConfig;
-use super::error::Error;
+use super::error::{Error, Fault, said};
 use crate::config::Secret;
 use crate::config::registry::Registry;
+use crate::http::Response;
 use crate::image::Digest;
 
 #[derive(Debug, Clone)]
@@ -78,10 +79,10 @@ impl Login {
         Digest::of(format!("{username}:{}", self.secret()).as_bytes())
     }
 
-    /// The error for a `server` that turned this login down, having `said` so.
-    pub fn denied(&self, server: &str, said: &str) -> Error {
-        let source = &self.source;
-        Error::Denied(if self.is_anonymous() {
+    /// The fault when `server` turns a request down. It `saw_login` if it was sent the login itself, not a token.
+    pub fn denied(&self, server: &str, response: &Response, saw_login: bool) -> Fault {
+        let (source, said) = (&self.source, said(response));
+        let error = Error::Denied(if self.is_anonymous() {
             format!(
                 "{server} answered {said}, and there is no login for it in {source}; check the image's name, \
                  then run `docker login` or set `username` and `password` under `registries`"
@@ -91,6 +92,8 @@ impl Login {
                 "{server} answered {said} to the login from {source}; \
                  check the image's name, and that the login is current and may pull it"
             )
-        })
+        });
+        let is_wrong = saw_login && !self.is_anonymous() && response.status == reqwest::StatusCode::UNAUTHORIZED;
+        if is_wrong { Fault::WrongLogin(error) } else { Fault::Lasting(error) }
     }
 }

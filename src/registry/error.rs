@@ -46,6 +46,8 @@ pub enum Fault {
     Silent(Error),
     /// The server says that it cannot answer now, and perhaps for how long.
     Busy(Error, Option<Duration>),
+    /// The password itself is turned down. Trying it for every image could get the account locked.
+    WrongLogin(Error),
     /// Asking again would change nothing.
     Lasting(Error),
 }

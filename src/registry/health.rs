@@ -64,16 +64,21 @@ impl Health {
     }
 
     /// Notes that attempt number `attempt` failed. Gives the time to wait before the next, or the final error.
+    /// A question that `began_in_doubt` is retried only if the host has answered another since.
     pub fn failed(
         &mut self,
         repository: &str,
         fault: Fault,
         attempt: u32,
-        may_retry: bool,
+        began_in_doubt: bool,
         now: Instant,
     ) -> Result<Duration, Error> {
         let (error, asked) = match fault {
             Fault::Lasting(error) => return Err(error),
+            Fault::WrongLogin(error) => {
+                self.gave_up(repository, &error, now);
+                return Err(error);
+            }
             Fault::Silent(error) => (error, None),
             Fault::Busy(error, asked) => (error, asked),
         };
@@ -86,6 +91,7 @@ impl Health {
             self.paused_until = self.paused_until.max(Some(now + asked.unwrap_or(backoff)));
         }
         let is_paced = asked.is_some_and(|asked| !asked.is_zero() && asked <= SHORT_WAIT);
+        let may_retry = !(began_in_doubt && self.is_in_doubt());
         if may_retry && attempt < if is_paced { PACED_ATTEMPTS } else { ATTEMPTS } {
             return Ok(asked.filter(|asked| !asked.is_zero()).unwrap_or(backoff));
         }
@@ -142,14 +148,14 @@ mod tests {
     /// Enough failures for a rest at a concurrency of 1.
     fn fail_five(health: &mut Health, repositories: &[&str], now: Instant) {
         for repository in repositories.iter().cycle().take(5) {
-            health.failed(repository, silence(), ATTEMPTS, true, now).unwrap_err();
+            health.failed(repository, silence(), ATTEMPTS, false, now).unwrap_err();
         }
     }
 
     #[test]
     fn a_passing_fault_is_retried_twice_and_delays_nobody_else() {
         let (mut health, now) = (Health::new(1), Instant::now());
-        let waits = [1, 2, 3].map(|attempt| health.failed("a", silence(), attempt, true, now).ok());
+        let waits = [1, 2, 3].map(|attempt| health.failed("a", silence(), attempt, false, now).ok());
         assert_eq!(waits, [Some(SECOND / 2), Some(SECOND), None]);
         assert_eq!(health.admit("b", now), Ok(Duration::ZERO));
     }
@@ -157,9 +163,9 @@ mod tests {
     #[test]
     fn a_short_retry_after_pauses_the_host_and_a_long_one_fails_its_questions() {
         let (mut health, now) = (Health::new(1), Instant::now());
-        assert_eq!(health.failed("a", limit(60), 1, true, now), Ok(60 * SECOND));
+        assert_eq!(health.failed("a", limit(60), 1, false, now), Ok(60 * SECOND));
         assert_eq!(health.admit("b", now + SECOND), Ok(59 * SECOND));
-        health.failed("a", limit(600), 1, true, now).unwrap_err();
+        health.failed("a", limit(600), 1, false, now).unwrap_err();
         health.answered();
         let refusal = health.admit("b", now + 540 * SECOND).unwrap_err();
         assert_eq!(refusal, Error::RateLimited("rate limit (not asked again for 1m)".into()));
@@ -186,9 +192,9 @@ mod tests {
             now += seconds * SECOND;
             assert!(health.admit("c", now - SECOND / 10).is_err() && health.admit("c", now).is_ok(), "{seconds}");
         }
-        assert!(health.is_in_doubt());
+        assert!(health.failed("a", silence(), 1, true, now).is_err(), "a host in doubt gets no retries");
         health.answered();
-        assert!(!health.is_in_doubt());
+        assert!(health.failed("a", silence(), 1, true, now).is_ok());
         fail_five(&mut health, &["a", "b"], now);
         assert!(health.admit("c", now + SECOND).is_ok());
     }

@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 
 use super::auth::{Call, Session};
 use super::credentials::Credentials;
-use super::error::{Error, Fault};
+use super::error::{Error, Fault, is_denial};
 use super::health::Health;
 use super::locked;
 use super::transport::Transport;
@@ -50,12 +50,16 @@ impl Host {
     }
 
     async fn persist(&self, mut call: Call<'_>) -> Result<Answer, Error> {
-        let may_retry = !locked(&self.health).is_in_doubt();
-        let mut attempt = 0;
+        let began_in_doubt = locked(&self.health).is_in_doubt();
+        let mut attempt = 1;
         loop {
-            attempt += 1;
             self.admitted(call.repository).await?;
             let fault = match self.session.attempt(&call).await {
+                // A HEAD has no body to say why, and some proxies forbid the method itself.
+                Ok(response) if call.method == Method::HEAD && is_denial(response.status) => {
+                    call.method = Method::GET;
+                    continue;
+                }
                 Ok(response) => {
                     locked(&self.health).answered();
                     return Ok(Answer { method: call.method, response });
@@ -66,9 +70,10 @@ impl Host {
             if attempt == 2 && matches!(fault, Fault::Busy(Error::Unavailable(_), None)) {
                 call.method = Method::GET;
             }
-            let wait = locked(&self.health).failed(call.repository, fault, attempt, may_retry, Instant::now())?;
+            let wait = locked(&self.health).failed(call.repository, fault, attempt, began_in_doubt, Instant::now())?;
             tracing::debug!(host = self.name(), repository = call.repository, ?wait, "will ask again");
             tokio::time::sleep(wait).await;
+            attempt += 1;
         }
     }
 

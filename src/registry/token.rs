@@ -89,7 +89,7 @@ async fn fetch(transport: &Transport, grant: &Grant, login: &Login) -> Result<To
     }
     // OAuth turns down a stale refresh token with 400.
     if error::is_denial(response.status) || response.status.as_u16() == 400 {
-        return Err(login.denied(&server, &error::said(&response)).into());
+        return Err(login.denied(&server, &response, true));
     }
     if !response.status.is_success() {
         return Err(error::unexpected(&server, &response).into());

@@ -12,7 +12,7 @@ use api::State;
 pub use api::{Auth, Request};
 pub use server::Reply;
 use server::Server;
-pub use store::{INDEX, Image, MANIFEST, digest_of};
+pub use store::{INDEX, Image, digest_of};
 
 type Meddler = Arc<dyn Fn(&Request, Reply) -> Reply + Send + Sync>;
 
