@@ -10,7 +10,10 @@ use crate::http::{self, Response, quotable};
 /// Why a question has no answer. Each message names the host, the cause and the next step.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// The registry could not be reached, or failed.
+    /// No response came.
+    #[error("{0}")]
+    Unreachable(String),
+    /// The server says that it has failed.
     #[error("{0}")]
     Unavailable(String),
     #[error("{0}")]
@@ -29,7 +32,8 @@ pub enum Error {
 impl Error {
     /// The same kind of error, with a remark after it.
     pub(super) fn noting(mut self, remark: &str) -> Self {
-        let (Self::Unavailable(message)
+        let (Self::Unreachable(message)
+        | Self::Unavailable(message)
         | Self::RateLimited(message)
         | Self::Denied(message)
         | Self::Config(message)
@@ -64,9 +68,9 @@ impl Fault {
         let say = |next_step: &str| format!("{server}: {error}; {next_step}");
         match error {
             http::Error::Timeout(_) => {
-                Self::Silent(Error::Unavailable(say("check that it is up, or raise `timeout` under `registries`")))
+                Self::Silent(Error::Unreachable(say("check that it is up, or raise `timeout` under `registries`")))
             }
-            http::Error::Connection(_) => Self::Silent(Error::Unavailable(say(
+            http::Error::Connection(_) => Self::Silent(Error::Unreachable(say(
                 "check the name, the network and any proxy (plain HTTP needs `insecure: true` under `registries`)",
             ))),
             http::Error::Certificate(_) => Error::Config(say("if its CA is a private one, name it in `caFile`")).into(),

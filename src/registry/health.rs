@@ -138,7 +138,7 @@ mod tests {
     const SECOND: Duration = Duration::from_secs(1);
 
     fn silence() -> Fault {
-        Fault::Silent(Error::Unavailable("down".into()))
+        Fault::Silent(Error::Unreachable("down".into()))
     }
 
     fn limit(seconds: u64) -> Fault {

@@ -56,7 +56,12 @@ impl Registries {
 
     /// Whether the registry holds a manifest with this digest now.
     pub async fn exists(&self, name: &Name, digest: &Digest) -> Result<bool, Error> {
-        self.repository(name)?.holds(digest).await
+        let repository = self.repository(name)?;
+        match repository.holds(digest).await {
+            // docker-registry 2.8 answers 500 when asked for a local image ID, which is a config blob's digest.
+            Err(Error::Unavailable(_)) if repository.is_other_content(digest).await => Ok(false),
+            held => held,
+        }
     }
 
     /// Whether the digest is that of a manifest which the registry holds now, with every child if it is an index.
@@ -139,6 +144,14 @@ impl Repository {
         }
     }
 
+    /// Whether a blob proves that this digest is not a manifest's.
+    async fn is_other_content(&self, digest: &Digest) -> bool {
+        let answer = self.host.ask(Call { section: "blobs", ..self.call(Method::GET, digest.as_str()) }).await;
+        answer.is_ok_and(|Answer { response, .. }| {
+            digest.matches(&response.body) && document::parse(&response.body).is_err()
+        })
+    }
+
     /// Asks with HEAD, and takes nothing but a clear yes from it: some registries leave the digest out, some
     /// refuse the method, and Nexus has answered it with 404 for manifests that it holds.
     async fn look_up(&self, reference: &str, is_expected: impl Fn(&Digest) -> bool) -> Result<Found, Error> {
@@ -157,8 +170,12 @@ impl Repository {
     }
 
     async fn ask(&self, method: Method, item: &str) -> Result<Answer, Error> {
+        self.host.ask(self.call(method, item)).await
+    }
+
+    fn call<'a>(&'a self, method: Method, item: &'a str) -> Call<'a> {
         let (repository, accept) = (self.path.as_str(), &document::ACCEPT);
-        self.host.ask(Call { method, repository, section: "manifests", item, accept, limit: LARGEST_MANIFEST }).await
+        Call { method, repository, section: "manifests", item, accept, limit: LARGEST_MANIFEST }
     }
 
     /// Reads the response to a GET. A web server's 404 page says nothing about what a registry holds.
@@ -193,5 +210,38 @@ fn describe(child: &ImageIndexEntry) -> String {
     match &child.platform {
         Some(platform) => format!("{}/{} ({})", platform.os, platform.architecture, child.digest),
         None => child.digest.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::registry::Options;
+
+    const INDEX: &str = r#"{"schemaVersion": 2, "manifests": []}"#;
+    const CONFIG: &str = r#"{"architecture": "amd64"}"#;
+
+    /// Asks a registry that holds `content` as a blob, and sends it with `status` when asked for a manifest.
+    async fn exists(content: &'static str, status: StatusCode) -> Option<bool> {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let name = format!("{}/app", listener.local_addr().unwrap()).parse().unwrap();
+        let answer = move |uri: http::Uri| async move {
+            (if uri.path().contains("/blobs/") { StatusCode::OK } else { status }, content)
+        };
+        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+        Registries::new(&[], Options::default()).exists(&name, &Digest::of(content.as_bytes())).await.ok()
+    }
+
+    #[tokio::test]
+    async fn only_a_manifest_exists_and_a_failure_is_not_an_absence() {
+        let cases = [
+            (INDEX, StatusCode::OK, Some(true)),
+            (INDEX, StatusCode::NOT_FOUND, Some(false)),
+            (INDEX, StatusCode::INTERNAL_SERVER_ERROR, None),
+            (CONFIG, StatusCode::OK, Some(false)),
+            (CONFIG, StatusCode::INTERNAL_SERVER_ERROR, Some(false)),
+        ];
+        let found = futures::future::join_all(cases.map(|(content, status, _)| exists(content, status))).await;
+        assert_eq!(found, cases.map(|(.., wanted)| wanted));
     }
 }

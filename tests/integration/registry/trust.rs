@@ -49,7 +49,10 @@ fn a_lie_is_never_pinned() {
         (|honest| honest.header("docker-content-digest", "<none>"), "does not hash"),
         (|honest| Reply { status: 200, ..honest }.header("docker-content-digest", STALE), "does not hash"),
         (|honest| honest.body("{}"), "does not hash"),
-        (|honest| honest.body("{}").header("docker-content-digest", &digest_of(b"{}")), "not a manifest"),
+        (
+            |honest| Reply { status: 200, ..honest }.body("{}").header("docker-content-digest", &digest_of(b"{}")),
+            "not a manifest",
+        ),
         (|honest| honest.body(vec![b' '; 5 << 20]), "limit of 4 MiB"),
         (|_| Reply::new(200).body("<html>Sign in"), "web page"),
         (|_| Reply::new(404).body("<html>No such site"), "web page"),
