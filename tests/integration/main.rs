@@ -2,7 +2,10 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod daemon;
 mod git;
 mod manifests;
+mod manual;
+mod passes;
 mod registry;
 mod support;

@@ -1,6 +1,7 @@
 //! Servers, fakes and a hermetic way to run the binary.
 
 pub mod fake_registry;
+pub mod fleet;
 pub mod git_server;
 pub mod gitea;
 pub mod process;
