@@ -1,7 +1,6 @@
 //! Fetching and pushing over HTTP or SSH. Every call blocks.
 
 use std::cell::{Cell, RefCell};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use git2::{
@@ -15,7 +14,7 @@ use super::error::printable;
 use super::http::{self, Http};
 use super::remote::{Refs, RemoteSettings};
 use super::ssh::Ssh;
-use super::{Error, Id, Pushed, RefUpdate, Tip};
+use super::{Error, Id, Pushed, RefUpdate, Tip, setup};
 
 const MOST_WORDS_BYTES: usize = 64 << 10;
 
@@ -115,10 +114,8 @@ impl<'a> Session<'a> {
         let head = connection.default_branch().ok().and_then(|name| String::from_utf8(name.to_vec()).ok());
         let mut refs = Refs { head, ..Refs::default() };
         for advertised in connection.list().map_err(|error| self.connection_error(&error))? {
-            // git2 panics on a name that is not UTF-8, and has no way to ask first.
-            match catch_unwind(AssertUnwindSafe(|| advertised.name())) {
-                Ok(name) if name.starts_with("refs/") => drop(refs.ids.insert(name.into(), Id(advertised.oid()))),
-                _ => {}
+            if let Some(name) = setup::name_of(advertised).filter(|name| name.starts_with("refs/")) {
+                refs.ids.insert(name.into(), Id(advertised.oid()));
             }
         }
         Ok(refs)

@@ -2,8 +2,10 @@
 
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::env;
 use std::ffi::OsString;
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -15,6 +17,10 @@ use super::{Error, http, ssh};
 const MIB: usize = 1 << 20;
 
 static CA_FILE: OnceLock<PathBuf> = OnceLock::new();
+
+thread_local! {
+    static EXPECTS_PANIC: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Starts libgit2. This changes the environment for a moment, so call it before any other thread exists.
 pub fn configure(ca_file: Option<&Path>) {
@@ -31,6 +37,20 @@ pub fn configure(ca_file: Option<&Path>) {
     for (name, value) in before {
         swap_variable(name, value);
     }
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        if !EXPECTS_PANIC.get() {
+            report(panic);
+        }
+    }));
+}
+
+/// The name of a remote's ref, if it is UTF-8. git2 panics on any other, and has no way to ask first.
+pub(super) fn name_of<'a>(advertised: &'a git2::RemoteHead<'_>) -> Option<&'a str> {
+    EXPECTS_PANIC.set(true);
+    let name = panic::catch_unwind(AssertUnwindSafe(|| advertised.name()));
+    EXPECTS_PANIC.set(false);
+    name.ok()
 }
 
 fn swap_variable(name: &str, value: Option<OsString>) -> Option<OsString> {

@@ -1,6 +1,6 @@
 //! Reading files and building commits, with no checkout.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
@@ -25,6 +25,8 @@ pub struct Store<'a> {
     pending: RefCell<Pack>,
     /// The trees that paths have been looked up in, so that reading every file of a folder parses it once.
     folders: RefCell<HashMap<Oid, Folder>>,
+    /// The commit last read, and its tree. A long message would otherwise be inflated and hashed for every file.
+    last_commit: Cell<Option<(Id, Oid)>>,
 }
 
 type Folder = HashMap<Box<str>, (Kind, Oid)>;
@@ -35,7 +37,8 @@ type Change<'a> = (&'a str, Oid);
 impl<'a> Store<'a> {
     /// Runs `work`, and saves the commits that it made.
     pub(super) fn with<T>(odb: Odb<'a>, work: impl FnOnce(&Self) -> Result<T, Error>) -> Result<T, Error> {
-        let store = Self { odb, pending: RefCell::default(), folders: RefCell::default() };
+        let store =
+            Self { odb, pending: RefCell::default(), folders: RefCell::default(), last_commit: Cell::default() };
         let result = work(&store)?;
         store.pending.take().store(&store.odb)?;
         Ok(result)
@@ -172,10 +175,14 @@ impl<'a> Store<'a> {
     }
 
     fn tree_of(&self, commit: Id) -> Result<Oid, Error> {
+        if let Some((_, tree)) = self.last_commit.get().filter(|(last, _)| *last == commit) {
+            return Ok(tree);
+        }
         let text = self.object(commit.0, ObjectType::Commit)?;
         let digits = text.strip_prefix(b"tree ").and_then(|rest| rest.split(|byte| *byte == b'\n').next());
         digits
             .and_then(|digits| Oid::from_bytes(&hex::decode(digits).ok()?).ok())
+            .inspect(|tree| self.last_commit.set(Some((commit, *tree))))
             .ok_or_else(|| Error::Tree(format!("commit {commit} is malformed; run `git fsck` on the repository")))
     }
 

@@ -5,10 +5,14 @@ mod cache;
 mod faults;
 mod gitea;
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
 use serde_json::{Value, json};
 
 use crate::support::fake_registry::FakeRegistry;
-use crate::support::git_server::{Ask, Remote, git};
+use crate::support::git_server::{Ask, Remote, git, git_command};
+use crate::support::process::succeed;
 use crate::support::world::{World, deployment, write_files};
 
 const APP: &str = "ghcr.io/acme/app:stable";
@@ -174,4 +178,25 @@ fn the_users_git_config_changes_nothing() {
     write_files(lab.world.env["HOME"].as_ref(), &[(".gitconfig", settings), (".config/git/config", settings)]);
     lab.follows(&lab.config(json!({"url": remote.url})), &remote, "one");
     assert_eq!(remote.git(&["log", "-1", "--format=%an %cn <%ce>"]), "tagpin tagpin <tagpin@localhost>\n");
+}
+
+#[test]
+fn another_branch_whose_name_is_not_utf8_is_passed_over() {
+    let lab = Lab::new();
+    let remote = lab.remote();
+    succeed(git_command(&remote.bare).arg("branch").arg(OsStr::from_bytes(b"caf\xe9")));
+    lab.follows(&lab.config(json!({"url": remote.url})), &remote, "one");
+}
+
+#[test]
+fn a_new_tip_is_built_on_even_if_its_tree_is_already_cached() {
+    let lab = Lab::new();
+    let remote = lab.remote();
+    let config = lab.config(json!({"url": remote.url}));
+    lab.follows(&config, &remote, "one");
+    remote.commit(&[("notes.txt", "oops")]);
+    remote.revert_tip();
+    let theirs = remote.tip();
+    lab.follows(&config, &remote, "two");
+    assert_eq!(remote.git(&["rev-parse", "main~"]).trim(), theirs);
 }

@@ -7,8 +7,6 @@ use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
 
-use crate::config::parsed_from_text;
-
 /// Where a repository is. It holds no password, and prints no HTTP user name, which may be a token.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Url {

@@ -56,6 +56,8 @@ fn a_damaged_cache_is_rebuilt_within_the_pass() {
     for (number, damage) in damages.iter().enumerate() {
         damage(&state);
         lab.follows(&config, &remote, &format!("damage {number}"));
+        // Damage that shows only after the push leaves no cache until the next pass.
+        lab.world.once(&config).exits(0);
         damage(&state);
         remote.commit(&[("notes.txt", &number.to_string())]);
         lab.follows(&config, &remote, &format!("damage {number}, and a commit to fetch"));
