@@ -25,18 +25,25 @@
 //! ```
 
 mod cli;
+mod cluster;
 mod config;
 mod daemon;
 mod demo;
+mod doctor;
+mod drift;
+mod flux;
+mod forge;
 mod git;
 mod http;
 mod image;
+mod import;
 mod plan;
 mod policy;
 mod publish;
 mod registry;
 mod report;
 mod resolver;
+mod review;
 mod rewrite;
 mod scan;
 #[cfg(test)]

@@ -67,7 +67,8 @@ impl Resolver {
 
     pub(crate) async fn pin_stream(&self, manifests: &[u8]) -> (Report, Option<Vec<u8>>) {
         let mut plan = self.plan(&Survey::of_stream(manifests, &self.config.policies)).await;
-        let Ok(mut files) = rewrite_files(&mut plan, |_| Ok::<_, Infallible>(manifests.to_vec()));
+        let updates = plan.update_indices();
+        let Ok(mut files) = rewrite_files(&mut plan, updates, |_| Ok::<_, Infallible>(manifests.to_vec()));
         let pinned =
             obstacles(&plan).is_empty().then(|| files.pop().map_or_else(|| manifests.to_vec(), |file| file.after));
         (Report { plan, ..Report::default() }, pinned)

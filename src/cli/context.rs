@@ -31,6 +31,10 @@ pub enum OutputFormat {
     #[default]
     Text,
     Json,
+    /// For code scanning; only `check` has it
+    Sarif,
+    /// Annotations for GitHub Actions; only `check` has it
+    Github,
 }
 
 impl Context {
@@ -52,15 +56,15 @@ impl Context {
     pub fn text_only(&self, command: &str) -> Result<(), Failure> {
         match self.format {
             OutputFormat::Text => Ok(()),
-            OutputFormat::Json => Err(Failure::Usage(format!("`{command}` has no other format; leave out --format"))),
+            _ => Err(Failure::Usage(format!("`{command}` has no other format; leave out --format"))),
         }
     }
 
     /// Prints reports in the chosen format.
     pub fn show(&self, reports: &[Report]) -> Result<Exit, Failure> {
         match self.format {
-            OutputFormat::Text => terminal::print(Text(reports))?,
             OutputFormat::Json => terminal::print_json(&Document::new(reports))?,
+            _ => terminal::print(Text(reports))?,
         }
         Ok(Exit::findings_if(reports.iter().any(Report::has_failures)))
     }

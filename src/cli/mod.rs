@@ -1,13 +1,20 @@
 //! The command line: a file for each subcommand.
 
+mod check;
 mod completions;
 mod context;
 mod demo;
+mod doctor;
+mod drift;
+mod explain;
+mod history;
+mod import;
 mod init;
 mod logging;
 mod pin;
 mod resolve;
 mod run;
+mod scan;
 mod schema;
 mod terminal;
 
@@ -15,7 +22,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use context::Context;
+use context::{Context, OutputFormat};
 
 /// Keeps name:tag@sha256:… current in git, beside Flux or Argo CD.
 #[derive(Parser)]
@@ -35,6 +42,20 @@ enum Command {
     Pin(pin::Args),
     /// Print each tag's present name:tag@digest
     Resolve(resolve::Args),
+    /// List the sites, with no network
+    Scan(scan::Args),
+    /// Fail on images that are not pinned, as a gate in CI
+    Check(check::Args),
+    /// Say why each site of an image has its outcome
+    Explain(explain::Args),
+    /// Show which digest of an image stood where, and when
+    History(history::Args),
+    /// Compare what Pods run with the checkout and the registry
+    Drift(drift::Args),
+    /// Print policies that take over from Flux or Argo CD Image Updater
+    Import(import::Args),
+    /// Try each repository, forge and registry, writing nothing
+    Doctor(doctor::Args),
     /// Take a tour on an embedded registry and a temporary repository
     Demo,
     /// Print a starter config
@@ -74,9 +95,19 @@ pub fn main() -> ExitCode {
     let Cli { context, command } = Cli::parse();
     logging::start(context.log_format, matches!(&command, Command::Run(args) if !args.once));
     let result = match command {
+        Command::Check(args) => check::run(&context, &args),
+        _ if matches!(context.format, OutputFormat::Sarif | OutputFormat::Github) => {
+            Err(Failure::Usage("only `check` has that format; use `--format text` or `--format json`".into()))
+        }
         Command::Run(args) => run::run(&context, &args),
         Command::Pin(args) => pin::run(&context, &args),
         Command::Resolve(args) => resolve::run(&context, &args),
+        Command::Scan(args) => scan::run(&context, &args),
+        Command::Explain(args) => explain::run(&context, &args),
+        Command::History(args) => history::run(&context, &args),
+        Command::Drift(args) => drift::run(&context, &args),
+        Command::Import(args) => import::run(&context, &args),
+        Command::Doctor(args) => doctor::run(&context, &args),
         Command::Demo => demo::run(&context),
         Command::Init => init::run(&context),
         Command::Schema(args) => schema::run(&args),

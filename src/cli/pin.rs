@@ -49,8 +49,10 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
 async fn pin(checkout: &Checkout, config: &Config, resolver: &Resolver, dry_run: bool) -> Report {
     let repository = checkout.repository(config);
     let mut plan = resolver.plan(&checkout.survey(Rules { repository, policies: &config.policies })).await;
+    let updates = plan.update_indices();
     // A file that has changed or gone since it was scanned no longer fits its edits, and fails for that.
-    let Ok(files) = rewrite_files(&mut plan, |path| Ok::<_, Infallible>(checkout.read(path).unwrap_or_default()));
+    let Ok(files) =
+        rewrite_files(&mut plan, updates, |path| Ok::<_, Infallible>(checkout.read(path).unwrap_or_default()));
     let diff = dry_run.then(|| diff::unified(&files));
     for file in files.into_iter().filter(|_| !dry_run) {
         if let Err(error) = checkout.replace(&file.path, &file.after) {
@@ -69,7 +71,7 @@ fn filter(context: &Context, resolver: Resolver) -> Result<Exit, Failure> {
     let (report, pinned) = block_on(async move { resolver.pin_stream(&input).await })?;
     match context.format {
         OutputFormat::Json => terminal::remark(format_args!("{:#}\n", serde_json::json!(Document::new([&report])))),
-        OutputFormat::Text => terminal::remark(Text(&[report])),
+        _ => terminal::remark(Text(&[report])),
     }
     let pinned =
         pinned.ok_or_else(|| Failure::Failed("not every image could be pinned, so nothing was written".into()))?;

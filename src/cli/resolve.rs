@@ -25,7 +25,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     })?;
     let (resolved, failures) = (results.iter().flatten(), results.iter().filter_map(|result| result.as_ref().err()));
     match context.format {
-        OutputFormat::Text => {
+        OutputFormat::Text | OutputFormat::Sarif | OutputFormat::Github => {
             terminal::print(resolved.map(|image| format!("{image}\n")).collect::<String>())?;
             failures.for_each(|failure| logging::fatal(context.log_format, failure));
         }

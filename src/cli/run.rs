@@ -40,7 +40,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
 }
 
 async fn once(config: &Arc<Config>, dry_run: bool) -> Vec<Report> {
-    let expiry = Expiry::All(Instant::now());
+    let expiry = [Expiry::All(Instant::now())];
     let mut workers = Worker::all(config, &Oracle::new(config, Mode::Run, terminal::progress()), dry_run);
     join_all(workers.iter_mut().map(|worker| worker.pass(&expiry))).await
 }

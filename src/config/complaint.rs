@@ -39,7 +39,8 @@ impl Complaint {
     }
 }
 
-fn nearest<'a>(key: &str, valid: &[&'a str]) -> Option<&'a str> {
+/// The valid word that `key` is probably a misspelling of.
+pub fn nearest<'a>(key: &str, valid: &[&'a str]) -> Option<&'a str> {
     let key = key.to_lowercase();
     let likeness = |candidate: &str| {
         let candidate = candidate.to_lowercase();

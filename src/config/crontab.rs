@@ -22,6 +22,7 @@ pub struct Crontab {
 }
 
 parsed_from_text!(Crontab, "A crontab of five fields, read in UTC unless `CRON_TZ=` leads.");
+serialized_as_text!(Crontab);
 
 impl Crontab {
     /// Whether the minute that holds `time` is one of this crontab's.

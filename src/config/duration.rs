@@ -6,6 +6,7 @@ use std::str::FromStr;
 pub struct Duration(std::time::Duration);
 
 parsed_from_text!(Duration, "A duration, such as `90s`, `5m`, `12h` or `3d`.");
+serialized_as_text!(Duration);
 
 /// Keeps every sum of a time and a duration in range.
 const LONGEST: std::time::Duration = std::time::Duration::from_secs(3650 * 24 * 3600);

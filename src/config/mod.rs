@@ -21,22 +21,40 @@ macro_rules! parsed_from_text {
     };
 }
 
+/// Writes a type back as the text that its `Display` gives.
+macro_rules! serialized_as_text {
+    ($type:ident) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+    };
+}
+
 pub(crate) use parsed_from_text;
 
 mod complaint;
 mod crontab;
 mod duration;
+pub mod forge;
+pub mod gates;
 mod glob;
 mod load;
 mod mistake;
 pub mod policy;
+pub mod pulls;
 pub mod registry;
 pub mod remote;
 pub mod repository;
 mod schedule;
 mod secret;
+pub mod service;
+pub mod signature;
+pub mod tags;
 mod top;
 
+pub use complaint::nearest;
 pub use crontab::Crontab;
 pub use duration::Duration;
 pub use glob::{Glob, Globs, ImageGlob};

@@ -1,14 +1,21 @@
 //! One entry of `policies`.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
+use std::sync::Arc;
 
-use super::{Glob, Globs, ImageGlob, Mistake};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::gates::{Follow, Platform, Promote, Rebuilds, Verify};
+use super::pulls::PullRequest;
+use super::signature::Signer;
+use super::tags::Tags;
+use super::{Crontab, Duration, Glob, Globs, ImageGlob, Mistake};
+use crate::image::Name;
 use crate::scan::Format;
 
 /// Selects sites and says how they are kept. A missing selector matches all; a later policy's key replaces an
 /// earlier one's, whole.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Policy {
     /// What reports and markers call it.
@@ -21,29 +28,92 @@ pub struct Policy {
     pub repositories: Option<Globs<Glob>>,
     /// Selects by the kind of place.
     pub formats: Option<Vec<Format>>,
+    /// Selects only sites whose marker names this policy.
+    pub marked_only: Option<bool>,
     /// Skips these sites, in `check` too.
     pub ignore: Option<bool>,
     /// Holds these sites; `check` still judges them.
     pub pause: Option<bool>,
+    /// The image's full name, where a chart supplies the registry out of sight.
+    #[schemars(with = "Option<String>")]
+    pub resolve_as: Option<Name>,
+    /// How a better tag is chosen. Without it, a site keeps its tag.
+    pub tags: Option<Tags>,
+    /// Whether a pinned tag's digest is followed when it moves. Default: `follow`.
+    pub digest: Option<Follow>,
+    /// Where a Helm image map takes its first digest: `tag`, or a sibling key.
+    pub digest_field: Option<String>,
+    /// Whether that sibling key's value starts with `sha256:`. Default: yes, unless the key is `sha`.
+    pub digest_prefix: Option<bool>,
     /// How much of a new digest is checked before it is written. Default: `manifest`.
     pub verify: Option<Verify>,
+    /// Holds an image that lacks one of these platforms.
+    pub platforms: Option<Vec<Platform>>,
+    /// Holds an image unless one of these keys has signed it with cosign.
+    pub signed_by: Option<Arc<[Signer]>>,
+    /// Whether an image that was only rebuilt is taken. Default: `follow`.
+    pub rebuilds: Option<Rebuilds>,
+    /// Holds a digest until tagpin has seen the tag point at it for this long.
+    pub min_age: Option<Duration>,
+    /// Writes only in the minutes that this crontab matches.
+    pub window: Option<Crontab>,
+    /// Takes what the image has held under other paths for long enough, whatever the registry's tag says now.
+    pub promote: Option<Promote>,
+    /// For `minAge` and `promote`: takes the newest digest that is old enough, even if a newer one has come since.
+    pub allow_superseded: Option<bool>,
+    /// How updates reach the branch. Default: `push`.
+    pub publish: Option<Publish>,
+    /// What the pull requests look like.
+    pub pull_request: Option<PullRequest>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub enum Verify {
-    /// Takes the registry's word, which spends no Docker Hub pulls.
-    Digest,
-    /// Fetches and hashes the manifest, and looks for each child of an index.
-    Manifest,
+pub enum Publish {
+    Push,
+    PullRequest,
 }
 
 impl Policy {
+    /// The keys that it sets, as the config would write them.
+    pub fn keys(&self) -> serde_yaml::Mapping {
+        fn drop_unset(keys: &mut serde_yaml::Mapping) {
+            keys.retain(|_, value| !value.is_null());
+            keys.values_mut().filter_map(serde_yaml::Value::as_mapping_mut).for_each(drop_unset);
+        }
+        let Ok(serde_yaml::Value::Mapping(mut keys)) = serde_yaml::to_value(self) else { return Default::default() };
+        drop_unset(&mut keys);
+        keys
+    }
+
     pub(super) fn mistakes(&self) -> Vec<Mistake> {
         let mut mistakes = Vec::new();
         if self.name.trim().is_empty() || self.name.contains(char::is_control) {
             mistakes.push(Mistake::at("name", "give the policy a name of one line, such as `production`"));
         }
+        let is_key = |key: &String| {
+            key.starts_with(|c: char| c.is_ascii_alphabetic())
+                && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+        };
+        if !self.digest_field.as_ref().is_none_or(is_key) {
+            mistakes.push(Mistake::at("digestField", "write `tag`, or the name of a key beside it, such as `digest`"));
+        }
+        mistakes.extend(self.tags.iter().flat_map(Tags::mistakes).map(|mistake| mistake.under("tags")));
+        let of_pulls = self.pull_request.iter().flat_map(PullRequest::mistakes);
+        mistakes.extend(of_pulls.map(|mistake| mistake.under("pullRequest")));
+        mistakes.extend(Mistake::in_each("signedBy", self.signed_by.as_deref().unwrap_or_default(), Signer::mistakes));
+        mistakes.extend(self.promote.iter().flat_map(|promote| promote.mistakes(self.paths.as_ref())));
         mistakes
+    }
+
+    /// Whoever can commit must not be able to make the daemon read its own files.
+    pub(super) fn mistakes_in_a_repository(&self) -> Vec<Mistake> {
+        if self.signed_by.iter().flat_map(|signers| signers.iter()).any(Signer::is_file) {
+            return vec![Mistake::at(
+                "signedBy",
+                "only the operator's config may name a file; paste the public key here",
+            )];
+        }
+        self.mistakes()
     }
 }

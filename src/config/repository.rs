@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::remote::{self, Auth, Author, Branch, Url};
-use super::{Glob, Globs, Mistake, Schedule};
+use super::{Config, Glob, Globs, Mistake, Schedule};
+use crate::git::{Remote, RemoteSettings};
 use crate::report::commit::Template;
 
 /// A branch of a git repository to keep current.
@@ -51,6 +52,17 @@ pub struct Commit {
 }
 
 impl Repository {
+    /// The way to this repository.
+    pub fn remote(&self, config: &Config) -> Remote {
+        Remote::new(RemoteSettings {
+            name: self.name.clone(),
+            url: self.url.clone(),
+            branch: self.branch.clone(),
+            auth: self.auth.clone(),
+            state_dir: config.state_dir().unwrap_or_else(|| std::env::temp_dir().join("tagpin")),
+        })
+    }
+
     pub(super) fn anchored(self, folder: &Path) -> Self {
         Self { url: self.url.anchored(folder), auth: self.auth.anchored(folder), ..self }
     }

@@ -112,7 +112,7 @@ impl OwnConfig {
 
     pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
         load::parse(Self::PATH, bytes, None, |own: &Self| {
-            Mistake::in_each("policies", &own.policies, |policy| policy.mistakes())
+            Mistake::in_each("policies", &own.policies, |policy| policy.mistakes_in_a_repository())
         })
     }
 }

@@ -7,7 +7,7 @@ use crate::report::text::{change, place, total};
 use crate::report::{Report, one_line};
 
 pub fn record(report: &Report, last: &Report) {
-    if let Some(failure) = &report.failure {
+    for failure in report.troubles() {
         tracing::error!("{}", one_line(failure));
     }
     let known: HashSet<_> = last.plan.problems.iter().map(|problem| (&problem.path, &problem.message)).collect();

@@ -1,14 +1,17 @@
 //! One pass over one repository: fetch, survey, plan, commit, push.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::backoff::Backoff;
 use crate::config::Config;
 use crate::config::repository::Repository;
-use crate::git::{self, Id, Pushed, RefUpdate, Remote, RemoteSettings, Tip};
-use crate::plan::{Expiry, Knowledge, Oracle, Plan};
+use crate::git::{self, Id, Pushed, RefUpdate, Remote, Tip};
+use crate::image::Name;
+use crate::plan::{Expiry, Judge, Knowledge, Oracle, Plan};
 use crate::policy::{Mode, Outcome};
+use crate::publish::pulls::Proposer;
 use crate::publish::{build_commits, rewrite_files};
 use crate::report::{Report, diff};
 use crate::tree::{CommitScanner, Rules, Survey};
@@ -25,6 +28,7 @@ pub struct Worker {
     scanner: CommitScanner,
     surveyed: Option<Surveyed>,
     knowledge: Knowledge,
+    proposer: Proposer,
 }
 
 #[derive(Clone)]
@@ -43,23 +47,26 @@ enum Attempt {
 impl Worker {
     /// One for each of the config's repositories. They share what the registries say.
     pub fn all(config: &Arc<Config>, oracle: &Arc<Oracle>, dry_run: bool) -> Vec<Self> {
-        let state_dir = config.state_dir().unwrap_or_else(|| std::env::temp_dir().join("tagpin"));
-        let worker = |repository: &Repository| Self {
+        config.repositories.iter().map(|repository| Self::new(config, repository, oracle, dry_run)).collect()
+    }
+
+    fn new(config: &Arc<Config>, repository: &Repository, oracle: &Arc<Oracle>, dry_run: bool) -> Self {
+        let (repository, remote) = (Arc::new(repository.clone()), repository.remote(config));
+        Self {
             config: Arc::clone(config),
-            repository: Arc::new(repository.clone()),
+            proposer: Proposer::new(config, &repository, &remote, dry_run),
+            repository,
             dry_run,
-            remote: Remote::new(RemoteSettings {
-                name: repository.name.clone(),
-                url: repository.url.clone(),
-                branch: repository.branch.clone(),
-                auth: repository.auth.clone(),
-                state_dir: state_dir.clone(),
-            }),
+            remote,
             scanner: CommitScanner::default(),
             surveyed: None,
             knowledge: Knowledge::new(Arc::clone(oracle)),
-        };
-        config.repositories.iter().map(worker).collect()
+        }
+    }
+
+    /// The images that the last pass asked a registry about.
+    pub fn images(&self) -> HashSet<Name> {
+        self.knowledge.images()
     }
 
     pub fn repository(&self) -> &Repository {
@@ -71,8 +78,8 @@ impl Worker {
         self.knowledge.has_unknowns()
     }
 
-    pub async fn pass(&mut self, expiry: &Expiry) -> Report {
-        self.knowledge.expire(expiry);
+    pub async fn pass(&mut self, expiries: &[Expiry]) -> Report {
+        expiries.iter().for_each(|expiry| self.knowledge.expire(expiry));
         let mut backoff = Backoff::starting_at(Duration::from_millis(50));
         let (mut attempts, mut rebuilt) = (0, false);
         loop {
@@ -99,12 +106,20 @@ impl Worker {
     async fn attempt(&mut self) -> Result<Attempt, git::Error> {
         let tip = self.remote.fetch().await?;
         let Surveyed { fetched, survey, .. } = self.survey(tip.commit).await?;
+        self.proposer.look(&tip, &survey).await;
         let mut plan = Plan::make(&survey, Mode::Run, &mut self.knowledge, fetched).await;
         if let Some(most) = self.repository.max_changes {
             plan.limit(most);
         }
-        let report = self.write(tip.commit, self.report(plan)).await?;
-        self.push(&tip, report).await
+        let report = self.write(tip.commit, Report { tip: Some(tip.clone()), ..self.report(plan) }).await?;
+        let mut report = match self.push(&tip, report).await? {
+            Attempt::Done(report) => report,
+            lost => return Ok(lost),
+        };
+        let mut base = tip;
+        base.commit = report.commits.last().map_or(base.commit, |commit| commit.id);
+        self.proposer.propose(&self.remote, &base, &mut Judge { knowledge: &mut self.knowledge }, &mut report).await?;
+        Ok(Attempt::Done(report))
     }
 
     async fn survey(&mut self, commit: Id) -> Result<Surveyed, git::Error> {
@@ -127,13 +142,15 @@ impl Worker {
 
     /// Adds the commits that the plan calls for, made in the cache; or in a dry run, the diff.
     async fn write(&self, base: Id, mut report: Report) -> Result<Report, git::Error> {
-        if report.plan.updates().next().is_none() {
+        let updates = if self.dry_run { report.plan.update_indices() } else { report.plan.push_indices() };
+        if updates.is_empty() {
             return Ok(report);
         }
         let repository = Arc::clone(&self.repository);
         let work = self.remote.with_store(move |store| {
-            let files =
-                rewrite_files(&mut report.plan, |path| store.read_path(base, path).map(Option::unwrap_or_default))?;
+            let files = rewrite_files(&mut report.plan, updates, |path| {
+                store.read_path(base, path).map(Option::unwrap_or_default)
+            })?;
             match &mut report.diff {
                 Some(diff) => *diff = diff::unified(&files),
                 None => report.commits = build_commits(store, base, &report.plan, &files, &repository)?,
@@ -150,8 +167,10 @@ impl Worker {
             Ok(Pushed::Done) => Ok(Attempt::Done(report)),
             Ok(Pushed::LostRace) => Ok(Attempt::LostRace(report)),
             Ok(Pushed::Refused(words)) => {
-                let cause =
-                    format!("the push to {} was refused: {words}; let tagpin's user push to that branch", tip.branch);
+                let cause = format!(
+                    "the push to {} was refused: {words}; let tagpin's user push there, or set `publish: pullRequest`",
+                    tip.branch
+                );
                 Ok(Attempt::Done(not_pushed(report, cause)))
             }
             Err(error) if error.is_damaged_cache() => Err(error),
@@ -170,7 +189,6 @@ impl Worker {
 }
 
 fn not_pushed(mut report: Report, cause: String) -> Report {
-    let updates: Vec<usize> = report.plan.updates().map(|(index, ..)| index).collect();
-    report.plan.overrule(updates, Outcome::Failed, &cause);
+    report.plan.overrule(report.plan.push_indices(), Outcome::Failed, &cause);
     Report { failure: Some(cause), commits: Vec::new(), ..report }
 }

@@ -28,7 +28,7 @@ pub async fn watch(
     let (mut tick, mut expiry) = (started, Expiry::All(started));
     loop {
         board.begin(&name);
-        let report = worker.pass(&expiry).await;
+        let report = worker.pass(&[expiry]).await;
         journal::record(&report, &last);
         if report.diff != last.diff {
             reporter(&report);

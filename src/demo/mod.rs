@@ -75,7 +75,7 @@ impl<Say: Fn(String)> Stage<Say> {
 
     /// Makes one pass, and shows its report and its commit.
     async fn act(&mut self, story: &str) -> Result<(), Error> {
-        let reports = [self.worker.pass(&Expiry::All(Instant::now())).await];
+        let reports = [self.worker.pass(&[Expiry::All(Instant::now())]).await];
         (self.say)(format!("{BOLD}{story}{BOLD:#}\n\n{}\n", Text(&reports)));
         if reports[0].has_failures() {
             return Err("a pass failed, for the reason above".into());

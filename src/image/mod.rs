@@ -29,11 +29,13 @@ macro_rules! text_type {
     };
 }
 
+mod details;
 mod digest;
 mod name;
 mod reference;
 mod tag;
 
+pub use details::{Details, Layer, Variant, Variants};
 pub use digest::Digest;
 pub use name::Name;
 pub use reference::{Pin, Reference};

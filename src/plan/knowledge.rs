@@ -13,6 +13,8 @@ use crate::policy::{Answer, Facts, Question};
 pub enum Expiry {
     /// All that were asked before this time.
     All(Instant),
+    /// Those about these images that were asked before this time.
+    Images(HashSet<Name>, Instant),
     /// Those that ended in an error.
     Unknown,
 }
@@ -48,6 +50,11 @@ impl Knowledge {
         &self.facts
     }
 
+    /// The images that a decision rests on.
+    pub fn images(&self) -> HashSet<Name> {
+        self.sources.keys().map(|question| question.image().clone()).collect()
+    }
+
     pub fn has_unknowns(&self) -> bool {
         self.sources.values().any(|source| source.failed())
     }
@@ -58,6 +65,7 @@ impl Knowledge {
                 self.floor = *before;
                 self.image_floors.retain(|_, floor| *floor > *before);
             }
+            Expiry::Images(images, before) => self.raise_floors(images, *before),
             Expiry::Unknown => {
                 let failed = self.sources.iter().filter(|(_, source)| source.failed());
                 self.image_floors.extend(failed.map(|(question, _)| (question.image().clone(), Instant::now())));
@@ -69,10 +77,7 @@ impl Knowledge {
 
     /// Forgets what was learnt about these images before `time`, and says whether there was any such thing.
     pub fn require_since(&mut self, images: &HashSet<&Name>, time: Instant) -> bool {
-        for image in images {
-            let floor = self.image_floors.entry((*image).clone()).or_insert(time);
-            *floor = time.max(*floor);
-        }
+        self.raise_floors(images.iter().copied(), time);
         !images.is_empty() && self.drop_stale()
     }
 
@@ -85,6 +90,13 @@ impl Knowledge {
     pub fn learn(&mut self, reply: Reply) {
         self.facts.learn(reply.question.clone(), reply.answer);
         self.sources.insert(reply.question, reply.source);
+    }
+
+    fn raise_floors<'a>(&mut self, images: impl IntoIterator<Item = &'a Name>, time: Instant) {
+        for image in images {
+            let floor = self.image_floors.entry(image.clone()).or_insert(time);
+            *floor = time.max(*floor);
+        }
     }
 
     fn floor_of(&self, question: &Question) -> Instant {

@@ -1,5 +1,6 @@
 //! Repeats `decide`, answering each distinct question once, until every site has an outcome.
 
+mod judge;
 mod knowledge;
 mod oracle;
 pub mod settle;
@@ -9,6 +10,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub use judge::Judge;
 pub use knowledge::{Expiry, Knowledge};
 pub use oracle::Oracle;
 
@@ -29,6 +31,14 @@ pub struct Entry {
     pub site: Arc<Site>,
     pub settings: Arc<Settings>,
     pub decision: Decision,
+    /// The open pull request that proposes a change here.
+    pub pull_request: Option<Arc<PullLink>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+pub struct PullLink {
+    pub number: u64,
+    pub url: String,
 }
 
 impl Plan {
@@ -49,7 +59,9 @@ impl Plan {
 
     pub fn from_decisions(survey: &Survey, decisions: Vec<Decision>) -> Self {
         let entries = survey.sites.iter().cloned().zip(decisions);
-        let entries = entries.map(|((site, settings), decision)| Entry { site, settings, decision }).collect();
+        let entries = entries
+            .map(|((site, settings), decision)| Entry { site, settings, decision, pull_request: None })
+            .collect();
         Self { entries, problems: survey.problems.clone() }
     }
 
@@ -59,11 +71,24 @@ impl Plan {
         entries.filter_map(|(index, entry)| Some((index, entry.image()?, entry.decision.update()?)))
     }
 
-    /// Holds the updates of all but the first `most` images.
+    /// The updates that go straight to the branch.
+    pub fn pushes(&self) -> impl Iterator<Item = (usize, &Reference, &Pin)> {
+        self.updates().filter(|(index, ..)| !self.entries[*index].settings.proposes())
+    }
+
+    pub fn update_indices(&self) -> Vec<usize> {
+        self.updates().map(|(index, ..)| index).collect()
+    }
+
+    pub fn push_indices(&self) -> Vec<usize> {
+        self.pushes().map(|(index, ..)| index).collect()
+    }
+
+    /// Holds the pushes of all but the first `most` images.
     pub fn limit(&mut self, most: NonZeroUsize) {
-        let images: BTreeSet<_> = self.updates().map(|(_, image, to)| (image.name(), to)).collect();
+        let images: BTreeSet<_> = self.pushes().map(|(_, image, to)| (image.name(), to)).collect();
         let Some(first_over) = images.into_iter().nth(most.get()) else { return };
-        let over = self.updates().filter(|(_, image, to)| (image.name(), *to) >= first_over);
+        let over = self.pushes().filter(|(_, image, to)| (image.name(), *to) >= first_over);
         let over: Vec<usize> = over.map(|(index, ..)| index).collect();
         self.overrule(over, Outcome::Held, &format!("maxChanges allows {most} a pass; it waits for the next"));
     }

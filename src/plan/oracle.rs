@@ -44,6 +44,10 @@ impl Oracle {
         })
     }
 
+    pub fn registries(&self) -> &Registries {
+        &self.registries
+    }
+
     /// Joins an inquiry that began at `floor` or later, or else begins one.
     pub(super) fn inquiry(&self, question: &Question, floor: Instant) -> Arc<Inquiry> {
         let mut inquiries = self.inquiries();
@@ -73,7 +77,17 @@ impl Oracle {
     async fn ask(&self, question: &Question) -> Answer {
         match question {
             Question::Digest(name, tag) => Answer::Digest(fact(self.registries.digest(name, tag).await)),
-            Question::Manifest(name, digest) => Answer::Gap(fact(self.registries.verify(name, digest).await.map(gap))),
+            Question::Manifest(name, digest) => {
+                Answer::Manifest(fact(self.registries.verify(name, digest).await.map(gap)))
+            }
+            Question::Presence(name, digest) => {
+                Answer::Presence(fact(self.registries.exists(name, digest).await.map(|exists| exists.then_some(()))))
+            }
+            Question::Tags(..) => Answer::Tags(Fact::Unknown("not built yet".into())),
+            Question::Layers(..) => Answer::Layers(Fact::Unknown("not built yet".into())),
+            Question::Variants(..) => Answer::Variants(Fact::Unknown("not built yet".into())),
+            Question::Details(..) => Answer::Details(Fact::Unknown("not built yet".into())),
+            Question::Signature(..) => Answer::Signature(Fact::Unknown("not built yet".into())),
         }
     }
 

@@ -5,12 +5,16 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
 use super::Knowledge;
-use crate::policy::{Decision, Facts, Question, Step};
+use crate::policy::{Facts, Need, Question};
 
 /// Decides every item. One is tried again as soon as its own questions are answered, so a slow registry delays
 /// only the items that need it.
-pub async fn all<T>(items: &[T], knowledge: &mut Knowledge, decide: impl Fn(&T, &Facts) -> Step) -> Vec<Decision> {
-    let mut decisions: Vec<Option<Decision>> = vec![None; items.len()];
+pub async fn all<T, D>(
+    items: &[T],
+    knowledge: &mut Knowledge,
+    decide: impl Fn(&T, &Facts) -> Result<D, Need>,
+) -> Vec<D> {
+    let mut decisions: Vec<Option<D>> = items.iter().map(|_| None).collect();
     let mut unanswered = vec![0_usize; items.len()];
     let mut waiting: HashMap<Question, Vec<usize>> = HashMap::new();
     let mut asked = FuturesUnordered::new();
@@ -18,8 +22,8 @@ pub async fn all<T>(items: &[T], knowledge: &mut Knowledge, decide: impl Fn(&T, 
     loop {
         for index in ready.drain(..) {
             match decide(&items[index], knowledge.facts()) {
-                Step::Done(decision) => decisions[index] = Some(decision),
-                Step::Need(questions) => {
+                Ok(decision) => decisions[index] = Some(decision),
+                Err(Need(questions)) => {
                     unanswered[index] = questions.len();
                     for question in questions {
                         let entry = waiting.entry(question);

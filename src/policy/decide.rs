@@ -1,8 +1,8 @@
 //! One site's decision, over the facts known so far.
 
 use super::facts::Need;
-use super::{Decision, Fact, Facts, Outcome, Question, Settings};
-use crate::config::policy::Verify;
+use super::{Decision, Fact, Facts, Outcome, Settings};
+use crate::config::gates::Verify;
 use crate::image::{Digest, Name, Pin, Reference};
 use crate::scan::{Site, Subject};
 
@@ -23,31 +23,19 @@ pub struct Case<'a> {
     pub mode: Mode,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Step {
-    Done(Decision),
-    Need(Vec<Question>),
-}
-
-pub fn decide(case: Case, facts: &Facts) -> Step {
+pub fn decide(case: Case, facts: &Facts) -> Result<Decision, Need> {
     match tracked(case) {
-        Ok(image) => follow(case.settings, image, image.digest(), facts).into(),
-        Err(decision) => Step::Done(decision),
+        Ok(image) => follow(case.settings, image, image.digest(), facts),
+        Err(decision) => Ok(decision),
     }
 }
 
 /// An update to wherever the tag points now, whatever digest the reference has and whatever holds it.
-pub fn resolve(image: &Reference, settings: &Settings, facts: &Facts) -> Step {
+pub fn resolve(image: &Reference, settings: &Settings, facts: &Facts) -> Result<Decision, Need> {
     if image.tag().is_none() && image.digest().is_some() {
-        return Step::Done(Decision::new(Outcome::Failed, "a digest with no tag has nothing to follow; add the tag"));
+        return Ok(Decision::new(Outcome::Failed, "a digest with no tag has nothing to follow; add the tag"));
     }
-    follow(settings, image, None, facts).into()
-}
-
-impl From<Result<Decision, Need>> for Step {
-    fn from(result: Result<Decision, Need>) -> Self {
-        result.map_or_else(|Need(questions)| Self::Need(questions), Self::Done)
-    }
+    follow(settings, image, None, facts)
 }
 
 /// The site's image, or why no registry is asked about it.

@@ -1,5 +1,6 @@
 use std::borrow::Cow;
 
+use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use crate::image::Pin;
@@ -9,16 +10,21 @@ use crate::image::Pin;
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     Failed,
+    /// Only `scan` and `check` say this, and `Pinned`.
+    Unpinned,
     Update,
     Held,
     Skipped,
     Current,
+    Pinned,
 }
 
 impl Outcome {
     pub fn word(self) -> &'static str {
         match self {
             Self::Failed => "failed",
+            Self::Unpinned => "unpinned",
+            Self::Pinned => "pinned",
             Self::Update => "update",
             Self::Held => "held",
             Self::Skipped => "skipped",
@@ -34,11 +40,37 @@ pub struct Decision {
     /// What is written, or would be if nothing held it.
     pub to: Option<Pin>,
     pub reason: Cow<'static, str>,
+    /// What each gate said of each candidate, in the order in which they were tried.
+    pub verdicts: Vec<Verdict>,
+    /// When the passing of time alone may change the outcome.
+    pub until: Option<DateTime<Utc>>,
+}
+
+/// One gate's word on one candidate.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Verdict {
+    pub pin: Pin,
+    /// The policy key that asks for the gate.
+    pub gate: &'static str,
+    pub passed: bool,
+    /// Plain text, which may quote a registry.
+    pub reason: String,
+}
+
+/// What should become of an open proposal that is no longer a site's update.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Standing {
+    /// It stays, and may merge by itself.
+    Stands,
+    /// It stays, but must not merge by itself now: the window is closed, the site is paused, or something is unknown.
+    Waits,
+    /// It is withdrawn, for this reason.
+    Falls(String),
 }
 
 impl Decision {
     pub fn new(outcome: Outcome, reason: impl Into<Cow<'static, str>>) -> Self {
-        Self { outcome, to: None, reason: reason.into() }
+        Self { outcome, to: None, reason: reason.into(), verdicts: Vec::new(), until: None }
     }
 
     pub fn to(self, pin: Pin) -> Self {

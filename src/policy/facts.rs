@@ -3,16 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::image::{Digest, Name, Tag};
-
-/// Something that only the outside world knows.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Question {
-    /// Where does this tag point?
-    Digest(Name, Tag),
-    /// Is this a manifest, and is every child of it there?
-    Manifest(Name, Digest),
-}
+use super::tags::Listing;
+use crate::config::signature::Signer;
+use crate::image::{Details, Digest, Name, Tag, Variants};
 
 /// An error is never "absent".
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -22,12 +15,8 @@ pub enum Fact<T> {
     Unknown(Arc<str>),
 }
 
-#[derive(Debug, Clone)]
-pub enum Answer {
-    Digest(Fact<Digest>),
-    /// What is missing from an image, if anything.
-    Gap(Fact<Option<Arc<str>>>),
-}
+/// What is wrong with an image, if anything.
+pub type Fault = Option<Arc<str>>;
 
 /// The questions that must be answered before a decision can go on.
 #[derive(Debug, PartialEq, Eq)]
@@ -36,42 +25,85 @@ pub struct Need(pub Vec<Question>);
 #[derive(Debug, Default)]
 pub struct Facts(HashMap<Question, Answer>);
 
-impl Question {
-    pub fn image(&self) -> &Name {
-        match self {
-            Self::Digest(name, _) | Self::Manifest(name, _) => name,
+/// Defines each kind of question, its answer, and the method of [`Facts`] that looks it up or else asks for it.
+macro_rules! questions {
+    ($($(#[$doc:meta])* $kind:ident: $method:ident(name $(, $argument:ident: $type:ty)*) -> $fact:ty;)*) => {
+        /// Something that only a registry knows about the image of this name.
+        #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+        pub enum Question {
+            $($(#[$doc])* $kind(Name $(, $type)*),)*
         }
-    }
-}
 
-impl Answer {
-    pub fn is_unknown(&self) -> bool {
-        matches!(self, Self::Digest(Fact::Unknown(_)) | Self::Gap(Fact::Unknown(_)))
-    }
-}
+        #[derive(Debug, Clone)]
+        pub enum Answer {
+            $($kind(Fact<$fact>),)*
+        }
 
-/// Defines the method that looks up one kind of fact, or else asks for it.
-macro_rules! lookup {
-    ($method:ident($($argument:ident: $type:ty),*), $question:ident, $answer:ident -> $fact:ty) => {
-        pub fn $method(&self, $($argument: &$type),*) -> Result<&Fact<$fact>, Need> {
-            let question = Question::$question($($argument.clone()),*);
-            match self.0.get(&question) {
-                Some(Answer::$answer(fact)) => Ok(fact),
-                _ => Err(Need(vec![question])),
+        impl Question {
+            pub fn image(&self) -> &Name {
+                match self {
+                    $(Self::$kind(name, ..))|* => name,
+                }
             }
+        }
+
+        impl Answer {
+            pub fn is_unknown(&self) -> bool {
+                matches!(self, $(Self::$kind(Fact::Unknown(_)))|*)
+            }
+        }
+
+        impl Facts {
+            $($(#[$doc])* pub fn $method(&self, name: &Name $(, $argument: &$type)*) -> Result<&Fact<$fact>, Need> {
+                let question = Question::$kind(name.clone() $(, $argument.clone())*);
+                match self.0.get(&question) {
+                    Some(Answer::$kind(fact)) => Ok(fact),
+                    _ => Err(Need(vec![question])),
+                }
+            })*
         }
     };
 }
 
-impl Facts {
-    lookup!(digest(name: Name, tag: Tag), Digest, Digest -> Digest);
-    lookup!(manifest(name: Name, digest: Digest), Manifest, Gap -> Option<Arc<str>>);
+questions! {
+    /// Where does this tag point?
+    Digest: digest(name, tag: Tag) -> Digest;
+    /// Which tags are there? A list is whole, or unknown.
+    Tags: tags(name) -> Arc<Listing>;
+    /// Does the registry still hold this manifest?
+    Presence: presence(name, digest: Digest) -> ();
+    /// Is this a manifest, with every child there?
+    Manifest: manifest(name, digest: Digest) -> Fault;
+    /// Is every blob of it there?
+    Layers: layers(name, digest: Digest) -> Fault;
+    /// Which platforms' images does it stand for?
+    Variants: variants(name, digest: Digest) -> Arc<Variants>;
+    /// What is in this one platform's image?
+    Details: details(name, digest: Digest) -> Arc<Details>;
+    /// Has one of these keys signed it?
+    Signature: signature(name, digest: Digest, signers: Arc<[Signer]>) -> Fault;
+}
 
+impl Facts {
     pub fn learn(&mut self, question: Question, answer: Answer) {
         self.0.insert(question, answer);
     }
 
     pub fn forget(&mut self, question: &Question) {
         self.0.remove(question);
+    }
+}
+
+impl Need {
+    /// Every value, or else all that any of them needs, so that those questions are asked together.
+    pub fn all<T>(results: impl IntoIterator<Item = Result<T, Self>>) -> Result<Vec<T>, Self> {
+        let (mut values, mut questions) = (Vec::new(), Vec::new());
+        for result in results {
+            match result {
+                Ok(value) => values.push(value),
+                Err(Self(more)) => questions.extend(more),
+            }
+        }
+        if questions.is_empty() { Ok(values) } else { Err(Self(questions)) }
     }
 }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use crate::config::policy::Policy;
+use crate::config::policy::{Policy, Publish};
 
 /// The policies that match one site, in the order in which they apply.
 #[derive(Debug, Clone, Default)]
@@ -22,6 +22,15 @@ impl Settings {
 
     pub fn get<'a, T>(&'a self, key: impl Fn(&'a Policy) -> &'a Option<T>) -> Option<&'a T> {
         self.sourced(key).map(|(value, _)| value)
+    }
+
+    pub fn policies(&self) -> &[Arc<Policy>] {
+        &self.policies
+    }
+
+    /// Whether updates go by pull request.
+    pub fn proposes(&self) -> bool {
+        self.get(|policy| &policy.publish) == Some(&Publish::PullRequest)
     }
 
     /// The name of the policy that switched a key on, if it is on.

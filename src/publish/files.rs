@@ -15,13 +15,15 @@ pub struct Rewritten {
     pub entries: Vec<usize>,
 }
 
-/// Rewrites each file that has updates. The sites of a file that cannot be rewritten fail, and the others go on.
+/// Rewrites the files of these updates, which are in the plan's order. The sites of a file that cannot be
+/// rewritten fail, and the others go on.
 pub fn rewrite_files<E>(
     plan: &mut Plan,
+    updates: Vec<usize>,
     mut read: impl FnMut(&str) -> Result<Vec<u8>, E>,
 ) -> Result<Vec<Rewritten>, E> {
     let updates: Vec<(Arc<str>, usize)> =
-        plan.updates().map(|(index, ..)| (Arc::clone(&plan.entries[index].site.path), index)).collect();
+        updates.into_iter().map(|index| (Arc::clone(&plan.entries[index].site.path), index)).collect();
     let mut files = Vec::new();
     for in_file in updates.chunk_by(|a, b| a.0 == b.0) {
         let path = Arc::clone(&in_file[0].0);

@@ -2,6 +2,7 @@
 
 mod commits;
 mod files;
+pub mod pulls;
 
 pub use commits::{Commit, build_commits};
 pub use files::{Rewritten, rewrite_files};

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Report;
 use crate::image::{Digest, Name, Pin, Tag};
-use crate::plan::Entry;
+use crate::plan::{Entry, PullLink};
 use crate::policy::Outcome;
 use crate::scan::Format;
 
@@ -30,6 +30,8 @@ pub struct Site<'a> {
     pub outcome: Outcome,
     pub to: Option<&'a Pin>,
     pub reason: &'a str,
+    #[serde(rename = "pullRequest", skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<&'a PullLink>,
 }
 
 #[derive(Serialize)]
@@ -48,7 +50,7 @@ impl<'a> Document<'a> {
         for report in reports {
             let repository = report.repository.as_deref();
             document.sites.extend(report.plan.entries.iter().map(|entry| Site::new(repository, entry)));
-            let whole = report.failure.iter().map(|message| Problem { repository, path: None, line: None, message });
+            let whole = report.troubles().map(|message| Problem { repository, path: None, line: None, message });
             let of_files = report.plan.problems.iter().map(|problem| Problem {
                 repository,
                 path: Some(&problem.path),
@@ -79,6 +81,7 @@ impl<'a> Site<'a> {
             outcome: entry.decision.outcome,
             to: entry.decision.to.as_ref(),
             reason: &entry.decision.reason,
+            pull_request: entry.pull_request.as_deref(),
         }
     }
 }

@@ -2,12 +2,18 @@
 
 pub mod commit;
 pub mod diff;
+pub mod findings;
 pub mod json;
+pub mod pull;
 pub mod text;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use crate::plan::Plan;
+use chrono::{DateTime, Utc};
+
+use crate::git::Tip;
+use crate::plan::{Plan, PullLink};
 use crate::policy::Outcome;
 use crate::publish::Commit;
 
@@ -21,17 +27,33 @@ pub struct Report {
     pub failure: Option<String>,
     /// The commits that were pushed.
     pub commits: Vec<Commit>,
+    /// The branch as it was fetched, if it could be.
+    pub tip: Option<Tip>,
+    /// Our open pull requests, if the forge was asked.
+    pub pull_requests: Vec<Arc<PullLink>>,
+    /// What went wrong beside the main job, such as one pull request that the forge refused.
+    pub setbacks: Vec<String>,
+    /// When the next wait ends or window opens.
+    pub wake: Option<DateTime<Utc>>,
     /// In a dry run, what would have changed.
     pub diff: Option<String>,
 }
 
 impl Report {
+    /// The problems that belong to no file.
+    pub fn troubles(&self) -> impl Iterator<Item = &str> {
+        self.failure.iter().chain(&self.setbacks).map(String::as_str)
+    }
+
     pub fn count(&self, outcome: Outcome) -> usize {
         self.plan.entries.iter().filter(|entry| entry.decision.outcome == outcome).count()
     }
 
     pub fn has_failures(&self) -> bool {
-        self.failure.is_some() || !self.plan.problems.is_empty() || self.count(Outcome::Failed) > 0
+        self.failure.is_some()
+            || !self.setbacks.is_empty()
+            || !self.plan.problems.is_empty()
+            || self.count(Outcome::Failed) > 0
     }
 }
 

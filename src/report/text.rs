@@ -17,10 +17,10 @@ const MOST_PLACES: usize = 12;
 
 pub fn style(outcome: Outcome) -> Style {
     match outcome {
-        Outcome::Failed => AnsiColor::Red.on_default().bold(),
+        Outcome::Failed | Outcome::Unpinned => AnsiColor::Red.on_default().bold(),
         Outcome::Update => AnsiColor::Green.on_default().bold(),
         Outcome::Held => AnsiColor::Yellow.on_default(),
-        Outcome::Skipped | Outcome::Current => DIM,
+        Outcome::Skipped | Outcome::Current | Outcome::Pinned => DIM,
     }
 }
 
@@ -67,7 +67,7 @@ impl fmt::Display for Diff<'_> {
 /// The repository's failure and its files' problems, a line each.
 pub fn write_problems(out: &mut impl Write, report: &Report) -> fmt::Result {
     let red = style(Outcome::Failed);
-    if let Some(failure) = &report.failure {
+    for failure in report.troubles() {
         writeln!(out, "{red}problem{red:#}  {}: {}", report.repository.as_deref().unwrap_or("."), one_line(failure))?;
     }
     report.plan.problems.iter().try_for_each(|problem| {
@@ -90,7 +90,8 @@ fn write_findings(out: &mut String, report: &Report) -> fmt::Result {
         let shown = if outcome == Outcome::Failed { entries.len() } else { MOST_PLACES };
         for entry in entries.iter().take(shown) {
             let label = if heading.is_empty() { format!("  {}", one_line(&entry.label())) } else { String::new() };
-            writeln!(out, "           {}{DIM}{label}{DIM:#}", place(entry))?;
+            let pull = entry.pull_request.as_ref().map_or(String::new(), |pull| format!("  {}", one_line(&pull.url)));
+            writeln!(out, "           {}{DIM}{label}{DIM:#}{pull}", place(entry))?;
         }
         if entries.len() > shown {
             writeln!(out, "           {DIM}and {} more, which --format json lists{DIM:#}", entries.len() - shown)?;
@@ -132,7 +133,7 @@ pub fn total(reports: &[Report]) -> String {
     for (index, part) in parts.enumerate() {
         line += &format!("{} {part}", if index == 0 { ":" } else { "," });
     }
-    match sum(&|report| report.plan.problems.len() + usize::from(report.failure.is_some())) {
+    match sum(&|report| report.plan.problems.len() + report.troubles().count()) {
         0 => {}
         problems => line += &format!("; {}", counted(problems, "problem")),
     }

@@ -85,7 +85,7 @@ impl Findings {
         {
             let slots = if matches!(subject, Subject::Image(_)) { slots.into() } else { Box::default() };
             let (path, line) = (Arc::clone(&path), lines.line_at(offset));
-            sites.push(Arc::new(Site { path, line, format, workload, immutable, subject, index, slots }));
+            sites.push(Arc::new(Site { rival: None, path, line, format, workload, immutable, subject, index, slots }));
         }
         sites
     }

@@ -17,6 +17,8 @@ pub struct Site {
     pub workload: Option<Arc<str>>,
     /// The cluster refuses changes to this object, and nothing has it recreated.
     pub immutable: bool,
+    /// The other automation that writes here too.
+    pub rival: Option<Arc<str>>,
     pub subject: Subject,
     pub(super) index: usize,
     pub(super) slots: Box<[Slot]>,
@@ -42,6 +44,11 @@ pub struct Problem {
 }
 
 impl Site {
+    /// False for a field that takes a tag alone.
+    pub fn holds_digest(&self) -> bool {
+        true
+    }
+
     /// Its position among the sites of its file. Unlike a line or an offset, edits to other sites leave it as it is.
     pub fn index(&self) -> usize {
         self.index

@@ -91,7 +91,7 @@ impl Checkout {
         let own = match self.read(OwnConfig::PATH) {
             Ok(own) => Some(own),
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            Err(error) => return Survey { sites: Vec::new(), problems: vec![unreadable(OwnConfig::PATH, &error)] },
+            Err(error) => return Survey { problems: vec![unreadable(OwnConfig::PATH, &error)], ..Survey::default() },
         };
         let mut survey = Survey::new(&files, own.as_deref(), rules, |path| self.is_named(path));
         survey.problems.extend(problems);

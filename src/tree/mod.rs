@@ -19,6 +19,8 @@ use crate::scan::{self, FileScan, Problem, Site};
 pub struct Survey {
     pub sites: Vec<(Arc<Site>, Arc<Settings>)>,
     pub problems: Vec<Problem>,
+    /// The sites that are excluded, or that lie outside the paths that the user named.
+    pub outside: Vec<Arc<Site>>,
 }
 
 /// The operator's word on one tree.
@@ -49,11 +51,17 @@ impl Survey {
         let inventory = scan::link(files);
         let policies = own.policies.iter().chain(rules.policies).cloned();
         let mut selector = Selector::new(policies, rules.repository.map(|entry| entry.name.as_str()));
-        let sites = inventory.sites.into_iter().filter(|site| in_scope(&site.path));
+        let (sites, outside): (Vec<_>, _) = inventory.sites.into_iter().partition(|site| in_scope(&site.path));
         Self {
-            sites: sites.map(|site| (Arc::clone(&site), selector.settings(&site))).collect(),
+            outside,
+            sites: sites.into_iter().map(|site| (Arc::clone(&site), selector.settings(&site))).collect(),
             problems: inventory.problems.into_iter().filter(|problem| in_scope(&problem.path)).collect(),
         }
+    }
+
+    /// The sites that another version of one file would have in this tree.
+    pub fn relink(&self, file: &FileScan) -> Vec<Arc<Site>> {
+        file.sites.clone()
     }
 
     /// YAML or JSON that is no file.
@@ -68,7 +76,7 @@ impl Survey {
             line: mistake.line,
             message: format!("{} (nothing in this repository is touched until then)", mistake.message),
         });
-        Self { sites: Vec::new(), problems: problems.collect() }
+        Self { problems: problems.collect(), ..Self::default() }
     }
 }
 

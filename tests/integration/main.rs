@@ -2,10 +2,23 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod checks;
+mod clouds;
+mod cluster;
 mod daemon;
+mod deploy;
+mod doctor;
+mod forges;
+mod formats;
+mod gates;
 mod git;
 mod manifests;
 mod manual;
+mod migrate;
 mod passes;
+mod pulls;
 mod registry;
+mod service;
+mod signatures;
 mod support;
+mod tags;

@@ -1,9 +1,12 @@
 //! Servers, fakes and a hermetic way to run the binary.
 
+pub mod browser;
+pub mod fake_forges;
 pub mod fake_registry;
 pub mod fleet;
 pub mod git_server;
 pub mod gitea;
+pub mod kube;
 pub mod process;
 pub mod real_registry;
 pub mod world;

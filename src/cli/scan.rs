@@ -1,0 +1,10 @@
+//! `tagpin scan`
+
+use super::{Context, Exit, Failure};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: &Context, _: &Args) -> Result<Exit, Failure> {
+    Err(Failure::Usage("`scan` is not built yet".into()))
+}
