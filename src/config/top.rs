@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use super::load::{self, Invalid};
 use super::policy::Policy;
 use super::registry::Registry;
 use super::repository::Repository;
+use super::service::{LeaderElection, Receiver, Webhooks};
 use super::{Glob, Globs, Mistake};
 
 /// tagpin's configuration.
@@ -27,6 +28,15 @@ pub struct Config {
     pub ca_file: Option<PathBuf>,
     /// The address of the daemon's status port, such as `127.0.0.1:8080`. Without it, none is opened.
     pub listen: Option<SocketAddr>,
+    /// A port for events from registries and forges. Without it, none is opened.
+    #[serde(default, deserialize_with = "filled")]
+    pub webhooks: Option<Webhooks>,
+    /// Whom to tell about updates and failures.
+    #[serde(default)]
+    pub notify: Vec<Receiver>,
+    /// Elects one of several replicas through a Kubernetes Lease. Without it, `run` needs no cluster access.
+    #[serde(default, deserialize_with = "filled")]
+    pub leader_election: Option<LeaderElection>,
     /// The repositories that `run` keeps current.
     #[serde(default)]
     pub repositories: Vec<Repository>,
@@ -70,6 +80,11 @@ impl TryFrom<u64> for Version {
     }
 }
 
+/// A key with nothing under it is a slip, and must not read as "switched off".
+fn filled<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
 impl Config {
     pub fn load(path: &Path) -> Result<Self, Invalid> {
         let name = path.display().to_string();
@@ -103,8 +118,32 @@ impl Config {
         });
         mistakes.extend(Mistake::in_each("registries", &self.registries, Registry::mistakes));
         mistakes.extend(Mistake::in_each("policies", &self.policies, |policy| policy.mistakes()));
+        mistakes.extend(self.service_mistakes());
         mistakes
     }
+
+    fn service_mistakes(&self) -> Vec<Mistake> {
+        let repositories: Vec<&str> = self.repositories.iter().map(|repository| repository.name.as_str()).collect();
+        let mut names = HashSet::new();
+        let mut mistakes = Mistake::in_each("notify", &self.notify, |receiver| {
+            let mut mistakes = receiver.mistakes(&repositories);
+            if !names.insert(receiver.name().to_owned()) {
+                mistakes.push(Mistake::at("name", "another receiver has this name or kind; give each its own `name`"));
+            }
+            mistakes
+        });
+        let election = self.leader_election.iter().flat_map(LeaderElection::mistakes);
+        mistakes.extend(election.map(|mistake| mistake.under("leaderElection")));
+        if self.listen.zip(self.webhooks.as_ref()).is_some_and(|(status, hooks)| overlap(status, hooks.listen)) {
+            mistakes.push(Mistake::at("webhooks.listen", "the status page has this port; give webhooks their own"));
+        }
+        mistakes
+    }
+}
+
+fn overlap(one: SocketAddr, other: SocketAddr) -> bool {
+    let shares_address = one.ip() == other.ip() || one.ip().is_unspecified() || other.ip().is_unspecified();
+    shares_address && one.port() == other.port() && one.port() != 0
 }
 
 impl OwnConfig {
