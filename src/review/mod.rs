@@ -1,1 +1,136 @@
-//! What changed between two images.
+//! What changed between two images, from their manifests and configs alone. Nothing here does I/O.
+
+mod build;
+mod lines;
+mod runtime;
+#[cfg(test)]
+pub mod tests;
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+pub use build::Build;
+pub use lines::{size, size_change, time};
+pub use runtime::{Change, Runtime};
+
+use crate::image::{Details, Digest, Name, Variant, Variants};
+use crate::policy::{Fact, Facts, Need};
+
+/// Every text in it is the publisher's or the registry's, and must be escaped by whoever shows it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Comparison {
+    /// The one platform whose images were read.
+    pub platform: Option<String>,
+    pub old: Option<Build>,
+    pub new: Option<Build>,
+    /// A page that compares the two source commits. It is safe to link to.
+    pub source_changes: Option<String>,
+    /// Those of the new image.
+    pub platforms: Vec<String>,
+    pub platforms_added: Vec<String>,
+    pub platforms_lost: Vec<String>,
+    /// How many of the new image's layers the old one has too.
+    pub shared_layers: Option<usize>,
+    pub runtime: Option<Runtime>,
+    /// Only build time, history or labels differ.
+    pub rebuilt: bool,
+    /// What could not be read, and why.
+    pub gaps: Vec<String>,
+    /// Whether asking again may fill a gap.
+    #[serde(skip)]
+    pub may_improve: bool,
+}
+
+/// Compares one platform's images, since each costs a pull. With no `old`, it describes the new one.
+pub fn compare(name: &Name, old: Option<&Digest>, new: &Digest, facts: &Facts) -> Result<Comparison, Need> {
+    let mut comparison = Comparison::default();
+    let mut variants = Need::all([new].into_iter().chain(old).map(|digest| facts.variants(name, digest)))?.into_iter();
+    let Some(new) = comparison.known("new", variants.next()) else { return Ok(comparison) };
+    let old = comparison.known("old", variants.next());
+    comparison.compare_platforms(old, new);
+    let Some((old_image, new_image)) = pair(old, new) else {
+        comparison.gaps.push("the new digest stands for no image that can be run".into());
+        return Ok(comparison);
+    };
+    if old.is_some() && old_image.is_none() {
+        comparison.gaps.push("the two images have no platform in common".into());
+    }
+    comparison.platform = Some(new_image.platform.clone()).filter(|platform| !platform.is_empty());
+    let images = [new_image].into_iter().chain(old_image);
+    let mut details = Need::all(images.map(|image| facts.details(name, &image.digest)))?.into_iter();
+    let new_details = comparison.known("new", details.next());
+    let old_details = comparison.known("old", details.next());
+    comparison.new = new_details.map(|details| Build::new(details, new));
+    comparison.old = old_details.zip(old).map(|(details, old)| Build::new(details, old));
+    if let Some((old, new)) = old_details.zip(new_details) {
+        comparison.compare_details(old, new);
+    }
+    Ok(comparison)
+}
+
+/// The images to read: the representative's if it changed, or else those of a platform that did.
+fn pair<'a>(old: Option<&'a Variants>, new: &'a Variants) -> Option<(Option<&'a Variant>, &'a Variant)> {
+    /// An index may list thousands.
+    const MOST_TRIED: usize = 32;
+    let first = new.representative()?;
+    let before = |image: &Variant| {
+        let images = &old?.images;
+        let is_unstated =
+            |lone: &&Variant| images.len() == 1 && (lone.platform.is_empty() || image.platform.is_empty());
+        images.iter().find(|old| platform(old) == platform(image)).or(images.first().filter(is_unstated))
+    };
+    let candidates = [first].into_iter().chain(new.images.iter().take(MOST_TRIED));
+    let pairs: Vec<_> = candidates.filter_map(|image| Some((before(image)?, image))).collect();
+    let chosen = pairs.iter().find(|(old, new)| old.digest != new.digest).or(pairs.first());
+    Some(chosen.map_or((None, first), |(old, new)| (Some(*old), *new)))
+}
+
+/// Builders differ on whether they spell out arm64's usual variant.
+fn platform(image: &Variant) -> &str {
+    if image.platform == "linux/arm64/v8" { "linux/arm64" } else { &image.platform }
+}
+
+impl Comparison {
+    /// Whether the old image ran as another user, and the new one runs as root.
+    pub fn becomes_root(&self) -> bool {
+        self.runtime.as_ref().is_some_and(|runtime| runtime.becomes_root)
+    }
+
+    fn known<'a, T>(&mut self, age: &str, fact: Option<&'a Fact<Arc<T>>>) -> Option<&'a T> {
+        match fact? {
+            Fact::Known(value) => return Some(value),
+            Fact::Absent => self.gaps.push(format!("the registry does not hold the {age} image, or not all of it")),
+            Fact::Unknown(error) => {
+                self.gaps.push(format!("the {age} image could not be read: {error}"));
+                self.may_improve = true;
+            }
+        }
+        None
+    }
+
+    fn compare_platforms(&mut self, old: Option<&Variants>, new: &Variants) {
+        fn stated(variants: &Variants) -> BTreeSet<&str> {
+            variants.images.iter().map(platform).filter(|platform| !platform.is_empty()).collect()
+        }
+        let new = stated(new);
+        self.platforms = new.iter().map(|platform| (*platform).into()).collect();
+        if let Some(old) = old.map(stated).filter(|old| !old.is_empty() && !new.is_empty()) {
+            self.platforms_added = new.difference(&old).map(|platform| (*platform).into()).collect();
+            self.platforms_lost = old.difference(&new).map(|platform| (*platform).into()).collect();
+        }
+    }
+
+    fn compare_details(&mut self, old: &Details, new: &Details) {
+        let had: HashSet<&Digest> = old.layers.iter().map(|layer| &layer.digest).collect();
+        self.shared_layers = Some(new.layers.iter().filter(|layer| had.contains(&layer.digest)).count());
+        self.source_changes = self.old.as_ref().zip(self.new.as_ref()).and_then(|(old, new)| new.changes_since(old));
+        let runtime = Runtime::new(&old.runtime, &new.runtime);
+        let same_layers = old.layers == new.layers || (!new.diff_ids.is_empty() && old.diff_ids == new.diff_ids);
+        let same_platforms = self.platforms_added.is_empty() && self.platforms_lost.is_empty();
+        self.rebuilt = same_layers && same_platforms && runtime.changes.is_empty();
+        self.runtime = Some(runtime);
+    }
+}
