@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::remote::{self, Auth, Author, Branch, Url};
-use super::{Config, Glob, Globs, Mistake, Schedule};
+use super::{Config, Glob, Globs, Mistake, Schedule, Secret};
 use crate::git::{Remote, RemoteSettings};
 use crate::report::commit::Template;
 
@@ -49,6 +49,8 @@ pub struct Commit {
     pub author: Author,
     /// Replaces the subject and body. The trailers are always added.
     pub message: Option<Template>,
+    /// An OpenSSH private key with no passphrase. Every commit is signed with it.
+    pub signing_key: Option<Secret>,
 }
 
 impl Repository {
@@ -59,6 +61,7 @@ impl Repository {
             url: self.url.clone(),
             branch: self.branch.clone(),
             auth: self.auth.clone(),
+            signing_key: self.commit.signing_key.clone(),
             state_dir: config.state_dir().unwrap_or_else(|| std::env::temp_dir().join("tagpin")),
         })
     }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use git2::{Repository, RepositoryInitOptions};
 use tempfile::TempDir;
 
-use super::{Error, Id, RefUpdate};
+use super::{Error, Id, Store, Swap};
 
 /// How many processes can keep a cache of one remote in one state directory. Any more use a temporary one.
 const SLOTS: u32 = 4;
@@ -19,9 +19,11 @@ const SLOTS: u32 = 4;
 const MOST_PACK_FILES: usize = 128;
 /// How far the packs may grow past twice the largest, which is about one whole tree.
 const SPARE_BYTES: u64 = 32 << 20;
-const MOST_SHALLOW_BYTES: u64 = 64 << 10;
+const MOST_SHALLOW_BYTES: u64 = 256 << 10;
 /// Written last, so what it names is whole.
 const TIP: &str = "refs/cache/tip";
+/// This file says that more than tips was fetched.
+const HISTORY: &str = "has-history";
 
 pub struct Cache {
     path: PathBuf,
@@ -98,6 +100,18 @@ impl Cache {
         Repository::open(&self.path).map_err(Error::damaged)
     }
 
+    pub fn read<T>(&self, work: impl FnOnce(&Store<'_>) -> Result<T, Error>) -> Result<T, Error> {
+        work(&Store::new(self.open()?.odb().map_err(Error::damaged)?, None))
+    }
+
+    pub fn has_history(&self) -> bool {
+        self.path.join(HISTORY).exists()
+    }
+
+    pub fn note_history(&self) -> Result<(), Error> {
+        fs::write(self.path.join(HISTORY), "").map_err(Error::unwritable)
+    }
+
     /// False once the state directory has been deleted, after which another process may own this path.
     pub fn is_ours(&self) -> bool {
         match &self.claim {
@@ -133,23 +147,35 @@ impl Cache {
 
     /// Records that `commit` is here with its whole tree, and that the remote has it.
     pub fn set_tip(&self, repository: &Repository, commit: Id) -> Result<(), Error> {
-        // With history cut here, the next fetch offers one commit as common ground. Offered twenty or more,
-        // libgit2 loses its place in a shallow negotiation over HTTP and downloads the whole tree.
-        let shallow = File::options().create(true).append(true).open(self.path.join("shallow"));
-        shallow.and_then(|mut file| file.write_all(format!("{commit}\n").as_bytes())).map_err(Error::unwritable)?;
+        self.cut_history_at(commit)?;
         repository.reference(TIP, commit.0, true, "").map(drop).map_err(Error::damaged)
     }
 
+    /// With history cut at the tip, a fetch offers one commit as common ground. Offered twenty or more, libgit2
+    /// loses its place in a shallow negotiation over HTTP and downloads the whole tree.
+    pub fn cut_history_at(&self, tip: Id) -> Result<(), Error> {
+        let (path, line) = (self.path.join("shallow"), format!("{tip}\n"));
+        if fs::read_to_string(&path).is_ok_and(|edges| edges.contains(&line)) {
+            return Ok(());
+        }
+        let shallow = File::options().create(true).append(true).open(path);
+        shallow.and_then(|mut file| file.write_all(line.as_bytes())).map_err(Error::unwritable)
+    }
+
     /// Follows a push that went through, if it built on the tip.
-    pub fn advance_tip(&self, update: &RefUpdate) -> Result<(), Error> {
+    pub fn advance_tip(&self, swap: &Swap) -> Result<(), Error> {
         let repository = self.open()?;
-        match update.expected {
-            Some(before) if has_tip(&repository, before) => self.set_tip(&repository, update.new),
+        match swap.expected.zip(swap.new) {
+            Some((before, new)) if !swap.forced && has_tip(&repository, before) => self.set_tip(&repository, new),
             _ => Ok(()),
         }
     }
 }
 
+pub fn tip(repository: &Repository) -> Option<Id> {
+    repository.refname_to_id(TIP).ok().map(Id)
+}
+
 pub fn has_tip(repository: &Repository, commit: Id) -> bool {
-    repository.refname_to_id(TIP).is_ok_and(|tip| tip == commit.0) && repository.find_commit(commit.0).is_ok()
+    tip(repository) == Some(commit) && repository.find_commit(commit.0).is_ok()
 }

@@ -1,7 +1,45 @@
-//! Facts about a work tree on disk, read without starting libgit2.
+//! A user's work tree on disk, which is only ever read.
 
 use std::fs;
 use std::path::{Path, PathBuf};
+
+use git2::{ErrorCode, Repository};
+
+use super::{Error, Id, Store, setup};
+
+/// Reads the checkout's commits. Any that `work` makes are thrown away.
+pub fn with_store<T>(root: &Path, work: impl FnOnce(&Store<'_>) -> Result<T, Error>) -> Result<T, Error> {
+    let repository = open(root)?;
+    let store = Store::new(repository.odb().map_err(|error| Error::local(root, &error))?, None);
+    work(&store).map_err(|error| match error {
+        Error::DamagedCache(cause) | Error::UnwritableCache(cause) => Error::Tree(format!(
+            "cannot read the history of {}: {cause}; if this is a partial clone, clone without `--filter`, or else \
+             run `git fsck`",
+            root.display()
+        )),
+        other => other,
+    })
+}
+
+/// The commit that `revision` names, as `git rev-parse` reads it.
+pub fn resolve(root: &Path, revision: &str) -> Result<Id, Error> {
+    let repository = open(root)?;
+    let found = repository.revparse_single(revision).and_then(|object| object.peel_to_commit());
+    found.map(|commit| Id(commit.id())).map_err(|error| {
+        let advice = match error.code() {
+            ErrorCode::Ambiguous => "several start like that, so give more digits",
+            _ if repository.is_shallow() => "this clone is shallow, so fetch more of it: `git fetch --unshallow`",
+            _ if repository.head().is_err() => "make a first commit",
+            _ => "check the spelling, or fetch it first",
+        };
+        Error::NoRevision { path: root.into(), revision: revision.into(), advice }
+    })
+}
+
+fn open(root: &Path) -> Result<Repository, Error> {
+    setup::ready()?;
+    Repository::open(root).map_err(|error| Error::local(root, &error))
+}
 
 /// The top of the work tree that holds this path.
 pub fn root(from: &Path) -> Option<PathBuf> {

@@ -30,6 +30,10 @@ pub enum Error {
     NoBranch { url: String, branch: String },
     #[error("{url} names no default branch that exists; set `branch`")]
     NoDefaultBranch { url: String },
+    #[error("{name} of {url} was rewritten while it was being read; the next pass reads it again")]
+    Moved { url: String, name: String },
+    #[error("{} has no commit {revision:?}; {advice}", path.display())]
+    NoRevision { path: PathBuf, revision: String, advice: &'static str },
     #[error("cannot use the repository at {}: {cause}; check the path and its permissions", path.display())]
     Local { path: PathBuf, cause: String },
     #[error("the git cache is damaged: {0}; it will be rebuilt, but if this keeps happening, check the disk")]

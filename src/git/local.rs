@@ -10,7 +10,7 @@ use git2::{ErrorCode, Repository};
 use super::cache::{self, Cache};
 use super::deadline::Deadline;
 use super::remote::{Refs, RemoteSettings};
-use super::{Error, Id, Pushed, RefUpdate, Tip};
+use super::{Error, Id, Pushed, Swap, Tip};
 
 pub fn fetch(path: &Path, settings: &RemoteSettings, cache: &Cache) -> Result<Tip, Error> {
     let failed = |error| Error::local(path, &error);
@@ -22,6 +22,11 @@ pub fn fetch(path: &Path, settings: &RemoteSettings, cache: &Cache) -> Result<Ti
         cache.set_tip(&repository, tip.commit)?;
     }
     Ok(tip)
+}
+
+pub fn lend_objects(path: &Path, cache: &Cache) -> Result<(), Error> {
+    let remote = Repository::open(path).map_err(|error| Error::local(path, &error))?;
+    cache.borrow_objects(&remote.commondir().join("objects"))
 }
 
 fn list(remote: &Repository) -> Result<Refs, git2::Error> {
@@ -45,38 +50,36 @@ pub fn look_up(path: &Path, name: &str) -> Result<Option<Id>, Error> {
     Ok(remote.refname_to_id(name).ok().map(Id))
 }
 
-pub fn push(path: &Path, update: &RefUpdate, cache: &Cache, deadline: &Deadline) -> Result<Pushed, Error> {
+pub fn push(path: &Path, swap: &Swap, cache: &Cache, deadline: &Deadline) -> Result<Pushed, Error> {
     deadline.start_transfer();
     let failed = |error| Error::local(path, &error);
     let remote = Repository::open(path).map_err(failed)?;
-    let present = || remote.refname_to_id(&update.name).ok().map(Id);
-    if let Some(outcome) = update.settled_by(present()) {
+    let present = || remote.refname_to_id(&swap.name).ok().map(Id);
+    if let Some(outcome) = swap.settled_by(present()) {
         return Ok(outcome);
     }
-    if is_in_a_work_tree(&remote, &update.name) {
+    if is_in_a_work_tree(&remote, &swap.name) {
         return Ok(Pushed::Refused("the branch is checked out there; use a bare repository, or `tagpin pin`".into()));
     }
 
-    let repository = cache.open()?;
-    let mut walk = repository.revwalk().map_err(Error::damaged)?;
-    walk.push(update.new.0).map_err(Error::damaged)?;
-    if let Some(expected) = update.expected {
-        if !repository.graph_descendant_of(update.new.0, expected.0).map_err(Error::damaged)? {
-            return Err(Error::Stopped(format!("{} does not descend from {expected}", update.new)));
-        }
-        walk.hide(expected.0).map_err(Error::damaged)?;
+    if let Some(new) = swap.new {
+        copy_objects(&cache.open()?, swap, new, &remote)?;
     }
-    let mut pack = repository.packbuilder().map_err(Error::damaged)?;
-    pack.insert_walk(&mut walk).map_err(Error::damaged)?;
-    pack.write(&remote.commondir().join("objects/pack"), 0).map_err(failed)?;
-
     if !deadline.has_time() {
         return Err(Error::TimedOut { url: path.display().to_string(), after: deadline.allowed() });
     }
-    let expected = update.expected.map_or(git2::Oid::ZERO_SHA1, |id| id.0);
-    match remote.reference_matching(&update.name, update.new.0, true, expected, "push") {
-        Ok(_) => Ok(Pushed::Done),
-        Err(error) => match update.settled_by(present()) {
+    let expected = swap.expected.map_or(git2::Oid::ZERO_SHA1, |id| id.0);
+    let swapped = match swap.new {
+        Some(new) => remote.reference_matching(&swap.name, new.0, true, expected, "push").map(drop),
+        // `delete` fails if the ref has moved since it was found.
+        None => remote.find_reference(&swap.name).and_then(|mut found| match found.target() {
+            Some(target) if target == expected => found.delete(),
+            _ => Err(git2::Error::from_str("the ref has moved")),
+        }),
+    };
+    match swapped {
+        Ok(()) => Ok(Pushed::Done),
+        Err(error) => match swap.settled_by(present()) {
             Some(outcome) => Ok(outcome),
             // Somebody is writing the ref just now, which is worth another try.
             None if error.code() == ErrorCode::Locked => {
@@ -85,6 +88,25 @@ pub fn push(path: &Path, update: &RefUpdate, cache: &Cache, deadline: &Deadline)
             None => Err(failed(error)),
         },
     }
+}
+
+fn copy_objects(repository: &Repository, swap: &Swap, new: Id, remote: &Repository) -> Result<(), Error> {
+    if let Some(expected) = swap.expected.filter(|_| !swap.forced)
+        && !repository.graph_descendant_of(new.0, expected.0).map_err(Error::damaged)?
+    {
+        return Err(Error::Stopped(format!("{new} does not descend from {expected}")));
+    }
+    let mut walk = repository.revwalk().map_err(Error::damaged)?;
+    walk.push(new.0).map_err(Error::damaged)?;
+    for there in swap.expected.into_iter().chain(cache::tip(repository)) {
+        walk.hide(there.0).map_err(Error::damaged)?;
+    }
+    let mut pack = repository.packbuilder().map_err(Error::damaged)?;
+    pack.insert_walk(&mut walk).map_err(Error::damaged)?;
+    if pack.object_count() == 0 {
+        return Ok(());
+    }
+    pack.write(&remote.commondir().join("objects/pack"), 0).map_err(|error| Error::local(remote.commondir(), &error))
 }
 
 /// Moving such a branch would leave its work tree looking as if somebody had undone the commit.

@@ -14,7 +14,7 @@ use super::error::printable;
 use super::http::{self, Http};
 use super::remote::{Refs, RemoteSettings};
 use super::ssh::Ssh;
-use super::{Error, Id, Pushed, RefUpdate, Tip, setup};
+use super::{Error, Id, Pushed, Swap, Tip, setup};
 
 const MOST_WORDS_BYTES: usize = 64 << 10;
 
@@ -46,14 +46,39 @@ impl<'a> Session<'a> {
         let mut connection = self.connect(&mut remote, Direction::Fetch)?;
         let tip = self.refs(&connection)?.tip(self.settings)?;
         if !cache::has_tip(&repository, tip.commit) {
-            self.deadline.start_transfer();
-            let mut options = FetchOptions::new();
-            options.depth(1).download_tags(AutotagOption::None).remote_callbacks(self.callbacks());
-            let wanted = [format!("refs/heads/{}", tip.branch)];
-            connection.remote().download(&wanted, Some(&mut options)).map_err(|error| self.transfer_error(error))?;
+            self.download(&mut connection, &[format!("refs/heads/{}", tip.branch)], 1)?;
             cache.set_tip(&repository, tip.commit)?;
         }
         Ok(tip)
+    }
+
+    /// Downloads these refs as they stand now, and says whether that is where they were expected.
+    pub fn fetch_refs(&self, cache: &Cache, refs: &[(String, Id)], depth: u32) -> Result<bool, Error> {
+        let repository = cache.open()?;
+        let mut remote = self.remote(&repository)?;
+        let mut connection = self.connect(&mut remote, Direction::Fetch)?;
+        let present = self.refs(&connection)?.ids;
+        let names: Vec<_> =
+            refs.iter().map(|(name, _)| name.clone()).filter(|name| present.contains_key(name)).collect();
+        if !names.is_empty() {
+            self.download(&mut connection, &names, depth)?;
+            // No ref is kept for these, so the tip stays the only commit that a fetch offers.
+            cache::tip(&repository).map_or(Ok(()), |tip| cache.cut_history_at(tip))?;
+        }
+        Ok(refs.iter().all(|(name, id)| present.get(name) == Some(id)))
+    }
+
+    fn download(
+        &self,
+        connection: &mut RemoteConnection<'_, '_, '_>,
+        names: &[String],
+        depth: u32,
+    ) -> Result<(), Error> {
+        self.deadline.start_transfer();
+        let mut options = FetchOptions::new();
+        options.depth(depth.try_into().unwrap_or(i32::MAX));
+        options.download_tags(AutotagOption::None).remote_callbacks(self.callbacks());
+        connection.remote().download(names, Some(&mut options)).map_err(|error| self.transfer_error(error))
     }
 
     /// Where the remote has one ref now.
@@ -65,7 +90,7 @@ impl<'a> Session<'a> {
     }
 
     /// A race that is lost during the upload comes back as a refusal.
-    pub fn push(&self, cache: &Cache, update: &RefUpdate) -> Result<Pushed, Error> {
+    pub fn push(&self, cache: &Cache, swap: &Swap) -> Result<Pushed, Error> {
         let repository = cache.open()?;
         let mut remote = self.remote(&repository)?;
         let (connected, outcome) = (Cell::new(false), RefCell::new(None));
@@ -75,7 +100,7 @@ impl<'a> Session<'a> {
             connected.set(true);
             self.deadline.start_transfer();
             let present = planned.first().map(|plan| Id(plan.src())).filter(|id| !id.0.is_zero());
-            outcome.replace(update.settled_by(present));
+            outcome.replace(swap.settled_by(present));
             let go_on = outcome.borrow().is_none() && self.deadline.has_time();
             go_on.then_some(()).ok_or_else(|| git2::Error::from_str("not pushed"))
         });
@@ -84,7 +109,7 @@ impl<'a> Session<'a> {
             outcome.replace(Some(refusal.map_or(Pushed::Done, |reason| Pushed::Refused(self.with_words(reason)))));
             Ok(())
         });
-        let refspec = [format!("{}:{}", update.new, update.name)];
+        let refspec = [swap.refspec()];
         let result = remote.push(&refspec, Some(PushOptions::new().remote_callbacks(callbacks)));
         match (outcome.take(), result) {
             (Some(outcome), _) => Ok(outcome),

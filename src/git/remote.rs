@@ -1,5 +1,6 @@
 //! One repository and its cache: deadlines, retries and recovery around the blocking work.
 
+mod history;
 #[cfg(test)]
 mod tests;
 
@@ -17,7 +18,8 @@ use super::deadline::{Deadline, EndOnDrop, Limits};
 use super::http::{self, Http};
 use super::network::{Link, Session};
 use super::ssh::Ssh;
-use super::{Error, Id, Pushed, RefUpdate, Store, Tip, local, setup};
+use super::{Error, Id, Pushed, RefUpdate, Store, Swap, Tip, is_own_ref, local, setup};
+use crate::config::Secret;
 use crate::config::remote::{Address, Auth, Branch, Url};
 
 /// The waits before a broken connection is tried again.
@@ -30,6 +32,8 @@ pub struct RemoteSettings {
     /// `None` follows the remote's `HEAD`.
     pub branch: Option<Branch>,
     pub auth: Auth,
+    /// Signs every commit that is made here.
+    pub signing_key: Option<Secret>,
     pub state_dir: PathBuf,
 }
 
@@ -104,7 +108,7 @@ impl Remote {
             let _entered = span.enter();
             let result = shelf.using(&shared.settings, |cache| {
                 let repository = cache.open()?;
-                Store::with(repository.odb().map_err(Error::damaged)?, work)
+                Store::new(repository.odb().map_err(Error::damaged)?, shared.settings.signing_key.clone()).saving(work)
             });
             (shelf, result)
         });
@@ -115,16 +119,32 @@ impl Remote {
 
     /// A compare-and-swap. That makes it safe to send again, which also finds a push whose answer was lost.
     pub async fn push(&self, update: RefUpdate) -> Result<Pushed, Error> {
-        let sent = update.clone();
+        let RefUpdate { name, expected, new } = update;
+        self.swap(Swap { name, expected, new: Some(new), forced: false }).await
+    }
+
+    /// A compare-and-swap that may rewrite one of tagpin's own refs, or with no `new`, delete it.
+    pub async fn replace(&self, name: &str, expected: Option<Id>, new: Option<Id>) -> Result<Pushed, Error> {
+        setup::ready()?;
+        let is_tracked = |branch: &Branch| name.strip_prefix("refs/heads/") == Some(branch.as_str());
+        let is_valid = !name.contains('\0') && git2::Reference::is_valid_name(name);
+        if !is_own_ref(name) || !is_valid || self.shared.settings.branch.as_ref().is_some_and(is_tracked) {
+            return Err(Error::Stopped(format!("{name:?} is not a ref that tagpin may replace")));
+        }
+        self.swap(Swap { name: name.into(), expected, new, forced: true }).await
+    }
+
+    async fn swap(&self, swap: Swap) -> Result<Pushed, Error> {
+        let sent = swap.clone();
         let pushed = self.retrying(move |call, shelf| call.push(shelf, &sent)).await?;
         if !matches!(pushed, Pushed::Refused(_)) {
             return Ok(pushed);
         }
         // Each server has its own words for a ref that moved during the upload, so look at the ref itself.
-        let name = update.name.clone();
+        let name = swap.name.clone();
         let present =
             self.call(move |call, shelf| shelf.using(&call.shared.settings, |cache| call.look_up(cache, &name)));
-        Ok(present.await.ok().and_then(|present| update.settled_by(present)).unwrap_or(pushed))
+        Ok(present.await.ok().and_then(|present| swap.settled_by(present)).unwrap_or(pushed))
     }
 
     async fn retrying<T: Send + 'static>(
@@ -180,15 +200,15 @@ impl Call {
         }
     }
 
-    fn push(&self, shelf: &mut Shelf, update: &RefUpdate) -> Result<Pushed, Error> {
+    fn push(&self, shelf: &mut Shelf, swap: &Swap) -> Result<Pushed, Error> {
         let settings = &self.shared.settings;
         let pushed = shelf.using(settings, |cache| match self.reach()? {
-            Reach::Local(path) => local::push(path, update, cache, &self.deadline),
-            Reach::Network(session) => session.push(cache, update),
+            Reach::Local(path) => local::push(path, swap, cache, &self.deadline),
+            Reach::Network(session) => session.push(cache, swap),
         })?;
         if pushed == Pushed::Done {
             // This only saves the next pass a download, so a failure here does not undo the push.
-            let _ = shelf.using(settings, |cache| cache.advance_tip(update));
+            let _ = shelf.using(settings, |cache| cache.advance_tip(swap));
         }
         Ok(pushed)
     }
@@ -263,7 +283,9 @@ impl Refs {
             return Err(Error::Empty { url });
         }
         let find = |branch: &str| {
-            self.ids.get(&format!("refs/heads/{branch}")).map(|id| Tip { branch: branch.into(), commit: *id })
+            let commit = *self.ids.get(&format!("refs/heads/{branch}"))?;
+            let own = self.ids.iter().filter(|(name, _)| is_own_ref(name)).map(|(name, id)| (name.clone(), *id));
+            Some(Tip { branch: branch.into(), commit, refs: Arc::new(own.collect()) })
         };
         match &settings.branch {
             Some(branch) => find(branch.as_str()).ok_or(Error::NoBranch { url, branch: branch.to_string() }),

@@ -36,6 +36,20 @@ pub fn create(bare_dir: &Path, files: &[(&str, &str)], author: &Author, message:
     create().map_err(|error| Error::local(bare_dir, &error))
 }
 
+/// Undoes the newest commit on the default branch, as `git revert` would.
+pub fn revert_tip(bare_dir: &Path, author: &Author) -> Result<(), Error> {
+    setup::ready()?;
+    let revert = || {
+        let repository = Repository::open(bare_dir)?;
+        let tip = repository.head()?.peel_to_commit()?;
+        let subject = String::from_utf8_lossy(tip.summary_bytes().unwrap_or_default());
+        let message = format!("Revert \"{subject}\"\n\nThis reverts commit {}.\n", tip.id());
+        let signature = Signature::now(author.name(), author.email())?;
+        repository.commit(Some("HEAD"), &signature, &signature, &message, &tip.parent(0)?.tree()?, &[&tip]).map(drop)
+    };
+    revert().map_err(|error| Error::local(bare_dir, &error))
+}
+
 /// The newest commit on the default branch.
 pub fn show_tip(bare_dir: &Path) -> Result<Shown, Error> {
     setup::ready()?;

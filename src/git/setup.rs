@@ -3,8 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
-use std::env;
-use std::ffi::OsString;
+use std::ffi::{CString, c_int};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -22,21 +21,13 @@ thread_local! {
     static EXPECTS_PANIC: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Starts libgit2. This changes the environment for a moment, so call it before any other thread exists.
+/// Starts libgit2, whose options are global. Call it before any other thread exists.
 pub fn configure(ca_file: Option<&Path>) {
     if let Some(path) = ca_file {
         CA_FILE.get_or_init(|| path.into());
     }
-    // libgit2 reads these once, as it starts. Most of that start is OpenSSL parsing the system's CAs, which
-    // nothing needs, since HTTPS goes through rustls. git2 sets `SSL_CERT_DIR` itself, so that is put back too.
-    let meanwhile =
-        [("SSL_CERT_FILE", Some("/dev/null".into())), ("SSL_CERT_DIR", None), ("HOME", Some(ssh::private_home()))];
-    let before = meanwhile.map(|(name, value)| (name, swap_variable(name, value)));
     // A failure is kept, and reported by the first call that needs libgit2.
     let _ = ready();
-    for (name, value) in before {
-        swap_variable(name, value);
-    }
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
         if !EXPECTS_PANIC.get() {
@@ -53,18 +44,6 @@ pub(super) fn name_of<'a>(advertised: &'a git2::RemoteHead<'_>) -> Option<&'a st
     name.ok()
 }
 
-fn swap_variable(name: &str, value: Option<OsString>) -> Option<OsString> {
-    let before = env::var_os(name);
-    // SAFETY: `configure` runs while the process has one thread.
-    unsafe {
-        match value {
-            Some(value) => env::set_var(name, value),
-            None => env::remove_var(name),
-        }
-    }
-    before
-}
-
 pub(super) fn ca_file() -> Option<&'static Path> {
     CA_FILE.get().map(PathBuf::as_path)
 }
@@ -77,11 +56,16 @@ pub(super) fn ready() -> Result<(), Error> {
 
 fn set_options() -> Result<(), git2::Error> {
     let silence = SILENCE.as_millis().try_into().unwrap_or(i32::MAX);
-    // SAFETY: these must not run beside other libgit2 calls, and all of those wait for `ready`.
+    let home = CString::new(ssh::private_home().into_encoded_bytes())?;
+    // SAFETY: these must not run beside other libgit2 calls, and all of those wait for `ready`. The home option
+    // takes one C string, and copies it.
     unsafe {
         // The same repository gives the same commit on every machine, whatever its git config says.
         for level in [ConfigLevel::System, ConfigLevel::XDG, ConfigLevel::Global] {
             opts::set_search_path(level, "")?;
+        }
+        if libgit2_sys::git_libgit2_opts(libgit2_sys::GIT_OPT_SET_HOMEDIR as c_int, home.as_ptr()) < 0 {
+            return Err(git2::Error::from_str("cannot give libgit2 a home directory"));
         }
         // The check guards against another user's hooks and filters, and none is ever run.
         opts::set_verify_owner_validation(false)?;

@@ -138,7 +138,7 @@ static HOMES: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
     [env::temp_dir(), "/dev/shm".into()].map(|parent| parent.join(&name))
 });
 
-/// The value of `HOME` for libgit2 to start with.
+/// The home directory to give libgit2, as a search path.
 pub fn private_home() -> OsString {
     env::join_paths(HOMES.iter()).unwrap_or_default()
 }

@@ -1,15 +1,20 @@
 //! Reading files and building commits, with no checkout.
 
-use std::cell::{Cell, RefCell};
+mod history;
+
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use git2::{ObjectType, Odb, Oid};
 
+pub use self::history::{CommitInfo, FileChange};
 use super::pack::Pack;
+use super::signing::SigningKey;
 use super::tree::{self, Kind};
 use super::{Error, Id};
+use crate::config::Secret;
 use crate::config::remote::Author;
 use crate::scan::MAX_FILE_BYTES;
 
@@ -27,6 +32,9 @@ pub struct Store<'a> {
     folders: RefCell<HashMap<Oid, Folder>>,
     /// The commit last read, and its tree. A long message would otherwise be inflated and hashed for every file.
     last_commit: Cell<Option<(Id, Oid)>>,
+    signing_key: Option<Secret>,
+    /// Read when the first commit is made.
+    signer: OnceCell<Result<SigningKey, Error>>,
 }
 
 type Folder = HashMap<Box<str>, (Kind, Oid)>;
@@ -35,12 +43,15 @@ type Folder = HashMap<Box<str>, (Kind, Oid)>;
 type Change<'a> = (&'a str, Oid);
 
 impl<'a> Store<'a> {
+    pub(super) fn new(odb: Odb<'a>, signing_key: Option<Secret>) -> Self {
+        let (pending, folders, last_commit, signer) = Default::default();
+        Self { odb, pending, folders, last_commit, signing_key, signer }
+    }
+
     /// Runs `work`, and saves the commits that it made.
-    pub(super) fn with<T>(odb: Odb<'a>, work: impl FnOnce(&Self) -> Result<T, Error>) -> Result<T, Error> {
-        let store =
-            Self { odb, pending: RefCell::default(), folders: RefCell::default(), last_commit: Cell::default() };
-        let result = work(&store)?;
-        store.pending.take().store(&store.odb)?;
+    pub(super) fn saving<T>(self, work: impl FnOnce(&Self) -> Result<T, Error>) -> Result<T, Error> {
+        let result = work(&self)?;
+        self.pending.take().store(&self.odb)?;
         Ok(result)
     }
 
@@ -57,11 +68,7 @@ impl<'a> Store<'a> {
         seen: &mut usize,
         visit: &mut impl FnMut(&str, Id),
     ) -> Result<(), Error> {
-        if depth > DEEPEST_FOLDER || *seen > MOST_PATHS {
-            return Err(Error::Tree(format!(
-                "the repository is past the limit of {MOST_PATHS} paths or {DEEPEST_FOLDER} nested folders; split it"
-            )));
-        }
+        check_size(depth, *seen)?;
         let folder = path.len();
         for entry in tree::entries(&self.object(tree, ObjectType::Tree)?)? {
             *seen += 1;
@@ -133,11 +140,30 @@ impl<'a> Store<'a> {
         if tree == before {
             return Ok(parent);
         }
-        let signature = format!("{author} {} +0000", chrono::Utc::now().timestamp());
+        self.seal(format!("tree {tree}\nparent {parent}\n"), author, message)
+    }
+
+    /// A commit with no parent, of one file at the top of its tree.
+    pub fn root_commit(&self, file: &str, bytes: Vec<u8>, author: &Author, message: &str) -> Result<Id, Error> {
+        if matches!(file, "" | "." | ".." | ".git") || file.contains(['/', '\0']) {
+            return Err(Error::Stopped(format!("{file:?} is not a file name")));
+        }
+        let blob = self.add(ObjectType::Blob, bytes)?;
+        let tree = self.add(ObjectType::Tree, [b"100644 ", file.as_bytes(), b"\0", blob.as_bytes()].concat())?;
+        self.seal(format!("tree {tree}\n"), author, message)
+    }
+
+    /// Finishes the commit that starts with these headers.
+    fn seal(&self, mut headers: String, author: &Author, message: &str) -> Result<Id, Error> {
+        let person = format!("{author} {} +0000", chrono::Utc::now().timestamp());
+        headers += &format!("author {person}\ncommitter {person}\n");
         // Servers that check what they are sent refuse a zero byte.
-        let message = message.trim_end().replace('\0', "");
-        let text = format!("tree {tree}\nparent {parent}\nauthor {signature}\ncommitter {signature}\n\n{message}\n");
-        self.add(ObjectType::Commit, text.into_bytes()).map(Id)
+        let message = format!("\n{}\n", message.trim_end().replace('\0', ""));
+        if let Some(place) = &self.signing_key {
+            let key = self.signer.get_or_init(|| SigningKey::read(place)).as_ref().map_err(Error::clone)?;
+            headers += &key.header(&format!("{headers}{message}"))?;
+        }
+        self.add(ObjectType::Commit, (headers + &message).into_bytes()).map(Id)
     }
 
     fn edit(&self, tree: Oid, changes: Vec<Change<'_>>) -> Result<Oid, Error> {
@@ -204,4 +230,13 @@ impl<'a> Store<'a> {
         }
         self.pending.borrow_mut().add(kind, data)
     }
+}
+
+fn check_size(depth: usize, paths: usize) -> Result<(), Error> {
+    if depth > DEEPEST_FOLDER || paths > MOST_PATHS {
+        return Err(Error::Tree(format!(
+            "the repository is past the limit of {MOST_PATHS} paths or {DEEPEST_FOLDER} nested folders; split it"
+        )));
+    }
+    Ok(())
 }

@@ -12,7 +12,14 @@ use crate::git::scratch;
 
 fn remote_at(url: &str, folder: &TempDir, auth: Auth) -> Remote {
     let state_dir = folder.path().join("state");
-    Remote::new(RemoteSettings { name: "fleet".into(), url: url.parse().unwrap(), branch: None, auth, state_dir })
+    Remote::new(RemoteSettings {
+        name: "fleet".into(),
+        url: url.parse().unwrap(),
+        branch: None,
+        auth,
+        signing_key: None,
+        state_dir,
+    })
 }
 
 struct Fleet {
