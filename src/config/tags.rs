@@ -1,14 +1,147 @@
 //! A policy's `tags`.
 
+mod pattern;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::pattern::Pattern;
+use super::Mistake;
+use crate::policy::tags::Range;
+
+/// How a better tag is chosen: one order, and filters beside it. With no key at all, a site keeps its tag.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Tags {}
+pub struct Tags {
+    /// Takes the highest tag that is shaped like the current one.
+    pub bump: Option<Bump>,
+    /// Takes the highest semantic version in this range.
+    pub semver: Option<Range>,
+    /// Orders tags as numbers.
+    pub numerical: Option<Direction>,
+    /// Orders tags byte by byte.
+    pub alphabetical: Option<Direction>,
+    /// Takes the image that was built last. It needs `pattern`.
+    pub newest: Option<Newest>,
+    /// Only tags that match are candidates.
+    pub pattern: Option<Pattern>,
+    /// What is ordered in place of the tag, made of the groups of `pattern`: `$1`, `$name` or `${name}`.
+    pub extract: Option<String>,
+    /// Tags that match one of these are never candidates.
+    pub exclude: Option<Vec<Pattern>>,
+    /// Lets a site move to a lower tag when its own is ruled out or no longer listed.
+    pub allow_downgrade: Option<bool>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Bump {
+    /// Keeps the first two parts.
+    Patch,
+    /// Keeps the first part.
+    Minor,
+    /// Lets every part rise.
+    Major,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Direction {
+    /// Takes the greatest.
+    Asc,
+    /// Takes the smallest.
+    Desc,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Newest {
+    /// The build time in the image's config.
+    Created,
+}
+
+/// The one order that a rule sets.
+#[derive(Debug, Clone, Copy)]
+pub enum Order<'a> {
+    Bump(Bump),
+    Semver(&'a Range),
+    Numerical(Direction),
+    Alphabetical(Direction),
+    Newest,
+}
 
 impl Tags {
-    pub fn mistakes(&self) -> Vec<super::Mistake> {
-        Vec::new()
+    /// `None` if the site keeps its tag.
+    pub fn order(&self) -> Option<Order<'_>> {
+        self.orders().next().map(|(_, order)| order)
+    }
+
+    fn orders(&self) -> impl Iterator<Item = (&'static str, Order<'_>)> {
+        [
+            self.bump.map(|bump| ("bump", Order::Bump(bump))),
+            self.semver.as_ref().map(|range| ("semver", Order::Semver(range))),
+            self.numerical.map(|direction| ("numerical", Order::Numerical(direction))),
+            self.alphabetical.map(|direction| ("alphabetical", Order::Alphabetical(direction))),
+            self.newest.map(|Newest::Created| ("newest", Order::Newest)),
+        ]
+        .into_iter()
+        .flatten()
+    }
+
+    pub fn mistakes(&self) -> Vec<Mistake> {
+        let mut mistakes = Vec::new();
+        let mut orders = self.orders().map(|(key, _)| key);
+        match orders.next() {
+            Some(first) => mistakes.extend(orders.map(|key| {
+                Mistake::at(key, format!("`{first}` already orders these tags, and there can be one order; keep one"))
+            })),
+            None if *self == Self::default() => {}
+            None => mistakes.push(Mistake::at(
+                "",
+                "nothing orders these tags; add one of `bump`, `semver`, `numerical`, `alphabetical` and `newest`",
+            )),
+        }
+        if self.newest.is_some() && self.pattern.is_none() {
+            let message = "this fetches each candidate's manifest; add a `pattern`, such as `^[0-9a-f]{7}$`";
+            mistakes.push(Mistake::at("newest", message));
+        }
+        let of_extract = self.extract.as_ref().and_then(|template| match &self.pattern {
+            _ if self.newest.is_some() => Some("`newest` orders by build time, not by name; remove this".into()),
+            Some(pattern) => pattern.fault_in_template(template),
+            None => Some("this takes groups from `pattern`; add one, such as `^main-(?P<build>[0-9]+)$`".into()),
+        });
+        mistakes.extend(of_extract.map(|message| Mistake::at("extract", message)));
+        mistakes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::config::OwnConfig;
+
+    #[test]
+    fn a_bad_rule_is_one_mistake_with_its_place() {
+        for (keys, line, expected) in [
+            ("semver: '>=1.0 <<2'", 5, "tags.semver: \">=1.0 <<2\" is not a range"),
+            ("semver: ''", 5, "is not a range"),
+            ("semver: 1.10", 5, "quote"),
+            ("bump: minr", 5, "minor"),
+            ("bump: minor\nsemver: 1.x", 6, "tags.semver: `bump` already orders"),
+            ("pattern: ^a", 4, "nothing orders these tags"),
+            ("numerical: asc\npattern: '('\nextract: $1", 6, "is not a regular expression: unclosed group"),
+            ("bump: major\nexclude: [ok, '*-rc']", 6, "tags.exclude[1]"),
+            ("numerical: asc\nextract: $ts", 6, "takes groups from `pattern`"),
+            ("numerical: asc\npattern: (?P<ts>.+)\nextract: $st", 7, "no group \"st\""),
+            ("semver: '*'\npattern: (.+)\nextract: $1rc", 7, "${1}rc"),
+            ("semver: '*'\npattern: (.+)\nextract: $2", 7, "no group \"2\""),
+            ("semver: '*'\npattern: (?P<v>.+)\nextract: v", 7, "names no group"),
+            ("newest: created", 5, "add a `pattern`"),
+            ("newest: created\npattern: (.+)\nextract: $1", 7, "remove this"),
+        ] {
+            let text = format!("version: 1\npolicies:\n- name: p\n  tags:\n    {}\n", keys.replace('\n', "\n    "));
+            let found = OwnConfig::parse(text.as_bytes()).unwrap_err().mistakes;
+            assert!(found.len() == 1 && found[0].message.contains(expected), "{keys}: {found:?}");
+            assert_eq!(found[0].line, Some(line), "{keys}");
+        }
     }
 }

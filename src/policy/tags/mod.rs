@@ -1,13 +1,61 @@
-//! Choosing a tag.
+//! Choosing a tag. The order is total, so the same tags in any order give the same choice.
 
-use crate::image::Tag;
+/// A fact's value. If it is absent or unknown, then so is the result of the function that needs it.
+macro_rules! known {
+    ($fact:expr) => {
+        match $fact {
+            Fact::Known(value) => value,
+            Fact::Absent => return Ok(Fact::Absent),
+            Fact::Unknown(error) => return Ok(Fact::Unknown(error.clone())),
+        }
+    };
+}
 
-/// Every tag of one image.
-#[derive(Debug)]
-pub struct Listing(Vec<Tag>);
+mod contest;
+mod explanation;
+mod key;
+mod listing;
+mod number;
+mod range;
+mod shape;
+#[cfg(test)]
+mod tests;
+mod version;
 
-impl Listing {
-    pub fn new(tags: Vec<Tag>) -> Self {
-        Self(tags)
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use contest::Contest;
+use explanation::Loss;
+pub use explanation::{Explanation, explain};
+use key::Key;
+pub use listing::Listing;
+pub use range::Range;
+use shape::Shaped;
+
+use super::{Fact, Facts, Need};
+use crate::config::tags::Tags;
+use crate::image::{Name, Tag};
+
+/// The tags that beat `current`, best first, ten at most; none if it stays. Absent if there is no such image.
+pub fn candidates(rule: &Tags, name: &Name, current: &Tag, facts: &Facts) -> Result<Fact<Arc<[Tag]>>, Need> {
+    if rule.order().is_none() || (rule.bump.is_some() && Key::of_written(rule, current).is_none()) {
+        return Ok(Fact::Known(Arc::default()));
     }
+    Ok(Fact::Known(known!(Contest::new(rule, name, current, facts)?).winners().into()))
+}
+
+/// The greater is the one that the rule prefers, whether or not it admits them. `None` if the names cannot tell.
+pub fn compare(rule: &Tags, one: &Tag, another: &Tag) -> Option<Ordering> {
+    match (Key::of_written(rule, one)?, Key::of_written(rule, another)?) {
+        (Key::Shaped(one), Key::Shaped(another)) if !one.is_comparable_to(&another) => None,
+        (one, another) => Some(one.cmp(&another)),
+    }
+}
+
+/// Compares tags under no rule: only versions of one shape, and never what may be commit hashes.
+pub fn compare_versions(one: &Tag, another: &Tag) -> Option<Ordering> {
+    let read = |tag: &Tag| Shaped::parse(tag.as_str()).filter(|shaped| !shaped.may_hold_a_hash());
+    let (one, another) = (read(one)?, read(another)?);
+    one.is_comparable_to(&another).then(|| one.cmp(&another))
 }
