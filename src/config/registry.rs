@@ -106,6 +106,11 @@ impl HostPattern {
             Part::Glob(_) => None,
         }
     }
+
+    /// The path, or nothing if there is none or it is a glob.
+    pub fn literal_path(&self) -> &str {
+        if let Some(Part::Literal(path)) = &self.path { path } else { "" }
+    }
 }
 
 impl FromStr for HostPattern {

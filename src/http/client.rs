@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use super::address::{self, Resolver};
-use super::{Error, Request, Response, Stamp, is_local, is_loopback, redacted};
+use super::{Error, NO_BODY, Request, Response, Stamp, is_local, is_loopback, redacted};
 
 const LONGEST_ERROR_BODY: usize = 64 << 10;
 /// Behind a proxy there may be no DNS that answers for outside names.
@@ -141,6 +141,9 @@ impl Client {
             while let (true, Ok(Some(chunk))) = (body.len() < LONGEST_ERROR_BODY, incoming.chunk().await) {
                 body.extend_from_slice(&chunk);
             }
+            return Ok(body);
+        }
+        if limit == NO_BODY {
             return Ok(body);
         }
         if incoming.content_length().is_some_and(|length| length > limit as u64) {

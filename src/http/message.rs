@@ -8,6 +8,9 @@ use reqwest::header::{AsHeaderName, HeaderMap, HeaderValue};
 use reqwest::{Method, StatusCode};
 use url::Url;
 
+/// The `limit` of a request whose successful response is wanted only for its status and headers.
+pub const NO_BODY: usize = 0;
+
 #[derive(Clone)]
 pub struct Request {
     pub method: Method,

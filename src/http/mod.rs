@@ -10,6 +10,6 @@ mod text;
 pub use address::{is_local, is_loopback};
 pub use client::{Client, Reach, Settings};
 pub use error::Error;
-pub use message::{Request, Response, basic_authorization, bearer_authorization};
+pub use message::{NO_BODY, Request, Response, basic_authorization, bearer_authorization};
 pub use stamp::Stamp;
 pub use text::{quotable, redacted};

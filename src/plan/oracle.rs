@@ -1,6 +1,7 @@
 //! Puts questions to the registries, once for all repositories that want the same answer.
 
 use std::collections::HashMap;
+use std::convert::identity;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Instant;
 
@@ -8,6 +9,7 @@ use indicatif::ProgressBar;
 use tokio::sync::OnceCell;
 
 use crate::config::Config;
+use crate::policy::tags::Listing;
 use crate::policy::{Answer, Fact, Mode, Question};
 use crate::registry::{self, Options, Registries, Verified};
 
@@ -74,20 +76,33 @@ impl Oracle {
         self.inquiries().retain(|_, inquiry| inquiry.strong_count() > 0);
     }
 
+    /// Thousands of these wait at once, most of them for a digest, so the rarer and larger futures are boxed.
     async fn ask(&self, question: &Question) -> Answer {
+        let registries = &self.registries;
         match question {
-            Question::Digest(name, tag) => Answer::Digest(fact(self.registries.digest(name, tag).await)),
+            Question::Digest(name, tag) => Answer::Digest(fact(registries.digest(name, tag).await, identity)),
             Question::Manifest(name, digest) => {
-                Answer::Manifest(fact(self.registries.verify(name, digest).await.map(gap)))
+                Answer::Manifest(fact(registries.verify(name, digest).await.map(gap), identity))
             }
             Question::Presence(name, digest) => {
-                Answer::Presence(fact(self.registries.exists(name, digest).await.map(|exists| exists.then_some(()))))
+                Answer::Presence(fact(registries.exists(name, digest).await.map(|held| held.then_some(())), identity))
             }
-            Question::Tags(..) => Answer::Tags(Fact::Unknown("not built yet".into())),
-            Question::Layers(..) => Answer::Layers(Fact::Unknown("not built yet".into())),
-            Question::Variants(..) => Answer::Variants(Fact::Unknown("not built yet".into())),
-            Question::Details(..) => Answer::Details(Fact::Unknown("not built yet".into())),
-            Question::Signature(..) => Answer::Signature(Fact::Unknown("not built yet".into())),
+            Question::Tags(name) => {
+                Answer::Tags(fact(Box::pin(registries.tags(name)).await, |tags| Arc::new(Listing::new(tags))))
+            }
+            Question::Layers(name, digest) => {
+                Answer::Layers(fact(Box::pin(registries.verify_layers(name, digest)).await.map(gap), identity))
+            }
+            Question::Variants(name, digest) => {
+                Answer::Variants(fact(Box::pin(registries.variants(name, digest)).await, Arc::new))
+            }
+            Question::Details(name, digest) => {
+                Answer::Details(fact(Box::pin(registries.details(name, digest)).await, Arc::new))
+            }
+            Question::Signature(name, digest, signers) => {
+                let fault = Box::pin(registries.signature_fault(name, digest, signers)).await;
+                Answer::Signature(fact(fault.map(Some), |fault| fault.map(Arc::from)))
+            }
         }
     }
 
@@ -96,9 +111,9 @@ impl Oracle {
     }
 }
 
-fn fact<T>(result: Result<Option<T>, registry::Error>) -> Fact<T> {
+fn fact<Found, T>(result: Result<Option<Found>, registry::Error>, keep: impl FnOnce(Found) -> T) -> Fact<T> {
     match result {
-        Ok(Some(known)) => Fact::Known(known),
+        Ok(Some(known)) => Fact::Known(keep(known)),
         Ok(None) => Fact::Absent,
         Err(error) => Fact::Unknown(error.to_string().into()),
     }
@@ -109,5 +124,21 @@ fn gap(verified: Verified) -> Option<Option<Arc<str>>> {
         Verified::Whole => Some(None),
         Verified::Incomplete(missing) => Some(Some(missing.into())),
         Verified::Absent => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The future is never polled, so nothing is sent.
+    #[test]
+    fn a_queued_question_is_small_and_may_move_between_threads() {
+        fn size(asking: impl Future + Send) -> usize {
+            size_of_val(&asking)
+        }
+        let oracle = Oracle::new(&Config::default(), Mode::Pin, ProgressBar::hidden());
+        let size = size(oracle.ask(&Question::Tags("a.example/x".parse().unwrap())));
+        assert!(size < 2048, "{size}");
     }
 }

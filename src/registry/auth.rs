@@ -27,9 +27,18 @@ pub struct Call<'a> {
     pub section: &'static str,
     /// What follows the section in the path.
     pub item: &'a str,
+    pub page: Option<&'a Page>,
     pub accept: &'a HeaderValue,
     /// The most bytes that the answer may have.
     pub limit: usize,
+}
+
+/// Which page of a listing is wanted.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Page {
+    /// The whole path, if it is not the listing's own.
+    pub path: Option<String>,
+    pub query: Option<String>,
 }
 
 /// Talks to one registry, and learns its challenges so that each is collected once.
@@ -53,10 +62,14 @@ impl Session {
         Self { transport, credentials, tokens: Tokens::default(), learned: Mutex::default(), pinged: OnceCell::new() }
     }
 
+    pub async fn login(&self, repository: &str) -> Result<Login, Fault> {
+        Ok(self.credentials.login(repository).await?)
+    }
+
     /// Gives any response but a passing fault, or the denial of anything but a HEAD.
     pub async fn attempt(&self, call: &Call<'_>) -> Result<Response, Fault> {
         let (mut challenge, is_guess) = self.expected(call);
-        let mut sent = match self.authorization(challenge.as_ref(), call, None).await {
+        let mut sent = match self.authorization(challenge.as_ref(), call.repository, None).await {
             // The repository may be public, or want another scope.
             Err(Fault::Lasting(_) | Fault::WrongLogin(_)) if is_guess => None,
             authorization => authorization?,
@@ -71,7 +84,8 @@ impl Session {
                 return self.conclude(call, response, sent.as_ref()).await;
             };
             self.learn(call, Some(&next));
-            let again = if renewed { None } else { self.authorization(Some(&next), call, sent.as_ref()).await? };
+            let again =
+                if renewed { None } else { self.authorization(Some(&next), call.repository, sent.as_ref()).await? };
             // A token service may hand out the same token again; a password that has not changed would fail again.
             if again.is_none() || (next == Challenge::Basic && again == sent) {
                 return self.conclude(call, response, sent.as_ref()).await;
@@ -117,7 +131,7 @@ impl Session {
             // Public ECR signals an expired token with 400, and others with 403.
             400 | 401 | 403 if logged_in => Ok(stated.or_else(|| answered.cloned())),
             400 | 401 | 403 | 404 if !logged_in && stated.is_some() => Ok(stated),
-            401 | 403 | 404 if !logged_in && !self.credentials.login(call.repository).await?.is_anonymous() => {
+            401 | 403 | 404 if !logged_in && !self.login(call.repository).await?.is_anonymous() => {
                 self.ping(call.repository).await
             }
             _ => Ok(None),
@@ -135,14 +149,14 @@ impl Session {
         Ok(self.pinged.get_or_try_init(ask).await?.as_ref().map(|challenge| challenge.guess_for(repository)))
     }
 
-    async fn authorization(
+    pub async fn authorization(
         &self,
         challenge: Option<&Challenge>,
-        call: &Call<'_>,
+        repository: &str,
         refused: Option<&HeaderValue>,
     ) -> Result<Option<HeaderValue>, Fault> {
         let Some(challenge) = challenge else { return Ok(None) };
-        let login = self.credentials.login(call.repository).await?;
+        let login = self.login(repository).await?;
         Ok(match (challenge, &login.proof) {
             (_, Proof::RegistryToken(_)) => bearer_authorization(login.secret()),
             (Challenge::Basic, Proof::Password { username, .. }) => basic_authorization(username, login.secret()),
@@ -154,7 +168,9 @@ impl Session {
     async fn send(&self, call: &Call<'_>, authorization: Option<&HeaderValue>) -> Result<Response, Fault> {
         let request = |api: &Url| {
             let mut request = Request::new(call.method.clone(), api.clone(), call.limit);
-            request.url.set_path(&format!("{}{}/{}/{}", api.path(), call.repository, call.section, call.item));
+            let usual = format!("{}{}/{}/{}", api.path(), call.repository, call.section, call.item);
+            request.url.set_path(call.page.and_then(|page| page.path.as_ref()).unwrap_or(&usual));
+            request.url.set_query(call.page.and_then(|page| page.query.as_deref()));
             request.headers.insert(ACCEPT, call.accept.clone());
             request.headers.extend(authorization.map(|value| (AUTHORIZATION, value.clone())));
             request
@@ -173,8 +189,7 @@ impl Session {
         }
         let server = &self.transport.name;
         let is_denial = error::is_denial(response.status);
-        let login =
-            if is_denial || sent.is_some() { Some(self.credentials.login(call.repository).await?) } else { None };
+        let login = if is_denial || sent.is_some() { Some(self.login(call.repository).await?) } else { None };
         error::scrub(&mut response, &[credential_in(sent), login.as_ref().map_or("", Login::secret)]);
         if let Some(fault) = Fault::if_busy(server, &response) {
             return Err(fault);

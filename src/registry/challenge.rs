@@ -42,7 +42,7 @@ impl Challenge {
     /// What the same host will most likely ask for another repository. Some have one scope for all: Gitea's is `*`.
     pub fn guess_for(&self, repository: &str) -> Self {
         match self {
-            Self::Bearer(grant) if grant.scope.contains("repository:") => {
+            Self::Bearer(grant) if grant.scope.is_empty() || grant.scope.contains("repository:") => {
                 Self::Bearer(Grant { scope: pull_scope(repository), ..grant.clone() })
             }
             _ => self.clone(),
@@ -50,8 +50,9 @@ impl Challenge {
     }
 }
 
+/// A bare login is about no repository, and has no scope.
 fn pull_scope(repository: &str) -> String {
-    format!("repository:{repository}:pull")
+    if repository.is_empty() { String::new() } else { format!("repository:{repository}:pull") }
 }
 
 #[cfg(test)]

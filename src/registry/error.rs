@@ -63,6 +63,11 @@ impl From<Error> for Fault {
 }
 
 impl Fault {
+    pub fn into_error(self) -> Error {
+        let (Self::Silent(error) | Self::Busy(error, _) | Self::WrongLogin(error) | Self::Lasting(error)) = self;
+        error
+    }
+
     /// `server` says who was asked.
     pub fn of_request(server: &str, error: &http::Error) -> Self {
         let say = |next_step: &str| format!("{server}: {error}; {next_step}");

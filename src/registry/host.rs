@@ -15,7 +15,7 @@ use super::transport::Transport;
 use crate::http::Response;
 
 pub struct Host {
-    session: Session,
+    pub session: Session,
     turns: Semaphore,
     health: Mutex<Health>,
 }

@@ -7,6 +7,7 @@ use oci_client::manifest::{ImageIndexEntry, OciManifest};
 use reqwest::{Method, StatusCode};
 
 use super::auth::Call;
+use super::details::stated_platform;
 use super::error::{self, Error};
 use super::host::{Answer, Repository};
 use super::{Registries, document};
@@ -14,7 +15,7 @@ use crate::http::{Response, quotable};
 use crate::image::{Digest, Name, Tag};
 
 const LARGEST_MANIFEST: usize = 4 << 20;
-const MOST_CHILDREN: usize = 1000;
+pub const MOST_CHILDREN: usize = 1000;
 const DIGEST_HEADER: &str = "docker-content-digest";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -67,11 +68,14 @@ impl Registries {
     /// Whether the digest is that of a manifest which the registry holds now, with every child if it is an index.
     pub async fn verify(&self, name: &Name, digest: &Digest) -> Result<Verified, Error> {
         let repository = self.repository(name)?;
-        match self.present_manifest(&repository, digest).await? {
-            None => Ok(Verified::Absent),
-            Some(OciManifest::Image(_)) => Ok(Verified::Whole),
-            Some(OciManifest::ImageIndex(index)) => Box::pin(self.verify_children(&repository, index.manifests)).await,
-        }
+        let children = match self.present_manifest(&repository, digest).await {
+            Ok(Some(OciManifest::ImageIndex(index))) => index.manifests,
+            Ok(Some(OciManifest::Image(_))) => return Ok(Verified::Whole),
+            Ok(None) => return Ok(Verified::Absent),
+            Err(Error::Unavailable(_)) if repository.is_other_content(digest).await => return Ok(Verified::Absent),
+            Err(error) => return Err(error),
+        };
+        Box::pin(self.verify_children(&repository, children)).await
     }
 
     async fn verify_children(
@@ -86,7 +90,7 @@ impl Registries {
         while !level.is_empty() {
             level.retain(|child| seen.insert(child.digest.clone()));
             if seen.len() > MOST_CHILDREN {
-                return Err(repository.invalid(&format!("an index with more than the limit of {MOST_CHILDREN} images")));
+                return Err(repository.too_many_children());
             }
             let found = try_join_all(level.iter().map(|child| self.child(repository, child))).await?;
             let missing = level.iter().zip(&found).filter(|(_, found)| found.is_none());
@@ -106,7 +110,7 @@ impl Registries {
         repository: &Repository,
         child: &ImageIndexEntry,
     ) -> Result<Option<Vec<ImageIndexEntry>>, Error> {
-        let digest = child.digest.parse().map_err(|_| repository.invalid("an index with a malformed digest in it"))?;
+        let digest = repository.digest_in(&child.digest)?;
         if !document::is_index_type(&child.media_type) {
             return Ok(repository.holds(&digest).await?.then(Vec::new));
         }
@@ -117,17 +121,28 @@ impl Registries {
     }
 
     /// The manifest, if the registry holds it now. The cache may spare its download, but never the question.
-    async fn present_manifest(&self, repository: &Repository, digest: &Digest) -> Result<Option<OciManifest>, Error> {
-        if self.cache.has(digest) {
-            if !repository.holds(digest).await? {
-                return Ok(None);
-            }
-            if let Some(content) = self.cache.get(digest) {
-                return repository.parse(&content).map(Some);
-            }
+    pub(super) async fn present_manifest(
+        &self,
+        repository: &Repository,
+        digest: &Digest,
+    ) -> Result<Option<OciManifest>, Error> {
+        if self.cache.has(digest) && !repository.holds(digest).await? {
+            return Ok(None);
+        }
+        self.manifest(repository, digest).await
+    }
+
+    /// The manifest, from the cache if it is there. That does not show that the registry still holds it.
+    pub(super) async fn manifest(
+        &self,
+        repository: &Repository,
+        digest: &Digest,
+    ) -> Result<Option<OciManifest>, Error> {
+        if let Some(manifest) = self.cache.get(digest).and_then(|content| document::parse(&content).ok()) {
+            return Ok(Some(manifest));
         }
         let answer = repository.ask(Method::GET, digest.as_str()).await?;
-        let Found::Content(response) = repository.content(answer.response)? else { return Ok(None) };
+        let Some(response) = repository.found(answer.response)? else { return Ok(None) };
         repository.check(digest, &response)?;
         let manifest = repository.parse(&response.body)?;
         self.cache.put(digest, &response.body);
@@ -146,7 +161,7 @@ impl Repository {
 
     /// Whether a blob proves that this digest is not a manifest's.
     async fn is_other_content(&self, digest: &Digest) -> bool {
-        let answer = self.host.ask(Call { section: "blobs", ..self.call(Method::GET, digest.as_str()) }).await;
+        let answer = self.host.ask(self.call(Method::GET, "blobs", digest.as_str())).await;
         answer.is_ok_and(|Answer { response, .. }| {
             digest.matches(&response.body) && document::parse(&response.body).is_err()
         })
@@ -170,20 +185,24 @@ impl Repository {
     }
 
     async fn ask(&self, method: Method, item: &str) -> Result<Answer, Error> {
-        self.host.ask(self.call(method, item)).await
+        self.host.ask(self.call(method, "manifests", item)).await
     }
 
-    fn call<'a>(&'a self, method: Method, item: &'a str) -> Call<'a> {
+    pub(super) fn call<'a>(&'a self, method: Method, section: &'static str, item: &'a str) -> Call<'a> {
         let (repository, accept) = (self.path.as_str(), &document::ACCEPT);
-        Call { method, repository, section: "manifests", item, accept, limit: LARGEST_MANIFEST }
+        Call { method, repository, section, item, page: None, accept, limit: LARGEST_MANIFEST }
+    }
+
+    fn content(&self, response: Response) -> Result<Found, Error> {
+        Ok(self.found(response)?.map_or(Found::Nothing, Found::Content))
     }
 
     /// Reads the response to a GET. A web server's 404 page says nothing about what a registry holds.
-    fn content(&self, response: Response) -> Result<Found, Error> {
+    pub(super) fn found(&self, response: Response) -> Result<Option<Response>, Error> {
         match response.status {
             StatusCode::OK if error::is_web_page(&response) => Err(error::unexpected(self.host.name(), &response)),
-            StatusCode::OK => Ok(Found::Content(response)),
-            StatusCode::NOT_FOUND if !error::is_web_page(&response) => Ok(Found::Nothing),
+            StatusCode::OK => Ok(Some(response)),
+            StatusCode::NOT_FOUND if !error::is_web_page(&response) => Ok(None),
             _ => Err(error::unexpected(self.host.name(), &response)),
         }
     }
@@ -196,20 +215,29 @@ impl Repository {
         document::parse(content).map_err(|why| self.invalid(&format!("something that is not a manifest ({why})")))
     }
 
-    fn mismatch(&self, digest: &str) -> Error {
+    /// A digest that a manifest names.
+    pub(super) fn digest_in(&self, text: &str) -> Result<Digest, Error> {
+        text.parse().map_err(|_| self.invalid("a manifest with a malformed digest in it"))
+    }
+
+    pub(super) fn too_many_children(&self) -> Error {
+        self.invalid(&format!("an index with more than the limit of {MOST_CHILDREN} images"))
+    }
+
+    pub(super) fn mismatch(&self, digest: &str) -> Error {
         self.invalid(&format!("content that does not hash to {digest}"))
     }
 
-    fn invalid(&self, what: &str) -> Error {
+    pub(super) fn invalid(&self, what: &str) -> Error {
         let host = self.host.name();
         Error::Invalid(format!("{host} sent {what}; push the image again, or check any proxy before the registry"))
     }
 }
 
 fn describe(child: &ImageIndexEntry) -> String {
-    match &child.platform {
-        Some(platform) => format!("{}/{} ({})", platform.os, platform.architecture, child.digest),
-        None => child.digest.clone(),
+    match stated_platform(child) {
+        platform if platform.is_empty() => child.digest.clone(),
+        platform => format!("{platform} ({})", child.digest),
     }
 }
 

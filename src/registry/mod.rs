@@ -1,18 +1,26 @@
 //! The one door to registries.
 //!
-//! A question passes down through `manifests` (what to ask, and what the answer proves), `host` (concurrency and
-//! retries, by `health`), `auth` (challenges and tokens, by `credentials`) and `transport` (scheme and redirects).
+//! A question passes down through `manifests`, `tags`, `details`, `blobs` or `signatures` (what to ask, and what the
+//! answer proves), `host` (concurrency and retries, by `health`), `auth` (challenges and tokens, by `credentials`) and
+//! `transport` (scheme and redirects).
 
 mod auth;
+mod blobs;
 mod cache;
 mod challenge;
 mod credentials;
+mod details;
 mod docker_config;
 mod document;
 mod error;
 mod health;
 mod host;
+mod link;
 mod manifests;
+mod probe;
+mod signatures;
+mod statistics;
+mod tags;
 mod token;
 mod transport;
 
@@ -27,6 +35,9 @@ use docker_config::DockerConfig;
 pub use error::Error;
 use host::{Host, Repository};
 pub use manifests::Verified;
+pub use probe::Probe;
+pub use statistics::HostStatistics;
+use statistics::Statistics;
 use transport::{LocalAddresses, Transport};
 
 use crate::config::registry::{Registry, canonical_host};
@@ -53,6 +64,7 @@ pub struct Registries {
     local_addresses: Arc<LocalAddresses>,
     docker_config: Arc<DockerConfig>,
     cache: Cache,
+    statistics: Statistics,
     hosts: Mutex<HashMap<HostKey, Arc<Host>>>,
 }
 
@@ -72,24 +84,35 @@ impl Registries {
             local_addresses: Arc::new(LocalAddresses::new(entries, options.guard_local_addresses)),
             docker_config: Arc::new(DockerConfig::from_environment()),
             cache: Cache::new(options.cache_dir),
+            statistics: Statistics::default(),
             hosts: Mutex::default(),
         }
     }
 
+    /// What each host has been asked since the start.
+    pub fn statistics(&self) -> Vec<HostStatistics> {
+        self.statistics.read()
+    }
+
     /// Where questions about this image go.
     fn repository(&self, name: &Name) -> Result<Repository, Error> {
-        let found = self.entries.iter().enumerate().find(|(_, (entry, _))| entry.host.matches(name));
-        let entry = found.map(|(_, (entry, _))| entry);
+        self.repository_by(self.entry_for(name), name.host(), name.path())
+    }
+
+    fn repository_by(&self, index: Option<usize>, host: &str, path: &str) -> Result<Repository, Error> {
+        let found = index.and_then(|index| self.entries.get(index));
+        let entry = found.map(|(entry, _)| entry);
         let endpoint = entry.and_then(|entry| entry.endpoint.as_ref());
-        let asked = endpoint.map_or_else(|| canonical_host(name.host()), |endpoint| endpoint.api.authority().into());
-        let path = format!("{}{}", endpoint.map_or("", |endpoint| &endpoint.namespace), name.path());
-        let key = (found.map(|(index, _)| index), asked.clone());
+        let asked = endpoint.map_or_else(|| canonical_host(host), |endpoint| endpoint.api.authority().into());
+        let path = format!("{}{path}", endpoint.map_or("", |endpoint| &endpoint.namespace));
+        let key = (index, asked.clone());
         let mut hosts = locked(&self.hosts);
         if let Some(host) = hosts.get(&key) {
             return Ok(Repository { host: Arc::clone(host), path });
         }
-        let client = found.map_or(&self.default_client, |(_, (_, client))| client);
-        let transport = Transport::new(&asked, entry, Arc::clone(client), Arc::clone(&self.local_addresses))?;
+        let client = found.map_or(&self.default_client, |(_, client)| client);
+        let tally = self.statistics.tally_for(&asked);
+        let transport = Transport::new(&asked, entry, Arc::clone(client), Arc::clone(&self.local_addresses), tally)?;
         let credentials = Credentials::new(&asked, entry, Arc::clone(&self.docker_config));
         let concurrency = entry.and_then(|entry| entry.concurrency).map_or(DEFAULT_CONCURRENCY, |n| n.get().into());
         let host = Arc::new(Host::new(transport, credentials, concurrency));

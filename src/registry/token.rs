@@ -105,7 +105,10 @@ pub fn credential_in(header: Option<&HeaderValue>) -> &str {
 fn by_query(grant: &Grant, login: &Login) -> Request {
     let mut request = Request::new(Method::GET, grant.realm.clone(), LARGEST_REPLY);
     let service = grant.service.iter().map(|service| ("service", service.as_str()));
-    request.url.query_pairs_mut().extend_pairs(service.chain(grant.scope.split(' ').map(|scope| ("scope", scope))));
+    request
+        .url
+        .query_pairs_mut()
+        .extend_pairs(service.chain(grant.scope.split_whitespace().map(|scope| ("scope", scope))));
     let authorization = match &login.proof {
         Proof::Password { username, .. } => basic_authorization(username, login.secret()),
         Proof::IdentityToken(_) => basic_authorization("<token>", login.secret()),

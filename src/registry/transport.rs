@@ -9,6 +9,7 @@ use url::Url;
 
 use super::error::{Error, Fault};
 use super::locked;
+use super::statistics::Tally;
 use crate::config::registry::Registry;
 use crate::http::{self, Reach, Request, Response, is_local, is_loopback, redacted};
 
@@ -40,6 +41,7 @@ pub struct Transport {
     pub name: String,
     client: Arc<http::Client>,
     local_addresses: Arc<LocalAddresses>,
+    tally: Arc<Tally>,
     insecure: bool,
     /// The API's URL in the scheme to try first, and in the other one if that is allowed too.
     apis: (Url, Option<Url>),
@@ -53,6 +55,7 @@ impl Transport {
         entry: Option<&Registry>,
         client: Arc<http::Client>,
         local_addresses: Arc<LocalAddresses>,
+        tally: Arc<Tally>,
     ) -> Result<Self, Error> {
         let insecure = entry.is_some_and(|entry| entry.insecure);
         let apis = match (entry.and_then(|entry| entry.endpoint.as_ref()), api_of("https", host), api_of("http", host))
@@ -63,7 +66,7 @@ impl Transport {
             (None, Some(tls), plain) => (tls, plain.filter(|_| insecure)),
             _ => return Err(Error::Config(format!("{host} is not a host that can be reached; correct the image"))),
         };
-        Ok(Self { name: host.into(), client, local_addresses, insecure, apis, working: Mutex::default() })
+        Ok(Self { name: host.into(), client, local_addresses, tally, insecure, apis, working: Mutex::default() })
     }
 
     /// The URL of `/v2/`, as far as its scheme is known.
@@ -154,7 +157,9 @@ impl Transport {
     async fn send(&self, request: &Request) -> Result<Response, http::Error> {
         let LocalAddresses { named, guarded } = &*self.local_addresses;
         let reach = if *guarded && !named.contains(&request.url.origin()) { Reach::NotLocal } else { Reach::Anywhere };
-        self.client.send(request, reach).await
+        let outcome = self.client.send(request, reach).await;
+        self.tally.count(&outcome);
+        outcome
     }
 }
 
@@ -165,7 +170,8 @@ mod tests {
     fn transport(host: &str, entry: &str) -> Transport {
         let entries: Vec<Registry> = serde_yaml::from_str(&format!("[{entry}]")).unwrap();
         let client = http::Client::new(http::Settings { ca_files: Vec::new(), timeout: Default::default() });
-        Transport::new(host, entries.first(), client.into(), LocalAddresses::new(&entries, true).into()).unwrap()
+        let local_addresses = LocalAddresses::new(&entries, true).into();
+        Transport::new(host, entries.first(), client.into(), local_addresses, Arc::default()).unwrap()
     }
 
     #[test]
