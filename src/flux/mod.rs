@@ -1,1 +1,15 @@
-//! Flux's image objects.
+//! Flux's image objects, as they stand in a tree. Nothing here does I/O.
+
+mod catalog;
+mod labels;
+mod objects;
+mod place;
+#[cfg(test)]
+mod tests;
+mod tracked;
+
+pub use catalog::Catalog;
+pub use labels::{Labels, Selector};
+pub use objects::{Automation, ImagePolicy, ImageRepository, Objects};
+pub use place::Meta;
+pub use tracked::Tracked;
