@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
 pub use self::address::{Address, SshAddress, Url};
+use super::forge::{ApiUrl, Forge, GithubApp, Kind};
 use super::{Mistake, Secret};
 
 /// A valid branch name, without `refs/heads/`.
@@ -56,8 +57,10 @@ impl fmt::Display for Branch {
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Auth {
-    /// An access token or a password, for HTTPS.
+    /// An access token or a password, for HTTPS and for the forge.
     pub token: Option<Secret>,
+    /// A GitHub App to log in as, in place of `token`.
+    pub github_app: Option<GithubApp>,
     /// The user to log in as. Default: the one in `url`, or else `x-access-token` for HTTPS and `git` for SSH.
     pub username: Option<String>,
     /// A private key with no passphrase, for SSH. Default: the SSH agent, then the usual keys in `~/.ssh`.
@@ -143,19 +146,49 @@ impl fmt::Display for Author {
 }
 
 /// Keys of a repository entry that are unsafe with its `url`, or would do nothing.
-pub fn mistakes(url: &Url, auth: &Auth, insecure: bool) -> Vec<Mistake> {
+pub fn mistakes(url: &Url, auth: &Auth, forge: Option<&Forge>, insecure: bool) -> Vec<Mistake> {
     let is_http = matches!(url.address(), Address::Http(_));
     let is_ssh = matches!(url.address(), Address::Ssh(_));
     let is_plain = matches!(url.address(), Address::Http(url) if url.scheme() == "http");
     let user_in_url = url.user().is_some_and(|user| auth.username.as_ref().is_some_and(|name| name != user));
+    let plain_api = forge.and_then(|forge| forge.api.as_ref()).map(ApiUrl::url).filter(|api| api.scheme() == "http");
+    let (has_app, takes_token) = (auth.github_app.is_some(), is_http || forge.is_some());
+    let (place_key, placed) = forge.map_or(("auth.githubApp", &Forge::GITHUB), |forge| ("forge", forge));
+    let unplaceable = crate::forge::unplaceable(url, placed).filter(|_| forge.is_some() || (has_app && is_http));
     let rules = [
         (
             is_plain && !insecure && !url.is_loopback(),
             "url",
             "plain HTTP lets others read and change what is sent; use https://, or set `insecure: true`",
         ),
-        (insecure && !is_plain, "insecure", "this only allows an http:// `url`; for a private CA, set `caFile`"),
-        (auth.token.is_some() && !is_http, "auth.token", "a token needs an https:// `url`; change one or the other"),
+        (
+            plain_api.is_some_and(|api| !insecure && !crate::http::is_loopback(api)),
+            "forge.api",
+            "plain HTTP lets others read the token; use https://, or set `insecure: true`",
+        ),
+        (
+            insecure && !is_plain && plain_api.is_none(),
+            "insecure",
+            "this only allows an http:// `url`; for a private CA, set `caFile`",
+        ),
+        (
+            auth.token.is_some() && !takes_token,
+            "auth.token",
+            "a token needs an https:// `url` or a `forge`; add one, or remove this",
+        ),
+        (
+            has_app && !takes_token,
+            "auth.githubApp",
+            "an App needs an https:// `url` or a `forge`; add one, or remove this",
+        ),
+        (has_app && auth.token.is_some(), "auth.githubApp", "the App gets its own token; remove this or `token`"),
+        (has_app && placed.kind != Kind::Github, "auth.githubApp", "only GitHub has Apps; use `token`"),
+        (
+            forge.is_some() && !has_app && auth.token.is_none(),
+            "forge",
+            "a forge needs a credential, even beside an SSH key; set `auth.token` or `auth.githubApp`",
+        ),
+        (unplaceable.is_some(), place_key, unplaceable.unwrap_or_default()),
         (auth.ssh_key.is_some() && !is_ssh, "auth.sshKey", "a key needs an SSH `url`; change one or the other"),
         (auth.known_hosts.is_some() && !is_ssh, "auth.knownHosts", "only an SSH `url` has host keys; remove this"),
         (
@@ -218,9 +251,32 @@ mod tests {
             ("https://example.com/a", "{username: me}", false, Some("auth.username")),
             ("/srv/a", "{knownHosts: hosts}", false, Some("auth.knownHosts")),
         ] {
-            let found = mistakes(&url.parse().unwrap(), &auth(yaml), insecure);
+            let found = mistakes(&url.parse().unwrap(), &auth(yaml), None, insecure);
             let routes: Vec<_> = found.into_iter().map(|mistake| mistake.route).collect();
             assert_eq!(routes, Vec::from_iter(wrong.map(|keys| Mistake::at(keys, "").route)), "{url} {yaml}");
+        }
+    }
+
+    #[test]
+    fn a_forge_needs_one_credential_and_a_safe_address() {
+        const APP: &str = "githubApp: {appId: 1, privateKey: {env: K}}";
+        const TOKEN: &str = "token: {env: T}";
+        for (url, login, forge, wrong) in [
+            ("git@example.com:a/b", TOKEN, "kind: gitlab", None),
+            ("git@example.com:a/b", APP, "kind: github", None),
+            ("https://example.com/a/b", APP, "", None),
+            ("git@example.com:a/b", APP, "", Some("auth.githubApp")),
+            ("https://example.com/b", APP, "", Some("auth.githubApp")),
+            ("https://example.com/a/b", APP, "kind: gitea", Some("auth.githubApp")),
+            ("https://example.com/a/b", &format!("{APP}, {TOKEN}"), "", Some("auth.githubApp")),
+            ("git@example.com:a/b", "sshKey: {env: K}", "kind: gitea", Some("forge")),
+            ("/srv/a/b", TOKEN, "kind: gitea", Some("forge")),
+            ("https://example.com/a/b", TOKEN, "kind: gitea, api: 'http://example.com/api/v1'", Some("forge.api")),
+        ] {
+            let settings = (!forge.is_empty()).then(|| serde_yaml::from_str(&format!("{{{forge}}}")).unwrap());
+            let found = mistakes(&url.parse().unwrap(), &auth(&format!("{{{login}}}")), settings.as_ref(), false);
+            let routes: Vec<_> = found.into_iter().map(|mistake| mistake.route).collect();
+            assert_eq!(routes, Vec::from_iter(wrong.map(|keys| Mistake::at(keys, "").route)), "{url} {login} {forge}");
         }
     }
 }

@@ -2,12 +2,15 @@
 
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::forge::Forge;
 use super::remote::{self, Auth, Author, Branch, Url};
 use super::{Config, Glob, Globs, Mistake, Schedule, Secret};
+use crate::forge::App;
 use crate::git::{Remote, RemoteSettings};
 use crate::report::commit::Template;
 
@@ -36,6 +39,8 @@ pub struct Repository {
     /// How to log in to the remote.
     #[serde(default)]
     pub auth: Auth,
+    /// Where pull requests are opened. `publish: pullRequest` needs it.
+    pub forge: Option<Forge>,
     /// What tagpin's commits look like.
     #[serde(default)]
     pub commit: Commit,
@@ -56,11 +61,13 @@ pub struct Commit {
 impl Repository {
     /// The way to this repository.
     pub fn remote(&self, config: &Config) -> Remote {
+        let app = |app| App::new(app, &self.url, self.forge.as_ref(), config.ca_file.as_deref()).map(Arc::new);
         Remote::new(RemoteSettings {
             name: self.name.clone(),
             url: self.url.clone(),
             branch: self.branch.clone(),
             auth: self.auth.clone(),
+            app: self.auth.github_app.as_ref().and_then(app),
             signing_key: self.commit.signing_key.clone(),
             state_dir: config.state_dir().unwrap_or_else(|| std::env::temp_dir().join("tagpin")),
         })
@@ -71,7 +78,7 @@ impl Repository {
     }
 
     pub(super) fn mistakes(&self) -> Vec<Mistake> {
-        let mut mistakes = remote::mistakes(&self.url, &self.auth, self.insecure);
+        let mut mistakes = remote::mistakes(&self.url, &self.auth, self.forge.as_ref(), self.insecure);
         if self.name.trim().is_empty() || self.name.contains(char::is_control) {
             mistakes.push(Mistake::at("name", "give the repository a name of one line, such as `fleet`"));
         }

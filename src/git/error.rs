@@ -24,6 +24,8 @@ pub enum Error {
     Setting(String),
     #[error(transparent)]
     Secret(#[from] SecretError),
+    #[error(transparent)]
+    App(#[from] crate::forge::Error),
     #[error("{url} is empty; push a first commit to it")]
     Empty { url: String },
     #[error("{url} has no branch {branch:?}; create it, or change `branch`")]

@@ -46,6 +46,7 @@ pub struct Http {
     /// Where a redirect of the first request led.
     moved_to: OnceLock<url::Url>,
     login: Option<(String, SecretString)>,
+    is_app: bool,
     failure: Mutex<Option<Error>>,
 }
 
@@ -73,10 +74,15 @@ impl Http {
         deadline: Deadline,
     ) -> Result<Arc<Self>, Error> {
         let user = settings.auth.username.as_deref().or(settings.url.user()).unwrap_or("x-access-token");
-        let token = settings.auth.token.as_ref().map(|token| token.read()).transpose()?;
+        let late = || Error::TimedOut { url: url.to_string(), after: deadline.allowed() };
+        let token = match &settings.app {
+            Some(app) => Some(runtime.block_on(deadline.limit(app.token())).ok_or_else(late)??),
+            None => settings.auth.token.as_ref().map(|token| token.read()).transpose()?,
+        };
+        let is_app = settings.app.is_some();
         let login = token.map(|token| (user.into(), token));
         let (moved_to, failure) = Default::default();
-        let http = Arc::new(Self { client, runtime, deadline, url: url.clone(), moved_to, login, failure });
+        let http = Arc::new(Self { client, runtime, deadline, url: url.clone(), moved_to, login, is_app, failure });
         CURRENT.set(Some(http.clone()));
         Ok(http)
     }
@@ -195,6 +201,9 @@ impl Http {
         let url = self.url.to_string();
         match status.as_u16() {
             401 | 403 if self.login.is_none() => Error::Denied { url, cause, advice: "set `auth.token`" },
+            401 | 403 | 404 if self.is_app => {
+                Error::Denied { url, cause, advice: "check `url`, and give the GitHub App `Contents: write` there" }
+            }
             401 => Error::Denied { url, cause, advice: "check `auth.token` and `auth.username`" },
             403 => Error::Denied { url, cause, advice: "let `auth.token` read and write this repository" },
             404 => self.answer(&cause, "check `url`, and that `auth.token` may see the repository"),

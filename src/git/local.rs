@@ -12,6 +12,8 @@ use super::deadline::Deadline;
 use super::remote::{Refs, RemoteSettings};
 use super::{Error, Id, Pushed, Swap, Tip};
 
+const CHECKED_OUT: &str = "the branch is checked out there; use a bare repository, or `tagpin pin`";
+
 pub fn fetch(path: &Path, settings: &RemoteSettings, cache: &Cache) -> Result<Tip, Error> {
     let failed = |error| Error::local(path, &error);
     let remote = Repository::open(path).map_err(failed)?;
@@ -50,6 +52,17 @@ pub fn look_up(path: &Path, name: &str) -> Result<Option<Id>, Error> {
     Ok(remote.refname_to_id(name).ok().map(Id))
 }
 
+pub fn check_push(path: &Path, settings: &RemoteSettings) -> Result<(), Error> {
+    let failed = |error| Error::local(path, &error);
+    let remote = Repository::open(path).map_err(failed)?;
+    if is_in_a_work_tree(&remote, &format!("refs/heads/{}", list(&remote).map_err(failed)?.tip(settings)?.branch)) {
+        return Err(Error::Setting(format!("cannot push to {}: {CHECKED_OUT}", path.display())));
+    }
+    // A file with no name, which nobody else can see and which needs no removing.
+    let trial = tempfile::tempfile_in(remote.commondir().join("objects"));
+    trial.map(drop).map_err(|cause| Error::Local { path: path.into(), cause: format!("cannot write there ({cause})") })
+}
+
 pub fn push(path: &Path, swap: &Swap, cache: &Cache, deadline: &Deadline) -> Result<Pushed, Error> {
     deadline.start_transfer();
     let failed = |error| Error::local(path, &error);
@@ -59,7 +72,7 @@ pub fn push(path: &Path, swap: &Swap, cache: &Cache, deadline: &Deadline) -> Res
         return Ok(outcome);
     }
     if is_in_a_work_tree(&remote, &swap.name) {
-        return Ok(Pushed::Refused("the branch is checked out there; use a bare repository, or `tagpin pin`".into()));
+        return Ok(Pushed::Refused(CHECKED_OUT.into()));
     }
 
     if let Some(new) = swap.new {

@@ -21,17 +21,19 @@ use super::ssh::Ssh;
 use super::{Error, Id, Pushed, RefUpdate, Store, Swap, Tip, is_own_ref, local, setup};
 use crate::config::Secret;
 use crate::config::remote::{Address, Auth, Branch, Url};
+use crate::forge::App;
 
 /// The waits before a broken connection is tried again.
 const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_millis(500)];
 
-#[derive(Debug, Clone, PartialEq)]
 pub struct RemoteSettings {
     pub name: String,
     pub url: Url,
     /// `None` follows the remote's `HEAD`.
     pub branch: Option<Branch>,
     pub auth: Auth,
+    /// Gives the token, in place of `auth.token`.
+    pub app: Option<Arc<App>>,
     /// Signs every commit that is made here.
     pub signing_key: Option<Secret>,
     pub state_dir: PathBuf,
@@ -77,6 +79,22 @@ impl Remote {
     pub fn new(settings: RemoteSettings) -> Self {
         let shared = Arc::new(Shared { settings, client: Arc::new(http::client()) });
         Self { shared, limits: Limits::default(), shelf: Mutex::default() }
+    }
+
+    /// The GitHub App that it logs in as. The forge shares its token.
+    pub fn app(&self) -> Option<&Arc<App>> {
+        self.shared.settings.app.as_ref()
+    }
+
+    /// Asks to push and sends nothing. Hooks and branch protection judge only a real push.
+    pub async fn check_push(&self) -> Result<(), Error> {
+        self.retrying(|call, shelf| {
+            shelf.using(&call.shared.settings, |cache| match call.reach()? {
+                Reach::Local(path) => local::check_push(path, &call.shared.settings),
+                Reach::Network(session) => session.look_up(cache, "HEAD").map(drop),
+            })
+        })
+        .await
     }
 
     /// Reads where the branch stands, and downloads that one commit if the cache lacks it.
@@ -151,9 +169,12 @@ impl Remote {
         &self,
         work: impl FnOnce(&Call, &mut Shelf) -> Result<T, Error> + Clone + Send + 'static,
     ) -> Result<T, Error> {
+        let mut app = self.app();
         for wait in BACKOFF {
             match self.call(work.clone()).await {
                 Err(error @ Error::Connection { .. }) => tracing::debug!(%error, "trying again"),
+                // A token can be revoked before its time, and a new one has any permission granted since.
+                Err(error @ Error::Denied { .. }) => app.take().ok_or(error)?.forget_token().await,
                 result => return result,
             }
             tokio::time::sleep(wait).await;

@@ -29,7 +29,7 @@ pub struct SshAddress {
     /// In lower case; an IPv6 address has no brackets.
     pub host: String,
     pub port: u16,
-    path: String,
+    pub path: String,
     /// Kept as written, because `host:path` starts at the user's home and `ssh://host/path` at the root.
     text: String,
 }

@@ -17,6 +17,7 @@ fn remote_at(url: &str, folder: &TempDir, auth: Auth) -> Remote {
         url: url.parse().unwrap(),
         branch: None,
         auth,
+        app: None,
         signing_key: None,
         state_dir,
     })

@@ -1,0 +1,102 @@
+//! Where a repository's API is, worked out from its clone address.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+use crate::config::forge::{Forge, Kind};
+use crate::config::remote::{Address, Url};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Place {
+    /// The root of the API.
+    pub api: url::Url,
+    /// The path of the repository below that, such as `/repos/acme/fleet`.
+    pub repository: String,
+    /// The repository's name without its owner.
+    pub name: String,
+}
+
+impl Place {
+    pub fn of(url: &Url, forge: &Forge) -> Result<Self, &'static str> {
+        let (mut site, path) = match url.address() {
+            Address::Http(url) => (url.clone(), percent_decode_str(url.path()).decode_utf8_lossy().into_owned()),
+            Address::Ssh(ssh) => {
+                let host = if ssh.host.contains(':') { format!("[{}]", ssh.host) } else { ssh.host.clone() };
+                let site = url::Url::parse(&format!("https://{host}"));
+                (site.map_err(|_| "the host of `url` has no web address; write its full name")?, ssh.path.clone())
+            }
+            Address::Local(_) => return Err("a local path has no forge; give the clone address as `url`"),
+        };
+        let path = path.trim_end_matches('/');
+        let parts: Vec<_> = path.strip_suffix(".git").unwrap_or(path).split('/').filter(|p| !p.is_empty()).collect();
+        let [folders @ .., owner, name] = parts.as_slice() else {
+            return Err("`url` names no owner and repository; give the clone address that the forge shows");
+        };
+        let api = forge.api.as_ref().map(|api| api.url().clone()).unwrap_or_else(|| {
+            move_to_usual_api(&mut site, forge.kind, folders);
+            site
+        });
+        let repository = match forge.kind {
+            Kind::Github | Kind::Gitea => format!("/repos/{}/{}", encoded(owner), encoded(name)),
+            Kind::Gitlab => {
+                // Groups nest, so only `api` can tell which folders are the place where GitLab itself is served.
+                let served_at = api.path().trim_end_matches('/').strip_suffix("/api/v4").unwrap_or_default();
+                let served_at: Vec<_> = served_at.split('/').filter(|part| !part.is_empty()).collect();
+                let is_http = matches!(url.address(), Address::Http(_));
+                let groups = folders.strip_prefix(served_at.as_slice()).filter(|_| is_http).unwrap_or(folders);
+                format!("/projects/{}", encoded(&[groups, &[*owner, *name]].concat().join("/")))
+            }
+        };
+        Ok(Self { api, repository, name: (*name).into() })
+    }
+}
+
+fn move_to_usual_api(site: &mut url::Url, kind: Kind, folders: &[&str]) {
+    let api_host = match (kind, site.host_str().unwrap_or_default()) {
+        (Kind::Github, "github.com" | "www.github.com" | "ssh.github.com") => Some("api.github.com".into()),
+        (Kind::Github, host) if host.ends_with(".ghe.com") => Some(format!("api.{host}")),
+        (Kind::Gitlab, "altssh.gitlab.com") => Some("gitlab.com".into()),
+        _ => None,
+    };
+    let has_own_host = api_host.is_some_and(|host| site.set_host(Some(&host)).is_ok());
+    site.set_path(&match kind {
+        Kind::Github if has_own_host => String::new(),
+        Kind::Github => "/api/v3".into(),
+        Kind::Gitlab => "/api/v4".into(),
+        Kind::Gitea => [folders, &["api/v1"]].concat().join("/"),
+    });
+}
+
+/// Text as one segment of a path.
+pub fn encoded(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn place(url: &str, forge: &str) -> Result<String, &'static str> {
+        let place = Place::of(&url.parse().unwrap(), &serde_yaml::from_str(&format!("{{kind: {forge}}}")).unwrap())?;
+        Ok(format!("{}{}", place.api.as_str().trim_end_matches('/'), place.repository))
+    }
+
+    #[test]
+    fn the_api_is_found_from_any_clone_address() {
+        for (url, forge, expected) in [
+            ("https://github.com/acme/fleet.git", "github", "https://api.github.com/repos/acme/fleet"),
+            ("ssh://git@ssh.github.com:443/acme/fleet", "github", "https://api.github.com/repos/acme/fleet"),
+            ("acme@acme.ghe.com:a/b.git", "github", "https://api.acme.ghe.com/repos/a/b"),
+            ("https://git.example:8443/a/b/", "github", "https://git.example:8443/api/v3/repos/a/b"),
+            ("git@gitlab.com:a/b/c.git", "gitlab", "https://gitlab.com/api/v4/projects/a%2Fb%2Fc"),
+            ("https://h/lab/a/b", "gitlab, api: 'https://h/lab/api/v4/'", "https://h/lab/api/v4/projects/a%2Fb"),
+            ("git@h:lab/a/b", "gitlab, api: 'https://h/lab/api/v4'", "https://h/lab/api/v4/projects/lab%2Fa%2Fb"),
+            ("http://localhost:3000/tea/a/b.git", "gitea", "http://localhost:3000/tea/api/v1/repos/a/b"),
+            ("ssh://git@[::1]:2222/a/b%3Fc.git", "forgejo", "https://[::1]/api/v1/repos/a/b%3Fc"),
+        ] {
+            assert_eq!(place(url, forge).as_deref(), Ok(expected));
+        }
+        assert!(place("https://h/fleet.git", "gitea").is_err() && place("/srv/a/b", "gitea").is_err());
+    }
+}
