@@ -24,6 +24,7 @@
 //! # Ok::<(), tagpin::ParseError>(())
 //! ```
 
+mod archive;
 mod cli;
 mod cluster;
 mod config;
@@ -31,12 +32,14 @@ mod daemon;
 mod demo;
 mod doctor;
 mod drift;
+mod explain;
 mod flux;
 mod forge;
 mod git;
 mod http;
 mod image;
 mod import;
+mod memory;
 mod plan;
 mod policy;
 mod publish;

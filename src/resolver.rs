@@ -9,7 +9,8 @@ use indicatif::ProgressBar;
 
 use crate::config::Config;
 use crate::image::Reference;
-use crate::plan::{Knowledge, Oracle, Plan, settle};
+use crate::memory::{Memory, Recall, Sources};
+use crate::plan::{Knowledge, Oracle, Plan, Planner, settle};
 use crate::policy::{Mode, Outcome, Selector, resolve};
 use crate::publish::rewrite_files;
 use crate::report::text::place;
@@ -51,11 +52,9 @@ impl Resolver {
     pub async fn resolve(&self, image: &Reference) -> Result<Reference, Error> {
         let settings = Selector::new(self.config.policies.iter().cloned(), None).for_image(image.name());
         let mut knowledge = Knowledge::new(Arc::clone(&self.oracle));
-        let decisions = settle::all(&[image], &mut knowledge, |image, facts| resolve(image, &settings, facts)).await;
-        match decisions.first() {
-            Some(decision) if let Some(pin) = decision.update() => Ok(image.pinned(pin)),
-            decision => Err(Error(format!("{image}: {}", decision.map_or("", |decision| &decision.reason)))),
-        }
+        let mut results = settle::all(&[image], &mut knowledge, |image, facts| resolve(image, &settings, facts)).await;
+        let result = results.pop().unwrap_or_else(|| Err("it was not looked up".into()));
+        result.map(|pin| image.pinned(&pin)).map_err(|reason| Error(format!("{image}: {reason}")))
     }
 
     /// Pins every image in a stream of YAML or JSON manifests, and changes no other byte. It gives all or nothing:
@@ -75,8 +74,11 @@ impl Resolver {
     }
 
     pub(crate) async fn plan(&self, survey: &Survey) -> Plan {
-        let read = Instant::now();
-        Plan::make(survey, Mode::Pin, &mut Knowledge::new(Arc::clone(&self.oracle)), read).await
+        let (read, knowledge) = (Instant::now(), &mut Knowledge::new(Arc::clone(&self.oracle)));
+        let mut memory = Memory::new(Recall::Nothing, Sources::of(survey));
+        let planner = Planner { survey, mode: Mode::Pin, knowledge, memory: &mut memory, historian: None };
+        // With no historian there is no cache, and so no error.
+        planner.plan(read).await.unwrap_or_default()
     }
 }
 

@@ -1,10 +1,128 @@
 //! `tagpin explain`
 
-use super::{Context, Exit, Failure};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde_json::json;
+
+use super::context::{OutputFormat, block_on};
+use super::{Context, Exit, Failure, terminal};
+use crate::archive::{Historian, Keeper};
+use crate::config::repository::Repository;
+use crate::config::{Config, nearest};
+use crate::explain::{self, Reasoning};
+use crate::git::{self, checkout};
+use crate::image::Reference;
+use crate::memory::{Memory, Recall, Sources};
+use crate::plan::{Knowledge, Oracle, Planner};
+use crate::policy::Mode;
+use crate::report::Report;
+use crate::report::explain::ExplainText;
+use crate::report::json::Document;
+use crate::report::text::write_problems;
+use crate::scan::{Site, Subject};
+use crate::tree::{Checkout, Rules};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The image's name; with a tag, only the sites that have that tag
+    image: Reference,
+    /// The files and folders to look in [default: .]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
 
-pub fn run(_: &Context, _: &Args) -> Result<Exit, Failure> {
-    Err(Failure::Usage("`explain` is not built yet".into()))
+pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
+    let config = context.config()?;
+    let checkouts = Checkout::holding(&args.paths).map_err(Failure::Usage)?;
+    git::configure(config.ca_file.as_deref());
+    let (mut reports, mut reasonings, mut others) = (Vec::new(), Vec::new(), Vec::new());
+    block_on(async {
+        let mut knowledge = Knowledge::new(Oracle::new(&config, Mode::Pin, terminal::progress()));
+        for checkout in &checkouts {
+            let (report, reasoning) = explain(checkout, &args.image, &config, &mut knowledge, &mut others).await;
+            reports.push(report);
+            reasonings.push(reasoning);
+        }
+    })?;
+    let stories =
+        reports.iter().zip(&reasonings).flat_map(|(report, reasoning)| report.plan.entries.iter().zip(reasoning));
+    let stories: Vec<_> = stories.collect();
+    if context.format == OutputFormat::Json {
+        let mut document = json!(Document::new(&reports));
+        let sites = reports.iter().flat_map(|report| Document::new([report]).sites).zip(&stories);
+        let sites = sites.map(|(site, (_, reasoning))| {
+            let mut site = json!(site);
+            site["explanation"] = json!(reasoning);
+            site
+        });
+        document["sites"] = sites.collect();
+        terminal::print_json(&document)?;
+    } else {
+        let mut problems = String::new();
+        let _ = reports.iter().try_for_each(|report| write_problems(&mut problems, report));
+        terminal::print(format_args!("{}{problems}", ExplainText(&stories)))?;
+    }
+    if stories.is_empty() {
+        let others: Vec<&str> = others.iter().map(String::as_str).collect();
+        let hint = nearest(args.image.name().familiar(), &others)
+            .map_or(String::new(), |name| format!(" did you mean {name}?"));
+        return Err(Failure::Failed(format!(
+            "no site here has {};{hint} `tagpin scan` lists those that there are",
+            args.image
+        )));
+    }
+    Ok(Exit::findings_if(reports.iter().any(|report| report.count(crate::policy::Outcome::Failed) > 0)))
+}
+
+/// `others` gains the images that were passed over.
+async fn explain(
+    checkout: &Checkout,
+    image: &Reference,
+    config: &Arc<Config>,
+    knowledge: &mut Knowledge,
+    others: &mut Vec<String>,
+) -> (Report, Vec<Reasoning>) {
+    let repository = checkout.repository(config);
+    let mut survey = checkout.survey(Rules { repository, policies: &config.policies });
+    let sources = Sources::of(&survey);
+    others.extend(survey.sites.iter().filter_map(|(site, _)| Some(reference(site)?.name().familiar().to_owned())));
+    let is_meant =
+        |held: &Reference| held.name() == image.name() && image.tag().is_none_or(|tag| *tag == held.tag_or_latest());
+    survey.sites.retain(|(site, _)| reference(site).is_some_and(is_meant));
+
+    let waits = survey.sites.iter().any(|(_, settings)| {
+        settings.get(|policy| &policy.min_age).is_some() || settings.get(|policy| &policy.promote).is_some()
+    });
+    let notes = match repository.filter(|_| waits) {
+        Some(repository) => daemons_notes(config, repository).await,
+        None => Recall::Nothing,
+    };
+    let mut memory = Memory::new(notes, sources);
+    let has_commits = checkout::root(&checkout.root).is_some() && checkout::resolve(&checkout.root, "HEAD").is_ok();
+    let historian = has_commits.then_some(Historian::Checkout { root: &checkout.root, survey: &survey });
+    let read = Instant::now();
+    let planner = Planner { survey: &survey, mode: Mode::Pin, knowledge, memory: &mut memory, historian };
+    // Only a remote's cache can be damaged, and this history is the checkout's.
+    let plan = planner.plan(read).await.unwrap_or_default();
+    let reasoning = explain::gather(&plan, knowledge, &memory).await;
+    (Report { repository: repository.map(|entry| entry.name.clone()), plan, ..Report::default() }, reasoning)
+}
+
+async fn daemons_notes(config: &Config, repository: &Repository) -> Recall {
+    let remote = repository.remote(config);
+    let recalled = async { Keeper::new(config, repository).recall(&remote, &remote.fetch().await?).await };
+    recalled
+        .await
+        .inspect_err(|error| tracing::warn!("cannot read the daemon's sightings: {error}"))
+        .unwrap_or_default()
+}
+
+fn reference(site: &Site) -> Option<&Reference> {
+    match &site.subject {
+        Subject::Image(image) => Some(image),
+        Subject::Skipped { image, .. } => image.as_ref(),
+        Subject::Malformed { .. } => None,
+    }
 }

@@ -1,10 +1,46 @@
 //! `tagpin history`
 
-use super::{Context, Exit, Failure};
+use serde_json::json;
+
+use super::context::OutputFormat;
+use super::{Context, Exit, Failure, terminal};
+use crate::archive::timeline;
+use crate::git::{self, checkout};
+use crate::image::Reference;
+use crate::report::history::HistoryText;
+use crate::tree::{Checkout, Rules};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The image's name; with a tag, only that tag's history
+    image: Reference,
+}
 
-pub fn run(_: &Context, _: &Args) -> Result<Exit, Failure> {
-    Err(Failure::Usage("`history` is not built yet".into()))
+pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
+    let config = context.config()?;
+    let root = checkout::root(".".as_ref());
+    let root = root.ok_or_else(|| Failure::Usage("this is not a git checkout; run `history` inside one".into()))?;
+    let checkouts = Checkout::holding(std::slice::from_ref(&root)).map_err(Failure::Usage)?;
+    let surveys = checkouts
+        .iter()
+        .map(|tree| tree.survey(Rules { repository: tree.repository(&config), policies: &config.policies }));
+    let survey = surveys.last().unwrap_or_default();
+
+    git::configure(None);
+    let image = &args.image;
+    let mut timeline =
+        timeline::read(&root, &survey, image.name()).map_err(|error| Failure::Failed(error.to_string()))?;
+    timeline.stays.retain(|stay| {
+        image.tag().is_none_or(|tag| *tag == stay.tag)
+            && image.digest().is_none_or(|digest| stay.digest.as_ref() == Some(digest))
+    });
+    match context.format {
+        OutputFormat::Json => {
+            let document =
+                json!({"version": 1, "image": image.name(), "history": timeline.stays, "complete": timeline.is_whole});
+            terminal::print_json(&document)?;
+        }
+        _ => terminal::print(HistoryText { image, timeline: &timeline })?,
+    }
+    Ok(Exit::Done)
 }

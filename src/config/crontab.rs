@@ -50,6 +50,15 @@ impl Crontab {
         next
     }
 
+    /// When `matches` next changes its answer. A match that lasts more than a week is taken to last.
+    pub fn next_change(&self, time: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        if !self.matches(time) {
+            return self.next_after(time);
+        }
+        let minute = time.with_second(0)?.with_nanosecond(0)?;
+        (1..=7 * 24 * 60).map(|minutes| minute + TimeDelta::minutes(minutes)).find(|later| !self.matches(*later))
+    }
+
     fn wall_clock(&self, time: DateTime<Utc>) -> NaiveDateTime {
         time.with_timezone(&self.zone).naive_local()
     }

@@ -4,12 +4,16 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use chrono::Utc;
+
 use super::backoff::Backoff;
+use crate::archive::{Historian, Keeper, Log};
 use crate::config::Config;
 use crate::config::repository::Repository;
 use crate::git::{self, Id, Pushed, RefUpdate, Remote, Tip};
 use crate::image::Name;
-use crate::plan::{Expiry, Judge, Knowledge, Oracle, Plan};
+use crate::memory::{Memory, Recall, Sources};
+use crate::plan::{Expiry, Judge, Knowledge, Oracle, Plan, Planner};
 use crate::policy::{Mode, Outcome};
 use crate::publish::pulls::Proposer;
 use crate::publish::{build_commits, rewrite_files};
@@ -29,6 +33,8 @@ pub struct Worker {
     surveyed: Option<Surveyed>,
     knowledge: Knowledge,
     proposer: Proposer,
+    keeper: Keeper,
+    log: Log,
 }
 
 #[derive(Clone)]
@@ -55,6 +61,8 @@ impl Worker {
         Self {
             config: Arc::clone(config),
             proposer: Proposer::new(config, &repository, &remote, dry_run),
+            keeper: Keeper::new(config, &repository),
+            log: Log::default(),
             repository,
             dry_run,
             remote,
@@ -106,8 +114,23 @@ impl Worker {
     async fn attempt(&mut self) -> Result<Attempt, git::Error> {
         let tip = self.remote.fetch().await?;
         let Surveyed { fetched, survey, .. } = self.survey(tip.commit).await?;
-        self.proposer.look(&tip, &survey).await;
-        let mut plan = Plan::make(&survey, Mode::Run, &mut self.knowledge, fetched).await;
+        let merges = self.proposer.look(&tip, &survey).await;
+        let mut memory = Memory::new(self.keeper.recall(&self.remote, &tip).await?, Sources::of(&survey));
+        let historian = Historian::Remote {
+            remote: &self.remote,
+            tip: &tip,
+            log: &mut self.log,
+            survey: Arc::clone(&survey),
+            merges,
+        };
+        let planner = Planner {
+            survey: &survey,
+            mode: Mode::Run,
+            knowledge: &mut self.knowledge,
+            memory: &mut memory,
+            historian: Some(historian),
+        };
+        let mut plan = planner.plan(fetched).await?;
         if let Some(most) = self.repository.max_changes {
             plan.limit(most);
         }
@@ -116,10 +139,28 @@ impl Worker {
             Attempt::Done(report) => report,
             lost => return Ok(lost),
         };
-        let mut base = tip;
-        base.commit = report.commits.last().map_or(base.commit, |commit| commit.id);
-        self.proposer.propose(&self.remote, &base, &mut Judge { knowledge: &mut self.knowledge }, &mut report).await?;
+        // The push has happened, so what goes wrong from here on must not hide it.
+        let base = Tip { commit: report.commits.last().map_or(tip.commit, |commit| commit.id), ..tip };
+        let mut judge = Judge { knowledge: &mut self.knowledge, memory: &memory };
+        match self.proposer.propose(&self.remote, &base, &mut judge, &mut report).await {
+            Err(error) if error.is_damaged_cache() && report.commits.is_empty() => return Err(error),
+            Err(error) => report.setbacks.push(format!("cannot bring the pull requests up to date: {error}")),
+            Ok(()) => {}
+        }
+        self.remember(&base, &survey, &memory, &mut report).await;
         Ok(Attempt::Done(report))
+    }
+
+    /// Writes the notes, and works out when time alone will next change an outcome.
+    async fn remember(&mut self, tip: &Tip, survey: &Survey, memory: &Memory, report: &mut Report) {
+        let now = Utc::now();
+        report.wake = report.plan.wake(now);
+        let (Recall::Notes(notes), false) = (&memory.notes, self.dry_run) else { return };
+        let (notes, wait_ends) = notes.after(survey, &report.plan, memory, self.knowledge.facts(), now);
+        report.wake = report.wake.into_iter().chain(wait_ends).min();
+        if let Err(error) = self.keeper.record(&self.remote, tip, notes).await {
+            report.setbacks.push(format!("cannot write the state ref, so new waits have not begun: {error}"));
+        }
     }
 
     async fn survey(&mut self, commit: Id) -> Result<Surveyed, git::Error> {

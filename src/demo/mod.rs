@@ -46,6 +46,15 @@ pub async fn tour(say: impl Fn(String)) -> Result<(), Error> {
     registry.push("acme/shop", "stable", "Tuesday's build")?;
     stage.act("3. CI pushes a new image under the same tag. That becomes a one-line commit, which rolls out.").await?;
 
+    let operator = "On call <on-call@acme.example>".parse()?;
+    scratch::revert_tip(&stage.remote, &operator)?;
+    (stage.say)(format!("{BOLD}4. That image is bad. Whoever is on call runs `git revert`.{BOLD:#}\n\n"));
+    stage.show_tip()?;
+    stage.act("5. The tag still points at the bad image, but the rollback holds.").await?;
+
+    registry.push("acme/shop", "stable", "Tuesday's fix")?;
+    stage.act("6. CI pushes a fix. It flows again, with nothing to switch back on.").await?;
+
     (stage.say)(format!(
         "{BOLD}Next:{BOLD:#} `tagpin pin --dry-run` in a checkout of yours, or `tagpin init` for a config.\n"
     ));

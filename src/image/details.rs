@@ -49,3 +49,17 @@ impl Variants {
         self.images.iter().find(|image| image.platform == "linux/amd64").or(self.images.first())
     }
 }
+
+impl Details {
+    /// Whether only build time, history or labels tell the two apart.
+    pub fn has_content_of(&self, other: &Self) -> bool {
+        // Docker's classic builder leaves its parent image and its container's name in the config.
+        let runtime = |details: &Self| {
+            let mut runtime = details.runtime.clone();
+            runtime.retain(|key, _| key != "Image" && key != "Hostname");
+            runtime
+        };
+        let same_layers = self.layers == other.layers || (!self.diff_ids.is_empty() && self.diff_ids == other.diff_ids);
+        same_layers && runtime(self) == runtime(other)
+    }
+}

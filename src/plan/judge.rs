@@ -1,15 +1,29 @@
-use super::{Entry, Knowledge};
+use chrono::Utc;
+
+use super::{Entry, Knowledge, settle};
 use crate::image::Pin;
-use crate::policy::Standing;
+use crate::memory::Memory;
+use crate::policy::{Case, Lack, Mode, Standing, standing};
 
 /// Answers further questions about a plan's sites, from the same facts.
 pub struct Judge<'a> {
     pub knowledge: &'a mut Knowledge,
+    pub memory: &'a Memory,
 }
 
 impl Judge<'_> {
     /// Whether each pin, proposed earlier for that site, may still be proposed.
     pub async fn standings(&mut self, proposals: &[(&Entry, &Pin)]) -> Vec<Standing> {
-        proposals.iter().map(|_| Standing::Waits).collect()
+        let memory = self.memory;
+        let standings = settle::all(proposals, self.knowledge, |(entry, pin), facts| {
+            let case = Case { site: &entry.site, settings: &entry.settings, mode: Mode::Run, memory, now: Utc::now() };
+            match standing(case, &entry.decision, pin, facts) {
+                Ok(standing) => Ok(standing),
+                Err(Lack::Facts(need)) => Err(need),
+                // The decision stopped before it came to the history, so the site is paused or its registry is down.
+                Err(Lack::History(_)) => Ok(Standing::Waits),
+            }
+        });
+        standings.await
     }
 }

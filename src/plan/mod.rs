@@ -3,19 +3,22 @@
 mod judge;
 mod knowledge;
 mod oracle;
+mod planner;
 pub mod settle;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::time::Instant;
+
+use chrono::{DateTime, Utc};
 
 pub use judge::Judge;
 pub use knowledge::{Expiry, Knowledge};
 pub use oracle::Oracle;
+pub use planner::Planner;
 
-use crate::image::{Name, Pin, Reference};
-use crate::policy::{Case, Decision, Mode, Outcome, Settings, decide};
+use crate::image::{Pin, Reference};
+use crate::policy::{Decision, Outcome, Settings};
 use crate::scan::{Problem, Site, Subject};
 use crate::tree::Survey;
 
@@ -24,6 +27,8 @@ use crate::tree::Survey;
 pub struct Plan {
     pub entries: Vec<Entry>,
     pub problems: Vec<Problem>,
+    /// No decision was made before this time.
+    pub begun: DateTime<Utc>,
 }
 
 #[derive(Debug, Clone)]
@@ -42,27 +47,12 @@ pub struct PullLink {
 }
 
 impl Plan {
-    /// No update rests on what a registry said before `tree_read`: someone quicker may have put a newer digest
-    /// into that tree.
-    pub async fn make(survey: &Survey, mode: Mode, knowledge: &mut Knowledge, tree_read: Instant) -> Self {
-        loop {
-            let decisions = settle::all(&survey.sites, knowledge, |(site, settings), facts| {
-                decide(Case { site, settings, mode }, facts)
-            });
-            let plan = Self::from_decisions(survey, decisions.await);
-            let updated: HashSet<&Name> = plan.updates().map(|(_, image, _)| image.name()).collect();
-            if !knowledge.require_since(&updated, tree_read) {
-                return plan;
-            }
-        }
-    }
-
     pub fn from_decisions(survey: &Survey, decisions: Vec<Decision>) -> Self {
         let entries = survey.sites.iter().cloned().zip(decisions);
         let entries = entries
             .map(|((site, settings), decision)| Entry { site, settings, decision, pull_request: None })
             .collect();
-        Self { entries, problems: survey.problems.clone() }
+        Self { entries, problems: survey.problems.clone(), ..Self::default() }
     }
 
     /// Each entry to be written, with its index, what it holds now and what it will.
@@ -91,6 +81,16 @@ impl Plan {
         let over = self.pushes().filter(|(_, image, to)| (image.name(), *to) >= first_over);
         let over: Vec<usize> = over.map(|(index, ..)| index).collect();
         self.overrule(over, Outcome::Held, &format!("maxChanges allows {most} a pass; it waits for the next"));
+    }
+
+    /// When a wait ends or a window opens, or one closes on a pull request that might merge by itself.
+    pub fn wake(&self, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        let proposed = self.entries.iter().filter(|entry| entry.pull_request.is_some());
+        let mut windows: Vec<_> = proposed.filter_map(|entry| entry.settings.get(|policy| &policy.window)).collect();
+        windows.sort_by_key(|window| std::ptr::from_ref(*window));
+        windows.dedup_by_key(|window| std::ptr::from_ref(*window));
+        let changes = windows.into_iter().filter_map(|window| window.next_change(now));
+        self.entries.iter().filter_map(|entry| entry.decision.until).chain(changes).min()
     }
 
     /// Gives these entries another outcome than the update that was decided.

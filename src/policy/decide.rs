@@ -1,9 +1,11 @@
 //! One site's decision, over the facts known so far.
 
-use super::facts::Need;
-use super::{Decision, Fact, Facts, Outcome, Settings};
-use crate::config::gates::Verify;
-use crate::image::{Digest, Name, Pin, Reference};
+use chrono::{DateTime, Utc};
+
+use super::gates::{self, Origin, Trial, Word};
+use super::{Decision, Fact, Facts, Need, Outcome, Settings, Standing, follow, promote};
+use crate::image::{Pin, Reference};
+use crate::memory::{Memory, Unread};
 use crate::scan::{Site, Subject};
 
 /// Who is writing.
@@ -15,82 +17,121 @@ pub enum Mode {
     Pin,
 }
 
-/// Everything that a decision rests on, but the facts.
+/// Everything that a decision rests on, but what registries say.
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
     pub site: &'a Site,
     pub settings: &'a Settings,
     pub mode: Mode,
+    pub memory: &'a Memory,
+    pub now: DateTime<Utc>,
 }
 
-pub fn decide(case: Case, facts: &Facts) -> Result<Decision, Need> {
-    match tracked(case) {
-        Ok(image) => follow(case.settings, image, image.digest(), facts),
-        Err(decision) => Ok(decision),
+/// What a decision must be told before it can go on.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Lack {
+    Facts(Need),
+    History(Unread),
+}
+
+impl From<Need> for Lack {
+    fn from(need: Need) -> Self {
+        Self::Facts(need)
     }
 }
 
-/// An update to wherever the tag points now, whatever digest the reference has and whatever holds it.
-pub fn resolve(image: &Reference, settings: &Settings, facts: &Facts) -> Result<Decision, Need> {
+impl From<Unread> for Lack {
+    fn from(unread: Unread) -> Self {
+        Self::History(unread)
+    }
+}
+
+pub fn decide(case: Case, facts: &Facts) -> Result<Decision, Lack> {
+    let image = match tracked(case) {
+        Ok(image) => image,
+        Err((outcome, reason)) => return Ok(Decision::new(outcome, reason)),
+    };
+    let mut decision =
+        match (case.settings.switched_on_by(|policy| &policy.pause), case.settings.get(|policy| &policy.promote)) {
+            (Some(policy), _) => Decision::new(Outcome::Held, format!("paused by {}", setter(policy))),
+            (None, Some(promote)) => promote::decide(case, image, promote, facts)?,
+            (None, None) => follow::decide(case, image, facts)?,
+        };
+    if let (Some(rival), Outcome::Update) = (&case.site.rival, decision.outcome) {
+        let reason = format!("Flux's {rival} writes this file too; suspend or delete it to hand over");
+        decision.overrule(Outcome::Held, reason);
+    }
+    if decision.outcome == Outcome::Held && has_vanished(image, facts)? {
+        let reason = format!(
+            "the pinned digest is gone from {}, so no new Pod can start; push it again, or release the site ({})",
+            image.name().host(),
+            decision.reason
+        );
+        decision.overrule(Outcome::Failed, reason);
+    }
+    Ok(decision)
+}
+
+/// What should become of `pin`, which was proposed for the site before `decision` was made.
+pub fn standing(case: Case, decision: &Decision, pin: &Pin, facts: &Facts) -> Result<Standing, Lack> {
+    let Subject::Image(image) = &case.site.subject else { return Ok(Standing::Waits) };
+    let trial = Trial { case, facts, image, pin, origin: Origin::Aged };
+    if let Some(reason) = promote::taken_back_at_source(&trial)? {
+        return Ok(Standing::Falls(reason));
+    }
+    let is_paused = case.settings.switched_on_by(|policy| &policy.pause).is_some() || case.site.rival.is_some();
+    let mut waits = is_paused || decision.verdicts.iter().any(|verdict| verdict.pin == *pin && !verdict.passed);
+    for ruling in trial.rulings() {
+        let (_, ruling) = ruling?;
+        match ruling.word {
+            Word::Pass => {}
+            Word::Unfit | Word::Broken | Word::Refused => return Ok(Standing::Falls(ruling.reason)),
+            Word::TooYoung | Word::NotNow | Word::Unknown => waits = true,
+        }
+    }
+    Ok(if waits { Standing::Waits } else { Standing::Stands })
+}
+
+/// Where the tag points now, whatever digest the reference has and whatever would hold a site.
+pub fn resolve(image: &Reference, settings: &Settings, facts: &Facts) -> Result<Result<Pin, String>, Need> {
     if image.tag().is_none() && image.digest().is_some() {
-        return Ok(Decision::new(Outcome::Failed, "a digest with no tag has nothing to follow; add the tag"));
+        return Ok(Err("a digest with no tag has nothing to follow; add the tag".into()));
     }
-    follow(settings, image, None, facts)
+    let pin = match follow::present(image.name(), image.tag_or_latest(), facts)? {
+        Ok(pin) => pin,
+        Err(ruling) => return Ok(Err(ruling.reason)),
+    };
+    let ruling = gates::verification(settings, image.name(), &pin, Origin::Tag, facts)?;
+    Ok(if ruling.word == Word::Pass { Ok(pin) } else { Err(ruling.reason) })
 }
 
 /// The site's image, or why no registry is asked about it.
-fn tracked(case: Case<'_>) -> Result<&Reference, Decision> {
-    let skipped = |reason: String| Err(Decision::new(Outcome::Skipped, reason));
+fn tracked(case: Case<'_>) -> Result<&Reference, (Outcome, std::borrow::Cow<'static, str>)> {
     if let Some(policy) = case.settings.switched_on_by(|policy| &policy.ignore) {
-        return skipped(format!("ignored by policy {policy}"));
+        return Err((Outcome::Skipped, format!("ignored by {}", setter(policy)).into()));
     }
     let unattended = case.mode == Mode::Run;
     match &case.site.subject {
-        Subject::Skipped { reason, .. } => skipped(reason.clone()),
+        Subject::Skipped { reason, .. } => Err((Outcome::Skipped, reason.clone().into())),
         _ if unattended && !case.settings.selected => {
-            Err(Decision::new(Outcome::Skipped, "no policy selects it; add one that does to track it"))
+            Err((Outcome::Skipped, "no policy selects it; add one that does to track it".into()))
         }
-        Subject::Malformed { reason, .. } => Err(Decision::new(Outcome::Failed, reason.clone())),
+        Subject::Malformed { reason, .. } => Err((Outcome::Failed, reason.clone().into())),
         Subject::Image(_) if unattended && case.site.immutable => {
-            skipped("a Job's template is immutable; add an annotation that has the Job recreated to track it".into())
+            let reason =
+                "a Job's template is immutable; have it recreated by an annotation, or mark it `# tagpin: track`";
+            Err((Outcome::Skipped, reason.into()))
         }
-        Subject::Image(image) => match case.settings.switched_on_by(|policy| &policy.pause) {
-            Some(policy) => Err(Decision::new(Outcome::Held, format!("paused by policy {policy}"))),
-            None => Ok(image),
-        },
+        Subject::Image(image) => Ok(image),
     }
 }
 
-fn follow(settings: &Settings, image: &Reference, pinned: Option<&Digest>, facts: &Facts) -> Result<Decision, Need> {
-    let (name, tag) = (image.name(), image.tag_or_latest());
-    let digest = match facts.digest(name, &tag)? {
-        Fact::Known(digest) => digest.clone(),
-        Fact::Absent => {
-            let reason = format!("{} has no {}:{tag}; push it, or correct the reference", name.host(), name.path());
-            return Ok(Decision::new(Outcome::Failed, reason));
-        }
-        Fact::Unknown(error) => return Ok(Decision::new(Outcome::Failed, error.to_string())),
-    };
-    if pinned == Some(&digest) {
-        return Ok(Decision::new(Outcome::Current, "the tag still points at this digest"));
-    }
-    let pin = Pin { tag, digest };
-    if let Some(fault) = unsound(settings, name, &pin, facts)? {
-        return Ok(Decision::new(Outcome::Failed, fault));
-    }
-    let reason = if pinned.is_some() { "the tag points at a new image" } else { "not pinned yet" };
-    Ok(Decision::new(Outcome::Update, reason).to(pin))
+fn setter(policy: &str) -> String {
+    if policy == "marker" { "its marker".into() } else { format!("policy {policy}") }
 }
 
-/// Why the registry cannot be said to vouch for `pin`.
-fn unsound(settings: &Settings, name: &Name, pin: &Pin, facts: &Facts) -> Result<Option<String>, Need> {
-    if settings.get(|policy| &policy.verify) == Some(&Verify::Digest) {
-        return Ok(None);
-    }
-    Ok(match facts.manifest(name, &pin.digest)? {
-        Fact::Known(None) => None,
-        Fact::Known(Some(gap)) => Some(format!("{pin} is incomplete: {gap}; let the push finish, or push it again")),
-        Fact::Absent => Some(format!("{} names {pin} but holds no such manifest; push the image again", name.host())),
-        Fact::Unknown(error) => Some(error.to_string()),
-    })
+fn has_vanished(image: &Reference, facts: &Facts) -> Result<bool, Need> {
+    let Some(Pin { tag, digest }) = image.pin() else { return Ok(false) };
+    let is_tagged = matches!(facts.digest(image.name(), &tag), Ok(Fact::Known(tagged)) if *tagged == digest);
+    Ok(!is_tagged && *facts.presence(image.name(), &digest)? == Fact::Absent)
 }

@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use crate::image::Pin;
+use crate::memory::Hold;
 
 /// What became of a site. Reports list them in this order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -44,6 +45,10 @@ pub struct Decision {
     pub verdicts: Vec<Verdict>,
     /// When the passing of time alone may change the outcome.
     pub until: Option<DateTime<Utc>>,
+    /// The candidates whose age matters, and when the tag was known to point at each.
+    pub sighted: Vec<(Pin, DateTime<Utc>)>,
+    /// The person's word that holds a candidate.
+    pub hold: Option<Box<Hold>>,
 }
 
 /// One gate's word on one candidate.
@@ -70,11 +75,15 @@ pub enum Standing {
 
 impl Decision {
     pub fn new(outcome: Outcome, reason: impl Into<Cow<'static, str>>) -> Self {
-        Self { outcome, to: None, reason: reason.into(), verdicts: Vec::new(), until: None }
-    }
-
-    pub fn to(self, pin: Pin) -> Self {
-        Self { to: Some(pin), ..self }
+        Self {
+            outcome,
+            to: None,
+            reason: reason.into(),
+            verdicts: Vec::new(),
+            until: None,
+            sighted: Vec::new(),
+            hold: None,
+        }
     }
 
     /// The pin to write, if this is an update.

@@ -94,6 +94,17 @@ impl Facts {
     }
 }
 
+impl<T> Fact<T> {
+    /// The value, or else the same lack as a fact of any type.
+    pub fn known<U>(&self) -> Result<&T, Fact<U>> {
+        match self {
+            Self::Known(known) => Ok(known),
+            Self::Absent => Err(Fact::Absent),
+            Self::Unknown(error) => Err(Fact::Unknown(Arc::clone(error))),
+        }
+    }
+}
+
 impl Need {
     /// Every value, or else all that any of them needs, so that those questions are asked together.
     pub fn all<T>(results: impl IntoIterator<Item = Result<T, Self>>) -> Result<Vec<T>, Self> {

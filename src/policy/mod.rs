@@ -4,12 +4,16 @@ pub mod check;
 mod decide;
 mod decision;
 mod facts;
+mod follow;
+pub mod gates;
+mod promote;
 mod select;
 mod settings;
 pub mod tags;
 
-pub use decide::{Case, Mode, decide, resolve};
+pub use decide::{Case, Lack, Mode, decide, resolve, standing};
 pub use decision::{Decision, Outcome, Standing, Verdict};
-pub use facts::{Answer, Fact, Facts, Fault, Need, Question};
+pub use facts::{Answer, Fact, Facts, Need, Question};
+pub use promote::promotion_wait;
 pub use select::Selector;
 pub use settings::Settings;

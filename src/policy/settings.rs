@@ -33,6 +33,10 @@ impl Settings {
         self.get(|policy| &policy.publish) == Some(&Publish::PullRequest)
     }
 
+    pub fn takes_superseded(&self) -> bool {
+        self.switched_on_by(|policy| &policy.allow_superseded).is_some()
+    }
+
     /// The name of the policy that switched a key on, if it is on.
     pub fn switched_on_by<'a>(&'a self, key: impl Fn(&'a Policy) -> &'a Option<bool>) -> Option<&'a str> {
         self.sourced(key).filter(|(on, _)| **on).map(|(_, policy)| policy)

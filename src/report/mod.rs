@@ -2,7 +2,9 @@
 
 pub mod commit;
 pub mod diff;
+pub mod explain;
 pub mod findings;
+pub mod history;
 pub mod json;
 pub mod pull;
 pub mod text;

@@ -51,7 +51,7 @@ fn the_filter_gives_all_or_nothing() {
     };
     let pinned = deployment(&format!("{APP}@{}", fleet.registry.digest("acme/app", "stable")));
     assert_eq!(filter(&deployment(APP)).exits(0).out, pinned);
-    let held_pinned = deployment(&format!("redis:7@{STALE}"));
+    let held_pinned = deployment(&format!("redis:7@{}", fleet.registry.digest("library/redis", "old")));
     assert_eq!(filter(&held_pinned).exits(0).out, held_pinned);
     for bad in [deployment("acme/missing:1"), deployment("redis:7"), "image: [".into()] {
         assert_eq!(filter(&format!("{}---\n{bad}", deployment(APP))).exits(1).out, "");

@@ -1,0 +1,96 @@
+//! Reads files' histories, fetching only as deep as that needs.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::log::{Log, Reading};
+use crate::git::{Error, Id, Remote, Store, Tip, checkout};
+use crate::memory::History;
+use crate::tree::Survey;
+
+/// How many first-parent commits are searched for rollbacks.
+const WINDOW: u32 = 1000;
+/// The depths that are tried to close the gap to a line that was read before. The last spans the whole window.
+const DEPTHS: [u32; 3] = [16, 128, WINDOW + 1];
+
+type Histories = Vec<Result<History, Arc<str>>>;
+
+pub enum Historian<'a> {
+    Remote { remote: &'a Remote, tip: &'a Tip, log: &'a mut Log, survey: Arc<Survey>, merges: Arc<HashSet<Id>> },
+    Checkout { root: &'a Path, survey: &'a Survey },
+}
+
+impl Historian<'_> {
+    /// A history for each path, or why there is none. The only error is a damaged cache.
+    pub async fn read(&mut self, paths: &[Arc<str>]) -> Result<Histories, Error> {
+        let read = match self {
+            Self::Remote { remote, tip, log, survey, merges } => {
+                from_remote(remote, tip, log, survey, merges, paths).await
+            }
+            Self::Checkout { root, survey } => checkout::resolve(root, "HEAD").and_then(|head| {
+                checkout::with_store(root, |store| {
+                    from_store(
+                        &mut Log::default(),
+                        Reading { store, survey, merges: &HashSet::new() },
+                        head,
+                        paths,
+                        true,
+                    )
+                })
+            }),
+        };
+        let cause = match read {
+            Ok(Some(histories)) => return Ok(histories.into_iter().map(Ok).collect()),
+            Ok(None) => "the remote did not send it; check the git server".into(),
+            Err(error) if error.is_damaged_cache() && matches!(self, Self::Remote { .. }) => return Err(error),
+            Err(error) => error.to_string(),
+        };
+        let reason: Arc<str> = format!("cannot read the history to look for rollbacks: {cause}").into();
+        Ok(paths.iter().map(|_| Err(Arc::clone(&reason))).collect())
+    }
+}
+
+async fn from_remote(
+    remote: &Remote,
+    tip: &Tip,
+    log: &mut Log,
+    survey: &Arc<Survey>,
+    merges: &Arc<HashSet<Id>>,
+    paths: &[Arc<str>],
+) -> Result<Option<Vec<History>>, Error> {
+    let mut depths = DEPTHS[if log.is_empty() { DEPTHS.len() - 1 } else { 0 }..].iter();
+    loop {
+        let (mut taken, commit, is_last) = (std::mem::take(log), tip.commit, depths.len() == 0);
+        let (survey, merges, paths) = (Arc::clone(survey), Arc::clone(merges), paths.to_vec());
+        let work = remote.with_store(move |store| {
+            let reading = Reading { store, survey: &survey, merges: &merges };
+            Ok((from_store(&mut taken, reading, commit, &paths, is_last)?, taken))
+        });
+        let histories;
+        (histories, *log) = work.await?;
+        match (histories, depths.next()) {
+            (None, Some(depth)) => remote.deepen(tip, *depth).await?,
+            (histories, _) => return Ok(histories),
+        }
+    }
+}
+
+/// `None` if a deeper fetch is needed. With `is_all_there_is`, a line that ends early is taken as it is: the
+/// repository is itself shallow.
+fn from_store(
+    log: &mut Log,
+    reading: Reading,
+    tip: Id,
+    paths: &[Arc<str>],
+    is_all_there_is: bool,
+) -> Result<Option<Vec<History>>, Error> {
+    if !log.follow(reading.store, tip, WINDOW as usize, false)? {
+        if !is_all_there_is {
+            return Ok(None);
+        }
+        *log = Log::default();
+        log.follow(reading.store, tip, WINDOW as usize, false)?;
+    }
+    paths.iter().map(|path| log.history(reading, path, 0)).collect()
+}

@@ -1,0 +1,136 @@
+//! The file on the state ref. `docs/rollback.md` describes its format.
+
+use std::collections::BTreeMap;
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+
+use super::{Hold, Place, Track};
+use crate::image::Name;
+
+const VERSION: u64 = 1;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct State {
+    pub branches: BTreeMap<String, Notes>,
+}
+
+/// What must be remembered about one branch.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Notes {
+    /// Ordered by image and place.
+    #[serde(rename = "sightings", default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) tracks: Vec<Track>,
+    /// Oldest first, for each file and image.
+    #[serde(rename = "takenBack", default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) holds: Vec<Hold>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct File<Branches> {
+    version: u64,
+    #[serde(default)]
+    branches: Branches,
+}
+
+impl State {
+    /// The error says what is wrong with the file.
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let corrupt =
+            |error: serde_json::Error| format!("is corrupt (line {}, column {})", error.line(), error.column());
+        match serde_json::from_slice::<File<serde::de::IgnoredAny>>(bytes).map_err(corrupt)?.version {
+            VERSION => {}
+            other => return Err(format!("is of version {other}, and this release of tagpin reads version {VERSION}")),
+        }
+        let mut branches = serde_json::from_slice::<File<BTreeMap<String, Notes>>>(bytes).map_err(corrupt)?.branches;
+        branches.values_mut().for_each(|notes| notes.tracks.sort_by(|a, b| a.key().cmp(&b.key())));
+        Ok(Self { branches })
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        format!("{:#}\n", serde_json::json!(File { version: VERSION, branches: &self.branches })).into_bytes()
+    }
+
+    pub fn of(&self, branch: &str) -> Notes {
+        self.branches.get(branch).cloned().unwrap_or_default()
+    }
+
+    pub fn set(&mut self, branch: &str, notes: Notes) {
+        self.branches.insert(branch.into(), notes);
+        self.branches.retain(|_, notes| *notes != Notes::default());
+    }
+}
+
+impl Notes {
+    pub fn track(&self, image: &Name, place: &Place) -> Option<&Track> {
+        self.tracks.get(self.tracks.binary_search_by(|track| track.key().cmp(&(image, place))).ok()?)
+    }
+
+    pub(super) fn track_mut(&mut self, image: &Name, place: &Place) -> &mut Track {
+        let index = self.tracks.binary_search_by(|track| track.key().cmp(&(image, place))).unwrap_or_else(|index| {
+            self.tracks.insert(index, Track { image: image.clone(), place: place.clone(), seen: Vec::new() });
+            index
+        });
+        &mut self.tracks[index]
+    }
+
+    /// Takes in what a rival wrote meanwhile.
+    pub fn merge(&mut self, other: &Self) {
+        for track in &other.tracks {
+            self.track_mut(&track.image, &track.place).merge(track);
+        }
+        let new: Vec<Hold> = other.holds.iter().filter(|hold| !self.holds.contains(hold)).cloned().collect();
+        self.holds.extend(new);
+        self.sort_holds();
+    }
+
+    /// Takes a leap of the clock out of every wait.
+    pub fn postpone(&mut self, leap: TimeDelta) {
+        for sighting in self.tracks.iter_mut().flat_map(|track| &mut track.seen) {
+            sighting.since = sighting.since.checked_add_signed(leap).unwrap_or(sighting.since);
+        }
+    }
+
+    pub(super) fn sort_holds(&mut self) {
+        self.holds.sort_by(|a, b| (&a.path, &a.image).cmp(&(&b.path, &b.image)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every later release must open this file. Never edit it; add one for each new version.
+    const FIRST_VERSION: &str = include_str!("state-v1.json");
+
+    #[test]
+    fn the_first_version_opens_whole() {
+        let state = State::parse(FIRST_VERSION.as_bytes()).unwrap();
+        let notes = state.of("main");
+        assert_eq!((notes.tracks.len(), notes.holds.len()), (2, 2));
+        assert_eq!(notes.tracks[0].seen[1].since.to_rfc3339(), "2026-03-02T09:30:00.250+00:00");
+        assert_eq!(notes.holds[1].lowered_to.as_ref().unwrap().as_str(), "1.2.0");
+        let as_value = |bytes: &[u8]| serde_json::from_slice::<serde_json::Value>(bytes).unwrap();
+        assert_eq!(as_value(&state.to_bytes()), as_value(FIRST_VERSION.as_bytes()));
+    }
+
+    #[test]
+    fn a_newer_or_broken_file_is_told_apart() {
+        assert!(State::parse(br#"{"version": 2, "branches": 7}"#).unwrap_err().contains("version 2"));
+        for broken in ["", "{}", r#"{"version": 1, "branches": 7}"#] {
+            assert!(State::parse(broken.as_bytes()).unwrap_err().contains("corrupt"));
+        }
+    }
+
+    #[test]
+    fn a_race_keeps_the_later_time_and_every_hold_in_either_order() {
+        let early = State::parse(FIRST_VERSION.as_bytes()).unwrap().of("main");
+        let mut late = Notes { holds: Vec::new(), ..early.clone() };
+        late.postpone(TimeDelta::seconds(1));
+        let expected = Notes { holds: early.holds.clone(), ..late.clone() };
+        for (mut ours, theirs) in [(early.clone(), &late), (late.clone(), &early)] {
+            ours.merge(theirs);
+            assert_eq!(ours, expected);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Feeds `decide` until it lacks nothing.
+
+use std::collections::{BTreeSet, HashSet};
+use std::time::Instant;
+
+use chrono::Utc;
+
+use super::{Knowledge, Plan, settle};
+use crate::archive::Historian;
+use crate::git;
+use crate::memory::{History, Memory, Unread};
+use crate::policy::{Case, Decision, Lack, Mode, decide};
+use crate::tree::Survey;
+
+pub struct Planner<'a> {
+    pub survey: &'a Survey,
+    pub mode: Mode,
+    pub knowledge: &'a mut Knowledge,
+    pub memory: &'a mut Memory,
+    /// Reads what `memory` lacks. Without one, no file has a past.
+    pub historian: Option<Historian<'a>>,
+}
+
+impl Planner<'_> {
+    /// No update rests on what a registry said before `tree_read`: someone quicker may have put a newer digest
+    /// into that tree. The only error is a damaged git cache.
+    pub async fn plan(mut self, tree_read: Instant) -> Result<Plan, git::Error> {
+        loop {
+            let begun = Utc::now();
+            let plan = Plan { begun, ..Plan::from_decisions(self.survey, self.decide_all().await?) };
+            let updated: HashSet<_> = plan.updates().map(|(_, image, _)| image.name()).collect();
+            if !self.knowledge.require_since(&updated, tree_read) {
+                return Ok(plan);
+            }
+        }
+    }
+
+    /// Registries are asked as sites need them; histories are read together, once no more can be decided without.
+    async fn decide_all(&mut self) -> Result<Vec<Decision>, git::Error> {
+        let (sites, mode) = (&self.survey.sites, self.mode);
+        let mut decisions: Vec<Option<Decision>> = vec![None; sites.len()];
+        let mut open: Vec<usize> = (0..sites.len()).collect();
+        while !open.is_empty() {
+            let memory = &*self.memory;
+            let results = settle::all(&open, self.knowledge, |index, facts| {
+                let (site, settings) = &sites[*index];
+                match decide(Case { site, settings, mode, memory, now: Utc::now() }, facts) {
+                    Ok(decision) => Ok(Ok(decision)),
+                    Err(Lack::History(unread)) => Ok(Err(unread)),
+                    Err(Lack::Facts(need)) => Err(need),
+                }
+            });
+            let mut unread = BTreeSet::new();
+            for (result, index) in results.await.into_iter().zip(&open) {
+                match result {
+                    Ok(decision) => decisions[*index] = Some(decision),
+                    Err(Unread(paths)) => unread.extend(paths),
+                }
+            }
+            open.retain(|index| decisions[*index].is_none());
+            let paths = Vec::from_iter(unread);
+            let histories = match &mut self.historian {
+                Some(historian) if !paths.is_empty() => historian.read(&paths).await?,
+                _ => paths.iter().map(|_| Ok(History::default())).collect(),
+            };
+            paths.into_iter().zip(histories).for_each(|(path, history)| self.memory.learn(path, history));
+        }
+        Ok(decisions.into_iter().flatten().collect())
+    }
+}

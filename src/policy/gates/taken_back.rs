@@ -1,0 +1,45 @@
+//! What a person took back stays out.
+
+use std::cmp::Ordering;
+
+use super::{Ruling, Trial, Word};
+use crate::image::Tag;
+use crate::memory::{Hold, Past, Recall};
+use crate::policy::{Lack, Settings, tags};
+
+pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
+    let past = match trial.case.memory.past(&trial.case.site.path)? {
+        Err(error) => return Ok(Some(Ruling::new(Word::Unknown, &**error))),
+        Ok(past) => past,
+    };
+    if let Some(hold) = refusal(trial, past) {
+        return Ok(Some(Ruling { hold: Some(hold.clone()), ..Ruling::new(Word::Refused, reason(hold)) }));
+    }
+    Ok(match &trial.case.memory.notes {
+        // Only the state knows of rollbacks before the history that was read.
+        Recall::Unreadable(advice) if !past.history.is_whole => Some(Ruling::new(Word::NotNow, &**advice)),
+        _ => None,
+    })
+}
+
+/// The latest hold in a file's past that covers the candidate.
+pub fn refusal<'a>(trial: &Trial, past: &'a Past) -> Option<&'a Hold> {
+    let (current, order) = (trial.image.tag_or_latest(), order(trial.case.settings));
+    let mut departures = past.departures(trial.name()).iter();
+    departures.rfind(|departure| departure.refuses(trial.pin, &current, &order)).map(|departure| &departure.hold)
+}
+
+/// The site's own order of tags, or else that of version numbers.
+fn order(settings: &Settings) -> impl Fn(&Tag, &Tag) -> Option<Ordering> {
+    let rule = settings.get(|policy| &policy.tags);
+    move |a, b| rule.and_then(|rule| tags::compare(rule, a, b)).or_else(|| tags::compare_versions(a, b))
+}
+
+fn reason(hold: &Hold) -> String {
+    let Hold { left, commit, author, .. } = hold;
+    let (what, release) = match (&hold.lowered_to, &left.digest) {
+        (None, Some(digest)) => (digest.short().to_owned(), "the next new digest".to_owned()),
+        _ => (left.tag.to_string(), format!("a tag above {}", left.tag)),
+    };
+    format!("{author} took {what} back in commit {}; {release} flows again, or put it back by hand", commit.short())
+}

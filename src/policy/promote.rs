@@ -1,0 +1,136 @@
+//! The search for what a site that follows other sites should hold.
+
+use chrono::{DateTime, Utc};
+
+use super::follow::Search;
+use super::gates::{self, Origin, Ruling, Trial, Word};
+use super::{Case, Decision, Facts, Lack, Outcome, Settings};
+use crate::config::Duration;
+use crate::config::gates::Promote;
+use crate::image::Reference;
+use crate::memory::{Hold, Past, Place, Recall, Source, Unread, Version, shown};
+
+/// A promoted digest owes `minAge` too, counted at its source, since the tag may long have moved on.
+pub fn promotion_wait(settings: &Settings) -> Duration {
+    let after = settings.get(|policy| &policy.promote).and_then(|promote| promote.after);
+    after.max(settings.get(|policy| &policy.min_age).copied()).unwrap_or(Duration::from_secs(0))
+}
+
+pub fn decide(case: Case, image: &Reference, promote: &Promote, facts: &Facts) -> Result<Decision, Lack> {
+    let place = Place::of(promote);
+    if promote.from.matches(&case.site.path) {
+        let reason = format!(
+            "`promote.from` ({place}) includes this very file; give the policy `paths` that leave its sources out"
+        );
+        return Ok(Decision::new(Outcome::Failed, reason));
+    }
+    let held = |reason: &str| Ok(Decision::new(Outcome::Held, reason.to_owned()));
+    let present = match case.memory.sources.get(image.name(), &place).map(|source| &source.pin) {
+        Some(Ok(pin)) => pin,
+        Some(Err(reason)) => return held(reason),
+        None => return held("its sources are not in sight"),
+    };
+    let pinned = image.pin();
+    if pinned.as_ref() == Some(present) || (!case.site.holds_digest() && image.tag() == Some(&present.tag)) {
+        return Ok(Decision::new(Outcome::Current, format!("it holds what {place} holds")));
+    }
+    let track = match &case.memory.notes {
+        Recall::Notes(notes) => notes.track(image.name(), &place),
+        Recall::Unreadable(advice) => return held(advice),
+        Recall::Nothing => {
+            return held("it is promoted, and only `tagpin run` remembers how long its source has held a digest");
+        }
+    };
+    let since = track.and_then(|track| track.since(present, case.now)).unwrap_or(case.now);
+    let earlier = track.filter(|_| case.settings.takes_superseded()).into_iter();
+    let earlier = earlier.flat_map(|track| track.superseded(Some(present), pinned.as_ref()));
+
+    let mut search = Search::new(case, image, facts);
+    for (pin, since) in [(present, since)].into_iter().chain(earlier.map(|sighting| (&sighting.pin, sighting.since))) {
+        let ruling = judge(&Trial { case, facts, image, pin, origin: Origin::Aged }, &place, since)?;
+        let word = match ruling.noted("promote", pin, &mut search.decision) {
+            Some(obstacle) => search.meet(obstacle, Some(pin)),
+            None => search.try_pin(pin, Origin::Aged, "promoted from its source")?,
+        };
+        if !word.lets_search_go_on() {
+            break;
+        }
+    }
+    Ok(search.decision)
+}
+
+/// Why the candidate may never be promoted, if a person took it back where it came from.
+pub fn taken_back_at_source(trial: &Trial) -> Result<Option<String>, Lack> {
+    let pasts = source_pasts(trial)?.unwrap_or_default();
+    let mut holds = pasts.iter().filter_map(|past| gates::refusal(trial, past));
+    Ok(holds.find(|hold| hold.left.is(trial.pin)).map(|Hold { author, path, commit, .. }| {
+        format!("{author} took it back in {path}, in commit {}; the source's next digest flows again", commit.short())
+    }))
+}
+
+fn judge(trial: &Trial, place: &Place, since: DateTime<Utc>) -> Result<Ruling, Lack> {
+    let pasts = match source_pasts(trial)? {
+        Ok(pasts) => pasts,
+        Err(error) => return Ok(Ruling::new(Word::Unknown, error)),
+    };
+    if let Some(hold) = standing_edit(trial, &pasts)? {
+        let reason =
+            format!("{} set this in commit {}; it stands until {place} next changes", hold.author, hold.commit.short());
+        return Ok(Ruling { hold: Some(hold), ..Ruling::new(Word::Refused, reason) });
+    }
+    if let Some(reason) = taken_back_at_source(trial)? {
+        return Ok(Ruling::new(Word::Unfit, reason));
+    }
+    let wait = promotion_wait(trial.case.settings);
+    let due = since + wait.get();
+    Ok(if wait.get().is_zero() {
+        Ruling::new(Word::Pass, format!("it stands in {place}"))
+    } else if due <= trial.case.now {
+        Ruling::new(Word::Pass, format!("it has stood in {place} since {}, at least {wait} ago", shown(since)))
+    } else {
+        let reason =
+            format!("it has stood in {place} since {}, so after {wait} it is promoted at {}", shown(since), shown(due));
+        Ruling { until: Some(due), ..Ruling::new(Word::TooYoung, reason) }
+    })
+}
+
+/// A person's edit of the target that came after the candidate reached its source.
+fn standing_edit(trial: &Trial, sources: &[&Past]) -> Result<Option<Hold>, Lack> {
+    let Ok(own) = trial.case.memory.past(&trial.case.site.path)? else { return Ok(None) };
+    let (present, candidate) = (Version::of(trial.image), Version::from(trial.pin));
+    let arrivals = sources.iter().filter_map(|past| past.history.arrival(trial.name(), &candidate));
+    let arrived = arrivals.map(|step| step.age).min().unwrap_or(usize::MAX);
+    let edit = own.history.arrival(trial.name(), &present).filter(|step| {
+        // Adding a site, or a digest to its tag, chooses no image.
+        let is_choice = step
+            .from
+            .as_ref()
+            .is_some_and(|from| from.tag != present.tag || (from.digest.is_some() && present.digest.is_some()));
+        step.by_person && is_choice && step.age < arrived
+    });
+    Ok(edit.map(|step| Hold {
+        path: trial.case.site.path.clone(),
+        image: trial.name().clone(),
+        left: candidate,
+        lowered_to: None,
+        commit: step.commit.id,
+        author: step.commit.author.clone(),
+    }))
+}
+
+/// The past of each source, or why one cannot be read.
+fn source_pasts<'a>(trial: &Trial<'a>) -> Result<Result<Vec<&'a Past>, &'a str>, Unread> {
+    let memory = trial.case.memory;
+    let source = trial
+        .case
+        .settings
+        .get(|policy| &policy.promote)
+        .and_then(|promote| memory.sources.get(trial.name(), &Place::of(promote)));
+    let paths = source.map_or(&[][..], |Source { paths, .. }| paths);
+    let unread: Vec<_> = paths.iter().filter(|path| memory.past(path).is_err()).cloned().collect();
+    if !unread.is_empty() {
+        return Err(Unread(unread));
+    }
+    let pasts = paths.iter().filter_map(|path| memory.past(path).ok());
+    Ok(pasts.map(|past| past.as_ref().map_err(|error| &**error)).collect())
+}
