@@ -1,9 +1,12 @@
 //! How to reach a registry.
 
+mod cloud;
+
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+pub use cloud::{Cloud, EcrHost};
 use globset::{GlobBuilder, GlobMatcher};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -22,6 +25,8 @@ pub struct Registry {
     pub username: Option<String>,
     /// The user's password or access token.
     pub password: Option<Secret>,
+    /// Logs in with the identity that this cloud gives the Pod. Only the cloud's own registries get that login.
+    pub cloud: Option<Cloud>,
     /// A mirror to ask in place of `host`. References are written as before.
     pub endpoint: Option<Endpoint>,
     /// The deadline for each request. The default is `30s`.
@@ -30,15 +35,28 @@ pub struct Registry {
     pub concurrency: Option<NonZeroU16>,
     /// A PEM file of more CAs to trust for this registry.
     pub ca_file: Option<PathBuf>,
+    /// A certificate to present, for a registry that demands mutual TLS.
+    pub client_cert: Option<ClientCert>,
     /// Allows plain HTTP beyond loopback. Certificates are still checked: use `caFile` for a private one.
     #[serde(default)]
     pub insecure: bool,
+}
+
+/// A TLS client certificate. It is read again on use, so renewing it needs no restart.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct ClientCert {
+    /// The certificate in PEM form, followed by any intermediate ones.
+    pub cert: Secret,
+    /// Its private key in PEM form, not encrypted.
+    pub key: Secret,
 }
 
 impl Registry {
     pub fn mistakes(&self) -> Vec<Mistake> {
         let username = self.username.as_deref();
         let plain = |endpoint: &Endpoint| endpoint.api.scheme() == "http" && !crate::http::is_loopback(&endpoint.api);
+        let goes_anywhere = self.host.literal().is_none() && self.endpoint.is_none();
         let rules = [
             (username.is_some() && self.password.is_none(), "username", "`username` needs a `password`; add one"),
             (username.is_none() && self.password.is_some(), "password", "`password` needs a `username`; add one"),
@@ -48,9 +66,19 @@ impl Registry {
                 "a user name cannot be empty or hold `:`; the secret part goes in `password`",
             ),
             (
-                self.password.is_some() && self.host.literal().is_none() && self.endpoint.is_none(),
+                self.password.is_some() && goes_anywhere,
                 "host",
                 "the password would go to every host that this glob matches; name one host, or add an `endpoint`",
+            ),
+            (
+                self.client_cert.is_some() && goes_anywhere,
+                "host",
+                "`clientCert` would be shown to every host that this glob matches; name one host, or add an `endpoint`",
+            ),
+            (
+                self.cloud.is_some() && self.password.is_some(),
+                "cloud",
+                "`cloud` and `password` are two logins; keep one",
             ),
             (
                 !self.insecure && self.endpoint.as_ref().is_some_and(plain),
@@ -63,7 +91,23 @@ impl Registry {
                 "no request can finish in no time; use a duration such as `30s`",
             ),
         ];
-        rules.into_iter().filter(|(broken, ..)| *broken).map(|(_, key, message)| Mistake::at(key, message)).collect()
+        let broken = rules.into_iter().filter(|(broken, ..)| *broken);
+        broken.map(|(_, key, message)| Mistake::at(key, message)).chain(self.cloud_mistake()).collect()
+    }
+
+    /// A glob is fine, since only the cloud's own hosts among those it matches get the login.
+    fn cloud_mistake(&self) -> Option<Mistake> {
+        let cloud = self.cloud?;
+        let (key, host) = match self.endpoint.as_ref().filter(|endpoint| !crate::http::is_loopback(&endpoint.api)) {
+            Some(endpoint) => ("endpoint", endpoint.api.authority()),
+            None => ("host", self.host.literal()?),
+        };
+        let message = format!(
+            "the login from `cloud` goes only to that cloud's registries, such as {}; \
+             correct {host}, or use `username` and `password`",
+            cloud.example_host()
+        );
+        (!cloud.owns(host)).then(|| Mistake::at(key, message))
     }
 }
 
@@ -243,6 +287,12 @@ mod tests {
             ("{host: a.io, username: 'u:p', password: {env: P}}", Some("username")),
             ("{host: a.io, password: {env: P}}", Some("password")),
             ("{host: a.io, timeout: 0s}", Some("timeout")),
+            ("{host: '*', clientCert: {cert: {env: C}, key: {env: K}}}", Some("host")),
+            ("{host: '*', cloud: aws}", None),
+            ("{host: docker.io, cloud: gcp, endpoint: 'https://us-docker.pkg.dev/v2/p/hub'}", None),
+            ("{host: gcr.io, cloud: azure}", Some("host")),
+            ("{host: gcr.io, cloud: gcp, endpoint: 'https://m.example'}", Some("endpoint")),
+            ("{host: gcr.io, cloud: gcp, username: u, password: {env: P}}", Some("cloud")),
         ] {
             let mistakes = serde_yaml::from_str::<Registry>(entry).unwrap().mistakes();
             let routes: Vec<_> = mistakes.into_iter().map(|mistake| mistake.route).collect();

@@ -3,12 +3,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hyper_util::client::proxy::matcher::Matcher;
-use reqwest::{Certificate, Method};
+use reqwest::{Certificate, Identity, Method};
+use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Mutex;
 use url::Url;
 
 use super::address::{self, Resolver};
-use super::{Error, NO_BODY, Request, Response, Stamp, is_local, is_loopback, redacted};
+use super::{Error, NO_BODY, Request, Response, Stamp, is_local, redacted};
+use crate::config::registry::ClientCert;
+use crate::image::Digest;
 
 const LONGEST_ERROR_BODY: usize = 64 << 10;
 /// Behind a proxy there may be no DNS that answers for outside names.
@@ -32,9 +35,10 @@ pub enum Reach {
 }
 
 /// Sends single requests: it neither retries nor follows redirects. It obeys `HTTPS_PROXY`, `HTTP_PROXY`,
-/// `ALL_PROXY` and `NO_PROXY`, but never sends loopback traffic to a proxy.
+/// `ALL_PROXY` and `NO_PROXY`, but never asks a proxy for a loopback, link-local or metadata address.
 pub struct Client {
     settings: Settings,
+    client_cert: Option<ClientCert>,
     proxies: Matcher,
     pools: Mutex<HashMap<Route, Pool>>,
     vetted_names: Mutex<HashSet<String>>,
@@ -50,12 +54,19 @@ struct Route {
 
 struct Pool {
     client: reqwest::Client,
-    ca_stamps: Vec<Stamp>,
+    /// Of the CA files and the client certificate that it was built with.
+    stamps: (Vec<Stamp>, Option<Digest>),
 }
 
 impl Client {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, proxies: Matcher::from_env(), pools: Mutex::default(), vetted_names: Mutex::default() }
+        let (pools, vetted_names) = Default::default();
+        Self { settings, client_cert: None, proxies: Matcher::from_env(), pools, vetted_names }
+    }
+
+    /// A client like this one, which presents a certificate to servers that ask for one.
+    pub fn presenting(&self, client_cert: ClientCert) -> Self {
+        Self { client_cert: Some(client_cert), ..Self::new(self.settings.clone()) }
     }
 
     pub async fn send(&self, request: &Request, reach: Reach) -> Result<Response, Error> {
@@ -74,13 +85,15 @@ impl Client {
     pub async fn pool_for(&self, url: &Url, reach: Reach) -> Result<reqwest::Client, Error> {
         let route = self.route(url, reach).await?;
         let ca_files = if route.tls { self.settings.ca_files.as_slice() } else { &[] };
-        let ca_stamps: Vec<_> = ca_files.iter().map(|file| Stamp::of(file)).collect();
+        let identity = self.client_cert.as_ref().filter(|_| route.tls).map(identity_pem).transpose()?;
+        let identity = identity.as_ref().map(|pem| pem.expose_secret().as_bytes());
+        let stamps = (ca_files.iter().map(|file| Stamp::of(file)).collect(), identity.map(Digest::of));
         let mut pools = self.pools.lock().await;
-        if let Some(pool) = pools.get(&route).filter(|pool| pool.ca_stamps == ca_stamps) {
+        if let Some(pool) = pools.get(&route).filter(|pool| pool.stamps == stamps) {
             return Ok(pool.client.clone());
         }
-        let client = self.build(route)?;
-        pools.insert(route, Pool { client: client.clone(), ca_stamps });
+        let client = self.build(route, identity)?;
+        pools.insert(route, Pool { client: client.clone(), stamps });
         Ok(client)
     }
 
@@ -89,7 +102,9 @@ impl Client {
             return Err(Error::Local(url[url::Position::BeforeHost..url::Position::AfterPort].into()));
         }
         let tls = url.scheme() == "https";
-        let target = url.origin().ascii_serialization().parse().ok().filter(|_| !is_loopback(url));
+        // A proxy would reach its own machine's services at these addresses, not ours.
+        let is_ours = is_local(url) || url.domain() == Some("metadata.google.internal");
+        let target = url.origin().ascii_serialization().parse().ok().filter(|_| !is_ours);
         let Some(proxy) = target.and_then(|target| self.proxies.intercept(&target)) else {
             return Ok(Route { tls, proxied: false, reach });
         };
@@ -116,7 +131,7 @@ impl Client {
         Ok(())
     }
 
-    fn build(&self, route: Route) -> Result<reqwest::Client, Error> {
+    fn build(&self, route: Route, identity: Option<&[u8]>) -> Result<reqwest::Client, Error> {
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("tagpin/", env!("CARGO_PKG_VERSION")))
             .timeout(self.settings.timeout)
@@ -131,6 +146,10 @@ impl Client {
             }
         } else {
             builder = builder.tls_certs_only([]);
+        }
+        if let Some(pem) = identity {
+            let unusable = "the client certificate is not a PEM certificate with an unencrypted private key";
+            builder = builder.identity(Identity::from_pem(pem).map_err(|_| Error::Setup(unusable.into()))?);
         }
         builder.build().map_err(|error| self.failure(error))
     }
@@ -163,6 +182,12 @@ impl Client {
     }
 }
 
+fn identity_pem(ClientCert { cert, key }: &ClientCert) -> Result<SecretString, Error> {
+    let unreadable = |cause| Error::Setup(format!("no client certificate: {cause}"));
+    let (cert, key) = (cert.read().map_err(unreadable)?, key.read().map_err(unreadable)?);
+    Ok(format!("{}\n{}\n", cert.expose_secret(), key.expose_secret()).into())
+}
+
 fn certificates(file: &Path) -> Result<Vec<Certificate>, Error> {
     let shown = file.display();
     let pem = std::fs::read(file).map_err(|cause| Error::Setup(format!("cannot read the CA file {shown}: {cause}")))?;
@@ -178,7 +203,7 @@ mod tests {
     async fn the_resolvers_refusal_comes_back_as_a_local_address() {
         let own = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let client = Client::new(Settings { ca_files: Vec::new(), timeout: Duration::from_secs(60) });
-        let guarded = client.build(Route { tls: false, proxied: false, reach: Reach::NotLocal }).unwrap();
+        let guarded = client.build(Route { tls: false, proxied: false, reach: Reach::NotLocal }, None).unwrap();
         let sent = guarded.get(format!("http://localhost:{}/", own.local_addr().unwrap().port())).send().await;
         assert!(matches!(client.failure(sent.unwrap_err()), Error::Local(name) if name.starts_with("localhost (")));
     }

@@ -1,6 +1,8 @@
 use std::error::Error as StdError;
 use std::time::Duration;
 
+use rustls::AlertDescription::{BadCertificate, CertificateExpired, CertificateRequired, UnknownCA};
+
 use super::quotable;
 
 /// Why a request brought no response. The caller adds the place and the next step.
@@ -33,6 +35,12 @@ impl Error {
             (Some(ours), _) => ours.clone(),
             (_, Some(rustls::Error::InvalidCertificate(_))) => Self::Certificate(words),
             (_, Some(rustls::Error::InvalidMessage(_))) => Self::Connection("the server does not speak TLS".into()),
+            (
+                _,
+                Some(rustls::Error::AlertReceived(
+                    CertificateRequired | BadCertificate | CertificateExpired | UnknownCA,
+                )),
+            ) => Self::Setup(format!("the server wants a client certificate that it trusts ({words})")),
             _ if error.is_builder() => Self::Setup(format!("cannot set up the connection: {words}")),
             _ => Self::Connection(words),
         }

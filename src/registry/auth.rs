@@ -63,7 +63,7 @@ impl Session {
     }
 
     pub async fn login(&self, repository: &str) -> Result<Login, Fault> {
-        Ok(self.credentials.login(repository).await?)
+        self.credentials.login(&self.transport, repository, None).await
     }
 
     /// Gives any response but a passing fault, or the denial of anything but a HEAD.
@@ -157,11 +157,32 @@ impl Session {
     ) -> Result<Option<HeaderValue>, Fault> {
         let Some(challenge) = challenge else { return Ok(None) };
         let login = self.login(repository).await?;
+        let answer = self.answer(challenge, &login, refused).await;
+        // A login from a helper or a cloud may have been revoked, or have run out early.
+        let is_refused = match &answer {
+            Ok(header) => *challenge == Challenge::Basic && header.as_ref() == refused,
+            Err(fault) => matches!(fault, Fault::WrongLogin(_) | Fault::Lasting(Error::Denied(_))),
+        };
+        if is_refused {
+            let newer = self.credentials.login(&self.transport, repository, Some(&login)).await?;
+            if newer.fingerprint() != login.fingerprint() {
+                return self.answer(challenge, &newer, refused).await;
+            }
+        }
+        answer
+    }
+
+    async fn answer(
+        &self,
+        challenge: &Challenge,
+        login: &Login,
+        refused: Option<&HeaderValue>,
+    ) -> Result<Option<HeaderValue>, Fault> {
         Ok(match (challenge, &login.proof) {
             (_, Proof::RegistryToken(_)) => bearer_authorization(login.secret()),
             (Challenge::Basic, Proof::Password { username, .. }) => basic_authorization(username, login.secret()),
             (Challenge::Basic, _) => None,
-            (Challenge::Bearer(grant), _) => Some(self.tokens.get(&self.transport, grant, &login, refused).await?),
+            (Challenge::Bearer(grant), _) => Some(self.tokens.get(&self.transport, grant, login, refused).await?),
         })
     }
 

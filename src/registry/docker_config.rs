@@ -13,17 +13,31 @@ use super::locked;
 use crate::config::registry::canonical_host;
 use crate::http::Stamp;
 
+/// Docker's own name, then those of the keys in Kubernetes' two kinds of pull Secret.
+const FILE_NAMES: [&str; 3] = ["config.json", ".dockerconfigjson", ".dockercfg"];
+
 /// The file, read again when it changes.
 pub struct DockerConfig {
-    path: Option<PathBuf>,
+    /// The file's folder, or the file itself.
+    place: Option<PathBuf>,
     last_read: Mutex<Option<(Stamp, Reading)>>,
 }
 
 type Reading = Result<Arc<Contents>, String>;
 
+/// What the file has for one registry.
+pub enum Stored {
+    Login(Login),
+    /// The name of the credential helper to ask.
+    Helper(String),
+}
+
 #[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Contents {
     auths: Option<BTreeMap<String, Entry>>,
+    cred_helpers: Option<BTreeMap<String, String>>,
+    creds_store: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -38,19 +52,23 @@ struct Entry {
 impl DockerConfig {
     pub fn from_environment() -> Self {
         let chosen = std::env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        let folder = chosen.or_else(|| Some(dirs::home_dir()?.join(".docker")));
-        Self { path: folder.map(|folder| folder.join("config.json")), last_read: Mutex::default() }
+        Self { place: chosen.or_else(|| Some(dirs::home_dir()?.join(".docker"))), last_read: Mutex::default() }
     }
 
     /// As in Docker, a file that cannot be read does not stand in the way of public images.
-    pub fn login(&self, host: &str, repository: &str) -> Login {
-        let Some(path) = &self.path else {
-            return Login { proof: Proof::Anonymous, source: "Docker's config.json".into() };
+    pub fn look_up(&self, host: &str, repository: &str) -> Stored {
+        let Some(place) = &self.place else {
+            return Stored::Login(Login::new(Proof::Anonymous, "Docker's config.json".into()));
         };
-        match self.current(path).and_then(|contents| contents.proof(host, repository)) {
-            Ok(proof) => Login { proof, source: path.display().to_string() },
-            Err(cause) => Login { proof: Proof::Anonymous, source: format!("{} ({cause})", path.display()) },
-        }
+        let mut candidates = FILE_NAMES.iter().map(|name| place.join(name)).chain([place.clone()]);
+        let path = candidates.find(|path| path.is_file()).unwrap_or_else(|| place.join(FILE_NAMES[0]));
+        let found = self.current(&path).and_then(|contents| match contents.helper(host, repository)? {
+            Some(name) => Ok(Stored::Helper(name.into())),
+            None => Ok(Stored::Login(Login::new(contents.proof(host, repository)?, path.display().to_string()))),
+        });
+        found.unwrap_or_else(|cause| {
+            Stored::Login(Login::new(Proof::Anonymous, format!("{} ({cause})", path.display())))
+        })
     }
 
     fn current(&self, path: &Path) -> Reading {
@@ -74,10 +92,26 @@ impl DockerConfig {
 
 impl Contents {
     fn parse(text: &str) -> Result<Self, String> {
-        match text.trim_start_matches('\u{feff}').trim_end() {
-            "" => Ok(Self::default()),
-            // serde's own message may quote a password.
-            text => serde_json::from_str(text).map_err(|error| format!("not a Docker config at line {}", error.line())),
+        let text = text.trim_start_matches('\u{feff}').trim_end();
+        if text.is_empty() {
+            return Ok(Self::default());
+        }
+        // serde's own message may quote a password.
+        let contents: Self =
+            serde_json::from_str(text).map_err(|error| format!("not a Docker config at line {}", error.line()))?;
+        // The older `.dockercfg` is the bare content of `auths`.
+        Ok(Self { auths: contents.auths.or_else(|| serde_json::from_str(text).ok()), ..contents })
+    }
+
+    /// A host's own helper beats `credsStore`, and an empty name there means `auths`.
+    fn helper(&self, host: &str, repository: &str) -> Result<Option<&str>, String> {
+        let own =
+            self.cred_helpers.iter().flatten().filter_map(|(key, name)| Some((fit(key, host, repository)?, name)));
+        match own.max().map(|(_, name)| name).or(self.creds_store.as_ref()).filter(|name| !name.is_empty()) {
+            Some(name) if !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) => {
+                Err("a credential helper's name is not a plain word".into())
+            }
+            name => Ok(name.map(String::as_str)),
         }
     }
 
@@ -139,7 +173,7 @@ mod tests {
 
     fn secret(auths: serde_json::Value, host: &str, repository: &str) -> String {
         let proof = Contents::parse(&json!({"auths": auths}).to_string()).unwrap().proof(host, repository).unwrap();
-        Login { proof, source: String::new() }.secret().into()
+        Login::new(proof, String::new()).secret().into()
     }
 
     #[test]
@@ -172,16 +206,41 @@ mod tests {
         }
     }
 
+    fn login(config: &DockerConfig) -> Login {
+        let Stored::Login(login) = config.look_up("a.io", "b") else { panic!("a helper was chosen") };
+        login
+    }
+
+    #[test]
+    fn a_hosts_own_helper_beats_the_store() {
+        let helpers = json!({"a.io": "own", "https://index.docker.io/v1/": "hub", "file.io": "", "odd.io": "../x"});
+        let contents = Contents::parse(&json!({"credsStore": "store", "credHelpers": helpers}).to_string()).unwrap();
+        let chosen = ["a.io", "docker.io", "b.io", "file.io", "odd.io"].map(|host| contents.helper(host, "b").ok());
+        assert_eq!(chosen, [Some(Some("own")), Some(Some("hub")), Some(Some("store")), Some(None), None]);
+    }
+
+    #[test]
+    fn a_mounted_pull_secret_of_either_kind_is_found_by_its_folder_or_its_path() {
+        let auths = json!({"a.io": {"auth": "dTpwOnc=", "email": "e"}});
+        for (name, content) in [(".dockerconfigjson", json!({"auths": auths})), (".dockercfg", auths)] {
+            let folder = tempfile::tempdir().unwrap();
+            std::fs::write(folder.path().join(name), content.to_string()).unwrap();
+            for place in [folder.path().into(), folder.path().join(name)] {
+                assert_eq!(login(&DockerConfig { place: Some(place), last_read: Mutex::default() }).secret(), "p:w");
+            }
+        }
+    }
+
     #[test]
     fn a_changed_file_is_read_again_and_a_broken_one_is_not_quoted() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("config.json");
-        let config = DockerConfig { path: Some(path.clone()), last_read: Mutex::default() };
-        assert!(config.login("a.io", "b").is_anonymous());
+        let config = DockerConfig { place: Some(folder.path().into()), last_read: Mutex::default() };
+        assert!(login(&config).is_anonymous());
         std::fs::write(&path, r#"{"auths": {"a.io": {"auth": "dTpwOnc="}}}"#).unwrap();
-        assert_eq!(config.login("a.io", "b").secret(), "p:w");
+        assert_eq!(login(&config).secret(), "p:w");
         std::fs::write(&path, r#"{"auths": {"a.io": "s3cret"}}"#).unwrap();
-        let login = config.login("a.io", "b");
+        let login = login(&config);
         assert!(login.is_anonymous() && login.source.ends_with("(not a Docker config at line 1)"), "{login:?}");
     }
 }

@@ -79,7 +79,9 @@ impl Fault {
                 "check the name, the network and any proxy (plain HTTP needs `insecure: true` under `registries`)",
             ))),
             http::Error::Certificate(_) => Error::Config(say("if its CA is a private one, name it in `caFile`")).into(),
-            http::Error::Setup(_) => Error::Config(say("check `caFile` and the system's CA certificates")).into(),
+            http::Error::Setup(_) => {
+                Error::Config(say("check `caFile`, `clientCert` and the system's CA certificates")).into()
+            }
             http::Error::Local(_) => {
                 Error::Config(say("to allow it, add a `registries` entry with exactly that `host` and port")).into()
             }
@@ -147,14 +149,21 @@ pub fn said(response: &Response) -> String {
 fn words(body: &[u8]) -> String {
     let json: Value = serde_json::from_slice(body).unwrap_or_default();
     let fields = |object: &Value| {
-        let keys = ["code", "error", "message", "error_description", "details"];
+        let keys = ["code", "__type", "error", "message", "error_description", "details"];
         keys.iter().filter_map(|key| object.get(key)?.as_str()).collect::<Vec<_>>().join(": ")
     };
     let known = match json.get("errors").and_then(Value::as_array) {
         Some(errors) => errors.iter().map(fields).collect::<Vec<_>>().join(", "),
-        None => fields(&json),
+        None => fields(json.get("error").filter(|inner| inner.is_object()).unwrap_or(&json)),
     };
-    if known.is_empty() { String::from_utf8_lossy(body).into() } else { known }
+    let text = String::from_utf8_lossy(body);
+    // Amazon's STS and S3 answer in XML.
+    let element = |name: &str| Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
+    match element("Code").zip(element("Message")) {
+        _ if !known.is_empty() => known,
+        Some((code, message)) => format!("{code}: {message}"),
+        None => text.into(),
+    }
 }
 
 #[cfg(test)]
@@ -171,6 +180,8 @@ mod tests {
         for (body, words) in [
             (r#"{"errors": [{"code": "DENIED", "message": "no\nway"}]}"#, "403 Forbidden (DENIED: no way)"),
             (r#"{"details": "wrong password"}"#, "403 Forbidden (wrong password)"),
+            (r#"{"error": {"code": 403, "message": "no role"}}"#, "403 Forbidden (no role)"),
+            ("<Error><Code>Denied</Code><Message>no role</Message></Error>", "403 Forbidden (Denied: no role)"),
             ("go away\n", "403 Forbidden (go away)"),
             ("\n<!DOCTYPE html><p>Sign in", "403 Forbidden with a web page"),
             ("", "403 Forbidden"),

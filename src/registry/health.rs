@@ -123,7 +123,7 @@ impl Rest {
     }
 }
 
-fn backoff(doublings: u32) -> Duration {
+pub fn backoff(doublings: u32) -> Duration {
     FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(doublings)).min(LONGEST_BACKOFF)
 }
 

@@ -8,16 +8,19 @@ mod auth;
 mod blobs;
 mod cache;
 mod challenge;
+mod cloud;
 mod credentials;
 mod details;
 mod docker_config;
 mod document;
 mod error;
 mod health;
+mod helper;
 mod host;
 mod link;
 mod manifests;
 mod probe;
+mod renewal;
 mod signatures;
 mod statistics;
 mod tags;
@@ -68,8 +71,8 @@ pub struct Registries {
     hosts: Mutex<HashMap<HostKey, Arc<Host>>>,
 }
 
-/// The entry that applies, and the host that is asked. Two logins on one registry share nothing.
-type HostKey = (Option<usize>, String);
+/// The entry that applies, the host that is asked, and the cloud's host that it stands for. Two logins share nothing.
+type HostKey = (Option<usize>, String, Option<String>);
 
 impl Registries {
     pub fn new(entries: &[Registry], options: Options) -> Self {
@@ -105,7 +108,8 @@ impl Registries {
         let endpoint = entry.and_then(|entry| entry.endpoint.as_ref());
         let asked = endpoint.map_or_else(|| canonical_host(host), |endpoint| endpoint.api.authority().into());
         let path = format!("{}{path}", endpoint.map_or("", |endpoint| &endpoint.namespace));
-        let key = (index, asked.clone());
+        let cloud_host = entry.and_then(|entry| cloud::host_for(entry, host, &asked)).map(String::from);
+        let key = (index, asked.clone(), cloud_host.clone());
         let mut hosts = locked(&self.hosts);
         if let Some(host) = hosts.get(&key) {
             return Ok(Repository { host: Arc::clone(host), path });
@@ -113,7 +117,9 @@ impl Registries {
         let client = found.map_or(&self.default_client, |(_, client)| client);
         let tally = self.statistics.tally_for(&asked);
         let transport = Transport::new(&asked, entry, Arc::clone(client), Arc::clone(&self.local_addresses), tally)?;
-        let credentials = Credentials::new(&asked, entry, Arc::clone(&self.docker_config));
+        let cloud = entry.and_then(|entry| entry.cloud).zip(cloud_host);
+        let identity = cloud.map(|(cloud, host)| cloud::Identity { cloud, host, client: Arc::clone(client) });
+        let credentials = Credentials::new(&asked, entry, identity, Arc::clone(&self.docker_config));
         let concurrency = entry.and_then(|entry| entry.concurrency).map_or(DEFAULT_CONCURRENCY, |n| n.get().into());
         let host = Arc::new(Host::new(transport, credentials, concurrency));
         hosts.insert(key, Arc::clone(&host));

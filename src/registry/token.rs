@@ -70,6 +70,10 @@ impl Tokens {
 
 async fn fetch(transport: &Transport, grant: &Grant, login: &Login) -> Result<Token, Fault> {
     let server = format!("{}'s token service {}", transport.name, grant.realm.origin().ascii_serialization());
+    if login.cloud.is_some_and(|cloud| !transport.is_own(&grant.realm) && !cloud.owns(grant.realm.authority())) {
+        let why = "is not the cloud's own, so it does not get the login from `cloud`; check `endpoint` and any proxy";
+        return Err(Error::Config(format!("{server} {why}")).into());
+    }
     let mut request = by_query(grant, login);
     let exchanged = match &login.proof {
         Proof::IdentityToken(_) => Some(transport.to_realm(by_form(grant, login.secret())).await?),

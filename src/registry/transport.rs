@@ -35,11 +35,21 @@ fn api_of(scheme: &str, host: &str) -> Option<Url> {
     Url::parse(&format!("{scheme}://{host}/v2/")).ok()
 }
 
+/// Why a server is asked.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Registry,
+    TokenService,
+    Redirect,
+}
+
 /// Carries requests for one registry.
 pub struct Transport {
     /// The host that is asked, for messages.
     pub name: String,
     client: Arc<http::Client>,
+    /// Presents `clientCert`, to the registry and its token service alone.
+    certified: Option<http::Client>,
     local_addresses: Arc<LocalAddresses>,
     tally: Arc<Tally>,
     insecure: bool,
@@ -66,7 +76,9 @@ impl Transport {
             (None, Some(tls), plain) => (tls, plain.filter(|_| insecure)),
             _ => return Err(Error::Config(format!("{host} is not a host that can be reached; correct the image"))),
         };
-        Ok(Self { name: host.into(), client, local_addresses, tally, insecure, apis, working: Mutex::default() })
+        let certified = entry.and_then(|entry| Some(client.presenting(entry.client_cert.clone()?)));
+        let (name, working) = (host.into(), Mutex::default());
+        Ok(Self { name, client, certified, local_addresses, tally, insecure, apis, working })
     }
 
     /// The URL of `/v2/`, as far as its scheme is known.
@@ -83,7 +95,7 @@ impl Transport {
     pub async fn to_registry(&self, request: impl Fn(&Url) -> Request) -> Result<Response, Fault> {
         let api = self.api();
         let mut sent = request(&api);
-        let mut outcome = self.send(&sent).await;
+        let mut outcome = self.send(&sent, Role::Registry).await;
         let other = self.apis.1.as_ref().map(|second| if api == *second { &self.apis.0 } else { second });
         let settled = locked(&self.working).as_ref() == Some(&api);
         // A TLS server answers plain HTTP with 400, or hangs up.
@@ -96,7 +108,7 @@ impl Transport {
         let mut answering = &api;
         if let (true, Some(other)) = (suspect, other) {
             let second = request(other);
-            let second_outcome = self.send(&second).await;
+            let second_outcome = self.send(&second, Role::Registry).await;
             if !matches!(second_outcome, Err(http::Error::Connection(_) | http::Error::Timeout(_))) {
                 (answering, sent, outcome) = (other, second, second_outcome);
             }
@@ -110,7 +122,7 @@ impl Transport {
 
     /// Sends a request to the token service that the registry named.
     pub async fn to_realm(&self, request: Request) -> Result<Response, Fault> {
-        let response = self.send_on(&self.api(), &request, "token service").await?;
+        let response = self.send_on(&self.api(), &request, Role::TokenService).await?;
         self.follow(request, response).await
     }
 
@@ -126,19 +138,20 @@ impl Transport {
                 request.body = None;
             }
             let from = std::mem::replace(&mut request.url, target);
-            response = self.send_on(&from, &request, "redirect").await?;
+            response = self.send_on(&from, &request, Role::Redirect).await?;
         }
         Err(Error::Invalid(format!("{} redirects without end; check its set-up", self.name)).into())
     }
 
     /// Sends a request to a URL that a server at `from` chose.
-    async fn send_on(&self, from: &Url, request: &Request, role: &str) -> Result<Response, Fault> {
-        let server = format!("{}'s {role} {}", self.name, request.url.origin().ascii_serialization());
+    async fn send_on(&self, from: &Url, request: &Request, role: Role) -> Result<Response, Fault> {
+        let words = if role == Role::TokenService { "token service" } else { "redirect" };
+        let server = format!("{}'s {words} {}", self.name, request.url.origin().ascii_serialization());
         if let Some(objection) = self.objection(from, &request.url) {
             let target = http::quotable(&redacted(&request.url), &[]);
-            return Err(Error::Config(format!("{}'s {role} {target} is refused: {objection}", self.name)).into());
+            return Err(Error::Config(format!("{}'s {words} {target} is refused: {objection}", self.name)).into());
         }
-        self.send(request).await.map_err(|error| Fault::of_request(&server, &error))
+        self.send(request, role).await.map_err(|error| Fault::of_request(&server, &error))
     }
 
     fn objection(&self, from: &Url, to: &Url) -> Option<&'static str> {
@@ -154,10 +167,11 @@ impl Transport {
         }
     }
 
-    async fn send(&self, request: &Request) -> Result<Response, http::Error> {
+    async fn send(&self, request: &Request, role: Role) -> Result<Response, http::Error> {
         let LocalAddresses { named, guarded } = &*self.local_addresses;
         let reach = if *guarded && !named.contains(&request.url.origin()) { Reach::NotLocal } else { Reach::Anywhere };
-        let outcome = self.client.send(request, reach).await;
+        let certified = self.certified.as_ref().filter(|_| role != Role::Redirect || self.is_own(&request.url));
+        let outcome = certified.unwrap_or(&self.client).send(request, reach).await;
         self.tally.count(&outcome);
         outcome
     }

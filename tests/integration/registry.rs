@@ -1,6 +1,9 @@
 //! The registry door, through `resolve` and `pin`.
 
 mod faults;
+mod helpers;
+mod images;
+mod listing;
 mod logins;
 mod real;
 mod routes;
@@ -39,6 +42,12 @@ fn manifests(world: &World, images: &[impl AsRef<str>]) -> PathBuf {
 
 fn pin(world: &World, entry: Value, images: &[impl AsRef<str>]) -> Ran {
     world.pin(&manifests(world, images), &config(world, entry))
+}
+
+/// Pins one image under a policy with these keys.
+fn pin_under(world: &World, entry: Value, mut policy: Value, image: &str) -> Ran {
+    policy["name"] = json!("test");
+    world.pin(&manifests(world, &[image]), &world.config(json!({"registries": [entry], "policies": [policy]})))
 }
 
 /// `registry.example/acme/app-0:1` and so on.

@@ -14,6 +14,7 @@ use super::error::{self, Error};
 use super::host::Repository;
 use super::{Registries, document};
 use crate::config::signature::{PublicKey, Signer};
+use crate::http::Response;
 use crate::image::{Digest, Name};
 
 const LEGACY_PAYLOAD: &str = "application/vnd.dev.cosign.simplesigning.v1+json";
@@ -93,8 +94,7 @@ impl Search<'_> {
             let response = self.repository.host.ask(Call { page: page.as_ref(), ..call }).await?.response;
             let index = match (response.status.as_u16(), document::parse(&response.body)) {
                 (200, Ok(OciManifest::ImageIndex(index))) => index,
-                // The ways in which registries say that they have no such API.
-                (400 | 404 | 405 | 406 | 501, _) if page.is_none() => return Ok(()),
+                _ if page.is_none() && says_no_such_api(&response) => return Ok(()),
                 _ => return Err(error::unexpected(self.repository.host.name(), &response)),
             };
             self.bundles(index.manifests).await?;
@@ -164,6 +164,13 @@ impl Search<'_> {
             return Err(self.repository.invalid(&format!("more than the limit of {MOST_CANDIDATES} signatures")));
         }
         Ok(())
+    }
+}
+
+fn says_no_such_api(response: &Response) -> bool {
+    match response.status.as_u16() {
+        200 => !error::is_web_page(response) && !response.media_type().is_some_and(document::is_index_type),
+        status => matches!(status, 400 | 404 | 405 | 406 | 501),
     }
 }
 

@@ -1,12 +1,15 @@
-//! The real docker-registry on loopback, filled and read by crane.
+//! A real registry on loopback, docker-registry or Gitea's, filled and read by crane.
 
+use std::any::Any;
 use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::gitea::{self, Gitea};
 use super::process::{Process, free_port, succeed, until};
 
 pub const USERNAME: &str = "lab";
@@ -27,23 +30,35 @@ pub const KINDS: [Kind; 4] = [Kind::OciImage, Kind::OciIndex, Kind::DockerImage,
 pub struct RealRegistry {
     /// `127.0.0.1:PORT`.
     pub host: String,
-    secure: bool,
-    _process: Process,
+    entry: Value,
+    _server: Box<dyn Any + Send + Sync>,
     folder: TempDir,
 }
 
 impl RealRegistry {
     /// Plain HTTP, open to all.
     pub fn start() -> Self {
-        Self::launch(false)
+        Self::launch(false, false)
     }
 
     /// TLS under a CA of its own, and a password.
     pub fn start_secure() -> Self {
-        Self::launch(true)
+        Self::launch(true, false)
     }
 
-    fn launch(secure: bool) -> Self {
+    /// As `start_secure`, and it demands a certificate from its CA, such as `tls.crt`. crane cannot reach it.
+    pub fn start_mutual() -> Self {
+        Self::launch(true, true)
+    }
+
+    /// Gitea's registry, with its user's login.
+    pub fn of_gitea(gitea: &Arc<Gitea>) -> Self {
+        let (folder, host) = (TempDir::new().unwrap(), gitea.url.trim_start_matches("http://").to_owned());
+        let entry = store_login(&folder, &host, gitea::USER, &gitea.token);
+        Self { host, entry, _server: Box::new(Arc::clone(gitea)), folder }
+    }
+
+    fn launch(secure: bool, mutual: bool) -> Self {
         let (folder, host) = (TempDir::new().unwrap(), format!("127.0.0.1:{}", free_port()));
         let file = |name: &str| folder.path().join(name);
         let mut config = json!({
@@ -51,29 +66,28 @@ impl RealRegistry {
             "storage": {"filesystem": {"rootdirectory": file("storage")}, "delete": {"enabled": true}},
             "http": {"addr": host},
         });
+        let mut entry = json!({"host": host});
         if secure {
             make_certificates(&folder);
             std::fs::write(file("htpasswd"), HTPASSWD).unwrap();
-            std::fs::write(file("password"), PASSWORD).unwrap();
-            let logins = json!({"auths": {&host: {"username": USERNAME, "password": PASSWORD}}});
-            std::fs::write(file("config.json"), logins.to_string()).unwrap();
+            entry = store_login(&folder, &host, USERNAME, PASSWORD);
+            entry["caFile"] = json!(file("ca.crt"));
             config["http"]["tls"] = json!({"certificate": file("tls.crt"), "key": file("tls.key")});
             config["auth"] = json!({"htpasswd": {"realm": "test", "path": file("htpasswd")}});
+        }
+        if mutual {
+            config["http"]["tls"]["clientcas"] = json!([file("ca.crt")]);
         }
         std::fs::write(file("registry.yaml"), config.to_string()).unwrap();
         let mut command = Command::new("docker-registry");
         let process = Process::start(command.arg("serve").arg(file("registry.yaml")), file("registry.log"));
         until("docker-registry listens", || TcpStream::connect(&host).is_ok());
-        Self { host, secure, _process: process, folder }
+        Self { host, entry, _server: Box::new(process), folder }
     }
 
     /// A `registries` entry for this host, with its CA and login if it has them.
     pub fn entry(&self) -> Value {
-        if !self.secure {
-            return json!({"host": self.host});
-        }
-        let password = json!({"file": self.folder.path().join("password")});
-        json!({"host": self.host, "caFile": self.ca_file(), "username": USERNAME, "password": password})
+        self.entry.clone()
     }
 
     pub fn ca_file(&self) -> PathBuf {
@@ -136,6 +150,14 @@ impl RealRegistry {
         command.env("DOCKER_CONFIG", self.docker_config()).env("SSL_CERT_FILE", self.ca_file());
         succeed(command.args(args)).trim().into()
     }
+}
+
+/// Writes a login as Docker keeps it, and gives the entry that uses it.
+fn store_login(folder: &TempDir, host: &str, username: &str, password: &str) -> Value {
+    let logins = json!({"auths": {host: {"username": username, "password": password}}});
+    std::fs::write(folder.path().join("config.json"), logins.to_string()).unwrap();
+    std::fs::write(folder.path().join("password"), password).unwrap();
+    json!({"host": host, "username": username, "password": {"file": folder.path().join("password")}})
 }
 
 fn make_certificates(folder: &TempDir) {

@@ -21,6 +21,7 @@ pub enum Auth {
 #[derive(Debug, Clone)]
 pub struct Request {
     pub method: String,
+    pub path: String,
     /// `manifests`, `blobs`, `tags`, `referrers`, `token` or `ping`.
     pub kind: &'static str,
     pub repository: String,
@@ -30,6 +31,7 @@ pub struct Request {
     pub parameters: BTreeMap<String, String>,
     /// By lower-case name.
     pub headers: BTreeMap<String, String>,
+    pub body: String,
     pub at: Instant,
 }
 
@@ -46,6 +48,7 @@ impl Request {
         let encoded = [head.uri.query().unwrap_or_default().as_bytes(), body];
         Self {
             method: head.method.to_string(),
+            path: path.into(),
             kind,
             repository: repository.into(),
             reference: reference.into(),
@@ -55,6 +58,7 @@ impl Request {
                 .iter()
                 .map(|(name, value)| (name.to_string(), value.to_str().unwrap().into()))
                 .collect(),
+            body: String::from_utf8_lossy(body).into(),
             at: Instant::now(),
         }
     }
