@@ -21,7 +21,7 @@ pub struct PullRequest {
     pub draft: Option<bool>,
     /// Has the forge merge it once the branch's required checks and reviews pass.
     pub auto_merge: Option<bool>,
-    /// How many of tagpin's pull requests may be open on the branch; further updates are held. Default: 10.
+    /// How many pull requests with these settings may be open; further updates are held. Default: 10.
     pub max_open: Option<NonZeroUsize>,
 }
 

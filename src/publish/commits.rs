@@ -32,6 +32,18 @@ pub fn build_commits(
     files: &[Rewritten],
     repository: &Repository,
 ) -> Result<Vec<Commit>, git::Error> {
+    build_sealed_commits(store, base, plan, files, repository, "")
+}
+
+/// The same, with `seal` as a further trailer of the last commit.
+pub(super) fn build_sealed_commits(
+    store: &Store,
+    base: Id,
+    plan: &Plan,
+    files: &[Rewritten],
+    repository: &Repository,
+    seal: &str,
+) -> Result<Vec<Commit>, git::Error> {
     let mut groups: BTreeMap<Key, Vec<(&Rewritten, &Entry)>> = BTreeMap::new();
     for file in files {
         for entry in file.entries.iter().map(|index| &plan.entries[*index]) {
@@ -39,12 +51,14 @@ pub fn build_commits(
         }
     }
     let mut commits: Vec<Commit> = Vec::new();
+    let last = groups.keys().next_back().copied();
     for (group, members) in groups {
         let touched = members.chunk_by(|a, b| a.0.path == b.0.path).map(|in_file| in_file[0].0);
         let contents: Vec<_> =
             touched.filter_map(|file| Some((Arc::clone(&file.path), up_to(plan, file, group)?))).collect();
         let entries: Vec<&Entry> = members.iter().map(|(_, entry)| *entry).collect();
         let message = message(&entries, &repository.name, repository.commit.message.as_ref());
+        let message = if Some(group) == last { message + seal } else { message };
         let parent = commits.last().map_or(base, |commit| commit.id);
         let id = store.commit(parent, &contents, &repository.commit.author, &message)?;
         commits.push(Commit { id, subject: message.lines().next().unwrap_or_default().into() });

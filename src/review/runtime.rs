@@ -48,6 +48,14 @@ impl Runtime {
     }
 }
 
+impl Change {
+    pub fn setting(&self) -> &'static str {
+        match self {
+            Self::Value { setting, .. } | Self::Names { setting, .. } => setting,
+        }
+    }
+}
+
 fn is_root(config: &Config) -> bool {
     let user = text(config, "User").unwrap_or_default();
     let user = user.split(':').next().unwrap_or_default().trim();

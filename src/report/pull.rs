@@ -1,1 +1,0 @@
-//! Pull request text.

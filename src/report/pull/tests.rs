@@ -1,0 +1,114 @@
+use proptest::prelude::*;
+use serde_json::json;
+
+use super::markdown::row;
+use super::*;
+use crate::plan::Plan;
+use crate::policy::Verdict;
+use crate::publish::pulls::tests::{digest, plan, pod};
+use crate::review::Comparison;
+use crate::review::tests::{details, of, of_indexes};
+
+const POLICY: &str = "[{name: prod}]";
+
+fn described(plan: &Plan, comparison: &Comparison, room: usize) -> String {
+    let mut images = Image::all(&plan.entries);
+    images.iter_mut().for_each(|image| image.comparison = Some(comparison.clone()));
+    describe(&images, room)
+}
+
+fn risky() -> Comparison {
+    let source = ("source", "https://github.com/acme/app");
+    let old = details(json!({"User": "app", "Env": ["KEY=s3cret"]}), &[source, ("revision", "aaaaaaa")], "ab");
+    let new = details(json!({"Env": ["KEY=t0ken"]}), &[source, ("revision", "bbbbbbb"), ("version", "2.0")], "acd");
+    of_indexes(&[("linux/amd64", &old), ("linux/arm64", &old)], &[("linux/amd64", &new)])
+}
+
+#[test]
+fn one_image_is_told_in_full_with_its_dangers_first() {
+    let mut plan = plan(POLICY, &[("prod/web.yaml", &pod(&["app:1@a"]))], &["2@b"]);
+    let pin = plan.entries[0].decision.to.clone().unwrap();
+    let reason = "has stood in staging/** since 2026-01-02 03:04 UTC".to_owned();
+    let lost = Verdict {
+        pin: crate::image::Pin { digest: digest("c"), ..pin.clone() },
+        gate: "minAge",
+        passed: false,
+        reason: "young".into(),
+    };
+    plan.entries[0].decision.verdicts = vec![lost, Verdict { pin, gate: "promote", passed: true, reason }];
+    let expected = "\
+> [!WARNING]
+> - `app:2` **now runs as root**.
+> - `app:2` **is no longer built for** `linux/arm64`.
+
+### `app`
+
+|  | Before | After |
+|:--|:--|:--|
+| Tag | `1` | `2` |
+| Digest | `ca978112ca1b` | `3e23e8160039` |
+| Version |  | `2.0` |
+| Revision | `aaaaaaa` | `bbbbbbb` · [changes on github.com](https://github.com/acme/app/compare/aaaaaaa...bbbbbbb) |
+| Compressed size | 2.0 MB | 3.0 MB · +1.0 MB · 1 of 3 layers shared |
+| **Platforms** |  | **lost** `linux/arm64` |
+| **User** | `app` | _not set_ |
+| **Environment** |  | changed `KEY` |
+
+**Goes to:** `Pod web` in `prod/web.yaml`
+
+**Gates:** ✓ `promote` has stood in `staging/**` since 2026-01-02 03:04 UTC
+
+";
+    assert_eq!(described(&plan, &risky(), 65_536), expected.to_owned() + &footer(1));
+}
+
+#[test]
+fn a_rebuild_and_a_gap_are_said() {
+    let plan = plan(POLICY, &[("web.yaml", &pod(&["app:1@a"]))], &["b"]);
+    let same = details(json!({}), &[], "a");
+    assert!(described(&plan, &of(&same, &same), 65_536).contains("Same content, rebuilt"));
+    let unread = Comparison { gaps: vec!["ghcr.io answered 503".into()], ..Comparison::default() };
+    assert!(described(&plan, &unread, 65_536).contains("**Not compared:** `ghcr.io` answered 503."));
+}
+
+#[test]
+fn as_room_shrinks_details_go_before_rows_and_warnings_stay() {
+    let images: Vec<String> = (0..30).map(|number| format!("app-{number}:1@a")).collect();
+    let plan = plan(POLICY, &[("web.yaml", &pod(&Vec::from_iter(images.iter().map(String::as_str))))], &["b"; 30]);
+    let shape = |room| {
+        let text = described(&plan, &risky(), room);
+        assert!(text.len() <= room && text.starts_with("> [!WARNING]\n> - `app-0:1` **now runs as root**"), "{text}");
+        (text.matches("\n| `app-").count(), text.matches("</details>").count(), text.contains("There is no room"))
+    };
+    assert_eq!(shape(65_536), (30, 30, false));
+    assert!(matches!(shape(15_000), (30, 1..30, true)));
+    assert!(matches!(shape(2_000), (1..30, 0, true)));
+}
+
+#[test]
+fn outside_text_stays_inside_its_code_span_cell_and_line() {
+    assert_eq!(code("a`b``c`"), "``` a`b``c` ```");
+    assert_eq!(code("x\n/merge\u{202e}"), r"`x\n/merge\u{202e}`");
+    assert_eq!(row(&[&code("a|b")]), "| `a\\|b` |\n");
+    assert!(!code("<!-- tagpin:1 {} -->").contains("<!--") && !code("fixes #1").contains("#1"));
+    assert_eq!(
+        prose("ask @all, see `a/b` or\n/merge www.x.example :tada: <b>"),
+        "ask `@all`, see `a/b` or `/merge` `www.x.example` `:tada`: `<b>`"
+    );
+}
+
+proptest! {
+    #![proptest_config(crate::testing::seeded(128))]
+
+    #[test]
+    fn no_text_escapes_from_code_or_overfills_a_notice(text in r"([`@<\[/|#\\ \n\r\x00é]|a|<!--){0,600}") {
+        let span = code(&text);
+        let fence = &span[..span.len() - span.trim_start_matches('`').len()];
+        let inside = span.strip_prefix(fence).unwrap().strip_suffix(fence).unwrap();
+        prop_assert!(!inside.contains(fence) && !inside.ends_with('`') && !inside.contains(['\n', '\r']));
+        let reasons = (0..5).map(|number| format!("{number} {text}")).collect();
+        for notice in [withdrawal(&reasons), standstill(&text)] {
+            prop_assert!(notice.len() <= NOTICE_ROOM && notice.lines().count() == 1 && !notice.contains("<!--"));
+        }
+    }
+}
