@@ -168,8 +168,12 @@ impl Remote {
 
     /// Demands this password, with any user name.
     pub fn with_token(self, token: &str) -> Self {
-        self.state().token = Some(token.into());
+        self.set_token(token);
         self
+    }
+
+    pub fn set_token(&self, token: &str) {
+        self.state().token = Some(token.into());
     }
 
     /// Speaks HTTPS with this certificate and key, both PEM files.
@@ -253,16 +257,16 @@ impl Drop for Remote {
     }
 }
 
-struct Request {
-    method: String,
-    path: String,
-    query: String,
+pub struct Request {
+    pub method: String,
+    pub path: String,
+    pub query: String,
     headers: HashMap<String, String>,
-    body: Vec<u8>,
+    pub body: Vec<u8>,
 }
 
 impl Request {
-    fn read(stream: &mut impl Read) -> io::Result<Self> {
+    pub fn read(stream: &mut impl Read) -> io::Result<Self> {
         let mut reader = BufReader::new(stream);
         let mut lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
         let first = lines.next().ok_or(io::ErrorKind::UnexpectedEof)?;
@@ -284,7 +288,11 @@ impl Request {
         })
     }
 
-    fn header(&self, name: &str) -> &str {
+    pub fn parameter(&self, name: &str) -> Option<String> {
+        url::form_urlencoded::parse(self.query.as_bytes()).find(|(key, _)| key == name).map(|(_, value)| value.into())
+    }
+
+    pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", String::as_str)
     }
 
@@ -374,7 +382,7 @@ impl Server {
     }
 }
 
-fn response(status: &str, headers: &str, body: &[u8]) -> Vec<u8> {
+pub fn response(status: &str, headers: &str, body: &[u8]) -> Vec<u8> {
     let head = format!("HTTP/1.1 {status}\r\n{headers}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
     [head.as_bytes(), body].concat()
 }

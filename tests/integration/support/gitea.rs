@@ -6,8 +6,10 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
+use base64::Engine;
 use serde_json::{Value, json};
 
+use super::fake_forges::STRANGER;
 use super::git_server::Person;
 use super::process::{Process, free_port, succeed, until};
 use super::world::{World, write_files};
@@ -21,7 +23,7 @@ pub struct Gitea {
     pub url: String,
     /// May do everything that [`USER`] may.
     pub token: String,
-    /// A private key of [`USER`].
+    /// A private key of [`USER`]. The server also trusts it to sign commits.
     pub ssh_key: PathBuf,
     ssh_port: u16,
     root: PathBuf,
@@ -53,7 +55,9 @@ impl Gitea {
         let world = World::new();
         let (root, port, ssh_port) = (world.folder(&[]), free_port(), free_port());
         let account = succeed(Command::new("id").arg("-un"));
-        write_files(&root, &[("app.ini", &settings(&root, account.trim(), port, ssh_port))]);
+        let ssh_key = root.join("id");
+        let public = new_ssh_key(&ssh_key, "ed25519");
+        write_files(&root, &[("app.ini", &settings(&root, account.trim(), port, ssh_port, public.trim()))]);
         for kind in HOST_KEY_TYPES {
             new_ssh_key(&root.join(format!("host_{kind}")), kind);
         }
@@ -72,10 +76,10 @@ impl Gitea {
         let wanted = json!({"name": "tests", "scopes": ["all"]});
         let (_, made) = ask("POST", &format!("{url}/api/v1/users/{USER}/tokens"), None, &wanted);
         let token = made["sha1"].as_str().unwrap().into();
-        let ssh_key = root.join("id");
-        let public = new_ssh_key(&ssh_key, "ed25519");
         let gitea = Self { url, token, ssh_key, ssh_port, root, projects: 0.into(), _process: process, _world: world };
         gitea.api("POST", "/user/keys", json!({"title": "tests", "key": public}));
+        let stranger = json!({"username": STRANGER, "email": "s@example.com", "password": PASSWORD, "must_change_password": false});
+        gitea.api("POST", "/admin/users", stranger);
         gitea
     }
 
@@ -145,20 +149,25 @@ pub fn new_ssh_key(path: &Path, kind: &str) -> String {
     std::fs::read_to_string(path.with_extension("pub")).unwrap()
 }
 
-/// The status is 0 if there was no answer.
 fn ask(method: &str, url: &str, token: Option<&str>, body: &Value) -> (u16, Value) {
+    let login = base64::prelude::BASE64_STANDARD.encode(format!("{USER}:{}", token.unwrap_or(PASSWORD)));
+    let (status, _, answer) = exchange(method, url, &format!("Basic {login}"), body);
+    (status, answer)
+}
+
+/// The status, which is 0 if there was no answer; the `Link` header; and the JSON.
+pub fn exchange(method: &str, url: &str, authorization: &str, body: &Value) -> (u16, Option<String>, Value) {
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    let request = client.request(method.parse().unwrap(), url).basic_auth(USER, Some(token.unwrap_or(PASSWORD)));
+    let request = client.request(method.parse().unwrap(), url).header("authorization", authorization);
     let request = if body.is_null() { request } else { request.json(body) };
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-        match request.send().await {
-            Ok(response) => (response.status().as_u16(), response.json().await.unwrap_or_default()),
-            Err(_) => (0, Value::Null),
-        }
+        let Ok(response) = request.send().await else { return (0, None, Value::Null) };
+        let link = response.headers().get("link").map(|link| link.to_str().unwrap().into());
+        (response.status().as_u16(), link, response.json().await.unwrap_or_default())
     })
 }
 
-fn settings(root: &Path, account: &str, port: u16, ssh_port: u16) -> String {
+fn settings(root: &Path, account: &str, port: u16, ssh_port: u16, signer: &str) -> String {
     let root = root.display();
     let host_keys = HOST_KEY_TYPES.map(|kind| format!("{root}/host_{kind}")).join(",");
     format!(
@@ -184,6 +193,10 @@ SQLITE_JOURNAL_MODE = WAL
 [security]
 INSTALL_LOCK = true
 PASSWORD_CHECK_PWN = false
+[repository.signing]
+SIGNING_NAME = {USER}
+SIGNING_EMAIL = t@example.com
+TRUSTED_SSH_KEYS = {signer}
 [cron.update_checker]
 ENABLED = false
 [picture]
