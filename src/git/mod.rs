@@ -31,6 +31,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 pub use self::error::Error;
 pub use self::remote::{Remote, RemoteSettings};
 pub use self::setup::configure;
+pub use self::signing::SigningKey;
 pub use self::store::{CommitInfo, FileChange, Store};
 
 /// The refs that are tagpin's own. No other is ever forced or deleted.

@@ -26,6 +26,10 @@ impl SigningKey {
         Ok(Self { key, place: place.to_string() })
     }
 
+    pub fn fingerprint(&self) -> String {
+        self.key.fingerprint(HashAlg::Sha256).to_string()
+    }
+
     /// The `gpgsig` header for a commit that reads `unsigned` without it.
     pub fn header(&self, unsigned: &str) -> Result<String, Error> {
         let signature = self.key.sign("git", HashAlg::Sha512, unsigned.as_bytes());

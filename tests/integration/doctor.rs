@@ -1,1 +1,132 @@
-//! doctor
+//! `tagpin doctor`
+
+use chrono::TimeDelta;
+use serde_json::{Value, json};
+
+use crate::support::fake_forges::{Fake, Fault, Forge, Kind};
+use crate::support::fake_registry::Auth;
+use crate::support::fleet::{APP, Fleet};
+use crate::support::gitea::{Project, USER, new_ssh_key};
+use crate::support::world::{Ran, deployment};
+
+fn fleet() -> Fleet {
+    let fleet = Fleet::new(&[("web.yaml", &deployment(APP))]);
+    fleet.registry.push("acme/app", "stable", "one");
+    fleet
+}
+
+fn doctor(fleet: &Fleet) -> Ran {
+    fleet.world.tagpin(&["doctor", "--config", &fleet.config(), "--format", "json"])
+}
+
+/// Each line's status and kind.
+fn lines(ran: &Ran) -> Vec<String> {
+    let line = |check: &Value| format!("{} {}", check["status"], check["kind"]).replace('"', "");
+    ran.json()["checks"].as_array().unwrap().iter().map(line).collect()
+}
+
+#[test]
+fn what_works_gets_a_line_with_its_credential_and_nothing_is_written() {
+    let mut fleet = fleet();
+    fleet.remote.set_token("git-s3cret");
+    fleet.world.set("TOKEN", "git-s3cret");
+    fleet.world.set("RUST_LOG", "trace");
+    fleet.repository()["auth"] = json!({"token": {"env": "TOKEN"}});
+    assert_eq!(lines(&doctor(&fleet).exits(0)), ["ok repository", "ok registry"]);
+    let ran = fleet.world.tagpin(&["doctor", "--config", &fleet.config()]).exits(0);
+    let ran = ran.says("1 of 1 sites selected [credential: the environment variable TOKEN]").says("ghcr.io");
+    assert!(!ran.text().contains("s3cret"));
+    assert_eq!((fleet.remote.pushes(), fleet.remote.commits()), (0, 1));
+}
+
+#[test]
+fn a_repository_that_can_only_be_read_fails_and_the_rest_is_still_tried() {
+    let mut fleet = fleet();
+    fleet.remote.git(&["config", "http.receivepack", "false"]);
+    let gone = json!({"name": "gone", "url": fleet.remote.url.replace("fleet", "gone")});
+    fleet.settings["repositories"].as_array_mut().unwrap().push(gone);
+    fleet.settings["policies"] = json!([{"name": "all"}, {"name": "elsewhere", "repositories": ["gone"]}]);
+    let ran = doctor(&fleet).exits(1).says("can be read, but not pushed to").says("set `auth.token`");
+    assert_eq!(lines(&ran), ["failed repository", "failed repository", "ok registry"]);
+}
+
+#[test]
+fn a_wrong_registry_password_fails_with_its_source() {
+    let mut fleet = fleet();
+    fleet.registry = fleet.registry.with_auth(Auth::Basic, Some("bot:right"));
+    fleet.settings["registries"] =
+        json!([fleet.registry.entry_with(json!({"username": "bot", "password": {"env": "PW"}}))]);
+    fleet.world.set("PW", "wrong");
+    assert_eq!(lines(&doctor(&fleet).exits(1).says("variable PW")), ["ok repository", "failed registry"]);
+    fleet.world.set("PW", "right");
+    doctor(&fleet).exits(0);
+}
+
+#[test]
+fn settings_that_do_nothing_are_warnings() {
+    let mut fleet = fleet();
+    fleet.remote.commit(&[(".tagpin.yaml", "version: 1\npolicies: [{name: own, paths: [nowhere]}]\n")]);
+    fleet.settings["policies"] =
+        json!([{"name": "all", "publish": "pullRequest"}, {"name": "typo", "images": ["ghcr.io/acne/*"]}]);
+    let key = fleet.world.folder(&[]).join("key");
+    new_ssh_key(&key, "ed25519");
+    fleet.repository()["commit"] = json!({"signingKey": {"file": key}});
+    let ran = doctor(&fleet).exits(0).says("has no `forge`").says("set `commit.author`").says("typo");
+    let expected =
+        ["ok repository", "warning forge", "warning signing", "ok registry", "warning policy", "warning policy"];
+    assert_eq!(lines(&ran), expected);
+
+    fleet.remote.commit(&[(".tagpin.yaml", "version: 1\npolices: []\n")]);
+    doctor(&fleet).exits(1).says(".tagpin.yaml:2");
+    fleet.settings["nonsense"] = true.into();
+    doctor(&fleet).exits(2);
+}
+
+#[test]
+fn each_forge_is_tried_without_a_write_and_a_missing_permission_is_named() {
+    for (kind, permission) in
+        [(Kind::GitHub, "`Pull requests: read`"), (Kind::GitLab, "`api` scope"), (Kind::Gitea, "`write:repository`")]
+    {
+        let mut fleet = fleet();
+        let forge = kind.start(&fleet.world, &[("web.yaml", &deployment(APP))]);
+        *fleet.repository() = forge.entry();
+        assert_eq!(lines(&doctor(&fleet).exits(0)), ["ok repository", "ok forge", "ok registry"]);
+        forge.front().fail("GET fleet", 1, Fault::Status(403));
+        forge.front().fail("GET /pulls", 1, Fault::Status(403));
+        assert_eq!(lines(&doctor(&fleet).exits(1).says(permission))[1], "failed forge");
+        assert_eq!(forge.front().writes(), 0);
+    }
+}
+
+#[test]
+fn giteas_own_scopes_are_the_ones_that_are_named() {
+    let mut fleet = fleet();
+    let project = Project::new(&fleet.world, &[("web.yaml", &deployment(APP))]);
+    *fleet.repository() =
+        json!({"name": "fleet", "url": project.url, "auth": {"token": {"env": "T"}}, "forge": {"kind": "gitea"}});
+    for (scopes, code, words) in [
+        (&["read:repository", "read:user", "write:issue"][..], 1, "but not pushed to"),
+        (&["write:repository", "write:issue"], 1, "needs the `read:user` scope"),
+        (&["write:repository", "read:user"], 1, "needs the `write:issue` scope"),
+        (&["write:repository", "read:user", "write:issue"], 0, &format!("knows us as {USER}")),
+    ] {
+        fleet.world.set("T", project.gitea.new_token(scopes));
+        doctor(&fleet).exits(code).says(words);
+    }
+}
+
+#[test]
+fn a_github_app_is_tried_for_git_and_the_api_with_one_token() {
+    let mut fleet = fleet();
+    let github = Fake::start(Kind::GitHub, &fleet.world, &[("web.yaml", &deployment(APP))]);
+    *fleet.repository() = github.entry();
+    fleet.repository()["auth"] = github.install_app(TimeDelta::hours(1));
+    doctor(&fleet).exits(0).says("knows us as tagpin-bot[bot]").says("GitHub App 7");
+    assert_eq!(github.front().count("POST /access_tokens"), 1);
+
+    fleet.repository()["auth"]["githubApp"]["appId"] = 8.into();
+    doctor(&fleet).exits(1).says("cannot log in as the App");
+    fleet.world.set("KEY", "not-a-key");
+    fleet.repository()["auth"]["githubApp"]["privateKey"] = json!({"env": "KEY"});
+    doctor(&fleet).exits(1).says("holds no RSA private key");
+}

@@ -73,9 +73,7 @@ impl Gitea {
 
         let url = format!("http://127.0.0.1:{port}");
         until("Gitea starts", || ask("GET", &format!("{url}/api/healthz"), None, &Value::Null).0 == 200);
-        let wanted = json!({"name": "tests", "scopes": ["all"]});
-        let (_, made) = ask("POST", &format!("{url}/api/v1/users/{USER}/tokens"), None, &wanted);
-        let token = made["sha1"].as_str().unwrap().into();
+        let token = new_token(&url, &["all"]);
         let gitea = Self { url, token, ssh_key, ssh_port, root, projects: 0.into(), _process: process, _world: world };
         gitea.api("POST", "/user/keys", json!({"title": "tests", "key": public}));
         let stranger = json!({"username": STRANGER, "email": "s@example.com", "password": PASSWORD, "must_change_password": false});
@@ -94,6 +92,10 @@ impl Gitea {
         let (status, answer) = self.ask(method, path, body);
         assert!((200..300).contains(&status), "Gitea: {method} {path}: {status} {answer}");
         answer
+    }
+
+    pub fn new_token(&self, scopes: &[&str]) -> String {
+        new_token(&self.url, scopes)
     }
 
     /// A known_hosts line that gives this server any public key.
@@ -147,6 +149,12 @@ impl Deref for Project {
 pub fn new_ssh_key(path: &Path, kind: &str) -> String {
     succeed(Command::new("ssh-keygen").args(["-q", "-t", kind, "-N", "", "-C", "test", "-f"]).arg(path));
     std::fs::read_to_string(path.with_extension("pub")).unwrap()
+}
+
+fn new_token(url: &str, scopes: &[&str]) -> String {
+    static MADE: AtomicUsize = AtomicUsize::new(0);
+    let wanted = json!({"name": MADE.fetch_add(1, Ordering::Relaxed).to_string(), "scopes": scopes});
+    ask("POST", &format!("{url}/api/v1/users/{USER}/tokens"), None, &wanted).1["sha1"].as_str().unwrap().into()
 }
 
 fn ask(method: &str, url: &str, token: Option<&str>, body: &Value) -> (u16, Value) {

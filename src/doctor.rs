@@ -1,1 +1,0 @@
-//! Trying each credential.
