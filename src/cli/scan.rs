@@ -1,10 +1,38 @@
 //! `tagpin scan`
 
-use super::{Context, Exit, Failure};
+use std::path::PathBuf;
+
+use super::context::OutputFormat;
+use super::{Context, Exit, Failure, terminal};
+use crate::config::Config;
+use crate::plan::Plan;
+use crate::policy::check::as_written;
+use crate::report::Report;
+use crate::report::findings::Inventory;
+use crate::tree::{Checkout, Rules};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The files and folders to list [default: .]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
 
-pub fn run(_: &Context, _: &Args) -> Result<Exit, Failure> {
-    Err(Failure::Usage("`scan` is not built yet".into()))
+pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
+    let config = context.config()?;
+    let checkouts = Checkout::holding(&args.paths).map_err(Failure::Usage)?;
+    let reports: Vec<_> = checkouts.iter().map(|checkout| scan(checkout, &config)).collect();
+    if context.format == OutputFormat::Json {
+        return context.show(&reports);
+    }
+    terminal::print(Inventory(&reports))?;
+    Ok(Exit::findings_if(reports.iter().any(Report::has_failures)))
+}
+
+fn scan(checkout: &Checkout, config: &Config) -> Report {
+    let repository = checkout.repository(config);
+    let survey = checkout.survey(Rules { repository, policies: &config.policies });
+    let decisions = survey.sites.iter().map(|(site, settings)| as_written(site, settings).decision).collect();
+    let plan = Plan::from_decisions(&survey, decisions);
+    Report { repository: repository.map(|entry| entry.name.clone()), plan, ..Report::default() }
 }
