@@ -45,19 +45,22 @@ impl Catalog {
         })
     }
 
-    /// The unsuspended ImageUpdateAutomation that would write at this marker, as `ImageUpdateAutomation ns/name in path`.
+    /// The automation that would write at this marker, as `ImageUpdateAutomation namespace/name in path`.
     pub fn automation_covering(&self, path: &str, id: &str) -> Option<Arc<str>> {
-        let (namespace, _) = id.split_once(':')?;
-        let mut covering = self.automations.iter().filter(|(meta, automation)| {
-            meta.may_be_in(Some(namespace)) && automation.covers(path) && {
-                // A policy that is not in the tree may be in the cluster, with any labels.
-                let policies = self.nearest(path, id);
-                let selects =
-                    |(policy, _): &&(Meta, _)| automation.selector.iter().all(|by| by.selects(&policy.labels));
-                policies.is_empty() || policies.iter().any(selects)
-            }
-        });
-        covering.next().map(|(meta, _)| format!("ImageUpdateAutomation {meta} in {}", meta.path).into())
+        let (meta, _) = self.automations_covering(path, id).next()?;
+        Some(format!("ImageUpdateAutomation {meta} in {}", meta.path).into())
+    }
+
+    /// Those that are not suspended, and whose path, namespace and selector all take in this marker.
+    pub fn automations_covering(&self, path: &str, id: &str) -> impl Iterator<Item = &(Meta, Automation)> {
+        let (policies, namespace) = (self.nearest(path, id), id.split(':').next());
+        self.automations.iter().filter(move |(meta, automation)| {
+            let selects = |(policy, _): &&(Meta, _)| automation.selector.iter().all(|by| by.selects(&policy.labels));
+            // A policy that is not in the tree may be in the cluster, with any labels.
+            meta.may_be_in(namespace)
+                && automation.covers(path)
+                && (policies.is_empty() || policies.iter().any(selects))
+        })
     }
 
     fn nearest(&self, path: &str, id: &str) -> Vec<&(Meta, Result<Tracked, String>)> {

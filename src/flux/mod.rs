@@ -1,7 +1,7 @@
 //! Flux's image objects, as they stand in a tree. Nothing here does I/O.
 
 mod catalog;
-mod labels;
+pub mod labels;
 mod objects;
 mod place;
 #[cfg(test)]
@@ -9,7 +9,6 @@ mod tests;
 mod tracked;
 
 pub use catalog::Catalog;
-pub use labels::{Labels, Selector};
 pub use objects::{Automation, ImagePolicy, ImageRepository, Objects};
 pub use place::Meta;
 pub use tracked::Tracked;

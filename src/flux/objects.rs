@@ -1,6 +1,6 @@
 //! The objects in one file, as they are written. One that lacks its required field may be a kustomize patch.
 
-use super::Selector;
+use super::labels::Selector;
 use super::place::{Meta, literal_namespace};
 use crate::config::tags::Direction;
 use crate::scan::yaml::{Document, Node};
@@ -41,7 +41,10 @@ pub enum Order {
 /// An ImageUpdateAutomation.
 #[derive(Debug, Clone, Default)]
 pub struct Automation {
-    pub has_source: bool,
+    /// The name of its GitRepository.
+    pub source: Option<String>,
+    pub checkout_branch: Option<String>,
+    pub push_branch: Option<String>,
     /// `update.path`, without dots or slashes at its ends.
     pub folder: Option<String>,
     pub selector: Option<Selector>,
@@ -90,7 +93,9 @@ impl Objects {
             }
             "ImageUpdateAutomation" => {
                 let automation = Automation {
-                    has_source: spec.get("sourceRef").is_some(),
+                    source: text(&["sourceRef", "name"]),
+                    checkout_branch: text(&["git", "checkout", "ref", "branch"]),
+                    push_branch: text(&["git", "push", "branch"]),
                     folder: text(&["update", "path"]).map(|path| tidy(&path)),
                     selector: spec.get("policySelector").map(Selector::read),
                     suspend,
@@ -166,12 +171,14 @@ impl Patchable for ImagePolicy {
 
 impl Patchable for Automation {
     fn is_whole(&self) -> bool {
-        self.has_source
+        self.source.is_some()
     }
 
     fn over(self, base: Self) -> Self {
         Self {
-            has_source: base.has_source,
+            source: base.source,
+            checkout_branch: self.checkout_branch.or(base.checkout_branch),
+            push_branch: self.push_branch.or(base.push_branch),
             folder: self.folder.or(base.folder),
             selector: self.selector.or(base.selector),
             suspend: self.suspend.or(base.suspend),

@@ -103,7 +103,7 @@ fn an_automation_covers_its_path_namespace_and_selected_policies_until_it_is_sus
     ] {
         let catalog = catalog(&[
             ("p.yaml", "Policy", "name: app, labels: {team: a}", &ranged("*")),
-            ("u.yaml", "UpdateAutomation", &format!("name: all, {meta}"), &format!("sourceRef: {{}}, {spec}")),
+            ("u.yaml", "UpdateAutomation", &format!("name: all, {meta}"), &format!("sourceRef: {{name: a}}, {spec}")),
         ]);
         assert_eq!(catalog.automation_covering("apps/prod/a.yaml", "shop:app").is_some(), expected, "{meta} {spec}");
     }

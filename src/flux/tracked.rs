@@ -42,7 +42,7 @@ impl Tracked {
         Ok(Self { image, policy: Arc::new(policy) })
     }
 
-    pub(super) fn does_the_same_as(&self, other: &Self) -> bool {
+    pub fn does_the_same_as(&self, other: &Self) -> bool {
         let (one, another) = (&self.policy, &other.policy);
         self.image.name() == other.image.name()
             && (&one.tags, one.digest, one.pause) == (&another.tags, another.digest, another.pause)
