@@ -32,37 +32,37 @@ pub enum Error {
 
 /// The file with all `edits` made, after a second scan has shown that exactly those sites changed, to those values.
 ///
-/// The sites may come from a scan made before other sites of the file were edited.
+/// The sites are settled ones, and may come from a scan made before other sites of the file were edited.
 pub fn apply(path: &str, bytes: &[u8], edits: &[Edit]) -> Result<Vec<u8>, Error> {
     let before = scan::scan(path, bytes);
     let conflict = || Error::Conflict { path: path.into() };
-    let mut pins = BTreeMap::new();
+    let mut made = BTreeMap::new();
     let mut splices = Vec::new();
-    for &Edit { site, to } in edits {
+    for &edit @ Edit { site, to } in edits {
         if !matches!(site.subject, Subject::Image(_)) {
             return Err(Error::NotPinnable { path: path.into(), line: site.line });
         }
-        let present = before.sites.get(site.index()).filter(|now| now.path == site.path && now.subject == site.subject);
-        let present = present.ok_or_else(|| Error::Stale { path: path.into(), line: site.line })?;
-        match pins.insert(site.index(), to) {
-            None => splices.extend(present.splices(to)),
-            Some(earlier) if earlier == to => {}
+        let stale = || Error::Stale { path: path.into(), line: site.line };
+        let present = before.sites.get(site.index()).filter(|present| site.is_still(present)).ok_or_else(stale)?;
+        match made.insert(site.index(), edit) {
+            None => splices.extend(site.splices(present, to).ok_or_else(stale)?),
+            Some(earlier) if earlier.to == to => {}
             Some(_) => return Err(conflict()),
         }
     }
     let result = Text::decode(bytes).spliced(splices).ok_or_else(conflict)?;
-    verify(path, &before, &scan::scan(path, &result), &pins)?;
+    verify(path, &before, &scan::scan(path, &result), &made)?;
     Ok(result)
 }
 
-fn verify(path: &str, before: &FileScan, after: &FileScan, pins: &BTreeMap<usize, &Pin>) -> Result<(), Error> {
+fn verify(path: &str, before: &FileScan, after: &FileScan, made: &BTreeMap<usize, Edit>) -> Result<(), Error> {
     if let Some(problem) = after.problems.get(before.problems.len()) {
         return Err(Error::Unreadable { path: path.into(), problem: problem.message.clone() });
     }
     let is_as_intended = |old: &Site, new: &Site| {
-        let subject_fits = match (&old.subject, pins.get(&old.index())) {
-            (Subject::Image(image), Some(pin)) => new.subject == Subject::Image(image.pinned(pin)),
-            (subject, _) => new.subject == *subject,
+        let subject_fits = match made.get(&old.index()) {
+            Some(edit) => edit.site.took(edit.to, old, new),
+            None => old.is_still(new),
         };
         subject_fits && (old.format, &old.workload, old.immutable) == (new.format, &new.workload, new.immutable)
     };

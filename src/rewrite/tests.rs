@@ -52,7 +52,8 @@ fn a_result_that_differs_from_the_intent_is_refused() {
     let to = pin("1");
     let check = |result: &str| {
         let scan = |text: &str| scan::scan("a.yaml", text.as_bytes());
-        verify("a.yaml", &scan(TWO), &scan(result), &BTreeMap::from([(1, &to)]))
+        let before = scan(TWO);
+        verify("a.yaml", &before, &scan(result), &BTreeMap::from([(1, Edit { site: &before.sites[1], to: &to })]))
     };
     let intended = TWO.replace("b:1", &format!("b:{to}"));
     assert_eq!(check(&intended), Ok(()));

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::slot::Slot;
-use super::{Format, Splice};
+use super::split::{Home, Split};
+use super::{Format, Marker, Splice};
 use crate::image::{Pin, Reference};
 
 /// One place where a file names an image.
@@ -20,8 +21,24 @@ pub struct Site {
     /// The other automation that writes here too.
     pub rival: Option<Arc<str>>,
     pub subject: Subject,
+    pub marker: Option<Arc<Marker>>,
     pub(super) index: usize,
-    pub(super) slots: Box<[Slot]>,
+    pub(super) place: Place,
+    /// Where a split site takes a digest, besides the fields that already are for one.
+    pub(super) home: Option<Home>,
+    /// What the file alone said, if linking or a policy has changed the subject.
+    pub(super) scanned: Option<Arc<Site>>,
+}
+
+/// How a site is written back.
+#[derive(Debug, Clone)]
+pub enum Place {
+    /// It is never written, whatever other files and policies say.
+    Closed,
+    /// What follows the name in a whole reference.
+    Whole(Slot),
+    /// A tag that stands apart from its name. The subject is provisional until the site is settled.
+    Split(Arc<Split>),
 }
 
 /// What stands at a site.
@@ -46,7 +63,7 @@ pub struct Problem {
 impl Site {
     /// False for a field that takes a tag alone.
     pub fn holds_digest(&self) -> bool {
-        true
+        !matches!(&self.place, Place::Split(split) if !split.holds_digest(self.home.as_ref()))
     }
 
     /// Its position among the sites of its file. Unlike a line or an offset, edits to other sites leave it as it is.
@@ -54,13 +71,65 @@ impl Site {
         self.index
     }
 
-    /// The changes that put `pin` here, in the very text that this site was scanned from.
-    pub fn splices(&self, pin: &Pin) -> impl Iterator<Item = Splice> {
-        self.slots.iter().map(move |slot| slot.fill(pin))
+    /// Whether `present`, from a later scan of the file, still says what this site was settled from.
+    pub fn is_still(&self, present: &Self) -> bool {
+        let scanned = self.scanned.as_deref().unwrap_or(self);
+        let fields_agree = match (&self.place, &present.place) {
+            (Place::Split(then), Place::Split(now)) => then.read(self.home.as_ref()) == now.read(self.home.as_ref()),
+            _ => true,
+        };
+        present.path == self.path && present.subject == scanned.subject && fields_agree
+    }
+
+    /// The changes that put `pin` at this site, in the very text that `present` was scanned from.
+    pub fn splices(&self, present: &Self, pin: &Pin) -> Option<Vec<Splice>> {
+        match &present.place {
+            Place::Closed => None,
+            Place::Whole(slot) => Some(vec![slot.fill(&pin.to_string())]),
+            Place::Split(split) => split.splices(self.home.as_ref(), pin),
+        }
+    }
+
+    /// Whether the scans `before` and `after` an edit of this site show the same name, now at `pin`.
+    pub fn took(&self, pin: &Pin, before: &Self, after: &Self) -> bool {
+        match (&before.subject, &after.place) {
+            (_, Place::Split(split)) => {
+                before.subject.image().map(Reference::typed_name) == after.subject.image().map(Reference::typed_name)
+                    && split.read(self.home.as_ref()) == (&pin.tag, self.holds_digest().then_some(&pin.digest))
+            }
+            (Subject::Image(image), _) => after.subject == Subject::Image(image.pinned(pin)),
+            _ => false,
+        }
+    }
+
+    /// This site, left alone for `reason`, unless the file itself gives a reason.
+    pub fn skipped(&self, reason: &str) -> Self {
+        let mut site = self.clone();
+        if !matches!(self.place, Place::Closed) {
+            site.subject = site.subject.skipped_instead(reason);
+        }
+        site
     }
 }
 
 impl Subject {
+    /// The reference, if one can be read.
+    pub fn image(&self) -> Option<&Reference> {
+        match self {
+            Self::Image(image) => Some(image),
+            Self::Skipped { image, .. } => image.as_ref(),
+            Self::Malformed { .. } => None,
+        }
+    }
+
+    /// The same text, left alone for `reason` and no other.
+    pub(super) fn skipped_instead(self, reason: &str) -> Self {
+        match self {
+            Self::Skipped { text, image, .. } => Self::Skipped { text, image, reason: reason.into() },
+            subject => subject.skipped(reason),
+        }
+    }
+
     /// The same text, left alone for `reason`. What is already skipped keeps its own reason.
     pub(super) fn skipped(self, reason: &str) -> Self {
         match self {

@@ -1,52 +1,68 @@
-//! How a site is written back.
+//! The stretches of a file's text that take a new value.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use super::{Splice, yaml};
-use crate::image::Pin;
 
-/// A stretch of a file's text that takes a pin, or a part of one. A site whose tag and digest lie apart has two.
-#[derive(Debug, Clone)]
+/// Where a pin, or a part of one, is written.
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Slot {
     /// What is replaced. It is empty where there is nothing yet.
     pub span: Range<usize>,
-    /// Written before the value: the `:` after a name, or a key that the file lacks.
-    pub lead: Cow<'static, str>,
-    /// The part of the pin that goes here.
-    pub value: fn(&Pin) -> String,
-    /// The value is a whole unquoted YAML scalar, so it gains quotes if it would not be read as a string.
-    pub unquoted: bool,
+    /// Written before the value: the `:` after a name, or the blank after a key.
+    pub lead: &'static str,
+    pub quoting: Quoting,
+}
+
+/// Where a map can take a key that it lacks.
+#[derive(Debug, Clone)]
+pub struct Opening {
+    pub at: usize,
+    /// A line end and an indent, or a comma.
+    pub lead: String,
+    pub quoting: Quoting,
+}
+
+/// When a new value gets quotes, and which.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Quoting {
+    /// It is within quotes already, or is only a part of a value.
+    Never,
+    /// If YAML would not read it as a string.
+    IfNeeded(&'static str),
+    /// JSON.
+    Always(&'static str),
 }
 
 impl Slot {
-    /// The `:tag@digest` that follows a name.
-    pub fn after_name(span: Range<usize>) -> Self {
-        Self { span, lead: ":".into(), value: Pin::to_string, unquoted: false }
+    pub fn bare(span: Range<usize>) -> Self {
+        Self { span, lead: "", quoting: Quoting::Never }
     }
 
-    pub fn fill(&self, pin: &Pin) -> Splice {
-        let value = (self.value)(pin);
-        let quote = if self.unquoted && yaml::needs_quotes(&value) { "\"" } else { "" };
-        Splice { span: self.span.clone(), text: format!("{}{quote}{value}{quote}", self.lead) }
+    /// The `:tag@digest` that follows a name.
+    pub fn after_name(span: Range<usize>) -> Self {
+        Self { lead: ":", ..Self::bare(span) }
+    }
+
+    pub fn fill(&self, value: &str) -> Splice {
+        Splice { span: self.span.clone(), text: format!("{}{}", self.lead, self.quoting.apply(value)) }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::image::Digest;
+impl Opening {
+    pub fn fill(&self, key: &str, value: &str) -> Splice {
+        let text = format!("{}{}: {}", self.lead, self.quoting.apply(key), self.quoting.apply(value));
+        Splice { span: self.at..self.at, text }
+    }
+}
 
-    #[test]
-    fn only_a_whole_unquoted_value_gains_quotes() {
-        for (tag, lead, unquoted, written) in [
-            ("1.20", "", true, "\"1.20\""),
-            ("1.20", "\n  tag: ", true, "\n  tag: \"1.20\""),
-            ("1.20", "", false, "1.20"),
-            ("v1.20", "", true, "v1.20"),
-        ] {
-            let slot = Slot { span: 0..0, lead: lead.into(), value: |pin| pin.tag.to_string(), unquoted };
-            assert_eq!(slot.fill(&Pin { tag: tag.parse().unwrap(), digest: Digest::of(b"") }).text, written);
-        }
+impl Quoting {
+    fn apply(self, value: &str) -> String {
+        let quote = match self {
+            Self::Always(quote) => quote,
+            Self::IfNeeded(quote) if yaml::needs_quotes(value) => quote,
+            Self::IfNeeded(_) | Self::Never => "",
+        };
+        format!("{quote}{value}{quote}")
     }
 }

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use memchr::memmem;
 
 use super::STREAM;
-use super::yaml::{self, Document};
+use super::yaml::{self, Document, Node};
 
 /// A file's path and text. It is parsed as YAML at most once, and only on demand.
 pub struct Source<'a> {
@@ -19,7 +19,12 @@ impl<'a> Source<'a> {
         Self { path, text, parsed: OnceCell::new() }
     }
 
-    /// Whether `key` might be a key of a map here. This quick test spares most files the parse.
+    /// A quick test that spares most files the parse.
+    pub fn mentions(&self, word: &str) -> bool {
+        memmem::find(self.text.as_bytes(), word.as_bytes()).is_some()
+    }
+
+    /// Whether `key` might be a key of a map here.
     pub fn mentions_key(&self, key: &str) -> bool {
         memmem::find_iter(self.text.as_bytes(), key).any(|at| {
             let before = self.text.get(..at).unwrap_or_default();
@@ -34,13 +39,22 @@ impl<'a> Source<'a> {
         self.parse().as_deref().unwrap_or_default()
     }
 
+    /// The root of each document.
+    pub fn roots(&self) -> impl Iterator<Item = Node<'_>> {
+        self.documents().iter().map(Document::root)
+    }
+
+    pub fn parses(&self) -> bool {
+        self.parse().is_ok()
+    }
+
     /// Why the file does not parse, if that might hide an image.
     pub fn failure(&self) -> Option<&yaml::Error> {
         // Much that is named `.json` has comments and is no manifest, so it counts only if a format asked for it.
         let matters = if is_yaml(self.path) {
-            memmem::find(self.text.as_bytes(), b"image").is_some()
+            self.mentions("image") || self.mentions("Image")
         } else {
-            self.parsed.get().is_some() && self.mentions_key("image")
+            self.parsed.get().is_some() && (self.mentions_key("image") || self.mentions_key("Image"))
         };
         matters.then(|| self.parse().as_ref().err()).flatten()
     }
@@ -48,7 +62,10 @@ impl<'a> Source<'a> {
     /// Whether a format has read documents that SOPS encrypted.
     pub fn is_encrypted(&self) -> bool {
         let has_metadata = |document: &Document| document.root().at(&["sops", "mac"]).is_some();
-        matches!(self.parsed.get(), Some(Ok(documents)) if documents.iter().any(has_metadata))
+        match self.parsed.get() {
+            Some(Ok(documents)) => documents.iter().any(has_metadata),
+            _ => self.mentions("\nsops_mac="),
+        }
     }
 
     fn parse(&self) -> &Result<Vec<Document<'a>>, yaml::Error> {
@@ -57,13 +74,33 @@ impl<'a> Source<'a> {
 }
 
 pub fn is_yaml(path: &str) -> bool {
-    path == STREAM || has_extension(path, "yaml") || has_extension(path, "yml")
+    path == STREAM || has_extension(path, "yaml") || has_extension(path, "yml") || file_name(path) == "Kustomization"
 }
 
 pub fn is_yaml_or_json(path: &str) -> bool {
     is_yaml(path) || has_extension(path, "json")
 }
 
-fn has_extension(path: &str, extension: &str) -> bool {
+pub fn has_extension(path: &str, extension: &str) -> bool {
     path.rsplit_once('.').is_some_and(|(_, found)| found.eq_ignore_ascii_case(extension))
+}
+
+/// `extensions` are separated by blanks.
+pub fn has_any_extension(path: &str, extensions: &str) -> bool {
+    let found = file_name(path).rsplit_once('.');
+    found.is_some_and(|(_, found)| extensions.split_ascii_whitespace().any(|it| it.eq_ignore_ascii_case(found)))
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
+pub fn folder(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// A YAML file's name in lower case, without its extension.
+pub fn yaml_stem(path: &str) -> Option<String> {
+    let name = file_name(path);
+    is_yaml(path).then(|| name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_ascii_lowercase())
 }

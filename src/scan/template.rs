@@ -2,7 +2,7 @@
 
 use super::findings::{Finding, Findings};
 use super::source::Source;
-use super::{Format, Subject, value, yaml};
+use super::{Subject, formats, value, yaml};
 
 const OPENERS: [&str; 5] = ["{{", "{%", "<%", "%{", "${"];
 
@@ -30,7 +30,7 @@ pub fn skip_images(source: &Source, findings: &mut Findings) {
         if let Some(text) = image_in(line) {
             let subject =
                 Subject::Skipped { text: value::shown(text), image: text.parse().ok(), reason: REASON.into() };
-            findings.add(Finding::new(Format::Kubernetes, at, subject));
+            findings.add(Finding::guess(formats::of_path(source.path), at, subject));
         }
         at += line.len();
     }

@@ -39,7 +39,7 @@ fn only_yaml_and_json_are_read_whatever_the_case_of_the_extension() {
     for (path, wanted) in
         [("a/b.YAML", true), ("b.yml", true), ("b.Json", true), ("yaml", false), ("a.yaml/b.md", false)]
     {
-        assert_eq!(wants(path), wanted, "{path}");
+        assert_eq!(has_format(path), wanted, "{path}");
         assert_eq!(found(path, &pod("a")).len(), usize::from(wanted), "{path}");
     }
 }
@@ -213,7 +213,7 @@ fn long_comments_are_no_obstacle_but_the_size_limit_is() {
 fn the_inventory_is_ordered_by_path_then_line() {
     let two = b"z: &z {image: a}\ncontainers: [{image: b}, *z]";
     let files = [scan("b.yaml", two), oversized("z.yaml"), scan("a.yaml", two), scan("c.yaml", b"image: [")];
-    let Inventory { sites, problems } = link(&files);
+    let Inventory { sites, problems, .. } = link(&files);
     let places: Vec<_> = sites.iter().map(|site| format!("{}:{} {}", site.path, site.line, site.format)).collect();
     assert_eq!(places, ["a.yaml:1", "a.yaml:2", "b.yaml:1", "b.yaml:2"].map(|place| format!("{place} kubernetes")));
     assert_eq!(problems.iter().map(|problem| &*problem.path).collect::<Vec<_>>(), ["c.yaml", "z.yaml"]);

@@ -116,6 +116,14 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Cow<'static, str> {
     char::decode_utf16(units).map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
 }
 
+/// Each line, without its end, and the offset at which it starts.
+pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    text.split_inclusive('\n').scan(0, |next, line| {
+        let start = std::mem::replace(next, *next + line.len());
+        Some((start, line.trim_end_matches(['\n', '\r'])))
+    })
+}
+
 /// Turns ascending offsets into line numbers, reading the text once.
 pub struct LineCounter<'a> {
     text: &'a [u8],

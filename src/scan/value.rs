@@ -1,7 +1,9 @@
 //! Reads a value that stands where a whole reference belongs.
 
 use super::findings::Finding;
+use super::site::Place;
 use super::slot::Slot;
+use super::source::has_any_extension;
 use super::yaml::Node;
 use super::{Format, Subject};
 use crate::image::Reference;
@@ -32,9 +34,7 @@ pub fn subject_of(text: &str) -> Subject {
         return skipped(text, TEMPLATED);
     }
     match text.parse::<Reference>() {
-        Ok(image) if image.tag().is_none() && image.digest().is_some() => {
-            Subject::Image(image).skipped("it has a digest but no tag to follow; write name:tag@digest")
-        }
+        Ok(image) if image.tag().is_none() && image.digest().is_some() => Subject::Image(image).skipped(TAGLESS_DIGEST),
         Ok(image) => Subject::Image(image),
         Err(error) => Subject::Malformed { text: text.into(), reason: error.to_string() },
     }
@@ -42,35 +42,80 @@ pub fn subject_of(text: &str) -> Subject {
 
 /// The finding for a YAML value that holds `name[:tag][@digest]`. A list or a map is none.
 pub fn whole_reference(format: Format, node: Node) -> Option<Finding> {
-    let subject = match node.text() {
-        _ if node.is_computed() => skipped(clipped(node.source()).lines().next().unwrap_or_default(), TEMPLATED),
-        Some(_) if node.is_null() => subject_of(""),
-        Some(text) => subject_of(text),
-        None => return None,
-    };
-    let mut finding = Finding::new(format, node.offset(), subject);
+    match node.text() {
+        _ if node.is_computed() => Some(computed(format, node)),
+        Some(_) if node.is_null() => Some(Finding::new(format, node.offset(), subject_of(""))),
+        Some(_) => reference_from(format, node, 0),
+        None => None,
+    }
+}
+
+/// The same, for the value of `key`, so that a marker may follow the key too.
+pub fn reference_under(format: Format, map: Node, key: &str) -> Option<Finding> {
+    let (key, value) = map.entry(key)?;
+    whole_reference(format, value).map(|finding| finding.also_at(key))
+}
+
+/// The finding for a reference that fills a scalar from `start` on.
+pub fn reference_from(format: Format, node: Node, start: usize) -> Option<Finding> {
+    let text = node.text()?.get(start..)?;
+    let mut finding = Finding::new(format, node.offset(), subject_of(text)).also_at(node);
     if let Subject::Image(image) = &finding.subject {
-        match slot_after_name(node, image) {
-            Some(slot) => finding.write_to(node, slot),
-            None => finding.skip("its tag or digest is escaped or split across lines; write it out on one line"),
+        let name_end = start + text.len() - text.trim_start().len() + image.typed_name().len();
+        match node.locate(name_end..start + text.trim_end().len()) {
+            Some(span) => finding.place = Place::Whole(Slot::after_name(span)),
+            None => finding.skip(ESCAPED),
         }
+        finding.writes(node);
     }
     Some(finding)
 }
 
-fn slot_after_name(node: Node, image: &Reference) -> Option<Slot> {
-    let text = node.text()?;
-    let name_start = text.len() - text.trim_start().len();
-    node.source_map()?.locate(name_start + image.typed_name().len()..text.trim_end().len()).map(Slot::after_name)
+/// The finding for a reference that is written, with no escapes, at `offset` in the file.
+pub fn reference_in_text(format: Format, offset: usize, text: &str) -> Finding {
+    let mut finding = Finding::new(format, offset, subject_of(text));
+    if let Subject::Image(image) = &finding.subject {
+        finding.place = Place::Whole(Slot::after_name(offset + image.typed_name().len()..offset + text.len()));
+    }
+    finding
 }
 
-const TEMPLATED: &str = "it holds a template or variable; pin the value where it is set";
+/// The finding for a value whose key only suggests an image, so that it counts only with a tag or digest.
+pub fn tagged_reference(format: Format, node: Node) -> Option<Finding> {
+    let text = clipped(node.text().unwrap_or_default()).trim();
+    if text.contains("://") || text.starts_with("data:") || is_picture(text) || node.is_null() {
+        return None;
+    }
+    let finding = whole_reference(format, node)?;
+    let counts = match &finding.subject {
+        Subject::Image(image) => image.tag().is_some(),
+        Subject::Skipped { .. } => node.is_computed() || !text.is_empty(),
+        Subject::Malformed { .. } => {
+            text.contains("<none>") || (text.contains(':') && !text.contains([' ', '\n', '*', '\\', '|']))
+        }
+    };
+    counts.then_some(finding)
+}
 
-fn skipped(text: &str, reason: &str) -> Subject {
+/// The finding for a value that another program supplies.
+pub fn computed(format: Format, node: Node) -> Finding {
+    Finding::new(format, node.offset(), skipped(clipped(node.source()).lines().next().unwrap_or_default(), TEMPLATED))
+}
+
+/// Whether this is the name of a picture file, which is the other thing that people call an image.
+pub fn is_picture(text: &str) -> bool {
+    has_any_extension(text, "gif ico jpeg jpg png svg webp")
+}
+
+pub const ESCAPED: &str = "its tag or digest is escaped or split across lines; write it out on one line";
+pub const TAGLESS_DIGEST: &str = "it has a digest but no tag to follow; write name:tag@digest";
+pub const TEMPLATED: &str = "it holds a template or variable; pin the value where it is set";
+
+pub fn skipped(text: &str, reason: &str) -> Subject {
     Subject::Skipped { text: shown(text), image: None, reason: reason.into() }
 }
 
-fn is_templated(text: &str) -> bool {
+pub fn is_templated(text: &str) -> bool {
     let encloses = |open, close| text.split_once(open).is_some_and(|(_, rest): (_, &str)| rest.contains(close));
     // Docker prints `<none>` for an image that has no name. That is a fault, not a placeholder.
     !text.contains("<none>")

@@ -1,6 +1,6 @@
 //! A checkout on disk.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use ignore::{DirEntry, WalkBuilder};
@@ -82,7 +82,9 @@ impl Checkout {
                 Ok(path) if !scan::wants(&path) => {}
                 Ok(path) => match self.scan(&path) {
                     Ok(file) => files.push(file),
-                    Err(error) if self.is_named(&path) => problems.push(unreadable(&path, &error)),
+                    Err(error) if self.is_named(&path) && scan::has_format(&path) => {
+                        problems.push(unreadable(&path, &error))
+                    }
                     Err(_) => {}
                 },
                 Err(error) => problems.push(unreadable(".", &error)),
@@ -135,9 +137,15 @@ impl Checkout {
     }
 
     fn scan(&self, path: &str) -> io::Result<FileScan> {
-        if self.root.join(path).metadata()?.len() > scan::MAX_FILE_BYTES {
+        let mut file = std::fs::File::open(self.root.join(path))?;
+        if file.metadata()?.len() > scan::MAX_FILE_BYTES {
             return Ok(scan::oversized(path));
         }
-        Ok(scan::scan(path, &self.read(path)?))
+        let mut bytes = Vec::with_capacity(scan::SNIFFED_BYTES);
+        let start = (&mut file).take(scan::SNIFFED_BYTES as u64).read_to_end(&mut bytes)?;
+        if start == scan::SNIFFED_BYTES && (scan::has_format(path) || !scan::is_binary(&bytes)) {
+            file.read_to_end(&mut bytes)?;
+        }
+        Ok(scan::scan(path, &bytes))
     }
 }

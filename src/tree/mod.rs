@@ -2,25 +2,28 @@
 
 mod commit;
 mod disk;
+mod settle;
 
 use std::sync::Arc;
 
 pub use commit::CommitScanner;
 pub use disk::Checkout;
+use settle::Settler;
 
 use crate::config::policy::Policy;
 use crate::config::repository::Repository;
 use crate::config::{Glob, Globs, Invalid, OwnConfig};
 use crate::policy::{Selector, Settings};
-use crate::scan::{self, FileScan, Problem, Site};
+use crate::scan::{self, FileScan, Inventory, Problem, Site};
 
-/// The sites of one tree that are ours to look at, each with its settings.
+/// The sites of one tree that are ours to look at, each settled and with its settings.
 #[derive(Debug, Default)]
 pub struct Survey {
     pub sites: Vec<(Arc<Site>, Arc<Settings>)>,
     pub problems: Vec<Problem>,
     /// The sites that are excluded, or that lie outside the paths that the user named.
     pub outside: Vec<Arc<Site>>,
+    settler: Settler,
 }
 
 /// The operator's word on one tree.
@@ -48,20 +51,21 @@ impl Survey {
                 && rules.repository.is_none_or(|entry| admits(&entry.include, &entry.exclude, path))
                 && wanted(path)
         };
-        let inventory = scan::link(files);
-        let policies = own.policies.iter().chain(rules.policies).cloned();
-        let mut selector = Selector::new(policies, rules.repository.map(|entry| entry.name.as_str()));
-        let (sites, outside): (Vec<_>, _) = inventory.sites.into_iter().partition(|site| in_scope(&site.path));
+        let Inventory { sites, problems, links } = scan::link(files);
+        let repository = rules.repository.map(|entry| entry.name.as_str());
+        let settler = Settler { links, selector: Selector::layered(&own.policies, rules.policies, repository) };
+        let (sites, outside): (Vec<_>, Vec<_>) = settler.settle(&sites).partition(|(site, _)| in_scope(&site.path));
         Self {
-            outside,
-            sites: sites.into_iter().map(|site| (Arc::clone(&site), selector.settings(&site))).collect(),
-            problems: inventory.problems.into_iter().filter(|problem| in_scope(&problem.path)).collect(),
+            sites,
+            problems: problems.into_iter().filter(|problem| in_scope(&problem.path)).collect(),
+            outside: outside.into_iter().map(|(site, _)| site).collect(),
+            settler,
         }
     }
 
     /// The sites that another version of one file would have in this tree.
     pub fn relink(&self, file: &FileScan) -> Vec<Arc<Site>> {
-        file.sites.clone()
+        self.settler.settle(&file.sites).map(|(site, _)| site).collect()
     }
 
     /// YAML or JSON that is no file.

@@ -1,6 +1,14 @@
 //! The kinds of file that name images. Each has a file here, a variant of [`Format`] and an entry in `READERS`.
 
+mod compose;
+mod dockerfile;
+mod ecs;
+pub mod helm;
 mod kubernetes;
+mod kustomize;
+mod objects;
+mod pulumi;
+mod skaffold;
 
 use std::fmt;
 
@@ -11,7 +19,16 @@ use super::findings::Findings;
 use super::source::Source;
 
 /// Where two find the same place, the earlier one's finding stands.
-const READERS: &[Reader] = &[kubernetes::READER];
+const READERS: &[Reader] = &[
+    helm::READER,
+    kustomize::READER,
+    compose::READER,
+    dockerfile::READER,
+    pulumi::READER,
+    ecs::READER,
+    kubernetes::READER,
+    skaffold::READER,
+];
 
 /// A kind of place where an image is written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +36,20 @@ const READERS: &[Reader] = &[kubernetes::READER];
 pub enum Format {
     /// The containers of Kubernetes objects, in YAML or JSON.
     Kubernetes,
+    /// The `images` and inline patches of a kustomization.
+    Kustomize,
+    /// Helm values, in a file of their own or in a HelmRelease or Argo CD Application.
+    Helm,
+    /// The services of a Compose file.
+    Compose,
+    /// What a Dockerfile or Containerfile builds from.
+    Dockerfile,
+    /// The containers of an ECS task definition, also in CloudFormation.
+    Ecs,
+    /// Pulumi YAML programs and stack config.
+    Pulumi,
+    /// A line that only its marker makes a site.
+    Marker,
 }
 
 impl fmt::Display for Format {
@@ -32,6 +63,20 @@ pub struct Reader {
     /// Whether a file at this path could hold one.
     wants: fn(&str) -> bool,
     pub read: fn(&Source, &mut Findings),
+}
+
+/// The format that a file's name suggests, for one that cannot be read.
+pub fn of_path(path: &str) -> Format {
+    match path {
+        _ if helm::is_values_file(path) => Format::Helm,
+        _ if (compose::READER.wants)(path) => Format::Compose,
+        _ => Format::Kubernetes,
+    }
+}
+
+/// Whether a file of this name can replace the image names of others.
+pub fn replaces_names(path: &str) -> bool {
+    kustomize::is_kustomization_file(path) || skaffold::is_skaffold_file(path)
 }
 
 pub fn readers_of(path: &str) -> impl Iterator<Item = &'static Reader> {

@@ -1,5 +1,7 @@
 //! YAML and JSON as a tree that knows where each value is written. The parser is known only here.
 
+mod inner;
+mod layout;
 mod parse;
 mod quoting;
 mod source_map;

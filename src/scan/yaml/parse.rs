@@ -84,7 +84,7 @@ fn parse_part(text: &str, part: Range<usize>) -> Result<Vec<Document<'_>>, Error
         let span = part.start + span.start..part.start + span.end;
         if let Event::DocumentEnd { .. } = event {
             let Builder { nodes, anchors, .. } = mem::take(&mut builder);
-            documents.push(Document { text, nodes, anchors, searched: Default::default() });
+            documents.push(Document { text, nodes, anchors, host: None, searched: Default::default() });
         } else {
             builder.take(event, text, span.clone()).map_err(|cause| Error::new(text, span.start, cause))?;
         }
@@ -119,9 +119,9 @@ impl<'a> Builder<'a> {
             Event::Scalar { mut value, style, anchor_id, tag, .. } => {
                 let style = style_of(style);
                 let written = text.get(span.clone()).unwrap_or_default();
-                if style == Style::Block && !value.trim().is_empty() {
+                if style.is_block() && !value.trim().is_empty() {
                     span.start += written.len() - written.trim_start_matches([' ', '\t', '\r', '\n']).len();
-                } else if style == Style::Block {
+                } else if style.is_block() {
                     // The parser puts an empty block on the next line, which belongs to something else.
                     let header_end = text.get(..span.start).unwrap_or_default().trim_end().len();
                     span = header_end..header_end;
@@ -220,7 +220,8 @@ fn style_of(style: ScalarStyle) -> Style {
     match style {
         ScalarStyle::SingleQuoted { .. } => Style::SingleQuoted,
         ScalarStyle::DoubleQuoted { .. } => Style::DoubleQuoted,
-        ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. } => Style::Block,
+        ScalarStyle::Literal { .. } => Style::Literal,
+        ScalarStyle::Folded { .. } => Style::Folded,
         _ => Style::Plain,
     }
 }

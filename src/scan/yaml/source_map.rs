@@ -52,6 +52,12 @@ impl SourceMap {
         let start = run.source_start + (part.start - run.value.start);
         (part.end <= run.value.end).then(|| start..start + part.len())
     }
+
+    /// Where this offset of the value is written or, for a blank or an escape, where the text before it ends.
+    pub(super) fn nearest(&self, offset: usize) -> usize {
+        let run = self.0.get(self.0.partition_point(|run| run.value.start <= offset).saturating_sub(1));
+        run.map_or(0, |run| run.source_start + (offset.min(run.value.end) - run.value.start))
+    }
 }
 
 /// The character or escape that `written` starts with, and whether it stands for a blank or for nothing.

@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::Range;
 
+use super::inner::Host;
 use super::source_map::SourceMap;
 
 pub(super) const MERGE_KEY: &str = "<<";
@@ -25,6 +26,8 @@ pub struct Document<'a> {
     pub(super) nodes: Vec<Stored<'a>>,
     /// By the id of the anchored node.
     pub(super) anchors: HashMap<usize, Anchor>,
+    /// The scalar of another document that this one is written in.
+    pub(super) host: Option<Host<'a>>,
     /// Any number of aliases and merge keys can lead to one map, so searches that could be slow are made once.
     pub(super) searched: RefCell<HashMap<Search, Option<Entry>>>,
 }
@@ -49,7 +52,14 @@ pub(super) enum Style {
     Plain,
     SingleQuoted,
     DoubleQuoted,
-    Block,
+    Literal,
+    Folded,
+}
+
+impl Style {
+    pub fn is_block(self) -> bool {
+        matches!(self, Self::Literal | Self::Folded)
+    }
 }
 
 pub(super) struct Anchor {
@@ -59,11 +69,14 @@ pub(super) struct Anchor {
 }
 
 /// How a scalar is shared through its anchor.
+#[derive(Clone, Copy)]
 pub struct Sharing {
     /// The offset of the anchored scalar.
     pub anchor: usize,
     /// How many places take its value.
     pub uses: usize,
+    /// Whether the anchor's own place is among them.
+    pub anchor_is_use: bool,
     /// Which of those this is, if any.
     pub this_use: Option<usize>,
 }
@@ -71,7 +84,7 @@ pub struct Sharing {
 /// A place in a document. If it is an alias, it answers as the node that the alias names.
 #[derive(Clone, Copy)]
 pub struct Node<'d> {
-    document: &'d Document<'d>,
+    pub(super) document: &'d Document<'d>,
     place: usize,
 }
 
@@ -81,6 +94,16 @@ static NOTHING: Stored =
 impl Document<'_> {
     pub fn root(&self) -> Node<'_> {
         Node { document: self, place: self.nodes.len().saturating_sub(1) }
+    }
+
+    /// Each scalar that is written as a value or an item, with the list or map around it and its key there.
+    pub fn scalars(&self) -> impl Iterator<Item = (Node<'_>, Option<Node<'_>>, Node<'_>)> {
+        let parents = (0..self.nodes.len()).map(|place| Node { document: self, place });
+        let children = parents.filter(|parent| !parent.is_alias()).flat_map(|parent| {
+            let values = parent.pairs().map(move |(key, value)| (parent, Some(key), value));
+            values.chain(parent.items().map(move |item| (parent, None, item)))
+        });
+        children.filter(|(_, _, child)| child.text().is_some() && !child.is_alias())
     }
 
     fn stored(&self, id: usize) -> &Stored<'_> {
@@ -125,13 +148,21 @@ impl<'d> Node<'d> {
 
     /// The entries written in a map; none for anything else. What it merges comes under the key `<<`.
     pub fn entries(self) -> impl Iterator<Item = (&'d str, Self)> {
-        self.entry_ids().iter().filter_map(move |&(key, value)| Some((self.node(key).text()?, self.node(value))))
+        self.pairs().filter_map(|(key, value)| Some((key.text()?, value)))
+    }
+
+    /// The same entries, with their keys as nodes.
+    pub fn pairs(self) -> impl Iterator<Item = (Self, Self)> {
+        self.entry_ids().iter().map(move |&(key, value)| (self.node(key), self.node(value)))
+    }
+
+    pub fn is_map(self) -> bool {
+        matches!(self.stored().content, Content::Map(_))
     }
 
     /// A map's key and value, its own or merged.
     pub fn entry(self, key: &str) -> Option<(Self, Self)> {
-        let is_map = matches!(self.stored().content, Content::Map(_));
-        is_map.then(|| self.search(key)).flatten().map(|(key, value)| (self.node(key), self.node(value)))
+        self.is_map().then(|| self.search(key)).flatten().map(|(key, value)| (self.node(key), self.node(value)))
     }
 
     pub fn get(self, key: &str) -> Option<Self> {
@@ -148,26 +179,47 @@ impl<'d> Node<'d> {
         self.at(keys).filter(|node| !node.is_null())?.text()
     }
 
-    /// Where the value is written: for an alias, at its anchor.
+    /// Where in the file the value is written: for an alias, at its anchor.
     pub fn offset(self) -> usize {
-        self.stored().span.start as usize
+        self.document.in_file(self.span().start)
     }
 
     /// Where this place is: for an alias, the alias itself.
     pub fn own_offset(self) -> usize {
-        self.document.stored(self.place).span.start as usize
+        self.document.in_file(self.document.stored(self.place).span.start as usize)
     }
 
     /// The value as it is written, with its quotes but without anchor, tag or block header.
     pub fn source(self) -> &'d str {
-        self.document.text.get(self.offset()..self.stored().span.end as usize).unwrap_or_default()
+        self.document.text.get(self.span()).unwrap_or_default()
     }
 
-    /// Where each part of a scalar's value is written.
-    pub fn source_map(self) -> Option<SourceMap> {
+    /// Where in the file this part of a scalar's value is written, unless it holds a blank, escape or line break.
+    pub fn locate(self, part: Range<usize>) -> Option<Range<usize>> {
+        self.document.span_in_file(self.source_map()?.locate(part)?)
+    }
+
+    /// Where in its own document each part of a scalar's value is written.
+    pub(super) fn source_map(self) -> Option<SourceMap> {
         let Content::Scalar(value, style) = &self.stored().content else { return None };
         let quote = usize::from(matches!(style, Style::SingleQuoted | Style::DoubleQuoted));
-        SourceMap::new(value, self.source().get(quote..)?, self.offset() + quote, *style)
+        SourceMap::new(value, self.source().get(quote..)?, self.span().start + quote, *style)
+    }
+
+    /// Within its own document.
+    pub(super) fn span(self) -> Range<usize> {
+        self.stored().span.start as usize..self.stored().span.end as usize
+    }
+
+    pub(super) fn style(self) -> Option<Style> {
+        match self.stored().content {
+            Content::Scalar(_, style) => Some(style),
+            _ => None,
+        }
+    }
+
+    fn is_alias(self) -> bool {
+        self.place != self.id()
     }
 
     pub fn is_anchored(self) -> bool {
@@ -177,10 +229,11 @@ impl<'d> Node<'d> {
     /// `None` unless the node has aliases.
     pub fn sharing(self) -> Option<Sharing> {
         let anchor = self.document.anchors.get(&self.id()).filter(|anchor| anchor.aliases > 0)?;
-        let is_use = self.place != self.id() || !anchor.is_parked;
+        let is_use = self.is_alias() || !anchor.is_parked;
         Some(Sharing {
             anchor: self.offset(),
             uses: anchor.aliases + usize::from(!anchor.is_parked),
+            anchor_is_use: !anchor.is_parked,
             this_use: is_use.then(|| self.own_offset()),
         })
     }

@@ -1,0 +1,71 @@
+//! The services of a Compose file.
+
+use std::collections::HashSet;
+
+use super::{Format, Reader};
+use crate::scan::Subject;
+use crate::scan::clue::Clue;
+use crate::scan::findings::Findings;
+use crate::scan::source::{self, Source};
+use crate::scan::value::{self, clipped};
+use crate::scan::yaml::Node;
+
+pub const READER: Reader = Reader { wants, read };
+
+fn wants(path: &str) -> bool {
+    source::yaml_stem(path).is_some_and(|stem| stem.contains("compose"))
+}
+
+fn read(source: &Source, findings: &mut Findings) {
+    if !source.mentions_key("services") {
+        return;
+    }
+    for all in source.roots().filter_map(|root| root.get("services")) {
+        let mut services = Vec::new();
+        collect(all, &mut services, findings);
+        let is_built = |service: Node| {
+            let extended = service.text_at(&["extends", "service"]).or(service.text_at(&["extends"]));
+            let parent = extended.filter(|_| service.at(&["extends", "file"]).is_none()).and_then(|it| all.get(it));
+            has_build(service) || parent.is_some_and(has_build)
+        };
+        let built = services.iter().filter(|(_, service)| is_built(*service));
+        let built: HashSet<&str> = built.filter_map(|(_, service)| service.text_at(&["image"]).map(untagged)).collect();
+        for (name, service) in services {
+            let Some(mut finding) = value::reference_under(Format::Compose, service, "image") else {
+                findings.clues.extend(has_build(service).then(|| Clue::Builds { service: name.into() }));
+                continue;
+            };
+            if let Subject::Image(image) = &finding.subject {
+                findings.clues.push(Clue::Runs { service: name.into(), image: image.to_string() });
+                if built.contains(untagged(&image.to_string())) {
+                    finding.skip("Compose builds this image (`build`), so no registry has its digest");
+                } else if matches!(service.text_at(&["pull_policy"]), Some("never" | "build")) {
+                    finding.skip("its `pull_policy` runs a local image, not one from a registry");
+                }
+            } else if is_built(service) {
+                finding.skip("Compose builds this image (`build`), so no registry has its digest");
+            }
+            finding.workload = Some(format!("service {name}").into());
+            findings.add(finding);
+        }
+    }
+}
+
+/// The services of a map, those that it merges included.
+fn collect<'d>(map: Node<'d>, services: &mut Vec<(&'d str, Node<'d>)>, findings: &mut Findings) {
+    if findings.is_first_visit(map, "services") {
+        map.items().for_each(|merged| collect(merged, services, findings));
+        for (name, service) in map.entries() {
+            if name == "<<" { collect(service, services, findings) } else { services.push((clipped(name), service)) }
+        }
+    }
+}
+
+fn has_build(service: Node) -> bool {
+    service.get("build").is_some_and(|build| !build.is_null())
+}
+
+/// `app` and `app:latest` are one image.
+fn untagged(image: &str) -> &str {
+    clipped(image).trim().trim_end_matches(":latest")
+}

@@ -1,0 +1,185 @@
+//! Values files that lie over a `values.yaml`, and where a Helm image map takes its first digest.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::{Choices, policy};
+use crate::image::Name;
+use crate::scan::Site;
+use crate::scan::clue::Clue;
+use crate::scan::formats::helm::{ImageMap, Naming};
+use crate::scan::source::{folder, yaml_stem};
+use crate::scan::split::{Content, Form, Home, Split};
+
+/// Their charts in prometheus-community put the tag in a label or add to it. They are in no Prometheus namespace.
+const OTHER_EXPORTERS: [&str; 9] = [
+    "danielqsj/kafka-exporter",
+    "justwatch/elasticsearch_exporter",
+    "kbudde/rabbitmq-exporter",
+    "kube-state-metrics/kube-state-metrics",
+    "natsio/prometheus-nats-exporter",
+    "nginx/nginx-prometheus-exporter",
+    "oliver006/redis_exporter",
+    "percona/mongodb_exporter",
+    "wrouesnel/postgres_exporter",
+];
+
+#[derive(Debug, Default)]
+pub struct Charts {
+    /// By folder.
+    folders: HashMap<Box<str>, Folder>,
+}
+
+#[derive(Debug, Default)]
+struct Folder {
+    is_chart: bool,
+    /// The image maps of its `values.yaml`, by key.
+    base: HashMap<u64, Arc<ImageMap>>,
+    /// By key, the repositories that other values files set without a tag, each with the first such file.
+    renames: HashMap<u64, Vec<(String, Arc<str>)>>,
+    renamed_to: HashSet<(u64, String)>,
+}
+
+fn is_base(path: &str) -> bool {
+    yaml_stem(path).is_some_and(|stem| stem == "values")
+}
+
+impl Charts {
+    pub fn new<'a>(clues: impl Iterator<Item = (&'a Arc<str>, &'a Clue)>) -> Self {
+        let mut folders: HashMap<Box<str>, Folder> = HashMap::new();
+        for (path, clue) in clues.filter(|(_, clue)| matches!(clue, Clue::Chart | Clue::ImageMap(_))) {
+            let folder = folders.entry(folder(path).into()).or_default();
+            match clue {
+                Clue::ImageMap(map) if is_base(path) => drop(folder.base.insert(map.key, Arc::clone(map))),
+                Clue::ImageMap(map) => {
+                    if let Some(repository) = map.naming.repository.clone().filter(|_| !map.sets_tag)
+                        && folder.renamed_to.insert((map.key, repository.clone()))
+                    {
+                        folder.renames.entry(map.key).or_default().push((repository, Arc::clone(path)));
+                    }
+                }
+                _ => folder.is_chart = true,
+            }
+        }
+        Self { folders }
+    }
+
+    /// Whether this is a lone `tag` that the values beneath give no image for.
+    pub fn is_stray_tag(&self, site: &Site, split: &Split) -> bool {
+        split.helm.as_ref().is_some_and(|map| map.is_tentative && self.naming(site, map).repository.is_none())
+    }
+
+    pub fn naming(&self, site: &Site, map: &ImageMap) -> Naming {
+        self.base(site, map).map_or_else(|| map.naming.clone(), |base| map.naming.over(&base.naming))
+    }
+
+    /// Where a map that has no digest yet takes one, or why that is for a person to say.
+    pub fn home(
+        &self,
+        site: &Site,
+        split: &Split,
+        map: &ImageMap,
+        name: &Name,
+        choices: &Choices,
+    ) -> Result<Home, String> {
+        let base = self.base(site, map);
+        let key = |key: &str, form| Home::Key(key.into(), form);
+        // A digest in the values beneath would beat this tag, unless the same key overrides it.
+        let inherited = base.and_then(ImageMap::held_digest).map(|(field, form)| key(field, form));
+        let chosen = choices.digest_field.map(|field| match (field, split.field(field).map(|field| &field.content)) {
+            ("tag", _) => Home::Tag,
+            (_, Some(Content::Digest(_, form))) => key(field, *form),
+            _ => key(field, if choices.digest_prefix.unwrap_or(field != "sha") { Form::Whole } else { Form::Hex }),
+        });
+        let home = match inherited.or(chosen) {
+            Some(home) => home,
+            None => self.guess(site, map, base, name, choices)?,
+        };
+        match &home {
+            Home::Key(key, _) => match split.field(key) {
+                Some(field) if field.slot.is_none() => Err(format!(
+                    "`{key}` holds something else, or has an anchor; leave it empty, or change `digestField`"
+                )),
+                None if split.opening.is_none() => {
+                    Err(format!("`{key}` cannot be inserted here safely; add it yourself, with an empty value"))
+                }
+                _ => Ok(home),
+            },
+            Home::Tag => Ok(home),
+        }
+    }
+
+    fn guess(
+        &self,
+        site: &Site,
+        map: &ImageMap,
+        base: Option<&ImageMap>,
+        name: &Name,
+        choices: &Choices,
+    ) -> Result<Home, String> {
+        let ambiguous = |why: &str, field: &str| {
+            Err(format!("{why}; settle it with {}", policy(name, &format!("digestField: {field}"))))
+        };
+        let folder = self.folders.get(folder(&site.path)).filter(|_| map.is_file);
+        let in_chart = folder.is_some_and(|folder| folder.is_chart);
+        // A map with only a tag has the fields of the one beneath.
+        let lent = base.filter(|_| map.naming.repository.is_none());
+        let has = |key| map.has_field(key) || lent.is_some_and(|base| base.has_field(key));
+        let usual_field = ["digest", "sha"].into_iter().find(|key| has(key));
+
+        if lent.is_some_and(|base| base.has_appended_digest) && map.digest_fields.is_empty() {
+            return Ok(Home::Tag);
+        }
+        if let Some(field) = map.digest_fields.iter().find(|field| field.digest().is_some()) {
+            return ambiguous(&format!("`{}` may be this image's digest or another's", field.key), &field.key);
+        }
+        if has("sha") {
+            return ambiguous("charts disagree on whether `sha` takes `sha256:` (`digestPrefix: true` adds it)", "sha");
+        }
+        if has("digest") && in_chart && is_base(&site.path) {
+            return ambiguous("a digest in a chart's own values would beat every override of the tag", "digest");
+        }
+        if map.tag_is_version || breaks_on_appended_digest(name) {
+            let field = usual_field.unwrap_or(if map.tag_is_version || name.path().ends_with("metrics") {
+                "sha"
+            } else {
+                "digest"
+            });
+            return ambiguous("this image's usual chart breaks on tag@digest, so see which key it has for one", field);
+        }
+        let renames = folder.filter(|_| is_base(&site.path)).and_then(|folder| folder.renames.get(&map.key));
+        let is_other = |(repository, _): &&(String, _)| Some(repository) != map.naming.repository.as_ref();
+        if let Some((_, path)) = renames.into_iter().flatten().find(is_other) {
+            let why = format!("{path} sets another repository and no tag, so it would get this digest too");
+            return ambiguous(&why, usual_field.unwrap_or("tag"));
+        }
+        let base_is_filled_now = base
+            .is_some_and(|base| !in_chart && base.sets_tag && !base.has_appended_digest && base.has_field("digest"));
+        Ok(match has("digest") || base_is_filled_now {
+            true => {
+                Home::Key("digest".into(), if choices.digest_prefix == Some(false) { Form::Hex } else { Form::Whole })
+            }
+            false => Home::Tag,
+        })
+    }
+
+    /// The map at the same key of the `values.yaml` beside the site's file.
+    fn base(&self, site: &Site, map: &ImageMap) -> Option<&ImageMap> {
+        let folder = self.folders.get(folder(&site.path)).filter(|_| map.is_file && !is_base(&site.path))?;
+        let base = folder.base.get(&map.key)?;
+        // `redis-values.yaml` with an image of its own may be for another chart than its neighbour.
+        let is_override = folder.is_chart
+            || yaml_stem(&site.path).is_some_and(|stem| stem.starts_with("values"))
+            || map.naming.repository.as_ref().is_none_or(|own| Some(own) == base.naming.repository.as_ref());
+        is_override.then_some(base)
+    }
+}
+
+/// Mirrors keep the end of the path, so only that is compared.
+fn breaks_on_appended_digest(name: &Name) -> bool {
+    let mut parts = name.path().rsplit('/');
+    let (last, namespace) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    namespace == "ingress-nginx"
+        || (last.ends_with("exporter") && (namespace == "prom" || namespace.starts_with("prometheus")))
+        || OTHER_EXPORTERS.iter().any(|exporter| exporter.split_once('/') == Some((namespace, last)))
+}

@@ -1,0 +1,98 @@
+//! Names that do not reach a registry as they are written, because another file replaces or builds them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use regex::RegexSet;
+
+use crate::scan::clue::Clue;
+use crate::scan::source::folder;
+use crate::scan::{Format, Site};
+
+/// Each value is the path of the first file that says so.
+#[derive(Debug, Default)]
+pub struct Replaced {
+    replaced: Names,
+    /// Those that get another name and keep their tag.
+    renamed: Names,
+    unreadable: Option<Arc<str>>,
+    /// By the path of a Compose file, and an image as it is written there.
+    built: HashMap<(Arc<str>, String), Arc<str>>,
+}
+
+/// Kustomize compares names as they are spelt, and reads each as a regular expression.
+#[derive(Debug, Default)]
+struct Names {
+    literal: HashMap<String, Arc<str>>,
+    patterns: RegexSet,
+    pattern_paths: Vec<Arc<str>>,
+}
+
+impl Replaced {
+    pub fn new<'a>(clues: impl Iterator<Item = (&'a Arc<str>, &'a Clue)>) -> Self {
+        let (mut replaced, mut renamed, mut unreadable) = (Vec::new(), Vec::new(), None);
+        let (mut builders, mut services) = (HashMap::new(), Vec::new());
+        for (path, clue) in clues {
+            match clue {
+                Clue::Replaces { name, keeps_tag } => {
+                    replaced.push((name, path));
+                    renamed.extend(keeps_tag.then_some((name, path)));
+                }
+                Clue::Unreadable => unreadable = unreadable.or(Some(Arc::clone(path))),
+                Clue::Builds { service } => drop(builders.entry((folder(path), service)).or_insert(path)),
+                Clue::Runs { service, image } => services.push((path, service, image)),
+                Clue::Flux(_) | Clue::Chart | Clue::ImageMap(_) => {}
+            }
+        }
+        let built = services.into_iter().filter_map(|(path, service, image)| {
+            Some(((Arc::clone(path), image.clone()), Arc::clone(builders.get(&(folder(path), service))?)))
+        });
+        Self { replaced: Names::new(replaced), renamed: Names::new(renamed), unreadable, built: built.collect() }
+    }
+
+    /// Why a digest at this site would do harm.
+    pub fn objection(&self, site: &Site) -> Option<String> {
+        let image = site.subject.image()?;
+        let name = image.typed_name();
+        match site.format {
+            Format::Compose => {
+                let path = self.built.get(&(Arc::clone(&site.path), image.to_string()))?;
+                Some(format!("{path} has Compose build this image (`build`), so no registry has its digest"))
+            }
+            Format::Kubernetes | Format::Kustomize | Format::Helm => {
+                if let Some(path) = self.renamed.find(name) {
+                    return Some(format!(
+                        "{path} renames it without giving a tag, so a digest would go along to another repository; \
+                         add `newTag` there"
+                    ));
+                }
+                match (image.tag(), self.replaced.find(name), &self.unreadable) {
+                    (None, Some(path), _) => Some(format!("{path} replaces this name; pin the image there")),
+                    (None, None, Some(path)) => Some(format!(
+                        "{path} might replace this name, but does not parse; correct it, or write a tag here"
+                    )),
+                    _ => None,
+                }
+            }
+            Format::Dockerfile | Format::Ecs | Format::Pulumi | Format::Marker => None,
+        }
+    }
+}
+
+impl Names {
+    fn new(names: Vec<(&String, &Arc<str>)>) -> Self {
+        let anchored = |name: &str| format!("^(?:{name})$");
+        let is_pattern = |name: &str| name.contains(['*', '+', '|']) && regex::Regex::new(&anchored(name)).is_ok();
+        let (patterns, literal): (Vec<_>, Vec<_>) = names.into_iter().partition(|(name, _)| is_pattern(name));
+        Self {
+            literal: literal.into_iter().rev().map(|(name, path)| (name.clone(), Arc::clone(path))).collect(),
+            patterns: RegexSet::new(patterns.iter().map(|(name, _)| anchored(name))).unwrap_or_default(),
+            pattern_paths: patterns.into_iter().map(|(_, path)| Arc::clone(path)).collect(),
+        }
+    }
+
+    fn find(&self, name: &str) -> Option<&Arc<str>> {
+        let by_pattern = || self.pattern_paths.get(self.patterns.matches(name).into_iter().next()?);
+        self.literal.get(name).or_else(|| if self.patterns.is_empty() { None } else { by_pattern() })
+    }
+}
