@@ -12,7 +12,7 @@ use crate::image::{Name, Pin, Tag};
 use crate::policy::tags::compare_versions;
 
 /// Something that a person took out of a file, and that must not come back.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Hold {
     pub path: Arc<str>,

@@ -66,6 +66,11 @@ impl Notes {
         self.tracks.get(self.tracks.binary_search_by(|track| track.key().cmp(&(image, place))).ok()?)
     }
 
+    #[cfg(test)]
+    pub fn track_count(&self) -> usize {
+        self.tracks.len()
+    }
+
     pub(super) fn track_mut(&mut self, image: &Name, place: &Place) -> &mut Track {
         let index = self.tracks.binary_search_by(|track| track.key().cmp(&(image, place))).unwrap_or_else(|index| {
             self.tracks.insert(index, Track { image: image.clone(), place: place.clone(), seen: Vec::new() });

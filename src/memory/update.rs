@@ -1,6 +1,6 @@
 //! What a pass adds to the notes, and what it lets go of.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,6 +27,13 @@ struct Interest {
 
 type Interests = BTreeMap<(Name, Place), Interest>;
 
+impl Interest {
+    /// The longest wait, if superseded digests are of use.
+    fn superseded_wait(&self) -> Option<Duration> {
+        self.waits.iter().max().copied().filter(|_| self.takes_superseded)
+    }
+}
+
 impl Notes {
     /// The notes after a pass whose pushes went through, and when the next wait in them ends. A pass that follows
     /// with nothing new leaves them as they are.
@@ -45,6 +52,12 @@ impl Notes {
         notes.sort_holds();
         let sources = Sources::after(survey, |index| pushed(plan.entries.get(index)?));
         let interests = interests(plan, &sources, now);
+        // What a source held until this pass's push is a sighting too.
+        for ((image, place), interest) in interests.iter().filter(|(_, interest)| interest.takes_superseded) {
+            if let Some(Ok(pin)) = memory.sources.get(image, place).map(|source| &source.pin) {
+                notes.track_mut(image, place).see(pin, now, interest.superseded_wait());
+            }
+        }
         if !notes.tracks.is_empty() {
             notes.age_tracks(&interests, &unsettled(survey, plan), &sources, facts);
         }
@@ -52,7 +65,7 @@ impl Notes {
         for ((image, place), interest) in &interests {
             let Some((pin, seen)) = &interest.present else { continue };
             let track = notes.track_mut(image, place);
-            track.see(pin, *seen, interest.waits.iter().max().copied().filter(|_| interest.takes_superseded));
+            track.see(pin, *seen, interest.superseded_wait());
             let awaited = track.seen.iter().filter(|sighting| interest.takes_superseded || !sighting.superseded);
             ends.extend(awaited.flat_map(|sighting| interest.waits.iter().map(|wait| sighting.since + *wait)));
         }
@@ -98,6 +111,10 @@ impl Notes {
                 .filter(is_gone),
         );
         holds.extend(self.holds.iter().filter(|hold| !read.contains(&hold.path)));
+
+        // What is stored keeps its order, so that reading it back changes nothing.
+        let stored: HashMap<&Hold, usize> = self.holds.iter().zip(0..).collect();
+        holds.sort_by_key(|hold| stored.get(hold).copied().unwrap_or(usize::MAX));
 
         let is_unread = |path: &str| plan.problems.iter().any(|problem| *problem.path == *path);
         let mut by_place: BTreeMap<_, Vec<&Hold>> = BTreeMap::new();

@@ -9,6 +9,8 @@ pub mod gates;
 mod promote;
 mod select;
 mod settings;
+#[cfg(test)]
+mod simulation;
 pub mod tags;
 
 pub use decide::{Case, Lack, Mode, decide, resolve, standing};

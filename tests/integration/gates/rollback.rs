@@ -1,0 +1,178 @@
+//! `git revert` is the rollback.
+
+use std::fmt::Write;
+
+use serde_json::json;
+
+use super::{Scene, pinned, versioned};
+use crate::support::fleet::{APP, Fleet};
+use crate::support::git_server::{Ask, Fault, git_command};
+use crate::support::process::{succeed, until};
+use crate::support::world::{STALE, deployment};
+
+/// A scene in which the daemon has just written a bad image, and that image's digest.
+fn bad_update() -> (Scene, String) {
+    let scene = Scene::new(json!({}));
+    let bad = scene.push("bad");
+    scene.expect("update", &bad);
+    scene.fleet.remote.checkout("main");
+    (scene, bad)
+}
+
+/// Adds many commits to `main` at once.
+fn bury(scene: &Scene, commits: usize) {
+    let mut script = format!("reset refs/heads/main\nfrom {}\n", scene.fleet.remote.tip());
+    for n in 0..commits {
+        let head = "commit refs/heads/main\ncommitter P <p@example.com> 1700000000 +0000\ndata 4\nEdit\n";
+        writeln!(script, "{head}M 100644 inline notes.txt\ndata 6\n{n:06}").unwrap();
+    }
+    let script = std::fs::File::open(scene.fleet.world.folder(&[("script", &script)]).join("script")).unwrap();
+    succeed(git_command(&scene.fleet.remote.bare).args(["fast-import", "--quiet"]).stdin(script));
+}
+
+#[test]
+fn a_rollback_holds_however_it_reaches_the_branch_and_the_next_digest_flows() {
+    let ways: [&[&[&str]]; 4] = [
+        &[&["revert", "--no-edit", "HEAD"]],
+        &[&["checkout", "HEAD~", "--", "web.yaml"], &["commit", "-m", "Go back"]],
+        &[
+            &["switch", "-c", "fix"],
+            &["revert", "--no-edit", "HEAD"],
+            &["switch", "main"],
+            &["merge", "--no-ff", "--no-edit", "fix"],
+        ],
+        &[
+            &["switch", "-c", "fix"],
+            &["revert", "--no-edit", "HEAD"],
+            &["switch", "main"],
+            &["merge", "--squash", "fix"],
+            &["commit", "-m", "Fix the shop (#7)"],
+        ],
+    ];
+    for commands in ways {
+        let (scene, _) = bad_update();
+        let person = &scene.fleet.remote.person;
+        commands.iter().for_each(|command| drop(person.git(command)));
+        person.git(&["push", "-q", "origin", "HEAD:main"]);
+        let commit = scene.fleet.remote.tip();
+        bury(&scene, 3);
+        let reason = scene.expect("held", &scene.first);
+        assert!(reason.contains(&commit[..7]) && reason.contains("next new digest"), "{reason}");
+        scene.expect("update", &scene.push("fixed"));
+    }
+}
+
+#[test]
+fn a_rollback_follows_its_file_through_renames_and_binds_no_other() {
+    let (scene, bad) = bad_update();
+    let remote = &scene.fleet.remote;
+    remote.revert_tip();
+    remote.person.git(&["mv", "web.yaml", "moved.yaml"]);
+    remote.push_staged("main");
+    remote.commit(&[("other.yaml", &pinned(&scene.first))]);
+    remote.person.git(&["mv", "moved.yaml", "shop.yaml"]);
+    std::fs::write(remote.work.join("shop.yaml"), format!("# edited too\n{}", pinned(&scene.first))).unwrap();
+    remote.person.git(&["add", "-A"]);
+    remote.push_staged("main");
+    scene.expect_at("shop.yaml", "held", &format!("stable@{}", scene.first));
+    assert_eq!(remote.read("other.yaml"), pinned(&bad));
+}
+
+#[test]
+fn putting_the_image_back_by_hand_releases_it() {
+    let (scene, bad) = bad_update();
+    scene.fleet.remote.revert_tip();
+    scene.expect("held", &scene.first);
+    scene.fleet.remote.revert_tip();
+    scene.expect("current", &bad);
+    scene.expect("update", &scene.push("first"));
+    scene.expect("update", &scene.push("bad"));
+}
+
+#[test]
+fn an_edit_forward_or_a_dropped_digest_is_no_rollback_but_a_reverted_first_pin_is() {
+    let (scene, newest) = bad_update();
+    for edit in [pinned(STALE), deployment(APP)] {
+        scene.fleet.remote.commit(&[("web.yaml", &edit)]);
+        scene.expect("update", &newest);
+    }
+    scene.fleet.remote.revert_tip();
+    assert_eq!(scene.fleet.once().exits(0).outcomes(), ["held"]);
+}
+
+#[test]
+fn a_lowered_tag_holds_every_tag_up_to_the_one_that_was_left() {
+    let scene = Scene::new(json!({"tags": {"bump": "minor"}}));
+    let Fleet { registry, remote, .. } = &scene.fleet;
+    let [_, low, _, high] = ["1.1.0", "1.2.0", "1.4.0", "1.10.0"].map(|tag| registry.push("acme/app", tag, ""));
+    remote.commit(&[("web.yaml", &versioned("1.10.0", &high))]);
+    remote.commit(&[("web.yaml", &deployment("ghcr.io/acme/app:1.2.0"))]);
+    scene.expect_at("web.yaml", "update", &format!("1.2.0@{low}"));
+    registry.delete("acme/app", "1.10.0");
+    assert!(scene.expect_at("web.yaml", "held", &format!("1.2.0@{low}")).contains("a tag above 1.10.0"));
+    let fixed = registry.push("acme/app", "1.10.1", "");
+    scene.expect_at("web.yaml", "update", &format!("1.10.1@{fixed}"));
+}
+
+#[test]
+fn a_rollback_is_found_deep_in_the_history_and_then_remembered_beyond_it() {
+    let (scene, _) = bad_update();
+    scene.fleet.remote.revert_tip();
+    bury(&scene, 990);
+    scene.expect("held", &scene.first);
+    bury(&scene, 50);
+    scene.expect("held", &scene.first);
+
+    scene.set_state("{");
+    assert!(scene.expect("held", &scene.first).contains("corrupt"));
+    scene.set_state(r#"{"version": 1}"#);
+    scene.expect("update", &scene.push("bad"));
+}
+
+#[test]
+fn history_is_fetched_only_for_an_update_and_without_it_nothing_is_written() {
+    let mut scene = Scene::new(json!({}));
+    scene.fleet.settings["stateDir"] = json!(scene.fleet.world.folder(&[]));
+    scene.expect("current", &scene.first);
+    let second = scene.push("second");
+    scene.fleet.remote.fail(Ask::Download, 1, Fault::Status(403, "no".into()));
+    assert!(scene.expect("failed", &scene.first).contains("history"));
+    scene.expect("update", &second);
+}
+
+#[test]
+fn a_running_daemon_notices_a_rollback_among_many_new_commits() {
+    let mut scene = Scene::new(json!({}));
+    scene.fleet.repository()["schedule"] = json!("1s");
+    let bad = scene.push("bad");
+    let daemon = scene.fleet.world.start(&["run", "--config", &scene.fleet.config()]);
+    until("the bad image lands", || scene.fleet.remote.read("web.yaml").contains(&bad));
+    daemon.signal("STOP");
+    scene.fleet.remote.revert_tip();
+    bury(&scene, 40);
+    daemon.signal("CONT");
+    until("the hold is logged", || daemon.log().contains("back in commit"));
+    assert_eq!(scene.fleet.remote.read("web.yaml"), pinned(&scene.first));
+}
+
+#[test]
+fn history_tells_what_stood_where_and_marks_the_rollback() {
+    let (scene, bad) = bad_update();
+    let Fleet { remote, world, .. } = &scene.fleet;
+    remote.revert_tip();
+    let revert = remote.tip();
+    remote.person.git(&["mv", "web.yaml", "shop.yaml"]);
+    remote.push_staged("main");
+
+    let told = world.tagpin_in(&remote.work, &["history", "ghcr.io/acme/app", "--format", "json"]).exits(0).json();
+    let stays = told["history"].as_array().unwrap().iter();
+    let stays: Vec<_> =
+        stays.map(|stay| json!([stay["path"], stay["digest"], stay["until"].is_null(), stay["rollback"]])).collect();
+    let first = &scene.first;
+    assert_eq!(
+        json!(stays),
+        json!([["shop.yaml", first, true, true], ["shop.yaml", bad, false, false], ["shop.yaml", first, false, false]])
+    );
+    world.tagpin_in(&remote.work, &["history", APP]).exits(0).says(&revert[..7]).says("rollback");
+    world.tagpin(&["history", APP]).exits(2).says("not a git checkout");
+}
