@@ -46,6 +46,8 @@ pub struct Config {
     /// Which sites to track, and how. Every matching policy applies, in order.
     #[serde(default)]
     pub policies: Vec<Arc<Policy>>,
+    #[serde(skip)]
+    written: serde_yaml::Value,
 }
 
 /// A repository's own `.tagpin.yaml`. Anyone who can commit can write it, so it names no file, secret or address.
@@ -99,7 +101,22 @@ impl Config {
     pub fn parse(name: &str, bytes: &[u8], folder: &Path) -> Result<Self, Invalid> {
         let mut config = load::parse(name, bytes, Some(folder), Self::mistakes)?;
         config.repositories = config.repositories.into_iter().map(|repository| repository.anchored(folder)).collect();
+        let text = crate::scan::decode_text(bytes);
+        config.written = serde_yaml::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+        // The loader has read and merged this same text, so neither step can fail.
+        let _ = config.written.apply_merge();
         Ok(config)
+    }
+
+    /// The file's YAML, by which a reload tells what has changed.
+    pub fn written(&self) -> &serde_yaml::Value {
+        &self.written
+    }
+
+    /// What to tell someone who gives `run` a config with nothing to run on.
+    pub fn lacks_repositories(&self) -> Option<String> {
+        let advice = "the config has no `repositories`; add one with a `name` and a `url`";
+        self.repositories.is_empty().then(|| advice.into())
     }
 
     /// The configured directory, or the user's cache if there is one.

@@ -3,57 +3,103 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use chrono::Utc;
+use chrono::TimeDelta;
+use tokio::time::{sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::backoff::Backoff;
 use super::board::Board;
-use super::{Reporter, Worker, journal};
+use super::desk::Desk;
+use super::notify::Herald;
+use super::timetable::{Now, Pace, Timetable};
+use super::tracked::Tracked;
+use super::{Worker, journal};
 use crate::plan::Expiry;
 use crate::report::Report;
 
-const FIRST_RETRY: Duration = Duration::from_secs(1);
+/// The wall clock is looked at this often, in case it was set or the machine was suspended.
+const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 
-/// Makes a pass now, then by the schedule, until `stop`.
-pub async fn watch(
-    mut worker: Worker,
-    started: Instant,
-    board: Arc<Board>,
-    reporter: Reporter,
-    stop: CancellationToken,
-) {
-    let name = worker.repository().name.clone();
-    let mut backoff = Backoff::starting_at(FIRST_RETRY);
-    let mut last = Report::default();
-    let (mut tick, mut expiry) = (started, Expiry::All(started));
-    loop {
-        board.begin(&name);
-        let report = worker.pass(&[expiry]).await;
+/// Shows a dry run's report, when its diff has changed.
+pub type Reporter = Arc<dyn Fn(&Report) + Send + Sync>;
+
+pub struct Watch {
+    pub worker: Worker,
+    pub desk: Arc<Desk>,
+    pub board: Arc<Board>,
+    pub reporter: Reporter,
+}
+
+/// Why a pass begins.
+struct Call {
+    expiries: Vec<Expiry>,
+    first_event: Option<Instant>,
+}
+
+impl Watch {
+    /// Makes a pass now, then by the schedule and on webhooks, until `stop`.
+    pub async fn run(mut self, start: Now, stop: CancellationToken) {
+        let mut timetable = Timetable::new(self.worker.repository().schedule.clone(), start);
+        let mut pace = Pace::new(start.steady);
+        let mut herald = Herald::new(&self.board.config(), self.worker.repository());
+        let mut next = Some(Call { expiries: vec![Expiry::All(start.steady)], first_event: None });
+        while let Some(call) = next {
+            self.pass(&call.expiries, &mut timetable, &mut herald).await;
+            if let Some(first_event) = call.first_event {
+                pace.passed(first_event, Instant::now());
+            }
+            next = stop.run_until_cancelled(self.next_call(&mut timetable, &pace)).await;
+        }
+    }
+
+    async fn pass(&mut self, expiries: &[Expiry], timetable: &mut Timetable, herald: &mut Herald) {
+        self.desk.begin();
+        let report = self.worker.pass(expiries).await;
+        herald.announce(&report, &self.board.notifier);
+
+        let now = Now::read();
+        timetable.passed(&report, self.worker.has_unknowns(), now);
+        let next_pass =
+            TimeDelta::from_std(timetable.wait(now)).ok().and_then(|wait| now.wall.checked_add_signed(wait));
+        let tracked = Tracked::new(&report, self.worker.images(), &self.board.config().registries);
+        let last = self.desk.record().report;
+        let report = self.desk.end(report, tracked, next_pass);
         journal::record(&report, &last);
         if report.diff != last.diff {
-            reporter(&report);
+            (self.reporter)(&report);
         }
-        board.end(&name);
+    }
 
-        let scheduled = worker.repository().schedule.wait(Utc::now(), tick.elapsed());
-        let wait = if report.failure.is_some() {
-            backoff.wait()
-        } else if worker.has_unknowns() {
-            backoff.wait().min(scheduled)
-        } else {
-            backoff = Backoff::starting_at(FIRST_RETRY);
-            scheduled
-        };
-        last = report;
-        let wake = Instant::now() + wait;
-        if stop.run_until_cancelled(tokio::time::sleep_until(wake.into())).await.is_none() {
-            return;
+    async fn next_call(&mut self, timetable: &mut Timetable, pace: &Pace) -> Call {
+        loop {
+            let event = async {
+                if pace.rested() > Instant::now() {
+                    sleep_until(pace.rested().into()).await;
+                }
+                self.desk.rung().await;
+            };
+            let rang = tokio::select! {
+                () = event => true,
+                () = sleep(timetable.wait(Now::read()).min(LONGEST_SLEEP)) => false,
+            };
+            let mut expiries = timetable.due(Now::read());
+            if !rang && expiries.is_empty() {
+                continue;
+            }
+            let events = self.desk.take();
+            let first_event = events.as_ref().map(|(_, arrivals)| arrivals.first);
+            match events {
+                Some((concern, arrivals)) if concern.everything => {
+                    // The later floor must come last.
+                    expiries.retain(|expiry| !matches!(expiry, Expiry::All(tick) if *tick < arrivals.last));
+                    expiries.insert(0, Expiry::All(arrivals.last));
+                }
+                Some((concern, arrivals)) if !concern.images.is_empty() => {
+                    expiries.push(Expiry::Images(concern.images, arrivals.last));
+                }
+                None if expiries.is_empty() => continue,
+                _ => {}
+            }
+            return Call { expiries, first_event };
         }
-        expiry = if wait >= scheduled {
-            tick = wake;
-            Expiry::All(tick)
-        } else {
-            Expiry::Unknown
-        };
     }
 }

@@ -6,7 +6,7 @@ use super::Report;
 use crate::image::{Digest, Name, Pin, Tag};
 use crate::plan::{Entry, PullLink};
 use crate::policy::Outcome;
-use crate::scan::Format;
+use crate::scan::{Format, Subject};
 
 #[derive(Serialize)]
 pub struct Document<'a> {
@@ -25,6 +25,9 @@ pub struct Site<'a> {
     pub format: Format,
     pub workload: Option<&'a str>,
     pub image: Option<&'a Name>,
+    /// What stands at the site, if no image can be read from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<&'a str>,
     pub tag: Option<&'a Tag>,
     pub digest: Option<&'a Digest>,
     pub outcome: Outcome,
@@ -76,6 +79,10 @@ impl<'a> Site<'a> {
             format: entry.site.format,
             workload: entry.site.workload.as_deref(),
             image: image.map(|image| image.name()),
+            text: match &entry.site.subject {
+                Subject::Skipped { text, .. } | Subject::Malformed { text, .. } if image.is_none() => Some(text),
+                _ => None,
+            },
             tag: image.and_then(|image| image.tag()),
             digest: image.and_then(|image| image.digest()),
             outcome: entry.decision.outcome,

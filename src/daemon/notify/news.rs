@@ -1,0 +1,196 @@
+//! What is worth telling about a pass. Serialized, it is the message that `json` receivers get.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::config::service::Topic;
+use crate::image::{Digest, Name, Pin, Tag};
+use crate::plan::Entry;
+use crate::policy::Outcome;
+use crate::report::Report;
+
+#[derive(Debug, Serialize)]
+pub struct News {
+    pub repository: String,
+    pub url: String,
+    pub time: DateTime<Utc>,
+    #[serde(flatten)]
+    pub story: Story,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(tag = "event", rename_all = "camelCase")]
+pub enum Story {
+    Update { branch: String, before: String, after: String, commits: Vec<Commit>, changes: Vec<Change> },
+    PullRequest { number: u64, link: String, changes: Vec<Change> },
+    Failure { failures: Vec<Failure> },
+    Recovery { failures: Vec<Failure> },
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Commit {
+    pub id: String,
+    pub subject: String,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Change {
+    pub image: Name,
+    pub tag: Option<Tag>,
+    pub digest: Option<Digest>,
+    pub to: Pin,
+    pub paths: BTreeSet<Arc<str>>,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Failure {
+    pub subject: String,
+    pub message: String,
+}
+
+/// What receivers already know.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Told {
+    /// By subject. A failure whose message changes is still the same failure.
+    failures: BTreeMap<String, String>,
+    /// Forges number them upwards.
+    last_pull_request: u64,
+}
+
+const BRANCH: &str = "the branch";
+const SIDE_WORK: &str = "pull requests and state";
+
+impl Story {
+    pub fn topic(&self) -> Topic {
+        match self {
+            Self::Update { .. } => Topic::Update,
+            Self::PullRequest { .. } => Topic::PullRequest,
+            Self::Failure { .. } | Self::Recovery { .. } => Topic::Failure,
+        }
+    }
+}
+
+impl Told {
+    /// The stories in a report, and what will have been told after them.
+    pub fn update(&self, report: &Report) -> (Vec<Story>, Self) {
+        let mut stories = Vec::from_iter(push(report));
+        stories.extend(pull_requests(report, self.last_pull_request));
+        let failures = self.failures_after(report);
+        let only_in = |these: &BTreeMap<String, String>, those: &BTreeMap<String, String>| {
+            let new = these.iter().filter(|(subject, _)| !those.contains_key(*subject));
+            let new = new.map(|(subject, message)| Failure { subject: subject.clone(), message: message.clone() });
+            Some(new.collect::<Vec<_>>()).filter(|new| !new.is_empty())
+        };
+        stories.extend(only_in(&failures, &self.failures).map(|failures| Story::Failure { failures }));
+        stories.extend(only_in(&self.failures, &failures).map(|failures| Story::Recovery { failures }));
+        let last_pull_request =
+            report.pull_requests.iter().map(|pull| pull.number).fold(self.last_pull_request, u64::max);
+        (stories, Self { failures, last_pull_request })
+    }
+
+    fn failures_after(&self, report: &Report) -> BTreeMap<String, String> {
+        // A pass that broke off cannot say that anything else has recovered.
+        let mut failures = if report.failure.is_some() { self.failures.clone() } else { BTreeMap::new() };
+        let whole = report.failure.iter().map(|failure| (BRANCH.to_owned(), failure.as_str()));
+        let beside = report.setbacks.iter().map(|setback| (SIDE_WORK.to_owned(), setback.as_str()));
+        let files = report.plan.problems.iter().map(|problem| (problem.path.to_string(), &*problem.message));
+        let sites = report.plan.entries.iter().filter(|entry| {
+            entry.decision.outcome == Outcome::Failed && report.failure.as_deref() != Some(&entry.decision.reason)
+        });
+        let sites = sites.map(|entry| (entry.label(), &*entry.decision.reason));
+        for (subject, message) in whole.chain(beside).chain(files).chain(sites) {
+            failures
+                .entry(subject)
+                .or_insert_with_key(|subject| self.failures.get(subject).map_or(message, String::as_str).to_owned());
+        }
+        failures
+    }
+}
+
+fn push(report: &Report) -> Option<Story> {
+    let (tip, last) = (report.tip.as_ref()?, report.commits.last()?);
+    let commits =
+        report.commits.iter().map(|commit| Commit { id: commit.id.to_string(), subject: commit.subject.clone() });
+    Some(Story::Update {
+        branch: tip.branch.clone(),
+        before: tip.commit.to_string(),
+        after: last.id.to_string(),
+        commits: commits.collect(),
+        changes: changes(report.plan.pushes().filter_map(|(index, ..)| report.plan.entries.get(index))),
+    })
+}
+
+fn pull_requests(report: &Report, after: u64) -> impl Iterator<Item = Story> {
+    let new = report.pull_requests.iter().filter(|pull| pull.number > after);
+    let mut new: BTreeMap<u64, (&str, Vec<&Entry>)> = new.map(|pull| (pull.number, (&*pull.url, Vec::new()))).collect();
+    for entry in &report.plan.entries {
+        if let Some((_, entries)) = entry.pull_request.as_ref().and_then(|pull| new.get_mut(&pull.number)) {
+            entries.push(entry);
+        }
+    }
+    new.into_iter().map(|(number, (link, entries))| Story::PullRequest {
+        number,
+        link: link.into(),
+        changes: changes(entries),
+    })
+}
+
+fn changes<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<Change> {
+    let mut paths: BTreeMap<_, BTreeSet<Arc<str>>> = BTreeMap::new();
+    for entry in entries {
+        if let Some((image, to)) = entry.image().zip(entry.decision.to.as_ref()) {
+            paths
+                .entry((image.name(), image.tag(), image.digest(), to))
+                .or_default()
+                .insert(Arc::clone(&entry.site.path));
+        }
+    }
+    let changes = paths.into_iter().map(|((image, tag, digest, to), paths)| Change {
+        image: image.clone(),
+        tag: tag.cloned(),
+        digest: digest.cloned(),
+        to: to.clone(),
+        paths,
+    });
+    changes.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::PullLink;
+
+    fn told(reports: impl IntoIterator<Item = Report>) -> Vec<String> {
+        let mut told = Told::default();
+        let tell = |report| {
+            let stories;
+            (stories, told) = told.update(&report);
+            let words = stories.iter().map(|story| match story {
+                Story::Failure { failures } => format!("{} began", failures[0].message),
+                Story::Recovery { failures } => format!("{} ended", failures[0].message),
+                Story::PullRequest { number, .. } => format!("#{number}"),
+                Story::Update { .. } => "update".into(),
+            });
+            words.collect::<Vec<_>>().join(", ")
+        };
+        reports.into_iter().map(tell).collect()
+    }
+
+    #[test]
+    fn a_failure_is_told_when_it_begins_and_ends_whatever_its_words_and_whatever_fails_meanwhile() {
+        let setback = |words: &str| Report { setbacks: vec![words.into()], ..Report::default() };
+        let down = Report { failure: Some("down".into()), ..Report::default() };
+        let reports = [setback("502"), setback("503"), down, setback("504"), Report::default(), Report::default()];
+        assert_eq!(told(reports), ["502 began", "", "down began", "down ended", "502 ended", ""]);
+    }
+
+    #[test]
+    fn a_pull_request_is_told_once() {
+        let link = |number: &u64| Arc::new(PullLink { number: *number, url: String::new() });
+        let open = |numbers: &[u64]| Report { pull_requests: numbers.iter().map(link).collect(), ..Report::default() };
+        assert_eq!(told([open(&[4]), open(&[]), open(&[4, 9, 7])]), ["#4", "", "#7, #9"]);
+    }
+}

@@ -1,0 +1,33 @@
+//! One pass over every repository, with no ports and no election.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use indicatif::ProgressBar;
+
+use super::Worker;
+use super::notify::{Herald, Notifier};
+use crate::config::Config;
+use crate::plan::{Expiry, Oracle};
+use crate::policy::Mode;
+use crate::report::Report;
+
+const LAST_NOTIFICATIONS: Duration = Duration::from_secs(15);
+
+pub async fn once(config: &Arc<Config>, dry_run: bool, progress: ProgressBar) -> Vec<Report> {
+    let notifier = Notifier::for_one_pass();
+    if !dry_run {
+        notifier.follow(config);
+    }
+    let expiry = [Expiry::All(Instant::now())];
+    let mut workers = Worker::all(config, &Oracle::new(config, Mode::Run, progress), dry_run);
+    let passes = workers.iter_mut().map(async |worker| {
+        let report = worker.pass(&expiry).await;
+        Herald::new(config, worker.repository()).announce(&report, &notifier);
+        report
+    });
+    let reports = join_all(passes).await;
+    notifier.finish(LAST_NOTIFICATIONS).await;
+    reports
+}
