@@ -1,0 +1,103 @@
+//! Messages to receivers, which here are recorders.
+
+use std::net::TcpListener;
+
+use serde_json::{Value, json};
+
+use super::wire::Recorder;
+use super::{Daemon, hmac_hex};
+use crate::support::fake_registry::Reply;
+use crate::support::fleet::{APP, Fleet};
+use crate::support::process::until;
+use crate::support::world::deployment;
+
+/// Has a receiver of each kind at `/KIND/hidden`.
+fn fleet_notifying(url: &str, kinds: &[&str]) -> Fleet {
+    let mut fleet = Fleet::new(&[("web.yaml", &deployment(APP))]);
+    fleet.world.set("KEY", "signing-key");
+    let receivers = kinds.iter().map(|kind| {
+        fleet.world.set(kind, format!("{url}/{kind}/hidden"));
+        let secret = Some(json!({"env": "KEY"})).filter(|_| *kind != "slack");
+        json!({"kind": kind, "url": {"env": kind}, "secret": secret})
+    });
+    fleet.settings["notify"] = receivers.collect();
+    fleet
+}
+
+fn events(recorder: &Recorder) -> Vec<Value> {
+    recorder.at("/json/hidden").iter().map(|message| message.json()["event"].clone()).collect()
+}
+
+#[test]
+fn one_pass_tells_each_kind_of_receiver_of_its_push_and_a_dry_or_quiet_one_tells_nobody() {
+    let (recorder, kinds) = (Recorder::start(), ["flux", "argocd", "slack", "json"]);
+    let mut fleet = fleet_notifying(&recorder.url, &kinds);
+    fleet.world.set("RUST_LOG", "trace");
+    let before = fleet.remote.tip();
+    fleet.run(&["--dry-run"]).exits(0);
+    let ran = fleet.once().exits(0);
+    assert!(!ran.text().contains("hidden") && !ran.text().contains("signing-key"), "{}", ran.text());
+    fleet.once().exits(0);
+
+    let [flux, argo, slack, plain] = kinds.map(|kind| {
+        let [message] = recorder.at(&format!("/{kind}/hidden")).try_into().unwrap();
+        message
+    });
+    for (message, header) in [(&flux, "x-signature"), (&argo, "x-hub-signature-256"), (&plain, "x-tagpin-signature")] {
+        assert_eq!(message.header(header), Some(&*format!("sha256={}", hmac_hex("signing-key", &message.body))));
+    }
+    let after = fleet.remote.tip();
+    let push = json!({
+        "ref": "refs/heads/main", "before": before, "after": after,
+        "repository": {"html_url": fleet.remote.url.trim_end_matches(".git"), "default_branch": "main"},
+        "commits": [{"id": after, "added": [], "modified": ["web.yaml"], "removed": []}],
+    });
+    assert_eq!((argo.header("x-github-event"), argo.json()), (Some("push"), push));
+    assert!(
+        slack.json()["text"].as_str().unwrap().contains("1 commit to `main` of `fleet`\n• `ghcr.io/acme/app:stable`")
+    );
+    let to = json!({"tag": "stable", "digest": fleet.registry.digest("acme/app", "stable")});
+    let change = json!({"image": "ghcr.io/acme/app", "tag": "stable", "digest": null, "to": to, "paths": ["web.yaml"]});
+    assert_eq!((&plain.json()["after"], &plain.json()["changes"]), (&json!(after), &json!([change])));
+}
+
+#[test]
+fn a_failure_is_told_when_it_begins_and_ends_even_across_runs() {
+    let recorder = Recorder::start();
+    let mut fleet = fleet_notifying(&recorder.url, &["json", "flux"]);
+    fleet.settings["stateDir"] = json!(fleet.world.folder(&[]));
+    fleet.registry.meddle(|_, _| Reply::new(404));
+    fleet.run(&["--dry-run"]).exits(1);
+    fleet.once().exits(1);
+    let daemon = Daemon::start(&fleet.world, &fleet.settings).ready();
+    fleet.registry.behave();
+    daemon.hint(APP);
+    until("the recovery is told", || events(&recorder).contains(&json!("recovery")));
+    assert_eq!(events(&recorder), ["failure", "update", "recovery"]);
+    assert_eq!(recorder.at("/json/hidden")[0].json()["failures"][0]["subject"], APP);
+    until("Flux is told of the push alone", || recorder.at("/flux/hidden").len() == 1);
+}
+
+#[test]
+fn a_dead_receiver_delays_no_commit_and_no_other_receiver() {
+    let mut statuses = [503, 200, 404].into_iter();
+    let recorder = Recorder::answering(move |request| {
+        format!("HTTP/1.1 {} X\r\nConnection: close\r\n\r\nno {}", statuses.next().unwrap(), request.path)
+    });
+    let mut fleet = fleet_notifying(&recorder.url, &["flux", "json"]);
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    fleet.world.set("flux", format!("http://{}/hidden", silent.local_addr().unwrap()));
+    let mut daemon = Daemon::start(&fleet.world, &fleet.settings).ready();
+    let digest = fleet.registry.push("acme/app", "stable", "new");
+    daemon.hint(APP);
+
+    let count = |name, result| daemon.metric(&format!(r#"notifications_total{{receiver="{name}",result="{result}"}}"#));
+    until("one message is retried and the next refused", || (count("json", "sent"), count("json", "failed")) == (1, 1));
+    assert!(fleet.remote.read("web.yaml").contains(&digest));
+    assert_eq!((count("flux", "sent"), count("flux", "failed")), (0, 0));
+    let warnings = daemon.status()["warnings"].to_string();
+    assert!(warnings.contains("cannot notify `json`: it answered 404") && !warnings.contains("hidden"), "{warnings}");
+    daemon.signal("TERM");
+    assert_eq!(daemon.exit_code(), Some(0));
+    assert!(!daemon.log().contains("hidden"));
+}

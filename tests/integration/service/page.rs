@@ -1,0 +1,91 @@
+//! The status page, in Chromium.
+
+use serde_json::json;
+
+use super::wire::Recorder;
+use super::{Daemon, wire};
+use crate::support::browser::{self, Scheme};
+use crate::support::fleet::{APP, Fleet};
+use crate::support::world::deployment;
+
+const ODD_PATH: &str = "\"><img src=x onerror=alert(1)>.yaml";
+
+/// Types into the page, clicks an outcome, and then shows what the page shows.
+const USER: &str = r#"<iframe src="/"></iframe><script>
+const frame = document.querySelector("iframe"), pause = () => new Promise((go) => setTimeout(go, 400));
+frame.onload = async () => {
+  const page = frame.contentDocument, words = page.querySelector("[name=q]"), seen = [];
+  const look = () => seen.push(frame.contentWindow.location.search + " " + page.querySelectorAll(".images tbody tr").length);
+  words.value = "ACME many.yaml";
+  words.dispatchEvent(new Event("input", {bubbles: true}));
+  await pause().then(look);
+  page.querySelector("nav button:enabled").click();
+  await pause().then(look);
+  page.getElementById("only-failed").click();
+  await pause().then(look);
+  document.body.textContent = seen.join(" | ");
+};
+</script>"#;
+
+fn started() -> (Fleet, Daemon) {
+    let many: Vec<_> = (0..120).map(|n| deployment(&format!("ghcr.io/acme/many-{n}:1"))).collect();
+    let mut fleet = Fleet::new(&[
+        ("many.yaml", &many.join("---\n")),
+        (ODD_PATH, &deployment(APP)),
+        ("web.yaml", &deployment(APP)),
+        ("z.yaml", &deployment("'</code><script>alert(1)</script><none>'")),
+    ]);
+    fleet.repository()["name"] = json!("<i>fleet");
+    fleet.settings["policies"] = json!([{"name": "all"}, {"name": "still", "paths": ["many.yaml"], "pause": true}]);
+    let daemon = Daemon::start(&fleet.world, &fleet.settings).ready();
+    (fleet, daemon)
+}
+
+#[test]
+fn failures_come_first_and_names_stay_text() {
+    let (fleet, daemon) = started();
+    let dom = |query: &str| browser::dom(&fleet.world, &format!("http://{}/{query}", daemon.status));
+    let (all, one, odd) = (dom(""), dom("?q=acme/app"), dom("?q=%22%3E%3Cimg"));
+    assert!(all.contains(r#"<body class="scripted">"#), "the page's own script may run");
+    assert!(all.find("badge failed").unwrap() < all.find("badge held").unwrap());
+    assert!(all.contains("rows 1–100 of 122") && all.contains("&lt;script&gt;alert(1)"));
+    assert!(one.contains("web.yaml:10") && one.contains("&lt;img src=x") && one.matches("class=\"badge").count() == 1);
+    assert!(odd.contains("&lt;img src=x") && !odd.contains("web.yaml"));
+    for page in [all, one, odd] {
+        let text = page.split('"').step_by(2).collect::<String>();
+        assert!(
+            !page.contains("<img src=\"x") && !text.contains("<i>") && page.matches("<script>").count() == 1,
+            "{page}"
+        );
+    }
+}
+
+#[test]
+fn typing_filters_the_rows_without_leaving_the_page() {
+    let (fleet, daemon) = started();
+    let status = daemon.status.clone();
+    // A script may drive a frame only from the frame's own origin.
+    let proxy = Recorder::answering(move |request| {
+        if request.path == "/user" {
+            return format!("HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nConnection: close\r\n\r\n{USER}");
+        }
+        let answer = wire::ask(&status, &format!("GET {}", request.path), "", b"");
+        format!("{}\r\n\r\n{}", answer.head, answer.body)
+    });
+    let seen = browser::dom(&fleet.world, &format!("{}/user", proxy.url)).replace("&amp;", "&");
+    let expected = "?q=ACME+many.yaml 100 | ?q=ACME+many.yaml&page=2 20 | ?q=ACME+many.yaml&outcome=failed 0";
+    assert!(seen.contains(expected), "{seen}");
+}
+
+#[test]
+fn the_page_follows_the_readers_colour_scheme() {
+    let (fleet, daemon) = started();
+    // The top left corner holds nothing that changes with time.
+    let corner = |scheme| {
+        let file = fleet.world.folder(&[]).join("page.png");
+        browser::screenshot(&fleet.world, &format!("http://{}/", daemon.status), scheme, (64, 32), &file);
+        std::fs::read(file).unwrap()
+    };
+    let light = corner(Scheme::Light);
+    assert!(light == corner(Scheme::Light) && light != corner(Scheme::Dark));
+}
