@@ -1,6 +1,5 @@
 //! A policy's `signedBy`.
 
-use std::fmt;
 use std::path::PathBuf;
 
 use aws_lc_rs::signature::{self as algorithms, ParsedPublicKey, VerificationAlgorithm};
@@ -11,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::Mistake;
 
-/// Cosign hashes with SHA-256 whatever the key, or with the hash that suits the curve, by version and format.
+/// Cosign 3 signs with the hash that suits the curve, and `cosign verify` assumes SHA-256 whatever the key.
 const SCHEMES: [&dyn VerificationAlgorithm; 6] = [
     &algorithms::ECDSA_P256_SHA256_ASN1,
     &algorithms::ECDSA_P384_SHA256_ASN1,
@@ -101,9 +100,11 @@ impl PublicKey {
             return Err("this holds several keys; give each its own entry under `signedBy`");
         }
         let schemes: Vec<_> = SCHEMES.iter().filter_map(|scheme| ParsedPublicKey::new(*scheme, &der).ok()).collect();
-        if schemes.is_empty() {
+        // An RSA key of another size parses, and then fails every signature. Only this constructor checks the size.
+        let is_rsa = ParsedPublicKey::new(&algorithms::RSA_PKCS1_2048_8192_SHA256, &der).is_ok();
+        if schemes.is_empty() || (is_rsa && aws_lc_rs::rsa::PublicEncryptingKey::from_der(&der).is_err()) {
             return Err("this key's type is not supported, or the key is damaged; use ECDSA (P-256, P-384 or P-521), \
-                        as `cosign generate-key-pair` makes, or RSA");
+                        as `cosign generate-key-pair` makes, or RSA of 2048 to 8192 bits");
         }
         Ok(Self { der, schemes })
     }
@@ -118,12 +119,6 @@ impl PublicKey {
     }
 }
 
-impl fmt::Debug for PublicKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("PublicKey")
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use aws_lc_rs::encoding::AsDer;
@@ -132,6 +127,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    const RSA_1024: &str = "-----BEGIN PUBLIC KEY-----
+MIGfMA0GCSqGSIb3DQEBAQUAA4GNADCBiQKBgQDKraCbQSjyeYPJ5mwfWOQmpvYS
+ITX+JWNBPqPEhD/IOxUzrbAm1xI95GUSrL1zw+7Q4er1RKytkLhZ9FFw+tJyDenb
+zShmoEwYkoaWH+3IXJG7FzAgSx4JWhe8KTBQV6pt2tj/xCYxVx+qRacPYrc6/VEA
+7Rx54TPU42yy7HcriwIDAQAB
+-----END PUBLIC KEY-----";
 
     fn pem(der: &[u8]) -> String {
         format!(
@@ -162,6 +164,7 @@ mod tests {
         let edwards = pem(Ed25519KeyPair::generate().unwrap().public_key().as_der().unwrap().as_ref());
         for (text, words) in [
             (edwards.as_str(), "not supported"),
+            (RSA_1024, "2048"),
             (&pem(b"s3cret"), "damaged"),
             ("-----BEGIN ENCRYPTED SIGSTORE PRIVATE KEY-----\ns3cret", "private key"),
             ("s3cret.pub", "{file: PATH}"),
@@ -177,7 +180,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("cosign.pub");
         let signer = signer(json!({"file": file}));
-        assert!(signer.is_file() && signer.read().unwrap_err().contains("cosign.pub"));
+        assert!(signer.is_file() && signer.read().is_err_and(|why| why.contains("cosign.pub")));
         let [first, second] = [new_key(), new_key()].map(|key| {
             std::fs::write(&file, key).unwrap();
             signer.read().unwrap()

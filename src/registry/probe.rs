@@ -6,7 +6,7 @@ use url::Url;
 
 use super::Registries;
 use super::auth::Session;
-use super::challenge::Challenge;
+use super::challenge::{Challenge, Grant};
 use super::credentials::Login;
 use super::error::{self, Error, Fault};
 use super::host::Repository;
@@ -85,7 +85,9 @@ impl Session {
             }
             _ if login.is_anonymous() => return Ok("it answers".into()),
             None => return Ok("it answers, but asks for no login here, so the login is untested".into()),
-            Some(challenge) => challenge,
+            // The scope at `/v2/` is a placeholder, such as GitHub's `repository:user/image:pull`.
+            Some(Challenge::Bearer(grant)) => Challenge::Bearer(Grant { scope: String::new(), ..grant }),
+            Some(Challenge::Basic) => Challenge::Basic,
         };
         let sent = self.authorization(Some(&challenge), repository, None).await?;
         let response = self.ask_root(sent.as_ref(), login).await?;

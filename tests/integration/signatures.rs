@@ -61,7 +61,8 @@ fn an_attestation_by_the_right_key_is_no_signature() {
     cosign.attest(Format::Legacy, &format!("{image}@{digest}"));
     agree(registry.entry(), &cosign, Format::Legacy, &image, Some("no cosign signature"));
     cosign.attest(Format::Bundle, &format!("{image}@{digest}"));
-    agree(registry.entry(), &cosign, Format::Bundle, &image, Some("attestation"));
+    // Here we part from `cosign verify` 3.0, which takes an attestation's bundle for a signature.
+    assert_eq!(pin(registry.entry(), by(&cosign), &image).says("attestation").outcomes(), ["held"]);
     cosign.sign(Format::Bundle, &format!("{image}@{digest}"));
     agree(registry.entry(), &cosign, Format::Bundle, &image, None);
 }
@@ -70,9 +71,9 @@ fn an_attestation_by_the_right_key_is_no_signature() {
 fn each_supported_key_type_verifies_in_both_formats() {
     let registry = RealRegistry::start();
     let key_types = [
-        "-algorithm EC -pkeyopt ec_paramgen_curve:P-384",
-        "-algorithm EC -pkeyopt ec_paramgen_curve:P-521",
-        "-algorithm RSA -pkeyopt rsa_keygen_bits:2048",
+        ("-algorithm EC -pkeyopt ec_paramgen_curve:P-384", "sha384"),
+        ("-algorithm EC -pkeyopt ec_paramgen_curve:P-521", "sha512"),
+        ("-algorithm RSA -pkeyopt rsa_keygen_bits:2048", "sha256"),
     ];
     for (n, cosign) in key_types.map(Cosign::with_key).iter().enumerate() {
         for format in FORMATS {

@@ -1,6 +1,8 @@
 //! Every style of paging, seen through a policy that takes the highest tag.
 
-use serde_json::json;
+use std::sync::OnceLock;
+
+use serde_json::{Value, json};
 
 use super::pin_under;
 use crate::support::fake_registry::{Auth, FakeRegistry, Reply, Request};
@@ -41,8 +43,29 @@ fn relink(reply: Reply, from: &str, to: &str) -> Reply {
 #[test]
 fn an_opaque_cursor_is_followed_with_one_token() {
     let registry = stocked(30, 7).with_auth(Auth::Bearer, None);
-    assert_eq!(pages_read(&registry), 5);
+    assert_eq!(pages_read(&registry), 1 + 5, "the challenge, and each page");
     assert_eq!(registry.count("token"), 1);
+}
+
+#[test]
+fn a_listing_gets_the_scope_that_its_own_challenge_names() {
+    const SCOPE: &str = "repository:acme/app:pull,metadata_read";
+    let registry = stocked(30, 7).with_auth(Auth::Bearer, None);
+    let challenge = format!(r#"Bearer realm="http://{}/token",scope="{SCOPE}""#, registry.host);
+    let granted = OnceLock::new();
+    registry.meddle(move |request, honest| {
+        if request.parameter("scope") == SCOPE {
+            let reply: Value = serde_json::from_slice(&honest.body).unwrap();
+            granted.set(format!("Bearer {}", reply["token"].as_str().unwrap())).unwrap();
+        }
+        let may_list = granted.get().is_some_and(|token| token == request.header("authorization"));
+        if request.kind == "tags" && !may_list {
+            Reply::new(401).header("www-authenticate", &challenge)
+        } else {
+            honest
+        }
+    });
+    assert_eq!(pages_read(&registry), 1 + 5, "the challenge, and each page");
 }
 
 #[test]

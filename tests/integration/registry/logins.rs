@@ -158,3 +158,23 @@ fn a_login_follows_no_redirect_and_answers_no_strangers_challenge() {
         store.log().iter().all(|request| request.kind == "manifests" && request.header("authorization").is_empty())
     );
 }
+
+#[test]
+fn doctor_proves_a_login_without_an_image_and_says_when_it_cannot() {
+    let doctor = |registry: &FakeRegistry, password| {
+        let world = World::new();
+        let config = world.config(json!({"registries": [logged_in(&world, registry, password)]}));
+        world.tagpin(&["doctor", "--config", &config])
+    };
+    for auth in [Auth::Basic, Auth::Bearer] {
+        doctor(&private(auth), PASSWORD).says("the login is accepted");
+        doctor(&private(auth), "wrong").exits(1).says("401");
+    }
+    // Some token services answer a wrong password with a stranger's token.
+    let lenient = private(Auth::Bearer);
+    lenient.meddle(
+        |request, honest| if request.kind == "token" { Reply::json(200, &json!({"token": "guest"})) } else { honest },
+    );
+    doctor(&lenient, "wrong").exits(1).says("401");
+    doctor(&FakeRegistry::start(), PASSWORD).says("the login is untested");
+}

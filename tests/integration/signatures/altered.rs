@@ -50,16 +50,16 @@ impl Written {
         (registry, image)
     }
 
-    /// The layer with a space added to the signed JSON, which still says the same.
-    fn padded(&self) -> String {
+    /// The layer with its signed JSON changed where it does not name the image, at the same length.
+    fn changed(&self) -> String {
         if self.format == Format::Legacy {
-            return format!("{} ", self.layer);
+            return self.layer.replace(r#""optional":null"#, r#""optional":{  }"#);
         }
-        let mut bundle: Value = serde_json::from_str(&self.layer).unwrap();
-        let payload = &mut bundle["dsseEnvelope"]["payload"];
-        let decoded = BASE64_STANDARD.decode(payload.as_str().unwrap()).unwrap();
-        *payload = json!(BASE64_STANDARD.encode([decoded, vec![b' ']].concat()));
-        bundle.to_string()
+        let bundle: Value = serde_json::from_str(&self.layer).unwrap();
+        let payload = bundle["dsseEnvelope"]["payload"].as_str().unwrap();
+        let decoded = BASE64_STANDARD.decode(payload).unwrap();
+        let changed = String::from_utf8(decoded).unwrap().replace("annotations", "Annotations");
+        self.layer.replace(payload, &BASE64_STANDARD.encode(changed))
     }
 }
 
@@ -68,15 +68,15 @@ fn a_changed_payload_holds_the_image() {
     let cosign = Cosign::new();
     for format in FORMATS {
         let signed = Written::signature(&cosign, format);
-        let ((registry, image), padded) = (signed.publish(), signed.padded());
+        let ((registry, image), changed) = (signed.publish(), signed.changed());
         agree(registry.entry(), &cosign, format, &image, None);
 
-        let served = padded.clone();
+        let served = changed.clone();
         registry
             .meddle(move |request, honest| if request.kind == "blobs" { honest.body(served.clone()) } else { honest });
         agree(registry.entry(), &cosign, format, &image, Some("payload was changed"));
 
-        let (registry, image) = Written { layer: padded, ..signed }.publish();
+        let (registry, image) = Written { layer: changed, ..signed }.publish();
         agree(registry.entry(), &cosign, format, &image, Some("payload was changed"));
     }
 }

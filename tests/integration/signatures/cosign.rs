@@ -21,6 +21,8 @@ pub const FORMATS: [Format; 2] = [Format::Legacy, Format::Bundle];
 pub struct Cosign {
     pub world: World,
     folder: PathBuf,
+    /// The hash that `cosign verify` must be told for this key.
+    hash: &'static str,
     /// Stands in for every host beyond loopback.
     _outside: FakeRegistry,
 }
@@ -34,8 +36,8 @@ impl Cosign {
     }
 
     /// With a key that `openssl genpkey` makes from these arguments.
-    pub fn with_key(arguments: &str) -> Self {
-        let cosign = Self::without_key();
+    pub fn with_key((arguments, hash): (&str, &'static str)) -> Self {
+        let cosign = Self { hash, ..Self::without_key() };
         succeed(
             Command::new("openssl")
                 .args(["genpkey", "-out", "own.pem"])
@@ -59,7 +61,7 @@ impl Cosign {
             world.set(name, format!("http://{}", outside.host));
         }
         world.set("COSIGN_PASSWORD", "");
-        Self { world, folder, _outside: outside }
+        Self { world, folder, hash: "sha256", _outside: outside }
     }
 
     pub fn public_key(&self) -> PathBuf {
@@ -77,7 +79,7 @@ impl Cosign {
     pub fn verifies(&self, format: Format, image: &str) -> bool {
         let options = if format == Format::Legacy { "--new-bundle-format=false" } else { "--trusted-root root.json" };
         let mut command = self.command(&format!("verify --key cosign.pub --insecure-ignore-tlog {options} {image}"));
-        command.output().unwrap().status.success()
+        command.args(["--signature-digest-algorithm", self.hash]).output().unwrap().status.success()
     }
 
     fn write(&self, verb: &str, format: Format, image: &str) {
