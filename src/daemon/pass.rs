@@ -154,7 +154,7 @@ impl Worker {
     /// Writes the notes, and works out when time alone will next change an outcome.
     async fn remember(&mut self, tip: &Tip, survey: &Survey, memory: &Memory, report: &mut Report) {
         let now = Utc::now();
-        report.wake = report.plan.wake(now);
+        report.wake = report.wake.into_iter().chain(report.plan.wake(now)).min();
         let (Recall::Notes(notes), false) = (&memory.notes, self.dry_run) else { return };
         let (notes, wait_ends) = notes.after(survey, &report.plan, memory, self.knowledge.facts(), now);
         report.wake = report.wake.into_iter().chain(wait_ends).min();
