@@ -8,7 +8,7 @@ use crate::git::{CommitInfo, Error, FileChange, Id, Store};
 use crate::image::Reference;
 use crate::memory::{Commit, History, moves_between};
 use crate::report::commit::TRAILER;
-use crate::scan::{self, Subject};
+use crate::scan;
 use crate::tree::Survey;
 
 /// How many of our commits a merge is searched for.
@@ -154,13 +154,8 @@ impl Reading<'_> {
     pub(super) fn images(&self, path: &str, blob: Option<Id>) -> Result<Vec<Reference>, Error> {
         let bytes = blob.map(|blob| self.store.read(blob, scan::MAX_FILE_BYTES)).transpose()?.flatten();
         let sites = bytes.map(|bytes| self.survey.relink(&scan::scan(path, &bytes))).unwrap_or_default();
-        let images = sites.iter().filter_map(|site| match &site.subject {
-            Subject::Image(image) => Some(image.clone()),
-            // A rollback may well be written as a digest alone.
-            Subject::Skipped { image, .. } => image.clone(),
-            Subject::Malformed { .. } => None,
-        });
-        Ok(images.collect())
+        // A skipped site counts too, since a rollback may well be written as a digest alone.
+        Ok(sites.iter().filter_map(|site| site.subject.image().cloned()).collect())
     }
 }
 

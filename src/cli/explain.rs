@@ -16,12 +16,11 @@ use crate::git::{self, checkout};
 use crate::image::Reference;
 use crate::memory::{Memory, Recall, Sources};
 use crate::plan::{Knowledge, Oracle, Planner};
-use crate::policy::Mode;
+use crate::policy::{Mode, Outcome};
 use crate::report::Report;
 use crate::report::explain::ExplainText;
 use crate::report::json::Document;
 use crate::report::text::write_problems;
-use crate::scan::{Site, Subject};
 use crate::tree::{Checkout, Rules};
 
 #[derive(clap::Args)]
@@ -73,7 +72,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
             args.image
         )));
     }
-    Ok(Exit::findings_if(reports.iter().any(|report| report.count(crate::policy::Outcome::Failed) > 0)))
+    Ok(Exit::findings_if(reports.iter().any(|report| report.count(Outcome::Failed) > 0)))
 }
 
 /// `others` gains the images that were passed over.
@@ -87,10 +86,10 @@ async fn explain(
     let repository = checkout.repository(config);
     let mut survey = checkout.survey(Rules { repository, policies: &config.policies });
     let sources = Sources::of(&survey);
-    others.extend(survey.sites.iter().filter_map(|(site, _)| Some(reference(site)?.name().familiar().to_owned())));
+    others.extend(survey.sites.iter().filter_map(|(site, _)| Some(site.subject.image()?.name().familiar().to_owned())));
     let is_meant =
         |held: &Reference| held.name() == image.name() && image.tag().is_none_or(|tag| *tag == held.tag_or_latest());
-    survey.sites.retain(|(site, _)| reference(site).is_some_and(is_meant));
+    survey.sites.retain(|(site, _)| site.subject.image().is_some_and(is_meant));
 
     let waits = survey.sites.iter().any(|(_, settings)| {
         settings.get(|policy| &policy.min_age).is_some() || settings.get(|policy| &policy.promote).is_some()
@@ -117,12 +116,4 @@ async fn daemons_notes(config: &Config, repository: &Repository) -> Recall {
         .await
         .inspect_err(|error| tracing::warn!("cannot read the daemon's sightings: {error}"))
         .unwrap_or_default()
-}
-
-fn reference(site: &Site) -> Option<&Reference> {
-    match &site.subject {
-        Subject::Image(image) => Some(image),
-        Subject::Skipped { image, .. } => image.as_ref(),
-        Subject::Malformed { .. } => None,
-    }
 }

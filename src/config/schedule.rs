@@ -1,7 +1,5 @@
 use std::str::FromStr;
 
-use chrono::{DateTime, Utc};
-
 use super::{Crontab, Duration};
 
 /// When a repository's passes begin.
@@ -12,17 +10,6 @@ pub enum Schedule {
 }
 
 parsed_from_text!(Schedule, "A duration such as `5m`, or a crontab of five fields (UTC unless `CRON_TZ=` leads).");
-
-impl Schedule {
-    /// The wait from `now` to the next pass, when the last scheduled one began `elapsed` ago.
-    pub fn wait(&self, now: DateTime<Utc>, elapsed: std::time::Duration) -> std::time::Duration {
-        const A_YEAR: std::time::Duration = std::time::Duration::from_secs(365 * 24 * 3600);
-        match self {
-            Self::Every(period) => period.get().saturating_sub(elapsed),
-            Self::At(crontab) => crontab.next_after(now).and_then(|next| (next - now).to_std().ok()).unwrap_or(A_YEAR),
-        }
-    }
-}
 
 impl Default for Schedule {
     fn default() -> Self {

@@ -134,7 +134,10 @@ impl Worker {
         if let Some(most) = self.repository.max_changes {
             plan.limit(most);
         }
-        let report = self.write(tip.commit, Report { tip: Some(tip.clone()), ..self.report(plan) }).await?;
+        let mut report = Report { tip: Some(tip.clone()), ..self.report(plan) };
+        if !self.dry_run {
+            report = self.write(tip.commit, report).await?;
+        }
         let mut report = match self.push(&tip, report).await? {
             Attempt::Done(report) => report,
             lost => return Ok(lost),
@@ -148,7 +151,8 @@ impl Worker {
             Ok(()) => {}
         }
         self.remember(&base, &survey, &memory, &mut report).await;
-        Ok(Attempt::Done(report))
+        // Only now is it known which proposals a person has refused.
+        Ok(Attempt::Done(if self.dry_run { self.write(base.commit, report).await? } else { report }))
     }
 
     /// Writes the notes, and works out when time alone will next change an outcome.

@@ -100,7 +100,7 @@ impl Notes {
         }
         let sites = survey.sites.iter().map(|(site, _)| site).chain(&survey.outside);
         let places: HashSet<(&str, &Name)> =
-            sites.filter_map(|site| Some((&*site.path, name(&site.subject)?))).collect();
+            sites.filter_map(|site| Some((&*site.path, site.subject.image()?.name()))).collect();
         // A file's past already has what was remembered of it, under its present name and less what was released.
         let mut read: HashSet<&Arc<str>> = pasts().map(|(path, _)| path).collect();
         let is_gone = |path: &&Arc<str>| !places.iter().any(|(present, _)| *present == &***path);
@@ -170,16 +170,9 @@ fn unsettled<'a>(survey: &'a Survey, plan: &'a Plan) -> HashSet<&'a Name> {
             || entry.settings.switched_on_by(|policy| &policy.pause).is_some()
     };
     let sites = plan.entries.iter().filter(is_unsettled).map(|entry| &entry.site).chain(&survey.outside);
-    sites.filter_map(|site| name(&site.subject)).collect()
+    sites.filter_map(|site| Some(site.subject.image()?.name())).collect()
 }
 
 fn pushed(entry: &Entry) -> Option<&Pin> {
     entry.decision.update().filter(|_| !entry.settings.proposes())
-}
-
-fn name(subject: &Subject) -> Option<&Name> {
-    match subject {
-        Subject::Image(image) | Subject::Skipped { image: Some(image), .. } => Some(image.name()),
-        _ => None,
-    }
 }

@@ -104,11 +104,7 @@ impl Plan {
 impl Entry {
     /// The reference that the site holds, if one can be read there.
     pub fn image(&self) -> Option<&Reference> {
-        match &self.site.subject {
-            Subject::Image(image) => Some(image),
-            Subject::Skipped { image, .. } => image.as_ref(),
-            Subject::Malformed { .. } => None,
-        }
+        self.site.subject.image()
     }
 
     /// What stands at the site, without its digest.

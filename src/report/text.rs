@@ -120,15 +120,17 @@ pub fn change(entry: &Entry) -> String {
 pub fn total(reports: &[Report]) -> String {
     let sum = |count: &dyn Fn(&Report) -> usize| reports.iter().map(count).sum::<usize>();
     let dry_run = reports.iter().any(|report| report.diff.is_some());
-    let mut by_outcome: BTreeMap<Outcome, usize> = BTreeMap::new();
+    let mut by_outcome: BTreeMap<(Outcome, &str), usize> = BTreeMap::new();
     for entry in reports.iter().flat_map(|report| &report.plan.entries) {
-        *by_outcome.entry(entry.decision.outcome).or_default() += 1;
+        let word = match entry.decision.outcome {
+            Outcome::Update if dry_run => "to update",
+            Outcome::Update if entry.pull_request.is_some() => "proposed",
+            Outcome::Update => "updated",
+            outcome => outcome.word(),
+        };
+        *by_outcome.entry((entry.decision.outcome, word)).or_default() += 1;
     }
-    let parts = by_outcome.into_iter().map(|(outcome, count)| match outcome {
-        Outcome::Update if dry_run => format!("{count} to update"),
-        Outcome::Update => format!("{count} updated"),
-        _ => format!("{count} {}", outcome.word()),
-    });
+    let parts = by_outcome.into_iter().map(|((_, word), count)| format!("{count} {word}"));
     let mut line = counted(sum(&|report| report.plan.entries.len()), "site");
     for (index, part) in parts.enumerate() {
         line += &format!("{} {part}", if index == 0 { ":" } else { "," });

@@ -1,13 +1,11 @@
 //! `git revert` is the rollback.
 
-use std::fmt::Write;
-
 use serde_json::json;
 
 use super::{Scene, pinned, versioned};
 use crate::support::fleet::{APP, Fleet};
-use crate::support::git_server::{Ask, Fault, git_command};
-use crate::support::process::{succeed, until};
+use crate::support::git_server::{Ask, Fault};
+use crate::support::process::until;
 use crate::support::world::{STALE, deployment};
 
 /// A scene in which the daemon has just written a bad image, and that image's digest.
@@ -17,17 +15,6 @@ fn bad_update() -> (Scene, String) {
     scene.expect("update", &bad);
     scene.fleet.remote.checkout("main");
     (scene, bad)
-}
-
-/// Adds many commits to `main` at once.
-fn bury(scene: &Scene, commits: usize) {
-    let mut script = format!("reset refs/heads/main\nfrom {}\n", scene.fleet.remote.tip());
-    for n in 0..commits {
-        let head = "commit refs/heads/main\ncommitter P <p@example.com> 1700000000 +0000\ndata 4\nEdit\n";
-        writeln!(script, "{head}M 100644 inline notes.txt\ndata 6\n{n:06}").unwrap();
-    }
-    let script = std::fs::File::open(scene.fleet.world.folder(&[("script", &script)]).join("script")).unwrap();
-    succeed(git_command(&scene.fleet.remote.bare).args(["fast-import", "--quiet"]).stdin(script));
 }
 
 #[test]
@@ -55,7 +42,7 @@ fn a_rollback_holds_however_it_reaches_the_branch_and_the_next_digest_flows() {
         commands.iter().for_each(|command| drop(person.git(command)));
         person.git(&["push", "-q", "origin", "HEAD:main"]);
         let commit = scene.fleet.remote.tip();
-        bury(&scene, 3);
+        scene.fleet.remote.bury(3);
         let reason = scene.expect("held", &scene.first);
         assert!(reason.contains(&commit[..7]) && reason.contains("next new digest"), "{reason}");
         scene.expect("update", &scene.push("fixed"));
@@ -118,9 +105,9 @@ fn a_lowered_tag_holds_every_tag_up_to_the_one_that_was_left() {
 fn a_rollback_is_found_deep_in_the_history_and_then_remembered_beyond_it() {
     let (scene, _) = bad_update();
     scene.fleet.remote.revert_tip();
-    bury(&scene, 990);
+    scene.fleet.remote.bury(990);
     scene.expect("held", &scene.first);
-    bury(&scene, 50);
+    scene.fleet.remote.bury(50);
     scene.expect("held", &scene.first);
 
     scene.set_state("{");
@@ -149,7 +136,7 @@ fn a_running_daemon_notices_a_rollback_among_many_new_commits() {
     until("the bad image lands", || scene.fleet.remote.read("web.yaml").contains(&bad));
     daemon.signal("STOP");
     scene.fleet.remote.revert_tip();
-    bury(&scene, 40);
+    scene.fleet.remote.bury(40);
     daemon.signal("CONT");
     until("the hold is logged", || daemon.log().contains("back in commit"));
     assert_eq!(scene.fleet.remote.read("web.yaml"), pinned(&scene.first));

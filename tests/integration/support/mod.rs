@@ -1,6 +1,7 @@
 //! Servers, fakes and a hermetic way to run the binary.
 
 pub mod browser;
+mod burial;
 pub mod fake_forges;
 pub mod fake_registry;
 pub mod fleet;

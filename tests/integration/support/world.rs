@@ -72,7 +72,7 @@ impl World {
     }
 
     pub fn tagpin_with_input(&self, folder: &Path, args: &[&str], input: &[u8]) -> Ran {
-        let mut command = self.command(env!("CARGO_BIN_EXE_tagpin"));
+        let mut command = self.command(&binary());
         command.args(args).current_dir(folder).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
         // The binary may end without reading its input.
@@ -96,7 +96,7 @@ impl World {
 
     /// Starts the binary and leaves it running.
     pub fn start(&self, args: &[&str]) -> Process {
-        Process::start(self.command(env!("CARGO_BIN_EXE_tagpin")).args(args), self.folder(&[]).join("tagpin.log"))
+        Process::start(self.command(&binary()).args(args), self.folder(&[]).join("tagpin.log"))
     }
 }
 
@@ -128,6 +128,11 @@ impl Ran {
     pub fn outcomes(&self) -> Vec<String> {
         self.json()["sites"].as_array().unwrap().iter().map(|site| site["outcome"].as_str().unwrap().into()).collect()
     }
+}
+
+/// The build under test. The benchmark names a release build.
+pub fn binary() -> String {
+    std::env::var("TAGPIN_TEST_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_tagpin").into())
 }
 
 pub fn write_files(folder: &Path, files: &[(&str, &str)]) {

@@ -32,7 +32,10 @@ fn a_body_of_version_1_is_read_whole_and_written_back_the_same() {
 
 #[test]
 fn the_seal_of_version_1_is_still_made() {
-    assert_eq!(branch::seal(id(1), [("web.yaml", b"text".as_slice())]), format!("Tagpin-Base: {} 5153422b185ee535", id(1)));
+    assert_eq!(
+        branch::seal(id(1), [("web.yaml", b"text".as_slice())]),
+        format!("Tagpin-Base: {} 5153422b185ee535", id(1))
+    );
 }
 
 #[test]
