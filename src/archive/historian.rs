@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::log::{Log, Reading};
-use crate::git::{Error, Id, Remote, Store, Tip, checkout};
+use crate::git::{Error, Id, Remote, Tip, checkout};
 use crate::memory::History;
 use crate::tree::Survey;
 

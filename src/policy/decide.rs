@@ -60,8 +60,7 @@ pub fn decide(case: Case, facts: &Facts) -> Result<Decision, Lack> {
     if let (Some(rival), Outcome::Update) = (&case.site.rival, decision.outcome) {
         let reason = format!("Flux's {rival} writes this file too; suspend or delete it to hand over");
         decision.overrule(Outcome::Held, reason);
-    }
-    if decision.outcome == Outcome::Held && has_vanished(image, facts)? {
+    } else if decision.outcome == Outcome::Held && has_vanished(image, facts)? {
         let reason = format!(
             "the pinned digest is gone from {}, so no new Pod can start; push it again, or release the site ({})",
             image.name().host(),
