@@ -7,7 +7,7 @@ use super::pods::Container;
 use crate::config::policy::Policy;
 use crate::image::{Digest, Name, Reference, Tag};
 use crate::policy::{Selector, Settings};
-use crate::scan::{Problem, Site, Subject};
+use crate::scan::{Format, Problem, Site};
 use crate::tree::Survey;
 
 /// Digests, each with the first site that holds it.
@@ -47,11 +47,11 @@ impl Pins {
     pub fn add(&mut self, survey: Survey) {
         self.problems.extend(survey.problems);
         for (site, settings) in &survey.sites {
-            let (Subject::Image(image) | Subject::Skipped { image: Some(image), .. }) = &site.subject else { continue };
-            let name = settings.get(|policy| &policy.resolve_as).unwrap_or(image.name());
+            let Some(image) = site.subject.image() else { continue };
+            let name = image.name();
             if is_ignored(settings) {
                 self.ignored.extend(site.workload.clone().map(|workload| (name.clone(), workload)));
-            } else if !matches!(site.format.to_string().as_str(), "compose" | "dockerfile" | "ecs") {
+            } else if !matches!(site.format, Format::Compose | Format::Dockerfile | Format::Ecs) {
                 self.images.entry(name.clone()).or_default().add(image, site);
             }
         }
@@ -76,7 +76,7 @@ impl ImagePins {
         if let Some(workload) = &site.workload {
             keep(self.by_workload.entry(Arc::clone(workload)).or_default(), image, site);
         }
-        if site.format.to_string() == "kustomize" {
+        if site.format == Format::Kustomize {
             self.overlays.add(image, site);
         }
         self.all.add(image, site);
