@@ -156,8 +156,7 @@ fn the_alerts_use_only_metrics_and_labels_that_the_daemon_serves() {
         "serviceMonitor": on, "prometheusRule": on, "replicas": 1, "leaderElection": {"enabled": false},
     })))
     .unwrap();
-    let mut fleet = Fleet::new(&[("web.yaml", &deployment("nginx:1"))]);
-    fleet.registry.meddle(|_, reply| reply.header("ratelimit-remaining", "5;w=21600"));
+    let mut fleet = Fleet::new(&[("web.yaml", &deployment(APP))]);
     fleet.settings["notify"] = json!([{"kind": "json", "url": format!("http://127.0.0.1:{}/", free_port())}]);
     let (_daemon, address) = start(&fleet, of_kind(&objects, "ConfigMap"), "");
 
@@ -171,8 +170,11 @@ fn the_alerts_use_only_metrics_and_labels_that_the_daemon_serves() {
     for rule in rules {
         let used: Vec<_> = words.find_iter(rule["expr"].as_str().unwrap()).map(|word| word.as_str()).collect();
         let metric = used.iter().find(|word| word.starts_with("tagpin_")).unwrap();
-        let serves =
-            |line: &str| line.split(['{', ' ']).next() == Some(*metric) && used.iter().all(|word| line.contains(word));
+        // A metric with no labels need only be declared: Docker Hub's has no series until Docker Hub has answered.
+        let serves = |line: &str| {
+            let name = line.trim_start_matches("# TYPE ").split(['{', ' ']).next();
+            name == Some(*metric) && used.iter().all(|word| line.contains(word))
+        };
         until(&format!("a series has {used:?}"), || metrics().lines().any(serves));
     }
 }
