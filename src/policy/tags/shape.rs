@@ -15,6 +15,9 @@ const COUNTED: [&str; 17] = [
     "hotfix",
 ];
 
+/// Words whose number is never the image's own version.
+const PLATFORMS: [&str; 7] = ["arm", "armv", "amd", "win", "alpine", "ubi", "oraclelinux"];
+
 /// A first part of this many digits, or a later one of that many, may be a date or a build number.
 const LONG_FIRST: usize = 3;
 const LONG_LATER: usize = 6;
@@ -44,6 +47,7 @@ struct Shape {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
+    Early,
     Alpha,
     Beta,
     Preview,
@@ -69,20 +73,20 @@ impl Shaped {
         let mut follows_number = true;
         while !suffix.is_empty() {
             let (piece, rest) = Piece::read(suffix);
-            let is_attached = piece.separator.is_empty();
-            let stage = match piece.word.to_ascii_lowercase().as_str() {
-                "a" if is_attached && piece.number.is_some() => Stage::Alpha,
-                "b" if is_attached && piece.number.is_some() => Stage::Beta,
-                "alpha" => Stage::Alpha,
-                "beta" => Stage::Beta,
-                "pre" | "preview" => Stage::Preview,
-                "rc" => Stage::Candidate,
-                _ => Stage::Release,
-            };
+            let stage = piece.stage();
             let is_counted = if piece.word.is_empty() { follows_number } else { COUNTED.contains(&piece.word) };
             match piece.number {
                 number if stage != Stage::Release && self.stage == Stage::Release => {
                     (self.stage, self.attempt) = (stage, number);
+                }
+                // The `-4` of `-rc-4`.
+                number
+                    if piece.word.is_empty()
+                        && follows_number
+                        && self.stage != Stage::Release
+                        && self.attempt.is_none() =>
+                {
+                    self.attempt = number;
                 }
                 Some(number) if is_counted => {
                     self.shape.variant.extend(piece.before_number.chars().chain([COUNTER]));
@@ -177,17 +181,37 @@ impl<'a> Piece<'a> {
         let word = word.strip_suffix('.').unwrap_or(word);
         (Self { whole, separator: &text[..start], word, before_number, number }, rest)
     }
+
+    /// Without a number, `-dev` is a variant; and `-m1` is a processor, while `-M1` and `-m01` are milestones.
+    fn stage(&self) -> Stage {
+        let (is_numbered, is_attached) = (self.number.is_some(), self.separator.is_empty());
+        match self.word.to_ascii_lowercase().as_str() {
+            "dev" | "ea" if is_numbered => Stage::Early,
+            "m" if is_numbered && (self.word == "M" || self.whole.contains("m0")) => Stage::Early,
+            "a" if is_numbered && is_attached => Stage::Alpha,
+            "b" if is_numbered && is_attached => Stage::Beta,
+            "alpha" => Stage::Alpha,
+            "beta" => Stage::Beta,
+            "pre" | "preview" => Stage::Preview,
+            "rc" => Stage::Candidate,
+            _ => Stage::Release,
+        }
+    }
 }
 
-/// A number that starts a word, as in `amd64-1.2.3`, is the version rather than one that ends a word, as in `jdk17`.
+/// The first number that starts a word, as in `amd64-1.2.3`. Failing that, it is one that ends the first word, as in
+/// `jdk17-temurin`, or a counter, as in `main-b12`. In `lts-alpine3.20` and `armv7` there is only a variant.
 fn start_of_version(text: &str) -> Option<usize> {
     let (mut offset, mut attached) = (0, None);
     for word in text.split(['-', '_']) {
         if let Some(digit) = word.find(|c: char| c.is_ascii_digit()).filter(|_| !is_hash(word)) {
-            if matches!(&word[..digit], "" | "v" | "V") || word[..digit].ends_with('.') {
+            let letters = &word[..digit];
+            if matches!(letters, "" | "v" | "V") || letters.ends_with('.') {
                 return Some(offset + digit);
             }
-            attached = attached.or(Some(offset + digit));
+            if (offset == 0 && !PLATFORMS.contains(&letters)) || COUNTED.contains(&letters) {
+                attached = attached.or(Some(offset + digit));
+            }
         }
         offset += word.len() + 1;
     }

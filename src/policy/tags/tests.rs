@@ -1,3 +1,5 @@
+mod schemes;
+
 use proptest::prelude::*;
 
 use super::*;
