@@ -1,8 +1,10 @@
 //! The objects of a whole tree, joined.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::objects::Patchable;
+use super::patches::Patch;
 use super::place::Namesakes;
 use super::{Automation, ImagePolicy, ImageRepository, Meta, Objects, Tracked};
 
@@ -16,9 +18,24 @@ impl Catalog {
     pub fn new<'a>(files: impl IntoIterator<Item = &'a Objects>) -> Self {
         let files: Vec<&Objects> = files.into_iter().collect();
         let repositories = Namesakes::new(patched(files.iter().flat_map(|file| &file.repositories)));
+        let patches: Vec<&Patch> = files.iter().flat_map(|file| &file.patches).collect();
+        // A patch that is itself a partial object of the same name has been applied.
+        let partial = files.iter().flat_map(|file| &file.policies).filter(|(_, policy)| !policy.is_whole());
+        let applied: HashSet<_> = partial.map(|(meta, _)| (meta.path.rsplit('/').next(), &*meta.name)).collect();
+        let unapplied = |meta: &Meta| {
+            patches.iter().find(|patch| patch.targets(meta) && !applied.contains(&(patch.file.as_deref(), &*meta.name)))
+        };
         let policies = patched(files.iter().flat_map(|file| &file.policies)).into_iter().map(|(meta, policy)| {
-            let tracked = join(&meta, &policy, &repositories)
-                .map_err(|cause| format!("ImagePolicy {meta} in {} cannot be used: {cause}", meta.path));
+            let tracked = match unapplied(&meta) {
+                Some(patch) => Err(format!(
+                    "{} patches it, and tagpin does not build kustomizations; write the result into the object, or \
+                     add a policy named as in the marker to the config",
+                    patch.path
+                )),
+                None => join(&meta, &policy, &repositories),
+            };
+            let tracked =
+                tracked.map_err(|cause| format!("ImagePolicy {meta} in {} cannot be used: {cause}", meta.path));
             (meta, tracked)
         });
         Self {

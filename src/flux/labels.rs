@@ -40,6 +40,20 @@ impl Selector {
         Self(read(selector.get("matchLabels")).into_iter().map(equal).chain(expressions).collect())
     }
 
+    /// Reads `a=b,c!=d,e,!f`. One with `in` or `notin` is taken to select everything.
+    pub fn parse(text: &str) -> Self {
+        let requirement = |term: &str| {
+            let (key, value) = term.split_once('=').map_or((term, None), |(key, value)| (key, Some(value)));
+            Requirement {
+                key: key.trim_matches([' ', '!']).into(),
+                values: value.map(|value| vec![value.trim_matches([' ', '=']).into()]),
+                is_negated: key.contains('!'),
+            }
+        };
+        let terms = text.split(',').filter(|term| !text.contains('(') && !term.trim().is_empty());
+        Self(terms.map(requirement).collect())
+    }
+
     pub fn selects(&self, labels: &Labels) -> bool {
         self.0.iter().all(|Requirement { key, values, is_negated }| {
             let holds = labels.get(key).is_some_and(|value| values.as_ref().is_none_or(|all| all.contains(value)));

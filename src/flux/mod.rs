@@ -3,6 +3,7 @@
 mod catalog;
 pub mod labels;
 mod objects;
+mod patches;
 mod place;
 #[cfg(test)]
 mod tests;

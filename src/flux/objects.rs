@@ -1,6 +1,7 @@
 //! The objects in one file, as they are written. One that lacks its required field may be a kustomize patch.
 
 use super::labels::Selector;
+use super::patches::Patch;
 use super::place::{Meta, literal_namespace};
 use crate::config::tags::Direction;
 use crate::scan::yaml::{Document, Node};
@@ -10,6 +11,7 @@ pub struct Objects {
     pub repositories: Vec<(Meta, ImageRepository)>,
     pub policies: Vec<(Meta, ImagePolicy)>,
     pub automations: Vec<(Meta, Automation)>,
+    pub(super) patches: Vec<Patch>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -55,6 +57,7 @@ impl Objects {
     pub fn read(path: &str, documents: &[Document]) -> Self {
         let mut objects = Self::default();
         for root in documents.iter().map(Document::root) {
+            objects.patches.extend(Patch::all_in(path, root));
             let items = root.get("items").into_iter().flat_map(Node::items);
             for object in std::iter::once(root).chain(items) {
                 objects.add(path, object);
@@ -64,7 +67,10 @@ impl Objects {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.repositories.is_empty() && self.policies.is_empty() && self.automations.is_empty()
+        self.repositories.is_empty()
+            && self.policies.is_empty()
+            && self.automations.is_empty()
+            && self.patches.is_empty()
     }
 
     fn add(&mut self, path: &str, object: Node) -> Option<()> {

@@ -15,6 +15,7 @@ pub struct Meta {
     /// `None` if it is left to a kustomization or a variable, so that it may be any.
     pub namespace: Option<String>,
     pub labels: Labels,
+    pub annotations: Labels,
     /// It is an overlay's change to an object in another folder.
     pub(super) is_patch: bool,
 }
@@ -26,6 +27,7 @@ impl Meta {
             name: object.text_at(&["metadata", "name"])?.into(),
             namespace: literal_namespace(object.text_at(&["metadata", "namespace"])),
             labels: labels::read(object.at(&["metadata", "labels"])),
+            annotations: labels::read(object.at(&["metadata", "annotations"])),
             is_patch: false,
         })
     }

@@ -108,3 +108,34 @@ fn an_automation_covers_its_path_namespace_and_selected_policies_until_it_is_sus
         assert_eq!(catalog.automation_covering("apps/prod/a.yaml", "shop:app").is_some(), expected, "{meta} {spec}");
     }
 }
+
+#[test]
+fn a_policy_whose_choice_a_kustomization_may_change_is_refused() {
+    let objects = "apiVersion: image.toolkit.fluxcd.io/v1
+kind: ImageRepository
+metadata: {name: app}
+spec: {image: acme/app}
+---
+apiVersion: image.toolkit.fluxcd.io/v1
+kind: ImagePolicy
+metadata: {name: app, annotations: {auto: 'off'}}
+spec: {imageRepositoryRef: {name: app}, policy: {semver: {range: '*'}}}";
+    let partial = "{apiVersion: image.toolkit.fluxcd.io/v1, kind: ImagePolicy, metadata: {name: app}, spec: {}}";
+    for (patch, is_refused) in [
+        ("target: {kind: ImagePolicy}, path: ops.yaml", true),
+        ("target: {kind: ImagePolicy, name: 'a.*'}, patch: '[{op: add, path: /spec/policy/semver/range}]'", true),
+        ("patch: '{kind: ImagePolicy, metadata: {name: app}, spec: {filterTags: {}}}'", true),
+        ("target: {kind: ImagePolicy, annotationSelector: 'auto == off'}, path: ops.yaml", true),
+        ("target: {kind: ImagePolicy, annotationSelector: 'auto != off'}, path: ops.yaml", false),
+        ("target: {kind: ImagePolicy, name: ap}, path: ops.yaml", false),
+        ("target: {kind: ImagePolicy}, patch: '[{op: add, path: /spec/interval}]'", false),
+        ("target: {kind: ImagePolicy}, path: ./partial.yaml", false),
+        ("target: {kind: Deployment}, path: ops.yaml", false),
+    ] {
+        let kustomization = format!("patches: [{{{patch}}}]");
+        let files = [("base/a.yaml", objects), ("prod/partial.yaml", partial), ("prod/k.yaml", &kustomization)];
+        let catalog = Catalog::new(&files.map(|(path, text)| Objects::read(path, &yaml::parse(text).unwrap())));
+        let found = range_at(&catalog, "base/web.yaml", "any:app").unwrap();
+        assert_eq!(found.is_err_and(|error| error.contains("prod/k.yaml patches it")), is_refused, "{patch}");
+    }
+}

@@ -12,7 +12,7 @@ use crate::flux::{Catalog, Objects, Tracked};
 use crate::scan::yaml::{Document, Node};
 
 /// Only files with one of these words need to be read.
-pub const WORDS: [&str; 2] = ["toolkit.fluxcd.io", "$imagepolicy"];
+pub const WORDS: [&str; 3] = ["toolkit.fluxcd.io", "kind: ImagePolicy", "$imagepolicy"];
 
 const USUAL_NAMESPACE: &str = "flux-system";
 
@@ -87,7 +87,7 @@ struct Use<'a> {
 
 pub fn import(files: &[File]) -> Import {
     let mut import = Import::default();
-    let parsed = import.parse(files, WORDS[0]);
+    let parsed = import.parse(files, &WORDS[..2]);
     let mut read: Vec<Objects> = parsed.iter().map(|(file, documents)| Objects::read(&file.path, documents)).collect();
     // The automations are suspended during a migration, and still show what was wanted.
     read.iter_mut().flat_map(|file| &mut file.automations).for_each(|(_, automation)| automation.suspend = None);

@@ -40,9 +40,9 @@ impl Import {
         self.policies.iter().map(|policy| policy.keys()).collect()
     }
 
-    /// The documents of each file that mentions `word`. One that does not parse is noted.
-    fn parse<'a>(&mut self, files: &'a [File], word: &str) -> Vec<(&'a File, Vec<Document<'a>>)> {
-        let parsed = files.iter().filter(|file| file.text.contains(word)).filter_map(|file| {
+    /// The documents of each file that mentions one of `words`. One that does not parse is noted.
+    fn parse<'a>(&mut self, files: &'a [File], words: &[&str]) -> Vec<(&'a File, Vec<Document<'a>>)> {
+        let parsed = files.iter().filter(|file| words.iter().any(|word| file.text.contains(word))).filter_map(|file| {
             let documents = yaml::parse(&file.text);
             if let (Err(error), true) = (&documents, file.is_named) {
                 let message = "This file is not plain YAML. If it is a template, render it and import the result.";

@@ -27,7 +27,7 @@ const ALWAYS: [(Kind, &str); 3] = [
 /// `survey` gives the tree's sites under some policies, which shows whether each reaches its image.
 pub fn import(files: &[File], survey: impl FnOnce(&[Arc<Policy>]) -> Survey) -> Import {
     let mut import = Import::default();
-    let parsed = import.parse(files, WORD);
+    let parsed = import.parse(files, &[WORD]);
     let all: Vec<_> =
         parsed.iter().flat_map(|(file, documents)| objects(documents).map(move |object| (*file, object))).collect();
     let applications: Vec<_> = all.iter().filter_map(|(file, object)| Application::read(file, *object)).collect();
