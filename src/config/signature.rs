@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::Mistake;
+use crate::scan::decode_text;
 
 /// Cosign 3 signs with the hash that suits the curve, and `cosign verify` assumes SHA-256 whatever the key.
 const SCHEMES: [&dyn VerificationAlgorithm; 6] = [
@@ -56,10 +57,10 @@ impl Signer {
             KeySource::Inline(pem) => PublicKey::parse(pem).map_err(|why| format!("a key under `signedBy`: {why}")),
             KeySource::File { file } => {
                 let shown = file.display();
-                let pem = std::fs::read_to_string(file).map_err(|cause| {
+                let pem = std::fs::read(file).map_err(|cause| {
                     format!("cannot read the key file {shown}: {cause}; check that it is mounted and readable")
                 })?;
-                PublicKey::parse(&pem).map_err(|why| format!("the key file {shown}: {why}"))
+                PublicKey::parse(&decode_text(&pem)).map_err(|why| format!("the key file {shown}: {why}"))
             }
         }
     }
@@ -186,5 +187,10 @@ zShmoEwYkoaWH+3IXJG7FzAgSx4JWhe8KTBQV6pt2tj/xCYxVx+qRacPYrc6/VEA
             signer.read().unwrap()
         });
         assert_ne!(first.der(), second.der());
+        // As PowerShell writes `cosign public-key > cosign.pub`.
+        let utf16 =
+            format!("\u{feff}{}", pem(first.der())).encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+        std::fs::write(&file, utf16).unwrap();
+        assert_eq!(signer.read().unwrap().der(), first.der());
     }
 }

@@ -34,7 +34,7 @@ pub struct Call<'a> {
 }
 
 /// Which page of a listing is wanted.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Page {
     /// The whole path, if it is not the listing's own.
     pub path: Option<String>,

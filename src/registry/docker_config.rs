@@ -12,6 +12,7 @@ use super::credentials::{Login, Proof};
 use super::locked;
 use crate::config::registry::canonical_host;
 use crate::http::Stamp;
+use crate::scan::decode_text;
 
 /// Docker's own name, then those of the keys in Kubernetes' two kinds of pull Secret.
 const FILE_NAMES: [&str; 3] = ["config.json", ".dockerconfigjson", ".dockercfg"];
@@ -77,8 +78,8 @@ impl DockerConfig {
         if let Some((_, reading)) = last_read.as_ref().filter(|(last, _)| *last == stamp) {
             return reading.clone();
         }
-        let reading = match std::fs::read_to_string(path) {
-            Ok(text) => Contents::parse(&text).map(Arc::new),
+        let reading = match std::fs::read(path) {
+            Ok(bytes) => Contents::parse(&decode_text(&bytes)).map(Arc::new),
             Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(Arc::default()),
             Err(cause) => Err(cause.to_string()),
         };

@@ -4,20 +4,22 @@ use std::collections::{BTreeSet, HashSet};
 
 use reqwest::header::HeaderValue;
 use reqwest::{Method, StatusCode};
-use serde::Deserialize;
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
 use super::Registries;
 use super::auth::{Call, Page};
 use super::error::{self, Error};
 use super::host::Repository;
 use crate::http::Response;
-use crate::image::{Name, Tag};
+use crate::image::{Digest, Name, Tag};
 
 /// ECR refuses more.
 const PAGE_SIZE: usize = 1000;
 /// A server with a smaller page of its own has a round one.
 const ROUND_SIZE: usize = 50;
 const MOST_TAGS: usize = 1_000_000;
+const LONGEST_TAG: usize = 128;
 const MOST_PAGES: usize = 100_000;
 const MOST_EMPTY_PAGES: usize = 100;
 /// Some registries send every tag in one page.
@@ -61,16 +63,6 @@ impl Repository {
     }
 
     fn names_in(&self, response: &Response) -> Result<Vec<Box<str>>, Error> {
-        #[derive(Deserialize)]
-        struct List {
-            name: Option<String>,
-            #[serde(default, deserialize_with = "present")]
-            tags: Option<Vec<Box<str>>>,
-        }
-        /// An empty list may be written as null.
-        fn present<'de, D: serde::Deserializer<'de>>(field: D) -> Result<Option<Vec<Box<str>>>, D::Error> {
-            Ok(Some(Option::deserialize(field)?.unwrap_or_default()))
-        }
         if response.status != StatusCode::OK || error::is_web_page(response) {
             return Err(error::unexpected(self.host.name(), response));
         }
@@ -84,11 +76,49 @@ impl Repository {
     }
 }
 
+#[derive(Deserialize)]
+struct List {
+    name: Option<String>,
+    #[serde(default, deserialize_with = "names")]
+    tags: Option<Vec<Box<str>>>,
+}
+
+/// Keeps no more names, and no more of a name, than shows that a limit is passed.
+fn names<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Vec<Box<str>>>, D::Error> {
+    struct Names;
+
+    impl<'de> Visitor<'de> for Names {
+        type Value = Vec<Box<str>>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a list of tags")
+        }
+
+        /// An empty list may be written as null.
+        fn visit_unit<E>(self) -> Result<Self::Value, E> {
+            Ok(Vec::new())
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+            let mut names = Vec::new();
+            while let Some(name) = list.next_element::<String>()? {
+                if names.len() <= MOST_TAGS {
+                    names.push(name[..name.ceil_char_boundary(LONGEST_TAG + 1)].into());
+                }
+            }
+            Ok(names)
+        }
+    }
+
+    field.deserialize_any(Names).map(Some)
+}
+
 /// Gathers pages, and decides whether there is another.
 struct Pager {
     size: Option<usize>,
     names: BTreeSet<Box<str>>,
-    links: HashSet<Page>,
+    /// The hashes of the links so far, since a cursor may be long.
+    links: HashSet<Digest>,
     reached_by: Way,
     pages: usize,
     empty_pages: usize,
@@ -119,7 +149,7 @@ impl Pager {
     /// Takes a page's names and its link. Gives the page to ask for next, if the list may go on.
     fn advance(&mut self, names: Vec<Box<str>>, link: Option<Page>) -> Result<Option<Page>, String> {
         let (count, known, last) = (names.len(), self.names.len(), names.last().cloned());
-        self.names.extend(names.into_iter().take(MOST_TAGS + 1));
+        self.names.extend(names);
         self.pages += 1;
         self.empty_pages = if count == 0 { self.empty_pages + 1 } else { 0 };
         self.repeated = count > 0 && self.names.len() == known;
@@ -130,7 +160,9 @@ impl Pager {
         if self.repeated && matches!(self.reached_by, Way::Probe(_)) {
             return Ok(None);
         }
-        if self.repeated || link.as_ref().is_some_and(|link| !self.links.insert(link.clone())) {
+        if self.repeated
+            || link.as_ref().is_some_and(|link| !self.links.insert(Digest::of(format!("{link:?}").as_bytes())))
+        {
             return Err("goes round in a circle of `Link` headers; check any proxy or cache before the registry".into());
         }
         let (next, way) = match (link, last) {
@@ -209,6 +241,15 @@ mod tests {
         let cursors: Vec<_> = (0..MOST_EMPTY_PAGES).map(|n| n.to_string()).collect();
         let endless: Vec<_> = cursors.iter().map(|cursor| (0..0, Some(cursor.as_str()))).collect();
         assert!(walk(&endless).unwrap_err().contains("has not ended"));
+    }
+
+    #[test]
+    fn a_null_list_is_empty_and_an_overlong_name_is_cut_but_stays_invalid() {
+        let read = |body: serde_json::Value| serde_json::from_value::<List>(body).unwrap().tags.unwrap();
+        assert!(read(serde_json::json!({"tags": null})).is_empty());
+        let names = read(serde_json::json!({"tags": ["a".repeat(128), "a".repeat(999), "é".repeat(999)]}));
+        let kept: Vec<_> = names.iter().map(|name| (name.len(), name.parse::<Tag>().is_ok())).collect();
+        assert_eq!(kept, [(128, true), (129, false), (130, false)]);
     }
 
     #[test]

@@ -131,10 +131,6 @@ impl FakeRegistry {
         self.state().realm = url.into();
     }
 
-    pub fn revoke_tokens(&self) {
-        self.state().tokens.clear();
-    }
-
     /// From now on, each request and its honest reply pass through `meddler`, which may block.
     pub fn meddle(&self, meddler: impl Fn(&Request, Reply) -> Reply + Send + Sync + 'static) {
         *self.meddler.lock().unwrap() = Some(Arc::new(meddler));
