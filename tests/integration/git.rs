@@ -4,6 +4,7 @@ mod access;
 mod cache;
 mod faults;
 mod gitea;
+mod signing;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

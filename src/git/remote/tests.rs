@@ -1,3 +1,5 @@
+mod history;
+
 use std::io::{Read, Write};
 use std::net::TcpListener;
 
