@@ -48,8 +48,7 @@ pub async fn examine(config: &Config, registries: &Registries, visits: &[Visit<'
 fn asked_about(site: &Site, settings: &Settings) -> Option<(Name, Tag)> {
     let Subject::Image(image) = &site.subject else { return None };
     let is_tracked = settings.selected && settings.switched_on_by(|policy| &policy.ignore).is_none();
-    let name = settings.get(|policy| &policy.resolve_as).unwrap_or(image.name());
-    is_tracked.then(|| (name.clone(), image.tag_or_latest()))
+    is_tracked.then(|| (image.name().clone(), image.tag_or_latest()))
 }
 
 async fn try_images(registries: &Registries, host: &str, images: &[(Name, Tag)]) -> Option<Finding> {
