@@ -63,7 +63,10 @@ pub struct Problem {
 impl Site {
     /// False for a field that takes a tag alone.
     pub fn holds_digest(&self) -> bool {
-        !matches!(&self.place, Place::Split(split) if !split.holds_digest(self.home.as_ref()))
+        match (&self.subject, &self.place) {
+            (Subject::Image(_), Place::Split(split)) => split.holds_digest(self.home.as_ref()),
+            _ => true,
+        }
     }
 
     /// Its position among the sites of its file. Unlike a line or an offset, edits to other sites leave it as it is.

@@ -50,11 +50,14 @@ impl<'a> Source<'a> {
 
     /// Why the file does not parse, if that might hide an image.
     pub fn failure(&self) -> Option<&yaml::Error> {
-        // Much that is named `.json` has comments and is no manifest, so it counts only if a format asked for it.
         let matters = if is_yaml(self.path) {
             self.mentions("image") || self.mentions("Image")
         } else {
-            self.parsed.get().is_some() && (self.mentions_key("image") || self.mentions_key("Image"))
+            // Much that is named `.json` has comments and is no manifest.
+            let mentions_any = |keys: &[&str]| keys.iter().any(|key| self.mentions_key(key));
+            self.parsed.get().is_some()
+                && mentions_any(&["image", "Image"])
+                && mentions_any(&["apiVersion", "containers", "containerDefinitions", "ContainerDefinitions"])
         };
         matters.then(|| self.parse().as_ref().err()).flatten()
     }

@@ -105,8 +105,8 @@ impl Split {
         Self { helm: Some(map), ..self }
     }
 
-    pub fn with_opening(self, opening: Option<Opening>) -> Self {
-        Self { opening, ..self }
+    pub fn with_opening(self, opening: Opening) -> Self {
+        Self { opening: Some(opening), ..self }
     }
 
     /// For a tag that may be a label. If it is YAML that has no quotes, a new one may need them.

@@ -24,7 +24,7 @@ pub fn explains(source: &Source, error: &yaml::Error) -> bool {
 
 /// Reports each line that gives `image` a value.
 pub fn skip_images(source: &Source, findings: &mut Findings) {
-    const REASON: &str = "this file is a template, not YAML; pin the values that it is rendered with, or its output";
+    const REASON: &str = "this file is a template, not YAML; pin its values or its output, or add `# tagpin: track`";
     let mut at = 0;
     for line in source.text.split_inclusive('\n') {
         if let Some(text) = image_in(line) {

@@ -3,6 +3,8 @@
 mod commit;
 mod disk;
 mod settle;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -24,7 +24,7 @@ fn read(source: &Source, findings: &mut Findings) {
         findings.clues.push(Clue::Unreadable);
     }
     let by_content = || {
-        (source.mentions("ustomiz") || source.mentions("ImageTagTransformer"))
+        ["kustomiz", "Kustomiz", "ImageTagTransformer"].iter().any(|word| source.mentions(word))
             && (source.mentions("image") || source.mentions("Image"))
     };
     if !by_name && !by_content() {
@@ -117,7 +117,8 @@ fn entry(entry: Node, findings: &mut Findings) {
         (None, None, Some((tag, _))) => {
             let opening = entry.opening_after(name_key, name).filter(|_| entry.get("newTag").is_none());
             let split = Split::new(Some(bare_name), tag.split('@').next().unwrap_or(tag), None);
-            (name, split.map(|split| split.with_opening(opening)))
+            let crowded = || value::subject_of(&old).skipped("its tag is in `name`; give it a `newTag` too");
+            (name, opening.ok_or_else(crowded).and_then(|opening| Ok(split?.with_opening(opening))))
         }
         (None, None, None) => {
             let reason = if set("digest").is_some() { value::TAGLESS_DIGEST } else { NO_TAG };

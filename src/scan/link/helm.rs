@@ -11,15 +11,14 @@ use crate::scan::formats::helm::{ImageMap, Naming};
 use crate::scan::source::{folder, yaml_stem};
 use crate::scan::split::{Content, Form, Home, Split};
 
-/// Their charts in prometheus-community put the tag in a label or add to it. They are in no Prometheus namespace.
-const OTHER_EXPORTERS: [&str; 9] = [
+/// Their charts in prometheus-community put the tag in a label or add to it. Their names do not say Prometheus.
+const OTHER_EXPORTERS: [&str; 8] = [
     "danielqsj/kafka-exporter",
     "justwatch/elasticsearch_exporter",
     "kbudde/rabbitmq-exporter",
     "kube-state-metrics/kube-state-metrics",
-    "natsio/prometheus-nats-exporter",
-    "nginx/nginx-prometheus-exporter",
     "oliver006/redis_exporter",
+    "opstree/druid-exporter",
     "percona/mongodb_exporter",
     "wrouesnel/postgres_exporter",
 ];
@@ -37,6 +36,8 @@ struct Folder {
     base: HashMap<u64, Arc<ImageMap>>,
     /// By key, the repositories that other values files set without a tag, each with the first such file.
     renames: HashMap<u64, Vec<(String, Arc<str>)>>,
+    /// By key, the first values file whose tag cannot take a digest of its own.
+    loose_tags: HashMap<u64, Arc<str>>,
     renamed_to: HashSet<(u64, String)>,
 }
 
@@ -52,6 +53,9 @@ impl Charts {
             match clue {
                 Clue::ImageMap(map) if is_base(path) => drop(folder.base.insert(map.key, Arc::clone(map))),
                 Clue::ImageMap(map) => {
+                    if map.sets_tag && !map.has_literal_tag {
+                        folder.loose_tags.entry(map.key).or_insert_with(|| Arc::clone(path));
+                    }
                     if let Some(repository) = map.naming.repository.clone().filter(|_| !map.sets_tag)
                         && folder.renamed_to.insert((map.key, repository.clone()))
                     {
@@ -147,14 +151,19 @@ impl Charts {
             });
             return ambiguous("this image's usual chart breaks on tag@digest, so see which key it has for one", field);
         }
-        let renames = folder.filter(|_| is_base(&site.path)).and_then(|folder| folder.renames.get(&map.key));
+        let overrides = folder.filter(|_| is_base(&site.path));
+        if let Some(path) = overrides.filter(|_| has("digest")).and_then(|folder| folder.loose_tags.get(&map.key)) {
+            return ambiguous(&format!("a digest here would beat the tag that {path} sets"), "tag");
+        }
+        let renames = overrides.and_then(|folder| folder.renames.get(&map.key));
         let is_other = |(repository, _): &&(String, _)| Some(repository) != map.naming.repository.as_ref();
         if let Some((_, path)) = renames.into_iter().flatten().find(is_other) {
             let why = format!("{path} sets another repository and no tag, so it would get this digest too");
             return ambiguous(&why, usual_field.unwrap_or("tag"));
         }
-        let base_is_filled_now = base
-            .is_some_and(|base| !in_chart && base.sets_tag && !base.has_appended_digest && base.has_field("digest"));
+        let base_is_filled_now = base.is_some_and(|base| {
+            !in_chart && base.has_literal_tag && !base.has_appended_digest && base.has_field("digest")
+        });
         Ok(match has("digest") || base_is_filled_now {
             true => {
                 Home::Key("digest".into(), if choices.digest_prefix == Some(false) { Form::Hex } else { Form::Whole })
@@ -180,6 +189,6 @@ fn breaks_on_appended_digest(name: &Name) -> bool {
     let mut parts = name.path().rsplit('/');
     let (last, namespace) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
     namespace == "ingress-nginx"
-        || (last.ends_with("exporter") && (namespace == "prom" || namespace.starts_with("prometheus")))
+        || (last.ends_with("exporter") && (namespace == "prom" || name.path().contains("prometheus")))
         || OTHER_EXPORTERS.iter().any(|exporter| exporter.split_once('/') == Some((namespace, last)))
 }

@@ -67,7 +67,7 @@ impl Replaced {
                     ));
                 }
                 match (image.tag(), self.replaced.find(name), &self.unreadable) {
-                    (None, Some(path), _) => Some(format!("{path} replaces this name; pin the image there")),
+                    (None, Some(path), _) => Some(format!("{path} replaces this name, so it is not what runs")),
                     (None, None, Some(path)) => Some(format!(
                         "{path} might replace this name, but does not parse; correct it, or write a tag here"
                     )),

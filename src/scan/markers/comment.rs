@@ -12,8 +12,6 @@ pub const FLUXS: &str = "$imagepolicy";
 const LEADERS: [&str; 7] = ["<!--", "/*", "//", "--", "#", ";", "%"];
 const CLOSERS: [&str; 5] = ["*/", "-->", "#}", " #", " //"];
 const DIRECTIVES: &str = "write `track`, `image=NAME`, `policy=NAME`, `pause` or `ignore` after `tagpin:`";
-/// A longer line is generated code, not something that a person has marked.
-const LONGEST_LINE: usize = 8192;
 
 /// A line with a marker.
 pub struct Comment<'a> {
@@ -44,7 +42,7 @@ pub fn all(text: &str) -> Vec<(Comment<'_>, Option<(usize, &str)>)> {
             comments.iter_mut().skip(answered).for_each(|(_, next)| *next = Some((start, line)));
             answered = comments.len();
         }
-        if line.len() <= LONGEST_LINE && (line.contains(OURS) || line.contains(FLUXS)) {
+        if line.contains(OURS) || line.contains(FLUXS) {
             comments.extend(read(start, line).map(|comment| (comment, None)));
         }
     }
@@ -74,14 +72,15 @@ fn read(start: usize, line: &str) -> Option<Comment<'_>> {
 
 /// Where the line's comment starts, outside quotes.
 fn comment_start(line: &str) -> Option<usize> {
-    let mut at = 0;
+    let indent = line.len() - line.trim_start().len();
+    let mut at = indent;
     while let Some(rest) = line.get(at..).filter(|rest| !rest.is_empty()) {
         let before = line.get(..at)?;
         let follows_blank = before.is_empty() || before.ends_with(char::is_whitespace);
         let leads = |leader: &&str| {
             let Some(after) = rest.strip_prefix(leader) else { return false };
             let is_marker = after.trim_start().starts_with(OURS) && !before.ends_with(':');
-            let opens_line = before.trim().is_empty() && (after.starts_with(' ') || *leader == "<!--");
+            let opens_line = at == indent && (after.starts_with(' ') || *leader == "<!--");
             is_marker || opens_line || (follows_blank && matches!(*leader, "#" | "//"))
         };
         if LEADERS.iter().any(leads) {

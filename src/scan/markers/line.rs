@@ -33,7 +33,7 @@ pub fn reference(start: usize, code: &str) -> Finding {
             skipped("this marked line has several references; give each its own line")
         }
         (Some((_, finding)), _) | (None, Some((_, finding))) => finding,
-        (None, None) if code.contains(['$', '{', '<', '%']) && code.contains(':') => skipped(value::TEMPLATED),
+        (None, None) if code.contains(['$', '{', '<', '%', '+']) && code.contains(':') => skipped(value::TEMPLATED),
         (None, None) => {
             skipped("this marked line has no name:tag; move the marker to the line that has, or use `image=NAME`")
         }
@@ -60,17 +60,17 @@ pub fn tag(path: &str, start: usize, code: &str, name: Option<&str>) -> (usize, 
     (start + span.start, split)
 }
 
-/// The stretches that could be a reference. URLs are none, but `docker://` and the default in `${X:-…}` lead to one.
+/// The stretches that could be a reference. URLs are none, but `docker://` leads to one.
 fn words(code: &str) -> impl Iterator<Item = Range<usize>> {
     let is_part = |c: char| c.is_alphanumeric() || "._-:/@+".contains(c);
     let pieces = code.split_inclusive(move |c| !is_part(c)).scan(0, move |next, piece| {
         Some((std::mem::replace(next, *next + piece.len()), piece.trim_end_matches(|c| !is_part(c))))
     });
     pieces.filter_map(|(start, word)| {
-        let rest = match (word.split_once("://"), word.split_once(":-")) {
-            (Some(("docker" | "oci", rest)), _) | (None, Some((_, rest))) => rest,
-            (Some(_), _) => return None,
-            (None, None) => word,
+        let rest = match word.split_once("://") {
+            Some(("docker" | "oci", rest)) => rest,
+            Some(_) => return None,
+            None => word,
         };
         (!rest.is_empty()).then(|| start + word.len() - rest.len()..start + word.len())
     })

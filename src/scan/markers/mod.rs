@@ -36,6 +36,11 @@ impl Marker {
     pub fn names(&self, policy: &str) -> bool {
         self.policies.iter().chain(&self.flux).any(|name| name == policy)
     }
+
+    /// Whether overlooking it could write what a person did not want.
+    fn restrains(&self) -> bool {
+        self.ignore || self.pause || !self.policies.is_empty()
+    }
 }
 
 pub fn wants(path: &str) -> bool {
@@ -111,8 +116,7 @@ fn placed<'a>(
     let Some((start, code)) = next else { return Err(stray.into()) };
     let moved = Comment { start, code, ..comment };
     let mut below = places.on_line(&moved).into_iter().filter_map(|index| findings.get(index));
-    let keeps_off =
-        moved.marker.ignore || moved.marker.pause || !moved.marker.policies.is_empty() || moved.mistake.is_some();
+    let keeps_off = moved.marker.restrains() || moved.mistake.is_some();
     // Flux reads the comment above a value that has no key on its line.
     let is_fluxs = moved.marker.flux.is_some() && !code.contains(": ") && !code.ends_with(':');
     if is_fluxs || below.any(|finding| keeps_off || finding.format == Format::Dockerfile) {
@@ -142,12 +146,7 @@ impl Marking<'_, '_> {
         let mut indices = self.places.on_line(comment);
         let is_guess = |index: &usize| self.all.get(*index).is_some_and(|finding| finding.is_guess);
         if comment.part == Part::Name {
-            // The name is never rewritten, so only what else the comment says counts.
-            let marker = Marker { flux: None, ..comment.marker.clone() };
-            if marker.ignore || marker.pause || !marker.policies.is_empty() {
-                indices.into_iter().for_each(|index| self.attach(index, &marker));
-            }
-            return;
+            return indices.into_iter().for_each(|index| self.mark_name(index, comment));
         }
         if indices.iter().all(is_guess) {
             let Some(index) = self.create(comment, indices.first().copied()) else { return };
@@ -197,6 +196,16 @@ impl Marking<'_, '_> {
             None => self.all.push(finding),
         }
         guess.or(self.all.len().checked_sub(1))
+    }
+
+    /// A name is never rewritten, so its Flux marker makes no site. What else the comment says still counts.
+    fn mark_name(&mut self, index: usize, comment: &Comment) {
+        if let Some(finding) = self.all.get_mut(index).filter(|finding| matches!(finding.place, Place::Whole(_))) {
+            finding.skip("its Flux marker says that this is a name alone, whose tag stands elsewhere");
+        }
+        if comment.marker.restrains() {
+            self.attach(index, &Marker { flux: None, ..comment.marker.clone() });
+        }
     }
 
     fn attach(&mut self, index: usize, new: &Marker) {

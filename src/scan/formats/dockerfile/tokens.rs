@@ -1,6 +1,10 @@
 //! Splits a Dockerfile into directives, instructions and words, as BuildKit does.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::collections::HashMap;
+
+use crate::scan::text;
 
 /// Text, and where it starts in the file.
 #[derive(Clone)]
@@ -21,7 +25,9 @@ pub struct Dockerfile<'a> {
 type Line<'a> = (usize, &'a str);
 
 pub fn tokenise(text: &str) -> Dockerfile<'_> {
-    let mut lines = crate::scan::text::lines(text).peekable();
+    let mut lines = text::lines(text).peekable();
+    let last_places: LazyCell<HashMap<&str, usize>, _> =
+        LazyCell::new(|| text::lines(text).map(|(start, line)| (line.trim_start_matches('\t'), start)).collect());
     let (mut file, mut escape) = (Dockerfile::default(), '\\');
     while let Some((name, value)) = lines.peek().copied().and_then(directive) {
         match &*name.to_ascii_lowercase() {
@@ -34,6 +40,10 @@ pub fn tokenise(text: &str) -> Dockerfile<'_> {
     }
     while let Some(words) = instruction(&mut lines, escape) {
         for (end, strips_tabs) in heredocs(&words) {
+            // With no line to end it, `<<` meant something else.
+            if lines.peek().zip(last_places.get(&*end)).is_none_or(|((next, _), last)| next > last) {
+                continue;
+            }
             lines.find(|(_, line)| (if strips_tabs { line.trim_start_matches('\t') } else { line }) == end);
         }
         file.instructions.push(words);

@@ -2,18 +2,17 @@
 
 use std::sync::Arc;
 
+use super::image::{DIGEST_KEYS, ImageMap, Naming};
 use super::{Route, Scope};
 use crate::image::Name;
 use crate::scan::clue::Clue;
 use crate::scan::findings::{Finding, Findings};
 use crate::scan::slot::Slot;
-use crate::scan::split::{Content, Field, Form, Split};
+use crate::scan::split::{Content, Field, Split};
 use crate::scan::value::{self, clipped};
 use crate::scan::yaml::Node;
 use crate::scan::{Format, Subject};
 
-/// The keys that hold the image's own digest, whichever chart has them.
-const DIGEST_KEYS: [&str; 5] = ["digest", "sha", "sha256", "imageDigest", "imageSha"];
 const NAME_KEYS: [&str; 5] = ["registry", "repository", "repo", "image", "name"];
 /// Charts put these into the name, each in its own way.
 const NAME_PARTS: [&str; 7] = ["defaultRegistry", "hub", "imageRegistry", "namespace", "org", "prefix", "project"];
@@ -23,36 +22,6 @@ const SUFFIXES: [&str; 6] = ["chroot", "distroless", "flavor", "suffix", "tagSuf
 const NOT_IMAGES: [&str; 7] = ["branch", "chart", "commit", "ref", "revision", "targetRevision", "url"];
 /// A map with more keys is not read whole, so nothing is inserted in it.
 const MOST_KEYS: usize = 64;
-
-/// What a map says of its image, apart from the tag. Another values file may build on it.
-#[derive(Debug)]
-pub struct ImageMap {
-    /// Stands for the keys that lead to it.
-    pub key: u64,
-    /// It is in a values file, not inside an object.
-    pub is_file: bool,
-    /// Nothing but a `tag` key suggests an image, so it is one only if the values beneath say so.
-    pub is_tentative: bool,
-    pub naming: Naming,
-    /// It has a `tag` key, even an empty one, which overrides the tag beneath.
-    pub sets_tag: bool,
-    pub has_appended_digest: bool,
-    /// Those that hold a digest, and those that are named for one.
-    pub digest_fields: Vec<Field>,
-    /// The Prometheus operator reads a version from this tag.
-    pub tag_is_version: bool,
-}
-
-/// The parts of an image's name.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Naming {
-    global_registry: Option<String>,
-    /// An empty one overrides that of the values beneath.
-    registry: Option<String>,
-    pub repository: Option<String>,
-    /// A key that may be a part of the name as well.
-    unclear: Option<&'static str>,
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct Entry<'d> {
@@ -67,62 +36,10 @@ pub(super) struct Keys<'d> {
     pub entries: Vec<Entry<'d>>,
 }
 
-impl ImageMap {
-    pub fn has_field(&self, key: &str) -> bool {
-        self.digest_fields.iter().any(|field| &*field.key == key)
-    }
-
-    /// The key that holds its digest, and in which form.
-    pub fn held_digest(&self) -> Option<(&str, Form)> {
-        let held = self.digest_fields.iter().filter_map(|field| match field.content {
-            Content::Digest(_, form) => Some((&*field.key, form)),
-            Content::Empty | Content::Other => None,
-        });
-        held.min_by_key(|(key, _)| !DIGEST_KEYS.contains(key))
-    }
-}
-
-impl Naming {
-    /// These parts, with those of `base` where they have none, as Helm merges values.
-    pub fn over(&self, base: &Self) -> Self {
-        Self {
-            global_registry: self.global_registry.as_ref().or(base.global_registry.as_ref()).cloned(),
-            registry: self.registry.as_ref().or(base.registry.as_ref()).cloned(),
-            repository: self.repository.as_ref().or(base.repository.as_ref()).cloned(),
-            unclear: self.unclear.or(base.unclear),
-        }
-    }
-
-    /// The name, or the best guess at it if there is a [`Self::doubt`].
-    pub fn name(&self) -> Option<String> {
-        let repository = self.repository.as_deref()?;
-        Some(match self.registry() {
-            Some(registry) if !has_host(repository) => format!("{}/{repository}", registry.trim_end_matches('/')),
-            _ => repository.into(),
-        })
-    }
-
-    pub fn doubt(&self) -> Option<String> {
-        match self.unclear {
-            Some(key) => Some(format!("`{key}` may be a part of the image's name")),
-            None => (self.registry().is_some() && self.repository.as_deref().is_some_and(has_host))
-                .then(|| "a registry is set, but the repository names one too".into()),
-        }
-    }
-
-    fn registry(&self) -> Option<&str> {
-        self.global_registry.as_deref().or(self.registry.as_deref()).filter(|registry| !registry.is_empty())
-    }
-}
-
-fn has_host(name: &str) -> bool {
-    name.split_once('/').is_some_and(|(first, _)| first == "localhost" || first.contains(['.', ':']))
-}
-
 impl<'d> Keys<'d> {
     pub fn of_map(map: Node<'d>) -> Self {
         let own = map.pairs().take(MOST_KEYS);
-        let known = [&["tag", "imageTag"][..], &DIGEST_KEYS, &NAME_KEYS, &NAME_PARTS, &SUFFIXES].concat();
+        let known = [&["tag", "imageTag", "useDigest"][..], &DIGEST_KEYS, &NAME_KEYS, &NAME_PARTS, &SUFFIXES].concat();
         let mut entries: Vec<Entry> = Vec::new();
         for (key, value) in own.chain(known.into_iter().filter_map(|name| map.entry(name))) {
             let name = key.text().map(clipped).filter(|name| entries.iter().all(|entry| entry.name != *name));
@@ -172,32 +89,15 @@ pub(super) fn read(keys: &Keys, route: Route, scope: &Scope, findings: &mut Find
         return false;
     }
     // `image: name:tag` is a whole reference, unless a registry beside it is to go before it.
-    if let Some(name) = name.filter(|name| name.name == "image" && keys.filled("tag").is_none())
+    if let Some(whole) = name.filter(|name| name.name == "image" && keys.filled("tag").is_none())
         && let Subject::Image(image) = value::subject_of(&written)
         && image.tag().is_some()
     {
-        let span = name.value.locate(image.typed_name().len() + 1..written.len());
         naming.repository = Some(image.typed_name().into());
-        let Some(span) = span.filter(|_| keys.filled("registry").is_some() && naming.doubt().is_none()) else {
-            return false;
-        };
-        let tag = written.get(image.typed_name().len() + 1..).unwrap_or_default();
-        let split = Split::new(naming.name().as_deref(), tag, Some(Slot::bare(span)));
-        let mut finding = Finding::split(Format::Helm, name.value.offset(), split).also_at(name.value);
-        finding.writes(name.value);
-        findings.add(finding);
-        findings.claim_name(name.value);
-        return true;
+        let has_registry = keys.filled("registry").is_some() && naming.doubt().is_none();
+        return has_registry && report_after_registry(whole, image.typed_name().len() + 1, &naming, findings);
     }
-    if let Some((name, tag)) =
-        name.zip(keys.filled("imageTag")).filter(|(name, _)| name.name == "image" && tag.is_none())
-    {
-        let reason = format!(
-            "charts use `imageTag` in many ways; if this one takes tag@digest there, add `# tagpin: image={written}`"
-        );
-        let subject = value::subject_of(&format!("{written}:{}", tag.text())).skipped(&reason);
-        findings.add(Finding::guess(Format::Helm, tag.value.offset(), subject));
-        findings.claim_name(name.value);
+    if tag.is_none() && report_image_tag(keys, findings) {
         return true;
     }
     let is_image = match route.names_image() {
@@ -213,6 +113,32 @@ pub(super) fn read(keys: &Keys, route: Route, scope: &Scope, findings: &mut Find
         report(keys, name, naming, route, scope, findings);
     }
     is_image
+}
+
+/// `registry` beside `image: name:tag`. Returns whether the tag, which starts at `start`, can be written.
+fn report_after_registry(whole: Entry, start: usize, naming: &Naming, findings: &mut Findings) -> bool {
+    let text = whole.value.text().unwrap_or_default().trim_end();
+    let Some((tag, span)) = text.get(start..).zip(whole.value.locate(start..text.len())) else { return false };
+    let split = Split::new(naming.name().as_deref(), tag, Some(Slot::bare(span)));
+    let mut finding = Finding::split(Format::Helm, whole.value.offset(), split).also_at(whole.value);
+    finding.writes(whole.value);
+    findings.add(finding);
+    findings.claim_name(whole.value);
+    true
+}
+
+/// `imageTag` beside a name, which is left to a marker. Returns whether the map has both.
+fn report_image_tag(keys: &Keys, findings: &mut Findings) -> bool {
+    let name = ["image", "imageName", "imageRepository"].into_iter().find_map(|key| keys.filled(key));
+    let Some((name, tag)) = name.zip(keys.filled("imageTag")) else { return false };
+    let reason = format!(
+        "charts use `imageTag` in many ways; if this one takes tag@digest there, add `# tagpin: image={}`",
+        name.text()
+    );
+    let subject = value::subject_of(&format!("{}:{}", name.text(), tag.text())).skipped(&reason);
+    findings.add(Finding::guess(Format::Helm, tag.value.offset(), subject));
+    findings.claim_name(name.value);
+    true
 }
 
 fn is_source(keys: &Keys, route: Route) -> bool {
@@ -247,6 +173,7 @@ fn describe(keys: &Keys, naming: Naming, tag: Option<&str>, route: Route, scope:
         is_tentative: naming.repository.is_none() && !route.names_image(),
         naming,
         sets_tag: keys.get("tag").is_some(),
+        has_literal_tag: tag.is_some_and(|tag| Split::new(None, tag, None).is_ok()),
         has_appended_digest: tag.is_some_and(|tag| tag.contains('@')),
         digest_fields: fields.filter(|it| it.digest().is_some() || DIGEST_KEYS.contains(&&*it.key)).collect(),
         tag_is_version: matches!(route.parent, "alertmanagerSpec" | "prometheusSpec" | "thanosRulerSpec"),
@@ -289,6 +216,9 @@ fn split(keys: &Keys, tag: Entry, name: Option<&str>, route: Route) -> Result<Sp
     if let Some(key) = SUFFIXES.into_iter().find(|key| route.names_image() && keys.filled(key).is_some()) {
         let reason = format!("the chart may add `{key}` to the tag or name; write the whole of them out instead");
         return Err(split.subject(name, None).skipped(&reason));
+    }
+    if keys.scalar("useDigest").is_some_and(|entry| entry.text() == "false") && !tag.text().contains('@') {
+        return Err(split.subject(name, None).skipped("the chart ignores its digest field; set `useDigest: true`"));
     }
     for entry in keys.entries.iter().filter(|entry| entry.name != "tag") {
         let field = Field::new(entry.name, Some(entry.key), entry.value);

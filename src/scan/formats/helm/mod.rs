@@ -1,12 +1,13 @@
 //! Helm values: in files of their own, and inside the objects of Flux, Argo CD and k3s.
 
+mod image;
 mod map;
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+pub use image::{ImageMap, Naming};
 use map::{Entry, Keys};
-pub use map::{ImageMap, Naming};
 
 use super::{Format, Reader, kubernetes, objects};
 use crate::scan::clue::Clue;
@@ -22,7 +23,7 @@ pub fn is_values_file(path: &str) -> bool {
         stem.starts_with("values")
             || stem.ends_with("-values")
             || stem.ends_with(".values")
-            || source::folder(path).split('/').any(|folder| folder == "values")
+            || (stem != "kustomization" && source::folder(path).split('/').any(|folder| folder == "values"))
     })
 }
 
@@ -160,7 +161,8 @@ impl Scope {
         if node.text().is_some() || node.is_computed() {
             return;
         }
-        let may_be_image = node.is_map() && (route.names_image() || node.get("tag").or(node.get("image")).is_some());
+        let may_be_image = node.is_map()
+            && (route.names_image() || ["tag", "image", "imageTag"].iter().any(|key| node.get(key).is_some()));
         let is_image = may_be_image && map::read(&Keys::of_map(node), route, self, findings);
         self.descend(node, route, is_image, findings);
     }

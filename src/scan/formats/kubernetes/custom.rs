@@ -14,7 +14,7 @@ pub struct Known {
     pub containers: &'static [&'static str],
 }
 
-static KNOWN: [Known; 7] = [
+static KNOWN: [Known; 8] = [
     Known {
         group: "monitoring.coreos.com",
         kinds: &["Alertmanager", "Prometheus", "PrometheusAgent", "ThanosRuler"],
@@ -41,6 +41,7 @@ static KNOWN: [Known; 7] = [
     },
     Known { group: "ceph.rook.io", kinds: &["CephCluster"], fields: &["spec.cephVersion.image"], containers: &[] },
     Known { group: "dragonflydb.io", kinds: &["Dragonfly"], fields: &["spec.image"], containers: &[] },
+    Known { group: "gateway.envoyproxy.io", kinds: &["EnvoyProxy"], fields: &[], containers: &["container"] },
     Known { group: "rabbitmq.com", kinds: &["RabbitmqCluster"], fields: &["spec.image"], containers: &[] },
 ];
 

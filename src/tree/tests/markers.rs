@@ -1,0 +1,188 @@
+use super::{assert_pins, survey};
+use crate::scan;
+
+#[test]
+fn a_marker_makes_a_site_in_any_comment_syntax() {
+    assert_pins(
+        r#"
+>>> Makefile
+TAG ?= v1«→@sha256:<acme/a:v1>» # tagpin: image=acme/a
+run: ; docker run -p 80:8080 acme/a:1«→@sha256:<acme/a:1>» # was acme/a:0 # tagpin: track
+>>> a.sql
+SET image = 'a:1«→@sha256:<a:1>»'; -- tagpin: track
+>>> a.ts
+use("https://example.com:8443/x", `a:1@sha256:«<old>→<a:1>»`); /* tagpin: track */
+const tag = "2«→@sha256:<a:2>»"; //tagpin:image=a, as the pipeline says
+>>> ci.yml
+- uses: docker://a:1«→@sha256:<a:1>» # it's ours, tagpin: track
+>>> pom.xml
+<tag>1.0«→@sha256:<a:1.0>»</tag> <!-- tagpin: image=a -->
+"#,
+        &[],
+    );
+}
+
+#[test]
+fn what_only_looks_like_a_marker_is_none() {
+    assert_pins(
+        r##"
+>>> a.py
+# image = "a:1"  # tagpin: track
+# tagpin: keeps this file current
+help = "write a:1 # tagpin: track"
+image = "acme/tagpin:track"
+other = "a:1"  # see tagpin: it has a manual
+>>> notes.MD
+a:1 # tagpin: track
+"##,
+        &[],
+    );
+}
+
+#[test]
+fn a_marker_that_cannot_work_is_reported() {
+    assert_pins(
+        r#"
+>>> a.tf
+a = "${var.registry}/a:1" # tagpin: track
+b = "a:1-${var.flavour}" # tagpin: track
+c = "a:1" + suffix # tagpin: track
+d = ["acme/a:1", "acme/b:1"] # tagpin: track
+e = "acme/a" # tagpin: track
+f = var.tag # tagpin: image=a
+g = "acme/a:1" # tagpin: image=a
+h = "" # tagpin: image=a
+i = "a:1@sha256:abc" # tagpin: track
+j = "<none>@<none>" # tagpin: track
+# tagpin: track
+k = "a:1"
+>>> b.yaml
+containers:
+  - image: a:1 # tagpin: ignroe
+  - image: a:1 # tagpin: track polcy=x
+  - image: a:1 # tagpin: policy=nowhere
+  - name: web # tagpin: ignore
+"#,
+        &[
+            "template",
+            "template",
+            "template",
+            "several",
+            "no name:tag",
+            "no string",
+            "bare tag",
+            "bare tag",
+            "failed",
+            "failed",
+            "a line of its own",
+            "`ignroe` is not understood",
+            "`polcy=x` is not understood",
+            "no such policy",
+            "no name:tag",
+        ],
+    );
+}
+
+#[test]
+fn ignore_counts_on_any_line_of_the_site() {
+    assert_pins(
+        "
+>>> Dockerfile
+# tagpin: ignore
+FROM a:1
+FROM b:1«→@sha256:<b:1>»
+>>> values.yaml
+a:
+  image: # tagpin: ignore
+    repository: a
+    tag: v1
+b:
+  image:
+    repository: b # tagpin: ignore (until Friday)
+    tag: v1
+c:
+  # tagpin: ignore
+  image: c:1
+d:
+  image: >- # tagpin: ignore
+    d:1
+",
+        &[],
+    );
+}
+
+#[test]
+fn marked_lines_count_in_a_template_but_not_in_a_signed_or_broken_file() {
+    assert_pins(
+        r#"
+>>> broken.yaml
+a: a:1 # tagpin: track
+image: [
+>>> chart/templates/pod.yaml
+{{- if .Values.on }}
+containers:
+  - image: a:1«→@sha256:<a:1>» # tagpin: track
+  - image: b:1
+{{- end }}
+>>> signed.yaml
+a: a:1 # tagpin: track
+sops: {mac: x}
+>>> values.yaml
+search:
+  image: acme/search
+  imageTag: 8.1«→@sha256:<acme/search:8.1>» # tagpin: image=acme/search
+db:
+  image:
+    tag: v1 # tagpin: image=acme/db
+    digest: "«→sha256:<acme/db:v1>»"
+shared: &shared a:1«→@sha256:<a:1>» # tagpin: track
+image: *shared
+"#,
+        &["does not parse", "template", "SOPS", "problem"],
+    );
+}
+
+#[test]
+fn a_marker_selects_its_site_and_has_the_last_word() {
+    let sites = survey(
+        "
+>>> .tagpin.yaml
+version: 1
+policies:
+  - {name: careful, markedOnly: true, pause: false}
+  - {name: scripts, formats: [marker]}
+>>> job.yaml
+kind: Job
+containers:
+  - image: a:1
+  - image: a:1 # tagpin: track
+  - image: a:1 # tagpin: policy=careful pause
+    args:
+      - --helper=a:1 # tagpin: policy=careful
+  - image: a:1 # tagpin: policy=scripts
+",
+    )
+    .sites;
+    let seen = sites.iter().map(|(site, settings)| {
+        let names: Vec<&str> = settings.policies().iter().map(|policy| policy.name.as_str()).collect();
+        (settings.selected, site.immutable, names.join(" "), settings.switched_on_by(|policy| &policy.pause))
+    });
+    let wanted = [
+        (false, true, "", None),
+        (true, false, "", None),
+        (true, false, "careful marker", Some("marker")),
+        (true, false, "careful scripts", None),
+        (true, false, "", None),
+    ];
+    assert_eq!(seen.collect::<Vec<_>>(), wanted.map(|(a, b, names, by)| (a, b, names.to_owned(), by)));
+    assert!(format!("{:?}", sites[4].0.subject).contains("selectors leave this site out"));
+}
+
+#[test]
+fn binary_and_oversized_files_hold_no_markers_and_no_problems() {
+    let line = b"a:1 # tagpin: track\n";
+    assert_eq!(scan::scan("a.bat", line).sites.len(), 1);
+    assert!(scan::scan("a.dat", &[b"\0\n", &line[..]].concat()).sites.is_empty());
+    assert!(!scan::wants("logo.PNG") && scan::wants("Makefile"));
+    assert!(scan::oversized("dump.sql").problems.is_empty());
+}
