@@ -35,8 +35,12 @@ impl Settler {
             settings = selector.settings(site, &names, flux_policy);
             choices.resolve_as = Some(alias);
         }
-        choices.digest_field = settings.get(|policy| &policy.digest_field).map(String::as_str);
-        choices.digest_prefix = settings.get(|policy| &policy.digest_prefix).copied();
+        // A digest field that a policy gives the values beneath would beat this tag, unless it is overridden too.
+        let beneath = self.links.beneath(site).map(|(base, name)| selector.settings(&base, &[name], None));
+        let has_field = |settings: &&Arc<Settings>| settings.get(|it| &it.digest_field).is_some_and(|it| it != "tag");
+        let deciding = beneath.as_ref().filter(has_field).unwrap_or(&settings);
+        choices.digest_field = deciding.get(|policy| &policy.digest_field).map(String::as_str);
+        choices.digest_prefix = deciding.get(|policy| &policy.digest_prefix).copied();
 
         let mut settled = self.links.settle(site, &choices);
         if let Some(marker) = &site.marker {

@@ -1,1 +1,150 @@
-//! formats
+//! Helm and Kustomize themselves render what `pin` has written, and `run` writes the same as `pin`.
+
+use std::fs;
+use std::path::Path;
+
+use regex::{Captures, Regex};
+use serde_json::json;
+
+use crate::support::fleet::Fleet;
+use crate::support::world::STALE;
+
+/// Each image joins its parts as one family of public charts does.
+const TEMPLATE: &str = r#"apiVersion: v1
+kind: Pod
+metadata: {name: app}
+spec:
+  containers:
+{{- with .Values.appended.image }}
+    - image: {{ $.Values.global.imageRegistry | default .registry }}/{{ .repository }}:{{ .tag }}
+{{- end }}
+{{- range list .Values.held.image .Values.empty.image .Values.inserted.image }}
+    - image: {{ .repository }}:{{ .tag }}{{ with .digest }}@{{ . }}{{ end }}
+{{- end }}
+{{- range list .Values.hex.image .Values.unclear.image }}
+    - image: {{ .repository }}:{{ .tag }}{{ with .sha }}@sha256:{{ . }}{{ end }}
+{{- end }}
+    - image: {{ .Values.initImage }}
+"#;
+
+fn rendered(fleet: &Fleet, folder: &Path, program: &str, args: &[&str]) -> String {
+    let output = fleet.world.command(program).args(args).current_dir(folder).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Asserts that only digests differ and that each is its own tag's, and returns the images that have none.
+#[track_caller]
+fn unpinned(fleet: &Fleet, before: &str, after: &str) -> Vec<String> {
+    let image = Regex::new(r"image: ((?:[a-z.]+\.[a-z]+/)?(\S+?):([\w.-]+))(?:@(\S+))?\n").unwrap();
+    let mut unpinned = Vec::new();
+    let bare = image.replace_all(after, |found: &Captures| {
+        match found.get(4) {
+            Some(digest) => assert_eq!(digest.as_str(), fleet.registry.digest(&found[2], &found[3]), "{}", &found[0]),
+            None => unpinned.push(found[1].to_owned()),
+        }
+        format!("image: {}\n", &found[1])
+    });
+    assert_eq!(bare, image.replace_all(before, "image: $1\n"));
+    unpinned
+}
+
+#[test]
+fn helm_renders_each_tag_with_its_own_digest_in_every_environment() {
+    let values = format!(
+        r#"global: {{imageRegistry: ""}}
+appended:
+  image: {{registry: quay.io, repository: acme/appended, tag: v2}}
+held:
+  image: {{repository: acme/held, tag: v2, digest: "{STALE}"}}
+empty:
+  image: {{repository: acme/empty, tag: v2, digest: ""}}
+inserted:
+  image:
+    repository: acme/inserted
+    tag: v2
+hex:
+  image: {{repository: acme/hex, tag: v2, sha: ""}}
+unclear:
+  image: {{repository: acme/unclear, tag: v2, sha: ""}}
+initImage: acme/init:v2
+"#
+    );
+    let keys = ["appended", "held", "empty", "inserted", "hex", "unclear"];
+    let overrides = keys.map(|key| format!("{key}:\n  image:\n    tag: v1\n")).concat();
+    let mut fleet = Fleet::new(&[
+        ("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}"),
+        ("chart/templates/pod.yaml", TEMPLATE),
+        ("chart/values.yaml", &values),
+        ("chart/values-prod.yaml", &format!("global: {{imageRegistry: mirror.example}}\n{overrides}")),
+        ("site/values.yaml", "empty:\n  image: {repository: acme/empty, tag: v3, digest: ''}\n"),
+    ]);
+    fleet.settings["policies"] = json!([
+        {"name": "hex", "images": ["acme/hex"], "digestField": "sha"},
+        {"name": "inserted", "images": ["acme/inserted"], "digestField": "digest"},
+    ]);
+    let work = &fleet.remote.work;
+    let environments = ["chart/values.yaml", "chart/values-prod.yaml", "site/values.yaml"];
+    let render = || environments.map(|file| rendered(&fleet, work, "helm", &["template", "chart", "-f", file]));
+
+    let before = render();
+    fleet.world.pin(work, &fleet.config()).exits(0).says("digestField: sha").says("digestField: digest");
+    let left: Vec<_> = before.iter().zip(render()).map(|(before, after)| unpinned(&fleet, before, &after)).collect();
+    assert_eq!(left, [&["acme/empty:v2", "acme/unclear:v2"][..], &["acme/unclear:v1"], &["acme/unclear:v2"]]);
+}
+
+#[test]
+fn kustomize_builds_each_tag_with_its_own_digest_in_every_overlay() {
+    let images = ["web", "acme/plain:v1", "acme/retagged:v1", "acme/split:v1", "acme/moved:v1", "acme/patched:v1"];
+    let containers = images.iter().zip(0..).map(|(image, n)| format!("    - name: c{n}\n      image: {image}\n"));
+    let pod = format!(
+        "apiVersion: v1\nkind: Pod\nmetadata:\n  name: app\nspec:\n  containers:\n{}",
+        String::from_iter(containers)
+    );
+    let prod = format!(
+        "resources: [../base]
+images:
+  - {{name: web, newName: ghcr.io/acme/web, newTag: '1.20'}}
+  - {{name: acme/retagged, newTag: v2}}
+  - {{name: acme/split, newTag: v2, digest: '{STALE}'}}
+  - {{name: acme/moved, newName: acme/elsewhere}}
+patches:
+  - target: {{kind: Pod}}
+    patch: |
+      - {{op: replace, path: /spec/containers/5/image, value: 'acme/patched:v2'}}
+"
+    );
+    let fleet = Fleet::new(&[
+        ("base/pod.yaml", &pod),
+        ("base/kustomization.yaml", "resources: [pod.yaml]\n"),
+        ("dev/kustomization.yaml", "resources: [../base]\nimages: [{name: web, newName: 'acme/web:dev'}]\n"),
+        ("prod/kustomization.yaml", &prod),
+    ]);
+    let work = &fleet.remote.work;
+    let build = || ["dev", "prod"].map(|overlay| rendered(&fleet, work, "kustomize", &["build", overlay]));
+
+    let before = build();
+    fleet.world.pin(work, &fleet.config()).exits(0);
+    let left: Vec<_> = before.iter().zip(build()).map(|(before, after)| unpinned(&fleet, before, &after)).collect();
+    assert_eq!(left, [["acme/moved:v1"], ["acme/elsewhere:v1"]]);
+}
+
+#[test]
+fn run_commits_what_pin_writes_and_a_marker_needs_no_policy() {
+    let files = [
+        ("main.tf", "image = \"acme/api:1\" # tagpin: track\n"),
+        ("values-prod.yaml", "image:\n  tag: v1\n"),
+        ("values.yaml", "image:\n  repository: acme/app\n  tag: v2\n  digest: \"\"\n"),
+    ];
+    let mut fleet = Fleet::new(&files);
+    fleet.settings["policies"] = json!([{"name": "charts", "formats": ["helm"]}]);
+    assert_eq!(fleet.once().exits(0).outcomes(), ["update"; 3]);
+    assert_eq!(fleet.once().exits(0).outcomes(), ["current"; 3]);
+
+    let (copy, work) = (fleet.world.folder(&files), &fleet.remote.work);
+    fleet.world.pin(&copy, &fleet.config()).exits(0);
+    fleet.remote.person.git(&["pull", "--ff-only", &fleet.remote.url, "HEAD"]);
+    for (path, _) in files {
+        assert_eq!(fs::read_to_string(work.join(path)).unwrap(), fs::read_to_string(copy.join(path)).unwrap());
+    }
+}

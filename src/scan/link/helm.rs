@@ -32,6 +32,7 @@ pub struct Charts {
 #[derive(Debug, Default)]
 struct Folder {
     is_chart: bool,
+    base_path: Option<Arc<str>>,
     /// The image maps of its `values.yaml`, by key.
     base: HashMap<u64, Arc<ImageMap>>,
     /// By key, the repositories that other values files set without a tag, each with the first such file.
@@ -51,7 +52,10 @@ impl Charts {
         for (path, clue) in clues.filter(|(_, clue)| matches!(clue, Clue::Chart | Clue::ImageMap(_))) {
             let folder = folders.entry(folder(path).into()).or_default();
             match clue {
-                Clue::ImageMap(map) if is_base(path) => drop(folder.base.insert(map.key, Arc::clone(map))),
+                Clue::ImageMap(map) if is_base(path) => {
+                    folder.base_path = Some(Arc::clone(path));
+                    folder.base.insert(map.key, Arc::clone(map));
+                }
                 Clue::ImageMap(map) => {
                     if map.sets_tag && !map.has_literal_tag {
                         folder.loose_tags.entry(map.key).or_insert_with(|| Arc::clone(path));
@@ -75,6 +79,13 @@ impl Charts {
 
     pub fn naming(&self, site: &Site, map: &ImageMap) -> Naming {
         self.base(site, map).map_or_else(|| map.naming.clone(), |base| map.naming.over(&base.naming))
+    }
+
+    /// The path and image of the map beneath this one, if that is about to take its first digest.
+    pub fn unpinned_base(&self, site: &Site, map: &ImageMap) -> Option<(Arc<str>, Name)> {
+        let base = self.base(site, map).filter(|base| base.has_literal_tag && !base.has_appended_digest)?;
+        let path = self.folders.get(folder(&site.path))?.base_path.clone()?;
+        Some((path, base.naming.name()?.parse().ok()?))
     }
 
     /// Where a map that has no digest yet takes one, or why that is for a person to say.

@@ -81,6 +81,13 @@ impl Links {
         }
     }
 
+    /// For a Helm override: the unpinned site that it lies over, as policies see it, and that one's image.
+    pub fn beneath(&self, site: &Site) -> Option<(Site, Name)> {
+        let Place::Split(split) = &site.place else { return None };
+        let (path, name) = self.charts.unpinned_base(site, split.helm.as_ref()?)?;
+        Some((Site { path, marker: None, ..site.clone() }, name))
+    }
+
     /// The site with the reference to ask the registry about and the place for its digest, or skipped.
     pub fn settle(&self, site: &Arc<Site>, choices: &Choices) -> Arc<Site> {
         let (mut subject, home) = match (&site.place, &site.subject) {
