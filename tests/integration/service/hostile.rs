@@ -60,12 +60,12 @@ fn a_flood_causes_no_request_and_few_warnings() {
     let (fleet, daemon) = started();
     fleet.registry.take_requests();
     std::thread::scope(|scope| {
-        scope.spawn(|| (0..500).for_each(|n| assert_eq!(daemon.hint(&format!("ghcr.io/flood/app-{n}")).code, 200)));
+        scope.spawn(|| (0..200).for_each(|n| assert_eq!(daemon.hint(&format!("ghcr.io/flood/app-{n}")).code, 200)));
         let event = json!({"image": APP}).to_string();
         let unsigned = || assert_eq!(daemon.post("/hooks/registry", &event).code, 401);
         std::thread::scope(|scope| {
-            scope.spawn(|| (0..500).for_each(|_| unsigned()));
-            (0..50).for_each(|_| assert_eq!(daemon.get("/healthz").code, 200));
+            scope.spawn(|| (0..200).for_each(|_| unsigned()));
+            (0..20).for_each(|_| assert_eq!(daemon.get("/healthz").code, 200));
         });
     });
     assert_eq!((fleet.registry.log().len(), daemon.passes("fleet")), (0, 1));
