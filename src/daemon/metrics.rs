@@ -17,6 +17,8 @@ use super::desk::Record;
 use super::lock;
 use super::status::OUTCOMES;
 
+const DOCKER_HUB: &str = "docker.io";
+
 /// Counts by key.
 pub struct Tally<K>(Mutex<BTreeMap<K, u64>>);
 
@@ -103,7 +105,14 @@ impl Scrape {
                 .map(|(result, count)| (vec![("host", each.host.as_str()), ("result", *result)], *count))
         });
         out.counter("registry_requests", "Requests to registries.", requests)?;
-        let remaining = hosts.iter().find(|each| each.host == "docker.io").and_then(|hub| hub.remaining_pulls);
+        // Requests are counted under the host that was asked, which may be a mirror that passes the header on.
+        let config = self.0.config();
+        let of_hub =
+            config.registries.iter().filter(|entry| entry.host.literal().is_none_or(|host| host == DOCKER_HUB));
+        let hubs: Vec<_> =
+            of_hub.filter_map(|entry| Some(entry.endpoint.as_ref()?.api.authority())).chain([DOCKER_HUB]).collect();
+        let remaining =
+            hosts.iter().filter(|each| hubs.contains(&&*each.host)).filter_map(|hub| hub.remaining_pulls).min();
         let remaining = remaining.map(|pulls| (Vec::new(), pulls));
         out.gauge("docker_hub_pulls_remaining", "The pulls that Docker Hub last said are left.", remaining)
     }

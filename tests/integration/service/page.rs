@@ -11,19 +11,19 @@ use crate::support::world::deployment;
 const ODD_PATH: &str = "\"><img src=x onerror=alert(1)>.yaml";
 
 /// Types into the page, clicks an outcome, and then shows what the page shows.
-const USER: &str = r#"<iframe src="/"></iframe><script>
-const frame = document.querySelector("iframe"), pause = () => new Promise((go) => setTimeout(go, 400));
+const USER: &str = r#"<iframe src="/"></iframe><pre></pre><script>
+const frame = document.querySelector("iframe");
 frame.onload = async () => {
-  const page = frame.contentDocument, words = page.querySelector("[name=q]"), seen = [];
-  const look = () => seen.push(frame.contentWindow.location.search + " " + page.querySelectorAll(".images tbody tr").length);
+  const page = frame.contentDocument, words = page.querySelector("[name=q]");
+  const after = async (act) => {
+    await new Promise((done) => { new MutationObserver(done).observe(page.forms[0], {childList: true}); act(); });
+    const rows = page.querySelectorAll(".images tbody tr").length;
+    document.querySelector("pre").append(`${frame.contentWindow.location.search} ${rows} | `);
+  };
   words.value = "ACME many.yaml";
-  words.dispatchEvent(new Event("input", {bubbles: true}));
-  await pause().then(look);
-  page.querySelector("nav button:enabled").click();
-  await pause().then(look);
-  page.getElementById("only-failed").click();
-  await pause().then(look);
-  document.body.textContent = seen.join(" | ");
+  await after(() => words.dispatchEvent(new Event("input", {bubbles: true})));
+  await after(() => page.querySelector("nav button:enabled").click());
+  await after(() => page.getElementById("only-failed").click());
 };
 </script>"#;
 
@@ -45,7 +45,7 @@ fn started() -> (Fleet, Daemon) {
 fn failures_come_first_and_names_stay_text() {
     let (fleet, daemon) = started();
     let dom = |query: &str| browser::dom(&fleet.world, &format!("http://{}/{query}", daemon.status));
-    let (all, one, odd) = (dom(""), dom("?q=acme/app"), dom("?q=%22%3E%3Cimg"));
+    let (all, odd, one) = (dom(""), dom("?q=%22%3E%3Cimg"), daemon.get("/?q=acme/app").body);
     assert!(all.contains(r#"<body class="scripted">"#), "the page's own script may run");
     assert!(all.find("badge failed").unwrap() < all.find("badge held").unwrap());
     assert!(all.contains("rows 1–100 of 122") && all.contains("&lt;script&gt;alert(1)"));
@@ -80,12 +80,13 @@ fn typing_filters_the_rows_without_leaving_the_page() {
 #[test]
 fn the_page_follows_the_readers_colour_scheme() {
     let (fleet, daemon) = started();
-    // The top left corner holds nothing that changes with time.
-    let corner = |scheme| {
+    // One copy, so that the times on it cannot differ.
+    let page = daemon.get("/");
+    let still = Recorder::answering(move |_| format!("{}\r\n\r\n{}", page.head, page.body));
+    let [light, dark] = [Scheme::Light, Scheme::Dark].map(|scheme| {
         let file = fleet.world.folder(&[]).join("page.png");
-        browser::screenshot(&fleet.world, &format!("http://{}/", daemon.status), scheme, (64, 32), &file);
+        browser::screenshot(&fleet.world, &still.url, scheme, (800, 400), &file);
         std::fs::read(file).unwrap()
-    };
-    let light = corner(Scheme::Light);
-    assert!(light == corner(Scheme::Light) && light != corner(Scheme::Dark));
+    });
+    assert!(light != dark);
 }

@@ -40,7 +40,10 @@ fn the_metrics_count_what_happened_and_are_those_of_the_manual() {
         (r#"sites{repository="fleet",outcome="failed"}"#, 1),
         (r#"commits_total{repository="fleet"}"#, 1),
         (r#"passes_total{repository="fleet",result="success"}"#, 1),
-        (r#"registry_requests_total{host="docker.io",result="ok"}"#, fleet.registry.log().len() as u64),
+        (
+            &format!(r#"registry_requests_total{{host="{}",result="ok"}}"#, fleet.registry.host),
+            fleet.registry.log().len() as u64,
+        ),
         ("docker_hub_pulls_remaining", 76),
         ("leader", 1),
     ] {

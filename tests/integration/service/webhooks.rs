@@ -35,9 +35,9 @@ fn an_event_during_the_first_pass_is_not_lost() {
     let fleet = fleet();
     let ((asked, is_asked), (go, may_go)) = (mpsc::channel(), mpsc::channel::<()>());
     fleet.remote.before_push(move |_| {
- asked.send(()).unwrap();
- may_go.recv().unwrap_err();
-});
+        asked.send(()).unwrap();
+        may_go.recv().unwrap_err();
+    });
     let daemon = Daemon::start(&fleet.world, &fleet.settings);
     is_asked.recv().unwrap();
     let digest = fleet.registry.push("acme/app", "stable", "new");
