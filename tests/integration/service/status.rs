@@ -55,7 +55,7 @@ fn the_metrics_count_what_happened_and_are_those_of_the_manual() {
     let families = text.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split_once(' '));
     let mut served: Vec<_> =
         families.map(|(name, kind)| format!("{name}{}", if kind == "counter" { "_total" } else { "" })).collect();
-    let rows = manual.lines().filter(|line| line.starts_with("| `tagpin_"));
+    let rows = manual.lines().take_while(|line| *line != "### Alerts").filter(|line| line.starts_with("| `tagpin_"));
     let mut listed: Vec<_> = rows.filter_map(|row| row.split('`').nth(1)).collect();
     served.sort();
     listed.sort();
