@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::branch::Branches;
 use super::cycle::{Proposal, indices};
@@ -11,12 +12,16 @@ use super::ledger::{Known, Ledger};
 use super::marker::Body;
 use super::steps::{Aim, Step, steps};
 use super::text;
+use crate::config::pulls::PullRequest;
 use crate::config::repository::Repository;
 use crate::forge::{self, AutoMerge, Forge, NewPull, Pull, State};
 use crate::git::{self, Pushed, Remote, Tip};
 use crate::plan::Knowledge;
 use crate::policy::Outcome;
 use crate::report::pull;
+
+/// A forge declines auto-merge until it has looked at a new head.
+const WAITS_AFTER_PUSH: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(3)];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -72,6 +77,10 @@ impl Actor<'_> {
         let (head, draft) = match (work, proposal.open) {
             (Work::None(head), _) => (Some(head), None),
             (Work::Commits(draft), _) => (None, Some(draft)),
+            // With nothing new to add, whatever a person has made of the branch is up to them.
+            (Work::Stuck(_), Some(open)) if text::content(&proposal, None).shown == open.body.record.shown => {
+                return self.leave(open, None).await;
+            }
             (Work::Stuck(cause), Some(open)) => {
                 let number = open.pull.number;
                 let reason = format!("pull request #{number} has a person's commits, and {cause}; merge or close it");
@@ -195,7 +204,7 @@ impl Actor<'_> {
                 },
                 // A label or a review that is missing may be what should have held the merge.
                 (Step::Arm, Some(_)) if later_error.is_some() => {}
-                (Step::Arm, Some(pull)) => match self.arm(pull, head).await {
+                (Step::Arm, Some(pull)) => match self.arm(pull, head, content.head.is_none()).await {
                     Ok(armed) => body.record.armed = armed,
                     Err(error) => later_error = Some(error),
                 },
@@ -251,7 +260,7 @@ impl Actor<'_> {
         Ok(())
     }
 
-    async fn request(&self, pull: &Pull, options: &crate::config::pulls::PullRequest) -> Result<(), Error> {
+    async fn request(&self, pull: &Pull, options: &PullRequest) -> Result<(), Error> {
         let labelled = match options.labels.as_deref() {
             None | Some([]) => Ok(()),
             Some(labels) => self.forge.add_labels(pull, labels).await,
@@ -265,13 +274,17 @@ impl Actor<'_> {
     }
 
     /// Gives the head, if the forge agreed.
-    async fn arm(&self, pull: &Pull, head: Option<git::Id>) -> Result<Option<git::Id>, Error> {
+    async fn arm(&self, pull: &Pull, head: Option<git::Id>, just_pushed: bool) -> Result<Option<git::Id>, Error> {
         let Some(head) = head else { return Ok(None) };
-        match self.forge.arm_auto_merge(pull, head).await? {
-            AutoMerge::Armed => return Ok(Some(head)),
-            AutoMerge::Declined(why) => tracing::warn!("{} will not merge by itself: {why}", pull.url),
+        let mut waits = WAITS_AFTER_PUSH.into_iter().filter(|_| just_pushed);
+        while let AutoMerge::Declined(why) = self.forge.arm_auto_merge(pull, head).await? {
+            let Some(wait) = waits.next() else {
+                tracing::warn!("{} will not merge by itself: {why}", pull.url);
+                return Ok(None);
+            };
+            tokio::time::sleep(wait).await;
         }
-        Ok(None)
+        Ok(Some(head))
     }
 
     async fn disarm(&self, pull: &Pull, body: &mut Body) -> Result<(), Error> {

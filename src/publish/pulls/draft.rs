@@ -10,6 +10,7 @@ use crate::plan::{Entry, Plan};
 use crate::policy::Outcome;
 use crate::publish::commits::build_sealed_commits;
 use crate::publish::{Rewritten, rewrite_files};
+use crate::rewrite;
 use crate::scan::{self, FileScan, Site, Subject};
 
 /// How far back the base is searched for the commit that a branch was built on.
@@ -113,7 +114,14 @@ impl Draft {
             }
             let (in_base, on_branch) = (scan::scan(&file.path, &file.before), scan::scan(&file.path, &bytes));
             let twins = twins(&in_base, &on_branch);
-            for entry in file.entries.iter().map(|index| &self.plan.entries[*index]) {
+            let updates = || file.entries.iter().map(|index| &self.plan.entries[*index]);
+            if !stands_alone(file, &in_base, updates()) {
+                return Ok(Work::Stuck(format!(
+                    "{} cannot be edited there, since other files or a policy say how to read it",
+                    file.path
+                )));
+            }
+            for entry in updates() {
                 let Some((was, site)) = twins.get(&entry.site.index()) else { return stuck() };
                 let Subject::Image(image) = &site.subject else { return stuck() };
                 match image.pin() {
@@ -140,6 +148,16 @@ fn read_file(store: &Store, commit: Id, path: &str) -> Result<Option<Vec<u8>>, g
         Err(git::Error::Tree(_)) => Ok(None),
         result => result,
     }
+}
+
+/// Whether the file's own scan, which is all that we have of the branch's version, leads to the planned edits.
+fn stands_alone<'a>(file: &Rewritten, scanned: &'a FileScan, updates: impl Iterator<Item = &'a Entry>) -> bool {
+    let edit = |entry: &'a Entry| {
+        let site = scanned.sites.get(entry.site.index()).filter(|site| site.subject == entry.site.subject)?;
+        Some(rewrite::Edit { site, to: entry.decision.update()? })
+    };
+    let edits: Option<Vec<_>> = updates.map(edit).collect();
+    edits.is_some_and(|edits| rewrite::apply(&file.path, &file.before, &edits).is_ok_and(|after| after == file.after))
 }
 
 /// Pairs the sites of two versions of a file, by the first one's index, where a workload has as many of an image.

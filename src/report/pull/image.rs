@@ -10,7 +10,8 @@ use crate::review::{self, Build, Change, Comparison};
 
 const MOST_NAMES: usize = 20;
 const MOST_FILES: usize = 40;
-const NOT_SET: &str = "_not set_";
+/// A table of many images mentions a size that changed by one part in this many.
+const NOTABLE_GROWTH: u64 = 20;
 
 /// One image's move from one pin to another, and the sites that make it.
 pub struct Image<'a> {
@@ -56,14 +57,26 @@ impl<'a> Image<'a> {
         root.into_iter().chain(lost).map(|warning| format!("{} {warning}.", code(&self.label()))).collect()
     }
 
+    /// Sorts those that need the most care first.
+    pub(super) fn routineness(&self) -> u8 {
+        match &self.comparison {
+            _ if !self.warnings().is_empty() => 0,
+            Some(comparison) if !changed(comparison).is_empty() => 1,
+            Some(comparison) if !comparison.gaps.is_empty() => 2,
+            Some(comparison) if comparison.rebuilt => 4,
+            _ => 3,
+        }
+    }
+
     /// Its row in the table of many images.
     pub(super) fn summary(&self) -> String {
         let comparison = self.comparison.as_ref();
         let version = |build: Option<&Build>| build?.version.clone();
         let versions = comparison.and_then(|both| version(both.old.as_ref()).zip(version(both.new.as_ref())));
-        let change = match (versions.filter(|(old, new)| old != new), self.old_digest) {
+        let change = match (versions, self.old_digest) {
             _ if self.old_tag != self.to.tag => arrow(self.old_tag.as_str(), self.to.tag.as_str()),
-            (Some((old, new)), _) => arrow(&old, &new),
+            (Some((old, new)), _) if old != new => arrow(&old, &new),
+            (Some((_, same)), _) => format!("still {}", code(&same)),
             (None, Some(old)) => arrow(old.short(), self.to.digest.short()),
             (None, None) => format!("pinned to {}", code(self.to.digest.short())),
         };
@@ -97,7 +110,9 @@ impl<'a> Image<'a> {
                 table += &row(&[what, old, new]);
             }
         };
-        add("Tag", &code(self.old_tag.as_str()), &code(self.to.tag.as_str()));
+        if self.old_tag != self.to.tag {
+            add("Tag", &code(self.old_tag.as_str()), &code(self.to.tag.as_str()));
+        }
         let old_digest = self.old_digest.map_or("_not pinned_".into(), |digest| code(digest.short()));
         add("Digest", &old_digest, &code(self.to.digest.short()));
         let both = |value: fn(&Build) -> Option<String>| {
@@ -110,15 +125,17 @@ impl<'a> Image<'a> {
         let [old, new] = both(|build| build.built.map(review::time));
         add("Built", &old, &new);
         let [old, new] = both(|build| Some(review::size(build.size)));
+        let new = growth(comparison).map_or(new.clone(), |growth| format!("{new} ({growth})"));
         let shared = comparison.shared_layers.zip(comparison.new.as_ref());
         let shared = shared.map(|(shared, new)| format!("{shared} of {} shared", counted(new.layers, "layer")));
-        add("Compressed size", &old, &joined([Some(new), growth(comparison), shared]));
+        add("Compressed size", &old, &joined([Some(new), shared]));
         let platforms = [listed("added", &comparison.platforms_added), listed("**lost**", &comparison.platforms_lost)];
         add("**Platforms**", "", &joined(platforms));
         for change in comparison.runtime.iter().flat_map(|runtime| &runtime.changes) {
             let (old, new) = match change {
                 Change::Value { old, new, .. } => {
-                    let shown = |value: &Option<String>| value.as_deref().map_or(NOT_SET.into(), code);
+                    let unset = if change.setting() == "user" { "_not set, so root_" } else { "_not set_" };
+                    let shown = |value: &Option<String>| value.as_deref().map_or(unset.into(), code);
                     (shown(old), shown(new))
                 }
                 Change::Names { added, removed, changed, .. } => {
@@ -158,17 +175,24 @@ impl<'a> Image<'a> {
     }
 }
 
-fn notes(comparison: &Comparison) -> Vec<String> {
+fn changed(comparison: &Comparison) -> Vec<&'static str> {
     let changes = comparison.runtime.iter().flat_map(|runtime| &runtime.changes);
     let mut changed: Vec<&str> = changes.map(Change::setting).collect();
     if !comparison.platforms_added.is_empty() || !comparison.platforms_lost.is_empty() {
         changed.push("platforms");
     }
+    changed
+}
+
+fn notes(comparison: &Comparison) -> Vec<String> {
+    let changed = changed(comparison);
+    let builds = comparison.old.as_ref().zip(comparison.new.as_ref());
+    let is_notable = builds.is_some_and(|(old, new)| old.size.abs_diff(new.size) > old.size / NOTABLE_GROWTH);
     let notes = [
         (!changed.is_empty()).then(|| format!("**{}** changed", changed.join(", "))),
         comparison.rebuilt.then(|| "same content, rebuilt".into()),
         (!comparison.gaps.is_empty()).then(|| "not compared".into()),
-        growth(comparison),
+        growth(comparison).filter(|_| is_notable),
         source_link(comparison),
     ];
     notes.into_iter().flatten().collect()

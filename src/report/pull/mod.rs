@@ -24,7 +24,7 @@ pub fn describe(images: &[Image], room: usize) -> String {
     let mut page = Page { text: String::new(), room: room.saturating_sub(footer.len() + OMISSIONS) };
     page.warn(&images.iter().flat_map(Image::warnings).collect::<Vec<_>>());
     let is_told = match images {
-        [image] => page.add(&format!("### {}\n\n{}", code(image.name.familiar()), image.details())),
+        [image] => page.add(&format!("### {}\n\n{}", code(&image.label()), image.details())),
         _ => false,
     };
     if !is_told {
@@ -86,6 +86,8 @@ impl Page {
         let files: BTreeSet<&str> = images.iter().flat_map(|image| &image.entries).map(|e| &*e.site.path).collect();
         let (count, files) = (counted(images.len(), "image"), counted(files.len(), "file"));
         self.add(&format!("### {count} in {files}\n\n| Image | Change | Notes |\n|:--|:--|:--|\n"));
+        let mut images: Vec<&Image> = images.iter().collect();
+        images.sort_by_cached_key(|image| image.routineness());
         let rows = images.iter().take_while(|image| self.add(&image.summary())).count();
         if rows < images.len() {
             self.text +=
@@ -97,8 +99,8 @@ impl Page {
         let folded = |image: &Image| {
             format!("<details><summary><code>{}</code></summary>\n\n{}</details>\n\n", image.label(), image.details())
         };
-        let (urgent, others): (Vec<_>, Vec<_>) = images.iter().partition(|image| !image.warnings().is_empty());
-        let told = urgent.into_iter().chain(others).filter(|image| self.add(&folded(image))).count();
+        self.add("#### Details\n\n");
+        let told = images.iter().filter(|image| self.add(&folded(image))).count();
         if told < images.len() {
             let count = counted(images.len() - told, "image");
             self.text +=
@@ -110,7 +112,7 @@ impl Page {
 fn footer(images: usize) -> String {
     let these = if images == 1 { "this digest" } else { "these digests" };
     format!(
-        "---\n\n<sub>**Close** this to refuse {these}; a newer one is still proposed. \
-         To **pause** an image, end its line with `# tagpin: pause`, or set `pause: true` in its policy.</sub>"
+        "<sub>**Close** this to refuse {these}; newer ones still come. \
+         To **pause** an image, end its line with `# tagpin: pause`.</sub>"
     )
 }

@@ -41,7 +41,7 @@ fn one_image_is_told_in_full_with_its_dangers_first() {
 > - `app:2` **now runs as root**.
 > - `app:2` **is no longer built for** `linux/arm64`.
 
-### `app`
+### `app:2`
 
 |  | Before | After |
 |:--|:--|:--|
@@ -49,9 +49,9 @@ fn one_image_is_told_in_full_with_its_dangers_first() {
 | Digest | `ca978112ca1b` | `3e23e8160039` |
 | Version |  | `2.0` |
 | Revision | `aaaaaaa` | `bbbbbbb` · [changes on github.com](https://github.com/acme/app/compare/aaaaaaa...bbbbbbb) |
-| Compressed size | 2.0 MB | 3.0 MB · +1.0 MB · 1 of 3 layers shared |
+| Compressed size | 2.0 MB | 3.0 MB (+1.0 MB) · 1 of 3 layers shared |
 | **Platforms** |  | **lost** `linux/arm64` |
-| **User** | `app` | _not set_ |
+| **User** | `app` | _not set, so root_ |
 | **Environment** |  | changed `KEY` |
 
 **Goes to:** `Pod web` in `prod/web.yaml`
@@ -83,6 +83,19 @@ fn as_room_shrinks_details_go_before_rows_and_warnings_stay() {
     assert_eq!(shape(65_536), (30, 30, false));
     assert!(matches!(shape(15_000), (30, 1..30, true)));
     assert!(matches!(shape(2_000), (1..30, 0, true)));
+}
+
+#[test]
+fn among_many_the_dangerous_come_first_and_rebuilds_last() {
+    let plan = plan(POLICY, &[("web.yaml", &pod(&["a:1@a", "b:1@a", "c:1@a"]))], &["b"; 3]);
+    let (old, new) = (details(json!({}), &[], "a"), details(json!({}), &[], "b"));
+    let mut images = Image::all(&plan.entries);
+    for (image, comparison) in images.iter_mut().zip([of(&old, &old), of(&old, &new), risky()]) {
+        image.comparison = Some(comparison);
+    }
+    let text = describe(&images, 65_536);
+    let names: Vec<&str> = text.lines().filter_map(|line| line.strip_prefix("| `")?.get(..1)).collect();
+    assert_eq!(names, ["c", "b", "a"]);
 }
 
 #[test]
