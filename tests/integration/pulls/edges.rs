@@ -95,7 +95,7 @@ fn in_a_group_a_site_that_fails_keeps_its_edit_while_another_moves_on() {
     scene.forge.person().commit(&[("db.yaml", &deployment(&format!("ghcr.io/acme/db:1@{STALE}")))]);
     let (db, _) = (scene.registry.push("acme/db", "1", "new"), scene.push("b"));
     let pull = scene.proposal();
-    scene.registry.delete("acme/db", "1");
+    scene.registry.meddle(|request, honest| if request.reference == "1" { Reply::new(404) } else { honest });
     let third = scene.push("c");
     assert_eq!(scene.once().exits(1).outcomes(), ["failed", "update"]);
     assert!(scene.forge.read(&pull.branch, "db.yaml").contains(&db) && scene.proposed(&pull).contains(&third));
