@@ -55,9 +55,10 @@ proptest! {
         let plan = plan(policies, &[(&paths[0], &file), (&paths[1], &file)], &["b", "b"]);
         let [first, second] = [0, 1].map(|index| Group::of(&plan.entries[index]));
         prop_assert_ne!(&first, &second);
+        let plain = regex::Regex::new(r"^[a-z0-9]+(-[a-z0-9]+)+(\.2)?$").unwrap();
         for branch in first.branches("release/1.x").take(2) {
             let last = branch.strip_prefix("tagpin/release/1.x/").unwrap();
-            prop_assert!(regex::Regex::new(r"^[a-z0-9]+(-[a-z0-9]+)+(\.2)?$").unwrap().is_match(last), "{branch}");
+            prop_assert!(plain.is_match(last), "{branch}");
             prop_assert_eq!(Group::of_branch("release/1.x", &branch), Some(first.clone()));
             prop_assert_eq!(Group::of_branch("release", &branch), None);
         }
