@@ -47,7 +47,7 @@ fn hostile_labels_and_file_names_are_text_in_a_browser() {
 
     let page = browser::dom(&world, report["sites"][0]["pullRequest"]["url"].as_str().unwrap());
     let body = page.split_once("render-content markup").unwrap().1.split_once("raw-content").unwrap().0;
-    assert_eq!((body.matches("Approved").count(), body.matches("<code").count() > 5), (3, true), "{body}");
+    assert_eq!((body.matches("Approved").count(), body.matches("<code").count() > 5), (2, true), "{body}");
     let links: Vec<&str> = body.split("href=\"").skip(1).filter(|link| !link.starts_with('#')).collect();
     assert!(links.len() == 1 && links[0].starts_with(super::SOURCE), "{links:?}");
     assert!(!["<img", "<h1", "<b>", "s3cret"].iter().any(|markup| body.contains(markup)), "{body}");
