@@ -118,10 +118,13 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Cow<'static, str> {
 
 /// Each line, without its end, and the offset at which it starts.
 pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    text.split_inclusive('\n').scan(0, |next, line| {
-        let start = std::mem::replace(next, *next + line.len());
-        Some((start, line.trim_end_matches(['\n', '\r'])))
-    })
+    let pieces = text
+        .split_inclusive(['\n', '\r'])
+        .scan(0, |next, line| Some((std::mem::replace(next, *next + line.len()), line)));
+    let ends_crlf = |start: usize, line: &str| line == "\n" && text.get(..start).is_some_and(|it| it.ends_with('\r'));
+    pieces
+        .filter(move |(start, line)| !ends_crlf(*start, line))
+        .map(|(start, line)| (start, line.trim_end_matches(['\n', '\r'])))
 }
 
 /// Turns ascending offsets into line numbers, reading the text once.
@@ -175,6 +178,7 @@ mod tests {
     fn every_kind_of_line_end_counts_once() {
         let mut lines = LineCounter::new("a\nb\r\nc\rd");
         assert_eq!([0, 2, 4, 5, 7].map(|offset| lines.line_at(offset)), [1, 2, 2, 3, 4]);
+        assert_eq!(Vec::from_iter(super::lines("a\r\n\nb\rc")), [(0, "a"), (3, ""), (4, "b"), (6, "c")]);
     }
 
     proptest! {
