@@ -37,7 +37,7 @@ impl Name {
         if self.host() != DOCKER_HUB || split_host(self.path()).0.is_some() {
             return self.as_str();
         }
-        self.path().strip_prefix("library/").filter(|rest| !rest.contains('/')).unwrap_or(self.path())
+        self.path().strip_prefix("library/").filter(|rest| !rest.contains('/') && !is_id(rest)).unwrap_or(self.path())
     }
 
     /// Fills in Docker Hub's defaults without validating, so that patterns can use it too.
@@ -59,7 +59,7 @@ impl FromStr for Name {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let (host, path) = split_host(text);
+        let ((host, path), canonical) = (split_host(text), Self(Self::expand(text).into()));
         let cause = if path.is_empty() {
             "the image's name is empty"
         } else if host.is_some_and(|host| !is_host(host)) {
@@ -68,12 +68,12 @@ impl FromStr for Name {
             "an image's name is in lower case"
         } else if !path.split('/').all(is_path_component) {
             "each part of a name is letters and digits, joined by `.`, `_`, `__` or dashes"
-        } else if path.len() > 255 {
-            "an image's name has at most 255 characters"
-        } else if text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        } else if canonical.path().len() > 255 {
+            "an image's name has at most 255 characters, Docker Hub's `library/` included"
+        } else if is_id(text) {
             "this is a local image ID, not a name"
         } else {
-            return Ok(Self(Self::expand(text).into()));
+            return Ok(canonical);
         };
         Err(ParseError::new(text, "image name", cause))
     }
@@ -87,6 +87,10 @@ fn split_host(text: &str) -> (Option<&str>, &str) {
         Some((first, rest)) if looks_like_host(first) => (Some(first), rest),
         _ => (None, text),
     }
+}
+
+fn is_id(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 fn is_host(text: &str) -> bool {

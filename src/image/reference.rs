@@ -163,6 +163,15 @@ mod tests {
         }
     }
 
+    #[test]
+    fn a_name_at_a_limit_reads_back_in_each_spelling() {
+        for typed in ["a".repeat(247), format!("library/{}", "ab".repeat(32))] {
+            let name: Name = typed.parse().unwrap();
+            assert_eq!([name.as_str(), name.familiar()].map(str::parse), [Ok(name.clone()), Ok(name.clone())]);
+        }
+        assert!("a".repeat(248).parse::<Name>().is_err());
+    }
+
     proptest! {
         #![proptest_config(crate::testing::seeded(256))]
 
