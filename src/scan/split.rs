@@ -64,7 +64,7 @@ pub enum Home {
 impl Split {
     /// `text` is `tag[@digest]`. What cannot be written is returned as the subject that says why.
     pub fn new(name: Option<&str>, text: &str, slot: Option<Slot>) -> Result<Self, Subject> {
-        let text = value::clipped(text).trim();
+        let text = value::trimmed(text);
         let whole = name.map_or(text.into(), |name| format!("{name}:{text}"));
         let skipped = |text: &str, reason| Err(value::skipped(text, reason));
         if value::is_templated(&format!("{}:{text}", name.unwrap_or("name"))) {
@@ -190,7 +190,7 @@ impl Split {
 impl Field {
     /// The field `name`, whose `value` stands under the node `key`.
     pub fn new(name: &str, key: Option<Node>, value: Node) -> Self {
-        let content = match value.text().map(|text| value::clipped(text).trim()) {
+        let content = match value.text().map(value::trimmed) {
             _ if value.is_computed() => Content::Other,
             Some(text) if text.is_empty() || value.is_null() => Content::Empty,
             Some(text) => Form::read(text).map_or(Content::Other, |(digest, form)| Content::Digest(digest, form)),

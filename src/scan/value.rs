@@ -13,7 +13,12 @@ const LONGEST: usize = 1024;
 
 /// The start of `text`, for a report.
 pub fn shown(text: &str) -> String {
-    clipped(text).trim().to_owned()
+    trimmed(text).to_owned()
+}
+
+/// The start of `text`, without the blanks that YAML knows. Any other, such as a no-break space, is a part of the value.
+pub fn trimmed(text: &str) -> &str {
+    clipped(text).trim_matches([' ', '\t', '\r', '\n'])
 }
 
 /// No more of `text` than a name or a reference can fill.
@@ -26,7 +31,7 @@ pub fn subject_of(text: &str) -> Subject {
     if text.len() > LONGEST && !is_templated(clipped(text)) {
         return Subject::Malformed { text: shown(text), reason: "this is far too long for an image reference".into() };
     }
-    let text = clipped(text).trim();
+    let text = trimmed(text);
     if text.is_empty() {
         return skipped(text, "no image is named here");
     }
@@ -82,7 +87,7 @@ pub fn reference_in_text(format: Format, offset: usize, text: &str) -> Finding {
 
 /// The finding for a value whose key only suggests an image, so that it counts only with a tag or digest.
 pub fn tagged_reference(format: Format, node: Node) -> Option<Finding> {
-    let text = clipped(node.text().unwrap_or_default()).trim();
+    let text = trimmed(node.text().unwrap_or_default());
     if text.contains("://") || text.starts_with("data:") || is_picture(text) || node.is_null() {
         return None;
     }

@@ -48,7 +48,11 @@ pub fn tag(path: &str, start: usize, code: &str, name: Option<&str>) -> (usize, 
     let span = words(head).last().filter(|span| span.end == head.len()).unwrap_or(head.len()..head.len());
     let (before, word) = (head.get(..span.start).unwrap_or_default(), head.get(span.clone()).unwrap_or_default());
     let is_tag = !word.is_empty() && !word.split('@').next().unwrap_or(word).contains([':', '/']);
-    let split = if touches_variable(code, &span) || code.ends_with("}}") || code.ends_with("}}\"") {
+    let split = if touches_variable(code, &span)
+        || ends_in_yaml_tag(before)
+        || code.ends_with("}}")
+        || code.ends_with("}}\"")
+    {
         Err(value::skipped(code, value::TEMPLATED))
     } else if !is_tag {
         Err(value::skipped(code, "this marked line does not end in a bare tag; for name:tag, write `tagpin: track`"))
@@ -76,11 +80,17 @@ fn words(code: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// Whether a variable is, or adds to, the start or the end of this word.
+/// After `!Ref` or `!!int`, text is not a string's value.
+fn ends_in_yaml_tag(code: &str) -> bool {
+    let last = code.trim_end_matches(QUOTES).split_whitespace().next_back().and_then(|word| word.strip_prefix('!'));
+    last.is_some_and(|name| name != "!str" && name.starts_with(|c: char| c == '!' || c.is_alphabetic()))
+}
+
+/// Whether a variable, or a YAML anchor or alias, is or adds to the start or the end of this word.
 fn touches_variable(code: &str, span: &Range<usize>) -> bool {
     let (before, after) = (code.get(..span.start).unwrap_or_default(), code.get(span.end..).unwrap_or_default());
     let is_joined = |outside: &str| outside.starts_with('+');
-    before.ends_with(['$', '}', ')', '%'])
+    before.ends_with(['$', '}', ')', '%', '&', '*', '!'])
         || before.ends_with("${")
         || before.ends_with("$(")
         || after.starts_with(['$', '{', '%', '#'])

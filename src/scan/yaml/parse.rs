@@ -226,8 +226,8 @@ fn style_of(style: ScalarStyle) -> Style {
     }
 }
 
-/// `!!binary` counts too: its text is not its value.
+/// `!!int`, `!!binary` and the like count too: their text is not their value, and a pin would not fit their type.
 fn is_custom(tag: Option<&Tag>) -> bool {
     let is_bare = |tag: &Tag| tag.original() == "!";
-    tag.is_some_and(|tag| !is_bare(tag) && tag.core_suffix().is_none_or(|name| name == "binary"))
+    tag.is_some_and(|tag| !is_bare(tag) && tag.core_suffix().is_none_or(|name| !matches!(name, "str" | "seq" | "map")))
 }

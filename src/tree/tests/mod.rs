@@ -8,6 +8,7 @@ mod flux;
 mod helm;
 mod kustomize;
 mod markers;
+mod oddities;
 mod styles;
 
 use std::collections::BTreeMap;

@@ -166,7 +166,9 @@ fn naming(keys: &Keys, names: &[Entry], route: Route, scope: &Scope) -> Naming {
 }
 
 fn describe(keys: &Keys, naming: Naming, tag: Option<&str>, route: Route, scope: &Scope) -> ImageMap {
-    let fields = keys.entries.iter().map(|entry| Field::new(entry.name, Some(entry.key), entry.value));
+    // A tag or a name can be 64 hexadecimal digits too.
+    let others = keys.entries.iter().filter(|entry| entry.name != "tag" && !NAME_KEYS.contains(&entry.name));
+    let fields = others.map(|entry| Field::new(entry.name, Some(entry.key), entry.value));
     ImageMap {
         key: route.hash,
         is_file: scope.is_file,

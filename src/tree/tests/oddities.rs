@@ -1,0 +1,73 @@
+//! Rare spellings and neighbours, which an edit must leave working.
+
+use super::assert_pins;
+use crate::image::Digest;
+
+#[test]
+fn a_name_keeps_its_host_and_port_as_they_were_typed() {
+    let tree = "
+>>> kustomization.yaml
+images:
+  - {name: index.docker.io/acme/a, newTag: v1«→@sha256:<acme/a:v1>»}
+  - {name: 'r.example:5000/b', newTag: v1«→@DIGEST»}
+  - {name: c, newName: 'r.example:5000/c'}
+";
+    assert_pins(&tree.replace("DIGEST", Digest::of(b"r.example:5000/b:v1").as_str()), &["gives no tag"]);
+}
+
+#[test]
+fn two_pinned_tags_of_one_image_each_get_their_own_digest() {
+    assert_pins(">>> Dockerfile\nFROM a:1@sha256:«<old>→<a:1>» AS one\nFROM a:1-slim@sha256:«<old>→<a:1-slim>»\n", &[]);
+}
+
+#[test]
+fn a_placeholder_that_parses_as_maps_stays_beside_an_edit() {
+    assert_pins(">>> a.yaml\nname: {{ .Values.name }}\ncontainers: [{image: a:1«→@sha256:<a:1>»}]\n", &[]);
+}
+
+#[test]
+fn a_pointer_to_a_large_file_is_no_site_and_no_problem() {
+    let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:<old>\nsize 12\n";
+    for path in ["values.yaml", "kustomization.yaml", "compose.yaml", "Dockerfile", "task.json"] {
+        assert_pins(&format!(">>> {path}\n{pointer}"), &[]);
+    }
+}
+
+#[test]
+fn a_blank_that_yaml_does_not_know_is_a_part_of_the_value() {
+    for values in ["{name: a, tag: v1§, digest: ''}", "{name: a, tag: §v1}", "{name: a, tag: v1, digest: §}", "a:1§"]
+    {
+        for blank in ["\u{a0}", "\u{3000}"] {
+            assert_pins(&format!(">>> values.yaml\nimage: {}\nlast: 1\n", values.replace('§', blank)), &["failed"]);
+        }
+    }
+}
+
+#[test]
+fn a_value_that_is_typed_as_no_string_is_left_alone() {
+    for tag in ["!!int 1", "!!float 1.10", "!!bool true"] {
+        assert_pins(&format!(">>> values.yaml\nimage:\n  repository: a\n  tag: {tag}\n"), &["skipped"]);
+    }
+}
+
+#[test]
+fn a_marker_that_does_nothing_does_not_block_an_edit_on_its_line() {
+    assert_pins(">>> Dockerfile\nARG #tagpin: A=a:1«→@sha256:<a:1>»\nFROM $A\n", &["is not understood"]);
+    let pod = r#"containers: [{image: a:1«→@sha256:<a:1>»}] # {"$imagepolicy": "apps:a:digest"}"#;
+    assert_pins(&format!(">>> pod.yaml\n{pod}\n"), &["a digest with no tag"]);
+}
+
+#[test]
+fn a_marker_takes_no_anchor_alias_or_function_for_a_tag() {
+    for value in ["&b", "*a", "!Ref Version", "!Ref 'Version'", "!!int 1", "!Version"] {
+        assert_pins(&format!(">>> a.yaml\nfirst: &a v1\nsecond: {value} # tagpin: image=a\n"), &["skipped"]);
+    }
+    assert_pins(">>> a.yaml\nversion: !!str 1«→@sha256:<a:1>» # tagpin: image=a\n", &[]);
+}
+
+#[test]
+fn a_tag_that_is_a_hash_is_no_digest_field() {
+    let hash = "ab".repeat(32);
+    let base = format!(">>> values.yaml\nimage: {{repository: a, tag: {hash}«→@sha256:<a:{hash}>»}}\n");
+    assert_pins(&format!("{base}>>> values-prod.yaml\nimage: {{tag: v1«→@sha256:<a:v1>»}}\n"), &[]);
+}
