@@ -35,6 +35,8 @@ mod drift;
 mod explain;
 mod flux;
 mod forge;
+#[cfg(test)]
+mod fuzz;
 mod git;
 mod http;
 mod image;

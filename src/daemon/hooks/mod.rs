@@ -1,6 +1,8 @@
 //! The webhook port. An event is only a hint to ask again: nothing in it is written or contacted.
 
 mod body;
+#[cfg(test)]
+mod fuzz;
 mod git;
 mod proof;
 mod registry;
