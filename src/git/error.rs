@@ -54,8 +54,13 @@ impl Error {
         matches!(self, Self::DamagedCache(_) | Self::UnwritableCache(_))
     }
 
+    /// A cache that has no room would fail again if it were rebuilt in the same place, so that is told apart.
     pub(super) fn damaged(error: git2::Error) -> Self {
-        Self::DamagedCache(printable(error.message(), &[]))
+        // libgit2 passes on the system's words, but not its error number.
+        const NO_ROOM: [&str; 4] = ["no space left", "quota exceeded", "file too large", "read-only file system"];
+        let (cause, lower_case) = (printable(error.message(), &[]), error.message().to_ascii_lowercase());
+        let has_no_room = NO_ROOM.iter().any(|words| lower_case.contains(words));
+        if has_no_room { Self::UnwritableCache(cause) } else { Self::DamagedCache(cause) }
     }
 
     pub(super) fn unwritable(cause: impl Display) -> Self {

@@ -214,6 +214,7 @@ impl<'a> Session<'a> {
     fn transfer_error(&self, error: git2::Error) -> Error {
         self.known_failure().unwrap_or_else(|| match error.class() {
             ErrorClass::Net | ErrorClass::Ssh => self.connection_error(&error),
+            ErrorClass::Os => Error::damaged(error),
             _ => Error::DamagedCache(self.quote(error.message())),
         })
     }
