@@ -9,6 +9,7 @@ mod cluster;
 mod daemon;
 mod deploy;
 mod doctor;
+mod faults;
 mod forges;
 mod formats;
 mod gates;
