@@ -21,10 +21,10 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     let root = checkout::root(".".as_ref());
     let root = root.ok_or_else(|| Failure::Usage("this is not a git checkout; run `history` inside one".into()))?;
     let checkouts = Checkout::holding(std::slice::from_ref(&root)).map_err(Failure::Usage)?;
-    let surveys = checkouts
+    let mut surveys = checkouts
         .iter()
         .map(|tree| tree.survey(Rules { repository: tree.repository(&config), policies: &config.policies }));
-    let survey = surveys.last().unwrap_or_default();
+    let survey = surveys.next().unwrap_or_default();
 
     git::configure(None);
     let image = &args.image;

@@ -76,7 +76,7 @@ fn judge(trial: &Trial, place: &Place, since: DateTime<Utc>) -> Result<Ruling, L
     if let Some(hold) = standing_edit(trial, &pasts)? {
         let reason =
             format!("{} set this in commit {}; it stands until {place} next changes", hold.author, hold.commit.short());
-        return Ok(Ruling { hold: Some(hold), ..Ruling::new(Word::Refused, reason) });
+        return Ok(Ruling { hold: Some(Box::new(hold)), ..Ruling::new(Word::Refused, reason) });
     }
     if let Some(reason) = taken_back_at_source(trial)? {
         return Ok(Ruling::new(Word::Unfit, reason));

@@ -63,7 +63,7 @@ pub struct Ruling {
     pub reason: String,
     pub until: Option<DateTime<Utc>>,
     /// The person's word that it rests on.
-    pub hold: Option<Hold>,
+    pub hold: Option<Box<Hold>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -121,7 +121,7 @@ impl Ruling {
     pub fn noted(mut self, gate: &'static str, pin: &Pin, decision: &mut Decision) -> Option<Self> {
         decision.verdicts.push(self.verdict(gate, pin));
         decision.until = decision.until.into_iter().chain(self.until).min();
-        decision.hold = decision.hold.take().or(self.hold.take().map(Box::new));
+        decision.hold = decision.hold.take().or(self.hold.take());
         (self.word != Word::Pass).then_some(self)
     }
 }

@@ -13,7 +13,7 @@ pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
         Ok(past) => past,
     };
     if let Some(hold) = refusal(trial, past) {
-        return Ok(Some(Ruling { hold: Some(hold.clone()), ..Ruling::new(Word::Refused, reason(hold)) }));
+        return Ok(Some(Ruling { hold: Some(Box::new(hold.clone())), ..Ruling::new(Word::Refused, reason(hold)) }));
     }
     Ok(match &trial.case.memory.notes {
         // Only the state knows of rollbacks before the history that was read.
