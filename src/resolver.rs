@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use indicatif::ProgressBar;
 
+use crate::archive::Historian;
 use crate::config::Config;
 use crate::image::Reference;
 use crate::memory::{Memory, Recall, Sources};
@@ -65,7 +66,7 @@ impl Resolver {
     }
 
     pub(crate) async fn pin_stream(&self, manifests: &[u8]) -> (Report, Option<Vec<u8>>) {
-        let mut plan = self.plan(&Survey::of_stream(manifests, &self.config.policies)).await;
+        let mut plan = self.plan(&Survey::of_stream(manifests, &self.config.policies), None).await;
         let updates = plan.update_indices();
         let Ok(mut files) = rewrite_files(&mut plan, updates, |_| Ok::<_, Infallible>(manifests.to_vec()));
         let pinned =
@@ -73,11 +74,13 @@ impl Resolver {
         (Report { plan, ..Report::default() }, pinned)
     }
 
-    pub(crate) async fn plan(&self, survey: &Survey) -> Plan {
+    /// `root` is the checkout whose history tells of rollbacks.
+    pub(crate) async fn plan(&self, survey: &Survey, root: Option<&Path>) -> Plan {
         let (read, knowledge) = (Instant::now(), &mut Knowledge::new(Arc::clone(&self.oracle)));
         let mut memory = Memory::new(Recall::Nothing, Sources::of(survey));
-        let planner = Planner { survey, mode: Mode::Pin, knowledge, memory: &mut memory, historian: None };
-        // With no historian there is no cache, and so no error.
+        let historian = root.map(|root| Historian::Checkout { root, survey });
+        let planner = Planner { survey, mode: Mode::Pin, knowledge, memory: &mut memory, historian };
+        // Only a remote's cache can be damaged, and there is none.
         planner.plan(read).await.unwrap_or_default()
     }
 }

@@ -28,27 +28,29 @@ impl Historian<'_> {
             Self::Remote { remote, tip, log, survey, merges } => {
                 from_remote(remote, tip, log, survey, merges, paths).await
             }
-            Self::Checkout { root, survey } => checkout::resolve(root, "HEAD").and_then(|head| {
-                checkout::with_store(root, |store| {
-                    from_store(
-                        &mut Log::default(),
-                        Reading { store, survey, merges: &HashSet::new() },
-                        head,
-                        paths,
-                        true,
-                    )
-                })
-            }),
+            Self::Checkout { root, survey } => Ok(Some(from_checkout(root, survey, paths))),
         };
         let cause = match read {
             Ok(Some(histories)) => return Ok(histories.into_iter().map(Ok).collect()),
             Ok(None) => "the remote did not send it; check the git server".into(),
-            Err(error) if error.is_damaged_cache() && matches!(self, Self::Remote { .. }) => return Err(error),
+            Err(error) if error.is_damaged_cache() => return Err(error),
             Err(error) => error.to_string(),
         };
         let reason: Arc<str> = format!("cannot read the history to look for rollbacks: {cause}").into();
         Ok(paths.iter().map(|_| Err(Arc::clone(&reason))).collect())
     }
+}
+
+/// A checkout may have no commit, or be a partial clone. A person reads the result, so that stops nothing.
+fn from_checkout(root: &Path, survey: &Survey, paths: &[Arc<str>]) -> Vec<History> {
+    let head = checkout::root(root).and_then(|_| checkout::resolve(root, "HEAD").ok());
+    let read = head.map(|head| {
+        checkout::with_store(root, |store| {
+            from_store(&mut Log::default(), Reading { store, survey, merges: &HashSet::new() }, head, paths, true)
+        })
+    });
+    let read = read.transpose().inspect_err(|error| tracing::warn!("rollbacks are not looked for: {error}"));
+    read.ok().flatten().flatten().unwrap_or_else(|| vec![History::default(); paths.len()])
 }
 
 async fn from_remote(

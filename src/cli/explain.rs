@@ -12,7 +12,7 @@ use crate::archive::{Historian, Keeper};
 use crate::config::repository::Repository;
 use crate::config::{Config, nearest};
 use crate::explain::{self, Reasoning};
-use crate::git::{self, checkout};
+use crate::git;
 use crate::image::Reference;
 use crate::memory::{Memory, Recall, Sources};
 use crate::plan::{Knowledge, Oracle, Planner};
@@ -99,8 +99,7 @@ async fn explain(
         None => Recall::Nothing,
     };
     let mut memory = Memory::new(notes, sources);
-    let has_commits = checkout::root(&checkout.root).is_some() && checkout::resolve(&checkout.root, "HEAD").is_ok();
-    let historian = has_commits.then_some(Historian::Checkout { root: &checkout.root, survey: &survey });
+    let historian = Some(Historian::Checkout { root: &checkout.root, survey: &survey });
     let read = Instant::now();
     let planner = Planner { survey: &survey, mode: Mode::Pin, knowledge, memory: &mut memory, historian };
     // Only a remote's cache can be damaged, and this history is the checkout's.

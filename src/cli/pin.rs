@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::context::{OutputFormat, block_on};
 use super::{Context, Exit, Failure, terminal};
 use crate::config::Config;
+use crate::git;
 use crate::policy::Outcome;
 use crate::publish::rewrite_files;
 use crate::report::json::Document;
@@ -36,6 +37,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
         }
         return filter(context, resolver);
     }
+    git::configure(None);
     let checkouts = Checkout::holding(&args.paths).map_err(Failure::Usage)?;
     context.show(&block_on(async move {
         let mut reports = Vec::new();
@@ -48,7 +50,8 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
 
 async fn pin(checkout: &Checkout, config: &Config, resolver: &Resolver, dry_run: bool) -> Report {
     let repository = checkout.repository(config);
-    let mut plan = resolver.plan(&checkout.survey(Rules { repository, policies: &config.policies })).await;
+    let mut plan =
+        resolver.plan(&checkout.survey(Rules { repository, policies: &config.policies }), Some(&checkout.root)).await;
     let updates = plan.update_indices();
     // A file that has changed or gone since it was scanned no longer fits its edits, and fails for that.
     let Ok(files) =

@@ -114,23 +114,8 @@ impl Worker {
     async fn attempt(&mut self) -> Result<Attempt, git::Error> {
         let tip = self.remote.fetch().await?;
         let Surveyed { fetched, survey, .. } = self.survey(tip.commit).await?;
-        let merges = self.proposer.look(&tip, &survey).await;
         let mut memory = Memory::new(self.keeper.recall(&self.remote, &tip).await?, Sources::of(&survey));
-        let historian = Historian::Remote {
-            remote: &self.remote,
-            tip: &tip,
-            log: &mut self.log,
-            survey: Arc::clone(&survey),
-            merges,
-        };
-        let planner = Planner {
-            survey: &survey,
-            mode: Mode::Run,
-            knowledge: &mut self.knowledge,
-            memory: &mut memory,
-            historian: Some(historian),
-        };
-        let mut plan = planner.plan(fetched).await?;
+        let mut plan = self.plan(&tip, &survey, fetched, &mut memory).await?;
         if let Some(most) = self.repository.max_changes {
             plan.limit(most);
         }
@@ -151,8 +136,33 @@ impl Worker {
             Ok(()) => {}
         }
         self.remember(&base, &survey, &memory, &mut report).await;
-        // Only now is it known which proposals a person has refused.
+        // Only now is it known which proposals are past `maxOpen`.
         Ok(Attempt::Done(if self.dry_run { self.write(base.commit, report).await? } else { report }))
+    }
+
+    /// Plans again after learning of a refusal, since the site's own tag may then have something to offer.
+    async fn plan(
+        &mut self,
+        tip: &Tip,
+        survey: &Arc<Survey>,
+        fetched: Instant,
+        memory: &mut Memory,
+    ) -> Result<Plan, git::Error> {
+        let merges = self.proposer.look(tip, survey).await;
+        loop {
+            let (remote, log, merges) = (&self.remote, &mut self.log, Arc::clone(&merges));
+            let historian = Some(Historian::Remote { remote, tip, log, survey: Arc::clone(survey), merges });
+            let planner = Planner { survey, mode: Mode::Run, knowledge: &mut self.knowledge, memory, historian };
+            let plan = planner.plan(fetched).await?;
+            let mut has_news = false;
+            for (index, reason) in self.proposer.refusals(&plan) {
+                let entry = &plan.entries[index];
+                has_news |= entry.decision.update().is_some_and(|to| memory.refuse(&entry.site, &to.digest, reason));
+            }
+            if !has_news {
+                return Ok(plan);
+            }
+        }
     }
 
     /// Writes the notes, and works out when time alone will next change an outcome.

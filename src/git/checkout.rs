@@ -41,6 +41,12 @@ fn open(root: &Path) -> Result<Repository, Error> {
     Repository::open(root).map_err(|error| Error::local(root, &error))
 }
 
+/// The paths in the index. There are none outside a checkout, or in one that libgit2 cannot read.
+pub fn tracked(root: &Path) -> Vec<String> {
+    let index = root.join(".git").exists().then(|| open(root).ok()?.index().ok()).flatten();
+    index.iter().flat_map(|index| index.iter()).filter_map(|entry| String::from_utf8(entry.path).ok()).collect()
+}
+
 /// The top of the work tree that holds this path.
 pub fn root(from: &Path) -> Option<PathBuf> {
     let from = from.canonicalize().ok()?;

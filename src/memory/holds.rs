@@ -44,13 +44,17 @@ impl Departure {
             || self.hold.lowered_to.as_ref().is_some_and(|to| order(to, &self.hold.left.tag) == Some(Ordering::Less))
     }
 
-    /// Whether it keeps `pin` from a site that now has the tag `current`.
-    pub fn refuses(&self, pin: &Pin, current: &Tag, order: impl Order) -> bool {
+    /// Whether it keeps `pin` from a site that now holds `current`.
+    pub fn refuses(&self, pin: &Pin, current: &Version, order: impl Order) -> bool {
         let Hold { left, lowered_to, .. } = &self.hold;
+        // The bare tag that they chose runs whatever it points at, so pinning it undoes nothing.
+        if current.digest.is_none() && pin.tag == current.tag && lowered_to.as_ref() == Some(&current.tag) {
+            return false;
+        }
         let is_in_range = |to: &Tag| {
             let is_above = |a, b| order(a, b) == Some(Ordering::Greater);
             let is_between = is_above(&pin.tag, to) && order(&pin.tag, &left.tag).is_some_and(Ordering::is_le);
-            pin.tag != *current && !is_above(to, &left.tag) && (pin.tag == left.tag || is_between)
+            pin.tag != current.tag && !is_above(to, &left.tag) && (pin.tag == left.tag || is_between)
         };
         self.is_back(&order)
             && (left.digest.as_ref() == Some(&pin.digest) || lowered_to.as_ref().is_some_and(is_in_range))
@@ -99,9 +103,15 @@ fn replay(
     for (index, step) in moves.iter().enumerate() {
         earlier.extend(&step.from);
         if let (true, Some(from), Some(to)) = (step.by_person, &step.from, &step.to) {
-            let is_restored = |departure: &Departure| is_same_image(&departure.hold.left, to);
-            let is_change_of_mind =
-                standing.iter().any(|departure| is_restored(departure) && departure.is_back(compare_versions));
+            let arrival = moves[..index].iter().rfind(|earlier| earlier.to.as_ref() == Some(from));
+            let is_restored = |departure: &Departure| {
+                is_same_image(&departure.hold.left, to) && (to.digest.is_some() || departure.hold.lowered_to.is_some())
+            };
+            // Undoing a rollback is no rollback. Leaving what has arrived since then is one.
+            let is_change_of_mind = standing.iter().any(|departure| {
+                let is_last_word = arrival.is_none_or(|arrival| arrival.commit.id == departure.hold.commit);
+                is_last_word && is_restored(departure) && departure.is_back(compare_versions)
+            });
             standing.retain(|departure| !is_restored(departure));
             let lowered_to = (to.tag != from.tag).then(|| to.tag.clone());
             if !is_change_of_mind && (lowered_to.is_some() || from.digest.is_some()) {
@@ -116,7 +126,7 @@ fn replay(
                 };
                 let returned = step.commit.is_revert
                     || shown.iter().any(|departure| departure.hold == hold)
-                    || goes_back(from, to, &moves[..index], &earlier);
+                    || goes_back(from, to, arrival, &earlier);
                 let departure = Departure { hold, returned };
                 if departure.is_back(compare_versions) {
                     on_rollback(step);
@@ -130,11 +140,11 @@ fn replay(
 }
 
 /// Dropping a digest by hand names no image, and asks for a fresh pin.
-fn goes_back(from: &Version, to: &Version, moves: &[Move], earlier: &[&Version]) -> bool {
+fn goes_back(from: &Version, to: &Version, arrival: Option<&Move>, earlier: &[&Version]) -> bool {
     if to.digest.is_none() && to.tag == from.tag {
         return false;
     }
-    let came_from = moves.iter().rfind(|step| step.to.as_ref() == Some(from)).and_then(|step| step.from.as_ref());
+    let came_from = arrival.and_then(|step| step.from.as_ref());
     let first_seen = |wanted| earlier.iter().position(|version| is_same_image(version, wanted));
     let is_older = first_seen(to).zip(first_seen(from)).is_some_and(|(to, from)| to < from);
     is_older || (came_from.is_some_and(|before| is_same_image(before, to)) && !is_same_image(from, to))

@@ -19,7 +19,8 @@ pub use notes::{Notes, State};
 pub use sightings::{Place, Track};
 pub use sources::{Source, Sources};
 
-use crate::image::Name;
+use crate::image::{Digest, Name};
+use crate::scan::Site;
 
 /// What is remembered of one branch, as far as a pass has needed it.
 #[derive(Debug, Default)]
@@ -27,6 +28,8 @@ pub struct Memory {
     pub notes: Recall,
     pub sources: Sources,
     pasts: HashMap<Arc<str>, Result<Past, Arc<str>>>,
+    /// Why a digest was refused, by the site's path and position.
+    refusals: HashMap<(Arc<str>, usize, Digest), String>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -52,12 +55,21 @@ pub struct Unread(pub Vec<Arc<str>>);
 
 impl Memory {
     pub fn new(notes: Recall, sources: Sources) -> Self {
-        Self { notes, sources, pasts: HashMap::new() }
+        Self { notes, sources, ..Self::default() }
     }
 
     /// A file's past, or why it could not be read.
     pub fn past(&self, path: &Arc<str>) -> Result<&Result<Past, Arc<str>>, Unread> {
         self.pasts.get(path).ok_or_else(|| Unread(vec![Arc::clone(path)]))
+    }
+
+    pub fn refusal(&self, site: &Site, digest: &Digest) -> Option<&str> {
+        self.refusals.get(&(Arc::clone(&site.path), site.index(), digest.clone())).map(String::as_str)
+    }
+
+    /// Notes that a person refused this digest here, and says whether that is news.
+    pub fn refuse(&mut self, site: &Site, digest: &Digest, reason: String) -> bool {
+        self.refusals.insert((Arc::clone(&site.path), site.index(), digest.clone()), reason).is_none()
     }
 
     pub fn learn(&mut self, path: Arc<str>, history: Result<History, Arc<str>>) {

@@ -36,11 +36,16 @@ impl Sources {
         if targets.is_empty() {
             return Self::default();
         }
-        let ours = survey.sites.iter().enumerate().map(|(index, (site, _))| (site, written(index)));
+        let heeded = survey
+            .sites
+            .iter()
+            .enumerate()
+            .filter(|(_, (_, settings))| settings.switched_on_by(|policy| &policy.ignore).is_none());
+        let ours = heeded.map(|(index, (site, _))| (site, written(index)));
         let mut by_image: HashMap<&Name, Vec<(&Site, Option<Pin>)>> = HashMap::new();
         for (site, written) in ours.chain(survey.outside.iter().map(|site| (site, None))) {
-            // A field that takes a tag alone says nothing about what runs.
-            if let Some(image) = image(site).filter(|_| site.holds_digest()) {
+            // A field that takes a tag alone says nothing about what runs, and a Job is never updated.
+            if let Some(image) = image(site).filter(|_| site.holds_digest() && !site.immutable) {
                 by_image.entry(image.name()).or_default().push((site, written.cloned().or_else(|| image.pin())));
             }
         }

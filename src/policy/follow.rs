@@ -1,9 +1,11 @@
 //! The search for what a site that follows its registry should hold.
 
+use chrono::{DateTime, TimeDelta, Utc};
+
 use super::gates::{Origin, Ruling, Trial, Word};
 use super::{Case, Decision, Fact, Facts, Lack, Need, Outcome, tags};
 use crate::image::{Name, Pin, Reference, Tag};
-use crate::memory::{Place, Recall};
+use crate::memory::{Place, Recall, Version};
 
 /// Tries the better tags, best first, and then the site's own.
 pub fn decide(case: Case, image: &Reference, facts: &Facts) -> Result<Decision, Lack> {
@@ -74,7 +76,9 @@ fn try_tag(search: &mut Search, tag: Tag) -> Result<Option<Word>, Lack> {
     let mut word = search.try_pin(&pin, Origin::Tag, reason)?;
     if let (Word::TooYoung, true, Recall::Notes(notes)) = (word, case.settings.takes_superseded(), &case.memory.notes) {
         let track = notes.track(image.name(), &Place::Tag(pin.tag.clone()));
-        for earlier in track.iter().flat_map(|track| track.superseded(Some(&pin), pinned.as_ref())) {
+        let edited = edited_at(case, image)?;
+        let superseded = track.iter().flat_map(|track| track.superseded(Some(&pin), pinned.as_ref()));
+        for earlier in superseded.filter(|earlier| edited.is_none_or(|time| earlier.since > time)) {
             word = search.try_pin(
                 &earlier.pin,
                 Origin::Superseded(earlier.since),
@@ -86,6 +90,15 @@ fn try_tag(search: &mut Search, tag: Tag) -> Result<Option<Word>, Lack> {
         }
     }
     Ok(Some(word))
+}
+
+/// When a person last chose the site's digest. What was seen before then may well be older than their choice.
+fn edited_at(case: Case, image: &Reference) -> Result<Option<DateTime<Utc>>, Lack> {
+    let Ok(past) = case.memory.past(&case.site.path)? else { return Ok(None) };
+    let edit =
+        past.history.arrival(image.name(), &Version::of(image)).filter(|step| step.by_person && step.from.is_some());
+    // Git keeps whole seconds.
+    Ok(edit.map(|step| step.commit.time + TimeDelta::seconds(1)))
 }
 
 /// A decision in the making. Until a candidate passes, the best one's obstacle is the outcome.

@@ -98,8 +98,11 @@ fn judge(trial: &Trial, place: &Place, since: DateTime<Utc>) -> Result<Ruling, L
 fn standing_edit(trial: &Trial, sources: &[&Past]) -> Result<Option<Hold>, Lack> {
     let Ok(own) = trial.case.memory.past(&trial.case.site.path)? else { return Ok(None) };
     let (present, candidate) = (Version::of(trial.image), Version::from(trial.pin));
-    let arrivals = sources.iter().filter_map(|past| past.history.arrival(trial.name(), &candidate));
-    let arrived = arrivals.map(|step| step.age).min().unwrap_or(usize::MAX);
+    let arrivals = || sources.iter().map(|past| past.history.arrival(trial.name(), &candidate));
+    // One more source with the same digest is no change of the source.
+    let changed = arrivals().flatten().filter(|step| step.from.is_some()).map(|step| step.age).min();
+    let arrived =
+        changed.or_else(|| arrivals().map(|step| step.map_or(usize::MAX, |step| step.age)).max()).unwrap_or(usize::MAX);
     let edit = own.history.arrival(trial.name(), &present).filter(|step| {
         // Adding a site, or a digest to its tag, chooses no image.
         let is_choice = step

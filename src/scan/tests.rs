@@ -77,6 +77,9 @@ fn values_that_are_not_ours_to_pin_say_why() {
     }
     assert_finds("a.yaml", &pod("a:1.0-SNAPSHOT"), &["5 a:1.0-SNAPSHOT"]);
     assert_finds("a.yaml", &pod("a:RELEASE"), &["5 a:RELEASE"]);
+    for mistake in ["ghcr.io/ACME/app:1", "NGINX:1.27"] {
+        assert!(matches!(scan("a.yaml", pod(mistake).as_bytes()).sites[0].subject, Subject::Malformed { .. }));
+    }
 }
 
 #[test]

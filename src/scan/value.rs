@@ -141,5 +141,8 @@ fn has_capital_placeholder(text: &str) -> bool {
     let is_fenced = |word: &str| word.starts_with("__") && word.ends_with("__") && word.len() > 4;
     // A tag may be in capitals, so only the name's parts count.
     let mut name_parts = text.split('/').filter_map(|part| part.split([':', '@']).next());
-    name_parts.any(is_capitals) || text.split(['/', ':']).any(is_fenced)
+    // `ghcr.io/ACME/app` is a mistake, not a placeholder.
+    let stands_for = ["IMAGE", "NAMESPACE", "PLACEHOLDER", "PROJECT", "REGISTRY", "REPLACE", "REPO", "USER", "YOUR"];
+    let is_vague = |word: &str| word == text || word.contains('_') || stands_for.iter().any(|what| word.contains(what));
+    name_parts.any(|word| is_capitals(word) && is_vague(word)) || text.split(['/', ':']).any(is_fenced)
 }

@@ -1,5 +1,6 @@
 //! A checkout on disk.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -32,7 +33,13 @@ impl Checkout {
         let paths = if paths.is_empty() { std::slice::from_ref(&here) } else { paths };
         let mut checkouts: Vec<Self> = Vec::new();
         for path in paths {
-            let path = resolve(path)?;
+            let path = match path.file_name().filter(|_| path.is_symlink() && !path.is_dir()) {
+                Some(name) => {
+                    tracing::warn!("{} is a link, and links are never followed", path.display());
+                    resolve(&Path::new(".").join(path).with_file_name(""))?.join(name)
+                }
+                None => resolve(path)?,
+            };
             let folder = path.parent().filter(|_| !path.is_dir()).unwrap_or(&path);
             let tree = checkout::root(folder).or_else(|| path.starts_with(&here).then(|| here.clone()));
             let flat = tree.is_none() && !path.is_dir();
@@ -90,7 +97,9 @@ impl Checkout {
                 Err(error) => problems.push(unreadable(".", &error)),
             }
         }
-        let own = match self.read(OwnConfig::PATH) {
+        let is_link = self.root.join(OwnConfig::PATH).is_symlink();
+        let own = if is_link { Err(io::Error::other("links are never followed")) } else { self.read(OwnConfig::PATH) };
+        let own = match own {
             Ok(own) => Some(own),
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(error) => return Survey { problems: vec![unreadable(OwnConfig::PATH, &error)], ..Survey::default() },
@@ -102,13 +111,31 @@ impl Checkout {
 
     /// The regular files that git would see, in order. Links and nested checkouts are not followed.
     pub fn files(&self) -> impl Iterator<Item = Result<String, ignore::Error>> {
+        let (mut paths, mut errors) = (BTreeSet::new(), Vec::new());
+        for file in self.walk() {
+            match file {
+                Ok(path) => drop(paths.insert(path)),
+                Err(error) => errors.push(Err(error)),
+            }
+        }
+        // `.gitignore` has no say over a file that git already tracks.
+        for path in checkout::tracked(&self.root) {
+            let file = self.root.join(&path);
+            if !paths.contains(&path) && file.is_file() && file.canonicalize().is_ok_and(|real| real == file) {
+                paths.insert(path);
+            }
+        }
+        paths.into_iter().map(Ok).chain(errors)
+    }
+
+    fn walk(&self) -> impl Iterator<Item = Result<String, ignore::Error>> {
         let is_ours = |entry: &DirEntry| {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
             entry.file_name() != ".git" && !(is_folder && entry.path().join(".git").exists())
         };
         let mut walk = WalkBuilder::new(&self.root);
         walk.hidden(false).ignore(false).parents(false).require_git(false).max_depth(self.flat.then_some(1));
-        walk.filter_entry(is_ours).sort_by_file_name(Ord::cmp).build().filter_map(|entry| match entry {
+        walk.filter_entry(is_ours).build().filter_map(|entry| match entry {
             Ok(entry) if !entry.file_type().is_some_and(|kind| kind.is_file()) => None,
             Ok(entry) => Some(Ok(entry.path().strip_prefix(&self.root).ok()?.to_string_lossy().into_owned())),
             Err(error) => Some(Err(error)),

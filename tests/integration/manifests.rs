@@ -86,3 +86,13 @@ async fn the_library_resolves_and_pins() {
     assert!(error.starts_with("-:10: acme/missing"), "{error}");
     tokio::task::spawn_blocking(|| drop(fleet)).await.unwrap();
 }
+
+#[test]
+fn a_tracked_file_is_seen_although_it_is_ignored_and_a_named_link_is_not_followed() {
+    let fleet = Fleet::new(&[("charts/web.yaml", &deployment(APP))]);
+    fleet.remote.commit(&[(".gitignore", "charts/\n")]);
+    symlink("charts/web.yaml", fleet.remote.work.join("link.yaml")).unwrap();
+    let check = |path| fleet.world.tagpin_in(&fleet.remote.work, &["check", "--offline", path]);
+    check(".").exits(1).says("charts/web.yaml:10");
+    check("link.yaml").exits(0).says("never followed");
+}

@@ -87,3 +87,16 @@ fn push(registry: &FakeRegistry, letter: &str, mut config: Value) -> String {
 fn pinned(digest: &str) -> String {
     deployment(&format!("{APP}@{digest}"))
 }
+
+#[test]
+fn refusing_a_higher_tag_does_not_refuse_a_rebuild_of_the_present_one() {
+    let mut scene = Scene::new(Kind::GitHub, json!({}));
+    scene.policy()["tags"] = json!({"bump": "minor"});
+    let [old, _] = ["1.2.0", "1.3.0"].map(|tag| scene.registry.push("acme/app", tag, ""));
+    scene.forge.person().commit(&[("web.yaml", &deployment(&format!("ghcr.io/acme/app:1.2.0@{old}")))]);
+    scene.forge.close(scene.proposal().number);
+    assert_eq!(scene.once().exits(0).outcomes(), ["held"]);
+    scene.registry.delete("acme/app", &old);
+    let rebuilt = scene.registry.push("acme/app", "1.2.0", "rebuilt");
+    assert!(scene.forge.read(&scene.proposal().branch, "web.yaml").contains(&format!("1.2.0@{rebuilt}")));
+}

@@ -1,5 +1,6 @@
 //! What a new digest must pass before it is written. A gate is a file here and a line in `GATES`.
 
+mod closed;
 mod freeze;
 mod min_age;
 mod platforms;
@@ -22,7 +23,7 @@ use crate::memory::Hold;
 type Gate = fn(&Trial) -> Result<Option<Ruling>, Lack>;
 
 /// Those that need no request come first.
-const GATES: [(&str, Gate); 8] = [
+const GATES: [(&str, Gate); 9] = [
     ("takenBack", taken_back::judge),
     ("digest", freeze::judge),
     (MIN_AGE, min_age::judge),
@@ -31,6 +32,8 @@ const GATES: [(&str, Gate); 8] = [
     ("platforms", |trial| Ok(platforms::judge(trial.case.settings, trial.name(), trial.pin, trial.facts)?)),
     ("signedBy", |trial| Ok(signed_by::judge(trial.case.settings, trial.name(), trial.pin, trial.facts)?)),
     ("rebuilds", rebuilds::judge),
+    // Only an update is looked up in the pull requests, so this must see no more than the others let through.
+    ("closed", closed::judge),
 ];
 
 pub const MIN_AGE: &str = "minAge";

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::{Ruling, Trial, Word};
 use crate::image::Tag;
-use crate::memory::{Hold, Past, Recall};
+use crate::memory::{Hold, Past, Recall, Version};
 use crate::policy::{Lack, Settings, tags};
 
 pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
@@ -24,7 +24,7 @@ pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
 
 /// The latest hold in a file's past that covers the candidate.
 pub fn refusal<'a>(trial: &Trial, past: &'a Past) -> Option<&'a Hold> {
-    let (current, order) = (trial.image.tag_or_latest(), order(trial.case.settings));
+    let (current, order) = (Version::of(trial.image), order(trial.case.settings));
     let mut departures = past.departures(trial.name()).iter();
     departures.rfind(|departure| departure.refuses(trial.pin, &current, &order)).map(|departure| &departure.hold)
 }

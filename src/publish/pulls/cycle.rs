@@ -62,15 +62,13 @@ pub fn updates(plan: &Plan) -> impl Iterator<Item = (usize, &Entry, &Pin)> {
     updates.filter(|(_, entry, _)| entry.settings.proposes())
 }
 
-/// Holds each update that a person refused by closing its pull request.
-pub fn hold_refused(plan: &mut Plan, places: &Places, ledger: &Ledger) {
+/// The updates that a person refused by closing a pull request, each with the reason.
+pub fn refusals(plan: &Plan, places: &Places, ledger: &Ledger) -> Vec<(usize, String)> {
     let refusal = |(index, entry, to): (usize, &Entry, &Pin)| {
-        Some((index, ledger.refusal(&to.digest, &Group::of(entry), places.get(index))?))
+        let number = ledger.refusal(&to.digest, &Group::of(entry), places.get(index))?;
+        Some((index, format!("refused by closing pull request #{number}; reopen that, or wait for a newer image")))
     };
-    for (index, number) in updates(plan).filter_map(refusal).collect::<Vec<_>>() {
-        let reason = format!("refused by closing pull request #{number}; reopen that, or wait for a newer image");
-        plan.overrule([index], Outcome::Held, &reason);
-    }
+    updates(plan).filter_map(refusal).collect()
 }
 
 impl<'a> Scene<'a> {

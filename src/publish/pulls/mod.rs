@@ -81,6 +81,13 @@ impl Proposer {
         Arc::clone(&self.merges)
     }
 
+    /// The plan's updates that a person has refused, each with the reason.
+    pub fn refusals(&self, plan: &Plan) -> Vec<(usize, String)> {
+        let (Some(Ok(pulls)), Some(_)) = (&self.listing, cycle::updates(plan).next()) else { return Vec::new() };
+        let places = Places::of(plan);
+        cycle::refusals(plan, &places, &Ledger::new(pulls, &self.owner, plan, &places))
+    }
+
     /// Brings the pull requests in line with the plan, after the push. `base` is where the branch now stands.
     pub async fn propose(
         &mut self,
@@ -122,7 +129,6 @@ impl Proposer {
         if report.plan.problems.iter().any(|problem| &*problem.path == OwnConfig::PATH) {
             return Ok(());
         }
-        cycle::hold_refused(&mut report.plan, &places, &ledger);
         let branches = self.read_branches(remote, base, &report.plan, &ledger).await?;
         let plan = report.plan.clone();
         let scene = Scene { base: &base.branch, plan: &plan, places: &places, ledger: &ledger, branches: &branches };

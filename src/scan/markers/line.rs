@@ -27,6 +27,9 @@ pub fn reference(start: usize, code: &str) -> Finding {
     if tagged.iter().any(|(word, _)| word.contains('/')) {
         tagged.retain(|(word, _)| word.contains('/'));
     }
+    if tagged.len() > 1 {
+        tagged.retain(|(word, _)| !word.bytes().all(|byte| byte.is_ascii_digit() || byte == b':'));
+    }
     other.retain(|(word, _)| word.contains('@'));
     match (tagged.pop(), other.pop()) {
         (Some(_), _) if !tagged.is_empty() => {

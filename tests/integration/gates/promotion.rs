@@ -52,6 +52,8 @@ fn a_persons_edit_of_production_stands_until_staging_next_changes() {
     let scene = staged(&[]);
     let hotfix = scene.fleet.registry.push("acme/app", "hotfix", "");
     scene.fleet.remote.commit(&[(PROD, &pinned(&hotfix))]);
+    let ignored = pinned(&hotfix).replace("# stays as it is", "# tagpin: ignore");
+    scene.fleet.remote.commit(&[("staging/worker.yaml", &pinned(&scene.first)), ("staging/old.yaml", &ignored)]);
     scene.expect_in_prod("held", &hotfix);
     scene.let_hours_pass(3);
     assert!(scene.expect_in_prod("held", &hotfix).contains("stands until staging/** next changes"));

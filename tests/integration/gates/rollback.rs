@@ -163,3 +163,34 @@ fn history_tells_what_stood_where_and_marks_the_rollback() {
     world.tagpin_in(&remote.work, &["history", APP]).exits(0).says(&revert[..7]).says("rollback");
     world.tagpin(&["history", APP]).exits(2).says("not a git checkout");
 }
+
+#[test]
+fn going_back_to_an_image_that_was_once_held_is_a_rollback_too() {
+    let (scene, bad) = bad_update();
+    scene.fleet.remote.revert_tip();
+    scene.expect("update", &scene.push("worse"));
+    scene.fleet.remote.commit(&[("web.yaml", &pinned(&bad))]);
+    scene.expect("held", &bad);
+    assert_eq!(scene.fleet.world.pin(&scene.fleet.remote.work, &scene.fleet.config()).exits(0).outcomes(), ["held"]);
+}
+
+#[test]
+fn a_lower_tag_of_the_same_image_is_pinned() {
+    let scene = Scene::new(json!({}));
+    ["1.2.0", "1.2.1"].iter().for_each(|tag| scene.fleet.registry.tag("acme/app", tag, &scene.first));
+    scene.fleet.remote.commit(&[("web.yaml", &versioned("1.2.1", &scene.first))]);
+    scene.fleet.remote.commit(&[("web.yaml", &deployment("ghcr.io/acme/app:1.2.0"))]);
+    scene.expect_at("web.yaml", "update", &format!("1.2.0@{}", scene.first));
+}
+
+#[test]
+fn a_superseded_digest_does_not_replace_what_a_person_chose_later() {
+    let scene = Scene::new(json!({"minAge": "1h", "allowSuperseded": true}));
+    scene.push("second");
+    scene.expect("held", &scene.first);
+    scene.let_hours_pass(2);
+    let hotfix = scene.push("hotfix");
+    scene.fleet.remote.commit(&[("web.yaml", &pinned(&hotfix))]);
+    scene.push("later");
+    scene.expect("held", &hotfix);
+}

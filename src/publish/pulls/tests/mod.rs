@@ -67,7 +67,9 @@ impl Bench {
     fn pass(&mut self, mut plan: Plan) -> Vec<String> {
         let places = Places::of(&plan);
         let ledger = Ledger::new(&self.pulls, OWNER, &plan, &places);
-        super::cycle::hold_refused(&mut plan, &places, &ledger);
+        for (index, reason) in super::cycle::refusals(&plan, &places, &ledger) {
+            plan.overrule([index], crate::policy::Outcome::Held, &reason);
+        }
         let reasons = plan.entries.iter().map(|entry| entry.decision.reason.split(';').next().unwrap());
         let mut lines: Vec<String> = reasons.filter(|reason| reason.contains("refused")).map(Into::into).collect();
         let branches = self.branches.clone();
