@@ -10,4 +10,5 @@ mod races;
 mod relay;
 mod scene;
 mod secrets;
+mod soak;
 mod ssh;
