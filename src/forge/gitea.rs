@@ -1,5 +1,7 @@
 //! Gitea and Forgejo.
 
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
 use reqwest::Method;
 use serde::Deserialize;
@@ -18,6 +20,8 @@ use crate::git::Id;
 /// A draft is a title that starts with one of these, unless the server is set up otherwise.
 const DRAFT_PREFIXES: [&str; 2] = ["WIP:", "[WIP]"];
 const LABEL_COLOUR: &str = "#ededed";
+/// In seconds.
+const WAITS_FOR_CHECK: [u64; 5] = [1, 2, 3, 4, 5];
 
 pub struct Gitea {
     pub api: Api,
@@ -151,11 +155,27 @@ impl Gitea {
         let checks: Checks = self.api.ask(Call::get("read status checks", path)).await?;
         Ok(checks.total_count == 0 || checks.state != "success")
     }
+
+    /// Gitea tests a pull request for conflicts in a queue, and until then puts off any call to merge it.
+    async fn once_checked(&self, call: Call) -> Result<(), Error> {
+        let is_put_off = |error: &Error| error.refusal().is_some_and(|words| words.contains("try again later"));
+        for wait in WAITS_FOR_CHECK {
+            match self.api.tell(call.clone()).await {
+                Err(error) if is_put_off(&error) => tokio::time::sleep(Duration::from_secs(wait)).await,
+                answer => return answer,
+            }
+        }
+        self.api.tell(call).await
+    }
 }
 
 impl Forge for Gitea {
     fn kind(&self) -> Kind {
         Kind::Gitea
+    }
+
+    fn notices_deletion_late(&self) -> bool {
+        true
     }
 
     /// Gitea has no limit of its own. This is the one that nginx puts on a request, less room for JSON's escapes.
@@ -245,7 +265,7 @@ impl Forge for Gitea {
                 "delete_branch_after_merge": true,
             });
             let call = Call::set("arm auto-merge", Method::POST, self.path(pull, "/merge"), fields);
-            match self.api.tell(call.needing(Permission::Merge)).await {
+            match self.once_checked(call.needing(Permission::Merge)).await {
                 Err(error) if error.has_status(409) && self.is_armed(pull).await? => Ok(AutoMerge::Armed),
                 armed => AutoMerge::from_answer(armed),
             }

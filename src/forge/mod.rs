@@ -106,6 +106,11 @@ pub struct Probe {
 pub trait Forge: Send + Sync {
     fn kind(&self) -> Kind;
 
+    /// Whether it closes the pull requests of a deleted branch some time later, whichever are open by then.
+    fn notices_deletion_late(&self) -> bool {
+        false
+    }
+
     /// The most bytes that a body may have.
     fn body_limit(&self) -> usize;
 

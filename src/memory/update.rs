@@ -53,9 +53,13 @@ impl Notes {
         let sources = Sources::after(survey, |index| pushed(plan.entries.get(index)?));
         let interests = interests(plan, &sources, now);
         // What a source held until this pass's push is a sighting too.
-        for ((image, place), interest) in interests.iter().filter(|(_, interest)| interest.takes_superseded) {
-            if let Some(Ok(pin)) = memory.sources.get(image, place).map(|source| &source.pin) {
-                notes.track_mut(image, place).see(pin, now, interest.superseded_wait());
+        for ((image, place), interest) in &interests {
+            match memory.sources.get(image, place).map(|source| &source.pin) {
+                Some(Ok(pin)) => notes.track_mut(image, place).see(pin, now, interest.superseded_wait()),
+                Some(Err(_)) if notes.track(image, place).is_some() => {
+                    notes.track_mut(image, place).supersede_all_but(None)
+                }
+                _ => {}
             }
         }
         if !notes.tracks.is_empty() {

@@ -58,7 +58,7 @@ fn every_example_is_a_valid_config() {
     }
     assert!(examples.len() > 3);
     for (source, text) in examples {
-        let is_own = source.ends_with("repository.tagpin.yaml");
+        let is_own = source.ends_with("repository.tagpin.yaml") || text.contains("\nexclude:");
         let (config, own) = if is_own { ("version: 1", &*text) } else { (&*text, "version: 1") };
         let (config, tree) =
             (world.folder(&[("c.yaml", config)]).join("c.yaml"), world.folder(&[(".tagpin.yaml", own)]));

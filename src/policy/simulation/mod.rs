@@ -4,6 +4,8 @@
 mod daemon;
 mod world;
 
+use std::ops::Range;
+
 use chrono::TimeDelta;
 
 use daemon::{Daemon, Sabotage};
@@ -45,12 +47,15 @@ fn live(seed: u64, daemons: &mut [Daemon; 2]) -> Result<(), String> {
             10 => {
                 // A rival plans from the same tip a little later, and a person may get in before both.
                 let first = daemon.plan(&world, None);
-                world.now += TimeDelta::seconds(1);
+                let lag = TimeDelta::seconds(1);
+                world.now += lag;
                 let second = daemon.plan(&world, None);
+                world.now -= lag;
                 if dice.roll(2) == 0 {
                     world.take_back(dice.roll(FILES.len()), true);
                 }
                 first.land(&mut world)?;
+                world.now += lag;
                 second.land(&mut world)?;
             }
             _ => {
@@ -79,14 +84,15 @@ fn converge(daemon: &mut Daemon, world: &mut World) -> Result<(), String> {
     Err("the daemon never stopped waking".into())
 }
 
-fn first_failure(sabotage: Sabotage, seeds: u64) -> Option<String> {
+fn first_failure(sabotage: Sabotage, mut seeds: Range<u64>) -> Option<String> {
     let mut daemons = [false, true].map(|takes_superseded| Daemon::new(takes_superseded, sabotage));
-    (0..seeds).find_map(|seed| live(seed, &mut daemons).err().map(|broken| format!("seed {seed}: {broken}")))
+    seeds.find_map(|seed| live(seed, &mut daemons).err().map(|broken| format!("seed {seed}: {broken}")))
 }
 
 #[test]
 fn the_promises_hold_in_two_thousand_random_histories() {
-    assert_eq!(first_failure(Sabotage::None, 2000), None);
+    let halves = [0..1000, 1000..2000].map(|seeds| std::thread::spawn(|| first_failure(Sabotage::None, seeds)));
+    assert_eq!(halves.map(|half| half.join().unwrap()), [None, None]);
 }
 
 #[test]
@@ -98,7 +104,7 @@ fn each_broken_gate_is_caught() {
         (Sabotage::Drop("signedBy"), "unsigned"),
         (Sabotage::Drop("window"), "outside its window"),
     ] {
-        let failure = first_failure(sabotage, 200).unwrap_or_default();
+        let failure = first_failure(sabotage, 0..200).unwrap_or_default();
         assert!(failure.contains(broken), "{sabotage:?}: {failure}");
     }
 }

@@ -20,6 +20,8 @@ use crate::plan::Knowledge;
 use crate::policy::Outcome;
 use crate::report::pull;
 
+const LOOKS_AFTER_DELETION: usize = 30;
+
 /// A forge declines auto-merge until it has looked at a new head.
 const WAITS_AFTER_PUSH: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(3)];
 
@@ -124,18 +126,41 @@ impl Actor<'_> {
         let notice = pull::withdrawal(reasons);
         (body.notice, body.record.withdrawn) = (Some(notice.clone()), true);
         body.record.owner = self.owner.into();
-        self.forge.close(&pull, &body.joined(), notice.trim_start_matches("> ")).await?;
+        let (body, mut deleted) = (body.joined(), None);
+        if self.forge.notices_deletion_late() && self.may_delete(&pull.branch) {
+            self.forge.update(&pull, &pull.title, &body).await?;
+            deleted = Some(self.delete_and_wait(&pull).await);
+        }
+        self.forge.close(&pull, &body, notice.trim_start_matches("> ")).await?;
         tracing::info!("withdrew {}", pull.url);
         done.pull = None;
-        self.delete(&pull.branch).await
+        match deleted {
+            Some(deleted) => deleted,
+            None => self.delete(&pull.branch).await,
+        }
+    }
+
+    /// Lets the deletion close this pull request, so that it cannot close the next one from the same branch, which
+    /// would pass for a refusal.
+    async fn delete_and_wait(&self, pull: &Pull) -> Result<(), Error> {
+        self.delete(&pull.branch).await?;
+        for _ in 0..LOOKS_AFTER_DELETION {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            let pulls = self.forge.pulls(&self.base.branch).await?;
+            if !pulls.iter().any(|listed| listed.number == pull.number && listed.state == State::Open) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn may_delete(&self, name: &str) -> bool {
+        !self.dry_run && self.branches.get(name).is_some_and(|branch| branch.built_on.is_some())
     }
 
     /// Deletes a branch, unless it has a person's work on it.
     pub async fn delete(&self, name: &str) -> Result<(), Error> {
-        match self.branches.get(name) {
-            Some(branch) if branch.built_on.is_some() && !self.dry_run => self.swap(name, None).await,
-            _ => Ok(()),
-        }
+        if self.may_delete(name) { self.swap(name, None).await } else { Ok(()) }
     }
 
     async fn bring_up_to_date(
