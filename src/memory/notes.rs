@@ -67,8 +67,8 @@ impl Notes {
     }
 
     #[cfg(test)]
-    pub fn track_count(&self) -> usize {
-        self.tracks.len()
+    pub fn tracks(&self) -> &[Track] {
+        &self.tracks
     }
 
     pub(super) fn track_mut(&mut self, image: &Name, place: &Place) -> &mut Track {

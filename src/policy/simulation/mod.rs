@@ -58,17 +58,21 @@ fn live(seed: u64, daemons: &mut [Daemon; 2]) -> Result<(), String> {
                 world.now += lag;
                 second.land(&mut world)?;
             }
-            _ => {
-                daemon.plan(&world, None).land(&mut world)?;
-                let before = (world.commits(), world.notes.clone());
-                daemon.plan(&world, None).land(&mut world)?;
-                if (world.commits(), &world.notes) != (before.0, &before.1) {
-                    return Err(format!("a second pass was not quiet: {:?} became {:?}", before.1, world.notes));
-                }
-            }
+            _ => rest(daemon, &mut world)?,
         }
     }
     converge(daemon, &mut world)
+}
+
+/// A second pass commits nothing and restarts no wait. It may note an old rollback, if the first pass's push gave it
+/// cause to read another file's history; a third pass then changes nothing at all.
+fn rest(daemon: &mut Daemon, world: &mut World) -> Result<(), String> {
+    let mut pass = || daemon.plan(world, None).land(world).map(|_| (world.commits(), world.notes.clone()));
+    let (first, second) = (pass()?, pass()?);
+    if first == second || (first.0 == second.0 && first.1.tracks() == second.1.tracks() && pass()? == second) {
+        return Ok(());
+    }
+    Err(format!("a second pass was not quiet: {first:?} became {second:?}"))
 }
 
 /// Once the faults stop, good images reach every file, with no pass but those that the daemon wakes itself for.

@@ -137,7 +137,7 @@ impl World {
             |file| if file == VERSIONS { self.releases.last().map(|pin| &pin.digest) } else { self.builds.last() };
         match (0..FILES.len()).find(|file| Some(&self.files[*file].digest) != newest(*file)) {
             Some(file) => Err(format!("{} never converged", FILES[file])),
-            None if self.notes.track_count() > 0 => Err(format!("sightings were left behind: {:?}", self.notes)),
+            None if !self.notes.tracks().is_empty() => Err(format!("sightings were left behind: {:?}", self.notes)),
             None => Ok(()),
         }
     }
