@@ -51,7 +51,7 @@ impl Resolver {
     /// The reference with the digest that its tag has now, and the name as it was typed. No tag means `latest`;
     /// a digest with no tag has nothing to follow, and is an error.
     pub async fn resolve(&self, image: &Reference) -> Result<Reference, Error> {
-        let settings = Selector::new(self.config.policies.iter().cloned(), None).for_image(image.name());
+        let settings = Selector::of_operator(&self.config.policies).for_image(image.name());
         let mut knowledge = Knowledge::new(Arc::clone(&self.oracle));
         let mut results = settle::all(&[image], &mut knowledge, |image, facts| resolve(image, &settings, facts)).await;
         let result = results.pop().unwrap_or_else(|| Err("it was not looked up".into()));

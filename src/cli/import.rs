@@ -37,7 +37,9 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
         // An Application's sources may lie outside the named paths.
         Tool::Argocd => argocd::import(&read(checkout, &[argocd::WORD])?, |policies| {
             let whole = Checkout::holding(std::slice::from_ref(&checkout.root)).unwrap_or_default();
-            whole.first().map_or_else(Survey::default, |whole| whole.survey(Rules { repository: None, policies }))
+            whole.first().map_or_else(Survey::default, |whole| {
+                whole.survey(Rules { repository: None, policies: &policies.into() })
+            })
         }),
     };
     match context.format {

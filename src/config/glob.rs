@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::str::FromStr;
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{GlobBuilder, GlobSet};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -26,6 +26,13 @@ parsed_from_text!(ImageGlob, "An image name or a glob of names. `nginx` is `dock
 pub struct Globs<G> {
     patterns: Vec<G>,
     set: GlobSet,
+}
+
+/// Many lists of patterns, searched as one.
+#[derive(Debug, Default)]
+pub(super) struct GlobIndex {
+    /// Each set, with the owner of each of its patterns.
+    sets: Vec<(GlobSet, Vec<usize>)>,
 }
 
 fn compile(pattern: &str) -> Result<globset::Glob, String> {
@@ -85,11 +92,7 @@ impl AsRef<globset::Glob> for ImageGlob {
 
 impl<G: AsRef<globset::Glob>> Globs<G> {
     pub fn new(patterns: Vec<G>) -> Result<Self, String> {
-        let mut set = GlobSetBuilder::new();
-        for pattern in &patterns {
-            set.add(pattern.as_ref().clone());
-        }
-        let set = set.build().map_err(|error| format!("{error}; use fewer or simpler patterns"))?;
+        let set = GlobSet::new(&patterns).map_err(|error| format!("{error}; use fewer or simpler patterns"))?;
         Ok(Self { patterns, set })
     }
 
@@ -99,6 +102,35 @@ impl<G: AsRef<globset::Glob>> Globs<G> {
 
     pub fn patterns(&self) -> impl Iterator<Item = &str> {
         self.patterns.iter().map(|pattern| pattern.as_ref().glob())
+    }
+}
+
+impl GlobIndex {
+    /// Each list comes with a number, its owner.
+    pub fn new<'a, G: AsRef<globset::Glob> + 'a>(lists: impl Iterator<Item = (usize, &'a Globs<G>)>) -> Self {
+        let mut index = Self::default();
+        index.add(&Vec::from_iter(lists));
+        index
+    }
+
+    /// The owner of each pattern that matches.
+    pub fn owners(&self, text: &str) -> impl Iterator<Item = usize> {
+        self.sets.iter().flat_map(move |(set, owners)| set.matches(text).into_iter().map(|pattern| owners[pattern]))
+    }
+
+    /// A set has a size limit. Each list is known to fit in one, so halving comes to an end.
+    fn add<G: AsRef<globset::Glob>>(&mut self, lists: &[(usize, &Globs<G>)]) {
+        let patterns = lists.iter().flat_map(|(owner, list)| list.patterns.iter().map(|pattern| (*owner, pattern)));
+        let (owners, patterns): (Vec<usize>, Vec<&G>) = patterns.unzip();
+        let set = match lists {
+            [] => return,
+            [(_, list)] => Ok(list.set.clone()),
+            _ => GlobSet::new(patterns),
+        };
+        match set {
+            Ok(set) => self.sets.push((set, owners)),
+            Err(_) => lists.chunks(lists.len().div_ceil(2)).for_each(|half| self.add(half)),
+        }
     }
 }
 
@@ -157,6 +189,17 @@ mod tests {
         }
         assert!("nginx:1.*".parse::<ImageGlob>().unwrap_err().contains("select by name"));
         assert!("Nginx".parse::<ImageGlob>().unwrap_err().contains("lower case"));
+    }
+
+    #[test]
+    fn an_index_finds_what_its_lists_find_one_by_one() {
+        let lists = [&["apps/**"][..], &["**/*.yaml", "apps/a.yaml"], &[], &["apps/*/b.*"], &["{apps,infra}/a.yaml"]];
+        let lists = lists.map(|list| Globs::<Glob>::new(list.iter().map(|it| it.parse().unwrap()).collect()).unwrap());
+        let index = GlobIndex::new(lists.iter().enumerate());
+        for (path, owners) in [("apps/a.yaml", &[0, 1, 1, 4][..]), ("apps/x/b.json", &[0, 3]), ("infra/b.json", &[])] {
+            assert_eq!(Vec::from_iter(index.owners(path)), owners, "{path}");
+            assert!(lists.iter().enumerate().all(|(owner, list)| list.matches(path) == owners.contains(&owner)));
+        }
     }
 
     #[test]

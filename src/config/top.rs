@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
@@ -13,7 +12,7 @@ use super::policy::Policy;
 use super::registry::Registry;
 use super::repository::Repository;
 use super::service::{LeaderElection, Receiver, Webhooks};
-use super::{Glob, Globs, Mistake};
+use super::{Glob, Globs, Mistake, Policies};
 
 /// tagpin's configuration.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -45,7 +44,8 @@ pub struct Config {
     pub registries: Vec<Registry>,
     /// Which sites to track, and how. Every matching policy applies, in order.
     #[serde(default)]
-    pub policies: Vec<Arc<Policy>>,
+    #[schemars(with = "Vec<Policy>")]
+    pub policies: Policies,
     #[serde(skip)]
     written: serde_yaml::Value,
 }
@@ -63,7 +63,8 @@ pub struct OwnConfig {
     pub exclude: Option<Globs<Glob>>,
     /// These apply before the operator's policies, which so have the last word.
     #[serde(default)]
-    pub policies: Vec<Arc<Policy>>,
+    #[schemars(with = "Vec<Policy>")]
+    pub policies: Policies,
 }
 
 #[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]

@@ -28,7 +28,7 @@ pub fn examine(config: &Config, visits: &[Visit<'_>]) -> Vec<Finding> {
 
 fn unused_own(visit: &Visit<'_>) -> Vec<Finding> {
     let used: HashSet<_> = visit.settings().flat_map(Settings::policies).map(|policy| &policy.name).collect();
-    let own = visit.contents.iter().flat_map(|contents| &contents.own).flat_map(|own| &own.policies);
+    let own = visit.contents.iter().flat_map(|contents| &contents.own).flat_map(|own| own.policies.iter());
     let message = format!("in {} of {}, it matches no site; {ADVICE}", OwnConfig::PATH, visit.repository.name);
     own.filter(|policy| !used.contains(&policy.name)).map(|it| Finding::warning("policy", &it.name, &message)).collect()
 }

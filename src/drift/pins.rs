@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::pods::Container;
-use crate::config::policy::Policy;
+use crate::config::Policies;
 use crate::image::{Digest, Name, Reference, Tag};
 use crate::policy::{Selector, Settings};
 use crate::scan::{Format, Problem, Site};
@@ -39,8 +39,8 @@ struct ByTag {
 
 impl Pins {
     /// `policies` are the operator's, which can also name images that stand in no file.
-    pub fn new(policies: &[Arc<Policy>]) -> Self {
-        let operator = Selector::new(policies.iter().cloned(), None);
+    pub fn new(policies: &Policies) -> Self {
+        let operator = Selector::of_operator(policies);
         Self { problems: Vec::new(), images: HashMap::new(), ignored: HashSet::new(), operator }
     }
 

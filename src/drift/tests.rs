@@ -82,8 +82,8 @@ fn running(pods: impl IntoIterator<Item = Value>) -> Running {
 /// The kinds found for these Pods of Deployment shop/web, and how many questions that took.
 fn judged(files: &[(&str, Value)], pods: &[(&str, &str)]) -> (String, usize) {
     let scans: Vec<_> = files.iter().map(|(path, file)| scan::scan(path, format!("{file:#}").as_bytes())).collect();
-    let mut pins = Pins::new(&[]);
-    pins.add(Survey::new(&scans, None, Rules { repository: None, policies: &[] }, |_| true));
+    let mut pins = Pins::new(&Default::default());
+    pins.add(Survey::new(&scans, None, Rules { repository: None, policies: &Default::default() }, |_| true));
     let running = running(pods.iter().enumerate().map(|(index, (image, id))| pod(index, image, id)));
     let (container, replicas) = running.containers.first_key_value().unwrap();
     let (mut facts, mut asked) = (Facts::default(), 0);

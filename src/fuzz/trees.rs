@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use super::{Checked, Fault, edited, ensure, kind_of, run};
-use crate::config::policy::Policy;
+use crate::config::Policies;
 use crate::image::{Digest, Pin, Reference, Tag};
 use crate::rewrite::{self, Edit};
 use crate::scan::{self, FileScan, Site, Subject};
@@ -14,7 +14,7 @@ use crate::tree::{Rules, Survey};
 
 type Files = BTreeMap<String, Vec<u8>>;
 
-static POLICIES: LazyLock<Vec<Arc<Policy>>> = LazyLock::new(|| {
+static POLICIES: LazyLock<Policies> = LazyLock::new(|| {
     let policies = "[{name: prod}, {name: summed, paths: ['summed/**'], digestField: checksum}]";
     serde_yaml::from_str(policies).unwrap()
 });

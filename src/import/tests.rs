@@ -19,7 +19,8 @@ fn printed(import: &Import) -> (Value, String) {
 
 fn from_argocd(texts: &[(&str, &str)]) -> (Value, String) {
     let scans: Vec<_> = texts.iter().map(|(path, text)| scan::scan(path, text.as_bytes())).collect();
-    let survey = |policies: &[_]| Survey::new(&scans, None, Rules { repository: None, policies }, |_| true);
+    let survey =
+        |policies: &[_]| Survey::new(&scans, None, Rules { repository: None, policies: &policies.into() }, |_| true);
     printed(&argocd::import(&files(texts), survey))
 }
 

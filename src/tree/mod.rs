@@ -12,9 +12,8 @@ pub use commit::CommitScanner;
 pub use disk::Checkout;
 use settle::Settler;
 
-use crate::config::policy::Policy;
 use crate::config::repository::Repository;
-use crate::config::{Glob, Globs, Invalid, OwnConfig};
+use crate::config::{Glob, Globs, Invalid, OwnConfig, Policies};
 use crate::policy::{Selector, Settings};
 use crate::scan::{self, FileScan, Inventory, Problem, Site};
 
@@ -32,7 +31,7 @@ pub struct Survey {
 #[derive(Clone, Copy)]
 pub struct Rules<'a> {
     pub repository: Option<&'a Repository>,
-    pub policies: &'a [Arc<Policy>],
+    pub policies: &'a Policies,
 }
 
 impl Survey {
@@ -55,7 +54,7 @@ impl Survey {
         };
         let Inventory { sites, problems, links } = scan::link(files);
         let repository = rules.repository.map(|entry| entry.name.as_str());
-        let settler = Settler { links, selector: Selector::layered(&own.policies, rules.policies, repository) };
+        let settler = Settler { links, selector: Selector::new(&own.policies, rules.policies, repository) };
         let (sites, outside): (Vec<_>, Vec<_>) = settler.settle(&sites).partition(|(site, _)| in_scope(&site.path));
         Self {
             sites,
@@ -71,7 +70,7 @@ impl Survey {
     }
 
     /// YAML or JSON that is no file.
-    pub fn of_stream(bytes: &[u8], policies: &[Arc<Policy>]) -> Self {
+    pub fn of_stream(bytes: &[u8], policies: &Policies) -> Self {
         Self::new([&scan::scan_stream(bytes)], None, Rules { repository: None, policies }, |_| true)
     }
 

@@ -53,7 +53,7 @@ fn pin(image: &Reference, tag: Option<&str>) -> Pin {
 fn survey_of(files: &Files) -> Survey {
     let scans: Vec<FileScan> = files.iter().map(|(path, bytes)| scan::scan(path, bytes)).collect();
     let own = files.get(OwnConfig::PATH).map(Vec::as_slice);
-    Survey::new(&scans, own, Rules { repository: None, policies: &[] }, |_| true)
+    Survey::new(&scans, own, Rules { repository: None, policies: &Default::default() }, |_| true)
 }
 
 fn survey(tree: &str) -> Survey {

@@ -4,11 +4,8 @@ mod cycle;
 mod formats;
 mod steps;
 
-use std::sync::Arc;
-
 use super::cycle::{Fate, Scene};
 use super::*;
-use crate::config::policy::Policy;
 use crate::forge::State;
 use crate::image::{Digest, Pin};
 use crate::policy::{Decision, Standing};
@@ -36,7 +33,7 @@ pub fn pod(images: &[&str]) -> String {
 
 /// Each site's decision is an outcome's word, or else what it is updated to: `b` for that digest, `2@b` with a tag.
 pub fn plan(policies: &str, files: &[(&str, &str)], decisions: &[&str]) -> Plan {
-    let policies: Vec<Arc<Policy>> = serde_yaml::from_str(policies).unwrap();
+    let policies = serde_yaml::from_str(policies).unwrap();
     let scans: Vec<_> = files.iter().map(|(path, text)| scan::scan(path, text.as_bytes())).collect();
     let survey = Survey::new(&scans, None, Rules { repository: None, policies: &policies }, |_| true);
     assert_eq!(survey.sites.len(), decisions.len());
