@@ -65,7 +65,8 @@ async fn check(
     let judgements = settle::all(&survey.sites, knowledge, |(site, settings), facts| {
         judge(site, settings, baseline.as_ref(), (!args.offline).then_some(facts))
     });
-    let (decisions, broken): (_, Vec<_>) = judgements.await.into_iter().map(|one| (one.decision, one.broken)).unzip();
+    let (decisions, broken): (Vec<_>, Vec<_>) =
+        judgements.await.into_iter().map(|one| (one.decision, one.broken)).unzip();
     let plan = Plan::from_decisions(&survey, decisions);
     let findings = Finding::all(&plan, &broken);
     Ok((Report { repository: rules.repository.map(|entry| entry.name.clone()), plan, ..Report::default() }, findings))

@@ -32,7 +32,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
 fn scan(checkout: &Checkout, config: &Config) -> Report {
     let repository = checkout.repository(config);
     let survey = checkout.survey(Rules { repository, policies: &config.policies });
-    let decisions = survey.sites.iter().map(|(site, settings)| as_written(site, settings).decision).collect();
+    let decisions = survey.sites.iter().map(|(site, settings)| as_written(site, settings).decision);
     let plan = Plan::from_decisions(&survey, decisions);
     Report { repository: repository.map(|entry| entry.name.clone()), plan, ..Report::default() }
 }

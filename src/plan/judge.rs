@@ -1,3 +1,5 @@
+//! Judges what was proposed earlier.
+
 use chrono::Utc;
 
 use super::{Entry, Knowledge, settle};

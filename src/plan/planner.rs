@@ -1,6 +1,7 @@
 //! Feeds `decide` until it lacks nothing.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 use std::time::Instant;
 
 use chrono::Utc;
@@ -36,35 +37,34 @@ impl Planner<'_> {
     }
 
     /// Registries are asked as sites need them; histories are read together, once no more can be decided without.
-    async fn decide_all(&mut self) -> Result<Vec<Decision>, git::Error> {
+    async fn decide_all(&mut self) -> Result<impl Iterator<Item = Decision> + use<>, git::Error> {
         let (sites, mode) = (&self.survey.sites, self.mode);
         let mut decisions: Vec<Option<Decision>> = vec![None; sites.len()];
-        let mut open: Vec<usize> = (0..sites.len()).collect();
-        while !open.is_empty() {
-            let memory = &*self.memory;
-            let results = settle::all(&open, self.knowledge, |index, facts| {
-                let (site, settings) = &sites[*index];
+        loop {
+            let (memory, mut unread) = (&*self.memory, BTreeSet::new());
+            let settled = settle::each(sites.len(), self.knowledge, |index, facts| {
+                let ((site, settings), place @ None) = (&sites[index], &mut decisions[index]) else { return Ok(()) };
                 match decide(Case { site, settings, mode, memory, now: Utc::now() }, facts) {
-                    Ok(decision) => Ok(Ok(decision)),
-                    Err(Lack::History(unread)) => Ok(Err(unread)),
-                    Err(Lack::Facts(need)) => Err(need),
+                    Ok(decision) => *place = Some(decision),
+                    Err(Lack::History(Unread(paths))) => unread.extend(paths),
+                    Err(Lack::Facts(need)) => return Err(need),
                 }
+                Ok(())
             });
-            let mut unread = BTreeSet::new();
-            for (result, index) in results.await.into_iter().zip(&open) {
-                match result {
-                    Ok(decision) => decisions[*index] = Some(decision),
-                    Err(Unread(paths)) => unread.extend(paths),
-                }
+            settled.await;
+            if unread.is_empty() {
+                return Ok(decisions.into_iter().flatten());
             }
-            open.retain(|index| decisions[*index].is_none());
-            let paths = Vec::from_iter(unread);
-            let histories = match &mut self.historian {
-                Some(historian) if !paths.is_empty() => historian.read(&paths).await?,
-                _ => paths.iter().map(|_| Ok(History::default())).collect(),
-            };
-            paths.into_iter().zip(histories).for_each(|(path, history)| self.memory.learn(path, history));
+            self.read_histories(Vec::from_iter(unread)).await?;
         }
-        Ok(decisions.into_iter().flatten().collect())
+    }
+
+    async fn read_histories(&mut self, paths: Vec<Arc<str>>) -> Result<(), git::Error> {
+        let histories = match &mut self.historian {
+            Some(historian) => historian.read(&paths).await?,
+            None => paths.iter().map(|_| Ok(History::default())).collect(),
+        };
+        paths.into_iter().zip(histories).for_each(|(path, history)| self.memory.learn(path, history));
+        Ok(())
     }
 }

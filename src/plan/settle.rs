@@ -1,3 +1,5 @@
+//! Answers the questions of many decisions at once.
+
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
@@ -7,35 +9,38 @@ use futures::stream::FuturesUnordered;
 use super::Knowledge;
 use crate::policy::{Facts, Need, Question};
 
-/// Decides every item. One is tried again as soon as its own questions are answered, so a slow registry delays
-/// only the items that need it.
+/// A decision for every item, in their order.
 pub async fn all<T, D>(
     items: &[T],
     knowledge: &mut Knowledge,
     decide: impl Fn(&T, &Facts) -> Result<D, Need>,
 ) -> Vec<D> {
     let mut decisions: Vec<Option<D>> = items.iter().map(|_| None).collect();
-    let mut unanswered = vec![0_usize; items.len()];
+    each(items.len(), knowledge, |index, facts| decide(&items[index], facts).map(|it| decisions[index] = Some(it)))
+        .await;
+    decisions.into_iter().flatten().collect()
+}
+
+/// Calls `decide` with each index until it needs nothing. One is tried again as soon as its own questions are
+/// answered, so a slow registry delays only the items that need it.
+pub async fn each(count: usize, knowledge: &mut Knowledge, mut decide: impl FnMut(usize, &Facts) -> Result<(), Need>) {
+    let mut unanswered = vec![0_usize; count];
     let mut waiting: HashMap<Question, Vec<usize>> = HashMap::new();
     let mut asked = FuturesUnordered::new();
-    let mut ready: Vec<usize> = (0..items.len()).collect();
+    let mut ready: Vec<usize> = (0..count).collect();
     loop {
         for index in ready.drain(..) {
-            match decide(&items[index], knowledge.facts()) {
-                Ok(decision) => decisions[index] = Some(decision),
-                Err(Need(questions)) => {
-                    unanswered[index] = questions.len();
-                    for question in questions {
-                        let entry = waiting.entry(question);
-                        if let Entry::Vacant(new) = &entry {
-                            asked.push(knowledge.ask(new.key().clone()));
-                        }
-                        entry.or_default().push(index);
-                    }
+            let Err(Need(questions)) = decide(index, knowledge.facts()) else { continue };
+            unanswered[index] = questions.len();
+            for question in questions {
+                let entry = waiting.entry(question);
+                if let Entry::Vacant(new) = &entry {
+                    asked.push(knowledge.ask(new.key().clone()));
                 }
+                entry.or_default().push(index);
             }
         }
-        let Some(reply) = asked.next().await else { return decisions.into_iter().flatten().collect() };
+        let Some(reply) = asked.next().await else { return };
         for index in waiting.remove(&reply.question).unwrap_or_default() {
             unanswered[index] -= 1;
             if unanswered[index] == 0 {

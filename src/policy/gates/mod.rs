@@ -122,6 +122,8 @@ impl Ruling {
 
     /// Notes it in `decision`, and gives it back unless it is a pass.
     pub fn noted(mut self, gate: &'static str, pin: &Pin, decision: &mut Decision) -> Option<Self> {
+        // Most sites have one, and there may be tens of thousands of sites.
+        decision.verdicts.reserve_exact(1);
         decision.verdicts.push(self.verdict(gate, pin));
         decision.until = decision.until.into_iter().chain(self.until).min();
         decision.hold = decision.hold.take().or(self.hold.take());
