@@ -6,8 +6,7 @@ use std::sync::Arc;
 use super::renames::Deleted;
 use crate::git::{CommitInfo, Error, FileChange, Id, Store};
 use crate::image::Reference;
-use crate::memory::{Commit, History, moves_between};
-use crate::report::commit::TRAILER;
+use crate::memory::{Commit, History, TRAILER, moves_between};
 use crate::scan;
 use crate::tree::Survey;
 
@@ -91,20 +90,25 @@ impl Log {
     pub fn history(&self, reading: Reading, path: &Arc<str>, from: usize) -> Result<Option<History>, Error> {
         let mut history = History { is_whole: self.reaches_root, ..History::default() };
         let (mut path, mut from) = (Arc::clone(path), from);
+        // What one commit found is what the change before it left, so each version is scanned once.
+        let mut found: Option<(Option<Id>, Vec<Reference>)> = None;
         while let Some((age, entry, change)) = self.last_change(&path, from) {
             from = age + 1;
-            if !entry.is_in(reading.store)? {
+            if !entry.is_in(reading.store) {
                 return Ok(None);
             }
-            let after = reading.images(&path, change.after)?;
-            let mut before = change.before;
+            let after = match found.take() {
+                Some((blob, images)) if blob == change.after => images,
+                _ => reading.images(&path, change.after)?,
+            };
+            let mut former_blob = change.before;
             if let Some((former, blob)) = entry.deleted.origin_of(reading.store, change)? {
                 history.former_paths.push(Arc::clone(&former));
-                (path, before) = (former, Some(blob));
+                (path, former_blob) = (former, Some(blob));
             }
-            let before = reading.images(&path, before)?;
+            let (_, before) = found.insert((former_blob, reading.images(&path, former_blob)?));
             let merges_ours = reading.merges.contains(&entry.commit.id);
-            for (image, step) in moves_between(&before, &after, &entry.commit, age, merges_ours) {
+            for (image, step) in moves_between(before, &after, &entry.commit, age, merges_ours) {
                 history.moves.entry(image).or_default().push(step);
             }
         }
@@ -126,12 +130,13 @@ impl Entry {
         let Some(info) = store.info(id)? else { return Ok(None) };
         let parent = info.parents.first().copied();
         let mut changes = match parent {
-            Some(parent) if store.info(parent)?.is_none() => return Ok(None),
+            Some(parent) if !store.has(parent) => return Ok(None),
             None if !lists_root => Vec::new(),
             _ => store.changes(parent, id)?,
         };
         changes.retain(|change| scan::wants(&change.path));
         changes.sort_by(|a, b| a.path.cmp(&b.path));
+        changes.shrink_to_fit();
         Ok(Some(Self {
             commit: Arc::new(describe(store, id, info)?),
             parent,
@@ -144,9 +149,8 @@ impl Entry {
         self.changes.get(self.changes.binary_search_by(|change| (*change.path).cmp(path)).ok()?)
     }
 
-    fn is_in(&self, store: &Store) -> Result<bool, Error> {
-        let has = |id| store.info(id).map(|info| info.is_some());
-        Ok(has(self.commit.id)? && self.parent.map_or(Ok(true), has)?)
+    fn is_in(&self, store: &Store) -> bool {
+        store.has(self.commit.id) && self.parent.is_none_or(|parent| store.has(parent))
     }
 }
 

@@ -109,7 +109,7 @@ async fn explain(
 }
 
 async fn daemons_notes(config: &Config, repository: &Repository) -> Recall {
-    let remote = repository.remote(config);
+    let remote = git::Remote::of(repository, config);
     let recalled = async { Keeper::new(config, repository).recall(&remote, &remote.fetch().await?).await };
     recalled
         .await

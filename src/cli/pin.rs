@@ -10,10 +10,10 @@ use super::{Context, Exit, Failure, terminal};
 use crate::config::Config;
 use crate::git;
 use crate::policy::Outcome;
-use crate::publish::rewrite_files;
+use crate::publish::{diff_of, rewrite_files};
+use crate::report::Report;
 use crate::report::json::Document;
 use crate::report::text::Text;
-use crate::report::{Report, diff};
 use crate::resolver::Resolver;
 use crate::scan::MAX_FILE_BYTES;
 use crate::tree::{Checkout, Rules};
@@ -56,7 +56,7 @@ async fn pin(checkout: &Checkout, config: &Config, resolver: &Resolver, dry_run:
     // A file that has changed or gone since it was scanned no longer fits its edits, and fails for that.
     let Ok(files) =
         rewrite_files(&mut plan, updates, |path| Ok::<_, Infallible>(checkout.read(path).unwrap_or_default()));
-    let diff = dry_run.then(|| diff::unified(&files));
+    let diff = dry_run.then(|| diff_of(&files));
     for file in files.into_iter().filter(|_| !dry_run) {
         if let Err(error) = checkout.replace(&file.path, &file.after) {
             let reason = format!("cannot replace the file: {error}; check that its folder is writable and has room");

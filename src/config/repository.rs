@@ -2,16 +2,13 @@
 
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::forge::Forge;
 use super::remote::{self, Auth, Author, Branch, Url};
-use super::{Config, Glob, Globs, Mistake, Schedule, Secret};
-use crate::forge::App;
-use crate::git::{Remote, RemoteSettings};
+use super::{Glob, Globs, Mistake, Schedule, Secret};
 use crate::report::commit::Template;
 
 /// A branch of a git repository to keep current.
@@ -59,20 +56,6 @@ pub struct Commit {
 }
 
 impl Repository {
-    /// The way to this repository.
-    pub fn remote(&self, config: &Config) -> Remote {
-        let app = |app| App::new(app, &self.url, self.forge.as_ref(), config.ca_file.as_deref()).map(Arc::new);
-        Remote::new(RemoteSettings {
-            name: self.name.clone(),
-            url: self.url.clone(),
-            branch: self.branch.clone(),
-            auth: self.auth.clone(),
-            app: self.auth.github_app.as_ref().and_then(app),
-            signing_key: self.commit.signing_key.clone(),
-            state_dir: config.state_dir().unwrap_or_else(|| std::env::temp_dir().join("tagpin")),
-        })
-    }
-
     pub(super) fn anchored(self, folder: &Path) -> Self {
         Self { url: self.url.anchored(folder), auth: self.auth.anchored(folder), ..self }
     }

@@ -11,8 +11,8 @@ use tokio::sync::Notify;
 use super::hints::Hints;
 use super::lock;
 use super::tracked::{Concern, Tracked};
-use crate::publish::Commit;
 use crate::report::Report;
+use crate::report::commit::Commit;
 
 const RECENT_COMMITS: usize = 5;
 const DURATION_BUCKETS: [f64; 10] = [0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0, 120.0, 600.0];

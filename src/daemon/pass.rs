@@ -16,12 +16,14 @@ use crate::memory::{Memory, Recall, Sources};
 use crate::plan::{Expiry, Judge, Knowledge, Oracle, Plan, Planner};
 use crate::policy::{Mode, Outcome};
 use crate::publish::pulls::Proposer;
-use crate::publish::{build_commits, rewrite_files};
-use crate::report::{Report, diff};
+use crate::publish::{commit_updates, diff_of, rewrite_files};
+use crate::report::Report;
 use crate::tree::{CommitScanner, Rules, Survey};
 
 /// How often one pass starts again after losing a race.
 const ATTEMPTS: usize = 8;
+/// How often a step after the push is tried again on a new cache: in the same place, then in a temporary one.
+const REFILLS: usize = 2;
 
 /// Makes the passes over one repository, and keeps what the next can use again.
 pub struct Worker {
@@ -57,7 +59,7 @@ impl Worker {
     }
 
     fn new(config: &Arc<Config>, repository: &Repository, oracle: &Arc<Oracle>, dry_run: bool) -> Self {
-        let (repository, remote) = (Arc::new(repository.clone()), repository.remote(config));
+        let (repository, remote) = (Arc::new(repository.clone()), Remote::of(repository, config));
         Self {
             config: Arc::clone(config),
             proposer: Proposer::new(config, &repository, &remote, dry_run),
@@ -129,8 +131,7 @@ impl Worker {
         };
         // The push has happened, so what goes wrong from here on must not hide it.
         let base = Tip { commit: report.commits.last().map_or(tip.commit, |commit| commit.id), ..tip };
-        let mut judge = Judge { knowledge: &mut self.knowledge, memory: &memory };
-        match self.proposer.propose(&self.remote, &base, &mut judge, &mut report).await {
+        match self.propose(&base, &survey, &memory, &mut report).await {
             Err(error) if error.is_damaged_cache() && report.commits.is_empty() => return Err(error),
             Err(error) => report.setbacks.push(format!("cannot bring the pull requests up to date: {error}")),
             Ok(()) => {}
@@ -165,14 +166,50 @@ impl Worker {
         }
     }
 
+    async fn propose(
+        &mut self,
+        base: &Tip,
+        survey: &Survey,
+        memory: &Memory,
+        report: &mut Report,
+    ) -> Result<(), git::Error> {
+        let (mut base, mut refills) = (base.clone(), REFILLS);
+        loop {
+            let mut judge = Judge { knowledge: &mut self.knowledge, memory };
+            let proposed = self.proposer.propose(&self.remote, &base, &mut judge, report).await;
+            if !self.refills_after(&proposed, &mut base, &mut refills).await {
+                return proposed;
+            }
+            self.proposer.look(&base, survey).await;
+        }
+    }
+
+    /// Whether a step failed by the cache's fault, and a new cache now holds `base`, so that it can be tried again.
+    /// Our own refs are then brought up to date, since the step may have moved some.
+    async fn refills_after(&self, step: &Result<(), git::Error>, base: &mut Tip, refills: &mut usize) -> bool {
+        if *refills == 0 || !step.as_ref().is_err_and(git::Error::is_damaged_cache) {
+            return false;
+        }
+        *refills -= 1;
+        let fetched = self.remote.fetch().await.ok().filter(|tip| tip.commit == base.commit);
+        fetched.map(|tip| *base = tip).is_some()
+    }
+
     /// Writes the notes, and works out when time alone will next change an outcome.
     async fn remember(&mut self, tip: &Tip, survey: &Survey, memory: &Memory, report: &mut Report) {
         let now = Utc::now();
         report.wake = report.wake.into_iter().chain(report.plan.wake(now)).min();
         let (Recall::Notes(notes), false) = (&memory.notes, self.dry_run) else { return };
-        let (notes, wait_ends) = notes.after(survey, &report.plan, memory, self.knowledge.facts(), now);
+        let (notes, wait_ends) = report.plan.notes_after(notes, survey, memory, self.knowledge.facts(), now);
         report.wake = report.wake.into_iter().chain(wait_ends).min();
-        if let Err(error) = self.keeper.record(&self.remote, tip, notes).await {
+        let (mut tip, mut refills) = (tip.clone(), REFILLS);
+        let recorded = loop {
+            let recorded = self.keeper.record(&self.remote, &tip, notes.clone()).await;
+            if !self.refills_after(&recorded, &mut tip, &mut refills).await {
+                break recorded;
+            }
+        };
+        if let Err(error) = recorded {
             report.setbacks.push(format!("cannot write the state ref, so new waits have not begun: {error}"));
         }
     }
@@ -203,12 +240,11 @@ impl Worker {
         }
         let repository = Arc::clone(&self.repository);
         let work = self.remote.with_store(move |store| {
-            let files = rewrite_files(&mut report.plan, updates, |path| {
-                store.read_path(base, path).map(Option::unwrap_or_default)
-            })?;
+            let (plan, read) =
+                (&mut report.plan, |path: &str| store.read_path(base, path).map(Option::unwrap_or_default));
             match &mut report.diff {
-                Some(diff) => *diff = diff::unified(&files),
-                None => report.commits = build_commits(store, base, &report.plan, &files, &repository)?,
+                Some(diff) => *diff = diff_of(&rewrite_files(plan, updates, read)?),
+                None => report.commits = commit_updates(store, base, plan, updates, &repository)?,
             }
             Ok(report)
         });

@@ -31,7 +31,7 @@ impl Visit<'_> {
 }
 
 pub async fn visit<'a>(config: &Arc<Config>, repository: &'a Repository) -> Visit<'a> {
-    let (name, remote) = (&repository.name, repository.remote(config));
+    let (name, remote) = (&repository.name, Remote::of(repository, config));
     let (verdict, contents) = match read(config, repository, &remote).await {
         Ok((tip, contents)) => (judge(&remote, &tip, &contents.survey).await, Some(contents)),
         Err(error) => (Err(error.to_string()), None),

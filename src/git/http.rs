@@ -20,7 +20,7 @@ use tokio::sync::mpsc;
 
 use super::deadline::{Deadline, LONGEST, SILENCE, time_to_move};
 use super::error::printable;
-use super::remote::RemoteSettings;
+use super::settings::RemoteSettings;
 use super::{Error, setup};
 use crate::http::{Client, Reach, Settings};
 

@@ -9,7 +9,8 @@ use git2::{ErrorCode, Repository};
 
 use super::cache::{self, Cache};
 use super::deadline::Deadline;
-use super::remote::{Refs, RemoteSettings};
+use super::refs::Refs;
+use super::settings::RemoteSettings;
 use super::{Error, Id, Pushed, Swap, Tip};
 
 const CHECKED_OUT: &str = "the branch is checked out there; use a bare repository, or `tagpin pin`";

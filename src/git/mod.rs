@@ -13,12 +13,16 @@ mod known_hosts;
 mod local;
 mod network;
 mod pack;
+mod refs;
 mod remote;
 pub mod scratch;
+mod settings;
 mod setup;
+mod shelf;
 mod signing;
 mod ssh;
 mod store;
+mod thread;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -29,7 +33,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 pub use self::error::Error;
-pub use self::remote::{Remote, RemoteSettings};
+pub use self::remote::Remote;
 pub use self::setup::configure;
 pub use self::signing::SigningKey;
 pub use self::store::{CommitInfo, FileChange, Store};

@@ -12,7 +12,8 @@ use super::cache::{self, Cache};
 use super::deadline::Deadline;
 use super::error::printable;
 use super::http::{self, Http};
-use super::remote::{Refs, RemoteSettings};
+use super::refs::Refs;
+use super::settings::RemoteSettings;
 use super::ssh::Ssh;
 use super::{Error, Id, Pushed, Swap, Tip, setup};
 

@@ -4,40 +4,28 @@ mod history;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use aws_lc_rs::digest;
 use tokio::runtime::Handle;
-use tokio::sync::{Mutex, oneshot};
+use tokio::sync::Mutex;
 
 use super::cache::Cache;
 use super::deadline::{Deadline, EndOnDrop, Limits};
 use super::http::{self, Http};
 use super::network::{Link, Session};
+use super::settings::RemoteSettings;
+use super::shelf::Shelf;
 use super::ssh::Ssh;
-use super::{Error, Id, Pushed, RefUpdate, Store, Swap, Tip, is_own_ref, local, setup};
-use crate::config::Secret;
-use crate::config::remote::{Address, Auth, Branch, Url};
+use super::{Error, Id, Pushed, RefUpdate, Store, Swap, Tip, is_own_ref, local, setup, thread};
+use crate::config::Config;
+use crate::config::remote::{Address, Branch};
+use crate::config::repository::Repository;
 use crate::forge::App;
 
 /// The waits before a broken connection is tried again.
 const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_millis(500)];
-
-pub struct RemoteSettings {
-    pub name: String,
-    pub url: Url,
-    /// `None` follows the remote's `HEAD`.
-    pub branch: Option<Branch>,
-    pub auth: Auth,
-    /// Gives the token, in place of `auth.token`.
-    pub app: Option<Arc<App>>,
-    /// Signs every commit that is made here.
-    pub signing_key: Option<Secret>,
-    pub state_dir: PathBuf,
-}
 
 /// A repository to read and push to. Calls take turns.
 pub struct Remote {
@@ -53,21 +41,6 @@ struct Shared {
     client: Arc<crate::http::Client>,
 }
 
-#[derive(Default)]
-struct Shelf {
-    cache: Option<Cache>,
-    /// Whether the state directory has just let us down, so that the next cache is a temporary one.
-    avoid_state_dir: bool,
-}
-
-/// The refs that a remote has.
-#[derive(Default)]
-pub(super) struct Refs {
-    /// The full name of the default branch.
-    pub head: Option<String>,
-    pub ids: HashMap<String, Id>,
-}
-
 /// What the thread of one fetch or push works with.
 struct Call {
     shared: Arc<Shared>,
@@ -76,7 +49,11 @@ struct Call {
 }
 
 impl Remote {
-    pub fn new(settings: RemoteSettings) -> Self {
+    pub fn of(repository: &Repository, config: &Config) -> Self {
+        Self::new(RemoteSettings::of(repository, config))
+    }
+
+    fn new(settings: RemoteSettings) -> Self {
         let shared = Arc::new(Shared { settings, client: Arc::new(http::client()) });
         Self { shared, limits: Limits::default(), shelf: Mutex::default() }
     }
@@ -121,9 +98,8 @@ impl Remote {
         work: impl FnOnce(&Store<'_>) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         let mut place = self.shelf.lock().await;
-        let (mut shelf, shared, span) = (std::mem::take(&mut *place), self.shared.clone(), tracing::Span::current());
-        let done = tokio::task::spawn_blocking(move || {
-            let _entered = span.enter();
+        let (mut shelf, shared) = (std::mem::take(&mut *place), self.shared.clone());
+        let done = thread::run(move || {
             let result = shelf.using(&shared.settings, |cache| {
                 let repository = cache.open()?;
                 Store::new(repository.odb().map_err(Error::damaged)?, shared.settings.signing_key.clone()).saving(work)
@@ -131,7 +107,7 @@ impl Remote {
             (shelf, result)
         });
         let result;
-        (*place, result) = done.await.map_err(|error| Error::Stopped(error.to_string()))?;
+        (*place, result) = done.await?;
         result
     }
 
@@ -182,26 +158,22 @@ impl Remote {
         self.call(work).await
     }
 
-    /// Runs `work` until its deadline, on a thread of its own: the runtime would wait for one of its own at exit,
-    /// and nothing can interrupt libssh2.
+    /// Runs `work` until its deadline.
     async fn call<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Call, &mut Shelf) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         let mut place = self.shelf.lock().await;
-        let (mut shelf, span) = (std::mem::take(&mut *place), tracing::Span::current());
+        let mut shelf = std::mem::take(&mut *place);
         let EndOnDrop(deadline) = &EndOnDrop(Deadline::start(self.limits));
         let call = Call { shared: self.shared.clone(), runtime: Handle::current(), deadline: deadline.clone() };
-        let (finish, finished) = oneshot::channel();
-        let thread = std::thread::Builder::new().name("git".into()).spawn(move || {
-            let result = span.in_scope(|| work(&call, &mut shelf));
-            let _ = finish.send((shelf, result));
+        let done = thread::run(move || {
+            let result = work(&call, &mut shelf);
+            (shelf, result)
         });
-        thread.map_err(|error| Error::Stopped(error.to_string()))?;
         let late = || Error::TimedOut { url: self.shared.settings.url.to_string(), after: deadline.allowed() };
         let result;
-        (*place, result) =
-            deadline.limit(finished).await.ok_or_else(late)?.map_err(|_| Error::Stopped("it panicked".into()))?;
+        (*place, result) = deadline.limit(done).await.ok_or_else(late)??;
         result
     }
 }
@@ -250,70 +222,4 @@ impl Call {
 enum Reach<'a> {
     Local(&'a Path),
     Network(Box<Session<'a>>),
-}
-
-impl Shelf {
-    /// Runs `work` on the cache, which is claimed if need be, and dropped if it turns out to be damaged.
-    fn using<T>(
-        &mut self,
-        settings: &RemoteSettings,
-        work: impl FnOnce(&Cache) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        setup::ready()?;
-        let cache = match self.cache.take().filter(Cache::is_ours) {
-            Some(cache) => cache,
-            None if std::mem::take(&mut self.avoid_state_dir) => Cache::temporary()?,
-            None => Cache::claim(&settings.cache_folder())?,
-        };
-        let result = work(&cache);
-        match &result {
-            Err(error) if error.is_damaged_cache() => {
-                tracing::warn!(repository = settings.name, %error, "rebuilding the git cache");
-                self.avoid_state_dir = matches!(error, Error::UnwritableCache(_));
-                cache.discard();
-            }
-            _ => self.cache = Some(cache),
-        }
-        result
-    }
-
-    /// Starts afresh if the cache has grown too large.
-    fn trim(&mut self, settings: &RemoteSettings) -> Result<(), Error> {
-        let is_overgrown = self.using(settings, |cache| Ok(cache.is_overgrown()))?;
-        if let Some(cache) = self.cache.take_if(|_| is_overgrown) {
-            cache.discard();
-        }
-        Ok(())
-    }
-}
-
-impl RemoteSettings {
-    /// `v1` is the version of the cache's layout. Another URL or branch gets a cache of its own.
-    fn cache_folder(&self) -> PathBuf {
-        let identity = format!("{}\n{}\n{}", self.name, self.url, self.branch.as_ref().map_or("", Branch::as_str));
-        let hash: String = hex::encode(digest::digest(&digest::SHA256, identity.as_bytes())).chars().take(16).collect();
-        let name: String = self.name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(40).collect();
-        self.state_dir.join("git/v1").join(format!("{name}-{hash}"))
-    }
-}
-
-impl Refs {
-    pub fn tip(&self, settings: &RemoteSettings) -> Result<Tip, Error> {
-        let url = settings.url.to_string();
-        if self.ids.is_empty() {
-            return Err(Error::Empty { url });
-        }
-        let find = |branch: &str| {
-            let commit = *self.ids.get(&format!("refs/heads/{branch}"))?;
-            let own = self.ids.iter().filter(|(name, _)| is_own_ref(name)).map(|(name, id)| (name.clone(), *id));
-            Some(Tip { branch: branch.into(), commit, refs: Arc::new(own.collect()) })
-        };
-        match &settings.branch {
-            Some(branch) => find(branch.as_str()).ok_or(Error::NoBranch { url, branch: branch.to_string() }),
-            None => {
-                let default = self.head.as_deref().and_then(|head| head.strip_prefix("refs/heads/"));
-                default.and_then(find).ok_or(Error::NoDefaultBranch { url })
-            }
-        }
-    }
 }

@@ -14,7 +14,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::Error;
 use super::known_hosts::HostKeys;
-use super::remote::RemoteSettings;
+use super::settings::RemoteSettings;
 use crate::config::Secret;
 use crate::config::remote::{KnownHosts, SshAddress};
 

@@ -5,7 +5,6 @@ mod history;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::sync::Arc;
 
 use git2::{ObjectType, Odb, Oid};
 
@@ -22,7 +21,7 @@ const DEEPEST_FOLDER: usize = 512;
 /// A few small trees that each name the next many times can stand for billions of paths.
 const MOST_PATHS: usize = 5_000_000;
 /// New objects wait in memory up to this size, so that many commits share a pack.
-const MOST_PENDING_BYTES: usize = 4 << 20;
+const MOST_PENDING_BYTES: usize = 2 << 20;
 
 /// The objects of one cache. Every call blocks.
 pub struct Store<'a> {
@@ -126,17 +125,15 @@ impl<'a> Store<'a> {
         Ok(folder.get(name).copied())
     }
 
-    /// A commit on `parent` that gives these existing files new content, or `parent` itself if nothing differs.
-    pub fn commit(
-        &self,
-        parent: Id,
-        files: &[(Arc<str>, Vec<u8>)],
-        author: &Author,
-        message: &str,
-    ) -> Result<Id, Error> {
-        let changes = files.iter().map(|(path, data)| Ok((&**path, self.add(ObjectType::Blob, data.clone())?)));
+    /// Stores a file's new content, for a commit to name.
+    pub fn add_blob(&self, content: Vec<u8>) -> Result<Id, Error> {
+        self.add(ObjectType::Blob, content).map(Id)
+    }
+
+    /// A commit on `parent` that gives these existing files new blobs, or `parent` itself if nothing differs.
+    pub fn commit(&self, parent: Id, files: &[(&str, Id)], author: &Author, message: &str) -> Result<Id, Error> {
         let before = self.tree_of(parent)?;
-        let tree = self.edit(before, changes.collect::<Result<_, Error>>()?)?;
+        let tree = self.edit(before, files.iter().map(|(path, blob)| (*path, blob.0)).collect())?;
         if tree == before {
             return Ok(parent);
         }
@@ -154,16 +151,21 @@ impl<'a> Store<'a> {
     }
 
     /// Finishes the commit that starts with these headers.
-    fn seal(&self, mut headers: String, author: &Author, message: &str) -> Result<Id, Error> {
+    fn seal(&self, mut text: String, author: &Author, message: &str) -> Result<Id, Error> {
         let person = format!("{author} {} +0000", chrono::Utc::now().timestamp());
-        headers += &format!("author {person}\ncommitter {person}\n");
+        text += &format!("author {person}\ncommitter {person}\n");
+        let end_of_headers = text.len();
+        // A first pin's message can run to a megabyte, so it is copied once.
+        text.reserve_exact(message.len() + 2);
+        text.push('\n');
         // Servers that check what they are sent refuse a zero byte.
-        let message = format!("\n{}\n", message.trim_end().replace('\0', ""));
+        text.extend(message.trim_end().split('\0'));
+        text.push('\n');
         if let Some(place) = &self.signing_key {
             let key = self.signer.get_or_init(|| SigningKey::read(place)).as_ref().map_err(Error::clone)?;
-            headers += &key.header(&format!("{headers}{message}"))?;
+            text.insert_str(end_of_headers, &key.header(&text)?);
         }
-        self.add(ObjectType::Commit, (headers + &message).into_bytes()).map(Id)
+        self.add(ObjectType::Commit, text.into_bytes()).map(Id)
     }
 
     fn edit(&self, tree: Oid, changes: Vec<Change<'_>>) -> Result<Oid, Error> {

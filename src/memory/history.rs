@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::git::Id;
 use crate::image::{Digest, Name, Pin, Reference, Tag};
 
+/// Names one image that a commit wrote, as `name:tag@digest`.
+pub const TRAILER: &str = "Tagpin-Update";
+
 /// A commit on the first-parent line.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Commit {

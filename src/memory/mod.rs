@@ -6,6 +6,7 @@ mod holds;
 mod notes;
 mod sightings;
 mod sources;
+mod timeline;
 mod update;
 
 use std::collections::HashMap;
@@ -13,11 +14,13 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
-pub use history::{Commit, History, Move, Version, moves_between};
+pub use history::{Commit, History, Move, TRAILER, Version, moves_between};
 pub use holds::{Departure, Hold, departures};
 pub use notes::{Notes, State};
 pub use sightings::{Place, Track};
 pub use sources::{Source, Sources};
+pub use timeline::{Stay, Timeline, stays};
+pub use update::{Interest, Interests, Lessons};
 
 use crate::image::{Digest, Name};
 use crate::scan::Site;

@@ -2,6 +2,7 @@
 
 mod judge;
 mod knowledge;
+mod notes;
 mod oracle;
 mod planner;
 pub mod settle;
@@ -47,11 +48,10 @@ pub struct PullLink {
 }
 
 impl Plan {
-    pub fn from_decisions(survey: &Survey, decisions: Vec<Decision>) -> Self {
-        let entries = survey.sites.iter().cloned().zip(decisions);
-        let entries = entries
-            .map(|((site, settings), decision)| Entry { site, settings, decision, pull_request: None })
-            .collect();
+    pub fn from_decisions(survey: &Survey, decisions: impl IntoIterator<Item = Decision>) -> Self {
+        let entry = |((site, settings), decision)| Entry { site, settings, decision, pull_request: None };
+        let mut entries = Vec::with_capacity(survey.sites.len());
+        entries.extend(survey.sites.iter().cloned().zip(decisions).map(entry));
         Self { entries, problems: survey.problems.clone(), ..Self::default() }
     }
 

@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::files::{Rewritten, apply};
+use super::files::{Rewritten, apply, rewrite_each};
 use crate::config::repository::Repository;
 use crate::git::{self, Id, Store};
 use crate::image::{Name, Pin};
 use crate::plan::{Entry, Plan};
-use crate::report::commit::message;
+use crate::report::commit::{Commit, message};
 
-/// A commit that was made in the cache.
-#[derive(Debug, Clone)]
-pub struct Commit {
-    pub id: Id,
-    pub subject: String,
+/// A rewritten file whose content is in the cache, and no longer in memory.
+struct Staged {
+    path: Arc<str>,
+    blob: Id,
+    entries: Vec<usize>,
 }
 
 /// First pins have no key, so they share the first commit.
@@ -24,18 +24,20 @@ fn key(entry: &Entry) -> Key<'_> {
     entry.image().map(|image| image.name()).zip(entry.decision.to.as_ref()).filter(|_| !entry.is_first_pin())
 }
 
-/// Makes the commits that lead from `base` to the rewritten files, in order.
-pub fn build_commits(
+/// Writes these updates of the plan into the files of `base`, and gives the commits in order.
+pub fn commit_updates(
     store: &Store,
     base: Id,
-    plan: &Plan,
-    files: &[Rewritten],
+    plan: &mut Plan,
+    updates: Vec<usize>,
     repository: &Repository,
 ) -> Result<Vec<Commit>, git::Error> {
-    build_sealed_commits(store, base, plan, files, repository, "")
+    let files = rewrite_each(plan, updates, |path| read(store, base, path));
+    let files: Vec<Staged> = files.map(|file| stage(store, file?)).collect::<Result<_, _>>()?;
+    build(store, base, plan, &files, repository, "")
 }
 
-/// The same, with `seal` as a further trailer of the last commit.
+/// The same for files that are rewritten already, with `seal` as a further trailer of the last commit.
 pub(super) fn build_sealed_commits(
     store: &Store,
     base: Id,
@@ -44,7 +46,28 @@ pub(super) fn build_sealed_commits(
     repository: &Repository,
     seal: &str,
 ) -> Result<Vec<Commit>, git::Error> {
-    let mut groups: BTreeMap<Key, Vec<(&Rewritten, &Entry)>> = BTreeMap::new();
+    let files: Vec<Staged> = files.iter().map(|file| stage(store, file.clone())).collect::<Result<_, _>>()?;
+    build(store, base, plan, &files, repository, seal)
+}
+
+/// A file that has gone no longer fits its edits, and fails for that.
+fn read(store: &Store, commit: Id, path: &str) -> Result<Vec<u8>, git::Error> {
+    store.read_path(commit, path).map(Option::unwrap_or_default)
+}
+
+fn stage(store: &Store, file: Rewritten) -> Result<Staged, git::Error> {
+    Ok(Staged { path: file.path, blob: store.add_blob(file.after)?, entries: file.entries })
+}
+
+fn build(
+    store: &Store,
+    base: Id,
+    plan: &Plan,
+    files: &[Staged],
+    repository: &Repository,
+    seal: &str,
+) -> Result<Vec<Commit>, git::Error> {
+    let mut groups: BTreeMap<Key, Vec<(&Staged, &Entry)>> = BTreeMap::new();
     for file in files {
         for entry in file.entries.iter().map(|index| &plan.entries[*index]) {
             groups.entry(key(entry)).or_default().push((file, entry));
@@ -53,14 +76,15 @@ pub(super) fn build_sealed_commits(
     let mut commits: Vec<Commit> = Vec::new();
     let last = groups.keys().next_back().copied();
     for (group, members) in groups {
-        let touched = members.chunk_by(|a, b| a.0.path == b.0.path).map(|in_file| in_file[0].0);
-        let contents: Vec<_> =
-            touched.filter_map(|file| Some((Arc::clone(&file.path), up_to(plan, file, group)?))).collect();
+        let mut blobs = Vec::new();
+        for file in members.chunk_by(|a, b| a.0.path == b.0.path).map(|in_file| in_file[0].0) {
+            blobs.extend(up_to(store, base, plan, file, group)?.map(|blob| (&*file.path, blob)));
+        }
         let entries: Vec<&Entry> = members.iter().map(|(_, entry)| *entry).collect();
         let message = message(&entries, &repository.name, repository.commit.message.as_ref());
         let message = if Some(group) == last { message + seal } else { message };
         let parent = commits.last().map_or(base, |commit| commit.id);
-        let id = store.commit(parent, &contents, &repository.commit.author, &message)?;
+        let id = store.commit(parent, &blobs, &repository.commit.author, &message)?;
         commits.push(Commit { id, subject: message.lines().next().unwrap_or_default().into() });
     }
     Ok(commits)
@@ -68,10 +92,11 @@ pub(super) fn build_sealed_commits(
 
 /// The file with the updates of `group` and of those before it. If that part cannot be written alone, it
 /// arrives with the file's last group, whose result is already proven.
-fn up_to(plan: &Plan, file: &Rewritten, group: Key) -> Option<Vec<u8>> {
+fn up_to(store: &Store, base: Id, plan: &Plan, file: &Staged, group: Key) -> Result<Option<Id>, git::Error> {
     let so_far: Vec<usize> = file.entries.iter().copied().filter(|index| key(&plan.entries[*index]) <= group).collect();
     if so_far.len() == file.entries.len() {
-        return Some(file.after.clone());
+        return Ok(Some(file.blob));
     }
-    apply(plan, &file.path, &file.before, &so_far).ok()
+    let content = apply(plan, &file.path, &read(store, base, &file.path)?, &so_far).ok();
+    content.map(|content| store.add_blob(content)).transpose()
 }

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use crate::plan::Plan;
 use crate::policy::Outcome;
+use crate::report::diff;
 use crate::rewrite::{self, Edit};
 
 /// One file with all its updates made.
+#[derive(Clone)]
 pub struct Rewritten {
     pub path: Arc<str>,
     pub before: Vec<u8>,
@@ -20,21 +22,33 @@ pub struct Rewritten {
 pub fn rewrite_files<E>(
     plan: &mut Plan,
     updates: Vec<usize>,
-    mut read: impl FnMut(&str) -> Result<Vec<u8>, E>,
+    read: impl FnMut(&str) -> Result<Vec<u8>, E>,
 ) -> Result<Vec<Rewritten>, E> {
-    let updates: Vec<(Arc<str>, usize)> =
-        updates.into_iter().map(|index| (Arc::clone(&plan.entries[index].site.path), index)).collect();
-    let mut files = Vec::new();
-    for in_file in updates.chunk_by(|a, b| a.0 == b.0) {
-        let path = Arc::clone(&in_file[0].0);
-        let entries: Vec<usize> = in_file.iter().map(|(_, index)| *index).collect();
+    rewrite_each(plan, updates, read).collect()
+}
+
+/// The same, a file at a time, for a caller that need not hold them all.
+pub(super) fn rewrite_each<E>(
+    plan: &mut Plan,
+    updates: Vec<usize>,
+    mut read: impl FnMut(&str) -> Result<Vec<u8>, E>,
+) -> impl Iterator<Item = Result<Rewritten, E>> {
+    let same_file = |a: &usize, b: &usize| plan.entries[*a].site.path == plan.entries[*b].site.path;
+    let by_file: Vec<Vec<usize>> = updates.chunk_by(same_file).map(Vec::from).collect();
+    let mut rewrite = move |entries: Vec<usize>| {
+        let path = Arc::clone(&plan.entries[entries[0]].site.path);
         let before = read(&path)?;
         match apply(plan, &path, &before, &entries) {
-            Ok(after) => files.push(Rewritten { path, before, after, entries }),
+            Ok(after) => return Ok(Some(Rewritten { path, before, after, entries })),
             Err(error) => plan.overrule(entries, Outcome::Failed, &error.to_string()),
         }
-    }
-    Ok(files)
+        Ok(None)
+    };
+    by_file.into_iter().filter_map(move |entries| rewrite(entries).transpose())
+}
+
+pub fn diff_of(files: &[Rewritten]) -> String {
+    files.iter().map(|file| diff::unified(&file.path, &file.before, &file.after)).collect()
 }
 
 pub(super) fn apply(plan: &Plan, path: &str, bytes: &[u8], entries: &[usize]) -> Result<Vec<u8>, rewrite::Error> {

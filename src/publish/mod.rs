@@ -4,5 +4,5 @@ mod commits;
 mod files;
 pub mod pulls;
 
-pub use commits::{Commit, build_commits};
-pub use files::{Rewritten, rewrite_files};
+pub use commits::commit_updates;
+pub use files::{Rewritten, diff_of, rewrite_files};

@@ -8,10 +8,16 @@ use serde::Serialize;
 
 use super::{counted, one_line};
 use crate::config::parsed_from_text;
+use crate::git::Id;
+use crate::memory::TRAILER;
 use crate::plan::Entry;
 
-/// Names one image that a commit wrote, as `name:tag@digest`.
-pub const TRAILER: &str = "Tagpin-Update";
+/// A commit that tagpin made.
+#[derive(Debug, Clone)]
+pub struct Commit {
+    pub id: Id,
+    pub subject: String,
+}
 
 /// The operator's own subject and body.
 #[derive(Debug, Clone)]
@@ -75,14 +81,15 @@ impl FromStr for Template {
 
 /// The whole message of a commit that writes these entries.
 pub fn message(entries: &[&Entry], repository: &str, template: Option<&Template>) -> String {
-    let changes: Vec<Change> = entries.iter().filter_map(|entry| change(entry)).collect();
-    let images =
-        changes.iter().map(|change| format!("{}:{}@{}", change.image, change.to.tag, change.to.digest)).collect();
-    let lines = entries.iter().map(|entry| format!("- {}: {}", super::text::place(entry), super::text::change(entry)));
-    let body = lines.collect::<Vec<_>>().join("\n");
-    let context = Context { subject: subject(entries), body, repository, images, changes };
+    let changes = || entries.iter().filter_map(|entry| change(entry));
+    let images = changes().map(|Change { image, to, .. }| format!("{image}:{}@{}", to.tag, to.digest)).collect();
+    let line = |entry: &&Entry| format!("- {}: {}\n", super::text::place(entry), super::text::change(entry));
+    let mut body: String = entries.iter().map(line).collect();
+    body.pop();
+    let mut context = Context { subject: subject(entries), body, repository, images, changes: Vec::new() };
     // It worked on a sample when the config was read; a failure on real values is no reason to lose the update.
     let custom = template.and_then(|template| {
+        context.changes = changes().collect();
         template.render(&context).inspect_err(|cause| tracing::warn!("commit.message was not used: {cause}")).ok()
     });
     let text = custom.unwrap_or_else(|| format!("{}\n\n{}", context.subject, context.body));

@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::one_line;
 use super::text::{BOLD, DIM, style};
-use crate::archive::timeline::Timeline;
 use crate::image::Reference;
+use crate::memory::Timeline;
 use crate::policy::Outcome;
 
 pub struct HistoryText<'a> {

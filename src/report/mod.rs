@@ -14,10 +14,10 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
+use self::commit::Commit;
 use crate::git::Tip;
 use crate::plan::{Plan, PullLink};
 use crate::policy::Outcome;
-use crate::publish::Commit;
 
 /// What one pass over one tree came to.
 #[derive(Debug, Clone, Default)]

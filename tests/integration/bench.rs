@@ -68,6 +68,8 @@ fn files_and_images() {
         fleet.measure(&format!("{size}: nothing new"), &format!("{files} current"));
         fleet.move_one_tag();
         fleet.measure(&format!("{size}: one tag moved"), &format!("5 updated, {} current", files - 5));
+        (0..files / 5).for_each(|n| drop(fleet.registry.push(&format!("acme/app-{n}"), "stable", "newer")));
+        fleet.measure(&format!("{size}: every tag moved"), &format!("{files} updated"));
     }
 }
 
@@ -118,6 +120,9 @@ fn many_tags() {
 #[ignore = "a benchmark"]
 fn large_binaries() {
     let fleet = Fleet::of_size(1000);
+    // The git program would otherwise spend minutes on each transfer, looking for deltas between random files.
+    fleet.remote.git(&["config", "core.bigFileThreshold", "1m"]);
+    fleet.remote.person.git(&["config", "core.bigFileThreshold", "1m"]);
     let mut script = String::new();
     for n in 0..20 {
         writeln!(script, "head -c 10M /dev/urandom > model-{n}.{}", ["bin", "weights"][n % 2]).unwrap();

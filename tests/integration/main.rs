@@ -14,6 +14,7 @@ mod forges;
 mod formats;
 mod gates;
 mod git;
+mod layers;
 mod manifests;
 mod manual;
 mod migrate;

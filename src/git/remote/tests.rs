@@ -2,6 +2,7 @@ mod history;
 
 use std::io::{Read, Write};
 use std::net::TcpListener;
+use std::path::PathBuf;
 
 use git2::Repository;
 use git2::build::TreeUpdateBuilder;
@@ -9,7 +10,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::config::Secret;
-use crate::config::remote::{Author, KnownHosts};
+use crate::config::remote::{Auth, Author, KnownHosts};
 use crate::git::scratch;
 
 fn remote_at(url: &str, folder: &TempDir, auth: Auth) -> Remote {
@@ -46,15 +47,22 @@ impl Fleet {
         let repository = Repository::open(&self.bare).unwrap();
         let parent = repository.head().unwrap().peel_to_commit().unwrap();
         let mut update = TreeUpdateBuilder::new();
-        update.upsert(path, repository.blob(b"a").unwrap(), mode);
+        // A submodule names a commit of another repository, which is not here.
+        let elsewhere = git2::Oid::from_bytes(&[7; 20]).unwrap();
+        update.upsert(
+            path,
+            if mode == git2::FileMode::Commit { elsewhere } else { repository.blob(b"a").unwrap() },
+            mode,
+        );
         let tree = repository.find_tree(update.create_updated(&repository, &parent.tree().unwrap()).unwrap()).unwrap();
         repository.commit(Some("HEAD"), &parent.author(), &parent.author(), "Add", &tree, &[&parent]).unwrap();
     }
 }
 
 async fn edit(remote: &Remote, path: &str, data: &[u8]) -> Result<RefUpdate, Error> {
-    let (base, files) = (remote.fetch().await?.commit, [(path.into(), data.to_vec())]);
-    let new = remote.with_store(move |store| store.commit(base, &files, &Author::default(), "Edit")).await?;
+    let (base, path, data) = (remote.fetch().await?.commit, path.to_owned(), data.to_vec());
+    let commit = move |store: &Store| store.commit(base, &[(&path, store.add_blob(data)?)], &Author::default(), "Edit");
+    let new = remote.with_store(commit).await?;
     Ok(RefUpdate { name: "refs/heads/main".into(), expected: Some(base), new })
 }
 
@@ -111,6 +119,21 @@ async fn only_regular_files_are_listed_read_or_changed() {
     remote.push(edit(&remote, r"caf\xe9", b"b").await.unwrap()).await.unwrap();
     let diff = scratch::show_tip(&fleet.bare).unwrap().diff;
     assert!(diff.contains(" 100755\n") && diff.contains("\n+b"), "{diff}");
+}
+
+#[tokio::test]
+async fn a_submodule_beside_an_edited_file_is_pushed_as_it_was() {
+    let fleet = Fleet::new(&[("a/b", "old")]);
+    fleet.add(b"a/module", git2::FileMode::Commit);
+    let module = || {
+        let repository = Repository::open(&fleet.bare).unwrap();
+        let entry = repository.head().unwrap().peel_to_tree().unwrap().get_path(Path::new("a/module")).unwrap();
+        (entry.id(), entry.filemode())
+    };
+    let (before, remote) = (module(), fleet.remote());
+    assert_eq!(remote.push(edit(&remote, "a/b", b"new").await.unwrap()).await.unwrap(), Pushed::Done);
+    assert_eq!((module(), before.1), (before, 0o160_000));
+    assert_eq!(read(&remote, "a/b").await.unwrap().unwrap(), b"new");
 }
 
 #[tokio::test]

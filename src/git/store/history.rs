@@ -38,9 +38,13 @@ struct Comparison {
 }
 
 impl Store<'_> {
+    pub fn has(&self, commit: Id) -> bool {
+        self.pending.borrow().get(commit.0).is_some() || self.odb.exists(commit.0)
+    }
+
     /// `None` if the commit is not here.
     pub fn info(&self, commit: Id) -> Result<Option<CommitInfo>, Error> {
-        if self.pending.borrow().get(commit.0).is_none() && !self.odb.exists(commit.0) {
+        if !self.has(commit) {
             return Ok(None);
         }
         Ok(Some(parse(&String::from_utf8_lossy(&self.object(commit.0, ObjectType::Commit)?))))

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 
 use super::Dice;
 use super::world::{FILES, IMAGE, World};
-use crate::config::policy::Policy;
+use crate::config::Policies;
 use crate::image::{Pin, Reference};
 use crate::memory::{History, Memory, Notes, Recall, Sources, State, Unread, moves_between};
 use crate::plan::Plan;
@@ -47,7 +47,7 @@ pub enum Sabotage {
 }
 
 pub struct Daemon {
-    policies: Vec<Arc<Policy>>,
+    policies: Policies,
     sabotage: Sabotage,
     scans: HashMap<(usize, Pin), FileScan>,
     image: Reference,
@@ -88,7 +88,7 @@ impl Daemon {
             }
         }
         let plan = Plan { begun: now, ..Plan::from_decisions(&survey, decisions) };
-        let (notes, wait_ends) = world.notes.after(&survey, &plan, &memory, &facts, now);
+        let (notes, wait_ends) = plan.notes_after(&world.notes, &survey, &memory, &facts, now);
         Pass {
             tip: world.commits(),
             recalled: world.notes.clone(),

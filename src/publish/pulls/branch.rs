@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::marker::fingerprint;
 use crate::git::{self, Id, Remote, Store};
 use crate::image::{Digest, Name, Pin, Reference};
-use crate::report::commit::TRAILER;
+use crate::memory::TRAILER;
 use crate::scan::MAX_FILE_BYTES;
 
 /// The last commit that we build names its base and a checksum of all that changed since. A branch that still ends

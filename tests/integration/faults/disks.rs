@@ -60,13 +60,12 @@ fn once_on_small_disk(scene: &mut Scene, pages: usize, environment: &str) -> Ran
 
 #[test]
 #[ignore = "mounts a disk; run tests/soak"]
-fn a_state_directory_that_fills_at_any_point_delays_no_push() {
+fn a_state_directory_that_fills_at_any_point_costs_no_pass() {
     let mut scene = bulky_scene();
     // From 16 pages on, the first download fits and some later write does not.
     for pages in [1, 8].into_iter().chain(16..=30) {
         let (ran, case) = (once_on_small_disk(&mut scene, pages, ""), format!("{pages} pages"));
-        assert!(scene.branch.holds(scene.released.last().unwrap()), "{case}\n{}", ran.text());
-        recovers(&scene, &ran, &case);
+        assert!(!recovers(&scene, &ran, &case), "{case}\n{}", ran.text());
     }
 }
 

@@ -9,6 +9,8 @@ use axum::body::Bytes;
 use axum::extract::{Path as Route, RawQuery};
 use axum::routing::{get, post};
 
+use aws_lc_rs::digest;
+
 use super::*;
 use crate::git::{FileChange, checkout};
 
@@ -146,8 +148,9 @@ async fn other_refs_cost_only_what_they_add_and_can_be_built_on() {
         remote.fetch_refs(&refs, depth).await.unwrap();
         assert_eq!(reach(&remote, head).await, depth as usize);
     }
-    let files = [("a".into(), b"more".to_vec())];
-    let new = remote.with_store(move |store| store.commit(head, &files, &Author::default(), "More")).await.unwrap();
+    let more =
+        move |store: &Store| store.commit(head, &[("a", store.add_blob(b"more".into())?)], &Author::default(), "More");
+    let new = remote.with_store(more).await.unwrap();
     assert_eq!(remote.push(RefUpdate { name, expected: Some(head), new }).await.unwrap(), Pushed::Done);
     served.grow("refs/heads/main", 1);
     let rebuilt = edit(&remote, "a", b"rebuilt").await.unwrap().new;
