@@ -1,9 +1,11 @@
 //! `tagpin import`
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::context::OutputFormat;
 use super::{Context, Exit, Failure, terminal};
+use crate::config::policy::Policy;
 use crate::import::{File, argocd, flux};
 use crate::report::{counted, one_line};
 use crate::scan;
@@ -34,11 +36,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     };
     let import = match args.tool {
         Tool::Flux => flux::import(&read(checkout, &flux::WORDS)?),
-        // An Application's sources may lie outside the named paths.
-        Tool::Argocd => argocd::import(&read(checkout, &[argocd::WORD])?, |policies| {
-            let whole = Checkout::holding(std::slice::from_ref(&checkout.root)).unwrap_or_default();
-            whole.first().map_or_else(Survey::default, |whole| whole.survey(Rules { repository: None, policies }))
-        }),
+        Tool::Argocd => argocd::import(&read(checkout, &[argocd::WORD])?, |policies| survey(checkout, policies)),
     };
     match context.format {
         OutputFormat::Json => terminal::print_json(&import.json())?,
@@ -52,6 +50,14 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
         (policies, notes) => format!("{policies} policies, with {}.\n", counted(notes, "note")),
     });
     Ok(Exit::Done)
+}
+
+/// Every site, since an Application's sources may lie outside the named paths. `.tagpin.yaml` has no say:
+/// `import > .tagpin.yaml` has just emptied it, and an invalid one would hide them all.
+fn survey(checkout: &Checkout, policies: &[Arc<Policy>]) -> Survey {
+    let paths = checkout.files().flatten().filter(|path| scan::wants(path));
+    let files: Vec<_> = paths.filter_map(|path| checkout.scan(&path).ok()).collect();
+    Survey::new(&files, None, Rules { repository: None, policies }, |_| true)
 }
 
 /// The YAML and JSON files that hold one of these words.

@@ -163,7 +163,7 @@ impl Checkout {
         new.persist(path).map(drop).map_err(|failure| failure.error)
     }
 
-    fn scan(&self, path: &str) -> io::Result<FileScan> {
+    pub fn scan(&self, path: &str) -> io::Result<FileScan> {
         let mut file = std::fs::File::open(self.root.join(path))?;
         if file.metadata()?.len() > scan::MAX_FILE_BYTES {
             return Ok(scan::oversized(path));

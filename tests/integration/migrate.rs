@@ -27,9 +27,11 @@ spec:
   update: {path: ./apps}
 ";
 
-/// Commits what `import` prints as the repository's own config.
+/// Commits what `import` prints as the repository's own config, which a shell's `>` empties first.
 fn import(fleet: &Fleet, person: &Person, tool: &str) {
+    std::fs::write(person.work.join(".tagpin.yaml"), "").unwrap();
     let imported = fleet.world.tagpin_in(&person.work, &["import", tool]).exits(0);
+    assert!(!imported.out.contains("finds none"), "{}", imported.out);
     person.commit(&[(".tagpin.yaml", &imported.out)]);
 }
 
