@@ -100,6 +100,16 @@ fn each_strategy_in_annotations_becomes_its_order() {
             json!({"newest": "created", "pattern": "^b"}),
         ),
         ("a=acme/app", &[("a.update-strategy", "newest-build")], json!({"newest": "created", "pattern": ".*"})),
+        (
+            "a=acme/app",
+            &[("update-strategy", "Alphabetical"), ("a.update-strategy", ""), ("a.allow-tags", "RegExp:^B")],
+            json!({"alphabetical": "asc", "pattern": "^B"}),
+        ),
+        (
+            "a=acme/app",
+            &[("a.allow-tags", "Any"), ("ignore-tags", "1.*"), ("a.ignore-tags", "")],
+            json!({"semver": "*"}),
+        ),
         ("a=acme/app:stable", &[("a.update-strategy", "digest")], Value::Null),
         (
             "a=acme/app:edge",

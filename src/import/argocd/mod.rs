@@ -78,7 +78,7 @@ fn fit_to_sites(survey: &Survey, followed: &[Option<Tag>], import: &mut Import) 
     for (site, settings) in &survey.sites {
         let ours = settings.policies().iter().filter_map(|policy| Some((*indices.get(&Arc::as_ptr(policy))?, policy)));
         let ours: Vec<_> = ours.collect();
-        if ours.iter().any(|(_, policy)| ours.iter().take(1).any(|(_, first)| first.tags != policy.tags)) {
+        if ours.iter().zip(ours.iter().skip(1)).any(|((_, one), (_, next))| one.tags != next.tags) {
             let message =
                 "Several policies with different `tags` select these sites, and the last wins. Narrow their `paths`.";
             import.notes.add(Kind::ToDo, message, format!("{}:{}", site.path, site.line));

@@ -21,7 +21,8 @@ pub struct Request<'a> {
     pub alias: Option<&'a str>,
     /// `name[:constraint]`.
     pub image: &'a str,
-    pub strategy: Option<&'a str>,
+    /// In lower case, as Image Updater compares it.
+    pub strategy: Option<String>,
     pub allow_tags: Option<&'a str>,
     pub ignore_tags: Vec<&'a str>,
     pub platforms: Vec<&'a str>,
@@ -41,24 +42,26 @@ pub struct WriteBack<'a> {
 
 pub fn of_annotations<'a>(application: &'a Application<'a>) -> Vec<Request<'a>> {
     let get = |key: &str| application.annotations.get(&format!("{PREFIX}{key}")).map(|value| value.trim());
+    let filled = |value: &&str| !value.is_empty();
     let split = |list: Option<&'a str>| -> Vec<&'a str> {
-        list.into_iter().flat_map(|list| list.split(',')).map(str::trim).filter(|item| !item.is_empty()).collect()
+        list.into_iter().flat_map(|list| list.split(',')).map(str::trim).filter(filled).collect()
     };
     let request = |entry: &'a str| {
         // In `app:>=1.2`, the `=` belongs to the constraint.
         let aliased = entry.split_once('=').filter(|(alias, _)| !alias.contains(':'));
         let (alias, image) = aliased.map_or((None, entry), |(alias, image)| (Some(alias.trim()), image.trim()));
         let own = |key: &str| get(&format!("{}.{key}", alias?.replace('/', "_")));
-        let setting = |key: &str| own(key).or_else(|| get(key));
+        let setting = |key: &str| own(key).filter(filled).or_else(|| get(key).filter(filled));
         Request {
             origin: application.subject.clone(),
             application: Some(application),
             owner: application.name,
             alias,
             image,
-            strategy: setting("update-strategy"),
+            strategy: setting("update-strategy").map(str::to_lowercase),
             allow_tags: setting("allow-tags"),
-            ignore_tags: split(setting("ignore-tags")),
+            // This one alone replaces the application's even when it is empty.
+            ignore_tags: split(own("ignore-tags").or_else(|| get("ignore-tags"))),
             platforms: split(own("platforms")),
             has_pull_secret: setting("pull-secret").is_some(),
             is_verified: false,
@@ -138,7 +141,7 @@ fn of_image<'a>(levels: [Node<'a>; 3]) -> Request<'a> {
     Request {
         alias: image.text_at(&["alias"]),
         image: image.text_at(&["imageName"]).unwrap_or_default(),
-        strategy: common("updateStrategy").and_then(Node::text),
+        strategy: common("updateStrategy").and_then(Node::text).map(str::to_lowercase),
         allow_tags: common("allowTags").and_then(Node::text),
         ignore_tags: texts(common("ignoreTags")),
         platforms: texts(common("platforms")),

@@ -20,7 +20,7 @@ pub fn translate(request: &Request, notes: &mut Notes) -> Result<(Policy, Option
         _ => (image, None),
     };
     let name = name.parse::<Name>().map_err(|error| error.to_string())?;
-    let (tags, followed) = match request.strategy {
+    let (tags, followed) = match request.strategy.as_deref() {
         Some("digest") => {
             let tag = constraint.ok_or("The `digest` strategy needs a tag after the image's name.")?;
             (None, Some(tag.parse::<Tag>().map_err(|error| error.to_string())?))
@@ -63,14 +63,15 @@ pub fn only(tag: &Tag) -> Option<Tags> {
 }
 
 fn tags(request: &Request, constraint: Option<&str>) -> Result<Tags, String> {
-    let pattern = match request.allow_tags.map(|allowed| (allowed, allowed.strip_prefix("regexp:"))) {
-        None | Some(("any" | "", _)) => None,
-        Some((_, Some(pattern))) => Some(pattern.trim().parse()?),
-        Some((other, None)) => return Err(format!("allow-tags {other:?} lacks `regexp:`, so it matched no tag.")),
+    let allowed = request.allow_tags.unwrap_or_default();
+    let pattern = match allowed.split_once(':') {
+        None if allowed.is_empty() || allowed.eq_ignore_ascii_case("any") => None,
+        Some((kind, pattern)) if kind.eq_ignore_ascii_case("regexp") => Some(pattern.trim().parse()?),
+        _ => return Err(format!("allow-tags {allowed:?} lacks `regexp:`, so it matched no tag.")),
     };
     let exclude: Vec<_> = request.ignore_tags.iter().map(|glob| pattern_of_glob(glob)).collect::<Result<_, _>>()?;
     let mut tags = Tags { pattern, exclude: (!exclude.is_empty()).then_some(exclude), ..Tags::default() };
-    match request.strategy {
+    match request.strategy.as_deref() {
         Some("alphabetical" | "name") => tags.alphabetical = Some(Direction::Asc),
         Some("newest-build" | "latest") => {
             tags.newest = Some(Newest::Created);
@@ -138,7 +139,7 @@ fn note_differences(request: &Request, policy: &Policy, notes: &mut Notes) {
              then remove the Application's overrides, which would win.",
         ),
         (
-            request.strategy.is_some_and(|strategy| !strategies.contains(&strategy)),
+            request.strategy.as_deref().is_some_and(|strategy| !strategies.contains(&strategy)),
             Kind::Differs,
             "The strategy is unknown, so it is `semver`, as it was for Image Updater.",
         ),
