@@ -11,5 +11,5 @@ mod tracked;
 
 pub use catalog::Catalog;
 pub use objects::{Automation, ImagePolicy, ImageRepository, Objects};
-pub use place::Meta;
+pub use place::{Meta, Namesakes};
 pub use tracked::Tracked;

@@ -68,7 +68,7 @@ fn folders(path: &str) -> impl Iterator<Item = &str> {
 
 /// Objects of one kind, by name.
 #[derive(Debug)]
-pub(super) struct Namesakes<T>(HashMap<String, Vec<(Meta, T)>>);
+pub struct Namesakes<T>(HashMap<String, Vec<(Meta, T)>>);
 
 impl<T> Namesakes<T> {
     pub fn new(objects: impl IntoIterator<Item = (Meta, T)>) -> Self {

@@ -1,6 +1,6 @@
 //! From Flux's objects to policies that the same markers name, so that the objects can be deleted.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
@@ -8,7 +8,7 @@ use regex::Regex;
 use super::{File, Import, Kind, objects, subject};
 use crate::config::Globs;
 use crate::config::policy::{Policy, Publish};
-use crate::flux::{Catalog, Objects, Tracked};
+use crate::flux::{Catalog, Meta, Namesakes, Objects, Tracked};
 use crate::scan::yaml::{Document, Node};
 
 /// Only files with one of these words need to be read.
@@ -105,8 +105,9 @@ pub fn import(files: &[File]) -> Import {
                 "No automation covers these markers, but tagpin will update them. Remove those that should stay.";
             import.notes.add(Kind::Differs, message, format!("{id} in {}", file.path));
         }
-        let proposes = automations.iter().any(|(_, automation)| {
-            let source = automation.source.as_deref().and_then(|name| branches.get(name).copied());
+        let proposes = automations.iter().any(|(meta, automation)| {
+            let sources = automation.source.as_deref().map(|name| branches.nearest(&meta.path, None, name));
+            let source = sources.unwrap_or_default().first().map(|(_, branch)| *branch);
             let base = automation.checkout_branch.as_deref().or(source);
             let is_base = |branch: &str| base.map_or(matches!(branch, "main" | "master"), |base| base == branch);
             automation.push_branch.as_deref().is_some_and(|branch| !is_base(branch))
@@ -119,13 +120,18 @@ pub fn import(files: &[File]) -> Import {
     let policies = parsed.iter().zip(&read).filter(|((file, _), _)| file.is_named).flat_map(|(_, read)| &read.policies);
     for (meta, _) in policies {
         let id = format!("{}:{}", meta.namespace.as_deref().unwrap_or(USUAL_NAMESPACE), meta.name);
-        if used.contains(if meta.namespace.is_some() { &id } else { &meta.name }) || uses.contains_key(&id) {
+        if used.contains(if meta.namespace.is_some() { &id } else { &meta.name }) {
             continue;
         }
         let Some(tracked) = usable(&catalog, &meta.path, &id, &mut import) else { continue };
         let message = "No marker here names these policies. Check each name against its markers, or drop it.";
         import.notes.add(Kind::ToDo, message, &id);
-        record(uses.entry(id).or_default(), tracked, false, &meta.path);
+        let namesakes = uses.entry(id.clone()).or_default();
+        record(namesakes, tracked, false, &meta.path);
+        if namesakes.len() > 1 {
+            let message = "Policies of one name differ. Set the `paths` of each to the files that hold its markers.";
+            import.notes.add(Kind::ToDo, message, id);
+        }
     }
 
     for (id, uses) in &uses {
@@ -214,11 +220,13 @@ fn note_fields(parsed: &[(&File, Vec<Document>)], import: &mut Import) {
     }
 }
 
-/// The branch of each GitRepository, by name.
-fn source_branches<'d>(parsed: &'d [(&File, Vec<Document>)]) -> HashMap<&'d str, &'d str> {
-    let all = parsed.iter().flat_map(|(_, documents)| objects(documents));
-    let sources = all.filter(|object| object.text_at(&["kind"]) == Some("GitRepository"));
-    sources
-        .filter_map(|source| source.text_at(&["metadata", "name"]).zip(source.text_at(&["spec", "ref", "branch"])))
-        .collect()
+/// The branch of each GitRepository. Every cluster has one called `flux-system`.
+fn source_branches<'d>(parsed: &'d [(&File, Vec<Document>)]) -> Namesakes<&'d str> {
+    let all = parsed.iter().flat_map(|(file, documents)| objects(documents).map(move |object| (file, object)));
+    let sources = all.filter(|(_, object)| object.text_at(&["kind"]) == Some("GitRepository"));
+    Namesakes::new(
+        sources.filter_map(|(file, source)| {
+            Meta::read(&file.path, source).zip(source.text_at(&["spec", "ref", "branch"]))
+        }),
+    )
 }

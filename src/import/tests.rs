@@ -85,6 +85,42 @@ fn a_flux_policy_without_markers_is_kept_and_a_bad_one_is_listed() {
 }
 
 #[test]
+fn flux_policies_of_one_name_without_markers_are_all_kept() {
+    let clusters = [("dev/flux.yaml", &*flux_objects("*")), ("prod/flux.yaml", &*flux_objects("1.x"))];
+    let (policies, text) = printed(&flux::import(&files(&clusters)));
+    assert_eq!([&policies[0]["tags"]["semver"], &policies[1]["tags"]["semver"]], ["*", "1.x"]);
+    assert!(policies[0]["paths"] == json!(["dev/flux.yaml"]) && text.contains("Set the `paths`"), "{text}");
+}
+
+#[test]
+fn an_automation_is_compared_with_the_source_of_its_own_cluster() {
+    let cluster = |name: &str| {
+        format!(
+            "apiVersion: source.toolkit.fluxcd.io/v1
+kind: GitRepository
+metadata: {{name: flux-system}}
+spec: {{ref: {{branch: {name}}}}}
+---
+apiVersion: image.toolkit.fluxcd.io/v1
+kind: ImageUpdateAutomation
+metadata: {{name: all}}
+spec: {{sourceRef: {{name: flux-system}}, update: {{path: {name}}}, git: {{push: {{branch: {name}}}}}}}"
+        )
+    };
+    let marked = r#"image: a # {"$imagepolicy": "shop:app"}"#;
+    let (policies, _) = printed(&flux::import(&files(&[
+        ("flux.yaml", &flux_objects("*")),
+        ("dev/flux.yaml", &cluster("dev")),
+        ("dev/web.yaml", marked),
+        ("prod/flux.yaml", &cluster("prod")),
+        ("prod/web.yaml", marked),
+    ])));
+    let expected =
+        json!({"name": "shop:app", "markedOnly": true, "resolveAs": "docker.io/acme/app", "tags": {"semver": "*"}});
+    assert_eq!(policies, json!([expected]));
+}
+
+#[test]
 fn each_strategy_in_annotations_becomes_its_order() {
     for (image, settings, expected) in [
         ("a=acme/app:>=1.2", &[][..], json!({"semver": ">=1.2"})),
