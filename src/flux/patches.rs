@@ -5,8 +5,9 @@ use regex::Regex;
 
 use super::Meta;
 use super::labels::Selector;
-use crate::scan::yaml::{self, Node};
+use crate::scan::yaml::{self, Document, Node};
 
+const KIND: &str = "ImagePolicy";
 const DECISIVE: [&str; 4] = ["policy:", "/spec/policy", "filterTags", "imageRepositoryRef"];
 
 #[derive(Debug)]
@@ -23,31 +24,39 @@ pub struct Patch {
 impl Patch {
     /// Those of a kustomization, or of Flux's Kustomization.
     pub fn all_in(path: &str, object: Node) -> Vec<Self> {
-        let lists = [&["patches"][..], &["patchesJson6902"], &["spec", "patches"]];
+        let lists = [&["patches"][..], &["patchesJson6902"], &["patchesStrategicMerge"], &["spec", "patches"]];
         let entries = lists.into_iter().filter_map(|keys| object.at(keys)).flat_map(Node::items);
-        entries.filter_map(|entry| Self::read(path, entry)).collect()
+        entries.flat_map(|entry| Self::read(path, entry)).collect()
     }
 
-    fn read(path: &str, entry: Node) -> Option<Self> {
-        let inline = entry.text_at(&["patch"]);
+    fn read(path: &str, entry: Node) -> Vec<Self> {
+        let inline = entry.text_at(&["patch"]).or(entry.text());
         if inline.is_some_and(|text| !DECISIVE.iter().any(|key| text.contains(key))) {
-            return None;
+            return Vec::new();
         }
         let documents = inline.and_then(|text| yaml::parse(text).ok()).unwrap_or_default();
-        let (kind, name) = match entry.get("target") {
-            Some(target) => (target.text_at(&["kind"]), target.text_at(&["name"])),
-            None => {
-                documents.first().map(|it| (it.root().text_at(&["kind"]), it.root().text_at(&["metadata", "name"])))?
+        // A JSON patch has no kind of its own, so it may be for any.
+        let mut own =
+            documents.iter().map(Document::root).filter(|it| it.text_at(&["kind"]).is_none_or(|kind| kind == KIND));
+        let names: Vec<Option<&str>> = match entry.get("target") {
+            Some(target) => {
+                let is_ours = match target.text_at(&["kind"]) {
+                    Some(kind) => anchored(kind).is_some_and(|kind| kind.is_match(KIND)),
+                    None => own.next().is_some(),
+                };
+                Vec::from_iter(is_ours.then(|| target.text_at(&["name"])))
             }
+            None => own.filter_map(|it| it.text_at(&["metadata", "name"])).map(Some).collect(),
         };
         let selector = |key| entry.text_at(&["target", key]).map(Selector::parse).unwrap_or_default();
-        (kind == Some("ImagePolicy")).then(|| Self {
+        let patch = |name: Option<&str>| Self {
             path: path.into(),
             file: entry.text_at(&["path"]).and_then(|file| file.rsplit('/').next()).map(String::from),
-            name: name.and_then(|name| Regex::new(&format!("^(?:{name})$")).ok()),
+            name: name.and_then(anchored),
             labels: selector("labelSelector"),
             annotations: selector("annotationSelector"),
-        })
+        };
+        names.into_iter().map(patch).collect()
     }
 
     pub fn targets(&self, policy: &Meta) -> bool {
@@ -55,4 +64,9 @@ impl Patch {
             && self.labels.selects(&policy.labels)
             && self.annotations.selects(&policy.annotations)
     }
+}
+
+/// A target's fields are regular expressions for the whole value.
+fn anchored(pattern: &str) -> Option<Regex> {
+    Regex::new(&format!("^(?:{pattern})$")).ok()
 }

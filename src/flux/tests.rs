@@ -121,6 +121,12 @@ kind: ImagePolicy
 metadata: {name: app, annotations: {auto: 'off'}}
 spec: {imageRepositoryRef: {name: app}, policy: {semver: {range: '*'}}}";
     let partial = "{apiVersion: image.toolkit.fluxcd.io/v1, kind: ImagePolicy, metadata: {name: app}, spec: {}}";
+    let is_refused_by = |kustomization: &str| {
+        let files = [("base/a.yaml", objects), ("prod/partial.yaml", partial), ("prod/k.yaml", kustomization)];
+        let catalog = Catalog::new(&files.map(|(path, text)| Objects::read(path, &yaml::parse(text).unwrap())));
+        let found = range_at(&catalog, "base/web.yaml", "any:app").unwrap();
+        found.is_err_and(|error| error.contains("prod/k.yaml patches it"))
+    };
     for (patch, is_refused) in [
         ("target: {kind: ImagePolicy}, path: ops.yaml", true),
         ("target: {kind: ImagePolicy, name: 'a.*'}, patch: '[{op: add, path: /spec/policy/semver/range}]'", true),
@@ -131,11 +137,16 @@ spec: {imageRepositoryRef: {name: app}, policy: {semver: {range: '*'}}}";
         ("target: {kind: ImagePolicy}, patch: '[{op: add, path: /spec/interval}]'", false),
         ("target: {kind: ImagePolicy}, path: ./partial.yaml", false),
         ("target: {kind: Deployment}, path: ops.yaml", false),
+        ("target: {kind: 'ImagePolicy|ImageRepository'}, path: ops.yaml", true),
+        ("target: {name: app}, patch: '[{op: add, path: /spec/policy/semver/range}]'", true),
+        ("target: {name: app}, patch: '{kind: ImagePolicy, spec: {filterTags: {}}}'", true),
+        ("target: {name: app}, patch: '{kind: HelmRelease, spec: {values: {policy: a}}}'", false),
+        ("target: {name: app}, path: ops.yaml", false),
+        (r#"patch: "kind: A\n---\n{kind: ImagePolicy, metadata: {name: app}, spec: {policy: {}}}""#, true),
     ] {
-        let kustomization = format!("patches: [{{{patch}}}]");
-        let files = [("base/a.yaml", objects), ("prod/partial.yaml", partial), ("prod/k.yaml", &kustomization)];
-        let catalog = Catalog::new(&files.map(|(path, text)| Objects::read(path, &yaml::parse(text).unwrap())));
-        let found = range_at(&catalog, "base/web.yaml", "any:app").unwrap();
-        assert_eq!(found.is_err_and(|error| error.contains("prod/k.yaml patches it")), is_refused, "{patch}");
+        assert_eq!(is_refused_by(&format!("patches: [{{{patch}}}]")), is_refused, "{patch}");
     }
+    let inline = "{kind: ImagePolicy, metadata: {name: app}, spec: {policy: {}}}";
+    assert!(is_refused_by(&format!("patchesStrategicMerge: ['{inline}']")));
+    assert!(!is_refused_by("patchesStrategicMerge: [partial.yaml]"));
 }

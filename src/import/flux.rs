@@ -12,7 +12,7 @@ use crate::flux::{Catalog, Meta, Namesakes, Objects, Tracked};
 use crate::scan::yaml::{Document, Node};
 
 /// Only files with one of these words need to be read.
-pub const WORDS: [&str; 3] = ["toolkit.fluxcd.io", "kind: ImagePolicy", "$imagepolicy"];
+pub const WORDS: [&str; 3] = ["toolkit.fluxcd.io", "ImagePolicy", "$imagepolicy"];
 
 const USUAL_NAMESPACE: &str = "flux-system";
 

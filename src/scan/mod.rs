@@ -86,7 +86,7 @@ pub fn scan(path: &str, bytes: &[u8]) -> FileScan {
         Some(error) => problems.push(Problem { path: path.into(), line: Some(error.line), message: error.to_string() }),
         None => {}
     }
-    if (source.mentions("image.toolkit.fluxcd.io") || source.mentions("kind: ImagePolicy")) && source::is_yaml(path) {
+    if (source.mentions("image.toolkit.fluxcd.io") || source.mentions("ImagePolicy")) && source::is_yaml(path) {
         let objects = crate::flux::Objects::read(path, source.documents());
         findings.clues.extend((!objects.is_empty()).then(|| Clue::Flux(objects.into())));
     }
