@@ -12,20 +12,25 @@ pub struct ConfigFile {
     seen: Option<Contents>,
     /// What was last given out.
     given: Option<Contents>,
+    /// Why that was refused, if it was.
+    refusal: Option<String>,
 }
 
 type Contents = Result<Vec<u8>, String>;
 
 impl ConfigFile {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, seen: None, given: None }
+        Self { path, seen: None, given: None, refusal: None }
     }
 
     /// The file, once it has changed and then stood still for one more look: half of a file may be valid too.
+    /// A refused one is judged again, since a secret or key that it names may arrive after it.
     pub fn look(&mut self) -> Option<Result<Config, String>> {
         let contents = Some(self.contents()?);
         let stands_still = std::mem::replace(&mut self.seen, contents) == self.seen;
-        (stands_still && self.seen != self.given).then(|| self.give())
+        let (is_new, refusal) = (self.seen != self.given, self.refusal.clone());
+        let config = (stands_still && (is_new || refusal.is_some())).then(|| self.give());
+        config.filter(|_| is_new || self.refusal != refusal)
     }
 
     /// The file as it is now, changed or not.
@@ -44,6 +49,12 @@ impl ConfigFile {
 
     fn give(&mut self) -> Result<Config, String> {
         self.given.clone_from(&self.seen);
+        let config = self.parse();
+        self.refusal = config.as_ref().err().cloned();
+        config
+    }
+
+    fn parse(&self) -> Result<Config, String> {
         let name = self.path.display().to_string();
         let bytes = self.given.clone().ok_or_else(|| format!("{name} is not a file, so it cannot be read again"))??;
         let path = std::path::absolute(&self.path).map_err(|cause| format!("cannot find {name}: {cause}"))?;
@@ -147,5 +158,17 @@ mod tests {
         assert!(file.look().is_none());
         std::fs::remove_file(&path).unwrap();
         assert!(file.look().is_none() && file.look().unwrap().unwrap_err().starts_with("cannot read"));
+    }
+
+    #[test]
+    fn a_refused_file_is_taken_once_its_secret_has_arrived() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("c.yaml");
+        let hooks = "webhooks: {listen: '127.0.0.1:0', secret: {file: hook}}";
+        std::fs::write(&path, format!("version: 1\n{BOTH}\n{hooks}")).unwrap();
+        let mut file = ConfigFile::new(path);
+        assert!(file.read().unwrap_err().starts_with("webhooks.secret") && file.look().is_none());
+        std::fs::write(folder.path().join("hook"), "s3cret").unwrap();
+        assert!(file.look().unwrap().is_ok() && file.look().is_none());
     }
 }
