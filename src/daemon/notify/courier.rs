@@ -130,7 +130,8 @@ impl Route {
         let message = Message::new(self.receiver.kind, news, secret.as_ref().map(ExposeSecret::expose_secret));
         let mut url = self.receiver.url.read()?;
         let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy();
-        let login = url.password().and_then(|word| http::basic_authorization(&decoded(url.username()), &decoded(word)));
+        let (user, password) = (decoded(url.username()), decoded(url.password().unwrap_or_default()));
+        let login = http::basic_authorization(&user, &password).filter(|_| !user.is_empty() || !password.is_empty());
         let _ = (url.set_username(""), url.set_password(None));
         let mut request = Request::new(Method::POST, url, http::NO_BODY);
         request.headers.extend(login.map(|login| (reqwest::header::AUTHORIZATION, login)));

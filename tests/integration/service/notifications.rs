@@ -62,6 +62,21 @@ fn one_pass_tells_each_kind_of_receiver_of_its_push_and_a_dry_or_quiet_one_tells
 }
 
 #[test]
+fn a_login_in_a_receivers_url_is_sent_as_a_header() {
+    let recorder = Recorder::start();
+    let logins =
+        [("json", "a%40b:c@", Some("Basic YUBiOmM=")), ("flux", "t@", Some("Basic dDo=")), ("argocd", "", None)];
+    let mut fleet = fleet_notifying(&recorder.url, &logins.map(|(kind, ..)| kind));
+    for (kind, login, _) in logins {
+        fleet.world.set(kind, format!("{}/{kind}", recorder.url.replace("://", &format!("://{login}"))));
+    }
+    fleet.once().exits(0);
+    for (kind, _, header) in logins {
+        assert_eq!(recorder.at(&format!("/{kind}"))[0].header("authorization"), header, "{kind}");
+    }
+}
+
+#[test]
 fn a_failure_is_told_when_it_begins_and_ends_even_across_runs() {
     let recorder = Recorder::start();
     let mut fleet = fleet_notifying(&recorder.url, &["json", "flux"]);
