@@ -67,9 +67,10 @@ fn get(world: &World, address: &str, path: &str) -> Option<String> {
 #[test]
 fn it_installs_under_restricted_pod_security_and_its_account_can_hold_the_lease_and_no_more() {
     let namespace = Namespace::new();
-    helm(namespace.command("helm"), "install", &everything()).unwrap();
+    let dry_notes = helm(namespace.command("helm"), "install", &everything()).unwrap();
+    assert!(dry_notes.contains("port-forward deployment/pins-tagpin"), "{dry_notes}");
     assert_restricted(&namespace, &namespace.get("deployment/pins-tagpin")["spec"]["template"]);
-    helm(namespace.command("helm"), "upgrade", &values(json!({}))).unwrap();
+    assert!(helm(namespace.command("helm"), "upgrade", &values(json!({}))).unwrap().contains("get lease"));
     let template = namespace.get("deployment/pins-tagpin")["spec"]["template"].take();
     assert_restricted(&namespace, &template);
 
