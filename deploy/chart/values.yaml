@@ -88,6 +88,10 @@ podSecurityContext:
   fsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 
+# Set it if your image adds a credential helper that starts other programs: the Pod's pause process then reaps
+# what they leave. Sidecars can then see tagpin's process.
+shareProcessNamespace: false
+
 # On a cluster with IPv6 alone, "[::]".
 listenAddress: 0.0.0.0
 # Default: the release's name, followed by `-tagpin` unless it has that word.

@@ -17,6 +17,7 @@ mod port;
 mod reload;
 mod server;
 mod status;
+mod stop;
 mod supervisor;
 mod timetable;
 mod tracked;
@@ -27,6 +28,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use once::once;
 pub use pass::Worker;
 pub use reload::unfit_to_serve;
+pub use stop::told_to_stop;
 pub use supervisor::serve;
 
 /// What the daemon keeps behind locks is whole after every statement, so a panic elsewhere cannot have spoilt it.

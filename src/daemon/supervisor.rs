@@ -17,7 +17,7 @@ use super::crew::{Crew, GRACE};
 use super::election::Candidate;
 use super::reload::{self, Change, ConfigFile};
 use super::watch::Reporter;
-use super::{hooks, port, server};
+use super::{hooks, port, server, told_to_stop};
 use crate::cluster;
 use crate::config::Config;
 
@@ -55,7 +55,7 @@ pub async fn serve(config: Arc<Config>, path: PathBuf, dry_run: bool, reporter: 
         Some(settings) => Some(Candidate::new(cluster::client().await?, settings, Arc::clone(&board), lead.clone())),
         None => None,
     };
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut stop = std::pin::pin!(told_to_stop()?);
     let mut hangup = signal(SignalKind::hangup())?;
     open("listen", config.listen, server::routes(Arc::clone(&board))).await?;
     let hooks_address = config.webhooks.as_ref().map(|webhooks| webhooks.listen);
@@ -70,8 +70,7 @@ pub async fn serve(config: Arc<Config>, path: PathBuf, dry_run: bool, reporter: 
     let ending = loop {
         tokio::select! {
             biased;
-            _ = terminate.recv() => break Ok(()),
-            _ = interrupt.recv() => break Ok(()),
+            () = &mut stop => break Ok(()),
             _ = supervisor.leading.changed() => {
                 // Even if the Lease is ours again by now, another may have led meanwhile.
                 supervisor.crew.dismiss(Duration::ZERO).await;

@@ -1,5 +1,6 @@
 //! The daemon as a service: webhooks, notifications, replicas, reloads, metrics and the page.
 
+mod first_process;
 mod hostile;
 mod notifications;
 mod page;

@@ -132,7 +132,7 @@ spec:
                   matchLabels:
                     {{- include "tagpin.selector" $ | nindent 20 }}
         {{- end }}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
+      {{- range $key := list "imagePullSecrets" "nodeSelector" "priorityClassName" "shareProcessNamespace" "tolerations" }}
       {{- with get $.Values $key }}
       {{- toYaml (dict $key .) | nindent 6 }}
       {{- end }}

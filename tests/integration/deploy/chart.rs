@@ -25,7 +25,7 @@ fn everything() -> Value {
     let ingress = json!({"enabled": true, "host": "hooks.example", "className": "web", "tlsSecret": "tls"});
     values(json!({
         "webhooks": {"enabled": true, "secret": {"name": "hook"}, "ingress": ingress},
-        "networkPolicy": {"enabled": true}, "dockerConfigSecret": "pull", "dryRun": true,
+        "networkPolicy": {"enabled": true}, "dockerConfigSecret": "pull", "dryRun": true, "shareProcessNamespace": true,
         "env": [{"name": "A", "value": "b"}], "envFrom": [{"secretRef": {"name": "more"}}],
         "extraVolumes": [{"name": "ca", "configMap": {"name": "ca"}}],
         "extraVolumeMounts": [{"name": "ca", "mountPath": "/ca"}],
@@ -69,7 +69,9 @@ fn it_installs_under_restricted_pod_security_and_its_account_can_hold_the_lease_
     let namespace = Namespace::new();
     let dry_notes = helm(namespace.command("helm"), "install", &everything()).unwrap();
     assert!(dry_notes.contains("port-forward deployment/pins-tagpin"), "{dry_notes}");
-    assert_restricted(&namespace, &namespace.get("deployment/pins-tagpin")["spec"]["template"]);
+    let template = namespace.get("deployment/pins-tagpin")["spec"]["template"].take();
+    assert_restricted(&namespace, &template);
+    assert_eq!(template["spec"]["shareProcessNamespace"], true);
     assert!(helm(namespace.command("helm"), "upgrade", &values(json!({}))).unwrap().contains("get lease"));
     let template = namespace.get("deployment/pins-tagpin")["spec"]["template"].take();
     assert_restricted(&namespace, &template);
