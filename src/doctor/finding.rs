@@ -5,6 +5,8 @@ use std::fmt;
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
+use crate::report::one_line;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Status {
@@ -66,8 +68,8 @@ impl fmt::Display for Findings {
             };
             let style = Style::new().fg_color(Some(colour.into()));
             let credential = credential.as_ref().map(|source| format!(" [credential: {source}]")).unwrap_or_default();
-            let line = format!("{name}: {message}{credential}").replace(char::is_control, " ");
-            writeln!(f, "{style}{word:7}{style:#}  {kind:10}  {line}")?;
+            let line = format!("{name}: {message}{credential}");
+            writeln!(f, "{style}{word:7}{style:#}  {kind:10}  {}", one_line(&line))?;
         }
         let [ok, warned, failed] = [Status::Ok, Status::Warning, Status::Failed].map(|status| self.count(status));
         writeln!(f, "The config is valid. {ok} ok, {warned} with a warning, {failed} failed.")
