@@ -1,6 +1,5 @@
 //! Where a repository's pull requests are opened.
 
-use std::fmt;
 use std::num::NonZeroU64;
 use std::str::FromStr;
 
@@ -34,16 +33,6 @@ pub enum Kind {
     /// Gitea or Forgejo.
     #[serde(alias = "forgejo")]
     Gitea,
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Github => "GitHub",
-            Self::Gitlab => "GitLab",
-            Self::Gitea => "Gitea",
-        })
-    }
 }
 
 /// An HTTP URL with no login or query.

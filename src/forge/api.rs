@@ -12,7 +12,6 @@ use super::error::Cause;
 use super::wire::{Credential, Wire};
 use super::{App, Error};
 use crate::config::Secret;
-use crate::config::forge::Kind;
 use crate::http::Response;
 
 const MOST_PAGES: usize = 2000;
@@ -70,7 +69,7 @@ impl Api {
         call: Call,
         mut take: impl FnMut(Vec<T>) -> ControlFlow<()>,
     ) -> Result<usize, Error> {
-        let (size_key, size) = if self.wire.kind == Kind::Gitea { ("limit", 50) } else { ("per_page", 100) };
+        let (size_key, size) = self.wire.kind.dialect().page_size();
         let mut previous = Vec::new();
         for page in 1..=MOST_PAGES {
             let response = self.send(&call.clone().with(size_key, size).with("page", page)).await?;
@@ -115,14 +114,16 @@ impl Api {
         Ok(warnings)
     }
 
+    pub fn denial(&self, words: String, needs: Permission) -> Cause {
+        Cause::Denied { words, permission: self.wire.kind.dialect().permission(needs) }
+    }
+
     /// Fails unless the repository takes pull requests from us.
     pub fn expect_usable(&self, is_archived: bool, has_pulls: bool, may_write: bool) -> Result<(), Error> {
         let cause = match (is_archived, has_pulls, may_write) {
             (true, ..) => Cause::Other("the repository is archived; unarchive it, or remove it from the config".into()),
             (_, false, _) => Cause::Other("they are turned off; turn them on in the repository's settings".into()),
-            (.., false) => {
-                Cause::Denied { words: "it may only read".into(), permission: Permission::Write.name(self.wire.kind) }
-            }
+            (.., false) => self.denial("it may only read".into(), Permission::Write),
             _ => return Ok(()),
         };
         Err(self.wire.error("open pull requests", cause))

@@ -10,8 +10,6 @@ use super::error::Cause;
 use crate::config::forge::Kind;
 use crate::http::{Response, quotable};
 
-/// GitHub asks for this much when it names no time.
-pub const UNNAMED_WAIT: Duration = Duration::from_secs(61);
 /// No forge counts requests over a longer time, so a later reset is a wrong clock.
 const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
 
@@ -67,28 +65,6 @@ impl Call {
     }
 }
 
-impl Permission {
-    pub fn name(self, kind: Kind) -> &'static str {
-        match (kind, self) {
-            (_, Self::Installation) => "the App installed on this repository, and `appId` must be its App ID",
-            (Kind::Github, Self::Identity) => "to belong to a user or an App",
-            (Kind::Github, Self::Read) => "`Pull requests: read` on this repository (a classic token: `repo`)",
-            (Kind::Github, Self::Write | Self::Discuss) => {
-                "`Pull requests: write` on this repository (a classic token: `repo`)"
-            }
-            (Kind::Github, Self::Merge) => {
-                "`Contents: write` and `Pull requests: write` on this repository (a classic token: `repo`)"
-            }
-            (Kind::Gitlab, Self::Merge) => "the `api` scope, and a role that may merge into the base branch",
-            (Kind::Gitlab, _) => "the `api` scope, and the Developer role in this project",
-            (Kind::Gitea, Self::Identity) => "the `read:user` scope",
-            (Kind::Gitea, Self::Read | Self::Write) => "the `write:repository` scope, and write access for its user",
-            (Kind::Gitea, Self::Discuss) => "the `write:issue` scope, and write access for its user",
-            (Kind::Gitea, Self::Merge) => "the `write:repository` scope, and a user who may merge into the base branch",
-        }
-    }
-}
-
 /// Why `response` is not a success, if it is not. `secrets` are what the server was sent.
 pub fn failure(kind: Kind, call: &Call, response: &Response, secrets: &[&str]) -> Option<Cause> {
     let status = response.status;
@@ -99,22 +75,22 @@ pub fn failure(kind: Kind, call: &Call, response: &Response, secrets: &[&str]) -
         said if said.is_empty() => format!("HTTP {status}"),
         said => format!("HTTP {}: {said}", status.as_u16()),
     };
-    let permission = call.needs.name(kind);
-    let is_limit = words.to_lowercase().contains("rate limit");
-    Some(match (status.as_u16(), asked_wait(response)) {
-        (403 | 429 | 503, Some(wait)) => Cause::RateLimited(wait),
-        (403 | 429, None) if kind == Kind::Github && is_limit => Cause::RateLimited(UNNAMED_WAIT),
-        (429, None) => Cause::RateLimited(Duration::from_secs(1)),
-        (300..=399, _) => Cause::Other(format!(
+    let (dialect, status) = (kind.dialect(), status.as_u16());
+    let permission = dialect.permission(call.needs);
+    if let Some(wait) = asked_wait(response).filter(|_| matches!(status, 403 | 429 | 503)) {
+        return Some(Cause::RateLimited(wait));
+    }
+    Some(dialect.unusual_cause(status, &words, call.needs).unwrap_or_else(|| match status {
+        429 => Cause::RateLimited(Duration::from_secs(1)),
+        300..=399 => Cause::Other(format!(
             "it answered with a redirect ({words}); if the repository has moved, change `url`, or else check `forge.api`"
         )),
-        // GitLab says 401 to a user who may not merge.
-        (401, _) if !matches!((kind, call.needs), (Kind::Gitlab, Permission::Merge)) => Cause::BadCredential(words),
-        (401 | 403, _) => Cause::Denied { words, permission },
-        (404, _) => Cause::NotFound { words, permission },
-        (408 | 500.., _) => Cause::Unanswered(words),
-        (status, _) => Cause::Refused { status, words },
-    })
+        401 => Cause::BadCredential(words),
+        403 => Cause::Denied { words, permission },
+        404 => Cause::NotFound { words, permission },
+        408 | 500.. => Cause::Unanswered(words),
+        _ => Cause::Refused { status, words },
+    }))
 }
 
 /// Whole seconds, rounded up.

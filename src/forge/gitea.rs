@@ -1,21 +1,28 @@
 //! Gitea and Forgejo.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use reqwest::Method;
+use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
+use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use url::Url;
 
 use super::api::Api;
 use super::call::{Call, Permission};
+use super::dialect::{self, Dialect};
 use super::error::Cause;
 use super::ledger::{Ledger, Listed, User};
-use super::place::encoded;
+use super::place::{ClonePath, encoded};
 use super::shapes::{self, Access, Named};
+use super::wire::Credential;
 use super::{Answer, AutoMerge, Error, Forge, NewPull, Probe, Pull, tidy};
 use crate::config::forge::Kind;
 use crate::git::Id;
+use crate::http::basic_authorization;
 
 /// A draft is a title that starts with one of these, unless the server is set up otherwise.
 const DRAFT_PREFIXES: [&str; 2] = ["WIP:", "[WIP]"];
@@ -23,9 +30,11 @@ const LABEL_COLOUR: &str = "#ededed";
 /// In seconds.
 const WAITS_FOR_CHECK: [u64; 5] = [1, 2, 3, 4, 5];
 
-pub struct Gitea {
-    pub api: Api,
-    pub ledger: Ledger,
+pub struct GiteaDialect;
+
+struct Gitea {
+    api: Api,
+    ledger: Ledger,
 }
 
 #[derive(Deserialize)]
@@ -76,6 +85,38 @@ struct Checks {
 struct Event {
     #[serde(rename = "type")]
     kind: String,
+}
+
+impl Dialect for GiteaDialect {
+    fn name(&self) -> &'static str {
+        "Gitea"
+    }
+
+    fn connect(&self, api: Api) -> Arc<dyn Forge> {
+        Arc::new(Gitea { api, ledger: Ledger::default() })
+    }
+
+    fn move_to_api(&self, site: &mut Url, path: &ClonePath) {
+        site.set_path(&[path.folders, &["api/v1"]].concat().join("/"));
+    }
+
+    fn permission(&self, needs: Permission) -> &'static str {
+        match needs {
+            Permission::Identity => "the `read:user` scope",
+            Permission::Discuss => "the `write:issue` scope, and write access for its user",
+            Permission::Merge => "the `write:repository` scope, and a user who may merge into the base branch",
+            _ => "the `write:repository` scope, and write access for its user",
+        }
+    }
+
+    fn login(&self, credential: &Credential) -> Option<(HeaderName, HeaderValue)> {
+        let Some(user) = &credential.user else { return dialect::bearer(credential) };
+        Some((AUTHORIZATION, basic_authorization(user, credential.secret.expose_secret())?))
+    }
+
+    fn page_size(&self) -> (&'static str, usize) {
+        ("limit", 50)
+    }
 }
 
 impl Listed for PullRequest {

@@ -1,15 +1,23 @@
 //! GitLab, where a pull request is a merge request.
 
+use std::sync::Arc;
+
 use chrono::{DateTime, Utc};
 use reqwest::Method;
+use reqwest::header::{HeaderName, HeaderValue};
+use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use url::Url;
 
 use super::api::{Api, not_asked};
 use super::call::{Call, Permission};
+use super::dialect::Dialect;
 use super::error::Cause;
 use super::ledger::{Ledger, Listed, User};
+use super::place::{ClonePath, encoded};
 use super::shapes::{self, Numbered};
+use super::wire::Credential;
 use super::{Answer, AutoMerge, Error, Forge, NewPull, Probe, Pull, State, tidy};
 use crate::config::forge::Kind;
 use crate::git::Id;
@@ -18,9 +26,11 @@ use crate::http::quotable;
 const DRAFT_PREFIXES: [&str; 3] = ["Draft:", "[Draft]", "(Draft)"];
 const DEVELOPER: u8 = 30;
 
-pub struct GitLab {
-    pub api: Api,
-    pub ledger: Ledger,
+pub struct GitLabDialect;
+
+struct GitLab {
+    api: Api,
+    ledger: Ledger,
 }
 
 #[derive(Deserialize)]
@@ -81,6 +91,48 @@ struct Membership {
 #[derive(Deserialize)]
 struct Token {
     scopes: Vec<String>,
+}
+
+impl Dialect for GitLabDialect {
+    fn name(&self) -> &'static str {
+        "GitLab"
+    }
+
+    fn connect(&self, api: Api) -> Arc<dyn Forge> {
+        Arc::new(GitLab { api, ledger: Ledger::default() })
+    }
+
+    fn move_to_api(&self, site: &mut Url, _: &ClonePath) {
+        if site.host_str() == Some("altssh.gitlab.com") {
+            let _ = site.set_host(Some("gitlab.com"));
+        }
+        site.set_path("/api/v4");
+    }
+
+    fn permission(&self, needs: Permission) -> &'static str {
+        match needs {
+            Permission::Merge => "the `api` scope, and a role that may merge into the base branch",
+            _ => "the `api` scope, and the Developer role in this project",
+        }
+    }
+
+    /// Groups nest, so only `api` can tell which folders are the place where GitLab itself is served.
+    fn repository(&self, api: &Url, path: &ClonePath) -> String {
+        let served_at = api.path().trim_end_matches('/').strip_suffix("/api/v4").unwrap_or_default();
+        let served_at: Vec<_> = served_at.split('/').filter(|part| !part.is_empty()).collect();
+        let groups = path.folders.strip_prefix(served_at.as_slice()).filter(|_| path.is_http).unwrap_or(path.folders);
+        format!("/projects/{}", encoded(&[groups, &[path.owner, path.name]].concat().join("/")))
+    }
+
+    fn login(&self, credential: &Credential) -> Option<(HeaderName, HeaderValue)> {
+        Some((HeaderName::from_static("private-token"), credential.secret.expose_secret().trim().parse().ok()?))
+    }
+
+    /// GitLab says 401 to a user who may not merge.
+    fn unusual_cause(&self, status: u16, words: &str, needs: Permission) -> Option<Cause> {
+        let is_denial = matches!((status, needs), (401, Permission::Merge));
+        is_denial.then(|| Cause::Denied { words: words.into(), permission: self.permission(needs) })
+    }
 }
 
 impl Listed for MergeRequest {

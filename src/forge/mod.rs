@@ -2,6 +2,7 @@
 
 mod api;
 mod call;
+mod dialect;
 mod error;
 mod gitea;
 mod github;
@@ -11,15 +12,16 @@ mod place;
 mod shapes;
 mod wire;
 
+use std::fmt;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use futures::future::BoxFuture;
 
 use self::api::{Api, Login};
+use self::dialect::Dialect;
 pub use self::error::Error;
 pub use self::github::App;
-use self::ledger::Ledger;
 use self::place::Place;
 use self::wire::{BACKOFF, Wire};
 use crate::config::forge::Kind;
@@ -34,6 +36,22 @@ pub const BRANCH_PREFIX: &str = "tagpin/";
 pub const MOST_TITLE_CHARS: usize = 240;
 
 pub type Answer<'a, T> = BoxFuture<'a, Result<T, Error>>;
+
+impl Kind {
+    fn dialect(self) -> &'static dyn Dialect {
+        match self {
+            Self::Github => &github::GitHubDialect,
+            Self::Gitlab => &gitlab::GitLabDialect,
+            Self::Gitea => &gitea::GiteaDialect,
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.dialect().name())
+    }
+}
 
 /// One of our own pull requests.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -211,12 +229,7 @@ pub fn connect(config: &Config, repository: &Repository, remote: &Remote) -> Opt
         },
     };
     let api = Api { wire: Wire::new(settings.kind, place, config.ca_file.as_deref()), login };
-    let ledger = Ledger::default();
-    Some(match settings.kind {
-        Kind::Github => Arc::new(github::GitHub { api, ledger }),
-        Kind::Gitlab => Arc::new(gitlab::GitLab { api, ledger }),
-        Kind::Gitea => Arc::new(gitea::Gitea { api, ledger }),
-    })
+    Some(settings.kind.dialect().connect(api))
 }
 
 /// Why the forge of this `url` cannot be found, if so.

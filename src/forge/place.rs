@@ -2,7 +2,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use crate::config::forge::{Forge, Kind};
+use crate::config::forge::Forge;
 use crate::config::remote::{Address, Url};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -15,6 +15,15 @@ pub struct Place {
     pub repository: String,
     /// The repository's name without its owner.
     pub name: String,
+}
+
+/// The path of a clone address, in its parts.
+pub struct ClonePath<'a> {
+    pub folders: &'a [&'a str],
+    pub owner: &'a str,
+    pub name: &'a str,
+    /// If so, `folders` may start with the place where the forge itself is served.
+    pub is_http: bool,
 }
 
 impl Place {
@@ -33,39 +42,14 @@ impl Place {
         let [folders @ .., owner, name] = parts.as_slice() else {
             return Err("`url` names no owner and repository; give the clone address that the forge shows");
         };
+        let path = ClonePath { folders, owner, name, is_http: matches!(url.address(), Address::Http(_)) };
+        let dialect = forge.kind.dialect();
         let api = forge.api.as_ref().map(|api| api.url().clone()).unwrap_or_else(|| {
-            move_to_usual_api(&mut site, forge.kind, folders);
+            dialect.move_to_api(&mut site, &path);
             site
         });
-        let repository = match forge.kind {
-            Kind::Github | Kind::Gitea => format!("/repos/{}/{}", encoded(owner), encoded(name)),
-            Kind::Gitlab => {
-                // Groups nest, so only `api` can tell which folders are the place where GitLab itself is served.
-                let served_at = api.path().trim_end_matches('/').strip_suffix("/api/v4").unwrap_or_default();
-                let served_at: Vec<_> = served_at.split('/').filter(|part| !part.is_empty()).collect();
-                let is_http = matches!(url.address(), Address::Http(_));
-                let groups = folders.strip_prefix(served_at.as_slice()).filter(|_| is_http).unwrap_or(folders);
-                format!("/projects/{}", encoded(&[groups, &[*owner, *name]].concat().join("/")))
-            }
-        };
-        Ok(Self { api, repository, name: (*name).into() })
+        Ok(Self { repository: dialect.repository(&api, &path), api, name: path.name.into() })
     }
-}
-
-fn move_to_usual_api(site: &mut url::Url, kind: Kind, folders: &[&str]) {
-    let api_host = match (kind, site.host_str().unwrap_or_default()) {
-        (Kind::Github, "github.com" | "www.github.com" | "ssh.github.com") => Some("api.github.com".into()),
-        (Kind::Github, host) if host.ends_with(".ghe.com") => Some(format!("api.{host}")),
-        (Kind::Gitlab, "altssh.gitlab.com") => Some("gitlab.com".into()),
-        _ => None,
-    };
-    let has_own_host = api_host.is_some_and(|host| site.set_host(Some(&host)).is_ok());
-    site.set_path(&match kind {
-        Kind::Github if has_own_host => String::new(),
-        Kind::Github => "/api/v3".into(),
-        Kind::Gitlab => "/api/v4".into(),
-        Kind::Gitea => [folders, &["api/v1"]].concat().join("/"),
-    });
 }
 
 /// Text as one segment of a path.

@@ -4,17 +4,17 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
+use super::Error;
 use super::call::{self, Call};
 use super::error::Cause;
 use super::place::Place;
-use super::{Error, github};
 use crate::config::forge::Kind;
-use crate::http::{self, Client, Reach, Request, Response, Settings};
+use crate::http::{self, Client, Request, Response, Settings};
 
 /// The waits before an unanswered call is tried again.
 pub const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_millis(500)];
@@ -70,17 +70,14 @@ impl Wire {
             None => {}
         }
         let request = self.request(call, credential)?;
-        let sent = match self.kind {
-            Kind::Github => github::send(&self.client, &request).await,
-            Kind::Gitlab | Kind::Gitea => self.client.send(&request, Reach::Anywhere).await,
-        };
+        let sent = self.kind.dialect().send(&self.client, &request).await;
         let response = sent.map_err(|error| match error {
             http::Error::Timeout(_) | http::Error::Connection(_) => Cause::Unanswered(error.to_string()),
             http::Error::TooLarge(_) => Cause::Malformed(error.to_string()),
             _ => Cause::Other(format!("{error}; check `caFile`")),
         })?;
         let login = request.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let secrets = [login.rsplit(' ').next().unwrap_or_default(), credential.secret.expose_secret()];
+        let secrets = [login.rsplit(' ').next().unwrap_or_default(), credential.secret.expose_secret().trim()];
         let Some(cause) = call::failure(self.kind, call, &response, &secrets) else { return Ok(response) };
         if let Cause::RateLimited(wait) = cause {
             self.pause(wait);
@@ -99,15 +96,9 @@ impl Wire {
         if !call.query.is_empty() {
             url.query_pairs_mut().extend_pairs(&call.query);
         }
-        let secret = credential.secret.expose_secret();
-        let (name, login) = match (self.kind, &credential.user) {
-            (Kind::Gitlab, _) => (HeaderName::from_static("private-token"), HeaderValue::from_str(secret.trim()).ok()),
-            (Kind::Gitea, Some(user)) => (AUTHORIZATION, http::basic_authorization(user, secret)),
-            _ => (AUTHORIZATION, http::bearer_authorization(secret.trim())),
-        };
         let unfit =
             || Cause::Other("the token has a line break or a control character in it; check `auth.token`".into());
-        let mut login = login.ok_or_else(unfit)?;
+        let (name, mut login) = self.kind.dialect().login(credential).ok_or_else(unfit)?;
         login.set_sensitive(true);
         let json = HeaderValue::from_static("application/json");
         let mut request = Request::new(call.method.clone(), url, MOST_ANSWER_BYTES);

@@ -62,11 +62,11 @@ async fn ask(api: &Api, action: &'static str, needs: Permission, body: Value) ->
     let words = quotable(&complaint.message, &[]);
     let cause = match complaint.kind.as_deref() {
         Some("RATE_LIMITED" | "RATE_LIMIT") => {
-            let wait = call::asked_wait(&response).unwrap_or(call::UNNAMED_WAIT);
+            let wait = call::asked_wait(&response).unwrap_or(super::UNNAMED_WAIT);
             api.wire.pause(wait);
             Cause::RateLimited(wait)
         }
-        Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => Cause::Denied { words, permission: needs.name(api.wire.kind) },
+        Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => api.denial(words, needs),
         _ => Cause::Refused { status: 422, words },
     };
     Err(api.wire.error(action, cause))

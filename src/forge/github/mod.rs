@@ -4,27 +4,38 @@ mod app;
 mod graphql;
 mod transport;
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
 use reqwest::Method;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
+use url::Url;
 
 pub use self::app::App;
-pub(super) use self::transport::send;
 use super::api::{Api, Login};
 use super::call::{Call, Permission};
+use super::dialect::{Dialect, Sending};
+use super::error::Cause;
 use super::ledger::{Ledger, Listed, User};
+use super::place::ClonePath;
 use super::shapes::{self, Access, Named, Numbered};
 use super::{Answer, AutoMerge, Error, Forge, NewPull, Probe, Pull, tidy};
 use crate::config::forge::Kind;
 use crate::git::Id;
+use crate::http::{Client, Request};
 
+/// GitHub asks for this much when it names no time.
+const UNNAMED_WAIT: Duration = Duration::from_secs(61);
 const NO_AUTO_MERGE: &str = "the repository does not allow auto-merge; turn on `Allow auto-merge` in its settings";
 
-pub struct GitHub {
-    pub api: Api,
-    pub ledger: Ledger,
+pub struct GitHubDialect;
+
+struct GitHub {
+    api: Api,
+    ledger: Ledger,
 }
 
 #[derive(Deserialize)]
@@ -64,6 +75,48 @@ struct Repository {
     allow_auto_merge: Option<bool>,
     allow_squash_merge: Option<bool>,
     allow_merge_commit: Option<bool>,
+}
+
+impl Dialect for GitHubDialect {
+    fn name(&self) -> &'static str {
+        "GitHub"
+    }
+
+    fn connect(&self, api: Api) -> Arc<dyn Forge> {
+        Arc::new(GitHub { api, ledger: Ledger::default() })
+    }
+
+    fn move_to_api(&self, site: &mut Url, _: &ClonePath) {
+        let api_host = match site.host_str().unwrap_or_default() {
+            "github.com" | "www.github.com" | "ssh.github.com" => Some("api.github.com".into()),
+            host => host.ends_with(".ghe.com").then(|| format!("api.{host}")),
+        };
+        let has_own_host = api_host.is_some_and(|host: String| site.set_host(Some(&host)).is_ok());
+        site.set_path(if has_own_host { "" } else { "/api/v3" });
+    }
+
+    fn permission(&self, needs: Permission) -> &'static str {
+        match needs {
+            Permission::Installation => "the App installed on this repository, and `appId` must be its App ID",
+            Permission::Identity => "to belong to a user or an App",
+            Permission::Read => "`Pull requests: read` on this repository (a classic token: `repo`)",
+            Permission::Write | Permission::Discuss => {
+                "`Pull requests: write` on this repository (a classic token: `repo`)"
+            }
+            Permission::Merge => {
+                "`Contents: write` and `Pull requests: write` on this repository (a classic token: `repo`)"
+            }
+        }
+    }
+
+    fn unusual_cause(&self, status: u16, words: &str, _: Permission) -> Option<Cause> {
+        let is_limit = matches!(status, 403 | 429) && words.to_lowercase().contains("rate limit");
+        is_limit.then_some(Cause::RateLimited(UNNAMED_WAIT))
+    }
+
+    fn send<'a>(&self, client: &'a Client, request: &'a Request) -> Sending<'a> {
+        Box::pin(transport::send(client, request))
+    }
 }
 
 impl Listed for PullRequest {
