@@ -65,6 +65,11 @@ struct Pipeline {
 }
 
 #[derive(Deserialize)]
+struct Commit {
+    parent_ids: Vec<String>,
+}
+
+#[derive(Deserialize)]
 struct Account {
     id: u64,
     username: String,
@@ -175,25 +180,6 @@ impl Listed for MergeRequest {
     }
 }
 
-impl MergeRequest {
-    /// Why asking for auto-merge now is unsafe: with no pipeline to wait for, GitLab merges at once.
-    fn unchecked(&self, head: Id) -> Option<&'static str> {
-        let head = head.to_string();
-        // A merged-results pipeline runs on a commit of its own.
-        let is_of_head = |pipeline: &&Pipeline| {
-            pipeline.sha == head || pipeline.reference.as_ref().is_some_and(|name| name.ends_with("/merge"))
-        };
-        let pipeline = self.head_pipeline.as_ref().filter(is_of_head).filter(|_| self.sha.as_ref() == Some(&head));
-        match pipeline.map(|pipeline| pipeline.status.as_str()) {
-            None => {
-                Some("GitLab has started no pipeline for it, and would merge it unchecked; the next pass looks again")
-            }
-            Some("failed" | "canceled" | "canceling" | "skipped") => Some("its pipeline did not pass; run that again"),
-            Some(_) => None,
-        }
-    }
-}
-
 fn titled(title: &str, is_draft: bool) -> String {
     if is_draft { format!("Draft: {title}") } else { title.into() }
 }
@@ -210,6 +196,28 @@ impl GitLab {
 
     async fn read(&self, pull: &Pull) -> Result<MergeRequest, Error> {
         self.api.ask(Call::get("read a merge request", self.path(pull, ""))).await
+    }
+
+    /// Why asking for auto-merge now is unsafe: with no pipeline to wait for, GitLab merges at once.
+    async fn unchecked(&self, request: &MergeRequest, head: &str) -> Result<Option<&'static str>, Error> {
+        Ok(match &request.head_pipeline {
+            Some(pipeline) if request.sha.as_deref() == Some(head) && self.tests(pipeline, head).await? => {
+                let has_failed = matches!(&*pipeline.status, "failed" | "canceled" | "canceling" | "skipped");
+                has_failed.then_some("its pipeline did not pass; run that again")
+            }
+            _ => Some("GitLab has started no pipeline for it, and would merge it unchecked; the next pass looks again"),
+        })
+    }
+
+    /// After a push, GitLab shows the earlier head's pipeline until it has made the next.
+    async fn tests(&self, pipeline: &Pipeline, head: &str) -> Result<bool, Error> {
+        if !pipeline.reference.as_ref().is_some_and(|name| name.ends_with("/merge")) || pipeline.sha == head {
+            return Ok(pipeline.sha == head);
+        }
+        // A merged-results pipeline runs on a trial merge.
+        let path = self.api.path(format_args!("/repository/commits/{}", encoded(&pipeline.sha)));
+        let trial: Commit = self.api.ask(Call::get("read a pipeline's commit", path)).await?;
+        Ok(trial.parent_ids.iter().any(|parent| parent == head))
     }
 
     fn edit(&self, action: &'static str, pull: &Pull, fields: Value) -> Call {
@@ -309,7 +317,7 @@ impl Forge for GitLab {
             if request.merge_when_pipeline_succeeds == Some(true) {
                 return Ok(AutoMerge::Armed);
             }
-            if let Some(reason) = request.unchecked(head) {
+            if let Some(reason) = self.unchecked(&request, &head.to_string()).await? {
                 return Ok(AutoMerge::Declined(reason.into()));
             }
             // A server before 17.11 ignores `auto_merge`, and with only that would merge at once.

@@ -198,6 +198,21 @@ fn auto_merge_is_declined_where_no_check_would_hold_it_back() {
 }
 
 #[test]
+fn gitlab_is_not_asked_to_merge_on_the_trial_merge_of_an_earlier_head() {
+    let mut scene = Scene::new();
+    let gitlab = Fake::start(Kind::GitLab, &scene.world, &scene.files());
+    scene.once(&gitlab.entry()).exits(0);
+    gitlab.pass_trial_merge(1);
+    scene.pull_request = json!({"autoMerge": true});
+    scene.release("third");
+    scene.once(&gitlab.entry()).exits(0).says("no pipeline");
+    assert_eq!(gitlab.pulls()[0].state, State::Open);
+    gitlab.pass_trial_merge(1);
+    scene.once(&gitlab.entry()).exits(0);
+    assert_eq!(gitlab.pulls()[0].state, State::Merged);
+}
+
+#[test]
 fn giteas_least_scopes_do_everything_beside_an_ssh_key() {
     let mut scene = Scene::new();
     scene.pull_request = json!({"labels": ["images"], "reviewers": [STRANGER, "nobody"], "autoMerge": true});

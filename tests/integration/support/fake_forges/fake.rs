@@ -51,6 +51,13 @@ impl Fake {
         self.remote.set_token("revoked");
     }
 
+    /// Passes a merged-results pipeline for the present head. GitLab goes on showing it after a push.
+    pub fn pass_trial_merge(&self, number: u64) {
+        let mut model = self.model();
+        let record = model.edit(number);
+        record.tried = Some(record.head.clone());
+    }
+
     /// Buries what there is under this many newer pull requests of tagpin's user, all closed.
     pub fn add_closed(&self, count: usize) {
         let mut model = self.model();

@@ -28,6 +28,9 @@ pub fn answer(model: &mut Model, request: &Request) -> Reply {
                 json!({"archived": false, "merge_requests_access_level": "enabled", "permissions": permissions}),
             )
         }
+        ("GET", ["projects", "acme%2Ffleet", "repository", "commits", id]) => {
+            Reply::new(200, json!({"parent_ids": [model.branches()["main"], id.trim_start_matches("trial-")]}))
+        }
         ("GET", ["projects", "acme%2Ffleet", "merge_requests"]) => list(model, request),
         ("POST", ["projects", "acme%2Ffleet", "merge_requests"]) => create(model, &fields),
         (_, ["projects", "acme%2Ffleet", "merge_requests", number, rest @ ..]) => match model.find(number) {
@@ -70,6 +73,10 @@ fn one(model: &mut Model, request: &Request, record: Record, path: &[&str], fiel
             let status = if has_passed { "success" } else { "running" };
             let mut whole = shown(&record);
             whole["head_pipeline"] = json!(model.requires_check.then(|| json!({"sha": record.head, "status": status})));
+            if let Some(head) = &record.tried {
+                let name = format!("refs/merge-requests/{number}/merge");
+                whole["head_pipeline"] = json!({"sha": format!("trial-{head}"), "ref": name, "status": "success"});
+            }
             Reply::new(200, whole)
         }
         ("PUT", []) => Reply::new(200, update(model, number, fields)),

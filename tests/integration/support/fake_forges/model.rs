@@ -34,6 +34,8 @@ pub struct Record {
     pub head: String,
     pub merge_commit: Option<String>,
     pub updated: DateTime<Utc>,
+    /// The head whose trial merge last passed a pipeline on GitLab.
+    pub tried: Option<String>,
 }
 
 pub struct App {
