@@ -1,7 +1,6 @@
 //! Gitea and Forgejo.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use reqwest::Method;
@@ -27,8 +26,6 @@ use crate::http::basic_authorization;
 /// A draft is a title that starts with one of these, unless the server is set up otherwise.
 const DRAFT_PREFIXES: [&str; 2] = ["WIP:", "[WIP]"];
 const LABEL_COLOUR: &str = "#ededed";
-/// In seconds.
-const WAITS_FOR_CHECK: [u64; 5] = [1, 2, 3, 4, 5];
 
 pub struct GiteaDialect;
 
@@ -196,18 +193,6 @@ impl Gitea {
         let checks: Checks = self.api.ask(Call::get("read status checks", path)).await?;
         Ok(checks.total_count == 0 || checks.state != "success")
     }
-
-    /// Gitea tests a pull request for conflicts in a queue, and until then puts off any call to merge it.
-    async fn once_checked(&self, call: Call) -> Result<(), Error> {
-        let is_put_off = |error: &Error| error.refusal().is_some_and(|words| words.contains("try again later"));
-        for wait in WAITS_FOR_CHECK {
-            match self.api.tell(call.clone()).await {
-                Err(error) if is_put_off(&error) => tokio::time::sleep(Duration::from_secs(wait)).await,
-                answer => return answer,
-            }
-        }
-        self.api.tell(call).await
-    }
 }
 
 impl Forge for Gitea {
@@ -306,7 +291,10 @@ impl Forge for Gitea {
                 "delete_branch_after_merge": true,
             });
             let call = Call::set("arm auto-merge", Method::POST, self.path(pull, "/merge"), fields);
-            match self.once_checked(call.needing(Permission::Merge)).await {
+            match self.api.tell(call.needing(Permission::Merge)).await {
+                Err(error) if error.refusal().is_some_and(|words| words.contains("try again later")) => {
+                    Ok(AutoMerge::PutOff("Gitea is still testing it for conflicts; the next pass asks again".into()))
+                }
                 Err(error) if error.has_status(409) && self.is_armed(pull).await? => Ok(AutoMerge::Armed),
                 armed => AutoMerge::from_answer(armed),
             }

@@ -102,6 +102,8 @@ pub enum AutoMerge {
     Armed,
     /// Not now, for this reason, which says what to do. A later pass may ask again.
     Declined(String),
+    /// The same, but the forge only has to catch up, which takes it seconds.
+    PutOff(String),
 }
 
 impl AutoMerge {

@@ -22,8 +22,10 @@ use crate::report::pull;
 
 const LOOKS_AFTER_DELETION: usize = 30;
 
-/// A forge declines auto-merge until it has looked at a new head.
-const WAITS_AFTER_PUSH: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(3)];
+/// How often auto-merge is asked for again, each time after a wait one second longer. A forge declines it until the
+/// checks of a new head have started.
+const RETRIES_AFTER_PUSH: u64 = 3;
+const RETRIES_WHEN_PUT_OFF: u64 = 6;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -301,15 +303,20 @@ impl Actor<'_> {
     /// Gives the head, if the forge agreed.
     async fn arm(&self, pull: &Pull, head: Option<git::Id>, just_pushed: bool) -> Result<Option<git::Id>, Error> {
         let Some(head) = head else { return Ok(None) };
-        let mut waits = WAITS_AFTER_PUSH.into_iter().filter(|_| just_pushed);
-        while let AutoMerge::Declined(why) = self.forge.arm_auto_merge(pull, head).await? {
-            let Some(wait) = waits.next() else {
+        let mut retries = 0;
+        loop {
+            let (why, most) = match self.forge.arm_auto_merge(pull, head).await? {
+                AutoMerge::Armed => return Ok(Some(head)),
+                AutoMerge::PutOff(why) => (why, RETRIES_WHEN_PUT_OFF),
+                AutoMerge::Declined(why) => (why, if just_pushed { RETRIES_AFTER_PUSH } else { 0 }),
+            };
+            if retries >= most {
                 tracing::warn!("{} will not merge by itself: {why}", pull.url);
                 return Ok(None);
-            };
-            tokio::time::sleep(wait).await;
+            }
+            retries += 1;
+            tokio::time::sleep(Duration::from_secs(retries)).await;
         }
-        Ok(Some(head))
     }
 
     async fn disarm(&self, pull: &Pull, body: &mut Body) -> Result<(), Error> {
