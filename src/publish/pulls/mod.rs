@@ -123,7 +123,11 @@ impl Proposer {
         report: &mut Report,
     ) -> Result<(), git::Error> {
         let places = Places::of(&report.plan);
-        let ledger = Ledger::new(pulls, &self.owner, &report.plan, &places);
+        let mut ledger = Ledger::new(pulls, &self.owner, &report.plan, &places);
+        // With no pull request open, nothing shows when a deletion has been noticed, so it could close the next one.
+        if forge.notices_deletion_late() {
+            ledger.abandoned.clear();
+        }
         report.pull_requests = ledger.open.iter().rev().map(|open| link(&open.pull)).collect();
         // Without the repository's own rules there are no sites, which must not look as if all were gone.
         if report.plan.problems.iter().any(|problem| &*problem.path == OwnConfig::PATH) {

@@ -34,6 +34,7 @@ on_every_forge! {
     an_outage_closes_nothing_and_our_own_closing_refuses_nothing,
     a_persons_commit_is_built_upon_or_else_left_alone,
     a_crash_between_the_writes_heals,
+    a_branch_left_behind_is_deleted_only_where_that_cannot_close_the_next_one,
     somebody_elses_pull_request_refuses_nothing_and_is_not_edited,
     auto_merge_waits_for_the_check_and_is_off_while_the_site_is_paused,
 }
@@ -140,6 +141,21 @@ fn a_crash_between_the_writes_heals(kind: Kind) {
     let pushed = scene.branches();
     assert!(scene.proposal().body.contains(&third));
     assert_eq!(scene.branches(), pushed);
+}
+
+fn a_branch_left_behind_is_deleted_only_where_that_cannot_close_the_next_one(kind: Kind) {
+    let scene = Scene::new(kind, json!({}));
+    let second = scene.push("b");
+    let (pull, person) = (scene.proposal(), scene.forge.person());
+    person.commit_on(&pull.branch, &[("theirs.txt", "Theirs.")]);
+    scene.push("a");
+    scene.once().exits(0);
+    person.git(&["push", "-q", "--force", "origin", &format!("HEAD~:refs/heads/{}", pull.branch)]);
+    scene.once().exits(0);
+    assert_eq!(scene.head(&pull).is_empty(), kind != Kind::Gitea);
+    scene.push("b");
+    let next = scene.proposal();
+    assert_eq!((&next.branch, scene.proposed(&next)), (&pull.branch, pinned(&second)));
 }
 
 fn somebody_elses_pull_request_refuses_nothing_and_is_not_edited(kind: Kind) {
