@@ -16,7 +16,7 @@ use super::dialect::{self, Dialect};
 use super::error::Cause;
 use super::ledger::{Ledger, Listed, User};
 use super::place::{ClonePath, encoded};
-use super::shapes::{self, Access, Named};
+use super::shapes::{self, Access};
 use super::wire::Credential;
 use super::{Answer, AutoMerge, Error, Forge, NewPull, Probe, Pull, tidy};
 use crate::config::forge::Kind;
@@ -43,7 +43,6 @@ struct PullRequest {
     merged: bool,
     title: String,
     body: Option<String>,
-    labels: Option<Vec<Named>>,
     base: End,
     head: End,
     merge_commit_sha: Option<String>,
@@ -54,7 +53,6 @@ struct PullRequest {
 struct End {
     /// The branch. `ref` loses it when the branch is deleted.
     label: String,
-    sha: Option<String>,
     repo_id: i64,
 }
 
@@ -76,6 +74,11 @@ struct Branch {
 struct Checks {
     state: String,
     total_count: u64,
+}
+
+#[derive(Deserialize)]
+struct Label {
+    name: String,
 }
 
 #[derive(Deserialize)]
@@ -133,17 +136,19 @@ impl Listed for PullRequest {
             url: self.html_url,
             base: self.base.label,
             branch: self.head.label,
-            head: shapes::commit(self.head.sha),
             state: shapes::state(self.state == "closed", self.merged),
             draft: title != self.title.trim(),
             title,
             body: tidy(&self.body.unwrap_or_default()),
-            labels: shapes::names(self.labels),
             auto_merge: None,
             merge_commit: shapes::commit(self.merge_commit_sha).filter(|_| self.merged),
             updated: self.updated_at,
         }
     }
+}
+
+fn names(labels: Option<Vec<Label>>) -> Vec<String> {
+    labels.into_iter().flatten().map(|label| label.name).collect()
 }
 
 fn titled(title: &str, is_draft: bool) -> String {
@@ -170,7 +175,7 @@ impl Gitea {
     /// Gives those that it dropped, which it does in silence to any that it does not know.
     async fn attach(&self, pull: &Pull, labels: &[String]) -> Result<Vec<String>, Error> {
         let call = Call::set("add labels", Method::POST, self.issue_path(pull, "/labels"), json!({"labels": labels}));
-        let attached = shapes::names(self.api.ask(call.needing(Permission::Discuss)).await?);
+        let attached = names(self.api.ask(call.needing(Permission::Discuss)).await?);
         Ok(labels.iter().filter(|label| !attached.contains(label)).cloned().collect())
     }
 
@@ -250,7 +255,7 @@ impl Forge for Gitea {
             }
             // Gitea allows two labels of one name, so one that is there but did not stick is not made again.
             let call = Call::get("list labels", self.api.path("/labels")).needing(Permission::Discuss);
-            let known = shapes::names(Some(self.api.all(call).await?));
+            let known = names(Some(self.api.all(call).await?));
             for name in missing.iter().filter(|name| !known.contains(name)) {
                 let call = Call::make(
                     "create a label",

@@ -62,14 +62,11 @@ pub struct Pull {
     pub base: String,
     /// The head branch, without `refs/heads/`.
     pub branch: String,
-    /// The head commit as the forge last saw it, which can lag behind a push. git's own listing does not.
-    pub head: Option<Id>,
     pub state: State,
     /// Without the prefix that makes a draft on GitLab and Gitea.
     pub title: String,
     /// With `\n` line ends and no space at its end, since forges differ in what they keep.
     pub body: String,
-    pub labels: Vec<String>,
     pub draft: bool,
     /// Whether auto-merge is armed. Gitea's listing does not tell.
     pub auto_merge: Option<bool>,

@@ -11,11 +11,6 @@ pub struct Numbered {
 }
 
 #[derive(Deserialize)]
-pub struct Named {
-    pub name: String,
-}
-
-#[derive(Deserialize)]
 pub struct Comment {
     pub body: Option<String>,
 }
@@ -27,10 +22,6 @@ pub struct Access {
 
 pub fn texts(comments: Vec<Comment>) -> Vec<String> {
     comments.into_iter().filter_map(|comment| comment.body).collect()
-}
-
-pub fn names(labels: Option<Vec<Named>>) -> Vec<String> {
-    labels.into_iter().flatten().map(|label| label.name).collect()
 }
 
 /// Forges write an unknown commit as `null` or as empty text.

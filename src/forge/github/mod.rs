@@ -21,7 +21,7 @@ use super::dialect::{Dialect, Sending};
 use super::error::Cause;
 use super::ledger::{Ledger, Listed, User};
 use super::place::ClonePath;
-use super::shapes::{self, Access, Named, Numbered};
+use super::shapes::{self, Access, Numbered};
 use super::{Answer, AutoMerge, Error, Forge, NewPull, Probe, Pull, tidy};
 use crate::config::forge::Kind;
 use crate::git::Id;
@@ -47,7 +47,6 @@ struct PullRequest {
     state: String,
     title: String,
     body: Option<String>,
-    labels: Option<Vec<Named>>,
     draft: Option<bool>,
     base: End,
     head: End,
@@ -61,7 +60,6 @@ struct PullRequest {
 struct End {
     #[serde(rename = "ref")]
     branch: String,
-    sha: Option<String>,
     /// None if it was a fork that is gone.
     repo: Option<Numbered>,
 }
@@ -137,11 +135,9 @@ impl Listed for PullRequest {
             url: self.html_url,
             base: self.base.branch,
             branch: self.head.branch,
-            head: shapes::commit(self.head.sha),
             state: shapes::state(self.state == "closed", self.merged_at.is_some()),
             title: self.title,
             body: tidy(&self.body.unwrap_or_default()),
-            labels: shapes::names(self.labels),
             draft: self.draft == Some(true),
             auto_merge: Some(self.auto_merge.is_some()),
             // Before the merge, this names a trial commit.
