@@ -32,6 +32,8 @@ use crate::git::{Id, Remote};
 
 /// How the branch of each of our pull requests starts.
 pub const BRANCH_PREFIX: &str = "tagpin/";
+/// How the comment starts in which a body remembers what it proposes.
+pub const MARKER_START: &str = "<!-- tagpin:";
 /// Every forge keeps a title of this many characters whole, even with a draft's prefix.
 pub const MOST_TITLE_CHARS: usize = 240;
 
@@ -65,7 +67,8 @@ pub struct Pull {
     pub state: State,
     /// Without the prefix that makes a draft on GitLab and Gitea.
     pub title: String,
-    /// With `\n` line ends and no space at its end, since forges differ in what they keep.
+    /// With `\n` line ends and no space at its end, since forges differ in what they keep. Of one that is no
+    /// longer open, a listing has only the marker.
     pub body: String,
     pub draft: bool,
     /// Whether auto-merge is armed. Gitea's listing does not tell.
@@ -131,9 +134,12 @@ pub trait Forge: Send + Sync {
     /// The most bytes that a body may have.
     fn body_limit(&self) -> usize;
 
-    /// All of ours into `base`, newest first, whatever their state: opened by our user, from a branch of this
-    /// repository under [`BRANCH_PREFIX`]. After the first call, only what has changed is downloaded.
-    fn pulls<'a>(&'a self, base: &'a str) -> Answer<'a, Vec<Pull>>;
+    /// Ours into `base`, newest first, all that are open and thousands that are not: opened by our user, from a branch
+    /// of this repository under [`BRANCH_PREFIX`]. After the first call, only what has changed is downloaded.
+    fn pulls<'a>(&'a self, base: &'a str) -> Answer<'a, Vec<Arc<Pull>>>;
+
+    /// A listed one as it is now, if it is still open and into the same base.
+    fn reread<'a>(&'a self, pull: &'a Pull) -> Answer<'a, Option<Pull>>;
 
     /// Opens a pull request. If we have one open from that branch already, that one is given as it is.
     fn create<'a>(&'a self, new: &'a NewPull) -> Answer<'a, Pull> {
@@ -146,9 +152,9 @@ pub trait Forge: Send + Sync {
                 };
                 let wait = waits.next();
                 tokio::time::sleep(wait.unwrap_or_default()).await;
-                let is_it = |pull: &Pull| pull.state == State::Open && pull.branch == new.branch;
+                let is_it = |pull: &Arc<Pull>| pull.state == State::Open && pull.branch == new.branch;
                 match self.pulls(&new.base).await?.into_iter().find(is_it) {
-                    Some(pull) => return Ok(pull),
+                    Some(pull) => return Ok(Arc::unwrap_or_clone(pull)),
                     // Just after a push, Gitea may not know the branch yet.
                     None if wait.is_some() && (error.is_unanswered() || error.has_status(404)) => {}
                     None => return Err(error),
@@ -239,4 +245,12 @@ pub fn unplaceable(url: &Url, settings: &config::forge::Forge) -> Option<&'stati
 /// A body as [`Pull::body`] would give it back.
 pub fn tidy(body: &str) -> String {
     body.replace("\r\n", "\n").trim_end().into()
+}
+
+/// A body in three: before its marker, the marker, and after it. Only one that starts a line counts.
+pub fn split_at_marker(body: &str) -> Option<(&str, &str, &str)> {
+    let starts_line = |at: &usize| *at == 0 || body[..*at].ends_with('\n');
+    let (before, rest) = body.split_at(body.match_indices(MARKER_START).map(|(at, _)| at).find(starts_line)?);
+    let (marker, after) = rest.split_at(rest.find("-->").map_or(rest.len(), |end| end + "-->".len()));
+    Some((before, marker, after))
 }

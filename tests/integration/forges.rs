@@ -86,6 +86,28 @@ fn a_refusal_under_500_newer_pull_requests_is_found_and_later_listings_take_one_
 }
 
 #[test]
+fn updating_many_takes_one_listing_and_an_idle_pass_compares_no_branch() {
+    let mut scene = Scene::new();
+    scene.pull_request = json!({"group": "directory"});
+    scene.world.set("RUST_LOG", "debug");
+    let files = ["a/web.yaml", "b/web.yaml", "c/web.yaml"].map(|path| (path, scene.manifest.as_str()));
+    let github = Fake::start(Kind::GitHub, &scene.world, &files);
+    let listings = || github.front().count("GET /pulls");
+    scene.once(&github.entry()).exits(0);
+    let (third, before) = (scene.release("third"), listings());
+    scene.once(&github.entry()).exits(0);
+    assert_eq!(listings() - before, 1);
+    assert_eq!(github.open_pulls().iter().filter(|pull| pull.body.contains(&third)).count(), 3);
+
+    let (before, daemon) = (listings(), scene.daemon(github.entry()));
+    until("three passes are over", || listings() > before + 3);
+    assert_eq!(daemon.log().matches("with its edits").count(), 3);
+    github.person().commit(&[("a/web.yaml", &format!("# Edited.\n{}", scene.manifest))]);
+    let branch = github.pulls().remove(0).branch;
+    until("the branch is rebuilt", || github.read(&branch, "a/web.yaml").starts_with("# Edited."));
+}
+
+#[test]
 fn a_listing_that_cannot_be_finished_opens_nothing() {
     let scene = Scene::new();
     let forge = Fake::start(Kind::GitHub, &scene.world, &scene.files());

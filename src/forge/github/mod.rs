@@ -196,8 +196,12 @@ impl Forge for GitHub {
         65_536
     }
 
-    fn pulls<'a>(&'a self, base: &'a str) -> Answer<'a, Vec<Pull>> {
+    fn pulls<'a>(&'a self, base: &'a str) -> Answer<'a, Vec<Arc<Pull>>> {
         Box::pin(async move { self.ledger.list::<PullRequest>(&self.api, base, self.user().await?).await })
+    }
+
+    fn reread<'a>(&'a self, pull: &'a Pull) -> Answer<'a, Option<Pull>> {
+        Box::pin(self.ledger.reread::<PullRequest>(&self.api, self.path(pull, "")))
     }
 
     fn create_once<'a>(&'a self, new: &'a NewPull) -> Answer<'a, Pull> {

@@ -1,6 +1,6 @@
 //! Carries out each pull request's fate, through git and the forge.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,12 +9,12 @@ use super::cycle::{Proposal, indices};
 use super::draft::{Brief, Draft, Work};
 use super::group;
 use super::ledger::{Known, Ledger};
-use super::marker::Body;
+use super::marker::{Body, fingerprint};
 use super::steps::{Aim, Step, steps};
 use super::text;
 use crate::config::pulls::PullRequest;
 use crate::config::repository::Repository;
-use crate::forge::{self, AutoMerge, Forge, NewPull, Pull, State};
+use crate::forge::{self, AutoMerge, Forge, NewPull, Pull};
 use crate::git::{self, Pushed, Remote, Tip};
 use crate::plan::Knowledge;
 use crate::policy::Outcome;
@@ -51,6 +51,10 @@ pub struct Done {
     pub overruled: Vec<(usize, Outcome, String)>,
 }
 
+/// For each branch that held its edits, a fingerprint of all that the comparison rested on. While that stays the same,
+/// no file has to be read and scanned again.
+pub type Compared = HashMap<String, String>;
+
 pub struct Actor<'a> {
     pub forge: &'a dyn Forge,
     pub remote: &'a Remote,
@@ -59,21 +63,14 @@ pub struct Actor<'a> {
     pub owner: &'a str,
     pub ledger: &'a Ledger,
     pub branches: &'a Branches,
+    pub compared: &'a mut Compared,
     pub knowledge: &'a mut Knowledge,
     pub dry_run: bool,
 }
 
 impl Actor<'_> {
     pub async fn propose(&mut self, mut proposal: Proposal<'_>, done: &mut Done) -> Result<(), Error> {
-        let branch = self.branches.get(&proposal.branch);
-        let brief = Brief {
-            base: self.base.commit,
-            updates: proposal.entries().into_iter().cloned().collect(),
-            branch: branch.cloned(),
-            is_open: proposal.open.is_some(),
-            drops_an_edit: proposal.drops_an_edit(),
-        };
-        let (work, failures) = self.remote.with_store(move |store| brief.work(store)).await?;
+        let (work, failures) = self.compare(&proposal).await?;
         let failed = failures.into_iter().map(|(at, cause)| (proposal.edits[at].index, Outcome::Failed, cause));
         done.overruled.extend(failed);
         let failed: BTreeSet<usize> = done.overruled.iter().map(|(index, ..)| *index).collect();
@@ -99,6 +96,25 @@ impl Actor<'_> {
             return Ok(());
         }
         self.bring_up_to_date(&proposal, head, draft, done).await
+    }
+
+    /// As [`Brief::work`].
+    async fn compare(&mut self, proposal: &Proposal<'_>) -> Result<(Work, Vec<(usize, String)>), Error> {
+        let (base, branch) = (self.base.commit, self.branches.get(&proposal.branch));
+        let (is_open, drops_an_edit) = (proposal.open.is_some(), proposal.drops_an_edit());
+        let (head, edits) = (branch.map(|branch| branch.head), text::content(proposal, None).shown);
+        let grounds = fingerprint(&(base, head, edits, is_open, drops_an_edit), 32);
+        if let Some(head) = head.filter(|_| self.compared.get(&proposal.branch) == Some(&grounds)) {
+            return Ok((Work::None(head), Vec::new()));
+        }
+        tracing::debug!("comparing {} with its edits", proposal.branch);
+        let updates = proposal.entries().into_iter().cloned().collect();
+        let brief = Brief { base, updates, branch: branch.cloned(), is_open, drops_an_edit };
+        let (work, failures) = self.remote.with_store(move |store| brief.work(store)).await?;
+        if matches!(work, Work::None(_)) && failures.is_empty() {
+            self.compared.insert(proposal.branch.clone(), grounds);
+        }
+        Ok((work, failures))
     }
 
     /// Changes nothing but the notice, and keeps it from merging by itself.
@@ -148,8 +164,7 @@ impl Actor<'_> {
         self.delete(&pull.branch).await?;
         for _ in 0..LOOKS_AFTER_DELETION {
             tokio::time::sleep(Duration::from_millis(500)).await;
-            let pulls = self.forge.pulls(&self.base.branch).await?;
-            if !pulls.iter().any(|listed| listed.number == pull.number && listed.state == State::Open) {
+            if self.forge.reread(pull).await?.is_none() {
                 break;
             }
         }
@@ -243,8 +258,7 @@ impl Actor<'_> {
 
     /// A pull request that was closed since it was listed must not come to record, and so refuse, a newer digest.
     async fn afresh(&self, open: &Known) -> Result<(Pull, Body), Error> {
-        let pulls = self.forge.pulls(&self.base.branch).await?;
-        let pull = pulls.into_iter().find(|pull| pull.number == open.pull.number && pull.state == State::Open);
+        let pull = self.forge.reread(&open.pull).await?;
         let read = pull.map(|pull| (Body::parse(&pull.body), pull)).filter(|(body, _)| body.record == open.body.record);
         read.map(|(body, pull)| (pull, body))
             .ok_or_else(|| Error::Overtaken(format!("pull request #{}", open.pull.number)))

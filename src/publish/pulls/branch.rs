@@ -35,11 +35,12 @@ pub fn seal<'a>(base: Id, files: impl IntoIterator<Item = (&'a str, &'a [u8])>) 
     format!("{SEAL}: {base} {}", fingerprint(&files, 16))
 }
 
-/// Fetches each branch as deep as our commits go, and reads it.
+/// Fetches each branch as deep as our commits go, and reads it. The files of an `intact` head are not summed again.
 pub async fn read_all(
     remote: &Remote,
     mut heads: Vec<(String, Id)>,
     committer: String,
+    intact: &Arc<HashSet<Id>>,
 ) -> Result<Branches, git::Error> {
     let (mut branches, committer) = (Branches::new(), Arc::<str>::from(committer));
     for depth in DEPTHS {
@@ -48,9 +49,12 @@ pub async fn read_all(
         }
         let refs: Vec<_> = heads.iter().map(|(name, head)| (format!("refs/heads/{name}"), *head)).collect();
         remote.fetch_refs(&refs, depth).await?;
-        let (committer, unread) = (Arc::clone(&committer), std::mem::take(&mut heads));
+        let (committer, intact, unread) = (Arc::clone(&committer), Arc::clone(intact), std::mem::take(&mut heads));
         let work = remote.with_store(move |store| {
-            unread.into_iter().map(|(name, head)| Ok((name, read(store, head, &committer)?))).collect()
+            unread
+                .into_iter()
+                .map(|(name, head)| Ok((name, read(store, head, &committer, intact.contains(&head))?)))
+                .collect()
         });
         let read: Vec<(String, (Branch, bool))> = work.await?;
         for (name, (branch, is_whole)) in read {
@@ -62,14 +66,14 @@ pub async fn read_all(
 }
 
 /// Also says whether the cache held enough of it.
-fn read(store: &Store, head: Id, committer: &str) -> Result<(Branch, bool), git::Error> {
+fn read(store: &Store, head: Id, committer: &str, was_intact: bool) -> Result<(Branch, bool), git::Error> {
     let mut branch = Branch { head, built_on: None, pins: HashSet::new() };
     let (mut next, mut on_top, mut is_ours) = (Some(head), 0, true);
     let mut sealed: Option<(Id, String)> = None;
     while let Some(commit) = next.filter(|_| on_top < MOST_ON_TOP) {
         let Some(info) = store.info(commit)? else { return Ok((branch, false)) };
         if let Some((base, trailer)) = sealed.as_ref().filter(|(base, _)| *base == commit) {
-            let is_intact = is_ours && present_seal(store, *base, head)?.as_ref() == Some(trailer);
+            let is_intact = is_ours && (was_intact || present_seal(store, *base, head)?.as_ref() == Some(trailer));
             branch.built_on = is_intact.then_some(*base);
             break;
         }

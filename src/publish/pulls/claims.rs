@@ -49,31 +49,30 @@ impl Claims {
             return claims;
         }
         claims.unsure = plan.problems.iter().any(|problem| files.contains_key(&*places::file(&problem.path)));
-        for (file, mut sites) in files {
-            let mut others = Vec::new();
-            for &index in places.in_file(file) {
+        for (file, sites) in files {
+            let (mut found, mut is_missing) = (HashSet::new(), false);
+            for (site, (tag, digest)) in sites {
+                let Some(index) = places.find(file, site) else {
+                    is_missing = true;
+                    continue;
+                };
                 let entry = &plan.entries[index];
-                match sites.remove(&*places.get(index).site).zip(entry.image()) {
-                    Some(((tag, digest), image)) if is_stopped(entry) => {
-                        match written.get(&(image.name(), tag, digest)) {
-                            Some(&pin) => {
-                                claims.waiting.push(Claim { entry: index, pin: pin.clone(), standing: Standing::Waits })
-                            }
-                            None => claims.unsure = true,
-                        }
-                    }
-                    Some(_) => {
-                        // A file that does not parse can keep a site in another from being understood.
-                        claims.unsure |=
-                            matches!(entry.site.subject, Subject::Skipped { .. }) && !plan.problems.is_empty();
-                        claims.reasons.insert(reason(entry));
-                    }
-                    None => others.push(entry),
+                let Some(image) = entry.image() else { continue };
+                found.insert(index);
+                if !is_stopped(entry) {
+                    // A file that does not parse can keep a site in another from being understood.
+                    claims.unsure |= matches!(entry.site.subject, Subject::Skipped { .. }) && !plan.problems.is_empty();
+                    claims.reasons.insert(reason(entry));
+                } else if let Some(&pin) = written.get(&(image.name(), tag, digest)) {
+                    claims.waiting.push(Claim { entry: index, pin: pin.clone(), standing: Standing::Waits });
+                } else {
+                    claims.unsure = true;
                 }
             }
-            if !sites.is_empty() {
-                claims.unsure |=
-                    others.iter().any(|entry| entry.decision.outcome == Outcome::Failed && may_be_ours(entry));
+            if is_missing {
+                let others = places.in_file(file).filter(|index| !found.contains(index));
+                let mut others = others.map(|index| &plan.entries[index]);
+                claims.unsure |= others.any(|entry| entry.decision.outcome == Outcome::Failed && may_be_ours(entry));
                 claims.reasons.insert("the base branch no longer has the reference that it would replace".into());
             }
         }

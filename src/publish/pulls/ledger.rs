@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::group::Group;
-use super::marker::Body;
+use super::marker::{Body, Record};
 use super::places::{Place, Places};
 use crate::forge::{Pull, State};
 use crate::image::Digest;
-use crate::plan::{Plan, PullLink};
+use crate::plan::PullLink;
 
 /// One of our pull requests, with its body read.
 #[derive(Debug, Clone)]
@@ -33,36 +33,37 @@ pub struct Ledger {
 
 /// Pull requests by the short digests that they record.
 #[derive(Default)]
-struct Index(HashMap<String, Vec<Scope>>);
+struct Index(HashMap<String, Scopes>);
 
-/// The sites that a recorded digest was meant for.
-struct Scope {
-    number: u64,
-    group: Group,
-    /// Empty for any.
-    files: HashSet<String>,
+/// The sites that a digest was meant for, each kind with the newest pull request that says so.
+#[derive(Default)]
+struct Scopes {
+    groups: HashMap<Group, u64>,
+    files: HashMap<String, u64>,
+    /// A record that had no room for its places covers all.
+    anywhere: Option<u64>,
 }
 
 impl Ledger {
     /// `pulls` are newest first. `owner` is this config entry's mark.
-    pub fn new(pulls: &[Pull], owner: &str, plan: &Plan, places: &Places) -> Self {
+    pub fn new<'a>(pulls: impl IntoIterator<Item = &'a Pull>, owner: &str, places: &Places) -> Self {
         let (mut ledger, mut seen) = (Self::default(), HashSet::new());
         for pull in pulls {
             let Some(group) = Group::of_branch(&pull.base, &pull.branch) else { continue };
-            let known = Known { pull: pull.clone(), group, body: Body::parse(&pull.body) };
-            let is_latest = seen.insert(&pull.branch);
+            let body = Body::parse(&pull.body);
+            let (record, is_latest) = (&body.record, seen.insert(&pull.branch));
             match pull.state {
-                State::Merged => ledger.merged.add(&known),
-                State::Closed if !known.body.record.withdrawn => ledger.refused.add(&known),
-                State::Closed if is_latest && known.body.record.owner == owner => {
+                State::Merged => ledger.merged.add(pull.number, &group, record),
+                State::Closed if !record.withdrawn => ledger.refused.add(pull.number, &group, record),
+                State::Closed if is_latest && record.owner == owner => {
                     ledger.abandoned.insert(pull.branch.clone());
                 }
                 State::Closed => {}
                 State::Open => {
                     ledger.taken.insert(pull.branch.clone());
-                    if !known.is_anothers(owner, plan, places) {
-                        ledger.proposed.add(&known);
-                        ledger.open.push(known);
+                    if !is_anothers(record, owner, places) {
+                        ledger.proposed.add(pull.number, &group, record);
+                        ledger.open.push(Known { pull: pull.clone(), group, body });
                     }
                 }
             }
@@ -81,15 +82,10 @@ impl Ledger {
     }
 }
 
-impl Known {
-    /// Another entry or daemon with our token wrote it, for files in which we propose nothing.
-    fn is_anothers(&self, owner: &str, plan: &Plan, places: &Places) -> bool {
-        let files = self.body.record.files();
-        let mut entries = files.iter().flat_map(|file| places.in_file(file));
-        self.body.record.owner != owner
-            && !files.is_empty()
-            && !entries.any(|index| plan.entries[*index].settings.proposes())
-    }
+/// Another entry or daemon with our token wrote it, for files in which we propose nothing.
+fn is_anothers(record: &Record, owner: &str, places: &Places) -> bool {
+    let files = record.files();
+    record.owner != owner && !files.is_empty() && !files.iter().any(|file| places.proposes_in(file))
 }
 
 pub fn link(pull: &Pull) -> Arc<PullLink> {
@@ -97,18 +93,21 @@ pub fn link(pull: &Pull) -> Arc<PullLink> {
 }
 
 impl Index {
-    fn add(&mut self, known: &Known) {
-        for pin in known.body.record.recorded() {
-            let files = pin.places.iter().map(|(file, _)| (*file).into()).collect();
-            let scope = Scope { number: known.pull.number, group: known.group.clone(), files };
-            self.0.entry(pin.digest.into()).or_default().push(scope);
+    /// The newest are added first.
+    fn add(&mut self, number: u64, group: &Group, record: &Record) {
+        for pin in record.recorded() {
+            let scopes = self.0.entry(pin.digest.into()).or_default();
+            scopes.groups.entry(group.clone()).or_insert(number);
+            scopes.anywhere = scopes.anywhere.or(pin.places.is_empty().then_some(number));
+            for (file, _) in pin.places {
+                scopes.files.entry(file.into()).or_insert(number);
+            }
         }
     }
 
     /// The group follows a file that is renamed, and the file a group that is configured anew.
     fn find(&self, digest: &Digest, group: &Group, place: &Place) -> Option<u64> {
-        let covers =
-            |scope: &&Scope| scope.group == *group || scope.files.is_empty() || scope.files.contains(&place.file);
-        self.0.get(digest.short())?.iter().find(covers).map(|scope| scope.number)
+        let scopes = self.0.get(digest.short())?;
+        scopes.groups.get(group).max(scopes.files.get(&place.file)).copied().max(scopes.anywhere)
     }
 }

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::forge::{MARKER_START, split_at_marker};
 use crate::git::Id;
 use crate::image::{Digest, Pin};
 use crate::report::pull::NOTICE;
 
-const START: &str = "<!-- tagpin:";
 const VERSION: &str = "1";
 /// As many digits of a digest as [`Digest::short`] has.
 const SHORT: usize = 12;
@@ -105,17 +105,15 @@ impl Body {
             Some((first, rest)) if first.starts_with(NOTICE) => (Some(first.into()), rest.trim_start()),
             _ => (None, body),
         };
-        let starts_line = |at: &usize| *at == 0 || body[..*at].ends_with('\n');
-        let Some(at) = body.match_indices(START).map(|(at, _)| at).find(starts_line) else {
+        let Some((text, marker, tail)) = split_at_marker(body) else {
             return Self { notice, text: body.into(), ..Self::default() };
         };
-        let rest = &body[at + START.len()..];
-        let (marker, tail) = rest.split_once("-->").unwrap_or((rest, ""));
+        let marker = marker.trim_start_matches(MARKER_START).trim_end_matches("-->");
         let json = marker.split_once(' ').filter(|(version, _)| *version == VERSION);
         let record: Option<Record> = json.and_then(|(_, json)| serde_json::from_str(json).ok());
         Self {
             notice,
-            text: body[..at].trim_end().into(),
+            text: text.trim_end().into(),
             unreadable: record.is_none(),
             record: record.unwrap_or_else(|| salvaged(marker)),
             tail: tail.trim().into(),
@@ -125,7 +123,7 @@ impl Body {
     pub fn marker(&self) -> String {
         // A person can put anything into a record that we then write back.
         let json = serde_json::to_string(&self.record).unwrap_or_default().replace('>', r"\u003e");
-        format!("{START}{VERSION} {json} -->")
+        format!("{MARKER_START}{VERSION} {json} -->")
     }
 
     pub fn joined(&self) -> String {

@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use chrono::{TimeDelta, Utc};
 
-use self::act::{Actor, Done, Error};
+use self::act::{Actor, Compared, Done, Error};
 use self::branch::Branches;
 use self::claims::Claims;
 use self::cycle::{Fate, Scene};
@@ -31,7 +31,7 @@ use self::ledger::{Ledger, link};
 use self::places::Places;
 use crate::config::repository::Repository;
 use crate::config::{Config, OwnConfig};
-use crate::forge::{self, Forge, Pull};
+use crate::forge::{self, Forge};
 use crate::git::{self, Id, Remote, Tip};
 use crate::plan::{Judge, Plan};
 use crate::policy::Outcome;
@@ -49,8 +49,17 @@ pub struct Proposer {
     owner: String,
     dry_run: bool,
     /// What the last look found, if there was a reason to look.
-    listing: Option<Result<Vec<Pull>, String>>,
+    listing: Option<Result<Listing, String>>,
     merges: Arc<HashSet<Id>>,
+    /// The heads at which the last pass found nothing but our work.
+    intact: Arc<HashSet<Id>>,
+    compared: Compared,
+}
+
+/// Our pull requests, as they bear on one survey's sites.
+struct Listing {
+    places: Places,
+    ledger: Ledger,
 }
 
 impl Proposer {
@@ -62,6 +71,8 @@ impl Proposer {
             dry_run,
             listing: None,
             merges: Arc::default(),
+            intact: Arc::default(),
+            compared: Compared::new(),
         }
     }
 
@@ -72,20 +83,25 @@ impl Proposer {
         if let Some(forge) = &self.forge
             && (own_branches(tip).next().is_some() || survey.sites.iter().any(|(_, settings)| settings.proposes()))
         {
-            let listing = forge.pulls(&tip.branch).await.map_err(|error| error.to_string());
-            if let Ok(pulls) = &listing {
+            let pulls = forge.pulls(&tip.branch).await.map_err(|error| error.to_string());
+            self.listing = Some(pulls.map(|pulls| {
                 self.merges = Arc::new(pulls.iter().filter_map(|pull| pull.merge_commit).collect());
-            }
-            self.listing = Some(listing);
+                let places = Places::of(&survey.sites);
+                let mut ledger = Ledger::new(pulls.iter().map(Arc::as_ref), &self.owner, &places);
+                // With nothing open, nothing shows when a deletion has been noticed, so it could close the next one.
+                if forge.notices_deletion_late() {
+                    ledger.abandoned.clear();
+                }
+                Listing { places, ledger }
+            }));
         }
         Arc::clone(&self.merges)
     }
 
     /// The plan's updates that a person has refused, each with the reason.
     pub fn refusals(&self, plan: &Plan) -> Vec<(usize, String)> {
-        let (Some(Ok(pulls)), Some(_)) = (&self.listing, cycle::updates(plan).next()) else { return Vec::new() };
-        let places = Places::of(plan);
-        cycle::refusals(plan, &places, &Ledger::new(pulls, &self.owner, plan, &places))
+        let Some(Ok(Listing { places, ledger })) = &self.listing else { return Vec::new() };
+        cycle::refusals(plan, places, ledger)
     }
 
     /// Brings the pull requests in line with the plan, after the push. `base` is where the branch now stands.
@@ -96,8 +112,8 @@ impl Proposer {
         judge: &mut Judge<'_>,
         report: &mut Report,
     ) -> Result<(), git::Error> {
-        let cause = match (self.forge.as_deref(), self.listing.take()) {
-            (Some(forge), Some(Ok(pulls))) => match self.reconcile(forge, &pulls, remote, base, judge, report).await {
+        let cause = match (self.forge.clone(), self.listing.take()) {
+            (Some(forge), Some(Ok(found))) => match self.reconcile(&*forge, found, remote, base, judge, report).await {
                 Err(error) if !error.is_damaged_cache() => error.to_string(),
                 result => return result,
             },
@@ -114,26 +130,22 @@ impl Proposer {
     }
 
     async fn reconcile(
-        &self,
+        &mut self,
         forge: &dyn Forge,
-        pulls: &[Pull],
+        Listing { places, ledger }: Listing,
         remote: &Remote,
         base: &Tip,
         judge: &mut Judge<'_>,
         report: &mut Report,
     ) -> Result<(), git::Error> {
-        let places = Places::of(&report.plan);
-        let mut ledger = Ledger::new(pulls, &self.owner, &report.plan, &places);
-        // With no pull request open, nothing shows when a deletion has been noticed, so it could close the next one.
-        if forge.notices_deletion_late() {
-            ledger.abandoned.clear();
-        }
         report.pull_requests = ledger.open.iter().rev().map(|open| link(&open.pull)).collect();
         // Without the repository's own rules there are no sites, which must not look as if all were gone.
         if report.plan.problems.iter().any(|problem| &*problem.path == OwnConfig::PATH) {
             return Ok(());
         }
         let branches = self.read_branches(remote, base, &report.plan, &ledger).await?;
+        self.intact = Arc::new(branches.values().filter(|it| it.built_on.is_some()).map(|it| it.head).collect());
+        self.compared.retain(|name, _| branches.contains_key(name));
         let plan = report.plan.clone();
         let scene = Scene { base: &base.branch, plan: &plan, places: &places, ledger: &ledger, branches: &branches };
         let fates = scene.fates(judged_claims(&scene, judge).await);
@@ -145,6 +157,7 @@ impl Proposer {
             owner: &self.owner,
             ledger: &ledger,
             branches: &branches,
+            compared: &mut self.compared,
             knowledge: judge.knowledge,
             dry_run: self.dry_run,
         };
@@ -176,7 +189,7 @@ impl Proposer {
         let heads =
             own_branches(base).filter(|(name, group, _)| groups.contains(group) || ledger.abandoned.contains(*name));
         let heads = heads.map(|(name, _, head)| (name.into(), head)).collect();
-        branch::read_all(remote, heads, self.repository.commit.author.to_string()).await
+        branch::read_all(remote, heads, self.repository.commit.author.to_string(), &self.intact).await
     }
 }
 

@@ -1,9 +1,11 @@
 //! Names for sites that outlast edits to their files, and are short enough to record.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::marker::fingerprint;
-use crate::plan::Plan;
+use crate::policy::Settings;
+use crate::scan::Site;
 
 const DIGITS: usize = 8;
 
@@ -14,10 +16,16 @@ pub struct Place {
     pub site: String,
 }
 
-/// The place of each of a plan's entries.
+/// The place of each of a survey's sites, and so of each of its plan's entries.
 pub struct Places {
     places: Vec<Place>,
-    by_file: HashMap<String, Vec<usize>>,
+    files: HashMap<String, File>,
+}
+
+#[derive(Default)]
+struct File {
+    entries: HashMap<String, usize>,
+    proposes: bool,
 }
 
 pub fn file(path: &str) -> String {
@@ -25,30 +33,41 @@ pub fn file(path: &str) -> String {
 }
 
 impl Places {
-    pub fn of(plan: &Plan) -> Self {
-        let (mut places, mut by_file) = (Vec::new(), HashMap::<_, Vec<_>>::new());
-        for in_file in plan.entries.chunk_by(|a, b| a.site.path == b.site.path) {
-            let file = in_file.first().map(|entry| file(&entry.site.path)).unwrap_or_default();
-            by_file.entry(file.clone()).or_default().extend(places.len()..places.len() + in_file.len());
-            let mut seen = HashMap::new();
-            for entry in in_file {
-                let reference = entry.image().map(|image| (image.name(), image.tag(), image.digest()));
-                let identity = (entry.site.workload.as_deref(), reference);
+    pub fn of(sites: &[(Arc<Site>, Arc<Settings>)]) -> Self {
+        let (mut places, mut files) = (Vec::new(), HashMap::<_, File>::new());
+        for in_file in sites.chunk_by(|(a, _), (b, _)| a.path == b.path) {
+            let name = in_file.first().map(|(site, _)| file(&site.path)).unwrap_or_default();
+            let (file, mut seen) = (files.entry(name.clone()).or_default(), HashMap::new());
+            for (site, settings) in in_file {
+                let reference = site.subject.image().map(|image| (image.name(), image.tag(), image.digest()));
+                let identity = (site.workload.as_deref(), reference);
                 let earlier: &mut usize = seen.entry(identity).or_default();
-                places.push(Place { file: file.clone(), site: fingerprint(&(identity, *earlier), DIGITS) });
+                let site = fingerprint(&(identity, *earlier), DIGITS);
                 *earlier += 1;
+                file.entries.entry(site.clone()).or_insert(places.len());
+                file.proposes |= settings.proposes();
+                places.push(Place { file: name.clone(), site });
             }
         }
-        Self { places, by_file }
+        Self { places, files }
     }
 
     pub fn get(&self, entry: usize) -> &Place {
         &self.places[entry]
     }
 
-    /// The entries of the file with this fingerprint.
-    pub fn in_file(&self, file: &str) -> &[usize] {
-        self.by_file.get(file).map_or(&[], Vec::as_slice)
+    /// The entry with these fingerprints.
+    pub fn find(&self, file: &str, site: &str) -> Option<usize> {
+        self.files.get(file)?.entries.get(site).copied()
+    }
+
+    pub fn in_file(&self, file: &str) -> impl Iterator<Item = usize> {
+        self.files.get(file).into_iter().flat_map(|file| file.entries.values().copied())
+    }
+
+    /// Whether any site of the file goes by pull request.
+    pub fn proposes_in(&self, file: &str) -> bool {
+        self.files.get(file).is_some_and(|file| file.proposes)
     }
 }
 

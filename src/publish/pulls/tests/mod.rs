@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::cycle::{Fate, Scene};
 use super::*;
 use crate::config::policy::Policy;
-use crate::forge::State;
+use crate::forge::{Pull, State};
 use crate::image::{Digest, Pin};
 use crate::policy::{Decision, Standing};
 use crate::report::pull::Image;
@@ -65,8 +65,9 @@ struct Bench {
 impl Bench {
     /// One pass, and a line for each fate and each refused site.
     fn pass(&mut self, mut plan: Plan) -> Vec<String> {
-        let places = Places::of(&plan);
-        let ledger = Ledger::new(&self.pulls, OWNER, &plan, &places);
+        let sites = plan.entries.iter().map(|entry| (Arc::clone(&entry.site), Arc::clone(&entry.settings)));
+        let places = Places::of(&Vec::from_iter(sites));
+        let ledger = Ledger::new(&self.pulls, OWNER, &places);
         for (index, reason) in super::cycle::refusals(&plan, &places, &ledger) {
             plan.overrule([index], crate::policy::Outcome::Held, &reason);
         }
