@@ -11,7 +11,7 @@ use crate::archive::Historian;
 use crate::config::Config;
 use crate::image::Reference;
 use crate::memory::{Memory, Recall, Sources};
-use crate::plan::{Knowledge, Oracle, Plan, Planner, settle};
+use crate::plan::{Expiry, Knowledge, Oracle, Plan, Planner, settle};
 use crate::policy::{Mode, Outcome, Selector, resolve};
 use crate::publish::rewrite_files;
 use crate::report::text::place;
@@ -52,7 +52,7 @@ impl Resolver {
     /// a digest with no tag has nothing to follow, and is an error.
     pub async fn resolve(&self, image: &Reference) -> Result<Reference, Error> {
         let settings = Selector::new(self.config.policies.iter().cloned(), None).for_image(image.name());
-        let mut knowledge = Knowledge::new(Arc::clone(&self.oracle));
+        let mut knowledge = self.no_knowledge();
         let mut results = settle::all(&[image], &mut knowledge, |image, facts| resolve(image, &settings, facts)).await;
         let result = results.pop().unwrap_or_else(|| Err("it was not looked up".into()));
         result.map(|pin| image.pinned(&pin)).map_err(|reason| Error(format!("{image}: {reason}")))
@@ -76,12 +76,19 @@ impl Resolver {
 
     /// `root` is the checkout whose history tells of rollbacks.
     pub(crate) async fn plan(&self, survey: &Survey, root: Option<&Path>) -> Plan {
-        let (read, knowledge) = (Instant::now(), &mut Knowledge::new(Arc::clone(&self.oracle)));
+        let (read, knowledge) = (Instant::now(), &mut self.no_knowledge());
         let mut memory = Memory::new(Recall::Nothing, Sources::of(survey));
         let historian = root.map(|root| Historian::Checkout { root, survey });
         let planner = Planner { survey, mode: Mode::Pin, knowledge, memory: &mut memory, historian };
         // Only a remote's cache can be damaged, and there is none.
         planner.plan(read).await.unwrap_or_default()
+    }
+
+    /// The expiry makes the oracle drop the questions of calls that have ended, which a long-lived caller would pile up.
+    fn no_knowledge(&self) -> Knowledge {
+        let mut knowledge = Knowledge::new(Arc::clone(&self.oracle));
+        knowledge.expire(&Expiry::All(Instant::now()));
+        knowledge
     }
 }
 

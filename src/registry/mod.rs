@@ -49,6 +49,8 @@ use crate::image::Name;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_CONCURRENCY: usize = 8;
+/// Anybody who can commit can name a host. Past this many, those that are not being asked are forgotten.
+const MOST_HOSTS: usize = 1000;
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
@@ -97,6 +99,11 @@ impl Registries {
         self.statistics.read()
     }
 
+    /// The index of the `registries` entry that applies to an image.
+    pub fn entry_for(&self, name: &Name) -> Option<usize> {
+        self.entries.iter().position(|(entry, _)| entry.host.matches(name))
+    }
+
     /// Where questions about this image go.
     fn repository(&self, name: &Name) -> Result<Repository, Error> {
         self.repository_by(self.entry_for(name), name.host(), name.path())
@@ -122,6 +129,9 @@ impl Registries {
         let credentials = Credentials::new(&asked, entry, identity, Arc::clone(&self.docker_config));
         let concurrency = entry.and_then(|entry| entry.concurrency).map_or(DEFAULT_CONCURRENCY, |n| n.get().into());
         let host = Arc::new(Host::new(transport, credentials, concurrency));
+        if hosts.len().is_multiple_of(MOST_HOSTS) {
+            hosts.retain(|_, host| Arc::strong_count(host) > 1);
+        }
         hosts.insert(key, Arc::clone(&host));
         Ok(Repository { host, path })
     }
@@ -148,6 +158,15 @@ mod tests {
             .map(|name| registries.repository(&name.parse().unwrap()).unwrap());
         assert!(!Arc::ptr_eq(&team.host, &other.host) && Arc::ptr_eq(&hub.host, &quay.host));
         assert_eq!((hub.host.name(), hub.path.as_str()), ("m.example", "cache/library/nginx"));
+    }
+
+    #[test]
+    fn hosts_past_the_limit_are_forgotten_unless_they_are_being_asked() {
+        let registries = registries("[]");
+        let host = |n: usize| registries.repository(&format!("{n}.example/x").parse().unwrap()).unwrap().host;
+        let busy = host(0);
+        (1..3 * MOST_HOSTS).for_each(|n| drop(host(n)));
+        assert!(locked(&registries.hosts).len() <= MOST_HOSTS && Arc::ptr_eq(&busy, &host(0)));
     }
 
     /// The futures are never polled, so nothing is sent.

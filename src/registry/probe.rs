@@ -25,11 +25,6 @@ pub struct Probe {
 }
 
 impl Registries {
-    /// The index of the `registries` entry that applies to an image.
-    pub fn entry_for(&self, name: &Name) -> Option<usize> {
-        self.entries.iter().position(|(entry, _)| entry.host.matches(name))
-    }
-
     /// Tries the login that an image gets, with or without an entry, and then the image. It spends no pull.
     pub async fn probe_image(&self, name: &Name, tag: &Tag) -> Probe {
         let mut probe = try_login(name.host(), self.repository(name)).await;

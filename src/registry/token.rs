@@ -58,7 +58,7 @@ impl Tokens {
         }
         // Sweeping only when the map would grow, and leaving as much room again, keeps the cost in proportion.
         if slots.len() == slots.capacity() {
-            slots.retain(|_, slot| is_good(slot, None));
+            slots.retain(|_, slot| if slot.initialized() { is_good(slot, None) } else { Arc::strong_count(slot) > 1 });
             let kept = slots.len();
             slots.reserve(kept);
         }
@@ -165,6 +165,19 @@ mod tests {
         for body in ["{}", "<html>", r#"{"token": "a\nb"}"#] {
             assert!(token(body).is_none(), "{body}");
         }
+    }
+
+    #[test]
+    fn tokens_that_ran_out_or_were_never_fetched_do_not_pile_up() {
+        let tokens = Tokens::default();
+        for n in 0..1000 {
+            let grant = Grant { realm: "https://auth.example".parse().unwrap(), service: None, scope: n.to_string() };
+            let slot = tokens.slot((grant, Digest::of(b"")), None);
+            if n % 2 == 0 {
+                let _ = slot.set(Ok(Token { header: HeaderValue::from_static("Bearer t"), renew_at: Instant::now() }));
+            }
+        }
+        assert!(locked(&tokens.0).len() < 10);
     }
 
     #[test]
