@@ -2,6 +2,8 @@
 
 use url::Url;
 
+use crate::report::{clipped, steers};
+
 const LONGEST_QUOTE: usize = 300;
 
 /// A URL without its user, password, query and fragment, any of which may be a secret.
@@ -19,13 +21,8 @@ pub fn quotable(text: &str, secrets: &[&str]) -> String {
             text = text.replace(spelling, "***");
         }
     }
-    let reorders_text = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control() || reorders_text(c));
-    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(LONGEST_QUOTE) {
-        Some((end, _)) => format!("{}…", &line[..end]),
-        None => line,
-    }
+    let words = text.split(|c: char| c.is_whitespace() || steers(c)).filter(|word| !word.is_empty());
+    clipped(&words.collect::<Vec<_>>().join(" "), LONGEST_QUOTE)
 }
 
 #[cfg(test)]

@@ -59,7 +59,11 @@ impl Details {
             runtime.retain(|key, _| key != "Image" && key != "Hostname");
             runtime
         };
-        let same_layers = self.layers == other.layers || (!self.diff_ids.is_empty() && self.diff_ids == other.diff_ids);
-        same_layers && runtime(self) == runtime(other)
+        self.has_layers_of(other) && runtime(self) == runtime(other)
+    }
+
+    /// Whether the layers are the same, however they are compressed.
+    pub fn has_layers_of(&self, other: &Self) -> bool {
+        self.layers == other.layers || (!self.diff_ids.is_empty() && self.diff_ids == other.diff_ids)
     }
 }

@@ -128,9 +128,8 @@ impl Comparison {
         self.shared_layers = Some(new.layers.iter().filter(|layer| had.contains(&layer.digest)).count());
         self.source_changes = self.old.as_ref().zip(self.new.as_ref()).and_then(|(old, new)| new.changes_since(old));
         let runtime = Runtime::new(&old.runtime, &new.runtime);
-        let same_layers = old.layers == new.layers || (!new.diff_ids.is_empty() && old.diff_ids == new.diff_ids);
         let same_platforms = self.platforms_added.is_empty() && self.platforms_lost.is_empty();
-        self.rebuilt = same_layers && same_platforms && runtime.changes.is_empty();
+        self.rebuilt = new.has_layers_of(old) && same_platforms && runtime.changes.is_empty();
         self.runtime = Some(runtime);
     }
 }

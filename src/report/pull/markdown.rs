@@ -1,6 +1,6 @@
 //! Outside text in Markdown. Only a code span keeps every forge from finding links, mentions and markup in it.
 
-use crate::report::one_line;
+use crate::report::{clipped, one_line};
 
 const LONGEST: usize = 200;
 const LONGEST_PROSE: usize = 400;
@@ -40,10 +40,6 @@ fn is_inert(word: &str) -> bool {
     let is_word = word.chars().all(|c| c.is_ascii_alphanumeric() || c == '\'');
     let may_be_commit = word.len() >= 7 && word.chars().all(|c| c.is_ascii_hexdigit());
     (is_time || is_word) && !may_be_commit
-}
-
-fn clipped(text: &str, most: usize) -> String {
-    text.char_indices().nth(most).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// A body is also read raw: for markers, and for `fixes #1` when a squash copies it into a commit. An invisible
