@@ -101,9 +101,10 @@ async fn fetch(transport: &Transport, grant: &Grant, login: &Login) -> Result<To
     read(&response).ok_or_else(|| Error::Invalid(format!("{server} sent no token; check the registry's set-up")).into())
 }
 
-/// The secret part of an `Authorization` header.
+/// The secret part of an `Authorization` header. Amazon's container agents take one with no scheme.
 pub fn credential_in(header: Option<&HeaderValue>) -> &str {
-    header.and_then(|header| header.to_str().ok()?.split_once(' ')).map_or("", |(_, credential)| credential)
+    let value = header.and_then(|header| header.to_str().ok()).unwrap_or_default();
+    value.split_once(' ').map_or(value, |(_, credential)| credential)
 }
 
 fn by_query(grant: &Grant, login: &Login) -> Request {
