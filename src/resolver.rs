@@ -84,7 +84,7 @@ impl Resolver {
         planner.plan(read).await.unwrap_or_default()
     }
 
-    /// The expiry makes the oracle drop the questions of calls that have ended, which a long-lived caller would pile up.
+    /// The expiry makes the oracle drop the questions of calls that have ended, so that they do not pile up.
     fn no_knowledge(&self) -> Knowledge {
         let mut knowledge = Knowledge::new(Arc::clone(&self.oracle));
         knowledge.expire(&Expiry::All(Instant::now()));
