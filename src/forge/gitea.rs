@@ -1,31 +1,37 @@
 //! Gitea and Forgejo.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use reqwest::Method;
+use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
+use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use url::Url;
 
 use super::api::Api;
 use super::call::{Call, Permission};
+use super::dialect::{self, Dialect};
 use super::error::Cause;
 use super::ledger::{Ledger, Listed, User};
-use super::place::encoded;
-use super::shapes::{self, Access, Named};
+use super::place::{ClonePath, encoded};
+use super::shapes::{self, Access};
+use super::wire::Credential;
 use super::{Answer, AutoMerge, Error, Forge, NewPull, Probe, Pull, tidy};
 use crate::config::forge::Kind;
 use crate::git::Id;
+use crate::http::basic_authorization;
 
 /// A draft is a title that starts with one of these, unless the server is set up otherwise.
 const DRAFT_PREFIXES: [&str; 2] = ["WIP:", "[WIP]"];
 const LABEL_COLOUR: &str = "#ededed";
-/// In seconds.
-const WAITS_FOR_CHECK: [u64; 5] = [1, 2, 3, 4, 5];
 
-pub struct Gitea {
-    pub api: Api,
-    pub ledger: Ledger,
+pub struct GiteaDialect;
+
+struct Gitea {
+    api: Api,
+    ledger: Ledger,
 }
 
 #[derive(Deserialize)]
@@ -37,7 +43,6 @@ struct PullRequest {
     merged: bool,
     title: String,
     body: Option<String>,
-    labels: Option<Vec<Named>>,
     base: End,
     head: End,
     merge_commit_sha: Option<String>,
@@ -48,7 +53,6 @@ struct PullRequest {
 struct End {
     /// The branch. `ref` loses it when the branch is deleted.
     label: String,
-    sha: Option<String>,
     repo_id: i64,
 }
 
@@ -73,9 +77,46 @@ struct Checks {
 }
 
 #[derive(Deserialize)]
+struct Label {
+    name: String,
+}
+
+#[derive(Deserialize)]
 struct Event {
     #[serde(rename = "type")]
     kind: String,
+}
+
+impl Dialect for GiteaDialect {
+    fn name(&self) -> &'static str {
+        "Gitea"
+    }
+
+    fn connect(&self, api: Api) -> Arc<dyn Forge> {
+        Arc::new(Gitea { api, ledger: Ledger::default() })
+    }
+
+    fn move_to_api(&self, site: &mut Url, path: &ClonePath) {
+        site.set_path(&[path.folders, &["api/v1"]].concat().join("/"));
+    }
+
+    fn permission(&self, needs: Permission) -> &'static str {
+        match needs {
+            Permission::Identity => "the `read:user` scope",
+            Permission::Discuss => "the `write:issue` scope, and write access for its user",
+            Permission::Merge => "the `write:repository` scope, and a user who may merge into the base branch",
+            _ => "the `write:repository` scope, and write access for its user",
+        }
+    }
+
+    fn login(&self, credential: &Credential) -> Option<(HeaderName, HeaderValue)> {
+        let Some(user) = &credential.user else { return dialect::bearer(credential) };
+        Some((AUTHORIZATION, basic_authorization(user, credential.secret.expose_secret())?))
+    }
+
+    fn page_size(&self) -> (&'static str, usize) {
+        ("limit", 50)
+    }
 }
 
 impl Listed for PullRequest {
@@ -95,17 +136,19 @@ impl Listed for PullRequest {
             url: self.html_url,
             base: self.base.label,
             branch: self.head.label,
-            head: shapes::commit(self.head.sha),
             state: shapes::state(self.state == "closed", self.merged),
             draft: title != self.title.trim(),
             title,
             body: tidy(&self.body.unwrap_or_default()),
-            labels: shapes::names(self.labels),
             auto_merge: None,
             merge_commit: shapes::commit(self.merge_commit_sha).filter(|_| self.merged),
             updated: self.updated_at,
         }
     }
+}
+
+fn names(labels: Option<Vec<Label>>) -> Vec<String> {
+    labels.into_iter().flatten().map(|label| label.name).collect()
 }
 
 fn titled(title: &str, is_draft: bool) -> String {
@@ -132,7 +175,7 @@ impl Gitea {
     /// Gives those that it dropped, which it does in silence to any that it does not know.
     async fn attach(&self, pull: &Pull, labels: &[String]) -> Result<Vec<String>, Error> {
         let call = Call::set("add labels", Method::POST, self.issue_path(pull, "/labels"), json!({"labels": labels}));
-        let attached = shapes::names(self.api.ask(call.needing(Permission::Discuss)).await?);
+        let attached = names(self.api.ask(call.needing(Permission::Discuss)).await?);
         Ok(labels.iter().filter(|label| !attached.contains(label)).cloned().collect())
     }
 
@@ -155,18 +198,6 @@ impl Gitea {
         let checks: Checks = self.api.ask(Call::get("read status checks", path)).await?;
         Ok(checks.total_count == 0 || checks.state != "success")
     }
-
-    /// Gitea tests a pull request for conflicts in a queue, and until then puts off any call to merge it.
-    async fn once_checked(&self, call: Call) -> Result<(), Error> {
-        let is_put_off = |error: &Error| error.refusal().is_some_and(|words| words.contains("try again later"));
-        for wait in WAITS_FOR_CHECK {
-            match self.api.tell(call.clone()).await {
-                Err(error) if is_put_off(&error) => tokio::time::sleep(Duration::from_secs(wait)).await,
-                answer => return answer,
-            }
-        }
-        self.api.tell(call).await
-    }
 }
 
 impl Forge for Gitea {
@@ -183,8 +214,12 @@ impl Forge for Gitea {
         500_000
     }
 
-    fn pulls<'a>(&'a self, base: &'a str) -> Answer<'a, Vec<Pull>> {
+    fn pulls<'a>(&'a self, base: &'a str) -> Answer<'a, Vec<Arc<Pull>>> {
         Box::pin(async move { self.ledger.list::<PullRequest>(&self.api, base, self.user().await?).await })
+    }
+
+    fn reread<'a>(&'a self, pull: &'a Pull) -> Answer<'a, Option<Pull>> {
+        Box::pin(self.ledger.reread::<PullRequest>(&self.api, self.path(pull, "")))
     }
 
     fn create_once<'a>(&'a self, new: &'a NewPull) -> Answer<'a, Pull> {
@@ -224,7 +259,7 @@ impl Forge for Gitea {
             }
             // Gitea allows two labels of one name, so one that is there but did not stick is not made again.
             let call = Call::get("list labels", self.api.path("/labels")).needing(Permission::Discuss);
-            let known = shapes::names(Some(self.api.all(call).await?));
+            let known = names(Some(self.api.all(call).await?));
             for name in missing.iter().filter(|name| !known.contains(name)) {
                 let call = Call::make(
                     "create a label",
@@ -265,7 +300,10 @@ impl Forge for Gitea {
                 "delete_branch_after_merge": true,
             });
             let call = Call::set("arm auto-merge", Method::POST, self.path(pull, "/merge"), fields);
-            match self.once_checked(call.needing(Permission::Merge)).await {
+            match self.api.tell(call.needing(Permission::Merge)).await {
+                Err(error) if error.refusal().is_some_and(|words| words.contains("try again later")) => {
+                    Ok(AutoMerge::PutOff("Gitea is still testing it for conflicts; the next pass asks again".into()))
+                }
                 Err(error) if error.has_status(409) && self.is_armed(pull).await? => Ok(AutoMerge::Armed),
                 armed => AutoMerge::from_answer(armed),
             }

@@ -1,15 +1,23 @@
 //! GitLab, where a pull request is a merge request.
 
+use std::sync::Arc;
+
 use chrono::{DateTime, Utc};
 use reqwest::Method;
+use reqwest::header::{HeaderName, HeaderValue};
+use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use url::Url;
 
 use super::api::{Api, not_asked};
 use super::call::{Call, Permission};
+use super::dialect::Dialect;
 use super::error::Cause;
 use super::ledger::{Ledger, Listed, User};
+use super::place::{ClonePath, encoded};
 use super::shapes::{self, Numbered};
+use super::wire::Credential;
 use super::{Answer, AutoMerge, Error, Forge, NewPull, Probe, Pull, State, tidy};
 use crate::config::forge::Kind;
 use crate::git::Id;
@@ -18,9 +26,11 @@ use crate::http::quotable;
 const DRAFT_PREFIXES: [&str; 3] = ["Draft:", "[Draft]", "(Draft)"];
 const DEVELOPER: u8 = 30;
 
-pub struct GitLab {
-    pub api: Api,
-    pub ledger: Ledger,
+pub struct GitLabDialect;
+
+struct GitLab {
+    api: Api,
+    ledger: Ledger,
 }
 
 #[derive(Deserialize)]
@@ -31,7 +41,6 @@ struct MergeRequest {
     state: String,
     title: String,
     description: Option<String>,
-    labels: Vec<String>,
     target_branch: String,
     source_branch: String,
     target_project_id: u64,
@@ -52,6 +61,11 @@ struct Pipeline {
     status: String,
     #[serde(rename = "ref")]
     reference: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Commit {
+    parent_ids: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -83,6 +97,48 @@ struct Token {
     scopes: Vec<String>,
 }
 
+impl Dialect for GitLabDialect {
+    fn name(&self) -> &'static str {
+        "GitLab"
+    }
+
+    fn connect(&self, api: Api) -> Arc<dyn Forge> {
+        Arc::new(GitLab { api, ledger: Ledger::default() })
+    }
+
+    fn move_to_api(&self, site: &mut Url, _: &ClonePath) {
+        if site.host_str() == Some("altssh.gitlab.com") {
+            let _ = site.set_host(Some("gitlab.com"));
+        }
+        site.set_path("/api/v4");
+    }
+
+    fn permission(&self, needs: Permission) -> &'static str {
+        match needs {
+            Permission::Merge => "the `api` scope, and a role that may merge into the base branch",
+            _ => "the `api` scope, and the Developer role in this project",
+        }
+    }
+
+    /// Groups nest, so only `api` can tell which folders are the place where GitLab itself is served.
+    fn repository(&self, api: &Url, path: &ClonePath) -> String {
+        let served_at = api.path().trim_end_matches('/').strip_suffix("/api/v4").unwrap_or_default();
+        let served_at: Vec<_> = served_at.split('/').filter(|part| !part.is_empty()).collect();
+        let groups = path.folders.strip_prefix(served_at.as_slice()).filter(|_| path.is_http).unwrap_or(path.folders);
+        format!("/projects/{}", encoded(&[groups, &[path.owner, path.name]].concat().join("/")))
+    }
+
+    fn login(&self, credential: &Credential) -> Option<(HeaderName, HeaderValue)> {
+        Some((HeaderName::from_static("private-token"), credential.secret.expose_secret().trim().parse().ok()?))
+    }
+
+    /// GitLab says 401 to a user who may not merge.
+    fn unusual_cause(&self, status: u16, words: &str, needs: Permission) -> Option<Cause> {
+        let is_denial = matches!((status, needs), (401, Permission::Merge));
+        is_denial.then(|| Cause::Denied { words: words.into(), permission: self.permission(needs) })
+    }
+}
+
 impl Listed for MergeRequest {
     fn listing(api: &Api, base: &str, user: &User, only_open: bool) -> Call {
         let call = Call::get("list merge requests", api.path("/merge_requests"));
@@ -110,34 +166,13 @@ impl Listed for MergeRequest {
             url: self.web_url,
             base: self.target_branch,
             branch: self.source_branch,
-            head,
             state,
             draft: title != self.title.trim(),
             title,
             body: tidy(&self.description.unwrap_or_default()),
-            labels: self.labels,
             auto_merge: self.merge_when_pipeline_succeeds,
             merge_commit: merge_commit.filter(|_| state == State::Merged),
             updated: self.updated_at,
-        }
-    }
-}
-
-impl MergeRequest {
-    /// Why asking for auto-merge now is unsafe: with no pipeline to wait for, GitLab merges at once.
-    fn unchecked(&self, head: Id) -> Option<&'static str> {
-        let head = head.to_string();
-        // A merged-results pipeline runs on a commit of its own.
-        let is_of_head = |pipeline: &&Pipeline| {
-            pipeline.sha == head || pipeline.reference.as_ref().is_some_and(|name| name.ends_with("/merge"))
-        };
-        let pipeline = self.head_pipeline.as_ref().filter(is_of_head).filter(|_| self.sha.as_ref() == Some(&head));
-        match pipeline.map(|pipeline| pipeline.status.as_str()) {
-            None => {
-                Some("GitLab has started no pipeline for it, and would merge it unchecked; the next pass looks again")
-            }
-            Some("failed" | "canceled" | "canceling" | "skipped") => Some("its pipeline did not pass; run that again"),
-            Some(_) => None,
         }
     }
 }
@@ -160,6 +195,28 @@ impl GitLab {
         self.api.ask(Call::get("read a merge request", self.path(pull, ""))).await
     }
 
+    /// Why asking for auto-merge now is unsafe: with no pipeline to wait for, GitLab merges at once.
+    async fn unchecked(&self, request: &MergeRequest, head: &str) -> Result<Option<&'static str>, Error> {
+        Ok(match &request.head_pipeline {
+            Some(pipeline) if request.sha.as_deref() == Some(head) && self.tests(pipeline, head).await? => {
+                let has_failed = matches!(&*pipeline.status, "failed" | "canceled" | "canceling" | "skipped");
+                has_failed.then_some("its pipeline did not pass; run that again")
+            }
+            _ => Some("GitLab has started no pipeline for it, and would merge it unchecked; the next pass looks again"),
+        })
+    }
+
+    /// After a push, GitLab shows the earlier head's pipeline until it has made the next.
+    async fn tests(&self, pipeline: &Pipeline, head: &str) -> Result<bool, Error> {
+        if !pipeline.reference.as_ref().is_some_and(|name| name.ends_with("/merge")) || pipeline.sha == head {
+            return Ok(pipeline.sha == head);
+        }
+        // A merged-results pipeline runs on a trial merge.
+        let path = self.api.path(format_args!("/repository/commits/{}", encoded(&pipeline.sha)));
+        let trial: Commit = self.api.ask(Call::get("read a pipeline's commit", path)).await?;
+        Ok(trial.parent_ids.iter().any(|parent| parent == head))
+    }
+
     fn edit(&self, action: &'static str, pull: &Pull, fields: Value) -> Call {
         Call::set(action, Method::PUT, self.path(pull, ""), fields)
     }
@@ -174,8 +231,12 @@ impl Forge for GitLab {
         1_000_000
     }
 
-    fn pulls<'a>(&'a self, base: &'a str) -> Answer<'a, Vec<Pull>> {
+    fn pulls<'a>(&'a self, base: &'a str) -> Answer<'a, Vec<Arc<Pull>>> {
         Box::pin(async move { self.ledger.list::<MergeRequest>(&self.api, base, self.user().await?).await })
+    }
+
+    fn reread<'a>(&'a self, pull: &'a Pull) -> Answer<'a, Option<Pull>> {
+        Box::pin(self.ledger.reread::<MergeRequest>(&self.api, self.path(pull, "")))
     }
 
     fn create_once<'a>(&'a self, new: &'a NewPull) -> Answer<'a, Pull> {
@@ -257,7 +318,7 @@ impl Forge for GitLab {
             if request.merge_when_pipeline_succeeds == Some(true) {
                 return Ok(AutoMerge::Armed);
             }
-            if let Some(reason) = request.unchecked(head) {
+            if let Some(reason) = self.unchecked(&request, &head.to_string()).await? {
                 return Ok(AutoMerge::Declined(reason.into()));
             }
             // A server before 17.11 ignores `auto_merge`, and with only that would merge at once.

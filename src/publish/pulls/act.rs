@@ -1,6 +1,6 @@
 //! Carries out each pull request's fate, through git and the forge.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,12 +9,12 @@ use super::cycle::{Proposal, indices};
 use super::draft::{Brief, Draft, Work};
 use super::group;
 use super::ledger::{Known, Ledger};
-use super::marker::Body;
+use super::marker::{Body, fingerprint};
 use super::steps::{Aim, Step, steps};
 use super::text;
 use crate::config::pulls::PullRequest;
 use crate::config::repository::Repository;
-use crate::forge::{self, AutoMerge, Forge, NewPull, Pull, State};
+use crate::forge::{self, AutoMerge, Forge, NewPull, Pull};
 use crate::git::{self, Pushed, Remote, Tip};
 use crate::plan::Knowledge;
 use crate::policy::Outcome;
@@ -22,8 +22,10 @@ use crate::report::pull;
 
 const LOOKS_AFTER_DELETION: usize = 30;
 
-/// A forge declines auto-merge until it has looked at a new head.
-const WAITS_AFTER_PUSH: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(3)];
+/// How often auto-merge is asked for again, each time after a wait one second longer. A forge declines it until the
+/// checks of a new head have started.
+const RETRIES_AFTER_PUSH: u64 = 3;
+const RETRIES_WHEN_PUT_OFF: u64 = 6;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -49,6 +51,10 @@ pub struct Done {
     pub overruled: Vec<(usize, Outcome, String)>,
 }
 
+/// For each branch that held its edits, a fingerprint of all that the comparison rested on. While that stays the same,
+/// no file has to be read and scanned again.
+pub type Compared = HashMap<String, String>;
+
 pub struct Actor<'a> {
     pub forge: &'a dyn Forge,
     pub remote: &'a Remote,
@@ -57,21 +63,14 @@ pub struct Actor<'a> {
     pub owner: &'a str,
     pub ledger: &'a Ledger,
     pub branches: &'a Branches,
+    pub compared: &'a mut Compared,
     pub knowledge: &'a mut Knowledge,
     pub dry_run: bool,
 }
 
 impl Actor<'_> {
     pub async fn propose(&mut self, mut proposal: Proposal<'_>, done: &mut Done) -> Result<(), Error> {
-        let branch = self.branches.get(&proposal.branch);
-        let brief = Brief {
-            base: self.base.commit,
-            updates: proposal.entries().into_iter().cloned().collect(),
-            branch: branch.cloned(),
-            is_open: proposal.open.is_some(),
-            drops_an_edit: proposal.drops_an_edit(),
-        };
-        let (work, failures) = self.remote.with_store(move |store| brief.work(store)).await?;
+        let (work, failures) = self.compare(&proposal).await?;
         let failed = failures.into_iter().map(|(at, cause)| (proposal.edits[at].index, Outcome::Failed, cause));
         done.overruled.extend(failed);
         let failed: BTreeSet<usize> = done.overruled.iter().map(|(index, ..)| *index).collect();
@@ -97,6 +96,25 @@ impl Actor<'_> {
             return Ok(());
         }
         self.bring_up_to_date(&proposal, head, draft, done).await
+    }
+
+    /// As [`Brief::work`].
+    async fn compare(&mut self, proposal: &Proposal<'_>) -> Result<(Work, Vec<(usize, String)>), Error> {
+        let (base, branch) = (self.base.commit, self.branches.get(&proposal.branch));
+        let (is_open, drops_an_edit) = (proposal.open.is_some(), proposal.drops_an_edit());
+        let (head, edits) = (branch.map(|branch| branch.head), text::content(proposal, None).shown);
+        let grounds = fingerprint(&(base, head, edits, is_open, drops_an_edit), 32);
+        if let Some(head) = head.filter(|_| self.compared.get(&proposal.branch) == Some(&grounds)) {
+            return Ok((Work::None(head), Vec::new()));
+        }
+        tracing::debug!("comparing {} with its edits", proposal.branch);
+        let updates = proposal.entries().into_iter().cloned().collect();
+        let brief = Brief { base, updates, branch: branch.cloned(), is_open, drops_an_edit };
+        let (work, failures) = self.remote.with_store(move |store| brief.work(store)).await?;
+        if matches!(work, Work::None(_)) && failures.is_empty() {
+            self.compared.insert(proposal.branch.clone(), grounds);
+        }
+        Ok((work, failures))
     }
 
     /// Changes nothing but the notice, and keeps it from merging by itself.
@@ -146,8 +164,7 @@ impl Actor<'_> {
         self.delete(&pull.branch).await?;
         for _ in 0..LOOKS_AFTER_DELETION {
             tokio::time::sleep(Duration::from_millis(500)).await;
-            let pulls = self.forge.pulls(&self.base.branch).await?;
-            if !pulls.iter().any(|listed| listed.number == pull.number && listed.state == State::Open) {
+            if self.forge.reread(pull).await?.is_none() {
                 break;
             }
         }
@@ -241,8 +258,7 @@ impl Actor<'_> {
 
     /// A pull request that was closed since it was listed must not come to record, and so refuse, a newer digest.
     async fn afresh(&self, open: &Known) -> Result<(Pull, Body), Error> {
-        let pulls = self.forge.pulls(&self.base.branch).await?;
-        let pull = pulls.into_iter().find(|pull| pull.number == open.pull.number && pull.state == State::Open);
+        let pull = self.forge.reread(&open.pull).await?;
         let read = pull.map(|pull| (Body::parse(&pull.body), pull)).filter(|(body, _)| body.record == open.body.record);
         read.map(|(body, pull)| (pull, body))
             .ok_or_else(|| Error::Overtaken(format!("pull request #{}", open.pull.number)))
@@ -301,15 +317,20 @@ impl Actor<'_> {
     /// Gives the head, if the forge agreed.
     async fn arm(&self, pull: &Pull, head: Option<git::Id>, just_pushed: bool) -> Result<Option<git::Id>, Error> {
         let Some(head) = head else { return Ok(None) };
-        let mut waits = WAITS_AFTER_PUSH.into_iter().filter(|_| just_pushed);
-        while let AutoMerge::Declined(why) = self.forge.arm_auto_merge(pull, head).await? {
-            let Some(wait) = waits.next() else {
+        let mut retries = 0;
+        loop {
+            let (why, most) = match self.forge.arm_auto_merge(pull, head).await? {
+                AutoMerge::Armed => return Ok(Some(head)),
+                AutoMerge::PutOff(why) => (why, RETRIES_WHEN_PUT_OFF),
+                AutoMerge::Declined(why) => (why, if just_pushed { RETRIES_AFTER_PUSH } else { 0 }),
+            };
+            if retries >= most {
                 tracing::warn!("{} will not merge by itself: {why}", pull.url);
                 return Ok(None);
-            };
-            tokio::time::sleep(wait).await;
+            }
+            retries += 1;
+            tokio::time::sleep(Duration::from_secs(retries)).await;
         }
-        Ok(Some(head))
     }
 
     async fn disarm(&self, pull: &Pull, body: &mut Body) -> Result<(), Error> {

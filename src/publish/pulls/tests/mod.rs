@@ -6,7 +6,7 @@ mod steps;
 
 use super::cycle::{Fate, Scene};
 use super::*;
-use crate::forge::State;
+use crate::forge::{Pull, State};
 use crate::image::{Digest, Pin};
 use crate::policy::{Decision, Standing};
 use crate::report::pull::Image;
@@ -62,8 +62,9 @@ struct Bench {
 impl Bench {
     /// One pass, and a line for each fate and each refused site.
     fn pass(&mut self, mut plan: Plan) -> Vec<String> {
-        let places = Places::of(&plan);
-        let ledger = Ledger::new(&self.pulls, OWNER, &plan, &places);
+        let sites = plan.entries.iter().map(|entry| (Arc::clone(&entry.site), Arc::clone(&entry.settings)));
+        let places = Places::of(&Vec::from_iter(sites));
+        let ledger = Ledger::new(&self.pulls, OWNER, &places);
         for (index, reason) in super::cycle::refusals(&plan, &places, &ledger) {
             plan.overrule([index], crate::policy::Outcome::Held, &reason);
         }
@@ -126,11 +127,9 @@ fn pull(number: u64, branch: &str) -> Pull {
         url: format!("https://forge.example/{number}"),
         base: "main".into(),
         branch: branch.into(),
-        head: None,
         state: State::Open,
         title: String::new(),
         body: String::new(),
-        labels: Vec::new(),
         draft: false,
         auto_merge: None,
         merge_commit: None,
