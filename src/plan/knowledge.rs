@@ -72,7 +72,6 @@ impl Knowledge {
             }
         }
         self.drop_stale();
-        self.oracle.prune();
     }
 
     /// Forgets what was learnt about these images before `time`, and says whether there was any such thing.

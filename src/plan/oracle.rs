@@ -56,6 +56,12 @@ impl Oracle {
         let shared = inquiries.get(question).and_then(Weak::upgrade).filter(|inquiry| inquiry.begun >= floor);
         shared.unwrap_or_else(|| {
             let inquiry = Arc::new(Inquiry { begun: Instant::now(), answer: OnceCell::new() });
+            // Those that nobody holds any more go before the map grows, which costs little for each question.
+            if inquiries.len() == inquiries.capacity() {
+                inquiries.retain(|_, inquiry| inquiry.strong_count() > 0);
+                let live = inquiries.len();
+                inquiries.reserve(live);
+            }
             inquiries.insert(question.clone(), Arc::downgrade(&inquiry));
             self.progress.inc_length(1);
             inquiry
@@ -69,11 +75,6 @@ impl Oracle {
             answer
         };
         inquiry.answer.get_or_init(ask).await.clone()
-    }
-
-    /// Drops the inquiries that no repository holds any more.
-    pub(super) fn prune(&self) {
-        self.inquiries().retain(|_, inquiry| inquiry.strong_count() > 0);
     }
 
     /// Thousands of these wait at once, most of them for a digest, so the rarer and larger futures are boxed.
@@ -140,5 +141,15 @@ mod tests {
         let oracle = Oracle::new(&Config::default(), Mode::Pin, ProgressBar::hidden());
         let size = size(oracle.ask(&Question::Tags("a.example/x".parse().unwrap())));
         assert!(size < 2048, "{size}");
+    }
+
+    #[test]
+    fn an_inquiry_is_shared_while_it_is_held_and_does_not_pile_up_after() {
+        let (oracle, floor) = (Oracle::new(&Config::default(), Mode::Pin, ProgressBar::hidden()), Instant::now());
+        let ask = |number: usize| oracle.inquiry(&Question::Tags(format!("app-{number}").parse().unwrap()), floor);
+        let held = ask(0);
+        (1..1000).for_each(|number| drop(ask(number)));
+        assert!(Arc::ptr_eq(&held, &ask(0)));
+        assert!(oracle.inquiries().len() < 10);
     }
 }
