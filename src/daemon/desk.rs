@@ -113,8 +113,8 @@ impl Desk {
         if report.tip.is_some() {
             record.read = Some(now);
         } else {
-            let Report { plan, tip, pull_requests, diff, .. } = Report::clone(&record.report);
-            report = Report { plan, tip, pull_requests, diff, ..report };
+            let Report { plan, pull_requests, diff, .. } = Report::clone(&record.report);
+            report = Report { plan, tip: record.report.head(), pull_requests, diff, ..report };
         }
         record.commits += report.commits.len() as u64;
         for commit in &report.commits {
@@ -123,5 +123,23 @@ impl Desk {
         }
         record.report = Arc::new(report);
         Arc::clone(&record.report)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::git::{Id, Tip};
+
+    #[test]
+    fn a_failed_fetch_leaves_the_branch_shown_at_our_last_push() {
+        let [fetched, pushed]: [Id; 2] = ["1", "2"].map(|digit| digit.repeat(40).parse().unwrap());
+        let tip = Some(Tip { branch: "main".into(), commit: fetched, refs: Arc::default() });
+        let pushing = Report { tip, commits: vec![Commit { id: pushed, subject: "Pin".into() }], ..Report::default() };
+        let (desk, failing) = (Desk::default(), Report { failure: Some("no answer".into()), ..Report::default() });
+        for report in [pushing, failing] {
+            let tracked = Tracked::new(&report, Default::default(), &[]);
+            assert_eq!(desk.end(report, tracked, None).head().unwrap().commit, pushed);
+        }
     }
 }

@@ -130,7 +130,7 @@ impl Worker {
             lost => return Ok(lost),
         };
         // The push has happened, so what goes wrong from here on must not hide it.
-        let base = Tip { commit: report.commits.last().map_or(tip.commit, |commit| commit.id), ..tip };
+        let base = report.head().unwrap_or(tip);
         match self.propose(&base, &survey, &memory, &mut report).await {
             Err(error) if error.is_damaged_cache() && report.commits.is_empty() => return Err(error),
             Err(error) => report.setbacks.push(format!("cannot bring the pull requests up to date: {error}")),

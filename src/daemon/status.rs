@@ -99,7 +99,7 @@ impl Snapshot {
 impl<'a> Repository<'a> {
     fn new(name: &'a str, record: &'a Record) -> Self {
         let (report, tip) = (&record.report, record.report.tip.as_ref());
-        let head = report.commits.last().map(|commit| commit.id).or(tip.map(|tip| tip.commit));
+        let head = report.head().map(|head| head.commit);
         let commits = record.recent_commits.iter();
         Self {
             name,

@@ -41,7 +41,7 @@ impl Tracked {
             images.entry(key(image.host(), image.path())).or_default().push(image);
         }
         let tip = report.tip.as_ref();
-        let head = report.commits.last().map(|commit| commit.id).or(tip.map(|tip| tip.commit));
+        let head = report.head().map(|head| head.commit);
         Self {
             repository: report.repository.clone().unwrap_or_default(),
             branch: tip.map(|tip| tip.branch.clone()),

@@ -42,6 +42,12 @@ pub struct Report {
 }
 
 impl Report {
+    /// Where the branch stood when the pass had pushed.
+    pub fn head(&self) -> Option<Tip> {
+        let tip = self.tip.clone()?;
+        Some(Tip { commit: self.commits.last().map_or(tip.commit, |commit| commit.id), ..tip })
+    }
+
     /// The problems that belong to no file.
     pub fn troubles(&self) -> impl Iterator<Item = &str> {
         self.failure.iter().chain(&self.setbacks).map(String::as_str)
