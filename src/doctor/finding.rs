@@ -17,7 +17,7 @@ pub enum Status {
 
 #[derive(Debug, Serialize)]
 pub struct Finding {
-    /// `repository`, `forge`, `signing`, `registry` or `policy`.
+    /// `repository`, `forge`, `signing`, `registry`, `policy` or `secret`.
     pub kind: &'static str,
     pub name: String,
     pub status: Status,

@@ -4,6 +4,7 @@ mod finding;
 mod policies;
 mod registries;
 mod repository;
+mod secrets;
 
 use std::sync::Arc;
 
@@ -22,5 +23,6 @@ pub async fn examine(config: &Arc<Config>, registries: &Registries) -> Findings 
     let mut findings: Vec<_> = visits.iter_mut().flat_map(|visit| std::mem::take(&mut visit.findings)).collect();
     findings.extend(registries::examine(config, registries, &visits).await);
     findings.extend(policies::examine(config, &visits));
+    findings.extend(secrets::examine(config));
     Findings(findings)
 }

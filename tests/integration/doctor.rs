@@ -51,6 +51,18 @@ fn a_repository_that_can_only_be_read_fails_and_the_rest_is_still_tried() {
 }
 
 #[test]
+fn a_secret_of_the_daemon_that_cannot_be_read_is_a_warning() {
+    let mut fleet = fleet();
+    fleet.settings["webhooks"] = json!({"listen": "127.0.0.1:1", "secret": {"env": "HOOK"}});
+    fleet.settings["notify"] = json!([{"kind": "slack", "url": {"env": "CHAT"}}]);
+    let ran = doctor(&fleet).exits(0).says("webhooks.secret").says("notify[0].url");
+    assert_eq!(lines(&ran), ["ok repository", "ok registry", "warning secret", "warning secret"]);
+    fleet.world.set("HOOK", "s3cret");
+    fleet.world.set("CHAT", "http://127.0.0.1:1/s3cret");
+    assert_eq!(lines(&doctor(&fleet).exits(0)), ["ok repository", "ok registry"]);
+}
+
+#[test]
 fn a_wrong_registry_password_fails_with_its_source() {
     let mut fleet = fleet();
     fleet.registry = fleet.registry.with_auth(Auth::Basic, Some("bot:right"));

@@ -1,0 +1,18 @@
+//! The secrets that only the daemon reads.
+
+use super::finding::Finding;
+use crate::config::Config;
+
+/// One that cannot be read is a warning, since `doctor` is often run where the daemon's secrets are not mounted.
+pub fn examine(config: &Config) -> Vec<Finding> {
+    let mut faults = Vec::new();
+    if let Some(webhooks) = &config.webhooks {
+        faults.push(("webhooks.secret".to_owned(), webhooks.secret.read().err().map(|error| error.to_string())));
+    }
+    for (index, receiver) in config.notify.iter().enumerate() {
+        let secret = receiver.secret.as_ref().and_then(|secret| secret.read().err());
+        faults.push((format!("notify[{index}].url"), receiver.url.read().err()));
+        faults.push((format!("notify[{index}].secret"), secret.map(|error| error.to_string())));
+    }
+    faults.into_iter().filter_map(|(key, fault)| Some(Finding::warning("secret", &key, fault?))).collect()
+}
