@@ -9,7 +9,7 @@ use crate::image::{Name, Tag};
 use crate::policy::{Fact, Facts, Need};
 
 /// The tags that a rule may choose, best first, and bytewise among equals.
-pub(super) type Ranking = Arc<[(Key, Tag)]>;
+pub(super) type Ranking = Arc<Vec<(Key, Tag)>>;
 
 /// Every tag of one image. Thousands of sites may ask about it, so each rule ranks it once.
 #[derive(Debug)]
@@ -52,8 +52,10 @@ impl Listing {
         } else {
             ranked.extend(self.tags.iter().filter_map(|tag| Some((Key::of_candidate(rule, tag).ok()?, tag.clone()))));
         }
-        ranked.sort_by(|(one, _), (another, _)| another.cmp(one));
-        let ranking = Ranking::from(ranked);
+        // There may be a million, so they are sorted in place, and not copied after.
+        ranked.sort_unstable_by(|one, another| another.0.cmp(&one.0).then_with(|| one.1.cmp(&another.1)));
+        ranked.shrink_to_fit();
+        let ranking = Arc::new(ranked);
         self.rankings().insert(id, Arc::clone(&ranking));
         Ok(Fact::Known(ranking))
     }
