@@ -30,7 +30,8 @@ fn measure(daemon: &Daemon, state_dir: &Path) -> [u64; 4] {
         value.trim().trim_end_matches(" kB").parse().unwrap()
     };
     let descriptors = std::fs::read_dir(daemon.proc().join("fd")).unwrap().count() as u64;
-    [field("VmRSS:"), descriptors, field("Threads:"), kib_in(&state_dir.join("git"))]
+    // The program's own pages are left out: the kernel maps and drops them as it pleases.
+    [field("RssAnon:"), descriptors, field("Threads:"), kib_in(&state_dir.join("git"))]
 }
 
 fn kib_in(folder: &Path) -> u64 {
@@ -55,6 +56,8 @@ fn memory_descriptors_threads_and_caches_stay_flat() {
     let mut released = vec![scene.registry.push("acme/busy", "1", "first")];
     let manifest = deployment(&format!("{BUSY}@{}", released[0]));
     let remotes = at_once(0..REPOSITORIES, |_| Remote::new(&scene.world, &[("web.yaml", &manifest)]));
+    // A daemon indexes the last 1,000 commits. With fewer, that index would still be filling when the soak ends.
+    at_once(remotes.iter(), |remote| remote.bury(1000));
     let mut branches: Vec<_> = remotes.iter().map(|remote| Branch::new(&remote.bare, remote)).collect();
     branches.iter_mut().for_each(|branch| branch.image = BUSY);
     let entries = remotes.iter().enumerate().map(|(n, remote)| json!({"name": format!("r{n}"), "url": remote.bare}));
