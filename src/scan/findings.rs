@@ -154,8 +154,7 @@ impl Findings {
         match scalar.inner_documents() {
             Some(documents) => documents.iter().for_each(|document| read(document.root(), self)),
             None if text.contains("image") || text.contains("Image") => {
-                let first_line = text.lines().next().unwrap_or_default();
-                self.add(Finding::guess(format, scalar.offset(), value::skipped(first_line, REASON)));
+                self.add(Finding::guess(format, scalar.offset(), value::skipped(value::first_line(scalar), REASON)));
             }
             None => {}
         }

@@ -2,7 +2,7 @@
 
 use super::findings::{Finding, Findings};
 use super::source::Source;
-use super::{Subject, formats, value, yaml};
+use super::{Subject, formats, text, value, yaml};
 
 const OPENERS: [&str; 5] = ["{{", "{%", "<%", "%{", "${"];
 
@@ -11,7 +11,7 @@ const OPENERS: [&str; 5] = ["{{", "{%", "<%", "%{", "${"];
 pub fn explains(source: &Source, error: &yaml::Error) -> bool {
     let in_chart = source.path.split('/').any(|folder| folder == "templates");
     error.is_syntax()
-        && source.text.lines().zip(1..).any(|(line, number): (_, u32)| {
+        && text::lines(source.text).zip(1..).any(|((_, line), number): (_, u32)| {
             let line = line.trim_start();
             // The parser may notice a fault only on the line after it.
             let at_fault = number == error.line || number + 1 == error.line;
@@ -25,14 +25,12 @@ pub fn explains(source: &Source, error: &yaml::Error) -> bool {
 /// Reports each line that gives `image` a value.
 pub fn skip_images(source: &Source, findings: &mut Findings) {
     const REASON: &str = "this file is a template, not YAML; pin its values or its output, or add `# tagpin: track`";
-    let mut at = 0;
-    for line in source.text.split_inclusive('\n') {
+    for (start, line) in text::lines(source.text) {
         if let Some(text) = image_in(line) {
             let subject =
                 Subject::Skipped { text: value::shown(text), image: text.parse().ok(), reason: REASON.into() };
-            findings.add(Finding::guess(formats::of_path(source.path), at, subject));
+            findings.add(Finding::guess(formats::of_path(source.path), start, subject));
         }
-        at += line.len();
     }
 }
 

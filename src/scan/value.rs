@@ -104,7 +104,12 @@ pub fn tagged_reference(format: Format, node: Node) -> Option<Finding> {
 
 /// The finding for a value that another program supplies.
 pub fn computed(format: Format, node: Node) -> Finding {
-    Finding::new(format, node.offset(), skipped(clipped(node.source()).lines().next().unwrap_or_default(), TEMPLATED))
+    Finding::new(format, node.offset(), skipped(first_line(node), TEMPLATED))
+}
+
+/// What a report quotes of a value. Its later lines may hold other sites, whose edits must not change this one.
+pub fn first_line(node: Node<'_>) -> &str {
+    clipped(node.source()).split(['\n', '\r']).next().unwrap_or_default()
 }
 
 /// Whether this is the name of a picture file, which is the other thing that people call an image.

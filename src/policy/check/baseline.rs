@@ -62,7 +62,7 @@ fn identity(image: &Reference) -> (Name, Tag, Option<Digest>) {
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    let uncommented = text.lines().filter_map(|line| line.split('#').next());
+    let uncommented = text.split(['\n', '\r']).filter_map(|line| line.split('#').next());
     let words = uncommented.flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"',[]{}".contains(c)));
     words.map(|word| word.trim_matches(':')).filter(|word| !word.is_empty())
 }

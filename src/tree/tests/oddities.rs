@@ -71,3 +71,11 @@ fn a_tag_that_is_a_hash_is_no_digest_field() {
     let base = format!(">>> values.yaml\nimage: {{repository: a, tag: {hash}«→@sha256:<a:{hash}>»}}\n");
     assert_pins(&format!("{base}>>> values-prod.yaml\nimage: {{tag: v1«→@sha256:<a:v1>»}}\n"), &[]);
 }
+
+#[test]
+fn a_skipped_line_does_not_block_an_edit_below_it_however_lines_end_or_fold() {
+    assert_pins(">>> a.yaml\nimage:\r5«→@sha256:<a:5>» #tagpin:image=a\n{{", &[]);
+    assert_pins(">>> a.yaml\nimage: a:1\rb: b:1«→@sha256:<b:1>» # tagpin: track\r{{", &["a.yaml:1 skipped: this file"]);
+    let folded = "kind: HelmChart\nspec:\n  valuesContent: >\n    [\n    image: a:1«→@sha256:<a:1>» # tagpin: track\n";
+    assert_pins(&format!(">>> a.yaml\n{folded}"), &["the YAML in this string"]);
+}
