@@ -1,25 +1,36 @@
 //! Files that become YAML only once Helm, Jinja, Terraform or the like has rendered them.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::findings::{Finding, Findings};
 use super::source::Source;
 use super::{Subject, formats, text, value, yaml};
 
-const OPENERS: [&str; 5] = ["{{", "{%", "<%", "%{", "${"];
+/// No placeholder holds the start of another of its kind, so one that is never closed costs no search to the end.
+const PLACEHOLDER: &str = r"\$?\{\{[^{]*?\}\}|\{%[^{]*?%\}|<%[^<]*?%>|%\{[^%]*?\}|\$\{[^$]*?\}";
 
 /// Whether the file fails to parse because it is a template. Braces in a string or a comment, as in an alerting rule,
-/// do not excuse a mistake elsewhere.
+/// and variables that YAML takes as they are, do not excuse a mistake.
 pub fn explains(source: &Source, error: &yaml::Error) -> bool {
+    error.is_syntax() && (has_actions(source) || parses_once_filled(source.text))
+}
+
+/// Whether something stands where only a template engine would put it.
+fn has_actions(source: &Source) -> bool {
     let in_chart = source.path.split('/').any(|folder| folder == "templates");
-    error.is_syntax()
-        && text::lines(source.text).zip(1..).any(|((_, line), number): (_, u32)| {
-            let line = line.trim_start();
-            // The parser may notice a fault only on the line after it.
-            let at_fault = number == error.line || number + 1 == error.line;
-            let opens = |opener: &&str| line.starts_with(opener) || (at_fault && line.contains(opener));
-            let has_bare_action = line.contains(": {{") || line.starts_with("- {{");
-            (in_chart && line.contains("{{"))
-                || (!line.starts_with('#') && (has_bare_action || OPENERS.iter().any(opens)))
-        })
+    text::lines(source.text).map(|(_, line)| line.trim_start()).any(|line| {
+        let opens = ["{{", "- {{", "{%", "<%", "%{"].iter().any(|opener| line.starts_with(opener));
+        opens || (in_chart && line.contains("{{")) || (!line.starts_with('#') && line.contains(": {{"))
+    })
+}
+
+/// A placeholder stands for a word or, if it is a statement or a block of lines, for nothing.
+fn parses_once_filled(text: &str) -> bool {
+    static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(PLACEHOLDER).ok());
+    let Some(pattern) = PATTERN.as_ref().filter(|pattern| pattern.is_match(text)) else { return false };
+    ["x", ""].into_iter().any(|filler| yaml::parse(&pattern.replace_all(text, filler)).is_ok())
 }
 
 /// Reports each line that gives `image` a value.

@@ -187,6 +187,9 @@ fn templates_are_skipped_line_by_line() {
         ("a.yaml", "{% for a in b %}\ncontainers:\n  - {\"image\": a}\n{% endfor %}\n"),
         ("a.yaml", "a: 1\ncontainers:\n  - image: {{ .Name }}:{{ .Tag }}\n    imagePullPolicy: Always\n"),
         ("a.yaml", "a: 1\nb: 2\ncontainers: [{image: ${IMAGE}}]\n"),
+        ("a.yaml", "a: 1\ncontainers:\n  - image: a:1\n${more}\n\nb: 2\n"),
+        ("a.yaml", "a: [\"b\"{% if c %}, \"d\"{% endif %}]\ncontainers:\n  - image: a:1\n"),
+        ("a.yaml", "a: ${jsonencode({\n  b: 1})}\nimage: a:1\n"),
         ("chart/templates/a.yaml", "a: \"{{ include \"a\" . }}\"\ncontainers:\n  - image: a:1\n"),
     ] {
         assert_finds(path, text, &["3 skipped: this file is a template"]);
@@ -203,6 +206,18 @@ fn a_file_that_does_not_parse_is_a_problem_if_it_might_hide_an_image() {
     assert_finds("a.json", "{\"containers\": [{\"image\": \"a\"}", &["1 problem"]);
     assert_finds("a.yaml", "other: [\n", &[]);
     assert_finds("devcontainer.json", "// a: comment\n{\"image\": \"example.com/devcontainers/base\"}", &[]);
+}
+
+#[test]
+fn a_variable_does_not_excuse_a_mistake_beside_it() {
+    for (text, line) in [
+        ("image: a:1\nb: ${X}: c: d\n", 2),
+        ("image: a:${TAG}\n  b: c\n", 2),
+        ("image: a:1\nsummary: '{{ $value }}' high\n", 2),
+        ("image: a:1\nscript: |\n  ${SHELL} -c true\nb: c: d\n", 4),
+    ] {
+        assert_finds("a.yaml", text, &[&format!("{line} problem: does not parse")]);
+    }
 }
 
 #[test]
