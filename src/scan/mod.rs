@@ -4,6 +4,7 @@
 //! `findings` turns what they report into sites, `markers` adds what people have written beside them, and `link`
 //! settles what spans files.
 
+mod blanks;
 mod clue;
 mod findings;
 mod formats;
@@ -84,7 +85,7 @@ pub fn scan(path: &str, bytes: &[u8]) -> FileScan {
     match source.failure() {
         Some(error) if template::explains(&source, error) => template::skip_images(&source, &mut findings),
         Some(error) => problems.push(Problem { path: path.into(), line: Some(error.line), message: error.to_string() }),
-        None => {}
+        None => blanks::report(&source, &mut findings),
     }
     if (source.mentions("image.toolkit.fluxcd.io") || source.mentions("kind: ImagePolicy")) && source::is_yaml(path) {
         let objects = crate::flux::Objects::read(path, source.documents());

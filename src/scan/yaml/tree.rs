@@ -106,6 +106,12 @@ impl Document<'_> {
         children.filter(|(_, _, child)| child.text().is_some() && !child.is_alias())
     }
 
+    /// Each key, value and item that is written with no quotes or block header.
+    pub fn plain_scalars(&self) -> impl Iterator<Item = Node<'_>> {
+        let nodes = (0..self.nodes.len()).map(|place| Node { document: self, place });
+        nodes.filter(|node| !node.is_alias() && node.style() == Some(Style::Plain))
+    }
+
     fn stored(&self, id: usize) -> &Stored<'_> {
         self.nodes.get(id).unwrap_or(&NOTHING)
     }

@@ -44,6 +44,22 @@ fn a_blank_that_yaml_does_not_know_is_a_part_of_the_value() {
 }
 
 #[test]
+fn a_blank_that_yaml_does_not_know_is_reported_beside_a_key() {
+    for (path, text) in [
+        ("a.yaml", "containers:\n- image:§a:1"),
+        ("a.yaml", "containers:\n- image§: a:1"),
+        ("a.yaml", "containers:\n§ image: a:1"),
+        ("a.yaml", "a: 1\ninitContainers§: [{image: a:1}]"),
+        ("values.yaml", "a:\n  initImage:§a:1"),
+    ] {
+        for (blank, code) in [("\u{a0}", "U+00A0"), ("\u{200b}", "U+200B")] {
+            assert_pins(&format!(">>> {path}\n{}\n", text.replace('§', blank)), &[&format!(":2 skipped: {code}")]);
+        }
+    }
+    assert_pins(">>> a.yaml\ntitle: une\u{a0}image\nnote: |\n  image\u{a0}: une photo\n", &[]);
+}
+
+#[test]
 fn a_value_that_is_typed_as_no_string_is_left_alone() {
     for tag in ["!!int 1", "!!float 1.10", "!!bool true"] {
         assert_pins(&format!(">>> values.yaml\nimage:\n  repository: a\n  tag: {tag}\n"), &["skipped"]);
