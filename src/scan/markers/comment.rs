@@ -95,6 +95,11 @@ fn comment_start(line: &str) -> Option<usize> {
 }
 
 impl Comment<'_> {
+    /// Whether overlooking it could write what a person did not want.
+    pub fn restrains(&self) -> bool {
+        self.marker.ignore || self.marker.pause || !self.marker.policies.is_empty() || self.mistake.is_some()
+    }
+
     /// Returns whether `text` is a marker. Within other prose, only one that is spelt right is.
     fn take_directives(&mut self, text: &str, is_own_comment: bool) -> bool {
         let end = CLOSERS.iter().filter_map(|closer| text.find(closer)).min().unwrap_or(text.len());

@@ -36,11 +36,6 @@ impl Marker {
     pub fn names(&self, policy: &str) -> bool {
         self.policies.iter().chain(&self.flux).any(|name| name == policy)
     }
-
-    /// Whether overlooking it could write what a person did not want.
-    fn restrains(&self) -> bool {
-        self.ignore || self.pause || !self.policies.is_empty()
-    }
 }
 
 pub fn wants(path: &str) -> bool {
@@ -116,7 +111,7 @@ fn placed<'a>(
     let Some((start, code)) = next else { return Err(stray.into()) };
     let moved = Comment { start, code, ..comment };
     let mut below = places.on_line(&moved).into_iter().filter_map(|index| findings.get(index));
-    let keeps_off = moved.marker.restrains() || moved.mistake.is_some();
+    let keeps_off = moved.restrains();
     // Flux reads the comment above a value that has no key on its line.
     let is_fluxs = moved.marker.flux.is_some() && !code.contains(": ") && !code.ends_with(':');
     if is_fluxs || below.any(|finding| keeps_off || finding.format == Format::Dockerfile) {
@@ -153,12 +148,10 @@ impl Marking<'_, '_> {
             indices = vec![index];
         }
         for index in indices {
-            self.attach(index, &comment.marker);
+            self.attach(index, comment);
             let Some(finding) = self.all.get_mut(index) else { continue };
             let is_whole = matches!(finding.place, Place::Whole(_));
-            if let Some(mistake) = &comment.mistake {
-                finding.skip(mistake);
-            } else if is_whole && (comment.marker.image.is_some() || comment.part == Part::Tag) {
+            if is_whole && (comment.marker.image.is_some() || comment.part == Part::Tag) {
                 finding.skip("its marker is for a bare tag, but this is a whole reference; mark it as one");
             } else if is_whole && span_of(comment).contains(&finding.offset) {
                 finding.vouch_for_anchor();
@@ -203,22 +196,26 @@ impl Marking<'_, '_> {
         if let Some(finding) = self.all.get_mut(index).filter(|finding| matches!(finding.place, Place::Whole(_))) {
             finding.skip("its Flux marker says that this is a name alone, whose tag stands elsewhere");
         }
-        if comment.marker.restrains() {
-            self.attach(index, &Marker { flux: None, ..comment.marker.clone() });
+        if comment.restrains() {
+            self.attach(index, comment);
         }
     }
 
-    fn attach(&mut self, index: usize, new: &Marker) {
+    fn attach(&mut self, index: usize, comment: &Comment) {
         let Some(finding) = self.all.get_mut(index) else { return };
-        let marker = finding.marker.get_or_insert_default();
+        let (marker, new) = (finding.marker.get_or_insert_default(), &comment.marker);
+        let flux = new.flux.as_ref().filter(|_| comment.part != Part::Name);
         marker.ignore |= new.ignore;
         marker.pause |= new.pause;
         marker.policies.extend_from_slice(&new.policies);
-        let settle = |ours: &mut Option<String>, theirs: &Option<String>| {
-            theirs.as_ref().is_none_or(|theirs| ours.get_or_insert_with(|| theirs.clone()) == theirs)
+        let settle = |ours: &mut Option<String>, theirs: Option<&String>| {
+            theirs.is_none_or(|theirs| ours.get_or_insert_with(|| theirs.clone()) == theirs)
         };
-        if !(settle(&mut marker.flux, &new.flux) && settle(&mut marker.image, &new.image)) {
+        if !(settle(&mut marker.flux, flux) && settle(&mut marker.image, new.image.as_ref())) {
             finding.skip("its markers name different policies or images; make them agree");
+        }
+        if let Some(mistake) = &comment.mistake {
+            finding.skip(mistake);
         }
     }
 
@@ -240,7 +237,7 @@ impl Marking<'_, '_> {
     }
 
     fn bind(&mut self, comment: &Comment, index: usize) {
-        self.attach(index, &comment.marker);
+        self.attach(index, comment);
         self.all.get_mut(index).into_iter().for_each(|finding| self.fields.bind_digest(comment, finding));
     }
 }

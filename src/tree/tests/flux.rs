@@ -117,6 +117,17 @@ containers:
 }
 
 #[test]
+fn a_misspelt_marker_beside_a_name_or_a_digest_keeps_the_site_from_being_written() {
+    for (name, digest) in [(" # tagpin: ignroe", ""), ("", " # tagpin: ignroe")] {
+        let tree = marked(&format!(
+            ">>> values.yaml\nimage:\n  repository: ghcr.io/acme/web #! web:name{name}\n  tag: v1 #! web:tag\n  \
+             digest: '' #! web:digest{digest}\n"
+        ));
+        assert_edits(&tree, None, &["`ignroe` is not understood"]);
+    }
+}
+
+#[test]
 fn a_policy_of_ours_can_stand_in_for_fluxs() {
     let tree = marked(
         r#"
