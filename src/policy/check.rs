@@ -17,8 +17,15 @@ pub enum Rule {
     Gate,
     Unchecked,
     UnreadableFile,
-    /// The only one that is a warning.
     MovedTag,
+    /// A person has marked the site, and so expects something of it, but it is skipped.
+    IdleMarker,
+}
+
+impl Rule {
+    pub fn is_warning(self) -> bool {
+        matches!(self, Self::MovedTag | Self::IdleMarker)
+    }
 }
 
 /// A site's outcome, and the rule that it breaks, if any.
@@ -44,6 +51,9 @@ pub fn as_written(site: &Site, settings: &Settings) -> Judgement {
         return Judgement::passes(Outcome::Skipped, format!("ignored by policy {policy}"));
     }
     match &site.subject {
+        Subject::Skipped { reason, .. } if site.marker.is_some() => {
+            Judgement::breaks(Rule::IdleMarker, Outcome::Skipped, reason)
+        }
         Subject::Skipped { reason, .. } => Judgement::passes(Outcome::Skipped, reason),
         Subject::Malformed { reason, .. } => Judgement::breaks(Rule::Malformed, Outcome::Failed, reason),
         Subject::Image(image) if image.digest().is_some() => Judgement::passes(Outcome::Pinned, "it has a digest"),
@@ -66,7 +76,8 @@ pub fn judge(
     let written = as_written(site, settings);
     let pinned = pinned_image(site, settings);
     if written.decision.outcome == Outcome::Skipped && pinned.is_none() {
-        return Ok(written);
+        let is_old = baseline.is_some_and(|baseline| baseline.skipped(&site.subject));
+        return Ok(Judgement { broken: written.broken.filter(|_| !is_old), ..written });
     }
     if let Some(baseline) = baseline.filter(|baseline| baseline.holds(&site.subject)) {
         return Ok(Judgement::passes(Outcome::Skipped, format!("already at {}", baseline.revision)));

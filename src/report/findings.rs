@@ -42,7 +42,7 @@ impl Finding {
     }
 
     pub fn is_error(&self) -> bool {
-        self.rule != Rule::MovedTag
+        !self.rule.is_warning()
     }
 
     fn level(&self) -> &'static str {
@@ -60,6 +60,7 @@ fn describe(rule: Rule) -> (&'static str, &'static str) {
         Rule::Unchecked => ("unchecked", "The registry could not be asked"),
         Rule::UnreadableFile => ("unreadable-file", "The file could not be scanned"),
         Rule::MovedTag => ("moved-tag", "The tag no longer points at the pinned digest"),
+        Rule::IdleMarker => ("idle-marker", "The marker is misspelt or marks nothing, or its site is skipped"),
     }
 }
 
@@ -94,8 +95,8 @@ impl fmt::Display for Inventory<'_> {
         let entries = || self.0.iter().flat_map(|report| &report.plan.entries);
         let width = entries().map(|entry| place(entry).chars().count()).max().unwrap_or(0).min(WIDEST_PLACE);
         for entry in entries() {
-            let (outcome, format) = (entry.decision.outcome, serde_json::json!(entry.site.format));
-            let (colour, format) = (style(outcome), format.as_str().unwrap_or_default());
+            let (outcome, format) = (entry.decision.outcome, entry.site.format);
+            let colour = style(outcome);
             write!(
                 f,
                 "{:<width$}  {format:<10}  {colour}{:<8}{colour:#}  {}",

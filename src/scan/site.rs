@@ -125,6 +125,14 @@ impl Subject {
         }
     }
 
+    /// What is written, unless it is a reference that can be pinned.
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Image(_) => None,
+            Self::Skipped { text, .. } | Self::Malformed { text, .. } => Some(text),
+        }
+    }
+
     /// The same text, left alone for `reason` and no other.
     pub(super) fn skipped_instead(self, reason: &str) -> Self {
         match self {

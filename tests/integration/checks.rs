@@ -78,6 +78,24 @@ fn check_judges_paused_sites_and_their_gates_but_not_ignored_ones() {
 }
 
 #[test]
+fn check_warns_of_a_marker_that_does_nothing_unless_it_is_an_old_one() {
+    let world = World::new();
+    let marked = |marker: &str| format!("containers:\n- image: redis:7 {marker}\n");
+    let folder = committed(&world, &[("a.yaml", &marked("")), ("b.yaml", &marked("# tagpin: pasue"))]);
+    let check = |args: &[&str]| world.tagpin_in(&folder, &[&["check", "--offline"], args].concat()).exits(0);
+    check(&["b.yaml"]).says("b.yaml:2: warning: redis:7: its marker `pasue`").says("1 warning");
+    assert_eq!(check(&["b.yaml", "--format", "sarif"]).json()["runs"][0]["results"][0]["ruleId"], "idle-marker");
+    for (marker, summary) in [
+        ("# tagpin: ignroe", "2 skipped; 1 warning\n"),
+        ("# tagpin: policy=nowhere", "2 skipped; 1 warning\n"),
+        ("# tagpin: ignore", "2 skipped\n"),
+    ] {
+        write_files(&folder, &[("a.yaml", &marked(marker))]);
+        check(&["--since", "HEAD"]).says(summary);
+    }
+}
+
+#[test]
 fn since_passes_every_change_that_brings_no_new_image() {
     let world = World::new();
     let (web, none) = (deployment("nginx"), deployment("'<none>@<none>'"));

@@ -11,18 +11,19 @@ pub struct Baseline {
     references: HashSet<(Name, Tag, Option<Digest>)>,
     /// What was written where no reference could be read, and the words of files that could not be scanned.
     words: HashSet<String>,
+    /// What was skipped, and why.
+    skips: HashSet<(String, String)>,
 }
 
 impl Baseline {
     pub fn new<'a>(revision: &str, subjects: impl IntoIterator<Item = &'a Subject>) -> Self {
         let mut baseline = Self { revision: revision.into(), ..Self::default() };
         for subject in subjects {
-            match subject {
-                Subject::Image(image) | Subject::Skipped { image: Some(image), .. } => {
-                    baseline.references.insert(identity(image))
-                }
-                Subject::Skipped { text, .. } | Subject::Malformed { text, .. } => baseline.words.insert(text.clone()),
-            };
+            match subject.image() {
+                Some(image) => baseline.references.extend([identity(image)]),
+                None => baseline.words.extend(subject.text().map(String::from)),
+            }
+            baseline.skips.extend(skip(subject));
         }
         baseline
     }
@@ -33,16 +34,17 @@ impl Baseline {
     }
 
     pub fn holds(&self, subject: &Subject) -> bool {
-        match subject {
-            Subject::Image(image) | Subject::Skipped { image: Some(image), .. } => {
-                let is_known = |word: &str| self.words.contains(word);
-                let written_apart = is_known(image.typed_name())
-                    && image.tag().is_some_and(|tag| is_known(tag.as_str()))
-                    && image.digest().is_none_or(|digest| is_known(digest.as_str()));
-                self.references.contains(&identity(image)) || is_known(&image.to_string()) || written_apart
-            }
-            Subject::Skipped { text, .. } | Subject::Malformed { text, .. } => self.words.contains(text),
-        }
+        let is_known = |word: &str| self.words.contains(word);
+        let Some(image) = subject.image() else { return subject.text().is_some_and(is_known) };
+        let written_apart = is_known(image.typed_name())
+            && image.tag().is_some_and(|tag| is_known(tag.as_str()))
+            && image.digest().is_none_or(|digest| is_known(digest.as_str()));
+        self.references.contains(&identity(image)) || is_known(&image.to_string()) || written_apart
+    }
+
+    /// Whether the same text was skipped for the same reason.
+    pub fn skipped(&self, subject: &Subject) -> bool {
+        skip(subject).is_some_and(|skip| self.skips.contains(&skip))
     }
 
     /// Whether a file that cannot be scanned may name an image that is new: a new word follows `image` or `tag`.
@@ -59,6 +61,11 @@ impl Baseline {
 /// `nginx` and `docker.io/library/nginx:latest` are one reference.
 fn identity(image: &Reference) -> (Name, Tag, Option<Digest>) {
     (image.name().clone(), image.tag_or_latest(), image.digest().cloned())
+}
+
+fn skip(subject: &Subject) -> Option<(String, String)> {
+    let Subject::Skipped { text, reason, .. } = subject else { return None };
+    Some((text.clone(), reason.clone()))
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
