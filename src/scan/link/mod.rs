@@ -70,7 +70,9 @@ struct Named {
 impl Links {
     /// False for a lone `tag` in Helm values that turns out to be no image's.
     pub fn bears_out(&self, site: &Site) -> bool {
-        site.marker.is_some() || !matches!(&site.place, Place::Split(split) if self.charts.is_stray_tag(site, split))
+        let Place::Split(split) = &site.place else { return true };
+        let has_name = split.helm.as_ref().is_some_and(|map| map.possible_name.is_some());
+        site.marker.is_some() || has_name || !self.charts.is_stray_tag(site, split)
     }
 
     /// The image's name before any `resolveAs`, for policies to select by.
@@ -120,7 +122,7 @@ impl Links {
                 Err(format!("{doubt}; settle it with {}", policy(image.name(), "resolveAs: FULL-NAME")))
             }
             _ if split.holds_digest(None) => Ok(None),
-            (Some(map), _) if !self.charts.is_stray_tag(site, split) => {
+            (Some(map), _) if site.marker.is_none() || !self.charts.is_stray_tag(site, split) => {
                 let written = self.name(site, choices).unwrap_or_else(|| image.name().clone());
                 self.charts.home(site, split, map, &written, choices).map(Some)
             }
@@ -141,7 +143,13 @@ impl Links {
         let written = match &split.helm {
             Some(map) => {
                 let naming = self.charts.naming(site, map);
-                Named { name: naming.name(), doubt: naming.doubt() }
+                match (naming.name(), &map.possible_name) {
+                    (None, Some(name)) if site.marker.is_none() => {
+                        let doubt = "this `name` and `tag` may be an image's, or something else's";
+                        Named { name: Some(name.clone()), doubt: Some(doubt.into()) }
+                    }
+                    (name, _) => Named { name, doubt: naming.doubt() },
+                }
             }
             None => split.name.as_deref().map(certain).unwrap_or_default(),
         };

@@ -166,6 +166,42 @@ k: {image: "k:1@sha256:abc"}
 }
 
 #[test]
+fn a_map_that_may_be_no_image_is_skipped_until_a_policy_or_marker_says_so() {
+    assert_pins(
+        "
+>>> .tagpin.yaml
+{version: 1, policies: [{name: e, images: [acme/e], resolveAs: acme/e}]}
+>>> release.yaml
+kind: HelmRelease
+spec:
+  values:
+    a: {name: a, tag: '1.27'}
+    b:
+      name: b
+      tag: v1«→@sha256:<acme/b:v1>» # tagpin: image=acme/b
+>>> values.yaml
+a: {name: acme/a, tag: stable}
+b: {name: b, tag: stable, pullPolicy: Always}
+c: {repository: acme/c, tag: v1, url: r.example}
+d: {image: acme/d, tag: v1«→@sha256:<acme/d:v1>», url: 'https://d.example'}
+e: {name: acme/e, tag: v1, digest: '«→sha256:<acme/e:v1>»'}
+f: {repository: acme/e, tag: v1«→@sha256:<acme/e:v1>», url: r.example}
+g: {repository: acme/g, name: worker, tag: v1«→@sha256:<acme/g:v1>»}
+chart: {name: redis, tag: 1.2.3}
+code: {repository: acme/app, tag: release/1, url: 'https://example.com'}
+>>> values-prod.yaml
+g: {name: worker, tag: v2«→@sha256:<acme/g:v2>»}
+",
+        &[
+            "release.yaml:4 skipped: this `name` and `tag`",
+            "[\"docker.io/acme/a\"], resolveAs",
+            "`name` and",
+            "`url` may",
+        ],
+    );
+}
+
+#[test]
 fn an_override_takes_its_name_and_digest_field_from_the_values_beside_it() {
     assert_pins(
         r#"

@@ -14,6 +14,8 @@ pub struct ImageMap {
     pub is_file: bool,
     /// Nothing but a `tag` key suggests an image, so it is one only if the values beneath say so.
     pub is_tentative: bool,
+    /// The `name` of a tentative map, if it could be an image's.
+    pub possible_name: Option<String>,
     pub naming: Naming,
     /// It has a `tag` key, even an empty one, which overrides the tag beneath.
     pub sets_tag: bool,

@@ -19,7 +19,7 @@ const NAME_PARTS: [&str; 7] = ["defaultRegistry", "hub", "imageRegistry", "names
 /// Charts add these to the tag or the name, so what is written is not what runs.
 const SUFFIXES: [&str; 6] = ["chroot", "distroless", "flavor", "suffix", "tagSuffix", "variant"];
 /// Beside these, `repository` and `tag` are git's or a chart's.
-const NOT_IMAGES: [&str; 7] = ["branch", "chart", "commit", "ref", "revision", "targetRevision", "url"];
+const NOT_IMAGES: [&str; 6] = ["branch", "chart", "commit", "ref", "revision", "targetRevision"];
 /// A map with more keys is not read whole, so nothing is inserted in it.
 const MOST_KEYS: usize = 64;
 
@@ -59,6 +59,11 @@ impl<'d> Keys<'d> {
 
     fn filled(&self, name: &str) -> Option<Entry<'d>> {
         self.scalar(name).filter(|entry| !matches!(&*entry.text(), "" | "false"))
+    }
+
+    /// Whether it has a key that only an image would have.
+    fn tell_of_image(&self) -> bool {
+        self.filled("image").or(self.filled("registry")).or(self.get("pullPolicy")).is_some()
     }
 }
 
@@ -106,10 +111,12 @@ pub(super) fn read(keys: &Keys, route: Route, scope: &Scope, findings: &mut Find
             tag.is_some()
                 && (written.parse::<Name>().is_ok() || value::is_templated(&written))
                 && !is_source(keys, route)
+                && (!has_unclear_url(keys, route) || is_sound(keys, route))
         }
     };
     let is_tag = |tag: Entry| tag.value.sharing().is_none() && Split::of_scalar(None, Some(tag.key), tag.value).is_ok();
-    if is_image || (scope.is_file && name.is_none() && tag.is_some_and(is_tag)) {
+    let may_be_image = || scope.is_file || possible_name(keys, route).is_some();
+    if is_image || (name.is_none() && tag.is_some_and(is_tag) && may_be_image()) {
         report(keys, name, naming, route, scope, findings);
     }
     is_image
@@ -143,9 +150,27 @@ fn report_image_tag(keys: &Keys, findings: &mut Findings) -> bool {
 
 fn is_source(keys: &Keys, route: Route) -> bool {
     let key = route.key.to_ascii_lowercase();
-    keys.filled("image").or(keys.filled("registry")).or(keys.get("pullPolicy")).is_none()
+    !keys.tell_of_image()
         && (matches!(&*key, "chart" | "git" | "github" | "gitlab" | "repo" | "source")
             || NOT_IMAGES.iter().any(|key| keys.get(key).is_some()))
+}
+
+/// It may be the registry's, git's or the application's own.
+fn has_unclear_url(keys: &Keys, route: Route) -> bool {
+    keys.get("url").is_some() && !route.names_image() && !keys.tell_of_image()
+}
+
+/// Much has a `name` and a `tag`, so something more must suggest an image: a path, a version or a `pullPolicy`.
+fn possible_name(keys: &Keys, route: Route) -> Option<String> {
+    let (name, tag) = (keys.filled("name")?.text(), keys.filled("tag")?.text());
+    let is_version = tag == "latest" || tag.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
+    let suggests = name.contains('/') || is_version || keys.tell_of_image();
+    (suggests && name.parse::<Name>().is_ok() && !is_source(keys, route) && is_sound(keys, route)).then_some(name)
+}
+
+/// A map that may be no image is worth a line in the report, but must never fail a run.
+fn is_sound(keys: &Keys, route: Route) -> bool {
+    keys.filled("tag").is_some_and(|tag| split(keys, tag, None, route).is_ok())
 }
 
 fn naming(keys: &Keys, names: &[Entry], route: Route, scope: &Scope) -> Naming {
@@ -157,6 +182,7 @@ fn naming(keys: &Keys, names: &[Entry], route: Route, scope: &Scope) -> Naming {
         names.iter().skip(1).find(|entry| !is_repeated(entry) && (entry.name != "name" || route.names_image()));
     let second = second.and_then(|entry| NAME_KEYS.into_iter().find(|key| *key == entry.name));
     let part = NAME_PARTS.into_iter().find(|key| keys.filled(key).is_some() && (route.names_image() || *key == "hub"));
+    let part = part.or((repository.is_some() && has_unclear_url(keys, route)).then_some("url"));
     let own = keys.scalar("registry").map(|entry| entry.text());
     let (registry, rival) = match (own, &scope.default_registry) {
         (Some(own), Some(default)) if !own.is_empty() && own != *default => (Some(own), Some("global.image.registry")),
@@ -169,10 +195,12 @@ fn describe(keys: &Keys, naming: Naming, tag: Option<&str>, route: Route, scope:
     // A tag or a name can be 64 hexadecimal digits too.
     let others = keys.entries.iter().filter(|entry| entry.name != "tag" && !NAME_KEYS.contains(&entry.name));
     let fields = others.map(|entry| Field::new(entry.name, Some(entry.key), entry.value));
+    let is_tentative = naming.repository.is_none() && !route.names_image();
     ImageMap {
         key: route.hash,
         is_file: scope.is_file,
-        is_tentative: naming.repository.is_none() && !route.names_image(),
+        is_tentative,
+        possible_name: is_tentative.then(|| possible_name(keys, route)).flatten(),
         naming,
         sets_tag: keys.get("tag").is_some(),
         has_literal_tag: tag.is_some_and(|tag| Split::new(None, tag, None).is_ok()),
@@ -189,6 +217,8 @@ fn report(keys: &Keys, name: Option<Entry>, naming: Naming, route: Route, scope:
     let digests = || DIGEST_KEYS.into_iter().filter_map(|key| keys.scalar(key));
     let holder = tag.or(keys.scalar("tag").filter(|_| name.is_some())).or(name).or(keys.filled("digest"));
     let Some(holder) = holder else { return };
+    // With no values beneath to bear it out, a marker knows better what it is.
+    let is_guess = map.is_tentative && !scope.is_file;
     let split = match tag {
         Some(tag) => split(keys, tag, full_name.as_deref(), route).map(|split| split.in_helm(map)),
         None => Err(tagless(full_name.as_deref().unwrap_or_default(), &map)),
@@ -200,6 +230,7 @@ fn report(keys: &Keys, name: Option<Entry>, naming: Naming, route: Route, scope:
         finding = finding.also_at(entry.key);
     }
     finding.also.extend(route.offset);
+    finding.is_guess = is_guess;
     tag.into_iter().chain(digests().filter(|it| !it.text().is_empty())).for_each(|it| finding.writes(it.value));
     findings.add(finding);
     name.into_iter().filter(|name| name.name == "image").for_each(|name| findings.claim_name(name.value));
