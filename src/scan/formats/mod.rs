@@ -1,4 +1,4 @@
-//! The kinds of file that name images. Each has a file here, a variant of [`Format`] and an entry in `READERS`.
+//! The kinds of file that name images. Each has a module here that gives a `READER`, and a line in `formats!`.
 
 mod compose;
 mod dockerfile;
@@ -18,38 +18,38 @@ use serde::{Deserialize, Serialize};
 use super::findings::Findings;
 use super::source::Source;
 
-/// Where two find the same place, the earlier one's finding stands.
-const READERS: &[Reader] = &[
-    helm::READER,
-    kustomize::READER,
-    compose::READER,
-    dockerfile::READER,
-    pulumi::READER,
-    ecs::READER,
-    kubernetes::READER,
-    skaffold::READER,
-];
+/// Makes [`Format`] and `READERS` from one list. The modules are declared apart, or rustfmt would not find them.
+macro_rules! formats {
+    ($($(#[$description:meta])* $format:ident => $module:ident,)*) => {
+        /// A kind of place where an image is written.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+        #[serde(rename_all = "lowercase")]
+        pub enum Format {
+            $($(#[$description])* $format,)*
+            /// A line that only its marker makes a site.
+            Marker,
+        }
 
-/// A kind of place where an image is written.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    /// The containers of Kubernetes objects, in YAML or JSON.
-    Kubernetes,
-    /// The `images` and inline patches of a kustomization.
-    Kustomize,
+        const READERS: &[Reader] = &[$($module::READER,)* skaffold::READER];
+    };
+}
+
+// Where two find the same place, the earlier one's finding stands. The descriptions go into the config's schema.
+formats! {
     /// Helm values, in a file of their own or in a HelmRelease or Argo CD Application.
-    Helm,
+    Helm => helm,
+    /// The `images` and inline patches of a kustomization.
+    Kustomize => kustomize,
     /// The services of a Compose file.
-    Compose,
+    Compose => compose,
     /// What a Dockerfile or Containerfile builds from.
-    Dockerfile,
-    /// The containers of an ECS task definition, also in CloudFormation.
-    Ecs,
+    Dockerfile => dockerfile,
     /// Pulumi YAML programs and stack config.
-    Pulumi,
-    /// A line that only its marker makes a site.
-    Marker,
+    Pulumi => pulumi,
+    /// The containers of an ECS task definition, also in CloudFormation.
+    Ecs => ecs,
+    /// The containers of Kubernetes objects, in YAML or JSON.
+    Kubernetes => kubernetes,
 }
 
 impl fmt::Display for Format {

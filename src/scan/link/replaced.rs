@@ -74,7 +74,7 @@ impl Replaced {
                     _ => None,
                 }
             }
-            Format::Dockerfile | Format::Ecs | Format::Pulumi | Format::Marker => None,
+            _ => None,
         }
     }
 }
