@@ -1,6 +1,6 @@
 //! Names that do not reach a registry as they are written, because another file replaces or builds them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use regex::RegexSet;
@@ -83,9 +83,12 @@ impl Names {
     fn new(names: Vec<(&String, &Arc<str>)>) -> Self {
         let anchored = |name: &str| format!("^(?:{name})$");
         let is_pattern = |name: &str| name.contains(['*', '+', '|']) && regex::Regex::new(&anchored(name)).is_ok();
-        let (patterns, literal): (Vec<_>, Vec<_>) = names.into_iter().partition(|(name, _)| is_pattern(name));
+        // Overlays repeat each other, and a set that is too large to compile would match nothing.
+        let mut seen = HashSet::new();
+        let distinct = names.into_iter().filter(|(name, _)| seen.insert(*name));
+        let (patterns, literal): (Vec<_>, Vec<_>) = distinct.partition(|(name, _)| is_pattern(name));
         Self {
-            literal: literal.into_iter().rev().map(|(name, path)| (name.clone(), Arc::clone(path))).collect(),
+            literal: literal.into_iter().map(|(name, path)| (name.clone(), Arc::clone(path))).collect(),
             patterns: RegexSet::new(patterns.iter().map(|(name, _)| anchored(name))).unwrap_or_default(),
             pattern_paths: patterns.into_iter().map(|(_, path)| Arc::clone(path)).collect(),
         }
