@@ -17,7 +17,7 @@ use crate::scan::{self, FileScan, Problem};
 pub struct Checkout {
     pub root: PathBuf,
     /// Relative to the root; an empty one is the whole tree.
-    named: Vec<PathBuf>,
+    named: BTreeSet<PathBuf>,
     /// Whether the root is only the folder of a stray file, and not a tree to walk.
     flat: bool,
 }
@@ -47,10 +47,10 @@ impl Checkout {
             let named = path.strip_prefix(&root).unwrap_or(&path).to_owned();
             match checkouts.iter_mut().find(|checkout| checkout.root == root) {
                 Some(checkout) => {
-                    checkout.named.push(named);
+                    checkout.named.insert(named);
                     checkout.flat &= flat;
                 }
-                None => checkouts.push(Self { root, named: vec![named], flat }),
+                None => checkouts.push(Self { root, named: [named].into(), flat }),
             }
         }
         Ok(checkouts)
@@ -74,7 +74,18 @@ impl Checkout {
 
     /// Whether `path` is, or lies under, one that the user named.
     pub fn is_named(&self, path: &str) -> bool {
-        self.named.iter().any(|named| Path::new(path).starts_with(named))
+        Path::new(path).ancestors().any(|above| self.named.contains(above))
+    }
+
+    /// A gate that is given a git-ignored file would otherwise pass it without a word.
+    fn warn_of_unread<'a>(&self, files: impl Iterator<Item = &'a String>) {
+        let mut unread: BTreeSet<&Path> = self.named.iter().map(PathBuf::as_path).collect();
+        for above in files.flat_map(|file| Path::new(file).ancestors()) {
+            unread.remove(above);
+        }
+        for path in unread.into_iter().filter(|path| *path != Path::new("") && !self.root.join(path).is_symlink()) {
+            tracing::warn!("nothing at {} is read: git ignores it, or it holds no file", path.display());
+        }
     }
 
     pub fn survey(&self, rules: Rules) -> Survey {
@@ -84,7 +95,9 @@ impl Checkout {
             line: None,
             message: format!("cannot read it: {error}; check its permissions"),
         };
-        for file in self.files() {
+        let listed: Vec<_> = self.files().collect();
+        self.warn_of_unread(listed.iter().flatten());
+        for file in listed {
             match file {
                 Ok(path) if !scan::wants(&path) => {}
                 Ok(path) => match self.scan(&path) {

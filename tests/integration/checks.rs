@@ -121,6 +121,14 @@ fn since_passes_every_change_that_brings_no_new_image() {
 }
 
 #[test]
+fn a_named_path_that_git_ignores_is_not_passed_in_silence() {
+    let world = World::new();
+    let folder = committed(&world, &[(".gitignore", "out/\n"), ("out/a.yaml", &deployment("redis:7")), ("b/c", "")]);
+    let ran = world.tagpin_in(&folder, &["check", "--offline", "out/a.yaml", "b"]).exits(0);
+    assert_eq!(ran.says("nothing at out/a.yaml is read").text().matches("nothing at").count(), 1);
+}
+
+#[test]
 fn since_needs_a_revision_that_exists() {
     let world = World::new();
     let args = ["check", "--offline", "--since", "origin/main"];
