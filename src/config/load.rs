@@ -9,7 +9,7 @@ use serde_path_to_error::Segment;
 use serde_yaml::Value;
 
 use super::complaint::Complaint;
-use super::{Mistake, Step};
+use super::{Mistake, Step, size};
 use crate::scan;
 
 const MOST_MISTAKES: usize = 200;
@@ -58,7 +58,7 @@ pub fn parse<T: DeserializeOwned>(
     }
     let mut pruning = Pruning::default();
     let parsed = pruning.deserialize::<T>(root);
-    for mistake in parsed.iter().flat_map(&check) {
+    for mistake in parsed.iter().flat_map(&check).take(MOST_MISTAKES) {
         pruning.note(mistake);
     }
     match parsed {
@@ -68,6 +68,12 @@ pub fn parse<T: DeserializeOwned>(
 }
 
 fn read_yaml(text: &str) -> Result<Value, Located> {
+    // Anyone who can commit can write a `.tagpin.yaml`, and a few kilobytes of aliases can stand for gigabytes.
+    if size::exceeds(text, scan::MAX_FILE_BYTES) {
+        let limit = scan::MAX_FILE_BYTES >> 20;
+        let message = format!("with its aliases written out, it is past the limit of {limit} MiB; make it smaller");
+        return Err(Located { line: None, message });
+    }
     let read = serde_yaml::from_str(text).and_then(|mut root: Value| root.apply_merge().map(|()| root));
     read.map_err(|error| Located {
         line: error.location().and_then(|place| place.line().try_into().ok()),
@@ -247,6 +253,19 @@ policies:
         assert_eq!(mistakes(""), ["c.yaml:1: `version` is missing; add it"]);
         assert!(mistakes("version: 2")[0].contains("upgrade tagpin"));
         assert!(mistakes("version: 1\nlisten: [\n")[0].contains("not valid YAML"));
+    }
+
+    #[test]
+    fn aliases_cannot_fill_the_memory() {
+        let policies = |count, end| {
+            let (list, uses) = ("a, ".repeat(count), "- {name: p, images: *all}\n".repeat(count));
+            OwnConfig::parse(format!("version: 1\nexclude: &all [{list}]\npolicies:\n{uses}{end}").as_bytes())
+        };
+        assert!(policies(3, "").is_ok());
+        // The parser has made the copies by the time it meets a later fault.
+        for end in ["", "policies: []", "]"] {
+            assert!(policies(1100, end).unwrap_err().to_string().contains("limit of 16 MiB"), "{end}");
+        }
     }
 
     #[test]

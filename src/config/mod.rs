@@ -51,6 +51,7 @@ mod schedule;
 mod secret;
 pub mod service;
 pub mod signature;
+mod size;
 pub mod tags;
 mod top;
 
