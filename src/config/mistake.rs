@@ -21,6 +21,11 @@ impl Mistake {
         Self { route, message: message.into() }
     }
 
+    /// A mistake for each rule that is broken. A rule is whether it is broken, its keys and its message.
+    pub fn of_rules<'a>(rules: impl IntoIterator<Item = (bool, &'a str, &'a str)>) -> Vec<Self> {
+        rules.into_iter().filter(|(broken, ..)| *broken).map(|(_, keys, message)| Self::at(keys, message)).collect()
+    }
+
     /// The same mistake, seen from the map that holds its section under `key`.
     pub fn under(mut self, key: &str) -> Self {
         self.route.insert(0, Step::Key(key.into()));

@@ -198,7 +198,7 @@ pub fn mistakes(url: &Url, auth: &Auth, forge: Option<&Forge>, insecure: bool) -
         ),
         (user_in_url, "auth.username", "`url` names another user; remove one of the two"),
     ];
-    rules.into_iter().filter(|(broken, ..)| *broken).map(|(_, keys, message)| Mistake::at(keys, message)).collect()
+    Mistake::of_rules(rules)
 }
 
 #[cfg(test)]

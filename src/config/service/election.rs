@@ -46,7 +46,7 @@ impl LeaderElection {
                 "a Lease lasts whole seconds, from `2s` to `1h`; `15s` is usual",
             ),
         ];
-        rules.into_iter().filter(|(broken, ..)| *broken).map(|(_, key, message)| Mistake::at(key, message)).collect()
+        Mistake::of_rules(rules)
     }
 }
 

@@ -106,14 +106,13 @@ impl Receiver {
                 "nothing would be sent; name a repository, or leave the key out",
             ),
         ];
-        let broken = rules.into_iter().filter(|(broken, ..)| *broken).map(|(_, key, words)| Mistake::at(key, words));
         let unknown = self.repositories.iter().flatten().filter(|name| !repositories.contains(&name.as_str()));
         let unknown = unknown.map(|name| {
             let advice = nearest(name, repositories)
                 .map_or("use a `name` from `repositories`".into(), |meant| format!("did you mean `{meant}`?"));
             Mistake::at("repositories", format!("no repository is called {name:?}; {advice}"))
         });
-        broken.chain(unknown).collect()
+        Mistake::of_rules(rules).into_iter().chain(unknown).collect()
     }
 }
 
