@@ -23,10 +23,11 @@ fn read(source: &Source, findings: &mut Findings) {
     for all in source.roots().filter_map(|root| root.get("services")) {
         let mut services = Vec::new();
         collect(all, &mut services, findings);
+        let builders: HashSet<&str> = services.iter().filter(|(_, it)| has_build(*it)).map(|(name, _)| *name).collect();
         let is_built = |service: Node| {
             let extended = service.text_at(&["extends", "service"]).or(service.text_at(&["extends"]));
-            let parent = extended.filter(|_| service.at(&["extends", "file"]).is_none()).and_then(|it| all.get(it));
-            has_build(service) || parent.is_some_and(has_build)
+            let parent = extended.filter(|_| service.at(&["extends", "file"]).is_none());
+            has_build(service) || parent.is_some_and(|parent| builders.contains(clipped(parent)))
         };
         let built = services.iter().filter(|(_, service)| is_built(*service));
         let built: HashSet<&str> = built.filter_map(|(_, service)| service.text_at(&["image"]).map(untagged)).collect();
