@@ -91,8 +91,7 @@ impl Registry {
                 "no request can finish in no time; use a duration such as `30s`",
             ),
         ];
-        let broken = rules.into_iter().filter(|(broken, ..)| *broken);
-        broken.map(|(_, key, message)| Mistake::at(key, message)).chain(self.cloud_mistake()).collect()
+        Mistake::of_rules(rules).into_iter().chain(self.cloud_mistake()).collect()
     }
 
     /// A glob is fine, since only the cloud's own hosts among those it matches get the login.
