@@ -15,11 +15,6 @@ use super::{Error, Id, Store, Swap};
 
 /// How many processes can keep a cache of one remote in one state directory. Any more use a temporary one.
 const SLOTS: u32 = 4;
-/// libgit2 never repacks, and each fetch or commit adds a pack and its index.
-const MOST_PACK_FILES: usize = 128;
-/// How far the packs may grow past twice the largest, which is about one whole tree.
-const SPARE_BYTES: u64 = 32 << 20;
-const MOST_SHALLOW_BYTES: u64 = 256 << 10;
 /// Written last, so what it names is whole.
 const TIP: &str = "refs/cache/tip";
 /// This file says that more than tips was fetched.
@@ -123,13 +118,8 @@ impl Cache {
         }
     }
 
-    pub fn is_overgrown(&self) -> bool {
-        let files = fs::read_dir(self.path.join("objects/pack")).into_iter().flatten().flatten();
-        let sizes: Vec<u64> = files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).collect();
-        let largest = sizes.iter().max().copied().unwrap_or(0);
-        sizes.len() > MOST_PACK_FILES
-            || sizes.iter().sum::<u64>() > 2 * largest + SPARE_BYTES
-            || fs::metadata(self.path.join("shallow")).is_ok_and(|file| file.len() > MOST_SHALLOW_BYTES)
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     pub fn discard(self) {

@@ -24,6 +24,7 @@ mod ssh;
 mod store;
 mod thread;
 mod tree;
+mod upkeep;
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -2,7 +2,7 @@
 
 use super::cache::Cache;
 use super::settings::RemoteSettings;
-use super::{Error, setup};
+use super::{Error, setup, upkeep};
 
 #[derive(Default)]
 pub struct Shelf {
@@ -36,9 +36,9 @@ impl Shelf {
         result
     }
 
-    /// Starts afresh if the cache has grown too large.
+    /// Tidies the cache, or starts afresh if it has grown too large.
     pub fn trim(&mut self, settings: &RemoteSettings) -> Result<(), Error> {
-        let is_overgrown = self.using(settings, |cache| Ok(cache.is_overgrown()))?;
+        let is_overgrown = self.using(settings, |cache| Ok(!upkeep::tidy(cache)))?;
         if let Some(cache) = self.cache.take_if(|_| is_overgrown) {
             cache.discard();
         }

@@ -3,8 +3,8 @@
 mod history;
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 
 use git2::{ObjectType, Odb, Oid};
 
@@ -52,6 +52,23 @@ impl<'a> Store<'a> {
         let result = work(&self)?;
         self.pending.take().store(&self.odb)?;
         Ok(result)
+    }
+
+    /// Takes in every object of `other`, unless they come to more than `most_bytes`.
+    pub(super) fn copy_all(&self, other: &Odb<'_>, most_bytes: u64) -> Result<(), Error> {
+        let mut ids = HashSet::new();
+        let listed = other.foreach(|id| {
+            ids.insert(*id);
+            true
+        });
+        listed.map_err(Error::damaged)?;
+        let mut room = most_bytes;
+        for id in ids {
+            let (size, kind) = other.read_header(id).map_err(Error::damaged)?;
+            room = room.checked_sub(size as u64).ok_or_else(|| Error::unwritable("too much to copy"))?;
+            self.add(kind, other.read(id).map_err(Error::damaged)?.data().to_vec())?;
+        }
+        Ok(())
     }
 
     /// Visits each regular file's path and blob, in git's order. Links and submodules are passed over.

@@ -148,6 +148,23 @@ async fn the_cache_does_not_grow_without_end() {
 }
 
 #[tokio::test]
+async fn a_large_cache_keeps_its_objects_when_its_packs_are_merged() {
+    let fleet = Fleet::new(&[("a", "")]);
+    let remote = fleet.remote();
+    edit(&remote, "a", &vec![0; 1 << 20]).await.unwrap();
+    // None is pushed, so they are in the cache alone.
+    let mut commits = Vec::new();
+    for round in 0..100u8 {
+        commits.push((edit(&remote, "a", &[round]).await.unwrap().new, round));
+    }
+    let packs = std::fs::read_dir(remote.shared.settings.cache_folder().join("0.git/objects/pack")).unwrap();
+    assert!(packs.count() <= 130);
+    for (commit, round) in commits {
+        assert_eq!(remote.with_store(move |store| store.read_path(commit, "a")).await.unwrap(), Some(vec![round]));
+    }
+}
+
+#[tokio::test]
 async fn a_cache_deleted_between_commit_and_push_is_reported_as_damaged() {
     let fleet = Fleet::new(&[("a", "")]);
     let remote = fleet.remote();
