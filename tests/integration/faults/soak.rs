@@ -20,8 +20,10 @@ const REPOSITORIES: usize = 50;
 const ROUNDS: usize = 200;
 const REST: Duration = Duration::from_millis(260);
 
-/// What is measured in every fifth round, and by how much it may rise: a tenth, and this.
-const GAUGES: [(&str, u64); 4] = [("memory, KiB", 1024), ("descriptors", 4), ("threads", 8), ("git caches, KiB", 64)];
+/// What is measured in every fifth round, and the third whose peak the last may pass by a twentieth and this much. A
+/// cache fills and is emptied in turn, and the first third ends before it is full.
+const GAUGES: [(&str, usize, u64); 4] =
+    [("memory, KiB", 0, 1024), ("descriptors", 0, 4), ("threads", 0, 8), ("git caches, KiB", 1, 64)];
 
 fn measure(daemon: &Daemon, state_dir: &Path) -> [u64; 4] {
     let status = std::fs::read_to_string(daemon.proc().join("status")).unwrap();
@@ -56,8 +58,9 @@ fn memory_descriptors_threads_and_caches_stay_flat() {
     let mut released = vec![scene.registry.push("acme/busy", "1", "first")];
     let manifest = deployment(&format!("{BUSY}@{}", released[0]));
     let remotes = at_once(0..REPOSITORIES, |_| Remote::new(&scene.world, &[("web.yaml", &manifest)]));
-    // A daemon indexes the last 1,000 commits. With fewer, that index would still be filling when the soak ends.
-    at_once(remotes.iter(), |remote| remote.bury(1000));
+    // A daemon indexes the last 1,000 commits. That index is full from the start, and of commits as large as its own.
+    let message = format!("Update {BUSY} to 0123456789ab\n\nTagpin-Update: {BUSY}@{}", released[0]);
+    at_once(remotes.iter(), |remote| remote.bury_saying(1000, &message));
     let mut branches: Vec<_> = remotes.iter().map(|remote| Branch::new(&remote.bare, remote)).collect();
     branches.iter_mut().for_each(|branch| branch.image = BUSY);
     let entries = remotes.iter().enumerate().map(|(n, remote)| json!({"name": format!("r{n}"), "url": remote.bare}));
@@ -111,11 +114,11 @@ fn memory_descriptors_threads_and_caches_stay_flat() {
         let thirds = samples.chunks(samples.len().div_ceil(3));
         thirds.map(|third| third.iter().map(|sample| sample[gauge]).max().unwrap()).collect()
     });
-    GAUGES.iter().zip(&peaks).for_each(|((name, _), peaks)| println!("{name}: peaks by third {peaks:?}"));
+    GAUGES.iter().zip(&peaks).for_each(|((name, ..), peaks)| println!("{name}: peaks by third {peaks:?}"));
     daemon.stop();
     scene.is_settled("the end");
     assert!(passes >= 10_000 && faults >= 35);
-    for ((name, slack), peaks) in GAUGES.iter().zip(&peaks) {
-        assert!(peaks[2] <= peaks[1] + peaks[1] / 10 + slack, "{name} grew: {peaks:?}");
+    for ((name, third, slack), peaks) in GAUGES.iter().zip(&peaks) {
+        assert!(peaks[2] <= peaks[*third] + peaks[*third] / 20 + slack, "{name} grew: {peaks:?}");
     }
 }
