@@ -17,6 +17,8 @@ const WORTH_KEEPING_BYTES: u64 = 1 << 20;
 /// How far the packs may grow past twice the largest, which is about one whole tree.
 const SPARE_BYTES: u64 = 32 << 20;
 const MOST_SHALLOW_BYTES: u64 = 256 << 10;
+/// The folder that packs are moved to while they are merged.
+const ASIDE: &str = "merging";
 
 #[derive(Debug, PartialEq, Eq)]
 enum Need {
@@ -27,6 +29,9 @@ enum Need {
 
 /// Merges the cache's small packs if there are many. False if it should be thrown away instead.
 pub fn tidy(cache: &Cache) -> bool {
+    if cache.path().join(ASIDE).exists() {
+        return false;
+    }
     let files = fs::read_dir(cache.path().join("objects/pack")).into_iter().flatten().flatten();
     let packs = files.filter(|file| file.path().extension().is_some_and(|extension| extension == "pack"));
     let mut packs: Vec<_> = packs.filter_map(|file| Some((file.metadata().ok()?.len(), file.path()))).collect();
@@ -55,10 +60,9 @@ fn need(pack_sizes: &[u64], shallow_bytes: u64) -> Need {
     }
 }
 
-/// Moves the packs aside and copies their objects back. A crash in between loses objects, which is damage like any
-/// other.
+/// Moves the packs aside and copies their objects back. After a crash in between, their folder tells that some are lost.
 fn merge<'a>(cache: &Cache, packs: impl Iterator<Item = &'a Path>) -> Result<(), Error> {
-    let aside = cache.path().join("merging");
+    let aside = cache.path().join(ASIDE);
     fs::create_dir(&aside).and_then(|()| fs::create_dir(aside.join("pack"))).map_err(Error::unwritable)?;
     for file in packs.flat_map(|pack| [pack.with_extension("idx"), pack.into()]) {
         let name = file.file_name().unwrap_or_default();

@@ -1,6 +1,7 @@
 //! Fetching more than the tip.
 
 use super::{Call, Reach, Remote};
+use crate::config::remote::Address;
 use crate::git::cache::Cache;
 use crate::git::{Error, Id, Tip, depth};
 
@@ -33,13 +34,15 @@ impl Remote {
                     }
                     let ask = if cache.has_history() { depth::next_request(gap, asked).min(most) } else { most };
                     let stood = call.download(cache, &[(name, commit)], ask)?;
+                    if stood && ask >= depth {
+                        call.check_whole(cache, commit, depth)?;
+                    }
                     cache.note_history()?;
                     Ok(Some((ask, stood)))
                 })
             });
             match step.await? {
                 None => return Ok(()),
-                // Whatever is still missing, the remote lacks too: it is shallow itself.
                 Some((ask, true)) if ask >= depth => return Ok(()),
                 Some((ask, stood)) => {
                     asked = ask;
@@ -67,6 +70,16 @@ impl Call {
         match self.reach()? {
             Reach::Local(path) => crate::git::local::lend_objects(path, cache).map(|()| true),
             Reach::Network(session) => session.fetch_refs(cache, refs, depth),
+        }
+    }
+
+    /// A server does not send again what we once had, and a line that is cut short would hide rollbacks. Only a
+    /// repository on this machine can be shallow itself: libgit2 cannot list the refs of any other that is.
+    fn check_whole(&self, cache: &Cache, tip: Id, depth: u32) -> Result<(), Error> {
+        let is_local = matches!(self.shared.settings.url.address(), Address::Local(_));
+        match cache.read(|store| depth::first_gap(store, tip, depth))? {
+            Some(gap) if !is_local => Err(Error::DamagedCache(format!("it lacks the commit {gap} below the tip"))),
+            _ => Ok(()),
         }
     }
 

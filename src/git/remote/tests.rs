@@ -162,6 +162,11 @@ async fn a_large_cache_keeps_its_objects_when_its_packs_are_merged() {
     for (commit, round) in commits {
         assert_eq!(remote.with_store(move |store| store.read_path(commit, "a")).await.unwrap(), Some(vec![round]));
     }
+
+    let interrupted = remote.shared.settings.cache_folder().join("0.git/merging");
+    std::fs::create_dir(&interrupted).unwrap();
+    remote.fetch().await.unwrap();
+    assert!(!interrupted.exists(), "a cache whose merge was cut short is not used");
 }
 
 #[tokio::test]

@@ -133,6 +133,26 @@ async fn history_is_downloaded_once_and_later_gaps_are_closed_cheaply() {
 }
 
 #[tokio::test]
+async fn a_commit_that_the_cache_has_lost_is_damage_and_not_the_start_of_history() {
+    let served = Served::new().await;
+    let remote = served.remote();
+    let folder = remote.shared.settings.cache_folder().join("0.git/objects/pack");
+    let packs = || Vec::from_iter(std::fs::read_dir(&folder).unwrap().map(|file| file.unwrap().path()));
+    let mut listings = Vec::new();
+    for round in 0..6 {
+        remote.push(edit(&remote, "a", &[round]).await.unwrap()).await.unwrap();
+        listings.push(packs());
+    }
+    let lost = listings[2].iter().filter(|file| !listings[1].contains(file));
+    lost.for_each(|file| std::fs::remove_file(file).unwrap());
+
+    let tip = remote.fetch().await.unwrap();
+    assert!(remote.deepen(&tip, 100).await.unwrap_err().is_damaged_cache());
+    remote.deepen(&remote.fetch().await.unwrap(), 100).await.unwrap();
+    assert_eq!(reach(&remote, tip.commit).await, 7);
+}
+
+#[tokio::test]
 async fn other_refs_cost_only_what_they_add_and_can_be_built_on() {
     let served = Served::new().await;
     served.grow("refs/heads/main", 40);
