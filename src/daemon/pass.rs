@@ -177,22 +177,21 @@ impl Worker {
         loop {
             let mut judge = Judge { knowledge: &mut self.knowledge, memory };
             let proposed = self.proposer.propose(&self.remote, &base, &mut judge, report).await;
-            if !self.refills_after(&proposed, &mut base, &mut refills).await {
-                return proposed;
-            }
+            let Some(fetched) = self.refill_after(&proposed, &base, &mut refills).await else { return proposed };
+            // The first try may have moved branches and opened pull requests, and a person may have closed one.
+            base = fetched;
             self.proposer.look(&base, survey).await;
+            for (index, reason) in self.proposer.refusals(&report.plan) {
+                report.plan.overrule([index], Outcome::Held, &reason);
+            }
         }
     }
 
-    /// Whether a step failed by the cache's fault, and a new cache now holds `base`, so that it can be tried again.
-    /// Our own refs are then brought up to date, since the step may have moved some.
-    async fn refills_after(&self, step: &Result<(), git::Error>, base: &mut Tip, refills: &mut usize) -> bool {
-        if *refills == 0 || !step.as_ref().is_err_and(git::Error::is_damaged_cache) {
-            return false;
-        }
-        *refills -= 1;
-        let fetched = self.remote.fetch().await.ok().filter(|tip| tip.commit == base.commit);
-        fetched.map(|tip| *base = tip).is_some()
+    /// If a step failed by the cache's fault, fetches `base` into a new one, so that it can be tried again.
+    async fn refill_after(&self, step: &Result<(), git::Error>, base: &Tip, refills: &mut usize) -> Option<Tip> {
+        step.as_ref().err().filter(|error| error.is_damaged_cache())?;
+        *refills = refills.checked_sub(1)?;
+        self.remote.fetch().await.ok().filter(|tip| tip.commit == base.commit)
     }
 
     /// Writes the notes, and works out when time alone will next change an outcome.
@@ -202,10 +201,11 @@ impl Worker {
         let (Recall::Notes(notes), false) = (&memory.notes, self.dry_run) else { return };
         let (notes, wait_ends) = report.plan.notes_after(notes, survey, memory, self.knowledge.facts(), now);
         report.wake = report.wake.into_iter().chain(wait_ends).min();
-        let (mut tip, mut refills) = (tip.clone(), REFILLS);
+        let mut refills = REFILLS;
         let recorded = loop {
-            let recorded = self.keeper.record(&self.remote, &tip, notes.clone()).await;
-            if !self.refills_after(&recorded, &mut tip, &mut refills).await {
+            // `tip` stays as the notes were read at, so that a rival's write since is a lost race, and is merged.
+            let recorded = self.keeper.record(&self.remote, tip, notes.clone()).await;
+            if self.refill_after(&recorded, tip, &mut refills).await.is_none() {
                 break recorded;
             }
         };
