@@ -1,15 +1,12 @@
 //! Files that become YAML only once Helm, Jinja, Terraform or the like has rendered them.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use std::ops::Range;
 
 use super::findings::{Finding, Findings};
 use super::source::Source;
 use super::{Subject, formats, text, value, yaml};
 
-/// No placeholder holds the start of another of its kind, so one that is never closed costs no search to the end.
-const PLACEHOLDER: &str = r"\$?\{\{[^{]*?\}\}|\{%[^{]*?%\}|<%[^<]*?%>|%\{[^%]*?\}|\$\{[^$]*?\}";
+const OPENERS: [&str; 5] = ["${", "{{", "{%", "%{", "<%"];
 
 /// Whether the file fails to parse because it is a template. Braces in a string or a comment, as in an alerting rule,
 /// and variables that YAML takes as they are, do not excuse a mistake.
@@ -28,9 +25,48 @@ fn has_actions(source: &Source) -> bool {
 
 /// A placeholder stands for a word or, if it is a statement or a block of lines, for nothing.
 fn parses_once_filled(text: &str) -> bool {
-    static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(PLACEHOLDER).ok());
-    let Some(pattern) = PATTERN.as_ref().filter(|pattern| pattern.is_match(text)) else { return false };
-    ["x", ""].into_iter().any(|filler| yaml::parse(&pattern.replace_all(text, filler)).is_ok())
+    let placeholders = placeholders(text);
+    let is_word = |span: &Range<usize>| {
+        let (before, rest) =
+            (text[..span.start].trim_end_matches([' ', '\t']), text[span.end..].trim_start_matches(' '));
+        let has_own_line =
+            (before.is_empty() || before.ends_with('\n')) && (rest.is_empty() || rest.starts_with(['\r', '\n', '#']));
+        !has_own_line && ["${", "{{", "<%="].iter().any(|opener| text[span.start..].starts_with(opener))
+    };
+    let parses = |word: &str| {
+        let (mut filled, mut done) = (String::new(), 0);
+        for span in &placeholders {
+            filled.extend([&text[done..span.start], if is_word(span) { word } else { "" }]);
+            done = span.end;
+        }
+        yaml::parse(&(filled + &text[done..])).is_ok()
+    };
+    !placeholders.is_empty() && (parses("x") || parses(""))
+}
+
+/// The outermost ones, up to the first that is never closed.
+fn placeholders(text: &str) -> Vec<Range<usize>> {
+    let mut found: Vec<Range<usize>> = Vec::new();
+    for (start, _) in text.match_indices(['$', '{', '%', '<']) {
+        let rest = &text[start..];
+        if found.last().is_none_or(|last| start >= last.end) && OPENERS.iter().any(|opener| rest.starts_with(opener)) {
+            let Some(length) = length_of_placeholder(rest) else { break };
+            found.push(start..start + length);
+        }
+    }
+    found
+}
+
+fn length_of_placeholder(text: &str) -> Option<usize> {
+    if text.starts_with("<%") {
+        return text.find("%>").map(|end| end + "%>".len());
+    }
+    let mut depth = 0_isize;
+    let (end, _) = text.match_indices(['{', '}']).find(|(_, brace)| {
+        depth += if *brace == "{" { 1 } else { -1 };
+        depth == 0
+    })?;
+    Some(end + 1)
 }
 
 /// Reports each line that gives `image` a value.

@@ -209,6 +209,22 @@ fn a_file_that_does_not_parse_is_a_problem_if_it_might_hide_an_image() {
 }
 
 #[test]
+fn placeholders_may_nest_and_stand_for_words_and_blocks_in_one_file() {
+    for rest in [
+        "${SIDECARS}",
+        "${SIDECARS} # more\nlabels:\n  ${KEY}: ${A}:${B}",
+        "  args: [${A:-${B}}]",
+        "  name: ${a ? \"x: ${b}\" : \"y\"}",
+        "  env:\n${indent(6, yamlencode({for k, v in env : k => v}))}\n  x: 1",
+        "  name: <%= a < b ? \"x\" : \"y\" %>",
+        "  name: x-{{ \"a\" if b else {\"c\": 1} }}",
+    ] {
+        let text = format!("containers:\n- image: ${{REPO}}:${{TAG}}\n{rest}\n");
+        assert_finds("a.yaml", &text, &["2 skipped: this file is a template"]);
+    }
+}
+
+#[test]
 fn a_variable_does_not_excuse_a_mistake_beside_it() {
     for (text, line) in [
         ("image: a:1\nb: ${X}: c: d\n", 2),
