@@ -23,6 +23,13 @@ fn marked(tree: &str) -> String {
 }
 
 #[test]
+fn a_tag_beside_a_url_may_be_gits_and_gains_no_digest() {
+    let tree =
+        ">>> values.yaml\nsync:\n  url: https://git.example\n  repository: acme/web\n  tag: «v1→\"1.20\"» #! web:tag\n";
+    assert_edits(&marked(tree), Some("1.20"), &[]);
+}
+
+#[test]
 fn a_tag_field_gains_a_digest_only_in_helm_or_kustomize() {
     let tree = marked(
         r#"

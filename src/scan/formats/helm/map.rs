@@ -218,7 +218,7 @@ fn report(keys: &Keys, name: Option<Entry>, naming: Naming, route: Route, scope:
     let holder = tag.or(keys.scalar("tag").filter(|_| name.is_some())).or(name).or(keys.filled("digest"));
     let Some(holder) = holder else { return };
     // With no values beneath to bear it out, a marker knows better what it is.
-    let is_guess = map.is_tentative && !scope.is_file;
+    let is_guess = (map.is_tentative && !scope.is_file) || (name.is_some() && has_unclear_url(keys, route));
     let split = match tag {
         Some(tag) => split(keys, tag, full_name.as_deref(), route).map(|split| split.in_helm(map)),
         None => Err(tagless(full_name.as_deref().unwrap_or_default(), &map)),
