@@ -59,9 +59,9 @@ fn describe(expected: &str) -> &str {
         "a boolean" => "`true` or `false`",
         "a sequence" => "a list, as in `[a, b]`",
         "a string" | "path string" | "socket address" => "text; put it in quotes",
-        "usize" | "u16" | "u32" | "u64" => "a whole number",
+        "usize" | "u16" | "u32" | "u64" => "a whole number, without quotes",
         "a Value::Tagged enum" => "one word",
-        _ if expected.starts_with("a nonzero") => "a whole number above 0",
+        _ if expected.starts_with("a nonzero") => "a whole number above 0, without quotes",
         _ if expected.starts_with("struct ") => "a map of keys, as in `{key: value}`",
         _ => expected,
     }

@@ -56,13 +56,18 @@ pub fn parse<T: DeserializeOwned>(
     if let Some(folder) = folder {
         anchor_paths(&mut root, folder);
     }
-    let mut pruning = Pruning::default();
+    let (mut pruning, blanks) = (Pruning::default(), blank_policy_keys(&root));
     let parsed = pruning.deserialize::<T>(root);
     for mistake in parsed.iter().flat_map(&check).take(MOST_MISTAKES) {
         pruning.note(mistake);
     }
     match parsed {
-        Some(parsed) if pruning.mistakes.is_empty() => Ok(parsed),
+        Some(parsed) if pruning.mistakes.is_empty() => {
+            if !blanks.is_empty() {
+                tracing::warn!("{}", Invalid { file: file.into(), mistakes: locate(text, blanks) });
+            }
+            Ok(parsed)
+        }
         _ => Err(Invalid { file: file.into(), mistakes: locate(text, pruning.mistakes) }),
     }
 }
@@ -75,11 +80,29 @@ fn read_yaml(text: &str) -> Result<Value, Located> {
         return Err(Located { line: None, message });
     }
     let read = serde_yaml::from_str(text).and_then(|mut root: Value| root.apply_merge().map(|()| root));
-    read.map_err(|error| Located {
-        line: error.location().and_then(|place| place.line().try_into().ok()),
-        message: format!(
-            "this is not valid YAML: {error}; check the indentation, and quote values that start with `*`"
-        ),
+    read.map_err(|error| {
+        let line = error.location().map(|place| place.line());
+        // The parser may notice a fault only on the line after it.
+        let near = || text.lines().take(line.unwrap_or(0)).skip(line.unwrap_or(0).saturating_sub(2));
+        let advice = if near().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
+            "indent with spaces, not tabs"
+        } else if near().any(|line| line.contains('\u{a0}')) {
+            "replace the no-break space here with a plain one"
+        } else {
+            "check the indentation, and quote values that start with `*`"
+        };
+        let line = line.and_then(|line| line.try_into().ok());
+        Located { line, message: format!("this is not valid YAML: {error}; {advice}") }
+    })
+}
+
+/// Commenting out a list's last item leaves such a key, which widens a selector or drops a gate.
+fn blank_policy_keys(root: &Value) -> Vec<Mistake> {
+    let policies = root["policies"].as_sequence().map_or(&[][..], Vec::as_slice);
+    Mistake::in_each("policies", policies, |policy| {
+        let blank = policy.as_mapping().into_iter().flatten().filter(|(_, value)| value.is_null());
+        let advice = "this key has no value, so it counts as left out; give it one, or remove it";
+        blank.filter_map(|(key, _)| Some(Mistake::at(key.as_str()?, advice))).collect()
     })
 }
 
@@ -253,6 +276,9 @@ policies:
         assert_eq!(mistakes(""), ["c.yaml:1: `version` is missing; add it"]);
         assert!(mistakes("version: 2")[0].contains("upgrade tagpin"));
         assert!(mistakes("version: 1\nlisten: [\n")[0].contains("not valid YAML"));
+        assert!(mistakes("version: 1\npolicies:\n\t- name: a\n")[0].ends_with("not tabs"));
+        assert!(mistakes("version:\u{a0}1\npolicies: []\n")[0].contains("no-break space"));
+        assert!(mistakes("version: '1'")[0].ends_with("a whole number, without quotes"));
     }
 
     #[test]

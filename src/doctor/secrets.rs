@@ -1,4 +1,4 @@
-//! The secrets that only the daemon reads.
+//! The secrets and keys that are read only when they are needed.
 
 use super::finding::Finding;
 use crate::config::Config;
@@ -13,6 +13,10 @@ pub fn examine(config: &Config) -> Vec<Finding> {
         let secret = receiver.secret.as_ref().and_then(|secret| secret.read().err());
         faults.push((format!("notify[{index}].url"), receiver.url.read().err()));
         faults.push((format!("notify[{index}].secret"), secret.map(|error| error.to_string())));
+    }
+    for (index, policy) in config.policies.iter().enumerate() {
+        let signers = policy.signed_by.iter().flat_map(|signers| signers.iter());
+        faults.extend(signers.map(|signer| (format!("policies[{index}].signedBy"), signer.read().err())));
     }
     faults.into_iter().filter_map(|(key, fault)| Some(Finding::warning("secret", &key, fault?))).collect()
 }

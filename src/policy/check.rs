@@ -132,7 +132,10 @@ fn ask_registry(
     Ok(Some(match facts.digest(name, tag)? {
         Fact::Known(now) if now == digest => Judgement::passes(Outcome::Pinned, "the tag still points at this digest"),
         Fact::Known(now) => {
-            let mut moved = warning(format!("the tag has moved on to {}; `tagpin pin` follows it", now.short()));
+            let mut moved = warning(format!(
+                "the tag has moved on to {}; `tagpin pin` follows it, or says what holds it",
+                now.short()
+            ));
             moved.decision.to = Some(Pin { digest: now.clone(), ..pin });
             moved
         }

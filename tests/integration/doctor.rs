@@ -63,6 +63,15 @@ fn a_secret_of_the_daemon_that_cannot_be_read_is_a_warning() {
 }
 
 #[test]
+fn a_gate_that_could_not_work_is_warned_of() {
+    let mut fleet = fleet();
+    fleet.settings["policies"] =
+        json!([{"name": "a", "signedBy": [{"key": {"file": "gone.pub"}}]}, {"name": "b", "minAge": null}]);
+    let ran = doctor(&fleet).exits(0).says("gone.pub").says("policies[1].minAge: this key has no value");
+    assert_eq!(lines(&ran), ["ok repository", "ok registry", "warning secret"]);
+}
+
+#[test]
 fn a_wrong_registry_password_fails_with_its_source() {
     let mut fleet = fleet();
     fleet.registry = fleet.registry.with_auth(Auth::Basic, Some("bot:right"));

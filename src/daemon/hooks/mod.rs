@@ -164,6 +164,9 @@ impl Refusal {
     /// serde's own message may quote the body.
     fn not_json(error: serde_json::Error) -> Self {
         let (line, column) = (error.line(), error.column());
+        if (line, column) == (1, 0) {
+            return Self::malformed("the body is empty; send an event in JSON");
+        }
         Self::malformed(format_args!("the body is not an event in JSON; see its line {line}, column {column}"))
     }
 
