@@ -18,7 +18,7 @@ use super::network::{Link, Session};
 use super::settings::RemoteSettings;
 use super::shelf::Shelf;
 use super::ssh::Ssh;
-use super::{Error, Id, Pushed, RefUpdate, Store, Swap, Tip, is_own_ref, local, setup, thread};
+use super::{Error, Id, Pushed, RefUpdate, Store, Swap, Tip, is_own_ref, local, setup, thread, upkeep};
 use crate::config::Config;
 use crate::config::remote::{Address, Branch};
 use crate::config::repository::Repository;
@@ -101,6 +101,7 @@ impl Remote {
         let (mut shelf, shared) = (std::mem::take(&mut *place), self.shared.clone());
         let done = thread::run(move || {
             let result = shelf.using(&shared.settings, |cache| {
+                upkeep::merge_if_crowded(cache)?;
                 let repository = cache.open()?;
                 Store::new(repository.odb().map_err(Error::damaged)?, shared.settings.signing_key.clone()).saving(work)
             });

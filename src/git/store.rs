@@ -65,7 +65,9 @@ impl<'a> Store<'a> {
         let mut room = most_bytes;
         for id in ids {
             let (size, kind) = other.read_header(id).map_err(Error::damaged)?;
-            room = room.checked_sub(size as u64).ok_or_else(|| Error::unwritable("too much to copy"))?;
+            room = room
+                .checked_sub(size as u64)
+                .ok_or_else(|| Error::DamagedCache("its packs are too large to merge".into()))?;
             self.add(kind, other.read(id).map_err(Error::damaged)?.data().to_vec())?;
         }
         Ok(())

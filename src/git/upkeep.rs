@@ -1,7 +1,7 @@
 //! Keeps a cache's size in bounds. libgit2 never repacks, and each fetch or commit adds a pack.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use git2::Odb;
 
@@ -32,19 +32,28 @@ pub fn tidy(cache: &Cache) -> bool {
     if cache.path().join(ASIDE).exists() {
         return false;
     }
+    let packs = packs(cache);
+    let sizes = Vec::from_iter(packs.iter().map(|(size, _)| *size));
+    match need(&sizes, fs::metadata(cache.path().join("shallow")).map_or(0, |file| file.len())) {
+        Need::Nothing => true,
+        Need::Merge => merge(cache, &packs).inspect_err(|error| tracing::debug!(%error, "cannot merge packs")).is_ok(),
+        Need::FreshStart => false,
+    }
+}
+
+/// For the middle of a pass, which needs what the cache holds. Each pull request that is opened adds a pack.
+pub fn merge_if_crowded(cache: &Cache) -> Result<(), Error> {
+    let packs = packs(cache);
+    if packs.len() > MOST_PACKS + KEPT_PACKS { merge(cache, &packs) } else { Ok(()) }
+}
+
+/// Each with its size, the largest first.
+fn packs(cache: &Cache) -> Vec<(u64, PathBuf)> {
     let files = fs::read_dir(cache.path().join("objects/pack")).into_iter().flatten().flatten();
     let packs = files.filter(|file| file.path().extension().is_some_and(|extension| extension == "pack"));
     let mut packs: Vec<_> = packs.filter_map(|file| Some((file.metadata().ok()?.len(), file.path()))).collect();
     packs.sort_unstable_by(|one, another| another.cmp(one));
-    let (sizes, paths): (Vec<u64>, Vec<PathBuf>) = packs.into_iter().unzip();
-    match need(&sizes, fs::metadata(cache.path().join("shallow")).map_or(0, |file| file.len())) {
-        Need::Nothing => true,
-        Need::Merge => {
-            let merged = merge(cache, paths.iter().skip(KEPT_PACKS).map(PathBuf::as_path));
-            merged.inspect_err(|error| tracing::debug!(%error, "cannot merge the cache's packs")).is_ok()
-        }
-        Need::FreshStart => false,
-    }
+    packs
 }
 
 fn need(pack_sizes: &[u64], shallow_bytes: u64) -> Need {
@@ -60,11 +69,12 @@ fn need(pack_sizes: &[u64], shallow_bytes: u64) -> Need {
     }
 }
 
-/// Moves the packs aside and copies their objects back. After a crash in between, their folder tells that some are lost.
-fn merge<'a>(cache: &Cache, packs: impl Iterator<Item = &'a Path>) -> Result<(), Error> {
+/// Moves the smaller packs aside and copies their objects back. After a crash in between, their folder tells that
+/// some are lost.
+fn merge(cache: &Cache, packs: &[(u64, PathBuf)]) -> Result<(), Error> {
     let aside = cache.path().join(ASIDE);
     fs::create_dir(&aside).and_then(|()| fs::create_dir(aside.join("pack"))).map_err(Error::unwritable)?;
-    for file in packs.flat_map(|pack| [pack.with_extension("idx"), pack.into()]) {
+    for file in packs.iter().skip(KEPT_PACKS).flat_map(|(_, pack)| [pack.with_extension("idx"), pack.clone()]) {
         let name = file.file_name().unwrap_or_default();
         fs::rename(&file, aside.join("pack").join(name)).map_err(Error::unwritable)?;
     }

@@ -170,6 +170,21 @@ async fn a_large_cache_keeps_its_objects_when_its_packs_are_merged() {
 }
 
 #[tokio::test]
+async fn many_commits_between_two_fetches_share_packs() {
+    let fleet = Fleet::new(&[("a", "")]);
+    let remote = fleet.remote();
+    let mut commits = Vec::new();
+    remote.fetch().await.unwrap();
+    for round in 0..100u8 {
+        let commit = move |store: &Store| store.root_commit("a", vec![round], &Author::default(), "Add");
+        commits.push(remote.with_store(commit).await.unwrap());
+    }
+    let packs = std::fs::read_dir(remote.shared.settings.cache_folder().join("0.git/objects/pack")).unwrap();
+    assert!(packs.count() <= 2 * 81);
+    assert!(remote.with_store(move |store| Ok(commits.iter().all(|commit| store.has(*commit)))).await.unwrap());
+}
+
+#[tokio::test]
 async fn a_cache_deleted_between_commit_and_push_is_reported_as_damaged() {
     let fleet = Fleet::new(&[("a", "")]);
     let remote = fleet.remote();
