@@ -108,16 +108,20 @@ fn check(tree: &str) -> Checked {
         ensure!(unix == windows, "line ends change no site", "{unix:?} against {windows:?}");
     }
     if found.iter().any(|site| pinnable(site).is_some()) {
-        check_pass(&before, &found, None)?;
-        check_pass(&before, &found, Some(&edited::NEW_TAG.parse().unwrap()))?;
+        check_pass(tree, &before, &found, None)?;
+        check_pass(tree, &before, &found, Some(&edited::NEW_TAG.parse().unwrap()))?;
     }
     Ok(found.iter().map(|site| trait_of(site)).collect())
 }
 
-fn check_pass(before: &Files, found: &[Arc<Site>], tag: Option<&Tag>) -> Result<(), Fault> {
+fn check_pass(tree: &str, before: &Files, found: &[Arc<Site>], tag: Option<&Tag>) -> Result<(), Fault> {
     let after = pinned(before, found, tag)?;
     for ((path, old), new) in before.iter().zip(after.values()).filter(|((_, old), new)| old != new) {
-        edited::check(path, old, new, tag.is_some())?;
+        edited::check(path, old, new, &edited::new_keys(tree), tag.is_some())?;
+    }
+    // A marker on one of Flux's own objects has that edited, which changes what the other markers mean.
+    if flux_objects(before) != flux_objects(&after) {
+        return Ok(());
     }
     let again = sites(&after);
     ensure!(again.len() == found.len(), "an edit makes and loses no site", "{} for {}", again.len(), found.len());
@@ -129,6 +133,15 @@ fn check_pass(before: &Files, found: &[Arc<Site>], tag: Option<&Tag>) -> Result<
     }
     ensure!(pinned(&after, &again, tag)? == after, "a second rewrite changes nothing", "with the tag {tag:?}");
     Ok(())
+}
+
+fn flux_objects(files: &Files) -> Vec<String> {
+    let objects = |(path, bytes): (&String, &Vec<u8>)| {
+        let text = scan::decode_text(bytes);
+        let documents = scan::yaml::parse(&text).unwrap_or_default();
+        format!("{:?}", crate::flux::Objects::read(path, &documents))
+    };
+    files.iter().filter(|(_, bytes)| scan::decode_text(bytes).contains("fluxcd.io")).map(objects).collect()
 }
 
 fn trait_of(site: &Site) -> String {

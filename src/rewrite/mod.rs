@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::image::Pin;
-use crate::scan::{self, FileScan, Format, Site, Subject, Text};
+use crate::scan::{self, FileScan, Site, Subject, Text};
 
 #[cfg(test)]
 mod tests;
@@ -59,13 +59,12 @@ fn verify(path: &str, before: &FileScan, after: &FileScan, made: &BTreeMap<usize
     if let Some(problem) = after.problems.get(before.problems.len()) {
         return Err(Error::Unreadable { path: path.into(), problem: problem.message.clone() });
     }
-    // Its report quotes its line, which may hold an edited site too.
-    let is_idle_marker =
-        |site: &Site| site.format == Format::Marker && matches!(site.subject, Subject::Skipped { image: None, .. });
+    // What could not be understood is quoted in the report, and a marker may have made a site within that text.
+    let is_mere_quote = |site: &Site| matches!(site.subject, Subject::Skipped { image: None, .. });
     let is_as_intended = |old: &Site, new: &Site| {
         let subject_fits = match made.get(&old.index()) {
             Some(edit) => edit.site.took(edit.to, old, new),
-            None => old.is_still(new) || (is_idle_marker(old) && is_idle_marker(new)),
+            None => old.is_still(new) || (is_mere_quote(old) && is_mere_quote(new)),
         };
         subject_fits && (old.format, &old.workload, old.immutable) == (new.format, &new.workload, new.immutable)
     };

@@ -94,6 +94,7 @@ impl Finding {
         if other.is_guess {
             return;
         }
+        self.workload = self.workload.take().or(other.workload.take());
         self.immutable |= other.immutable;
         self.shared.append(&mut other.shared);
         self.also.append(&mut other.also);
@@ -164,7 +165,7 @@ impl Findings {
         self.all.iter_mut().for_each(|finding| finding.skip(reason));
     }
 
-    /// Leaves one finding for each place, in the order of the file. The first gives the format and workload.
+    /// Leaves one finding for each place, in the order of the file. The first gives the format.
     pub fn merge(&mut self) {
         self.all.sort_by_key(|finding| (finding.offset, finding.is_guess));
         self.all.dedup_by(|later, first| {

@@ -7,7 +7,7 @@ use super::{Choices, policy};
 use crate::image::Name;
 use crate::scan::Site;
 use crate::scan::clue::Clue;
-use crate::scan::formats::helm::{ImageMap, Naming};
+use crate::scan::formats::helm::{DIGEST_KEYS, ImageMap, Naming};
 use crate::scan::source::{folder, yaml_stem};
 use crate::scan::split::{Content, Form, Home, Split};
 
@@ -37,7 +37,7 @@ struct Folder {
     base: HashMap<u64, Arc<ImageMap>>,
     /// By key, the repositories that other values files set without a tag, each with the first such file.
     renames: HashMap<u64, Vec<(String, Arc<str>)>>,
-    /// By key, the first values file whose tag cannot take a digest of its own.
+    /// By key, the first values file whose tag cannot take a digest of its own, or not without being told where.
     loose_tags: HashMap<u64, Arc<str>>,
     renamed_to: HashSet<(u64, String)>,
 }
@@ -57,7 +57,8 @@ impl Charts {
                     folder.base.insert(map.key, Arc::clone(map));
                 }
                 Clue::ImageMap(map) => {
-                    if map.sets_tag && !map.has_literal_tag {
+                    let has_unclear_digest = map.held_digest().is_some_and(|(key, _)| !DIGEST_KEYS.contains(&key));
+                    if map.sets_tag && (!map.has_literal_tag || has_unclear_digest) {
                         folder.loose_tags.entry(map.key).or_insert_with(|| Arc::clone(path));
                     }
                     if let Some(repository) = map.naming.repository.clone().filter(|_| !map.sets_tag)

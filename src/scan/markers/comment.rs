@@ -87,7 +87,8 @@ fn comment_start(line: &str) -> Option<usize> {
             return Some(at);
         }
         let character = rest.chars().next()?;
-        let opens_string = matches!(character, '"' | '\'' | '`') && !before.ends_with(char::is_alphanumeric);
+        let follows_word = before.ends_with(|c: char| c.is_alphanumeric() || "._-".contains(c));
+        let opens_string = matches!(character, '"' | '\'' | '`') && !follows_word;
         let quoted = rest.get(1..).filter(|_| opens_string).and_then(|rest| rest.find(character));
         at += character.len_utf8() + quoted.map_or(0, |length| length + 1);
     }

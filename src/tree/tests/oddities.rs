@@ -95,3 +95,39 @@ fn a_skipped_line_does_not_block_an_edit_below_it_however_lines_end_or_fold() {
     let folded = "kind: HelmChart\nspec:\n  valuesContent: >\n    [\n    image: a:1«→@sha256:<a:1>» # tagpin: track\n";
     assert_pins(&format!(">>> a.yaml\n{folded}"), &["the YAML in this string"]);
 }
+
+#[test]
+fn a_marked_site_may_lie_within_a_value_that_is_skipped() {
+    assert_pins(">>> Dockerfile\nCOPY --from=\\\nt:2«→@sha256:<t:2>»#tagpin:track\n", &["split across lines"]);
+    assert_pins(">>> values.yml\nimage:\n repository: a\n  p«→@sha256:<s:p>»#tagpin:image=s\n", &["has no tag"]);
+}
+
+#[test]
+fn a_container_with_no_tag_in_an_object_within_values_is_pinned() {
+    let pod = "- kind: Pod\n  metadata: {name: x}\n  spec: {containers: [{image: b«→:latest@sha256:<b:latest>»}]}";
+    assert_pins(&format!(">>> values.yaml\nextraDeploy:\n{pod}\n"), &[]);
+}
+
+#[test]
+fn a_marked_bare_tag_under_image_is_still_a_tag_once_it_has_a_digest() {
+    for tag in ["r", "2", "V1.2"] {
+        assert_pins(&format!(">>> values.yaml\nimage: {tag}«→@sha256:<s:{tag}>» # tagpin: image=s\n"), &[]);
+    }
+}
+
+#[test]
+fn how_a_tag_ends_does_not_move_the_start_of_its_comment() {
+    assert_pins(">>> t\n\"\"w:1.\"#tagpin:\"#tagpin:track\n", &["is not understood"]);
+}
+
+#[test]
+fn a_base_takes_no_digest_that_would_beat_an_override_whose_own_is_in_doubt() {
+    let hash = "ab".repeat(32);
+    let base = ">>> values.yaml\nimage:\n  repository: a\n  tag: v1\n  digest:\n";
+    assert_pins(
+        &format!("{base}>>> values-b.yaml\nimage:\n  tag: v2\n  sum: {hash}\n"),
+        &["`sum` may be", "would beat"],
+    );
+    let nameless = format!(">>> values.yaml\nimage: {{repository: a, '': {hash}}}\n");
+    assert_pins(&format!("{nameless}>>> values-b.yaml\nimage:\n  tag: v2«→@sha256:<a:v2>»\n"), &["has no tag"]);
+}

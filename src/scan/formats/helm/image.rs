@@ -3,7 +3,7 @@
 use crate::scan::split::{Content, Field, Form};
 
 /// The keys that hold the image's own digest, whichever chart has them.
-pub(super) const DIGEST_KEYS: [&str; 5] = ["digest", "sha", "sha256", "imageDigest", "imageSha"];
+pub const DIGEST_KEYS: [&str; 5] = ["digest", "sha", "sha256", "imageDigest", "imageSha"];
 
 /// What a map says of its image, apart from the tag. Another values file may build on it.
 #[derive(Debug)]

@@ -193,7 +193,8 @@ fn naming(keys: &Keys, names: &[Entry], route: Route, scope: &Scope) -> Naming {
 
 fn describe(keys: &Keys, naming: Naming, tag: Option<&str>, route: Route, scope: &Scope) -> ImageMap {
     // A tag or a name can be 64 hexadecimal digits too.
-    let others = keys.entries.iter().filter(|entry| entry.name != "tag" && !NAME_KEYS.contains(&entry.name));
+    let others =
+        keys.entries.iter().filter(|entry| !matches!(entry.name, "tag" | "") && !NAME_KEYS.contains(&entry.name));
     let fields = others.map(|entry| Field::new(entry.name, Some(entry.key), entry.value));
     let is_tentative = naming.repository.is_none() && !route.names_image();
     ImageMap {

@@ -6,7 +6,7 @@ mod map;
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-pub use image::{ImageMap, Naming};
+pub use image::{DIGEST_KEYS, ImageMap, Naming};
 use map::{Entry, Keys};
 
 use super::{Format, Reader, kubernetes, objects};
@@ -195,7 +195,11 @@ fn string(entry: &Entry, findings: &mut Findings) {
     }
     let text = clipped(entry.value.text().unwrap_or_default());
     if let Some(finding) = value::tagged_reference(Format::Helm, entry.value) {
-        findings.add(finding.also_at(entry.key));
+        // With no `:` or `/` before its digest, it may be a bare tag that a marker has had pinned.
+        let is_guess = text.split_once('@').is_some_and(|(start, _)| !start.contains([':', '/']));
+        let mut finding = finding.also_at(entry.key);
+        finding.is_guess |= is_guess;
+        findings.add(finding);
     } else if text.contains('/') && !value::is_picture(text) && text.parse::<crate::image::Name>().is_ok() {
         findings.add(Finding::guess(Format::Helm, entry.value.offset(), value::subject_of(text).skipped(REASON)));
     }
