@@ -107,11 +107,19 @@ fn check(tree: &str) -> Checked {
         let (unix, windows) = (seen(&found), seen(&sites(&files(&tree.replace('\n', "\r\n")))));
         ensure!(unix == windows, "line ends change no site", "{unix:?} against {windows:?}");
     }
-    if found.iter().any(|site| pinnable(site).is_some()) {
+    if found.iter().any(|site| pinnable(site).is_some()) && !marks_half_a_string(tree) {
         check_pass(tree, &before, &found, None)?;
         check_pass(tree, &before, &found, Some(&edited::NEW_TAG.parse().unwrap()))?;
     }
     Ok(found.iter().map(|site| trait_of(site)).collect())
+}
+
+/// A marked line is read alone. If a string is open there, its edit may rightly be refused.
+fn marks_half_a_string(tree: &str) -> bool {
+    let is_marked = |line: &&str| line.contains("tagpin:") || line.contains("$imagepolicy");
+    tree.split(['\n', '\r'])
+        .filter(is_marked)
+        .any(|line| ['"', '\''].iter().any(|quote| line.matches(*quote).count() % 2 == 1))
 }
 
 fn check_pass(tree: &str, before: &Files, found: &[Arc<Site>], tag: Option<&Tag>) -> Result<(), Fault> {

@@ -10,6 +10,8 @@ use crate::image::Reference;
 
 /// Longer than any reference, and a bound on what reports and cached scans hold.
 const LONGEST: usize = 1024;
+/// This leaves room for the longest tag and digest.
+const LONGEST_NAME: usize = LONGEST - 300;
 
 /// The start of `text`, for a report.
 pub fn shown(text: &str) -> String {
@@ -28,8 +30,10 @@ pub fn clipped(text: &str) -> &str {
 
 /// What `text` is, as a reference.
 pub fn subject_of(text: &str) -> Subject {
+    let too_long =
+        || Subject::Malformed { text: shown(text), reason: "this is far too long for an image reference".into() };
     if text.len() > LONGEST && !is_templated(clipped(text)) {
-        return Subject::Malformed { text: shown(text), reason: "this is far too long for an image reference".into() };
+        return too_long();
     }
     let text = trimmed(text);
     if text.is_empty() {
@@ -39,6 +43,7 @@ pub fn subject_of(text: &str) -> Subject {
         return skipped(text, TEMPLATED);
     }
     match text.parse::<Reference>() {
+        Ok(image) if image.typed_name().len() > LONGEST_NAME => too_long(),
         Ok(image) if image.tag().is_none() && image.digest().is_some() => Subject::Image(image).skipped(TAGLESS_DIGEST),
         Ok(image) => Subject::Image(image),
         Err(error) => Subject::Malformed { text: text.into(), reason: error.to_string() },

@@ -30,6 +30,11 @@ impl Node<'_> {
             return None;
         }
         let (text, quoting) = (self.file_text(), self.quoting(Some(key)));
+        // YAML 1.1 ends a line at these, so Helm may see a key here that we do not, or that we see below the map.
+        let below = text.floor_char_boundary(self.document.in_file(self.span().end) + WIDEST_INDENT);
+        if text.get(self.offset()..below)?.contains(['\u{85}', '\u{2028}', '\u{2029}']) {
+            return None;
+        }
         let value_end = self.document.in_file(value.span().end);
         if self.source().starts_with('{') {
             return Some(Opening { at: value_end, lead: ", ".into(), quoting });

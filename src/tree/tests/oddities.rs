@@ -1,7 +1,9 @@
 //! Rare spellings and neighbours, which an edit must leave working.
 
 use super::assert_pins;
-use crate::image::Digest;
+use crate::image::{Digest, Pin};
+use crate::rewrite::{self, Edit};
+use crate::scan::Subject;
 
 #[test]
 fn a_name_keeps_its_host_and_port_as_they_were_typed() {
@@ -98,7 +100,6 @@ fn a_skipped_line_does_not_block_an_edit_below_it_however_lines_end_or_fold() {
 
 #[test]
 fn a_marked_site_may_lie_within_a_value_that_is_skipped() {
-    assert_pins(">>> Dockerfile\nCOPY --from=\\\nt:2«→@sha256:<t:2>»#tagpin:track\n", &["split across lines"]);
     assert_pins(">>> values.yml\nimage:\n repository: a\n  p«→@sha256:<s:p>»#tagpin:image=s\n", &["has no tag"]);
 }
 
@@ -130,4 +131,41 @@ fn a_base_takes_no_digest_that_would_beat_an_override_whose_own_is_in_doubt() {
     );
     let nameless = format!(">>> values.yaml\nimage: {{repository: a, '': {hash}}}\n");
     assert_pins(&format!("{nameless}>>> values-b.yaml\nimage:\n  tag: v2«→@sha256:<a:v2>»\n"), &["has no tag"]);
+}
+
+#[test]
+fn a_marker_on_any_line_of_a_continued_word_means_that_word() {
+    assert_pins(">>> Dockerfile\nCOPY --from=\\\nt:2 # tagpin: track\n", &["split across lines"]);
+}
+
+#[test]
+fn a_marker_beside_what_may_be_a_name_means_the_tag_of_its_map() {
+    assert_pins(">>> values.yaml\nname: a # tagpin: image=a\ntag: v1«→@sha256:<a:v1>»\n", &[]);
+}
+
+#[test]
+fn a_container_with_no_tag_in_a_stacks_config_is_pinned() {
+    assert_pins(">>> Pulumi.dev.yaml\nconfig:\n  containers: [{name: a, image: w«→:latest@sha256:<w:latest>»}]\n", &[]);
+}
+
+#[test]
+fn a_name_with_no_room_for_a_pin_is_malformed() {
+    assert_pins(&format!(">>> Dockerfile\nFROM {}.example/a\n", "a".repeat(1000)), &["far too long"]);
+}
+
+#[test]
+fn no_key_is_added_to_a_map_in_which_another_parser_may_see_it() {
+    let policy = ">>> .tagpin.yaml\n{version: 1, policies: [{name: a, digestField: sum}]}\n";
+    let values = ">>> values.yaml\nl:\n  - tag: v3\n    repository: c\n\u{2028}    sum:\n";
+    assert_pins(&format!("{policy}{values}"), &["cannot be inserted"]);
+}
+
+#[test]
+fn an_edit_that_a_marker_puts_into_half_a_string_is_refused() {
+    let text = "image:\n tag: \"\r2#tagpin:image=s\"";
+    let survey = super::survey(&format!(">>> values.yml\n{text}"));
+    let (site, _) = survey.sites.iter().find(|(site, _)| matches!(site.subject, Subject::Image(_))).unwrap();
+    let to = Pin { tag: "2".parse().unwrap(), digest: Digest::of(b"new") };
+    let refused = rewrite::apply("values.yml", text.as_bytes(), &[Edit { site, to: &to }]);
+    assert_eq!(refused, Err(rewrite::Error::Unverified { path: "values.yml".into() }));
 }

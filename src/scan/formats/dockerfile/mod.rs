@@ -129,6 +129,7 @@ fn finding(word: &Word) -> Finding {
     if !word.is_whole() || word.text.trim().len() < word.text.len() {
         finding.skip(value::ESCAPED);
     }
+    finding.also.extend(&word.resumes);
     finding
 }
 

@@ -12,6 +12,8 @@ pub struct Word<'a> {
     pub offset: usize,
     /// It is owned only if a line continuation runs through it.
     pub text: Cow<'a, str>,
+    /// Where it goes on after each continuation.
+    pub resumes: Vec<usize>,
 }
 
 #[derive(Default)]
@@ -54,7 +56,7 @@ pub fn tokenise(text: &str) -> Dockerfile<'_> {
 fn directive<'a>((start, line): Line<'a>) -> Option<(&'a str, Word<'a>)> {
     let (name, value) = line.trim_start().strip_prefix('#')?.split_once('=')?;
     let offset = start + line.len() - value.trim_start().len();
-    Some((name.trim(), Word { offset, text: value.split_whitespace().next()?.into() }))
+    Some((name.trim(), Word { offset, text: value.split_whitespace().next()?.into(), resumes: Vec::new() }))
 }
 
 /// The words of the next instruction. Comments and empty lines may stand between its lines.
@@ -69,8 +71,11 @@ fn instruction<'a>(lines: &mut impl Iterator<Item = Line<'a>>, escape: char) -> 
             let (piece, after) = rest.split_at(word_length(rest, &mut quote, escape));
             match words.last_mut() {
                 _ if piece.is_empty() => {}
-                Some(word) if in_word => word.text.to_mut().push_str(piece),
-                _ => words.push(Word { offset: end - rest.len(), text: piece.into() }),
+                Some(word) if in_word => {
+                    word.text.to_mut().push_str(piece);
+                    word.resumes.push(end - rest.len());
+                }
+                _ => words.push(Word { offset: end - rest.len(), text: piece.into(), resumes: Vec::new() }),
             }
             in_word = after.is_empty();
             rest = after.trim_start();
@@ -128,7 +133,11 @@ impl Word<'_> {
             Cow::Borrowed(text) => text.get(span).unwrap_or_default().into(),
             Cow::Owned(text) => text.get(span).unwrap_or_default().to_owned().into(),
         };
-        Self { offset: if self.is_whole() { self.offset + start } else { self.offset }, text }
+        Self {
+            offset: if self.is_whole() { self.offset + start } else { self.offset },
+            text,
+            resumes: self.resumes.clone(),
+        }
     }
 
     /// Whether it is written in one piece.

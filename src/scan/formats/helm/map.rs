@@ -220,6 +220,7 @@ fn report(keys: &Keys, name: Option<Entry>, naming: Naming, route: Route, scope:
     let Some(holder) = holder else { return };
     // With no values beneath to bear it out, a marker knows better what it is.
     let is_guess = (map.is_tentative && !scope.is_file) || (name.is_some() && has_unclear_url(keys, route));
+    let possible_name = keys.filled("name").filter(|_| map.possible_name.is_some());
     let split = match tag {
         Some(tag) => split(keys, tag, full_name.as_deref(), route).map(|split| split.in_helm(map)),
         None => Err(tagless(full_name.as_deref().unwrap_or_default(), &map)),
@@ -227,7 +228,7 @@ fn report(keys: &Keys, name: Option<Entry>, naming: Naming, route: Route, scope:
     // An empty value has no place of its own.
     let place = if holder.value.source().is_empty() { holder.key } else { holder.value };
     let mut finding = Finding::split(Format::Helm, place.offset(), split).also_at(holder.value).also_at(holder.key);
-    for entry in name.into_iter().chain(keys.scalar("registry")).chain(digests()) {
+    for entry in name.or(possible_name).into_iter().chain(keys.scalar("registry")).chain(digests()) {
         finding = finding.also_at(entry.key);
     }
     finding.also.extend(route.offset);
