@@ -92,6 +92,8 @@ fn agree(old: &Value, new: &Value, leeway: Leeway) -> bool {
         }
         (Value::Tagged(old), Value::Tagged(new)) => old.tag == new.tag && agree(&old.value, &new.value, leeway),
         (Value::Sequence(_) | Value::Mapping(_), _) => false,
+        // A digest moves from a kustomization's tag to its empty `digest` key.
+        (Value::String(old), Value::String(new)) if HASH.replace(old, "") == *new => true,
         (_, Value::String(new)) => HASH.is_match(new) || new.contains(NEW_TAG),
         _ => false,
     }

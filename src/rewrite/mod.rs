@@ -66,7 +66,10 @@ fn verify(path: &str, before: &FileScan, after: &FileScan, made: &BTreeMap<usize
             Some(edit) => edit.site.took(edit.to, old, new),
             None => old.is_still(new) || (is_mere_quote(old) && is_mere_quote(new)),
         };
-        subject_fits && (old.format, &old.workload, old.immutable) == (new.format, &new.workload, new.immutable)
+        // Some formats know a reference only by its tag, so one that gains a tag may pass to them.
+        let gains_tag = made.contains_key(&old.index()) && old.subject.image().is_some_and(|it| it.tag().is_none());
+        let format_fits = old.format == new.format || gains_tag;
+        subject_fits && format_fits && (&old.workload, old.immutable) == (&new.workload, new.immutable)
     };
     let same_count = before.sites.len() == after.sites.len();
     if same_count && before.sites.iter().zip(&after.sites).all(|(old, new)| is_as_intended(old, new)) {

@@ -23,11 +23,7 @@ fn read(source: &Source, findings: &mut Findings) {
     let of_stack = source::yaml_stem(source.path).is_some_and(|stem| is_stack(&stem));
     for root in source.roots() {
         if of_stack {
-            root.get("config").into_iter().for_each(|node| {
-                config(node, findings);
-                // A container with no tag must be of the format that it will be of once it has one.
-                kubernetes::walk(node, Format::Pulumi, findings);
-            });
+            root.get("config").into_iter().for_each(|node| config(node, findings));
         }
         for (name, node) in root.get("resources").into_iter().flat_map(Node::entries) {
             let workload = format!("resource {}", clipped(name));

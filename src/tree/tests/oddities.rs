@@ -129,8 +129,10 @@ fn a_base_takes_no_digest_that_would_beat_an_override_whose_own_is_in_doubt() {
         &format!("{base}>>> values-b.yaml\nimage:\n  tag: v2\n  sum: {hash}\n"),
         &["`sum` may be", "would beat"],
     );
-    let nameless = format!(">>> values.yaml\nimage: {{repository: a, '': {hash}}}\n");
-    assert_pins(&format!("{nameless}>>> values-b.yaml\nimage:\n  tag: v2«→@sha256:<a:v2>»\n"), &["has no tag"]);
+    for key in ["''", "s*"] {
+        let odd = format!(">>> values.yaml\nimage: {{repository: a, {key}: {hash}}}\n");
+        assert_pins(&format!("{odd}>>> values-b.yaml\nimage:\n  tag: v2«→@sha256:<a:v2>»\n"), &["has no tag"]);
+    }
 }
 
 #[test]
@@ -144,7 +146,8 @@ fn a_marker_beside_what_may_be_a_name_means_the_tag_of_its_map() {
 }
 
 #[test]
-fn a_container_with_no_tag_in_a_stacks_config_is_pinned() {
+fn a_container_that_another_format_claims_once_it_has_a_tag_is_pinned() {
+    assert_pins(">>> values.yaml\ncontainerDefinitions: [{name: a, image: t«→:latest@sha256:<t:latest>»}]\n", &[]);
     assert_pins(">>> Pulumi.dev.yaml\nconfig:\n  containers: [{name: a, image: w«→:latest@sha256:<w:latest>»}]\n", &[]);
 }
 

@@ -192,9 +192,13 @@ fn naming(keys: &Keys, names: &[Entry], route: Route, scope: &Scope) -> Naming {
 }
 
 fn describe(keys: &Keys, naming: Naming, tag: Option<&str>, route: Route, scope: &Scope) -> ImageMap {
+    // An override may be given this key, and it is written there without quotes.
+    let is_plain = |key: &str| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
     // A tag or a name can be 64 hexadecimal digits too.
-    let others =
-        keys.entries.iter().filter(|entry| !matches!(entry.name, "tag" | "") && !NAME_KEYS.contains(&entry.name));
+    let others = keys
+        .entries
+        .iter()
+        .filter(|entry| is_plain(entry.name) && entry.name != "tag" && !NAME_KEYS.contains(&entry.name));
     let fields = others.map(|entry| Field::new(entry.name, Some(entry.key), entry.value));
     let is_tentative = naming.repository.is_none() && !route.names_image();
     ImageMap {
