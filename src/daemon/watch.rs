@@ -1,5 +1,6 @@
 //! One repository's loop.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,6 +14,7 @@ use super::notify::Herald;
 use super::timetable::{Now, Pace, Timetable};
 use super::tracked::Tracked;
 use super::{Worker, journal};
+use crate::image::Name;
 use crate::plan::Expiry;
 use crate::report::Report;
 
@@ -41,9 +43,10 @@ impl Watch {
         let mut timetable = Timetable::new(self.worker.repository().schedule.clone(), start);
         let mut pace = Pace::new(start.steady);
         let mut herald = Herald::new(&self.board.config(), self.worker.repository());
+        let mut images = HashSet::new();
         let mut next = Some(Call { expiries: vec![Expiry::All(start.steady)], first_event: None });
         while let Some(call) = next {
-            self.pass(&call.expiries, &mut timetable, &mut herald).await;
+            self.pass(&call.expiries, &mut timetable, &mut herald, &mut images).await;
             if let Some(first_event) = call.first_event {
                 pace.passed(first_event, Instant::now());
             }
@@ -51,7 +54,13 @@ impl Watch {
         }
     }
 
-    async fn pass(&mut self, expiries: &[Expiry], timetable: &mut Timetable, herald: &mut Herald) {
+    async fn pass(
+        &mut self,
+        expiries: &[Expiry],
+        timetable: &mut Timetable,
+        herald: &mut Herald,
+        images: &mut HashSet<Name>,
+    ) {
         self.desk.begin();
         let report = self.worker.pass(expiries).await;
         herald.announce(&report, &self.board.notifier);
@@ -60,7 +69,12 @@ impl Watch {
         timetable.passed(&report, self.worker.has_unknowns(), now);
         let next_pass =
             TimeDelta::from_std(timetable.wait(now)).ok().and_then(|wait| now.wall.checked_add_signed(wait));
-        let tracked = Tracked::new(&report, self.worker.images(), &self.board.config().registries);
+        // A pass that could not read the branch asked about nothing, but the same images are still tracked.
+        if report.tip.is_some() {
+            images.clear();
+        }
+        images.extend(self.worker.images());
+        let tracked = Tracked::new(&report, images.clone(), &self.board.config().registries);
         let last = self.desk.record().report;
         let report = self.desk.end(report, tracked, next_pass);
         journal::record(&report, &last);

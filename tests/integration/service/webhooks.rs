@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Daemon, SECRET, hmac_hex, wire};
 use crate::support::fleet::{APP, Fleet};
-use crate::support::git_server::Remote;
+use crate::support::git_server::{Ask, Fault, Remote};
 use crate::support::process::until;
 use crate::support::world::deployment;
 
@@ -28,6 +28,19 @@ fn an_event_asks_once_about_its_own_image_for_all_repositories() {
     until("both are updated", || [&fleet.remote, &second].iter().all(|each| each.read("web.yaml").contains(&digest)));
     assert!(fleet.registry.log().iter().all(|request| request.repository == "acme/app"));
     assert!(!daemon.log().contains(SECRET));
+}
+
+#[test]
+fn an_event_after_a_failed_pass_is_not_ignored() {
+    let fleet = fleet();
+    let daemon = Daemon::start(&fleet.world, &fleet.settings).ready();
+    fleet.remote.fail(Ask::List, usize::MAX, Fault::Status(404, "gone for now".into()));
+    assert_eq!(daemon.hint(APP).code, 202);
+    until("a pass has failed", || daemon.log().contains("gone for now"));
+    let digest = fleet.registry.push("acme/app", "stable", "new");
+    assert_eq!(daemon.hint(APP).code, 202);
+    fleet.remote.fail(Ask::List, 0, Fault::Hang);
+    until("it is updated", || fleet.remote.read("web.yaml").contains(&digest));
 }
 
 #[test]
