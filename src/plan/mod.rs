@@ -4,11 +4,10 @@ mod judge;
 mod knowledge;
 mod notes;
 mod oracle;
+mod pace;
 mod planner;
 pub mod settle;
 
-use std::collections::BTreeSet;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
@@ -20,7 +19,7 @@ pub use planner::Planner;
 
 use crate::image::{Pin, Reference};
 use crate::policy::{Decision, Outcome, Settings};
-use crate::scan::{Problem, Site, Subject};
+use crate::scan::{Overlay, Problem, Site, Subject};
 use crate::tree::Survey;
 
 /// Every site of one tree with its decision, ordered by path and line.
@@ -30,6 +29,7 @@ pub struct Plan {
     pub problems: Vec<Problem>,
     /// No decision was made before this time.
     pub begun: DateTime<Utc>,
+    pub overlays: Arc<[Overlay]>,
 }
 
 #[derive(Debug, Clone)]
@@ -52,7 +52,7 @@ impl Plan {
         let entry = |((site, settings), decision)| Entry { site, settings, decision, pull_request: None };
         let mut entries = Vec::with_capacity(survey.sites.len());
         entries.extend(survey.sites.iter().cloned().zip(decisions).map(entry));
-        Self { entries, problems: survey.problems.clone(), ..Self::default() }
+        Self { entries, problems: survey.problems.clone(), overlays: Arc::clone(&survey.overlays), ..Self::default() }
     }
 
     /// Each entry to be written, with its index, what it holds now and what it will.
@@ -72,15 +72,6 @@ impl Plan {
 
     pub fn push_indices(&self) -> Vec<usize> {
         self.pushes().map(|(index, ..)| index).collect()
-    }
-
-    /// Holds the pushes of all but the first `most` images.
-    pub fn limit(&mut self, most: NonZeroUsize) {
-        let images: BTreeSet<_> = self.pushes().map(|(_, image, to)| (image.name(), to)).collect();
-        let Some(first_over) = images.into_iter().nth(most.get()) else { return };
-        let over = self.pushes().filter(|(_, image, to)| (image.name(), *to) >= first_over);
-        let over: Vec<usize> = over.map(|(index, ..)| index).collect();
-        self.overrule(over, Outcome::Held, &format!("maxChanges allows {most} a pass; it waits for the next"));
     }
 
     /// When a wait ends or a window opens, or one closes on a pull request that might merge by itself.

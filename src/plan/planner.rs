@@ -28,7 +28,8 @@ impl Planner<'_> {
     pub async fn plan(mut self, tree_read: Instant) -> Result<Plan, git::Error> {
         loop {
             let begun = Utc::now();
-            let plan = Plan { begun, ..Plan::from_decisions(self.survey, self.decide_all().await?) };
+            let mut plan = Plan { begun, ..Plan::from_decisions(self.survey, self.decide_all().await?) };
+            plan.protect_overrides(self.mode);
             let updated: HashSet<_> = plan.updates().map(|(_, image, _)| image.name()).collect();
             if !self.knowledge.require_since(&updated, tree_read) {
                 return Ok(plan);

@@ -26,7 +26,7 @@ use std::sync::Arc;
 use clue::Clue;
 use findings::Findings;
 pub use formats::Format;
-pub use link::{Choices, Inventory, Links, link};
+pub use link::{Choices, Inventory, Links, Overlay, link};
 pub use markers::Marker;
 pub use site::{Problem, Site, Subject};
 use source::Source;

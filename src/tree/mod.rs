@@ -15,7 +15,7 @@ use settle::Settler;
 use crate::config::repository::Repository;
 use crate::config::{Glob, Globs, Invalid, OwnConfig, Policies};
 use crate::policy::{Selector, Settings};
-use crate::scan::{self, FileScan, Inventory, Problem, Site};
+use crate::scan::{self, FileScan, Inventory, Overlay, Problem, Site};
 
 /// The sites of one tree that are ours to look at, each settled and with its settings.
 #[derive(Debug, Default)]
@@ -24,6 +24,7 @@ pub struct Survey {
     pub problems: Vec<Problem>,
     /// The sites that are excluded, or that lie outside the paths that the user named.
     pub outside: Vec<Arc<Site>>,
+    pub overlays: Arc<[Overlay]>,
     settler: Settler,
 }
 
@@ -57,6 +58,7 @@ impl Survey {
         let settler = Settler { links, selector: Selector::new(&own.policies, rules.policies, repository) };
         let (sites, outside): (Vec<_>, Vec<_>) = settler.settle(&sites).partition(|(site, _)| in_scope(&site.path));
         Self {
+            overlays: settler.links.overlays(sites.iter().map(|(site, _)| &**site)).into(),
             sites,
             problems: problems.into_iter().filter(|problem| in_scope(&problem.path)).collect(),
             outside: outside.into_iter().map(|(site, _)| site).collect(),

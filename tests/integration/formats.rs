@@ -148,3 +148,41 @@ fn run_commits_what_pin_writes_and_a_marker_needs_no_policy() {
         assert_eq!(fs::read_to_string(work.join(path)).unwrap(), fs::read_to_string(copy.join(path)).unwrap());
     }
 }
+
+/// `values-prod.yaml` sorts first, and its tag last.
+fn layered(over: &str) -> Fleet {
+    let base = "image: {repository: acme/app, tag: v1, digest: ''}\n";
+    Fleet::new(&[("values-prod.yaml", &format!("image: {over}\n")), ("values.yaml", base)])
+}
+
+#[test]
+fn values_take_no_digest_that_would_beat_an_override() {
+    let all = json!({"name": "all"});
+    let prod = |key: &str, value| json!([all, {"name": "prod", "paths": ["values-prod.yaml"], key: value}]);
+    let only_base = json!([{"name": "base", "paths": ["values.yaml"]}]);
+    for (over, policies, outcomes) in [
+        ("{tag: v2}", prod("pause", json!(true)), ["held", "held"]),
+        ("{tag: v2}", prod("ignore", json!(true)), ["skipped", "held"]),
+        ("{tag: v2}", prod("publish", json!("pullRequest")), ["failed", "held"]),
+        ("{tag: v2}", only_base.clone(), ["skipped", "held"]),
+        (&format!("{{tag: v2@{STALE}}}"), json!([all]), ["update", "held"]),
+        ("{tag: v2, digest: ''}", only_base, ["skipped", "update"]),
+    ] {
+        let mut fleet = layered(over);
+        fleet.settings["policies"] = policies;
+        assert_eq!(fleet.once().outcomes(), outcomes, "{over} under {}", fleet.settings["policies"]);
+        assert_eq!(fleet.remote.read("values.yaml").contains("sha256:"), outcomes[1] == "update");
+    }
+
+    let mut fleet = layered("{tag: v2}");
+    fleet.repository()["exclude"] = json!(["values-prod.yaml"]);
+    fleet.run(&[]).exits(0).says("would beat the tag that values-prod.yaml sets");
+}
+
+#[test]
+fn max_changes_pins_an_override_before_the_values_beneath() {
+    let mut fleet = layered("{tag: v2}");
+    fleet.repository()["maxChanges"] = json!(1);
+    assert_eq!(fleet.once().exits(0).outcomes(), ["update", "held"]);
+    assert_eq!(fleet.once().exits(0).outcomes(), ["current", "update"]);
+}

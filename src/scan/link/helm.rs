@@ -7,7 +7,7 @@ use super::{Choices, policy};
 use crate::image::Name;
 use crate::scan::Site;
 use crate::scan::clue::Clue;
-use crate::scan::formats::helm::{DIGEST_KEYS, ImageMap, Naming};
+use crate::scan::formats::helm::{ImageMap, Naming};
 use crate::scan::source::{folder, yaml_stem};
 use crate::scan::split::{Content, Form, Home, Split};
 
@@ -37,8 +37,8 @@ struct Folder {
     base: HashMap<u64, Arc<ImageMap>>,
     /// By key, the repositories that other values files set without a tag, each with the first such file.
     renames: HashMap<u64, Vec<(String, Arc<str>)>>,
-    /// By key, the first values file whose tag cannot take a digest of its own, or not without being told where.
-    loose_tags: HashMap<u64, Arc<str>>,
+    /// By key, the maps of other values files that set a tag.
+    retags: HashMap<u64, Vec<(Arc<str>, Arc<ImageMap>)>>,
     renamed_to: HashSet<(u64, String)>,
 }
 
@@ -57,9 +57,8 @@ impl Charts {
                     folder.base.insert(map.key, Arc::clone(map));
                 }
                 Clue::ImageMap(map) => {
-                    let has_unclear_digest = map.held_digest().is_some_and(|(key, _)| !DIGEST_KEYS.contains(&key));
-                    if map.sets_tag && (!map.has_literal_tag || has_unclear_digest) {
-                        folder.loose_tags.entry(map.key).or_insert_with(|| Arc::clone(path));
+                    if map.sets_tag {
+                        folder.retags.entry(map.key).or_default().push((Arc::clone(path), Arc::clone(map)));
                     }
                     if let Some(repository) = map.naming.repository.clone().filter(|_| !map.sets_tag)
                         && folder.renamed_to.insert((map.key, repository.clone()))
@@ -79,12 +78,12 @@ impl Charts {
     }
 
     pub fn naming(&self, site: &Site, map: &ImageMap) -> Naming {
-        self.base(site, map).map_or_else(|| map.naming.clone(), |base| map.naming.over(&base.naming))
+        self.base(&site.path, map).map_or_else(|| map.naming.clone(), |base| map.naming.over(&base.naming))
     }
 
     /// The path and image of the map beneath this one, if that is about to take its first digest.
     pub fn unpinned_base(&self, site: &Site, map: &ImageMap) -> Option<(Arc<str>, Name)> {
-        let base = self.base(site, map).filter(|base| base.has_literal_tag && !base.has_appended_digest)?;
+        let base = self.base(&site.path, map).filter(|base| base.has_literal_tag && !base.has_appended_digest)?;
         let path = self.folders.get(folder(&site.path))?.base_path.clone()?;
         Some((path, base.naming.name()?.parse().ok()?))
     }
@@ -98,7 +97,7 @@ impl Charts {
         name: &Name,
         choices: &Choices,
     ) -> Result<Home, String> {
-        let base = self.base(site, map);
+        let base = self.base(&site.path, map);
         let key = |key: &str, form| Home::Key(key.into(), form);
         // A digest in the values beneath would beat this tag, unless the same key overrides it.
         let inherited = base.and_then(ImageMap::held_digest).map(|(field, form)| key(field, form));
@@ -163,10 +162,10 @@ impl Charts {
             });
             return ambiguous("this image's usual chart breaks on tag@digest, so see which key it has for one", field);
         }
-        let overrides = folder.filter(|_| is_base(&site.path));
-        if let Some(path) = overrides.filter(|_| has("digest")).and_then(|folder| folder.loose_tags.get(&map.key)) {
+        if let Some((path, _)) = self.retags(site, map).find(|(_, over)| has("digest") && over.has_loose_tag()) {
             return ambiguous(&format!("a digest here would beat the tag that {path} sets"), "tag");
         }
+        let overrides = folder.filter(|_| is_base(&site.path));
         let renames = overrides.and_then(|folder| folder.renames.get(&map.key));
         let is_other = |(repository, _): &&(String, _)| Some(repository) != map.naming.repository.as_ref();
         if let Some((_, path)) = renames.into_iter().flatten().find(is_other) {
@@ -184,13 +183,25 @@ impl Charts {
         })
     }
 
-    /// The map at the same key of the `values.yaml` beside the site's file.
-    fn base(&self, site: &Site, map: &ImageMap) -> Option<&ImageMap> {
-        let folder = self.folders.get(folder(&site.path)).filter(|_| map.is_file && !is_base(&site.path))?;
+    /// The files whose tag would lose to a digest under `field` of this map.
+    pub fn beaten(&self, site: &Site, map: &ImageMap, field: &str) -> impl Iterator<Item = &Arc<str>> {
+        let retags = self.retags(site, map);
+        retags.filter(move |(path, over)| !over.sets(field) && self.base(path, over).is_some()).map(|(path, _)| path)
+    }
+
+    /// For a map of a `values.yaml`: those beside it that set a tag at the same key.
+    fn retags(&self, site: &Site, map: &ImageMap) -> impl Iterator<Item = &(Arc<str>, Arc<ImageMap>)> {
+        let folder = self.folders.get(folder(&site.path)).filter(|_| map.is_file && is_base(&site.path));
+        folder.and_then(|folder| folder.retags.get(&map.key)).into_iter().flatten()
+    }
+
+    /// The map at the same key of the `values.yaml` beside this file.
+    fn base(&self, path: &str, map: &ImageMap) -> Option<&ImageMap> {
+        let folder = self.folders.get(folder(path)).filter(|_| map.is_file && !is_base(path))?;
         let base = folder.base.get(&map.key)?;
         // `redis-values.yaml` with an image of its own may be for another chart than its neighbour.
         let is_override = folder.is_chart
-            || yaml_stem(&site.path).is_some_and(|stem| stem.starts_with("values"))
+            || yaml_stem(path).is_some_and(|stem| stem.starts_with("values"))
             || map.naming.repository.as_ref().is_none_or(|own| Some(own) == base.naming.repository.as_ref());
         is_override.then_some(base)
     }

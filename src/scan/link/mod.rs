@@ -1,11 +1,13 @@
 //! Joins the scans of a tree's files, and settles what no file can tell alone.
 
 mod helm;
+mod overlay;
 mod replaced;
 
 use std::sync::Arc;
 
 use helm::Charts;
+pub use overlay::Overlay;
 use replaced::Replaced;
 
 use super::clue::Clue;

@@ -23,6 +23,8 @@ pub struct ImageMap {
     pub has_appended_digest: bool,
     /// Those that hold a digest, and those that are named for one.
     pub digest_fields: Vec<Field>,
+    /// Those with no value, which clear the same key of the values beneath.
+    pub empty_keys: Vec<Box<str>>,
     /// The Prometheus operator reads a version from this tag.
     pub tag_is_version: bool,
 }
@@ -41,6 +43,16 @@ pub struct Naming {
 impl ImageMap {
     pub fn has_field(&self, key: &str) -> bool {
         self.digest_fields.iter().any(|field| &*field.key == key)
+    }
+
+    /// Whether it gives `key` a digest or clears it.
+    pub fn sets(&self, key: &str) -> bool {
+        self.has_field(key) || self.empty_keys.iter().any(|empty| &**empty == key)
+    }
+
+    /// Whether its tag cannot take a digest of its own, or not without being told where.
+    pub fn has_loose_tag(&self) -> bool {
+        !self.has_literal_tag || self.held_digest().is_some_and(|(key, _)| !DIGEST_KEYS.contains(&key))
     }
 
     /// The key that holds its digest, and in which form.

@@ -200,6 +200,8 @@ fn describe(keys: &Keys, naming: Naming, tag: Option<&str>, route: Route, scope:
         .iter()
         .filter(|entry| is_plain(entry.name) && entry.name != "tag" && !NAME_KEYS.contains(&entry.name));
     let fields = others.map(|entry| Field::new(entry.name, Some(entry.key), entry.value));
+    let (digest_fields, rest): (Vec<_>, Vec<_>) =
+        fields.partition(|it| it.digest().is_some() || DIGEST_KEYS.contains(&&*it.key));
     let is_tentative = naming.repository.is_none() && !route.names_image();
     ImageMap {
         key: route.hash,
@@ -210,7 +212,8 @@ fn describe(keys: &Keys, naming: Naming, tag: Option<&str>, route: Route, scope:
         sets_tag: keys.get("tag").is_some(),
         has_literal_tag: tag.is_some_and(|tag| Split::new(None, tag, None).is_ok()),
         has_appended_digest: tag.is_some_and(|tag| tag.contains('@')),
-        digest_fields: fields.filter(|it| it.digest().is_some() || DIGEST_KEYS.contains(&&*it.key)).collect(),
+        digest_fields,
+        empty_keys: rest.into_iter().filter(|it| it.content == Content::Empty).map(|it| it.key).collect(),
         tag_is_version: matches!(route.parent, "alertmanagerSpec" | "prometheusSpec" | "thanosRulerSpec"),
     }
 }
