@@ -54,6 +54,7 @@ mod scan;
 #[cfg(test)]
 mod testing;
 mod tree;
+mod words;
 
 #[doc(hidden)]
 pub use cli::main;

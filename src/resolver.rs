@@ -14,9 +14,10 @@ use crate::memory::{Memory, Recall, Sources};
 use crate::plan::{Knowledge, Oracle, Plan, Planner, settle};
 use crate::policy::{Mode, Outcome, Selector, resolve};
 use crate::publish::rewrite_files;
+use crate::report::Report;
 use crate::report::text::place;
-use crate::report::{Report, one_line};
 use crate::tree::Survey;
+use crate::words::one_line;
 
 /// Turns tags into digests that the registry vouches for. It needs a Tokio runtime.
 ///

@@ -11,11 +11,12 @@ use crate::git::{self, checkout};
 use crate::plan::{Knowledge, Oracle, Plan, settle};
 use crate::policy::Mode;
 use crate::policy::check::{Baseline, judge};
+use crate::report::Report;
 use crate::report::findings::{Annotations, Finding, Findings, sarif};
 use crate::report::json::Document;
-use crate::report::{Report, one_line};
 use crate::scan::{self, Problem};
 use crate::tree::{Checkout, CommitScanner, Rules, Survey};
+use crate::words::one_line;
 
 #[derive(clap::Args)]
 pub struct Args {

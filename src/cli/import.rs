@@ -7,9 +7,9 @@ use super::context::OutputFormat;
 use super::{Context, Exit, Failure, terminal};
 use crate::config::policy::Policy;
 use crate::import::{File, argocd, flux};
-use crate::report::{counted, one_line};
 use crate::scan;
 use crate::tree::{Checkout, Rules, Survey};
+use crate::words::{counted, one_line};
 
 #[derive(clap::Args)]
 pub struct Args {

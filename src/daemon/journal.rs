@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use crate::policy::Outcome;
+use crate::report::Report;
 use crate::report::text::{change, place, total};
-use crate::report::{Report, one_line};
+use crate::words::one_line;
 
 pub fn record(report: &Report, last: &Report) {
     for failure in report.troubles() {

@@ -16,7 +16,7 @@ use crate::memory::{Memory, Recall, Sources};
 use crate::plan::{Expiry, Judge, Knowledge, Oracle, Plan, Planner};
 use crate::policy::{Mode, Outcome};
 use crate::publish::pulls::Proposer;
-use crate::publish::{commit_updates, diff_of, rewrite_files};
+use crate::publish::{commit_updates, diff_of, read_for_edit, rewrite_files};
 use crate::report::Report;
 use crate::tree::{CommitScanner, Rules, Survey};
 
@@ -240,8 +240,7 @@ impl Worker {
         }
         let repository = Arc::clone(&self.repository);
         let work = self.remote.with_store(move |store| {
-            let (plan, read) =
-                (&mut report.plan, |path: &str| store.read_path(base, path).map(Option::unwrap_or_default));
+            let (plan, read) = (&mut report.plan, |path: &str| read_for_edit(store, base, path));
             match &mut report.diff {
                 Some(diff) => *diff = diff_of(&rewrite_files(plan, updates, read)?),
                 None => report.commits = commit_updates(store, base, plan, updates, &repository)?,

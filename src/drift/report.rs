@@ -11,8 +11,8 @@ use super::pods::Container;
 use crate::image::Digest;
 use crate::policy::Outcome;
 use crate::report::text::{BOLD, DIM, style};
-use crate::report::{counted, one_line};
 use crate::scan::Problem;
+use crate::words::{counted, one_line};
 
 /// How many Pods the text names under one finding.
 const MOST_PODS: usize = 5;

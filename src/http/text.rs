@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use crate::report::{clipped, steers};
+use crate::words::{clipped, steers};
 
 const LONGEST_QUOTE: usize = 300;
 

@@ -13,8 +13,8 @@ use notes::{Kind, Notes};
 use serde_json::json;
 
 use crate::config::policy::Policy;
-use crate::report::one_line;
 use crate::scan::yaml::{self, Document, Node};
+use crate::words::one_line;
 
 /// A YAML file of the tree.
 pub struct File {

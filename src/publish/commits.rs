@@ -32,8 +32,8 @@ pub fn commit_updates(
     updates: Vec<usize>,
     repository: &Repository,
 ) -> Result<Vec<Commit>, git::Error> {
-    let files = rewrite_each(plan, updates, |path| read(store, base, path));
-    let files: Vec<Staged> = files.map(|file| stage(store, file?)).collect::<Result<_, _>>()?;
+    let files = rewrite_each(plan, updates, |path| read_for_edit(store, base, path));
+    let files: Vec<Staged> = files.map(|file| stage(store, &file?)).collect::<Result<_, _>>()?;
     build(store, base, plan, &files, repository, "")
 }
 
@@ -46,17 +46,21 @@ pub(super) fn build_sealed_commits(
     repository: &Repository,
     seal: &str,
 ) -> Result<Vec<Commit>, git::Error> {
-    let files: Vec<Staged> = files.iter().map(|file| stage(store, file.clone())).collect::<Result<_, _>>()?;
+    let files: Vec<Staged> = files.iter().map(|file| stage(store, file)).collect::<Result<_, _>>()?;
     build(store, base, plan, &files, repository, seal)
 }
 
 /// A file that has gone no longer fits its edits, and fails for that.
-fn read(store: &Store, commit: Id, path: &str) -> Result<Vec<u8>, git::Error> {
+pub fn read_for_edit(store: &Store, commit: Id, path: &str) -> Result<Vec<u8>, git::Error> {
     store.read_path(commit, path).map(Option::unwrap_or_default)
 }
 
-fn stage(store: &Store, file: Rewritten) -> Result<Staged, git::Error> {
-    Ok(Staged { path: file.path, blob: store.add_blob(file.after)?, entries: file.entries })
+fn stage(store: &Store, file: &Rewritten) -> Result<Staged, git::Error> {
+    Ok(Staged {
+        path: Arc::clone(&file.path),
+        blob: store.add_blob(file.after.clone())?,
+        entries: file.entries.clone(),
+    })
 }
 
 fn build(
@@ -97,6 +101,6 @@ fn up_to(store: &Store, base: Id, plan: &Plan, file: &Staged, group: Key) -> Res
     if so_far.len() == file.entries.len() {
         return Ok(Some(file.blob));
     }
-    let content = apply(plan, &file.path, &read(store, base, &file.path)?, &so_far).ok();
+    let content = apply(plan, &file.path, &read_for_edit(store, base, &file.path)?, &so_far).ok();
     content.map(|content| store.add_blob(content)).transpose()
 }

@@ -8,7 +8,6 @@ use crate::report::diff;
 use crate::rewrite::{self, Edit};
 
 /// One file with all its updates made.
-#[derive(Clone)]
 pub struct Rewritten {
     pub path: Arc<str>,
     pub before: Vec<u8>,

@@ -4,5 +4,5 @@ mod commits;
 mod files;
 pub mod pulls;
 
-pub use commits::commit_updates;
+pub use commits::{commit_updates, read_for_edit};
 pub use files::{Rewritten, diff_of, rewrite_files};

@@ -6,11 +6,11 @@ use std::str::FromStr;
 use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
-use super::{counted, one_line};
 use crate::config::parsed_from_text;
 use crate::git::Id;
 use crate::memory::TRAILER;
 use crate::plan::Entry;
+use crate::words::{counted, one_line};
 
 /// A commit that tagpin made.
 #[derive(Debug, Clone)]

@@ -5,12 +5,12 @@ use std::fmt::{self, Write};
 use serde_yaml::Value;
 
 use super::text::{BOLD, DIM, change, place, style};
-use super::{counted, one_line};
 use crate::explain::Reasoning;
 use crate::image::{Pin, Tag};
 use crate::plan::Entry;
 use crate::policy::Outcome;
 use crate::policy::tags::Explanation;
+use crate::words::{counted, one_line};
 
 const LONGEST_VALUE: usize = 100;
 

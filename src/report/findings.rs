@@ -8,11 +8,12 @@ use std::fmt;
 pub use github::Annotations;
 pub use sarif::sarif;
 
+use super::Report;
 use super::text::{BOLD, DIM, place, style, total, write_problems};
-use super::{Report, counted, one_line};
 use crate::plan::{Entry, Plan};
 use crate::policy::Outcome;
 use crate::policy::check::Rule;
+use crate::words::{counted, one_line};
 
 /// One thing that `check` has to say about one place.
 #[derive(Debug, Clone)]

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use super::one_line;
 use super::text::{BOLD, DIM, style};
 use crate::image::Reference;
 use crate::memory::Timeline;
 use crate::policy::Outcome;
+use crate::words::one_line;
 
 pub struct HistoryText<'a> {
     pub image: &'a Reference,

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 
 use super::{Build, Change, Comparison};
-use crate::report::one_line;
+use crate::words::one_line;
 
 impl Comparison {
     /// One fact a line, what needs attention first. They are safe to print to a terminal.

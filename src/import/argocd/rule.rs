@@ -7,7 +7,7 @@ use crate::config::pulls::PullRequest;
 use crate::config::tags::{Direction, Newest, Pattern, Tags};
 use crate::image::{Name, Tag};
 use crate::import::{Kind, Notes};
-use crate::report::one_line;
+use crate::words::one_line;
 
 /// The policy, and the one tag that it follows under the `digest` strategy. The error says why there is none.
 pub fn translate(request: &Request, notes: &mut Notes) -> Result<(Policy, Option<Tag>), String> {

@@ -9,7 +9,7 @@ use crate::git::{self, Id, Store};
 use crate::plan::{Entry, Plan};
 use crate::policy::Outcome;
 use crate::publish::commits::build_sealed_commits;
-use crate::publish::{Rewritten, rewrite_files};
+use crate::publish::{Rewritten, read_for_edit, rewrite_files};
 use crate::rewrite;
 use crate::scan::{self, FileScan, Site, Subject};
 
@@ -70,8 +70,7 @@ impl Draft {
     fn new(store: &Store, parent: Id, entries: Vec<Entry>, is_rebuild: bool) -> Result<Self, git::Error> {
         let mut plan = Plan { entries, ..Plan::default() };
         let updates = plan.update_indices();
-        let files =
-            rewrite_files(&mut plan, updates, |path| store.read_path(parent, path).map(Option::unwrap_or_default))?;
+        let files = rewrite_files(&mut plan, updates, |path| read_for_edit(store, parent, path))?;
         Ok(Self { parent, is_rebuild, plan, files })
     }
 

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::{Finding, describe, summary};
-use crate::report::{Report, one_line};
+use crate::report::Report;
+use crate::words::one_line;
 
 pub struct Annotations<'a>(pub &'a [Finding], pub &'a [Report]);
 

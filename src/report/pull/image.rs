@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::markdown::{code, codes, prose, row};
 use crate::image::{Digest, Name, Pin, Tag};
 use crate::plan::Entry;
-use crate::report::counted;
 use crate::review::{self, Build, Change, Comparison};
+use crate::words::counted;
 
 const MOST_NAMES: usize = 20;
 const MOST_FILES: usize = 40;
