@@ -4,6 +4,7 @@ use std::io;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpgid};
 use serde::Deserialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
@@ -25,7 +26,6 @@ pub async fn run(name: &str, host: &str, deadline: Duration) -> Result<Fetched, 
     let failed = |what: &str| Error::Config(format!("no login for {host}: the credential helper {program} {what}"));
     let mut command = Command::new(&program);
     command.arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
-    #[cfg(unix)]
     command.process_group(0);
     let mut child = command.spawn().map_err(|cause| {
         failed(&format!("cannot be started ({cause}); put it on PATH, or take it out of Docker's config.json"))
@@ -54,11 +54,13 @@ async fn converse(child: &mut Child, key: &str) -> io::Result<(ExitStatus, Vec<u
 
 /// Ends a helper that is still running, and what it started: many are shell scripts.
 async fn stop(child: &mut Child) {
-    let Some(group) = child.id() else { return };
-    // The standard library signals only single processes. Until the child is reaped, nobody else can have its id.
-    let mut kill = Command::new("/bin/sh");
-    let _ = kill.arg("-c").arg(format!("kill -s KILL -- -{group}")).stderr(Stdio::null()).status().await;
+    // Until the child is reaped, nobody else can have its id.
+    let Some(group) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) else { return };
+    let _ = kill_process_group(group, Signal::KILL);
     let _ = child.kill().await;
+    // A container's first process inherits the orphans, and nobody else would reap them. One that cannot be
+    // killed must not hold up the pass or the exit.
+    let _ = std::thread::Builder::new().spawn(move || while waitpgid(group, WaitOptions::empty()).is_ok() {});
 }
 
 fn read(status: ExitStatus, output: &[u8]) -> Result<Proof, String> {
@@ -81,4 +83,29 @@ fn read(status: ExitStatus, output: &[u8]) -> Result<Proof, String> {
         "<token>" => Proof::IdentityToken(secret.into()),
         _ => Proof::Password { username, password: secret.into() },
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncBufReadExt, BufReader};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn what_a_stopped_helper_started_is_reaped_by_a_first_process() {
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid())).unwrap();
+        let mut command = Command::new("sh");
+        command.args(["-c", "sleep 600 & echo $!; wait"]).stdout(Stdio::piped()).process_group(0);
+        let mut child = command.spawn().unwrap();
+        let id = BufReader::new(child.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
+        let orphan = std::path::Path::new("/proc").join(id);
+        assert!(orphan.exists());
+        stop(&mut child).await;
+        let reaped = async {
+            while orphan.exists() {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(60), reaped).await.expect("it is still a zombie");
+    }
 }
