@@ -50,10 +50,12 @@ pub fn check(path: &str, old: &[u8], new: &[u8], new_keys: &[&str], tags_moved: 
 /// The text without anything that a pin of the same tag may add or replace, and with no blanks but its indents.
 fn bare(text: &str, new_keys: &[&str]) -> String {
     static EMPTY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"["'\\~]|:latest|null|Null|NULL"#).unwrap());
-    static KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:,|\r\n|\r|\n) *([\w.-]+): *").unwrap());
+    static KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:,|\r\n|\r|\n) *([\w.-]*): *").unwrap());
     static GAP: LazyLock<Regex> = LazyLock::new(|| Regex::new("([^ \r\n]) +").unwrap());
     let text = EMPTY.replace_all(&HASH.replace_all(text, ""), "").into_owned();
-    let unless_new = |key: &Captures| if new_keys.contains(&&key[1]) { String::new() } else { key[0].to_owned() };
+    // A key can itself hold a hash.
+    let is_new = |key: &str| new_keys.iter().any(|new| HASH.replace_all(new, "") == key);
+    let unless_new = |key: &Captures| if is_new(&key[1]) { String::new() } else { key[0].to_owned() };
     GAP.replace_all(&KEY.replace_all(&text, unless_new), "$1").into_owned()
 }
 
