@@ -51,6 +51,7 @@ mod resolver;
 mod review;
 mod rewrite;
 mod scan;
+mod sweep;
 #[cfg(test)]
 mod testing;
 mod tree;

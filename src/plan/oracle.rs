@@ -12,6 +12,7 @@ use crate::config::Config;
 use crate::policy::tags::Listing;
 use crate::policy::{Answer, Fact, Mode, Question};
 use crate::registry::{self, Options, Registries, Verified};
+use crate::sweep;
 
 pub struct Oracle {
     registries: Registries,
@@ -56,12 +57,7 @@ impl Oracle {
         let shared = inquiries.get(question).and_then(Weak::upgrade).filter(|inquiry| inquiry.begun >= floor);
         shared.unwrap_or_else(|| {
             let inquiry = Arc::new(Inquiry { begun: Instant::now(), answer: OnceCell::new() });
-            // Those that nobody holds any more go before the map grows, which costs little for each question.
-            if inquiries.len() == inquiries.capacity() {
-                inquiries.retain(|_, inquiry| inquiry.strong_count() > 0);
-                let live = inquiries.len();
-                inquiries.reserve(live);
-            }
+            sweep::make_room(&mut inquiries, |inquiry| inquiry.strong_count() > 0);
             inquiries.insert(question.clone(), Arc::downgrade(&inquiry));
             self.progress.inc_length(1);
             inquiry

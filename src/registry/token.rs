@@ -16,6 +16,7 @@ use super::locked;
 use super::transport::Transport;
 use crate::http::{Request, Response, basic_authorization, bearer_authorization};
 use crate::image::Digest;
+use crate::sweep;
 
 const LARGEST_REPLY: usize = 1 << 20;
 const DEFAULT_LIFE_SECONDS: f64 = 60.0;
@@ -56,12 +57,9 @@ impl Tokens {
         if let Some(slot) = slots.get(&key).filter(|slot| is_good(slot, refused)) {
             return Arc::clone(slot);
         }
-        // Sweeping only when the map would grow, and leaving as much room again, keeps the cost in proportion.
-        if slots.len() == slots.capacity() {
-            slots.retain(|_, slot| if slot.initialized() { is_good(slot, None) } else { Arc::strong_count(slot) > 1 });
-            let kept = slots.len();
-            slots.reserve(kept);
-        }
+        let is_of_use =
+            |slot: &Arc<Slot>| if slot.initialized() { is_good(slot, None) } else { Arc::strong_count(slot) > 1 };
+        sweep::make_room(&mut slots, is_of_use);
         let slot = Arc::default();
         slots.insert(key, Arc::clone(&slot));
         slot

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use regex::Regex;
 
-const PURE: &str = "^(image|scan|flux|import|policy|memory|rewrite|review|report|words)[/.]";
+const PURE: &str = "^(image|scan|flux|import|policy|memory|rewrite|review|report|sweep|words)[/.]";
 
 /// Each line that matches, in the product's files whose path below `src` is `wanted`.
 fn lines(wanted: impl Fn(&str) -> bool, pattern: &str) -> Vec<String> {

@@ -6,7 +6,7 @@ mod map;
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-pub use image::{DIGEST_KEYS, ImageMap, Naming};
+pub use image::{ImageMap, Naming};
 use map::{Entry, Keys};
 
 use super::{Format, Reader, kubernetes, objects};
