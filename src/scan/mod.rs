@@ -75,6 +75,10 @@ pub fn scan(path: &str, bytes: &[u8]) -> FileScan {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return oversized(path);
     }
+    if path == ".tagpin.yml" {
+        let message = "this file is not read as settings; rename it to .tagpin.yaml".into();
+        return FileScan { problems: vec![Problem { path: path.into(), line: None, message }], ..FileScan::default() };
+    }
     let text = Text::decode(bytes);
     let source = Source::new(path, text.as_str());
     let mut findings = Findings::default();

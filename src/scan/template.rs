@@ -17,9 +17,29 @@ pub fn explains(source: &Source, error: &yaml::Error) -> bool {
 /// Whether something stands where only a template engine would put it.
 fn has_actions(source: &Source) -> bool {
     let in_chart = source.path.split('/').any(|folder| folder == "templates");
-    text::lines(source.text).map(|(_, line)| line.trim_start()).any(|line| {
+    if in_chart && source.text.contains("{{") {
+        return true;
+    }
+    lines_outside_blocks(source.text).any(|line| {
         let opens = ["{{", "- {{", "{%", "<%", "%{"].iter().any(|opener| line.starts_with(opener));
-        opens || (in_chart && line.contains("{{")) || (!line.starts_with('#') && line.contains(": {{"))
+        let is_code =
+            |key: &str| !key.starts_with('#') && ['"', '\''].iter().all(|it| key.matches(*it).count() % 2 == 0);
+        opens || line.split_once(": {{").is_some_and(|(key, _)| is_code(key))
+    })
+}
+
+/// Without their indents. A block scalar often holds another program's template.
+fn lines_outside_blocks(text: &str) -> impl Iterator<Item = &str> {
+    let mut header_indent = None;
+    text::lines(text).filter_map(move |(_, line)| {
+        let content = line.trim_start();
+        if content.is_empty() || header_indent.is_some_and(|indent| line.len() - content.len() > indent) {
+            return None;
+        }
+        let code = content.split(" #").next().unwrap_or(content).trim_end().trim_end_matches(['+', '-']);
+        let key = if code.contains(':') { content.trim_start_matches(['-', ' ']) } else { content };
+        header_indent = [" |", " >"].iter().any(|header| code.ends_with(header)).then_some(line.len() - key.len());
+        Some(content)
     })
 }
 

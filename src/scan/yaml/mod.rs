@@ -2,6 +2,7 @@
 
 mod inner;
 mod layout;
+mod leniency;
 mod parse;
 mod quoting;
 mod source_map;

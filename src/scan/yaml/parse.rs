@@ -7,18 +7,23 @@ use std::ops::Range;
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, Tag};
 use serde::de::IgnoredAny;
 
+use super::leniency;
 use super::tree::{Anchor, Content, Document, Entry, MERGE_KEY, Stored, Style};
 use crate::scan::text::LineCounter;
 
 /// Of lists and maps within each other, counted through aliases too.
 const MAX_DEPTH: usize = 256;
+/// Each respelling has the text parsed again.
+const MOST_REPARSED_BYTES: usize = 32 << 20;
 
 /// Why a text is not YAML that we read.
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}")]
 pub struct Error {
     pub line: u32,
+    offset: usize,
     cause: Cause,
+    respelling: Option<(usize, String)>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -37,7 +42,12 @@ impl Error {
 
     fn new(text: &str, offset: usize, cause: Cause) -> Self {
         // A fault at the very end belongs to the last line that has text.
-        Self { line: LineCounter::new(text).line_at(offset.min(text.trim_end().len())), cause }
+        Self {
+            line: LineCounter::new(text).line_at(offset.min(text.trim_end().len())),
+            offset,
+            cause,
+            respelling: None,
+        }
     }
 }
 
@@ -46,13 +56,27 @@ pub fn parse(text: &str) -> Result<Vec<Document<'_>>, Error> {
     if let Some(offset) = memchr::memchr(0, text.as_bytes()) {
         return Err(Error::new(text, offset, Cause::Syntax("it holds a NUL byte".into())));
     }
-    parse_part(text, 0..text.len()).or_else(|error| {
+    parse_part(text, 0..text.len()).or_else(|error| parse_respelt(text, error)).or_else(|error| {
         let mut documents = Vec::new();
         for part in json_values(text).filter(|_| error.is_syntax()).ok_or(error)? {
             documents.append(&mut parse_part(text, part)?);
         }
         Ok(documents)
     })
+}
+
+fn parse_respelt(text: &str, mut error: Error) -> Result<Vec<Document<'_>>, Error> {
+    let (mut copy, mut reparsed) = (None, 0);
+    while let Some((at, spelling)) = error.respelling.take().filter(|_| reparsed < MOST_REPARSED_BYTES) {
+        let copy: &mut String = copy.get_or_insert_with(|| text.into());
+        copy.replace_range(at..at + spelling.len(), &spelling);
+        reparsed += text.len();
+        match parse_part(copy, 0..copy.len()) {
+            Ok(documents) => return Ok(documents.into_iter().map(|it| leniency::restored(it, text)).collect()),
+            Err(next) => error = next,
+        }
+    }
+    Err(Error::new(text, error.offset, error.cause))
 }
 
 fn json_values(text: &str) -> Option<Vec<Range<usize>>> {
@@ -78,7 +102,8 @@ fn parse_part(text: &str, part: Range<usize>) -> Result<Vec<Document<'_>>, Error
         let (event, span) = event.map_err(|error| {
             let too_deep = *error.kind() == ErrorKind::RecursionLimitExceeded;
             let cause = if too_deep { Cause::TooDeep } else { Cause::Syntax(error.info()) };
-            Error::new(text, part.start + error.marker().byte_offset().unwrap_or_default(), cause)
+            let offset = part.start + error.marker().byte_offset().unwrap_or_default();
+            Error { respelling: leniency::respelling(text, offset, error.kind()), ..Error::new(text, offset, cause) }
         })?;
         let span = span.byte_range().unwrap_or_default();
         let span = part.start + span.start..part.start + span.end;

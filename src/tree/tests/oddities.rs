@@ -172,3 +172,39 @@ fn an_edit_that_a_marker_puts_into_half_a_string_is_refused() {
     let refused = rewrite::apply("values.yml", text.as_bytes(), &[Edit { site, to: &to }]);
     assert_eq!(refused, Err(rewrite::Error::Unverified { path: "values.yml".into() }));
 }
+
+#[test]
+fn what_kubernetes_reads_against_the_rules_of_yaml_is_pinned() {
+    assert_pins(
+        "
+>>> a.yaml
+containers:
+  - {command: [tar, xf, -, -C, /x], args: [-f, -], image: a:1«→@sha256:<a:1>»}
+  - name: \"größe\"# größe
+    args: [\"it\\'s \\\\'\"]#c
+    script: |#c
+      echo
+    image: b:1«→@sha256:<b:1>»
+---
+\u{feff}kind: Pod
+containers: [{image: c:1«→@sha256:<c:1>»}]
+>>> b.yaml
+args: [-]
+image: \"\\q\"
+",
+        &["b.yaml problem"],
+    );
+}
+
+#[test]
+fn another_programs_template_in_a_string_excuses_no_mistake() {
+    for string in ["|-\n      {{ .Data.x }}\n\n      key: {{ .y }}", "'down: {{ $labels.job }}'"] {
+        assert_pins(&format!(">>> a.yaml\nlist:\n  - note: {string}\n    image: a:1\n   slipped: 1\n"), &["problem"]);
+    }
+    assert_pins(">>> a.yaml\nlist:\n  - note: |\n      x\n    {{- if .on }}\n    image: a:1\n", &["a template"]);
+}
+
+#[test]
+fn settings_under_a_misspelt_name_are_not_passed_over_in_silence() {
+    assert_pins(">>> .tagpin.yml\nversion: 1\n", &["rename it to .tagpin.yaml"]);
+}
