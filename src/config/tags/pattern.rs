@@ -56,12 +56,15 @@ impl FromStr for Pattern {
 
     fn from_str(text: &str) -> Result<Self, String> {
         // Tags are ASCII, and Unicode's `\w{40}` is too big to compile. Only a class such as `\pL` needs Unicode.
-        let build = |unicode| RegexBuilder::new(text).unicode(unicode).build();
-        build(false).or_else(|_| build(true)).map(Self).map_err(|error| {
-            let error = error.to_string();
-            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            format!("{text:?} is not a regular expression: {cause}; correct it (any text is `.*`, not `*`)")
-        })
+        let build = |text: &str| RegexBuilder::new(text).unicode(false).build().or_else(|_| Regex::new(text));
+        // Go, and so Flux, reads the dash of `[\w-.]` as itself.
+        build(text).or_else(|_| build(&text.replace(r"\w-", r"\w\-").replace(r"\d-", r"\d\-"))).map(Self).map_err(
+            |error| {
+                let error = error.to_string();
+                let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                format!("{text:?} is not a regular expression: {cause}; correct it (any text is `.*`, not `*`)")
+            },
+        )
     }
 }
 

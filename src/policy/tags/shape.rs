@@ -74,7 +74,10 @@ impl Shaped {
         while !suffix.is_empty() {
             let (piece, rest) = Piece::read(suffix);
             let stage = piece.stage();
-            let is_counted = if piece.word.is_empty() { follows_number } else { COUNTED.contains(&piece.word) };
+            let is_counted = match piece.word {
+                "" => follows_number && !is_hash(&piece.whole[piece.before_number.len()..]),
+                word => COUNTED.contains(&word),
+            };
             match piece.number {
                 number if stage != Stage::Release && self.stage == Stage::Release => {
                     (self.stage, self.attempt) = (stage, number);
@@ -218,8 +221,12 @@ fn start_of_version(text: &str) -> Option<usize> {
     attached
 }
 
+/// One short hash in thirty has no letter, so a number of that length is taken for one unless it is a date.
 fn is_hash(word: &str) -> bool {
-    word.len() >= 6 && word.bytes().all(|b| b.is_ascii_hexdigit()) && !word.bytes().all(|b| b.is_ascii_digit())
+    match word.bytes().all(|b| b.is_ascii_digit()) {
+        true => word.len() == 7 || (word.len() == 8 && !word.starts_with("20")),
+        false => word.len() >= 6 && word.bytes().all(|b| b.is_ascii_hexdigit()),
+    }
 }
 
 fn length_of_dotted(text: &str) -> usize {

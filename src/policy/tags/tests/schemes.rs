@@ -79,3 +79,19 @@ fn a_prerelease_in_any_spelling_is_left_for_its_release_and_never_entered() {
     }
     assert_choices(&[(MINOR, "1.2-dev", "1.3 1.3-dev", "1.3-dev"), (MINOR, "1.2-m1", "1.3 1.3-m1", "1.3-m1")]);
 }
+
+#[test]
+fn a_commit_hash_with_no_letter_is_no_version() {
+    assert_choices(&[
+        (MAJOR, "sha-1234567", "sha-9876543", ""),
+        (MAJOR, "31234567", "39876543", ""),
+        (MINOR, "1.2.3-1234567", "1.2.3-9876543", ""),
+        (MINOR, "1.2.3-123456", "1.2.3-123457", "1.2.3-123457"),
+        (MAJOR, "main-1700000000", "main-1700000001", "main-1700000001"),
+    ]);
+}
+
+#[test]
+fn a_dash_after_a_class_is_itself_as_in_go() {
+    assert_choices(&[(r"alphabetical: asc, pattern: '^[\w-.]+-x$'", "a-x", "b.c-d-x c-y", "b.c-d-x")]);
+}
