@@ -17,14 +17,23 @@ use crate::scan::{Site, Subject};
 /// One image that is missing says little about its registry, so a few are tried.
 const SAMPLES: usize = 3;
 
+struct Sample {
+    name: Name,
+    tag: Tag,
+    needs_list: bool,
+}
+
 pub async fn examine(config: &Config, registries: &Registries, visits: &[Visit<'_>]) -> Vec<Finding> {
     // One host can have several entries, each with its own login.
-    let mut samples = BTreeMap::<_, Vec<(Name, Tag)>>::new();
+    let mut samples = BTreeMap::<_, Vec<Sample>>::new();
     let sites = visits.iter().flat_map(|visit| &visit.contents).flat_map(|contents| &contents.survey.sites);
-    for (name, tag) in sites.filter_map(|(site, settings)| asked_about(site, settings)) {
-        let images = samples.entry((name.host().to_owned(), registries.entry_for(&name))).or_default();
-        if images.len() < SAMPLES && images.iter().all(|(other, _)| *other != name) {
-            images.push((name, tag));
+    for sample in sites.filter_map(|(site, settings)| asked_about(site, settings)) {
+        let images = samples.entry((sample.name.host().to_owned(), registries.entry_for(&sample.name))).or_default();
+        // A login may read an image and not list its tags, so where a policy needs a list, only that is proof.
+        images.retain(|other| other.needs_list >= sample.needs_list);
+        let is_wanted = images.iter().all(|other| other.name != sample.name && other.needs_list == sample.needs_list);
+        if is_wanted && images.len() < SAMPLES {
+            images.push(sample);
         }
     }
     let by_image = samples.iter().map(|((host, _), images)| try_images(registries, host, images));
@@ -45,16 +54,20 @@ pub async fn examine(config: &Config, registries: &Registries, visits: &[Visit<'
 }
 
 /// The image that `run` would ask a registry about.
-fn asked_about(site: &Site, settings: &Settings) -> Option<(Name, Tag)> {
+fn asked_about(site: &Site, settings: &Settings) -> Option<Sample> {
     let Subject::Image(image) = &site.subject else { return None };
     let is_tracked = settings.selected && settings.switched_on_by(|policy| &policy.ignore).is_none();
-    is_tracked.then(|| (image.name().clone(), image.tag_or_latest()))
+    let needs_list = settings.get(|policy| &policy.tags).is_some();
+    is_tracked.then(|| Sample { name: image.name().clone(), tag: image.tag_or_latest(), needs_list })
 }
 
-async fn try_images(registries: &Registries, host: &str, images: &[(Name, Tag)]) -> Option<Finding> {
+async fn try_images(registries: &Registries, host: &str, images: &[Sample]) -> Option<Finding> {
     let mut first = None;
-    for (name, tag) in images {
-        let probe = registries.probe_image(name, tag).await;
+    for Sample { name, tag, needs_list } in images {
+        let mut probe = registries.probe_image(name, tag).await;
+        if *needs_list && let Ok(proved) = &probe.result {
+            probe.result = registries.probe_listing(name).await.map(|()| format!("{proved}, and its tags listed"));
+        }
         if probe.result.is_ok() {
             return Some(finding(host, probe));
         }

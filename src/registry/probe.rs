@@ -40,6 +40,16 @@ impl Registries {
         probe
     }
 
+    pub async fn probe_listing(&self, name: &Name) -> Result<(), Error> {
+        let refused = |cause: &str| Error::Denied(format!("the tags of {name} cannot be listed: {cause}"));
+        match self.tags(name).await {
+            Ok(Some(_)) => Ok(()),
+            Ok(None) => Err(refused("the registry has no such list; check that the login may list them")),
+            Err(Error::Denied(cause)) => Err(refused(&cause)),
+            Err(error) => Err(error),
+        }
+    }
+
     /// Tries an entry without an image. There is nothing to try if its `host` is a glob and it has no `endpoint`.
     pub async fn probe_entry(&self, index: usize) -> Option<Probe> {
         let (entry, _) = self.entries.get(index)?;

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use serde_json::{Value, json};
 
 use crate::support::fake_forges::{Fake, Fault, Forge, Kind};
-use crate::support::fake_registry::Auth;
+use crate::support::fake_registry::{Auth, Reply};
 use crate::support::fleet::{APP, Fleet};
 use crate::support::gitea::{Project, USER, new_ssh_key};
 use crate::support::world::{Ran, deployment};
@@ -81,6 +81,17 @@ fn a_wrong_registry_password_fails_with_its_source() {
     assert_eq!(lines(&doctor(&fleet).exits(1).says("variable PW")), ["ok repository", "failed registry"]);
     fleet.world.set("PW", "right");
     doctor(&fleet).exits(0);
+}
+
+#[test]
+fn tags_are_listed_where_a_policy_needs_them() {
+    let mut fleet = fleet();
+    fleet.registry.meddle(|request, reply| if request.kind == "tags" { Reply::new(403) } else { reply });
+    doctor(&fleet).exits(0);
+    fleet.settings["policies"] = json!([{"name": "all", "tags": {"bump": "minor"}}]);
+    doctor(&fleet).exits(1).says("cannot be listed");
+    fleet.registry.behave();
+    doctor(&fleet).exits(0).says("its tags listed");
 }
 
 #[test]
