@@ -203,8 +203,22 @@ spec:
     assert_eq!(
         policies,
         json!([{"name": "web/app", "images": ["localhost:5000/app"], "tags": {"semver": "~1.2"}, "pause": true,
-                "paths": ["app.yaml", "charts/web/**", "envs/web.yaml", "shared/**/v.yaml"],
+                "paths": ["app.yaml", "envs/web.yaml"],
                 "platforms": ["linux/arm64"], "publish": "pullRequest", "pullRequest": {"labels": ["images"]}}])
     );
     assert!(text.contains("signedBy") && text.contains("finds none"), "{text}");
+}
+
+#[test]
+fn a_policy_reaches_nothing_that_another_application_deploys() {
+    let source = |own| json!({"source": {"path": "chart", "helm": {"valueFiles": ["../common.yaml", own]}}});
+    let dev = application("dev", &[("image-list", "acme/app")], source("$values/shared/{{env}}/dev.yaml"));
+    let (policies, _) =
+        from_argocd(&[("dev.yaml", &dev), ("prod.yaml", &application("prod", &[], source("prod.yaml")))]);
+    assert_eq!(policies[0]["paths"], json!(["chart/.argocd-source-dev.yaml", "dev.yaml", "shared/**/dev.yaml"]));
+    assert_eq!(policies[0]["pause"], Value::Null);
+
+    let any = application("any", &[("image-list", "acme/app")], json!({"source": {"path": "{{path}}"}}));
+    let (policies, text) = from_argocd(&[("any.yaml", &any)]);
+    assert!(policies[0]["pause"] == true && text.contains("A template gives the folder"), "{text}");
 }

@@ -1,6 +1,6 @@
 //! An Application, or the template of an ApplicationSet, and the files that it deploys.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::flux::labels::{self, Labels};
 use crate::import::{File, subject};
@@ -13,6 +13,8 @@ pub struct Application<'a> {
     pub labels: Labels,
     pub annotations: Labels,
     sources: Vec<Node<'a>>,
+    /// The globs of what an application of another name deploys too.
+    shared: BTreeSet<String>,
 }
 
 impl<'a> Application<'a> {
@@ -30,6 +32,7 @@ impl<'a> Application<'a> {
             labels: labels::read(application.at(&["metadata", "labels"])),
             annotations: labels::read(application.at(&["metadata", "annotations"])),
             sources: application.at(&["spec", "source"]).into_iter().chain(several).collect(),
+            shared: BTreeSet::new(),
         })
     }
 
@@ -37,24 +40,47 @@ impl<'a> Application<'a> {
         self.sources.iter().filter_map(|source| source.text_at(&["targetRevision"]))
     }
 
-    /// Globs for where its image may stand: its own file, its sources, their values and the write-back target.
-    pub fn paths(&self, target: Option<&str>) -> BTreeSet<String> {
-        let mut paths = BTreeSet::from([globset::escape(&self.file.path)]);
-        for source in &self.sources {
+    /// Tells each what it shares with others. An update there would reach applications that never asked for it.
+    pub fn compare(all: &mut [Self]) {
+        let mut names: HashMap<String, BTreeSet<&str>> = HashMap::new();
+        for application in all.iter() {
+            for path in application.deployed() {
+                names.entry(path).or_default().insert(application.name);
+            }
+        }
+        for application in all {
+            application.shared = application.deployed().filter(|path| names[path].len() > 1).collect();
+        }
+    }
+
+    /// Globs for its source folders and its values files.
+    fn deployed(&self) -> impl Iterator<Item = String> {
+        self.sources.iter().flat_map(|source| {
             let folder = source.text_at(&["path"]);
-            paths.extend(folder.map(|folder| glob(folder, "", true)));
             let values = source.at(&["helm", "valueFiles"]).into_iter().flat_map(Node::items).filter_map(Node::text);
-            for file in values.filter(|file| !file.contains("://")) {
+            let values = values.filter(|file| !file.contains("://")).filter_map(move |file| {
                 match file.strip_prefix('$').and_then(|file| file.split_once('/')) {
-                    Some((_, from_root)) => paths.extend([glob("", from_root, false)]),
-                    None => paths.extend(folder.map(|folder| glob(folder, file, false))),
+                    Some((_, from_root)) => Some(glob("", from_root, false)),
+                    None => Some(glob(folder?, file, false)),
                 }
-            }
-            if let Some((kind, path)) = target.and_then(|target| target.split_once(':'))
-                && (folder.is_some() || path.starts_with('/'))
-            {
-                paths.insert(glob(folder.unwrap_or_default(), path, kind == "kustomization"));
-            }
+            });
+            values.chain(folder.map(|folder| glob(folder, "", true)))
+        })
+    }
+
+    /// Globs for where its image may stand: its own file, the write-back target, and what it alone deploys.
+    pub fn paths(&self, target: Option<&str>) -> BTreeSet<String> {
+        let target = target.and_then(|target| target.split_once(':'));
+        let mut paths = BTreeSet::from([globset::escape(&self.file.path)]);
+        let is_one_file = target.is_some_and(|(kind, _)| kind == "helmvalues");
+        paths.extend(self.deployed().filter(|path| !is_one_file && !self.shared.contains(path)));
+        for folder in self.sources.iter().map(|source| source.text_at(&["path"])) {
+            paths.extend(match target {
+                Some((kind, path)) if folder.is_some() || path.starts_with('/') => {
+                    Some(glob(folder.unwrap_or_default(), path, kind == "kustomization"))
+                }
+                _ => folder.map(|folder| glob(folder, &format!(".argocd-source-{}.yaml", self.name), false)),
+            });
         }
         let folders: Vec<String> = paths.iter().filter_map(|path| path.strip_suffix("**").map(String::from)).collect();
         paths.retain(|path| !folders.iter().any(|folder| path.strip_prefix(folder).is_some_and(|rest| rest != "**")));

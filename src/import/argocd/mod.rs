@@ -30,7 +30,8 @@ pub fn import(files: &[File], survey: impl FnOnce(&[Arc<Policy>]) -> Survey) -> 
     let parsed = import.parse(files, &[WORD]);
     let all: Vec<_> =
         parsed.iter().flat_map(|(file, documents)| objects(documents).map(move |object| (*file, object))).collect();
-    let applications: Vec<_> = all.iter().filter_map(|(file, object)| Application::read(file, *object)).collect();
+    let mut applications: Vec<_> = all.iter().filter_map(|(file, object)| Application::read(file, *object)).collect();
+    Application::compare(&mut applications);
 
     let (mut requests, mut claimed) = (Vec::new(), HashSet::new());
     let updaters =

@@ -28,9 +28,9 @@ pub fn translate(request: &Request, notes: &mut Notes) -> Result<(Policy, Option
         _ => (Some(tags(request, constraint)?), None),
     };
     let write_back = &request.write_back;
-    let paths = request.application.map(|application| {
-        Globs::new(application.paths(write_back.target).iter().map(|path| path.parse()).collect::<Result<_, _>>()?)
-    });
+    let paths = request.application.map(|application| application.paths(write_back.target));
+    let is_anywhere = paths.as_ref().is_some_and(|paths| paths.iter().any(|path| path.starts_with("**")));
+    let paths = paths.map(|paths| Globs::new(paths.iter().map(|path| path.parse()).collect::<Result<_, _>>()?));
     let to_other_branch =
         write_back.branch.and_then(|branch| branch.split_once(':')).is_some_and(|(base, to)| base != to);
     let proposes = to_other_branch || write_back.pull_request.is_some();
@@ -44,13 +44,17 @@ pub fn translate(request: &Request, notes: &mut Notes) -> Result<(Policy, Option
         paths: paths.transpose()?,
         tags,
         platforms: (!platforms.is_empty()).then_some(platforms),
-        pause: request.is_verified.then_some(true),
+        pause: (request.is_verified || is_anywhere).then_some(true),
         publish: proposes.then_some(Publish::PullRequest),
         pull_request: labels.map(|labels| PullRequest { labels: Some(labels), ..PullRequest::default() }),
         ..Policy::default()
     };
     if let Some(mistake) = policy.pull_request.iter().flat_map(PullRequest::mistakes).next() {
         return Err(mistake.to_string());
+    }
+    if is_anywhere {
+        let message = "A template gives the folder, so these are paused. Narrow `paths`, and remove `pause`.";
+        notes.add(Kind::ToDo, message, &policy.name);
     }
     note_differences(request, &policy, notes);
     Ok((policy, followed))
