@@ -141,6 +141,11 @@ impl Subject {
         }
     }
 
+    /// As [`Self::skipped`], but Docker's `<none>` stays a fault.
+    pub(super) fn skipped_unless_none(self, reason: &str) -> Self {
+        if self.text().is_some_and(|text| text.contains("<none>")) { self } else { self.skipped(reason) }
+    }
+
     /// The same text, left alone for `reason`. What is already skipped keeps its own reason.
     pub(super) fn skipped(self, reason: &str) -> Self {
         match self {

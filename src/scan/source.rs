@@ -102,6 +102,19 @@ pub fn folder(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
+/// The path that `relative` leads to from `folder`.
+pub fn joined(folder: &str, relative: &str) -> String {
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(relative.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
+}
+
 /// A YAML file's name in lower case, without its extension.
 pub fn yaml_stem(path: &str) -> Option<String> {
     let name = file_name(path);

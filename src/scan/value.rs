@@ -6,7 +6,7 @@ use super::slot::Slot;
 use super::source::has_any_extension;
 use super::yaml::Node;
 use super::{Format, Subject};
-use crate::image::Reference;
+use crate::image::{Digest, Reference};
 
 /// Longer than any reference, and a bound on what reports and cached scans hold.
 const LONGEST: usize = 1024;
@@ -42,11 +42,24 @@ pub fn subject_of(text: &str) -> Subject {
     if is_templated(text) {
         return skipped(text, TEMPLATED);
     }
+    if text.starts_with("ko://") {
+        return skipped(text, "ko builds this image, and writes its digest");
+    }
     match text.parse::<Reference>() {
         Ok(image) if image.typed_name().len() > LONGEST_NAME => too_long(),
         Ok(image) if image.tag().is_none() && image.digest().is_some() => Subject::Image(image).skipped(TAGLESS_DIGEST),
         Ok(image) => Subject::Image(image),
         Err(error) => Subject::Malformed { text: text.into(), reason: error.to_string() },
+    }
+}
+
+/// What a name with no tag is, whose digest stands in a field of its own. The name may be a pattern, or missing.
+pub fn digest_alone(name: &str, digest: &str) -> Subject {
+    let text = format!("{name}@{digest}");
+    match digest.parse::<Digest>() {
+        Ok(_) => subject_of(&text).skipped_unless_none(TAGLESS_DIGEST),
+        Err(_) if is_templated(digest) || is_templated(name) => skipped(&text, TEMPLATED),
+        Err(error) => Subject::Malformed { text: shown(&text), reason: error.to_string() },
     }
 }
 
@@ -101,7 +114,9 @@ pub fn tagged_reference(format: Format, node: Node) -> Option<Finding> {
         Subject::Image(image) => image.tag().is_some(),
         Subject::Skipped { .. } => node.is_computed() || !text.is_empty(),
         Subject::Malformed { .. } => {
-            text.contains("<none>") || (text.contains(':') && !text.contains([' ', '\n', '*', '\\', '|']))
+            // With more, it names a machine image, as in `Canonical:UbuntuServer:18.04-LTS:latest`.
+            let colons = text.split('@').next().unwrap_or(text).matches(':').count();
+            text.contains("<none>") || (text.contains(':') && colons < 3 && !text.contains([' ', '\n', '*', '\\', '|']))
         }
     };
     counts.then_some(finding)
@@ -122,7 +137,15 @@ pub fn is_picture(text: &str) -> bool {
     has_any_extension(text, "gif ico jpeg jpg png svg webp")
 }
 
+pub const PULL_POLICIES: [&str; 2] = ["imagePullPolicy", "pullPolicy"];
+
+/// Whether the image that this map names must be on the node already.
+pub fn is_never_pulled(map: Node) -> bool {
+    PULL_POLICIES.iter().any(|key| map.text_at(&[key]) == Some("Never"))
+}
+
 pub const ESCAPED: &str = "its tag or digest is escaped or split across lines; write it out on one line";
+pub const NEVER_PULLED: &str = "`imagePullPolicy: Never` runs an image on the node, not one from a registry";
 pub const TAGLESS_DIGEST: &str = "it has a digest but no tag to follow; write name:tag@digest";
 pub const TEMPLATED: &str = "it holds a template or variable; pin the value where it is set";
 

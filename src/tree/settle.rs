@@ -33,7 +33,12 @@ impl Settler {
         {
             names.push(alias.clone());
             settings = selector.settings(site, &names, flux_policy);
-            choices.resolve_as = Some(alias);
+            // A policy that stands in for an ImagePolicy has no more say over a written name than that had.
+            let namer = settings.policies().iter().rfind(|policy| policy.resolve_as.is_some());
+            match namer.filter(|policy| Some(policy.name.as_str()) == flux_id) {
+                Some(_) => choices.tracked = alias.as_str().parse().ok(),
+                None => choices.resolve_as = Some(alias),
+            }
         }
         // A digest field that a policy gives the values beneath would beat this tag, unless it is overridden too.
         let beneath = self.links.beneath(site).map(|(base, name)| selector.settings(&base, &[name], None));

@@ -29,18 +29,18 @@ fn read(source: &Source, findings: &mut Findings) {
             let parent = extended.filter(|_| service.at(&["extends", "file"]).is_none());
             has_build(service) || parent.is_some_and(|parent| builders.contains(clipped(parent)))
         };
-        let built = services.iter().filter(|(_, service)| is_built(*service));
-        let built: HashSet<&str> = built.filter_map(|(_, service)| service.text_at(&["image"]).map(untagged)).collect();
         for (name, service) in services {
             let Some(mut finding) = value::reference_under(Format::Compose, service, "image") else {
-                findings.clues.extend(has_build(service).then(|| Clue::Builds { service: name.into() }));
+                findings.clues.extend(is_built(service).then(|| Clue::Builds { service: name.into() }));
                 continue;
             };
             if let Subject::Image(image) = &finding.subject {
-                findings.clues.push(Clue::Runs { service: name.into(), image: image.to_string() });
-                if built.contains(untagged(&image.to_string())) {
-                    finding.skip("Compose builds this image (`build`), so no registry has its digest");
-                } else if matches!(service.text_at(&["pull_policy"]), Some("never" | "build")) {
+                findings.clues.push(Clue::Runs {
+                    service: name.into(),
+                    image: image.clone(),
+                    is_built: is_built(service),
+                });
+                if matches!(service.text_at(&["pull_policy"]), Some("never" | "build")) {
                     finding.skip("its `pull_policy` runs a local image, not one from a registry");
                 }
             } else if is_built(service) {
@@ -64,9 +64,4 @@ fn collect<'d>(map: Node<'d>, services: &mut Vec<(&'d str, Node<'d>)>, findings:
 
 fn has_build(service: Node) -> bool {
     service.get("build").is_some_and(|build| !build.is_null())
-}
-
-/// `app` and `app:latest` are one image.
-fn untagged(image: &str) -> &str {
-    clipped(image).trim().trim_end_matches(":latest")
 }

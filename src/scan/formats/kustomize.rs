@@ -20,7 +20,7 @@ pub fn is_kustomization_file(path: &str) -> bool {
 
 fn read(source: &Source, findings: &mut Findings) {
     let by_name = is_kustomization_file(source.path);
-    if by_name && !source.parses() {
+    if by_name && source.mentions("images") && !source.parses() {
         findings.clues.push(Clue::Unreadable);
     }
     let by_content = || {
@@ -78,7 +78,10 @@ fn settings(holder: Node, findings: &mut Findings) {
         }
     }
     for chart in findings.new_items(holder.get("helmCharts"), "charts") {
-        chart.get("valuesInline").into_iter().for_each(|values| helm::inline_values(values, findings));
+        chart
+            .get("valuesInline")
+            .into_iter()
+            .for_each(|values| helm::inline_values(values, &helm::Layer::Alone, findings));
     }
 }
 
@@ -121,8 +124,12 @@ fn entry(entry: Node, findings: &mut Findings) {
             (name, opening.ok_or_else(crowded).and_then(|opening| Ok(split?.with_opening(opening))))
         }
         (None, None, None) => {
-            let reason = if set("digest").is_some() { value::TAGLESS_DIGEST } else { NO_TAG };
-            (new_name.unwrap_or(name), Err(value::subject_of(&new).skipped(reason)))
+            let subject = match set("digest") {
+                Some((_, digest)) if digest.is_computed() => value::skipped(&new, value::TEMPLATED),
+                Some((_, digest)) => value::digest_alone(bare_name, &text(digest)),
+                None => value::subject_of(&new).skipped_unless_none(NO_TAG),
+            };
+            (new_name.unwrap_or(name), Err(subject))
         }
     };
     let digest = entry.entry("digest");

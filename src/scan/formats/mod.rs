@@ -8,6 +8,7 @@ mod kubernetes;
 mod kustomize;
 mod objects;
 mod pulumi;
+mod replacements;
 mod skaffold;
 
 use std::fmt;
@@ -30,7 +31,7 @@ macro_rules! formats {
             Marker,
         }
 
-        const READERS: &[Reader] = &[$($module::READER,)* skaffold::READER];
+        const READERS: &[Reader] = &[$($module::READER,)* replacements::READER, skaffold::READER];
     };
 }
 

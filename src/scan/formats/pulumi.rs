@@ -35,7 +35,10 @@ fn read(source: &Source, findings: &mut Findings) {
 fn resource(resource: Node, findings: &mut Findings) {
     let (Some(kind), Some(properties)) = (resource.text_at(&["type"]), resource.get("properties")) else { return };
     if kind.starts_with("kubernetes:helm.sh/") {
-        properties.get("values").into_iter().for_each(|values| helm::inline_values(values, findings));
+        properties
+            .get("values")
+            .into_iter()
+            .for_each(|values| helm::inline_values(values, &helm::Layer::Alone, findings));
     } else if kind.starts_with("kubernetes:") {
         kubernetes::walk(properties, Format::Pulumi, findings);
     } else if kind.starts_with("awsx:ecs") {

@@ -2,6 +2,7 @@
 
 mod helm;
 mod overlay;
+mod partial;
 mod replaced;
 
 use std::sync::Arc;
@@ -97,6 +98,12 @@ impl Links {
         let (mut subject, home) = match (&site.place, &site.subject) {
             (Place::Split(split), _) => self.settle_split(site, split, choices),
             (Place::Whole(_), Subject::Image(image)) => (resolved(image, choices), None),
+            // `check` asks the registry about a digest that has no tag.
+            (_, Subject::Skipped { image: Some(image), reason, .. })
+                if choices.resolve_as.is_some() && image.tag().is_none() && image.digest().is_some() =>
+            {
+                (resolved(image, choices).skipped(reason), None)
+            }
             _ => return Arc::clone(site),
         };
         if let Some(reason) = self.replaced.objection(site).or_else(|| mismatch(site, choices)) {
@@ -109,9 +116,13 @@ impl Links {
     }
 
     fn settle_split(&self, site: &Site, split: &Split, choices: &Choices) -> (Subject, Option<Home>) {
+        let naming = split.helm.as_ref().map(|map| self.charts.naming(site, map));
+        let last_part = naming.and_then(|naming| naming.name().zip(naming.last_part));
         let Named { name, doubt } = match &choices.resolve_as {
-            Some(name) => Named { name: Some(name.to_string()), doubt: None },
-            None => self.named(site, split, choices),
+            Some(name) if last_part.as_ref().is_none_or(|(start, last)| fits_parts(name, start, last)) => {
+                Named { name: Some(name.to_string()), doubt: None }
+            }
+            _ => self.named(site, split, choices),
         };
         let subject = split.subject(name.as_deref(), None);
         let Subject::Image(image) = &subject else {
@@ -120,6 +131,8 @@ impl Links {
             return (if is_unnamed_override { subject.skipped_instead(&reason) } else { subject }, None);
         };
         let home = match (&split.helm, doubt) {
+            // A policy would select every image under the repository.
+            (_, Some(doubt)) if last_part.is_some() => Err(format!("{doubt}; add `# tagpin: image=FULL-NAME`")),
             (_, Some(doubt)) => {
                 Err(format!("{doubt}; settle it with {}", policy(image.name(), "resolveAs: FULL-NAME")))
             }
@@ -164,6 +177,12 @@ impl Links {
         };
         choices.tracked.as_ref().filter(completes).map(|tracked| certain(tracked.typed_name())).unwrap_or(written)
     }
+}
+
+/// False where `resolveAs` was meant for another image whose name has the same `start`.
+fn fits_parts(name: &Name, start: &str, last: &str) -> bool {
+    let rest = [name.as_str(), name.familiar()].into_iter().find_map(|it| it.strip_prefix(start)?.strip_prefix('/'));
+    rest.is_none_or(|rest| rest.ends_with(last))
 }
 
 fn resolved(image: &Reference, choices: &Choices) -> Subject {

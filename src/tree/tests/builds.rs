@@ -19,13 +19,22 @@ services:
   child: {extends: {service: web}, image: acme/child}
   local: {image: c:1, pull_policy: never}
   api: {image: acme/api:1}
+  tool: {build: ., image: tool}
   plain: {build: !reset null, image: d:1«→@sha256:<d:1>», environment: {image: e:1}}
 >>> compose.override.yaml
-services: {api: {build: ./api}}
+services: {api: {build: ./api}, job: {image: tool}, web: {image: acme/web«→:latest@sha256:<acme/web:latest>»}}
 >>> other.yaml
 services: {web: {image: a:1}}
 "#,
-        &["builds", "builds", "builds", "pull_policy", "compose.override.yaml has Compose build"],
+        &[
+            "`build`",
+            "`build`",
+            "`build`",
+            "pull_policy",
+            "compose.override.yaml has Compose",
+            "`build`",
+            "Compose.YML has Compose",
+        ],
     );
 }
 

@@ -155,9 +155,11 @@ c:
   from: acme/c #! c:name
   version: «v1→v2» #! c:tag
   sum: "«→sha256:<acme/c:v2>»" #! c:digest
+d: acme/a:«v1→v2@sha256:<acme/a:v2>» #! a
+e: acme/other:v1 #! a
 "#,
     );
-    assert_edits(&tree, Some("v2"), &[]);
+    assert_edits(&tree, Some("v2"), &["is for docker.io/acme/a"]);
 }
 
 #[test]

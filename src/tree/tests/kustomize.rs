@@ -146,3 +146,58 @@ volumes: [{image: {reference: g:1«→@sha256:<g:1>»}}, {image: {reference: h:1
         &["seems to come from `version`", "template", "Never"],
     );
 }
+
+#[test]
+fn an_image_that_a_replacement_cuts_at_its_colon_gains_no_digest() {
+    assert_pins(
+        "
+>>> base/all.yaml
+{kind: Deployment, metadata: {name: web, namespace: shop}, spec: {containers: [{image: a:1}]}}
+---
+{kind: Deployment, metadata: {name: db}, spec: {containers: [{image: b:1«→@sha256:<b:1>»}]}}
+---
+{kind: CronJob, metadata: {name: any}, spec: {containers: [{image: c:1}]}}
+---
+kind: CronJob
+metadata: {name: marked}
+spec:
+  containers:
+    - image: d:1«→@sha256:<d:1>» # tagpin: track
+>>> prod/kustomization.yaml
+images: [{name: a, newTag: v2}]
+replacements:
+  - source: {kind: Deployment, name: web, fieldPath: spec.containers.0.image, options: {delimiter: ':', index: 1}}
+  - source: {kind: Deployment, name: db, fieldPath: spec.containers.0.image}
+>>> test/tags.yaml
+- targets: [{select: {kind: CronJob}, fieldPaths: [spec.containers.0.image], options: {delimiter: ':', index: 1}}]
+",
+        &["all.yaml:1 skipped: a replacement in prod/", "all.yaml:5 skipped: a replacement in test/", "a replacement"],
+    );
+}
+
+#[test]
+fn a_template_of_a_kustomization_that_has_no_images_replaces_none() {
+    let pod = ">>> pod.yaml\ncontainers: [{image: a«→:latest@sha256:<a:latest>»}]\n";
+    assert_pins(&format!("{pod}>>> x/kustomization.yaml\nname: {{{{ .app }}}}-values\n"), &[]);
+}
+
+#[test]
+fn a_digest_with_no_tag_is_still_read() {
+    let tree = "
+>>> kustomization.yaml
+images:
+  - {name: a, newName: acme/a, digest: sha256:<old>}
+  - {name: 'team/.*', digest: sha256:<old>}
+  - {name: b, digest: '${DIGEST}'}
+  - {name: c, digest: sha256:abc}
+  - {name: d, digest: <none>}
+  - {name: e, newName: <none>}
+>>> values.yaml
+a: {image: {repository: acme/a, digest: sha256:<old>}}
+b: {image: {repository: b, digest: <none>}}
+";
+    assert_pins(tree, &["no tag", "no tag", "template", "failed", "failed", "failed", "no tag", "failed"]);
+    let sites = survey(tree).sites;
+    let pinned = sites.iter().filter_map(|(site, _)| site.subject.image().filter(|image| image.digest().is_some()));
+    assert_eq!(Vec::from_iter(pinned.map(|image| image.typed_name())), ["acme/a"; 2]);
+}

@@ -4,6 +4,7 @@
 //! image's digest, and `<old>` that of an outdated one.
 
 mod builds;
+mod charts;
 mod flux;
 mod helm;
 mod kustomize;

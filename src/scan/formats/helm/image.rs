@@ -1,5 +1,7 @@
 //! What is remembered of a Helm image map, for the values files that lie over or beneath it.
 
+use std::sync::Arc;
+
 use crate::scan::split::{Content, Field, Form};
 
 /// The keys that hold the image's own digest, whichever chart has them.
@@ -10,8 +12,9 @@ pub const DIGEST_KEYS: [&str; 5] = ["digest", "sha", "sha256", "imageDigest", "i
 pub struct ImageMap {
     /// Stands for the keys that lead to it.
     pub key: u64,
-    /// It is in a values file, not inside an object.
-    pub is_file: bool,
+    /// In a values file, its first key, and its `key` in a subchart of that name.
+    pub in_subchart: Option<(Box<str>, u64)>,
+    pub layer: Layer,
     /// Nothing but a `tag` key suggests an image, so it is one only if the values beneath say so.
     pub is_tentative: bool,
     /// The `name` of a tentative map, if it could be an image's.
@@ -29,6 +32,16 @@ pub struct ImageMap {
     pub tag_is_version: bool,
 }
 
+/// Which other values Helm may merge with these.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Layer {
+    /// They lie over the `values.yaml` beside their file, or are that file.
+    File,
+    /// They are inside an object of this kind and name, as are its parameters and its patches.
+    Release(Arc<str>),
+    Alone,
+}
+
 /// The parts of an image's name.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Naming {
@@ -38,9 +51,24 @@ pub struct Naming {
     pub repository: Option<String>,
     /// A key that may be a part of the name as well.
     pub(super) unclear: Option<&'static str>,
+    /// What a second name key says, which the chart may put after the repository.
+    pub last_part: Option<Box<str>>,
 }
 
 impl ImageMap {
+    pub fn is_file(&self) -> bool {
+        self.layer == Layer::File
+    }
+
+    /// Whether it can bear on other values. Most maps inside objects cannot, and are not remembered.
+    pub(super) fn is_clue(&self) -> bool {
+        match self.layer {
+            Layer::File => true,
+            Layer::Release(_) => !self.sets_tag || self.naming.repository.is_none() || self.held_digest().is_some(),
+            Layer::Alone => false,
+        }
+    }
+
     pub fn has_field(&self, key: &str) -> bool {
         self.digest_fields.iter().any(|field| &*field.key == key)
     }
@@ -73,6 +101,7 @@ impl Naming {
             registry: self.registry.as_ref().or(base.registry.as_ref()).cloned(),
             repository: self.repository.as_ref().or(base.repository.as_ref()).cloned(),
             unclear: self.unclear.or(base.unclear),
+            last_part: self.last_part.as_ref().or(base.last_part.as_ref()).cloned(),
         }
     }
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::image::{DIGEST_KEYS, ImageMap, Naming};
+use super::image::{DIGEST_KEYS, ImageMap, Layer, Naming};
 use super::{Route, Scope};
-use crate::image::Name;
+use crate::image::{Name, Reference};
 use crate::scan::clue::Clue;
 use crate::scan::findings::{Finding, Findings};
 use crate::scan::slot::Slot;
@@ -115,7 +115,7 @@ pub(super) fn read(keys: &Keys, route: Route, scope: &Scope, findings: &mut Find
         }
     };
     let is_tag = |tag: Entry| tag.value.sharing().is_none() && Split::of_scalar(None, Some(tag.key), tag.value).is_ok();
-    let may_be_image = || scope.is_file || possible_name(keys, route).is_some();
+    let may_be_image = || scope.layer == Layer::File || possible_name(keys, route).is_some();
     if is_image || (name.is_none() && tag.is_some_and(is_tag) && may_be_image()) {
         report(keys, name, naming, route, scope, findings);
     }
@@ -180,6 +180,7 @@ fn naming(keys: &Keys, names: &[Entry], route: Route, scope: &Scope) -> Naming {
         |entry: &&Entry| repository.as_ref().is_some_and(|whole| whole.ends_with(&format!("/{}", entry.text())));
     let second =
         names.iter().skip(1).find(|entry| !is_repeated(entry) && (entry.name != "name" || route.names_image()));
+    let last_part = second.map(|entry| entry.text().into());
     let second = second.and_then(|entry| NAME_KEYS.into_iter().find(|key| *key == entry.name));
     let part = NAME_PARTS.into_iter().find(|key| keys.filled(key).is_some() && (route.names_image() || *key == "hub"));
     let part = part.or((repository.is_some() && has_unclear_url(keys, route)).then_some("url"));
@@ -188,7 +189,12 @@ fn naming(keys: &Keys, names: &[Entry], route: Route, scope: &Scope) -> Naming {
         (Some(own), Some(default)) if !own.is_empty() && own != *default => (Some(own), Some("global.image.registry")),
         (own, default) => (own.clone().filter(|own| !own.is_empty()).or(default.clone()).or(own), None),
     };
-    Naming { global_registry: scope.global_registry.clone(), registry, repository, unclear: second.or(part).or(rival) }
+    let is_bare = repository.as_ref().is_some_and(|name| !name.contains('/'));
+    // A digest that is there has settled it.
+    let is_bare = is_bare && keys.entries.iter().all(|entry| !entry.text().contains("sha256:"));
+    let loose = scope.loose_registry.filter(|_| is_bare && registry.is_none() && scope.global_registry.is_none());
+    let unclear = second.or(part).or(rival).or(loose);
+    Naming { global_registry: scope.global_registry.clone(), registry, repository, unclear, last_part }
 }
 
 fn describe(keys: &Keys, naming: Naming, tag: Option<&str>, route: Route, scope: &Scope) -> ImageMap {
@@ -205,7 +211,8 @@ fn describe(keys: &Keys, naming: Naming, tag: Option<&str>, route: Route, scope:
     let is_tentative = naming.repository.is_none() && !route.names_image();
     ImageMap {
         key: route.hash,
-        is_file: scope.is_file,
+        in_subchart: route.in_subchart.filter(|_| scope.layer == Layer::File).map(|(first, key)| (first.into(), key)),
+        layer: scope.layer.clone(),
         is_tentative,
         possible_name: is_tentative.then(|| possible_name(keys, route)).flatten(),
         naming,
@@ -221,16 +228,16 @@ fn describe(keys: &Keys, naming: Naming, tag: Option<&str>, route: Route, scope:
 fn report(keys: &Keys, name: Option<Entry>, naming: Naming, route: Route, scope: &Scope, findings: &mut Findings) {
     let (tag, full_name) = (keys.filled("tag"), naming.name());
     let map = Arc::new(describe(keys, naming, tag.map(|tag| tag.text()).as_deref(), route, scope));
-    findings.clues.extend(scope.is_file.then(|| Clue::ImageMap(Arc::clone(&map))));
+    findings.clues.extend(map.is_clue().then(|| Clue::ImageMap(Arc::clone(&map))));
     let digests = || DIGEST_KEYS.into_iter().filter_map(|key| keys.scalar(key));
     let holder = tag.or(keys.scalar("tag").filter(|_| name.is_some())).or(name).or(keys.filled("digest"));
     let Some(holder) = holder else { return };
     // With no values beneath to bear it out, a marker knows better what it is.
-    let is_guess = (map.is_tentative && !scope.is_file) || (name.is_some() && has_unclear_url(keys, route));
+    let is_guess = (map.is_tentative && !map.is_file()) || (name.is_some() && has_unclear_url(keys, route));
     let possible_name = keys.filled("name").filter(|_| map.possible_name.is_some());
     let split = match tag {
         Some(tag) => split(keys, tag, full_name.as_deref(), route).map(|split| split.in_helm(map)),
-        None => Err(tagless(full_name.as_deref().unwrap_or_default(), &map)),
+        None => Err(tagless(keys, full_name.as_deref().unwrap_or_default(), &map)),
     };
     // An empty value has no place of its own.
     let place = if holder.value.source().is_empty() { holder.key } else { holder.value };
@@ -245,10 +252,16 @@ fn report(keys: &Keys, name: Option<Entry>, naming: Naming, route: Route, scope:
     name.into_iter().filter(|name| name.name == "image").for_each(|name| findings.claim_name(name.value));
 }
 
-fn tagless(name: &str, map: &ImageMap) -> Subject {
-    let reason = match map.digest_fields.iter().any(|field| field.digest().is_some()) {
-        true => "it has a digest but no tag to follow; set `tag`",
-        false => "this map has no tag, so the chart chooses one; set `tag` to pin it",
+fn tagless(keys: &Keys, name: &str, map: &ImageMap) -> Subject {
+    let held = map.digest_fields.iter().filter(|field| DIGEST_KEYS.contains(&&*field.key)).find_map(Field::digest);
+    let digest = held.map(ToString::to_string).or(keys.filled("digest").map(|entry| entry.text()));
+    let has_own_tag = name.parse::<Reference>().is_ok_and(|image| image.tag().is_some());
+    let reason = match digest {
+        Some(digest) if map.naming.doubt().is_none() && !has_own_tag => return value::digest_alone(name, &digest),
+        _ if name.contains("<none>") => return value::subject_of(name),
+        _ if has_own_tag => "its tag is in the name, to which the chart may add another; move it to `tag`",
+        Some(_) => value::TAGLESS_DIGEST,
+        None => "this map has no tag, so the chart chooses one; set `tag` to pin it",
     };
     Subject::Skipped { text: name.into(), image: name.parse().ok(), reason: reason.into() }
 }
@@ -258,6 +271,9 @@ fn split(keys: &Keys, tag: Entry, name: Option<&str>, route: Route) -> Result<Sp
     if let Some(key) = SUFFIXES.into_iter().find(|key| route.names_image() && keys.filled(key).is_some()) {
         let reason = format!("the chart may add `{key}` to the tag or name; write the whole of them out instead");
         return Err(split.subject(name, None).skipped(&reason));
+    }
+    if value::PULL_POLICIES.iter().any(|key| keys.scalar(key).is_some_and(|entry| entry.text() == "Never")) {
+        return Err(split.subject(name, None).skipped_instead(value::NEVER_PULLED));
     }
     if keys.scalar("useDigest").is_some_and(|entry| entry.text() == "false") && !tag.text().contains('@') {
         return Err(split.subject(name, None).skipped("the chart ignores its digest field; set `useDigest: true`"));

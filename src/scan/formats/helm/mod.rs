@@ -1,22 +1,24 @@
 //! Helm values: in files of their own, and inside the objects of Flux, Argo CD and k3s.
 
+mod chart;
 mod image;
 mod map;
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-pub use image::{ImageMap, Naming};
+pub use chart::TagUse;
+pub use image::{ImageMap, Layer, Naming};
 use map::{Entry, Keys};
 
 use super::{Format, Reader, kubernetes, objects};
-use crate::scan::clue::Clue;
+use crate::scan::Subject;
 use crate::scan::findings::{Finding, Findings};
 use crate::scan::source::{self, Source};
 use crate::scan::value::{self, clipped};
 use crate::scan::yaml::Node;
 
-pub const READER: Reader = Reader { wants: source::is_yaml_or_json, read };
+pub const READER: Reader = Reader { wants: |path| source::is_yaml_or_json(path) || chart::is_template(path), read };
 
 pub fn is_values_file(path: &str) -> bool {
     source::yaml_stem(path).is_some_and(|stem| {
@@ -28,8 +30,9 @@ pub fn is_values_file(path: &str) -> bool {
 }
 
 fn read(source: &Source, findings: &mut Findings) {
-    if source::yaml_stem(source.path).is_some_and(|stem| stem == "chart") {
-        findings.clues.push(Clue::Chart);
+    chart::read(source, findings);
+    if !source::is_yaml_or_json(source.path) {
+        return;
     }
     let (is_values, is_override) = (is_values_file(source.path), objects::is_argo_override(source));
     let holds_values = || source.mentions("Helm") || source.mentions_key("helm");
@@ -42,9 +45,9 @@ fn read(source: &Source, findings: &mut Findings) {
             && root.get("kind").is_some()
             && root.get("spec").or(root.get("metadata")).is_some();
         if is_override {
-            root.get("helm").into_iter().for_each(|helm| argo(helm, true, findings));
+            root.get("helm").into_iter().for_each(|helm| argo(helm, &Layer::File, findings));
         } else if is_values && !is_object {
-            values(root, true, findings);
+            values(root, &Layer::File, findings);
         } else {
             in_objects(root, findings);
         }
@@ -58,39 +61,48 @@ pub fn in_objects(root: Node, findings: &mut Findings) {
             "HelmChart" | "HelmChartConfig" => Some("valuesContent"),
             _ => None,
         };
+        let name = object.text_at(&["metadata", "name"]).map(clipped);
+        let layer =
+            name.map_or(Layer::Alone, |name| Layer::Release(format!("{} {name}", objects::kind(object)).into()));
         findings.of_workload(objects::label(object), |findings| {
-            key.and_then(|key| object.at(&["spec", key])).into_iter().for_each(|it| inline_values(it, findings));
+            key.and_then(|key| object.at(&["spec", key]))
+                .into_iter()
+                .for_each(|it| inline_values(it, &layer, findings));
             for source in objects::argo_sources(object, "helm sources", findings) {
-                source.get("helm").into_iter().for_each(|helm| argo(helm, false, findings));
+                source.get("helm").into_iter().for_each(|helm| argo(helm, &layer, findings));
             }
         });
     }
 }
 
 /// Values inside another document, as a map or as a string of YAML.
-pub fn inline_values(node: Node, findings: &mut Findings) {
+pub fn inline_values(node: Node, layer: &Layer, findings: &mut Findings) {
     match node.text() {
-        Some(_) => findings.within(Format::Helm, node, |root, findings| values(root, false, findings)),
-        None => values(node, false, findings),
+        Some(_) => findings.within(Format::Helm, node, |root, findings| values(root, layer, findings)),
+        None => values(node, layer, findings),
     }
 }
 
-fn values(root: Node, is_file: bool, findings: &mut Findings) {
+fn values(root: Node, layer: &Layer, findings: &mut Findings) {
     if findings.is_first_visit(root, "values") {
         let registry = |route: &[&str]| root.text_at(route).map(value::shown).filter(|text| !text.is_empty());
         let scope = Scope {
-            is_file,
+            layer: layer.clone(),
             global_registry: registry(&["global", "imageRegistry"]),
             default_registry: registry(&["global", "image", "registry"]),
+            loose_registry: ["registry", "imageRegistry", "global.registry", "global.hub"]
+                .into_iter()
+                .find(|key| registry(&Vec::from_iter(key.split('.'))).is_some_and(|host| host.contains('.'))),
         };
         scope.visit(root, Route::default(), findings);
         kubernetes::walk(root, Format::Helm, findings);
     }
 }
 
-fn argo(helm: Node, is_file: bool, findings: &mut Findings) {
+fn argo(helm: Node, layer: &Layer, findings: &mut Findings) {
     let inline = ["values", "valuesObject"].into_iter().filter_map(|key| helm.get(key));
-    inline.for_each(|values| inline_values(values, findings));
+    let inline_layer = if *layer == Layer::File { &Layer::Alone } else { layer };
+    inline.for_each(|values| inline_values(values, inline_layer, findings));
 
     // Parameters that share all of their name but the last part are one map.
     let mut maps: BTreeMap<&str, BTreeMap<&str, Entry>> = BTreeMap::new();
@@ -105,24 +117,24 @@ fn argo(helm: Node, is_file: bool, findings: &mut Findings) {
         .or_else(|| helm.text_at(&["valuesObject", "global", "imageRegistry"]))
         .map(value::shown)
         .filter(|text| !text.is_empty());
-    let scope = Scope { is_file, global_registry, default_registry: None };
+    let scope = Scope { layer: layer.clone(), global_registry, default_registry: None, loose_registry: None };
     for (route, entries) in maps {
-        let route = route.split('.').filter(|key| !key.is_empty()).fold(Route::default(), Route::under);
         let keys = Keys { map: None, entries: entries.into_values().collect() };
-        if !map::read(&keys, route, &scope, findings) {
-            keys.entries.iter().for_each(|entry| string(entry, findings));
+        if !map::read(&keys, Route::of(route), &scope, findings) {
+            keys.entries.iter().for_each(|entry| string(entry, None, findings));
         }
     }
 }
 
 /// What holds for all of one set of values.
 struct Scope {
-    /// They lie over the `values.yaml` beside their file, or are that file.
-    is_file: bool,
+    layer: Layer,
     /// `global.imageRegistry`, which beats each map's own.
     global_registry: Option<String>,
     /// `global.image.registry`, which beats it in some charts and not in others.
     default_registry: Option<String>,
+    /// A key that names a registry, which the chart may put before a name of one word.
+    loose_registry: Option<&'static str>,
 }
 
 /// The way from the top of the values to a node.
@@ -130,6 +142,8 @@ struct Scope {
 struct Route<'d> {
     /// Stands for all the keys.
     hash: u64,
+    /// The first key, and what `hash` would be in a subchart of that name.
+    in_subchart: Option<(&'d str, u64)>,
     key: &'d str,
     parent: &'d str,
     /// Where the last key is written.
@@ -137,18 +151,26 @@ struct Route<'d> {
 }
 
 impl<'d> Route<'d> {
+    fn of(dotted: &'d str) -> Self {
+        dotted.split('.').filter(|key| !key.is_empty()).fold(Self::default(), Self::under)
+    }
+
     fn under(self, key: &'d str) -> Self {
-        Self { hash: self.hash_with(clipped(key)), key: clipped(key), parent: self.key, offset: None }
+        self.step(clipped(key), clipped(key))
     }
 
     fn item(self, index: usize) -> Self {
-        Self { hash: self.hash_with(index), key: "", parent: self.key, offset: None }
+        self.step("", index)
     }
 
-    fn hash_with(self, step: impl Hash) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        (self.hash, step).hash(&mut hasher);
-        hasher.finish()
+    fn step(self, key: &'d str, step: impl Hash) -> Self {
+        let after = |hash: u64| {
+            let mut hasher = DefaultHasher::new();
+            (hash, &step).hash(&mut hasher);
+            hasher.finish()
+        };
+        let in_subchart = self.in_subchart.map_or((key, Self::default().hash), |(first, hash)| (first, after(hash)));
+        Self { hash: after(self.hash), in_subchart: Some(in_subchart), key, parent: self.key, offset: None }
     }
 
     fn names_image(self) -> bool {
@@ -178,7 +200,7 @@ impl Scope {
                 Some("openAPIV3Schema") | None => {}
                 Some(name) => {
                     if !(is_image && name == "image") {
-                        string(&Entry { name, key, value }, findings);
+                        string(&Entry { name, key, value }, Some(node), findings);
                     }
                     self.visit(value, Route { offset: Some(key.own_offset()), ..route.under(name) }, findings);
                 }
@@ -187,8 +209,8 @@ impl Scope {
     }
 }
 
-/// A whole reference under `image` or `…Image`.
-fn string(entry: &Entry, findings: &mut Findings) {
+/// A whole reference under `image` or `…Image` of `map`.
+fn string(entry: &Entry, map: Option<Node>, findings: &mut Findings) {
     const REASON: &str = "a name with no tag may get one from the chart; write name:tag if the chart takes it whole";
     if entry.name != "image" && !entry.name.ends_with("Image") {
         return;
@@ -199,6 +221,12 @@ fn string(entry: &Entry, findings: &mut Findings) {
         let is_guess = text.split_once('@').is_some_and(|(start, _)| !start.contains([':', '/']));
         let mut finding = finding.also_at(entry.key);
         finding.is_guess |= is_guess;
+        if entry.name == "image"
+            && matches!(finding.subject, Subject::Image(_))
+            && map.is_some_and(value::is_never_pulled)
+        {
+            finding.skip(value::NEVER_PULLED);
+        }
         findings.add(finding);
     } else if text.contains('/') && !value::is_picture(text) && text.parse::<crate::image::Name>().is_ok() {
         findings.add(Finding::guess(Format::Helm, entry.value.offset(), value::subject_of(text).skipped(REASON)));

@@ -143,12 +143,10 @@ impl Walk<'_> {
     fn image(&mut self, map: Node, key: &str, owner: &Owner) {
         let Some(mut finding) = value::reference_under(self.format, map, key) else { return };
         let is_set = |key: &&str| map.text_at(&[key]).is_some_and(|text| !text.is_empty());
-        let is_never = |key| map.text_at(&[key]) == Some("Never");
         match &finding.subject {
             Subject::Malformed { text, .. } if is_pattern_or_url(text) && !owner.runs_it() => return,
-            Subject::Image(_) if is_never("imagePullPolicy") || is_never("pullPolicy") => {
-                finding.skip("`imagePullPolicy: Never` runs an image on the node, not one from a registry");
-            }
+            Subject::Image(_) if value::is_never_pulled(map) => finding.skip(value::NEVER_PULLED),
+            Subject::Image(_) if map.text_at(&[key]) == Some("auto") => finding.skip("Istio replaces `auto`"),
             Subject::Image(image)
                 if image.tag().is_none()
                     && let Some(key) = TAG_KEYS.into_iter().find(is_set) =>
