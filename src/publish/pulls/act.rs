@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::branch::Branches;
 use super::cycle::{Proposal, indices};
-use super::draft::{Brief, Draft, Work};
+use super::draft::{Brief, Draft, Obstacle, Work};
 use super::group;
 use super::ledger::{Known, Ledger};
 use super::marker::{Body, fingerprint};
@@ -51,9 +51,9 @@ pub struct Done {
     pub overruled: Vec<(usize, Outcome, String)>,
 }
 
-/// For each branch that held its edits, a fingerprint of all that the comparison rested on. While that stays the same,
-/// no file has to be read and scanned again.
-pub type Compared = HashMap<String, String>;
+/// For each branch that held its edits or was stuck, a fingerprint of all that the comparison rested on. While that
+/// stays the same, no file has to be read and scanned again.
+pub type Compared = HashMap<String, (String, Option<Obstacle>)>;
 
 pub struct Actor<'a> {
     pub forge: &'a dyn Forge,
@@ -79,10 +79,12 @@ impl Actor<'_> {
             (Work::None(head), _) => (Some(head), None),
             (Work::Commits(draft), _) => (None, Some(draft)),
             // With nothing new to add, whatever a person has made of the branch is up to them.
-            (Work::Stuck(_), Some(open)) if text::content(&proposal, None).shown == open.body.record.shown => {
+            (Work::Stuck(Obstacle { belies_body: false, .. }), Some(open))
+                if text::content(&proposal, None).shown == open.body.record.shown =>
+            {
                 return self.leave(open, None).await;
             }
-            (Work::Stuck(cause), Some(open)) => {
+            (Work::Stuck(Obstacle { cause, .. }), Some(open)) => {
                 let number = open.pull.number;
                 let reason = format!("pull request #{number} has a person's commits, and {cause}; merge or close it");
                 done.overruled
@@ -101,19 +103,24 @@ impl Actor<'_> {
     /// As [`Brief::work`].
     async fn compare(&mut self, proposal: &Proposal<'_>) -> Result<(Work, Vec<(usize, String)>), Error> {
         let (base, branch) = (self.base.commit, self.branches.get(&proposal.branch));
-        let (is_open, drops_an_edit) = (proposal.open.is_some(), proposal.drops_an_edit());
+        let (shown, drops_an_edit) = (proposal.open.map(|open| &open.body.record.shown), proposal.drops_an_edit());
         let (head, edits) = (branch.map(|branch| branch.head), text::content(proposal, None).shown);
-        let grounds = fingerprint(&(base, head, edits, is_open, drops_an_edit), 32);
-        if let Some(head) = head.filter(|_| self.compared.get(&proposal.branch) == Some(&grounds)) {
-            return Ok((Work::None(head), Vec::new()));
+        let grounds = fingerprint(&(base, head, edits, shown, drops_an_edit), 32);
+        let known = self.compared.get(&proposal.branch).filter(|(known, _)| *known == grounds);
+        if let Some((head, (_, obstacle))) = head.zip(known) {
+            return Ok((obstacle.clone().map_or(Work::None(head), Work::Stuck), Vec::new()));
         }
         tracing::debug!("comparing {} with its edits", proposal.branch);
         let updates = proposal.entries().into_iter().cloned().collect();
-        let brief = Brief { base, updates, branch: branch.cloned(), is_open, drops_an_edit };
+        let (proposed, is_open) = (proposal.proposed(), proposal.open.is_some());
+        let brief = Brief { base, updates, proposed, branch: branch.cloned(), is_open, drops_an_edit };
         let (work, failures) = self.remote.with_store(move |store| brief.work(store)).await?;
-        if matches!(work, Work::None(_)) && failures.is_empty() {
-            self.compared.insert(proposal.branch.clone(), grounds);
-        }
+        let obstacle = match &work {
+            Work::None(_) if failures.is_empty() => None,
+            Work::Stuck(obstacle) if failures.is_empty() => Some(obstacle.clone()),
+            _ => return Ok((work, failures)),
+        };
+        self.compared.insert(proposal.branch.clone(), (grounds, obstacle));
         Ok((work, failures))
     }
 

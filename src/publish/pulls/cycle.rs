@@ -157,6 +157,21 @@ impl Proposal<'_> {
         self.edits.iter().map(|edit| &edit.entry).collect()
     }
 
+    /// The positions of the edits that the open pull request records already.
+    pub fn proposed(&self) -> HashSet<usize> {
+        let pins = self.open.iter().flat_map(|open| open.body.record.recorded());
+        let pins: HashMap<_, HashSet<_>> =
+            pins.map(|pin| ((pin.tag, pin.digest), pin.places.into_iter().collect())).collect();
+        let is_recorded = |Edit { entry, place, .. }: &Edit| {
+            let Some(Pin { tag, digest }) = entry.decision.update() else { return false };
+            // A record that had no room for its places has no tags either.
+            pins.get(&(tag.as_str(), digest.short()))
+                .is_some_and(|places| places.contains(&(&*place.file, &*place.site)))
+                || pins.contains_key(&("", digest.short()))
+        };
+        self.edits.iter().enumerate().filter(|(_, edit)| is_recorded(edit)).map(|(at, _)| at).collect()
+    }
+
     /// Whether the open pull request changes a site that this one does not.
     pub fn drops_an_edit(&self) -> bool {
         let places: HashSet<(&str, &str)> =

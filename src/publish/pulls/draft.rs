@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::branch::{self, Branch};
+use super::conflict::{self, MOST_SEARCHED};
 use crate::config::repository::Repository;
 use crate::git::{self, Id, Store};
 use crate::plan::{Entry, Plan};
@@ -13,13 +14,12 @@ use crate::publish::{Rewritten, read_for_edit, rewrite_files};
 use crate::rewrite;
 use crate::scan::{self, FileScan, Site, Subject};
 
-/// How far back the base is searched for the commit that a branch was built on.
-const MOST_SEARCHED: usize = 1000;
-
 /// The edits, and the branch as it stands.
 pub struct Brief {
     pub base: Id,
     pub updates: Vec<Entry>,
+    /// The positions of those that the pull request has proposed already.
+    pub proposed: HashSet<usize>,
     pub branch: Option<Branch>,
     pub is_open: bool,
     pub drops_an_edit: bool,
@@ -29,10 +29,27 @@ pub enum Work {
     /// The branch holds the edits, at this head.
     None(Id),
     Commits(Draft),
-    /// A person's work is in the way, as this says.
-    Stuck(String),
+    Stuck(Obstacle),
     /// No edit could be made.
     Impossible,
+}
+
+/// How a person's work is in the way.
+#[derive(Clone)]
+pub struct Obstacle {
+    pub cause: String,
+    /// A merge would not do what the body says, which needs telling even when there is nothing to add.
+    pub belies_body: bool,
+}
+
+impl Work {
+    fn stuck(cause: String) -> Self {
+        Self::Stuck(Obstacle { cause, belies_body: false })
+    }
+
+    fn astray(cause: String) -> Self {
+        Self::Stuck(Obstacle { cause, belies_body: true })
+    }
 }
 
 /// Rewritten files, ready to be committed.
@@ -58,8 +75,11 @@ impl Brief {
                     Work::None(branch.head)
                 }
                 Some(_) => Work::Commits(rebuilt),
-                None if self.drops_an_edit => Work::Stuck("one of its edits no longer applies".into()),
-                None => rebuilt.on_top_of(store, branch)?,
+                None => match rebuilt.conflict(store, branch.head)? {
+                    Some(path) => Work::astray(format!("{path} conflicts with the base branch")),
+                    None if self.drops_an_edit => Work::stuck("one of its edits no longer applies".into()),
+                    None => rebuilt.on_top_of(store, branch, &self.proposed)?,
+                },
             },
         };
         Ok((work, failures))
@@ -101,12 +121,25 @@ impl Draft {
         Ok(true)
     }
 
-    /// The same edits, made in the branch's own version of each file. A reference that a person set there stays.
-    fn on_top_of(&self, store: &Store, branch: &Branch) -> Result<Work, git::Error> {
+    /// The first of these files that keeps `head` from being merged.
+    fn conflict(&self, store: &Store, head: Id) -> Result<Option<&str>, git::Error> {
+        let Some(fork) = conflict::fork(store, self.parent, head)? else { return Ok(None) };
+        for file in &self.files {
+            let versions = read_file(store, fork, &file.path)?.zip(read_file(store, head, &file.path)?);
+            if versions.is_some_and(|(old, on_branch)| conflict::clash(&old, &file.before, &on_branch)) {
+                return Ok(Some(&file.path));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The same edits, made in the branch's own version of each file. A reference that a person set there stays, and
+    /// an edit that they took out stays out.
+    fn on_top_of(&self, store: &Store, branch: &Branch, proposed: &HashSet<usize>) -> Result<Work, git::Error> {
         let ours: HashSet<_> = branch.pins.iter().map(|(_, pin)| pin).collect();
         let mut entries = Vec::new();
         for file in &self.files {
-            let stuck = || Ok(Work::Stuck(format!("{} differs there in a way that tagpin would undo", file.path)));
+            let stuck = || Ok(Work::stuck(format!("{} differs there in a way that tagpin would undo", file.path)));
             let Some(bytes) = read_file(store, branch.head, &file.path)? else { return stuck() };
             if bytes == file.after {
                 continue;
@@ -115,17 +148,21 @@ impl Draft {
             let twins = twins(&in_base, &on_branch);
             let updates = || file.entries.iter().map(|index| &self.plan.entries[*index]);
             if !stands_alone(file, &in_base, updates()) {
-                return Ok(Work::Stuck(format!(
+                return Ok(Work::stuck(format!(
                     "{} cannot be edited there, since other files or a policy say how to read it",
                     file.path
                 )));
             }
-            for entry in updates() {
+            for (index, entry) in file.entries.iter().zip(updates()) {
                 let Some((was, site)) = twins.get(&entry.site.index()) else { return stuck() };
                 let Subject::Image(image) = &site.subject else { return stuck() };
                 match image.pin() {
                     pin if pin == entry.decision.to => {}
                     pin if site.subject == was.subject || pin.as_ref().is_some_and(|pin| ours.contains(pin)) => {
+                        if proposed.contains(index) {
+                            let (image, path) = (entry.label(), &file.path);
+                            return Ok(Work::astray(format!("they take the update of {image} out of {path}")));
+                        }
                         entries.push(Entry { site: Arc::clone(site), ..entry.clone() });
                     }
                     _ => return stuck(),
@@ -137,7 +174,7 @@ impl Draft {
         }
         let added = Self::new(store, branch.head, entries, false)?;
         let failure = added.failures().next().map(|(_, cause)| cause.into());
-        Ok(failure.map_or(Work::Commits(added), Work::Stuck))
+        Ok(failure.map_or(Work::Commits(added), Work::stuck))
     }
 }
 

@@ -1,11 +1,12 @@
 //! Pull requests.
 //!
 //! The `ledger` reads those that exist, `claims` finds their sites in the plan, `cycle` gives each its fate and
-//! `steps` the writes that lead there: all pure. `branch` and `draft` read git, and only `act` writes.
+//! `steps` the writes that lead there: all pure. `branch`, `draft` and `conflict` read git, and only `act` writes.
 
 mod act;
 mod branch;
 mod claims;
+mod conflict;
 mod cycle;
 mod draft;
 mod group;

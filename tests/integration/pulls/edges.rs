@@ -199,3 +199,49 @@ fn without_a_forge_the_site_fails_and_says_what_to_add() {
     assert_eq!(fleet.once().exits(1).says("add `forge:").outcomes(), ["failed"]);
     assert_eq!(fleet.remote.pushes(), 0);
 }
+
+#[test]
+fn an_edit_that_a_reviewer_reverted_is_not_made_again_but_a_newer_one_is() {
+    let scene = Scene::new(Kind::GitHub, json!({"group": "policy"}));
+    let person = scene.forge.person();
+    person.commit(&[("db.yaml", &deployment(&format!("ghcr.io/acme/db:1@{STALE}")))]);
+    let (db, second) = (scene.registry.push("acme/db", "1", "new"), scene.push("b"));
+    let pull = scene.proposal();
+    let stays_at = |digest: &str| {
+        person.commit_on(&pull.branch, &[("web.yaml", &pinned(digest))]);
+        let (head, body) = (scene.head(&pull), scene.proposal().body);
+        assert!(body.starts_with("> **tagpin cannot") && body.contains("take the update of"), "{body}");
+        assert_eq!(scene.head(&pull), head);
+        assert_eq!(scene.quiet().exits(0).outcomes(), ["held", "held"]);
+    };
+    stays_at(&scene.first);
+    let third = scene.push("c");
+    assert!(!scene.proposal().body.starts_with("> **tagpin"));
+    assert!(scene.proposed(&pull).contains(&third) && scene.forge.read(&pull.branch, "db.yaml").contains(&db));
+    stays_at(&second);
+
+    // Here it is the registry that goes back, to a digest that the branch once had.
+    scene.push("d");
+    scene.proposal();
+    scene.push("b");
+    assert_eq!(scene.proposed(&scene.proposal()), pinned(&second));
+}
+
+#[test]
+fn a_conflict_on_a_persons_branch_is_told_until_it_is_resolved() {
+    let scene = Scene::new(Kind::GitHub, json!({}));
+    scene.push("b");
+    let (pull, person) = (scene.proposal(), scene.forge.person());
+    person.commit_on(&pull.branch, &[("note.txt", "Mine.")]);
+    let apart = format!("# Far from the image.\n{}", pinned(&scene.first));
+    person.commit(&[("web.yaml", &apart)]);
+    scene.quiet().exits(0);
+    person.commit(&[("web.yaml", &apart.replace(&scene.first, &format!("{} # Beside it.", scene.first)))]);
+    assert!(scene.proposal().body.contains("conflicts with the base branch"));
+    assert_eq!(scene.quiet().exits(0).outcomes(), ["held"]);
+
+    person.checkout(&pull.branch);
+    person.git(&["merge", "-q", "--no-edit", "-X", "ours", "origin/main"]);
+    person.git(&["push", "-q", "origin", "HEAD"]);
+    assert_eq!(scene.proposal().body, pull.body);
+}
