@@ -310,15 +310,15 @@ impl Forge for Gitea {
         })
     }
 
-    fn disarm_auto_merge<'a>(&'a self, pull: &'a Pull) -> Answer<'a, ()> {
+    fn disarm_auto_merge<'a>(&'a self, pull: &'a Pull) -> Answer<'a, bool> {
         Box::pin(async move {
             if !self.is_armed(pull).await? {
-                return Ok(());
+                return Ok(false);
             }
             let call = Call::set("withdraw auto-merge", Method::DELETE, self.path(pull, "/merge"), Value::Null);
             match self.api.tell(call.needing(Permission::Merge)).await {
-                Err(error) if error.has_status(404) => Ok(()),
-                withdrawn => withdrawn,
+                Err(error) if error.has_status(404) => Ok(true),
+                withdrawn => withdrawn.map(|()| true),
             }
         })
     }

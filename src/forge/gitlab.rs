@@ -328,11 +328,11 @@ impl Forge for GitLab {
         })
     }
 
-    fn disarm_auto_merge<'a>(&'a self, pull: &'a Pull) -> Answer<'a, ()> {
+    fn disarm_auto_merge<'a>(&'a self, pull: &'a Pull) -> Answer<'a, bool> {
         Box::pin(async move {
             let is_armed = async || self.read(pull).await.map(|it| it.merge_when_pipeline_succeeds == Some(true));
             if !is_armed().await? {
-                return Ok(());
+                return Ok(false);
             }
             let path = self.path(pull, "/cancel_merge_when_pipeline_succeeds");
             let call = Call::set("withdraw auto-merge", Method::POST, path, json!({})).needing(Permission::Merge);
@@ -342,7 +342,7 @@ impl Forge for GitLab {
                 let words = quotable(answer["message"].as_str().unwrap_or_default(), &[]);
                 return Err(self.api.wire.error("withdraw auto-merge", Cause::Refused { status: 406, words }));
             }
-            Ok(())
+            Ok(true)
         })
     }
 

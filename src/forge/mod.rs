@@ -203,8 +203,8 @@ pub trait Forge: Send + Sync {
     /// If it is armed already, nothing is written.
     fn arm_auto_merge<'a>(&'a self, pull: &'a Pull, head: Id) -> Answer<'a, AutoMerge>;
 
-    /// If it is not armed, nothing is written.
-    fn disarm_auto_merge<'a>(&'a self, pull: &'a Pull) -> Answer<'a, ()>;
+    /// Gives whether it was armed. If not, nothing is written.
+    fn disarm_auto_merge<'a>(&'a self, pull: &'a Pull) -> Answer<'a, bool>;
 
     /// Tries the credential, writing nothing.
     fn probe(&self) -> Answer<'_, Probe>;

@@ -261,15 +261,15 @@ impl Forge for GitHub {
         })
     }
 
-    fn disarm_auto_merge<'a>(&'a self, pull: &'a Pull) -> Answer<'a, ()> {
+    fn disarm_auto_merge<'a>(&'a self, pull: &'a Pull) -> Answer<'a, bool> {
         Box::pin(async move {
             let request = self.read(pull).await?;
             if request.auto_merge.is_none() {
-                return Ok(());
+                return Ok(false);
             }
             match graphql::disable_auto_merge(&self.api, &request.node_id).await {
-                Err(error) if error.refusal().is_some() && self.read(pull).await?.auto_merge.is_none() => Ok(()),
-                withdrawn => withdrawn,
+                Err(error) if error.refusal().is_some() && self.read(pull).await?.auto_merge.is_none() => Ok(true),
+                withdrawn => withdrawn.map(|()| true),
             }
         })
     }

@@ -241,9 +241,9 @@ impl Actor<'_> {
                     }
                 }
                 (_, None) => {}
-                (Step::Disarm, Some(pull)) => match self.forge.disarm_auto_merge(pull).await {
-                    Ok(()) => (pull.auto_merge, body.record.armed) = (None, None),
-                    Err(error) if we_armed => return Err(error.into()),
+                (Step::Disarm, Some(pull)) => match self.disarm(pull, &mut body).await {
+                    Ok(()) => (pull.auto_merge, body.record.auto_merge) = (None, auto_merge),
+                    Err(error) if we_armed => return Err(error),
                     Err(error) => tracing::warn!("{} may still merge by itself: {error}", pull.url),
                 },
                 (Step::Save, Some(pull)) => self.save(pull, None, &body).await?,
@@ -340,9 +340,12 @@ impl Actor<'_> {
         }
     }
 
+    /// If it was off already, a person has cancelled it. The head then stays on record, and so is not armed again.
     async fn disarm(&self, pull: &Pull, body: &mut Body) -> Result<(), Error> {
-        self.forge.disarm_auto_merge(pull).await?;
-        (body.record.auto_merge, body.record.armed) = (false, None);
+        if self.forge.disarm_auto_merge(pull).await? {
+            body.record.armed = None;
+        }
+        body.record.auto_merge = false;
         Ok(())
     }
 }

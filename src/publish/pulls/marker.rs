@@ -34,7 +34,7 @@ pub struct Record {
     /// Auto-merge may be armed. This is written before it is asked for.
     #[serde(skip_serializing_if = "is_default")]
     pub auto_merge: bool,
-    /// The head for which it was granted.
+    /// The head for which it was granted, unless we have disarmed it since.
     #[serde(skip_serializing_if = "is_default")]
     pub armed: Option<Id>,
     /// We closed it, so it refuses nothing.

@@ -37,6 +37,7 @@ on_every_forge! {
     a_branch_left_behind_is_deleted_only_where_that_cannot_close_the_next_one,
     somebody_elses_pull_request_refuses_nothing_and_is_not_edited,
     auto_merge_waits_for_the_check_and_is_off_while_the_site_is_paused,
+    auto_merge_that_a_person_cancelled_stays_off_until_the_next_push,
 }
 
 fn one_is_kept_fresh_in_place_until_it_is_merged(kind: Kind) {
@@ -198,4 +199,19 @@ fn auto_merge_waits_for_the_check_and_is_off_while_the_site_is_paused(kind: Kind
     until("the forge merges it", || scene.forge.open_pulls().is_empty());
     assert_eq!(scene.forge.read("main", "web.yaml"), pinned(&third));
     assert_eq!(scene.once().exits(0).outcomes(), ["current"]);
+}
+
+fn auto_merge_that_a_person_cancelled_stays_off_until_the_next_push(kind: Kind) {
+    let mut scene = Scene::new(kind, json!({"autoMerge": true}));
+    scene.forge.require_check();
+    scene.push("b");
+    until("auto-merge is armed", || scene.proposal().auto_merge);
+    scene.forge.cancel_auto_merge(scene.proposal().number);
+    for is_paused in [true, false, true, false] {
+        scene.policy()["pause"] = is_paused.into();
+        assert!(!scene.proposal().auto_merge);
+    }
+    scene.quiet().exits(0);
+    scene.push("c");
+    until("auto-merge is armed", || scene.proposal().auto_merge);
 }

@@ -73,6 +73,8 @@ pub trait Forge {
 
     fn close(&self, number: u64);
 
+    fn cancel_auto_merge(&self, number: u64);
+
     /// Squashes it, with a message that has none of its commits' trailers. The branch stays.
     fn merge(&self, number: u64);
 
