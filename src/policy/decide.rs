@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 
 use super::gates::{self, Origin, Trial, Word};
-use super::{Decision, Fact, Facts, Need, Outcome, Settings, Standing, follow, promote};
+use super::{Decision, Fact, Facts, Need, Outcome, Settings, Standing, follow, promote, tags};
 use crate::image::{Pin, Reference};
 use crate::memory::{Memory, Unread};
 use crate::scan::{Site, Subject};
@@ -74,6 +74,9 @@ pub fn decide(case: Case, facts: &Facts) -> Result<Decision, Lack> {
 /// What should become of `pin`, which was proposed for the site before `decision` was made.
 pub fn standing(case: Case, decision: &Decision, pin: &Pin, facts: &Facts) -> Result<Standing, Lack> {
     let Subject::Image(image) = &case.site.subject else { return Ok(Standing::Waits) };
+    if let Some(reason) = ruled_out(case.settings, image, pin) {
+        return Ok(Standing::Falls(reason));
+    }
     let trial = Trial { case, facts, image, pin, origin: Origin::Aged };
     if let Some(reason) = promote::taken_back_at_source(&trial)? {
         return Ok(Standing::Falls(reason));
@@ -89,6 +92,19 @@ pub fn standing(case: Case, decision: &Decision, pin: &Pin, facts: &Facts) -> Re
         }
     }
     Ok(if waits { Standing::Waits } else { Standing::Stands })
+}
+
+/// Why the site may not move to this tag. One that is promoted takes its source's, whatever `tags` says.
+fn ruled_out(settings: &Settings, image: &Reference, pin: &Pin) -> Option<String> {
+    let current = image.tag_or_latest();
+    if pin.tag == current || settings.get(|policy| &policy.promote).is_some() {
+        return None;
+    }
+    let objection = match settings.get(|policy| &policy.tags) {
+        Some(rule) => tags::objection(rule, &current, &pin.tag)?,
+        None => "it has no `tags` rule".into(),
+    };
+    Some(format!("the policy no longer allows {}:{} ({objection})", image.name().familiar(), pin.tag))
 }
 
 /// Where the tag points now, whatever digest the reference has and whatever would hold a site.

@@ -87,7 +87,7 @@ fn prominence(tag: &Tag) -> (bool, Vec<Number>) {
 }
 
 impl Loss {
-    fn describe(self, rule: &Tags, current: &Tag) -> String {
+    pub(super) fn describe(self, rule: &Tags, current: &Tag) -> String {
         match (self, rule.order()) {
             (Self::NoOrder, _) => "`tags` sets no order".into(),
             (Self::NoShape, _) => format!("`bump` finds no version in {current}; write a versioned tag once by hand"),

@@ -34,7 +34,7 @@ pub use range::Range;
 use shape::Shaped;
 
 use super::{Fact, Facts, Need};
-use crate::config::tags::Tags;
+use crate::config::tags::{Order, Tags};
 use crate::image::{Name, Tag};
 
 /// The tags that beat `current`, best first, ten at most; none if it stays. Absent if there is no such image.
@@ -43,6 +43,22 @@ pub fn candidates(rule: &Tags, name: &Name, current: &Tag, facts: &Facts) -> Res
         return Ok(Fact::Known(Arc::default()));
     }
     Ok(Fact::Known(known!(Contest::new(rule, name, current, facts)?).winners().into()))
+}
+
+/// Why the rule would not go from `current` to `tag`, as far as their names can tell.
+pub fn objection(rule: &Tags, current: &Tag, tag: &Tag) -> Option<String> {
+    let is_lower = rule.allow_downgrade != Some(true) && compare(rule, tag, current) == Some(Ordering::Less);
+    let loss = match rule.order() {
+        None => Some(Loss::NoOrder),
+        Some(Order::Newest) => key::filter(rule, tag).err(),
+        Some(_) => match (Key::of_candidate(rule, tag), Key::of_written(rule, current), rule.bump) {
+            (Err(loss), ..) => Some(loss),
+            (Ok(Key::Shaped(new)), Some(Key::Shaped(old)), Some(bump)) => new.objection(&old, bump),
+            (Ok(_), _, bump) => bump.map(|_| Loss::NoShape),
+        },
+    };
+    let loss = loss.or(is_lower.then_some(Loss::Lower))?;
+    Some(loss.describe(rule, current))
 }
 
 /// The greater is the one that the rule prefers, whether or not it admits them. `None` if the names cannot tell.

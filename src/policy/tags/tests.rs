@@ -46,6 +46,26 @@ fn assert_choices(rows: &[(&str, &str, &str, &str)]) {
 }
 
 #[test]
+fn a_rule_objects_to_just_those_tags_that_it_would_not_choose() {
+    let others = "0.9.0 1.0.1 1.1.0 1.1.0-slim 1.2.0-rc1 2.0.0 nightly";
+    let facts = listed(&format!("1.0.0 {others}"));
+    for keys in [
+        "bump: patch",
+        "bump: major",
+        "bump: minor, exclude: ['^1.1']",
+        "bump: major, pattern: '^2'",
+        "semver: '<2'",
+        "alphabetical: desc",
+    ] {
+        let allowed = others.split(' ').filter(|other| objection(&rule(keys), &tag("1.0.0"), &tag(other)).is_none());
+        let chosen = better(keys, "1.0.0", &facts);
+        let mut chosen: Vec<_> = chosen.split_whitespace().collect();
+        chosen.sort_unstable();
+        assert_eq!(allowed.collect::<Vec<_>>(), chosen, "{keys}");
+    }
+}
+
+#[test]
 fn bump_keeps_the_shape_and_the_fixed_parts() {
     assert_choices(&[
         ("bump: patch", "1.2.3", "1.2.10 1.2.9 1.2.2 1.3.0 1.2.11-rc.1 1.2.12-1 latest", "1.2.10 1.2.9"),

@@ -245,3 +245,18 @@ fn a_conflict_on_a_persons_branch_is_told_until_it_is_resolved() {
     person.git(&["push", "-q", "origin", "HEAD"]);
     assert_eq!(scene.proposal().body, pull.body);
 }
+
+#[test]
+fn a_held_proposal_is_withdrawn_once_the_rule_forbids_its_tag() {
+    let mut scene = Scene::new(Kind::GitHub, json!({}));
+    scene.policy()["tags"] = json!({"bump": "minor"});
+    let [old, _] = ["1.0.0", "1.1.0"].map(|tag| scene.registry.push("acme/app", tag, ""));
+    scene.forge.person().commit(&[("web.yaml", &deployment(&format!("ghcr.io/acme/app:1.0.0@{old}")))]);
+    scene.proposal();
+    scene.policy()["minAge"] = "1h".into();
+    scene.registry.push("acme/app", "1.1.1", "");
+    scene.proposal();
+    scene.policy()["tags"]["exclude"] = json!(["^1.1.0$"]);
+    assert_eq!(scene.once().exits(0).outcomes(), ["held"]);
+    assert!(scene.forge.open_pulls().is_empty() && scene.forge.pulls()[0].comments[0].contains("no longer allows"));
+}
