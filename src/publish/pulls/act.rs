@@ -179,10 +179,12 @@ impl Actor<'_> {
     }
 
     fn may_delete(&self, name: &str) -> bool {
-        !self.dry_run && self.branches.get(name).is_some_and(|branch| branch.built_on.is_some())
+        !self.dry_run
+            && !self.ledger.shared.contains(name)
+            && self.branches.get(name).is_some_and(|branch| branch.built_on.is_some())
     }
 
-    /// Deletes a branch, unless it has a person's work on it.
+    /// Deletes a branch, unless it has a person's work on it, or another pull request would close with it.
     pub async fn delete(&self, name: &str) -> Result<(), Error> {
         if self.may_delete(name) { self.swap(name, None).await } else { Ok(()) }
     }

@@ -134,6 +134,11 @@ impl<'a> Scene<'a> {
             Fate::Leave(open, indices(&edits))
         } else if edits.is_empty() {
             Fate::Withdraw(open, if fallen.is_empty() { claims.reasons } else { fallen })
+        } else if self.ledger.vanishing.contains(&open.pull.branch) {
+            let number = open.pull.number;
+            let reason = format!("the branch of pull request #{number} was deleted; close it, if the forge does not");
+            edits.retain(|edit| !edit.kept);
+            Fate::Hold(indices(&edits), reason)
         } else {
             Fate::Propose(Proposal { open: Some(open), branch: open.pull.branch.clone(), edits, may_merge })
         }
@@ -148,7 +153,9 @@ impl<'a> Scene<'a> {
     }
 
     fn is_free(&self, name: &str) -> bool {
-        !self.ledger.taken.contains(name) && self.branches.get(name).is_none_or(|branch| branch.built_on.is_some())
+        !self.ledger.taken.contains(name)
+            && !self.ledger.vanishing.contains(name)
+            && self.branches.get(name).is_none_or(|branch| branch.built_on.is_some())
     }
 }
 

@@ -24,8 +24,14 @@ pub struct Ledger {
     pub open: Vec<Known>,
     /// The branches of every open pull request, those of another config entry included.
     pub taken: HashSet<String>,
+    /// Those of them that have several, as when an old one is reopened.
+    pub shared: HashSet<String>,
     /// The branches whose last pull request we withdrew.
     pub abandoned: HashSet<String>,
+    /// The branches that are gone, though the forge may have yet to close their pull requests.
+    pub vanishing: HashSet<String>,
+    /// For each group, the branch of its last pull request, unless we withdrew that.
+    last_used: HashMap<Group, Option<String>>,
     refused: Index,
     proposed: Index,
     merged: Index,
@@ -52,6 +58,9 @@ impl Ledger {
             let Some(group) = Group::of_branch(&pull.base, &pull.branch) else { continue };
             let body = Body::parse(&pull.body);
             let (record, is_latest) = (&body.record, seen.insert(&pull.branch));
+            if !ledger.last_used.contains_key(&group) {
+                ledger.last_used.insert(group.clone(), (!record.withdrawn).then(|| pull.branch.clone()));
+            }
             match pull.state {
                 State::Merged => ledger.merged.add(pull.number, &group, record),
                 State::Closed if !record.withdrawn => ledger.refused.add(pull.number, &group, record),
@@ -60,7 +69,9 @@ impl Ledger {
                 }
                 State::Closed => {}
                 State::Open => {
-                    ledger.taken.insert(pull.branch.clone());
+                    if !ledger.taken.insert(pull.branch.clone()) {
+                        ledger.shared.insert(pull.branch.clone());
+                    }
                     if !is_anothers(record, owner, places) {
                         ledger.proposed.add(pull.number, &group, record);
                         ledger.open.push(Known { pull: pull.clone(), group, body });
@@ -70,6 +81,14 @@ impl Ledger {
         }
         ledger.abandoned.retain(|branch| !ledger.taken.contains(branch));
         ledger
+    }
+
+    /// For a forge on which a deletion closes whatever is open from that branch some time later. Nothing shows when
+    /// that time is, and the close would pass for a refusal.
+    pub fn beware_of_late_deletions(&mut self, exists: impl Fn(&str) -> bool) {
+        self.abandoned.clear();
+        let used = self.last_used.values().flatten().chain(&self.taken);
+        self.vanishing = used.filter(|branch| !exists(branch)).cloned().collect();
     }
 
     /// The pull request by whose closing a person refused this digest here, unless they have it open in another.

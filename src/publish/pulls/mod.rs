@@ -89,9 +89,8 @@ impl Proposer {
                 self.merges = Arc::new(pulls.iter().filter_map(|pull| pull.merge_commit).collect());
                 let places = Places::of(&survey.sites);
                 let mut ledger = Ledger::new(pulls.iter().map(Arc::as_ref), &self.owner, &places);
-                // With nothing open, nothing shows when a deletion has been noticed, so it could close the next one.
                 if forge.notices_deletion_late() {
-                    ledger.abandoned.clear();
+                    ledger.beware_of_late_deletions(|branch| tip.refs.contains_key(&format!("refs/heads/{branch}")));
                 }
                 Listing { places, ledger }
             }));

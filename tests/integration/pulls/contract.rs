@@ -38,6 +38,8 @@ on_every_forge! {
     somebody_elses_pull_request_refuses_nothing_and_is_not_edited,
     auto_merge_waits_for_the_check_and_is_off_while_the_site_is_paused,
     auto_merge_that_a_person_cancelled_stays_off_until_the_next_push,
+    reopening_an_old_one_does_not_close_the_newer_on_its_branch,
+    deleting_a_closed_ones_branch_does_not_close_the_next,
 }
 
 fn one_is_kept_fresh_in_place_until_it_is_merged(kind: Kind) {
@@ -214,4 +216,27 @@ fn auto_merge_that_a_person_cancelled_stays_off_until_the_next_push(kind: Kind) 
     scene.quiet().exits(0);
     scene.push("c");
     until("auto-merge is armed", || scene.proposal().auto_merge);
+}
+
+fn reopening_an_old_one_does_not_close_the_newer_on_its_branch(kind: Kind) {
+    let scene = Scene::new(kind, json!({}));
+    scene.push("b");
+    let old = scene.proposal();
+    scene.forge.close(old.number);
+    let third = scene.push("c");
+    let newer = scene.proposal();
+    scene.forge.reopen(old.number);
+    assert_eq!((scene.proposal().number, scene.proposed(&newer)), (newer.number, pinned(&third)));
+    assert_eq!(scene.quiet().exits(0).outcomes(), ["update"]);
+}
+
+fn deleting_a_closed_ones_branch_does_not_close_the_next(kind: Kind) {
+    let scene = Scene::new(kind, json!({}));
+    scene.push("b");
+    let old = scene.proposal();
+    scene.forge.close(old.number);
+    scene.forge.person().git(&["push", "-q", "origin", "--delete", &old.branch]);
+    scene.push("c");
+    assert_eq!(scene.proposal().branch == old.branch, kind != Kind::Gitea);
+    assert_eq!(scene.quiet().exits(0).outcomes(), ["update"]);
 }

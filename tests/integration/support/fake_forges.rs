@@ -73,6 +73,9 @@ pub trait Forge {
 
     fn close(&self, number: u64);
 
+    /// Even if another is open from its branch, as Gitea allows.
+    fn reopen(&self, number: u64);
+
     fn cancel_auto_merge(&self, number: u64);
 
     /// Squashes it, with a message that has none of its commits' trailers. The branch stays.

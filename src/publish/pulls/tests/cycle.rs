@@ -178,3 +178,19 @@ fn a_body_at_the_limit_still_refuses_every_digest() {
         assert_eq!(bench.pass(plan), vec!["refused by closing pull request #1"; count]);
     }
 }
+
+#[test]
+fn a_branch_whose_deletion_the_forge_may_yet_act_on_is_not_written_to() {
+    for ending in [State::Closed, State::Merged] {
+        let mut bench = Bench { notices_deletion_late: true, ..proposed() };
+        bench.branches.clear();
+        assert_eq!(bench.pass(one("app:stable@a", "c")), ["hold [0]: the branch of pull request #1 was deleted"]);
+        bench.pull(1).state = ending;
+        assert_eq!(bench.pass(one("app:stable@a", "c")), ["open #2 with [0]"]);
+        bench.branches.clear();
+        bench.pull(2).state = ending;
+        assert_eq!(bench.pass(one("app:stable@a", "d")), ["open #3 with [0]"]);
+        let [first, second, third] = [1, 2, 3].map(|number| bench.pull(number).branch.clone());
+        assert_eq!((second, third), (format!("{first}.2"), first));
+    }
+}

@@ -57,6 +57,7 @@ struct Bench {
     branches: Branches,
     /// For every edit that is kept. Default: `Stands`.
     standing: Option<Standing>,
+    notices_deletion_late: bool,
 }
 
 impl Bench {
@@ -64,7 +65,10 @@ impl Bench {
     fn pass(&mut self, mut plan: Plan) -> Vec<String> {
         let sites = plan.entries.iter().map(|entry| (Arc::clone(&entry.site), Arc::clone(&entry.settings)));
         let places = Places::of(&Vec::from_iter(sites));
-        let ledger = Ledger::new(&self.pulls, OWNER, &places);
+        let mut ledger = Ledger::new(&self.pulls, OWNER, &places);
+        if self.notices_deletion_late {
+            ledger.beware_of_late_deletions(|branch| self.branches.contains_key(branch));
+        }
         for (index, reason) in super::cycle::refusals(&plan, &places, &ledger) {
             plan.overrule([index], crate::policy::Outcome::Held, &reason);
         }

@@ -102,6 +102,10 @@ impl Forge for Fake {
         self.model().close(number);
     }
 
+    fn reopen(&self, number: u64) {
+        self.model().edit(number).pull.state = State::Open;
+    }
+
     fn cancel_auto_merge(&self, number: u64) {
         self.model().edit(number).pull.auto_merge = false;
     }

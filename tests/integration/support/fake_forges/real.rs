@@ -101,6 +101,10 @@ impl Forge for Real {
         self.project.api("PATCH", &format!("/pulls/{number}"), json!({"state": "closed"}));
     }
 
+    fn reopen(&self, number: u64) {
+        self.project.api("PATCH", &format!("/pulls/{number}"), json!({"state": "open"}));
+    }
+
     fn cancel_auto_merge(&self, number: u64) {
         self.project.api("DELETE", &format!("/pulls/{number}/merge"), Value::Null);
     }
