@@ -140,15 +140,18 @@ impl Proposer {
     ) -> Result<(), git::Error> {
         report.pull_requests = ledger.open.iter().rev().map(|open| link(&open.pull)).collect();
         // Without the repository's own rules there are no sites, which must not look as if all were gone.
-        if report.plan.problems.iter().any(|problem| &*problem.path == OwnConfig::PATH) {
-            return Ok(());
-        }
-        let branches = self.read_branches(remote, base, &report.plan, &ledger).await?;
+        let has_rules = !report.plan.problems.iter().any(|problem| &*problem.path == OwnConfig::PATH);
+        let branches =
+            if has_rules { self.read_branches(remote, base, &report.plan, &ledger).await? } else { Branches::new() };
         self.intact = Arc::new(branches.values().filter(|it| it.built_on.is_some()).map(|it| it.head).collect());
         self.compared.retain(|name, _| branches.contains_key(name));
         let plan = report.plan.clone();
         let scene = Scene { base: &base.branch, plan: &plan, places: &places, ledger: &ledger, branches: &branches };
-        let fates = scene.fates(judged_claims(&scene, judge).await);
+        let fates = if has_rules {
+            scene.fates(judged_claims(&scene, judge).await)
+        } else {
+            ledger.open.iter().map(|open| Fate::Leave(open, Vec::new())).collect()
+        };
         let mut actor = Actor {
             forge,
             remote,

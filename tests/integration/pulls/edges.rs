@@ -260,3 +260,17 @@ fn a_held_proposal_is_withdrawn_once_the_rule_forbids_its_tag() {
     assert_eq!(scene.once().exits(0).outcomes(), ["held"]);
     assert!(scene.forge.open_pulls().is_empty() && scene.forge.pulls()[0].comments[0].contains("no longer allows"));
 }
+
+#[test]
+fn auto_merge_is_off_while_the_repositorys_own_rules_are_invalid() {
+    let scene = Scene::new(Kind::GitHub, json!({"autoMerge": true}));
+    scene.forge.require_check();
+    scene.push("b");
+    assert!(scene.proposal().auto_merge);
+    scene.forge.person().commit(&[(".tagpin.yaml", "nonsense: true")]);
+    scene.once().exits(1);
+    assert!(!scene.forge.open_pulls()[0].auto_merge);
+    scene.quiet().exits(1);
+    scene.forge.person().revert_tip();
+    assert!(scene.proposal().auto_merge);
+}
