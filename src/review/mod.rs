@@ -22,7 +22,7 @@ use crate::policy::{Fact, Facts, Need};
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Comparison {
-    /// The one platform whose images were read.
+    /// The one platform whose images are described.
     pub platform: Option<String>,
     pub old: Option<Build>,
     pub new: Option<Build>,
@@ -35,7 +35,7 @@ pub struct Comparison {
     /// How many of the new image's layers the old one has too.
     pub shared_layers: Option<usize>,
     pub runtime: Option<Runtime>,
-    /// Only build time, history or labels differ.
+    /// On every platform, only build time, history or labels differ.
     pub rebuilt: bool,
     /// What could not be read, and why.
     pub gaps: Vec<String>,
@@ -44,48 +44,67 @@ pub struct Comparison {
     pub may_improve: bool,
 }
 
-/// Compares one platform's images, since each costs a pull. With no `old`, it describes the new one.
+/// Compares one platform's images, since each costs a pull, and goes on to the next only after a mere rebuild. With no
+/// `old`, it describes the new one.
 pub fn compare(name: &Name, old: Option<&Digest>, new: &Digest, facts: &Facts) -> Result<Comparison, Need> {
-    let mut comparison = Comparison::default();
+    let mut outline = Comparison::default();
     let mut variants = Need::all([new].into_iter().chain(old).map(|digest| facts.variants(name, digest)))?.into_iter();
-    let Some(new) = comparison.known("new", variants.next()) else { return Ok(comparison) };
-    let old = comparison.known("old", variants.next());
-    comparison.compare_platforms(old, new);
-    let Some((old_image, new_image)) = pair(old, new) else {
-        comparison.gaps.push("the new digest stands for no image that can be run".into());
-        return Ok(comparison);
+    let Some(new) = outline.known("new", variants.next()) else { return Ok(outline) };
+    let old = outline.known("old", variants.next());
+    outline.compare_platforms(old, new);
+    let Some(representative) = new.representative() else {
+        outline.gaps.push("the new digest stands for no image that can be run".into());
+        return Ok(outline);
     };
-    if old.is_some() && old_image.is_none() {
-        comparison.gaps.push("the two images have no platform in common".into());
+    let pairs = old.map(|old| pairs(old, new)).unwrap_or_default();
+    if old.is_some() && pairs.is_empty() {
+        outline.gaps.push("the two images have no platform in common".into());
     }
-    comparison.platform = Some(new_image.platform.clone()).filter(|platform| !platform.is_empty());
-    let images = [new_image].into_iter().chain(old_image);
-    let mut details = Need::all(images.map(|image| facts.details(name, &image.digest)))?.into_iter();
-    let new_details = comparison.known("new", details.next());
-    let old_details = comparison.known("old", details.next());
-    comparison.new = new_details.map(|details| Build::new(details, new));
-    comparison.old = old_details.zip(old).map(|(details, old)| Build::new(details, old));
-    if let Some((old, new)) = old_details.zip(new_details) {
-        comparison.compare_details(old, new);
+    let read = |old_image: Option<&Variant>, new_image: &Variant| {
+        let mut comparison = outline.clone();
+        comparison.platform = Some(new_image.platform.clone()).filter(|platform| !platform.is_empty());
+        let images = [new_image].into_iter().chain(old_image);
+        let mut details = Need::all(images.map(|image| facts.details(name, &image.digest)))?.into_iter();
+        let new_details = comparison.known("new", details.next());
+        let old_details = comparison.known("old", details.next());
+        comparison.new = new_details.map(|details| Build::new(details, new));
+        comparison.old = old_details.zip(old).map(|(details, old)| Build::new(details, old));
+        if let Some((old, new)) = old_details.zip(new_details) {
+            comparison.compare_details(old, new);
+        }
+        Ok::<_, Need>(comparison)
+    };
+    let mut changed = pairs.iter().filter(|(old, new)| old.digest != new.digest);
+    let Some((old_image, new_image)) = changed.next().or(pairs.first()) else { return read(None, representative) };
+    let mut first = read(Some(old_image), new_image)?;
+    for (old_image, new_image) in changed.take_while(|_| first.rebuilt) {
+        match read(Some(old_image), new_image)? {
+            Comparison { rebuilt: true, .. } => {}
+            other if other.gaps.is_empty() => return Ok(other),
+            Comparison { gaps, may_improve, .. } => {
+                return Ok(Comparison { rebuilt: false, gaps, may_improve, ..first });
+            }
+        }
     }
-    Ok(comparison)
+    first.rebuilt &= pairs.len() == new.images.len() && old.is_some_and(|old| pairs.len() == old.images.len());
+    Ok(first)
 }
 
-/// The images to read: the representative's if it changed, or else those of a platform that did.
-fn pair<'a>(old: Option<&'a Variants>, new: &'a Variants) -> Option<(Option<&'a Variant>, &'a Variant)> {
+/// The old and new image of each platform that both have, the representative's first.
+fn pairs<'a>(old: &'a Variants, new: &'a Variants) -> Vec<(&'a Variant, &'a Variant)> {
     /// An index may list thousands.
     const MOST_TRIED: usize = 32;
-    let first = new.representative()?;
-    let before = |image: &Variant| {
-        let images = &old?.images;
+    let first = new.representative();
+    let rest = new.images.iter().filter(|image| first.is_none_or(|first| !std::ptr::eq(*image, first)));
+    // An index may list a platform twice, as for two versions of Windows.
+    let mut unpaired: Vec<&Variant> = old.images.iter().collect();
+    let pair = |image: &'a Variant| {
         let is_unstated =
-            |lone: &&Variant| images.len() == 1 && (lone.platform.is_empty() || image.platform.is_empty());
-        images.iter().find(|old| platform(old) == platform(image)).or(images.first().filter(is_unstated))
+            |lone: &Variant| old.images.len() == 1 && (lone.platform.is_empty() || image.platform.is_empty());
+        let at = unpaired.iter().position(|old| platform(old) == platform(image) || is_unstated(old))?;
+        Some((unpaired.remove(at), image))
     };
-    let candidates = [first].into_iter().chain(new.images.iter().take(MOST_TRIED));
-    let pairs: Vec<_> = candidates.filter_map(|image| Some((before(image)?, image))).collect();
-    let chosen = pairs.iter().find(|(old, new)| old.digest != new.digest).or(pairs.first());
-    Some(chosen.map_or((None, first), |(old, new)| (Some(*old), *new)))
+    first.into_iter().chain(rest).take(MOST_TRIED).filter_map(pair).collect()
 }
 
 /// Builders differ on whether they spell out arm64's usual variant.

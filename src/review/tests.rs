@@ -112,6 +112,19 @@ fn the_platform_that_changed_is_the_one_compared() {
 }
 
 #[test]
+fn a_rebuild_of_one_platform_hides_no_change_in_another() {
+    let [old, relabelled] = ["1", "2"].map(|version| details(json!({"User": "app"}), &[("version", version)], "a"));
+    let changed = details(json!({"User": "root"}), &[], "b");
+    for platforms in [["linux/amd64", "linux/arm64"], ["windows/amd64", "windows/amd64"]] {
+        let [one, two] = platforms;
+        let with = |second| of_indexes(&[(one, &old), (two, &old)], &[(one, &relabelled), (two, second)]);
+        assert!(with(&relabelled).rebuilt && with(&old).rebuilt);
+        let comparison = with(&changed);
+        assert!(!comparison.rebuilt && comparison.becomes_root() && comparison.platform.as_deref() == Some(two));
+    }
+}
+
+#[test]
 fn the_link_needs_a_plain_https_source_and_two_commits() {
     let link = |old_source, source, revision| {
         let old = details(json!({}), &[("source", old_source), ("revision", "aaaaaaa")], "a");
