@@ -6,11 +6,13 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use crate::config::OwnConfig;
 use crate::config::service::Topic;
 use crate::image::{Digest, Name, Pin, Tag};
 use crate::plan::Entry;
 use crate::policy::Outcome;
 use crate::report::Report;
+use crate::scan::Subject;
 
 #[derive(Debug, Serialize)]
 pub struct News {
@@ -56,9 +58,14 @@ pub struct Failure {
 pub struct Told {
     /// By subject. A failure whose message changes is still the same failure.
     failures: BTreeMap<String, String>,
+    #[serde(default)]
+    files: Files,
     /// Forges number them upwards.
     last_pull_request: u64,
 }
+
+/// Where each failing image stands, by its subject.
+type Files = BTreeMap<String, BTreeSet<String>>;
 
 const BRANCH: &str = "the branch";
 const SIDE_WORK: &str = "pull requests and state";
@@ -78,7 +85,7 @@ impl Told {
     pub fn update(&self, report: &Report) -> (Vec<Story>, Self) {
         let mut stories = Vec::from_iter(push(report));
         stories.extend(pull_requests(report, self.last_pull_request));
-        let failures = self.failures_after(report);
+        let (failures, files) = self.failures_after(report);
         let only_in = |these: &BTreeMap<String, String>, those: &BTreeMap<String, String>| {
             let new = these.iter().filter(|(subject, _)| !those.contains_key(*subject));
             let new = new.map(|(subject, message)| Failure { subject: subject.clone(), message: message.clone() });
@@ -88,25 +95,56 @@ impl Told {
         stories.extend(only_in(&self.failures, &failures).map(|failures| Story::Recovery { failures }));
         let last_pull_request =
             report.pull_requests.iter().map(|pull| pull.number).fold(self.last_pull_request, u64::max);
-        (stories, Self { failures, last_pull_request })
+        (stories, Self { failures, files, last_pull_request })
     }
 
-    fn failures_after(&self, report: &Report) -> BTreeMap<String, String> {
-        // A pass that broke off cannot say that anything else has recovered.
-        let mut failures = if report.failure.is_some() { self.failures.clone() } else { BTreeMap::new() };
+    /// The failures after this report, with the files of those that are an image's.
+    fn failures_after(&self, report: &Report) -> (BTreeMap<String, String>, Files) {
+        let (mut failures, mut files) = self.out_of_sight(report);
         let whole = report.failure.iter().map(|failure| (BRANCH.to_owned(), failure.as_str()));
         let beside = report.setbacks.iter().map(|setback| (SIDE_WORK.to_owned(), setback.as_str()));
-        let files = report.plan.problems.iter().map(|problem| (problem.path.to_string(), &*problem.message));
+        let problems = report.plan.problems.iter().map(|problem| (problem.path.to_string(), &*problem.message));
         let sites = report.plan.entries.iter().filter(|entry| {
             entry.decision.outcome == Outcome::Failed && report.failure.as_deref() != Some(&entry.decision.reason)
         });
-        let sites = sites.map(|entry| (entry.label(), &*entry.decision.reason));
-        for (subject, message) in whole.chain(beside).chain(files).chain(sites) {
+        let sites = sites.map(|entry| {
+            files.entry(entry.label()).or_default().insert(entry.site.path.to_string());
+            (entry.label(), &*entry.decision.reason)
+        });
+        for (subject, message) in whole.chain(beside).chain(problems).chain(sites) {
             failures
                 .entry(subject)
                 .or_insert_with_key(|subject| self.failures.get(subject).map_or(message, String::as_str).to_owned());
         }
-        failures
+        (failures, files)
+    }
+
+    /// The failures of which this report cannot say that they have ended.
+    fn out_of_sight(&self, report: &Report) -> (BTreeMap<String, String>, Files) {
+        let unread: BTreeSet<&str> = report.plan.problems.iter().map(|problem| &*problem.path).collect();
+        let (mut failures, mut files) = (self.failures.clone(), self.files.clone());
+        if report.failure.is_some() {
+            return (failures, files);
+        }
+        if unread.contains(OwnConfig::PATH) {
+            failures.retain(|subject, _| subject != BRANCH && subject != SIDE_WORK);
+        } else {
+            // A file that does not parse can keep a site in another from being understood.
+            let is_obscured = |subject: &str, path: &str| {
+                let first = report.plan.entries.partition_point(|entry| *entry.site.path < *path);
+                let sites = || report.plan.entries[first..].iter().take_while(|entry| *entry.site.path == *path);
+                let is_skipped = |entry: &Entry| matches!(entry.site.subject, Subject::Skipped { .. });
+                !unread.is_empty()
+                    && sites().any(is_skipped)
+                    && sites().all(|it| is_skipped(it) || it.label() != subject)
+            };
+            for (subject, paths) in &mut files {
+                paths.retain(|path| unread.contains(path.as_str()) || is_obscured(subject, path));
+            }
+            files.retain(|_, paths| !paths.is_empty());
+            failures.retain(|subject, _| files.contains_key(subject));
+        }
+        (failures, files)
     }
 }
 
@@ -162,6 +200,8 @@ fn changes<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<Change> {
 mod tests {
     use super::*;
     use crate::plan::PullLink;
+    use crate::publish::pulls::tests::{plan, pod};
+    use crate::scan::Problem;
 
     fn told(reports: impl IntoIterator<Item = Report>) -> Vec<String> {
         let mut told = Told::default();
@@ -185,6 +225,27 @@ mod tests {
         let down = Report { failure: Some("down".into()), ..Report::default() };
         let reports = [setback("502"), setback("503"), down, setback("504"), Report::default(), Report::default()];
         assert_eq!(told(reports), ["502 began", "", "down began", "down ended", "502 ended", ""]);
+    }
+
+    #[test]
+    fn an_image_does_not_recover_by_going_out_of_sight() {
+        let site = |outcome| Report {
+            plan: plan("[{name: all}]", &[("web.yaml", &pod(&["app:1"]))], &[outcome]),
+            ..Report::default()
+        };
+        let broken = |path: &str| {
+            let mut report = Report::default();
+            report.plan.problems.push(Problem { path: path.into(), line: None, message: "typo".into() });
+            report
+        };
+        for path in ["web.yaml", OwnConfig::PATH] {
+            let reports = [site("failed"), broken(path), broken(path), site("failed"), site("current")];
+            assert_eq!(told(reports), ["so it is began", "typo began", "", "typo ended", "so it is ended"]);
+        }
+        assert_eq!(told([site("failed"), broken("other.yaml")])[1], "typo began, so it is ended");
+        let mut obscured = plan("[{name: all}]", &[("web.yaml", &pod(&["${APP}"]))], &["skipped"]);
+        obscured.problems = broken("other.yaml").plan.problems;
+        assert_eq!(told([site("failed"), Report { plan: obscured, ..Report::default() }])[1], "typo began");
     }
 
     #[test]
