@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::branch::Branch;
+use super::group::Group;
 use super::ledger::Known;
-use super::places::{self, Places};
+use super::places::{self, Place, Places};
 use crate::image::{Name, Pin};
 use crate::plan::{Entry, Plan};
 use crate::policy::{Outcome, Standing};
@@ -15,7 +16,7 @@ use crate::scan::Subject;
 pub struct Claims {
     /// Those whose sites are now held or failed.
     pub waiting: Vec<Claim>,
-    /// Some edit cannot be judged, since its file or its reference cannot be read.
+    /// Some edit cannot be judged, since its file or its reference cannot be read, or its site seems renamed.
     pub unsure: bool,
     /// Why the others would no longer need this pull request.
     pub reasons: BTreeSet<String>,
@@ -37,7 +38,7 @@ impl Claims {
             .collect();
         let names: HashSet<&Name> = written.keys().map(|(name, ..)| *name).collect();
         let may_be_ours = |entry: &Entry| entry.image().is_none_or(|image| names.contains(image.name()));
-        let mut files: HashMap<&str, HashMap<&str, (&str, &str)>> = HashMap::new();
+        let mut files = Files::new();
         for pin in open.body.record.recorded() {
             for (file, site) in pin.places {
                 files.entry(file).or_default().insert(site, (pin.tag, pin.digest));
@@ -49,9 +50,10 @@ impl Claims {
             return claims;
         }
         claims.unsure = plan.problems.iter().any(|problem| files.contains_key(&*places::file(&problem.path)));
-        for (file, sites) in files {
+        let mut unfound = Vec::new();
+        for (&file, sites) in &files {
             let (mut found, mut is_missing) = (HashSet::new(), false);
-            for (site, (tag, digest)) in sites {
+            for (&site, &(tag, digest)) in sites {
                 let Some(index) = places.find(file, site) else {
                     is_missing = true;
                     continue;
@@ -71,13 +73,44 @@ impl Claims {
             }
             if is_missing {
                 let others = places.in_file(file).filter(|index| !found.contains(index));
-                let mut others = others.map(|index| &plan.entries[index]);
-                claims.unsure |= others.any(|entry| entry.decision.outcome == Outcome::Failed && may_be_ours(entry));
+                let others: Vec<usize> = others.filter(|index| may_be_ours(&plan.entries[*index])).collect();
+                claims.unsure |= others.iter().any(|index| plan.entries[*index].decision.outcome == Outcome::Failed);
+                unfound.push(others);
                 claims.reasons.insert("the base branch no longer has the reference that it would replace".into());
             }
         }
+        claims.unsure = claims.unsure || seems_renamed(open, &files, &unfound, plan, places);
         claims
     }
+}
+
+/// The recorded tag and short digest, by file and site.
+type Files<'a> = HashMap<&'a str, HashMap<&'a str, (&'a str, &'a str)>>;
+
+/// Whether a site that is missing waits under another name. `unfound` has, for each file that misses one, the other
+/// entries there that may be it. The edit is never moved to such a site, which may be a twin with gates of its own.
+fn seems_renamed(open: &Known, files: &Files, unfound: &[Vec<usize>], plan: &Plan, places: &Places) -> bool {
+    if unfound.is_empty() {
+        return false;
+    }
+    let sites: HashSet<&str> = files.values().flat_map(HashMap::keys).copied().collect();
+    let is_in_group = |index: &usize| Group::of(&plan.entries[*index]) == open.group;
+    let waits_unchanged = |index: &usize| {
+        let (entry, Place { file, site }) = (&plan.entries[*index], places.get(*index));
+        let is_replaced = |image| open.body.record.replaces.contains(&places::reference(image));
+        is_stopped(entry)
+            && !files.get(file.as_str()).is_some_and(|sites| sites.contains_key(site.as_str()))
+            && (sites.contains(site.as_str()) || entry.image().is_some_and(is_replaced))
+    };
+    let mut has_left_its_file = false;
+    for others in unfound {
+        let others: Vec<usize> = others.iter().copied().filter(is_in_group).collect();
+        has_left_its_file |= others.is_empty();
+        if !others.is_empty() && others.iter().all(waits_unchanged) {
+            return true;
+        }
+    }
+    has_left_its_file && (0..plan.entries.len()).any(|index| waits_unchanged(&index) && is_in_group(&index))
 }
 
 fn is_stopped(entry: &Entry) -> bool {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::marker::fingerprint;
+use crate::image::Reference;
 use crate::policy::Settings;
 use crate::scan::Site;
 
@@ -30,6 +31,10 @@ struct File {
 
 pub fn file(path: &str) -> String {
     fingerprint(&path, DIGITS)
+}
+
+pub fn reference(image: &Reference) -> String {
+    fingerprint(&(image.name(), image.tag(), image.digest()), DIGITS)
 }
 
 impl Places {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::cycle::Proposal;
 use super::group;
 use super::marker::{Body, fingerprint};
+use super::places;
 use super::steps::Content;
 use crate::git::Id;
 use crate::plan::{Knowledge, settle};
@@ -17,6 +18,8 @@ const MOST_FIRST_PINS_READ: usize = 30;
 /// For the record's other fields, some of which are written later.
 const RECORD_ROOM: usize = 400;
 const LEAST_TEXT_ROOM: usize = 2000;
+/// These take their room from the text. One that is found again is enough to keep a pull request open.
+const MOST_REPLACED: usize = 30;
 
 /// What tells whether the pull request has to be written. No registry is asked.
 pub fn content(proposal: &Proposal, head: Option<Id>) -> Content {
@@ -69,6 +72,8 @@ pub fn describe(body: &mut Body, proposal: &Proposal, content: &Content, images:
     let room = limit.saturating_sub(NOTICE_ROOM + RECORD_ROOM + body.tail.len());
     let pins = proposal.edits.iter().filter_map(|edit| Some((edit.entry.decision.update()?, edit.place.to_string())));
     body.record.set_pins(&pins.collect::<Vec<_>>(), room.saturating_sub(LEAST_TEXT_ROOM));
+    let replaced = images.iter().filter_map(|image| image.entries.first()?.image());
+    body.record.replaces = replaced.take(MOST_REPLACED).map(places::reference).collect();
     (body.record.shown, body.record.gates) = (content.shown.clone(), content.gates.clone());
     body.record.unread = unread(images);
     body.text = pull::describe(images, room.saturating_sub(body.marker().len()));

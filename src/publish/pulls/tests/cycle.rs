@@ -194,3 +194,17 @@ fn a_branch_whose_deletion_the_forge_may_yet_act_on_is_not_written_to() {
         assert_eq!((second, third), (format!("{first}.2"), first));
     }
 }
+
+#[test]
+fn a_held_site_that_is_renamed_keeps_its_pull_request() {
+    let (web, api) = (pod(&["app:stable@a"]), pod(&["app:stable@a"]).replace("web", "api"));
+    for file in [("moved.yaml", &*web), ("web.yaml", &api), ("moved.yaml", &api)] {
+        let mut bench = proposed();
+        assert_eq!(bench.pass(plan(PROPOSE, &[file], &["held"])), ["leave #1"], "{file:?}");
+        assert_eq!(bench.pass(plan(PROPOSE, &[file], &["b"])), ["keep #1 with [0]"], "{file:?}");
+    }
+    let edited = pod(&["app:stable@c"]);
+    assert!(proposed().pass(plan(PROPOSE, &[("moved.yaml", &edited)], &["held"]))[0].starts_with("withdraw"));
+    let with_a_twin = plan(PROPOSE, &[("twin.yaml", &web), ("web.yaml", &edited)], &["held", "current"]);
+    assert!(proposed().pass(with_a_twin)[0].starts_with("withdraw"));
+}
