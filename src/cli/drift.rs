@@ -29,7 +29,8 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     let config = context.config()?;
     let mut pins = Pins::new(&config.policies);
     for checkout in Checkout::holding(&args.paths).map_err(Failure::Usage)? {
-        pins.add(checkout.survey(Rules { repository: checkout.repository(&config), policies: &config.policies }));
+        let survey = checkout.survey(Rules { repository: checkout.repository(&config), policies: &config.policies });
+        pins.add(survey, |path| checkout.read(path).ok());
     }
     let report = block_on(async {
         let running = running(args).await?;

@@ -1,13 +1,14 @@
 //! Compares one container's replicas with git, with their tag and with each other. Nothing here does I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::Pins;
+use super::pins::{Pins, Places};
 use super::pods::{Container, Replicas, Variation};
 use super::report::{Finding, Kind};
 use super::sameness::{Images, Unsettled, known};
 use crate::image::{Digest, Name, Reference};
 use crate::policy::{Facts, Need};
+use crate::scan::Site;
 
 /// Pods that run one thing, and whose `imageID` is a registry's digest.
 struct Group<'a> {
@@ -27,34 +28,32 @@ struct Judge<'a> {
 
 pub fn judge(container: &Container, replicas: &Replicas, pins: &Pins, facts: &Facts) -> Result<Vec<Finding>, Need> {
     let judge = Judge { container, pins, facts };
-    let (mut findings, mut by_image) = (Vec::new(), BTreeMap::<Name, Vec<Group>>::new());
+    let (mut findings, mut groups) = (Vec::new(), Vec::new());
     for (variation, pods) in replicas {
         let asked = variation.image.parse::<Reference>().ok();
         if asked.as_ref().is_some_and(|asked| pins.ignores(container, asked.name())) {
             continue;
         }
         match asked.and_then(|asked| Group::new(variation, pods, asked)) {
-            Some(group) => by_image.entry(group.asked.name().clone()).or_default().push(group),
+            Some(group) => groups.push(group),
             None => {
                 let reason = "the node gives only a local image ID, which no registry knows".into();
                 findings.push(Finding::new(Kind::Unknown, container, &variation.image, pods, reason));
             }
         }
     }
-    for groups in by_image.into_values() {
-        let mut comparable = Vec::new();
-        for group in &groups {
-            let doubts = judge.settled(&[group], judge.foreign(group))?;
-            if doubts.is_some() {
-                findings.extend(doubts);
-                continue;
-            }
-            comparable.push(group);
-            findings.extend(judge.settled(&[group], judge.against_git(group))?);
-            findings.extend(judge.settled(&[group], judge.against_tag(group))?);
+    let mut comparable = Vec::new();
+    for group in &groups {
+        let doubts = judge.settled(&[group], judge.foreign(group))?;
+        if doubts.is_some() {
+            findings.extend(doubts);
+            continue;
         }
-        findings.extend(judge.settled(&comparable, judge.against_each_other(&comparable))?);
+        comparable.push(group);
+        findings.extend(judge.settled(&[group], judge.against_git(group))?);
+        findings.extend(judge.settled(&[group], judge.against_tag(group))?);
     }
+    findings.extend(judge.settled(&comparable, judge.against_each_other(&comparable))?);
     // One outage is met by each comparison.
     findings.dedup_by(|one, other| one.kind == Kind::Failed && one.reason == other.reason && one.pods == other.pods);
     Ok(findings)
@@ -83,6 +82,9 @@ impl Judge<'_> {
     }
 
     fn against_git(&self, group: &Group) -> Verdict {
+        if let Some(others) = self.pins.instead_of(self.container, &group.asked) {
+            return self.against_other_images(group, &others);
+        }
         let pinned = self.pins.of(self.container, &group.asked);
         let all = || pinned.iter().flat_map(|places| places.iter());
         let Some((expected, site)) = all().next() else { return Ok(None) };
@@ -92,8 +94,35 @@ impl Judge<'_> {
             return Ok(None);
         }
         let reason = format!("runs {}, but git pins {}", group.running.short(), expected.short());
+        Ok(Some(self.difference(group, expected, site, reason)))
+    }
+
+    /// A mirror serves the pinned digest under a name of its own, so another name alone is no drift.
+    fn against_other_images(&self, group: &Group, pinned: &[(&Name, &Places)]) -> Verdict {
+        let has = |digest: &Digest| pinned.iter().any(|(_, places)| places.contains_key(digest));
+        if has(&group.running) || group.asked.digest().is_some_and(has) {
+            return Ok(None);
+        }
+        for (name, places) in pinned {
+            if (Images { name, facts: self.facts }).is_any(&group.running, places.keys())? {
+                return Ok(None);
+            }
+        }
+        let first = pinned.iter().find_map(|(name, places)| Some((name, places.first_key_value()?)));
+        Ok(first.map(|(name, (expected, site))| {
+            let (running, name) = (group.running.short(), name.familiar());
+            self.difference(
+                group,
+                expected,
+                site,
+                format!("runs {running}, but git pins {} of {name}", expected.short()),
+            )
+        }))
+    }
+
+    fn difference(&self, group: &Group, expected: &Digest, site: &Site, reason: String) -> Finding {
         let (expected, path, line) = (Some(expected.clone()), Some(site.path.clone()), Some(site.line));
-        Ok(Some(Finding { expected, path, line, ..self.finding(Kind::Differs, &[group], reason) }))
+        Finding { expected, path, line, ..self.finding(Kind::Differs, &[group], reason) }
     }
 
     fn against_tag(&self, group: &Group) -> Verdict {

@@ -1,5 +1,6 @@
 //! Where the cluster runs something other than what git says.
 
+mod containers;
 mod judge;
 mod pins;
 pub mod pods;

@@ -83,7 +83,10 @@ fn running(pods: impl IntoIterator<Item = Value>) -> Running {
 fn judged(files: &[(&str, Value)], pods: &[(&str, &str)]) -> (String, usize) {
     let scans: Vec<_> = files.iter().map(|(path, file)| scan::scan(path, format!("{file:#}").as_bytes())).collect();
     let mut pins = Pins::new(&Default::default());
-    pins.add(Survey::new(&scans, None, Rules { repository: None, policies: &Default::default() }, |_| true));
+    let survey = Survey::new(&scans, None, Rules { repository: None, policies: &Default::default() }, |_| true);
+    pins.add(survey, |wanted| {
+        files.iter().find(|(path, _)| *path == wanted).map(|(_, file)| format!("{file:#}").into())
+    });
     let running = running(pods.iter().enumerate().map(|(index, (image, id))| pod(index, image, id)));
     let (container, replicas) = running.containers.first_key_value().unwrap();
     let (mut facts, mut asked) = (Facts::default(), 0);
@@ -156,6 +159,8 @@ fn replicas_are_split_only_when_they_run_different_builds() {
         ([("app:b", "app@1"), ("app:b", "app@4")], "Moved Split"),
         ([("app:b", "app@1"), ("app:b", "app@2")], "Moved Moved Unknown"),
         ([("app:1@a", "app@a"), ("app:1@a", "0123")], "Unknown"),
+        ([("app:1@a", "app@a"), ("old:1@b", "old@b")], "Split"),
+        ([("app:1@a", "app@1"), ("mirror.example/app:1@a", "mirror.example/app@2")], ""),
     ] {
         assert_eq!(judged(&[], &pods).0, expected, "{pods:?}");
     }
@@ -179,6 +184,44 @@ fn a_pod_is_matched_with_the_closest_sites() {
         let image_id = format!("app@{}", image.chars().last().unwrap());
         assert_eq!(judged(&files, &[(image, &image_id)]).0, expected, "{image} in {files:?}");
     }
+}
+
+#[test]
+fn another_image_than_the_manifests_differs_unless_it_is_a_mirror_or_git_explains_it() {
+    let own = manifest("shop", "web", "app:1@a");
+    let renames = |entry| ("kustomization.yaml", json!({"images": [entry]}));
+    let mut unplaced = own.clone();
+    unplaced.1["metadata"] = json!({"name": "web"});
+    let mut injected = own.clone();
+    injected.1["spec"]["template"]["spec"]["containers"][0]["name"] = json!("main");
+    let elsewhere = ("other.json", manifest("shop", "other", "old:1@b").1);
+    let patch = |image| ("patch.json", manifest("shop", "web", image).1);
+    for (files, image, expected) in [
+        (vec![own.clone()], "old:1@b", "Differs"),
+        (vec![own.clone(), elsewhere.clone()], "old:1@b", "Differs"),
+        (vec![unplaced.clone()], "old:1@b", "Differs"),
+        (vec![unplaced, elsewhere], "old:1@b", ""),
+        (vec![own.clone()], "mirror.example/app:1@a", ""),
+        (vec![own.clone()], "mirror.example/app:2", ""),
+        (vec![own.clone(), renames(json!({"name": "app", "newName": "old", "newTag": "b"}))], "old:b", ""),
+        (vec![own.clone(), renames(json!({"name": "app", "newTag": whole("2@b")}))], "mirror.example/app:2@b", ""),
+        (vec![own.clone(), patch("old:1@b")], "old:1@b", ""),
+        (vec![own, patch("${IMAGE}")], "old:1@b", ""),
+        (vec![manifest("shop", "web", "app:1")], "old:1@b", ""),
+        (vec![injected], "proxy:1@b", ""),
+    ] {
+        let image_id = format!("{}@{}", image.split(':').next().unwrap(), image.chars().last().unwrap());
+        assert_eq!(judged(&files, &[(image, &image_id)]).0, expected, "{image} in {files:?}");
+    }
+}
+
+#[test]
+fn a_container_may_not_run_its_siblings_pin() {
+    let mut file = manifest("shop", "web", "app:1@a");
+    let containers = file.1["spec"]["template"]["spec"]["containers"].as_array_mut().unwrap();
+    containers.push(json!({"name": "side", "image": whole("app:2@b")}));
+    assert_eq!(judged(&[file.clone()], &[("app:1@a", "app@a")]), (String::new(), 0));
+    assert_eq!(judged(&[file], &[("app:2@b", "app@b")]).0, "Differs");
 }
 
 #[test]
