@@ -49,6 +49,9 @@ fn write_story(out: &mut String, entry: &Entry, reasoning: &Reasoning) -> fmt::R
     if !reasoning.selected && outcome != Outcome::Skipped {
         policies.push("`run` skips this site, so the above is what `pin` would do".into());
     }
+    if reasoning.selected && outcome != Outcome::Skipped && entry.settings.proposes() {
+        policies.push("`run` may differ, since it asks the forge which pull requests were closed or squashed".into());
+    }
     let settings = reasoning.settings.iter();
     policies
         .extend(settings.map(|(key, set)| format!("{key}: {}  (set by {})", abridged(&flow(&set.value)), set.policy)));

@@ -274,3 +274,14 @@ fn auto_merge_is_off_while_the_repositorys_own_rules_are_invalid() {
     scene.forge.person().revert_tip();
     assert!(scene.proposal().auto_merge);
 }
+
+#[test]
+fn explain_says_that_it_does_not_know_the_pull_requests() {
+    let mut scene = Scene::new(Kind::GitHub, json!({}));
+    for publish in ["pullRequest", "push"] {
+        *scene.policy() = json!({"name": "all", "publish": publish});
+        let args = ["explain", APP, "--config", &scene.world.config(scene.settings.clone())];
+        let text = scene.world.tagpin_in(&scene.forge.person().work, &args).exits(0).text();
+        assert_eq!(text.contains("asks the forge"), publish == "pullRequest", "{text}");
+    }
+}
