@@ -134,6 +134,11 @@ impl<'a> Scene<'a> {
             Fate::Leave(open, indices(&edits))
         } else if edits.is_empty() {
             Fate::Withdraw(open, if fallen.is_empty() { claims.reasons } else { fallen })
+        } else if self.ledger.vanishing.contains(&open.pull.branch) {
+            let number = open.pull.number;
+            let reason = format!("the branch of pull request #{number} was deleted; close it, if the forge does not");
+            edits.retain(|edit| !edit.kept);
+            Fate::Hold(indices(&edits), reason)
         } else {
             Fate::Propose(Proposal { open: Some(open), branch: open.pull.branch.clone(), edits, may_merge })
         }
@@ -148,13 +153,30 @@ impl<'a> Scene<'a> {
     }
 
     fn is_free(&self, name: &str) -> bool {
-        !self.ledger.taken.contains(name) && self.branches.get(name).is_none_or(|branch| branch.built_on.is_some())
+        !self.ledger.taken.contains(name)
+            && !self.ledger.vanishing.contains(name)
+            && self.branches.get(name).is_none_or(|branch| branch.built_on.is_some())
     }
 }
 
 impl Proposal<'_> {
     pub fn entries(&self) -> Vec<&Entry> {
         self.edits.iter().map(|edit| &edit.entry).collect()
+    }
+
+    /// The positions of the edits that the open pull request records already.
+    pub fn proposed(&self) -> HashSet<usize> {
+        let pins = self.open.iter().flat_map(|open| open.body.record.recorded());
+        let pins: HashMap<_, HashSet<_>> =
+            pins.map(|pin| ((pin.tag, pin.digest), pin.places.into_iter().collect())).collect();
+        let is_recorded = |Edit { entry, place, .. }: &Edit| {
+            let Some(Pin { tag, digest }) = entry.decision.update() else { return false };
+            // A record that had no room for its places has no tags either.
+            pins.get(&(tag.as_str(), digest.short()))
+                .is_some_and(|places| places.contains(&(&*place.file, &*place.site)))
+                || pins.contains_key(&("", digest.short()))
+        };
+        self.edits.iter().enumerate().filter(|(_, edit)| is_recorded(edit)).map(|(at, _)| at).collect()
     }
 
     /// Whether the open pull request changes a site that this one does not.

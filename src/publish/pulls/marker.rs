@@ -21,6 +21,9 @@ pub struct Record {
     pub owner: String,
     /// Each `tag@digest` that is proposed, with its places as `file-site`.
     pub pins: BTreeMap<String, BTreeSet<String>>,
+    /// Fingerprints of the references that they replace, by which a site is known after a rename.
+    #[serde(skip_serializing_if = "is_default")]
+    pub replaces: BTreeSet<String>,
     /// A fingerprint of the edits that the text describes.
     pub shown: String,
     /// And of the verdicts.
@@ -34,7 +37,7 @@ pub struct Record {
     /// Auto-merge may be armed. This is written before it is asked for.
     #[serde(skip_serializing_if = "is_default")]
     pub auto_merge: bool,
-    /// The head for which it was granted.
+    /// The head for which it was granted, unless we have disarmed it since.
     #[serde(skip_serializing_if = "is_default")]
     pub armed: Option<Id>,
     /// We closed it, so it refuses nothing.

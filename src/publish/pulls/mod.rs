@@ -1,11 +1,12 @@
 //! Pull requests.
 //!
 //! The `ledger` reads those that exist, `claims` finds their sites in the plan, `cycle` gives each its fate and
-//! `steps` the writes that lead there: all pure. `branch` and `draft` read git, and only `act` writes.
+//! `steps` the writes that lead there: all pure. `branch`, `draft` and `conflict` read git, and only `act` writes.
 
 mod act;
 mod branch;
 mod claims;
+mod conflict;
 mod cycle;
 mod draft;
 mod group;
@@ -88,9 +89,8 @@ impl Proposer {
                 self.merges = Arc::new(pulls.iter().filter_map(|pull| pull.merge_commit).collect());
                 let places = Places::of(&survey.sites);
                 let mut ledger = Ledger::new(pulls.iter().map(Arc::as_ref), &self.owner, &places);
-                // With nothing open, nothing shows when a deletion has been noticed, so it could close the next one.
                 if forge.notices_deletion_late() {
-                    ledger.abandoned.clear();
+                    ledger.beware_of_late_deletions(|branch| tip.refs.contains_key(&format!("refs/heads/{branch}")));
                 }
                 Listing { places, ledger }
             }));
@@ -140,15 +140,18 @@ impl Proposer {
     ) -> Result<(), git::Error> {
         report.pull_requests = ledger.open.iter().rev().map(|open| link(&open.pull)).collect();
         // Without the repository's own rules there are no sites, which must not look as if all were gone.
-        if report.plan.problems.iter().any(|problem| &*problem.path == OwnConfig::PATH) {
-            return Ok(());
-        }
-        let branches = self.read_branches(remote, base, &report.plan, &ledger).await?;
+        let has_rules = !report.plan.problems.iter().any(|problem| &*problem.path == OwnConfig::PATH);
+        let branches =
+            if has_rules { self.read_branches(remote, base, &report.plan, &ledger).await? } else { Branches::new() };
         self.intact = Arc::new(branches.values().filter(|it| it.built_on.is_some()).map(|it| it.head).collect());
         self.compared.retain(|name, _| branches.contains_key(name));
         let plan = report.plan.clone();
         let scene = Scene { base: &base.branch, plan: &plan, places: &places, ledger: &ledger, branches: &branches };
-        let fates = scene.fates(judged_claims(&scene, judge).await);
+        let fates = if has_rules {
+            scene.fates(judged_claims(&scene, judge).await)
+        } else {
+            ledger.open.iter().map(|open| Fate::Leave(open, Vec::new())).collect()
+        };
         let mut actor = Actor {
             forge,
             remote,

@@ -199,3 +199,89 @@ fn without_a_forge_the_site_fails_and_says_what_to_add() {
     assert_eq!(fleet.once().exits(1).says("add `forge:").outcomes(), ["failed"]);
     assert_eq!(fleet.remote.pushes(), 0);
 }
+
+#[test]
+fn an_edit_that_a_reviewer_reverted_is_not_made_again_but_a_newer_one_is() {
+    let scene = Scene::new(Kind::GitHub, json!({"group": "policy"}));
+    let person = scene.forge.person();
+    person.commit(&[("db.yaml", &deployment(&format!("ghcr.io/acme/db:1@{STALE}")))]);
+    let (db, second) = (scene.registry.push("acme/db", "1", "new"), scene.push("b"));
+    let pull = scene.proposal();
+    let stays_at = |digest: &str| {
+        person.commit_on(&pull.branch, &[("web.yaml", &pinned(digest))]);
+        let (head, body) = (scene.head(&pull), scene.proposal().body);
+        assert!(body.starts_with("> **tagpin cannot") && body.contains("take the update of"), "{body}");
+        assert_eq!(scene.head(&pull), head);
+        assert_eq!(scene.quiet().exits(0).outcomes(), ["held", "held"]);
+    };
+    stays_at(&scene.first);
+    let third = scene.push("c");
+    assert!(!scene.proposal().body.starts_with("> **tagpin"));
+    assert!(scene.proposed(&pull).contains(&third) && scene.forge.read(&pull.branch, "db.yaml").contains(&db));
+    stays_at(&second);
+
+    // Here it is the registry that goes back, to a digest that the branch once had.
+    scene.push("d");
+    scene.proposal();
+    scene.push("b");
+    assert_eq!(scene.proposed(&scene.proposal()), pinned(&second));
+}
+
+#[test]
+fn a_conflict_on_a_persons_branch_is_told_until_it_is_resolved() {
+    let scene = Scene::new(Kind::GitHub, json!({}));
+    scene.push("b");
+    let (pull, person) = (scene.proposal(), scene.forge.person());
+    person.commit_on(&pull.branch, &[("note.txt", "Mine.")]);
+    let apart = format!("# Far from the image.\n{}", pinned(&scene.first));
+    person.commit(&[("web.yaml", &apart)]);
+    scene.quiet().exits(0);
+    person.commit(&[("web.yaml", &apart.replace(&scene.first, &format!("{} # Beside it.", scene.first)))]);
+    assert!(scene.proposal().body.contains("conflicts with the base branch"));
+    assert_eq!(scene.quiet().exits(0).outcomes(), ["held"]);
+
+    person.checkout(&pull.branch);
+    person.git(&["merge", "-q", "--no-edit", "-X", "ours", "origin/main"]);
+    person.git(&["push", "-q", "origin", "HEAD"]);
+    assert_eq!(scene.proposal().body, pull.body);
+}
+
+#[test]
+fn a_held_proposal_is_withdrawn_once_the_rule_forbids_its_tag() {
+    let mut scene = Scene::new(Kind::GitHub, json!({}));
+    scene.policy()["tags"] = json!({"bump": "minor"});
+    let [old, _] = ["1.0.0", "1.1.0"].map(|tag| scene.registry.push("acme/app", tag, ""));
+    scene.forge.person().commit(&[("web.yaml", &deployment(&format!("ghcr.io/acme/app:1.0.0@{old}")))]);
+    scene.proposal();
+    scene.policy()["minAge"] = "1h".into();
+    scene.registry.push("acme/app", "1.1.1", "");
+    scene.proposal();
+    scene.policy()["tags"]["exclude"] = json!(["^1.1.0$"]);
+    assert_eq!(scene.once().exits(0).outcomes(), ["held"]);
+    assert!(scene.forge.open_pulls().is_empty() && scene.forge.pulls()[0].comments[0].contains("no longer allows"));
+}
+
+#[test]
+fn auto_merge_is_off_while_the_repositorys_own_rules_are_invalid() {
+    let scene = Scene::new(Kind::GitHub, json!({"autoMerge": true}));
+    scene.forge.require_check();
+    scene.push("b");
+    assert!(scene.proposal().auto_merge);
+    scene.forge.person().commit(&[(".tagpin.yaml", "nonsense: true")]);
+    scene.once().exits(1);
+    assert!(!scene.forge.open_pulls()[0].auto_merge);
+    scene.quiet().exits(1);
+    scene.forge.person().revert_tip();
+    assert!(scene.proposal().auto_merge);
+}
+
+#[test]
+fn explain_says_that_it_does_not_know_the_pull_requests() {
+    let mut scene = Scene::new(Kind::GitHub, json!({}));
+    for publish in ["pullRequest", "push"] {
+        *scene.policy() = json!({"name": "all", "publish": publish});
+        let args = ["explain", APP, "--config", &scene.world.config(scene.settings.clone())];
+        let text = scene.world.tagpin_in(&scene.forge.person().work, &args).exits(0).text();
+        assert_eq!(text.contains("asks the forge"), publish == "pullRequest", "{text}");
+    }
+}

@@ -178,3 +178,33 @@ fn a_body_at_the_limit_still_refuses_every_digest() {
         assert_eq!(bench.pass(plan), vec!["refused by closing pull request #1"; count]);
     }
 }
+
+#[test]
+fn a_branch_whose_deletion_the_forge_may_yet_act_on_is_not_written_to() {
+    for ending in [State::Closed, State::Merged] {
+        let mut bench = Bench { notices_deletion_late: true, ..proposed() };
+        bench.branches.clear();
+        assert_eq!(bench.pass(one("app:stable@a", "c")), ["hold [0]: the branch of pull request #1 was deleted"]);
+        bench.pull(1).state = ending;
+        assert_eq!(bench.pass(one("app:stable@a", "c")), ["open #2 with [0]"]);
+        bench.branches.clear();
+        bench.pull(2).state = ending;
+        assert_eq!(bench.pass(one("app:stable@a", "d")), ["open #3 with [0]"]);
+        let [first, second, third] = [1, 2, 3].map(|number| bench.pull(number).branch.clone());
+        assert_eq!((second, third), (format!("{first}.2"), first));
+    }
+}
+
+#[test]
+fn a_held_site_that_is_renamed_keeps_its_pull_request() {
+    let (web, api) = (pod(&["app:stable@a"]), pod(&["app:stable@a"]).replace("web", "api"));
+    for file in [("moved.yaml", &*web), ("web.yaml", &api), ("moved.yaml", &api)] {
+        let mut bench = proposed();
+        assert_eq!(bench.pass(plan(PROPOSE, &[file], &["held"])), ["leave #1"], "{file:?}");
+        assert_eq!(bench.pass(plan(PROPOSE, &[file], &["b"])), ["keep #1 with [0]"], "{file:?}");
+    }
+    let edited = pod(&["app:stable@c"]);
+    assert!(proposed().pass(plan(PROPOSE, &[("moved.yaml", &edited)], &["held"]))[0].starts_with("withdraw"));
+    let with_a_twin = plan(PROPOSE, &[("twin.yaml", &web), ("web.yaml", &edited)], &["held", "current"]);
+    assert!(proposed().pass(with_a_twin)[0].starts_with("withdraw"));
+}
