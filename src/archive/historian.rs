@@ -62,6 +62,7 @@ async fn from_remote(
     paths: &[Arc<str>],
 ) -> Result<Option<Vec<History>>, Error> {
     let mut depths = DEPTHS[if log.is_empty() { DEPTHS.len() - 1 } else { 0 }..].iter();
+    let mut has_branches = false;
     loop {
         let (mut taken, commit, is_last) = (std::mem::take(log), tip.commit, depths.len() == 0);
         let (survey, merges, paths) = (Arc::clone(survey), Arc::clone(merges), paths.to_vec());
@@ -71,10 +72,17 @@ async fn from_remote(
         });
         let histories;
         (histories, *log) = work.await?;
-        match (histories, depths.next()) {
-            (None, Some(depth)) => remote.deepen(tip, *depth).await?,
-            (histories, _) => return Ok(histories),
-        }
+        let Some(histories) = histories else {
+            let Some(depth) = depths.next() else { return Ok(None) };
+            remote.deepen(tip, *depth).await?;
+            continue;
+        };
+        // A whole first-parent line says nothing of the branches that it merges.
+        let wanted = histories.iter().filter_map(|history| history.wants_depth).max().filter(|_| !has_branches);
+        let Some(depth) = wanted else { return Ok(Some(histories)) };
+        let branch = (format!("refs/heads/{}", tip.branch), tip.commit);
+        remote.fetch_refs(&[branch], depth.try_into().unwrap_or(WINDOW)).await?;
+        has_branches = true;
     }
 }
 

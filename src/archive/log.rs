@@ -3,14 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::renames::Deleted;
+use super::renames::{Deleted, donor_of};
 use crate::git::{CommitInfo, Error, FileChange, Id, Store};
 use crate::image::Reference;
-use crate::memory::{Commit, History, TRAILER, moves_between};
-use crate::scan;
+use crate::memory::{Commit, Contents, History, TRAILER, moves_between};
+use crate::scan::{self, Subject};
 use crate::tree::Survey;
 
-/// How many of our commits a merge is searched for.
+/// How many commits of a merged branch are read.
 const LONGEST_BRANCH: usize = 100;
 
 /// Each commit is read once, however often the tip moves.
@@ -29,6 +29,14 @@ pub(super) struct Entry {
     /// Ordered by path.
     pub changes: Vec<FileChange>,
     deleted: Deleted,
+}
+
+/// One commit's change of one file, with the path and blob on each side.
+struct Edit<'a> {
+    age: usize,
+    entry: &'a Entry,
+    before: (Arc<str>, Option<Id>),
+    after: &'a FileChange,
 }
 
 /// What is needed to make sense of a file's old text.
@@ -88,32 +96,69 @@ impl Log {
     /// The history of the file that is at `path` after the commit of age `from`, through its renames. It is `None`
     /// if the store has lost commits that were read before.
     pub fn history(&self, reading: Reading, path: &Arc<str>, from: usize) -> Result<Option<History>, Error> {
-        let mut history = History { is_whole: self.reaches_root, ..History::default() };
-        let (mut path, mut from) = (Arc::clone(path), from);
-        // What one commit found is what the change before it left, so each version is scanned once.
-        let mut found: Option<(Option<Id>, Vec<Reference>)> = None;
+        let Some(edits) = self.edits(reading, path, from)? else { return Ok(None) };
+        let former_paths = edits.iter().filter(|edit| edit.before.0 != edit.after.path);
+        let former_paths = former_paths.map(|edit| Arc::clone(&edit.before.0)).collect();
+        let mut history = History { is_whole: self.reaches_root, former_paths, ..History::default() };
+        // What one commit left is what the next change found, so each version is scanned once.
+        let mut left: Option<(Option<Id>, Contents)> = None;
+        for edit in edits.iter().rev() {
+            let before = match left.take() {
+                Some((blob, contents)) if blob == edit.before.1 => contents,
+                _ => reading.moved_contents(path, &edit.before.0, edit.before.1)?,
+            };
+            let mut after = reading.moved_contents(path, &edit.after.path, edit.after.after)?;
+            after.fill_in(&before.images);
+            let (commit, merges_ours) = (&edit.entry.commit, reading.merges.contains(&edit.entry.commit.id));
+            for (image, mut step) in moves_between(&before.images, &after.images, commit, edit.age, merges_ours) {
+                // Only a message tells a reverted first pin from a request for a fresh one.
+                if step.drops_digest() && !commit.is_revert {
+                    match self.merges_revert(reading.store, edit)? {
+                        Some(true) => step.commit = Arc::new(Commit { is_revert: true, ..Commit::clone(commit) }),
+                        Some(false) => {}
+                        None => history.wants_depth = history.wants_depth.max(Some(edit.age + LONGEST_BRANCH + 2)),
+                    }
+                }
+                history.moves.entry(image).or_default().push(step);
+            }
+            left = Some((edit.after.after, after));
+        }
+        Ok(Some(history))
+    }
+
+    /// Newest first.
+    fn edits(&self, reading: Reading, path: &Arc<str>, mut from: usize) -> Result<Option<Vec<Edit<'_>>>, Error> {
+        let (mut path, mut edits) = (Arc::clone(path), Vec::new());
         while let Some((age, entry, change)) = self.last_change(&path, from) {
-            from = age + 1;
             if !entry.is_in(reading.store) {
                 return Ok(None);
             }
-            let after = match found.take() {
-                Some((blob, images)) if blob == change.after => images,
-                _ => reading.images(&path, change.after)?,
+            let origin = match entry.deleted.origin_of(reading.store, change)? {
+                None => donor_of(reading, change, &entry.changes)?,
+                renamed => renamed,
             };
-            let mut former_blob = change.before;
-            if let Some((former, blob)) = entry.deleted.origin_of(reading.store, change)? {
-                history.former_paths.push(Arc::clone(&former));
-                (path, former_blob) = (former, Some(blob));
-            }
-            let (_, before) = found.insert((former_blob, reading.images(&path, former_blob)?));
-            let merges_ours = reading.merges.contains(&entry.commit.id);
-            for (image, step) in moves_between(before, &after, &entry.commit, age, merges_ours) {
-                history.moves.entry(image).or_default().push(step);
+            let before = origin.map_or((path, change.before), |(former, blob)| (former, Some(blob)));
+            (path, from) = (Arc::clone(&before.0), age + 1);
+            edits.push(Edit { age, entry, before, after: change });
+        }
+        Ok(Some(edits))
+    }
+
+    /// Whether the commit merges a branch on which a revert changed this file. `None` if the store lacks some of it.
+    fn merges_revert(&self, store: &Store, edit: &Edit) -> Result<Option<bool>, Error> {
+        let mut next = store.info(edit.entry.commit.id)?.and_then(|info| info.parents.get(1).copied());
+        for _ in 0..LONGEST_BRANCH {
+            let Some(id) = next.filter(|id| self.line.iter().all(|entry| entry.commit.id != *id)) else { break };
+            let Some(info) = store.info(id)? else { return Ok(None) };
+            next = info.parents.first().copied();
+            if says_revert(&info.message)
+                && next.is_some_and(|parent| store.has(parent))
+                && store.changes(next, id)?.iter().any(|change| change.path == edit.after.path)
+            {
+                return Ok(Some(true));
             }
         }
-        history.moves.values_mut().for_each(|moves| moves.reverse());
-        Ok(Some(history))
+        Ok(Some(false))
     }
 
     fn last_change(&self, path: &str, from: usize) -> Option<(usize, &Entry, &FileChange)> {
@@ -155,11 +200,27 @@ impl Entry {
 }
 
 impl Reading<'_> {
-    pub(super) fn images(&self, path: &str, blob: Option<Id>) -> Result<Vec<Reference>, Error> {
+    pub(super) fn contents(&self, path: &str, blob: Option<Id>) -> Result<Contents, Error> {
         let bytes = blob.map(|blob| self.store.read(blob, scan::MAX_FILE_BYTES)).transpose()?.flatten();
-        let sites = bytes.map(|bytes| self.survey.relink(&scan::scan(path, &bytes))).unwrap_or_default();
-        // A skipped site counts too, since a rollback may well be written as a digest alone.
-        Ok(sites.iter().filter_map(|site| site.subject.image().cloned()).collect())
+        let file = bytes.map(|bytes| scan::scan(path, &bytes)).unwrap_or_default();
+        let sites = self.survey.relink(&file);
+        let malformed = sites.iter().filter(|site| matches!(site.subject, Subject::Malformed { .. })).count();
+        Ok(Contents {
+            // A skipped site counts too, since a rollback may well be written as a digest alone.
+            images: sites.iter().filter_map(|site| site.subject.image().cloned()).collect(),
+            hidden: if file.problems.is_empty() { malformed } else { usize::MAX },
+        })
+    }
+
+    /// Old text is linked with the present tree, where its neighbours are those of the file's `present` path.
+    fn moved_contents(&self, present: &str, then: &str, blob: Option<Id>) -> Result<Contents, Error> {
+        let contents = self.contents(present, blob)?;
+        if present == then || !contents.images.is_empty() {
+            return Ok(contents);
+        }
+        // The name may have meant another format.
+        let former = self.contents(then, blob)?;
+        Ok(if former.images.is_empty() { contents } else { former })
     }
 }
 

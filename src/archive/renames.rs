@@ -1,15 +1,19 @@
-//! Finds what an added file was called before.
+//! Finds where an added file came from.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use similar::TextDiff;
 
+use super::log::Reading;
 use crate::git::{Error, FileChange, Id, Store};
+use crate::image::Reference;
 
 /// How many deleted files an edited one is compared with, and how large they may be.
 const MOST_COMPARED: usize = 50;
 const LARGEST_COMPARED: u64 = 256 << 10;
+/// How many changed files are scanned for the images of an added one.
+const MOST_SCANNED: usize = 10;
 
 type File = (Arc<str>, Id);
 
@@ -52,6 +56,36 @@ impl Deleted {
         }
         Ok(None)
     }
+}
+
+/// The file that lost an image to this added one in the same commit. Lines do not tell that of a file that was
+/// split, or of one that is little more than its reference.
+pub fn donor_of(reading: Reading, added: &FileChange, changes: &[FileChange]) -> Result<Option<File>, Error> {
+    if added.before.is_some() {
+        return Ok(None);
+    }
+    let mut candidates: Vec<&FileChange> = changes.iter().filter(|change| change.before.is_some()).collect();
+    let gained = if candidates.is_empty() { Vec::new() } else { reading.contents(&added.path, added.after)?.images };
+    if gained.is_empty() {
+        return Ok(None);
+    }
+    candidates.sort_by_cached_key(|change| std::cmp::Reverse(shared_parts(&change.path, &added.path)));
+    for FileChange { path, before, after } in candidates.into_iter().take(MOST_SCANNED) {
+        let is_namesake = after.is_none() && path.rsplit('/').next() == added.path.rsplit('/').next();
+        let has_moved = |old: &Reference| {
+            gained.iter().any(|new| new.name() == old.name() && (is_namesake || new.tag() == old.tag()))
+        };
+        let had = reading.contents(path, *before)?.images;
+        if !had.iter().any(has_moved) {
+            continue;
+        }
+        let kept = reading.contents(path, *after)?.images;
+        let count = |images: &[Reference], of: &Reference| images.iter().filter(|it| it.name() == of.name()).count();
+        if had.iter().any(|old| has_moved(old) && count(&kept, old) < count(&had, old)) {
+            return Ok(before.map(|blob| (Arc::clone(path), blob)));
+        }
+    }
+    Ok(None)
 }
 
 fn shared_parts(a: &str, b: &str) -> usize {

@@ -33,7 +33,8 @@ pub fn read(root: &Path, survey: &Survey, image: &Name) -> Result<Timeline, Erro
                 }
                 covered.insert(Arc::clone(&change.path));
                 let history = log.history(reading, &change.path, age)?.unwrap_or_default();
-                covered.extend(history.former_paths.iter().cloned());
+                // A file that was split may still have the image itself.
+                covered.extend(history.former_paths.iter().filter(|path| !places.contains(path)).cloned());
                 files.insert(Arc::clone(&change.path), stays(&change.path, &history, image));
             }
         }

@@ -31,7 +31,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     let mut timeline =
         timeline::read(&root, &survey, image.name()).map_err(|error| Failure::Failed(error.to_string()))?;
     timeline.stays.retain(|stay| {
-        image.tag().is_none_or(|tag| *tag == stay.tag)
+        image.tag().is_none_or(|tag| stay.tag.as_ref() == Some(tag))
             && image.digest().is_none_or(|digest| stay.digest.as_ref() == Some(digest))
     });
     match context.format {

@@ -42,6 +42,18 @@ pub struct Move {
     pub by_person: bool,
     pub from: Option<Version>,
     pub to: Option<Version>,
+    /// Whether another site of the file still has `from`.
+    pub remains: bool,
+    /// Whether `to` is a digest alone, so that its tag means nothing.
+    pub is_tagless: bool,
+}
+
+/// The images in one version of a file.
+#[derive(Debug, Default)]
+pub struct Contents {
+    pub images: Vec<Reference>,
+    /// How many more a mistake in it may hide.
+    pub hidden: usize,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -52,6 +64,8 @@ pub struct History {
     pub former_paths: Vec<Arc<str>>,
     /// Whether it reaches back to the first commit.
     pub is_whole: bool,
+    /// How deep a fetch would bring a merged branch that it could not read, and that may hold a revert.
+    pub wants_depth: Option<usize>,
 }
 
 impl Version {
@@ -71,6 +85,33 @@ impl From<&Pin> for Version {
     }
 }
 
+impl Contents {
+    /// Takes what a mistake hides to be as it was `before`, so that the commit that corrects it is compared with that.
+    pub fn fill_in(&mut self, before: &[Reference]) {
+        if self.hidden == 0 {
+            return;
+        }
+        let mut lost: HashMap<&Name, Vec<&Reference>> = HashMap::new();
+        before.iter().for_each(|image| lost.entry(image.name()).or_default().push(image));
+        for image in &self.images {
+            if let Some(lost) = lost.get_mut(image.name()).filter(|lost| !lost.is_empty()) {
+                let same_tag = || lost.iter().position(|old| old.tag() == image.tag());
+                lost.remove(lost.iter().position(|old| *old == image).or_else(same_tag).unwrap_or(0));
+            }
+        }
+        let in_order = before.iter().filter_map(|image| lost.get_mut(image.name())?.pop());
+        self.images.extend(in_order.take(self.hidden).cloned());
+    }
+}
+
+impl Move {
+    /// Whether a person left the tag and removed its digest.
+    pub fn drops_digest(&self) -> bool {
+        let drops = |(from, to): (&Version, &Version)| from.tag == to.tag && to.digest.is_none();
+        self.by_person && self.from.as_ref().zip(self.to.as_ref()).is_some_and(drops)
+    }
+}
+
 impl History {
     pub fn of(&self, image: &Name) -> &[Move] {
         self.moves.get(image).map_or(&[], Vec::as_slice)
@@ -79,6 +120,13 @@ impl History {
     /// The move that made the image what it is now.
     pub fn arrival(&self, image: &Name, version: &Version) -> Option<&Move> {
         self.of(image).iter().rfind(|step| step.to.as_ref() == Some(version))
+    }
+
+    /// When the file last got this version again, if it ever gave it up.
+    pub fn comeback(&self, image: &Name, version: &Version) -> Option<DateTime<Utc>> {
+        let arrival = self.arrival(image, version)?;
+        let is_break = |step: &Move| step.from.as_ref() == Some(version) && (step.to.is_some() || !step.remains);
+        self.of(image).iter().any(|step| step.age > arrival.age && is_break(step)).then_some(arrival.commit.time)
     }
 }
 
@@ -91,20 +139,27 @@ pub fn moves_between(
     age: usize,
     merges_ours: bool,
 ) -> Vec<(Name, Move)> {
-    let mut gains: BTreeMap<&Name, BTreeMap<Version, isize>> = BTreeMap::new();
+    // For each version: how many sites it gained, and how it is written now.
+    let mut gains: BTreeMap<&Name, BTreeMap<Version, (isize, Option<&Reference>)>> = BTreeMap::new();
     for (images, gain) in [(before, -1), (after, 1)] {
         for image in images {
-            *gains.entry(image.name()).or_default().entry(Version::of(image)).or_default() += gain;
+            let (sum, written) = gains.entry(image.name()).or_default().entry(Version::of(image)).or_default();
+            (*sum, *written) = (*sum + gain, (gain > 0).then_some(image));
         }
     }
     let mut moves = Vec::new();
     for (name, versions) in gains {
-        let with =
-            |sign| versions.iter().filter(move |(_, gain)| gain.signum() == sign).map(|(version, _)| version.clone());
+        let written = |version: &Option<Version>| versions.get(version.as_ref()?)?.1;
+        let with = |sign| {
+            versions.iter().filter(move |(_, (gain, _))| gain.signum() == sign).map(|(version, _)| version.clone())
+        };
         for (from, to) in pair(with(-1).collect(), with(1).collect()) {
             let is_claimed = to.as_ref().is_some_and(|to| commit.claims.iter().any(|pin| to.is(pin)));
             let by_person = !merges_ours && !is_claimed;
-            moves.push((name.clone(), Move { commit: Arc::clone(commit), age, by_person, from, to }));
+            let remains = written(&from).is_some();
+            let is_tagless = written(&to).is_some_and(|image| image.tag().is_none() && image.digest().is_some());
+            let step = Move { commit: Arc::clone(commit), age, by_person, from, to, remains, is_tagless };
+            moves.push((name.clone(), step));
         }
     }
     moves

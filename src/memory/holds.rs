@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{History, Move, Version};
+use super::{History, Move, Past, Version};
 use crate::git::Id;
 use crate::image::{Name, Pin, Tag};
 use crate::policy::tags::compare_versions;
@@ -37,6 +37,12 @@ pub struct Departure {
 pub trait Order: Fn(&Tag, &Tag) -> Option<Ordering> {}
 
 impl<F: Fn(&Tag, &Tag) -> Option<Ordering>> Order for F {}
+
+impl Hold {
+    fn comes_from(&self, step: &Move) -> bool {
+        step.commit.id == self.commit && step.from.as_ref() == Some(&self.left)
+    }
+}
 
 impl Departure {
     pub fn is_back(&self, order: impl Order) -> bool {
@@ -85,6 +91,22 @@ impl History {
     }
 }
 
+impl Past {
+    /// The hold that keeps `pin` from those who follow this file, which now has `current`. A rollback takes back all
+    /// that it goes past, unless the file has had that again since.
+    pub fn disowned(&self, image: &Name, pin: &Pin, current: &Version, order: impl Order) -> Option<&Hold> {
+        let (moves, arrival) = (self.history.of(image), self.history.arrival(image, &Version::from(pin)));
+        let disowns = |departure: &&Departure| {
+            let index = moves.iter().position(|step| departure.hold.comes_from(step));
+            let has_come_since = arrival.is_some_and(|arrival| index.is_none_or(|at| arrival.age <= moves[at].age));
+            let is_undone = index.zip(arrival).is_some_and(|(index, arrival)| undone(moves, index).contains(&arrival));
+            (departure.refuses(pin, current, &order) && (departure.hold.left.is(pin) || !has_come_since))
+                || (is_undone && departure.is_back(&order))
+        };
+        self.departures(image).iter().rfind(disowns).map(|departure| &departure.hold)
+    }
+}
+
 fn replay(
     path: &Arc<str>,
     image: &Name,
@@ -93,12 +115,10 @@ fn replay(
     mut on_rollback: impl FnMut(&Move),
 ) -> Vec<Departure> {
     // One that the history shows is met again in its place, where only later commits can release it.
-    let is_shown = |departure: &Departure| {
-        moves
-            .iter()
-            .any(|step| step.commit.id == departure.hold.commit && step.from.as_ref() == Some(&departure.hold.left))
-    };
+    let is_shown = |departure: &Departure| moves.iter().any(|step| departure.hold.comes_from(step));
     let (shown, mut standing): (Vec<_>, Vec<_>) = remembered.into_iter().partition(is_shown);
+    // If its commit left something else, it stood for an edit of a promoted site, which the history tells better.
+    standing.retain(|departure| moves.iter().all(|step| step.commit.id != departure.hold.commit));
     let mut earlier: Vec<&Version> = Vec::new();
     for (index, step) in moves.iter().enumerate() {
         earlier.extend(&step.from);
@@ -113,7 +133,12 @@ fn replay(
                 is_last_word && is_restored(departure) && departure.is_back(compare_versions)
             });
             standing.retain(|departure| !is_restored(departure));
-            let lowered_to = (to.tag != from.tag).then(|| to.tag.clone());
+            // A digest alone has the tag that it had before.
+            let tag = match step.is_tagless {
+                true => &earlier.iter().copied().find(|known| known.digest == to.digest).unwrap_or(from).tag,
+                false => &to.tag,
+            };
+            let lowered_to = (*tag != from.tag).then(|| tag.clone());
             if !is_change_of_mind && (lowered_to.is_some() || from.digest.is_some()) {
                 let (commit, author) = (step.commit.id, step.commit.author.clone());
                 let hold = Hold {
@@ -133,10 +158,40 @@ fn replay(
                 }
                 standing.push(departure);
             }
+            if !step.drops_digest() && hold_detours(&mut standing, &undone(moves, index), to, tag) {
+                on_rollback(step);
+            }
         }
         earlier.extend(&step.to);
     }
     standing
+}
+
+/// The moves that led from where the one at `index` goes to where it starts, newest first. None unless it goes back.
+fn undone(moves: &[Move], index: usize) -> Vec<&Move> {
+    let Some(Move { from: Some(start), to: Some(goal), .. }) = moves.get(index) else { return Vec::new() };
+    let (mut trail, mut reached) = (Vec::new(), start);
+    for step in moves[..index].iter().rev() {
+        let Some(from) = step.from.as_ref().filter(|_| step.to.as_ref() == Some(reached)) else { continue };
+        trail.push(step);
+        if is_same_image(from, goal) {
+            return trail;
+        }
+        reached = from;
+    }
+    Vec::new()
+}
+
+/// A person may go back to `goal` in several commits. Holds what they left on the way, and says if there was any.
+fn hold_detours(standing: &mut [Departure], trail: &[&Move], goal: &Version, tag: &Tag) -> bool {
+    let mut has_any = false;
+    for departure in standing.iter_mut().filter(|departure| trail.iter().any(|step| departure.hold.comes_from(step))) {
+        if !departure.is_back(compare_versions) && !is_same_image(&departure.hold.left, goal) {
+            departure.hold.lowered_to = (departure.hold.left.tag != *tag).then(|| tag.clone());
+            (departure.returned, has_any) = (true, true);
+        }
+    }
+    has_any
 }
 
 /// Dropping a digest by hand names no image, and asks for a fresh pin.

@@ -14,8 +14,8 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
-pub use history::{Commit, History, Move, TRAILER, Version, moves_between};
-pub use holds::{Departure, Hold, departures};
+pub use history::{Commit, Contents, History, Move, TRAILER, Version, moves_between};
+pub use holds::{Departure, Hold, Order, departures};
 pub use notes::{Notes, State};
 pub use sightings::{Place, Track};
 pub use sources::{Source, Sources};

@@ -22,7 +22,8 @@ pub struct Timeline {
 pub struct Stay {
     /// The file's last name.
     pub path: Arc<str>,
-    pub tag: Tag,
+    /// `None` for a digest alone.
+    pub tag: Option<Tag>,
     pub digest: Option<Digest>,
     pub from: DateTime<Utc>,
     /// `None` if it is still there.
@@ -40,15 +41,15 @@ pub fn stays(path: &Arc<str>, history: &History, image: &Name) -> Vec<Stay> {
     let mut stays: Vec<Stay> = Vec::new();
     for step in history.of(image) {
         let commit = &step.commit;
-        let is_left = |stay: &&mut Stay| {
-            step.from.as_ref().is_some_and(|from| from.tag == stay.tag && from.digest == stay.digest)
-        };
-        if let Some(left) = stays.iter_mut().rev().find(is_left) {
-            left.until.get_or_insert(commit.time);
+        if let Some(from) = step.from.as_ref().filter(|_| !step.remains) {
+            let is_left = |stay: &&mut Stay| {
+                stay.digest == from.digest && stay.tag.clone().unwrap_or_else(Tag::latest) == from.tag
+            };
+            stays.iter_mut().filter(is_left).for_each(|left| left.until = left.until.or(Some(commit.time)));
         }
         stays.extend(step.to.clone().map(|to| Stay {
             path: Arc::clone(path),
-            tag: to.tag,
+            tag: (!step.is_tagless).then_some(to.tag),
             digest: to.digest,
             from: commit.time,
             until: None,

@@ -1,6 +1,6 @@
 //! The search for what a site that follows other sites should hold.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 
 use super::follow::Search;
 use super::gates::{self, Origin, Ruling, Trial, Word};
@@ -21,6 +21,12 @@ pub fn decide(case: Case, image: &Reference, promote: &Promote, facts: &Facts) -
     if promote.from.matches(&case.site.path) {
         let reason = format!(
             "`promote.from` ({place}) includes this very file; give the policy `paths` that leave its sources out"
+        );
+        return Ok(Decision::new(Outcome::Failed, reason));
+    }
+    if case.memory.sources.lead_back_to(image.name(), &place, &case.site.path) {
+        let reason = format!(
+            "`promote.from` ({place}) is in turn promoted from this very file; let one of them follow the registry"
         );
         return Ok(Decision::new(Outcome::Failed, reason));
     }
@@ -59,12 +65,28 @@ pub fn decide(case: Case, image: &Reference, promote: &Promote, facts: &Facts) -
     Ok(search.decision)
 }
 
-/// Why the candidate may never be promoted, if a person took it back where it came from.
+/// Why a proposal must go, if a person took it back where it came from, or has set the target by hand since.
 pub fn taken_back_at_source(trial: &Trial) -> Result<Option<String>, Lack> {
     let pasts = source_pasts(trial)?.unwrap_or_default();
-    let mut holds = pasts.iter().filter_map(|past| gates::refusal(trial, past));
-    Ok(holds.find(|hold| hold.left.is(trial.pin)).map(|Hold { author, path, commit, .. }| {
-        format!("{author} took it back in {path}, in commit {}; the source's next digest flows again", commit.short())
+    Ok(objection(trial, &pasts)?.map(|ruling| ruling.reason))
+}
+
+/// A person's word against the candidate.
+fn objection(trial: &Trial, sources: &[&Past]) -> Result<Option<Ruling>, Lack> {
+    let Some((place, source)) = source(trial).filter(|_| !sources.is_empty()) else { return Ok(None) };
+    if let Some(hold) = standing_edit(trial, sources)? {
+        let reason =
+            format!("{} set this in commit {}; it stands until {place} next changes", hold.author, hold.commit.short());
+        return Ok(Some(Ruling { hold: Some(Box::new(hold)), ..Ruling::new(Word::Refused, reason) }));
+    }
+    let current = source.pin.as_ref().map_or_else(|_| Version::of(trial.image), Version::from);
+    let order = gates::order(trial.case.settings);
+    let hold = sources.iter().find_map(|past| past.disowned(trial.name(), trial.pin, &current, &order));
+    Ok(hold.map(|Hold { author, path, commit, .. }| {
+        let commit = commit.short();
+        let reason =
+            format!("{author} took it back in {path}, in commit {commit}; the source's next digest flows again");
+        Ruling::new(Word::Unfit, reason)
     }))
 }
 
@@ -73,16 +95,16 @@ fn judge(trial: &Trial, place: &Place, since: DateTime<Utc>) -> Result<Ruling, L
         Ok(pasts) => pasts,
         Err(error) => return Ok(Ruling::new(Word::Unknown, error)),
     };
-    if let Some(hold) = standing_edit(trial, &pasts)? {
-        let reason =
-            format!("{} set this in commit {}; it stands until {place} next changes", hold.author, hold.commit.short());
-        return Ok(Ruling { hold: Some(Box::new(hold)), ..Ruling::new(Word::Refused, reason) });
+    if let Some(ruling) = objection(trial, &pasts)? {
+        return Ok(ruling);
     }
-    if let Some(reason) = taken_back_at_source(trial)? {
-        return Ok(Ruling::new(Word::Unfit, reason));
-    }
+    // A break between two passes is in no sighting.
+    let comebacks = pasts.iter().filter_map(|past| past.history.comeback(trial.name(), &Version::from(trial.pin)));
+    let since = comebacks.fold(since, DateTime::max);
     let wait = promotion_wait(trial.case.settings);
-    let due = since + wait.get();
+    // A commit can claim any time.
+    let due = TimeDelta::from_std(wait.get()).ok().and_then(|wait| since.checked_add_signed(wait));
+    let due = due.unwrap_or(DateTime::<Utc>::MAX_UTC);
     Ok(if wait.get().is_zero() {
         Ruling::new(Word::Pass, format!("it stands in {place}"))
     } else if due <= trial.case.now {
@@ -121,15 +143,15 @@ fn standing_edit(trial: &Trial, sources: &[&Past]) -> Result<Option<Hold>, Lack>
     }))
 }
 
+fn source<'a>(trial: &Trial<'a>) -> Option<(Place, &'a Source)> {
+    let place = Place::of(trial.case.settings.get(|policy| &policy.promote)?);
+    trial.case.memory.sources.get(trial.name(), &place).map(|source| (place, source))
+}
+
 /// The past of each source, or why one cannot be read.
 fn source_pasts<'a>(trial: &Trial<'a>) -> Result<Result<Vec<&'a Past>, &'a str>, Unread> {
     let memory = trial.case.memory;
-    let source = trial
-        .case
-        .settings
-        .get(|policy| &policy.promote)
-        .and_then(|promote| memory.sources.get(trial.name(), &Place::of(promote)));
-    let paths = source.map_or(&[][..], |Source { paths, .. }| paths);
+    let paths = source(trial).map_or(&[][..], |(_, source)| &source.paths);
     let unread: Vec<_> = paths.iter().filter(|path| memory.past(path).is_err()).cloned().collect();
     if !unread.is_empty() {
         return Err(Unread(unread));

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::text::{BOLD, DIM, style};
 use crate::image::Reference;
-use crate::memory::Timeline;
+use crate::memory::{Stay, Timeline};
 use crate::policy::Outcome;
 use crate::words::one_line;
 
@@ -23,7 +23,7 @@ impl fmt::Display for HistoryText<'_> {
                 self.image
             )?;
         }
-        let width = stays.iter().map(|stay| stay.tag.as_str().len()).max().unwrap_or(0);
+        let width = stays.iter().map(|stay| tag(stay).len()).max().unwrap_or(0);
         let time = |time: chrono::DateTime<chrono::Utc>| time.format("%a %Y-%m-%d %H:%M").to_string();
         for in_file in stays.chunk_by(|a, b| a.path == b.path) {
             writeln!(f, "{BOLD}{}{BOLD:#}", one_line(&in_file[0].path))?;
@@ -35,7 +35,7 @@ impl fmt::Display for HistoryText<'_> {
                 writeln!(
                     f,
                     "  {from} to {until:<20}  {:<width$}  {digest:<12}  {DIM}{commit} {author}{DIM:#}{mark}",
-                    stay.tag
+                    tag(stay)
                 )?;
             }
             writeln!(f)?;
@@ -45,4 +45,8 @@ impl fmt::Display for HistoryText<'_> {
         }
         if stays.is_empty() { Ok(()) } else { writeln!(f, "Times are those of the commits, in UTC.") }
     }
+}
+
+fn tag(stay: &Stay) -> &str {
+    stay.tag.as_ref().map_or("no tag", |tag| tag.as_str())
 }

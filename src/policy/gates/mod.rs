@@ -12,7 +12,7 @@ mod window;
 
 use chrono::{DateTime, Utc};
 
-pub use taken_back::refusal;
+pub use taken_back::order;
 pub use verify::ruling as verification;
 
 use super::{Case, Decision, Fact, Facts, Lack, Need, Settings, Verdict};

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::{Ruling, Trial, Word};
 use crate::image::Tag;
-use crate::memory::{Hold, Past, Recall, Version};
+use crate::memory::{Hold, Order, Past, Recall, Version};
 use crate::policy::{Lack, Settings, tags};
 
 pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
@@ -13,7 +13,10 @@ pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
         Ok(past) => past,
     };
     if let Some(hold) = refusal(trial, past) {
-        return Ok(Some(Ruling { hold: Some(Box::new(hold.clone())), ..Ruling::new(Word::Refused, reason(hold)) }));
+        return Ok(Some(Ruling {
+            hold: Some(Box::new(hold.clone())),
+            ..Ruling::new(Word::Refused, reason(hold, trial))
+        }));
     }
     Ok(match &trial.case.memory.notes {
         // Only the state knows of rollbacks before the history that was read.
@@ -23,23 +26,26 @@ pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
 }
 
 /// The latest hold in a file's past that covers the candidate.
-pub fn refusal<'a>(trial: &Trial, past: &'a Past) -> Option<&'a Hold> {
+fn refusal<'a>(trial: &Trial, past: &'a Past) -> Option<&'a Hold> {
     let (current, order) = (Version::of(trial.image), order(trial.case.settings));
     let mut departures = past.departures(trial.name()).iter();
     departures.rfind(|departure| departure.refuses(trial.pin, &current, &order)).map(|departure| &departure.hold)
 }
 
 /// The site's own order of tags, or else that of version numbers.
-fn order(settings: &Settings) -> impl Fn(&Tag, &Tag) -> Option<Ordering> {
+pub fn order(settings: &Settings) -> impl Order {
     let rule = settings.get(|policy| &policy.tags);
-    move |a, b| rule.and_then(|rule| tags::compare(rule, a, b)).or_else(|| tags::compare_versions(a, b))
+    move |a: &Tag, b: &Tag| rule.and_then(|rule| tags::compare(rule, a, b)).or_else(|| tags::compare_versions(a, b))
 }
 
-fn reason(hold: &Hold) -> String {
-    let Hold { left, commit, author, .. } = hold;
-    let (what, release) = match (&hold.lowered_to, &left.digest) {
-        (None, Some(digest)) => (digest.short().to_owned(), "the next new digest".to_owned()),
-        _ => (left.tag.to_string(), format!("a tag above {}", left.tag)),
+fn reason(hold: &Hold, trial: &Trial) -> String {
+    let Hold { left, lowered_to, commit, author, .. } = hold;
+    let keeps_tag = lowered_to.is_none() || trial.pin.tag == trial.image.tag_or_latest();
+    let is_lower = |to| order(trial.case.settings)(to, &left.tag) == Some(Ordering::Less);
+    let (what, release) = match &left.digest {
+        Some(digest) if keeps_tag => (digest.short().to_owned(), "the next new digest".to_owned()),
+        _ if lowered_to.as_ref().is_some_and(is_lower) => (left.tag.to_string(), format!("a tag above {}", left.tag)),
+        _ => (left.tag.to_string(), "the next new tag".to_owned()),
     };
     format!("{author} took {what} back in commit {}; {release} flows again, or put it back by hand", commit.short())
 }

@@ -123,7 +123,7 @@ impl World {
 
     fn commit(&mut self, file: usize, to: Pin, claims: Vec<Pin>, is_revert: bool) {
         if file == STAGING {
-            self.staged_at.entry(to.digest.clone()).or_insert(self.now);
+            self.staged_at.insert(to.digest.clone(), self.now);
         }
         let id = format!("{:040x}", self.log.len() + 1).parse().unwrap();
         let commit =

@@ -145,6 +145,25 @@ fn a_promotion_says_where_the_digest_stood() {
 }
 
 #[test]
+fn a_promotion_is_withdrawn_if_staging_goes_back_past_it_or_a_person_sets_the_target() {
+    for path in ["staging/web.yaml", "web.yaml"] {
+        let mut scene = Scene::new(Kind::GitHub, json!({}));
+        let [good, middle, bad] = ["b", "c", "d"].map(|letter| pinned(&scene.push(letter)));
+        scene.policy()["paths"] = json!(["web.yaml"]);
+        scene.policy()["promote"] = json!({"from": ["staging/**"]});
+        scene.forge.person().commit(&[("staging/web.yaml", &good)]);
+        scene.forge.person().commit(&[("staging/web.yaml", &middle)]);
+        scene.proposal();
+        scene.policy()["promote"]["after"] = json!("1h");
+        scene.forge.person().commit(&[("staging/web.yaml", &bad)]);
+        scene.proposal();
+        scene.forge.person().commit(&[(path, &good)]);
+        scene.once().exits(0);
+        assert!(scene.forge.open_pulls().is_empty(), "{path}");
+    }
+}
+
+#[test]
 fn an_image_that_cannot_be_compared_is_proposed_and_described_once_it_can_be() {
     let scene = Scene::new(Kind::GitHub, json!({}));
     scene.push("b");
