@@ -153,12 +153,11 @@ async fn download(remote: &Remote, commit: Option<Id>) -> Result<Result<State, A
         Err(error) => return Err(error),
     };
     Ok(state.map_err(|fault| {
-        let advice = format!(
+        format!(
             "the state on {REF} {fault}; upgrade tagpin if a newer one wrote it, or else start the waits afresh with \
              `git push origin --delete {REF}`"
-        );
-        tracing::warn!("{advice}");
-        advice.into()
+        )
+        .into()
     }))
 }
 

@@ -198,6 +198,10 @@ impl Worker {
     async fn remember(&mut self, tip: &Tip, survey: &Survey, memory: &Memory, report: &mut Report) {
         let now = Utc::now();
         report.wake = report.wake.into_iter().chain(report.plan.wake(now)).min();
+        if let Recall::Unreadable(advice) = &memory.notes {
+            // Nothing but a person ends this, so it must be heard of.
+            report.setbacks.push(advice.to_string());
+        }
         let (Recall::Notes(notes), false) = (&memory.notes, self.dry_run) else { return };
         let (notes, wait_ends) = report.plan.notes_after(notes, survey, memory, self.knowledge.facts(), now);
         report.wake = report.wake.into_iter().chain(wait_ends).min();

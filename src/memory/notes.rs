@@ -71,6 +71,11 @@ impl Notes {
         &self.tracks
     }
 
+    pub fn tracks_of(&self, image: &Name) -> &[Track] {
+        let rest = &self.tracks[self.tracks.partition_point(|track| track.image < *image)..];
+        &rest[..rest.partition_point(|track| track.image == *image)]
+    }
+
     pub(super) fn track_mut(&mut self, image: &Name, place: &Place) -> &mut Track {
         let index = self.tracks.binary_search_by(|track| track.key().cmp(&(image, place))).unwrap_or_else(|index| {
             self.tracks.insert(index, Track { image: image.clone(), place: place.clone(), seen: Vec::new() });

@@ -4,27 +4,31 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 
-use super::{Hold, Memory, Notes, Place, Sources};
+use super::{Hold, Memory, Notes, Place, Source, Sources, Track};
 use crate::image::{Name, Pin, Tag};
 use crate::tree::Survey;
 
 /// How many holds are kept for one image in one file.
 const MOST_HOLDS: usize = 20;
+/// How long sightings are kept for a site that only may be waiting.
+const BENEFIT_OF_DOUBT: TimeDelta = TimeDelta::days(90);
 
 /// What a pass came to, as far as the notes care.
 pub struct Lessons<'a> {
     pub survey: &'a Survey,
-    /// The files that could not be scanned.
+    /// The files in which a mistake may hide an image.
     pub unread: HashSet<&'a str>,
     pub interests: Interests,
     /// What the sources of promotions hold after the push.
     pub sources: Sources,
     /// What a tag points at.
     pub tagged: &'a dyn Fn(&Name, &Tag) -> Seen,
-    /// The images for which somebody may be waiting unseen.
-    pub unsettled: HashSet<&'a Name>,
+    /// Whether somebody may be waiting on a track unseen.
+    pub is_unsettled: &'a dyn Fn(&Track) -> bool,
+    /// For each image of which a site takes superseded digests, the longest such wait.
+    pub superseded_waits: HashMap<&'a Name, Duration>,
     /// The holds that decisions rested on.
     pub holds: Vec<&'a Hold>,
     /// No decision was made before this time.
@@ -59,15 +63,15 @@ impl Notes {
         notes.sort_holds();
         // What a source held until this pass's push is a sighting too.
         for ((image, place), interest) in &lessons.interests {
-            match memory.sources.get(image, place).map(|source| &source.pin) {
-                Some(Ok(pin)) => notes.track_mut(image, place).see(pin, now, interest.superseded_wait()),
-                Some(Err(_)) if notes.track(image, place).is_some() => {
+            match memory.sources.get(image, place).and_then(Source::seen) {
+                Some(Some(pin)) => notes.track_mut(image, place).see(pin, now, interest.superseded_wait()),
+                Some(None) if notes.track(image, place).is_some() => {
                     notes.track_mut(image, place).supersede_all_but(None)
                 }
                 _ => {}
             }
         }
-        notes.age_tracks(lessons);
+        notes.age_tracks(lessons, now);
         let mut ends = Vec::new();
         for ((image, place), interest) in &lessons.interests {
             let Some((pin, seen)) = &interest.present else { continue };
@@ -79,16 +83,24 @@ impl Notes {
         (notes, ends.into_iter().filter(|end| *end >= lessons.begun).min())
     }
 
-    fn age_tracks(&mut self, Lessons { interests, sources, tagged, unsettled, .. }: &Lessons) {
+    fn age_tracks(&mut self, lessons: &Lessons, now: DateTime<Utc>) {
+        let Lessons { interests, sources, tagged, is_unsettled, superseded_waits, .. } = lessons;
         self.tracks.retain_mut(|track| {
             let present = match &track.place {
                 Place::Tag(tag) => tagged(&track.image, tag),
-                paths => sources.get(&track.image, paths).map(|source| source.pin.clone().ok()),
+                paths => sources.get(&track.image, paths).and_then(Source::seen).map(|pin| pin.cloned()),
             };
-            if let Some(present) = present {
+            if let Some(present) = &present {
                 track.supersede_all_but(present.as_ref());
             }
-            interests.contains_key(&(track.image.clone(), track.place.clone())) || unsettled.contains(&track.image)
+            if interests.contains_key(&(track.image.clone(), track.place.clone())) {
+                return true;
+            }
+            // Unless a return to the pinned digest is noted, what was retracted would pass for newer than it.
+            if let Some((pin, wait)) = present.flatten().zip(superseded_waits.get(&track.image)) {
+                track.see(&pin, now, Some(*wait));
+            }
+            track.seen.last().is_some_and(|last| now - last.since < BENEFIT_OF_DOUBT) && is_unsettled(track)
         });
     }
 

@@ -3,7 +3,7 @@
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::gates::{Origin, Ruling, Trial, Word};
-use super::{Case, Decision, Fact, Facts, Lack, Need, Outcome, tags};
+use super::{Case, Decision, Fact, Facts, Lack, Need, Outcome, outranked, tags};
 use crate::image::{Name, Pin, Reference, Tag};
 use crate::memory::{Place, Recall, Version};
 
@@ -29,7 +29,8 @@ pub fn decide(case: Case, image: &Reference, facts: &Facts) -> Result<Decision, 
         },
     };
     let mut search = Search::new(case, image, facts);
-    for tag in better.iter() {
+    let outranked = outranked::tags(case, image.name(), &current, &better, facts)?;
+    for tag in better.iter().chain(&outranked) {
         match try_tag(&mut search, tag.clone())? {
             Some(Word::Pass | Word::Unknown) => return Ok(search.decision),
             Some(Word::Refused | Word::NotNow) => break,

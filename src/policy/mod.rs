@@ -6,6 +6,7 @@ mod decision;
 mod facts;
 mod follow;
 pub mod gates;
+mod outranked;
 mod promote;
 mod select;
 mod settings;

@@ -6,7 +6,7 @@ use super::{Scene, pinned, versioned};
 use crate::support::fleet::{APP, Fleet};
 use crate::support::git_server::{Ask, Fault};
 use crate::support::process::until;
-use crate::support::world::{STALE, deployment};
+use crate::support::world::{STALE, deployment, write_files};
 
 /// A scene in which the daemon has just written a bad image, and that image's digest.
 fn bad_update() -> (Scene, String) {
@@ -111,7 +111,7 @@ fn a_rollback_is_found_deep_in_the_history_and_then_remembered_beyond_it() {
     scene.expect("held", &scene.first);
 
     scene.set_state("{");
-    assert!(scene.expect("held", &scene.first).contains("corrupt"));
+    assert_eq!(scene.fleet.once().exits(1).says("corrupt").outcomes(), ["held"]);
     scene.set_state(r#"{"version": 1}"#);
     scene.expect("update", &scene.push("bad"));
 }
@@ -193,4 +193,108 @@ fn a_superseded_digest_does_not_replace_what_a_person_chose_later() {
     scene.fleet.remote.commit(&[("web.yaml", &pinned(&hotfix))]);
     scene.push("later");
     scene.expect("held", &hotfix);
+}
+
+#[test]
+fn a_rollback_in_two_commits_holds_whatever_lies_between() {
+    let detours: [fn(&str) -> String; 6] = [
+        |good| pinned(good) + "  x: [\n",
+        |good| pinned(&good[..20]),
+        |good| deployment(&format!("ghcr.io/acme/app@{good}")),
+        |_| pinned(STALE),
+        |_| deployment(APP),
+        |_| deployment("ghcr.io/acme/app:old"),
+    ];
+    for detour in detours {
+        let (scene, _) = bad_update();
+        scene.fleet.remote.commit(&[("web.yaml", &detour(&scene.first))]);
+        scene.fleet.remote.commit(&[("web.yaml", &pinned(&scene.first))]);
+        for _ in 0..2 {
+            let reason = scene.expect("held", &scene.first);
+            assert!(reason.contains("the next new digest"), "{reason}");
+        }
+        scene.expect("update", &scene.push("fixed"));
+    }
+}
+
+#[test]
+fn a_first_pin_that_is_reverted_anywhere_on_a_merged_branch_holds() {
+    let mut scene = Scene::with_files(json!({}), &[]);
+    scene.fleet.repository()["schedule"] = json!("1s");
+    let remote = &scene.fleet.remote;
+    remote.commit(&[("web.yaml", &deployment(APP))]);
+    let daemon = scene.fleet.world.start(&["run", "--config", &scene.fleet.config()]);
+    until("it is pinned", || daemon.log().contains("1 current"));
+    remote.checkout("main");
+    remote.person.git(&["switch", "-c", "fix"]);
+    remote.person.git(&["revert", "--no-edit", "HEAD"]);
+    remote.person.git(&["commit", "--allow-empty", "-m", "Add notes"]);
+    remote.person.git(&["switch", "main"]);
+    remote.person.git(&["merge", "--no-ff", "--no-edit", "fix"]);
+    remote.person.git(&["push", "-q", "origin", "HEAD:main"]);
+    until("the hold is logged", || daemon.log().contains("back in commit"));
+    assert_eq!(remote.read("web.yaml"), deployment(APP));
+}
+
+#[test]
+fn a_rollback_moves_with_a_chart() {
+    let mut scene = Scene::with_files(json!({}), &[]);
+    scene.fleet.settings["policies"] = json!([{"name": "all"}]);
+    let (remote, tag) = (&scene.fleet.remote, format!("  tag: stable@{}\n", scene.first));
+    remote.commit(&[
+        ("old/values.yaml", &format!("image:\n  repository: ghcr.io/acme/app\n{tag}")),
+        ("old/values-prod.yaml", &format!("image:\n{tag}")),
+    ]);
+    scene.push("bad");
+    assert_eq!(scene.fleet.once().exits(0).outcomes(), ["update", "update"]);
+    remote.revert_tip();
+    remote.person.git(&["mv", "old", "new"]);
+    remote.push_staged("main");
+    assert_eq!(scene.fleet.once().exits(0).outcomes(), ["held", "held"]);
+}
+
+#[test]
+fn a_rollback_follows_its_image_out_of_a_file_that_is_split() {
+    let rest = (0..30).fold("---\nkind: Other\n".to_owned(), |text, key| format!("{text}key{key}: value\n"));
+    for rests_path in ["web.yaml", "rest.yaml"] {
+        let (scene, bad) = bad_update();
+        let remote = &scene.fleet.remote;
+        remote.commit(&[("web.yaml", &(pinned(&bad) + &rest))]);
+        remote.commit(&[("web.yaml", &(pinned(&scene.first) + &rest))]);
+        scene.expect("held", &scene.first);
+        remote.person.git(&["rm", "-q", "web.yaml"]);
+        write_files(&remote.work, &[("shop.yaml", &pinned(&scene.first)), (rests_path, &rest)]);
+        remote.person.git(&["add", "-A"]);
+        remote.push_staged("main");
+        scene.expect_at("shop.yaml", "held", &format!("stable@{}", scene.first));
+    }
+}
+
+#[test]
+fn a_file_of_one_line_can_be_renamed_and_rolled_back_at_once() {
+    let scene = Scene::with_files(json!({}), &[]);
+    let (remote, good) = (&scene.fleet.remote, format!("FROM {APP}@{}\n", scene.first));
+    remote.commit(&[("a/Dockerfile", &good)]);
+    scene.push("bad");
+    assert_eq!(scene.fleet.once().exits(0).outcomes(), ["update"]);
+    remote.checkout("main");
+    remote.person.git(&["mv", "a", "b"]);
+    write_files(&remote.work, &[("b/Dockerfile", &good)]);
+    remote.person.git(&["add", "-A"]);
+    remote.push_staged("main");
+    assert_eq!(scene.fleet.once().exits(0).outcomes(), ["held"]);
+}
+
+#[test]
+fn history_ends_a_stay_with_the_last_site_and_invents_no_tag() {
+    let (scene, bad) = bad_update();
+    let Fleet { remote, world, .. } = &scene.fleet;
+    for second in [pinned(&bad), deployment(&format!("ghcr.io/acme/app@{}", scene.first))] {
+        remote.commit(&[("web.yaml", &format!("{}---\n{second}", pinned(&bad)))]);
+    }
+    let told = world.tagpin_in(&remote.work, &["history", "ghcr.io/acme/app", "--format", "json"]).exits(0).json();
+    let open = told["history"].as_array().unwrap().iter().filter(|stay| stay["until"].is_null());
+    let open: Vec<_> = open.map(|stay| json!([stay["tag"], stay["digest"]])).collect();
+    assert_eq!(json!(open), json!([[null, scene.first], ["stable", bad], ["stable", bad]]));
+    world.tagpin_in(&remote.work, &["history", "ghcr.io/acme/app"]).exits(0).says("no tag");
 }

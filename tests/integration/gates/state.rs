@@ -2,9 +2,11 @@
 
 use serde_json::json;
 
-use super::{STATE, Scene, pinned};
+use super::{STATE, Scene, pinned, versioned};
+use crate::support::fleet::APP;
 use crate::support::gitea::Project;
 use crate::support::process::{succeed, until};
+use crate::support::world::deployment;
 
 #[test]
 fn it_is_written_only_on_a_change_and_its_history_does_not_grow() {
@@ -25,13 +27,17 @@ fn it_is_written_only_on_a_change_and_its_history_does_not_grow() {
 }
 
 #[test]
-fn one_that_is_corrupt_or_too_new_is_left_alone_and_holds_only_what_needs_it() {
+fn one_that_is_corrupt_or_too_new_is_left_alone_is_reported_and_holds_only_what_needs_it() {
     for (text, fault) in [("{\"version\": 99}", "version 99"), ("<<<<", "corrupt")] {
         let scene = Scene::with_files(json!({"minAge": "1s", "paths": ["web.yaml"]}), &["web.yaml", "plain.yaml"]);
         scene.set_state(text);
         let second = scene.push("second");
-        let reason = scene.expect("held", &scene.first);
-        assert!(reason.contains(fault) && reason.contains("git push origin --delete"), "{reason}");
+        let ran = scene.fleet.once().exits(1);
+        assert_eq!(ran.outcomes(), ["update", "held"]);
+        for words in [&ran.json()["sites"][1]["reason"], &ran.json()["problems"][0]["message"]].map(|it| it.to_string())
+        {
+            assert!(words.contains(fault) && words.contains("git push origin --delete"), "{words}");
+        }
         assert_eq!(scene.fleet.remote.read("plain.yaml"), pinned(&second));
         assert_eq!(scene.fleet.remote.git(&["show", &format!("{STATE}:state.json")]), text);
     }
@@ -99,4 +105,87 @@ fn real_gitea_keeps_the_sightings_and_serves_the_history() {
     project.revert_tip();
     scene.fleet.once().exits(0).says("back in commit");
     assert!(project.git(&["ls-remote", "origin"]).contains(STATE));
+}
+
+/// `web.yaml` waits, and no policy selects `dev.yaml`.
+fn with_bystander(mut policy: serde_json::Value) -> Scene {
+    let mut scene = Scene::with_files(json!({}), &["web.yaml", "dev.yaml"]);
+    (policy["name"], policy["paths"], policy["minAge"]) = (json!("careful"), json!(["web.yaml"]), json!("2h"));
+    scene.fleet.settings["policies"] = json!([policy]);
+    scene
+}
+
+#[test]
+fn a_retracted_digest_is_not_taken_even_where_its_sighting_is_kept_for_another_site() {
+    let scene = with_bystander(json!({"allowSuperseded": true}));
+    scene.fleet.remote.commit(&[("dev.yaml", &pinned(&scene.fleet.registry.push("acme/app", "dev", "")))]);
+    scene.push("retracted");
+    scene.expect("held", &scene.first);
+    scene.push("first");
+    scene.expect("current", &scene.first);
+    scene.let_hours_pass(3);
+    scene.push("third");
+    scene.expect("held", &scene.first);
+}
+
+#[test]
+fn sightings_are_kept_for_an_unselected_site_only_while_it_may_be_waiting() {
+    let scene = with_bystander(json!({}));
+    let has_sightings = || scene.state()["branches"] != json!({});
+    let update = |pinned: &str, content| {
+        let digest = scene.push(content);
+        scene.expect("held", pinned);
+        scene.let_hours_pass(3);
+        scene.expect("update", &digest);
+        digest
+    };
+    let second = update(&scene.first, "second");
+    assert!(has_sightings());
+    scene.let_hours_pass(91 * 24);
+    scene.expect("current", &second);
+    assert!(!has_sightings());
+
+    let third = update(&second, "third");
+    scene.fleet.remote.commit(&[("dev.yaml", &pinned(&third))]);
+    scene.expect("current", &third);
+    assert!(!has_sightings());
+
+    scene.fleet.remote.commit(&[("dev.yaml", &deployment(APP))]);
+    update(&third, "fourth");
+    assert!(!has_sightings());
+}
+
+#[test]
+fn a_passing_mistake_in_a_file_restarts_no_wait() {
+    let scene = Scene::new(json!({"minAge": "2h"}));
+    let second = scene.push("second");
+    scene.expect("held", &scene.first);
+    scene.let_hours_pass(3);
+    for mistake in [pinned(&scene.first) + "  x: [\n", pinned(&scene.first[..20])] {
+        scene.fleet.remote.commit(&[("web.yaml", &mistake)]);
+        scene.fleet.once().exits(1);
+    }
+    scene.fleet.remote.commit(&[("web.yaml", &pinned(&scene.first))]);
+    scene.expect("update", &second);
+}
+
+#[test]
+fn a_tag_comes_of_age_however_many_newer_ones_outrank_it() {
+    for rule in [json!({"numerical": "asc"}), json!({"newest": "created", "pattern": "^1"})] {
+        let scene = Scene::new(json!({"minAge": "2h", "allowSuperseded": true, "tags": rule}));
+        let release = |number: u32| {
+            let config = json!({"created": format!("2{number}-01-01T00:00:00Z")});
+            let image = crate::support::fake_registry::Image { config, ..Default::default() };
+            scene.fleet.registry.push_image("acme/app", &number.to_string(), &image)
+        };
+        let first = release(100);
+        scene.fleet.remote.commit(&[("web.yaml", &versioned("100", &first))]);
+        let oldest = release(101);
+        for flood in [0, 12] {
+            (102..102 + flood).for_each(|number| drop(release(number)));
+            scene.expect_at("web.yaml", "held", &format!("100@{first}"));
+            scene.let_hours_pass(1);
+        }
+        scene.expect_at("web.yaml", "update", &format!("101@{oldest}"));
+    }
 }
