@@ -199,8 +199,7 @@ impl Worker {
         let now = Utc::now();
         report.wake = report.wake.into_iter().chain(report.plan.wake(now)).min();
         if let Recall::Unreadable(advice) = &memory.notes {
-            // Nothing but a person ends this, so it must be heard of.
-            report.setbacks.push(advice.to_string());
+            report.standstill = Some(advice.to_string());
         }
         let (Recall::Notes(notes), false) = (&memory.notes, self.dry_run) else { return };
         let (notes, wait_ends) = report.plan.notes_after(notes, survey, memory, self.knowledge.facts(), now);

@@ -78,7 +78,7 @@ pub fn standing(case: Case, decision: &Decision, pin: &Pin, facts: &Facts) -> Re
         return Ok(Standing::Falls(reason));
     }
     let trial = Trial { case, facts, image, pin, origin: Origin::Aged };
-    if let Some(reason) = promote::taken_back_at_source(&trial)? {
+    if let Some(reason) = promote::overruled(&trial)? {
         return Ok(Standing::Falls(reason));
     }
     let is_paused = case.settings.switched_on_by(|policy| &policy.pause).is_some() || case.site.rival.is_some();

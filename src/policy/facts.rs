@@ -89,10 +89,6 @@ impl Facts {
         self.0.insert(question, answer);
     }
 
-    pub fn answer(&self, question: &Question) -> Option<&Answer> {
-        self.0.get(question)
-    }
-
     pub fn forget(&mut self, question: &Question) {
         self.0.remove(question);
     }

@@ -66,7 +66,7 @@ pub fn decide(case: Case, image: &Reference, promote: &Promote, facts: &Facts) -
 }
 
 /// Why a proposal must go, if a person took it back where it came from, or has set the target by hand since.
-pub fn taken_back_at_source(trial: &Trial) -> Result<Option<String>, Lack> {
+pub fn overruled(trial: &Trial) -> Result<Option<String>, Lack> {
     let pasts = source_pasts(trial)?.unwrap_or_default();
     Ok(objection(trial, &pasts)?.map(|ruling| ruling.reason))
 }

@@ -34,6 +34,8 @@ pub struct Report {
     pub pull_requests: Vec<Arc<PullLink>>,
     /// What went wrong beside the main job, such as one pull request that the forge refused.
     pub setbacks: Vec<String>,
+    /// What holds sites until a person acts. Nothing has failed, and trying again does not help.
+    pub standstill: Option<String>,
     /// When the next wait ends or window opens.
     pub wake: Option<DateTime<Utc>>,
     /// In a dry run, what would have changed.
@@ -49,7 +51,7 @@ impl Report {
 
     /// The problems that belong to no file.
     pub fn troubles(&self) -> impl Iterator<Item = &str> {
-        self.failure.iter().chain(&self.setbacks).map(String::as_str)
+        self.failure.iter().chain(&self.setbacks).chain(&self.standstill).map(String::as_str)
     }
 
     pub fn count(&self, outcome: Outcome) -> usize {

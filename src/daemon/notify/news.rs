@@ -102,7 +102,8 @@ impl Told {
     fn failures_after(&self, report: &Report) -> (BTreeMap<String, String>, Files) {
         let (mut failures, mut files) = self.out_of_sight(report);
         let whole = report.failure.iter().map(|failure| (BRANCH.to_owned(), failure.as_str()));
-        let beside = report.setbacks.iter().map(|setback| (SIDE_WORK.to_owned(), setback.as_str()));
+        let beside =
+            report.setbacks.iter().chain(&report.standstill).map(|setback| (SIDE_WORK.to_owned(), setback.as_str()));
         let problems = report.plan.problems.iter().map(|problem| (problem.path.to_string(), &*problem.message));
         let sites = report.plan.entries.iter().filter(|entry| {
             entry.decision.outcome == Outcome::Failed && report.failure.as_deref() != Some(&entry.decision.reason)

@@ -1,6 +1,7 @@
 //! The current tag against a ranking.
 
 use std::cmp::Ordering;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::key::{self, Key};
@@ -69,6 +70,11 @@ impl<'a> Contest<'a> {
             }
         }
         winners.into_iter().take(MOST_CANDIDATES).cloned().collect()
+    }
+
+    pub fn winners_among(&self, few: &HashSet<&Tag>) -> Vec<Tag> {
+        let ranked = self.within_reach().iter().filter(|(key, tag)| few.contains(tag) && self.loss(key, tag).is_none());
+        ranked.map(|(_, tag)| tag.clone()).collect()
     }
 
     /// Why a ranked tag does not beat the current one.

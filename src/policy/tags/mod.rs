@@ -23,6 +23,7 @@ mod tests;
 mod version;
 
 use std::cmp::Ordering;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use contest::Contest;
@@ -43,6 +44,18 @@ pub fn candidates(rule: &Tags, name: &Name, current: &Tag, facts: &Facts) -> Res
         return Ok(Fact::Known(Arc::default()));
     }
     Ok(Fact::Known(known!(Contest::new(rule, name, current, facts)?).winners().into()))
+}
+
+/// Those of `few` that beat `current`, best first, however many others do.
+pub fn winners_among(
+    few: &HashSet<&Tag>,
+    rule: &Tags,
+    name: &Name,
+    current: &Tag,
+    facts: &Facts,
+) -> Result<Vec<Tag>, Need> {
+    let Fact::Known(contest) = Contest::new(rule, name, current, facts)? else { return Ok(Vec::new()) };
+    Ok(contest.winners_among(few))
 }
 
 /// Why the rule would not go from `current` to `tag`, as far as their names can tell.

@@ -111,7 +111,7 @@ fn a_rollback_is_found_deep_in_the_history_and_then_remembered_beyond_it() {
     scene.expect("held", &scene.first);
 
     scene.set_state("{");
-    assert_eq!(scene.fleet.once().exits(1).says("corrupt").outcomes(), ["held"]);
+    assert_eq!(scene.fleet.once().exits(0).says("corrupt").outcomes(), ["held"]);
     scene.set_state(r#"{"version": 1}"#);
     scene.expect("update", &scene.push("bad"));
 }

@@ -32,7 +32,7 @@ fn one_that_is_corrupt_or_too_new_is_left_alone_is_reported_and_holds_only_what_
         let scene = Scene::with_files(json!({"minAge": "1s", "paths": ["web.yaml"]}), &["web.yaml", "plain.yaml"]);
         scene.set_state(text);
         let second = scene.push("second");
-        let ran = scene.fleet.once().exits(1);
+        let ran = scene.fleet.once().exits(0);
         assert_eq!(ran.outcomes(), ["update", "held"]);
         for words in [&ran.json()["sites"][1]["reason"], &ran.json()["problems"][0]["message"]].map(|it| it.to_string())
         {
