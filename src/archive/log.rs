@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::renames::{Deleted, donor_of};
+use super::renames::{Deleted, Losses};
 use crate::git::{CommitInfo, Error, FileChange, Id, Store};
-use crate::image::Reference;
-use crate::memory::{Commit, Contents, History, TRAILER, moves_between};
+use crate::image::{Name, Reference};
+use crate::memory::{Commit, Contents, History, Move, TRAILER, Version, moves_between};
 use crate::scan::{self, Subject};
 use crate::tree::Survey;
 
@@ -29,6 +29,7 @@ pub(super) struct Entry {
     /// Ordered by path.
     pub changes: Vec<FileChange>,
     deleted: Deleted,
+    losses: Losses,
 }
 
 /// One commit's change of one file, with the path and blob on each side.
@@ -37,6 +38,8 @@ struct Edit<'a> {
     entry: &'a Entry,
     before: (Arc<str>, Option<Id>),
     after: &'a FileChange,
+    /// The images whose past this is, before and after it. `None` is all; a split leaves only those that it brought.
+    traced: [Option<Arc<[Name]>>; 2],
 }
 
 /// What is needed to make sense of a file's old text.
@@ -111,9 +114,15 @@ impl Log {
             after.fill_in(&before.images);
             let (commit, merges_ours) = (&edit.entry.commit, reading.merges.contains(&edit.entry.commit.id));
             for (image, mut step) in moves_between(&before.images, &after.images, commit, edit.age, merges_ours) {
+                let [was_traced, is_traced] =
+                    edit.traced.each_ref().map(|it| it.as_ref().is_none_or(|it| it.contains(&image)));
+                step.from = step.from.filter(|_| was_traced);
+                if !is_traced || (step.from.is_none() && step.to.is_none()) {
+                    continue;
+                }
                 // Only a message tells a reverted first pin from a request for a fresh one.
                 if step.drops_digest() && !commit.is_revert {
-                    match self.merges_revert(reading.store, edit)? {
+                    match self.merges_revert(reading, edit, &image, &step)? {
                         Some(true) => step.commit = Arc::new(Commit { is_revert: true, ..Commit::clone(commit) }),
                         Some(false) => {}
                         None => history.wants_depth = history.wants_depth.max(Some(edit.age + LONGEST_BRANCH + 2)),
@@ -128,24 +137,34 @@ impl Log {
 
     /// Newest first.
     fn edits(&self, reading: Reading, path: &Arc<str>, mut from: usize) -> Result<Option<Vec<Edit<'_>>>, Error> {
-        let (mut path, mut edits) = (Arc::clone(path), Vec::new());
+        let (mut path, mut edits, mut only) = (Arc::clone(path), Vec::new(), None::<Arc<[Name]>>);
         while let Some((age, entry, change)) = self.last_change(&path, from) {
             if !entry.is_in(reading.store) {
                 return Ok(None);
             }
+            let only_after = only.clone();
             let origin = match entry.deleted.origin_of(reading.store, change)? {
-                None => donor_of(reading, change, &entry.changes)?,
+                None => entry.losses.donor_of(reading, change, &entry.changes)?.map(|(donor, mut names)| {
+                    names.retain(|name| only.as_ref().is_none_or(|only| only.contains(name)));
+                    only = Some(names.into());
+                    donor
+                }),
                 renamed => renamed,
             };
             let before = origin.map_or((path, change.before), |(former, blob)| (former, Some(blob)));
             (path, from) = (Arc::clone(&before.0), age + 1);
-            edits.push(Edit { age, entry, before, after: change });
+            edits.push(Edit { age, entry, before, after: change, traced: [only.clone(), only_after] });
         }
         Ok(Some(edits))
     }
 
-    /// Whether the commit merges a branch on which a revert changed this file. `None` if the store lacks some of it.
-    fn merges_revert(&self, store: &Store, edit: &Edit) -> Result<Option<bool>, Error> {
+    /// Whether the commit merges a branch on which a revert made this very move. `None` if the store lacks some of it.
+    fn merges_revert(&self, reading: Reading, edit: &Edit, image: &Name, step: &Move) -> Result<Option<bool>, Error> {
+        let (store, path) = (reading.store, &edit.after.path);
+        let count_left = |blob| {
+            let is_left = |it: &Reference| it.name() == image && Some(Version::of(it)) == step.from;
+            Ok::<_, Error>(reading.contents(path, blob)?.images.iter().filter(|it| is_left(it)).count())
+        };
         let mut next = store.info(edit.entry.commit.id)?.and_then(|info| info.parents.get(1).copied());
         for _ in 0..LONGEST_BRANCH {
             let Some(id) = next.filter(|id| self.line.iter().all(|entry| entry.commit.id != *id)) else { break };
@@ -153,7 +172,8 @@ impl Log {
             next = info.parents.first().copied();
             if says_revert(&info.message)
                 && next.is_some_and(|parent| store.has(parent))
-                && store.changes(next, id)?.iter().any(|change| change.path == edit.after.path)
+                && let Some(change) = store.changes(next, id)?.iter().find(|change| change.path == *path)
+                && count_left(change.after)? < count_left(change.before)?
             {
                 return Ok(Some(true));
             }
@@ -186,6 +206,7 @@ impl Entry {
             commit: Arc::new(describe(store, id, info)?),
             parent,
             deleted: Deleted::among(&changes),
+            losses: Losses::default(),
             changes,
         }))
     }

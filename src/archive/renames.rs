@@ -1,19 +1,20 @@
 //! Finds where an added file came from.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use similar::TextDiff;
 
 use super::log::Reading;
 use crate::git::{Error, FileChange, Id, Store};
-use crate::image::Reference;
+use crate::image::{Name, Reference};
 
 /// How many deleted files an edited one is compared with, and how large they may be.
 const MOST_COMPARED: usize = 50;
 const LARGEST_COMPARED: u64 = 256 << 10;
-/// How many changed files are scanned for the images of an added one.
+/// How many changed files are scanned for the images of an added one, and in how large a commit.
 const MOST_SCANNED: usize = 10;
+const MOST_CHANGES: usize = 500;
 
 type File = (Arc<str>, Id);
 
@@ -58,34 +59,53 @@ impl Deleted {
     }
 }
 
-/// The file that lost an image to this added one in the same commit. Lines do not tell that of a file that was
-/// split, or of one that is little more than its reference.
-pub fn donor_of(reading: Reading, added: &FileChange, changes: &[FileChange]) -> Result<Option<File>, Error> {
-    if added.before.is_some() {
-        return Ok(None);
-    }
-    let mut candidates: Vec<&FileChange> = changes.iter().filter(|change| change.before.is_some()).collect();
-    let gained = if candidates.is_empty() { Vec::new() } else { reading.contents(&added.path, added.after)?.images };
-    if gained.is_empty() {
-        return Ok(None);
-    }
-    candidates.sort_by_cached_key(|change| std::cmp::Reverse(shared_parts(&change.path, &added.path)));
-    for FileChange { path, before, after } in candidates.into_iter().take(MOST_SCANNED) {
-        let is_namesake = after.is_none() && path.rsplit('/').next() == added.path.rsplit('/').next();
-        let has_moved = |old: &Reference| {
-            gained.iter().any(|new| new.name() == old.name() && (is_namesake || new.tag() == old.tag()))
-        };
-        let had = reading.contents(path, *before)?.images;
-        if !had.iter().any(has_moved) {
-            continue;
+/// What the changed files of one commit lost, by path. Each is scanned once, however many files were added.
+#[derive(Default)]
+pub struct Losses(Mutex<HashMap<Arc<str>, Arc<[Reference]>>>);
+
+impl Losses {
+    /// The file that lost images to this added one, and their names. Lines do not tell that of a file that was split,
+    /// or of one that is little more than its reference.
+    pub fn donor_of(
+        &self,
+        reading: Reading,
+        added: &FileChange,
+        changes: &[FileChange],
+    ) -> Result<Option<(File, Vec<Name>)>, Error> {
+        if added.before.is_some() || changes.len() > MOST_CHANGES {
+            return Ok(None);
         }
-        let kept = reading.contents(path, *after)?.images;
-        let count = |images: &[Reference], of: &Reference| images.iter().filter(|it| it.name() == of.name()).count();
-        if had.iter().any(|old| has_moved(old) && count(&kept, old) < count(&had, old)) {
-            return Ok(before.map(|blob| (Arc::clone(path), blob)));
+        let mut candidates: Vec<&FileChange> = changes.iter().filter(|change| change.before.is_some()).collect();
+        let gained =
+            if candidates.is_empty() { Vec::new() } else { reading.contents(&added.path, added.after)?.images };
+        let gained: HashSet<_> = gained.iter().map(|image| (image.name(), image.tag())).collect();
+        candidates.sort_by_cached_key(|change| std::cmp::Reverse(shared_parts(&change.path, &added.path)));
+        for change in candidates.into_iter().take(if gained.is_empty() { 0 } else { MOST_SCANNED }) {
+            let lost = self.of(reading, change)?;
+            let moved = lost.iter().filter(|image| gained.contains(&(image.name(), image.tag())));
+            let names: Vec<Name> = moved.map(|image| image.name().clone()).collect();
+            if !names.is_empty() {
+                return Ok(change.before.map(|blob| ((Arc::clone(&change.path), blob), names)));
+            }
         }
+        Ok(None)
     }
-    Ok(None)
+
+    /// The references that the file had of each image that it now has in fewer places.
+    fn of(&self, reading: Reading, FileChange { path, before, after }: &FileChange) -> Result<Arc<[Reference]>, Error> {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(lost) = known.get(path) {
+            return Ok(Arc::clone(lost));
+        }
+        let (had, kept) = (reading.contents(path, *before)?.images, reading.contents(path, *after)?.images);
+        let mut gains: HashMap<&Name, isize> = HashMap::new();
+        for (images, gain) in [(&had, -1), (&kept, 1)] {
+            images.iter().for_each(|image| *gains.entry(image.name()).or_default() += gain);
+        }
+        let lost: Arc<[Reference]> = had.iter().filter(|image| gains[image.name()] < 0).cloned().collect();
+        known.insert(Arc::clone(path), Arc::clone(&lost));
+        Ok(lost)
+    }
 }
 
 fn shared_parts(a: &str, b: &str) -> usize {

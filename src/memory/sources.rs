@@ -176,8 +176,8 @@ fn may_mean(site: &Site, image: &Name) -> bool {
     let tagged = site.subject.text().and_then(|text| text.split('@').next()).unwrap_or_default();
     // A lone word may be a tag, and `sha256:…` is a digest.
     let has_name = tagged.contains(['/', ':']) && !tagged.starts_with("sha256:");
-    let is_other = |other: Reference| other.name().path().rsplit('/').next() != image.path().rsplit('/').next();
-    !(has_name && tagged.parse().is_ok_and(is_other))
+    let last = tagged.rsplit('/').next().and_then(|last| last.split(':').next()).unwrap_or_default();
+    !has_name || last.contains('<') || image.path().rsplit('/').next().is_some_and(|own| own.eq_ignore_ascii_case(last))
 }
 
 fn at(site: &Site) -> String {

@@ -100,11 +100,10 @@ fn judge(trial: &Trial, place: &Place, since: DateTime<Utc>) -> Result<Ruling, L
     }
     // A break between two passes is in no sighting.
     let comebacks = pasts.iter().filter_map(|past| past.history.comeback(trial.name(), &Version::from(trial.pin)));
-    let since = comebacks.fold(since, DateTime::max);
+    // A commit can claim any time, and no more of it is believed than two clocks may differ by.
+    let since = comebacks.filter(|time| *time < trial.case.now + TimeDelta::hours(1)).fold(since, DateTime::max);
     let wait = promotion_wait(trial.case.settings);
-    // A commit can claim any time.
-    let due = TimeDelta::from_std(wait.get()).ok().and_then(|wait| since.checked_add_signed(wait));
-    let due = due.unwrap_or(DateTime::<Utc>::MAX_UTC);
+    let due = since + wait.get();
     Ok(if wait.get().is_zero() {
         Ruling::new(Word::Pass, format!("it stands in {place}"))
     } else if due <= trial.case.now {

@@ -16,8 +16,10 @@ use crate::scan::Subject;
 pub struct Claims {
     /// Those whose sites are now held or failed.
     pub waiting: Vec<Claim>,
-    /// Some edit cannot be judged, since its file or its reference cannot be read, or its site seems renamed.
+    /// Some edit cannot be judged, since its file or its reference cannot be read.
     pub unsure: bool,
+    /// The site of some edit seems to wait under another name.
+    pub seems_renamed: bool,
     /// Why the others would no longer need this pull request.
     pub reasons: BTreeSet<String>,
 }
@@ -79,7 +81,7 @@ impl Claims {
                 claims.reasons.insert("the base branch no longer has the reference that it would replace".into());
             }
         }
-        claims.unsure = claims.unsure || seems_renamed(open, &files, &unfound, plan, places);
+        claims.seems_renamed = seems_renamed(open, &files, &unfound, plan, places);
         claims
     }
 }

@@ -130,7 +130,8 @@ impl<'a> Scene<'a> {
         edits.sort_by_key(|edit| edit.index);
         let recorded: HashSet<&str> = open.body.record.recorded().map(|pin| pin.digest).collect();
         let is_new = |edit: &Edit| edit.entry.decision.update().is_some_and(|to| !recorded.contains(to.digest.short()));
-        if claims.unsure && fallen.is_empty() && !edits.iter().any(is_new) {
+        let is_unsure = claims.unsure || (claims.seems_renamed && edits.is_empty());
+        if is_unsure && fallen.is_empty() && !edits.iter().any(is_new) {
             Fate::Leave(open, indices(&edits))
         } else if edits.is_empty() {
             Fate::Withdraw(open, if fallen.is_empty() { claims.reasons } else { fallen })

@@ -166,6 +166,18 @@ fn a_break_between_two_passes_starts_the_wait_again() {
 }
 
 #[test]
+fn a_commit_from_the_future_holds_no_promotion_until_then() {
+    let scene = staged(&[]);
+    let second = scene.push("second");
+    scene.fleet.once().exits(0);
+    scene.let_hours_pass(3);
+    scene.fleet.remote.revert_tip();
+    scene.fleet.remote.revert_tip();
+    scene.backdate_tip(-50_000);
+    scene.expect_in_prod("update", &second);
+}
+
+#[test]
 fn a_hotfix_ends_even_if_staging_changes_and_then_goes_back() {
     let mut scene = staged(&[]);
     let second = scene.push("second");

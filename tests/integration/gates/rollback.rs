@@ -298,3 +298,37 @@ fn history_ends_a_stay_with_the_last_site_and_invents_no_tag() {
     assert_eq!(json!(open), json!([[null, scene.first], ["stable", bad], ["stable", bad]]));
     world.tagpin_in(&remote.work, &["history", "ghcr.io/acme/app"]).exits(0).says("no tag");
 }
+
+#[test]
+fn a_new_file_takes_no_past_of_an_image_that_did_not_move_there() {
+    let mut scene = Scene::with_files(json!({}), &[]);
+    scene.fleet.settings["policies"] = json!([{"name": "all", "images": ["ghcr.io/acme/app"], "paths": ["qa.yaml"]}]);
+    let (remote, db) = (&scene.fleet.remote, deployment("ghcr.io/acme/db:1"));
+    let second = scene.push("second");
+    remote.commit(&[("staging.yaml", &format!("{}---\n{db}", pinned(&scene.first)))]);
+    remote.commit(&[("staging.yaml", &format!("{}---\n{db}", pinned(&second)))]);
+    remote.commit(&[("staging.yaml", &pinned(&second)), ("qa.yaml", &format!("{}---\n{db}", pinned(&scene.first)))]);
+    scene.fleet.once().exits(0);
+    assert!(remote.read("qa.yaml").contains(&second));
+}
+
+#[test]
+fn a_revert_of_something_else_on_a_merged_branch_leaves_a_fresh_pin_free() {
+    let scene = Scene::with_files(json!({}), &[]);
+    let remote = &scene.fleet.remote;
+    remote.commit(&[("web.yaml", &deployment(APP))]);
+    scene.fleet.once().exits(0);
+    remote.checkout("main");
+    let commit = |text: &str| {
+        write_files(&remote.work, &[("web.yaml", text)]);
+        remote.person.git(&["commit", "-am", "Edit"]);
+    };
+    remote.person.git(&["switch", "-c", "fix"]);
+    commit(&(pinned(&scene.first) + "# A note.\n"));
+    remote.person.git(&["revert", "--no-edit", "HEAD"]);
+    commit(&deployment(APP));
+    remote.person.git(&["switch", "main"]);
+    remote.person.git(&["merge", "--no-ff", "--no-edit", "fix"]);
+    remote.person.git(&["push", "-q", "origin", "HEAD:main"]);
+    scene.expect("update", &scene.first);
+}

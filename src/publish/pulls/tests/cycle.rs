@@ -208,3 +208,11 @@ fn a_held_site_that_is_renamed_keeps_its_pull_request() {
     let with_a_twin = plan(PROPOSE, &[("twin.yaml", &web), ("web.yaml", &edited)], &["held", "current"]);
     assert!(proposed().pass(with_a_twin)[0].starts_with("withdraw"));
 }
+
+#[test]
+fn a_held_twin_does_not_keep_a_deleted_file_in_a_pull_request() {
+    let (web, mut bench) = (pod(&["app:stable@a"]), Bench::default());
+    let [dev, prod, qa] = ["dev.yaml", "prod.yaml", "qa.yaml"].map(|path| (path, &*web));
+    assert_eq!(bench.pass(plan(PROPOSE, &[dev, prod, qa], &["b", "held", "b"])), ["open #1 with [0, 2]"]);
+    assert_eq!(bench.pass(plan(PROPOSE, &[dev, prod], &["b", "held"])), ["keep #1 with [0]"]);
+}
