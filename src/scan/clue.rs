@@ -11,7 +11,7 @@ pub enum Clue {
     /// A kustomization or Skaffold replaces the images of this name. If it gives another name and `keeps_tag`, a
     /// digest would go along to a repository that may not hold it.
     Replaces { name: String, keeps_tag: bool },
-    /// A replacement cuts the images of objects of this kind and name at a colon. An empty one stands for any.
+    /// A replacement cuts the images of objects of this kind and name at a colon. Either may be empty.
     Cuts { kind: String, name: String },
     /// The file may replace any name, but does not parse.
     Unreadable,

@@ -18,7 +18,7 @@ use crate::scan::split::Split;
 pub struct Charts {
     /// By folder.
     folders: HashMap<Box<str>, Folder>,
-    /// By the kind and name of an object.
+    /// By the kind, namespace and name of an object.
     releases: HashMap<Arc<str>, Partials>,
 }
 
@@ -132,11 +132,12 @@ impl Charts {
         folder.and_then(|folder| folder.retags.get(&map.key)).into_iter().flatten()
     }
 
-    /// Its [`Self::base`] or, for a map with a name in a folder of a chart, that of the chart's own values.
+    /// Its [`Self::base`] or, in a folder of a chart, the map of the chart's own values that has the same repository.
     fn beneath(&self, path: &str, map: &ImageMap) -> Option<&ImageMap> {
         self.base(path, map).or_else(|| {
             let (name, chart) = self.chart_around(path).filter(|_| map.is_file() && map.naming.repository.is_some())?;
-            chart.base.get(&map.key).filter(|_| name != folder(path)).map(Arc::as_ref)
+            let is_same = |base: &&Arc<ImageMap>| base.naming.repository == map.naming.repository;
+            chart.base.get(&map.key).filter(is_same).filter(|_| name != folder(path)).map(Arc::as_ref)
         })
     }
 

@@ -182,7 +182,7 @@ impl Links {
 /// False where `resolveAs` was meant for another image whose name has the same `start`.
 fn fits_parts(name: &Name, start: &str, last: &str) -> bool {
     let rest = [name.as_str(), name.familiar()].into_iter().find_map(|it| it.strip_prefix(start)?.strip_prefix('/'));
-    rest.is_none_or(|rest| rest.ends_with(last))
+    rest.is_none_or(|rest| format!("/{rest}").ends_with(&format!("/{last}")))
 }
 
 fn resolved(image: &Reference, choices: &Choices) -> Subject {

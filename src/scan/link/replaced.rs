@@ -17,7 +17,7 @@ pub struct Replaced {
     /// Those that get another name and keep their tag.
     renamed: Names,
     unreadable: Option<Arc<str>>,
-    /// By the kind and name that a replacement selects, either of which may be empty.
+    /// By the kind and name that a replacement selects, one of which may be empty.
     cut: HashMap<(String, String), Arc<str>>,
     /// By the folder of that replacement. Kustomize applies `images` first.
     cut_in: HashMap<String, Arc<str>>,
@@ -107,7 +107,7 @@ impl Replaced {
             Format::Kubernetes if !self.cut.is_empty() => {
                 let (kind, name) = site.workload.as_deref()?.split_once(' ')?;
                 let name = name.rsplit('/').next()?;
-                let selectors = [(kind, name), (kind, ""), ("", name), ("", "")];
+                let selectors = [(kind, name), (kind, ""), ("", name)];
                 selectors.into_iter().find_map(|(kind, name)| self.cut.get(&(kind.into(), name.into())))
             }
             _ => None,

@@ -14,7 +14,7 @@ use crate::scan::text::LineCounter;
 /// Of lists and maps within each other, counted through aliases too.
 const MAX_DEPTH: usize = 256;
 /// Each respelling has the text parsed again.
-const MOST_REPARSED_BYTES: usize = 32 << 20;
+const MOST_RESPELLINGS: usize = 32;
 
 /// Why a text is not YAML that we read.
 #[derive(Debug, thiserror::Error)]
@@ -66,11 +66,11 @@ pub fn parse(text: &str) -> Result<Vec<Document<'_>>, Error> {
 }
 
 fn parse_respelt(text: &str, mut error: Error) -> Result<Vec<Document<'_>>, Error> {
-    let (mut copy, mut reparsed) = (None, 0);
-    while let Some((at, spelling)) = error.respelling.take().filter(|_| reparsed < MOST_REPARSED_BYTES) {
+    let mut copy = None;
+    for _ in 0..MOST_RESPELLINGS {
+        let Some((at, spelling)) = error.respelling.take() else { break };
         let copy: &mut String = copy.get_or_insert_with(|| text.into());
         copy.replace_range(at..at + spelling.len(), &spelling);
-        reparsed += text.len();
         match parse_part(copy, 0..copy.len()) {
             Ok(documents) => return Ok(documents.into_iter().map(|it| leniency::restored(it, text)).collect()),
             Err(next) => error = next,

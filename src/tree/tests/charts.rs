@@ -43,6 +43,8 @@ fn values_in_a_folder_of_a_chart_have_its_registry_and_its_digest_field() {
 name: app
 >>> ci/values-ui.yaml
 image: {repository: ui, tag: v2«→, sha: <r.example/ui:v2>»}
+>>> deps/db/values.yaml
+image: {repository: acme/db, tag: v1«→@sha256:<acme/db:v1>»}
 >>> values.yaml
 global: {imageRegistry: r.example}
 image: {repository: ui, tag: v1, sha: <r.example/ui:v1>}
@@ -72,7 +74,7 @@ spec:
     db: {image: {repository: b, tag: v1, digest: sha256:<b:v1>}}
 ---
 kind: HelmRelease
-metadata: {name: other}
+metadata: {name: web, namespace: other}
 spec: {values: {image: {repository: a, tag: v1, digest: '«→sha256:<a:v1>»'}}}
 >>> prod/patch.yaml
 kind: HelmRelease
@@ -118,11 +120,11 @@ fn a_name_is_not_guessed_where_the_chart_may_add_to_it() {
     assert_pins(
         "
 >>> .tagpin.yaml
-{version: 1, policies: [{name: api, images: [r.example/acme], resolveAs: r.example/acme/api}]}
+{version: 1, policies: [{name: api, images: [r.example/acme], resolveAs: r.example/acme/new-api}]}
 >>> values.yaml
 registry: r.example/acme
-a: {image: {repository: r.example/acme, name: api, tag: v1«→@sha256:<r.example/acme/api:v1>»}}
-b: {image: {repository: r.example/acme, name: worker, tag: v1}}
+a: {image: {repository: r.example/acme, name: new-api, tag: v1«→@sha256:<r.example/acme/new-api:v1>»}}
+b: {image: {repository: r.example/acme, name: api, tag: v1}}
 c: {image: {name: agent, tag: v1}}
 d: {image: {name: acme/d, tag: v1«→@sha256:<acme/d:v1>»}}
 ",

@@ -169,6 +169,7 @@ replacements:
   - source: {kind: Deployment, name: web, fieldPath: spec.containers.0.image, options: {delimiter: ':', index: 1}}
   - source: {kind: Deployment, name: db, fieldPath: spec.containers.0.image}
 >>> test/tags.yaml
+- targets: [{select: {labelSelector: a=b}, fieldPaths: [spec.containers.0.image], options: {delimiter: ':'}}]
 - targets: [{select: {kind: CronJob}, fieldPaths: [spec.containers.0.image], options: {delimiter: ':', index: 1}}]
 ",
         &["all.yaml:1 skipped: a replacement in prod/", "all.yaml:5 skipped: a replacement in test/", "a replacement"],

@@ -37,7 +37,7 @@ pub struct ImageMap {
 pub enum Layer {
     /// They lie over the `values.yaml` beside their file, or are that file.
     File,
-    /// They are inside an object of this kind and name, as are its parameters and its patches.
+    /// They are inside an object of this kind, namespace and name, as are its parameters and its patches.
     Release(Arc<str>),
     Alone,
 }

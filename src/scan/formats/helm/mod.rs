@@ -61,9 +61,7 @@ pub fn in_objects(root: Node, findings: &mut Findings) {
             "HelmChart" | "HelmChartConfig" => Some("valuesContent"),
             _ => None,
         };
-        let name = object.text_at(&["metadata", "name"]).map(clipped);
-        let layer =
-            name.map_or(Layer::Alone, |name| Layer::Release(format!("{} {name}", objects::kind(object)).into()));
+        let layer = object.at(&["metadata", "name"]).and(objects::label(object)).map_or(Layer::Alone, Layer::Release);
         findings.of_workload(objects::label(object), |findings| {
             key.and_then(|key| object.at(&["spec", key]))
                 .into_iter()
