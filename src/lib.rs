@@ -24,40 +24,27 @@
 //! # Ok::<(), tagpin::ParseError>(())
 //! ```
 
-mod archive;
+// The modules are layers: each uses only those that `docs/architecture.md` lists above it.
 mod cli;
-mod cluster;
 mod config;
 mod daemon;
-mod demo;
-mod doctor;
-mod drift;
-mod explain;
-mod flux;
-mod forge;
+mod decide;
+mod failure;
 #[cfg(test)]
 mod fuzz;
-mod git;
-mod http;
+mod history;
 mod image;
-mod import;
-mod memory;
-mod plan;
-mod policy;
-mod publish;
-mod registry;
+mod outside;
+mod pass;
 mod report;
-mod resolver;
-mod review;
-mod rewrite;
 mod scan;
-mod sweep;
+mod survey;
 #[cfg(test)]
 mod testing;
-mod tree;
-mod words;
+mod text;
 
 #[doc(hidden)]
 pub use cli::main;
+pub use failure::ErrorKind;
 pub use image::{Digest, Name, ParseError, Reference, Tag};
-pub use resolver::{Error, Resolver};
+pub use pass::{Error, Resolver};

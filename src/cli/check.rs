@@ -7,16 +7,17 @@ use std::sync::Arc;
 use super::context::{OutputFormat, block_on};
 use super::{Context, Exit, Failure, terminal};
 use crate::config::{Config, OwnConfig};
-use crate::git::{self, checkout};
-use crate::plan::{Knowledge, Oracle, Plan, settle};
-use crate::policy::Mode;
-use crate::policy::check::{Baseline, judge};
+use crate::decide::check::{Baseline, judge};
+use crate::decide::{Mode, Plan};
+use crate::outside::git::{self, checkout};
+use crate::pass::tree::{Checkout, CommitScanner};
+use crate::pass::{FactCache, SharedAnswers, settle};
 use crate::report::Report;
 use crate::report::findings::{Annotations, Finding, Findings, sarif};
 use crate::report::json::Document;
 use crate::scan::{self, Problem};
-use crate::tree::{Checkout, CommitScanner, Rules, Survey};
-use crate::words::one_line;
+use crate::survey::{Rules, Survey};
+use crate::text::one_line;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,10 +36,10 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     let config = context.config()?;
     let checkouts = Checkout::holding(&args.paths).map_err(Failure::Usage)?;
     let (reports, findings) = block_on(async {
-        let mut knowledge = Knowledge::new(Oracle::new(&config, Mode::Pin, terminal::progress()));
+        let mut fact_cache = FactCache::new(SharedAnswers::new(&config, Mode::Pin, terminal::progress()));
         let (mut reports, mut findings) = (Vec::new(), Vec::new());
         for checkout in &checkouts {
-            let (report, found) = check(checkout, &config, args, &mut knowledge).await?;
+            let (report, found) = check(checkout, &config, args, &mut fact_cache).await?;
             reports.push(report);
             findings.extend(found);
         }
@@ -57,13 +58,13 @@ async fn check(
     checkout: &Checkout,
     config: &Config,
     args: &Args,
-    knowledge: &mut Knowledge,
+    fact_cache: &mut FactCache,
 ) -> Result<(Report, Vec<Finding>), Failure> {
     let rules = Rules { repository: checkout.repository(config), policies: &config.policies };
     let mut survey = checkout.survey(rules);
     let baseline = args.since.as_ref().map(|revision| baseline(checkout, revision, rules, &mut survey.problems));
     let baseline = baseline.transpose().map_err(|error| Failure::Usage(format!("--since: {error}")))?;
-    let judgements = settle::all(&survey.sites, knowledge, |(site, settings), facts| {
+    let judgements = settle::all(&survey.sites, fact_cache, |(site, settings), facts| {
         judge(site, settings, baseline.as_ref(), (!args.offline).then_some(facts))
     });
     let (decisions, broken): (Vec<_>, Vec<_>) =
@@ -93,14 +94,14 @@ fn baseline(
         let mut blobs = Vec::new();
         store.files(commit, |path, blob| blobs.extend(broken.contains(path).then_some(blob)))?;
         for blob in blobs {
-            baseline.add_text(&scan::decode_text(&store.read(blob, scan::MAX_FILE_BYTES)?.unwrap_or_default()));
+            baseline.add_text(&crate::text::decode_text(&store.read(blob, scan::MAX_FILE_BYTES)?.unwrap_or_default()));
         }
         problems.retain(|problem| {
             let counts = match checkout.read(&problem.path) {
                 // While this file is invalid, no site is seen at all.
                 _ if *problem.path == *OwnConfig::PATH => true,
                 Ok(bytes) if bytes.len() as u64 > scan::MAX_FILE_BYTES && were_broken.contains(&*problem.path) => false,
-                Ok(bytes) => baseline.may_lack_an_image_in(&scan::decode_text(&bytes)),
+                Ok(bytes) => baseline.may_lack_an_image_in(&crate::text::decode_text(&bytes)),
                 Err(_) => true,
             };
             if !counts {

@@ -8,20 +8,24 @@ use serde_json::json;
 
 use super::context::{OutputFormat, block_on};
 use super::{Context, Exit, Failure, terminal};
-use crate::archive::{Historian, Keeper};
 use crate::config::repository::Repository;
 use crate::config::{Config, nearest};
-use crate::explain::{self, Reasoning};
-use crate::git;
+use crate::decide::Plan;
+use crate::decide::reasoning::{self, Reasoning};
+use crate::decide::{Mode, Outcome};
+use crate::history::{Memory, Recall, Sources};
 use crate::image::Reference;
-use crate::memory::{Memory, Recall, Sources};
-use crate::plan::{Knowledge, Oracle, Planner};
-use crate::policy::{Mode, Outcome};
+use crate::outside::git;
+use crate::pass::log::Historian;
+use crate::pass::settle;
+use crate::pass::state_store::StateStore;
+use crate::pass::tree::Checkout;
+use crate::pass::{FactCache, Planner, SharedAnswers};
 use crate::report::Report;
 use crate::report::explain::ExplainText;
 use crate::report::json::Document;
 use crate::report::text::write_problems;
-use crate::tree::{Checkout, Rules};
+use crate::survey::Rules;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,9 +42,9 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     git::configure(config.ca_file.as_deref());
     let (mut reports, mut reasonings, mut others) = (Vec::new(), Vec::new(), Vec::new());
     block_on(async {
-        let mut knowledge = Knowledge::new(Oracle::new(&config, Mode::Pin, terminal::progress()));
+        let mut fact_cache = FactCache::new(SharedAnswers::new(&config, Mode::Pin, terminal::progress()));
         for checkout in &checkouts {
-            let (report, reasoning) = explain(checkout, &args.image, &config, &mut knowledge, &mut others).await;
+            let (report, reasoning) = explain(checkout, &args.image, &config, &mut fact_cache, &mut others).await;
             reports.push(report);
             reasonings.push(reasoning);
         }
@@ -80,7 +84,7 @@ async fn explain(
     checkout: &Checkout,
     image: &Reference,
     config: &Arc<Config>,
-    knowledge: &mut Knowledge,
+    fact_cache: &mut FactCache,
     others: &mut Vec<String>,
 ) -> (Report, Vec<Reasoning>) {
     let repository = checkout.repository(config);
@@ -101,18 +105,23 @@ async fn explain(
     let mut memory = Memory::new(notes, sources);
     let historian = Some(Historian::Checkout { root: &checkout.root, survey: &survey });
     let read = Instant::now();
-    let planner = Planner { survey: &survey, mode: Mode::Pin, knowledge, memory: &mut memory, historian };
+    let planner = Planner { survey: &survey, mode: Mode::Pin, fact_cache, memory: &mut memory, historian };
     // Only a remote's cache can be damaged, and this history is the checkout's.
     let plan = planner.plan(read).await.unwrap_or_default();
-    let reasoning = explain::gather(&plan, knowledge, &memory).await;
+    let reasoning = gather(&plan, fact_cache, &memory).await;
     (Report { repository: repository.map(|entry| entry.name.clone()), plan, ..Report::default() }, reasoning)
 }
 
 async fn daemons_notes(config: &Config, repository: &Repository) -> Recall {
     let remote = git::Remote::of(repository, config);
-    let recalled = async { Keeper::new(config, repository).recall(&remote, &remote.fetch().await?).await };
+    let recalled = async { StateStore::new(config, repository).recall(&remote, &remote.fetch().await?).await };
     recalled
         .await
         .inspect_err(|error| tracing::warn!("cannot read the daemon's sightings: {error}"))
         .unwrap_or_default()
+}
+
+/// The reasoning of each of the plan's entries.
+async fn gather(plan: &Plan, fact_cache: &mut FactCache, memory: &Memory) -> Vec<Reasoning> {
+    settle::all(&plan.entries, fact_cache, |entry, facts| reasoning::reasoning(entry, memory, facts)).await
 }

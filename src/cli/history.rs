@@ -4,11 +4,12 @@ use serde_json::json;
 
 use super::context::OutputFormat;
 use super::{Context, Exit, Failure, terminal};
-use crate::archive::timeline;
-use crate::git::{self, checkout};
 use crate::image::Reference;
+use crate::outside::git::{self, checkout};
+use crate::pass::log::timeline;
+use crate::pass::tree::Checkout;
 use crate::report::history::HistoryText;
-use crate::tree::{Checkout, Rules};
+use crate::survey::Rules;
 
 #[derive(clap::Args)]
 pub struct Args {

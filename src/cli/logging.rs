@@ -8,7 +8,7 @@ use tracing_subscriber::filter::{EnvFilter, LevelFilter, filter_fn};
 use tracing_subscriber::prelude::*;
 
 use super::terminal;
-use crate::policy::Outcome;
+use crate::decide::Outcome;
 use crate::report::text::style;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]

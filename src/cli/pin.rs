@@ -8,15 +8,16 @@ use std::sync::Arc;
 use super::context::{OutputFormat, block_on};
 use super::{Context, Exit, Failure, terminal};
 use crate::config::Config;
-use crate::git;
-use crate::policy::Outcome;
-use crate::publish::{diff_of, rewrite_files};
+use crate::decide::Outcome;
+use crate::outside::git;
+use crate::pass::publish::{diff_of, rewrite_files};
+use crate::pass::resolver::Resolver;
+use crate::pass::tree::Checkout;
 use crate::report::Report;
 use crate::report::json::Document;
 use crate::report::text::Text;
-use crate::resolver::Resolver;
 use crate::scan::MAX_FILE_BYTES;
-use crate::tree::{Checkout, Rules};
+use crate::survey::Rules;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::context::{OutputFormat, block_on};
 use super::{Context, Exit, Failure, logging, terminal};
 use crate::image::{Digest, Reference};
-use crate::resolver::Resolver;
+use crate::pass::resolver::Resolver;
 
 #[derive(clap::Args)]
 pub struct Args {

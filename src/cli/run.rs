@@ -6,7 +6,7 @@ use super::context::block_on;
 use super::{Context, Exit, Failure, terminal};
 use crate::config::Config;
 use crate::daemon;
-use crate::git;
+use crate::outside::git;
 use crate::report::Report;
 
 #[derive(clap::Args)]

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use super::context::OutputFormat;
 use super::{Context, Exit, Failure, terminal};
 use crate::config::Config;
-use crate::plan::Plan;
-use crate::policy::check::as_written;
+use crate::decide::Plan;
+use crate::decide::check::as_written;
+use crate::pass::tree::Checkout;
 use crate::report::Report;
 use crate::report::findings::Inventory;
-use crate::tree::{Checkout, Rules};
+use crate::survey::Rules;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,8 +9,9 @@ use serde_path_to_error::Segment;
 use serde_yaml::Value;
 
 use super::complaint::Complaint;
-use super::{Mistake, Step, size};
+use super::{Mistake, size};
 use crate::scan;
+use crate::text::yaml::Step;
 
 const MOST_MISTAKES: usize = 200;
 
@@ -50,7 +51,7 @@ pub fn parse<T: DeserializeOwned>(
     folder: Option<&Path>,
     check: impl Fn(&T) -> Vec<Mistake>,
 ) -> Result<T, Invalid> {
-    let text = scan::decode_text(bytes);
+    let text = crate::text::decode_text(bytes);
     let text = text.trim_start_matches('\u{feff}');
     let mut root = read_yaml(text).map_err(|mistake| Invalid { file: file.into(), mistakes: vec![mistake] })?;
     if let Some(folder) = folder {
@@ -203,7 +204,7 @@ fn cut_out(value: &mut Value, route: &[Step]) -> Option<Value> {
 
 fn locate(text: &str, mistakes: Vec<Mistake>) -> Vec<Located> {
     let routes: Vec<_> = mistakes.iter().map(|mistake| mistake.route.clone()).collect();
-    let lines = scan::yaml::lines_of(text, &routes);
+    let lines = crate::text::yaml::lines_of(text, &routes);
     let mut located: Vec<_> = mistakes
         .iter()
         .zip(lines)

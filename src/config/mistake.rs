@@ -1,11 +1,6 @@
 //! Mistakes that serde cannot see, because they lie between keys.
 
-/// One step from a YAML node to its child.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Step {
-    Key(String),
-    Index(usize),
-}
+use crate::text::yaml::Step;
 
 /// Something wrong in a config file, and the keys that lead to it.
 #[derive(Debug, Clone, PartialEq, Eq)]

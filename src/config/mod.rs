@@ -32,15 +32,16 @@ macro_rules! serialized_as_text {
     };
 }
 
-pub(crate) use parsed_from_text;
-
+pub mod commit_template;
 mod complaint;
 mod crontab;
 mod duration;
 pub mod forge;
+mod format;
 pub mod gates;
 mod glob;
 mod load;
+pub mod loopback;
 mod mistake;
 mod policies;
 pub mod policy;
@@ -59,9 +60,10 @@ mod top;
 pub use complaint::nearest;
 pub use crontab::Crontab;
 pub use duration::Duration;
+pub use format::Format;
 pub use glob::{Glob, Globs, ImageGlob};
 pub use load::Invalid;
-pub use mistake::{Mistake, Step};
+pub use mistake::Mistake;
 pub use policies::Policies;
 pub use schedule::Schedule;
 pub use secret::{Secret, SecretError};

@@ -9,9 +9,8 @@ use super::gates::{Follow, Platform, Promote, Rebuilds, Verify};
 use super::pulls::PullRequest;
 use super::signature::Signer;
 use super::tags::Tags;
-use super::{Crontab, Duration, Glob, Globs, ImageGlob, Mistake};
+use super::{Crontab, Duration, Format, Glob, Globs, ImageGlob, Mistake};
 use crate::image::Name;
-use crate::scan::Format;
 
 /// Selects sites and says how they are kept. A missing selector matches all; a later policy's key replaces an
 /// earlier one's, whole.

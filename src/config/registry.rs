@@ -55,7 +55,9 @@ pub struct ClientCert {
 impl Registry {
     pub fn mistakes(&self) -> Vec<Mistake> {
         let username = self.username.as_deref();
-        let plain = |endpoint: &Endpoint| endpoint.api.scheme() == "http" && !crate::http::is_loopback(&endpoint.api);
+        let plain = |endpoint: &Endpoint| {
+            endpoint.api.scheme() == "http" && !crate::config::loopback::is_loopback(&endpoint.api)
+        };
         let goes_anywhere = self.host.literal().is_none() && self.endpoint.is_none();
         let rules = [
             (username.is_some() && self.password.is_none(), "username", "`username` needs a `password`; add one"),
@@ -97,10 +99,11 @@ impl Registry {
     /// A glob is fine, since only the cloud's own hosts among those it matches get the login.
     fn cloud_mistake(&self) -> Option<Mistake> {
         let cloud = self.cloud?;
-        let (key, host) = match self.endpoint.as_ref().filter(|endpoint| !crate::http::is_loopback(&endpoint.api)) {
-            Some(endpoint) => ("endpoint", endpoint.api.authority()),
-            None => ("host", self.host.literal()?),
-        };
+        let (key, host) =
+            match self.endpoint.as_ref().filter(|endpoint| !crate::config::loopback::is_loopback(&endpoint.api)) {
+                Some(endpoint) => ("endpoint", endpoint.api.authority()),
+                None => ("host", self.host.literal()?),
+            };
         let message = format!(
             "the login from `cloud` goes only to that cloud's registries, such as {}; \
              correct {host}, or use `username` and `password`",

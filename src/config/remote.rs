@@ -1,6 +1,7 @@
 //! How to reach a git remote.
 
 mod address;
+pub mod on_forge;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -154,7 +155,8 @@ pub fn mistakes(url: &Url, auth: &Auth, forge: Option<&Forge>, insecure: bool) -
     let plain_api = forge.and_then(|forge| forge.api.as_ref()).map(ApiUrl::url).filter(|api| api.scheme() == "http");
     let (has_app, takes_token) = (auth.github_app.is_some(), is_http || forge.is_some());
     let (place_key, placed) = forge.map_or(("auth.githubApp", &Forge::GITHUB), |forge| ("forge", forge));
-    let unplaceable = crate::forge::unplaceable(url, placed).filter(|_| forge.is_some() || (has_app && is_http));
+    let needs_forge_address = forge.is_some() || (has_app && is_http);
+    let unplaceable = if needs_forge_address { url.on_forge().err().map(|error| error.to_string()) } else { None };
     let rules = [
         (
             is_plain && !insecure && !url.is_loopback(),
@@ -162,7 +164,7 @@ pub fn mistakes(url: &Url, auth: &Auth, forge: Option<&Forge>, insecure: bool) -
             "plain HTTP lets others read and change what is sent; use https://, or set `insecure: true`",
         ),
         (
-            plain_api.is_some_and(|api| !insecure && !crate::http::is_loopback(api)),
+            plain_api.is_some_and(|api| !insecure && !crate::config::loopback::is_loopback(api)),
             "forge.api",
             "plain HTTP lets others read the token; use https://, or set `insecure: true`",
         ),
@@ -188,7 +190,7 @@ pub fn mistakes(url: &Url, auth: &Auth, forge: Option<&Forge>, insecure: bool) -
             "forge",
             "a forge needs a credential, even beside an SSH key; set `auth.token` or `auth.githubApp`",
         ),
-        (unplaceable.is_some(), place_key, unplaceable.unwrap_or_default()),
+        (unplaceable.is_some(), place_key, unplaceable.as_deref().unwrap_or_default()),
         (auth.ssh_key.is_some() && !is_ssh, "auth.sshKey", "a key needs an SSH `url`; change one or the other"),
         (auth.known_hosts.is_some() && !is_ssh, "auth.knownHosts", "only an SSH `url` has host keys; remove this"),
         (

@@ -6,10 +6,10 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::commit_template::Template;
 use super::forge::Forge;
 use super::remote::{self, Auth, Author, Branch, Url};
 use super::{Glob, Globs, Mistake, Schedule, Secret};
-use crate::report::commit::Template;
 
 /// A branch of a git repository to keep current.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]

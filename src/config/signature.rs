@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::Mistake;
-use crate::scan::decode_text;
+use crate::text::decode_text;
 
 /// Cosign 3 signs with the hash that suits the curve, and `cosign verify` assumes SHA-256 whatever the key.
 const SCHEMES: [&dyn VerificationAlgorithm; 6] = [
@@ -110,8 +110,9 @@ impl PublicKey {
         Ok(Self { der, schemes })
     }
 
-    pub fn verifies(&self, message: &[u8], signature: &[u8]) -> bool {
-        self.schemes.iter().any(|scheme| scheme.verify_sig(message, signature).is_ok())
+    /// The key, once for each signature scheme that it can be used with.
+    pub fn schemes(&self) -> &[ParsedPublicKey] {
+        &self.schemes
     }
 
     /// What a bundle's `hint` is the hash of.

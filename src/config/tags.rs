@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::pattern::Pattern;
 use super::Mistake;
-use crate::policy::tags::Range;
+use crate::image::order::{Bump, Range};
 
 /// How a better tag is chosen: one order, and filters beside it. With no key at all, a site keeps its tag.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
@@ -33,16 +33,7 @@ pub struct Tags {
     pub allow_downgrade: Option<bool>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum Bump {
-    /// Keeps the first two parts.
-    Patch,
-    /// Keeps the first part.
-    Minor,
-    /// Lets every part rise.
-    Major,
-}
+parsed_from_text!(Range, "A range of semantic versions, as Flux writes it: `1.x`, `~1.2`, `>=1.0.0-0 <2 || 3.1.4`.");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -102,7 +102,7 @@ impl Config {
     pub fn parse(name: &str, bytes: &[u8], folder: &Path) -> Result<Self, Invalid> {
         let mut config = load::parse(name, bytes, Some(folder), Self::mistakes)?;
         config.repositories = config.repositories.into_iter().map(|repository| repository.anchored(folder)).collect();
-        let text = crate::scan::decode_text(bytes);
+        let text = crate::text::decode_text(bytes);
         config.written = serde_yaml::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
         // The loader has read and merged this same text, so neither step can fail.
         let _ = config.written.apply_merge();

@@ -12,7 +12,7 @@ use super::lock;
 use super::metrics::Tally;
 use super::notify::Notifier;
 use crate::config::Config;
-use crate::plan::Oracle;
+use crate::pass::SharedAnswers;
 
 /// Every network call has a deadline, so a pass that takes this long will never end.
 const STUCK_AFTER: Duration = Duration::from_secs(60 * 60);
@@ -37,7 +37,7 @@ pub struct State {
     pub lease_error: Option<String>,
     /// A standby has none.
     pub desks: BTreeMap<String, Arc<Desk>>,
-    pub oracle: Option<Arc<Oracle>>,
+    pub answers: Option<Arc<SharedAnswers>>,
     /// What a standby has yet to pass on.
     pub outbox: Hints,
     /// It stays set, so that neither a takeover nor a reload takes the webhook port out of its Service.
@@ -78,7 +78,7 @@ impl Board {
             role,
             lease_error: None,
             desks: BTreeMap::new(),
-            oracle: None,
+            answers: None,
             outbox: Hints::default(),
             has_been_ready: false,
         });
@@ -136,8 +136,8 @@ impl State {
 
 #[cfg(test)]
 mod tests {
-    use super::super::tracked::Tracked;
     use super::*;
+    use crate::daemon::tracked::Tracked;
     use crate::report::Report;
 
     #[test]

@@ -9,13 +9,12 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::Worker;
 use super::board::Board;
 use super::reload::Change;
 use super::timetable::Now;
 use super::watch::{Reporter, Watch};
-use crate::plan::Oracle;
-use crate::policy::Mode;
+use crate::decide::Mode;
+use crate::pass::{SharedAnswers, Worker};
 
 /// How long a pass may go on once it is told to stop. Ending it early is safe, since a push is all or nothing.
 pub const GRACE: Duration = Duration::from_secs(5);
@@ -40,8 +39,9 @@ impl Crew {
     pub fn fill(&mut self) {
         let (mut state, start) = (self.board.state(), Now::read());
         let config = Arc::clone(&state.config);
-        let oracle = state.oracle.get_or_insert_with(|| Oracle::new(&config, Mode::Run, ProgressBar::hidden()));
-        for worker in Worker::all(&config, oracle, self.board.dry_run) {
+        let answers =
+            state.answers.get_or_insert_with(|| SharedAnswers::new(&config, Mode::Run, ProgressBar::hidden()));
+        for worker in Worker::all(&config, answers, self.board.dry_run) {
             let name = worker.repository().name.clone();
             if self.loops.contains_key(&name) {
                 continue;
@@ -60,7 +60,7 @@ impl Crew {
         end(outdated.map(|(_, each)| each).collect(), GRACE).await;
         let mut state = self.board.state();
         state.desks.retain(|name, _| !change.gone.contains(name));
-        state.oracle.take_if(|_| change.registries);
+        state.answers.take_if(|_| change.registries);
     }
 
     pub async fn dismiss(&mut self, grace: Duration) {

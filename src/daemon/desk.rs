@@ -129,12 +129,13 @@ impl Desk {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::git::{Id, Tip};
+    use crate::history::ObjectId;
+    use crate::report::BranchHead;
 
     #[test]
     fn a_failed_fetch_leaves_the_branch_shown_at_our_last_push() {
-        let [fetched, pushed]: [Id; 2] = ["1", "2"].map(|digit| digit.repeat(40).parse().unwrap());
-        let tip = Some(Tip { branch: "main".into(), commit: fetched, refs: Arc::default() });
+        let [fetched, pushed]: [ObjectId; 2] = ["1", "2"].map(|digit| digit.repeat(40).parse().unwrap());
+        let tip = Some(BranchHead { branch: "main".into(), commit: fetched });
         let pushing = Report { tip, commits: vec![Commit { id: pushed, subject: "Pin".into() }], ..Report::default() };
         let (desk, failing) = (Desk::default(), Report { failure: Some("no answer".into()), ..Report::default() });
         for report in [pushing, failing] {

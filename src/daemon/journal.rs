@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::policy::Outcome;
+use crate::decide::Outcome;
 use crate::report::Report;
 use crate::report::text::{change, place, total};
-use crate::words::one_line;
+use crate::text::one_line;
 
 pub fn record(report: &Report, last: &Report) {
     for failure in report.troubles() {
@@ -36,6 +36,6 @@ pub fn record(report: &Report, last: &Report) {
     }
 }
 
-fn notable(report: &Report) -> impl Iterator<Item = &crate::plan::Entry> {
+fn notable(report: &Report) -> impl Iterator<Item = &crate::decide::Entry> {
     report.plan.entries.iter().filter(|entry| matches!(entry.decision.outcome, Outcome::Failed | Outcome::Held))
 }

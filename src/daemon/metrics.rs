@@ -97,8 +97,8 @@ impl Scrape {
     }
 
     fn registries(&self, out: &mut Exposition) -> fmt::Result {
-        let oracle = self.0.state().oracle.clone();
-        let hosts = oracle.map(|oracle| oracle.registries().statistics()).unwrap_or_default();
+        let answers = self.0.state().answers.clone();
+        let hosts = answers.map(|answers| answers.registries().statistics()).unwrap_or_default();
         let requests = hosts.iter().flat_map(|each| {
             each.requests
                 .iter()

@@ -1,6 +1,5 @@
 //! Passes over repositories, once or as a service.
 
-mod backoff;
 mod board;
 mod crew;
 mod desk;
@@ -12,7 +11,6 @@ mod metrics;
 mod notify;
 mod once;
 mod page;
-mod pass;
 mod port;
 mod reload;
 mod server;
@@ -26,7 +24,6 @@ mod watch;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use once::once;
-pub use pass::Worker;
 pub use reload::unfit_to_serve;
 pub use stop::told_to_stop;
 pub use supervisor::serve;

@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 use futures::future::join_all;
 use indicatif::ProgressBar;
 
-use super::Worker;
 use super::notify::{Herald, Notifier};
 use crate::config::Config;
-use crate::plan::{Expiry, Oracle};
-use crate::policy::Mode;
+use crate::decide::Mode;
+use crate::pass::{Expiry, SharedAnswers, Worker};
 use crate::report::Report;
 
 const LAST_NOTIFICATIONS: Duration = Duration::from_secs(15);
@@ -21,7 +20,7 @@ pub async fn once(config: &Arc<Config>, dry_run: bool, progress: ProgressBar) ->
         notifier.follow(config);
     }
     let expiry = [Expiry::All(Instant::now())];
-    let mut workers = Worker::all(config, &Oracle::new(config, Mode::Run, progress), dry_run);
+    let mut workers = Worker::all(config, &SharedAnswers::new(config, Mode::Run, progress), dry_run);
     let passes = workers.iter_mut().map(async |worker| {
         let report = worker.pass(&expiry).await;
         Herald::new(config, worker.repository()).announce(&report, &notifier);

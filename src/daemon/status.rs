@@ -7,8 +7,7 @@ use serde::Serialize;
 
 use super::board::{Board, Role};
 use super::desk::Record;
-use crate::plan::PullLink;
-use crate::policy::Outcome;
+use crate::decide::{Outcome, PullLink};
 use crate::report::json::Document;
 
 /// The outcomes that `run` gives, the most pressing first.

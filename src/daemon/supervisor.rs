@@ -18,8 +18,8 @@ use super::election::Candidate;
 use super::reload::{self, Change, ConfigFile};
 use super::watch::Reporter;
 use super::{hooks, port, server, told_to_stop};
-use crate::cluster;
 use crate::config::Config;
+use crate::outside::cluster;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 const LAST_NOTIFICATIONS: Duration = Duration::from_secs(3);

@@ -4,15 +4,14 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, TimeDelta, Utc};
 
-use super::backoff::Backoff;
 use crate::config::Schedule;
-use crate::plan::Expiry;
+use crate::failure::Backoff;
+use crate::pass::Expiry;
 use crate::report::Report;
 
-const FIRST_RETRY: Duration = Duration::from_secs(1);
+const RETRY: Backoff = Backoff::starting_at(Duration::from_secs(1));
 /// The pause after a pass that a webhook caused. It doubles while events keep coming.
-const SHORTEST_REST: Duration = Duration::from_millis(250);
-const LONGEST_REST: Duration = Duration::from_secs(2);
+const REST: Backoff = Backoff::starting_at(Duration::from_millis(250)).up_to(Duration::from_secs(2));
 const A_YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// One moment on both clocks. Sleep follows the steady one and a crontab the wall, and the two drift apart.
@@ -30,7 +29,8 @@ pub struct Timetable {
     retry: Option<Time>,
     /// While the remote fails, only the backoff says when to try it again.
     failing: bool,
-    backoff: Backoff,
+    /// How many passes in a row have asked for a retry.
+    retries: u32,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -62,15 +62,17 @@ impl Timetable {
     /// For a loop whose first pass begins at `start`.
     pub fn new(schedule: Schedule, start: Now) -> Self {
         let tick = next_tick(&schedule, start.steady, start.wall);
-        Self { schedule, tick, wake: None, retry: None, failing: false, backoff: Backoff::starting_at(FIRST_RETRY) }
+        Self { schedule, tick, wake: None, retry: None, failing: false, retries: 0 }
     }
 
     pub fn passed(&mut self, report: &Report, has_unknowns: bool, now: Now) {
         self.failing = report.failure.is_some();
         self.retry = if self.failing || has_unknowns || !report.setbacks.is_empty() {
-            Some(Time::Steady(now.steady + self.backoff.wait()))
+            let wait = RETRY.wait_with_jitter(self.retries);
+            self.retries = self.retries.saturating_add(1);
+            Some(Time::Steady(now.steady + wait))
         } else {
-            self.backoff = Backoff::starting_at(FIRST_RETRY);
+            self.retries = 0;
             None
         };
         if report.wake.is_some() || !self.failing {
@@ -123,13 +125,14 @@ fn next_tick(schedule: &Schedule, last: Instant, wall: DateTime<Utc>) -> Time {
 
 /// Lets the first event act at once, and spaces out the passes of a burst behind it.
 pub struct Pace {
-    rest: Duration,
+    /// How many passes in a row were for events that came during a rest.
+    burst: u32,
     rested: Instant,
 }
 
 impl Pace {
     pub fn new(now: Instant) -> Self {
-        Self { rest: SHORTEST_REST, rested: now }
+        Self { burst: 0, rested: now }
     }
 
     /// When the next event may act.
@@ -139,8 +142,8 @@ impl Pace {
 
     /// Notes the end of a pass for events of which the first came at `first_event`.
     pub fn passed(&mut self, first_event: Instant, now: Instant) {
-        self.rest = if first_event < self.rested { (self.rest * 2).min(LONGEST_REST) } else { SHORTEST_REST };
-        self.rested = now + self.rest;
+        self.burst = if first_event < self.rested { self.burst.saturating_add(1) } else { 0 };
+        self.rested = now + REST.wait(self.burst);
     }
 }
 

@@ -10,12 +10,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::board::Board;
 use super::desk::Desk;
+use super::journal;
 use super::notify::Herald;
 use super::timetable::{Now, Pace, Timetable};
 use super::tracked::Tracked;
-use super::{Worker, journal};
 use crate::image::Name;
-use crate::plan::Expiry;
+use crate::pass::{Expiry, Worker};
 use crate::report::Report;
 
 /// The wall clock is looked at this often, in case it was set or the machine was suspended.

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use serde_yaml::Value;
 
 use super::{Fault, ensure};
-use crate::scan::decode_text;
+use crate::text::decode_text;
 
 /// Without quotes, YAML reads it as another number.
 pub const NEW_TAG: &str = "7.70";

@@ -5,9 +5,10 @@ use std::sync::{Arc, LazyLock};
 
 use super::{Checked, ensure, kind_of, run};
 use crate::config::tags::Tags;
+use crate::decide::tags::{Listing, candidates, compare};
+use crate::decide::{Answer, Fact, Facts, Question};
+use crate::image::order::{Range, compare_versions};
 use crate::image::{Name, Tag};
-use crate::policy::tags::{Listing, Range, candidates, compare, compare_versions};
-use crate::policy::{Answer, Fact, Facts, Question};
 
 /// Highest first, and no more than the candidates that a choice gives.
 const RELEASES: &str = "10.0.0 2.0.0 1.10.0 1.3.0 1.2.4 1.2.3 1.2.0 1.0.0 0.2.3 0.0.0";

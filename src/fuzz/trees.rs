@@ -8,9 +8,9 @@ use std::sync::{Arc, LazyLock};
 use super::{Checked, Fault, edited, ensure, kind_of, run};
 use crate::config::Policies;
 use crate::image::{Digest, Pin, Reference, Tag};
-use crate::rewrite::{self, Edit};
+use crate::scan::rewrite::{self, Edit};
 use crate::scan::{self, FileScan, Site, Subject};
-use crate::tree::{Rules, Survey};
+use crate::survey::{Rules, Survey};
 
 type Files = BTreeMap<String, Vec<u8>>;
 
@@ -145,11 +145,11 @@ fn check_pass(tree: &str, before: &Files, found: &[Arc<Site>], tag: Option<&Tag>
 
 fn flux_objects(files: &Files) -> Vec<String> {
     let objects = |(path, bytes): (&String, &Vec<u8>)| {
-        let text = scan::decode_text(bytes);
-        let documents = scan::yaml::parse(&text).unwrap_or_default();
-        format!("{:?}", crate::flux::Objects::read(path, &documents))
+        let text = crate::text::decode_text(bytes);
+        let documents = crate::text::yaml::parse(&text).unwrap_or_default();
+        format!("{:?}", crate::scan::flux::Objects::read(path, &documents))
     };
-    files.iter().filter(|(_, bytes)| scan::decode_text(bytes).contains("fluxcd.io")).map(objects).collect()
+    files.iter().filter(|(_, bytes)| crate::text::decode_text(bytes).contains("fluxcd.io")).map(objects).collect()
 }
 
 fn trait_of(site: &Site) -> String {
@@ -159,5 +159,5 @@ fn trait_of(site: &Site) -> String {
         }
         Subject::Skipped { reason, .. } | Subject::Malformed { reason, .. } => kind_of(reason),
     };
-    format!("{} {outcome} {} {}", site.format, site.marker.is_some(), site.index().min(5))
+    format!("{} {outcome} {} {}", site.format, site.marker.is_some(), site.occurrence.min(5))
 }

@@ -32,6 +32,7 @@ macro_rules! text_type {
 mod details;
 mod digest;
 mod name;
+pub mod order;
 mod reference;
 mod tag;
 

@@ -1,82 +1,17 @@
 //! Commit messages.
 
 use std::collections::BTreeSet;
-use std::str::FromStr;
 
-use minijinja::{Environment, UndefinedBehavior};
-use serde::Serialize;
-
-use crate::config::parsed_from_text;
-use crate::git::Id;
-use crate::memory::TRAILER;
-use crate::plan::Entry;
-use crate::words::{counted, one_line};
+use crate::config::commit_template::{Change, Context, Template, Version};
+use crate::decide::Entry;
+use crate::history::{ObjectId, TRAILER};
+use crate::text::{counted, one_line};
 
 /// A commit that tagpin made.
 #[derive(Debug, Clone)]
 pub struct Commit {
-    pub id: Id,
+    pub id: ObjectId,
     pub subject: String,
-}
-
-/// The operator's own subject and body.
-#[derive(Debug, Clone)]
-pub struct Template(String);
-
-parsed_from_text!(Template, "A Jinja template over `subject`, `body`, `repository`, `images` and `changes`.");
-
-/// What a template can use.
-#[derive(Default, Serialize)]
-struct Context<'a> {
-    subject: String,
-    body: String,
-    repository: &'a str,
-    images: BTreeSet<String>,
-    changes: Vec<Change<'a>>,
-}
-
-#[derive(Default, Serialize)]
-struct Change<'a> {
-    image: &'a str,
-    path: String,
-    line: u32,
-    from: Version<'a>,
-    to: Version<'a>,
-}
-
-/// A part that is not there is empty.
-#[derive(Default, Serialize)]
-struct Version<'a> {
-    tag: &'a str,
-    digest: &'a str,
-}
-
-impl Template {
-    fn render(&self, context: &Context) -> Result<String, String> {
-        let mut environment = Environment::new();
-        environment.set_undefined_behavior(UndefinedBehavior::Strict);
-        match environment.render_str(&self.0, context) {
-            Ok(text) if text.trim().is_empty() => Err("it gives an empty message".into()),
-            Ok(text) => Ok(text.trim().into()),
-            Err(error) => Err(error.to_string()),
-        }
-    }
-}
-
-impl FromStr for Template {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let template = Self(text.into());
-        let (subject, body, images) = ("subject".into(), "body".into(), ["image".into()].into());
-        let sample = Context { subject, body, repository: "repository", images, changes: vec![Change::default()] };
-        match template.render(&sample) {
-            Ok(_) => Ok(template),
-            Err(cause) => Err(format!(
-                "this template does not work: {cause}; it is Jinja, over `subject`, `body`, `repository`, `images` and `changes`"
-            )),
-        }
-    }
 }
 
 /// The whole message of a commit that writes these entries.

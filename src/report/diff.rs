@@ -2,8 +2,7 @@
 
 use similar::TextDiff;
 
-use crate::scan::decode_text;
-use crate::words::one_line;
+use crate::text::{decode_text, one_line};
 
 pub fn unified(path: &str, before: &[u8], after: &[u8]) -> String {
     // Valid UTF-8 is taken as it is, so that a byte-order mark stays in the first line.

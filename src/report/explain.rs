@@ -5,12 +5,11 @@ use std::fmt::{self, Write};
 use serde_yaml::Value;
 
 use super::text::{BOLD, DIM, change, place, style};
-use crate::explain::Reasoning;
+use crate::decide::reasoning::Reasoning;
+use crate::decide::tags::Explanation;
+use crate::decide::{Entry, Outcome};
 use crate::image::{Pin, Tag};
-use crate::plan::Entry;
-use crate::policy::Outcome;
-use crate::policy::tags::Explanation;
-use crate::words::{counted, one_line};
+use crate::text::{counted, one_line};
 
 const LONGEST_VALUE: usize = 100;
 

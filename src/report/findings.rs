@@ -10,10 +10,9 @@ pub use sarif::sarif;
 
 use super::Report;
 use super::text::{BOLD, DIM, place, style, total, write_problems};
-use crate::plan::{Entry, Plan};
-use crate::policy::Outcome;
-use crate::policy::check::Rule;
-use crate::words::{counted, one_line};
+use crate::decide::check::Rule;
+use crate::decide::{Entry, Outcome, Plan};
+use crate::text::{counted, one_line};
 
 /// One thing that `check` has to say about one place.
 #[derive(Debug, Clone)]

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use super::text::{BOLD, DIM, style};
+use crate::decide::Outcome;
+use crate::history::{Stay, Timeline};
 use crate::image::Reference;
-use crate::memory::{Stay, Timeline};
-use crate::policy::Outcome;
-use crate::words::one_line;
+use crate::text::one_line;
 
 pub struct HistoryText<'a> {
     pub image: &'a Reference,

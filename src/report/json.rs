@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::Report;
+use crate::config::Format;
+use crate::decide::{Entry, Outcome, PullLink};
 use crate::image::{Digest, Name, Pin, Tag};
-use crate::plan::{Entry, PullLink};
-use crate::policy::Outcome;
-use crate::scan::{Format, Subject};
+use crate::scan::Subject;
 
 #[derive(Serialize)]
 pub struct Document<'a> {

@@ -14,9 +14,8 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 
 use self::commit::Commit;
-use crate::git::Tip;
-use crate::plan::{Plan, PullLink};
-use crate::policy::Outcome;
+use crate::decide::{Outcome, Plan, PullLink};
+use crate::history::ObjectId;
 
 /// What one pass over one tree came to.
 #[derive(Debug, Clone, Default)]
@@ -29,7 +28,7 @@ pub struct Report {
     /// The commits that were pushed.
     pub commits: Vec<Commit>,
     /// The branch as it was fetched, if it could be.
-    pub tip: Option<Tip>,
+    pub tip: Option<BranchHead>,
     /// Our open pull requests, if the forge was asked.
     pub pull_requests: Vec<Arc<PullLink>>,
     /// What went wrong beside the main job, such as one pull request that the forge refused.
@@ -42,11 +41,19 @@ pub struct Report {
     pub diff: Option<String>,
 }
 
+/// A branch, and the commit at which it stands.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct BranchHead {
+    /// Without `refs/heads/`.
+    pub branch: String,
+    pub commit: ObjectId,
+}
+
 impl Report {
     /// Where the branch stood when the pass had pushed.
-    pub fn head(&self) -> Option<Tip> {
+    pub fn head(&self) -> Option<BranchHead> {
         let tip = self.tip.clone()?;
-        Some(Tip { commit: self.commits.last().map_or(tip.commit, |commit| commit.id), ..tip })
+        Some(BranchHead { commit: self.commits.last().map_or(tip.commit, |commit| commit.id), ..tip })
     }
 
     /// The problems that belong to no file.

@@ -6,9 +6,8 @@ use std::fmt::{self, Write};
 use anstyle::{AnsiColor, Style};
 
 use super::Report;
-use crate::plan::Entry;
-use crate::policy::Outcome;
-use crate::words::{counted, one_line};
+use crate::decide::{Entry, Outcome};
+use crate::text::{counted, one_line};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();

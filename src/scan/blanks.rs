@@ -2,8 +2,8 @@
 
 use super::findings::{Finding, Findings};
 use super::source::{self, Source};
-use super::yaml::Document;
 use super::{formats, value};
+use crate::text::yaml::Document;
 
 /// Reports each key that would lead to an image, but for a blank beside it or its colon.
 pub fn report(source: &Source, findings: &mut Findings) {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::flux;
 use super::formats::helm::{ImageMap, TagUse};
-use crate::flux;
 use crate::image::Reference;
 
 #[derive(Debug)]

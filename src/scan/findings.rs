@@ -8,9 +8,11 @@ use super::clue::Clue;
 use super::site::Place;
 use super::source::Source;
 use super::split::Split;
-use super::text::LineCounter;
-use super::yaml::{Node, Sharing};
-use super::{Format, Marker, Site, Subject, value};
+use super::{Marker, Site, Subject, value};
+use crate::config::Format;
+use crate::text::LineCounter;
+use crate::text::yaml::KeyPath;
+use crate::text::yaml::{Node, Sharing};
 
 const SHARED: &str = "its anchor also feeds something that is not this image; give the image a value of its own";
 
@@ -185,7 +187,13 @@ impl Findings {
         let path: Arc<str> = source.path.into();
         let mut lines = LineCounter::new(source.text);
         let mut sites = Vec::with_capacity(self.all.len());
-        for (index, finding) in self.all.into_iter().enumerate() {
+        let offsets: Vec<usize> = self.all.iter().map(|finding| finding.offset).collect();
+        let key_paths = KeyPath::of_each(source.documents_if_parsed(), &offsets);
+        let mut occurrences: HashMap<_, u32> = HashMap::new();
+        for (finding, key_path) in self.all.into_iter().zip(key_paths) {
+            let count = occurrences.entry((finding.workload.clone(), key_path)).or_default();
+            let occurrence = *count;
+            *count += 1;
             sites.push(Arc::new(Site {
                 path: Arc::clone(&path),
                 line: lines.line_at(finding.offset),
@@ -195,7 +203,8 @@ impl Findings {
                 rival: None,
                 subject: finding.subject,
                 marker: finding.marker.map(Arc::new),
-                index,
+                key_path,
+                occurrence,
                 place: finding.place,
                 home: None,
                 scanned: None,

@@ -5,32 +5,30 @@
 //! settles what spans files.
 
 mod blanks;
-mod clue;
+pub mod clue;
 mod findings;
-mod formats;
-mod link;
+pub mod flux;
+pub mod formats;
 mod markers;
-mod site;
-mod slot;
-mod source;
-mod split;
+pub mod rewrite;
+pub mod site;
+mod site_id;
+pub mod source;
+pub mod split;
 mod template;
 #[cfg(test)]
 mod tests;
-mod text;
 mod value;
-pub mod yaml;
 
 use std::sync::Arc;
 
+use crate::text::Text;
 use clue::Clue;
 use findings::Findings;
-pub use formats::Format;
-pub use link::{Choices, Inventory, Links, Overlay, link};
 pub use markers::Marker;
 pub use site::{Problem, Site, Subject};
+pub use site_id::SiteId;
 use source::Source;
-pub use text::{Splice, Text, decode_text};
 
 /// Larger files are refused.
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -48,7 +46,7 @@ pub struct FileScan {
     pub sites: Vec<Arc<Site>>,
     pub problems: Vec<Problem>,
     /// What it means for the sites of other files, with its own path.
-    clues: Option<Box<(Arc<str>, Vec<Clue>)>>,
+    pub clues: Option<Box<(Arc<str>, Vec<Clue>)>>,
 }
 
 /// Whether a file at this path could hold a site. Others need not be read.
@@ -92,7 +90,7 @@ pub fn scan(path: &str, bytes: &[u8]) -> FileScan {
         None => blanks::report(&source, &mut findings),
     }
     if (source.mentions("image.toolkit.fluxcd.io") || source.mentions("ImagePolicy")) && source::is_yaml(path) {
-        let objects = crate::flux::Objects::read(path, source.documents());
+        let objects = flux::Objects::read(path, source.documents());
         findings.clues.extend((!objects.is_empty()).then(|| Clue::Flux(objects.into())));
     }
     findings.merge();

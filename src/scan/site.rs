@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use super::slot::Slot;
+use super::Marker;
 use super::split::{Home, Split};
-use super::{Format, Marker, Splice};
+use crate::config::Format;
 use crate::image::{Pin, Reference};
+use crate::text::yaml::KeyPath;
+use crate::text::{Slot, Splice};
 
 /// One place where a file names an image.
 #[derive(Debug, Clone)]
@@ -22,12 +24,14 @@ pub struct Site {
     pub rival: Option<Arc<str>>,
     pub subject: Subject,
     pub marker: Option<Arc<Marker>>,
-    pub(super) index: usize,
-    pub(super) place: Place,
+    /// With `path` and `workload`, these two make up the [`super::SiteId`].
+    pub key_path: KeyPath,
+    pub occurrence: u32,
+    pub place: Place,
     /// Where a split site takes a digest, besides the fields that already are for one.
-    pub(super) home: Option<Home>,
+    pub home: Option<Home>,
     /// What the file alone said, if linking or a policy has changed the subject.
-    pub(super) scanned: Option<Arc<Site>>,
+    pub scanned: Option<Arc<Site>>,
 }
 
 /// How a site is written back.
@@ -67,11 +71,6 @@ impl Site {
             (Subject::Image(_), Place::Split(split)) => split.holds_digest(self.home.as_ref()),
             _ => true,
         }
-    }
-
-    /// Its position among the sites of its file. Unlike a line or an offset, edits to other sites leave it as it is.
-    pub fn index(&self) -> usize {
-        self.index
     }
 
     /// Whether `present`, from a later scan of the file, still says what this site was settled from.
@@ -134,7 +133,7 @@ impl Subject {
     }
 
     /// The same text, left alone for `reason` and no other.
-    pub(super) fn skipped_instead(self, reason: &str) -> Self {
+    pub fn skipped_instead(self, reason: &str) -> Self {
         match self {
             Self::Skipped { text, image, .. } => Self::Skipped { text, image, reason: reason.into() },
             subject => subject.skipped(reason),
@@ -142,12 +141,12 @@ impl Subject {
     }
 
     /// As [`Self::skipped`], but Docker's `<none>` stays a fault.
-    pub(super) fn skipped_unless_none(self, reason: &str) -> Self {
+    pub fn skipped_unless_none(self, reason: &str) -> Self {
         if self.text().is_some_and(|text| text.contains("<none>")) { self } else { self.skipped(reason) }
     }
 
     /// The same text, left alone for `reason`. What is already skipped keeps its own reason.
-    pub(super) fn skipped(self, reason: &str) -> Self {
+    pub fn skipped(self, reason: &str) -> Self {
         match self {
             Self::Image(image) => Self::Skipped { text: image.to_string(), image: Some(image), reason: reason.into() },
             Self::Malformed { text, .. } => Self::Skipped { text, image: None, reason: reason.into() },

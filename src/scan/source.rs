@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use memchr::memmem;
 
 use super::STREAM;
-use super::yaml::{self, Document, Node};
+use crate::text::yaml::{self, Document, Node};
 
 /// A file's path and text. It is parsed as YAML at most once, and only on demand.
 pub struct Source<'a> {
@@ -42,6 +42,14 @@ impl<'a> Source<'a> {
     /// The root of each document.
     pub fn roots(&self) -> impl Iterator<Item = Node<'_>> {
         self.documents().iter().map(Document::root)
+    }
+
+    /// The file's documents if a format has asked for them, and else none.
+    pub fn documents_if_parsed(&self) -> &[Document<'a>] {
+        match self.parsed.get() {
+            Some(Ok(documents)) => documents,
+            _ => &[],
+        }
     }
 
     pub fn parses(&self) -> bool {

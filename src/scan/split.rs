@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use super::Subject;
 use super::formats::helm::ImageMap;
-use super::slot::{Opening, Quoting, Slot};
 use super::value::{self, TEMPLATED};
-use super::yaml::Node;
-use super::{Splice, Subject};
 use crate::image::{Digest, Pin, Reference, Tag};
+use crate::text::yaml::Node;
+use crate::text::{Opening, Quoting, Slot, Splice};
 
 pub const NAMELESS: &str = "only a tag is written here; name its image with `# tagpin: image=NAME` after the tag";
 pub const NO_TAG: &str = "no tag is written here; write the tag that is to be followed";

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::findings::{Finding, Findings};
 use super::source::Source;
-use super::{Subject, formats, text, value, yaml};
+use super::{Subject, formats, value};
+use crate::text::{self, yaml};
 
 const OPENERS: [&str; 5] = ["${", "{{", "{%", "%{", "<%"];
 

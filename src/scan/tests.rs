@@ -242,13 +242,3 @@ fn long_comments_are_no_obstacle_but_the_size_limit_is() {
     assert_finds("a.yaml", &" ".repeat(16 << 20), &[]);
     assert_finds("a.yaml", &" ".repeat((16 << 20) + 1), &["0 problem: larger than the limit of 16 MiB"]);
 }
-
-#[test]
-fn the_inventory_is_ordered_by_path_then_line() {
-    let two = b"z: &z {image: a}\ncontainers: [{image: b}, *z]";
-    let files = [scan("b.yaml", two), oversized("z.yaml"), scan("a.yaml", two), scan("c.yaml", b"image: [")];
-    let Inventory { sites, problems, .. } = link(&files);
-    let places: Vec<_> = sites.iter().map(|site| format!("{}:{} {}", site.path, site.line, site.format)).collect();
-    assert_eq!(places, ["a.yaml:1", "a.yaml:2", "b.yaml:1", "b.yaml:2"].map(|place| format!("{place} kubernetes")));
-    assert_eq!(problems.iter().map(|problem| &*problem.path).collect::<Vec<_>>(), ["c.yaml", "z.yaml"]);
-}

@@ -1,12 +1,13 @@
 //! Reads a value that stands where a whole reference belongs.
 
+use super::Subject;
 use super::findings::Finding;
 use super::site::Place;
-use super::slot::Slot;
 use super::source::has_any_extension;
-use super::yaml::Node;
-use super::{Format, Subject};
+use crate::config::Format;
 use crate::image::{Digest, Reference};
+use crate::text::Slot;
+use crate::text::yaml::Node;
 
 /// Longer than any reference, and a bound on what reports and cached scans hold.
 const LONGEST: usize = 1024;

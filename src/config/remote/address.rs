@@ -78,7 +78,7 @@ impl Url {
     }
 
     pub(super) fn is_loopback(&self) -> bool {
-        matches!(&self.address, Address::Http(url) if crate::http::is_loopback(url))
+        matches!(&self.address, Address::Http(url) if crate::config::loopback::is_loopback(url))
     }
 }
 

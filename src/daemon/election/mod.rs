@@ -16,9 +16,9 @@ use tokio_util::sync::CancellationToken;
 
 use self::ballot::{Ballot, Tenure};
 use super::board::{Board, Role};
-use crate::cluster::{self, Access};
 use crate::config::service::LeaderElection;
-use crate::words::one_line;
+use crate::outside::cluster::{self, Access};
+use crate::text::one_line;
 
 /// The Lease is read at least this often, which is how long a forwarded webhook may wait.
 const LOOK_EVERY: Duration = Duration::from_secs(1);

@@ -22,7 +22,7 @@ use super::board::{Board, Delivery};
 use super::hints::Hints;
 use super::lock;
 use crate::config::Config;
-use crate::http::quotable;
+use crate::outside::http::quotable;
 
 /// Refusals are logged this seldom, so that a flood cannot fill the log.
 const WARN_EVERY: Duration = Duration::from_secs(10);

@@ -16,10 +16,10 @@ use super::message::Message;
 use super::news::News;
 use crate::config::Secret;
 use crate::config::service::Receiver;
-use crate::daemon::backoff::Backoff;
 use crate::daemon::lock;
 use crate::daemon::metrics::Tally;
-use crate::http::{self, Client, Reach, Request, Settings};
+use crate::failure::Backoff;
+use crate::outside::http::{self, Client, Reach, Request, Settings};
 
 const QUEUE: usize = 100;
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -90,7 +90,7 @@ impl Courier {
 
 impl Route {
     async fn deliver(&self, news: &News, attempts: usize) {
-        let mut backoff = Backoff::starting_at(Duration::from_secs(1));
+        let backoff = Backoff::starting_at(Duration::from_secs(1));
         for attempt in 1..=attempts {
             let Err(Miss { cause, retry }) = self.post(news).await else {
                 *lock(&self.trouble) = None;
@@ -101,7 +101,7 @@ impl Route {
                 tracing::warn!("{trouble}");
             }
             let Some(least) = retry.filter(|_| attempt < attempts) else { break };
-            tokio::time::sleep(backoff.wait().max(least.min(LONGEST_WAIT))).await;
+            tokio::time::sleep(backoff.wait_with_jitter(attempt as u32 - 1).max(least.min(LONGEST_WAIT))).await;
         }
         self.results.count("failed");
     }

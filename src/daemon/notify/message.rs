@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::news::{Change, Failure, News, Story};
 use crate::config::service::ReceiverKind;
-use crate::http::quotable;
-use crate::words::counted;
+use crate::outside::http::quotable;
+use crate::text::counted;
 
 /// How many changes or failures a chat message lists.
 const MOST_LINES: usize = 10;

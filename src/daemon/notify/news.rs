@@ -8,9 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::OwnConfig;
 use crate::config::service::Topic;
+use crate::decide::{Entry, Outcome};
 use crate::image::{Digest, Name, Pin, Tag};
-use crate::plan::Entry;
-use crate::policy::Outcome;
 use crate::report::Report;
 use crate::scan::Subject;
 
@@ -200,9 +199,9 @@ fn changes<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<Change> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::PullLink;
-    use crate::publish::pulls::tests::{plan, pod};
+    use crate::decide::PullLink;
     use crate::scan::Problem;
+    use crate::testing::{plan, pod};
 
     fn told(reports: impl IntoIterator<Item = Report>) -> Vec<String> {
         let mut told = Told::default();

@@ -12,7 +12,7 @@ use minijinja::{Environment, Value, context};
 pub use self::rows::Filter;
 use self::rows::Listing;
 use super::status::Status;
-use crate::words::{counted, one_line};
+use crate::text::{counted, one_line};
 
 const TEMPLATE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Finding, describe, summary};
 use crate::report::Report;
-use crate::words::one_line;
+use crate::text::one_line;
 
 pub struct Annotations<'a>(pub &'a [Finding], pub &'a [Report]);
 

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::markdown::{code, codes, prose, row};
+use crate::decide::Entry;
+use crate::decide::comparison::{self, Build, Change, Comparison};
 use crate::image::{Digest, Name, Pin, Tag};
-use crate::plan::Entry;
-use crate::review::{self, Build, Change, Comparison};
-use crate::words::counted;
+use crate::text::counted;
 
 const MOST_NAMES: usize = 20;
 const MOST_FILES: usize = 40;
@@ -122,9 +122,9 @@ impl<'a> Image<'a> {
         add("Version", &old, &new);
         let [old, new] = both(revision);
         add("Revision", &old, &joined([Some(new), source_link(comparison)]));
-        let [old, new] = both(|build| build.built.map(review::time));
+        let [old, new] = both(|build| build.built.map(comparison::time));
         add("Built", &old, &new);
-        let [old, new] = both(|build| Some(review::size(build.size)));
+        let [old, new] = both(|build| Some(comparison::size(build.size)));
         let new = growth(comparison).map_or(new.clone(), |growth| format!("{new} ({growth})"));
         let shared = comparison.shared_layers.zip(comparison.new.as_ref());
         let shared = shared.map(|(shared, new)| format!("{shared} of {} shared", counted(new.layers, "layer")));
@@ -205,7 +205,7 @@ fn source_link(comparison: &Comparison) -> Option<String> {
 }
 
 fn growth(comparison: &Comparison) -> Option<String> {
-    review::size_change(comparison.old.as_ref()?.size, comparison.new.as_ref()?.size)
+    comparison::size_change(comparison.old.as_ref()?.size, comparison.new.as_ref()?.size)
 }
 
 fn revision(build: &Build) -> Option<String> {

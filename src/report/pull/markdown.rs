@@ -1,6 +1,6 @@
 //! Outside text in Markdown. Only a code span keeps every forge from finding links, mentions and markup in it.
 
-use crate::words::{clipped, one_line};
+use crate::text::{clipped, one_line};
 
 const LONGEST: usize = 200;
 const LONGEST_PROSE: usize = 400;

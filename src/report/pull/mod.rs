@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 pub use image::Image;
 use markdown::{code, prose};
 
-use crate::words::counted;
+use crate::text::counted;
 
 /// How each notice starts, so that one can be told from the text below it.
 pub const NOTICE: &str = "> **tagpin ";

@@ -3,11 +3,10 @@ use serde_json::json;
 
 use super::markdown::row;
 use super::*;
-use crate::plan::Plan;
-use crate::policy::Verdict;
-use crate::publish::pulls::tests::{digest, plan, pod};
-use crate::review::Comparison;
-use crate::review::tests::{details, of, of_indexes};
+use crate::decide::comparison::Comparison;
+use crate::decide::comparison::tests::{details, of, of_indexes};
+use crate::decide::{Plan, Verdict};
+use crate::testing::{digest, plan, pod};
 
 const POLICY: &str = "[{name: prod}]";
 

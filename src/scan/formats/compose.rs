@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
-use super::{Format, Reader};
+use super::Reader;
+use crate::config::Format;
 use crate::scan::Subject;
 use crate::scan::clue::Clue;
 use crate::scan::findings::Findings;
 use crate::scan::source::{self, Source};
 use crate::scan::value::{self, clipped};
-use crate::scan::yaml::Node;
+use crate::text::yaml::Node;
 
 pub const READER: Reader = Reader { wants, read };
 

@@ -1,10 +1,11 @@
 //! The containers of an ECS task definition, as the API, CloudFormation and Pulumi write them.
 
-use super::{Format, Reader};
+use super::Reader;
+use crate::config::Format;
 use crate::scan::findings::Findings;
 use crate::scan::source::{self, Source};
 use crate::scan::value;
-use crate::scan::yaml::Node;
+use crate::text::yaml::Node;
 
 pub const READER: Reader = Reader { wants: source::is_yaml_or_json, read };
 

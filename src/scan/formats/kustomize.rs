@@ -1,14 +1,15 @@
 //! Kustomize's `images` and inline patches, in a kustomization and wherever Flux or Argo CD take the same settings.
 
-use super::{Format, Reader, helm, kubernetes, objects};
+use super::{Reader, helm, kubernetes, objects};
+use crate::config::Format;
 use crate::scan::Subject;
 use crate::scan::clue::Clue;
 use crate::scan::findings::{Finding, Findings};
-use crate::scan::slot::Slot;
 use crate::scan::source::{self, Source};
 use crate::scan::split::{Content, Field, Form, Split};
 use crate::scan::value::{self, clipped};
-use crate::scan::yaml::Node;
+use crate::text::Slot;
+use crate::text::yaml::Node;
 
 pub const READER: Reader = Reader { wants: source::is_yaml_or_json, read };
 

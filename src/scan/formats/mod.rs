@@ -1,4 +1,4 @@
-//! The kinds of file that name images. Each has a module here that gives a `READER`, and a line in `formats!`.
+//! The kinds of file that name images. Each has a module here that gives a `READER`, and a line in `READERS`.
 
 mod compose;
 mod dockerfile;
@@ -11,53 +11,22 @@ mod pulumi;
 mod replacements;
 mod skaffold;
 
-use std::fmt;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 use super::findings::Findings;
 use super::source::Source;
+use crate::config::Format;
 
-/// Makes [`Format`] and `READERS` from one list. The modules are declared apart, or rustfmt would not find them.
-macro_rules! formats {
-    ($($(#[$description:meta])* $format:ident => $module:ident,)*) => {
-        /// A kind of place where an image is written.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-        #[serde(rename_all = "lowercase")]
-        pub enum Format {
-            $($(#[$description])* $format,)*
-            /// A line that only its marker makes a site.
-            Marker,
-        }
-
-        const READERS: &[Reader] = &[$($module::READER,)* replacements::READER, skaffold::READER];
-    };
-}
-
-// Where two find the same place, the earlier one's finding stands. The descriptions go into the config's schema.
-formats! {
-    /// Helm values, in a file of their own or in a HelmRelease or Argo CD Application.
-    Helm => helm,
-    /// The `images` and inline patches of a kustomization.
-    Kustomize => kustomize,
-    /// The services of a Compose file.
-    Compose => compose,
-    /// What a Dockerfile or Containerfile builds from.
-    Dockerfile => dockerfile,
-    /// Pulumi YAML programs and stack config.
-    Pulumi => pulumi,
-    /// The containers of an ECS task definition, also in CloudFormation.
-    Ecs => ecs,
-    /// The containers of Kubernetes objects, in YAML or JSON.
-    Kubernetes => kubernetes,
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
+/// Every format's reader. Where two find the same place, the earlier one's finding stands.
+const READERS: &[Reader] = &[
+    helm::READER,
+    kustomize::READER,
+    compose::READER,
+    dockerfile::READER,
+    pulumi::READER,
+    ecs::READER,
+    kubernetes::READER,
+    replacements::READER,
+    skaffold::READER,
+];
 
 /// Finds the sites of one format.
 pub struct Reader {

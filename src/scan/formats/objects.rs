@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::scan::findings::Findings;
 use crate::scan::source::{self, Source};
 use crate::scan::value::clipped;
-use crate::scan::yaml::Node;
+use crate::text::yaml::Node;
 
 /// A document's own object, and those that it lists, as a `List` or Flux's `ResourceSet` does.
 pub fn in_document(root: Node<'_>) -> impl Iterator<Item = Node<'_>> {

@@ -1,10 +1,11 @@
 //! Pulumi YAML programs, and the config of a stack.
 
-use super::{Format, Reader, ecs, helm, kubernetes};
+use super::{Reader, ecs, helm, kubernetes};
+use crate::config::Format;
 use crate::scan::findings::Findings;
 use crate::scan::source::{self, Source};
 use crate::scan::value::{self, clipped};
-use crate::scan::yaml::Node;
+use crate::text::yaml::Node;
 
 pub const READER: Reader = Reader { wants, read };
 

@@ -5,7 +5,7 @@ use crate::scan::clue::Clue;
 use crate::scan::findings::Findings;
 use crate::scan::source::{self, Source};
 use crate::scan::value;
-use crate::scan::yaml::Node;
+use crate::text::yaml::Node;
 
 pub const READER: Reader = Reader { wants: source::is_yaml, read };
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Marker;
 use crate::image::Reference;
-use crate::scan::{text, value};
+use crate::scan::value;
+use crate::text;
 
 pub const OURS: &str = "tagpin:";
 pub const FLUXS: &str = "$imagepolicy";

@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use super::comment::{Comment, Part};
 use super::line;
+use crate::config::Format;
 use crate::scan::findings::Finding;
 use crate::scan::site::Place;
 use crate::scan::source::{self, Source};
 use crate::scan::split::{Field, Split};
-use crate::scan::yaml::Node;
-use crate::scan::{Format, value};
+use crate::scan::value;
+use crate::text::yaml::Node;
 
 /// A value of a map, or an item of a list.
 #[derive(Clone, Copy)]

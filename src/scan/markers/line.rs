@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use crate::config::Format;
 use crate::scan::findings::Finding;
-use crate::scan::slot::Slot;
 use crate::scan::source::has_any_extension;
 use crate::scan::split::Split;
-use crate::scan::{Format, Subject, value};
+use crate::scan::{Subject, value};
+use crate::text::Slot;
 
 /// Here a value without quotes is a number or a variable, and a digest after it would not compile.
 const PROGRAMS: &str = "bicep bzl cs cue go hcl java js jsonnet kt kts libsonnet mjs nix py rb rs tf tfvars toml ts";

@@ -11,7 +11,8 @@ use memchr::memmem;
 use super::findings::{Finding, Findings};
 use super::site::Place;
 use super::source::{self, Source};
-use super::{Format, value};
+use super::value;
+use crate::config::Format;
 
 /// Markdown shows markers as examples. The rest are never text, and are not even opened.
 const UNREAD: &str = "markdown md mdx \

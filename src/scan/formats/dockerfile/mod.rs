@@ -6,7 +6,8 @@ use std::collections::{HashMap, HashSet};
 
 use tokens::Word;
 
-use super::{Format, Reader};
+use super::Reader;
+use crate::config::Format;
 use crate::scan::findings::{Finding, Findings};
 use crate::scan::source::{self, Source};
 use crate::scan::value;

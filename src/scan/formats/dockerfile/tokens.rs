@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::collections::HashMap;
 
-use crate::scan::text;
+use crate::text;
 
 /// Text, and where it starts in the file.
 #[derive(Clone)]

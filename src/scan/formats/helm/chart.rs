@@ -8,8 +8,8 @@ use super::Route;
 use crate::scan::clue::Clue;
 use crate::scan::findings::Findings;
 use crate::scan::source::{self, Source};
-use crate::scan::text;
 use crate::scan::value::clipped;
+use crate::text;
 
 /// A use of a tag that `tag@digest` would break.
 #[derive(Debug, Clone, Copy)]

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use super::image::{DIGEST_KEYS, ImageMap, Layer, Naming};
 use super::{Route, Scope};
+use crate::config::Format;
 use crate::image::{Name, Reference};
+use crate::scan::Subject;
 use crate::scan::clue::Clue;
 use crate::scan::findings::{Finding, Findings};
-use crate::scan::slot::Slot;
 use crate::scan::split::{Content, Field, Split};
 use crate::scan::value::{self, clipped};
-use crate::scan::yaml::Node;
-use crate::scan::{Format, Subject};
+use crate::text::Slot;
+use crate::text::yaml::Node;
 
 const NAME_KEYS: [&str; 5] = ["registry", "repository", "repo", "image", "name"];
 /// Charts put these into the name, each in its own way.

@@ -11,12 +11,13 @@ pub use chart::TagUse;
 pub use image::{ImageMap, Layer, Naming};
 use map::{Entry, Keys};
 
-use super::{Format, Reader, kubernetes, objects};
+use super::{Reader, kubernetes, objects};
+use crate::config::Format;
 use crate::scan::Subject;
 use crate::scan::findings::{Finding, Findings};
 use crate::scan::source::{self, Source};
 use crate::scan::value::{self, clipped};
-use crate::scan::yaml::Node;
+use crate::text::yaml::Node;
 
 pub const READER: Reader = Reader { wants: |path| source::is_yaml_or_json(path) || chart::is_template(path), read };
 

@@ -2,7 +2,7 @@
 
 use crate::scan::findings::Findings;
 use crate::scan::source::Source;
-use crate::scan::yaml::Node;
+use crate::text::yaml::Node;
 
 #[derive(PartialEq, Eq, Hash)]
 pub struct Known {

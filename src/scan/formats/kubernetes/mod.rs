@@ -5,12 +5,13 @@ mod custom;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Format, Reader, objects};
+use super::{Reader, objects};
+use crate::config::Format;
 use crate::scan::Subject;
 use crate::scan::findings::Findings;
 use crate::scan::source::{self, Source};
 use crate::scan::value::{self, clipped};
-use crate::scan::yaml::Node;
+use crate::text::yaml::Node;
 
 pub const READER: Reader = Reader { wants: source::is_yaml_or_json, read };
 

@@ -1,8 +1,0 @@
-//! Turns a plan into changed files and commits.
-
-mod commits;
-mod files;
-pub mod pulls;
-
-pub use commits::{commit_updates, read_for_edit};
-pub use files::{Rewritten, diff_of, rewrite_files};

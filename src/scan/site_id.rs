@@ -1,0 +1,32 @@
+//! The name of a site that outlasts edits to its file.
+
+use std::sync::Arc;
+
+use super::Site;
+use crate::text::yaml::KeyPath;
+
+/// Says which site is meant, in any commit: its file, its object, and the keys that lead to it there.
+///
+/// It stays the same when the site gets another image, and when lines or other containers come and go. No two sites
+/// of a tree share one. For a site whose id has changed, as by a rename, see `survey::follow`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct SiteId {
+    pub file: Arc<str>,
+    /// The Kubernetes object or other workload, such as `Deployment shop/web`.
+    pub object: Option<Arc<str>>,
+    /// It is the same for all the sites of a file that is not YAML or JSON.
+    pub key_path: KeyPath,
+    /// How many earlier sites have the same three, as the stages of a Dockerfile and unnamed items of a list do.
+    pub occurrence: u32,
+}
+
+impl Site {
+    pub fn id(&self) -> SiteId {
+        SiteId {
+            file: Arc::clone(&self.path),
+            object: self.workload.clone(),
+            key_path: self.key_path,
+            occurrence: self.occurrence,
+        }
+    }
+}
