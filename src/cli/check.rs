@@ -36,7 +36,8 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     let config = context.config()?;
     let checkouts = Checkout::holding(&args.paths).map_err(Failure::Usage)?;
     let (reports, findings) = block_on(async {
-        let mut fact_cache = FactCache::new(SharedAnswers::new(&config, Mode::Pin, terminal::progress()));
+        let mut fact_cache =
+            FactCache::new(SharedAnswers::new(&config, Mode::Pin, terminal::progress()));
         let (mut reports, mut findings) = (Vec::new(), Vec::new());
         for checkout in &checkouts {
             let (report, found) = check(checkout, &config, args, &mut fact_cache).await?;
@@ -60,18 +61,41 @@ async fn check(
     args: &Args,
     fact_cache: &mut FactCache,
 ) -> Result<(Report, Vec<Finding>), Failure> {
-    let rules = Rules { repository: checkout.repository(config), policies: &config.policies };
+    let rules = Rules {
+        repository: checkout.repository(config),
+        policies: &config.policies,
+    };
     let mut survey = checkout.survey(rules);
-    let baseline = args.since.as_ref().map(|revision| baseline(checkout, revision, rules, &mut survey.problems));
-    let baseline = baseline.transpose().map_err(|error| Failure::Usage(format!("--since: {error}")))?;
+    let baseline = args
+        .since
+        .as_ref()
+        .map(|revision| baseline(checkout, revision, rules, &mut survey.problems));
+    let baseline = baseline
+        .transpose()
+        .map_err(|error| Failure::Usage(format!("--since: {error}")))?;
     let judgements = settle::all(&survey.sites, fact_cache, |(site, settings), facts| {
-        judge(site, settings, baseline.as_ref(), (!args.offline).then_some(facts))
+        judge(
+            site,
+            settings,
+            baseline.as_ref(),
+            (!args.offline).then_some(facts),
+        )
     });
-    let (decisions, broken): (Vec<_>, Vec<_>) =
-        judgements.await.into_iter().map(|one| (one.decision, one.broken)).unzip();
+    let (decisions, broken): (Vec<_>, Vec<_>) = judgements
+        .await
+        .into_iter()
+        .map(|one| (one.decision, one.broken))
+        .unzip();
     let plan = Plan::from_decisions(&survey, decisions);
     let findings = Finding::all(&plan, &broken);
-    Ok((Report { repository: rules.repository.map(|entry| entry.name.clone()), plan, ..Report::default() }, findings))
+    Ok((
+        Report {
+            repository: rules.repository.map(|entry| entry.name.clone()),
+            plan,
+            ..Report::default()
+        },
+        findings,
+    ))
 }
 
 /// Reads the tree at `revision`, and takes out of `problems` those behind which no new image can hide.
@@ -84,17 +108,29 @@ fn baseline(
     let commit = checkout::resolve(&checkout.root, revision)?;
     checkout::with_store(&checkout.root, |store| {
         let scanned = CommitScanner::default().scan(store, commit)?;
-        let own = scanned.own_config.as_deref().filter(|own| OwnConfig::parse(own).is_ok());
+        let own = scanned
+            .own_config
+            .as_deref()
+            .filter(|own| OwnConfig::parse(own).is_ok());
         let then = Survey::new(scanned.files.iter().map(Arc::as_ref), own, rules, |_| true);
         let sites = then.sites.iter().map(|(site, _)| site).chain(&then.outside);
         let mut baseline = Baseline::new(revision, sites.map(|site| &site.subject));
 
-        let were_broken: BTreeSet<&str> = then.problems.iter().map(|problem| &*problem.path).collect();
-        let broken: BTreeSet<&str> = problems.iter().map(|problem| &*problem.path).chain(were_broken.clone()).collect();
+        let were_broken: BTreeSet<&str> =
+            then.problems.iter().map(|problem| &*problem.path).collect();
+        let broken: BTreeSet<&str> = problems
+            .iter()
+            .map(|problem| &*problem.path)
+            .chain(were_broken.clone())
+            .collect();
         let mut blobs = Vec::new();
-        store.files(commit, |path, blob| blobs.extend(broken.contains(path).then_some(blob)))?;
+        store.files(commit, |path, blob| {
+            blobs.extend(broken.contains(path).then_some(blob))
+        })?;
         for blob in blobs {
-            baseline.add_text(&crate::text::decode_text(&store.read(blob, scan::MAX_FILE_BYTES)?.unwrap_or_default()));
+            baseline.add_text(&crate::text::decode_text(
+                &store.read(blob, scan::MAX_FILE_BYTES)?.unwrap_or_default(),
+            ));
         }
         problems.retain(|problem| {
             let counts = match checkout.read(&problem.path) {

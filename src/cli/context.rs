@@ -41,12 +41,17 @@ impl Context {
     /// The config, or the defaults if none is named.
     pub fn config(&self) -> Result<Arc<Config>, Failure> {
         let config = self.config.as_deref().map(Config::load).transpose();
-        Ok(Arc::new(config.map_err(|invalid| Failure::Usage(invalid.to_string()))?.unwrap_or_default()))
+        Ok(Arc::new(
+            config
+                .map_err(|invalid| Failure::Usage(invalid.to_string()))?
+                .unwrap_or_default(),
+        ))
     }
 
     pub fn required_config(&self) -> Result<Arc<Config>, Failure> {
         if self.config.is_none() {
-            let advice = "name a config with --config FILE or TAGPIN_CONFIG; `tagpin init` prints a starter";
+            let advice =
+                "name a config with --config FILE or TAGPIN_CONFIG; `tagpin init` prints a starter";
             return Err(Failure::Usage(advice.into()));
         }
         self.config()
@@ -56,7 +61,9 @@ impl Context {
     pub fn text_only(&self, command: &str) -> Result<(), Failure> {
         match self.format {
             OutputFormat::Text => Ok(()),
-            _ => Err(Failure::Usage(format!("`{command}` has no other format; leave out --format"))),
+            _ => Err(Failure::Usage(format!(
+                "`{command}` has no other format; leave out --format"
+            ))),
         }
     }
 
@@ -73,10 +80,16 @@ impl Context {
 /// Runs a command's asynchronous part.
 pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
     // The work is waiting on networks, so a large node need not give us a thread for each of its cores.
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
-    let runtime =
-        runtime.map_err(|error| Failure::Failed(format!("cannot start threads: {error}; raise the limit")))?;
+    let threads = std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(4);
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .enable_all()
+        .build();
+    let runtime = runtime.map_err(|error| {
+        Failure::Failed(format!("cannot start threads: {error}; raise the limit"))
+    })?;
     let result = runtime.block_on(work);
     // A git call that was given up must not keep the process alive.
     runtime.shutdown_background();

@@ -42,19 +42,26 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     git::configure(config.ca_file.as_deref());
     let (mut reports, mut reasonings, mut others) = (Vec::new(), Vec::new(), Vec::new());
     block_on(async {
-        let mut fact_cache = FactCache::new(SharedAnswers::new(&config, Mode::Pin, terminal::progress()));
+        let mut fact_cache =
+            FactCache::new(SharedAnswers::new(&config, Mode::Pin, terminal::progress()));
         for checkout in &checkouts {
-            let (report, reasoning) = explain(checkout, &args.image, &config, &mut fact_cache, &mut others).await;
+            let (report, reasoning) =
+                explain(checkout, &args.image, &config, &mut fact_cache, &mut others).await;
             reports.push(report);
             reasonings.push(reasoning);
         }
     })?;
-    let stories =
-        reports.iter().zip(&reasonings).flat_map(|(report, reasoning)| report.plan.entries.iter().zip(reasoning));
+    let stories = reports
+        .iter()
+        .zip(&reasonings)
+        .flat_map(|(report, reasoning)| report.plan.entries.iter().zip(reasoning));
     let stories: Vec<_> = stories.collect();
     if context.format == OutputFormat::Json {
         let mut document = json!(Document::new(&reports));
-        let sites = reports.iter().flat_map(|report| Document::new([report]).sites).zip(&stories);
+        let sites = reports
+            .iter()
+            .flat_map(|report| Document::new([report]).sites)
+            .zip(&stories);
         let sites = sites.map(|(site, (_, reasoning))| {
             let mut site = json!(site);
             site["explanation"] = json!(reasoning);
@@ -64,7 +71,9 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
         terminal::print_json(&document)?;
     } else {
         let mut problems = String::new();
-        let _ = reports.iter().try_for_each(|report| write_problems(&mut problems, report));
+        let _ = reports
+            .iter()
+            .try_for_each(|report| write_problems(&mut problems, report));
         terminal::print(format_args!("{}{problems}", ExplainText(&stories)))?;
     }
     if stories.is_empty() {
@@ -76,7 +85,11 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
             args.image
         )));
     }
-    Ok(Exit::findings_if(reports.iter().any(|report| report.count(Outcome::Failed) > 0)))
+    Ok(Exit::findings_if(
+        reports
+            .iter()
+            .any(|report| report.count(Outcome::Failed) > 0),
+    ))
 }
 
 /// `others` gains the images that were passed over.
@@ -88,33 +101,65 @@ async fn explain(
     others: &mut Vec<String>,
 ) -> (Report, Vec<Reasoning>) {
     let repository = checkout.repository(config);
-    let mut survey = checkout.survey(Rules { repository, policies: &config.policies });
+    let mut survey = checkout.survey(Rules {
+        repository,
+        policies: &config.policies,
+    });
     let sources = Sources::of(&survey);
-    others.extend(survey.sites.iter().filter_map(|(site, _)| Some(site.subject.image()?.name().familiar().to_owned())));
-    let is_meant =
-        |held: &Reference| held.name() == image.name() && image.tag().is_none_or(|tag| *tag == held.tag_or_latest());
-    survey.sites.retain(|(site, _)| site.subject.image().is_some_and(is_meant));
+    others.extend(
+        survey
+            .sites
+            .iter()
+            .filter_map(|(site, _)| Some(site.subject.image()?.name().familiar().to_owned())),
+    );
+    let is_meant = |held: &Reference| {
+        held.name() == image.name() && image.tag().is_none_or(|tag| *tag == held.tag_or_latest())
+    };
+    survey
+        .sites
+        .retain(|(site, _)| site.subject.image().is_some_and(is_meant));
 
     let waits = survey.sites.iter().any(|(_, settings)| {
-        settings.get(|policy| &policy.min_age).is_some() || settings.get(|policy| &policy.promote).is_some()
+        settings.get(|policy| &policy.min_age).is_some()
+            || settings.get(|policy| &policy.promote).is_some()
     });
     let notes = match repository.filter(|_| waits) {
         Some(repository) => daemons_notes(config, repository).await,
         None => Recall::Nothing,
     };
     let mut memory = Memory::new(notes, sources);
-    let historian = Some(Historian::Checkout { root: &checkout.root, survey: &survey });
+    let historian = Some(Historian::Checkout {
+        root: &checkout.root,
+        survey: &survey,
+    });
     let read = Instant::now();
-    let planner = Planner { survey: &survey, mode: Mode::Pin, fact_cache, memory: &mut memory, historian };
+    let planner = Planner {
+        survey: &survey,
+        mode: Mode::Pin,
+        fact_cache,
+        memory: &mut memory,
+        historian,
+    };
     // Only a remote's cache can be damaged, and this history is the checkout's.
     let plan = planner.plan(read).await.unwrap_or_default();
     let reasoning = gather(&plan, fact_cache, &memory).await;
-    (Report { repository: repository.map(|entry| entry.name.clone()), plan, ..Report::default() }, reasoning)
+    (
+        Report {
+            repository: repository.map(|entry| entry.name.clone()),
+            plan,
+            ..Report::default()
+        },
+        reasoning,
+    )
 }
 
 async fn daemons_notes(config: &Config, repository: &Repository) -> Recall {
     let remote = git::Remote::of(repository, config);
-    let recalled = async { StateStore::new(config, repository).recall(&remote, &remote.fetch().await?).await };
+    let recalled = async {
+        StateStore::new(config, repository)
+            .recall(&remote, &remote.fetch().await?)
+            .await
+    };
     recalled
         .await
         .inspect_err(|error| tracing::warn!("cannot read the daemon's sightings: {error}"))
@@ -123,5 +168,8 @@ async fn daemons_notes(config: &Config, repository: &Repository) -> Recall {
 
 /// The reasoning of each of the plan's entries.
 async fn gather(plan: &Plan, fact_cache: &mut FactCache, memory: &Memory) -> Vec<Reasoning> {
-    settle::all(&plan.entries, fact_cache, |entry, facts| reasoning::reasoning(entry, memory, facts)).await
+    settle::all(&plan.entries, fact_cache, |entry, facts| {
+        reasoning::reasoning(entry, memory, facts)
+    })
+    .await
 }

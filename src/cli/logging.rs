@@ -20,18 +20,35 @@ pub enum LogFormat {
 
 /// The daemon logs what it does; other commands have a report, and log only warnings.
 pub fn start(format: LogFormat, is_daemon: bool) {
-    let default = if is_daemon { LevelFilter::INFO } else { LevelFilter::WARN };
-    let level = EnvFilter::builder().with_default_directive(default.into()).from_env_lossy();
+    let default = if is_daemon {
+        LevelFilter::INFO
+    } else {
+        LevelFilter::WARN
+    };
+    let level = EnvFilter::builder()
+        .with_default_directive(default.into())
+        .from_env_lossy();
     // Below this level, HTTP libraries log headers and URLs, which hold secrets.
-    let discreet = filter_fn(|event| event.target().starts_with("tagpin") || *event.level() <= Level::WARN);
+    let discreet =
+        filter_fn(|event| event.target().starts_with("tagpin") || *event.level() <= Level::WARN);
     let colour = anstream::AutoStream::choice(&stderr()) != anstream::ColorChoice::Never;
-    let layer = tracing_subscriber::fmt::layer().with_writer(stderr).with_target(false);
+    let layer = tracing_subscriber::fmt::layer()
+        .with_writer(stderr)
+        .with_target(false);
     let layer = match format {
-        LogFormat::Json => layer.json().flatten_event(true).with_span_list(false).boxed(),
+        LogFormat::Json => layer
+            .json()
+            .flatten_event(true)
+            .with_span_list(false)
+            .boxed(),
         LogFormat::Text if is_daemon => layer.with_ansi(colour).boxed(),
         LogFormat::Text => layer.with_ansi(colour).without_time().boxed(),
     };
-    let _ = tracing_subscriber::registry().with(level).with(discreet).with(layer).try_init();
+    let _ = tracing_subscriber::registry()
+        .with(level)
+        .with(discreet)
+        .with(layer)
+        .try_init();
 }
 
 /// Says why the program is ending.

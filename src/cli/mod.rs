@@ -26,7 +26,11 @@ use context::{Context, OutputFormat};
 
 /// Keeps name:tag@sha256:… current in git, beside Flux or Argo CD.
 #[derive(Parser)]
-#[command(name = "tagpin", version, after_help = "New here? `tagpin demo` shows the whole job, with no set-up.")]
+#[command(
+    name = "tagpin",
+    version,
+    after_help = "New here? `tagpin demo` shows the whole job, with no set-up."
+)]
 struct Cli {
     #[command(flatten)]
     context: Context,
@@ -93,11 +97,16 @@ pub fn main() -> ExitCode {
     // With no provider installed, rustls panics when more than one is linked in.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let Cli { context, command } = Cli::parse();
-    logging::start(context.log_format, matches!(&command, Command::Run(args) if !args.once));
+    logging::start(
+        context.log_format,
+        matches!(&command, Command::Run(args) if !args.once),
+    );
     let result = match command {
         Command::Check(args) => check::run(&context, &args),
         _ if matches!(context.format, OutputFormat::Sarif | OutputFormat::Github) => {
-            Err(Failure::Usage("only `check` has that format; use `--format text` or `--format json`".into()))
+            Err(Failure::Usage(
+                "only `check` has that format; use `--format text` or `--format json`".into(),
+            ))
         }
         Command::Run(args) => run::run(&context, &args),
         Command::Pin(args) => pin::run(&context, &args),

@@ -34,7 +34,9 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     let resolver = Resolver::with(Arc::clone(&config), terminal::progress());
     if args.paths.iter().any(|path| path == Path::new("-")) {
         if args.paths.len() > 1 || args.dry_run {
-            return Err(Failure::Usage("`pin -` is a filter and writes no file; give it no PATH or --dry-run".into()));
+            return Err(Failure::Usage(
+                "`pin -` is a filter and writes no file; give it no PATH or --dry-run".into(),
+            ));
         }
         return filter(context, resolver);
     }
@@ -51,33 +53,58 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
 
 async fn pin(checkout: &Checkout, config: &Config, resolver: &Resolver, dry_run: bool) -> Report {
     let repository = checkout.repository(config);
-    let mut plan =
-        resolver.plan(&checkout.survey(Rules { repository, policies: &config.policies }), Some(&checkout.root)).await;
+    let mut plan = resolver
+        .plan(
+            &checkout.survey(Rules {
+                repository,
+                policies: &config.policies,
+            }),
+            Some(&checkout.root),
+        )
+        .await;
     let updates = plan.update_indices();
     // A file that has changed or gone since it was scanned no longer fits its edits, and fails for that.
-    let Ok(files) =
-        rewrite_files(&mut plan, updates, |path| Ok::<_, Infallible>(checkout.read(path).unwrap_or_default()));
+    let Ok(files) = rewrite_files(&mut plan, updates, |path| {
+        Ok::<_, Infallible>(checkout.read(path).unwrap_or_default())
+    });
     let diff = dry_run.then(|| diff_of(&files));
     for file in files.into_iter().filter(|_| !dry_run) {
         if let Err(error) = checkout.replace(&file.path, &file.after) {
-            let reason = format!("cannot replace the file: {error}; check that its folder is writable and has room");
+            let reason = format!(
+                "cannot replace the file: {error}; check that its folder is writable and has room"
+            );
             plan.overrule(file.entries, Outcome::Failed, &reason);
         }
     }
-    Report { repository: repository.map(|entry| entry.name.clone()), plan, diff, ..Report::default() }
+    Report {
+        repository: repository.map(|entry| entry.name.clone()),
+        plan,
+        diff,
+        ..Report::default()
+    }
 }
 
 /// Standard output is the manifests' alone, so the report goes to standard error.
 fn filter(context: &Context, resolver: Resolver) -> Result<Exit, Failure> {
     let mut input = Vec::new();
-    let read = std::io::stdin().take(MAX_FILE_BYTES + 1).read_to_end(&mut input);
-    read.map_err(|error| Failure::Failed(format!("cannot read standard input: {error}; pipe manifests into it")))?;
+    let read = std::io::stdin()
+        .take(MAX_FILE_BYTES + 1)
+        .read_to_end(&mut input);
+    read.map_err(|error| {
+        Failure::Failed(format!(
+            "cannot read standard input: {error}; pipe manifests into it"
+        ))
+    })?;
     let (report, pinned) = block_on(async move { resolver.pin_stream(&input).await })?;
     match context.format {
-        OutputFormat::Json => terminal::remark(format_args!("{:#}\n", serde_json::json!(Document::new([&report])))),
+        OutputFormat::Json => terminal::remark(format_args!(
+            "{:#}\n",
+            serde_json::json!(Document::new([&report]))
+        )),
         _ => terminal::remark(Text(&[report])),
     }
-    let pinned =
-        pinned.ok_or_else(|| Failure::Failed("not every image could be pinned, so nothing was written".into()))?;
+    let pinned = pinned.ok_or_else(|| {
+        Failure::Failed("not every image could be pinned, so nothing was written".into())
+    })?;
     terminal::print_bytes(&pinned).map(|()| Exit::Done)
 }

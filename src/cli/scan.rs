@@ -22,7 +22,10 @@ pub struct Args {
 pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     let config = context.config()?;
     let checkouts = Checkout::holding(&args.paths).map_err(Failure::Usage)?;
-    let reports: Vec<_> = checkouts.iter().map(|checkout| scan(checkout, &config)).collect();
+    let reports: Vec<_> = checkouts
+        .iter()
+        .map(|checkout| scan(checkout, &config))
+        .collect();
     if context.format == OutputFormat::Json {
         return context.show(&reports);
     }
@@ -32,8 +35,18 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
 
 fn scan(checkout: &Checkout, config: &Config) -> Report {
     let repository = checkout.repository(config);
-    let survey = checkout.survey(Rules { repository, policies: &config.policies });
-    let decisions = survey.sites.iter().map(|(site, settings)| as_written(site, settings).decision);
+    let survey = checkout.survey(Rules {
+        repository,
+        policies: &config.policies,
+    });
+    let decisions = survey
+        .sites
+        .iter()
+        .map(|(site, settings)| as_written(site, settings).decision);
     let plan = Plan::from_decisions(&survey, decisions);
-    Report { repository: repository.map(|entry| entry.name.clone()), plan, ..Report::default() }
+    Report {
+        repository: repository.map(|entry| entry.name.clone()),
+        plan,
+        ..Report::default()
+    }
 }

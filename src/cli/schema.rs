@@ -11,6 +11,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit, Failure> {
-    let schema = if args.repository { schemars::schema_for!(OwnConfig) } else { schemars::schema_for!(Config) };
+    let schema = if args.repository {
+        schemars::schema_for!(OwnConfig)
+    } else {
+        schemars::schema_for!(Config)
+    };
     terminal::print_json(&schema).map(|()| Exit::Done)
 }

@@ -10,7 +10,10 @@ use serde::Serialize;
 #[derive(Debug, Clone)]
 pub struct Template(String);
 
-parsed_from_text!(Template, "A Jinja template over `subject`, `body`, `repository`, `images` and `changes`.");
+parsed_from_text!(
+    Template,
+    "A Jinja template over `subject`, `body`, `repository`, `images` and `changes`."
+);
 
 /// What a template can use.
 #[derive(Default, Serialize)]
@@ -56,7 +59,13 @@ impl FromStr for Template {
     fn from_str(text: &str) -> Result<Self, String> {
         let template = Self(text.into());
         let (subject, body, images) = ("subject".into(), "body".into(), ["image".into()].into());
-        let sample = Context { subject, body, repository: "repository", images, changes: vec![Change::default()] };
+        let sample = Context {
+            subject,
+            body,
+            repository: "repository",
+            images,
+            changes: vec![Change::default()],
+        };
         match template.render(&sample) {
             Ok(_) => Ok(template),
             Err(cause) => Err(format!(

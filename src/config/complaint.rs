@@ -11,29 +11,39 @@ pub struct Complaint {
 
 impl Complaint {
     pub fn reword(error: &str) -> Self {
-        let plain = |message: String| Self { message, missing: None, meant: None };
+        let plain = |message: String| Self {
+            message,
+            missing: None,
+            meant: None,
+        };
         let quoted: Vec<&str> = error.split('`').skip(1).step_by(2).collect();
-        let expected = error.rsplit_once(", expected ").map_or("", |(_, expected)| expected);
+        let expected = error
+            .rsplit_once(", expected ")
+            .map_or("", |(_, expected)| expected);
         match quoted.split_first() {
-            Some((key, _)) if error.starts_with("missing field") => {
-                Self { missing: Some((*key).into()), ..plain(format!("`{key}` is missing; add it")) }
-            }
+            Some((key, _)) if error.starts_with("missing field") => Self {
+                missing: Some((*key).into()),
+                ..plain(format!("`{key}` is missing; add it"))
+            },
             Some((key, valid)) if error.starts_with("unknown field") => match nearest(key, valid) {
-                Some(meant) => {
-                    Self { meant: Some(meant.into()), ..plain(format!("unknown key; did you mean `{meant}`?")) }
-                }
+                Some(meant) => Self {
+                    meant: Some(meant.into()),
+                    ..plain(format!("unknown key; did you mean `{meant}`?"))
+                },
                 None => plain(format!("unknown key; the keys here are {}", listed(valid))),
             },
-            Some((value, valid)) if error.starts_with("unknown variant") => {
-                plain(format!("{value:?} is not a choice here; use one of {}", listed(valid)))
-            }
+            Some((value, valid)) if error.starts_with("unknown variant") => plain(format!(
+                "{value:?} is not a choice here; use one of {}",
+                listed(valid)
+            )),
             // The value itself is left out: it may be a secret in the wrong place.
             _ if error.starts_with("invalid type") || error.starts_with("invalid value") => {
                 plain(format!("this must be {}", describe(expected)))
             }
-            _ if error == "invalid socket address syntax" => {
-                plain("this must be an IP address and port, such as `127.0.0.1:8080` or `0.0.0.0:8080`".into())
-            }
+            _ if error == "invalid socket address syntax" => plain(
+                "this must be an IP address and port, such as `127.0.0.1:8080` or `0.0.0.0:8080`"
+                    .into(),
+            ),
             _ => plain(error.into()),
         }
     }
@@ -44,14 +54,24 @@ pub fn nearest<'a>(key: &str, valid: &[&'a str]) -> Option<&'a str> {
     let key = key.to_lowercase();
     let likeness = |candidate: &str| {
         let candidate = candidate.to_lowercase();
-        strsim::jaro_winkler(&key, &candidate).max(strsim::normalized_damerau_levenshtein(&key, &candidate) + 0.15)
+        strsim::jaro_winkler(&key, &candidate)
+            .max(strsim::normalized_damerau_levenshtein(&key, &candidate) + 0.15)
     };
-    let scored = valid.iter().map(|candidate| (likeness(candidate), *candidate));
-    scored.filter(|(score, _)| *score >= 0.75).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+    let scored = valid
+        .iter()
+        .map(|candidate| (likeness(candidate), *candidate));
+    scored
+        .filter(|(score, _)| *score >= 0.75)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
 }
 
 fn listed(words: &[&str]) -> String {
-    words.iter().map(|word| format!("`{word}`")).collect::<Vec<_>>().join(", ")
+    words
+        .iter()
+        .map(|word| format!("`{word}`"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn describe(expected: &str) -> &str {

@@ -8,7 +8,12 @@ use chrono::{DateTime, LocalResult, NaiveDateTime, Offset, TimeDelta, TimeZone, 
 use chrono_tz::Tz;
 
 const WEEKDAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
-const FIELDS: [&str; 4] = ["minute (0-59)", "hour (0-23)", "day of the month (1-31)", "month (1-12)"];
+const FIELDS: [&str; 4] = [
+    "minute (0-59)",
+    "hour (0-23)",
+    "day of the month (1-31)",
+    "month (1-12)",
+];
 
 /// Five fields, read in UTC unless `CRON_TZ=` leads.
 #[derive(Debug, Clone)]
@@ -21,14 +26,24 @@ pub struct Crontab {
     every_hour: bool,
 }
 
-parsed_from_text!(Crontab, "A crontab of five fields, read in UTC unless `CRON_TZ=` leads.");
+parsed_from_text!(
+    Crontab,
+    "A crontab of five fields, read in UTC unless `CRON_TZ=` leads."
+);
 serialized_as_text!(Crontab);
 
 impl Crontab {
     /// Whether the minute that holds `time` is one of this crontab's.
     pub fn matches(&self, time: DateTime<Utc>) -> bool {
-        let minute = self.wall_clock(time).with_second(0).and_then(|time| time.with_nanosecond(0));
-        minute.is_some_and(|minute| self.alternatives.iter().any(|schedule| schedule.includes(minute.and_utc())))
+        let minute = self
+            .wall_clock(time)
+            .with_second(0)
+            .and_then(|time| time.with_nanosecond(0));
+        minute.is_some_and(|minute| {
+            self.alternatives
+                .iter()
+                .any(|schedule| schedule.includes(minute.and_utc()))
+        })
     }
 
     /// A time that a change of the clocks skips fires when the gap ends; one that it repeats fires once.
@@ -36,13 +51,23 @@ impl Crontab {
         // Near such a change, wall-clock order is not real order, so look that much to either side.
         let offset = |hours| {
             let nearby = (time + TimeDelta::hours(hours)).naive_utc();
-            self.zone.offset_from_utc_datetime(&nearby).fix().local_minus_utc()
+            self.zone
+                .offset_from_utc_datetime(&nearby)
+                .fix()
+                .local_minus_utc()
         };
         let margin = TimeDelta::seconds((offset(-3) - offset(3)).abs().into());
         let here = self.wall_clock(time);
         let mut next: Option<DateTime<Utc>> = None;
-        for wall in std::iter::successors(self.next_wall(here - margin), |wall| self.next_wall(*wall)) {
-            next = self.instants(wall).into_iter().filter(|instant| *instant > time).chain(next).min();
+        for wall in
+            std::iter::successors(self.next_wall(here - margin), |wall| self.next_wall(*wall))
+        {
+            next = self
+                .instants(wall)
+                .into_iter()
+                .filter(|instant| *instant > time)
+                .chain(next)
+                .min();
             if next.is_some() && wall >= here + margin {
                 break;
             }
@@ -56,7 +81,9 @@ impl Crontab {
             return self.next_after(time);
         }
         let minute = time.with_second(0)?.with_nanosecond(0)?;
-        (1..=7 * 24 * 60).map(|minutes| minute + TimeDelta::minutes(minutes)).find(|later| !self.matches(*later))
+        (1..=7 * 24 * 60)
+            .map(|minutes| minute + TimeDelta::minutes(minutes))
+            .find(|later| !self.matches(*later))
     }
 
     fn wall_clock(&self, time: DateTime<Utc>) -> NaiveDateTime {
@@ -65,13 +92,19 @@ impl Crontab {
 
     fn next_wall(&self, after: NaiveDateTime) -> Option<NaiveDateTime> {
         let after = after.with_nanosecond(0)?.and_utc();
-        self.alternatives.iter().filter_map(|schedule| schedule.after(&after).next()).min().map(|next| next.naive_utc())
+        self.alternatives
+            .iter()
+            .filter_map(|schedule| schedule.after(&after).next())
+            .min()
+            .map(|next| next.naive_utc())
     }
 
     fn instants(&self, wall: NaiveDateTime) -> Vec<DateTime<Utc>> {
         match self.zone.from_local_datetime(&wall) {
             LocalResult::Single(only) => vec![only.to_utc()],
-            LocalResult::Ambiguous(first, second) if self.every_hour => vec![first.to_utc(), second.to_utc()],
+            LocalResult::Ambiguous(first, second) if self.every_hour => {
+                vec![first.to_utc(), second.to_utc()]
+            }
             LocalResult::Ambiguous(first, _) => vec![first.to_utc()],
             LocalResult::None => self.instants(wall + TimeDelta::minutes(1)),
         }
@@ -85,35 +118,58 @@ impl FromStr for Crontab {
         let wrong = |cause: String| format!("{text:?} is not a crontab: {cause}");
         let mut fields: Vec<&str> = text.split_whitespace().collect();
         let mut zone = Tz::UTC;
-        if let Some(name) =
-            fields.first().and_then(|first| first.strip_prefix("CRON_TZ=").or(first.strip_prefix("TZ=")))
+        if let Some(name) = fields
+            .first()
+            .and_then(|first| first.strip_prefix("CRON_TZ=").or(first.strip_prefix("TZ=")))
         {
-            zone =
-                name.parse().map_err(|_| wrong(format!("{name:?} is no time zone; use one like `Europe/Berlin`")))?;
+            zone = name.parse().map_err(|_| {
+                wrong(format!(
+                    "{name:?} is no time zone; use one like `Europe/Berlin`"
+                ))
+            })?;
             fields.remove(0);
         }
         if let Some(expanded) = shorthand(&fields) {
             fields = expanded.split(' ').collect();
         }
         let [minute, hour, day, month, weekday] = fields[..] else {
-            return Err(wrong("write five fields: minute, hour, day of the month, month and weekday".into()));
+            return Err(wrong(
+                "write five fields: minute, hour, day of the month, month and weekday".into(),
+            ));
         };
         for (place, (name, field)) in FIELDS.iter().zip(&fields).enumerate() {
             let mut alone = ["*"; 4];
             alone[place] = field;
-            schedule(alone, "*").ok_or_else(|| wrong(format!("{field:?} is no valid {name}; correct that field")))?;
+            schedule(alone, "*").ok_or_else(|| {
+                wrong(format!("{field:?} is no valid {name}; correct that field"))
+            })?;
         }
-        let weekdays = weekday_names(weekday)
-            .ok_or_else(|| wrong(format!("{weekday:?} is no valid weekday (0-7 or sun-sat); correct that field")))?;
+        let weekdays = weekday_names(weekday).ok_or_else(|| {
+            wrong(format!(
+                "{weekday:?} is no valid weekday (0-7 or sun-sat); correct that field"
+            ))
+        })?;
         let is_set = |field: &str| !field.starts_with(['*', '?']);
-        let days =
-            if is_set(day) && is_set(weekday) { vec![(day, "*"), ("*", &weekdays)] } else { vec![(day, &*weekdays)] };
-        let alternatives =
-            days.iter().filter_map(|(day, weekdays)| schedule([minute, hour, day, month], weekdays)).collect();
-        let crontab = Self { text: text.into(), zone, alternatives, every_hour: hour == "*" };
+        let days = if is_set(day) && is_set(weekday) {
+            vec![(day, "*"), ("*", &weekdays)]
+        } else {
+            vec![(day, &*weekdays)]
+        };
+        let alternatives = days
+            .iter()
+            .filter_map(|(day, weekdays)| schedule([minute, hour, day, month], weekdays))
+            .collect();
+        let crontab = Self {
+            text: text.into(),
+            zone,
+            alternatives,
+            every_hour: hour == "*",
+        };
         match crontab.next_wall(NaiveDateTime::default()) {
             Some(_) => Ok(crontab),
-            None => Err(wrong("that day never comes; correct the day or the month".into())),
+            None => Err(wrong(
+                "that day never comes; correct the day or the month".into(),
+            )),
         }
     }
 }
@@ -142,13 +198,18 @@ fn schedule(fields: [&str; 4], weekdays: &str) -> Option<cron::Schedule> {
 /// The crate counts weekdays from Sunday = 1, so it is given names.
 fn weekday_names(field: &str) -> Option<String> {
     let number = |word: &str| {
-        let named = WEEKDAYS.iter().position(|name| name.eq_ignore_ascii_case(word));
+        let named = WEEKDAYS
+            .iter()
+            .position(|name| name.eq_ignore_ascii_case(word));
         named.or_else(|| word.parse().ok()).filter(|day| *day <= 7)
     };
     let mut days = BTreeSet::new();
     for item in field.split(',') {
         let (range, step) = match item.split_once('/') {
-            Some((range, step)) => (range, Some(step.parse::<usize>().ok().filter(|step| *step > 0)?)),
+            Some((range, step)) => (
+                range,
+                Some(step.parse::<usize>().ok().filter(|step| *step > 0)?),
+            ),
             None => (item, None),
         };
         let (first, last) = match range.split_once('-') {
@@ -162,7 +223,11 @@ fn weekday_names(field: &str) -> Option<String> {
         if first > last {
             return None;
         }
-        days.extend((first..=last).step_by(step.unwrap_or(1)).map(|day| WEEKDAYS[day % 7]));
+        days.extend(
+            (first..=last)
+                .step_by(step.unwrap_or(1))
+                .map(|day| WEEKDAYS[day % 7]),
+        );
     }
     Some(Vec::from_iter(days).join(","))
 }
@@ -176,7 +241,13 @@ mod tests {
 
     fn next(crontab: &str, after: &str) -> String {
         let after = format!("{after}:00Z").parse().unwrap();
-        crontab.parse::<Crontab>().unwrap().next_after(after).unwrap().format("%FT%R").to_string()
+        crontab
+            .parse::<Crontab>()
+            .unwrap()
+            .next_after(after)
+            .unwrap()
+            .format("%FT%R")
+            .to_string()
     }
 
     #[test]
@@ -205,7 +276,10 @@ mod tests {
         assert_eq!(next(nightly, "2026-03-29T01:00"), "2026-03-30T00:30");
         assert_eq!(next(nightly, "2026-10-24T12:00"), "2026-10-25T00:30");
         assert_eq!(next(nightly, "2026-10-25T00:30"), "2026-10-26T01:30");
-        assert_eq!(next("CRON_TZ=Europe/Berlin */5 * * * *", "2026-10-25T00:55"), "2026-10-25T01:00");
+        assert_eq!(
+            next("CRON_TZ=Europe/Berlin */5 * * * *", "2026-10-25T00:55"),
+            "2026-10-25T01:00"
+        );
     }
 
     #[test]

@@ -20,7 +20,10 @@ pub struct Forge {
 
 impl Forge {
     /// What `auth.githubApp` implies where there is no `forge`.
-    pub const GITHUB: Self = Self { kind: Kind::Github, api: None };
+    pub const GITHUB: Self = Self {
+        kind: Kind::Github,
+        api: None,
+    };
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -39,7 +42,10 @@ pub enum Kind {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ApiUrl(url::Url);
 
-parsed_from_text!(ApiUrl, "The root of a forge's API, such as `https://git.acme.example/api/v4`.");
+parsed_from_text!(
+    ApiUrl,
+    "The root of a forge's API, such as `https://git.acme.example/api/v4`."
+);
 
 impl ApiUrl {
     pub fn url(&self) -> &url::Url {
@@ -52,7 +58,9 @@ impl FromStr for ApiUrl {
 
     // No message quotes the text, which may hold a secret.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url::Url::parse(text)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or("this is not the URL of an API; write it as `https://host/api/v4`")?;
         if text.contains(['@', '?', '#']) {
             return Err("this URL may hold no login or query; put the secret in `auth.token`");

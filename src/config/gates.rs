@@ -50,8 +50,12 @@ impl Promote {
         let mut targets = targets.iter().flat_map(|paths| paths.patterns());
         let message = if self.from.patterns().next().is_none() {
             "name the paths to promote from, such as `clusters/staging/**`".into()
-        } else if let Some(target) = targets.find(|target| self.from.patterns().any(|from| from == *target)) {
-            format!("{target:?} is also in this policy's `paths`, so it would be its own source; take it out of one")
+        } else if let Some(target) =
+            targets.find(|target| self.from.patterns().any(|from| from == *target))
+        {
+            format!(
+                "{target:?} is also in this policy's `paths`, so it would be its own source; take it out of one"
+            )
         } else {
             return Vec::new();
         };
@@ -63,7 +67,10 @@ impl Promote {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Platform(String);
 
-parsed_from_text!(Platform, "`os/architecture`, or `os/architecture/variant`: `linux/arm64`, `linux/arm/v7`.");
+parsed_from_text!(
+    Platform,
+    "`os/architecture`, or `os/architecture/variant`: `linux/arm64`, `linux/arm/v7`."
+);
 
 impl Platform {
     /// Whether an image for `offered` will do. Asking for no variant accepts any.
@@ -74,7 +81,8 @@ impl Platform {
             "linux/amd64" => "v1",
             _ => "",
         };
-        let (mut wanted, mut offered) = (self.0.split('/'), offered.split('/').chain([usual_variant]));
+        let (mut wanted, mut offered) =
+            (self.0.split('/'), offered.split('/').chain([usual_variant]));
         wanted.all(|part| offered.next() == Some(part))
     }
 }
@@ -83,12 +91,18 @@ impl FromStr for Platform {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let is_word =
-            |part: &str| !part.is_empty() && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.'));
+        let is_word = |part: &str| {
+            !part.is_empty()
+                && part
+                    .bytes()
+                    .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.'))
+        };
         if (2..=3).contains(&text.split('/').count()) && text.split('/').all(is_word) {
             return Ok(Self(text.into()));
         }
-        Err(format!("{text:?} is not a platform; write it as `linux/amd64`, `linux/arm64` or `linux/arm/v7`"))
+        Err(format!(
+            "{text:?} is not a platform; write it as `linux/amd64`, `linux/arm64` or `linux/arm/v7`"
+        ))
     }
 }
 
@@ -114,7 +128,11 @@ mod tests {
             ("linux/amd64", "windows/amd64", false),
             ("linux/amd64", "", false),
         ] {
-            assert_eq!(wanted.parse::<Platform>().unwrap().accepts(offered), expected, "{wanted} from {offered}");
+            assert_eq!(
+                wanted.parse::<Platform>().unwrap().accepts(offered),
+                expected,
+                "{wanted} from {offered}"
+            );
         }
     }
 }

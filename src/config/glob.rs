@@ -19,7 +19,10 @@ parsed_from_text!(Glob, "A glob: `*` stops at `/` and `**` does not.");
 #[derive(Debug, Clone)]
 pub struct ImageGlob(globset::Glob);
 
-parsed_from_text!(ImageGlob, "An image name or a glob of names. `nginx` is `docker.io/library/nginx`.");
+parsed_from_text!(
+    ImageGlob,
+    "An image name or a glob of names. `nginx` is `docker.io/library/nginx`."
+);
 
 /// A list of patterns, any of which may match.
 #[derive(Debug, Clone)]
@@ -39,8 +42,16 @@ fn compile(pattern: &str) -> Result<globset::Glob, String> {
     if pattern.is_empty() {
         return Err("an empty pattern matches nothing; write `**` to match everything".into());
     }
-    let built = GlobBuilder::new(pattern).literal_separator(true).backslash_escape(true).build();
-    built.map_err(|error| format!("{pattern:?} is not a glob: {}; correct it, or escape with `\\`", error.kind()))
+    let built = GlobBuilder::new(pattern)
+        .literal_separator(true)
+        .backslash_escape(true)
+        .build();
+    built.map_err(|error| {
+        format!(
+            "{pattern:?} is not a glob: {}; correct it, or escape with `\\`",
+            error.kind()
+        )
+    })
 }
 
 impl FromStr for Glob {
@@ -49,7 +60,11 @@ impl FromStr for Glob {
     fn from_str(text: &str) -> Result<Self, String> {
         // `./apps/` and `/apps/` can only mean what lies under `apps`.
         let below = if text.ends_with('/') { "**" } else { "" };
-        compile(&format!("{}{below}", text.trim_start_matches("./").trim_start_matches('/'))).map(Self)
+        compile(&format!(
+            "{}{below}",
+            text.trim_start_matches("./").trim_start_matches('/')
+        ))
+        .map(Self)
     }
 }
 
@@ -60,18 +75,27 @@ impl FromStr for ImageGlob {
         if let Ok(name) = text.parse::<Name>() {
             return compile(&globset::escape(name.as_str())).map(Self);
         }
-        if text.rsplit('/').next().is_some_and(|last| last.contains([':', '@'])) {
-            return Err(format!("{text:?} has a tag or digest, but policies select by name; leave that part out"));
+        if text
+            .rsplit('/')
+            .next()
+            .is_some_and(|last| last.contains([':', '@']))
+        {
+            return Err(format!(
+                "{text:?} has a tag or digest, but policies select by name; leave that part out"
+            ));
         }
         let wildcards = ['*', '?', '[', '{'];
         if !text.contains(wildcards) {
-            text.parse::<Reference>().map_err(|error| error.to_string())?;
+            text.parse::<Reference>()
+                .map_err(|error| error.to_string())?;
         }
         let pattern = match text.split_once('/') {
             Some((first, _)) if first.contains(wildcards) => text.to_owned(),
             None if text.starts_with('*') => text.to_owned(),
             // `docker.io/**` is all of Docker Hub, not only its `library`.
-            Some(_) if text.ends_with("/**") => Name::expand(&format!("{text}/")).trim_end_matches('/').to_owned(),
+            Some(_) if text.ends_with("/**") => Name::expand(&format!("{text}/"))
+                .trim_end_matches('/')
+                .to_owned(),
             _ => Name::expand(text),
         };
         compile(&pattern).map(Self)
@@ -92,7 +116,8 @@ impl AsRef<globset::Glob> for ImageGlob {
 
 impl<G: AsRef<globset::Glob>> Globs<G> {
     pub fn new(patterns: Vec<G>) -> Result<Self, String> {
-        let set = GlobSet::new(&patterns).map_err(|error| format!("{error}; use fewer or simpler patterns"))?;
+        let set = GlobSet::new(&patterns)
+            .map_err(|error| format!("{error}; use fewer or simpler patterns"))?;
         Ok(Self { patterns, set })
     }
 
@@ -107,7 +132,9 @@ impl<G: AsRef<globset::Glob>> Globs<G> {
 
 impl GlobIndex {
     /// Each list comes with a number, its owner.
-    pub fn new<'a, G: AsRef<globset::Glob> + 'a>(lists: impl Iterator<Item = (usize, &'a Globs<G>)>) -> Self {
+    pub fn new<'a, G: AsRef<globset::Glob> + 'a>(
+        lists: impl Iterator<Item = (usize, &'a Globs<G>)>,
+    ) -> Self {
         let mut index = Self::default();
         index.add(&Vec::from_iter(lists));
         index
@@ -115,12 +142,16 @@ impl GlobIndex {
 
     /// The owner of each pattern that matches.
     pub fn owners(&self, text: &str) -> impl Iterator<Item = usize> {
-        self.sets.iter().flat_map(move |(set, owners)| set.matches(text).into_iter().map(|pattern| owners[pattern]))
+        self.sets.iter().flat_map(move |(set, owners)| {
+            set.matches(text).into_iter().map(|pattern| owners[pattern])
+        })
     }
 
     /// A set has a size limit. Each list is known to fit in one, so halving comes to an end.
     fn add<G: AsRef<globset::Glob>>(&mut self, lists: &[(usize, &Globs<G>)]) {
-        let patterns = lists.iter().flat_map(|(owner, list)| list.patterns.iter().map(|pattern| (*owner, pattern)));
+        let patterns = lists
+            .iter()
+            .flat_map(|(owner, list)| list.patterns.iter().map(|pattern| (*owner, pattern)));
         let (owners, patterns): (Vec<usize>, Vec<&G>) = patterns.unzip();
         let set = match lists {
             [] => return,
@@ -129,7 +160,9 @@ impl GlobIndex {
         };
         match set {
             Ok(set) => self.sets.push((set, owners)),
-            Err(_) => lists.chunks(lists.len().div_ceil(2)).for_each(|half| self.add(half)),
+            Err(_) => lists
+                .chunks(lists.len().div_ceil(2))
+                .for_each(|half| self.add(half)),
         }
     }
 }
@@ -165,7 +198,9 @@ mod tests {
     use super::*;
 
     fn matches<G: FromStr<Err = String> + AsRef<globset::Glob>>(pattern: &str, text: &str) -> bool {
-        Globs::new(vec![pattern.parse::<G>().unwrap()]).unwrap().matches(text)
+        Globs::new(vec![pattern.parse::<G>().unwrap()])
+            .unwrap()
+            .matches(text)
     }
 
     #[test]
@@ -179,32 +214,73 @@ mod tests {
             ("docker.io/**", "docker.io/bitnami/redis", true),
             ("ghcr.io/acme/*", "ghcr.io/acme/a/b", false),
             ("ghcr.io/acme/**", "ghcr.io/acme/a/b", true),
-            ("*.amazonaws.com/**", "1.dkr.ecr.eu-west-1.amazonaws.com/a", true),
+            (
+                "*.amazonaws.com/**",
+                "1.dkr.ecr.eu-west-1.amazonaws.com/a",
+                true,
+            ),
             ("**/redis", "quay.io/a/redis", true),
             ("**", "localhost:5000/a", true),
             ("localhost:5000/*", "localhost:5000/a", true),
             ("[::1]:5000/a", "[::1]:5000/a", true),
         ] {
-            assert_eq!(matches::<ImageGlob>(pattern, name), expected, "{pattern} against {name}");
+            assert_eq!(
+                matches::<ImageGlob>(pattern, name),
+                expected,
+                "{pattern} against {name}"
+            );
         }
-        assert!("nginx:1.*".parse::<ImageGlob>().unwrap_err().contains("select by name"));
-        assert!("Nginx".parse::<ImageGlob>().unwrap_err().contains("lower case"));
+        assert!(
+            "nginx:1.*"
+                .parse::<ImageGlob>()
+                .unwrap_err()
+                .contains("select by name")
+        );
+        assert!(
+            "Nginx"
+                .parse::<ImageGlob>()
+                .unwrap_err()
+                .contains("lower case")
+        );
     }
 
     #[test]
     fn an_index_finds_what_its_lists_find_one_by_one() {
-        let lists = [&["apps/**"][..], &["**/*.yaml", "apps/a.yaml"], &[], &["apps/*/b.*"], &["{apps,infra}/a.yaml"]];
-        let lists = lists.map(|list| Globs::<Glob>::new(list.iter().map(|it| it.parse().unwrap()).collect()).unwrap());
+        let lists = [
+            &["apps/**"][..],
+            &["**/*.yaml", "apps/a.yaml"],
+            &[],
+            &["apps/*/b.*"],
+            &["{apps,infra}/a.yaml"],
+        ];
+        let lists = lists.map(|list| {
+            Globs::<Glob>::new(list.iter().map(|it| it.parse().unwrap()).collect()).unwrap()
+        });
         let index = GlobIndex::new(lists.iter().enumerate());
-        for (path, owners) in [("apps/a.yaml", &[0, 1, 1, 4][..]), ("apps/x/b.json", &[0, 3]), ("infra/b.json", &[])] {
+        for (path, owners) in [
+            ("apps/a.yaml", &[0, 1, 1, 4][..]),
+            ("apps/x/b.json", &[0, 3]),
+            ("infra/b.json", &[]),
+        ] {
             assert_eq!(Vec::from_iter(index.owners(path)), owners, "{path}");
-            assert!(lists.iter().enumerate().all(|(owner, list)| list.matches(path) == owners.contains(&owner)));
+            assert!(
+                lists
+                    .iter()
+                    .enumerate()
+                    .all(|(owner, list)| list.matches(path) == owners.contains(&owner))
+            );
         }
     }
 
     #[test]
     fn a_star_stops_at_a_slash_and_a_folder_means_its_contents() {
-        assert!(matches::<Glob>("apps/*.yaml", "apps/a.yaml") && !matches::<Glob>("apps/*.yaml", "apps/x/a.yaml"));
-        assert!(matches::<Glob>("**/testdata/**", "testdata/a") && matches::<Glob>("./apps/", "apps/x/a.yaml"));
+        assert!(
+            matches::<Glob>("apps/*.yaml", "apps/a.yaml")
+                && !matches::<Glob>("apps/*.yaml", "apps/x/a.yaml")
+        );
+        assert!(
+            matches::<Glob>("**/testdata/**", "testdata/a")
+                && matches::<Glob>("./apps/", "apps/x/a.yaml")
+        );
     }
 }

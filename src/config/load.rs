@@ -30,16 +30,25 @@ pub struct Located {
 
 impl Invalid {
     pub fn whole(file: &str, message: String) -> Self {
-        Self { file: file.into(), mistakes: vec![Located { line: None, message }] }
+        Self {
+            file: file.into(),
+            mistakes: vec![Located {
+                line: None,
+                message,
+            }],
+        }
     }
 }
 
 impl fmt::Display for Invalid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines = self.mistakes.iter().map(|Located { line, message }| match line {
-            Some(line) => format!("{}:{line}: {message}", self.file),
-            None => format!("{}: {message}", self.file),
-        });
+        let lines = self
+            .mistakes
+            .iter()
+            .map(|Located { line, message }| match line {
+                Some(line) => format!("{}:{line}: {message}", self.file),
+                None => format!("{}: {message}", self.file),
+            });
         f.write_str(&lines.collect::<Vec<_>>().join("\n"))
     }
 }
@@ -53,7 +62,10 @@ pub fn parse<T: DeserializeOwned>(
 ) -> Result<T, Invalid> {
     let text = crate::text::decode_text(bytes);
     let text = text.trim_start_matches('\u{feff}');
-    let mut root = read_yaml(text).map_err(|mistake| Invalid { file: file.into(), mistakes: vec![mistake] })?;
+    let mut root = read_yaml(text).map_err(|mistake| Invalid {
+        file: file.into(),
+        mistakes: vec![mistake],
+    })?;
     if let Some(folder) = folder {
         anchor_paths(&mut root, folder);
     }
@@ -65,11 +77,20 @@ pub fn parse<T: DeserializeOwned>(
     match parsed {
         Some(parsed) if pruning.mistakes.is_empty() => {
             if !blanks.is_empty() {
-                tracing::warn!("{}", Invalid { file: file.into(), mistakes: locate(text, blanks) });
+                tracing::warn!(
+                    "{}",
+                    Invalid {
+                        file: file.into(),
+                        mistakes: locate(text, blanks)
+                    }
+                );
             }
             Ok(parsed)
         }
-        _ => Err(Invalid { file: file.into(), mistakes: locate(text, pruning.mistakes) }),
+        _ => Err(Invalid {
+            file: file.into(),
+            mistakes: locate(text, pruning.mistakes),
+        }),
     }
 }
 
@@ -77,14 +98,24 @@ fn read_yaml(text: &str) -> Result<Value, Located> {
     // Anyone who can commit can write a `.tagpin.yaml`, and a few kilobytes of aliases can stand for gigabytes.
     if size::exceeds(text, scan::MAX_FILE_BYTES) {
         let limit = scan::MAX_FILE_BYTES >> 20;
-        let message = format!("with its aliases written out, it is past the limit of {limit} MiB; make it smaller");
-        return Err(Located { line: None, message });
+        let message = format!(
+            "with its aliases written out, it is past the limit of {limit} MiB; make it smaller"
+        );
+        return Err(Located {
+            line: None,
+            message,
+        });
     }
-    let read = serde_yaml::from_str(text).and_then(|mut root: Value| root.apply_merge().map(|()| root));
+    let read =
+        serde_yaml::from_str(text).and_then(|mut root: Value| root.apply_merge().map(|()| root));
     read.map_err(|error| {
         let line = error.location().map(|place| place.line());
         // The parser may notice a fault only on the line after it.
-        let near = || text.lines().take(line.unwrap_or(0)).skip(line.unwrap_or(0).saturating_sub(2));
+        let near = || {
+            text.lines()
+                .take(line.unwrap_or(0))
+                .skip(line.unwrap_or(0).saturating_sub(2))
+        };
         let advice = if near().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
             "indent with spaces, not tabs"
         } else if near().any(|line| line.contains('\u{a0}')) {
@@ -93,17 +124,28 @@ fn read_yaml(text: &str) -> Result<Value, Located> {
             "check the indentation, and quote values that start with `*`"
         };
         let line = line.and_then(|line| line.try_into().ok());
-        Located { line, message: format!("this is not valid YAML: {error}; {advice}") }
+        Located {
+            line,
+            message: format!("this is not valid YAML: {error}; {advice}"),
+        }
     })
 }
 
 /// Commenting out a list's last item leaves such a key, which widens a selector or drops a gate.
 fn blank_policy_keys(root: &Value) -> Vec<Mistake> {
-    let policies = root["policies"].as_sequence().map_or(&[][..], Vec::as_slice);
+    let policies = root["policies"]
+        .as_sequence()
+        .map_or(&[][..], Vec::as_slice);
     Mistake::in_each("policies", policies, |policy| {
-        let blank = policy.as_mapping().into_iter().flatten().filter(|(_, value)| value.is_null());
+        let blank = policy
+            .as_mapping()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| value.is_null());
         let advice = "this key has no value, so it counts as left out; give it one, or remove it";
-        blank.filter_map(|(key, _)| Some(Mistake::at(key.as_str()?, advice))).collect()
+        blank
+            .filter_map(|(key, _)| Some(Mistake::at(key.as_str()?, advice)))
+            .collect()
     })
 }
 
@@ -143,8 +185,15 @@ impl Pruning {
             let in_file = self.route_in_file(&route);
             let complaint = Complaint::reword(&error.inner().to_string());
             let child = |parent: &[Step], key: &str| [parent, &[Step::Key(key.into())]].concat();
-            if !complaint.missing.as_ref().is_some_and(|key| self.cut.contains(&child(&in_file, key))) {
-                self.mistakes.push(Mistake { route: in_file.clone(), message: complaint.message });
+            if !complaint
+                .missing
+                .as_ref()
+                .is_some_and(|key| self.cut.contains(&child(&in_file, key)))
+            {
+                self.mistakes.push(Mistake {
+                    route: in_file.clone(),
+                    message: complaint.message,
+                });
             }
             if let (Some(meant), Some((_, parent))) = (&complaint.meant, in_file.split_last()) {
                 self.cut.push(child(parent, meant));
@@ -160,7 +209,8 @@ impl Pruning {
         let route = self.route_in_file(&mistake.route);
         let follows = |cut: &Vec<Step>| match cut.split_last() {
             Some((Step::Key(key), parent)) => {
-                route.starts_with(cut) || (route.starts_with(parent) && mistake.message.contains(key.as_str()))
+                route.starts_with(cut)
+                    || (route.starts_with(parent) && mistake.message.contains(key.as_str()))
             }
             _ => false,
         };
@@ -173,9 +223,15 @@ impl Pruning {
     fn route_in_file(&self, route: &[Step]) -> Vec<Step> {
         let mut in_file = Vec::new();
         for step in route {
-            let was_kept = |index: &usize| !self.cut.contains(&[&in_file[..], &[Step::Index(*index)]].concat());
+            let was_kept = |index: &usize| {
+                !self
+                    .cut
+                    .contains(&[&in_file[..], &[Step::Index(*index)]].concat())
+            };
             let step = match step {
-                Step::Index(index) => Step::Index((0..).filter(was_kept).nth(*index).unwrap_or(*index)),
+                Step::Index(index) => {
+                    Step::Index((0..).filter(was_kept).nth(*index).unwrap_or(*index))
+                }
                 key => key.clone(),
             };
             in_file.push(step);
@@ -195,7 +251,9 @@ fn step(segment: &Segment) -> Option<Step> {
 fn cut_out(value: &mut Value, route: &[Step]) -> Option<Value> {
     match (value, route) {
         (Value::Mapping(entries), [Step::Key(key)]) => entries.shift_remove(key),
-        (Value::Sequence(items), [Step::Index(index)]) => (*index < items.len()).then(|| items.remove(*index)),
+        (Value::Sequence(items), [Step::Index(index)]) => {
+            (*index < items.len()).then(|| items.remove(*index))
+        }
         (value, [Step::Key(key), rest @ ..]) => cut_out(value.get_mut(key)?, rest),
         (value, [Step::Index(index), rest @ ..]) => cut_out(value.get_mut(index)?, rest),
         (_, []) => None,
@@ -203,12 +261,18 @@ fn cut_out(value: &mut Value, route: &[Step]) -> Option<Value> {
 }
 
 fn locate(text: &str, mistakes: Vec<Mistake>) -> Vec<Located> {
-    let routes: Vec<_> = mistakes.iter().map(|mistake| mistake.route.clone()).collect();
+    let routes: Vec<_> = mistakes
+        .iter()
+        .map(|mistake| mistake.route.clone())
+        .collect();
     let lines = crate::text::yaml::lines_of(text, &routes);
     let mut located: Vec<_> = mistakes
         .iter()
         .zip(lines)
-        .map(|(mistake, line)| Located { line: Some(line), message: mistake.to_string() })
+        .map(|(mistake, line)| Located {
+            line: Some(line),
+            message: mistake.to_string(),
+        })
         .collect();
     located.sort();
     located
@@ -268,7 +332,10 @@ policies:
             "registries: [{host: ghcr.io, username: me, password: hunter2}]",
         ] {
             let found = mistakes(&format!("version: 1\n{section}"));
-            assert!(found.len() == 1 && !found[0].contains("hunter2"), "{found:?}");
+            assert!(
+                found.len() == 1 && !found[0].contains("hunter2"),
+                "{found:?}"
+            );
         }
     }
 
@@ -285,13 +352,24 @@ policies:
     #[test]
     fn aliases_cannot_fill_the_memory() {
         let policies = |count, end| {
-            let (list, uses) = ("a, ".repeat(count), "- {name: p, images: *all}\n".repeat(count));
-            OwnConfig::parse(format!("version: 1\nexclude: &all [{list}]\npolicies:\n{uses}{end}").as_bytes())
+            let (list, uses) = (
+                "a, ".repeat(count),
+                "- {name: p, images: *all}\n".repeat(count),
+            );
+            OwnConfig::parse(
+                format!("version: 1\nexclude: &all [{list}]\npolicies:\n{uses}{end}").as_bytes(),
+            )
         };
         assert!(policies(3, "").is_ok());
         // The parser has made the copies by the time it meets a later fault.
         for end in ["", "policies: []", "]"] {
-            assert!(policies(1100, end).unwrap_err().to_string().contains("limit of 16 MiB"), "{end}");
+            assert!(
+                policies(1100, end)
+                    .unwrap_err()
+                    .to_string()
+                    .contains("limit of 16 MiB"),
+                "{end}"
+            );
         }
     }
 
@@ -299,12 +377,20 @@ policies:
     fn relative_paths_start_at_the_config_file() {
         let text = "\u{feff}version: 1\r\nstateDir: cache\r\n";
         let config = Config::parse("c.yaml", text.as_bytes(), "/etc/tagpin".as_ref()).unwrap();
-        assert_eq!(config.state_dir().unwrap().to_str(), Some("/etc/tagpin/cache"));
+        assert_eq!(
+            config.state_dir().unwrap().to_str(),
+            Some("/etc/tagpin/cache")
+        );
     }
 
     #[test]
     fn a_repository_cannot_configure_registries() {
         let invalid = OwnConfig::parse(b"version: 1\nregistries: []").unwrap_err();
-        assert!(invalid.to_string().starts_with(".tagpin.yaml:2: registries: unknown key"), "{invalid}");
+        assert!(
+            invalid
+                .to_string()
+                .starts_with(".tagpin.yaml:2: registries: unknown key"),
+            "{invalid}"
+        );
     }
 }

@@ -6,7 +6,10 @@ use url::{Host, Url};
 
 /// Whether the URL's host is written as a loopback address or name.
 pub fn is_loopback(url: &Url) -> bool {
-    literal_address(url).map_or_else(|| url.domain().is_some_and(is_localhost), |address| address.is_loopback())
+    literal_address(url).map_or_else(
+        || url.domain().is_some_and(is_localhost),
+        |address| address.is_loopback(),
+    )
 }
 
 pub fn literal_address(url: &Url) -> Option<IpAddr> {

@@ -12,13 +12,24 @@ pub struct Mistake {
 impl Mistake {
     /// A mistake at dotted `keys` (`auth.token`) below the section that reports it. The message says what to do.
     pub fn at(keys: &str, message: impl Into<String>) -> Self {
-        let route = keys.split('.').filter(|key| !key.is_empty()).map(|key| Step::Key(key.into())).collect();
-        Self { route, message: message.into() }
+        let route = keys
+            .split('.')
+            .filter(|key| !key.is_empty())
+            .map(|key| Step::Key(key.into()))
+            .collect();
+        Self {
+            route,
+            message: message.into(),
+        }
     }
 
     /// A mistake for each rule that is broken. A rule is whether it is broken, its keys and its message.
     pub fn of_rules<'a>(rules: impl IntoIterator<Item = (bool, &'a str, &'a str)>) -> Vec<Self> {
-        rules.into_iter().filter(|(broken, ..)| *broken).map(|(_, keys, message)| Self::at(keys, message)).collect()
+        rules
+            .into_iter()
+            .filter(|(broken, ..)| *broken)
+            .map(|(_, keys, message)| Self::at(keys, message))
+            .collect()
     }
 
     /// The same mistake, seen from the map that holds its section under `key`.
@@ -44,10 +55,20 @@ impl std::fmt::Display for Mistake {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         for (depth, step) in self.route.iter().enumerate() {
             match step {
-                Step::Key(key) => write!(f, "{}{}", if depth == 0 { "" } else { "." }, key.escape_debug())?,
+                Step::Key(key) => write!(
+                    f,
+                    "{}{}",
+                    if depth == 0 { "" } else { "." },
+                    key.escape_debug()
+                )?,
                 Step::Index(index) => write!(f, "[{index}]")?,
             }
         }
-        write!(f, "{}{}", if self.route.is_empty() { "" } else { ": " }, self.message)
+        write!(
+            f,
+            "{}{}",
+            if self.route.is_empty() { "" } else { ": " },
+            self.message
+        )
     }
 }

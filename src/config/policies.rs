@@ -44,16 +44,26 @@ impl Policies {
         let all = || self.list.iter().enumerate();
         let is_unbound = |policy: &Policy| policy.images.is_none() && policy.paths.is_none();
         self.index.get_or_init(|| Index {
-            images: GlobIndex::new(all().filter_map(|(at, policy)| Some((at, policy.images.as_ref()?)))),
-            paths: GlobIndex::new(all().filter_map(|(at, policy)| Some((at, policy.paths.as_ref()?)))),
-            unbound: all().filter(|(_, policy)| is_unbound(policy)).map(|(at, _)| at).collect(),
+            images: GlobIndex::new(
+                all().filter_map(|(at, policy)| Some((at, policy.images.as_ref()?))),
+            ),
+            paths: GlobIndex::new(
+                all().filter_map(|(at, policy)| Some((at, policy.paths.as_ref()?))),
+            ),
+            unbound: all()
+                .filter(|(_, policy)| is_unbound(policy))
+                .map(|(at, _)| at)
+                .collect(),
         })
     }
 }
 
 impl From<&[Arc<Policy>]> for Policies {
     fn from(list: &[Arc<Policy>]) -> Self {
-        Self { list: list.into(), index: Arc::default() }
+        Self {
+            list: list.into(),
+            index: Arc::default(),
+        }
     }
 }
 

@@ -78,9 +78,13 @@ impl Policy {
     pub fn keys(&self) -> serde_yaml::Mapping {
         fn drop_unset(keys: &mut serde_yaml::Mapping) {
             keys.retain(|_, value| !value.is_null());
-            keys.values_mut().filter_map(serde_yaml::Value::as_mapping_mut).for_each(drop_unset);
+            keys.values_mut()
+                .filter_map(serde_yaml::Value::as_mapping_mut)
+                .for_each(drop_unset);
         }
-        let Ok(serde_yaml::Value::Mapping(mut keys)) = serde_yaml::to_value(self) else { return Default::default() };
+        let Ok(serde_yaml::Value::Mapping(mut keys)) = serde_yaml::to_value(self) else {
+            return Default::default();
+        };
         drop_unset(&mut keys);
         keys
     }
@@ -88,26 +92,52 @@ impl Policy {
     pub(super) fn mistakes(&self) -> Vec<Mistake> {
         let mut mistakes = Vec::new();
         if self.name.trim().is_empty() || self.name.contains(char::is_control) {
-            mistakes.push(Mistake::at("name", "give the policy a name of one line, such as `production`"));
+            mistakes.push(Mistake::at(
+                "name",
+                "give the policy a name of one line, such as `production`",
+            ));
         }
         let is_key = |key: &String| {
             key.starts_with(|c: char| c.is_ascii_alphabetic())
-                && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+                && key
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
         };
         if !self.digest_field.as_ref().is_none_or(is_key) {
-            mistakes.push(Mistake::at("digestField", "write `tag`, or the name of a key beside it, such as `digest`"));
+            mistakes.push(Mistake::at(
+                "digestField",
+                "write `tag`, or the name of a key beside it, such as `digest`",
+            ));
         }
-        mistakes.extend(self.tags.iter().flat_map(Tags::mistakes).map(|mistake| mistake.under("tags")));
+        mistakes.extend(
+            self.tags
+                .iter()
+                .flat_map(Tags::mistakes)
+                .map(|mistake| mistake.under("tags")),
+        );
         let of_pulls = self.pull_request.iter().flat_map(PullRequest::mistakes);
         mistakes.extend(of_pulls.map(|mistake| mistake.under("pullRequest")));
-        mistakes.extend(Mistake::in_each("signedBy", self.signed_by.as_deref().unwrap_or_default(), Signer::mistakes));
-        mistakes.extend(self.promote.iter().flat_map(|promote| promote.mistakes(self.paths.as_ref())));
+        mistakes.extend(Mistake::in_each(
+            "signedBy",
+            self.signed_by.as_deref().unwrap_or_default(),
+            Signer::mistakes,
+        ));
+        mistakes.extend(
+            self.promote
+                .iter()
+                .flat_map(|promote| promote.mistakes(self.paths.as_ref())),
+        );
         mistakes
     }
 
     /// Whoever can commit must not be able to make the daemon read its own files.
     pub(super) fn mistakes_in_a_repository(&self) -> Vec<Mistake> {
-        if self.signed_by.iter().flat_map(|signers| signers.iter()).any(Signer::is_file) {
+        if self
+            .signed_by
+            .iter()
+            .flat_map(|signers| signers.iter())
+            .any(Signer::is_file)
+        {
             return vec![Mistake::at(
                 "signedBy",
                 "only the operator's config may name a file; paste the public key here",

@@ -43,18 +43,46 @@ impl PullRequest {
     }
 
     pub fn mistakes(&self) -> Vec<Mistake> {
-        let unless = |fits: bool, message: &str| if fits { Vec::new() } else { vec![Mistake::at("", message)] };
-        let mut mistakes = Mistake::in_each("labels", self.labels.as_deref().unwrap_or_default(), |label| {
-            let fits = !label.trim().is_empty() && !label.contains(|c: char| c.is_control() || c == ',');
-            unless(fits, "a label is one line with no comma, such as `images`; list several as `[a, b]`")
-        });
-        mistakes.extend(Mistake::in_each("reviewers", self.reviewers.as_deref().unwrap_or_default(), |name| {
-            let is_part =
-                |part: &str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
-            unless(name.splitn(2, '/').all(is_part), "write a user's name or `organisation/team`, with no `@`")
-        }));
+        let unless = |fits: bool, message: &str| {
+            if fits {
+                Vec::new()
+            } else {
+                vec![Mistake::at("", message)]
+            }
+        };
+        let mut mistakes = Mistake::in_each(
+            "labels",
+            self.labels.as_deref().unwrap_or_default(),
+            |label| {
+                let fits = !label.trim().is_empty()
+                    && !label.contains(|c: char| c.is_control() || c == ',');
+                unless(
+                    fits,
+                    "a label is one line with no comma, such as `images`; list several as `[a, b]`",
+                )
+            },
+        );
+        mistakes.extend(Mistake::in_each(
+            "reviewers",
+            self.reviewers.as_deref().unwrap_or_default(),
+            |name| {
+                let is_part = |part: &str| {
+                    !part.is_empty()
+                        && part
+                            .chars()
+                            .all(|c| c.is_alphanumeric() || "-_.".contains(c))
+                };
+                unless(
+                    name.splitn(2, '/').all(is_part),
+                    "write a user's name or `organisation/team`, with no `@`",
+                )
+            },
+        ));
         if self.draft == Some(true) && self.auto_merge == Some(true) {
-            mistakes.push(Mistake::at("autoMerge", "no forge merges a draft; remove `draft` or `autoMerge`"));
+            mistakes.push(Mistake::at(
+                "autoMerge",
+                "no forge merges a draft; remove `draft` or `autoMerge`",
+            ));
         }
         mistakes
     }
@@ -67,8 +95,22 @@ mod tests {
     #[test]
     fn each_mistake_is_named_by_its_place() {
         let text = "{labels: [ok, 'a,b', ' '], reviewers: [a.b, acme/ops, '@a', a/b/c], draft: true, autoMerge: true}";
-        let mistakes = serde_yaml::from_str::<PullRequest>(text).unwrap().mistakes();
-        let places: Vec<String> = mistakes.iter().map(|m| m.to_string().split(':').next().unwrap().into()).collect();
-        assert_eq!(places, ["labels[1]", "labels[2]", "reviewers[2]", "reviewers[3]", "autoMerge"]);
+        let mistakes = serde_yaml::from_str::<PullRequest>(text)
+            .unwrap()
+            .mistakes();
+        let places: Vec<String> = mistakes
+            .iter()
+            .map(|m| m.to_string().split(':').next().unwrap().into())
+            .collect();
+        assert_eq!(
+            places,
+            [
+                "labels[1]",
+                "labels[2]",
+                "reviewers[2]",
+                "reviewers[3]",
+                "autoMerge"
+            ]
+        );
     }
 }

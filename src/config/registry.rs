@@ -60,8 +60,16 @@ impl Registry {
         };
         let goes_anywhere = self.host.literal().is_none() && self.endpoint.is_none();
         let rules = [
-            (username.is_some() && self.password.is_none(), "username", "`username` needs a `password`; add one"),
-            (username.is_none() && self.password.is_some(), "password", "`password` needs a `username`; add one"),
+            (
+                username.is_some() && self.password.is_none(),
+                "username",
+                "`username` needs a `password`; add one",
+            ),
+            (
+                username.is_none() && self.password.is_some(),
+                "password",
+                "`password` needs a `username`; add one",
+            ),
             (
                 username.is_some_and(|name| name.is_empty() || name.contains(':')),
                 "username",
@@ -93,17 +101,23 @@ impl Registry {
                 "no request can finish in no time; use a duration such as `30s`",
             ),
         ];
-        Mistake::of_rules(rules).into_iter().chain(self.cloud_mistake()).collect()
+        Mistake::of_rules(rules)
+            .into_iter()
+            .chain(self.cloud_mistake())
+            .collect()
     }
 
     /// A glob is fine, since only the cloud's own hosts among those it matches get the login.
     fn cloud_mistake(&self) -> Option<Mistake> {
         let cloud = self.cloud?;
-        let (key, host) =
-            match self.endpoint.as_ref().filter(|endpoint| !crate::config::loopback::is_loopback(&endpoint.api)) {
-                Some(endpoint) => ("endpoint", endpoint.api.authority()),
-                None => ("host", self.host.literal()?),
-            };
+        let (key, host) = match self
+            .endpoint
+            .as_ref()
+            .filter(|endpoint| !crate::config::loopback::is_loopback(&endpoint.api))
+        {
+            Some(endpoint) => ("endpoint", endpoint.api.authority()),
+            None => ("host", self.host.literal()?),
+        };
         let message = format!(
             "the login from `cloud` goes only to that cloud's registries, such as {}; \
              correct {host}, or use `username` and `password`",
@@ -117,7 +131,9 @@ impl Registry {
 pub fn canonical_host(host: &str) -> String {
     let host = host.to_ascii_lowercase();
     match host.as_str() {
-        "index.docker.io" | "registry-1.docker.io" | "registry.hub.docker.com" => "docker.io".into(),
+        "index.docker.io" | "registry-1.docker.io" | "registry.hub.docker.com" => {
+            "docker.io".into()
+        }
         _ => host,
     }
 }
@@ -135,14 +151,23 @@ enum Part {
     Glob(GlobMatcher),
 }
 
-parsed_from_text!(HostPattern, "A registry's host or a glob of hosts, and optionally a path: `ghcr.io/acme`.");
+parsed_from_text!(
+    HostPattern,
+    "A registry's host or a glob of hosts, and optionally a path: `ghcr.io/acme`."
+);
 
 impl HostPattern {
     pub fn matches(&self, name: &Name) -> bool {
         let path = name.path();
-        let mut prefixes = path.match_indices('/').map(|(end, _)| &path[..end]).chain([path]);
+        let mut prefixes = path
+            .match_indices('/')
+            .map(|(end, _)| &path[..end])
+            .chain([path]);
         self.host.matches(&canonical_host(name.host()))
-            && self.path.as_ref().is_none_or(|wanted| prefixes.any(|prefix| wanted.matches(prefix)))
+            && self
+                .path
+                .as_ref()
+                .is_none_or(|wanted| prefixes.any(|prefix| wanted.matches(prefix)))
     }
 
     /// The host, unless it is a glob.
@@ -155,7 +180,11 @@ impl HostPattern {
 
     /// The path, or nothing if there is none or it is a glob.
     pub fn literal_path(&self) -> &str {
-        if let Some(Part::Literal(path)) = &self.path { path } else { "" }
+        if let Some(Part::Literal(path)) = &self.path {
+            path
+        } else {
+            ""
+        }
     }
 }
 
@@ -165,15 +194,28 @@ impl FromStr for HostPattern {
     fn from_str(text: &str) -> Result<Self, String> {
         // The text is not quoted here, since it may hold a password.
         if text.contains("://") || text.contains('@') {
-            return Err("a host has no scheme or user; write it as images do, such as `ghcr.io`".into());
+            return Err(
+                "a host has no scheme or user; write it as images do, such as `ghcr.io`".into(),
+            );
         }
         let trimmed = text.trim_end_matches('/');
-        let (host, path) = trimmed.split_once('/').map_or((trimmed, None), |(host, path)| (host, Some(path)));
-        let is_host = format!("{host}/a/a").parse::<Name>().is_ok_and(|name| name.path() == "a/a");
+        let (host, path) = trimmed
+            .split_once('/')
+            .map_or((trimmed, None), |(host, path)| (host, Some(path)));
+        let is_host = format!("{host}/a/a")
+            .parse::<Name>()
+            .is_ok_and(|name| name.path() == "a/a");
         let path_part = |path: &str| Part::new(path, format!("a.a/{path}").parse::<Name>().is_ok());
         let parse = || {
-            let path = if let Some(path) = path { Some(path_part(path)?) } else { None };
-            Some(Self { host: Part::new(&canonical_host(host), is_host)?, path })
+            let path = if let Some(path) = path {
+                Some(path_part(path)?)
+            } else {
+                None
+            };
+            Some(Self {
+                host: Part::new(&canonical_host(host), is_host)?,
+                path,
+            })
         };
         parse().ok_or_else(|| {
             format!(
@@ -188,8 +230,12 @@ impl Part {
         if is_literal {
             return Some(Self::Literal(text.into()));
         }
-        let glob = GlobBuilder::new(text).literal_separator(true).build().ok()?;
-        text.contains(['*', '?', '[', '{']).then(|| Self::Glob(glob.compile_matcher()))
+        let glob = GlobBuilder::new(text)
+            .literal_separator(true)
+            .build()
+            .ok()?;
+        text.contains(['*', '?', '[', '{'])
+            .then(|| Self::Glob(glob.compile_matcher()))
     }
 
     fn matches(&self, text: &str) -> bool {
@@ -209,13 +255,18 @@ pub struct Endpoint {
     pub namespace: String,
 }
 
-parsed_from_text!(Endpoint, "A URL: `https://mirror.example`, or `https://mirror.example/v2/PROJECT` for a project.");
+parsed_from_text!(
+    Endpoint,
+    "A URL: `https://mirror.example`, or `https://mirror.example/v2/PROJECT` for a project."
+);
 
 impl FromStr for Endpoint {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = Url::parse(text)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
         let mut api = url.ok_or("an endpoint is a URL; write it as `https://mirror.example`")?;
         if !api.username().is_empty() || api.password().is_some() {
             return Err("an endpoint holds no login; use `username` and `password`");
@@ -224,9 +275,14 @@ impl FromStr for Endpoint {
             return Err("an endpoint has no `?` or `#` part; remove it");
         }
         let path = format!("{}/", api.path().trim_end_matches('/'));
-        let (root, namespace) = path.split_once("/v2/").unwrap_or((path.trim_end_matches('/'), ""));
+        let (root, namespace) = path
+            .split_once("/v2/")
+            .unwrap_or((path.trim_end_matches('/'), ""));
         api.set_path(&format!("{root}/v2/"));
-        Ok(Self { api, namespace: namespace.into() })
+        Ok(Self {
+            api,
+            namespace: namespace.into(),
+        })
     }
 }
 
@@ -254,10 +310,27 @@ mod tests {
             ("[::1]:5000", "[::1]:5000/a", true),
         ] {
             let parsed: HostPattern = pattern.parse().unwrap();
-            assert_eq!(parsed.matches(&image.parse().unwrap()), matches, "{pattern} and {image}");
+            assert_eq!(
+                parsed.matches(&image.parse().unwrap()),
+                matches,
+                "{pattern} and {image}"
+            );
         }
-        for text in ["", "https://ghcr.io", "bot:pw@ghcr.io", "ghcr", "ghcr.io/Acme", "a b.io", "{a.io", "a.io:x"] {
-            assert!(text.parse::<HostPattern>().is_err_and(|error| !error.contains("pw")), "{text}");
+        for text in [
+            "",
+            "https://ghcr.io",
+            "bot:pw@ghcr.io",
+            "ghcr",
+            "ghcr.io/Acme",
+            "a b.io",
+            "{a.io",
+            "a.io:x",
+        ] {
+            assert!(
+                text.parse::<HostPattern>()
+                    .is_err_and(|error| !error.contains("pw")),
+                "{text}"
+            );
         }
     }
 
@@ -266,13 +339,30 @@ mod tests {
         for (text, api, namespace) in [
             ("https://m.example", "https://m.example/v2/", ""),
             ("https://m.example/v2/", "https://m.example/v2/", ""),
-            ("https://m.example/api/docker/", "https://m.example/api/docker/v2/", ""),
-            ("https://m.example/v2/hub/cache", "https://m.example/v2/", "hub/cache/"),
+            (
+                "https://m.example/api/docker/",
+                "https://m.example/api/docker/v2/",
+                "",
+            ),
+            (
+                "https://m.example/v2/hub/cache",
+                "https://m.example/v2/",
+                "hub/cache/",
+            ),
         ] {
             let endpoint: Endpoint = text.parse().unwrap();
-            assert_eq!((endpoint.api.as_str(), endpoint.namespace.as_str()), (api, namespace));
+            assert_eq!(
+                (endpoint.api.as_str(), endpoint.namespace.as_str()),
+                (api, namespace)
+            );
         }
-        for text in ["m.example", "m.example:5000", "oci://m.example", "https://a:b@m.example", "https://m.example?a"] {
+        for text in [
+            "m.example",
+            "m.example:5000",
+            "oci://m.example",
+            "https://a:b@m.example",
+            "https://m.example?a",
+        ] {
             assert!(text.parse::<Endpoint>().is_err(), "{text}");
         }
     }
@@ -281,24 +371,55 @@ mod tests {
     fn rules_between_keys_name_the_key_at_fault() {
         for (entry, key) in [
             ("{host: a.io/*, username: u, password: {env: P}}", None),
-            ("{host: '*', endpoint: 'http://localhost:1', username: u, password: {env: P}}", None),
-            ("{host: a.io, endpoint: 'http://m.example', insecure: true}", None),
-            ("{host: a.io, endpoint: 'http://m.example'}", Some("endpoint")),
-            ("{host: '*.io', username: u, password: {env: P}}", Some("host")),
+            (
+                "{host: '*', endpoint: 'http://localhost:1', username: u, password: {env: P}}",
+                None,
+            ),
+            (
+                "{host: a.io, endpoint: 'http://m.example', insecure: true}",
+                None,
+            ),
+            (
+                "{host: a.io, endpoint: 'http://m.example'}",
+                Some("endpoint"),
+            ),
+            (
+                "{host: '*.io', username: u, password: {env: P}}",
+                Some("host"),
+            ),
             ("{host: a.io, username: u}", Some("username")),
-            ("{host: a.io, username: 'u:p', password: {env: P}}", Some("username")),
+            (
+                "{host: a.io, username: 'u:p', password: {env: P}}",
+                Some("username"),
+            ),
             ("{host: a.io, password: {env: P}}", Some("password")),
             ("{host: a.io, timeout: 0s}", Some("timeout")),
-            ("{host: '*', clientCert: {cert: {env: C}, key: {env: K}}}", Some("host")),
+            (
+                "{host: '*', clientCert: {cert: {env: C}, key: {env: K}}}",
+                Some("host"),
+            ),
             ("{host: '*', cloud: aws}", None),
-            ("{host: docker.io, cloud: gcp, endpoint: 'https://us-docker.pkg.dev/v2/p/hub'}", None),
+            (
+                "{host: docker.io, cloud: gcp, endpoint: 'https://us-docker.pkg.dev/v2/p/hub'}",
+                None,
+            ),
             ("{host: gcr.io, cloud: azure}", Some("host")),
-            ("{host: gcr.io, cloud: gcp, endpoint: 'https://m.example'}", Some("endpoint")),
-            ("{host: gcr.io, cloud: gcp, username: u, password: {env: P}}", Some("cloud")),
+            (
+                "{host: gcr.io, cloud: gcp, endpoint: 'https://m.example'}",
+                Some("endpoint"),
+            ),
+            (
+                "{host: gcr.io, cloud: gcp, username: u, password: {env: P}}",
+                Some("cloud"),
+            ),
         ] {
             let mistakes = serde_yaml::from_str::<Registry>(entry).unwrap().mistakes();
             let routes: Vec<_> = mistakes.into_iter().map(|mistake| mistake.route).collect();
-            assert_eq!(routes, Vec::from_iter(key.map(|key| Mistake::at(key, "").route)), "{entry}");
+            assert_eq!(
+                routes,
+                Vec::from_iter(key.map(|key| Mistake::at(key, "").route)),
+                "{entry}"
+            );
         }
     }
 }

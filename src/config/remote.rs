@@ -33,7 +33,8 @@ impl FromStr for Branch {
         if let Some(name) = text.strip_prefix("refs/heads/") {
             return Err(format!("{text:?} is a full ref; write only {name:?}"));
         }
-        let is_bad_part = |part: &str| part.is_empty() || part.starts_with('.') || part.ends_with(".lock");
+        let is_bad_part =
+            |part: &str| part.is_empty() || part.starts_with('.') || part.ends_with(".lock");
         let is_bad = matches!(text, "@" | "HEAD")
             || text.starts_with('-')
             || text.ends_with('.')
@@ -42,7 +43,9 @@ impl FromStr for Branch {
             || text.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
             || text.split('/').any(is_bad_part);
         if is_bad {
-            return Err(format!("{text:?} is not a branch name; name one branch, such as `main`"));
+            return Err(format!(
+                "{text:?} is not a branch name; name one branch, such as `main`"
+            ));
         }
         Ok(Self(text.into()))
     }
@@ -96,7 +99,9 @@ impl<'de> Deserialize<'de> for KnownHosts {
             serde_yaml::Value::String(path) => Some(Self::Path(path.into())),
             other => Secret::deserialize(other).ok().map(Self::Kept),
         };
-        known_hosts.ok_or_else(|| de::Error::custom("give the path of a known_hosts file, or `{env: NAME}`"))
+        known_hosts.ok_or_else(|| {
+            de::Error::custom("give the path of a known_hosts file, or `{env: NAME}`")
+        })
     }
 }
 
@@ -121,7 +126,10 @@ impl Author {
 
 impl Default for Author {
     fn default() -> Self {
-        Self { name: "tagpin".into(), email: "tagpin@localhost".into() }
+        Self {
+            name: "tagpin".into(),
+            email: "tagpin@localhost".into(),
+        }
     }
 }
 
@@ -129,13 +137,21 @@ impl FromStr for Author {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let is_plain = |part: &str| !part.is_empty() && !part.contains(|c: char| c.is_control() || "<>".contains(c));
-        let parts = text.trim().strip_suffix('>').and_then(|text| text.split_once('<'));
+        let is_plain = |part: &str| {
+            !part.is_empty() && !part.contains(|c: char| c.is_control() || "<>".contains(c))
+        };
+        let parts = text
+            .trim()
+            .strip_suffix('>')
+            .and_then(|text| text.split_once('<'));
         match parts.map(|(name, email)| (name.trim(), email.trim())) {
-            Some((name, email)) if is_plain(name) && is_plain(email) => {
-                Ok(Self { name: name.into(), email: email.into() })
-            }
-            _ => Err(format!("{text:?} is not an author; write it as `Name <email>`")),
+            Some((name, email)) if is_plain(name) && is_plain(email) => Ok(Self {
+                name: name.into(),
+                email: email.into(),
+            }),
+            _ => Err(format!(
+                "{text:?} is not an author; write it as `Name <email>`"
+            )),
         }
     }
 }
@@ -151,12 +167,22 @@ pub fn mistakes(url: &Url, auth: &Auth, forge: Option<&Forge>, insecure: bool) -
     let is_http = matches!(url.address(), Address::Http(_));
     let is_ssh = matches!(url.address(), Address::Ssh(_));
     let is_plain = matches!(url.address(), Address::Http(url) if url.scheme() == "http");
-    let user_in_url = url.user().is_some_and(|user| auth.username.as_ref().is_some_and(|name| name != user));
-    let plain_api = forge.and_then(|forge| forge.api.as_ref()).map(ApiUrl::url).filter(|api| api.scheme() == "http");
+    let user_in_url = url
+        .user()
+        .is_some_and(|user| auth.username.as_ref().is_some_and(|name| name != user));
+    let plain_api = forge
+        .and_then(|forge| forge.api.as_ref())
+        .map(ApiUrl::url)
+        .filter(|api| api.scheme() == "http");
     let (has_app, takes_token) = (auth.github_app.is_some(), is_http || forge.is_some());
-    let (place_key, placed) = forge.map_or(("auth.githubApp", &Forge::GITHUB), |forge| ("forge", forge));
+    let (place_key, placed) =
+        forge.map_or(("auth.githubApp", &Forge::GITHUB), |forge| ("forge", forge));
     let needs_forge_address = forge.is_some() || (has_app && is_http);
-    let unplaceable = if needs_forge_address { url.on_forge().err().map(|error| error.to_string()) } else { None };
+    let unplaceable = if needs_forge_address {
+        url.on_forge().err().map(|error| error.to_string())
+    } else {
+        None
+    };
     let rules = [
         (
             is_plain && !insecure && !url.is_loopback(),
@@ -183,22 +209,46 @@ pub fn mistakes(url: &Url, auth: &Auth, forge: Option<&Forge>, insecure: bool) -
             "auth.githubApp",
             "an App needs an https:// `url` or a `forge`; add one, or remove this",
         ),
-        (has_app && auth.token.is_some(), "auth.githubApp", "the App gets its own token; remove this or `token`"),
-        (has_app && placed.kind != Kind::Github, "auth.githubApp", "only GitHub has Apps; use `token`"),
+        (
+            has_app && auth.token.is_some(),
+            "auth.githubApp",
+            "the App gets its own token; remove this or `token`",
+        ),
+        (
+            has_app && placed.kind != Kind::Github,
+            "auth.githubApp",
+            "only GitHub has Apps; use `token`",
+        ),
         (
             forge.is_some() && !has_app && auth.token.is_none(),
             "forge",
             "a forge needs a credential, even beside an SSH key; set `auth.token` or `auth.githubApp`",
         ),
-        (unplaceable.is_some(), place_key, unplaceable.as_deref().unwrap_or_default()),
-        (auth.ssh_key.is_some() && !is_ssh, "auth.sshKey", "a key needs an SSH `url`; change one or the other"),
-        (auth.known_hosts.is_some() && !is_ssh, "auth.knownHosts", "only an SSH `url` has host keys; remove this"),
+        (
+            unplaceable.is_some(),
+            place_key,
+            unplaceable.as_deref().unwrap_or_default(),
+        ),
+        (
+            auth.ssh_key.is_some() && !is_ssh,
+            "auth.sshKey",
+            "a key needs an SSH `url`; change one or the other",
+        ),
+        (
+            auth.known_hosts.is_some() && !is_ssh,
+            "auth.knownHosts",
+            "only an SSH `url` has host keys; remove this",
+        ),
         (
             auth.username.is_some() && auth.token.is_none() && !is_ssh,
             "auth.username",
             "a user name alone does nothing; put the password in `token`, or remove this",
         ),
-        (user_in_url, "auth.username", "`url` names another user; remove one of the two"),
+        (
+            user_in_url,
+            "auth.username",
+            "`url` names another user; remove one of the two",
+        ),
     ];
     Mistake::of_rules(rules)
 }
@@ -216,15 +266,40 @@ mod tests {
         for name in ["main", "release/1.2", "größe", "a@b"] {
             assert_eq!(name.parse::<Branch>().unwrap().as_str(), name);
         }
-        for name in ["", "HEAD", "-x", "a..b", "a b", "a:b", "a/", "a//b", "a/.b", "a.lock", "x/*", "refs/heads/x"] {
+        for name in [
+            "",
+            "HEAD",
+            "-x",
+            "a..b",
+            "a b",
+            "a:b",
+            "a/",
+            "a//b",
+            "a/.b",
+            "a.lock",
+            "x/*",
+            "refs/heads/x",
+        ] {
             assert!(name.parse::<Branch>().is_err(), "{name}");
         }
     }
 
     #[test]
     fn an_author_cannot_add_commit_headers() {
-        assert_eq!(" Bot  <bot@example.com> ".parse::<Author>().unwrap().to_string(), "Bot <bot@example.com>");
-        for text in ["Bot", "<bot@example.com>", "Bot <>", "Bot\nparent x <a@b>", "Bot <a> <b>"] {
+        assert_eq!(
+            " Bot  <bot@example.com> "
+                .parse::<Author>()
+                .unwrap()
+                .to_string(),
+            "Bot <bot@example.com>"
+        );
+        for text in [
+            "Bot",
+            "<bot@example.com>",
+            "Bot <>",
+            "Bot\nparent x <a@b>",
+            "Bot <a> <b>",
+        ] {
             assert!(text.parse::<Author>().is_err(), "{text}");
         }
     }
@@ -232,30 +307,77 @@ mod tests {
     #[test]
     fn known_hosts_are_a_path_or_a_place() {
         let read = |yaml| auth(yaml).anchored(Path::new("/etc")).known_hosts.unwrap();
-        assert_eq!(read("knownHosts: hosts"), KnownHosts::Path("/etc/hosts".into()));
-        assert_eq!(read("knownHosts: {env: HOSTS}"), KnownHosts::Kept(Secret::Env("HOSTS".into())));
-        assert!(serde_yaml::from_str::<Auth>("knownHosts: example.com ssh-ed25519 AAAAC3").is_err());
+        assert_eq!(
+            read("knownHosts: hosts"),
+            KnownHosts::Path("/etc/hosts".into())
+        );
+        assert_eq!(
+            read("knownHosts: {env: HOSTS}"),
+            KnownHosts::Kept(Secret::Env("HOSTS".into()))
+        );
+        assert!(
+            serde_yaml::from_str::<Auth>("knownHosts: example.com ssh-ed25519 AAAAC3").is_err()
+        );
     }
 
     #[test]
     fn keys_must_fit_the_url() {
         for (url, yaml, insecure, wrong) in [
-            ("https://example.com/a", "{token: {env: T}, username: me}", false, None),
+            (
+                "https://example.com/a",
+                "{token: {env: T}, username: me}",
+                false,
+                None,
+            ),
             ("http://localhost:3000/a", "{}", false, None),
             ("http://[::1]/a", "{}", false, None),
             ("http://example.com/a", "{}", true, None),
-            ("git@example.com:a", "{sshKey: {env: K}, knownHosts: hosts}", false, None),
+            (
+                "git@example.com:a",
+                "{sshKey: {env: K}, knownHosts: hosts}",
+                false,
+                None,
+            ),
             ("http://127.0.0.1.example.com/a", "{}", false, Some("url")),
             ("https://example.com/a", "{}", true, Some("insecure")),
-            ("git@example.com:a", "{token: {env: T}}", false, Some("auth.token")),
-            ("git@example.com:a", "{username: me}", false, Some("auth.username")),
-            ("https://example.com/a", "{sshKey: {env: K}}", false, Some("auth.sshKey")),
-            ("https://example.com/a", "{username: me}", false, Some("auth.username")),
-            ("/srv/a", "{knownHosts: hosts}", false, Some("auth.knownHosts")),
+            (
+                "git@example.com:a",
+                "{token: {env: T}}",
+                false,
+                Some("auth.token"),
+            ),
+            (
+                "git@example.com:a",
+                "{username: me}",
+                false,
+                Some("auth.username"),
+            ),
+            (
+                "https://example.com/a",
+                "{sshKey: {env: K}}",
+                false,
+                Some("auth.sshKey"),
+            ),
+            (
+                "https://example.com/a",
+                "{username: me}",
+                false,
+                Some("auth.username"),
+            ),
+            (
+                "/srv/a",
+                "{knownHosts: hosts}",
+                false,
+                Some("auth.knownHosts"),
+            ),
         ] {
             let found = mistakes(&url.parse().unwrap(), &auth(yaml), None, insecure);
             let routes: Vec<_> = found.into_iter().map(|mistake| mistake.route).collect();
-            assert_eq!(routes, Vec::from_iter(wrong.map(|keys| Mistake::at(keys, "").route)), "{url} {yaml}");
+            assert_eq!(
+                routes,
+                Vec::from_iter(wrong.map(|keys| Mistake::at(keys, "").route)),
+                "{url} {yaml}"
+            );
         }
     }
 
@@ -269,16 +391,46 @@ mod tests {
             ("https://example.com/a/b", APP, "", None),
             ("git@example.com:a/b", APP, "", Some("auth.githubApp")),
             ("https://example.com/b", APP, "", Some("auth.githubApp")),
-            ("https://example.com/a/b", APP, "kind: gitea", Some("auth.githubApp")),
-            ("https://example.com/a/b", &format!("{APP}, {TOKEN}"), "", Some("auth.githubApp")),
-            ("git@example.com:a/b", "sshKey: {env: K}", "kind: gitea", Some("forge")),
+            (
+                "https://example.com/a/b",
+                APP,
+                "kind: gitea",
+                Some("auth.githubApp"),
+            ),
+            (
+                "https://example.com/a/b",
+                &format!("{APP}, {TOKEN}"),
+                "",
+                Some("auth.githubApp"),
+            ),
+            (
+                "git@example.com:a/b",
+                "sshKey: {env: K}",
+                "kind: gitea",
+                Some("forge"),
+            ),
             ("/srv/a/b", TOKEN, "kind: gitea", Some("forge")),
-            ("https://example.com/a/b", TOKEN, "kind: gitea, api: 'http://example.com/api/v1'", Some("forge.api")),
+            (
+                "https://example.com/a/b",
+                TOKEN,
+                "kind: gitea, api: 'http://example.com/api/v1'",
+                Some("forge.api"),
+            ),
         ] {
-            let settings = (!forge.is_empty()).then(|| serde_yaml::from_str(&format!("{{{forge}}}")).unwrap());
-            let found = mistakes(&url.parse().unwrap(), &auth(&format!("{{{login}}}")), settings.as_ref(), false);
+            let settings =
+                (!forge.is_empty()).then(|| serde_yaml::from_str(&format!("{{{forge}}}")).unwrap());
+            let found = mistakes(
+                &url.parse().unwrap(),
+                &auth(&format!("{{{login}}}")),
+                settings.as_ref(),
+                false,
+            );
             let routes: Vec<_> = found.into_iter().map(|mistake| mistake.route).collect();
-            assert_eq!(routes, Vec::from_iter(wrong.map(|keys| Mistake::at(keys, "").route)), "{url} {login} {forge}");
+            assert_eq!(
+                routes,
+                Vec::from_iter(wrong.map(|keys| Mistake::at(keys, "").route)),
+                "{url} {login} {forge}"
+            );
         }
     }
 }

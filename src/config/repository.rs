@@ -57,13 +57,21 @@ pub struct Commit {
 
 impl Repository {
     pub(super) fn anchored(self, folder: &Path) -> Self {
-        Self { url: self.url.anchored(folder), auth: self.auth.anchored(folder), ..self }
+        Self {
+            url: self.url.anchored(folder),
+            auth: self.auth.anchored(folder),
+            ..self
+        }
     }
 
     pub(super) fn mistakes(&self) -> Vec<Mistake> {
-        let mut mistakes = remote::mistakes(&self.url, &self.auth, self.forge.as_ref(), self.insecure);
+        let mut mistakes =
+            remote::mistakes(&self.url, &self.auth, self.forge.as_ref(), self.insecure);
         if self.name.trim().is_empty() || self.name.contains(char::is_control) {
-            mistakes.push(Mistake::at("name", "give the repository a name of one line, such as `fleet`"));
+            mistakes.push(Mistake::at(
+                "name",
+                "give the repository a name of one line, such as `fleet`",
+            ));
         }
         mistakes
     }

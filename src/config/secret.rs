@@ -27,11 +27,18 @@ pub enum SecretError {
 impl Secret {
     pub fn read(&self) -> Result<SecretString, SecretError> {
         let text = match self {
-            Self::File(path) => std::fs::read_to_string(path)
-                .map_err(|cause| SecretError::File { path: path.clone(), cause: cause.to_string() })?,
+            Self::File(path) => {
+                std::fs::read_to_string(path).map_err(|cause| SecretError::File {
+                    path: path.clone(),
+                    cause: cause.to_string(),
+                })?
+            }
             Self::Env(name) => std::env::var(name).map_err(|_| SecretError::Env(name.clone()))?,
         };
-        match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {
+        match text
+            .trim_start_matches('\u{feff}')
+            .trim_end_matches(['\r', '\n'])
+        {
             "" => Err(SecretError::Empty(self.to_string())),
             secret => Ok(secret.into()),
         }
@@ -52,12 +59,22 @@ impl std::fmt::Display for Secret {
 impl<'de> Deserialize<'de> for Secret {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = serde_yaml::Value::deserialize(deserializer)?;
-        let only = |key: &str| value.as_mapping().filter(|keys| keys.len() == 1)?.get(key)?.as_str();
-        let is_variable = |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let only = |key: &str| {
+            value
+                .as_mapping()
+                .filter(|keys| keys.len() == 1)?
+                .get(key)?
+                .as_str()
+        };
+        let is_variable = |name: &&str| {
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
         match (only("file"), only("env").filter(is_variable)) {
             (Some(path), _) => Ok(Self::File(path.into())),
             (_, Some(name)) => Ok(Self::Env(name.into())),
-            _ => Err(de::Error::custom("a secret is never written here; use `{file: PATH}` or `{env: NAME}`")),
+            _ => Err(de::Error::custom(
+                "a secret is never written here; use `{file: PATH}` or `{env: NAME}`",
+            )),
         }
     }
 }

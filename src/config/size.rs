@@ -3,7 +3,9 @@
 use std::cell::Cell;
 use std::fmt;
 
-use serde::de::{DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor};
+use serde::de::{
+    DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor,
+};
 
 /// What a value counts as, besides its text.
 const VALUE_BYTES: u64 = 16;
@@ -26,7 +28,11 @@ impl<'de> DeserializeSeed<'de> for Meter<'_> {
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
         self.size.update(|size| size + VALUE_BYTES);
-        if self.size.get() > self.limit { Err(Error::custom("too large")) } else { deserializer.deserialize_any(self) }
+        if self.size.get() > self.limit {
+            Err(Error::custom("too large"))
+        } else {
+            deserializer.deserialize_any(self)
+        }
     }
 }
 
@@ -43,7 +49,14 @@ impl<'de> Visitor<'de> for Meter<'_> {
         f.write_str("any value")
     }
 
-    accept!(visit_unit(), visit_none(), visit_bool(bool), visit_f64(f64), visit_i64(i64), visit_u64(u64));
+    accept!(
+        visit_unit(),
+        visit_none(),
+        visit_bool(bool),
+        visit_f64(f64),
+        visit_i64(i64),
+        visit_u64(u64)
+    );
 
     fn visit_str<E>(self, text: &str) -> Result<(), E> {
         self.size.update(|size| size + text.len() as u64);

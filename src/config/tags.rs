@@ -33,7 +33,10 @@ pub struct Tags {
     pub allow_downgrade: Option<bool>,
 }
 
-parsed_from_text!(Range, "A range of semantic versions, as Flux writes it: `1.x`, `~1.2`, `>=1.0.0-0 <2 || 3.1.4`.");
+parsed_from_text!(
+    Range,
+    "A range of semantic versions, as Flux writes it: `1.x`, `~1.2`, `>=1.0.0-0 <2 || 3.1.4`."
+);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -70,9 +73,13 @@ impl Tags {
     fn orders(&self) -> impl Iterator<Item = (&'static str, Order<'_>)> {
         [
             self.bump.map(|bump| ("bump", Order::Bump(bump))),
-            self.semver.as_ref().map(|range| ("semver", Order::Semver(range))),
-            self.numerical.map(|direction| ("numerical", Order::Numerical(direction))),
-            self.alphabetical.map(|direction| ("alphabetical", Order::Alphabetical(direction))),
+            self.semver
+                .as_ref()
+                .map(|range| ("semver", Order::Semver(range))),
+            self.numerical
+                .map(|direction| ("numerical", Order::Numerical(direction))),
+            self.alphabetical
+                .map(|direction| ("alphabetical", Order::Alphabetical(direction))),
             self.newest.map(|Newest::Created| ("newest", Order::Newest)),
         ]
         .into_iter()
@@ -93,14 +100,23 @@ impl Tags {
             )),
         }
         if self.newest.is_some() && self.pattern.is_none() {
-            let message = "this fetches each candidate's manifest; add a `pattern`, such as `^[0-9a-f]{7}$`";
+            let message =
+                "this fetches each candidate's manifest; add a `pattern`, such as `^[0-9a-f]{7}$`";
             mistakes.push(Mistake::at("newest", message));
         }
-        let of_extract = self.extract.as_ref().and_then(|template| match &self.pattern {
-            _ if self.newest.is_some() => Some("`newest` orders by build time, not by name; remove this".into()),
-            Some(pattern) => pattern.fault_in_template(template),
-            None => Some("this takes groups from `pattern`; add one, such as `^main-(?P<build>[0-9]+)$`".into()),
-        });
+        let of_extract = self
+            .extract
+            .as_ref()
+            .and_then(|template| match &self.pattern {
+                _ if self.newest.is_some() => {
+                    Some("`newest` orders by build time, not by name; remove this".into())
+                }
+                Some(pattern) => pattern.fault_in_template(template),
+                None => Some(
+                    "this takes groups from `pattern`; add one, such as `^main-(?P<build>[0-9]+)$`"
+                        .into(),
+                ),
+            });
         mistakes.extend(of_extract.map(|message| Mistake::at("extract", message)));
         mistakes
     }
@@ -113,25 +129,63 @@ mod tests {
     #[test]
     fn a_bad_rule_is_one_mistake_with_its_place() {
         for (keys, line, expected) in [
-            ("semver: '>=1.0 <<2'", 5, "tags.semver: \">=1.0 <<2\" is not a range"),
+            (
+                "semver: '>=1.0 <<2'",
+                5,
+                "tags.semver: \">=1.0 <<2\" is not a range",
+            ),
             ("semver: ''", 5, "is not a range"),
             ("semver: 1.10", 5, "quote"),
             ("bump: minr", 5, "minor"),
-            ("bump: minor\nsemver: 1.x", 6, "tags.semver: `bump` already orders"),
+            (
+                "bump: minor\nsemver: 1.x",
+                6,
+                "tags.semver: `bump` already orders",
+            ),
             ("pattern: ^a", 4, "nothing orders these tags"),
-            ("numerical: asc\npattern: '('\nextract: $1", 6, "is not a regular expression: unclosed group"),
+            (
+                "numerical: asc\npattern: '('\nextract: $1",
+                6,
+                "is not a regular expression: unclosed group",
+            ),
             ("bump: major\nexclude: [ok, '*-rc']", 6, "tags.exclude[1]"),
-            ("numerical: asc\nextract: $ts", 6, "takes groups from `pattern`"),
-            ("numerical: asc\npattern: (?P<ts>.+)\nextract: $st", 7, "no group \"st\""),
+            (
+                "numerical: asc\nextract: $ts",
+                6,
+                "takes groups from `pattern`",
+            ),
+            (
+                "numerical: asc\npattern: (?P<ts>.+)\nextract: $st",
+                7,
+                "no group \"st\"",
+            ),
             ("semver: '*'\npattern: (.+)\nextract: $1rc", 7, "${1}rc"),
-            ("semver: '*'\npattern: (.+)\nextract: $2", 7, "no group \"2\""),
-            ("semver: '*'\npattern: (?P<v>.+)\nextract: v", 7, "names no group"),
+            (
+                "semver: '*'\npattern: (.+)\nextract: $2",
+                7,
+                "no group \"2\"",
+            ),
+            (
+                "semver: '*'\npattern: (?P<v>.+)\nextract: v",
+                7,
+                "names no group",
+            ),
             ("newest: created", 5, "add a `pattern`"),
-            ("newest: created\npattern: (.+)\nextract: $1", 7, "remove this"),
+            (
+                "newest: created\npattern: (.+)\nextract: $1",
+                7,
+                "remove this",
+            ),
         ] {
-            let text = format!("version: 1\npolicies:\n- name: p\n  tags:\n    {}\n", keys.replace('\n', "\n    "));
+            let text = format!(
+                "version: 1\npolicies:\n- name: p\n  tags:\n    {}\n",
+                keys.replace('\n', "\n    ")
+            );
             let found = OwnConfig::parse(text.as_bytes()).unwrap_err().mistakes;
-            assert!(found.len() == 1 && found[0].message.contains(expected), "{keys}: {found:?}");
+            assert!(
+                found.len() == 1 && found[0].message.contains(expected),
+                "{keys}: {found:?}"
+            );
             assert_eq!(found[0].line, Some(line), "{keys}");
         }
     }

@@ -78,21 +78,29 @@ impl TryFrom<u64> for Version {
     fn try_from(version: u64) -> Result<Self, String> {
         match version {
             1 => Ok(Self),
-            _ => Err(format!("this release reads version 1, not {version}; write `version: 1`, or upgrade tagpin")),
+            _ => Err(format!(
+                "this release reads version 1, not {version}; write `version: 1`, or upgrade tagpin"
+            )),
         }
     }
 }
 
 /// A key with nothing under it is a slip, and must not read as "switched off".
-fn filled<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+fn filled<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
 }
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, Invalid> {
         let name = path.display().to_string();
-        let unreadable =
-            |cause| Invalid::whole(&name, format!("cannot read it: {cause}; `tagpin init` prints a starter"));
+        let unreadable = |cause| {
+            Invalid::whole(
+                &name,
+                format!("cannot read it: {cause}; `tagpin init` prints a starter"),
+            )
+        };
         let bytes = std::fs::read(path).map_err(unreadable)?;
         let path = std::path::absolute(path).map_err(unreadable)?;
         Self::parse(&name, &bytes, path.parent().unwrap_or(&path))
@@ -101,9 +109,14 @@ impl Config {
     /// Relative paths start at `folder`.
     pub fn parse(name: &str, bytes: &[u8], folder: &Path) -> Result<Self, Invalid> {
         let mut config = load::parse(name, bytes, Some(folder), Self::mistakes)?;
-        config.repositories = config.repositories.into_iter().map(|repository| repository.anchored(folder)).collect();
+        config.repositories = config
+            .repositories
+            .into_iter()
+            .map(|repository| repository.anchored(folder))
+            .collect();
         let text = crate::text::decode_text(bytes);
-        config.written = serde_yaml::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+        config.written =
+            serde_yaml::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
         // The loader has read and merged this same text, so neither step can fail.
         let _ = config.written.apply_merge();
         Ok(config)
@@ -122,7 +135,9 @@ impl Config {
 
     /// The configured directory, or the user's cache if there is one.
     pub fn state_dir(&self) -> Option<PathBuf> {
-        self.state_dir.clone().or_else(|| Some(dirs::cache_dir()?.join("tagpin")))
+        self.state_dir
+            .clone()
+            .or_else(|| Some(dirs::cache_dir()?.join("tagpin")))
     }
 
     fn mistakes(&self) -> Vec<Mistake> {
@@ -130,37 +145,64 @@ impl Config {
         let mut mistakes = Mistake::in_each("repositories", &self.repositories, |repository| {
             let mut mistakes = repository.mistakes();
             if !names.insert(repository.name.clone()) {
-                mistakes.push(Mistake::at("name", "another repository has this name; give each its own"));
+                mistakes.push(Mistake::at(
+                    "name",
+                    "another repository has this name; give each its own",
+                ));
             }
             mistakes
         });
-        mistakes.extend(Mistake::in_each("registries", &self.registries, Registry::mistakes));
-        mistakes.extend(Mistake::in_each("policies", &self.policies, |policy| policy.mistakes()));
+        mistakes.extend(Mistake::in_each(
+            "registries",
+            &self.registries,
+            Registry::mistakes,
+        ));
+        mistakes.extend(Mistake::in_each("policies", &self.policies, |policy| {
+            policy.mistakes()
+        }));
         mistakes.extend(self.service_mistakes());
         mistakes
     }
 
     fn service_mistakes(&self) -> Vec<Mistake> {
-        let repositories: Vec<&str> = self.repositories.iter().map(|repository| repository.name.as_str()).collect();
+        let repositories: Vec<&str> = self
+            .repositories
+            .iter()
+            .map(|repository| repository.name.as_str())
+            .collect();
         let mut names = HashSet::new();
         let mut mistakes = Mistake::in_each("notify", &self.notify, |receiver| {
             let mut mistakes = receiver.mistakes(&repositories);
             if !names.insert(receiver.name().to_owned()) {
-                mistakes.push(Mistake::at("name", "another receiver has this name or kind; give each its own `name`"));
+                mistakes.push(Mistake::at(
+                    "name",
+                    "another receiver has this name or kind; give each its own `name`",
+                ));
             }
             mistakes
         });
-        let election = self.leader_election.iter().flat_map(LeaderElection::mistakes);
+        let election = self
+            .leader_election
+            .iter()
+            .flat_map(LeaderElection::mistakes);
         mistakes.extend(election.map(|mistake| mistake.under("leaderElection")));
-        if self.listen.zip(self.webhooks.as_ref()).is_some_and(|(status, hooks)| overlap(status, hooks.listen)) {
-            mistakes.push(Mistake::at("webhooks.listen", "the status page has this port; give webhooks their own"));
+        if self
+            .listen
+            .zip(self.webhooks.as_ref())
+            .is_some_and(|(status, hooks)| overlap(status, hooks.listen))
+        {
+            mistakes.push(Mistake::at(
+                "webhooks.listen",
+                "the status page has this port; give webhooks their own",
+            ));
         }
         mistakes
     }
 }
 
 fn overlap(one: SocketAddr, other: SocketAddr) -> bool {
-    let shares_address = one.ip() == other.ip() || one.ip().is_unspecified() || other.ip().is_unspecified();
+    let shares_address =
+        one.ip() == other.ip() || one.ip().is_unspecified() || other.ip().is_unspecified();
     shares_address && one.port() == other.port() && one.port() != 0
 }
 
@@ -169,7 +211,9 @@ impl OwnConfig {
 
     pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
         load::parse(Self::PATH, bytes, None, |own: &Self| {
-            Mistake::in_each("policies", &own.policies, |policy| policy.mistakes_in_a_repository())
+            Mistake::in_each("policies", &own.policies, |policy| {
+                policy.mistakes_in_a_repository()
+            })
         })
     }
 }

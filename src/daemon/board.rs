@@ -82,7 +82,13 @@ impl Board {
             outbox: Hints::default(),
             has_been_ready: false,
         });
-        Self { state, dry_run, notifier, webhooks: Tally::default(), outbox_bell: Notify::new() }
+        Self {
+            state,
+            dry_run,
+            notifier,
+            webhooks: Tally::default(),
+            outbox_bell: Notify::new(),
+        }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -102,7 +108,13 @@ impl Board {
             state.outbox.merge(hints);
             self.outbox_bell.notify_one();
             Delivery::Forwarded
-        } else if state.desks.values().filter(|desk| desk.deliver(&hints, now)).count() > 0 {
+        } else if state
+            .desks
+            .values()
+            .filter(|desk| desk.deliver(&hints, now))
+            .count()
+            > 0
+        {
             Delivery::Accepted
         } else {
             Delivery::Ignored
@@ -110,8 +122,16 @@ impl Board {
     }
 
     pub fn health(&self, now: Instant) -> Result<(), String> {
-        let stuck = self.state().those(|desk| desk.record().busy_since.is_some_and(|since| now - since > STUCK_AFTER));
-        if stuck.is_empty() { Ok(()) } else { Err(format!("stuck in a pass for over an hour: {stuck}")) }
+        let stuck = self.state().those(|desk| {
+            desk.record()
+                .busy_since
+                .is_some_and(|since| now - since > STUCK_AFTER)
+        });
+        if stuck.is_empty() {
+            Ok(())
+        } else {
+            Err(format!("stuck in a pass for over an hour: {stuck}"))
+        }
     }
 
     pub fn readiness(&self) -> Result<(), String> {
@@ -129,7 +149,11 @@ impl Board {
 
 impl State {
     fn those(&self, wanted: impl Fn(&Desk) -> bool) -> String {
-        let names = self.desks.iter().filter(|(_, desk)| wanted(desk)).map(|(name, _)| name.as_str());
+        let names = self
+            .desks
+            .iter()
+            .filter(|(_, desk)| wanted(desk))
+            .map(|(name, _)| name.as_str());
         names.collect::<Vec<_>>().join(", ")
     }
 }
@@ -142,16 +166,32 @@ mod tests {
 
     #[test]
     fn only_a_pass_that_never_ends_is_unhealthy_and_readiness_lasts() {
-        let (board, desk) = (Board::new(Arc::default(), Role::Alone, false), Arc::new(Desk::default()));
-        board.state().desks.insert("fleet".into(), Arc::clone(&desk));
+        let (board, desk) = (
+            Board::new(Arc::default(), Role::Alone, false),
+            Arc::new(Desk::default()),
+        );
+        board
+            .state()
+            .desks
+            .insert("fleet".into(), Arc::clone(&desk));
         desk.begin();
         let much_later = Instant::now() + 2 * STUCK_AFTER;
         assert_eq!(board.health(Instant::now()), Ok(()));
         assert!(board.health(much_later).unwrap_err().ends_with("fleet"));
         assert_eq!(board.readiness(), Err("in its first pass: fleet".into()));
 
-        desk.end(Report { failure: Some("down".into()), ..Report::default() }, Tracked::default(), None);
-        assert_eq!((board.health(much_later), board.readiness()), (Ok(()), Ok(())));
+        desk.end(
+            Report {
+                failure: Some("down".into()),
+                ..Report::default()
+            },
+            Tracked::default(),
+            None,
+        );
+        assert_eq!(
+            (board.health(much_later), board.readiness()),
+            (Ok(()), Ok(()))
+        );
         board.state().desks.insert("new".into(), Arc::default());
         assert_eq!(board.readiness(), Ok(()));
     }

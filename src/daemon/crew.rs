@@ -32,23 +32,36 @@ struct Loop {
 
 impl Crew {
     pub fn new(board: Arc<Board>, reporter: Reporter) -> Self {
-        Self { board, reporter, loops: HashMap::new() }
+        Self {
+            board,
+            reporter,
+            loops: HashMap::new(),
+        }
     }
 
     /// Starts a loop for each of the config's repositories that has none.
     pub fn fill(&mut self) {
         let (mut state, start) = (self.board.state(), Now::read());
         let config = Arc::clone(&state.config);
-        let answers =
-            state.answers.get_or_insert_with(|| SharedAnswers::new(&config, Mode::Run, ProgressBar::hidden()));
+        let answers = state
+            .answers
+            .get_or_insert_with(|| SharedAnswers::new(&config, Mode::Run, ProgressBar::hidden()));
         for worker in Worker::all(&config, answers, self.board.dry_run) {
             let name = worker.repository().name.clone();
             if self.loops.contains_key(&name) {
                 continue;
             }
             let desk = Arc::clone(state.desks.entry(name.clone()).or_default());
-            let watch = Watch { worker, desk, board: Arc::clone(&self.board), reporter: Arc::clone(&self.reporter) };
-            let (stop, span) = (CancellationToken::new(), tracing::error_span!("pass", repository = %name));
+            let watch = Watch {
+                worker,
+                desk,
+                board: Arc::clone(&self.board),
+                reporter: Arc::clone(&self.reporter),
+            };
+            let (stop, span) = (
+                CancellationToken::new(),
+                tracing::error_span!("pass", repository = %name),
+            );
             let task = tokio::spawn(watch.run(start, stop.clone()).instrument(span));
             self.loops.insert(name, Loop { stop, task });
         }
@@ -56,7 +69,9 @@ impl Crew {
 
     /// Ends the loops that a new config outdates, and forgets what it no longer describes.
     pub async fn retire(&mut self, change: &Change) {
-        let outdated = self.loops.extract_if(|name, _| change.outdated.contains(name));
+        let outdated = self
+            .loops
+            .extract_if(|name, _| change.outdated.contains(name));
         end(outdated.map(|(_, each)| each).collect(), GRACE).await;
         let mut state = self.board.state();
         state.desks.retain(|name, _| !change.gone.contains(name));

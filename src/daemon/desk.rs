@@ -60,7 +60,12 @@ pub struct Arrivals {
 impl Default for Desk {
     fn default() -> Self {
         let durations = Histogram::new(DURATION_BUCKETS);
-        Self { record: Mutex::default(), inbox: Mutex::default(), bell: Notify::new(), durations }
+        Self {
+            record: Mutex::default(),
+            inbox: Mutex::default(),
+            bell: Notify::new(),
+            durations,
+        }
     }
 }
 
@@ -72,12 +77,22 @@ impl Desk {
     /// Says whether the hints may concern this repository. During a pass all may, and they are sifted after it.
     pub fn deliver(&self, hints: &Hints, at: Instant) -> bool {
         let mut inbox = lock(&self.inbox);
-        if inbox.tracked.as_ref().is_some_and(|tracked| tracked.concern(hints).is_none()) {
+        if inbox
+            .tracked
+            .as_ref()
+            .is_some_and(|tracked| tracked.concern(hints).is_none())
+        {
             return false;
         }
         inbox.hints.merge(hints.clone());
-        let known = inbox.arrivals.unwrap_or(Arrivals { first: at, last: at });
-        inbox.arrivals = Some(Arrivals { first: known.first, last: known.last.max(at) });
+        let known = inbox.arrivals.unwrap_or(Arrivals {
+            first: at,
+            last: at,
+        });
+        inbox.arrivals = Some(Arrivals {
+            first: known.first,
+            last: known.last.max(at),
+        });
         self.bell.notify_one();
         true
     }
@@ -99,10 +114,19 @@ impl Desk {
     }
 
     /// Gives the report as it is now shown.
-    pub fn end(&self, mut report: Report, tracked: Tracked, next_pass: Option<DateTime<Utc>>) -> Arc<Report> {
+    pub fn end(
+        &self,
+        mut report: Report,
+        tracked: Tracked,
+        next_pass: Option<DateTime<Utc>>,
+    ) -> Arc<Report> {
         lock(&self.inbox).tracked = Some(tracked);
         let (mut record, now) = (lock(&self.record), Utc::now());
-        let duration = record.busy_since.take().map(|since| since.elapsed()).unwrap_or_default();
+        let duration = record
+            .busy_since
+            .take()
+            .map(|since| since.elapsed())
+            .unwrap_or_default();
         self.durations.observe(duration.as_secs_f64());
         (record.last_pass, record.next_pass) = (Some((now, duration)), next_pass);
         if report.failure.is_some() {
@@ -113,8 +137,19 @@ impl Desk {
         if report.tip.is_some() {
             record.read = Some(now);
         } else {
-            let Report { plan, pull_requests, diff, .. } = Report::clone(&record.report);
-            report = Report { plan, tip: record.report.head(), pull_requests, diff, ..report };
+            let Report {
+                plan,
+                pull_requests,
+                diff,
+                ..
+            } = Report::clone(&record.report);
+            report = Report {
+                plan,
+                tip: record.report.head(),
+                pull_requests,
+                diff,
+                ..report
+            };
         }
         record.commits += report.commits.len() as u64;
         for commit in &report.commits {
@@ -134,13 +169,33 @@ mod tests {
 
     #[test]
     fn a_failed_fetch_leaves_the_branch_shown_at_our_last_push() {
-        let [fetched, pushed]: [ObjectId; 2] = ["1", "2"].map(|digit| digit.repeat(40).parse().unwrap());
-        let tip = Some(BranchHead { branch: "main".into(), commit: fetched });
-        let pushing = Report { tip, commits: vec![Commit { id: pushed, subject: "Pin".into() }], ..Report::default() };
-        let (desk, failing) = (Desk::default(), Report { failure: Some("no answer".into()), ..Report::default() });
+        let [fetched, pushed]: [ObjectId; 2] =
+            ["1", "2"].map(|digit| digit.repeat(40).parse().unwrap());
+        let tip = Some(BranchHead {
+            branch: "main".into(),
+            commit: fetched,
+        });
+        let pushing = Report {
+            tip,
+            commits: vec![Commit {
+                id: pushed,
+                subject: "Pin".into(),
+            }],
+            ..Report::default()
+        };
+        let (desk, failing) = (
+            Desk::default(),
+            Report {
+                failure: Some("no answer".into()),
+                ..Report::default()
+            },
+        );
         for report in [pushing, failing] {
             let tracked = Tracked::new(&report, Default::default(), &[]);
-            assert_eq!(desk.end(report, tracked, None).head().unwrap().commit, pushed);
+            assert_eq!(
+                desk.end(report, tracked, None).head().unwrap().commit,
+                pushed
+            );
         }
     }
 }

@@ -26,20 +26,34 @@ pub type Head = Option<String>;
 
 impl Hints {
     pub fn everything() -> Self {
-        Self { everything: true, ..Self::default() }
+        Self {
+            everything: true,
+            ..Self::default()
+        }
     }
 
     pub fn images(images: impl IntoIterator<Item = Name>) -> Self {
-        let images = images.into_iter().filter(|image| image.as_str().len() <= LONGEST_NAME).collect();
-        Self { images, ..Self::default() }
+        let images = images
+            .into_iter()
+            .filter(|image| image.as_str().len() <= LONGEST_NAME)
+            .collect();
+        Self {
+            images,
+            ..Self::default()
+        }
     }
 
     pub fn push(repository: &str, branch: &str, head: Option<&str>) -> Self {
         if branch.len() > LONGEST_NAME {
             return Self::default();
         }
-        let head = head.filter(|head| head.len() <= LONGEST_NAME).map(String::from);
-        Self { pushes: [(repository.into(), [(branch.into(), head)].into())].into(), ..Self::default() }
+        let head = head
+            .filter(|head| head.len() <= LONGEST_NAME)
+            .map(String::from);
+        Self {
+            pushes: [(repository.into(), [(branch.into(), head)].into())].into(),
+            ..Self::default()
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -79,13 +93,19 @@ mod tests {
         let image = |n: usize| Hints::images([format!("a.example/app-{n}").parse().unwrap()]);
         assert_eq!(merged((0..9999).map(|_| image(0))), image(0));
         assert_eq!(merged((0..9999).map(image)), Hints::everything());
-        assert_eq!(merged((0..99).map(|n| Hints::push("fleet", &n.to_string(), None))), Hints::everything());
+        assert_eq!(
+            merged((0..99).map(|n| Hints::push("fleet", &n.to_string(), None))),
+            Hints::everything()
+        );
     }
 
     #[test]
     fn pushes_that_disagree_leave_the_head_unknown() {
         let push = |head| Hints::push("fleet", "main", head);
         assert_eq!(merged([push(Some("a")), push(Some("a"))]), push(Some("a")));
-        assert_eq!(merged([push(Some("a")), push(Some("b")), push(Some("a"))]), push(None));
+        assert_eq!(
+            merged([push(Some("a")), push(Some("b")), push(Some("a"))]),
+            push(None)
+        );
     }
 }

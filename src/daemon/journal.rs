@@ -11,14 +11,30 @@ pub fn record(report: &Report, last: &Report) {
     for failure in report.troubles() {
         tracing::error!("{}", one_line(failure));
     }
-    let known: HashSet<_> = last.plan.problems.iter().map(|problem| (&problem.path, &problem.message)).collect();
-    for problem in report.plan.problems.iter().filter(|problem| !known.contains(&(&problem.path, &problem.message))) {
+    let known: HashSet<_> = last
+        .plan
+        .problems
+        .iter()
+        .map(|problem| (&problem.path, &problem.message))
+        .collect();
+    for problem in report
+        .plan
+        .problems
+        .iter()
+        .filter(|problem| !known.contains(&(&problem.path, &problem.message)))
+    {
         tracing::warn!(path = %one_line(&problem.path), line = problem.line, "{}", one_line(&problem.message));
     }
-    let mut said: HashSet<_> = notable(last).map(|entry| (change(entry), &entry.decision.reason)).collect();
+    let mut said: HashSet<_> = notable(last)
+        .map(|entry| (change(entry), &entry.decision.reason))
+        .collect();
     for entry in notable(report) {
         if said.insert((change(entry), &entry.decision.reason)) {
-            let (image, place, reason) = (change(entry), place(entry), one_line(&entry.decision.reason));
+            let (image, place, reason) = (
+                change(entry),
+                place(entry),
+                one_line(&entry.decision.reason),
+            );
             match entry.decision.outcome {
                 Outcome::Failed => tracing::warn!(%image, %place, "failed: {reason}"),
                 _ => tracing::info!(%image, %place, "held: {reason}"),
@@ -37,5 +53,9 @@ pub fn record(report: &Report, last: &Report) {
 }
 
 fn notable(report: &Report) -> impl Iterator<Item = &crate::decide::Entry> {
-    report.plan.entries.iter().filter(|entry| matches!(entry.decision.outcome, Outcome::Failed | Outcome::Held))
+    report
+        .plan
+        .entries
+        .iter()
+        .filter(|entry| matches!(entry.decision.outcome, Outcome::Failed | Outcome::Held))
 }

@@ -65,8 +65,15 @@ impl Collector for Scrape {
 impl Scrape {
     fn repositories(&self, out: &mut Exposition) -> fmt::Result {
         let desks = self.0.state().desks.clone();
-        let records: Vec<_> = desks.iter().map(|(name, desk)| (("repository", name.as_str()), desk.record())).collect();
-        let each = |read: fn(&Record) -> u64| records.iter().map(move |(label, record)| (vec![*label], read(record)));
+        let records: Vec<_> = desks
+            .iter()
+            .map(|(name, desk)| (("repository", name.as_str()), desk.record()))
+            .collect();
+        let each = |read: fn(&Record) -> u64| {
+            records
+                .iter()
+                .map(move |(label, record)| (vec![*label], read(record)))
+        };
         let last_success = each(|record| seconds(record.last_success));
         out.gauge(
             "last_success_timestamp_seconds",
@@ -79,63 +86,126 @@ impl Scrape {
             each(|record| seconds(record.next_pass)),
         )?;
         let sites = records.iter().flat_map(|(label, record)| {
-            OUTCOMES.map(|outcome| (vec![*label, ("outcome", outcome.word())], record.report.count(outcome) as u64))
+            OUTCOMES.map(|outcome| {
+                (
+                    vec![*label, ("outcome", outcome.word())],
+                    record.report.count(outcome) as u64,
+                )
+            })
         });
-        out.gauge("sites", "Image references, by the last pass's outcome.", sites)?;
-        let problems = each(|Record { report, .. }| (report.troubles().count() + report.plan.problems.len()) as u64);
-        out.gauge("problems", "Problems with the repository, its forge or its files.", problems)?;
+        out.gauge(
+            "sites",
+            "Image references, by the last pass's outcome.",
+            sites,
+        )?;
+        let problems = each(|Record { report, .. }| {
+            (report.troubles().count() + report.plan.problems.len()) as u64
+        });
+        out.gauge(
+            "problems",
+            "Problems with the repository, its forge or its files.",
+            problems,
+        )?;
         let pulls = each(|record| record.report.pull_requests.len() as u64);
         out.gauge("open_pull_requests", "Our open pull requests.", pulls)?;
-        out.counter("commits", "Commits pushed to the branch.", each(|record| record.commits))?;
+        out.counter(
+            "commits",
+            "Commits pushed to the branch.",
+            each(|record| record.commits),
+        )?;
         let passes = records.iter().flat_map(|(label, record)| {
             let counts = [("success", record.successes), ("failure", record.failures)];
             counts.map(|(result, count)| (vec![*label, ("result", result)], count))
         });
         out.counter("passes", "Passes that have ended.", passes)?;
-        let durations = desks.iter().map(|(name, desk)| (vec![("repository", name.as_str())], desk.durations.clone()));
-        out.family("pass_duration_seconds", "How long passes took.", MetricType::Histogram, durations)
+        let durations = desks
+            .iter()
+            .map(|(name, desk)| (vec![("repository", name.as_str())], desk.durations.clone()));
+        out.family(
+            "pass_duration_seconds",
+            "How long passes took.",
+            MetricType::Histogram,
+            durations,
+        )
     }
 
     fn registries(&self, out: &mut Exposition) -> fmt::Result {
         let answers = self.0.state().answers.clone();
-        let hosts = answers.map(|answers| answers.registries().statistics()).unwrap_or_default();
+        let hosts = answers
+            .map(|answers| answers.registries().statistics())
+            .unwrap_or_default();
         let requests = hosts.iter().flat_map(|each| {
-            each.requests
-                .iter()
-                .map(|(result, count)| (vec![("host", each.host.as_str()), ("result", *result)], *count))
+            each.requests.iter().map(|(result, count)| {
+                (
+                    vec![("host", each.host.as_str()), ("result", *result)],
+                    *count,
+                )
+            })
         });
         out.counter("registry_requests", "Requests to registries.", requests)?;
         // Requests are counted under the host that was asked, which may be a mirror that passes the header on.
         let config = self.0.config();
-        let of_hub =
-            config.registries.iter().filter(|entry| entry.host.literal().is_none_or(|host| host == DOCKER_HUB));
-        let hubs: Vec<_> =
-            of_hub.filter_map(|entry| Some(entry.endpoint.as_ref()?.api.authority())).chain([DOCKER_HUB]).collect();
-        let remaining =
-            hosts.iter().filter(|each| hubs.contains(&&*each.host)).filter_map(|hub| hub.remaining_pulls).min();
+        let of_hub = config
+            .registries
+            .iter()
+            .filter(|entry| entry.host.literal().is_none_or(|host| host == DOCKER_HUB));
+        let hubs: Vec<_> = of_hub
+            .filter_map(|entry| Some(entry.endpoint.as_ref()?.api.authority()))
+            .chain([DOCKER_HUB])
+            .collect();
+        let remaining = hosts
+            .iter()
+            .filter(|each| hubs.contains(&&*each.host))
+            .filter_map(|hub| hub.remaining_pulls)
+            .min();
         let remaining = remaining.map(|pulls| (Vec::new(), pulls));
-        out.gauge("docker_hub_pulls_remaining", "The pulls that Docker Hub last said are left.", remaining)
+        out.gauge(
+            "docker_hub_pulls_remaining",
+            "The pulls that Docker Hub last said are left.",
+            remaining,
+        )
     }
 
     fn service(&self, out: &mut Exposition) -> fmt::Result {
         let webhooks = self.0.webhooks.counts().into_iter();
-        let webhooks = webhooks.map(|((hook, result), count)| (vec![("hook", hook), ("result", result)], count));
+        let webhooks = webhooks
+            .map(|((hook, result), count)| (vec![("hook", hook), ("result", result)], count));
         out.counter("webhooks", "Webhooks received.", webhooks)?;
         let notifications = self.0.notifier.counts();
-        let notifications = notifications
-            .iter()
-            .map(|(name, result, count)| (vec![("receiver", name.as_str()), ("result", *result)], *count));
-        out.counter("notifications", "Notifications, by what became of them.", notifications)?;
+        let notifications = notifications.iter().map(|(name, result, count)| {
+            (
+                vec![("receiver", name.as_str()), ("result", *result)],
+                *count,
+            )
+        });
+        out.counter(
+            "notifications",
+            "Notifications, by what became of them.",
+            notifications,
+        )?;
         let state = self.0.state();
         let flag = |is_set: bool| [(Vec::new(), u64::from(is_set))];
-        out.gauge("leader", "1 if this replica makes the passes.", flag(state.role.makes_passes()))?;
-        out.gauge("config_valid", "0 while the config file is invalid.", flag(state.config_error.is_none()))?;
-        out.gauge("build_info", "The release.", [(vec![("version", env!("CARGO_PKG_VERSION"))], 1)])
+        out.gauge(
+            "leader",
+            "1 if this replica makes the passes.",
+            flag(state.role.makes_passes()),
+        )?;
+        out.gauge(
+            "config_valid",
+            "0 while the config file is invalid.",
+            flag(state.config_error.is_none()),
+        )?;
+        out.gauge(
+            "build_info",
+            "The release.",
+            [(vec![("version", env!("CARGO_PKG_VERSION"))], 1)],
+        )
     }
 }
 
 fn seconds(time: Option<DateTime<Utc>>) -> u64 {
-    time.and_then(|time| time.timestamp().try_into().ok()).unwrap_or_default()
+    time.and_then(|time| time.timestamp().try_into().ok())
+        .unwrap_or_default()
 }
 
 type Labels<'a> = Vec<(&'static str, &'a str)>;
@@ -149,7 +219,9 @@ impl Exposition<'_> {
         help: &str,
         series: impl IntoIterator<Item = (Labels<'a>, u64)>,
     ) -> fmt::Result {
-        let series = series.into_iter().map(|(labels, value)| (labels, ConstGauge::new(value)));
+        let series = series
+            .into_iter()
+            .map(|(labels, value)| (labels, ConstGauge::new(value)));
         self.family(name, help, MetricType::Gauge, series)
     }
 
@@ -159,7 +231,9 @@ impl Exposition<'_> {
         help: &str,
         series: impl IntoIterator<Item = (Labels<'a>, u64)>,
     ) -> fmt::Result {
-        let series = series.into_iter().map(|(labels, value)| (labels, ConstCounter::new(value)));
+        let series = series
+            .into_iter()
+            .map(|(labels, value)| (labels, ConstCounter::new(value)));
         self.family(name, help, MetricType::Counter, series)
     }
 

@@ -20,7 +20,11 @@ pub async fn once(config: &Arc<Config>, dry_run: bool, progress: ProgressBar) ->
         notifier.follow(config);
     }
     let expiry = [Expiry::All(Instant::now())];
-    let mut workers = Worker::all(config, &SharedAnswers::new(config, Mode::Run, progress), dry_run);
+    let mut workers = Worker::all(
+        config,
+        &SharedAnswers::new(config, Mode::Run, progress),
+        dry_run,
+    );
     let passes = workers.iter_mut().map(async |worker| {
         let report = worker.pass(&expiry).await;
         Herald::new(config, worker.repository()).announce(&report, &notifier);

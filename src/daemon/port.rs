@@ -45,7 +45,9 @@ pub async fn serve(listener: TcpListener, routes: Router) {
 async fn exchange(mut stream: TcpStream, routes: Router) {
     let _ = stream.set_nodelay(true);
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEAD_DEADLINE).max_buf_size(LONGEST_HEAD);
+    http.timer(TokioTimer::new())
+        .header_read_timeout(HEAD_DEADLINE)
+        .max_buf_size(LONGEST_HEAD);
     http.keep_alive(false).half_close(true);
     let served = http.serve_connection(TokioIo::new(&mut stream), TowerToHyperService::new(routes));
     if let Ok(Ok(())) = timeout(EXCHANGE_DEADLINE, served).await {

@@ -20,7 +20,12 @@ type Contents = Result<Vec<u8>, String>;
 
 impl ConfigFile {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, seen: None, given: None, refusal: None }
+        Self {
+            path,
+            seen: None,
+            given: None,
+            refusal: None,
+        }
     }
 
     /// The file, once it has changed and then stood still for one more look: half of a file may be valid too.
@@ -41,10 +46,17 @@ impl ConfigFile {
 
     /// A pipe has none, since it was emptied at the start.
     fn contents(&self) -> Option<Contents> {
-        if self.path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        if self
+            .path
+            .metadata()
+            .is_ok_and(|metadata| !metadata.is_file())
+        {
             return None;
         }
-        Some(std::fs::read(&self.path).map_err(|cause| format!("cannot read {}: {cause}", self.path.display())))
+        Some(
+            std::fs::read(&self.path)
+                .map_err(|cause| format!("cannot read {}: {cause}", self.path.display())),
+        )
     }
 
     fn give(&mut self) -> Result<Config, String> {
@@ -56,16 +68,29 @@ impl ConfigFile {
 
     fn parse(&self) -> Result<Config, String> {
         let name = self.path.display().to_string();
-        let bytes = self.given.clone().ok_or_else(|| format!("{name} is not a file, so it cannot be read again"))??;
-        let path = std::path::absolute(&self.path).map_err(|cause| format!("cannot find {name}: {cause}"))?;
-        let config = Config::parse(&name, &bytes, path.parent().unwrap_or(&path)).map_err(|error| error.to_string())?;
+        let bytes = self
+            .given
+            .clone()
+            .ok_or_else(|| format!("{name} is not a file, so it cannot be read again"))??;
+        let path = std::path::absolute(&self.path)
+            .map_err(|cause| format!("cannot find {name}: {cause}"))?;
+        let config = Config::parse(&name, &bytes, path.parent().unwrap_or(&path))
+            .map_err(|error| error.to_string())?;
         unfit_to_serve(&config).map_or(Ok(config), Err)
     }
 }
 
 /// What keeps a valid config from running the daemon.
 pub fn unfit_to_serve(config: &Config) -> Option<String> {
-    let secret = || config.webhooks.as_ref()?.secret.read().err().map(|error| format!("webhooks.secret: {error}"));
+    let secret = || {
+        config
+            .webhooks
+            .as_ref()?
+            .secret
+            .read()
+            .err()
+            .map(|error| format!("webhooks.secret: {error}"))
+    };
     config.lacks_repositories().or_else(secret)
 }
 
@@ -85,9 +110,16 @@ impl Change {
         let differs = |key: &&str| old.written()[*key] != new.written()[*key];
         let registries = ["registries", "caFile", "stateDir"].iter().any(differs);
         let all = registries || differs(&"policies");
-        let mut change = Self { registries, ..Self::default() };
+        let mut change = Self {
+            registries,
+            ..Self::default()
+        };
         for (index, was) in old.repositories.iter().enumerate() {
-            let now = new.repositories.iter().enumerate().find(|(_, now)| now.name == was.name);
+            let now = new
+                .repositories
+                .iter()
+                .enumerate()
+                .find(|(_, now)| now.name == was.name);
             let written = now.map(|(index, _)| &new.written()["repositories"][index]);
             if all || written != Some(&old.written()["repositories"][index]) {
                 change.outdated.insert(was.name.clone());
@@ -106,10 +138,16 @@ pub fn needs_restart(first: &Config, new: &Config) -> Vec<&'static str> {
     let keys = [
         ("listen", first.listen != new.listen),
         ("webhooks.listen", hooks(first) != hooks(new)),
-        ("leaderElection", first.leader_election != new.leader_election),
+        (
+            "leaderElection",
+            first.leader_election != new.leader_election,
+        ),
         ("caFile", first.ca_file != new.ca_file),
     ];
-    keys.into_iter().filter(|(_, changed)| *changed).map(|(key, _)| key).collect()
+    keys.into_iter()
+        .filter(|(_, changed)| *changed)
+        .map(|(key, _)| key)
+        .collect()
 }
 
 #[cfg(test)]
@@ -119,30 +157,80 @@ mod tests {
     const BOTH: &str = "repositories: [{name: a, url: /a}, {name: b, url: /b}]";
 
     fn config(text: &str) -> Config {
-        Config::parse("c.yaml", format!("version: 1\n{text}").as_bytes(), "/etc".as_ref()).unwrap()
+        Config::parse(
+            "c.yaml",
+            format!("version: 1\n{text}").as_bytes(),
+            "/etc".as_ref(),
+        )
+        .unwrap()
     }
 
     #[test]
     fn only_the_loops_that_a_change_touches_are_outdated() {
         let names = |names: &str| names.chars().map(String::from).collect();
         for (new, outdated, gone, registries) in [
-            ("repositories: [{url: /b, name: b}, {name: c, url: /c}, {name: a, url: /a}] # moved", "", "", false),
-            ("repositories: [{name: a, url: /a, schedule: 1h}, {name: b, url: /b}]", "a", "", false),
-            ("repositories: [{name: a, url: /a, branch: next}]", "ab", "ab", false),
-            (&format!("{BOTH}\nnotify: [{{kind: json, url: {{env: U}}}}]"), "", "", false),
-            (&format!("{BOTH}\npolicies: [{{name: all}}]"), "ab", "", false),
-            (&format!("{BOTH}\nregistries: [{{host: a.example}}]"), "ab", "", true),
+            (
+                "repositories: [{url: /b, name: b}, {name: c, url: /c}, {name: a, url: /a}] # moved",
+                "",
+                "",
+                false,
+            ),
+            (
+                "repositories: [{name: a, url: /a, schedule: 1h}, {name: b, url: /b}]",
+                "a",
+                "",
+                false,
+            ),
+            (
+                "repositories: [{name: a, url: /a, branch: next}]",
+                "ab",
+                "ab",
+                false,
+            ),
+            (
+                &format!("{BOTH}\nnotify: [{{kind: json, url: {{env: U}}}}]"),
+                "",
+                "",
+                false,
+            ),
+            (
+                &format!("{BOTH}\npolicies: [{{name: all}}]"),
+                "ab",
+                "",
+                false,
+            ),
+            (
+                &format!("{BOTH}\nregistries: [{{host: a.example}}]"),
+                "ab",
+                "",
+                true,
+            ),
         ] {
-            let expected = Change { outdated: names(outdated), gone: names(gone), registries };
-            assert_eq!(Change::between(&config(BOTH), &config(new)), expected, "{new}");
+            let expected = Change {
+                outdated: names(outdated),
+                gone: names(gone),
+                registries,
+            };
+            assert_eq!(
+                Change::between(&config(BOTH), &config(new)),
+                expected,
+                "{new}"
+            );
         }
     }
 
     #[test]
     fn ports_need_a_restart_and_the_webhook_secret_does_not() {
-        let hooks = |port, name| config(&format!("webhooks: {{listen: '[::1]:{port}', secret: {{env: {name}}}}}"));
+        let hooks = |port, name| {
+            config(&format!(
+                "webhooks: {{listen: '[::1]:{port}', secret: {{env: {name}}}}}"
+            ))
+        };
         assert!(needs_restart(&hooks(1, "A"), &hooks(1, "B")).is_empty());
-        assert_eq!(needs_restart(&hooks(1, "A"), &hooks(2, "A")), ["webhooks.listen"]);
+        assert_eq!(
+            needs_restart(&hooks(1, "A"), &hooks(2, "A")),
+            ["webhooks.listen"]
+        );
     }
 
     #[test]
@@ -150,14 +238,19 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("c.yaml");
         let mut file = ConfigFile::new(path.clone());
-        for text in ["version: 1\nrepositories: [{name: a, url: /a}]", &format!("version: 1\n{BOTH}")] {
+        for text in [
+            "version: 1\nrepositories: [{name: a, url: /a}]",
+            &format!("version: 1\n{BOTH}"),
+        ] {
             std::fs::write(&path, text).unwrap();
             assert!(file.look().is_none());
         }
         assert_eq!(file.look().unwrap().unwrap().repositories.len(), 2);
         assert!(file.look().is_none());
         std::fs::remove_file(&path).unwrap();
-        assert!(file.look().is_none() && file.look().unwrap().unwrap_err().starts_with("cannot read"));
+        assert!(
+            file.look().is_none() && file.look().unwrap().unwrap_err().starts_with("cannot read")
+        );
     }
 
     #[test]

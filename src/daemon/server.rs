@@ -24,21 +24,38 @@ pub fn routes(board: Arc<Board>) -> Router {
         .route("/", get(status_page))
         .route("/api/v1/status", get(status))
         .route("/metrics", get(scrape))
-        .route("/healthz", get(async |State(board): Shared| probe(board.health(Instant::now()))))
-        .route("/readyz", get(async |State(board): Shared| probe(board.readiness())))
+        .route(
+            "/healthz",
+            get(async |State(board): Shared| probe(board.health(Instant::now()))),
+        )
+        .route(
+            "/readyz",
+            get(async |State(board): Shared| probe(board.readiness())),
+        )
         .layer(middleware::map_response(async |mut response: Response| {
-            response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-            response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+            response
+                .headers_mut()
+                .insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+            response.headers_mut().insert(
+                header::X_CONTENT_TYPE_OPTIONS,
+                HeaderValue::from_static("nosniff"),
+            );
             response
         }))
         .with_state(board)
 }
 
 async fn status_page(State(board): Shared, Query(filter): Query<Filter>) -> Response {
-    aside(move || match page::render(&Snapshot::of(&board).status(), &filter) {
-        Ok(html) => ([(header::CONTENT_SECURITY_POLICY, page::security_policy())], Html(html)).into_response(),
-        Err(error) => broken(error),
-    })
+    aside(
+        move || match page::render(&Snapshot::of(&board).status(), &filter) {
+            Ok(html) => (
+                [(header::CONTENT_SECURITY_POLICY, page::security_policy())],
+                Html(html),
+            )
+                .into_response(),
+            Err(error) => broken(error),
+        },
+    )
     .await
 }
 
@@ -66,7 +83,11 @@ async fn aside(render: impl FnOnce() -> Response + Send + 'static) -> Response {
 }
 
 fn broken(error: impl std::fmt::Display) -> Response {
-    (StatusCode::INTERNAL_SERVER_ERROR, format!("cannot render this: {error}; please report it\n")).into_response()
+    (
+        StatusCode::INTERNAL_SERVER_ERROR,
+        format!("cannot render this: {error}; please report it\n"),
+    )
+        .into_response()
 }
 
 fn probe(verdict: Result<(), String>) -> (StatusCode, String) {

@@ -11,8 +11,13 @@ use crate::decide::{Outcome, PullLink};
 use crate::report::json::Document;
 
 /// The outcomes that `run` gives, the most pressing first.
-pub const OUTCOMES: [Outcome; 5] =
-    [Outcome::Failed, Outcome::Held, Outcome::Update, Outcome::Current, Outcome::Skipped];
+pub const OUTCOMES: [Outcome; 5] = [
+    Outcome::Failed,
+    Outcome::Held,
+    Outcome::Update,
+    Outcome::Current,
+    Outcome::Skipped,
+];
 
 /// The board at one moment. Reports are shared, so it is cheap to take.
 pub struct Snapshot {
@@ -66,14 +71,31 @@ impl Snapshot {
     pub fn of(board: &Board) -> Self {
         let receivers = board.notifier.troubles();
         let state = board.state();
-        let invalid = state.config_error.iter().map(|error| format!("The config in force is an earlier one: {error}"));
-        let restart = state.needs_restart.iter().map(|key| format!("`{key}` has changed; restart tagpin to apply it"));
+        let invalid = state
+            .config_error
+            .iter()
+            .map(|error| format!("The config in force is an earlier one: {error}"));
+        let restart = state
+            .needs_restart
+            .iter()
+            .map(|key| format!("`{key}` has changed; restart tagpin to apply it"));
         Self {
             time: Utc::now(),
             role: state.role.clone(),
             dry_run: board.dry_run,
-            warnings: state.lease_error.iter().cloned().chain(invalid).chain(restart).chain(receivers).collect(),
-            records: state.desks.iter().map(|(name, desk)| (name.clone(), desk.record())).collect(),
+            warnings: state
+                .lease_error
+                .iter()
+                .cloned()
+                .chain(invalid)
+                .chain(restart)
+                .chain(receivers)
+                .collect(),
+            records: state
+                .desks
+                .iter()
+                .map(|(name, desk)| (name.clone(), desk.record()))
+                .collect(),
         }
     }
 
@@ -84,13 +106,21 @@ impl Snapshot {
             Role::Standby(leader) => ("standby", leader.as_deref()),
         };
         Status {
-            report: Document::new(self.records.iter().map(|(_, record)| record.report.as_ref())),
+            report: Document::new(
+                self.records
+                    .iter()
+                    .map(|(_, record)| record.report.as_ref()),
+            ),
             time: self.time,
             role,
             leader,
             dry_run: self.dry_run,
             warnings: &self.warnings,
-            repositories: self.records.iter().map(|(name, record)| Repository::new(name, record)).collect(),
+            repositories: self
+                .records
+                .iter()
+                .map(|(name, record)| Repository::new(name, record))
+                .collect(),
         }
     }
 }
@@ -111,10 +141,17 @@ impl<'a> Repository<'a> {
             last_success: record.last_success,
             next_pass: record.next_pass,
             sites_read: record.read,
-            sites: OUTCOMES.into_iter().map(|outcome| (outcome.word(), report.count(outcome))).collect(),
+            sites: OUTCOMES
+                .into_iter()
+                .map(|outcome| (outcome.word(), report.count(outcome)))
+                .collect(),
             pull_requests: report.pull_requests.iter().map(AsRef::as_ref).collect(),
             recent_commits: commits
-                .map(|(time, commit)| Commit { id: commit.id.to_string(), subject: &commit.subject, time: *time })
+                .map(|(time, commit)| Commit {
+                    id: commit.id.to_string(),
+                    subject: &commit.subject,
+                    time: *time,
+                })
                 .collect(),
         }
     }

@@ -27,7 +27,11 @@ const LAST_NOTIFICATIONS: Duration = Duration::from_secs(3);
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot listen on {address}: {cause}; free that port, or change `{key}`")]
-    Listen { key: &'static str, address: SocketAddr, cause: std::io::Error },
+    Listen {
+        key: &'static str,
+        address: SocketAddr,
+        cause: std::io::Error,
+    },
     #[error("cannot watch for signals: {0}")]
     Signals(#[from] std::io::Error),
     #[error("`leaderElection` needs a cluster: {0}")]
@@ -45,25 +49,49 @@ struct Supervisor {
 }
 
 /// Runs until SIGTERM or SIGINT. `config` was read from `path`.
-pub async fn serve(config: Arc<Config>, path: PathBuf, dry_run: bool, reporter: Reporter) -> Result<(), Error> {
+pub async fn serve(
+    config: Arc<Config>,
+    path: PathBuf,
+    dry_run: bool,
+    reporter: Reporter,
+) -> Result<(), Error> {
     // A dry run that won the Lease would keep the real replicas from working.
     let election = config.leader_election.as_ref().filter(|_| !dry_run);
-    let role = if election.is_some() { Role::Standby(None) } else { Role::Alone };
+    let role = if election.is_some() {
+        Role::Standby(None)
+    } else {
+        Role::Alone
+    };
     let (lead, leading) = watch::channel(role.makes_passes());
     let board = Arc::new(Board::new(Arc::clone(&config), role, dry_run));
     let candidate = match election {
-        Some(settings) => Some(Candidate::new(cluster::client().await?, settings, Arc::clone(&board), lead.clone())),
+        Some(settings) => Some(Candidate::new(
+            cluster::client().await?,
+            settings,
+            Arc::clone(&board),
+            lead.clone(),
+        )),
         None => None,
     };
     let mut stop = std::pin::pin!(told_to_stop()?);
     let mut hangup = signal(SignalKind::hangup())?;
     open("listen", config.listen, server::routes(Arc::clone(&board))).await?;
     let hooks_address = config.webhooks.as_ref().map(|webhooks| webhooks.listen);
-    open("webhooks.listen", hooks_address, hooks::routes(Arc::clone(&board))).await?;
+    open(
+        "webhooks.listen",
+        hooks_address,
+        hooks::routes(Arc::clone(&board)),
+    )
+    .await?;
 
     let resign = CancellationToken::new();
     let campaign = candidate.map(|candidate| tokio::spawn(candidate.run(resign.clone())));
-    let mut supervisor = Supervisor { crew: Crew::new(Arc::clone(&board), reporter), board, first: config, leading };
+    let mut supervisor = Supervisor {
+        crew: Crew::new(Arc::clone(&board), reporter),
+        board,
+        first: config,
+        leading,
+    };
     supervisor.staff();
     let (mut file, mut looks) = (ConfigFile::new(path), tokio::time::interval(LOOK_EVERY));
     looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -91,13 +119,24 @@ pub async fn serve(config: Arc<Config>, path: PathBuf, dry_run: bool, reporter: 
     supervisor.crew.dismiss(GRACE).await;
     resign.cancel();
     let resigned = futures::future::OptionFuture::from(campaign);
-    let _ = tokio::join!(resigned, supervisor.board.notifier.finish(LAST_NOTIFICATIONS));
+    let _ = tokio::join!(
+        resigned,
+        supervisor.board.notifier.finish(LAST_NOTIFICATIONS)
+    );
     ending
 }
 
 async fn open(key: &'static str, address: Option<SocketAddr>, routes: Router) -> Result<(), Error> {
-    let Some(address) = address else { return Ok(()) };
-    let listener = TcpListener::bind(address).await.map_err(|cause| Error::Listen { key, address, cause })?;
+    let Some(address) = address else {
+        return Ok(());
+    };
+    let listener = TcpListener::bind(address)
+        .await
+        .map_err(|cause| Error::Listen {
+            key,
+            address,
+            cause,
+        })?;
     tracing::info!(address = %listener.local_addr().unwrap_or(address), "listening, as `{key}` says");
     tokio::spawn(port::serve(listener, routes));
     Ok(())
@@ -115,12 +154,17 @@ impl Supervisor {
     }
 
     async fn reload(&mut self, new: Result<Config, String>, was_asked: bool) {
-        let was_invalid =
-            std::mem::replace(&mut self.board.state().config_error, new.as_ref().err().cloned()).is_some();
+        let was_invalid = std::mem::replace(
+            &mut self.board.state().config_error,
+            new.as_ref().err().cloned(),
+        )
+        .is_some();
         let new = match new {
             Ok(new) => Arc::new(new),
             Err(error) => {
-                return error.lines().for_each(|line| tracing::error!("keeping the config that is in force: {line}"));
+                return error.lines().for_each(|line| {
+                    tracing::error!("keeping the config that is in force: {line}")
+                });
             }
         };
         let old = self.board.config();
@@ -133,7 +177,10 @@ impl Supervisor {
         let needs_restart = reload::needs_restart(&self.first, &new);
         self.crew.retire(&Change::between(&old, &new)).await;
         if !needs_restart.is_empty() {
-            tracing::warn!("restart tagpin to apply the change of `{}`", needs_restart.join("`, `"));
+            tracing::warn!(
+                "restart tagpin to apply the change of `{}`",
+                needs_restart.join("`, `")
+            );
         }
         {
             let mut state = self.board.state();

@@ -11,7 +11,8 @@ use crate::report::Report;
 
 const RETRY: Backoff = Backoff::starting_at(Duration::from_secs(1));
 /// The pause after a pass that a webhook caused. It doubles while events keep coming.
-const REST: Backoff = Backoff::starting_at(Duration::from_millis(250)).up_to(Duration::from_secs(2));
+const REST: Backoff =
+    Backoff::starting_at(Duration::from_millis(250)).up_to(Duration::from_secs(2));
 const A_YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// One moment on both clocks. Sleep follows the steady one and a crontab the wall, and the two drift apart.
@@ -41,7 +42,10 @@ enum Time {
 
 impl Now {
     pub fn read() -> Self {
-        Self { steady: Instant::now(), wall: Utc::now() }
+        Self {
+            steady: Instant::now(),
+            wall: Utc::now(),
+        }
     }
 }
 
@@ -62,7 +66,14 @@ impl Timetable {
     /// For a loop whose first pass begins at `start`.
     pub fn new(schedule: Schedule, start: Now) -> Self {
         let tick = next_tick(&schedule, start.steady, start.wall);
-        Self { schedule, tick, wake: None, retry: None, failing: false, retries: 0 }
+        Self {
+            schedule,
+            tick,
+            wake: None,
+            retry: None,
+            failing: false,
+            retries: 0,
+        }
     }
 
     pub fn passed(&mut self, report: &Report, has_unknowns: bool, now: Now) {
@@ -78,14 +89,23 @@ impl Timetable {
         if report.wake.is_some() || !self.failing {
             // A time that is already past must not make the loop spin.
             let soon = now.wall + TimeDelta::seconds(1);
-            self.wake = report.wake.map(|wake| Time::Wall(if wake > now.wall { wake } else { soon }));
+            self.wake = report
+                .wake
+                .map(|wake| Time::Wall(if wake > now.wall { wake } else { soon }));
         }
     }
 
     /// The time until the next pass. Only [`Self::due`] says that it has come.
     pub fn wait(&self, now: Now) -> Duration {
-        let planned = [Some(self.tick), self.wake].into_iter().filter(|_| !self.failing);
-        planned.chain([self.retry]).flatten().map(|time| time.wait(now)).min().unwrap_or_default()
+        let planned = [Some(self.tick), self.wake]
+            .into_iter()
+            .filter(|_| !self.failing);
+        planned
+            .chain([self.retry])
+            .flatten()
+            .map(|time| time.wait(now))
+            .min()
+            .unwrap_or_default()
     }
 
     /// What the pass that is due must ask again. Each time is given out once.
@@ -97,19 +117,32 @@ impl Timetable {
         if let Some(tick) = tick {
             self.tick = next_tick(&self.schedule, tick, now.wall);
         }
-        let wake = self.wake.take_if(|wake| wake.has_come(now)).map(|_| now.steady);
-        let retry = self.retry.take_if(|retry| retry.has_come(now)).map(|_| Expiry::Unknown);
-        wake.or(tick).map(Expiry::All).into_iter().chain(retry).collect()
+        let wake = self
+            .wake
+            .take_if(|wake| wake.has_come(now))
+            .map(|_| now.steady);
+        let retry = self
+            .retry
+            .take_if(|retry| retry.has_come(now))
+            .map(|_| Expiry::Unknown);
+        wake.or(tick)
+            .map(Expiry::All)
+            .into_iter()
+            .chain(retry)
+            .collect()
     }
 
     /// Repositories on one schedule agree on this instant, and so share their answers.
     fn last_tick(&self, now: Now) -> Instant {
         let late = match (self.tick, &self.schedule) {
-            (Time::Steady(tick), Schedule::Every(period)) => {
-                Duration::from_nanos_u128((now.steady - tick).as_nanos() % period.get().as_nanos().max(1))
-            }
+            (Time::Steady(tick), Schedule::Every(period)) => Duration::from_nanos_u128(
+                (now.steady - tick).as_nanos() % period.get().as_nanos().max(1),
+            ),
             // After a suspend or a step of the clock, the tick is long past and says nothing of what is fresh.
-            (Time::Wall(tick), _) => (now.wall - tick).to_std().unwrap_or_default().min(Duration::from_secs(1)),
+            (Time::Wall(tick), _) => (now.wall - tick)
+                .to_std()
+                .unwrap_or_default()
+                .min(Duration::from_secs(1)),
             (Time::Steady(_), Schedule::At(_)) => Duration::ZERO,
         };
         now.steady.checked_sub(late).unwrap_or(now.steady)
@@ -119,7 +152,9 @@ impl Timetable {
 fn next_tick(schedule: &Schedule, last: Instant, wall: DateTime<Utc>) -> Time {
     match schedule {
         Schedule::Every(period) => Time::Steady(last + period.get()),
-        Schedule::At(crontab) => crontab.next_after(wall).map_or(Time::Steady(last + A_YEAR), Time::Wall),
+        Schedule::At(crontab) => crontab
+            .next_after(wall)
+            .map_or(Time::Steady(last + A_YEAR), Time::Wall),
     }
 }
 
@@ -132,7 +167,10 @@ pub struct Pace {
 
 impl Pace {
     pub fn new(now: Instant) -> Self {
-        Self { burst: 0, rested: now }
+        Self {
+            burst: 0,
+            rested: now,
+        }
     }
 
     /// When the next event may act.
@@ -142,7 +180,11 @@ impl Pace {
 
     /// Notes the end of a pass for events of which the first came at `first_event`.
     pub fn passed(&mut self, first_event: Instant, now: Instant) {
-        self.burst = if first_event < self.rested { self.burst.saturating_add(1) } else { 0 };
+        self.burst = if first_event < self.rested {
+            self.burst.saturating_add(1)
+        } else {
+            0
+        };
         self.rested = now + REST.wait(self.burst);
     }
 }
@@ -152,7 +194,10 @@ mod tests {
     use super::*;
 
     fn start(schedule: &str) -> (Timetable, impl Fn(u64, i64) -> Now) {
-        let start = Now { steady: Instant::now(), wall: "2026-01-01T00:00:00Z".parse().unwrap() };
+        let start = Now {
+            steady: Instant::now(),
+            wall: "2026-01-01T00:00:00Z".parse().unwrap(),
+        };
         let at = move |steady, wall| Now {
             steady: start.steady + Duration::from_millis(steady),
             wall: start.wall + TimeDelta::milliseconds(wall),
@@ -165,7 +210,10 @@ mod tests {
         let (mut table, at) = start("* * * * *");
         assert!(table.due(at(60_000, 59_990)).is_empty());
         assert_eq!(table.wait(at(60_000, 59_990)), Duration::from_millis(10));
-        assert!(matches!(table.due(at(60_010, 60_000))[..], [Expiry::All(_)]));
+        assert!(matches!(
+            table.due(at(60_010, 60_000))[..],
+            [Expiry::All(_)]
+        ));
         for stepped_back in [at(60_020, 59_000), at(61_020, 60_000)] {
             table.passed(&Report::default(), false, stepped_back);
             assert!(table.due(stepped_back).is_empty());
@@ -176,19 +224,45 @@ mod tests {
     #[test]
     fn missed_ticks_make_one_pass_and_the_period_keeps_its_phase() {
         let (mut table, at) = start("10s");
-        assert!(matches!(table.due(at(34_000, 0))[..], [Expiry::All(tick)] if tick == at(30_000, 0).steady));
+        assert!(
+            matches!(table.due(at(34_000, 0))[..], [Expiry::All(tick)] if tick == at(30_000, 0).steady)
+        );
         assert_eq!(table.wait(at(34_000, 0)), Duration::from_secs(6));
     }
 
     #[test]
     fn the_end_of_a_wait_comes_before_the_schedule_and_outlasts_a_failed_fetch() {
         let (mut table, at) = start("1h");
-        table.passed(&Report { wake: Some(at(0, 5000).wall), ..Report::default() }, false, at(0, 0));
+        table.passed(
+            &Report {
+                wake: Some(at(0, 5000).wall),
+                ..Report::default()
+            },
+            false,
+            at(0, 0),
+        );
         assert_eq!(table.wait(at(0, 0)), Duration::from_secs(5));
-        table.passed(&Report { failure: Some("down".into()), ..Report::default() }, false, at(4900, 4900));
+        table.passed(
+            &Report {
+                failure: Some("down".into()),
+                ..Report::default()
+            },
+            false,
+            at(4900, 4900),
+        );
         assert!(table.due(at(5000, 5000)).is_empty());
-        assert!(matches!(table.due(at(5900, 5900))[..], [Expiry::All(_), Expiry::Unknown]));
-        table.passed(&Report { wake: Some(at(0, 5000).wall), ..Report::default() }, false, at(6000, 6000));
+        assert!(matches!(
+            table.due(at(5900, 5900))[..],
+            [Expiry::All(_), Expiry::Unknown]
+        ));
+        table.passed(
+            &Report {
+                wake: Some(at(0, 5000).wall),
+                ..Report::default()
+            },
+            false,
+            at(6000, 6000),
+        );
         assert_eq!(table.wait(at(6000, 6000)), Duration::from_secs(1));
     }
 
@@ -206,7 +280,14 @@ mod tests {
         let mut now = Instant::now();
         let mut pace = Pace::new(now);
         assert_eq!(pace.rested(), now);
-        for (in_burst, rest) in [(false, 250), (true, 500), (true, 1000), (true, 2000), (true, 2000), (false, 250)] {
+        for (in_burst, rest) in [
+            (false, 250),
+            (true, 500),
+            (true, 1000),
+            (true, 2000),
+            (true, 2000),
+            (false, 250),
+        ] {
             let first_event = if in_burst { now } else { pace.rested() };
             now = pace.rested();
             pace.passed(first_event, now);

@@ -38,32 +38,52 @@ impl Tracked {
                 let mirrored = key(host, &format!("{}{}", endpoint.namespace, image.path()));
                 images.entry(mirrored).or_default().push(image.clone());
             }
-            images.entry(key(image.host(), image.path())).or_default().push(image);
+            images
+                .entry(key(image.host(), image.path()))
+                .or_default()
+                .push(image);
         }
         let tip = report.tip.as_ref();
         let head = report.head().map(|head| head.commit);
         Self {
             repository: report.repository.clone().unwrap_or_default(),
             branch: tip.map(|tip| tip.branch.clone()),
-            head: head.filter(|_| report.failure.is_none()).map(|head| head.to_string()),
+            head: head
+                .filter(|_| report.failure.is_none())
+                .map(|head| head.to_string()),
             images,
         }
     }
 
     /// A push that left the branch where we did, as our own does, is of no concern.
     pub fn concern(&self, hints: &Hints) -> Option<Concern> {
-        let named = hints.images.iter().filter_map(|image| self.images.get(&key(image.host(), image.path())));
-        let branch_moved = hints.pushes.get(&self.repository).into_iter().flatten().any(|(branch, head)| {
-            self.branch.as_ref().is_none_or(|ours| ours == branch) && (head.is_none() || *head != self.head)
-        });
-        let concern =
-            Concern { everything: hints.everything, images: named.flatten().cloned().collect(), branch_moved };
+        let named = hints
+            .images
+            .iter()
+            .filter_map(|image| self.images.get(&key(image.host(), image.path())));
+        let branch_moved = hints
+            .pushes
+            .get(&self.repository)
+            .into_iter()
+            .flatten()
+            .any(|(branch, head)| {
+                self.branch.as_ref().is_none_or(|ours| ours == branch)
+                    && (head.is_none() || *head != self.head)
+            });
+        let concern = Concern {
+            everything: hints.everything,
+            images: named.flatten().cloned().collect(),
+            branch_moved,
+        };
         (concern != Concern::default()).then_some(concern)
     }
 }
 
 fn key(host: &str, path: &str) -> String {
-    let host = host.strip_suffix(":443").or(host.strip_suffix(":80")).unwrap_or(host);
+    let host = host
+        .strip_suffix(":443")
+        .or(host.strip_suffix(":80"))
+        .unwrap_or(host);
     format!("{}/{path}", canonical_host(host))
 }
 
@@ -73,8 +93,10 @@ mod tests {
 
     #[test]
     fn an_event_may_name_an_image_by_its_own_host_or_by_its_endpoint() {
-        let registries: Vec<Registry> =
-            serde_yaml::from_str("[{host: docker.io, endpoint: 'https://mirror.example:8443/v2/hub'}]").unwrap();
+        let registries: Vec<Registry> = serde_yaml::from_str(
+            "[{host: docker.io, endpoint: 'https://mirror.example:8443/v2/hub'}]",
+        )
+        .unwrap();
         let names = ["nginx", "ghcr.io/acme/app"].map(|name| name.parse::<Name>().unwrap());
         let tracked = Tracked::new(&Report::default(), names.clone().into(), &registries);
         for (event, meant) in [
@@ -86,14 +108,23 @@ mod tests {
             ("quay.io/acme/app", None),
         ] {
             let concern = tracked.concern(&Hints::images([event.parse().unwrap()]));
-            assert_eq!(concern.map(|concern| concern.images), meant.map(|n| [names[n].clone()].into()), "{event}");
+            assert_eq!(
+                concern.map(|concern| concern.images),
+                meant.map(|n| [names[n].clone()].into()),
+                "{event}"
+            );
         }
     }
 
     #[test]
     fn only_a_push_that_moved_our_branch_calls_for_a_pass() {
         let (branch, head) = (Some("main".into()), Some("ours".into()));
-        let tracked = Tracked { repository: "fleet".into(), branch, head, images: HashMap::new() };
+        let tracked = Tracked {
+            repository: "fleet".into(),
+            branch,
+            head,
+            images: HashMap::new(),
+        };
         for (repository, branch, head, calls) in [
             ("fleet", "main", Some("theirs"), true),
             ("fleet", "main", None, true),
@@ -101,7 +132,13 @@ mod tests {
             ("fleet", "tagpin/main/app", Some("theirs"), false),
             ("other", "main", Some("theirs"), false),
         ] {
-            assert_eq!(tracked.concern(&Hints::push(repository, branch, head)).is_some(), calls, "{branch} {head:?}");
+            assert_eq!(
+                tracked
+                    .concern(&Hints::push(repository, branch, head))
+                    .is_some(),
+                calls,
+                "{branch} {head:?}"
+            );
         }
     }
 }

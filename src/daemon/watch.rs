@@ -44,13 +44,19 @@ impl Watch {
         let mut pace = Pace::new(start.steady);
         let mut herald = Herald::new(&self.board.config(), self.worker.repository());
         let mut images = HashSet::new();
-        let mut next = Some(Call { expiries: vec![Expiry::All(start.steady)], first_event: None });
+        let mut next = Some(Call {
+            expiries: vec![Expiry::All(start.steady)],
+            first_event: None,
+        });
         while let Some(call) = next {
-            self.pass(&call.expiries, &mut timetable, &mut herald, &mut images).await;
+            self.pass(&call.expiries, &mut timetable, &mut herald, &mut images)
+                .await;
             if let Some(first_event) = call.first_event {
                 pace.passed(first_event, Instant::now());
             }
-            next = stop.run_until_cancelled(self.next_call(&mut timetable, &pace)).await;
+            next = stop
+                .run_until_cancelled(self.next_call(&mut timetable, &pace))
+                .await;
         }
     }
 
@@ -67,8 +73,9 @@ impl Watch {
 
         let now = Now::read();
         timetable.passed(&report, self.worker.has_unknowns(), now);
-        let next_pass =
-            TimeDelta::from_std(timetable.wait(now)).ok().and_then(|wait| now.wall.checked_add_signed(wait));
+        let next_pass = TimeDelta::from_std(timetable.wait(now))
+            .ok()
+            .and_then(|wait| now.wall.checked_add_signed(wait));
         // A pass that could not read the branch asked about nothing, but the same images are still tracked.
         if report.tip.is_some() {
             images.clear();
@@ -104,7 +111,9 @@ impl Watch {
             match events {
                 Some((concern, arrivals)) if concern.everything => {
                     // The later floor must come last.
-                    expiries.retain(|expiry| !matches!(expiry, Expiry::All(tick) if *tick < arrivals.last));
+                    expiries.retain(
+                        |expiry| !matches!(expiry, Expiry::All(tick) if *tick < arrivals.last),
+                    );
                     expiries.insert(0, Expiry::All(arrivals.last));
                 }
                 Some((concern, arrivals)) if !concern.images.is_empty() => {
@@ -113,7 +122,10 @@ impl Watch {
                 None if expiries.is_empty() => continue,
                 _ => {}
             }
-            return Call { expiries, first_event };
+            return Call {
+                expiries,
+                first_event,
+            };
         }
     }
 }

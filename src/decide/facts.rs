@@ -115,6 +115,10 @@ impl Need {
                 Err(Self(more)) => questions.extend(more),
             }
         }
-        if questions.is_empty() { Ok(values) } else { Err(Self(questions)) }
+        if questions.is_empty() {
+            Ok(values)
+        } else {
+            Err(Self(questions))
+        }
     }
 }

@@ -48,9 +48,16 @@ pub fn decide(case: Case, image: &Reference, facts: &Facts) -> Result<Decision, 
 /// The tag with its present digest, or why there is none.
 pub fn present(name: &Name, tag: Tag, facts: &Facts) -> Result<Result<Pin, Ruling>, Need> {
     Ok(match facts.digest(name, &tag)? {
-        Fact::Known(digest) => Ok(Pin { tag, digest: digest.clone() }),
+        Fact::Known(digest) => Ok(Pin {
+            tag,
+            digest: digest.clone(),
+        }),
         Fact::Absent => {
-            let reason = format!("{} has no {}:{tag}; push it, or correct the reference", name.host(), name.path());
+            let reason = format!(
+                "{} has no {}:{tag}; push it, or correct the reference",
+                name.host(),
+                name.path()
+            );
             Err(Ruling::new(Word::Broken, reason))
         }
         Fact::Unknown(error) => Err(Ruling::new(Word::Unknown, &**error)),
@@ -59,7 +66,9 @@ pub fn present(name: &Name, tag: Tag, facts: &Facts) -> Result<Result<Pin, Rulin
 
 /// Tries the tag's digest and, where the policy allows, those before it. `None` if the site already holds it.
 fn try_tag(search: &mut Search, tag: Tag) -> Result<Option<Word>, Lack> {
-    let Search { case, image, facts, .. } = *search;
+    let Search {
+        case, image, facts, ..
+    } = *search;
     let pin = match present(image.name(), tag, facts)? {
         Ok(pin) => pin,
         Err(ruling) => return Ok(Some(search.meet(ruling, None))),
@@ -75,10 +84,14 @@ fn try_tag(search: &mut Search, tag: Tag) -> Result<Option<Word>, Lack> {
         None => "not pinned yet",
     };
     let mut word = search.try_pin(&pin, Origin::Tag, reason)?;
-    if let (Word::TooYoung, true, Recall::Notes(notes)) = (word, case.settings.takes_superseded(), &case.memory.notes) {
+    if let (Word::TooYoung, true, Recall::Notes(notes)) =
+        (word, case.settings.takes_superseded(), &case.memory.notes)
+    {
         let track = notes.track(image.name(), &Place::Tag(pin.tag.clone()));
         let edited = edited_at(case, image)?;
-        let superseded = track.iter().flat_map(|track| track.superseded(Some(&pin), pinned.as_ref()));
+        let superseded = track
+            .iter()
+            .flat_map(|track| track.superseded(Some(&pin), pinned.as_ref()));
         for earlier in superseded.filter(|earlier| edited.is_none_or(|time| earlier.since > time)) {
             word = search.try_pin(
                 &earlier.pin,
@@ -95,9 +108,13 @@ fn try_tag(search: &mut Search, tag: Tag) -> Result<Option<Word>, Lack> {
 
 /// When a person last chose the site's digest. What was seen before then may well be older than their choice.
 fn edited_at(case: Case, image: &Reference) -> Result<Option<DateTime<Utc>>, Lack> {
-    let Ok(past) = case.memory.past(&case.site.path)? else { return Ok(None) };
-    let edit =
-        past.history.arrival(image.name(), &Version::of(image)).filter(|step| step.by_person && step.from.is_some());
+    let Ok(past) = case.memory.past(&case.site.path)? else {
+        return Ok(None);
+    };
+    let edit = past
+        .history
+        .arrival(image.name(), &Version::of(image))
+        .filter(|step| step.by_person && step.from.is_some());
     // Git keeps whole seconds.
     Ok(edit.map(|step| step.commit.time + TimeDelta::seconds(1)))
 }
@@ -112,19 +129,39 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(case: Case<'a>, image: &'a Reference, facts: &'a Facts) -> Self {
-        Self { case, image, facts, decision: Decision::new(Outcome::Current, "the tag still points at this digest") }
+        Self {
+            case,
+            image,
+            facts,
+            decision: Decision::new(Outcome::Current, "the tag still points at this digest"),
+        }
     }
 
     /// Puts a candidate to the gates. If it passes, it is the update, for `reason`.
-    pub fn try_pin(&mut self, pin: &Pin, origin: Origin, reason: &'static str) -> Result<Word, Lack> {
-        let trial = Trial { case: self.case, facts: self.facts, image: self.image, pin, origin };
+    pub fn try_pin(
+        &mut self,
+        pin: &Pin,
+        origin: Origin,
+        reason: &'static str,
+    ) -> Result<Word, Lack> {
+        let trial = Trial {
+            case: self.case,
+            facts: self.facts,
+            image: self.image,
+            pin,
+            origin,
+        };
         if let Some(obstacle) = trial.obstacle(&mut self.decision)? {
             return Ok(self.meet(obstacle, Some(pin)));
         }
         let reason = match &self.decision.to {
-            Some(best) => {
-                format!("{reason}; {}@{} is held: {}", best.tag, best.digest.short(), self.decision.reason).into()
-            }
+            Some(best) => format!(
+                "{reason}; {}@{} is held: {}",
+                best.tag,
+                best.digest.short(),
+                self.decision.reason
+            )
+            .into(),
             None => std::borrow::Cow::from(reason),
         };
         self.decision.overrule(Outcome::Update, reason);
@@ -136,7 +173,14 @@ impl<'a> Search<'a> {
     pub fn meet(&mut self, obstacle: Ruling, pin: Option<&Pin>) -> Word {
         let has_failed = matches!(obstacle.word, Word::Broken | Word::Unknown);
         if self.is_untried() || obstacle.word == Word::Unknown {
-            self.decision.overrule(if has_failed { Outcome::Failed } else { Outcome::Held }, obstacle.reason);
+            self.decision.overrule(
+                if has_failed {
+                    Outcome::Failed
+                } else {
+                    Outcome::Held
+                },
+                obstacle.reason,
+            );
             self.decision.to = pin.filter(|_| !has_failed).cloned();
         }
         obstacle.word

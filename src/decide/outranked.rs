@@ -12,24 +12,46 @@ const MOST: usize = 5;
 
 /// Sighted tags that beat `current` and are not among the `best`. Those that wait come first, since a sighting is
 /// kept only if its tag is tried.
-pub fn tags(case: Case, name: &Name, current: &Tag, best: &[Tag], facts: &Facts) -> Result<Vec<Tag>, Need> {
-    let Case { settings, memory, now, .. } = case;
+pub fn tags(
+    case: Case,
+    name: &Name,
+    current: &Tag,
+    best: &[Tag],
+    facts: &Facts,
+) -> Result<Vec<Tag>, Need> {
+    let Case {
+        settings,
+        memory,
+        now,
+        ..
+    } = case;
     if best.is_empty() || !settings.takes_superseded() {
         return Ok(Vec::new());
     }
-    let (Some(rule), Some(wait), Recall::Notes(notes)) =
-        (settings.get(|policy| &policy.tags), settings.get(|policy| &policy.min_age), &memory.notes)
-    else {
+    let (Some(rule), Some(wait), Recall::Notes(notes)) = (
+        settings.get(|policy| &policy.tags),
+        settings.get(|policy| &policy.min_age),
+        &memory.notes,
+    ) else {
         return Ok(Vec::new());
     };
-    let sighted = notes.tracks_of(name).iter().filter_map(|track| match &track.place {
-        Place::Tag(tag) if !best.contains(tag) => Some((tag, track.seen.first()?.since)),
-        _ => None,
-    });
+    let sighted = notes
+        .tracks_of(name)
+        .iter()
+        .filter_map(|track| match &track.place {
+            Place::Tag(tag) if !best.contains(tag) => Some((tag, track.seen.first()?.since)),
+            _ => None,
+        });
     let since: HashMap<&Tag, _> = sighted.collect();
     let winners = winners_among(&since.keys().copied().collect(), rule, name, current, facts)?;
-    let (old, mut young): (Vec<_>, Vec<_>) = winners.into_iter().partition(|tag| since[tag] + wait.get() <= now);
+    let (old, mut young): (Vec<_>, Vec<_>) = winners
+        .into_iter()
+        .partition(|tag| since[tag] + wait.get() <= now);
     // The oldest are the next to come of age.
     young.sort_by_cached_key(|tag| (since[tag], tag.clone()));
-    Ok(young.into_iter().take(MOST).chain(old.into_iter().take(MOST)).collect())
+    Ok(young
+        .into_iter()
+        .take(MOST)
+        .chain(old.into_iter().take(MOST))
+        .collect())
 }

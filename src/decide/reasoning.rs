@@ -15,7 +15,14 @@ use crate::scan::Subject;
 use crate::survey::Settings;
 
 /// The keys that choose sites, as opposed to saying what becomes of them.
-const SELECTORS: [&str; 6] = ["name", "images", "paths", "repositories", "formats", "markedOnly"];
+const SELECTORS: [&str; 6] = [
+    "name",
+    "images",
+    "paths",
+    "repositories",
+    "formats",
+    "markedOnly",
+];
 
 #[derive(Serialize)]
 pub struct Reasoning {
@@ -38,39 +45,89 @@ pub struct Setting {
 
 /// Why one entry has its outcome.
 pub fn reasoning(entry: &Entry, memory: &Memory, facts: &Facts) -> Result<Reasoning, Need> {
-    let Entry { site, settings, decision, .. } = entry;
+    let Entry {
+        site,
+        settings,
+        decision,
+        ..
+    } = entry;
     let mut reasoning = Reasoning {
-        policies: settings.policies().iter().map(|policy| policy.name.clone()).collect(),
+        policies: settings
+            .policies()
+            .iter()
+            .map(|policy| policy.name.clone())
+            .collect(),
         selected: settings.selected && !site.immutable,
         settings: in_force(settings),
         tags: None,
         gates: decision.verdicts.clone(),
         comparison: None,
     };
-    let Subject::Image(image) = &site.subject else { return Ok(reasoning) };
+    let Subject::Image(image) = &site.subject else {
+        return Ok(reasoning);
+    };
     // Tags were listed only if they had a say.
-    if let (Some(rule), Ok(_), None) =
-        (settings.get(|policy| &policy.tags), facts.tags(image.name()), settings.get(|policy| &policy.promote))
-        && let Fact::Known(explanation) = tags::explain(rule, image.name(), &image.tag_or_latest(), facts)?
+    if let (Some(rule), Ok(_), None) = (
+        settings.get(|policy| &policy.tags),
+        facts.tags(image.name()),
+        settings.get(|policy| &policy.promote),
+    ) && let Fact::Known(explanation) =
+        tags::explain(rule, image.name(), &image.tag_or_latest(), facts)?
     {
         reasoning.tags = Some(explanation);
     }
     if let Some(to) = &decision.to {
-        let case = Case { site, settings, mode: Mode::Pin, memory, now: Utc::now() };
-        reasoning.gates.extend(remaining_verdicts(case, image, decision, facts)?);
-        reasoning.comparison = Some(comparison::compare(image.name(), image.digest(), &to.digest, facts)?);
+        let case = Case {
+            site,
+            settings,
+            mode: Mode::Pin,
+            memory,
+            now: Utc::now(),
+        };
+        reasoning
+            .gates
+            .extend(remaining_verdicts(case, image, decision, facts)?);
+        reasoning.comparison = Some(comparison::compare(
+            image.name(),
+            image.digest(),
+            &to.digest,
+            facts,
+        )?);
     }
     Ok(reasoning)
 }
 
 /// A decision stops at the first gate that holds. Whoever asks why also wants to know what comes after it.
-fn remaining_verdicts(case: Case, image: &Reference, decision: &Decision, facts: &Facts) -> Result<Vec<Verdict>, Need> {
-    let Some(pin) = decision.to.as_ref().filter(|_| decision.update().is_none()) else { return Ok(Vec::new()) };
-    let origin = if case.settings.get(|policy| &policy.promote).is_some() { Origin::Aged } else { Origin::Tag };
+fn remaining_verdicts(
+    case: Case,
+    image: &Reference,
+    decision: &Decision,
+    facts: &Facts,
+) -> Result<Vec<Verdict>, Need> {
+    let Some(pin) = decision.to.as_ref().filter(|_| decision.update().is_none()) else {
+        return Ok(Vec::new());
+    };
+    let origin = if case.settings.get(|policy| &policy.promote).is_some() {
+        Origin::Aged
+    } else {
+        Origin::Tag
+    };
     let mut verdicts = Vec::new();
-    for ruling in (Trial { case, facts, image, pin, origin }).rulings() {
+    for ruling in (Trial {
+        case,
+        facts,
+        image,
+        pin,
+        origin,
+    })
+    .rulings()
+    {
         match ruling {
-            Ok((gate, _)) if decision.verdicts.iter().any(|said| said.gate == gate && said.pin == *pin) => {}
+            Ok((gate, _))
+                if decision
+                    .verdicts
+                    .iter()
+                    .any(|said| said.gate == gate && said.pin == *pin) => {}
             Ok((gate, ruling)) => verdicts.push(ruling.verdict(gate, pin)),
             Err(Lack::Facts(need)) => return Err(need),
             Err(Lack::History(_)) => {}
@@ -81,10 +138,16 @@ fn remaining_verdicts(case: Case, image: &Reference, decision: &Decision, facts:
 
 fn in_force(settings: &Settings) -> BTreeMap<String, Setting> {
     let keys = settings.policies().iter().flat_map(|policy| {
-        policy
-            .keys()
-            .into_iter()
-            .filter_map(|(key, value)| Some((key.as_str()?.to_owned(), Setting { value, policy: policy.name.clone() })))
+        policy.keys().into_iter().filter_map(|(key, value)| {
+            Some((
+                key.as_str()?.to_owned(),
+                Setting {
+                    value,
+                    policy: policy.name.clone(),
+                },
+            ))
+        })
     });
-    keys.filter(|(key, _)| !SELECTORS.contains(&key.as_str())).collect()
+    keys.filter(|(key, _)| !SELECTORS.contains(&key.as_str()))
+        .collect()
 }

@@ -52,14 +52,17 @@ pub fn decide(case: Case, facts: &Facts) -> Result<Decision, Lack> {
         Ok(image) => image,
         Err((outcome, reason)) => return Ok(Decision::new(outcome, reason)),
     };
-    let mut decision =
-        match (case.settings.switched_on_by(|policy| &policy.pause), case.settings.get(|policy| &policy.promote)) {
-            (Some(policy), _) => Decision::new(Outcome::Held, format!("paused by {}", setter(policy))),
-            (None, Some(promote)) => promote::decide(case, image, promote, facts)?,
-            (None, None) => follow::decide(case, image, facts)?,
-        };
+    let mut decision = match (
+        case.settings.switched_on_by(|policy| &policy.pause),
+        case.settings.get(|policy| &policy.promote),
+    ) {
+        (Some(policy), _) => Decision::new(Outcome::Held, format!("paused by {}", setter(policy))),
+        (None, Some(promote)) => promote::decide(case, image, promote, facts)?,
+        (None, None) => follow::decide(case, image, facts)?,
+    };
     if let (Some(rival), Outcome::Update) = (&case.site.rival, decision.outcome) {
-        let reason = format!("Flux's {rival} writes this file too; suspend or delete it to hand over");
+        let reason =
+            format!("Flux's {rival} writes this file too; suspend or delete it to hand over");
         decision.overrule(Outcome::Held, reason);
     } else if decision.outcome == Outcome::Held && has_vanished(image, facts)? {
         let reason = format!(
@@ -73,26 +76,53 @@ pub fn decide(case: Case, facts: &Facts) -> Result<Decision, Lack> {
 }
 
 /// What should become of `pin`, which was proposed for the site before `decision` was made.
-pub fn standing(case: Case, decision: &Decision, pin: &Pin, facts: &Facts) -> Result<Standing, Lack> {
-    let Subject::Image(image) = &case.site.subject else { return Ok(Standing::Waits) };
+pub fn standing(
+    case: Case,
+    decision: &Decision,
+    pin: &Pin,
+    facts: &Facts,
+) -> Result<Standing, Lack> {
+    let Subject::Image(image) = &case.site.subject else {
+        return Ok(Standing::Waits);
+    };
     if let Some(reason) = ruled_out(case.settings, image, pin) {
         return Ok(Standing::Falls(reason));
     }
-    let trial = Trial { case, facts, image, pin, origin: Origin::Aged };
+    let trial = Trial {
+        case,
+        facts,
+        image,
+        pin,
+        origin: Origin::Aged,
+    };
     if let Some(reason) = promote::overruled(&trial)? {
         return Ok(Standing::Falls(reason));
     }
-    let is_paused = case.settings.switched_on_by(|policy| &policy.pause).is_some() || case.site.rival.is_some();
-    let mut waits = is_paused || decision.verdicts.iter().any(|verdict| verdict.pin == *pin && !verdict.passed);
+    let is_paused = case
+        .settings
+        .switched_on_by(|policy| &policy.pause)
+        .is_some()
+        || case.site.rival.is_some();
+    let mut waits = is_paused
+        || decision
+            .verdicts
+            .iter()
+            .any(|verdict| verdict.pin == *pin && !verdict.passed);
     for ruling in trial.rulings() {
         let (_, ruling) = ruling?;
         match ruling.word {
             Word::Pass => {}
-            Word::Unfit | Word::Broken | Word::Refused => return Ok(Standing::Falls(ruling.reason)),
+            Word::Unfit | Word::Broken | Word::Refused => {
+                return Ok(Standing::Falls(ruling.reason));
+            }
             Word::TooYoung | Word::NotNow | Word::Unknown => waits = true,
         }
     }
-    Ok(if waits { Standing::Waits } else { Standing::Stands })
+    Ok(if waits {
+        Standing::Waits
+    } else {
+        Standing::Stands
+    })
 }
 
 /// Why the site may not move to this tag. One that is promoted takes its source's, whatever `tags` says.
@@ -105,37 +135,54 @@ fn ruled_out(settings: &Settings, image: &Reference, pin: &Pin) -> Option<String
         Some(rule) => tags::objection(rule, &current, &pin.tag)?,
         None => "it has no `tags` rule".into(),
     };
-    Some(format!("the policy no longer allows {}:{} ({objection})", image.name().familiar(), pin.tag))
+    Some(format!(
+        "the policy no longer allows {}:{} ({objection})",
+        image.name().familiar(),
+        pin.tag
+    ))
 }
 
 /// Where the tag points now, whatever digest the reference has and whatever would hold a site.
-pub fn resolve(image: &Reference, settings: &Settings, facts: &Facts) -> Result<Result<Pin, String>, Need> {
+pub fn resolve(
+    image: &Reference,
+    settings: &Settings,
+    facts: &Facts,
+) -> Result<Result<Pin, String>, Need> {
     if image.tag().is_none() && image.digest().is_some() {
-        return Ok(Err("a digest with no tag has nothing to follow; add the tag".into()));
+        return Ok(Err(
+            "a digest with no tag has nothing to follow; add the tag".into(),
+        ));
     }
     let pin = match follow::present(image.name(), image.tag_or_latest(), facts)? {
         Ok(pin) => pin,
         Err(ruling) => return Ok(Err(ruling.reason)),
     };
     let ruling = gates::verification(settings, image.name(), &pin, Origin::Tag, facts)?;
-    Ok(if ruling.word == Word::Pass { Ok(pin) } else { Err(ruling.reason) })
+    Ok(if ruling.word == Word::Pass {
+        Ok(pin)
+    } else {
+        Err(ruling.reason)
+    })
 }
 
 /// The site's image, or why no registry is asked about it.
 fn tracked(case: Case<'_>) -> Result<&Reference, (Outcome, std::borrow::Cow<'static, str>)> {
     if let Some(policy) = case.settings.switched_on_by(|policy| &policy.ignore) {
-        return Err((Outcome::Skipped, format!("ignored by {}", setter(policy)).into()));
+        return Err((
+            Outcome::Skipped,
+            format!("ignored by {}", setter(policy)).into(),
+        ));
     }
     let unattended = case.mode == Mode::Run;
     match &case.site.subject {
         Subject::Skipped { reason, .. } => Err((Outcome::Skipped, reason.clone().into())),
-        _ if unattended && !case.settings.selected => {
-            Err((Outcome::Skipped, "no policy selects it; add one that does to track it".into()))
-        }
+        _ if unattended && !case.settings.selected => Err((
+            Outcome::Skipped,
+            "no policy selects it; add one that does to track it".into(),
+        )),
         Subject::Malformed { reason, .. } => Err((Outcome::Failed, reason.clone().into())),
         Subject::Image(_) if unattended && case.site.immutable => {
-            let reason =
-                "a Job's template is immutable; have it recreated by an annotation, or mark it `# tagpin: track`";
+            let reason = "a Job's template is immutable; have it recreated by an annotation, or mark it `# tagpin: track`";
             Err((Outcome::Skipped, reason.into()))
         }
         Subject::Image(image) => Ok(image),
@@ -143,11 +190,18 @@ fn tracked(case: Case<'_>) -> Result<&Reference, (Outcome, std::borrow::Cow<'sta
 }
 
 fn setter(policy: &str) -> String {
-    if policy == "marker" { "its marker".into() } else { format!("policy {policy}") }
+    if policy == "marker" {
+        "its marker".into()
+    } else {
+        format!("policy {policy}")
+    }
 }
 
 fn has_vanished(image: &Reference, facts: &Facts) -> Result<bool, Need> {
-    let Some(Pin { tag, digest }) = image.pin() else { return Ok(false) };
-    let is_tagged = matches!(facts.digest(image.name(), &tag), Ok(Fact::Known(tagged)) if *tagged == digest);
+    let Some(Pin { tag, digest }) = image.pin() else {
+        return Ok(false);
+    };
+    let is_tagged =
+        matches!(facts.digest(image.name(), &tag), Ok(Fact::Known(tagged)) if *tagged == digest);
     Ok(!is_tagged && *facts.presence(image.name(), &digest)? == Fact::Absent)
 }

@@ -13,7 +13,10 @@ pub struct Backoff {
 impl Backoff {
     /// Waits that start at `first` and grow to five minutes.
     pub const fn starting_at(first: Duration) -> Self {
-        Self { first, longest: Duration::from_secs(5 * 60) }
+        Self {
+            first,
+            longest: Duration::from_secs(5 * 60),
+        }
     }
 
     /// The same waits, with another limit.
@@ -48,7 +51,9 @@ mod tests {
     #[test]
     fn waits_double_up_to_five_minutes() {
         let backoff = Backoff::starting_at(Duration::from_secs(1));
-        let expected = [1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 300.0, 300.0];
+        let expected = [
+            1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 300.0, 300.0,
+        ];
         for (retries, most) in (0..).zip(expected) {
             assert_eq!(backoff.wait(retries).as_secs_f64(), most);
             let jittered = backoff.wait_with_jitter(retries).as_secs_f64();

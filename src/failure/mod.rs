@@ -41,7 +41,10 @@ pub struct Failure {
 impl Failure {
     /// For an error that cannot tell its own kind.
     pub fn new(kind: ErrorKind, error: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
-        Self { kind, error: Arc::from(error.into()) }
+        Self {
+            kind,
+            error: Arc::from(error.into()),
+        }
     }
 
     pub fn kind(&self) -> ErrorKind {

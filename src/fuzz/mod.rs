@@ -39,18 +39,28 @@ pub(crate) use ensure;
 
 /// Panics with the smallest inputs found that break each rule. `tokens` are words of the input's language.
 pub fn run(seeds: &[impl AsRef<str>], tokens: &[&str], check: fn(&str) -> Checked) {
-    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
+    let number = |name| {
+        std::env::var(name)
+            .ok()
+            .map(|text| text.parse::<u64>().expect(name))
+    };
     let time = number("TAGPIN_FUZZ_SECONDS").map(Duration::from_secs);
     let mut mutator = Mutator::new(number("TAGPIN_FUZZ_SEED").unwrap_or(1), tokens);
     let mut kept: Vec<String> = seeds.iter().map(|seed| seed.as_ref().to_owned()).collect();
     let (mut traits, mut faults) = (HashSet::new(), Vec::new());
 
     let (start, mut cases) = (Instant::now(), 0);
-    while time.map_or(cases < seeds.len() + QUICK_CASES, |time| start.elapsed() < time) {
+    while time.map_or(cases < seeds.len() + QUICK_CASES, |time| {
+        start.elapsed() < time
+    }) {
         let input = match seeds.get(cases) {
             Some(seed) => seed.as_ref().to_owned(),
             // Half start from a seed, since most of what is kept no longer parses.
-            None => mutator.offspring(if cases % 2 == 0 { &kept[..seeds.len()] } else { &kept }),
+            None => mutator.offspring(if cases % 2 == 0 {
+                &kept[..seeds.len()]
+            } else {
+                &kept
+            }),
         };
         match caught(check, &input) {
             Ok(found) => {
@@ -61,31 +71,58 @@ pub fn run(seeds: &[impl AsRef<str>], tokens: &[&str], check: fn(&str) -> Checke
                 }
             }
             Err(fault) => {
-                if faults.iter().filter(|(rule, _)| *rule == fault.rule).count() < MOST_EXAMPLES_OF_A_RULE {
+                if faults
+                    .iter()
+                    .filter(|(rule, _)| *rule == fault.rule)
+                    .count()
+                    < MOST_EXAMPLES_OF_A_RULE
+                {
                     faults.push((fault.rule, input));
                 }
             }
         }
         cases += 1;
     }
-    println!("{cases} cases, {} traits, {} inputs kept", traits.len(), kept.len());
-    let reports: Vec<String> = faults.into_iter().map(|(rule, input)| report(check, rule, input)).collect();
+    println!(
+        "{cases} cases, {} traits, {} inputs kept",
+        traits.len(),
+        kept.len()
+    );
+    let reports: Vec<String> = faults
+        .into_iter()
+        .map(|(rule, input)| report(check, rule, input))
+        .collect();
     assert!(reports.is_empty(), "\n{}", reports.join("\n"));
 }
 
 fn caught(check: fn(&str) -> Checked, input: &str) -> Checked {
-    catch_unwind(|| check(input)).unwrap_or_else(|_| Err(Fault { rule: "nothing panics", detail: String::new() }))
+    catch_unwind(|| check(input)).unwrap_or_else(|_| {
+        Err(Fault {
+            rule: "nothing panics",
+            detail: String::new(),
+        })
+    })
 }
 
 fn report(check: fn(&str) -> Checked, rule: &str, input: String) -> String {
-    let input = shrunk(input, |input| caught(check, input).is_err_and(|fault| fault.rule == rule));
-    let detail = caught(check, &input).err().map(|fault| fault.detail).unwrap_or_default();
+    let input = shrunk(input, |input| {
+        caught(check, input).is_err_and(|fault| fault.rule == rule)
+    });
+    let detail = caught(check, &input)
+        .err()
+        .map(|fault| fault.detail)
+        .unwrap_or_default();
     format!("broken: {rule}\n    by {input:?}\n    {detail}")
 }
 
 /// Drops lines, then words, then characters, as long as the input still fails.
 fn shrunk(mut input: String, fails: impl Fn(&str) -> bool) -> String {
-    let piece_ends: [fn(char) -> bool; 4] = [|c| c == '\n', |c| c == '\n', |c| !c.is_alphanumeric(), |_| true];
+    let piece_ends: [fn(char) -> bool; 4] = [
+        |c| c == '\n',
+        |c| c == '\n',
+        |c| !c.is_alphanumeric(),
+        |_| true,
+    ];
     for is_end in piece_ends {
         let mut pieces: Vec<&str> = input.split_inclusive(is_end).collect();
         for index in (0..pieces.len()).rev() {
@@ -101,7 +138,12 @@ fn shrunk(mut input: String, fails: impl Fn(&str) -> bool) -> String {
 
 /// The end of a message, which tells its kind. The start often quotes the input.
 pub fn kind_of(message: &str) -> String {
-    message.chars().rev().filter(char::is_ascii_lowercase).take(16).collect()
+    message
+        .chars()
+        .rev()
+        .filter(char::is_ascii_lowercase)
+        .take(16)
+        .collect()
 }
 
 #[test]

@@ -5,7 +5,8 @@ use std::ops::Range;
 const LONGEST: usize = 4096;
 
 /// Characters that are wide, invisible, blank or a line end to some parsers only, or change length with their case.
-const ODD: &str = "é漢🙂İßK٣\u{301}\u{a0}\u{85}\u{2028}\u{3000}\u{200b}\u{feff}\0\u{b}\u{c}\u{1b}\u{7f}\t\r\n";
+const ODD: &str =
+    "é漢🙂İßK٣\u{301}\u{a0}\u{85}\u{2028}\u{3000}\u{200b}\u{feff}\0\u{b}\u{c}\u{1b}\u{7f}\t\r\n";
 
 pub struct Mutator<'a> {
     state: u64,
@@ -14,7 +15,10 @@ pub struct Mutator<'a> {
 
 impl<'a> Mutator<'a> {
     pub fn new(seed: u64, tokens: &'a [&'a str]) -> Self {
-        Self { state: seed, tokens }
+        Self {
+            state: seed,
+            tokens,
+        }
     }
 
     /// One of `parents`, changed one to four times.
@@ -42,13 +46,26 @@ impl<'a> Mutator<'a> {
             5 => (at(line.start + text[line].trim_end().len()), token),
             6 => (span, String::new()),
             7 => (line, String::new()),
-            8 => (at(span.start), text[span].repeat(*self.pick(&[1, 1, 2, 20]))),
+            8 => (
+                at(span.start),
+                text[span].repeat(*self.pick(&[1, 1, 2, 20])),
+            ),
             9 => (at(line.start), text[self.line(text)].into()),
             10 => (span, other[self.span(other)].into()),
             11 => (word, other[self.word(other)].into()),
             12 => {
-                let indent = text[line.clone()].bytes().take_while(|byte| b" -".contains(byte)).count();
-                (at(line.end), format!("{}{}", " ".repeat(indent), other[self.line(other)].trim_start()))
+                let indent = text[line.clone()]
+                    .bytes()
+                    .take_while(|byte| b" -".contains(byte))
+                    .count();
+                (
+                    at(line.end),
+                    format!(
+                        "{}{}",
+                        " ".repeat(indent),
+                        other[self.line(other)].trim_start()
+                    ),
+                )
             }
             13 => {
                 let quote = self.pick(&['"', '\'']);
@@ -56,10 +73,17 @@ impl<'a> Mutator<'a> {
             }
             14 => {
                 let offset = *self.pick(&[span.start, word.start, word.end]);
-                (at(offset), self.pick(&Vec::from_iter(ODD.chars())).to_string())
+                (
+                    at(offset),
+                    self.pick(&Vec::from_iter(ODD.chars())).to_string(),
+                )
             }
             _ => {
-                let part = if self.below(2) == 0 { line } else { 0..text.len() };
+                let part = if self.below(2) == 0 {
+                    line
+                } else {
+                    0..text.len()
+                };
                 let line_end = *self.pick(&["\r\n", "\r\n", "\r", "\n\n", " \n"]);
                 (part.clone(), text[part].replace('\n', line_end))
             }
@@ -87,7 +111,10 @@ impl<'a> Mutator<'a> {
     fn between(&mut self, text: &str, breaks: &str) -> Range<usize> {
         let (at, is_break) = (self.offset(text), |c: char| breaks.contains(c));
         let start = text[..at].rfind(is_break).map_or(0, |found| found + 1);
-        start..text[at..].find(is_break).map_or(text.len(), |found| at + found)
+        start
+            ..text[at..]
+                .find(is_break)
+                .map_or(text.len(), |found| at + found)
     }
 
     fn offset(&mut self, text: &str) -> usize {
@@ -100,7 +127,10 @@ impl<'a> Mutator<'a> {
 
     /// The high bits of a linear congruential generator.
     fn below(&mut self, bound: usize) -> usize {
-        self.state = self.state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        self.state = self
+            .state
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1_442_695_040_888_963_407);
         (self.state >> 33) as usize % bound
     }
 }

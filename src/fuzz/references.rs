@@ -9,15 +9,23 @@ use crate::image::{Name, Reference};
 
 const LABEL: &str = "[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?";
 const PART: &str = r"[a-z0-9]+((\.|_|__|-+)[a-z0-9]+)*";
-const END: &str = r"(:[a-zA-Z0-9_][a-zA-Z0-9_.-]{0,127})?(@(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}))?$";
+const END: &str =
+    r"(:[a-zA-Z0-9_][a-zA-Z0-9_.-]{0,127})?(@(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}))?$";
 
 static GRAMMAR: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(&format!(r"^(({LABEL}(\.{LABEL})*|\[[0-9a-fA-F:.]+\])(:[0-9]+)?/)?{PART}(/{PART})*{END}")).unwrap()
+    Regex::new(&format!(
+        r"^(({LABEL}(\.{LABEL})*|\[[0-9a-fA-F:.]+\])(:[0-9]+)?/)?{PART}(/{PART})*{END}"
+    ))
+    .unwrap()
 });
 
 /// The grammar where no further rule applies: the host is plainly one, and no length or port is near its limit.
-static SURE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(&format!(r"^(localhost|{LABEL}(\.{LABEL})+)(:[0-9]{{1,4}})?(/{PART})+{END}")).unwrap());
+static SURE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!(
+        r"^(localhost|{LABEL}(\.{LABEL})+)(:[0-9]{{1,4}})?(/{PART})+{END}"
+    ))
+    .unwrap()
+});
 
 #[test]
 fn references() {
@@ -32,8 +40,21 @@ fn references() {
         format!("registry.example:8443/app@sha512:{hash}{hash}"),
         format!("{}:{}", "a".repeat(245), "t".repeat(126)),
     ];
-    let tokens =
-        ["docker.io/", "library/", "localhost", "sha256", "<none>", ":65536", "/", ":", "@", ".", "_", "-", "A"];
+    let tokens = [
+        "docker.io/",
+        "library/",
+        "localhost",
+        "sha256",
+        "<none>",
+        ":65536",
+        "/",
+        ":",
+        "@",
+        ".",
+        "_",
+        "-",
+        "A",
+    ];
     run(&seeds, &[&tokens[..], &[&*hash]].concat(), check);
 }
 
@@ -42,18 +63,46 @@ fn check(text: &str) -> Checked {
         Ok(reference) => reference,
         Err(error) => {
             let message = error.to_string();
-            ensure!(text.len() > 240 || !SURE.is_match(text), "a sound reference parses", "{message}");
-            ensure!(!message.contains(char::is_control), "an error is one plain line", "{message:?}");
+            ensure!(
+                text.len() > 240 || !SURE.is_match(text),
+                "a sound reference parses",
+                "{message}"
+            );
+            ensure!(
+                !message.contains(char::is_control),
+                "an error is one plain line",
+                "{message:?}"
+            );
             return Ok(vec![kind_of(&message)]);
         }
     };
-    ensure!(GRAMMAR.is_match(text), "only the grammar parses", "{reference:?}");
-    ensure!(reference.to_string() == text, "a reference prints as it was typed", "{reference}");
+    ensure!(
+        GRAMMAR.is_match(text),
+        "only the grammar parses",
+        "{reference:?}"
+    );
+    ensure!(
+        reference.to_string() == text,
+        "a reference prints as it was typed",
+        "{reference}"
+    );
     let name = reference.name();
     for spelling in [name.as_str(), name.familiar(), reference.typed_name()] {
         let again = spelling.parse::<Name>();
-        ensure!(again.as_ref() == Ok(name), "each spelling of a name reads back", "{again:?}");
+        ensure!(
+            again.as_ref() == Ok(name),
+            "each spelling of a name reads back",
+            "{again:?}"
+        );
     }
-    let parts = (reference.tag().is_some(), reference.digest().is_some(), name.path().matches('/').count().min(4));
-    Ok(vec![format!("{parts:?} {} {}", name.host() == "docker.io", text.len() / 32)])
+    let parts = (
+        reference.tag().is_some(),
+        reference.digest().is_some(),
+        name.path().matches('/').count().min(4),
+    );
+    Ok(vec![format!(
+        "{parts:?} {} {}",
+        name.host() == "docker.io",
+        text.len() / 32
+    )])
 }

@@ -60,21 +60,31 @@ pub struct Unread(pub Vec<Arc<str>>);
 
 impl Memory {
     pub fn new(notes: Recall, sources: Sources) -> Self {
-        Self { notes, sources, ..Self::default() }
+        Self {
+            notes,
+            sources,
+            ..Self::default()
+        }
     }
 
     /// A file's past, or why it could not be read.
     pub fn past(&self, path: &Arc<str>) -> Result<&Result<Past, Arc<str>>, Unread> {
-        self.pasts.get(path).ok_or_else(|| Unread(vec![Arc::clone(path)]))
+        self.pasts
+            .get(path)
+            .ok_or_else(|| Unread(vec![Arc::clone(path)]))
     }
 
     pub fn refusal(&self, site: &Site, digest: &Digest) -> Option<&str> {
-        self.refusals.get(&(site.id(), digest.clone())).map(String::as_str)
+        self.refusals
+            .get(&(site.id(), digest.clone()))
+            .map(String::as_str)
     }
 
     /// Notes that a person refused this digest here, and says whether that is news.
     pub fn refuse(&mut self, site: &Site, digest: &Digest, reason: String) -> bool {
-        self.refusals.insert((site.id(), digest.clone()), reason).is_none()
+        self.refusals
+            .insert((site.id(), digest.clone()), reason)
+            .is_none()
     }
 
     pub fn learn(&mut self, path: Arc<str>, history: Result<History, Arc<str>>) {
@@ -82,7 +92,10 @@ impl Memory {
             Recall::Notes(notes) => &notes.holds[..],
             _ => &[],
         };
-        let past = history.map(|history| Past { departures: departures(&path, &history, remembered), history });
+        let past = history.map(|history| Past {
+            departures: departures(&path, &history, remembered),
+            history,
+        });
         self.pasts.insert(path, past);
     }
 }

@@ -70,18 +70,26 @@ pub struct History {
 
 impl Version {
     pub fn of(image: &Reference) -> Self {
-        Self { tag: image.tag_or_latest(), digest: image.digest().cloned() }
+        Self {
+            tag: image.tag_or_latest(),
+            digest: image.digest().cloned(),
+        }
     }
 
     /// Whether it is that image. A version without a digest has only its tag to go by.
     pub fn is(&self, pin: &Pin) -> bool {
-        self.digest.as_ref().map_or(self.tag == pin.tag, |digest| *digest == pin.digest)
+        self.digest
+            .as_ref()
+            .map_or(self.tag == pin.tag, |digest| *digest == pin.digest)
     }
 }
 
 impl From<&Pin> for Version {
     fn from(pin: &Pin) -> Self {
-        Self { tag: pin.tag.clone(), digest: Some(pin.digest.clone()) }
+        Self {
+            tag: pin.tag.clone(),
+            digest: Some(pin.digest.clone()),
+        }
     }
 }
 
@@ -92,14 +100,23 @@ impl Contents {
             return;
         }
         let mut lost: HashMap<&Name, Vec<&Reference>> = HashMap::new();
-        before.iter().for_each(|image| lost.entry(image.name()).or_default().push(image));
+        before
+            .iter()
+            .for_each(|image| lost.entry(image.name()).or_default().push(image));
         for image in &self.images {
             if let Some(lost) = lost.get_mut(image.name()).filter(|lost| !lost.is_empty()) {
                 let same_tag = || lost.iter().position(|old| old.tag() == image.tag());
-                lost.remove(lost.iter().position(|old| *old == image).or_else(same_tag).unwrap_or(0));
+                lost.remove(
+                    lost.iter()
+                        .position(|old| *old == image)
+                        .or_else(same_tag)
+                        .unwrap_or(0),
+                );
             }
         }
-        let in_order = before.iter().filter_map(|image| lost.get_mut(image.name())?.pop());
+        let in_order = before
+            .iter()
+            .filter_map(|image| lost.get_mut(image.name())?.pop());
         self.images.extend(in_order.take(self.hidden).cloned());
     }
 }
@@ -119,14 +136,21 @@ impl History {
 
     /// The move that made the image what it is now.
     pub fn arrival(&self, image: &Name, version: &Version) -> Option<&Move> {
-        self.of(image).iter().rfind(|step| step.to.as_ref() == Some(version))
+        self.of(image)
+            .iter()
+            .rfind(|step| step.to.as_ref() == Some(version))
     }
 
     /// When the file last got this version again, if it ever gave it up.
     pub fn comeback(&self, image: &Name, version: &Version) -> Option<DateTime<Utc>> {
         let arrival = self.arrival(image, version)?;
-        let is_break = |step: &Move| step.from.as_ref() == Some(version) && (step.to.is_some() || !step.remains);
-        self.of(image).iter().any(|step| step.age > arrival.age && is_break(step)).then_some(arrival.commit.time)
+        let is_break = |step: &Move| {
+            step.from.as_ref() == Some(version) && (step.to.is_some() || !step.remains)
+        };
+        self.of(image)
+            .iter()
+            .any(|step| step.age > arrival.age && is_break(step))
+            .then_some(arrival.commit.time)
     }
 }
 
@@ -140,10 +164,15 @@ pub fn moves_between(
     merges_ours: bool,
 ) -> Vec<(Name, Move)> {
     // For each version: how many sites it gained, and how it is written now.
-    let mut gains: BTreeMap<&Name, BTreeMap<Version, (isize, Option<&Reference>)>> = BTreeMap::new();
+    let mut gains: BTreeMap<&Name, BTreeMap<Version, (isize, Option<&Reference>)>> =
+        BTreeMap::new();
     for (images, gain) in [(before, -1), (after, 1)] {
         for image in images {
-            let (sum, written) = gains.entry(image.name()).or_default().entry(Version::of(image)).or_default();
+            let (sum, written) = gains
+                .entry(image.name())
+                .or_default()
+                .entry(Version::of(image))
+                .or_default();
             (*sum, *written) = (*sum + gain, (gain > 0).then_some(image));
         }
     }
@@ -151,14 +180,28 @@ pub fn moves_between(
     for (name, versions) in gains {
         let written = |version: &Option<Version>| versions.get(version.as_ref()?)?.1;
         let with = |sign| {
-            versions.iter().filter(move |(_, (gain, _))| gain.signum() == sign).map(|(version, _)| version.clone())
+            versions
+                .iter()
+                .filter(move |(_, (gain, _))| gain.signum() == sign)
+                .map(|(version, _)| version.clone())
         };
         for (from, to) in pair(with(-1).collect(), with(1).collect()) {
-            let is_claimed = to.as_ref().is_some_and(|to| commit.claims.iter().any(|pin| to.is(pin)));
+            let is_claimed = to
+                .as_ref()
+                .is_some_and(|to| commit.claims.iter().any(|pin| to.is(pin)));
             let by_person = !merges_ours && !is_claimed;
             let remains = written(&from).is_some();
-            let is_tagless = written(&to).is_some_and(|image| image.tag().is_none() && image.digest().is_some());
-            let step = Move { commit: Arc::clone(commit), age, by_person, from, to, remains, is_tagless };
+            let is_tagless =
+                written(&to).is_some_and(|image| image.tag().is_none() && image.digest().is_some());
+            let step = Move {
+                commit: Arc::clone(commit),
+                age,
+                by_person,
+                from,
+                to,
+                remains,
+                is_tagless,
+            };
             moves.push((name.clone(), step));
         }
     }
@@ -169,7 +212,9 @@ pub fn moves_between(
 fn pair(went: Vec<Version>, mut came: Vec<Version>) -> Vec<(Option<Version>, Option<Version>)> {
     let mut pairs: Vec<_> = went.into_iter().map(|from| (Some(from), None)).collect();
     for (from, to) in &mut pairs {
-        let same_tag = came.iter().position(|to| from.as_ref().is_some_and(|from| from.tag == to.tag));
+        let same_tag = came
+            .iter()
+            .position(|to| from.as_ref().is_some_and(|from| from.tag == to.tag));
         *to = same_tag.map(|index| came.remove(index));
     }
     let mut came = came.into_iter();

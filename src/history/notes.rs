@@ -36,19 +36,42 @@ struct File<Branches> {
 impl State {
     /// The error says what is wrong with the file.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let corrupt =
-            |error: serde_json::Error| format!("is corrupt (line {}, column {})", error.line(), error.column());
-        match serde_json::from_slice::<File<serde::de::IgnoredAny>>(bytes).map_err(corrupt)?.version {
+        let corrupt = |error: serde_json::Error| {
+            format!(
+                "is corrupt (line {}, column {})",
+                error.line(),
+                error.column()
+            )
+        };
+        match serde_json::from_slice::<File<serde::de::IgnoredAny>>(bytes)
+            .map_err(corrupt)?
+            .version
+        {
             VERSION => {}
-            other => return Err(format!("is of version {other}, and this release of tagpin reads version {VERSION}")),
+            other => {
+                return Err(format!(
+                    "is of version {other}, and this release of tagpin reads version {VERSION}"
+                ));
+            }
         }
-        let mut branches = serde_json::from_slice::<File<BTreeMap<String, Notes>>>(bytes).map_err(corrupt)?.branches;
-        branches.values_mut().for_each(|notes| notes.tracks.sort_by(|a, b| a.key().cmp(&b.key())));
+        let mut branches = serde_json::from_slice::<File<BTreeMap<String, Notes>>>(bytes)
+            .map_err(corrupt)?
+            .branches;
+        branches
+            .values_mut()
+            .for_each(|notes| notes.tracks.sort_by(|a, b| a.key().cmp(&b.key())));
         Ok(Self { branches })
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        format!("{:#}\n", serde_json::json!(File { version: VERSION, branches: &self.branches })).into_bytes()
+        format!(
+            "{:#}\n",
+            serde_json::json!(File {
+                version: VERSION,
+                branches: &self.branches
+            })
+        )
+        .into_bytes()
     }
 
     pub fn of(&self, branch: &str) -> Notes {
@@ -63,7 +86,11 @@ impl State {
 
 impl Notes {
     pub fn track(&self, image: &Name, place: &Place) -> Option<&Track> {
-        self.tracks.get(self.tracks.binary_search_by(|track| track.key().cmp(&(image, place))).ok()?)
+        self.tracks.get(
+            self.tracks
+                .binary_search_by(|track| track.key().cmp(&(image, place)))
+                .ok()?,
+        )
     }
 
     #[cfg(test)]
@@ -77,10 +104,20 @@ impl Notes {
     }
 
     pub(super) fn track_mut(&mut self, image: &Name, place: &Place) -> &mut Track {
-        let index = self.tracks.binary_search_by(|track| track.key().cmp(&(image, place))).unwrap_or_else(|index| {
-            self.tracks.insert(index, Track { image: image.clone(), place: place.clone(), seen: Vec::new() });
-            index
-        });
+        let index = self
+            .tracks
+            .binary_search_by(|track| track.key().cmp(&(image, place)))
+            .unwrap_or_else(|index| {
+                self.tracks.insert(
+                    index,
+                    Track {
+                        image: image.clone(),
+                        place: place.clone(),
+                        seen: Vec::new(),
+                    },
+                );
+                index
+            });
         &mut self.tracks[index]
     }
 
@@ -89,7 +126,12 @@ impl Notes {
         for track in &other.tracks {
             self.track_mut(&track.image, &track.place).merge(track);
         }
-        let new: Vec<Hold> = other.holds.iter().filter(|hold| !self.holds.contains(hold)).cloned().collect();
+        let new: Vec<Hold> = other
+            .holds
+            .iter()
+            .filter(|hold| !self.holds.contains(hold))
+            .cloned()
+            .collect();
         self.holds.extend(new);
         self.sort_holds();
     }
@@ -97,12 +139,16 @@ impl Notes {
     /// Takes a leap of the clock out of every wait.
     pub fn postpone(&mut self, leap: TimeDelta) {
         for sighting in self.tracks.iter_mut().flat_map(|track| &mut track.seen) {
-            sighting.since = sighting.since.checked_add_signed(leap).unwrap_or(sighting.since);
+            sighting.since = sighting
+                .since
+                .checked_add_signed(leap)
+                .unwrap_or(sighting.since);
         }
     }
 
     pub(super) fn sort_holds(&mut self) {
-        self.holds.sort_by(|a, b| (&a.path, &a.image).cmp(&(&b.path, &b.image)));
+        self.holds
+            .sort_by(|a, b| (&a.path, &a.image).cmp(&(&b.path, &b.image)));
     }
 }
 
@@ -118,26 +164,49 @@ mod tests {
         let state = State::parse(FIRST_VERSION.as_bytes()).unwrap();
         let notes = state.of("main");
         assert_eq!((notes.tracks.len(), notes.holds.len()), (2, 2));
-        assert_eq!(notes.tracks[0].seen[1].since.to_rfc3339(), "2026-03-02T09:30:00.250+00:00");
-        assert_eq!(notes.holds[1].lowered_to.as_ref().unwrap().as_str(), "1.2.0");
+        assert_eq!(
+            notes.tracks[0].seen[1].since.to_rfc3339(),
+            "2026-03-02T09:30:00.250+00:00"
+        );
+        assert_eq!(
+            notes.holds[1].lowered_to.as_ref().unwrap().as_str(),
+            "1.2.0"
+        );
         let as_value = |bytes: &[u8]| serde_json::from_slice::<serde_json::Value>(bytes).unwrap();
-        assert_eq!(as_value(&state.to_bytes()), as_value(FIRST_VERSION.as_bytes()));
+        assert_eq!(
+            as_value(&state.to_bytes()),
+            as_value(FIRST_VERSION.as_bytes())
+        );
     }
 
     #[test]
     fn a_newer_or_broken_file_is_told_apart() {
-        assert!(State::parse(br#"{"version": 2, "branches": 7}"#).unwrap_err().contains("version 2"));
+        assert!(
+            State::parse(br#"{"version": 2, "branches": 7}"#)
+                .unwrap_err()
+                .contains("version 2")
+        );
         for broken in ["", "{}", r#"{"version": 1, "branches": 7}"#] {
-            assert!(State::parse(broken.as_bytes()).unwrap_err().contains("corrupt"));
+            assert!(
+                State::parse(broken.as_bytes())
+                    .unwrap_err()
+                    .contains("corrupt")
+            );
         }
     }
 
     #[test]
     fn a_race_keeps_the_later_time_and_every_hold_in_either_order() {
         let early = State::parse(FIRST_VERSION.as_bytes()).unwrap().of("main");
-        let mut late = Notes { holds: Vec::new(), ..early.clone() };
+        let mut late = Notes {
+            holds: Vec::new(),
+            ..early.clone()
+        };
         late.postpone(TimeDelta::seconds(1));
-        let expected = Notes { holds: early.holds.clone(), ..late.clone() };
+        let expected = Notes {
+            holds: early.holds.clone(),
+            ..late.clone()
+        };
         for (mut ours, theirs) in [(early.clone(), &late), (late.clone(), &early)] {
             ours.merge(theirs);
             assert_eq!(ours, expected);

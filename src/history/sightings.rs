@@ -46,7 +46,10 @@ impl Track {
 
     /// Since when the place has held `pin` without a break. A time in the future proves nothing.
     pub fn since(&self, pin: &Pin, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
-        self.seen.last().filter(|last| !last.superseded && last.pin == *pin && last.since <= now).map(|last| last.since)
+        self.seen
+            .last()
+            .filter(|last| !last.superseded && last.pin == *pin && last.since <= now)
+            .map(|last| last.since)
     }
 
     /// What the place held after `pinned` and before `present`, newest first.
@@ -55,7 +58,11 @@ impl Track {
         present: Option<&'a Pin>,
         pinned: Option<&'a Pin>,
     ) -> impl Iterator<Item = &'a Sighting> {
-        let newer = self.seen.iter().rev().take_while(move |sighting| Some(&sighting.pin) != pinned);
+        let newer = self
+            .seen
+            .iter()
+            .rev()
+            .take_while(move |sighting| Some(&sighting.pin) != pinned);
         newer.filter(move |sighting| Some(&sighting.pin) != present)
     }
 
@@ -69,18 +76,29 @@ impl Track {
     /// Notes that the place holds `pin`. What it held before is kept only for a site that waits `longest_wait` and
     /// takes superseded digests.
     pub fn see(&mut self, pin: &Pin, now: DateTime<Utc>, longest_wait: Option<Duration>) {
-        self.seen.iter_mut().for_each(|sighting| sighting.since = sighting.since.min(now));
+        self.seen
+            .iter_mut()
+            .for_each(|sighting| sighting.since = sighting.since.min(now));
         if self.since(pin, now).is_some() {
             return;
         }
         self.supersede_all_but(None);
         self.seen.retain(|sighting| sighting.pin != *pin);
-        let young = |wait| self.seen.iter().filter(|sighting| sighting.since + wait > now).count();
+        let young = |wait| {
+            self.seen
+                .iter()
+                .filter(|sighting| sighting.since + wait > now)
+                .count()
+        };
         let kept = longest_wait.map_or(0, |wait| young(wait) + SPARE);
         self.seen.drain(..self.seen.len().saturating_sub(kept));
         // The oldest are the next to come of age, so a flood is thinned at its young end.
         self.seen.truncate(MOST);
-        self.seen.push(Sighting { pin: pin.clone(), since: now, superseded: false });
+        self.seen.push(Sighting {
+            pin: pin.clone(),
+            since: now,
+            superseded: false,
+        });
     }
 
     /// Settles a race. The later word stands, so that nothing is released early.

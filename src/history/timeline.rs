@@ -42,9 +42,13 @@ pub fn stays(path: &Arc<str>, history: &History, image: &Name) -> Vec<Stay> {
         let commit = &step.commit;
         if let Some(from) = step.from.as_ref().filter(|_| !step.remains) {
             let is_left = |stay: &&mut Stay| {
-                stay.digest == from.digest && stay.tag.clone().unwrap_or_else(Tag::latest) == from.tag
+                stay.digest == from.digest
+                    && stay.tag.clone().unwrap_or_else(Tag::latest) == from.tag
             };
-            stays.iter_mut().filter(is_left).for_each(|left| left.until = left.until.or(Some(commit.time)));
+            stays
+                .iter_mut()
+                .filter(is_left)
+                .for_each(|left| left.until = left.until.or(Some(commit.time)));
         }
         stays.extend(step.to.clone().map(|to| Stay {
             path: Arc::clone(path),

@@ -51,20 +51,36 @@ pub type Interests = BTreeMap<(Name, Place), Interest>;
 impl Interest {
     /// The longest wait, if superseded digests are of use.
     fn superseded_wait(&self) -> Option<Duration> {
-        self.waits.iter().max().copied().filter(|_| self.takes_superseded)
+        self.waits
+            .iter()
+            .max()
+            .copied()
+            .filter(|_| self.takes_superseded)
     }
 }
 
 impl Notes {
     /// The notes after a pass whose pushes went through, and when the next wait in them ends. A pass that follows
     /// with nothing new leaves them as they are.
-    pub fn after(&self, lessons: &Lessons, memory: &Memory, now: DateTime<Utc>) -> (Self, Option<DateTime<Utc>>) {
-        let mut notes = Self { tracks: self.tracks.clone(), holds: self.holds_after(lessons, memory) };
+    pub fn after(
+        &self,
+        lessons: &Lessons,
+        memory: &Memory,
+        now: DateTime<Utc>,
+    ) -> (Self, Option<DateTime<Utc>>) {
+        let mut notes = Self {
+            tracks: self.tracks.clone(),
+            holds: self.holds_after(lessons, memory),
+        };
         notes.sort_holds();
         // What a source held until this pass's push is a sighting too.
         for ((image, place), interest) in &lessons.interests {
             match memory.sources.get(image, place).and_then(Source::seen) {
-                Some(Some(pin)) => notes.track_mut(image, place).see(pin, now, interest.superseded_wait()),
+                Some(Some(pin)) => {
+                    notes
+                        .track_mut(image, place)
+                        .see(pin, now, interest.superseded_wait())
+                }
                 Some(None) if notes.track(image, place).is_some() => {
                     notes.track_mut(image, place).supersede_all_but(None)
                 }
@@ -74,21 +90,42 @@ impl Notes {
         notes.age_tracks(lessons, now);
         let mut ends = Vec::new();
         for ((image, place), interest) in &lessons.interests {
-            let Some((pin, seen)) = &interest.present else { continue };
+            let Some((pin, seen)) = &interest.present else {
+                continue;
+            };
             let track = notes.track_mut(image, place);
             track.see(pin, *seen, interest.superseded_wait());
-            let awaited = track.seen.iter().filter(|sighting| interest.takes_superseded || !sighting.superseded);
-            ends.extend(awaited.flat_map(|sighting| interest.waits.iter().map(|wait| sighting.since + *wait)));
+            let awaited = track
+                .seen
+                .iter()
+                .filter(|sighting| interest.takes_superseded || !sighting.superseded);
+            ends.extend(
+                awaited
+                    .flat_map(|sighting| interest.waits.iter().map(|wait| sighting.since + *wait)),
+            );
         }
-        (notes, ends.into_iter().filter(|end| *end >= lessons.begun).min())
+        (
+            notes,
+            ends.into_iter().filter(|end| *end >= lessons.begun).min(),
+        )
     }
 
     fn age_tracks(&mut self, lessons: &Lessons, now: DateTime<Utc>) {
-        let Lessons { interests, sources, tagged, is_unsettled, superseded_waits, .. } = lessons;
+        let Lessons {
+            interests,
+            sources,
+            tagged,
+            is_unsettled,
+            superseded_waits,
+            ..
+        } = lessons;
         self.tracks.retain_mut(|track| {
             let present = match &track.place {
                 Place::Tag(tag) => tagged(&track.image, tag),
-                paths => sources.get(&track.image, paths).and_then(Source::seen).map(|pin| pin.cloned()),
+                paths => sources
+                    .get(&track.image, paths)
+                    .and_then(Source::seen)
+                    .map(|pin| pin.cloned()),
             };
             if let Some(present) = &present {
                 track.supersede_all_but(present.as_ref());
@@ -100,21 +137,48 @@ impl Notes {
             if let Some((pin, wait)) = present.flatten().zip(superseded_waits.get(&track.image)) {
                 track.see(&pin, now, Some(*wait));
             }
-            track.seen.last().is_some_and(|last| now - last.since < BENEFIT_OF_DOUBT) && is_unsettled(track)
+            track
+                .seen
+                .last()
+                .is_some_and(|last| now - last.since < BENEFIT_OF_DOUBT)
+                && is_unsettled(track)
         });
     }
 
-    fn holds_after(&self, Lessons { survey, unread, holds: used, .. }: &Lessons, memory: &Memory) -> Vec<Hold> {
-        let pasts = || memory.pasts.iter().filter_map(|(path, past)| Some((path, past.as_ref().ok()?)));
-        let known =
-            pasts().flat_map(|(_, past)| past.departures.values().flatten()).filter(|departure| departure.returned);
-        let mut holds: Vec<&Hold> = known.map(|departure| &departure.hold).chain(used.iter().copied()).collect();
+    fn holds_after(
+        &self,
+        Lessons {
+            survey,
+            unread,
+            holds: used,
+            ..
+        }: &Lessons,
+        memory: &Memory,
+    ) -> Vec<Hold> {
+        let pasts = || {
+            memory
+                .pasts
+                .iter()
+                .filter_map(|(path, past)| Some((path, past.as_ref().ok()?)))
+        };
+        let known = pasts()
+            .flat_map(|(_, past)| past.departures.values().flatten())
+            .filter(|departure| departure.returned);
+        let mut holds: Vec<&Hold> = known
+            .map(|departure| &departure.hold)
+            .chain(used.iter().copied())
+            .collect();
         if holds.is_empty() && self.holds.is_empty() {
             return Vec::new();
         }
-        let sites = survey.sites.iter().map(|(site, _)| site).chain(&survey.outside);
-        let places: HashSet<(&str, &Name)> =
-            sites.filter_map(|site| Some((&*site.path, site.subject.image()?.name()))).collect();
+        let sites = survey
+            .sites
+            .iter()
+            .map(|(site, _)| site)
+            .chain(&survey.outside);
+        let places: HashSet<(&str, &Name)> = sites
+            .filter_map(|site| Some((&*site.path, site.subject.image()?.name())))
+            .collect();
         // A file's past already has what was remembered of it, under its present name and less what was released.
         let mut read: HashSet<&Arc<str>> = pasts().map(|(path, _)| path).collect();
         let is_gone = |path: &&Arc<str>| !places.iter().any(|(present, _)| *present == &***path);
@@ -131,10 +195,9 @@ impl Notes {
         holds.sort_by_key(|hold| stored.get(hold).copied().unwrap_or(usize::MAX));
 
         let mut by_place: BTreeMap<_, Vec<&Hold>> = BTreeMap::new();
-        for hold in holds
-            .into_iter()
-            .filter(|hold| places.contains(&(&*hold.path, &hold.image)) || unread.contains(&*hold.path))
-        {
+        for hold in holds.into_iter().filter(|hold| {
+            places.contains(&(&*hold.path, &hold.image)) || unread.contains(&*hold.path)
+        }) {
             let here = by_place.entry((&hold.path, &hold.image)).or_default();
             if !here.contains(&hold) {
                 here.push(hold);

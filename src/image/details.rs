@@ -46,7 +46,10 @@ pub struct Layer {
 impl Variants {
     /// The one image that speaks for the rest, where fetching all would spend too many pulls.
     pub fn representative(&self) -> Option<&Variant> {
-        self.images.iter().find(|image| image.platform == "linux/amd64").or(self.images.first())
+        self.images
+            .iter()
+            .find(|image| image.platform == "linux/amd64")
+            .or(self.images.first())
     }
 }
 
@@ -64,6 +67,7 @@ impl Details {
 
     /// Whether the layers are the same, however they are compressed.
     pub fn has_layers_of(&self, other: &Self) -> bool {
-        self.layers == other.layers || (!self.diff_ids.is_empty() && self.diff_ids == other.diff_ids)
+        self.layers == other.layers
+            || (!self.diff_ids.is_empty() && self.diff_ids == other.diff_ids)
     }
 }

@@ -36,7 +36,11 @@ impl Digest {
 
     /// Whether `content` hashes to this digest, by its own algorithm.
     pub(crate) fn matches(&self, content: &[u8]) -> bool {
-        let algorithm = if self.algorithm() == "sha512" { &SHA512 } else { &SHA256 };
+        let algorithm = if self.algorithm() == "sha512" {
+            &SHA512
+        } else {
+            &SHA256
+        };
         hex::encode(digest(algorithm, content)) == self.hex()
     }
 }
@@ -45,10 +49,17 @@ impl FromStr for Digest {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let is_hex = |hex: &str| hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+        let is_hex = |hex: &str| {
+            hex.bytes()
+                .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+        };
         let cause = match text.split_once(':') {
-            Some(("sha256", hex)) if hex.len() == 64 && is_hex(hex) => return Ok(Self(text.into())),
-            Some(("sha512", hex)) if hex.len() == 128 && is_hex(hex) => return Ok(Self(text.into())),
+            Some(("sha256", hex)) if hex.len() == 64 && is_hex(hex) => {
+                return Ok(Self(text.into()));
+            }
+            Some(("sha512", hex)) if hex.len() == 128 && is_hex(hex) => {
+                return Ok(Self(text.into()));
+            }
             Some(("sha512", _)) => "a sha512 digest has 128 lower-case hexadecimal digits",
             _ => "a digest is `sha256:` and 64 lower-case hexadecimal digits",
         };
@@ -63,9 +74,14 @@ mod tests {
     #[test]
     fn content_is_hashed_by_the_digests_own_algorithm() {
         let empty = Digest::of(b"");
-        assert_eq!(empty.as_str(), "sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855");
+        assert_eq!(
+            empty.as_str(),
+            "sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+        );
         assert!(empty.matches(b"") && !empty.matches(b" "));
-        let long: Digest = format!("sha512:{}", hex::encode(digest(&SHA512, b"x"))).parse().unwrap();
+        let long: Digest = format!("sha512:{}", hex::encode(digest(&SHA512, b"x")))
+            .parse()
+            .unwrap();
         assert!(long.matches(b"x") && !long.matches(b"y"));
     }
 }

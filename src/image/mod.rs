@@ -23,7 +23,9 @@ macro_rules! text_type {
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+                String::deserialize(deserializer)?
+                    .parse()
+                    .map_err(serde::de::Error::custom)
             }
         }
     };
@@ -54,6 +56,10 @@ pub struct ParseError {
 impl ParseError {
     fn new(text: &str, part: &'static str, cause: &'static str) -> Self {
         const LONGEST_SHOWN: usize = 400;
-        Self { text: text.chars().take(LONGEST_SHOWN).collect(), part, cause }
+        Self {
+            text: text.chars().take(LONGEST_SHOWN).collect(),
+            part,
+            cause,
+        }
     }
 }

@@ -37,7 +37,10 @@ impl Name {
         if self.host() != DOCKER_HUB || split_host(self.path()).0.is_some() {
             return self.as_str();
         }
-        self.path().strip_prefix("library/").filter(|rest| !rest.contains('/') && !is_id(rest)).unwrap_or(self.path())
+        self.path()
+            .strip_prefix("library/")
+            .filter(|rest| !rest.contains('/') && !is_id(rest))
+            .unwrap_or(self.path())
     }
 
     /// Fills in Docker Hub's defaults without validating, so that patterns can use it too.
@@ -50,7 +53,11 @@ impl Name {
             // Only its upper case marks this one as a host.
             Some(host) => host.to_owned(),
         };
-        let namespace = if host == DOCKER_HUB && !path.contains('/') { "library/" } else { "" };
+        let namespace = if host == DOCKER_HUB && !path.contains('/') {
+            "library/"
+        } else {
+            ""
+        };
         format!("{host}/{namespace}{path}")
     }
 }
@@ -81,7 +88,10 @@ impl FromStr for Name {
 
 fn split_host(text: &str) -> (Option<&str>, &str) {
     let looks_like_host = |first: &str| {
-        first == "localhost" || first.bytes().any(|byte| byte == b'.' || byte == b':' || byte.is_ascii_uppercase())
+        first == "localhost"
+            || first
+                .bytes()
+                .any(|byte| byte == b'.' || byte == b':' || byte.is_ascii_uppercase())
     };
     match text.split_once('/') {
         Some((first, rest)) if looks_like_host(first) => (Some(first), rest),
@@ -94,15 +104,24 @@ fn is_id(text: &str) -> bool {
 }
 
 fn is_host(text: &str) -> bool {
-    let is_port = |port: &str| port.bytes().all(|byte| byte.is_ascii_digit()) && port.parse::<u16>().is_ok();
+    let is_port =
+        |port: &str| port.bytes().all(|byte| byte.is_ascii_digit()) && port.parse::<u16>().is_ok();
     let is_label = |label: &str| {
         !label.is_empty()
             && !label.starts_with('-')
             && !label.ends_with('-')
-            && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+            && label
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
     };
-    let host = text.rsplit_once(':').filter(|(_, port)| is_port(port)).map_or(text, |(host, _)| host);
-    match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
+    let host = text
+        .rsplit_once(':')
+        .filter(|(_, port)| is_port(port))
+        .map_or(text, |(host, _)| host);
+    match host
+        .strip_prefix('[')
+        .and_then(|host| host.strip_suffix(']'))
+    {
         Some(address) => address.parse::<Ipv6Addr>().is_ok(),
         None => host.split('.').all(is_label),
     }
@@ -110,6 +129,8 @@ fn is_host(text: &str) -> bool {
 
 fn is_path_component(text: &str) -> bool {
     let is_word = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    let is_separator = |between: &str| matches!(between, "." | "_" | "__") || between.bytes().all(|byte| byte == b'-');
+    let is_separator = |between: &str| {
+        matches!(between, "." | "_" | "__") || between.bytes().all(|byte| byte == b'-')
+    };
     text.starts_with(is_word) && text.ends_with(is_word) && text.split(is_word).all(is_separator)
 }

@@ -24,10 +24,23 @@ pub struct Pin {
 
 impl Reference {
     /// Joins a name, as typed, with a tag and digest that were written apart from it.
-    pub(crate) fn from_parts(name: &str, tag: Option<Tag>, digest: Option<Digest>) -> Result<Self, ParseError> {
+    pub(crate) fn from_parts(
+        name: &str,
+        tag: Option<Tag>,
+        digest: Option<Digest>,
+    ) -> Result<Self, ParseError> {
         let canonical: Name = name.parse()?;
-        let typed_name = if canonical.as_str() == name { canonical.shared_text() } else { name.into() };
-        Ok(Self { typed_name, name: canonical, tag, digest })
+        let typed_name = if canonical.as_str() == name {
+            canonical.shared_text()
+        } else {
+            name.into()
+        };
+        Ok(Self {
+            typed_name,
+            name: canonical,
+            tag,
+            digest,
+        })
     }
 
     /// The name in the writer's own spelling.
@@ -57,12 +70,19 @@ impl Reference {
 
     /// The tag and digest, if both were written.
     pub(crate) fn pin(&self) -> Option<Pin> {
-        Some(Pin { tag: self.tag.clone()?, digest: self.digest.clone()? })
+        Some(Pin {
+            tag: self.tag.clone()?,
+            digest: self.digest.clone()?,
+        })
     }
 
     /// The same name, in the same spelling, at `pin`.
     pub(crate) fn pinned(&self, pin: &Pin) -> Self {
-        Self { tag: Some(pin.tag.clone()), digest: Some(pin.digest.clone()), ..self.clone() }
+        Self {
+            tag: Some(pin.tag.clone()),
+            digest: Some(pin.digest.clone()),
+            ..self.clone()
+        }
     }
 }
 
@@ -72,18 +92,30 @@ impl FromStr for Reference {
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let whole = |cause| ParseError::new(text, "image reference", cause);
         if text.contains("<none>") {
-            return Err(whole("`<none>` is what Docker prints for an image that was never tagged or pushed"));
+            return Err(whole(
+                "`<none>` is what Docker prints for an image that was never tagged or pushed",
+            ));
         }
-        let (tagged, digest) = text.split_once('@').map_or((text, None), |(tagged, digest)| (tagged, Some(digest)));
+        let (tagged, digest) = text
+            .split_once('@')
+            .map_or((text, None), |(tagged, digest)| (tagged, Some(digest)));
         // A colon before the last slash belongs to the port.
         let (name, tag) = match tagged.rsplit_once(':') {
             Some((name, tag)) if !tag.contains('/') => (name, Some(tag)),
             _ => (tagged, None),
         };
         if name == "sha256" && tag.is_some_and(|tag| tag.len() == 64) {
-            return Err(whole("this is a local image ID or a bare digest, with no name"));
+            return Err(whole(
+                "this is a local image ID or a bare digest, with no name",
+            ));
         }
-        let parse = || Self::from_parts(name, tag.map(str::parse).transpose()?, digest.map(str::parse).transpose()?);
+        let parse = || {
+            Self::from_parts(
+                name,
+                tag.map(str::parse).transpose()?,
+                digest.map(str::parse).transpose()?,
+            )
+        };
         parse().map_err(|error| whole(error.cause))
     }
 }
@@ -117,13 +149,48 @@ mod tests {
     fn names_become_canonical_and_keep_their_spelling() {
         for (typed, name, tag, familiar) in [
             ("nginx", "docker.io/library/nginx", None, "nginx"),
-            ("index.docker.io/nginx:1", "docker.io/library/nginx", Some("1"), "nginx"),
-            ("acme/app:v1.2_3", "docker.io/acme/app", Some("v1.2_3"), "acme/app"),
-            ("docker.io/a.b/c", "docker.io/a.b/c", None, "docker.io/a.b/c"),
-            ("localhost:5000", "docker.io/library/localhost", Some("5000"), "localhost"),
-            ("localhost:5000/a", "localhost:5000/a", None, "localhost:5000/a"),
-            ("localhost/a__b--c.d", "localhost/a__b--c.d", None, "localhost/a__b--c.d"),
-            ("[::1]:5000/a/b:1", "[::1]:5000/a/b", Some("1"), "[::1]:5000/a/b"),
+            (
+                "index.docker.io/nginx:1",
+                "docker.io/library/nginx",
+                Some("1"),
+                "nginx",
+            ),
+            (
+                "acme/app:v1.2_3",
+                "docker.io/acme/app",
+                Some("v1.2_3"),
+                "acme/app",
+            ),
+            (
+                "docker.io/a.b/c",
+                "docker.io/a.b/c",
+                None,
+                "docker.io/a.b/c",
+            ),
+            (
+                "localhost:5000",
+                "docker.io/library/localhost",
+                Some("5000"),
+                "localhost",
+            ),
+            (
+                "localhost:5000/a",
+                "localhost:5000/a",
+                None,
+                "localhost:5000/a",
+            ),
+            (
+                "localhost/a__b--c.d",
+                "localhost/a__b--c.d",
+                None,
+                "localhost/a__b--c.d",
+            ),
+            (
+                "[::1]:5000/a/b:1",
+                "[::1]:5000/a/b",
+                Some("1"),
+                "[::1]:5000/a/b",
+            ),
             ("[fe80::1]/a", "[fe80::1]/a", None, "[fe80::1]/a"),
             ("GHCR.io/a/b:V1", "ghcr.io/a/b", Some("V1"), "ghcr.io/a/b"),
             ("Registry/a", "Registry/a", None, "Registry/a"),
@@ -167,7 +234,10 @@ mod tests {
     fn a_name_at_a_limit_reads_back_in_each_spelling() {
         for typed in ["a".repeat(247), format!("library/{}", "ab".repeat(32))] {
             let name: Name = typed.parse().unwrap();
-            assert_eq!([name.as_str(), name.familiar()].map(str::parse), [Ok(name.clone()), Ok(name.clone())]);
+            assert_eq!(
+                [name.as_str(), name.familiar()].map(str::parse),
+                [Ok(name.clone()), Ok(name.clone())]
+            );
         }
         assert!("a".repeat(248).parse::<Name>().is_err());
     }

@@ -27,7 +27,10 @@ impl FromStr for Tag {
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let cause = if !(1..=128).contains(&text.len()) {
             "a tag has 1 to 128 characters"
-        } else if !text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte)) {
+        } else if !text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+        {
             "a tag holds only letters, digits, `_`, `.` and `-`"
         } else if text.starts_with(['.', '-']) {
             "a tag cannot start with `.` or `-`"

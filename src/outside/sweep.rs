@@ -28,6 +28,11 @@ mod tests {
             map.insert(number, number);
         }
         assert!((0..100).all(|number| map.contains_key(&number)));
-        assert!(map.len() < 500 && looks.get() < 30_000, "{} kept after {} looks", map.len(), looks.get());
+        assert!(
+            map.len() < 500 && looks.get() < 30_000,
+            "{} kept after {} looks",
+            map.len(),
+            looks.get()
+        );
     }
 }

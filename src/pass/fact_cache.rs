@@ -52,7 +52,10 @@ impl FactCache {
 
     /// The images that a decision rests on.
     pub fn images(&self) -> HashSet<Name> {
-        self.sources.keys().map(|question| question.image().clone()).collect()
+        self.sources
+            .keys()
+            .map(|question| question.image().clone())
+            .collect()
     }
 
     pub fn has_unknowns(&self) -> bool {
@@ -68,7 +71,8 @@ impl FactCache {
             Expiry::Images(images, before) => self.raise_floors(images, *before),
             Expiry::Unknown => {
                 let failed = self.sources.iter().filter(|(_, source)| source.failed());
-                self.image_floors.extend(failed.map(|(question, _)| (question.image().clone(), Instant::now())));
+                self.image_floors
+                    .extend(failed.map(|(question, _)| (question.image().clone(), Instant::now())));
             }
         }
         self.drop_stale();
@@ -83,7 +87,13 @@ impl FactCache {
     pub fn ask(&self, question: Question) -> impl Future<Output = Reply> + use<> {
         let source = self.answers.inquiry(&question, self.floor_of(&question));
         let answers = Arc::clone(&self.answers);
-        async move { Reply { answer: answers.answer(&question, &source).await, question, source } }
+        async move {
+            Reply {
+                answer: answers.answer(&question, &source).await,
+                question,
+                source,
+            }
+        }
     }
 
     pub fn learn(&mut self, reply: Reply) {
@@ -99,11 +109,16 @@ impl FactCache {
     }
 
     fn floor_of(&self, question: &Question) -> Instant {
-        self.image_floors.get(question.image()).map_or(self.floor, |floor| self.floor.max(*floor))
+        self.image_floors
+            .get(question.image())
+            .map_or(self.floor, |floor| self.floor.max(*floor))
     }
 
     fn drop_stale(&mut self) -> bool {
-        let stale = self.sources.iter().filter(|(question, source)| source.begun < self.floor_of(question));
+        let stale = self
+            .sources
+            .iter()
+            .filter(|(question, source)| source.begun < self.floor_of(question));
         let stale: Vec<Question> = stale.map(|(question, _)| question.clone()).collect();
         for question in &stale {
             self.sources.remove(question);

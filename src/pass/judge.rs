@@ -18,7 +18,13 @@ impl Judge<'_> {
     pub async fn standings(&mut self, proposals: &[(&Entry, &Pin)]) -> Vec<Standing> {
         let memory = self.memory;
         let standings = settle::all(proposals, self.fact_cache, |(entry, pin), facts| {
-            let case = Case { site: &entry.site, settings: &entry.settings, mode: Mode::Run, memory, now: Utc::now() };
+            let case = Case {
+                site: &entry.site,
+                settings: &entry.settings,
+                mode: Mode::Run,
+                memory,
+                now: Utc::now(),
+            };
             match standing(case, &entry.decision, pin, facts) {
                 Ok(standing) => Ok(standing),
                 Err(Lack::Facts(need)) => Err(need),

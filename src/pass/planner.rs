@@ -28,7 +28,10 @@ impl Planner<'_> {
     pub async fn plan(mut self, tree_read: Instant) -> Result<Plan, git::Error> {
         loop {
             let begun = Utc::now();
-            let mut plan = Plan { begun, ..Plan::from_decisions(self.survey, self.decide_all().await?) };
+            let mut plan = Plan {
+                begun,
+                ..Plan::from_decisions(self.survey, self.decide_all().await?)
+            };
             plan.protect_overrides(self.mode);
             let updated: HashSet<_> = plan.updates().map(|(_, image, _)| image.name()).collect();
             if !self.fact_cache.require_since(&updated, tree_read) {
@@ -44,8 +47,20 @@ impl Planner<'_> {
         loop {
             let (memory, mut unread) = (&*self.memory, BTreeSet::new());
             let settled = settle::each(sites.len(), self.fact_cache, |index, facts| {
-                let ((site, settings), place @ None) = (&sites[index], &mut decisions[index]) else { return Ok(()) };
-                match decide(Case { site, settings, mode, memory, now: Utc::now() }, facts) {
+                let ((site, settings), place @ None) = (&sites[index], &mut decisions[index])
+                else {
+                    return Ok(());
+                };
+                match decide(
+                    Case {
+                        site,
+                        settings,
+                        mode,
+                        memory,
+                        now: Utc::now(),
+                    },
+                    facts,
+                ) {
                     Ok(decision) => *place = Some(decision),
                     Err(Lack::History(Unread(paths))) => unread.extend(paths),
                     Err(Lack::Facts(need)) => return Err(need),
@@ -65,7 +80,10 @@ impl Planner<'_> {
             Some(historian) => historian.read(&paths).await?,
             None => paths.iter().map(|_| Ok(History::default())).collect(),
         };
-        paths.into_iter().zip(histories).for_each(|(path, history)| self.memory.learn(path, history));
+        paths
+            .into_iter()
+            .zip(histories)
+            .for_each(|(path, history)| self.memory.learn(path, history));
         Ok(())
     }
 }

@@ -46,7 +46,10 @@ impl Resolver {
     }
 
     pub(crate) fn with(config: Arc<Config>, progress: ProgressBar) -> Self {
-        Self { answers: SharedAnswers::new(&config, Mode::Pin, progress), config }
+        Self {
+            answers: SharedAnswers::new(&config, Mode::Pin, progress),
+            config,
+        }
     }
 
     /// The reference with the digest that its tag has now, and the name as it was typed. No tag means `latest`;
@@ -54,9 +57,16 @@ impl Resolver {
     pub async fn resolve(&self, image: &Reference) -> Result<Reference, Error> {
         let settings = Selector::of_operator(&self.config.policies).for_image(image.name());
         let mut fact_cache = FactCache::new(Arc::clone(&self.answers));
-        let mut results = settle::all(&[image], &mut fact_cache, |image, facts| resolve(image, &settings, facts)).await;
-        let result = results.pop().unwrap_or_else(|| Err("it was not looked up".into()));
-        result.map(|pin| image.pinned(&pin)).map_err(|reason| Error(format!("{image}: {reason}")))
+        let mut results = settle::all(&[image], &mut fact_cache, |image, facts| {
+            resolve(image, &settings, facts)
+        })
+        .await;
+        let result = results
+            .pop()
+            .unwrap_or_else(|| Err("it was not looked up".into()));
+        result
+            .map(|pin| image.pinned(&pin))
+            .map_err(|reason| Error(format!("{image}: {reason}")))
     }
 
     /// Pins every image in a stream of YAML or JSON manifests, and changes no other byte. It gives all or nothing:
@@ -67,20 +77,42 @@ impl Resolver {
     }
 
     pub(crate) async fn pin_stream(&self, manifests: &[u8]) -> (Report, Option<Vec<u8>>) {
-        let mut plan = self.plan(&Survey::of_stream(manifests, &self.config.policies), None).await;
+        let mut plan = self
+            .plan(&Survey::of_stream(manifests, &self.config.policies), None)
+            .await;
         let updates = plan.update_indices();
-        let Ok(mut files) = rewrite_files(&mut plan, updates, |_| Ok::<_, Infallible>(manifests.to_vec()));
-        let pinned =
-            obstacles(&plan).is_empty().then(|| files.pop().map_or_else(|| manifests.to_vec(), |file| file.after));
-        (Report { plan, ..Report::default() }, pinned)
+        let Ok(mut files) = rewrite_files(&mut plan, updates, |_| {
+            Ok::<_, Infallible>(manifests.to_vec())
+        });
+        let pinned = obstacles(&plan).is_empty().then(|| {
+            files
+                .pop()
+                .map_or_else(|| manifests.to_vec(), |file| file.after)
+        });
+        (
+            Report {
+                plan,
+                ..Report::default()
+            },
+            pinned,
+        )
     }
 
     /// `root` is the checkout whose history tells of rollbacks.
     pub(crate) async fn plan(&self, survey: &Survey, root: Option<&Path>) -> Plan {
-        let (read, fact_cache) = (Instant::now(), &mut FactCache::new(Arc::clone(&self.answers)));
+        let (read, fact_cache) = (
+            Instant::now(),
+            &mut FactCache::new(Arc::clone(&self.answers)),
+        );
         let mut memory = Memory::new(Recall::Nothing, Sources::of(survey));
         let historian = root.map(|root| Historian::Checkout { root, survey });
-        let planner = Planner { survey, mode: Mode::Pin, fact_cache, memory: &mut memory, historian };
+        let planner = Planner {
+            survey,
+            mode: Mode::Pin,
+            fact_cache,
+            memory: &mut memory,
+            historian,
+        };
         // Only a remote's cache can be damaged, and there is none.
         planner.plan(read).await.unwrap_or_default()
     }
@@ -100,11 +132,24 @@ impl std::fmt::Debug for Resolver {
 
 /// What keeps a stream from being safe to apply.
 fn obstacles(plan: &Plan) -> Vec<String> {
-    let problems = plan.problems.iter().map(|problem| format!("-:{}: {}", problem.line.unwrap_or(1), problem.message));
-    let sites = plan.entries.iter().filter(|entry| match entry.decision.outcome {
-        Outcome::Held => entry.image().and_then(Reference::digest).is_none(),
-        outcome => outcome == Outcome::Failed,
+    let problems = plan
+        .problems
+        .iter()
+        .map(|problem| format!("-:{}: {}", problem.line.unwrap_or(1), problem.message));
+    let sites = plan
+        .entries
+        .iter()
+        .filter(|entry| match entry.decision.outcome {
+            Outcome::Held => entry.image().and_then(Reference::digest).is_none(),
+            outcome => outcome == Outcome::Failed,
+        });
+    let sites = sites.map(|entry| {
+        format!(
+            "{}: {}: {}",
+            place(entry),
+            one_line(&entry.label()),
+            entry.decision.reason
+        )
     });
-    let sites = sites.map(|entry| format!("{}: {}: {}", place(entry), one_line(&entry.label()), entry.decision.reason));
     problems.chain(sites).collect()
 }

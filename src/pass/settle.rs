@@ -16,21 +16,29 @@ pub async fn all<T, D>(
     decide: impl Fn(&T, &Facts) -> Result<D, Need>,
 ) -> Vec<D> {
     let mut decisions: Vec<Option<D>> = items.iter().map(|_| None).collect();
-    each(items.len(), fact_cache, |index, facts| decide(&items[index], facts).map(|it| decisions[index] = Some(it)))
-        .await;
+    each(items.len(), fact_cache, |index, facts| {
+        decide(&items[index], facts).map(|it| decisions[index] = Some(it))
+    })
+    .await;
     decisions.into_iter().flatten().collect()
 }
 
 /// Calls `decide` with each index until it needs nothing. One is tried again as soon as its own questions are
 /// answered, so a slow registry delays only the items that need it.
-pub async fn each(count: usize, fact_cache: &mut FactCache, mut decide: impl FnMut(usize, &Facts) -> Result<(), Need>) {
+pub async fn each(
+    count: usize,
+    fact_cache: &mut FactCache,
+    mut decide: impl FnMut(usize, &Facts) -> Result<(), Need>,
+) {
     let mut unanswered = vec![0_usize; count];
     let mut waiting: HashMap<Question, Vec<usize>> = HashMap::new();
     let mut asked = FuturesUnordered::new();
     let mut ready: Vec<usize> = (0..count).collect();
     loop {
         for index in ready.drain(..) {
-            let Err(Need(questions)) = decide(index, fact_cache.facts()) else { continue };
+            let Err(Need(questions)) = decide(index, fact_cache.facts()) else {
+                continue;
+            };
             unanswered[index] = questions.len();
             for question in questions {
                 let entry = waiting.entry(question);
@@ -40,7 +48,9 @@ pub async fn each(count: usize, fact_cache: &mut FactCache, mut decide: impl FnM
                 entry.or_default().push(index);
             }
         }
-        let Some(reply) = asked.next().await else { return };
+        let Some(reply) = asked.next().await else {
+            return;
+        };
         for index in waiting.remove(&reply.question).unwrap_or_default() {
             unanswered[index] -= 1;
             if unanswered[index] == 0 {

@@ -54,9 +54,15 @@ impl SharedAnswers {
     /// Joins an inquiry that began at `floor` or later, or else begins one.
     pub(super) fn inquiry(&self, question: &Question, floor: Instant) -> Arc<Inquiry> {
         let mut inquiries = self.inquiries();
-        let shared = inquiries.get(question).and_then(Weak::upgrade).filter(|inquiry| inquiry.begun >= floor);
+        let shared = inquiries
+            .get(question)
+            .and_then(Weak::upgrade)
+            .filter(|inquiry| inquiry.begun >= floor);
         shared.unwrap_or_else(|| {
-            let inquiry = Arc::new(Inquiry { begun: Instant::now(), answer: OnceCell::new() });
+            let inquiry = Arc::new(Inquiry {
+                begun: Instant::now(),
+                answer: OnceCell::new(),
+            });
             sweep::make_room(&mut inquiries, |inquiry| inquiry.strong_count() > 0);
             inquiries.insert(question.clone(), Arc::downgrade(&inquiry));
             self.progress.inc_length(1);
@@ -77,25 +83,39 @@ impl SharedAnswers {
     async fn ask(&self, question: &Question) -> Answer {
         let registries = &self.registries;
         match question {
-            Question::Digest(name, tag) => Answer::Digest(fact(registries.digest(name, tag).await, identity)),
-            Question::Manifest(name, digest) => {
-                Answer::Manifest(fact(registries.verify(name, digest).await.map(gap), identity))
+            Question::Digest(name, tag) => {
+                Answer::Digest(fact(registries.digest(name, tag).await, identity))
             }
-            Question::Presence(name, digest) => {
-                Answer::Presence(fact(registries.exists(name, digest).await.map(|held| held.then_some(())), identity))
-            }
+            Question::Manifest(name, digest) => Answer::Manifest(fact(
+                registries.verify(name, digest).await.map(gap),
+                identity,
+            )),
+            Question::Presence(name, digest) => Answer::Presence(fact(
+                registries
+                    .exists(name, digest)
+                    .await
+                    .map(|held| held.then_some(())),
+                identity,
+            )),
             Question::Tags(name) => {
-                Answer::Tags(fact(Box::pin(registries.tags(name)).await, |tags| Arc::new(Listing::new(tags))))
+                Answer::Tags(fact(Box::pin(registries.tags(name)).await, |tags| {
+                    Arc::new(Listing::new(tags))
+                }))
             }
-            Question::Layers(name, digest) => {
-                Answer::Layers(fact(Box::pin(registries.verify_layers(name, digest)).await.map(gap), identity))
-            }
-            Question::Variants(name, digest) => {
-                Answer::Variants(fact(Box::pin(registries.variants(name, digest)).await, Arc::new))
-            }
-            Question::Details(name, digest) => {
-                Answer::Details(fact(Box::pin(registries.details(name, digest)).await, Arc::new))
-            }
+            Question::Layers(name, digest) => Answer::Layers(fact(
+                Box::pin(registries.verify_layers(name, digest))
+                    .await
+                    .map(gap),
+                identity,
+            )),
+            Question::Variants(name, digest) => Answer::Variants(fact(
+                Box::pin(registries.variants(name, digest)).await,
+                Arc::new,
+            )),
+            Question::Details(name, digest) => Answer::Details(fact(
+                Box::pin(registries.details(name, digest)).await,
+                Arc::new,
+            )),
             Question::Signature(name, digest, signers) => {
                 let fault = Box::pin(registries.signature_fault(name, digest, signers)).await;
                 Answer::Signature(fact(fault.map(Some), |fault| fault.map(Arc::from)))
@@ -104,11 +124,16 @@ impl SharedAnswers {
     }
 
     fn inquiries(&self) -> MutexGuard<'_, HashMap<Question, Weak<Inquiry>>> {
-        self.inquiries.lock().unwrap_or_else(PoisonError::into_inner)
+        self.inquiries
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn fact<Found, T>(result: Result<Option<Found>, registry::Error>, keep: impl FnOnce(Found) -> T) -> Fact<T> {
+fn fact<Found, T>(
+    result: Result<Option<Found>, registry::Error>,
+    keep: impl FnOnce(Found) -> T,
+) -> Fact<T> {
     match result {
         Ok(Some(known)) => Fact::Known(keep(known)),
         Ok(None) => Fact::Absent,
@@ -141,9 +166,16 @@ mod tests {
 
     #[test]
     fn an_inquiry_is_shared_while_it_is_held_and_does_not_pile_up_after() {
-        let (answers, floor) =
-            (SharedAnswers::new(&Config::default(), Mode::Pin, ProgressBar::hidden()), Instant::now());
-        let ask = |number: usize| answers.inquiry(&Question::Tags(format!("app-{number}").parse().unwrap()), floor);
+        let (answers, floor) = (
+            SharedAnswers::new(&Config::default(), Mode::Pin, ProgressBar::hidden()),
+            Instant::now(),
+        );
+        let ask = |number: usize| {
+            answers.inquiry(
+                &Question::Tags(format!("app-{number}").parse().unwrap()),
+                floor,
+            )
+        };
         let held = ask(0);
         (1..1000).for_each(|number| drop(ask(number)));
         assert!(Arc::ptr_eq(&held, &ask(0)));

@@ -46,13 +46,20 @@ struct StandIn {
 
 impl StateStore {
     pub fn new(config: &Config, repository: &Repository) -> Self {
-        let identity =
-            Digest::of(format!("{}\n{}\n{:?}", repository.name, repository.url, repository.branch).as_bytes());
+        let identity = Digest::of(
+            format!(
+                "{}\n{}\n{:?}",
+                repository.name, repository.url, repository.branch
+            )
+            .as_bytes(),
+        );
         Self {
             author: repository.commit.author.clone(),
-            stand_in: config
-                .state_dir()
-                .map(|folder| folder.join("state/v1").join(format!("{}.json", identity.short()))),
+            stand_in: config.state_dir().map(|folder| {
+                folder
+                    .join("state/v1")
+                    .join(format!("{}.json", identity.short()))
+            }),
             read: None,
             clock: (Instant::now(), Utc::now()),
             leap: TimeDelta::zero(),
@@ -73,10 +80,17 @@ impl StateStore {
     }
 
     /// Writes the notes if they have changed. A state that cannot be read is left as it is.
-    pub async fn record(&mut self, remote: &Remote, tip: &Tip, mut notes: Notes) -> Result<(), Error> {
+    pub async fn record(
+        &mut self,
+        remote: &Remote,
+        tip: &Tip,
+        mut notes: Notes,
+    ) -> Result<(), Error> {
         let mut tip = tip.clone();
         for attempt in 0..ATTEMPTS {
-            let Ok(stored) = self.stored(remote, &tip).await? else { return Ok(()) };
+            let Ok(stored) = self.stored(remote, &tip).await? else {
+                return Ok(());
+            };
             if attempt > 0 {
                 notes.merge(&stored);
             }
@@ -84,20 +98,39 @@ impl StateStore {
                 self.leap = TimeDelta::zero();
                 return Ok(());
             }
-            tip = Tip { branch: tip.branch, ..remote.fetch().await? };
+            tip = Tip {
+                branch: tip.branch,
+                ..remote.fetch().await?
+            };
         }
         tracing::warn!("{REF} moved before each of {ATTEMPTS} writes; the next pass tries again");
         Ok(())
     }
 
-    async fn stored(&mut self, remote: &Remote, tip: &Tip) -> Result<Result<Notes, Arc<str>>, Error> {
+    async fn stored(
+        &mut self,
+        remote: &Remote,
+        tip: &Tip,
+    ) -> Result<Result<Notes, Arc<str>>, Error> {
         let commit = tip.refs.get(REF).copied();
         let read = match self.read.take().filter(|read| read.commit == commit) {
             Some(read) => read,
-            None => Read { commit, state: download(remote, commit).await? },
+            None => Read {
+                commit,
+                state: download(remote, commit).await?,
+            },
         };
-        let notes = self.read.insert(read).state.as_ref().map(|state| state.of(&tip.branch)).map_err(Arc::clone);
-        let stand_in = self.stand_in.as_ref().and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok());
+        let notes = self
+            .read
+            .insert(read)
+            .state
+            .as_ref()
+            .map(|state| state.of(&tip.branch))
+            .map_err(Arc::clone);
+        let stand_in = self
+            .stand_in
+            .as_ref()
+            .and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok());
         Ok(notes.map(|remote_notes| match stand_in {
             Some(StandIn { over, notes }) if over == commit => notes,
             Some(StandIn { notes, .. }) => {
@@ -111,41 +144,74 @@ impl StateStore {
 
     /// False if the race was lost. Each commit has no parent, so the ref's history never grows.
     async fn write(&mut self, remote: &Remote, branch: &str, notes: &Notes) -> Result<bool, Error> {
-        let Some(Read { commit: over, state: Ok(state) }) = &self.read else { return Ok(true) };
+        let Some(Read {
+            commit: over,
+            state: Ok(state),
+        }) = &self.read
+        else {
+            return Ok(true);
+        };
         let (over, mut state) = (*over, state.clone());
         state.set(branch, notes.clone());
         let (bytes, author) = (state.to_bytes(), self.author.clone());
-        let commit =
-            remote.with_store(move |store| store.root_commit(FILE, bytes, &author, "Update tagpin's state")).await?;
+        let commit = remote
+            .with_store(move |store| {
+                store.root_commit(FILE, bytes, &author, "Update tagpin's state")
+            })
+            .await?;
         match remote.replace(REF, over, Some(commit)).await? {
             Pushed::LostRace => return Ok(false),
             Pushed::Done => {
-                self.read = Some(Read { commit: Some(commit), state: Ok(state) });
-                self.stand_in.iter().for_each(|path| drop(std::fs::remove_file(path)));
+                self.read = Some(Read {
+                    commit: Some(commit),
+                    state: Ok(state),
+                });
+                self.stand_in
+                    .iter()
+                    .for_each(|path| drop(std::fs::remove_file(path)));
             }
             Pushed::Refused(words) => {
-                let kept = match self.write_stand_in(&StandIn { over, notes: notes.clone() }) {
-                    Ok(()) => "the state directory stands in, so losing that restarts every wait".to_owned(),
-                    Err(error) => format!("the state directory cannot stand in ({error}), so no wait will end"),
+                let kept = match self.write_stand_in(&StandIn {
+                    over,
+                    notes: notes.clone(),
+                }) {
+                    Ok(()) => "the state directory stands in, so losing that restarts every wait"
+                        .to_owned(),
+                    Err(error) => format!(
+                        "the state directory cannot stand in ({error}), so no wait will end"
+                    ),
                 };
-                tracing::warn!("the remote refuses {REF} ({words}); {kept}. Allow pushes to refs/tagpin/* to end this");
+                tracing::warn!(
+                    "the remote refuses {REF} ({words}); {kept}. Allow pushes to refs/tagpin/* to end this"
+                );
             }
         }
         Ok(true)
     }
 
     fn write_stand_in(&self, stand_in: &StandIn) -> std::io::Result<()> {
-        let path = self.stand_in.as_ref().ok_or_else(|| std::io::Error::other("`stateDir` is not set"))?;
+        let path = self
+            .stand_in
+            .as_ref()
+            .ok_or_else(|| std::io::Error::other("`stateDir` is not set"))?;
         let folder = path.parent().unwrap_or(path);
         std::fs::create_dir_all(folder)?;
         files::replace(path, &serde_json::to_vec(stand_in)?)
     }
 }
 
-async fn download(remote: &Remote, commit: Option<ObjectId>) -> Result<Result<State, Arc<str>>, Error> {
-    let Some(commit) = commit else { return Ok(Ok(State::default())) };
+async fn download(
+    remote: &Remote,
+    commit: Option<ObjectId>,
+) -> Result<Result<State, Arc<str>>, Error> {
+    let Some(commit) = commit else {
+        return Ok(Ok(State::default()));
+    };
     remote.fetch_refs(&[(REF.into(), commit)], 1).await?;
-    let state = match remote.with_store(move |store| store.read_path(commit, FILE)).await {
+    let state = match remote
+        .with_store(move |store| store.read_path(commit, FILE))
+        .await
+    {
         Ok(Some(bytes)) => State::parse(&bytes),
         Ok(None) | Err(Error::Tree(_)) => Err(format!("has no readable {FILE}")),
         Err(error) => return Err(error),
@@ -162,7 +228,11 @@ async fn download(remote: &Remote, commit: Option<ObjectId>) -> Result<Result<St
 /// How far the wall clock jumped ahead between two readings of both clocks.
 fn leap(before: (Instant, DateTime<Utc>), after: (Instant, DateTime<Utc>)) -> TimeDelta {
     let gained = (after.1 - before.1) - TimeDelta::from_std(after.0 - before.0).unwrap_or_default();
-    if gained > LEAP { gained } else { TimeDelta::zero() }
+    if gained > LEAP {
+        gained
+    } else {
+        TimeDelta::zero()
+    }
 }
 
 #[cfg(test)]
@@ -173,8 +243,17 @@ mod tests {
     fn only_a_jump_ahead_counts_as_a_leap() {
         let start = (Instant::now(), DateTime::UNIX_EPOCH);
         let after = |seconds| {
-            leap(start, (start.0 + std::time::Duration::from_secs(100), start.1 + TimeDelta::seconds(seconds)))
+            leap(
+                start,
+                (
+                    start.0 + std::time::Duration::from_secs(100),
+                    start.1 + TimeDelta::seconds(seconds),
+                ),
+            )
         };
-        assert_eq!([after(101), after(-500), after(3700)], [TimeDelta::zero(), TimeDelta::zero(), TimeDelta::hours(1)]);
+        assert_eq!(
+            [after(101), after(-500), after(3700)],
+            [TimeDelta::zero(), TimeDelta::zero(), TimeDelta::hours(1)]
+        );
     }
 }

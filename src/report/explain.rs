@@ -29,9 +29,17 @@ impl fmt::Display for ExplainText<'_> {
         }
         for (story, entries) in stories {
             for entry in entries {
-                let workload =
-                    entry.site.workload.as_ref().map_or(String::new(), |name| format!(", {}", one_line(name)));
-                writeln!(f, "{BOLD}{}{BOLD:#}  {DIM}{}{workload}{DIM:#}", place(entry), entry.site.format)?;
+                let workload = entry
+                    .site
+                    .workload
+                    .as_ref()
+                    .map_or(String::new(), |name| format!(", {}", one_line(name)));
+                writeln!(
+                    f,
+                    "{BOLD}{}{BOLD:#}  {DIM}{}{workload}{DIM:#}",
+                    place(entry),
+                    entry.site.format
+                )?;
             }
             writeln!(f, "{story}")?;
         }
@@ -41,43 +49,81 @@ impl fmt::Display for ExplainText<'_> {
 
 fn write_story(out: &mut String, entry: &Entry, reasoning: &Reasoning) -> fmt::Result {
     let (outcome, colour) = (entry.decision.outcome, style(entry.decision.outcome));
-    writeln!(out, "  {colour}{:<9}{colour:#} {}", outcome.word(), change(entry))?;
+    writeln!(
+        out,
+        "  {colour}{:<9}{colour:#} {}",
+        outcome.word(),
+        change(entry)
+    )?;
     writeln!(out, "            {}", one_line(&entry.decision.reason))?;
 
-    let mut policies = vec![if reasoning.policies.is_empty() { "none".into() } else { reasoning.policies.join(", ") }];
+    let mut policies = vec![if reasoning.policies.is_empty() {
+        "none".into()
+    } else {
+        reasoning.policies.join(", ")
+    }];
     if !reasoning.selected && outcome != Outcome::Skipped {
         policies.push("`run` skips this site, so the above is what `pin` would do".into());
     }
     if reasoning.selected && outcome != Outcome::Skipped && entry.settings.proposes() {
-        policies.push("`run` may differ, since it asks the forge which pull requests were closed or squashed".into());
+        policies.push(
+            "`run` may differ, since it asks the forge which pull requests were closed or squashed"
+                .into(),
+        );
     }
     let settings = reasoning.settings.iter();
-    policies
-        .extend(settings.map(|(key, set)| format!("{key}: {}  (set by {})", abridged(&flow(&set.value)), set.policy)));
+    policies.extend(settings.map(|(key, set)| {
+        format!(
+            "{key}: {}  (set by {})",
+            abridged(&flow(&set.value)),
+            set.policy
+        )
+    }));
     write_section(out, "policies", &policies)?;
-    write_section(out, "tags", &reasoning.tags.as_ref().map(|tags| tag_lines(tags, entry)).unwrap_or_default())?;
+    write_section(
+        out,
+        "tags",
+        &reasoning
+            .tags
+            .as_ref()
+            .map(|tags| tag_lines(tags, entry))
+            .unwrap_or_default(),
+    )?;
     write_section(out, "gates", &gate_lines(reasoning))?;
     write_section(
         out,
         "changes",
-        &reasoning.comparison.as_ref().map(|comparison| comparison.lines()).unwrap_or_default(),
+        &reasoning
+            .comparison
+            .as_ref()
+            .map(|comparison| comparison.lines())
+            .unwrap_or_default(),
     )
 }
 
 fn write_section(out: &mut String, title: &str, lines: &[String]) -> fmt::Result {
     let titles = std::iter::once(title).chain(std::iter::repeat(""));
-    lines.iter().zip(titles).try_for_each(|(line, title)| writeln!(out, "  {DIM}{title:<9}{DIM:#} {}", one_line(line)))
+    lines
+        .iter()
+        .zip(titles)
+        .try_for_each(|(line, title)| writeln!(out, "  {DIM}{title:<9}{DIM:#} {}", one_line(line)))
 }
 
 fn tag_lines(tags: &Explanation, entry: &Entry) -> Vec<String> {
     let listed = |tags: &[Tag]| tags.iter().map(Tag::as_str).collect::<Vec<_>>().join(", ");
-    let current = entry.image().map(|image| image.tag_or_latest().to_string()).unwrap_or_default();
+    let current = entry
+        .image()
+        .map(|image| image.tag_or_latest().to_string())
+        .unwrap_or_default();
     let better = match &tags.better[..] {
         [] => format!("none beats {current}"),
         better => format!("better than {current}, best first: {}", listed(better)),
     };
     let lost = tags.lost.iter().map(|lost| {
-        let more = lost.count.checked_sub(lost.examples.len()).filter(|more| *more > 0);
+        let more = lost
+            .count
+            .checked_sub(lost.examples.len())
+            .filter(|more| *more > 0);
         format!(
             "{}: {}{}",
             lost.reason,
@@ -85,7 +131,10 @@ fn tag_lines(tags: &Explanation, entry: &Entry) -> Vec<String> {
             more.map_or(String::new(), |more| format!(" and {more} more"))
         )
     });
-    [format!("{} listed", counted(tags.listed, "tag")), better].into_iter().chain(lost).collect()
+    [format!("{} listed", counted(tags.listed, "tag")), better]
+        .into_iter()
+        .chain(lost)
+        .collect()
 }
 
 fn gate_lines(reasoning: &Reasoning) -> Vec<String> {
@@ -96,9 +145,18 @@ fn gate_lines(reasoning: &Reasoning) -> Vec<String> {
         }
     }
     let lines = candidates.into_iter().flat_map(|pin| {
-        let verdicts = reasoning.gates.iter().filter(move |verdict| verdict.pin == *pin);
-        let lines = verdicts
-            .map(|said| format!("  {}  {}: {}", if said.passed { "pass" } else { "HOLD" }, said.gate, said.reason));
+        let verdicts = reasoning
+            .gates
+            .iter()
+            .filter(move |verdict| verdict.pin == *pin);
+        let lines = verdicts.map(|said| {
+            format!(
+                "  {}  {}: {}",
+                if said.passed { "pass" } else { "HOLD" },
+                said.gate,
+                said.reason
+            )
+        });
         std::iter::once(format!("{}@{}", pin.tag, pin.digest.short())).chain(lines)
     });
     lines.collect()
@@ -108,12 +166,21 @@ fn gate_lines(reasoning: &Reasoning) -> Vec<String> {
 fn flow(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
-        Value::Sequence(items) => format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", ")),
+        Value::Sequence(items) => format!(
+            "[{}]",
+            items.iter().map(flow).collect::<Vec<_>>().join(", ")
+        ),
         Value::Mapping(keys) => {
-            let keys: Vec<_> = keys.iter().map(|(key, value)| format!("{}: {}", flow(key), flow(value))).collect();
+            let keys: Vec<_> = keys
+                .iter()
+                .map(|(key, value)| format!("{}: {}", flow(key), flow(value)))
+                .collect();
             format!("{{{}}}", keys.join(", "))
         }
-        other => serde_yaml::to_string(other).unwrap_or_default().trim().into(),
+        other => serde_yaml::to_string(other)
+            .unwrap_or_default()
+            .trim()
+            .into(),
     }
 }
 

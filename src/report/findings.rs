@@ -28,7 +28,12 @@ impl Finding {
     pub fn all(plan: &Plan, broken: &[Option<Rule>]) -> Vec<Self> {
         let of_sites = plan.entries.iter().zip(broken).filter_map(|(entry, rule)| {
             let message = format!("{}: {}", entry.label(), entry.decision.reason);
-            Some(Self { rule: (*rule)?, path: entry.site.path.to_string(), line: Some(entry.site.line), message })
+            Some(Self {
+                rule: (*rule)?,
+                path: entry.site.path.to_string(),
+                line: Some(entry.site.line),
+                message,
+            })
         });
         let of_files = plan.problems.iter().map(|problem| Self {
             rule: Rule::UnreadableFile,
@@ -55,12 +60,21 @@ fn describe(rule: Rule) -> (&'static str, &'static str) {
     match rule {
         Rule::Unpinned => ("unpinned", "The image has no digest"),
         Rule::Malformed => ("malformed", "The image reference is malformed"),
-        Rule::UnknownDigest => ("unknown-digest", "The registry holds no manifest with this digest"),
-        Rule::Gate => ("gate", "The image does not pass a platforms or signedBy gate"),
+        Rule::UnknownDigest => (
+            "unknown-digest",
+            "The registry holds no manifest with this digest",
+        ),
+        Rule::Gate => (
+            "gate",
+            "The image does not pass a platforms or signedBy gate",
+        ),
         Rule::Unchecked => ("unchecked", "The registry could not be asked"),
         Rule::UnreadableFile => ("unreadable-file", "The file could not be scanned"),
         Rule::MovedTag => ("moved-tag", "The tag no longer points at the pinned digest"),
-        Rule::IdleMarker => ("idle-marker", "The marker is misspelt or marks nothing, or its site is skipped"),
+        Rule::IdleMarker => (
+            "idle-marker",
+            "The marker is misspelt or marks nothing, or its site is skipped",
+        ),
     }
 }
 
@@ -70,17 +84,31 @@ pub struct Findings<'a>(pub &'a [Finding], pub &'a [Report]);
 impl fmt::Display for Findings<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for finding in self.0 {
-            let colour = style(if finding.is_error() { Outcome::Failed } else { Outcome::Held });
-            let line = finding.line.map_or(String::new(), |line| format!(":{line}"));
+            let colour = style(if finding.is_error() {
+                Outcome::Failed
+            } else {
+                Outcome::Held
+            });
+            let line = finding
+                .line
+                .map_or(String::new(), |line| format!(":{line}"));
             let (path, message) = (one_line(&finding.path), one_line(&finding.message));
-            writeln!(f, "{BOLD}{path}{line}{BOLD:#}: {colour}{}{colour:#}: {message}", finding.level())?;
+            writeln!(
+                f,
+                "{BOLD}{path}{line}{BOLD:#}: {colour}{}{colour:#}: {message}",
+                finding.level()
+            )?;
         }
         writeln!(f, "{}", summary(self.0, self.1))
     }
 }
 
 fn summary(findings: &[Finding], reports: &[Report]) -> String {
-    match findings.iter().filter(|finding| !finding.is_error()).count() {
+    match findings
+        .iter()
+        .filter(|finding| !finding.is_error())
+        .count()
+    {
         0 => total(reports),
         warnings => format!("{}; {}", total(reports), counted(warnings, "warning")),
     }
@@ -93,7 +121,11 @@ impl fmt::Display for Inventory<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const WIDEST_PLACE: usize = 72;
         let entries = || self.0.iter().flat_map(|report| &report.plan.entries);
-        let width = entries().map(|entry| place(entry).chars().count()).max().unwrap_or(0).min(WIDEST_PLACE);
+        let width = entries()
+            .map(|entry| place(entry).chars().count())
+            .max()
+            .unwrap_or(0)
+            .min(WIDEST_PLACE);
         for entry in entries() {
             let (outcome, format) = (entry.decision.outcome, entry.site.format);
             let colour = style(outcome);
@@ -109,7 +141,9 @@ impl fmt::Display for Inventory<'_> {
             }
             writeln!(f)?;
         }
-        self.0.iter().try_for_each(|report| write_problems(f, report))?;
+        self.0
+            .iter()
+            .try_for_each(|report| write_problems(f, report))?;
         writeln!(f, "{}", total(self.0))
     }
 }
@@ -117,7 +151,9 @@ impl fmt::Display for Inventory<'_> {
 fn shown(entry: &Entry) -> String {
     let label = one_line(&entry.label()).into_owned();
     match entry.image().and_then(|image| image.digest()) {
-        Some(digest) if entry.decision.outcome == Outcome::Pinned => format!("{label}@{}", digest.short()),
+        Some(digest) if entry.decision.outcome == Outcome::Pinned => {
+            format!("{label}@{}", digest.short())
+        }
         _ => label,
     }
 }

@@ -24,14 +24,26 @@ impl fmt::Display for HistoryText<'_> {
             )?;
         }
         let width = stays.iter().map(|stay| tag(stay).len()).max().unwrap_or(0);
-        let time = |time: chrono::DateTime<chrono::Utc>| time.format("%a %Y-%m-%d %H:%M").to_string();
+        let time =
+            |time: chrono::DateTime<chrono::Utc>| time.format("%a %Y-%m-%d %H:%M").to_string();
         for in_file in stays.chunk_by(|a, b| a.path == b.path) {
             writeln!(f, "{BOLD}{}{BOLD:#}", one_line(&in_file[0].path))?;
             for stay in in_file {
                 let (from, until) = (time(stay.from), stay.until.map_or("now".into(), time));
-                let digest = stay.digest.as_ref().map_or("not pinned", |digest| digest.short());
-                let (commit, author, yellow) = (stay.commit.short(), one_line(&stay.author), style(Outcome::Held));
-                let mark = if stay.rollback { format!("  {yellow}rollback{yellow:#}") } else { String::new() };
+                let digest = stay
+                    .digest
+                    .as_ref()
+                    .map_or("not pinned", |digest| digest.short());
+                let (commit, author, yellow) = (
+                    stay.commit.short(),
+                    one_line(&stay.author),
+                    style(Outcome::Held),
+                );
+                let mark = if stay.rollback {
+                    format!("  {yellow}rollback{yellow:#}")
+                } else {
+                    String::new()
+                };
                 writeln!(
                     f,
                     "  {from} to {until:<20}  {:<width$}  {digest:<12}  {DIM}{commit} {author}{DIM:#}{mark}",
@@ -41,9 +53,16 @@ impl fmt::Display for HistoryText<'_> {
             writeln!(f)?;
         }
         if !self.timeline.is_whole {
-            writeln!(f, "This clone is shallow, so earlier commits are missing; `git fetch --unshallow` gets them.")?;
+            writeln!(
+                f,
+                "This clone is shallow, so earlier commits are missing; `git fetch --unshallow` gets them."
+            )?;
         }
-        if stays.is_empty() { Ok(()) } else { writeln!(f, "Times are those of the commits, in UTC.") }
+        if stays.is_empty() {
+            Ok(())
+        } else {
+            writeln!(f, "Times are those of the commits, in UTC.")
+        }
     }
 }
 

@@ -49,11 +49,27 @@ impl<'a> Document<'a> {
     pub fn new(reports: impl IntoIterator<Item = &'a Report>) -> Self {
         let mut reports: Vec<&Report> = reports.into_iter().collect();
         reports.sort_by_key(|report| &report.repository);
-        let mut document = Self { version: 1, sites: Vec::new(), problems: Vec::new(), diff: None };
+        let mut document = Self {
+            version: 1,
+            sites: Vec::new(),
+            problems: Vec::new(),
+            diff: None,
+        };
         for report in reports {
             let repository = report.repository.as_deref();
-            document.sites.extend(report.plan.entries.iter().map(|entry| Site::new(repository, entry)));
-            let whole = report.troubles().map(|message| Problem { repository, path: None, line: None, message });
+            document.sites.extend(
+                report
+                    .plan
+                    .entries
+                    .iter()
+                    .map(|entry| Site::new(repository, entry)),
+            );
+            let whole = report.troubles().map(|message| Problem {
+                repository,
+                path: None,
+                line: None,
+                message,
+            });
             let of_files = report.plan.problems.iter().map(|problem| Problem {
                 repository,
                 path: Some(&problem.path),
@@ -80,7 +96,11 @@ impl<'a> Site<'a> {
             workload: entry.site.workload.as_deref(),
             image: image.map(|image| image.name()),
             text: match &entry.site.subject {
-                Subject::Skipped { text, .. } | Subject::Malformed { text, .. } if image.is_none() => Some(text),
+                Subject::Skipped { text, .. } | Subject::Malformed { text, .. }
+                    if image.is_none() =>
+                {
+                    Some(text)
+                }
                 _ => None,
             },
             tag: image.and_then(|image| image.tag()),

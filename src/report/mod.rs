@@ -53,16 +53,27 @@ impl Report {
     /// Where the branch stood when the pass had pushed.
     pub fn head(&self) -> Option<BranchHead> {
         let tip = self.tip.clone()?;
-        Some(BranchHead { commit: self.commits.last().map_or(tip.commit, |commit| commit.id), ..tip })
+        Some(BranchHead {
+            commit: self.commits.last().map_or(tip.commit, |commit| commit.id),
+            ..tip
+        })
     }
 
     /// The problems that belong to no file.
     pub fn troubles(&self) -> impl Iterator<Item = &str> {
-        self.failure.iter().chain(&self.setbacks).chain(&self.standstill).map(String::as_str)
+        self.failure
+            .iter()
+            .chain(&self.setbacks)
+            .chain(&self.standstill)
+            .map(String::as_str)
     }
 
     pub fn count(&self, outcome: Outcome) -> usize {
-        self.plan.entries.iter().filter(|entry| entry.decision.outcome == outcome).count()
+        self.plan
+            .entries
+            .iter()
+            .filter(|entry| entry.decision.outcome == outcome)
+            .count()
     }
 
     pub fn has_failures(&self) -> bool {

@@ -38,7 +38,9 @@ impl fmt::Display for Text<'_> {
             let mut body = String::new();
             write_findings(&mut body, report)?;
             match &report.repository {
-                Some(name) if self.0.len() > 1 && !body.is_empty() => writeln!(f, "{BOLD}{name}{BOLD:#}\n{body}")?,
+                Some(name) if self.0.len() > 1 && !body.is_empty() => {
+                    writeln!(f, "{BOLD}{name}{BOLD:#}\n{body}")?
+                }
                 _ if !body.is_empty() => writeln!(f, "{body}")?,
                 _ => {}
             }
@@ -68,36 +70,83 @@ impl fmt::Display for Diff<'_> {
 pub fn write_problems(out: &mut impl Write, report: &Report) -> fmt::Result {
     let red = style(Outcome::Failed);
     for failure in report.troubles() {
-        writeln!(out, "{red}problem{red:#}  {}: {}", report.repository.as_deref().unwrap_or("."), one_line(failure))?;
+        writeln!(
+            out,
+            "{red}problem{red:#}  {}: {}",
+            report.repository.as_deref().unwrap_or("."),
+            one_line(failure)
+        )?;
     }
     report.plan.problems.iter().try_for_each(|problem| {
-        let line = problem.line.map_or(String::new(), |line| format!(":{line}"));
-        writeln!(out, "{red}problem{red:#}  {}{line}: {}", one_line(&problem.path), one_line(&problem.message))
+        let line = problem
+            .line
+            .map_or(String::new(), |line| format!(":{line}"));
+        writeln!(
+            out,
+            "{red}problem{red:#}  {}{line}: {}",
+            one_line(&problem.path),
+            one_line(&problem.message)
+        )
     })
 }
 
 fn write_findings(out: &mut String, report: &Report) -> fmt::Result {
     write_problems(out, report)?;
     let mut groups: BTreeMap<(Outcome, String, &str), Vec<&Entry>> = BTreeMap::new();
-    for entry in report.plan.entries.iter().filter(|entry| entry.decision.outcome != Outcome::Current) {
+    for entry in report
+        .plan
+        .entries
+        .iter()
+        .filter(|entry| entry.decision.outcome != Outcome::Current)
+    {
         // Skips are many and their reasons few, so they go by reason alone.
-        let heading = if entry.decision.outcome == Outcome::Skipped { String::new() } else { change(entry) };
-        groups.entry((entry.decision.outcome, heading, &entry.decision.reason)).or_default().push(entry);
+        let heading = if entry.decision.outcome == Outcome::Skipped {
+            String::new()
+        } else {
+            change(entry)
+        };
+        groups
+            .entry((entry.decision.outcome, heading, &entry.decision.reason))
+            .or_default()
+            .push(entry);
     }
     for ((outcome, heading, reason), entries) in groups {
         let (colour, gap) = (style(outcome), if heading.is_empty() { "" } else { "  " });
-        writeln!(out, "{colour}{:<7}{colour:#}  {BOLD}{heading}{BOLD:#}{gap}{}", outcome.word(), one_line(reason))?;
-        let shown = if outcome == Outcome::Failed { entries.len() } else { MOST_PLACES };
+        writeln!(
+            out,
+            "{colour}{:<7}{colour:#}  {BOLD}{heading}{BOLD:#}{gap}{}",
+            outcome.word(),
+            one_line(reason)
+        )?;
+        let shown = if outcome == Outcome::Failed {
+            entries.len()
+        } else {
+            MOST_PLACES
+        };
         for entry in entries.iter().take(shown) {
-            let label = if heading.is_empty() { format!("  {}", one_line(&entry.label())) } else { String::new() };
-            let pull = entry.pull_request.as_ref().map_or(String::new(), |pull| format!("  {}", one_line(&pull.url)));
+            let label = if heading.is_empty() {
+                format!("  {}", one_line(&entry.label()))
+            } else {
+                String::new()
+            };
+            let pull = entry
+                .pull_request
+                .as_ref()
+                .map_or(String::new(), |pull| format!("  {}", one_line(&pull.url)));
             writeln!(out, "           {}{DIM}{label}{DIM:#}{pull}", place(entry))?;
         }
         if entries.len() > shown {
-            writeln!(out, "           {DIM}and {} more, which --format json lists{DIM:#}", entries.len() - shown)?;
+            writeln!(
+                out,
+                "           {DIM}and {} more, which --format json lists{DIM:#}",
+                entries.len() - shown
+            )?;
         }
     }
-    report.commits.iter().try_for_each(|commit| writeln!(out, "pushed   {} {}", commit.id.short(), commit.subject))
+    report
+        .commits
+        .iter()
+        .try_for_each(|commit| writeln!(out, "pushed   {} {}", commit.id.short(), commit.subject))
 }
 
 /// `path:line`.
@@ -108,9 +157,13 @@ pub fn place(entry: &Entry) -> String {
 /// The image, and where it is going if anywhere: `app:1.2 → 1.3@c70a6c3e11f0`, `app:stable 27af503b9d10 → c70a6c3e11f0`.
 pub fn change(entry: &Entry) -> String {
     let label = one_line(&entry.label()).into_owned();
-    let Some((image, to)) = entry.image().zip(entry.decision.to.as_ref()) else { return label };
+    let Some((image, to)) = entry.image().zip(entry.decision.to.as_ref()) else {
+        return label;
+    };
     match image.digest() {
-        _ if image.tag_or_latest() != to.tag => format!("{label} → {}@{}", to.tag, to.digest.short()),
+        _ if image.tag_or_latest() != to.tag => {
+            format!("{label} → {}@{}", to.tag, to.digest.short())
+        }
         Some(from) => format!("{label} {} → {}", from.short(), to.digest.short()),
         None => format!("{label} → {}", to.digest.short()),
     }
@@ -128,9 +181,13 @@ pub fn total(reports: &[Report]) -> String {
             Outcome::Update => "updated",
             outcome => outcome.word(),
         };
-        *by_outcome.entry((entry.decision.outcome, word)).or_default() += 1;
+        *by_outcome
+            .entry((entry.decision.outcome, word))
+            .or_default() += 1;
     }
-    let parts = by_outcome.into_iter().map(|((_, word), count)| format!("{count} {word}"));
+    let parts = by_outcome
+        .into_iter()
+        .map(|((_, word), count)| format!("{count} {word}"));
     let mut line = counted(sum(&|report| report.plan.entries.len()), "site");
     for (index, part) in parts.enumerate() {
         line += &format!("{} {part}", if index == 0 { ":" } else { "," });
@@ -139,5 +196,9 @@ pub fn total(reports: &[Report]) -> String {
         0 => {}
         problems => line += &format!("; {}", counted(problems, "problem")),
     }
-    if dry_run { line + " (dry run: nothing was written)" } else { line }
+    if dry_run {
+        line + " (dry run: nothing was written)"
+    } else {
+        line
+    }
 }

@@ -26,5 +26,9 @@ pub enum Clue {
     /// It has this Compose service built, under the name that another file gives.
     Builds { service: String },
     /// This Compose service runs this image.
-    Runs { service: String, image: Reference, is_built: bool },
+    Runs {
+        service: String,
+        image: Reference,
+        is_built: bool,
+    },
 }

@@ -14,7 +14,8 @@ use crate::text::LineCounter;
 use crate::text::yaml::KeyPath;
 use crate::text::yaml::{Node, Sharing};
 
-const SHARED: &str = "its anchor also feeds something that is not this image; give the image a value of its own";
+const SHARED: &str =
+    "its anchor also feeds something that is not this image; give the image a value of its own";
 
 /// One use of an image. Through aliases, or through two formats, several can lead to the same place.
 pub struct Finding {
@@ -50,7 +51,10 @@ impl Finding {
     }
 
     pub fn guess(format: Format, offset: usize, subject: Subject) -> Self {
-        Self { is_guess: true, ..Self::new(format, offset, subject) }
+        Self {
+            is_guess: true,
+            ..Self::new(format, offset, subject)
+        }
     }
 
     /// The finding for a tag that stands apart from its name, or for why it cannot be written.
@@ -62,7 +66,10 @@ impl Finding {
 
     pub fn set_split(&mut self, split: Result<Split, Subject>) {
         (self.subject, self.place) = match split {
-            Ok(split) => (split.subject(split.name.as_deref(), None), Place::Split(split.into())),
+            Ok(split) => (
+                split.subject(split.name.as_deref(), None),
+                Place::Split(split.into()),
+            ),
             Err(subject) => (subject, Place::Closed),
         };
     }
@@ -81,14 +88,25 @@ impl Finding {
 
     /// Counts the anchor's own place as this image, as a marker there says it is.
     pub fn vouch_for_anchor(&mut self) {
-        let own = self.shared.iter().find(|sharing| sharing.anchor == self.offset && sharing.anchor_is_use).copied();
-        self.shared.extend(own.map(|sharing| Sharing { this_use: Some(sharing.anchor), ..sharing }));
+        let own = self
+            .shared
+            .iter()
+            .find(|sharing| sharing.anchor == self.offset && sharing.anchor_is_use)
+            .copied();
+        self.shared.extend(own.map(|sharing| Sharing {
+            this_use: Some(sharing.anchor),
+            ..sharing
+        }));
     }
 
     pub fn skip(&mut self, reason: &str) {
         let was_open = !matches!(mem::replace(&mut self.place, Place::Closed), Place::Closed);
         let subject = self.subject.clone();
-        self.subject = if was_open { subject.skipped_instead(reason) } else { subject.skipped(reason) };
+        self.subject = if was_open {
+            subject.skipped_instead(reason)
+        } else {
+            subject.skipped(reason)
+        };
     }
 
     /// Takes in another use of the same place. Whatever keeps one from being written keeps both.
@@ -103,7 +121,8 @@ impl Finding {
         match (&self.place, &other.place, &other.subject) {
             (Place::Closed, ..) => {}
             (_, Place::Closed, Subject::Skipped { reason, .. }) => self.skip(reason),
-            (Place::Whole(ours), Place::Whole(theirs), subject) if ours == theirs && *subject == self.subject => {}
+            (Place::Whole(ours), Place::Whole(theirs), subject)
+                if ours == theirs && *subject == self.subject => {}
             (Place::Split(ours), Place::Split(theirs), _) if ours.is_same_as(theirs) => {}
             _ => self.skip(SHARED),
         }
@@ -138,26 +157,46 @@ impl Findings {
 
     /// The items of a list, on its first visit as `role`.
     pub fn new_items<'d>(&mut self, list: Option<Node<'d>>, role: &'static str) -> Vec<Node<'d>> {
-        list.filter(|list| self.is_first_visit(*list, role)).into_iter().flat_map(Node::items).collect()
+        list.filter(|list| self.is_first_visit(*list, role))
+            .into_iter()
+            .flat_map(Node::items)
+            .collect()
     }
 
     /// Gives the findings that `read` adds this workload, unless they have one.
     pub fn of_workload(&mut self, workload: Option<Arc<str>>, read: impl FnOnce(&mut Self)) {
         let before = self.all.len();
         read(self);
-        for finding in self.all.iter_mut().skip(before).filter(|finding| finding.workload.is_none()) {
+        for finding in self
+            .all
+            .iter_mut()
+            .skip(before)
+            .filter(|finding| finding.workload.is_none())
+        {
             finding.workload.clone_from(&workload);
         }
     }
 
     /// Reads the YAML that is written inside a scalar.
     pub fn within(&mut self, format: Format, scalar: Node, mut read: impl FnMut(Node, &mut Self)) {
-        const REASON: &str = "the YAML in this string is a template or does not parse; mark the line of each image";
-        let Some(text) = scalar.text().filter(|_| self.is_first_visit(scalar, "inner")) else { return };
+        const REASON: &str =
+            "the YAML in this string is a template or does not parse; mark the line of each image";
+        let Some(text) = scalar
+            .text()
+            .filter(|_| self.is_first_visit(scalar, "inner"))
+        else {
+            return;
+        };
         match scalar.inner_documents() {
-            Some(documents) => documents.iter().for_each(|document| read(document.root(), self)),
+            Some(documents) => documents
+                .iter()
+                .for_each(|document| read(document.root(), self)),
             None if text.contains("image") || text.contains("Image") => {
-                self.add(Finding::guess(format, scalar.offset(), value::skipped(value::first_line(scalar), REASON)));
+                self.add(Finding::guess(
+                    format,
+                    scalar.offset(),
+                    value::skipped(value::first_line(scalar), REASON),
+                ));
             }
             None => {}
         }
@@ -169,7 +208,8 @@ impl Findings {
 
     /// Leaves one finding for each place, in the order of the file. The first gives the format.
     pub fn merge(&mut self) {
-        self.all.sort_by_key(|finding| (finding.offset, finding.is_guess));
+        self.all
+            .sort_by_key(|finding| (finding.offset, finding.is_guess));
         self.all.dedup_by(|later, first| {
             let same_place = later.offset == first.offset;
             if same_place {
@@ -191,7 +231,9 @@ impl Findings {
         let key_paths = KeyPath::of_each(source.documents_if_parsed(), &offsets);
         let mut occurrences: HashMap<_, u32> = HashMap::new();
         for (finding, key_path) in self.all.into_iter().zip(key_paths) {
-            let count = occurrences.entry((finding.workload.clone(), key_path)).or_default();
+            let count = occurrences
+                .entry((finding.workload.clone(), key_path))
+                .or_default();
             let occurrence = *count;
             *count += 1;
             sites.push(Arc::new(Site {
@@ -215,12 +257,19 @@ impl Findings {
 }
 
 fn skip_those_that_feed_others(findings: &mut [Finding]) {
-    for finding in findings.iter_mut().filter(|finding| !matches!(finding.place, Place::Closed)) {
+    for finding in findings
+        .iter_mut()
+        .filter(|finding| !matches!(finding.place, Place::Closed))
+    {
         let mut reached: HashMap<usize, HashSet<usize>> = HashMap::new();
         for sharing in &finding.shared {
-            reached.entry(sharing.anchor).or_default().extend(sharing.this_use);
+            reached
+                .entry(sharing.anchor)
+                .or_default()
+                .extend(sharing.this_use);
         }
-        let feeds_others = |sharing: &Sharing| reached.get(&sharing.anchor).map_or(0, HashSet::len) < sharing.uses;
+        let feeds_others =
+            |sharing: &Sharing| reached.get(&sharing.anchor).map_or(0, HashSet::len) < sharing.uses;
         if finding.shared.iter().any(feeds_others) {
             finding.skip(SHARED);
         }
@@ -234,7 +283,10 @@ fn skip_those_that_share_a_digest(findings: &mut [Finding]) {
         Place::Whole(_) | Place::Closed => Vec::new(),
     };
     let mut users: HashMap<usize, usize> = HashMap::new();
-    findings.iter().flat_map(spans).for_each(|span| *users.entry(span).or_default() += 1);
+    findings
+        .iter()
+        .flat_map(spans)
+        .for_each(|span| *users.entry(span).or_default() += 1);
     for finding in findings {
         if spans(finding).iter().any(|span| users.get(span) > Some(&1)) {
             finding.skip(SHARED);

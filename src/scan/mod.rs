@@ -67,7 +67,9 @@ pub fn is_binary(start: &[u8]) -> bool {
 
 /// The sites and problems of one file.
 pub fn scan(path: &str, bytes: &[u8]) -> FileScan {
-    if !has_format(path) && (!markers::wants(path) || is_binary(bytes) || !markers::might_be_in(bytes)) {
+    if !has_format(path)
+        && (!markers::wants(path) || is_binary(bytes) || !markers::might_be_in(bytes))
+    {
         return FileScan::default();
     }
     if bytes.len() as u64 > MAX_FILE_BYTES {
@@ -75,7 +77,14 @@ pub fn scan(path: &str, bytes: &[u8]) -> FileScan {
     }
     if path == ".tagpin.yml" {
         let message = "this file is not read as settings; rename it to .tagpin.yaml".into();
-        return FileScan { problems: vec![Problem { path: path.into(), line: None, message }], ..FileScan::default() };
+        return FileScan {
+            problems: vec![Problem {
+                path: path.into(),
+                line: None,
+                message,
+            }],
+            ..FileScan::default()
+        };
     }
     let text = Text::decode(bytes);
     let source = Source::new(path, text.as_str());
@@ -85,23 +94,39 @@ pub fn scan(path: &str, bytes: &[u8]) -> FileScan {
     }
     let mut problems = Vec::new();
     match source.failure() {
-        Some(error) if template::explains(&source, error) => template::skip_images(&source, &mut findings),
-        Some(error) => problems.push(Problem { path: path.into(), line: Some(error.line), message: error.to_string() }),
+        Some(error) if template::explains(&source, error) => {
+            template::skip_images(&source, &mut findings)
+        }
+        Some(error) => problems.push(Problem {
+            path: path.into(),
+            line: Some(error.line),
+            message: error.to_string(),
+        }),
         None => blanks::report(&source, &mut findings),
     }
-    if (source.mentions("image.toolkit.fluxcd.io") || source.mentions("ImagePolicy")) && source::is_yaml(path) {
+    if (source.mentions("image.toolkit.fluxcd.io") || source.mentions("ImagePolicy"))
+        && source::is_yaml(path)
+    {
         let objects = flux::Objects::read(path, source.documents());
-        findings.clues.extend((!objects.is_empty()).then(|| Clue::Flux(objects.into())));
+        findings
+            .clues
+            .extend((!objects.is_empty()).then(|| Clue::Flux(objects.into())));
     }
     findings.merge();
     markers::read(&source, &mut findings);
     if source.is_encrypted() {
-        findings.skip_all("SOPS signs this whole file, so an edit would break it; move the image to a plain file");
+        findings.skip_all(
+            "SOPS signs this whole file, so an edit would break it; move the image to a plain file",
+        );
     } else if !problems.is_empty() {
         findings.skip_all("its file does not parse; correct that first");
     }
     let clues = with_path(path, std::mem::take(&mut findings.clues));
-    FileScan { sites: findings.into_sites(&source), problems, clues }
+    FileScan {
+        sites: findings.into_sites(&source),
+        problems,
+        clues,
+    }
 }
 
 /// The sites and problems of YAML or JSON on standard input, under the path `-`.
@@ -114,10 +139,23 @@ pub fn oversized(path: &str) -> FileScan {
     if !has_format(path) {
         return FileScan::default();
     }
-    let message =
-        format!("larger than the limit of {} MiB; split it, or list it under `exclude`", MAX_FILE_BYTES >> 20);
-    let clues = with_path(path, Vec::from_iter(formats::replaces_names(path).then_some(Clue::Unreadable)));
-    FileScan { sites: Vec::new(), problems: vec![Problem { path: path.into(), line: None, message }], clues }
+    let message = format!(
+        "larger than the limit of {} MiB; split it, or list it under `exclude`",
+        MAX_FILE_BYTES >> 20
+    );
+    let clues = with_path(
+        path,
+        Vec::from_iter(formats::replaces_names(path).then_some(Clue::Unreadable)),
+    );
+    FileScan {
+        sites: Vec::new(),
+        problems: vec![Problem {
+            path: path.into(),
+            line: None,
+            message,
+        }],
+        clues,
+    }
 }
 
 fn with_path(path: &str, clues: Vec<Clue>) -> Option<Box<(Arc<str>, Vec<Clue>)>> {

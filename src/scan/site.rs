@@ -51,7 +51,11 @@ pub enum Subject {
     /// A reference that can be pinned.
     Image(Reference),
     /// Something that is not ours to pin.
-    Skipped { text: String, image: Option<Reference>, reason: String },
+    Skipped {
+        text: String,
+        image: Option<Reference>,
+        reason: String,
+    },
     /// Something that should be a reference and is not.
     Malformed { text: String, reason: String },
 }
@@ -77,7 +81,9 @@ impl Site {
     pub fn is_still(&self, present: &Self) -> bool {
         let scanned = self.scanned.as_deref().unwrap_or(self);
         let fields_agree = match (&self.place, &present.place) {
-            (Place::Split(then), Place::Split(now)) => then.read(self.home.as_ref()) == now.read(self.home.as_ref()),
+            (Place::Split(then), Place::Split(now)) => {
+                then.read(self.home.as_ref()) == now.read(self.home.as_ref())
+            }
             _ => true,
         };
         present.path == self.path && present.subject == scanned.subject && fields_agree
@@ -96,8 +102,10 @@ impl Site {
     pub fn took(&self, pin: &Pin, before: &Self, after: &Self) -> bool {
         match (&before.subject, &after.place) {
             (_, Place::Split(split)) => {
-                before.subject.image().map(Reference::typed_name) == after.subject.image().map(Reference::typed_name)
-                    && split.read(self.home.as_ref()) == (&pin.tag, self.holds_digest().then_some(&pin.digest))
+                before.subject.image().map(Reference::typed_name)
+                    == after.subject.image().map(Reference::typed_name)
+                    && split.read(self.home.as_ref())
+                        == (&pin.tag, self.holds_digest().then_some(&pin.digest))
             }
             (Subject::Image(image), _) => after.subject == Subject::Image(image.pinned(pin)),
             _ => false,
@@ -135,21 +143,37 @@ impl Subject {
     /// The same text, left alone for `reason` and no other.
     pub fn skipped_instead(self, reason: &str) -> Self {
         match self {
-            Self::Skipped { text, image, .. } => Self::Skipped { text, image, reason: reason.into() },
+            Self::Skipped { text, image, .. } => Self::Skipped {
+                text,
+                image,
+                reason: reason.into(),
+            },
             subject => subject.skipped(reason),
         }
     }
 
     /// As [`Self::skipped`], but Docker's `<none>` stays a fault.
     pub fn skipped_unless_none(self, reason: &str) -> Self {
-        if self.text().is_some_and(|text| text.contains("<none>")) { self } else { self.skipped(reason) }
+        if self.text().is_some_and(|text| text.contains("<none>")) {
+            self
+        } else {
+            self.skipped(reason)
+        }
     }
 
     /// The same text, left alone for `reason`. What is already skipped keeps its own reason.
     pub fn skipped(self, reason: &str) -> Self {
         match self {
-            Self::Image(image) => Self::Skipped { text: image.to_string(), image: Some(image), reason: reason.into() },
-            Self::Malformed { text, .. } => Self::Skipped { text, image: None, reason: reason.into() },
+            Self::Image(image) => Self::Skipped {
+                text: image.to_string(),
+                image: Some(image),
+                reason: reason.into(),
+            },
+            Self::Malformed { text, .. } => Self::Skipped {
+                text,
+                image: None,
+                reason: reason.into(),
+            },
             Self::Skipped { .. } => self,
         }
     }

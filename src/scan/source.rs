@@ -16,7 +16,11 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn new(path: &'a str, text: &'a str) -> Self {
-        Self { path, text, parsed: OnceCell::new() }
+        Self {
+            path,
+            text,
+            parsed: OnceCell::new(),
+        }
     }
 
     /// A quick test that spares most files the parse.
@@ -30,7 +34,10 @@ impl<'a> Source<'a> {
             let before = self.text.get(..at).unwrap_or_default();
             let after = self.text.get(at + key.len()..).unwrap_or_default();
             !before.ends_with(char::is_alphanumeric)
-                && after.trim_start_matches(['"', '\'']).trim_start().starts_with(':')
+                && after
+                    .trim_start_matches(['"', '\''])
+                    .trim_start()
+                    .starts_with(':')
         })
     }
 
@@ -65,7 +72,12 @@ impl<'a> Source<'a> {
             let mentions_any = |keys: &[&str]| keys.iter().any(|key| self.mentions_key(key));
             self.parsed.get().is_some()
                 && mentions_any(&["image", "Image"])
-                && mentions_any(&["apiVersion", "containers", "containerDefinitions", "ContainerDefinitions"])
+                && mentions_any(&[
+                    "apiVersion",
+                    "containers",
+                    "containerDefinitions",
+                    "ContainerDefinitions",
+                ])
         };
         matters.then(|| self.parse().as_ref().err()).flatten()
     }
@@ -85,7 +97,10 @@ impl<'a> Source<'a> {
 }
 
 pub fn is_yaml(path: &str) -> bool {
-    path == STREAM || has_extension(path, "yaml") || has_extension(path, "yml") || file_name(path) == "Kustomization"
+    path == STREAM
+        || has_extension(path, "yaml")
+        || has_extension(path, "yml")
+        || file_name(path) == "Kustomization"
 }
 
 pub fn is_yaml_or_json(path: &str) -> bool {
@@ -93,13 +108,18 @@ pub fn is_yaml_or_json(path: &str) -> bool {
 }
 
 pub fn has_extension(path: &str, extension: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(_, found)| found.eq_ignore_ascii_case(extension))
+    path.rsplit_once('.')
+        .is_some_and(|(_, found)| found.eq_ignore_ascii_case(extension))
 }
 
 /// `extensions` are separated by blanks.
 pub fn has_any_extension(path: &str, extensions: &str) -> bool {
     let found = file_name(path).rsplit_once('.');
-    found.is_some_and(|(_, found)| extensions.split_ascii_whitespace().any(|it| it.eq_ignore_ascii_case(found)))
+    found.is_some_and(|(_, found)| {
+        extensions
+            .split_ascii_whitespace()
+            .any(|it| it.eq_ignore_ascii_case(found))
+    })
 }
 
 pub fn file_name(path: &str) -> &str {
@@ -126,5 +146,9 @@ pub fn joined(folder: &str, relative: &str) -> String {
 /// A YAML file's name in lower case, without its extension.
 pub fn yaml_stem(path: &str) -> Option<String> {
     let name = file_name(path);
-    is_yaml(path).then(|| name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_ascii_lowercase())
+    is_yaml(path).then(|| {
+        name.rsplit_once('.')
+            .map_or(name, |(stem, _)| stem)
+            .to_ascii_lowercase()
+    })
 }

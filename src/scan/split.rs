@@ -9,7 +9,8 @@ use crate::image::{Digest, Pin, Reference, Tag};
 use crate::text::yaml::Node;
 use crate::text::{Opening, Quoting, Slot, Splice};
 
-pub const NAMELESS: &str = "only a tag is written here; name its image with `# tagpin: image=NAME` after the tag";
+pub const NAMELESS: &str =
+    "only a tag is written here; name its image with `# tagpin: image=NAME` after the tag";
 pub const NO_TAG: &str = "no tag is written here; write the tag that is to be followed";
 
 #[derive(Debug, Clone)]
@@ -72,20 +73,41 @@ impl Split {
         }
         if text.is_empty() {
             let image = name.and_then(|name| name.parse().ok());
-            return Err(Subject::Skipped { text: name.unwrap_or_default().into(), image, reason: NO_TAG.into() });
+            return Err(Subject::Skipped {
+                text: name.unwrap_or_default().into(),
+                image,
+                reason: NO_TAG.into(),
+            });
         }
-        if text.trim_start_matches('@').parse::<Digest>().is_ok() || name.is_some_and(|it| it.ends_with("@sha256")) {
+        if text.trim_start_matches('@').parse::<Digest>().is_ok()
+            || name.is_some_and(|it| it.ends_with("@sha256"))
+        {
             return skipped(&whole, value::TAGLESS_DIGEST);
         }
-        let (tag, digest) = text.split_once('@').map_or((text, None), |(tag, digest)| (tag, Some(digest)));
+        let (tag, digest) = text
+            .split_once('@')
+            .map_or((text, None), |(tag, digest)| (tag, Some(digest)));
         let parse = || {
-            name.map(|name| Reference::from_parts(name, None, None)).transpose()?;
+            name.map(|name| Reference::from_parts(name, None, None))
+                .transpose()?;
             Ok((tag.parse()?, digest.map(str::parse).transpose()?))
         };
-        let (tag, appended) = parse()
-            .map_err(|error: crate::image::ParseError| Subject::Malformed { text: whole, reason: error.to_string() })?;
+        let (tag, appended) =
+            parse().map_err(|error: crate::image::ParseError| Subject::Malformed {
+                text: whole,
+                reason: error.to_string(),
+            })?;
         let name = name.map(String::from);
-        Ok(Self { name, tag, appended, slot, fields: Vec::new(), opening: None, can_append: true, helm: None })
+        Ok(Self {
+            name,
+            tag,
+            appended,
+            slot,
+            fields: Vec::new(),
+            opening: None,
+            can_append: true,
+            helm: None,
+        })
     }
 
     /// The tag that is the whole of a YAML value, which stands under `key`.
@@ -96,17 +118,26 @@ impl Split {
         let text = tag.text_at(&[]).unwrap_or_default();
         let split = Self::new(name, text, None)?;
         match tag.slot(key) {
-            Some(slot) => Ok(Self { slot: Some(slot), ..split }),
+            Some(slot) => Ok(Self {
+                slot: Some(slot),
+                ..split
+            }),
             None => Err(split.subject(name, None).skipped(value::ESCAPED)),
         }
     }
 
     pub fn in_helm(self, map: Arc<ImageMap>) -> Self {
-        Self { helm: Some(map), ..self }
+        Self {
+            helm: Some(map),
+            ..self
+        }
     }
 
     pub fn with_opening(self, opening: Opening) -> Self {
-        Self { opening: Some(opening), ..self }
+        Self {
+            opening: Some(opening),
+            ..self
+        }
     }
 
     /// For a tag that may be a label. If it is YAML that has no quotes, a new one may need them.
@@ -114,7 +145,10 @@ impl Split {
         if let Some(slot) = self.slot.as_mut().filter(|_| may_need_quotes) {
             slot.quoting = Quoting::IfNeeded("\"");
         }
-        Self { can_append: false, ..self }
+        Self {
+            can_append: false,
+            ..self
+        }
     }
 
     /// What stands here, if the image has this name and takes its digest at `home`.
@@ -122,18 +156,25 @@ impl Split {
         let (tag, digest) = self.read(home);
         match name.map(|name| Reference::from_parts(name, Some(tag.clone()), digest.cloned())) {
             Some(Ok(image)) => Subject::Image(image),
-            Some(Err(error)) => {
-                Subject::Malformed { text: format!("{}:{tag}", name.unwrap_or_default()), reason: error.to_string() }
-            }
+            Some(Err(error)) => Subject::Malformed {
+                text: format!("{}:{tag}", name.unwrap_or_default()),
+                reason: error.to_string(),
+            },
             None => value::skipped(tag.as_str(), NAMELESS),
         }
     }
 
     /// The tag and its digest. Fields that disagree about the digest pin nothing.
     pub fn read(&self, home: Option<&Home>) -> (&Tag, Option<&Digest>) {
-        let mut digests = self.appended.iter().chain(self.written_fields(home).filter_map(Field::digest));
+        let mut digests = self
+            .appended
+            .iter()
+            .chain(self.written_fields(home).filter_map(Field::digest));
         let first = digests.next();
-        (&self.tag, first.filter(|first| digests.all(|other| other == *first)))
+        (
+            &self.tag,
+            first.filter(|first| digests.all(|other| other == *first)),
+        )
     }
 
     pub fn holds_digest(&self, home: Option<&Home>) -> bool {
@@ -146,22 +187,36 @@ impl Split {
 
     /// Whether another use of the same tag, through an alias, is the same image with the same digest fields.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        let key = |split: &Self| split.helm.as_ref().filter(|_| split.name.is_none()).map(|map| map.key);
-        self.name == other.name && key(self) == key(other) && self.digest_spans().eq(other.digest_spans())
+        let key = |split: &Self| {
+            split
+                .helm
+                .as_ref()
+                .filter(|_| split.name.is_none())
+                .map(|map| map.key)
+        };
+        self.name == other.name
+            && key(self) == key(other)
+            && self.digest_spans().eq(other.digest_spans())
     }
 
     /// Where the fields that are for a digest start.
     pub fn digest_spans(&self) -> impl Iterator<Item = Option<usize>> {
-        let fields = self.fields.iter().filter(|field| field.is_bound || matches!(&*field.key, "digest" | "sha"));
+        let fields = self
+            .fields
+            .iter()
+            .filter(|field| field.is_bound || matches!(&*field.key, "digest" | "sha"));
         fields.map(|field| field.slot.as_ref().map(|slot| slot.span.start))
     }
 
     pub fn splices(&self, home: Option<&Home>, pin: &Pin) -> Option<Vec<Splice>> {
         let mut splices = Vec::new();
         // Filling an empty field as well would give the reference two digests.
-        let stays_appended = self.appended.is_some() && self.written_fields(home).all(|it| it.digest().is_some());
+        let stays_appended =
+            self.appended.is_some() && self.written_fields(home).all(|it| it.digest().is_some());
         match &self.slot {
-            Some(slot) if stays_appended || home == Some(&Home::Tag) => splices.push(slot.fill(&pin.to_string())),
+            Some(slot) if stays_appended || home == Some(&Home::Tag) => {
+                splices.push(slot.fill(&pin.to_string()))
+            }
             _ if self.tag == pin.tag && self.appended.is_none() => {}
             Some(slot) => splices.push(slot.fill(pin.tag.as_str())),
             None => splices.push(self.opening.as_ref()?.fill("newTag", pin.tag.as_str())),
@@ -183,7 +238,9 @@ impl Split {
     }
 
     fn written_fields(&self, home: Option<&Home>) -> impl Iterator<Item = &Field> {
-        self.fields.iter().filter(move |it| it.is_bound || matches!(home, Some(Home::Key(key, _)) if *key == it.key))
+        self.fields.iter().filter(move |it| {
+            it.is_bound || matches!(home, Some(Home::Key(key, _)) if *key == it.key)
+        })
     }
 }
 
@@ -193,7 +250,9 @@ impl Field {
         let content = match value.text().map(value::trimmed) {
             _ if value.is_computed() => Content::Other,
             Some(text) if text.is_empty() || value.is_null() => Content::Empty,
-            Some(text) => Form::read(text).map_or(Content::Other, |(digest, form)| Content::Digest(digest, form)),
+            Some(text) => Form::read(text).map_or(Content::Other, |(digest, form)| {
+                Content::Digest(digest, form)
+            }),
             None => Content::Other,
         };
         let is_writable = match content {
@@ -202,7 +261,12 @@ impl Field {
             Content::Other => false,
         };
         let slot = is_writable.then(|| value.slot(key)).flatten();
-        Self { key: value::clipped(name).into(), content, slot, is_bound: false }
+        Self {
+            key: value::clipped(name).into(),
+            content,
+            slot,
+            is_bound: false,
+        }
     }
 
     /// The field as one that is for the image's digest, or the subject that says why it cannot be.
@@ -213,11 +277,17 @@ impl Field {
                 Err(value::skipped(&text, TEMPLATED))
             }
             Content::Other => {
-                let reason = format!("`{}` holds no valid digest; correct it, or leave it empty", self.key);
+                let reason = format!(
+                    "`{}` holds no valid digest; correct it, or leave it empty",
+                    self.key
+                );
                 Err(Subject::Malformed { text, reason })
             }
             _ if self.slot.is_none() => Err(value::skipped(&text, value::ESCAPED)),
-            _ => Ok(Self { is_bound: true, ..self }),
+            _ => Ok(Self {
+                is_bound: true,
+                ..self
+            }),
         }
     }
 

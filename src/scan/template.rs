@@ -22,9 +22,15 @@ fn has_actions(source: &Source) -> bool {
         return true;
     }
     lines_outside_blocks(source.text).any(|line| {
-        let opens = ["{{", "- {{", "{%", "<%", "%{"].iter().any(|opener| line.starts_with(opener));
-        let is_code =
-            |key: &str| !key.starts_with('#') && ['"', '\''].iter().all(|it| key.matches(*it).count() % 2 == 0);
+        let opens = ["{{", "- {{", "{%", "<%", "%{"]
+            .iter()
+            .any(|opener| line.starts_with(opener));
+        let is_code = |key: &str| {
+            !key.starts_with('#')
+                && ['"', '\'']
+                    .iter()
+                    .all(|it| key.matches(*it).count() % 2 == 0)
+        };
         opens || line.split_once(": {{").is_some_and(|(key, _)| is_code(key))
     })
 }
@@ -34,12 +40,26 @@ fn lines_outside_blocks(text: &str) -> impl Iterator<Item = &str> {
     let mut header_indent = None;
     text::lines(text).filter_map(move |(_, line)| {
         let content = line.trim_start();
-        if content.is_empty() || header_indent.is_some_and(|indent| line.len() - content.len() > indent) {
+        if content.is_empty()
+            || header_indent.is_some_and(|indent| line.len() - content.len() > indent)
+        {
             return None;
         }
-        let code = content.split(" #").next().unwrap_or(content).trim_end().trim_end_matches(['+', '-']);
-        let key = if code.contains(':') { content.trim_start_matches(['-', ' ']) } else { content };
-        header_indent = [" |", " >"].iter().any(|header| code.ends_with(header)).then_some(line.len() - key.len());
+        let code = content
+            .split(" #")
+            .next()
+            .unwrap_or(content)
+            .trim_end()
+            .trim_end_matches(['+', '-']);
+        let key = if code.contains(':') {
+            content.trim_start_matches(['-', ' '])
+        } else {
+            content
+        };
+        header_indent = [" |", " >"]
+            .iter()
+            .any(|header| code.ends_with(header))
+            .then_some(line.len() - key.len());
         Some(content)
     })
 }
@@ -48,16 +68,24 @@ fn lines_outside_blocks(text: &str) -> impl Iterator<Item = &str> {
 fn parses_once_filled(text: &str) -> bool {
     let placeholders = placeholders(text);
     let is_word = |span: &Range<usize>| {
-        let (before, rest) =
-            (text[..span.start].trim_end_matches([' ', '\t']), text[span.end..].trim_start_matches(' '));
-        let has_own_line =
-            (before.is_empty() || before.ends_with('\n')) && (rest.is_empty() || rest.starts_with(['\r', '\n', '#']));
-        !has_own_line && ["${", "{{", "<%="].iter().any(|opener| text[span.start..].starts_with(opener))
+        let (before, rest) = (
+            text[..span.start].trim_end_matches([' ', '\t']),
+            text[span.end..].trim_start_matches(' '),
+        );
+        let has_own_line = (before.is_empty() || before.ends_with('\n'))
+            && (rest.is_empty() || rest.starts_with(['\r', '\n', '#']));
+        !has_own_line
+            && ["${", "{{", "<%="]
+                .iter()
+                .any(|opener| text[span.start..].starts_with(opener))
     };
     let parses = |word: &str| {
         let (mut filled, mut done) = (String::new(), 0);
         for span in &placeholders {
-            filled.extend([&text[done..span.start], if is_word(span) { word } else { "" }]);
+            filled.extend([
+                &text[done..span.start],
+                if is_word(span) { word } else { "" },
+            ]);
             done = span.end;
         }
         yaml::parse(&(filled + &text[done..])).is_ok()
@@ -70,8 +98,12 @@ fn placeholders(text: &str) -> Vec<Range<usize>> {
     let mut found: Vec<Range<usize>> = Vec::new();
     for (start, _) in text.match_indices(['$', '{', '%', '<']) {
         let rest = &text[start..];
-        if found.last().is_none_or(|last| start >= last.end) && OPENERS.iter().any(|opener| rest.starts_with(opener)) {
-            let Some(length) = length_of_placeholder(rest) else { break };
+        if found.last().is_none_or(|last| start >= last.end)
+            && OPENERS.iter().any(|opener| rest.starts_with(opener))
+        {
+            let Some(length) = length_of_placeholder(rest) else {
+                break;
+            };
             found.push(start..start + length);
         }
     }
@@ -92,23 +124,37 @@ fn length_of_placeholder(text: &str) -> Option<usize> {
 
 /// Reports each line that gives `image` a value.
 pub fn skip_images(source: &Source, findings: &mut Findings) {
-    const REASON: &str = "this file is a template, not YAML; pin its values or its output, or add `# tagpin: track`";
+    const REASON: &str =
+        "this file is a template, not YAML; pin its values or its output, or add `# tagpin: track`";
     for (start, line) in text::lines(source.text) {
         if let Some(text) = image_in(line) {
-            let subject =
-                Subject::Skipped { text: value::shown(text), image: text.parse().ok(), reason: REASON.into() };
-            findings.add(Finding::guess(formats::of_path(source.path), start, subject));
+            let subject = Subject::Skipped {
+                text: value::shown(text),
+                image: text.parse().ok(),
+                reason: REASON.into(),
+            };
+            findings.add(Finding::guess(
+                formats::of_path(source.path),
+                start,
+                subject,
+            ));
         }
     }
 }
 
 fn image_in(line: &str) -> Option<&str> {
     const QUOTES: [char; 2] = ['"', '\''];
-    let code = line.split(" #").next().filter(|code| !code.starts_with('#'))?;
+    let code = line
+        .split(" #")
+        .next()
+        .filter(|code| !code.starts_with('#'))?;
     let value = code.match_indices("image").find_map(|(at, key)| {
         let (before, after) = (code.get(..at)?, code.get(at + key.len()..)?);
         let starts_key = before.is_empty() || before.ends_with([' ', '\t', '{', ',', '"', '\'']);
-        after.trim_start_matches(QUOTES).strip_prefix(':').filter(|_| starts_key)
+        after
+            .trim_start_matches(QUOTES)
+            .strip_prefix(':')
+            .filter(|_| starts_key)
     })?;
     Some(value.trim().trim_matches(QUOTES)).filter(|value| !value.is_empty())
 }

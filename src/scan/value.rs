@@ -26,13 +26,16 @@ pub fn trimmed(text: &str) -> &str {
 
 /// No more of `text` than a name or a reference can fill.
 pub fn clipped(text: &str) -> &str {
-    text.get(..text.floor_char_boundary(LONGEST)).unwrap_or(text)
+    text.get(..text.floor_char_boundary(LONGEST))
+        .unwrap_or(text)
 }
 
 /// What `text` is, as a reference.
 pub fn subject_of(text: &str) -> Subject {
-    let too_long =
-        || Subject::Malformed { text: shown(text), reason: "this is far too long for an image reference".into() };
+    let too_long = || Subject::Malformed {
+        text: shown(text),
+        reason: "this is far too long for an image reference".into(),
+    };
     if text.len() > LONGEST && !is_templated(clipped(text)) {
         return too_long();
     }
@@ -48,9 +51,14 @@ pub fn subject_of(text: &str) -> Subject {
     }
     match text.parse::<Reference>() {
         Ok(image) if image.typed_name().len() > LONGEST_NAME => too_long(),
-        Ok(image) if image.tag().is_none() && image.digest().is_some() => Subject::Image(image).skipped(TAGLESS_DIGEST),
+        Ok(image) if image.tag().is_none() && image.digest().is_some() => {
+            Subject::Image(image).skipped(TAGLESS_DIGEST)
+        }
         Ok(image) => Subject::Image(image),
-        Err(error) => Subject::Malformed { text: text.into(), reason: error.to_string() },
+        Err(error) => Subject::Malformed {
+            text: text.into(),
+            reason: error.to_string(),
+        },
     }
 }
 
@@ -60,7 +68,10 @@ pub fn digest_alone(name: &str, digest: &str) -> Subject {
     match digest.parse::<Digest>() {
         Ok(_) => subject_of(&text).skipped_unless_none(TAGLESS_DIGEST),
         Err(_) if is_templated(digest) || is_templated(name) => skipped(&text, TEMPLATED),
-        Err(error) => Subject::Malformed { text: shown(&text), reason: error.to_string() },
+        Err(error) => Subject::Malformed {
+            text: shown(&text),
+            reason: error.to_string(),
+        },
     }
 }
 
@@ -99,7 +110,9 @@ pub fn reference_from(format: Format, node: Node, start: usize) -> Option<Findin
 pub fn reference_in_text(format: Format, offset: usize, text: &str) -> Finding {
     let mut finding = Finding::new(format, offset, subject_of(text));
     if let Subject::Image(image) = &finding.subject {
-        finding.place = Place::Whole(Slot::after_name(offset + image.typed_name().len()..offset + text.len()));
+        finding.place = Place::Whole(Slot::after_name(
+            offset + image.typed_name().len()..offset + text.len(),
+        ));
     }
     finding
 }
@@ -117,7 +130,8 @@ pub fn tagged_reference(format: Format, node: Node) -> Option<Finding> {
         Subject::Malformed { .. } => {
             // With more, it names a machine image, as in `Canonical:UbuntuServer:18.04-LTS:latest`.
             let colons = text.split('@').next().unwrap_or(text).matches(':').count();
-            text.contains("<none>") || (text.contains(':') && colons < 3 && !text.contains([' ', '\n', '*', '\\', '|']))
+            text.contains("<none>")
+                || (text.contains(':') && colons < 3 && !text.contains([' ', '\n', '*', '\\', '|']))
         }
     };
     counts.then_some(finding)
@@ -130,7 +144,10 @@ pub fn computed(format: Format, node: Node) -> Finding {
 
 /// What a report quotes of a value. Its later lines may hold other sites, whose edits must not change this one.
 pub fn first_line(node: Node<'_>) -> &str {
-    clipped(node.source()).split(['\n', '\r']).next().unwrap_or_default()
+    clipped(node.source())
+        .split(['\n', '\r'])
+        .next()
+        .unwrap_or_default()
 }
 
 /// Whether this is the name of a picture file, which is the other thing that people call an image.
@@ -142,26 +159,43 @@ pub const PULL_POLICIES: [&str; 2] = ["imagePullPolicy", "pullPolicy"];
 
 /// Whether the image that this map names must be on the node already.
 pub fn is_never_pulled(map: Node) -> bool {
-    PULL_POLICIES.iter().any(|key| map.text_at(&[key]) == Some("Never"))
+    PULL_POLICIES
+        .iter()
+        .any(|key| map.text_at(&[key]) == Some("Never"))
 }
 
-pub const ESCAPED: &str = "its tag or digest is escaped or split across lines; write it out on one line";
-pub const NEVER_PULLED: &str = "`imagePullPolicy: Never` runs an image on the node, not one from a registry";
+pub const ESCAPED: &str =
+    "its tag or digest is escaped or split across lines; write it out on one line";
+pub const NEVER_PULLED: &str =
+    "`imagePullPolicy: Never` runs an image on the node, not one from a registry";
 pub const TAGLESS_DIGEST: &str = "it has a digest but no tag to follow; write name:tag@digest";
 pub const TEMPLATED: &str = "it holds a template or variable; pin the value where it is set";
 
 pub fn skipped(text: &str, reason: &str) -> Subject {
-    Subject::Skipped { text: shown(text), image: None, reason: reason.into() }
+    Subject::Skipped {
+        text: shown(text),
+        image: None,
+        reason: reason.into(),
+    }
 }
 
 pub fn is_templated(text: &str) -> bool {
-    let encloses = |open, close| text.split_once(open).is_some_and(|(_, rest): (_, &str)| rest.contains(close));
+    let encloses = |open, close| {
+        text.split_once(open)
+            .is_some_and(|(_, rest): (_, &str)| rest.contains(close))
+    };
     // Docker prints `<none>` for an image that has no name. That is a fault, not a placeholder.
     !text.contains("<none>")
         && (text.contains('$')
-            || [("{", "}"), ("<", ">"), ("((", "))"), ("[[", "]]"), ("%", "%")]
-                .into_iter()
-                .any(|(a, b)| encloses(a, b))
+            || [
+                ("{", "}"),
+                ("<", ">"),
+                ("((", "))"),
+                ("[[", "]]"),
+                ("%", "%"),
+            ]
+            .into_iter()
+            .any(|(a, b)| encloses(a, b))
             || text.contains("{{")
             || has_capital_placeholder(text))
 }
@@ -170,13 +204,30 @@ pub fn is_templated(text: &str) -> bool {
 fn has_capital_placeholder(text: &str) -> bool {
     let is_capitals = |word: &str| {
         word.bytes().filter(u8::is_ascii_uppercase).count() > 1
-            && word.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || b"_-".contains(&byte))
+            && word.bytes().all(|byte| {
+                byte.is_ascii_uppercase() || byte.is_ascii_digit() || b"_-".contains(&byte)
+            })
     };
     let is_fenced = |word: &str| word.starts_with("__") && word.ends_with("__") && word.len() > 4;
     // A tag may be in capitals, so only the name's parts count.
-    let mut name_parts = text.split('/').filter_map(|part| part.split([':', '@']).next());
+    let mut name_parts = text
+        .split('/')
+        .filter_map(|part| part.split([':', '@']).next());
     // `ghcr.io/ACME/app` is a mistake, not a placeholder.
-    let stands_for = ["IMAGE", "NAMESPACE", "PLACEHOLDER", "PROJECT", "REGISTRY", "REPLACE", "REPO", "USER", "YOUR"];
-    let is_vague = |word: &str| word == text || word.contains('_') || stands_for.iter().any(|what| word.contains(what));
-    name_parts.any(|word| is_capitals(word) && is_vague(word)) || text.split(['/', ':']).any(is_fenced)
+    let stands_for = [
+        "IMAGE",
+        "NAMESPACE",
+        "PLACEHOLDER",
+        "PROJECT",
+        "REGISTRY",
+        "REPLACE",
+        "REPO",
+        "USER",
+        "YOUR",
+    ];
+    let is_vague = |word: &str| {
+        word == text || word.contains('_') || stands_for.iter().any(|what| word.contains(what))
+    };
+    name_parts.any(|word| is_capitals(word) && is_vague(word))
+        || text.split(['/', ':']).any(is_fenced)
 }

@@ -52,17 +52,34 @@ impl Survey {
         };
         let in_scope = |path: &str| {
             admits(&own.include, &own.exclude, path)
-                && rules.repository.is_none_or(|entry| admits(&entry.include, &entry.exclude, path))
+                && rules
+                    .repository
+                    .is_none_or(|entry| admits(&entry.include, &entry.exclude, path))
                 && wanted(path)
         };
-        let Inventory { sites, problems, links } = link::link(files);
-        let repository = rules.repository.map(|entry| entry.name.as_str());
-        let settler = Settler { links, selector: Selector::new(&own.policies, rules.policies, repository) };
-        let (sites, outside): (Vec<_>, Vec<_>) = settler.settle(&sites).partition(|(site, _)| in_scope(&site.path));
-        Self {
-            overlays: settler.links.overlays(sites.iter().map(|(site, _)| &**site)).into(),
+        let Inventory {
             sites,
-            problems: problems.into_iter().filter(|problem| in_scope(&problem.path)).collect(),
+            problems,
+            links,
+        } = link::link(files);
+        let repository = rules.repository.map(|entry| entry.name.as_str());
+        let settler = Settler {
+            links,
+            selector: Selector::new(&own.policies, rules.policies, repository),
+        };
+        let (sites, outside): (Vec<_>, Vec<_>) = settler
+            .settle(&sites)
+            .partition(|(site, _)| in_scope(&site.path));
+        Self {
+            overlays: settler
+                .links
+                .overlays(sites.iter().map(|(site, _)| &**site))
+                .into(),
+            sites,
+            problems: problems
+                .into_iter()
+                .filter(|problem| in_scope(&problem.path))
+                .collect(),
             outside: outside.into_iter().map(|(site, _)| site).collect(),
             settler,
         }
@@ -70,17 +87,31 @@ impl Survey {
 
     /// The sites that another version of one file would have in this tree.
     pub fn relink(&self, file: &FileScan) -> Vec<Arc<Site>> {
-        self.settler.settle(&file.sites).map(|(site, _)| site).collect()
+        self.settler
+            .settle(&file.sites)
+            .map(|(site, _)| site)
+            .collect()
     }
 
     /// YAML or JSON that is no file.
     pub fn of_stream(bytes: &[u8], policies: &Policies) -> Self {
-        Self::new([&scan::scan_stream(bytes)], None, Rules { repository: None, policies }, |_| true)
+        Self::new(
+            [&scan::scan_stream(bytes)],
+            None,
+            Rules {
+                repository: None,
+                policies,
+            },
+            |_| true,
+        )
     }
 
     /// A tree with no sites, because of these problems.
     pub fn of_problems(problems: Vec<Problem>) -> Self {
-        Self { problems, ..Self::default() }
+        Self {
+            problems,
+            ..Self::default()
+        }
     }
 
     /// An invalid `.tagpin.yaml` may have been meant to keep us from any site, so there are none.
@@ -88,7 +119,10 @@ impl Survey {
         let problems = invalid.mistakes.iter().map(|mistake| Problem {
             path: OwnConfig::PATH.into(),
             line: mistake.line,
-            message: format!("{} (nothing in this repository is touched until then)", mistake.message),
+            message: format!(
+                "{} (nothing in this repository is touched until then)",
+                mistake.message
+            ),
         });
         Self::of_problems(problems.collect())
     }

@@ -16,8 +16,14 @@ impl Settings {
     }
 
     /// A key's value, and the name of the policy that had the last word on it.
-    pub fn sourced<'a, T>(&'a self, key: impl Fn(&'a Policy) -> &'a Option<T>) -> Option<(&'a T, &'a str)> {
-        self.policies.iter().rev().find_map(|policy| Some((key(policy).as_ref()?, policy.name.as_str())))
+    pub fn sourced<'a, T>(
+        &'a self,
+        key: impl Fn(&'a Policy) -> &'a Option<T>,
+    ) -> Option<(&'a T, &'a str)> {
+        self.policies
+            .iter()
+            .rev()
+            .find_map(|policy| Some((key(policy).as_ref()?, policy.name.as_str())))
     }
 
     pub fn get<'a, T>(&'a self, key: impl Fn(&'a Policy) -> &'a Option<T>) -> Option<&'a T> {
@@ -34,11 +40,17 @@ impl Settings {
     }
 
     pub fn takes_superseded(&self) -> bool {
-        self.switched_on_by(|policy| &policy.allow_superseded).is_some()
+        self.switched_on_by(|policy| &policy.allow_superseded)
+            .is_some()
     }
 
     /// The name of the policy that switched a key on, if it is on.
-    pub fn switched_on_by<'a>(&'a self, key: impl Fn(&'a Policy) -> &'a Option<bool>) -> Option<&'a str> {
-        self.sourced(key).filter(|(on, _)| **on).map(|(_, policy)| policy)
+    pub fn switched_on_by<'a>(
+        &'a self,
+        key: impl Fn(&'a Policy) -> &'a Option<bool>,
+    ) -> Option<&'a str> {
+        self.sourced(key)
+            .filter(|(on, _)| **on)
+            .map(|(_, policy)| policy)
     }
 }

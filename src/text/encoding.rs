@@ -39,19 +39,35 @@ pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
 impl<'a> Text<'a> {
     pub fn decode(bytes: &'a [u8]) -> Self {
         let (text, encoding) = match bytes {
-            [0xFF, 0xFE, rest @ ..] => {
-                (utf16(rest, u16::from_le_bytes), Encoding::Utf16 { unit_bytes: u16::to_le_bytes })
-            }
-            [0xFE, 0xFF, rest @ ..] => {
-                (utf16(rest, u16::from_be_bytes), Encoding::Utf16 { unit_bytes: u16::to_be_bytes })
-            }
+            [0xFF, 0xFE, rest @ ..] => (
+                utf16(rest, u16::from_le_bytes),
+                Encoding::Utf16 {
+                    unit_bytes: u16::to_le_bytes,
+                },
+            ),
+            [0xFE, 0xFF, rest @ ..] => (
+                utf16(rest, u16::from_be_bytes),
+                Encoding::Utf16 {
+                    unit_bytes: u16::to_be_bytes,
+                },
+            ),
             _ => {
                 let rest = bytes.strip_prefix(UTF8_BOM).unwrap_or(bytes);
                 let (text, strays) = utf8(rest);
-                (text, Encoding::Utf8 { bom_bytes: bytes.len() - rest.len(), strays })
+                (
+                    text,
+                    Encoding::Utf8 {
+                        bom_bytes: bytes.len() - rest.len(),
+                        strays,
+                    },
+                )
             }
         };
-        Self { bytes, text, encoding }
+        Self {
+            bytes,
+            text,
+            encoding,
+        }
     }
 
     pub fn as_str(&self) -> &str {
@@ -73,7 +89,9 @@ impl<'a> Text<'a> {
             result.extend_from_slice(self.bytes.get(bytes_done..bytes_done + kept)?);
             match self.encoding {
                 Encoding::Utf8 { .. } => result.extend_from_slice(text.as_bytes()),
-                Encoding::Utf16 { unit_bytes } => result.extend(text.encode_utf16().flat_map(unit_bytes)),
+                Encoding::Utf16 { unit_bytes } => {
+                    result.extend(text.encode_utf16().flat_map(unit_bytes))
+                }
             }
             text_done = span.end;
             bytes_done += kept + self.width(span)?;
@@ -113,15 +131,19 @@ fn utf8(bytes: &[u8]) -> (Cow<'_, str>, Vec<usize>) {
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Cow<'static, str> {
     let units = bytes.as_chunks().0.iter().map(|&pair| unit(pair));
-    char::decode_utf16(units).map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
+    char::decode_utf16(units)
+        .map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER))
+        .collect()
 }
 
 /// Each line, without its end, and the offset at which it starts.
 pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let pieces = text
-        .split_inclusive(['\n', '\r'])
-        .scan(0, |next, line| Some((std::mem::replace(next, *next + line.len()), line)));
-    let ends_crlf = |start: usize, line: &str| line == "\n" && text.get(..start).is_some_and(|it| it.ends_with('\r'));
+    let pieces = text.split_inclusive(['\n', '\r']).scan(0, |next, line| {
+        Some((std::mem::replace(next, *next + line.len()), line))
+    });
+    let ends_crlf = |start: usize, line: &str| {
+        line == "\n" && text.get(..start).is_some_and(|it| it.ends_with('\r'))
+    };
     pieces
         .filter(move |(start, line)| !ends_crlf(*start, line))
         .map(|(start, line)| (start, line.trim_end_matches(['\n', '\r'])))
@@ -136,13 +158,20 @@ pub struct LineCounter<'a> {
 
 impl<'a> LineCounter<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text: text.as_bytes(), offset: 0, line: 1 }
+        Self {
+            text: text.as_bytes(),
+            offset: 0,
+            line: 1,
+        }
     }
 
     pub fn line_at(&mut self, offset: usize) -> u32 {
         let passed = self.text.get(self.offset..offset).unwrap_or_default();
         for found in memchr::memchr2_iter(b'\n', b'\r', passed) {
-            let starts_crlf = self.text.get(self.offset + found..).is_some_and(|rest| rest.starts_with(b"\r\n"));
+            let starts_crlf = self
+                .text
+                .get(self.offset + found..)
+                .is_some_and(|rest| rest.starts_with(b"\r\n"));
             self.line += u32::from(!starts_crlf);
         }
         self.offset += passed.len();
@@ -158,18 +187,33 @@ mod tests {
 
     #[test]
     fn each_encoding_is_decoded() {
-        for bytes in [&b"a\xC3\xA9"[..], b"\xEF\xBB\xBFa\xC3\xA9", b"a\xE9", b"\xFF\xFEa\0\xE9\0", b"\xFE\xFF\0a\0\xE9"]
-        {
+        for bytes in [
+            &b"a\xC3\xA9"[..],
+            b"\xEF\xBB\xBFa\xC3\xA9",
+            b"a\xE9",
+            b"\xFF\xFEa\0\xE9\0",
+            b"\xFE\xFF\0a\0\xE9",
+        ] {
             assert_eq!(decode_text(bytes), "aé");
         }
     }
 
     #[test]
     fn splices_that_overlap_or_miss_the_text_are_refused() {
-        let splice = |span| Splice { span, text: "x".into() };
+        let splice = |span| Splice {
+            span,
+            text: "x".into(),
+        };
         let text = Text::decode("abcé".as_bytes());
-        assert_eq!(text.spliced(vec![splice(2..3), splice(0..1)]).unwrap(), "xbxé".as_bytes());
-        for wrong in [vec![splice(0..2), splice(1..3)], vec![splice(4..5)], vec![splice(5..6)]] {
+        assert_eq!(
+            text.spliced(vec![splice(2..3), splice(0..1)]).unwrap(),
+            "xbxé".as_bytes()
+        );
+        for wrong in [
+            vec![splice(0..2), splice(1..3)],
+            vec![splice(4..5)],
+            vec![splice(5..6)],
+        ] {
             assert_eq!(text.spliced(wrong), None);
         }
     }
@@ -177,8 +221,14 @@ mod tests {
     #[test]
     fn every_kind_of_line_end_counts_once() {
         let mut lines = LineCounter::new("a\nb\r\nc\rd");
-        assert_eq!([0, 2, 4, 5, 7].map(|offset| lines.line_at(offset)), [1, 2, 2, 3, 4]);
-        assert_eq!(Vec::from_iter(super::lines("a\r\n\nb\rc")), [(0, "a"), (3, ""), (4, "b"), (6, "c")]);
+        assert_eq!(
+            [0, 2, 4, 5, 7].map(|offset| lines.line_at(offset)),
+            [1, 2, 2, 3, 4]
+        );
+        assert_eq!(
+            Vec::from_iter(super::lines("a\r\n\nb\rc")),
+            [(0, "a"), (3, ""), (4, "b"), (6, "c")]
+        );
     }
 
     proptest! {

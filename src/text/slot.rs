@@ -36,23 +36,41 @@ pub enum Quoting {
 
 impl Slot {
     pub fn bare(span: Range<usize>) -> Self {
-        Self { span, lead: "", quoting: Quoting::Never }
+        Self {
+            span,
+            lead: "",
+            quoting: Quoting::Never,
+        }
     }
 
     /// The `:tag@digest` that follows a name.
     pub fn after_name(span: Range<usize>) -> Self {
-        Self { lead: ":", ..Self::bare(span) }
+        Self {
+            lead: ":",
+            ..Self::bare(span)
+        }
     }
 
     pub fn fill(&self, value: &str) -> Splice {
-        Splice { span: self.span.clone(), text: format!("{}{}", self.lead, self.quoting.apply(value)) }
+        Splice {
+            span: self.span.clone(),
+            text: format!("{}{}", self.lead, self.quoting.apply(value)),
+        }
     }
 }
 
 impl Opening {
     pub fn fill(&self, key: &str, value: &str) -> Splice {
-        let text = format!("{}{}: {}", self.lead, self.quoting.apply(key), self.quoting.apply(value));
-        Splice { span: self.at..self.at, text }
+        let text = format!(
+            "{}{}: {}",
+            self.lead,
+            self.quoting.apply(key),
+            self.quoting.apply(value)
+        );
+        Splice {
+            span: self.at..self.at,
+            text,
+        }
     }
 }
 

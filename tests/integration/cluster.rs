@@ -10,13 +10,25 @@ use serde_json::json;
 #[test]
 fn a_push_under_the_same_tag_rolls_out_and_a_quiet_pass_does_not() {
     let (namespace, registry) = (Namespace::new(), RealRegistry::start());
-    let create = ["create", "deployment", "web", "--image=ghcr.io/acme/app:stable", "--dry-run=client", "-oyaml"];
+    let create = [
+        "create",
+        "deployment",
+        "web",
+        "--image=ghcr.io/acme/app:stable",
+        "--dry-run=client",
+        "-oyaml",
+    ];
     let mut fleet = Fleet::new(&[("web.yaml", &namespace.kubectl(&create))]);
-    fleet.settings["registries"] = json!([{"host": "*", "endpoint": format!("http://{}", registry.host)}]);
+    fleet.settings["registries"] =
+        json!([{"host": "*", "endpoint": format!("http://{}", registry.host)}]);
     let pass_and_apply = || {
         fleet.once().exits(0);
-        namespace.submit(&["apply"], &fleet.remote.read("web.yaml")).exits(0);
-        namespace.get("deployment/web")["metadata"]["generation"].as_u64().unwrap()
+        namespace
+            .submit(&["apply"], &fleet.remote.read("web.yaml"))
+            .exits(0);
+        namespace.get("deployment/web")["metadata"]["generation"]
+            .as_u64()
+            .unwrap()
     };
     registry.push("acme/app", "stable", "Monday");
     assert_eq!([pass_and_apply(), pass_and_apply()], [1, 1]);

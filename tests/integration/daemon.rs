@@ -21,24 +21,46 @@ fn status(address: &str, path: &str) -> Option<String> {
 #[test]
 fn it_follows_a_tag_through_an_outage_and_stops_on_either_signal() {
     for signal in ["TERM", "INT"] {
-        let (mut fleet, address) =
-            (Fleet::new(&[("web.yaml", &deployment(APP))]), format!("127.0.0.1:{}", free_port()));
+        let (mut fleet, address) = (
+            Fleet::new(&[("web.yaml", &deployment(APP))]),
+            format!("127.0.0.1:{}", free_port()),
+        );
         fleet.settings["listen"] = json!(address);
         fleet.repository()["schedule"] = json!("1s");
-        let mut daemon = fleet.world.start(&["run", "--config", &fleet.config(), "--log-format", "json"]);
-        until("it is ready", || status(&address, "/readyz").as_deref() == Some("200"));
+        let mut daemon =
+            fleet
+                .world
+                .start(&["run", "--config", &fleet.config(), "--log-format", "json"]);
+        until("it is ready", || {
+            status(&address, "/readyz").as_deref() == Some("200")
+        });
         assert_eq!(fleet.remote.commits(), 2);
 
         fleet.registry.meddle(|_, _| Reply::new(503));
         let digest = fleet.registry.push("acme/app", "stable", "new");
         until("the failure is logged", || daemon.log().contains("503"));
-        assert_eq!((fleet.remote.commits(), status(&address, "/healthz").as_deref()), (2, Some("200")));
+        assert_eq!(
+            (
+                fleet.remote.commits(),
+                status(&address, "/healthz").as_deref()
+            ),
+            (2, Some("200"))
+        );
         fleet.registry.behave();
-        until("the update lands", || fleet.remote.read("web.yaml").contains(&digest));
+        until("the update lands", || {
+            fleet.remote.read("web.yaml").contains(&digest)
+        });
 
         daemon.signal(signal);
         assert_eq!(daemon.exit_code(), Some(0));
-        assert!(daemon.log().lines().all(|line| serde_json::from_str::<Value>(line).is_ok()), "{}", daemon.log());
+        assert!(
+            daemon
+                .log()
+                .lines()
+                .all(|line| serde_json::from_str::<Value>(line).is_ok()),
+            "{}",
+            daemon.log()
+        );
     }
 }
 
@@ -47,20 +69,34 @@ fn a_hanging_repository_delays_no_other_and_a_failure_is_retried_before_the_sche
     let mut fleet = Fleet::new(&[("web.yaml", &deployment(APP))]);
     let slow = Remote::new(&fleet.world, &[("web.yaml", &deployment(APP))]);
     slow.fail(Ask::List, usize::MAX, Fault::Hang);
-    fleet.remote.fail(Ask::List, 1, Fault::Status(403, "not now".into()));
+    fleet
+        .remote
+        .fail(Ask::List, 1, Fault::Status(403, "not now".into()));
     fleet.repository()["schedule"] = json!("12h");
-    fleet.settings["repositories"].as_array_mut().unwrap().insert(0, json!({"name": "slow", "url": slow.url}));
+    fleet.settings["repositories"]
+        .as_array_mut()
+        .unwrap()
+        .insert(0, json!({"name": "slow", "url": slow.url}));
     let mut daemon = fleet.world.start(&["run", "--config", &fleet.config()]);
-    until("the healthy repository is pinned", || fleet.remote.commits() == 2);
+    until("the healthy repository is pinned", || {
+        fleet.remote.commits() == 2
+    });
     daemon.signal("TERM");
     assert_eq!((daemon.exit_code(), slow.commits()), (Some(0), 1));
 }
 
 #[test]
 fn a_port_in_use_is_named() {
-    let (mut fleet, taken) = (Fleet::new(&[("a", "")]), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (mut fleet, taken) = (
+        Fleet::new(&[("a", "")]),
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
     let address = taken.local_addr().unwrap().to_string();
     fleet.settings["listen"] = json!(address);
-    fleet.world.tagpin(&["run", "--config", &fleet.config()]).exits(1).says(&address);
+    fleet
+        .world
+        .tagpin(&["run", "--config", &fleet.config()])
+        .exits(1)
+        .says(&address);
     fleet.once().exits(0);
 }

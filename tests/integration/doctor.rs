@@ -16,13 +16,20 @@ fn fleet() -> Fleet {
 }
 
 fn doctor(fleet: &Fleet) -> Ran {
-    fleet.world.tagpin(&["doctor", "--config", &fleet.config(), "--format", "json"])
+    fleet
+        .world
+        .tagpin(&["doctor", "--config", &fleet.config(), "--format", "json"])
 }
 
 /// Each line's status and kind.
 fn lines(ran: &Ran) -> Vec<String> {
     let line = |check: &Value| format!("{} {}", check["status"], check["kind"]).replace('"', "");
-    ran.json()["checks"].as_array().unwrap().iter().map(line).collect()
+    ran.json()["checks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(line)
+        .collect()
 }
 
 #[test]
@@ -32,9 +39,17 @@ fn what_works_gets_a_line_with_its_credential_and_nothing_is_written() {
     fleet.world.set("TOKEN", "git-s3cret");
     fleet.world.set("RUST_LOG", "trace");
     fleet.repository()["auth"] = json!({"token": {"env": "TOKEN"}});
-    assert_eq!(lines(&doctor(&fleet).exits(0)), ["ok repository", "ok registry"]);
-    let ran = fleet.world.tagpin(&["doctor", "--config", &fleet.config()]).exits(0);
-    let ran = ran.says("1 of 1 sites selected [credential: the environment variable TOKEN]").says("ghcr.io");
+    assert_eq!(
+        lines(&doctor(&fleet).exits(0)),
+        ["ok repository", "ok registry"]
+    );
+    let ran = fleet
+        .world
+        .tagpin(&["doctor", "--config", &fleet.config()])
+        .exits(0);
+    let ran = ran
+        .says("1 of 1 sites selected [credential: the environment variable TOKEN]")
+        .says("ghcr.io");
     assert!(!ran.text().contains("s3cret"));
     assert_eq!((fleet.remote.pushes(), fleet.remote.commits()), (0, 1));
 }
@@ -44,10 +59,20 @@ fn a_repository_that_can_only_be_read_fails_and_the_rest_is_still_tried() {
     let mut fleet = fleet();
     fleet.remote.git(&["config", "http.receivepack", "false"]);
     let gone = json!({"name": "gone", "url": fleet.remote.url.replace("fleet", "gone")});
-    fleet.settings["repositories"].as_array_mut().unwrap().push(gone);
-    fleet.settings["policies"] = json!([{"name": "all"}, {"name": "elsewhere", "repositories": ["gone"]}]);
-    let ran = doctor(&fleet).exits(1).says("can be read, but not pushed to").says("set `auth.token`");
-    assert_eq!(lines(&ran), ["failed repository", "failed repository", "ok registry"]);
+    fleet.settings["repositories"]
+        .as_array_mut()
+        .unwrap()
+        .push(gone);
+    fleet.settings["policies"] =
+        json!([{"name": "all"}, {"name": "elsewhere", "repositories": ["gone"]}]);
+    let ran = doctor(&fleet)
+        .exits(1)
+        .says("can be read, but not pushed to")
+        .says("set `auth.token`");
+    assert_eq!(
+        lines(&ran),
+        ["failed repository", "failed repository", "ok registry"]
+    );
 }
 
 #[test]
@@ -55,30 +80,53 @@ fn a_secret_of_the_daemon_that_cannot_be_read_is_a_warning() {
     let mut fleet = fleet();
     fleet.settings["webhooks"] = json!({"listen": "127.0.0.1:1", "secret": {"env": "HOOK"}});
     fleet.settings["notify"] = json!([{"kind": "slack", "url": {"env": "CHAT"}}]);
-    let ran = doctor(&fleet).exits(0).says("webhooks.secret").says("notify[0].url");
-    assert_eq!(lines(&ran), ["ok repository", "ok registry", "warning secret", "warning secret"]);
+    let ran = doctor(&fleet)
+        .exits(0)
+        .says("webhooks.secret")
+        .says("notify[0].url");
+    assert_eq!(
+        lines(&ran),
+        [
+            "ok repository",
+            "ok registry",
+            "warning secret",
+            "warning secret"
+        ]
+    );
     fleet.world.set("HOOK", "s3cret");
     fleet.world.set("CHAT", "http://127.0.0.1:1/s3cret");
-    assert_eq!(lines(&doctor(&fleet).exits(0)), ["ok repository", "ok registry"]);
+    assert_eq!(
+        lines(&doctor(&fleet).exits(0)),
+        ["ok repository", "ok registry"]
+    );
 }
 
 #[test]
 fn a_gate_that_could_not_work_is_warned_of() {
     let mut fleet = fleet();
-    fleet.settings["policies"] =
-        json!([{"name": "a", "signedBy": [{"key": {"file": "gone.pub"}}]}, {"name": "b", "minAge": null}]);
-    let ran = doctor(&fleet).exits(0).says("gone.pub").says("policies[1].minAge: this key has no value");
-    assert_eq!(lines(&ran), ["ok repository", "ok registry", "warning secret"]);
+    fleet.settings["policies"] = json!([{"name": "a", "signedBy": [{"key": {"file": "gone.pub"}}]}, {"name": "b", "minAge": null}]);
+    let ran = doctor(&fleet)
+        .exits(0)
+        .says("gone.pub")
+        .says("policies[1].minAge: this key has no value");
+    assert_eq!(
+        lines(&ran),
+        ["ok repository", "ok registry", "warning secret"]
+    );
 }
 
 #[test]
 fn a_wrong_registry_password_fails_with_its_source() {
     let mut fleet = fleet();
     fleet.registry = fleet.registry.with_auth(Auth::Basic, Some("bot:right"));
-    fleet.settings["registries"] =
-        json!([fleet.registry.entry_with(json!({"username": "bot", "password": {"env": "PW"}}))]);
+    fleet.settings["registries"] = json!([fleet
+        .registry
+        .entry_with(json!({"username": "bot", "password": {"env": "PW"}}))]);
     fleet.world.set("PW", "wrong");
-    assert_eq!(lines(&doctor(&fleet).exits(1).says("variable PW")), ["ok repository", "failed registry"]);
+    assert_eq!(
+        lines(&doctor(&fleet).exits(1).says("variable PW")),
+        ["ok repository", "failed registry"]
+    );
     fleet.world.set("PW", "right");
     doctor(&fleet).exits(0);
 }
@@ -86,7 +134,13 @@ fn a_wrong_registry_password_fails_with_its_source() {
 #[test]
 fn tags_are_listed_where_a_policy_needs_them() {
     let mut fleet = fleet();
-    fleet.registry.meddle(|request, reply| if request.kind == "tags" { Reply::new(403) } else { reply });
+    fleet.registry.meddle(|request, reply| {
+        if request.kind == "tags" {
+            Reply::new(403)
+        } else {
+            reply
+        }
+    });
     doctor(&fleet).exits(0);
     fleet.settings["policies"] = json!([{"name": "all", "tags": {"bump": "minor"}}]);
     doctor(&fleet).exits(1).says("cannot be listed");
@@ -97,18 +151,32 @@ fn tags_are_listed_where_a_policy_needs_them() {
 #[test]
 fn settings_that_do_nothing_are_warnings() {
     let mut fleet = fleet();
-    fleet.remote.commit(&[(".tagpin.yaml", "version: 1\npolicies: [{name: own, paths: [nowhere]}]\n")]);
-    fleet.settings["policies"] =
-        json!([{"name": "all", "publish": "pullRequest"}, {"name": "typo", "images": ["ghcr.io/acne/*"]}]);
+    fleet.remote.commit(&[(
+        ".tagpin.yaml",
+        "version: 1\npolicies: [{name: own, paths: [nowhere]}]\n",
+    )]);
+    fleet.settings["policies"] = json!([{"name": "all", "publish": "pullRequest"}, {"name": "typo", "images": ["ghcr.io/acne/*"]}]);
     let key = fleet.world.folder(&[]).join("key");
     new_ssh_key(&key, "ed25519");
     fleet.repository()["commit"] = json!({"signingKey": {"file": key}});
-    let ran = doctor(&fleet).exits(0).says("has no `forge`").says("set `commit.author`").says("typo");
-    let expected =
-        ["ok repository", "warning forge", "warning signing", "ok registry", "warning policy", "warning policy"];
+    let ran = doctor(&fleet)
+        .exits(0)
+        .says("has no `forge`")
+        .says("set `commit.author`")
+        .says("typo");
+    let expected = [
+        "ok repository",
+        "warning forge",
+        "warning signing",
+        "ok registry",
+        "warning policy",
+        "warning policy",
+    ];
     assert_eq!(lines(&ran), expected);
 
-    fleet.remote.commit(&[(".tagpin.yaml", "version: 1\npolices: []\n")]);
+    fleet
+        .remote
+        .commit(&[(".tagpin.yaml", "version: 1\npolices: []\n")]);
     doctor(&fleet).exits(1).says(".tagpin.yaml:2");
     fleet.settings["nonsense"] = true.into();
     doctor(&fleet).exits(2);
@@ -116,16 +184,24 @@ fn settings_that_do_nothing_are_warnings() {
 
 #[test]
 fn each_forge_is_tried_without_a_write_and_a_missing_permission_is_named() {
-    for (kind, permission) in
-        [(Kind::GitHub, "`Pull requests: read`"), (Kind::GitLab, "`api` scope"), (Kind::Gitea, "`write:repository`")]
-    {
+    for (kind, permission) in [
+        (Kind::GitHub, "`Pull requests: read`"),
+        (Kind::GitLab, "`api` scope"),
+        (Kind::Gitea, "`write:repository`"),
+    ] {
         let mut fleet = fleet();
         let forge = kind.start(&fleet.world, &[("web.yaml", &deployment(APP))]);
         *fleet.repository() = forge.entry();
-        assert_eq!(lines(&doctor(&fleet).exits(0)), ["ok repository", "ok forge", "ok registry"]);
+        assert_eq!(
+            lines(&doctor(&fleet).exits(0)),
+            ["ok repository", "ok forge", "ok registry"]
+        );
         forge.front().fail("GET fleet", 1, Fault::Status(403));
         forge.front().fail("GET /pulls", 1, Fault::Status(403));
-        assert_eq!(lines(&doctor(&fleet).exits(1).says(permission))[1], "failed forge");
+        assert_eq!(
+            lines(&doctor(&fleet).exits(1).says(permission))[1],
+            "failed forge"
+        );
         assert_eq!(forge.front().writes(), 0);
     }
 }
@@ -134,13 +210,28 @@ fn each_forge_is_tried_without_a_write_and_a_missing_permission_is_named() {
 fn giteas_own_scopes_are_the_ones_that_are_named() {
     let mut fleet = fleet();
     let project = Project::new(&fleet.world, &[("web.yaml", &deployment(APP))]);
-    *fleet.repository() =
-        json!({"name": "fleet", "url": project.url, "auth": {"token": {"env": "T"}}, "forge": {"kind": "gitea"}});
+    *fleet.repository() = json!({"name": "fleet", "url": project.url, "auth": {"token": {"env": "T"}}, "forge": {"kind": "gitea"}});
     for (scopes, code, words) in [
-        (&["read:repository", "read:user", "write:issue"][..], 1, "but not pushed to"),
-        (&["write:repository", "write:issue"], 1, "needs the `read:user` scope"),
-        (&["write:repository", "read:user"], 1, "needs the `write:issue` scope"),
-        (&["write:repository", "read:user", "write:issue"], 0, &format!("knows us as {USER}")),
+        (
+            &["read:repository", "read:user", "write:issue"][..],
+            1,
+            "but not pushed to",
+        ),
+        (
+            &["write:repository", "write:issue"],
+            1,
+            "needs the `read:user` scope",
+        ),
+        (
+            &["write:repository", "read:user"],
+            1,
+            "needs the `write:issue` scope",
+        ),
+        (
+            &["write:repository", "read:user", "write:issue"],
+            0,
+            &format!("knows us as {USER}"),
+        ),
     ] {
         fleet.world.set("T", project.gitea.new_token(scopes));
         doctor(&fleet).exits(code).says(words);
@@ -150,10 +241,17 @@ fn giteas_own_scopes_are_the_ones_that_are_named() {
 #[test]
 fn a_github_app_is_tried_for_git_and_the_api_with_one_token() {
     let mut fleet = fleet();
-    let github = Fake::start(Kind::GitHub, &fleet.world, &[("web.yaml", &deployment(APP))]);
+    let github = Fake::start(
+        Kind::GitHub,
+        &fleet.world,
+        &[("web.yaml", &deployment(APP))],
+    );
     *fleet.repository() = github.entry();
     fleet.repository()["auth"] = github.install_app(TimeDelta::hours(1));
-    doctor(&fleet).exits(0).says("knows us as tagpin-bot[bot]").says("GitHub App 7");
+    doctor(&fleet)
+        .exits(0)
+        .says("knows us as tagpin-bot[bot]")
+        .says("GitHub App 7");
     assert_eq!(github.front().count("POST /access_tokens"), 1);
 
     fleet.repository()["auth"]["githubApp"]["appId"] = 8.into();

@@ -23,8 +23,16 @@ struct Scene {
 impl Scene {
     fn new() -> Self {
         let registry = FakeRegistry::start();
-        let manifest = deployment(&format!("{APP}@{}", registry.push("acme/app", "stable", "first")));
-        let scene = Self { registry, manifest, pull_request: json!({}), world: World::new() };
+        let manifest = deployment(&format!(
+            "{APP}@{}",
+            registry.push("acme/app", "stable", "first")
+        ));
+        let scene = Self {
+            registry,
+            manifest,
+            pull_request: json!({}),
+            world: World::new(),
+        };
         scene.release("second");
         scene
     }
@@ -38,7 +46,8 @@ impl Scene {
     }
 
     fn config(&self, repository: &Value) -> String {
-        let policy = json!({"name": "all", "publish": "pullRequest", "pullRequest": self.pull_request});
+        let policy =
+            json!({"name": "all", "publish": "pullRequest", "pullRequest": self.pull_request});
         self.world
             .config(json!({"registries": [self.registry.entry()], "repositories": [repository], "policies": [policy]}))
     }
@@ -49,18 +58,28 @@ impl Scene {
 
     fn daemon(&self, mut repository: Value) -> Process {
         repository["schedule"] = "1s".into();
-        self.world.start(&["run", "--config", &self.config(&repository)])
+        self.world
+            .start(&["run", "--config", &self.config(&repository)])
     }
 
     #[track_caller]
     fn until_proposed(&self, forge: &dyn Forge, content: &str) {
         let digest = self.release(content);
-        until(content, || forge.open_pulls().iter().any(|pull| pull.body.contains(&digest)));
+        until(content, || {
+            forge
+                .open_pulls()
+                .iter()
+                .any(|pull| pull.body.contains(&digest))
+        });
     }
 }
 
 fn pulls_path(kind: Kind) -> &'static str {
-    if kind == Kind::GitLab { "/merge_requests" } else { "/pulls" }
+    if kind == Kind::GitLab {
+        "/merge_requests"
+    } else {
+        "/pulls"
+    }
 }
 
 #[test]
@@ -74,13 +93,21 @@ fn a_refusal_under_500_newer_pull_requests_is_found_and_later_listings_take_one_
         assert_eq!(scene.once(&forge.entry()).exits(0).outcomes(), ["held"]);
 
         let listing = format!("GET {}", pulls_path(kind));
-        let counts = || (forge.front().count(&listing), forge.front().count("GET /user"));
+        let counts = || {
+            (
+                forge.front().count(&listing),
+                forge.front().count("GET /user"),
+            )
+        };
         let (before, mut daemon) = (counts(), scene.daemon(forge.entry()));
         until("three passes have listed", || counts().1 > before.1 + 3);
         daemon.signal("TERM");
         daemon.exit_code();
         let (pages, listings) = (counts().0 - before.0, counts().1 - before.1);
-        assert!(pages <= listings + 6, "{pages} pages for {listings} listings");
+        assert!(
+            pages <= listings + 6,
+            "{pages} pages for {listings} listings"
+        );
         assert_eq!(forge.open_pulls(), []);
     }
 }
@@ -90,21 +117,33 @@ fn updating_many_takes_one_listing_and_an_idle_pass_compares_no_branch() {
     let mut scene = Scene::new();
     scene.pull_request = json!({"group": "directory"});
     scene.world.set("RUST_LOG", "debug");
-    let files = ["a/web.yaml", "b/web.yaml", "c/web.yaml"].map(|path| (path, scene.manifest.as_str()));
+    let files =
+        ["a/web.yaml", "b/web.yaml", "c/web.yaml"].map(|path| (path, scene.manifest.as_str()));
     let github = Fake::start(Kind::GitHub, &scene.world, &files);
     let listings = || github.front().count("GET /pulls");
     scene.once(&github.entry()).exits(0);
     let (third, before) = (scene.release("third"), listings());
     scene.once(&github.entry()).exits(0);
     assert_eq!(listings() - before, 1);
-    assert_eq!(github.open_pulls().iter().filter(|pull| pull.body.contains(&third)).count(), 3);
+    assert_eq!(
+        github
+            .open_pulls()
+            .iter()
+            .filter(|pull| pull.body.contains(&third))
+            .count(),
+        3
+    );
 
     let (before, daemon) = (listings(), scene.daemon(github.entry()));
     until("three passes are over", || listings() > before + 3);
     assert_eq!(daemon.log().matches("with its edits").count(), 3);
-    github.person().commit(&[("a/web.yaml", &format!("# Edited.\n{}", scene.manifest))]);
+    github
+        .person()
+        .commit(&[("a/web.yaml", &format!("# Edited.\n{}", scene.manifest))]);
     let branch = github.pulls().remove(0).branch;
-    until("the branch is rebuilt", || github.read(&branch, "a/web.yaml").starts_with("# Edited."));
+    until("the branch is rebuilt", || {
+        github.read(&branch, "a/web.yaml").starts_with("# Edited.")
+    });
 }
 
 #[test]
@@ -112,7 +151,10 @@ fn a_listing_that_cannot_be_finished_opens_nothing() {
     let scene = Scene::new();
     let forge = Fake::start(Kind::GitHub, &scene.world, &scene.files());
     forge.front().fail("GET /pulls", 99, Fault::Status(502));
-    scene.once(&forge.entry()).exits(1).says("cannot list pull requests");
+    scene
+        .once(&forge.entry())
+        .exits(1)
+        .says("cannot list pull requests");
     assert_eq!(forge.front().writes(), 0);
     forge.front().fail("GET /pulls", 2, Fault::Status(502));
     scene.once(&forge.entry()).exits(0);
@@ -142,13 +184,29 @@ fn a_write_whose_answer_is_lost_is_not_made_twice() {
         let create = format!("POST {}", pulls_path(kind));
         forge.front().fail(&create, 1, Fault::LoseAnswer);
         scene.once(&forge.entry()).exits(0);
-        assert_eq!((forge.pulls().len(), forge.front().count(&create)), (1, 1), "{kind:?}");
+        assert_eq!(
+            (forge.pulls().len(), forge.front().count(&create)),
+            (1, 1),
+            "{kind:?}"
+        );
 
         scene.release("first");
-        forge.front().fail(if kind == Kind::GitLab { "POST /notes" } else { "POST /comments" }, 1, Fault::LoseAnswer);
+        forge.front().fail(
+            if kind == Kind::GitLab {
+                "POST /notes"
+            } else {
+                "POST /comments"
+            },
+            1,
+            Fault::LoseAnswer,
+        );
         scene.once(&forge.entry()).exits(0);
         let pull = forge.pulls().remove(0);
-        assert_eq!((pull.state, pull.comments.len()), (State::Closed, 1), "{kind:?}");
+        assert_eq!(
+            (pull.state, pull.comments.len()),
+            (State::Closed, 1),
+            "{kind:?}"
+        );
 
         scene.release("third");
         forge.front().fail(&create, 1, Fault::Status(502));
@@ -159,12 +217,22 @@ fn a_write_whose_answer_is_lost_is_not_made_twice() {
 
 #[test]
 fn a_missing_permission_is_named_and_no_token_is_logged() {
-    for (kind, permission) in [(Kind::GitHub, "`Pull requests: write`"), (Kind::GitLab, "Developer role")] {
+    for (kind, permission) in [
+        (Kind::GitHub, "`Pull requests: write`"),
+        (Kind::GitLab, "Developer role"),
+    ] {
         let mut scene = Scene::new();
         scene.world.set("RUST_LOG", "trace");
         let forge = Fake::start(kind, &scene.world, &scene.files());
         forge.front().fail("POST ", 1, Fault::Status(403));
-        assert!(!scene.once(&forge.entry()).exits(1).says(permission).text().contains("s3cret"));
+        assert!(
+            !scene
+                .once(&forge.entry())
+                .exits(1)
+                .says(permission)
+                .text()
+                .contains("s3cret")
+        );
     }
 }
 
@@ -172,7 +240,9 @@ fn a_missing_permission_is_named_and_no_token_is_logged() {
 fn an_apps_token_is_renewed_for_git_and_the_api_when_it_ages_or_is_revoked() {
     let scene = Scene::new();
     let github = Fake::start(Kind::GitHub, &scene.world, &scene.files());
-    let (mut repository, issued) = (github.entry(), || github.front().count("POST /access_tokens"));
+    let (mut repository, issued) = (github.entry(), || {
+        github.front().count("POST /access_tokens")
+    });
     repository["auth"] = github.install_app(TimeDelta::hours(1));
     let daemon = scene.daemon(repository.clone());
     scene.until_proposed(&github, "third");
@@ -207,7 +277,10 @@ fn auto_merge_is_declined_where_no_check_would_hold_it_back() {
         scene.pull_request = json!({"autoMerge": true});
         let forge = kind.start(&scene.world, &scene.files());
         scene.once(&forge.entry()).exits(0);
-        assert!(matches!(&forge.pulls()[..], [pull] if pull.state == State::Open && !pull.auto_merge), "{kind:?}");
+        assert!(
+            matches!(&forge.pulls()[..], [pull] if pull.state == State::Open && !pull.auto_merge),
+            "{kind:?}"
+        );
         forge.require_check();
         scene.once(&forge.entry()).exits(0);
         let (pull, writes) = (forge.pulls().remove(0), forge.front().writes());
@@ -237,12 +310,28 @@ fn gitlab_is_not_asked_to_merge_on_the_trial_merge_of_an_earlier_head() {
 #[test]
 fn giteas_least_scopes_do_everything_beside_an_ssh_key() {
     let mut scene = Scene::new();
-    scene.pull_request = json!({"labels": ["images"], "reviewers": [STRANGER, "nobody"], "autoMerge": true});
+    scene.pull_request =
+        json!({"labels": ["images"], "reviewers": [STRANGER, "nobody"], "autoMerge": true});
     let project = Project::new(&scene.world, &scene.files());
-    project.api("PUT", &format!("/collaborators/{STRANGER}"), json!({"permission": "write"}));
-    project.api("POST", "/branch_protections", json!({"rule_name": "main", "required_approvals": 1}));
-    scene.world.set("TOKEN", project.gitea.new_token(&["write:repository", "write:issue", "read:user"]));
-    scene.world.set("HOSTS", project.gitea.known_host("ed25519"));
+    project.api(
+        "PUT",
+        &format!("/collaborators/{STRANGER}"),
+        json!({"permission": "write"}),
+    );
+    project.api(
+        "POST",
+        "/branch_protections",
+        json!({"rule_name": "main", "required_approvals": 1}),
+    );
+    scene.world.set(
+        "TOKEN",
+        project
+            .gitea
+            .new_token(&["write:repository", "write:issue", "read:user"]),
+    );
+    scene
+        .world
+        .set("HOSTS", project.gitea.known_host("ed25519"));
     let repository = json!({
         "name": "fleet",
         "url": project.ssh_url,
@@ -252,14 +341,24 @@ fn giteas_least_scopes_do_everything_beside_an_ssh_key() {
     scene.once(&repository).exits(0).says("nobody");
     let pull = project.api("GET", "/pulls/1", Value::Null);
     assert_eq!(
-        (&pull["labels"][0]["name"], &pull["requested_reviewers"][0]["login"]),
+        (
+            &pull["labels"][0]["name"],
+            &pull["requested_reviewers"][0]["login"]
+        ),
         (&json!("images"), &json!(STRANGER))
     );
 
     scene.release("first");
     scene.once(&repository).exits(0);
-    let events = project.api("GET", "/issues/1/timeline", Value::Null).to_string();
-    for kind in ["pull_scheduled_merge", "pull_cancel_scheduled_merge", "close", "comment"] {
+    let events = project
+        .api("GET", "/issues/1/timeline", Value::Null)
+        .to_string();
+    for kind in [
+        "pull_scheduled_merge",
+        "pull_cancel_scheduled_merge",
+        "close",
+        "comment",
+    ] {
         assert!(events.contains(&format!("\"type\":\"{kind}\"")), "{kind}");
     }
 }

@@ -28,8 +28,18 @@ spec:
 "#;
 
 fn rendered(fleet: &Fleet, folder: &Path, program: &str, args: &[&str]) -> String {
-    let output = fleet.world.command(program).args(args).current_dir(folder).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let output = fleet
+        .world
+        .command(program)
+        .args(args)
+        .current_dir(folder)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap()
 }
 
@@ -40,7 +50,12 @@ fn unpinned(fleet: &Fleet, before: &str, after: &str) -> Vec<String> {
     let mut unpinned = Vec::new();
     let bare = image.replace_all(after, |found: &Captures| {
         match found.get(4) {
-            Some(digest) => assert_eq!(digest.as_str(), fleet.registry.digest(&found[2], &found[3]), "{}", &found[0]),
+            Some(digest) => assert_eq!(
+                digest.as_str(),
+                fleet.registry.digest(&found[2], &found[3]),
+                "{}",
+                &found[0]
+            ),
             None => unpinned.push(found[1].to_owned()),
         }
         format!("image: {}\n", &found[1])
@@ -71,32 +86,75 @@ initImage: acme/init:v2
 "#
     );
     let keys = ["appended", "held", "empty", "inserted", "hex", "unclear"];
-    let overrides = keys.map(|key| format!("{key}:\n  image:\n    tag: v1\n")).concat();
+    let overrides = keys
+        .map(|key| format!("{key}:\n  image:\n    tag: v1\n"))
+        .concat();
     let mut fleet = Fleet::new(&[
-        ("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}"),
+        (
+            "chart/Chart.yaml",
+            "{apiVersion: v2, name: app, version: 1.0.0}",
+        ),
         ("chart/templates/pod.yaml", TEMPLATE),
         ("chart/values.yaml", &values),
-        ("chart/values-prod.yaml", &format!("global: {{imageRegistry: mirror.example}}\n{overrides}")),
-        ("site/values.yaml", "empty:\n  image: {repository: acme/empty, tag: v3, digest: ''}\n"),
+        (
+            "chart/values-prod.yaml",
+            &format!("global: {{imageRegistry: mirror.example}}\n{overrides}"),
+        ),
+        (
+            "site/values.yaml",
+            "empty:\n  image: {repository: acme/empty, tag: v3, digest: ''}\n",
+        ),
     ]);
     fleet.settings["policies"] = json!([
         {"name": "hex", "images": ["acme/hex"], "digestField": "sha"},
         {"name": "inserted", "images": ["acme/inserted"], "digestField": "digest"},
     ]);
     let work = &fleet.remote.work;
-    let environments = ["chart/values.yaml", "chart/values-prod.yaml", "site/values.yaml"];
-    let render = || environments.map(|file| rendered(&fleet, work, "helm", &["template", "chart", "-f", file]));
+    let environments = [
+        "chart/values.yaml",
+        "chart/values-prod.yaml",
+        "site/values.yaml",
+    ];
+    let render = || {
+        environments.map(|file| rendered(&fleet, work, "helm", &["template", "chart", "-f", file]))
+    };
 
     let before = render();
-    fleet.world.pin(work, &fleet.config()).exits(0).says("digestField: sha").says("digestField: digest");
-    let left: Vec<_> = before.iter().zip(render()).map(|(before, after)| unpinned(&fleet, before, &after)).collect();
-    assert_eq!(left, [&["acme/empty:v2", "acme/unclear:v2"][..], &["acme/unclear:v1"], &["acme/unclear:v2"]]);
+    fleet
+        .world
+        .pin(work, &fleet.config())
+        .exits(0)
+        .says("digestField: sha")
+        .says("digestField: digest");
+    let left: Vec<_> = before
+        .iter()
+        .zip(render())
+        .map(|(before, after)| unpinned(&fleet, before, &after))
+        .collect();
+    assert_eq!(
+        left,
+        [
+            &["acme/empty:v2", "acme/unclear:v2"][..],
+            &["acme/unclear:v1"],
+            &["acme/unclear:v2"]
+        ]
+    );
 }
 
 #[test]
 fn kustomize_builds_each_tag_with_its_own_digest_in_every_overlay() {
-    let images = ["web", "acme/plain:v1", "acme/retagged:v1", "acme/split:v1", "acme/moved:v1", "acme/patched:v1"];
-    let containers = images.iter().zip(0..).map(|(image, n)| format!("    - name: c{n}\n      image: {image}\n"));
+    let images = [
+        "web",
+        "acme/plain:v1",
+        "acme/retagged:v1",
+        "acme/split:v1",
+        "acme/moved:v1",
+        "acme/patched:v1",
+    ];
+    let containers = images
+        .iter()
+        .zip(0..)
+        .map(|(image, n)| format!("    - name: c{n}\n      image: {image}\n"));
     let pod = format!(
         "apiVersion: v1\nkind: Pod\nmetadata:\n  name: app\nspec:\n  containers:\n{}",
         String::from_iter(containers)
@@ -117,15 +175,23 @@ patches:
     let fleet = Fleet::new(&[
         ("base/pod.yaml", &pod),
         ("base/kustomization.yaml", "resources: [pod.yaml]\n"),
-        ("dev/kustomization.yaml", "resources: [../base]\nimages: [{name: web, newName: 'acme/web:dev'}]\n"),
+        (
+            "dev/kustomization.yaml",
+            "resources: [../base]\nimages: [{name: web, newName: 'acme/web:dev'}]\n",
+        ),
         ("prod/kustomization.yaml", &prod),
     ]);
     let work = &fleet.remote.work;
-    let build = || ["dev", "prod"].map(|overlay| rendered(&fleet, work, "kustomize", &["build", overlay]));
+    let build =
+        || ["dev", "prod"].map(|overlay| rendered(&fleet, work, "kustomize", &["build", overlay]));
 
     let before = build();
     fleet.world.pin(work, &fleet.config()).exits(0);
-    let left: Vec<_> = before.iter().zip(build()).map(|(before, after)| unpinned(&fleet, before, &after)).collect();
+    let left: Vec<_> = before
+        .iter()
+        .zip(build())
+        .map(|(before, after)| unpinned(&fleet, before, &after))
+        .collect();
     assert_eq!(left, [["acme/moved:v1"], ["acme/elsewhere:v1"]]);
 }
 
@@ -134,7 +200,10 @@ fn run_commits_what_pin_writes_and_a_marker_needs_no_policy() {
     let files = [
         ("main.tf", "image = \"acme/api:1\" # tagpin: track\n"),
         ("values-prod.yaml", "image:\n  tag: v1\n"),
-        ("values.yaml", "image:\n  repository: acme/app\n  tag: v2\n  digest: \"\"\n"),
+        (
+            "values.yaml",
+            "image:\n  repository: acme/app\n  tag: v2\n  digest: \"\"\n",
+        ),
     ];
     let mut fleet = Fleet::new(&files);
     fleet.settings["policies"] = json!([{"name": "charts", "formats": ["helm"]}]);
@@ -143,16 +212,25 @@ fn run_commits_what_pin_writes_and_a_marker_needs_no_policy() {
 
     let (copy, work) = (fleet.world.folder(&files), &fleet.remote.work);
     fleet.world.pin(&copy, &fleet.config()).exits(0);
-    fleet.remote.person.git(&["pull", "--ff-only", &fleet.remote.url, "HEAD"]);
+    fleet
+        .remote
+        .person
+        .git(&["pull", "--ff-only", &fleet.remote.url, "HEAD"]);
     for (path, _) in files {
-        assert_eq!(fs::read_to_string(work.join(path)).unwrap(), fs::read_to_string(copy.join(path)).unwrap());
+        assert_eq!(
+            fs::read_to_string(work.join(path)).unwrap(),
+            fs::read_to_string(copy.join(path)).unwrap()
+        );
     }
 }
 
 /// `values-prod.yaml` sorts first, and its tag last.
 fn layered(over: &str) -> Fleet {
     let base = "image: {repository: acme/app, tag: v1, digest: ''}\n";
-    Fleet::new(&[("values-prod.yaml", &format!("image: {over}\n")), ("values.yaml", base)])
+    Fleet::new(&[
+        ("values-prod.yaml", &format!("image: {over}\n")),
+        ("values.yaml", base),
+    ])
 }
 
 #[test]
@@ -162,21 +240,44 @@ fn values_take_no_digest_that_would_beat_an_override() {
     let only_base = json!([{"name": "base", "paths": ["values.yaml"]}]);
     for (over, policies, outcomes) in [
         ("{tag: v2}", prod("pause", json!(true)), ["held", "held"]),
-        ("{tag: v2}", prod("ignore", json!(true)), ["skipped", "held"]),
-        ("{tag: v2}", prod("publish", json!("pullRequest")), ["failed", "held"]),
+        (
+            "{tag: v2}",
+            prod("ignore", json!(true)),
+            ["skipped", "held"],
+        ),
+        (
+            "{tag: v2}",
+            prod("publish", json!("pullRequest")),
+            ["failed", "held"],
+        ),
         ("{tag: v2}", only_base.clone(), ["skipped", "held"]),
-        (&format!("{{tag: v2@{STALE}}}"), json!([all]), ["update", "held"]),
+        (
+            &format!("{{tag: v2@{STALE}}}"),
+            json!([all]),
+            ["update", "held"],
+        ),
         ("{tag: v2, digest: ''}", only_base, ["skipped", "update"]),
     ] {
         let mut fleet = layered(over);
         fleet.settings["policies"] = policies;
-        assert_eq!(fleet.once().outcomes(), outcomes, "{over} under {}", fleet.settings["policies"]);
-        assert_eq!(fleet.remote.read("values.yaml").contains("sha256:"), outcomes[1] == "update");
+        assert_eq!(
+            fleet.once().outcomes(),
+            outcomes,
+            "{over} under {}",
+            fleet.settings["policies"]
+        );
+        assert_eq!(
+            fleet.remote.read("values.yaml").contains("sha256:"),
+            outcomes[1] == "update"
+        );
     }
 
     let mut fleet = layered("{tag: v2}");
     fleet.repository()["exclude"] = json!(["values-prod.yaml"]);
-    fleet.run(&[]).exits(0).says("would beat the tag that values-prod.yaml sets");
+    fleet
+        .run(&[])
+        .exits(0)
+        .says("would beat the tag that values-prod.yaml sets");
 }
 
 #[test]

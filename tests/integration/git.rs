@@ -26,7 +26,10 @@ struct Lab {
 
 impl Lab {
     fn new() -> Self {
-        let lab = Self { registry: FakeRegistry::start(), world: World::new() };
+        let lab = Self {
+            registry: FakeRegistry::start(),
+            world: World::new(),
+        };
         lab.release("first");
         lab
     }
@@ -37,7 +40,10 @@ impl Lab {
 
     /// The manifest, as it should be after a pass.
     fn pinned(&self) -> String {
-        deployment(&format!("{APP}@{}", self.registry.digest("acme/app", "stable")))
+        deployment(&format!(
+            "{APP}@{}",
+            self.registry.digest("acme/app", "stable")
+        ))
     }
 
     fn remote(&self) -> Remote {
@@ -68,18 +74,30 @@ impl Lab {
 #[test]
 fn only_a_new_commit_by_somebody_else_is_downloaded_and_only_what_it_changed() {
     let lab = Lab::new();
-    let noise: String = (0..20_000u64).map(|n| format!("{:x}", n.wrapping_mul(0x9e37_79b9_7f4a_7c15))).collect();
-    let remote = Remote::new(&lab.world, &[("web.yaml", &deployment(APP)), ("noise.txt", &noise)]);
+    let noise: String = (0..20_000u64)
+        .map(|n| format!("{:x}", n.wrapping_mul(0x9e37_79b9_7f4a_7c15)))
+        .collect();
+    let remote = Remote::new(
+        &lab.world,
+        &[("web.yaml", &deployment(APP)), ("noise.txt", &noise)],
+    );
     let config = lab.config(json!({"url": remote.url}));
     lab.follows(&config, &remote, "one");
     let (downloads, bytes) = (remote.count(Ask::Download), remote.downloaded());
     lab.follows(&config, &remote, "two");
     lab.world.once(&config).exits(0);
-    assert_eq!((remote.count(Ask::Download), remote.pushes()), (downloads, 2));
+    assert_eq!(
+        (remote.count(Ask::Download), remote.pushes()),
+        (downloads, 2)
+    );
 
     remote.commit(&[("notes.txt", "hello")]);
     lab.follows(&config, &remote, "three");
-    assert!(remote.downloaded() - bytes < bytes / 10, "{} after {bytes}", remote.downloaded());
+    assert!(
+        remote.downloaded() - bytes < bytes / 10,
+        "{} after {bytes}",
+        remote.downloaded()
+    );
 }
 
 #[test]
@@ -88,7 +106,10 @@ fn a_commit_that_arrives_during_the_push_is_kept() {
     let remote = lab.remote();
     remote.before_push(|person| drop(person.commit(&[("notes.txt", "mine")])));
     lab.follows(&lab.config(json!({"url": remote.url})), &remote, "one");
-    assert_eq!((remote.read("notes.txt").as_str(), remote.commits()), ("mine", 3));
+    assert_eq!(
+        (remote.read("notes.txt").as_str(), remote.commits()),
+        ("mine", 3)
+    );
 }
 
 #[test]
@@ -98,7 +119,10 @@ fn a_branch_that_is_rewound_during_the_push_stays_rewound() {
     remote.commit(&[("mistake.txt", "")]);
     remote.before_push(|person| drop(person.git(&["push", "-q", "-f", "origin", "HEAD~:main"])));
     lab.follows(&lab.config(json!({"url": remote.url})), &remote, "one");
-    assert_eq!(remote.git(&["ls-tree", "--name-only", "main"]), "web.yaml\n");
+    assert_eq!(
+        remote.git(&["ls-tree", "--name-only", "main"]),
+        "web.yaml\n"
+    );
 }
 
 #[test]
@@ -107,11 +131,21 @@ fn rewritten_history_is_followed() {
     let remote = lab.remote();
     let config = lab.config(json!({"url": remote.url}));
     lab.follows(&config, &remote, "one");
-    remote.person.git(&["commit", "-q", "--amend", "-m", "Start again"]);
-    remote.person.git(&["push", "-q", "-f", "origin", "HEAD:main"]);
+    remote
+        .person
+        .git(&["commit", "-q", "--amend", "-m", "Start again"]);
+    remote
+        .person
+        .git(&["push", "-q", "-f", "origin", "HEAD:main"]);
     remote.git(&["gc", "-q", "--prune=now"]);
     lab.follows(&config, &remote, "one");
-    assert_eq!((remote.commits(), remote.git(&["log", "--format=%s", "main~"]).as_str()), (2, "Start again\n"));
+    assert_eq!(
+        (
+            remote.commits(),
+            remote.git(&["log", "--format=%s", "main~"]).as_str()
+        ),
+        (2, "Start again\n")
+    );
 }
 
 #[test]
@@ -119,7 +153,10 @@ fn a_refusal_shows_the_servers_words_without_their_colours() {
     let lab = Lab::new();
     let remote = lab.remote();
     remote.refuse_pushes("\x1b[31mfrozen\x1b[0m until Monday");
-    lab.world.once(&lab.config(json!({"url": remote.url}))).exits(1).says("frozen until Monday");
+    lab.world
+        .once(&lab.config(json!({"url": remote.url})))
+        .exits(1)
+        .says("frozen until Monday");
     assert_eq!((remote.pushes(), remote.commits()), (1, 1));
 }
 
@@ -128,8 +165,15 @@ fn an_empty_repository_and_missing_branches_are_named() {
     let lab = Lab::new();
     for by_path in [false, true] {
         let remote = Remote::empty(&lab.world);
-        let url = if by_path { remote.bare.to_str().unwrap() } else { &remote.url };
-        let (default, live) = (lab.config(json!({"url": url})), lab.config(json!({"url": url, "branch": "env/live"})));
+        let url = if by_path {
+            remote.bare.to_str().unwrap()
+        } else {
+            &remote.url
+        };
+        let (default, live) = (
+            lab.config(json!({"url": url})),
+            lab.config(json!({"url": url, "branch": "env/live"})),
+        );
         lab.world.once(&default).exits(1).says("is empty");
 
         remote.commit_on("env/live", &[("web.yaml", &deployment(APP))]);
@@ -139,7 +183,10 @@ fn an_empty_repository_and_missing_branches_are_named() {
 
         remote.git(&["branch", "-m", "env/live", "other"]);
         lab.world.once(&live).exits(1).says("has no branch");
-        assert_eq!(remote.git(&["branch", "--format=%(refname:short)"]), "other\n");
+        assert_eq!(
+            remote.git(&["branch", "--format=%(refname:short)"]),
+            "other\n"
+        );
     }
 }
 
@@ -148,7 +195,10 @@ fn a_local_repository_is_reached_by_path_or_file_url() {
     let lab = Lab::new();
     let remote = lab.remote();
     let folder = remote.bare.parent().unwrap().file_name().unwrap().display();
-    for url in [format!("file://{}", remote.bare.display()), format!("../{folder}/fleet.git")] {
+    for url in [
+        format!("file://{}", remote.bare.display()),
+        format!("../{folder}/fleet.git"),
+    ] {
         let config = lab.config(json!({"url": url}));
         lab.follows(&config, &remote, &url);
         remote.commit(&[("notes.txt", &url)]);
@@ -156,7 +206,10 @@ fn a_local_repository_is_reached_by_path_or_file_url() {
         lab.follows(&config, &remote, &format!("after {url}"));
     }
     assert_eq!(remote.commits(), 7);
-    lab.world.once(&lab.config(json!({"url": "nowhere.git"}))).exits(1).says("nowhere.git");
+    lab.world
+        .once(&lab.config(json!({"url": "nowhere.git"})))
+        .exits(1)
+        .says("nowhere.git");
 }
 
 #[test]
@@ -166,7 +219,10 @@ fn a_branch_that_is_checked_out_is_not_moved_under_its_work_tree() {
     let linked = lab.world.folder(&[]);
     remote.git(&["worktree", "add", "-q", linked.to_str().unwrap(), "main"]);
     for url in [&remote.work, &remote.bare] {
-        lab.world.once(&lab.config(json!({"url": url}))).exits(1).says("checked out");
+        lab.world
+            .once(&lab.config(json!({"url": url})))
+            .exits(1)
+            .says("checked out");
         assert_eq!(git(url, &["rev-list", "--count", "main"]), "1\n");
     }
 }
@@ -175,17 +231,28 @@ fn a_branch_that_is_checked_out_is_not_moved_under_its_work_tree() {
 fn the_users_git_config_changes_nothing() {
     let lab = Lab::new();
     let remote = lab.remote();
-    let settings = "[user]\nname = Me\n[core]\nautocrlf = true\n[url \"/nowhere\"]\ninsteadOf = http\n[broken";
-    write_files(lab.world.env["HOME"].as_ref(), &[(".gitconfig", settings), (".config/git/config", settings)]);
+    let settings =
+        "[user]\nname = Me\n[core]\nautocrlf = true\n[url \"/nowhere\"]\ninsteadOf = http\n[broken";
+    write_files(
+        lab.world.env["HOME"].as_ref(),
+        &[(".gitconfig", settings), (".config/git/config", settings)],
+    );
     lab.follows(&lab.config(json!({"url": remote.url})), &remote, "one");
-    assert_eq!(remote.git(&["log", "-1", "--format=%an %cn <%ce>"]), "tagpin tagpin <tagpin@localhost>\n");
+    assert_eq!(
+        remote.git(&["log", "-1", "--format=%an %cn <%ce>"]),
+        "tagpin tagpin <tagpin@localhost>\n"
+    );
 }
 
 #[test]
 fn another_branch_whose_name_is_not_utf8_is_passed_over() {
     let lab = Lab::new();
     let remote = lab.remote();
-    succeed(git_command(&remote.bare).arg("branch").arg(OsStr::from_bytes(b"caf\xe9")));
+    succeed(
+        git_command(&remote.bare)
+            .arg("branch")
+            .arg(OsStr::from_bytes(b"caf\xe9")),
+    );
     lab.follows(&lab.config(json!({"url": remote.url})), &remote, "one");
 }
 

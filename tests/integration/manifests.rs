@@ -10,23 +10,52 @@ use crate::support::world::{STALE, deployment, write_files};
 
 #[test]
 fn pin_edits_only_the_named_files_that_git_would_see_and_keeps_their_mode() {
-    let (fleet, plain) = (Fleet::new(&[(".gitignore", "generated/\n")]), deployment(APP));
+    let (fleet, plain) = (
+        Fleet::new(&[(".gitignore", "generated/\n")]),
+        deployment(APP),
+    );
     let work = &fleet.remote.work;
-    let untouched = ["apps/generated/a.yaml", "apps/vendored/a.yaml", "other.yaml"];
+    let untouched = [
+        "apps/generated/a.yaml",
+        "apps/vendored/a.yaml",
+        "other.yaml",
+    ];
     write_files(work, &untouched.map(|path| (path, plain.as_str())));
-    write_files(work, &[("apps/web.yaml", &plain), ("apps/vendored/.git", "gitdir: elsewhere")]);
+    write_files(
+        work,
+        &[
+            ("apps/web.yaml", &plain),
+            ("apps/vendored/.git", "gitdir: elsewhere"),
+        ],
+    );
     fs::set_permissions(work.join("apps/web.yaml"), Permissions::from_mode(0o750)).unwrap();
     symlink("../other.yaml", work.join("apps/link.yaml")).unwrap();
     let read = |path: &str| fs::read_to_string(work.join(path)).unwrap();
 
     let pin = |args: &[&str]| {
-        fleet.world.tagpin_in(&work.join("apps"), &[&["pin", "--config", &fleet.config()], args].concat())
+        fleet.world.tagpin_in(
+            &work.join("apps"),
+            &[&["pin", "--config", &fleet.config()], args].concat(),
+        )
     };
     pin(&["--dry-run"]).exits(0).says("+++ b/apps/web.yaml");
     assert_eq!(read("apps/web.yaml"), plain);
     pin(&[]).exits(0).says("1 site: 1 updated");
-    assert_eq!(read("apps/web.yaml"), deployment(&format!("{APP}@{}", fleet.registry.digest("acme/app", "stable"))));
-    assert_eq!(fs::metadata(work.join("apps/web.yaml")).unwrap().permissions().mode() & 0o777, 0o750);
+    assert_eq!(
+        read("apps/web.yaml"),
+        deployment(&format!(
+            "{APP}@{}",
+            fleet.registry.digest("acme/app", "stable")
+        ))
+    );
+    assert_eq!(
+        fs::metadata(work.join("apps/web.yaml"))
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o750
+    );
     assert!(untouched.iter().all(|path| read(path) == plain));
     pin(&["nowhere"]).exits(2).says("nowhere");
 }
@@ -34,9 +63,18 @@ fn pin_edits_only_the_named_files_that_git_would_see_and_keeps_their_mode() {
 #[test]
 fn a_checkout_is_the_repository_that_its_origin_names() {
     let mut fleet = Fleet::new(&[("web.yaml", &deployment(APP))]);
-    fleet.settings["policies"] = json!([{"name": "frozen", "repositories": ["fleet"], "pause": true}]);
-    let pin = || fleet.world.pin(&fleet.remote.work, &fleet.config()).exits(0);
-    fleet.remote.person.git(&["remote", "set-url", "origin", &fleet.remote.url]);
+    fleet.settings["policies"] =
+        json!([{"name": "frozen", "repositories": ["fleet"], "pause": true}]);
+    let pin = || {
+        fleet
+            .world
+            .pin(&fleet.remote.work, &fleet.config())
+            .exits(0)
+    };
+    fleet
+        .remote
+        .person
+        .git(&["remote", "set-url", "origin", &fleet.remote.url]);
     assert_eq!(pin().outcomes(), ["held"]);
     fleet.remote.person.git(&["remote", "remove", "origin"]);
     assert_eq!(pin().says("do not apply: frozen").outcomes(), ["update"]);
@@ -47,14 +85,33 @@ fn the_filter_gives_all_or_nothing() {
     let mut fleet = Fleet::new(&[("a", "")]);
     fleet.settings["policies"] = json!([{"name": "wait", "images": ["redis"], "pause": true}]);
     let filter = |input: &str| {
-        fleet.world.tagpin_with_input(&fleet.remote.work, &["pin", "-", "--config", &fleet.config()], input.as_bytes())
+        fleet.world.tagpin_with_input(
+            &fleet.remote.work,
+            &["pin", "-", "--config", &fleet.config()],
+            input.as_bytes(),
+        )
     };
-    let pinned = deployment(&format!("{APP}@{}", fleet.registry.digest("acme/app", "stable")));
+    let pinned = deployment(&format!(
+        "{APP}@{}",
+        fleet.registry.digest("acme/app", "stable")
+    ));
     assert_eq!(filter(&deployment(APP)).exits(0).out, pinned);
-    let held_pinned = deployment(&format!("redis:7@{}", fleet.registry.digest("library/redis", "old")));
+    let held_pinned = deployment(&format!(
+        "redis:7@{}",
+        fleet.registry.digest("library/redis", "old")
+    ));
     assert_eq!(filter(&held_pinned).exits(0).out, held_pinned);
-    for bad in [deployment("acme/missing:1"), deployment("redis:7"), "image: [".into()] {
-        assert_eq!(filter(&format!("{}---\n{bad}", deployment(APP))).exits(1).out, "");
+    for bad in [
+        deployment("acme/missing:1"),
+        deployment("redis:7"),
+        "image: [".into(),
+    ] {
+        assert_eq!(
+            filter(&format!("{}---\n{bad}", deployment(APP)))
+                .exits(1)
+                .out,
+            ""
+        );
     }
 }
 
@@ -63,26 +120,58 @@ fn resolve_prints_the_name_as_typed_and_checks_an_expected_digest() {
     let mut fleet = Fleet::new(&[("a", "")]);
     fleet.world.set("TAGPIN_CONFIG", fleet.config());
     let digest = fleet.registry.digest("library/nginx", "latest");
-    let ran = fleet.world.tagpin(&["resolve", "nginx", "acme/missing", &format!("docker.io/nginx:latest@{STALE}")]);
+    let ran = fleet.world.tagpin(&[
+        "resolve",
+        "nginx",
+        "acme/missing",
+        &format!("docker.io/nginx:latest@{STALE}"),
+    ]);
     assert_eq!(
         ran.exits(1).says("acme/missing").out,
         format!("nginx:latest@{digest}\ndocker.io/nginx:latest@{digest}\n")
     );
-    fleet.world.tagpin(&["resolve", "nginx", "--expect", &digest]).exits(0);
-    assert_eq!(fleet.world.tagpin(&["resolve", "nginx", "--expect", STALE]).exits(1).says(&digest).out, "");
+    fleet
+        .world
+        .tagpin(&["resolve", "nginx", "--expect", &digest])
+        .exits(0);
+    assert_eq!(
+        fleet
+            .world
+            .tagpin(&["resolve", "nginx", "--expect", STALE])
+            .exits(1)
+            .says(&digest)
+            .out,
+        ""
+    );
     fleet.world.tagpin(&["resolve", "<none>@<none>"]).exits(2);
 }
 
 #[tokio::test]
 async fn the_library_resolves_and_pins() {
-    let fleet = tokio::task::spawn_blocking(|| Fleet::new(&[("a", "")])).await.unwrap();
+    let fleet = tokio::task::spawn_blocking(|| Fleet::new(&[("a", "")]))
+        .await
+        .unwrap();
     let resolver = tagpin::Resolver::from_config(fleet.config()).unwrap();
     for build in ["first", "second"] {
         let pinned = format!("{APP}@{}", fleet.registry.push("acme/app", "stable", build));
-        assert_eq!(resolver.resolve(&APP.parse().unwrap()).await.unwrap().to_string(), pinned);
-        assert_eq!(resolver.pin(deployment(APP).as_bytes()).await.unwrap(), deployment(&pinned).as_bytes());
+        assert_eq!(
+            resolver
+                .resolve(&APP.parse().unwrap())
+                .await
+                .unwrap()
+                .to_string(),
+            pinned
+        );
+        assert_eq!(
+            resolver.pin(deployment(APP).as_bytes()).await.unwrap(),
+            deployment(&pinned).as_bytes()
+        );
     }
-    let error = resolver.pin(deployment("acme/missing").as_bytes()).await.unwrap_err().to_string();
+    let error = resolver
+        .pin(deployment("acme/missing").as_bytes())
+        .await
+        .unwrap_err()
+        .to_string();
     assert!(error.starts_with("-:10: acme/missing"), "{error}");
     tokio::task::spawn_blocking(|| drop(fleet)).await.unwrap();
 }
@@ -92,7 +181,11 @@ fn a_tracked_file_is_seen_although_it_is_ignored_and_a_named_link_is_not_followe
     let fleet = Fleet::new(&[("charts/web.yaml", &deployment(APP))]);
     fleet.remote.commit(&[(".gitignore", "charts/\n")]);
     symlink("charts/web.yaml", fleet.remote.work.join("link.yaml")).unwrap();
-    let check = |path| fleet.world.tagpin_in(&fleet.remote.work, &["check", "--offline", path]);
+    let check = |path| {
+        fleet
+            .world
+            .tagpin_in(&fleet.remote.work, &["check", "--offline", path])
+    };
     check(".").exits(1).says("charts/web.yaml:10");
     check("link.yaml").exits(0).says("never followed");
 }

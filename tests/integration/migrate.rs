@@ -30,7 +30,10 @@ spec:
 /// Commits what `import` prints as the repository's own config, which a shell's `>` empties first.
 fn import(fleet: &Fleet, person: &Person, tool: &str) {
     std::fs::write(person.work.join(".tagpin.yaml"), "").unwrap();
-    let imported = fleet.world.tagpin_in(&person.work, &["import", tool]).exits(0);
+    let imported = fleet
+        .world
+        .tagpin_in(&person.work, &["import", tool])
+        .exits(0);
     assert!(!imported.out.contains("finds none"), "{}", imported.out);
     person.commit(&[(".tagpin.yaml", &imported.out)]);
 }
@@ -42,7 +45,8 @@ fn pin_of(fleet: &Fleet, tag: &str) -> String {
 fn without_policies(files: &[(&str, &str)], tags: &[&str]) -> Fleet {
     let mut fleet = Fleet::new(files);
     fleet.settings["policies"] = json!([]);
-    tags.iter().for_each(|tag| drop(fleet.registry.push("acme/app", tag, "")));
+    tags.iter()
+        .for_each(|tag| drop(fleet.registry.push("acme/app", tag, "")));
     fleet
 }
 
@@ -81,22 +85,42 @@ spec:
     assert_eq!(held.json()["sites"][3]["to"]["tag"], "5.1.4");
     assert_eq!(fleet.remote.commits(), 1);
 
-    person.commit(&[("flux/automation.yaml", &format!("{FLUX_AUTOMATION}  suspend: true\n"))]);
+    person.commit(&[(
+        "flux/automation.yaml",
+        &format!("{FLUX_AUTOMATION}  suspend: true\n"),
+    )]);
     fleet.once().exits(0);
-    assert_eq!(fleet.remote.read("apps/web.yaml"), marked(&pin_of(&fleet, "5.1.4")));
+    assert_eq!(
+        fleet.remote.read("apps/web.yaml"),
+        marked(&pin_of(&fleet, "5.1.4"))
+    );
 
     person.checkout("main");
     import(&fleet, person, "flux");
     person.git(&["rm", "-r", "flux"]);
     person.push_staged("main");
-    assert_eq!(fleet.once().exits(0).outcomes(), ["skipped", "current", "current", "current"]);
+    assert_eq!(
+        fleet.once().exits(0).outcomes(),
+        ["skipped", "current", "current", "current"]
+    );
 
     fleet.registry.push("acme/app", "5.2.0", "");
     fleet.once().exits(0);
-    assert_eq!(fleet.remote.read("apps/web.yaml"), marked(&pin_of(&fleet, "5.2.0")));
+    assert_eq!(
+        fleet.remote.read("apps/web.yaml"),
+        marked(&pin_of(&fleet, "5.2.0"))
+    );
     assert_eq!(fleet.remote.read("apps/unmarked.yaml"), unmarked);
-    let trailer = format!("Tagpin-Update: ghcr.io/acme/app:{}", pin_of(&fleet, "5.2.0"));
-    assert!(fleet.remote.git(&["log", "-1", "--format=%B"]).contains(&trailer));
+    let trailer = format!(
+        "Tagpin-Update: ghcr.io/acme/app:{}",
+        pin_of(&fleet, "5.2.0")
+    );
+    assert!(
+        fleet
+            .remote
+            .git(&["log", "-1", "--format=%B"])
+            .contains(&trailer)
+    );
 }
 
 #[test]
@@ -130,7 +154,10 @@ spec:
     let other = deployment("ghcr.io/acme/app:1.0.0");
     let files = [
         ("argocd/applications.yaml", applications),
-        ("envs/staging/.argocd-source-staging.yaml", &staging("1.0.0")),
+        (
+            "envs/staging/.argocd-source-staging.yaml",
+            &staging("1.0.0"),
+        ),
         ("envs/prod/values.yaml", &prod("1.0.0")),
         ("envs/other/web.yaml", &other),
     ];
@@ -138,17 +165,31 @@ spec:
 
     import(&fleet, &fleet.remote.person, "argocd");
     fleet.once().exits(0);
-    assert_eq!(fleet.remote.read("envs/staging/.argocd-source-staging.yaml"), staging(&pin_of(&fleet, "2.1.0")));
-    assert_eq!(fleet.remote.read("envs/prod/values.yaml"), prod(&pin_of(&fleet, "1.0.7")));
+    assert_eq!(
+        fleet
+            .remote
+            .read("envs/staging/.argocd-source-staging.yaml"),
+        staging(&pin_of(&fleet, "2.1.0"))
+    );
+    assert_eq!(
+        fleet.remote.read("envs/prod/values.yaml"),
+        prod(&pin_of(&fleet, "1.0.7"))
+    );
     assert_eq!(fleet.remote.read("envs/other/web.yaml"), other);
-    assert_eq!(fleet.once().exits(0).outcomes(), ["skipped", "current", "current"]);
+    assert_eq!(
+        fleet.once().exits(0).outcomes(),
+        ["skipped", "current", "current"]
+    );
 }
 
 #[test]
 fn a_tree_with_nothing_to_import_says_so() {
     let world = World::new();
     for tool in ["flux", "argocd"] {
-        let ran = world.tagpin_in(&world.folder(&[]), &["import", tool]).exits(0).says("nothing to import");
+        let ran = world
+            .tagpin_in(&world.folder(&[]), &["import", tool])
+            .exits(0)
+            .says("nothing to import");
         assert_eq!(ran.out, "version: 1\npolicies: []\n");
     }
 }

@@ -28,9 +28,16 @@ impl Scene {
         let (world, registry) = (World::new(), FakeRegistry::start().any_name());
         let first = push(&registry, "a", json!({"User": "app"}));
         let forge = kind.start(&world, &[("web.yaml", &pinned(&first))]);
-        let policy = json!({"name": "reviewed", "publish": "pullRequest", "pullRequest": pull_request});
+        let policy =
+            json!({"name": "reviewed", "publish": "pullRequest", "pullRequest": pull_request});
         let settings = json!({"registries": [registry.entry()], "repositories": [forge.entry()], "policies": [policy]});
-        Self { forge, registry, first, settings, world }
+        Self {
+            forge,
+            registry,
+            first,
+            settings,
+            world,
+        }
     }
 
     /// Moves the tag to another build, and gives its digest.
@@ -73,14 +80,22 @@ impl Scene {
     }
 
     fn head(&self, pull: &Pull) -> String {
-        self.forge.person().git(&["ls-remote", "origin", &format!("refs/heads/{}", pull.branch)])
+        self.forge.person().git(&[
+            "ls-remote",
+            "origin",
+            &format!("refs/heads/{}", pull.branch),
+        ])
     }
 }
 
 fn push(registry: &FakeRegistry, letter: &str, mut config: Value) -> String {
     config["Labels"]["org.opencontainers.image.source"] = SOURCE.into();
     config["Labels"]["org.opencontainers.image.revision"] = letter.repeat(40).into();
-    let image = Image { content: letter, config: json!({"config": config}), ..Image::default() };
+    let image = Image {
+        content: letter,
+        config: json!({"config": config}),
+        ..Image::default()
+    };
     registry.push_image("acme/app", "stable", &image)
 }
 
@@ -93,10 +108,18 @@ fn refusing_a_higher_tag_does_not_refuse_a_rebuild_of_the_present_one() {
     let mut scene = Scene::new(Kind::GitHub, json!({}));
     scene.policy()["tags"] = json!({"bump": "minor"});
     let [old, _] = ["1.2.0", "1.3.0"].map(|tag| scene.registry.push("acme/app", tag, ""));
-    scene.forge.person().commit(&[("web.yaml", &deployment(&format!("ghcr.io/acme/app:1.2.0@{old}")))]);
+    scene.forge.person().commit(&[(
+        "web.yaml",
+        &deployment(&format!("ghcr.io/acme/app:1.2.0@{old}")),
+    )]);
     scene.forge.close(scene.proposal().number);
     assert_eq!(scene.once().exits(0).outcomes(), ["held"]);
     scene.registry.delete("acme/app", &old);
     let rebuilt = scene.registry.push("acme/app", "1.2.0", "rebuilt");
-    assert!(scene.forge.read(&scene.proposal().branch, "web.yaml").contains(&format!("1.2.0@{rebuilt}")));
+    assert!(
+        scene
+            .forge
+            .read(&scene.proposal().branch, "web.yaml")
+            .contains(&format!("1.2.0@{rebuilt}"))
+    );
 }

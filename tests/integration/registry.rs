@@ -36,7 +36,10 @@ fn resolve(world: &World, entry: Value, image: &str) -> Ran {
 
 /// A folder whose report lists the images in this order.
 fn manifests(world: &World, images: &[impl AsRef<str>]) -> PathBuf {
-    let documents: Vec<_> = images.iter().map(|image| deployment(image.as_ref())).collect();
+    let documents: Vec<_> = images
+        .iter()
+        .map(|image| deployment(image.as_ref()))
+        .collect();
     world.folder(&[("web.yaml", &documents.join("---\n"))])
 }
 
@@ -47,20 +50,27 @@ fn pin(world: &World, entry: Value, images: &[impl AsRef<str>]) -> Ran {
 /// Pins one image under a policy with these keys.
 fn pin_under(world: &World, entry: Value, mut policy: Value, image: &str) -> Ran {
     policy["name"] = json!("test");
-    world.pin(&manifests(world, &[image]), &world.config(json!({"registries": [entry], "policies": [policy]})))
+    world.pin(
+        &manifests(world, &[image]),
+        &world.config(json!({"registries": [entry], "policies": [policy]})),
+    )
 }
 
 /// `registry.example/acme/app-0:1` and so on.
 fn many(count: usize) -> Vec<String> {
-    (0..count).map(|n| format!("registry.example/acme/app-{n}:1")).collect()
+    (0..count)
+        .map(|n| format!("registry.example/acme/app-{n}:1"))
+        .collect()
 }
 
 /// Answers the next requests of this kind with these replies, and honestly after that.
 fn fail_first(registry: &FakeRegistry, kind: &'static str, replies: Vec<Reply>) {
     let replies = Mutex::new(replies.into_iter());
-    registry.meddle(
-        move |request, honest| {
-            if request.kind == kind { replies.lock().unwrap().next().unwrap_or(honest) } else { honest }
-        },
-    );
+    registry.meddle(move |request, honest| {
+        if request.kind == kind {
+            replies.lock().unwrap().next().unwrap_or(honest)
+        } else {
+            honest
+        }
+    });
 }

@@ -37,19 +37,39 @@ impl Daemon {
     }
 
     /// `place` may move the config file, and gives its path.
-    fn start_with(world: &World, settings: &Value, args: &[&str], place: impl FnOnce(String) -> String) -> Self {
+    fn start_with(
+        world: &World,
+        settings: &Value,
+        args: &[&str],
+        place: impl FnOnce(String) -> String,
+    ) -> Self {
         let [status, hooks] = [free_port(), free_port()].map(|port| format!("127.0.0.1:{port}"));
         let mut settings = settings.clone();
         settings["listen"] = json!(status);
         let secret = world.folder(&[("secret", SECRET)]).join("secret");
         settings["webhooks"] = json!({"listen": hooks, "secret": {"file": secret}});
         for repository in settings["repositories"].as_array_mut().unwrap() {
-            repository.as_object_mut().unwrap().entry("schedule").or_insert(json!("12h"));
+            repository
+                .as_object_mut()
+                .unwrap()
+                .entry("schedule")
+                .or_insert(json!("12h"));
         }
-        let (path, mut command) = (place(world.config(settings)), world.command(env!("CARGO_BIN_EXE_tagpin")));
-        command.args(["run", "--config", &path]).args(args).env("RUST_LOG", "trace");
+        let (path, mut command) = (
+            place(world.config(settings)),
+            world.command(env!("CARGO_BIN_EXE_tagpin")),
+        );
+        command
+            .args(["run", "--config", &path])
+            .args(args)
+            .env("RUST_LOG", "trace");
         let process = Process::start(&mut command, world.folder(&[]).join("tagpin.log"));
-        let daemon = Self { status, hooks, path, process };
+        let daemon = Self {
+            status,
+            hooks,
+            path,
+            process,
+        };
         until("both ports are open", || daemon.post("/", "").code == 404);
         daemon
     }
@@ -69,7 +89,10 @@ impl Daemon {
 
     /// Tells it, as a CI job would, that an image was pushed.
     fn hint(&self, image: &str) -> Answer {
-        self.post(&format!("/hooks/registry?token={SECRET}"), &json!({"image": image}).to_string())
+        self.post(
+            &format!("/hooks/registry?token={SECRET}"),
+            &json!({"image": image}).to_string(),
+        )
     }
 
     fn status(&self) -> Value {
@@ -79,16 +102,22 @@ impl Daemon {
     /// The value of a series such as `commits_total{repository="fleet"}`, or 0 if it is absent.
     fn metric(&self, series: &str) -> u64 {
         let (text, start) = (self.get("/metrics").body, format!("tagpin_{series} "));
-        text.lines().find_map(|line| line.strip_prefix(&start)).map_or(0, |value| value.parse().unwrap())
+        text.lines()
+            .find_map(|line| line.strip_prefix(&start))
+            .map_or(0, |value| value.parse().unwrap())
     }
 
     fn passes(&self, repository: &str) -> u64 {
-        self.metric(&format!(r#"pass_duration_seconds_count{{repository="{repository}"}}"#))
+        self.metric(&format!(
+            r#"pass_duration_seconds_count{{repository="{repository}"}}"#
+        ))
     }
 
     #[track_caller]
     fn logs(&self, words: &str) {
-        until(&format!("the log says {words:?}"), || self.log().contains(words));
+        until(&format!("the log says {words:?}"), || {
+            self.log().contains(words)
+        });
     }
 }
 
@@ -108,5 +137,8 @@ impl DerefMut for Daemon {
 
 fn hmac_hex(key: &str, body: &str) -> String {
     use aws_lc_rs::hmac::{HMAC_SHA256, Key, sign};
-    hex::encode(sign(&Key::new(HMAC_SHA256, key.as_bytes()), body.as_bytes()))
+    hex::encode(sign(
+        &Key::new(HMAC_SHA256, key.as_bytes()),
+        body.as_bytes(),
+    ))
 }

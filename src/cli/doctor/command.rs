@@ -16,7 +16,11 @@ pub fn run(context: &Context, _: &Args) -> Result<Exit, Failure> {
     let config = context.required_config()?;
     git::configure(config.ca_file.as_deref());
     let findings = block_on(async {
-        doctor::examine(&config, SharedAnswers::new(&config, Mode::Run, ProgressBar::hidden()).registries()).await
+        doctor::examine(
+            &config,
+            SharedAnswers::new(&config, Mode::Run, ProgressBar::hidden()).registries(),
+        )
+        .await
     })?;
     match context.format {
         OutputFormat::Json => terminal::print_json(&json!({"version": 1, "checks": findings}))?,

@@ -36,15 +36,30 @@ impl Finding {
             Ok(message) => (Status::Ok, message),
             Err(error) => (Status::Failed, error.to_string()),
         };
-        Self { kind, name: name.into(), status, message, credential: None }
+        Self {
+            kind,
+            name: name.into(),
+            status,
+            message,
+            credential: None,
+        }
     }
 
     pub fn warning(kind: &'static str, name: &str, message: impl Into<String>) -> Self {
-        Self { kind, name: name.into(), status: Status::Warning, message: message.into(), credential: None }
+        Self {
+            kind,
+            name: name.into(),
+            status: Status::Warning,
+            message: message.into(),
+            credential: None,
+        }
     }
 
     pub fn using(self, credential: impl ToString) -> Self {
-        Self { credential: Some(credential.to_string()), ..self }
+        Self {
+            credential: Some(credential.to_string()),
+            ..self
+        }
     }
 }
 
@@ -54,24 +69,45 @@ impl Findings {
     }
 
     fn count(&self, status: Status) -> usize {
-        self.0.iter().filter(|finding| finding.status == status).count()
+        self.0
+            .iter()
+            .filter(|finding| finding.status == status)
+            .count()
     }
 }
 
 impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Finding { kind, name, status, message, credential } in &self.0 {
+        for Finding {
+            kind,
+            name,
+            status,
+            message,
+            credential,
+        } in &self.0
+        {
             let (word, colour) = match status {
                 Status::Ok => ("ok", AnsiColor::Green),
                 Status::Warning => ("warning", AnsiColor::Yellow),
                 Status::Failed => ("failed", AnsiColor::Red),
             };
             let style = Style::new().fg_color(Some(colour.into()));
-            let credential = credential.as_ref().map(|source| format!(" [credential: {source}]")).unwrap_or_default();
+            let credential = credential
+                .as_ref()
+                .map(|source| format!(" [credential: {source}]"))
+                .unwrap_or_default();
             let line = format!("{name}: {message}{credential}");
-            writeln!(f, "{style}{word:7}{style:#}  {kind:10}  {}", one_line(&line))?;
+            writeln!(
+                f,
+                "{style}{word:7}{style:#}  {kind:10}  {}",
+                one_line(&line)
+            )?;
         }
-        let [ok, warned, failed] = [Status::Ok, Status::Warning, Status::Failed].map(|status| self.count(status));
-        writeln!(f, "The config is valid. {ok} ok, {warned} with a warning, {failed} failed.")
+        let [ok, warned, failed] =
+            [Status::Ok, Status::Warning, Status::Failed].map(|status| self.count(status));
+        writeln!(
+            f,
+            "The config is valid. {ok} ok, {warned} with a warning, {failed} failed."
+        )
     }
 }

@@ -20,9 +20,15 @@ use crate::outside::registry::Registries;
 const AT_ONCE: usize = 8;
 
 pub async fn examine(config: &Arc<Config>, registries: &Registries) -> Findings {
-    let visits = config.repositories.iter().map(|entry| repository::visit(config, entry));
+    let visits = config
+        .repositories
+        .iter()
+        .map(|entry| repository::visit(config, entry));
     let mut visits: Vec<_> = stream::iter(visits).buffered(AT_ONCE).collect().await;
-    let mut findings: Vec<_> = visits.iter_mut().flat_map(|visit| std::mem::take(&mut visit.findings)).collect();
+    let mut findings: Vec<_> = visits
+        .iter_mut()
+        .flat_map(|visit| std::mem::take(&mut visit.findings))
+        .collect();
     findings.extend(registries::examine(config, registries, &visits).await);
     findings.extend(policies::examine(config, &visits));
     findings.extend(secrets::examine(config));

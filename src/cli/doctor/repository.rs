@@ -26,7 +26,10 @@ pub struct Contents {
 impl Visit<'_> {
     /// The settings of each site.
     pub fn settings(&self) -> impl Iterator<Item = &Settings> {
-        self.contents.iter().flat_map(|contents| &contents.survey.sites).map(|(_, settings)| &**settings)
+        self.contents
+            .iter()
+            .flat_map(|contents| &contents.survey.sites)
+            .map(|(_, settings)| &**settings)
     }
 }
 
@@ -38,26 +41,54 @@ pub async fn visit<'a>(config: &Arc<Config>, repository: &'a Repository) -> Visi
     };
     let findings = vec![Finding::of("repository", name, verdict).using(git_credential(repository))];
     let contents = contents.filter(|contents| own_mistake(&contents.survey).is_none());
-    let mut visit = Visit { repository, contents, findings };
-    visit.findings.extend(visit.contents.iter().flat_map(|contents| survey_warnings(name, &contents.survey)));
+    let mut visit = Visit {
+        repository,
+        contents,
+        findings,
+    };
+    visit.findings.extend(
+        visit
+            .contents
+            .iter()
+            .flat_map(|contents| survey_warnings(name, &contents.survey)),
+    );
     match forge::connect(config, repository, remote.app()) {
         Some(forge) => visit.findings.extend(try_forge(&*forge, &visit).await),
         None => visit.findings.extend(missing_forge(&visit)),
     }
-    visit.findings.extend(repository.commit.signing_key.iter().map(|key| try_signing(repository, key)));
+    visit.findings.extend(
+        repository
+            .commit
+            .signing_key
+            .iter()
+            .map(|key| try_signing(repository, key)),
+    );
     visit
 }
 
-async fn read(config: &Arc<Config>, repository: &Repository, remote: &Remote) -> Result<(Tip, Contents), git::Error> {
+async fn read(
+    config: &Arc<Config>,
+    repository: &Repository,
+    remote: &Remote,
+) -> Result<(Tip, Contents), git::Error> {
     let attempt = async || {
         let tip = remote.fetch().await?;
         let (config, repository, commit) = (Arc::clone(config), repository.clone(), tip.commit);
         let contents = remote.with_store(move |store| {
             let scanned = CommitScanner::default().scan(store, commit)?;
-            let rules = Rules { repository: Some(&repository), policies: &config.policies };
-            let (files, own) = (scanned.files.iter().map(Arc::as_ref), scanned.own_config.as_deref());
+            let rules = Rules {
+                repository: Some(&repository),
+                policies: &config.policies,
+            };
+            let (files, own) = (
+                scanned.files.iter().map(Arc::as_ref),
+                scanned.own_config.as_deref(),
+            );
             let survey = Survey::new(files, own, rules, |_| true);
-            Ok(Contents { survey, own: own.and_then(|bytes| OwnConfig::parse(bytes).ok()) })
+            Ok(Contents {
+                survey,
+                own: own.and_then(|bytes| OwnConfig::parse(bytes).ok()),
+            })
         });
         Ok::<_, git::Error>((tip, contents.await?))
     };
@@ -68,7 +99,10 @@ async fn read(config: &Arc<Config>, repository: &Repository, remote: &Remote) ->
 }
 
 async fn judge(remote: &Remote, tip: &Tip, survey: &Survey) -> Result<String, String> {
-    remote.check_push().await.map_err(|error| format!("{} can be read, but not pushed to: {error}", tip.branch))?;
+    remote
+        .check_push()
+        .await
+        .map_err(|error| format!("{} can be read, but not pushed to: {error}", tip.branch))?;
     if let Some(mistake) = own_mistake(survey) {
         return Err(mistake);
     }
@@ -81,19 +115,31 @@ async fn judge(remote: &Remote, tip: &Tip, survey: &Survey) -> Result<String, St
 }
 
 fn selected(survey: &Survey) -> usize {
-    survey.sites.iter().filter(|(_, settings)| settings.selected).count()
+    survey
+        .sites
+        .iter()
+        .filter(|(_, settings)| settings.selected)
+        .count()
 }
 
 fn own_mistake(survey: &Survey) -> Option<String> {
-    let problem = survey.problems.iter().find(|problem| &*problem.path == OwnConfig::PATH)?;
-    let line = problem.line.map(|line| format!(":{line}")).unwrap_or_default();
+    let problem = survey
+        .problems
+        .iter()
+        .find(|problem| &*problem.path == OwnConfig::PATH)?;
+    let line = problem
+        .line
+        .map(|line| format!(":{line}"))
+        .unwrap_or_default();
     Some(format!("{}{line}: {}", problem.path, problem.message))
 }
 
 fn survey_warnings(name: &str, survey: &Survey) -> impl Iterator<Item = Finding> {
     let idle = match (survey.sites.len(), selected(survey)) {
         (0, _) => Some("it has no sites; check `branch`, `include` and `exclude`"),
-        (_, 0) => Some("no policy or marker selects a site, so `run` writes nothing; `- name: all` selects every one"),
+        (_, 0) => Some(
+            "no policy or marker selects a site, so `run` writes nothing; `- name: all` selects every one",
+        ),
         _ => None,
     };
     let unread = survey.problems.first().map(|first| {
@@ -101,25 +147,42 @@ fn survey_warnings(name: &str, survey: &Survey) -> impl Iterator<Item = Finding>
         format!("files with a problem: {count}, starting with {}; `tagpin scan` in a checkout tells why", first.path)
     });
     let warnings: Vec<_> = idle.map(Into::into).into_iter().chain(unread).collect();
-    warnings.into_iter().map(move |message| Finding::warning("repository", name, message))
+    warnings
+        .into_iter()
+        .map(move |message| Finding::warning("repository", name, message))
 }
 
 async fn try_forge(forge: &dyn Forge, visit: &Visit<'_>) -> Vec<Finding> {
     let (name, probe) = (&visit.repository.name, forge.probe().await);
     let merges_by_itself = |settings: &Settings| {
-        settings.proposes() && settings.get(|policy| &policy.pull_request).is_some_and(|it| it.auto_merge == Some(true))
+        settings.proposes()
+            && settings
+                .get(|policy| &policy.pull_request)
+                .is_some_and(|it| it.auto_merge == Some(true))
     };
-    let obstacle = probe.as_ref().ok().and_then(|probe| probe.no_auto_merge.clone());
+    let obstacle = probe
+        .as_ref()
+        .ok()
+        .and_then(|probe| probe.no_auto_merge.clone());
     let obstacle = obstacle.filter(|_| visit.settings().any(merges_by_itself));
-    let verdict =
-        probe.map(|probe| format!("{} knows us as {}, and shows its pull requests", forge.kind(), probe.user));
-    let mut findings = vec![Finding::of("forge", name, verdict).using(token_source(visit.repository))];
+    let verdict = probe.map(|probe| {
+        format!(
+            "{} knows us as {}, and shows its pull requests",
+            forge.kind(),
+            probe.user
+        )
+    });
+    let mut findings =
+        vec![Finding::of("forge", name, verdict).using(token_source(visit.repository))];
     findings.extend(obstacle.map(|reason| Finding::warning("forge", name, reason)));
     findings
 }
 
 fn missing_forge(visit: &Visit<'_>) -> Option<Finding> {
-    let (_, policy) = visit.settings().find(|settings| settings.proposes())?.sourced(|policy| &policy.publish)?;
+    let (_, policy) = visit
+        .settings()
+        .find(|settings| settings.proposes())?
+        .sourced(|policy| &policy.publish)?;
     let message = format!(
         "policy {policy:?} has `publish: pullRequest`, but this repository has no `forge`, so those updates go \
          nowhere; add `forge` with its `kind`"
@@ -128,13 +191,18 @@ fn missing_forge(visit: &Visit<'_>) -> Option<Finding> {
 }
 
 fn try_signing(repository: &Repository, place: &Secret) -> Finding {
-    let fingerprint = SigningKey::read(place).and_then(|key| key.header("").map(|_| key.fingerprint()));
+    let fingerprint =
+        SigningKey::read(place).and_then(|key| key.header("").map(|_| key.fingerprint()));
     let author = &repository.commit.author;
     let finding = if fingerprint.is_ok() && *author == Author::default() {
         let advice = "no forge verifies a commit by the default author; set `commit.author` to the key's owner";
         Finding::warning("signing", &repository.name, advice)
     } else {
-        Finding::of("signing", &repository.name, fingerprint.map(|key| format!("{author} signs with {key}")))
+        Finding::of(
+            "signing",
+            &repository.name,
+            fingerprint.map(|key| format!("{author} signs with {key}")),
+        )
     };
     finding.using(place)
 }
@@ -150,7 +218,10 @@ fn git_credential(repository: &Repository) -> String {
 
 fn token_source(repository: &Repository) -> String {
     match (&repository.auth.github_app, &repository.auth.token) {
-        (Some(app), _) => format!("GitHub App {}, with the key in {}", app.app_id, app.private_key),
+        (Some(app), _) => format!(
+            "GitHub App {}, with the key in {}",
+            app.app_id, app.private_key
+        ),
         (_, Some(token)) => token.to_string(),
         _ => "anonymous".into(),
     }

@@ -30,12 +30,16 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     let config = context.config()?;
     let mut pins = Pins::new(&config.policies);
     for checkout in Checkout::holding(&args.paths).map_err(Failure::Usage)? {
-        let survey = checkout.survey(Rules { repository: checkout.repository(&config), policies: &config.policies });
+        let survey = checkout.survey(Rules {
+            repository: checkout.repository(&config),
+            policies: &config.policies,
+        });
         pins.add(survey, |path| checkout.read(path).ok());
     }
     let report = block_on(async {
         let running = running(args).await?;
-        let mut fact_cache = FactCache::new(SharedAnswers::new(&config, Mode::Pin, terminal::progress()));
+        let mut fact_cache =
+            FactCache::new(SharedAnswers::new(&config, Mode::Pin, terminal::progress()));
         Ok(drift::find(running, pins, &mut fact_cache).await)
     })??;
     match context.format {
@@ -50,22 +54,35 @@ async fn running(args: &Args) -> Result<Running, Failure> {
     let client = client.map_err(|error| Failure::Usage(error.to_string()))?;
     let mut running = Running::default();
     if args.namespace.is_empty() {
-        running.list(&client, None).await.map_err(|error| match error.status() {
-            Some(403) => Failure::Failed(format!("{error}, or pass --namespace")),
-            _ => Failure::Failed(error.to_string()),
-        })?;
+        running
+            .list(&client, None)
+            .await
+            .map_err(|error| match error.status() {
+                Some(403) => Failure::Failed(format!("{error}, or pass --namespace")),
+                _ => Failure::Failed(error.to_string()),
+            })?;
     }
     for namespace in args.namespace.iter().collect::<BTreeSet<_>>() {
         let before = running.pods;
-        running.list(&client, Some(namespace)).await.map_err(|error| Failure::Failed(error.to_string()))?;
+        running
+            .list(&client, Some(namespace))
+            .await
+            .map_err(|error| Failure::Failed(error.to_string()))?;
         if running.pods == before {
-            tracing::warn!("no Pod runs in namespace {namespace}; check its spelling, and the context");
+            tracing::warn!(
+                "no Pod runs in namespace {namespace}; check its spelling, and the context"
+            );
         }
     }
     Ok(running)
 }
 
 fn namespace(text: &str) -> Result<String, &'static str> {
-    let is_name = !text.is_empty() && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-    is_name.then(|| text.into()).ok_or("a namespace's name is lower-case letters, digits and dashes")
+    let is_name = !text.is_empty()
+        && text
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    is_name
+        .then(|| text.into())
+        .ok_or("a namespace's name is lower-case letters, digits and dashes")
 }

@@ -12,12 +12,19 @@ pub fn names(bytes: &[u8]) -> HashMap<u32, String> {
     for document in &yaml::parse(&text).unwrap_or_default() {
         for (map, key, value) in document.scalars() {
             if key.and_then(yaml::Node::text) == Some("image")
-                && let Ok(line) = u32::try_from(ends.partition_point(|end| *end < value.offset()) + 1)
+                && let Ok(line) =
+                    u32::try_from(ends.partition_point(|end| *end < value.offset()) + 1)
             {
                 let name = || map.text_at(&["name"]).map(Into::into);
-                names.entry(line).and_modify(|name| *name = None).or_insert_with(name);
+                names
+                    .entry(line)
+                    .and_modify(|name| *name = None)
+                    .or_insert_with(name);
             }
         }
     }
-    names.into_iter().filter_map(|(line, name)| Some((line, name?))).collect()
+    names
+        .into_iter()
+        .filter_map(|(line, name)| Some((line, name?)))
+        .collect()
 }

@@ -25,5 +25,9 @@ pub async fn find(running: Running, pins: Pins, fact_cache: &mut FactCache) -> R
     });
     let mut findings: Vec<_> = findings.await.into_iter().flatten().collect();
     findings.sort_by_key(|finding| finding.kind);
-    Report { pods: running.pods, findings, problems: pins.problems }
+    Report {
+        pods: running.pods,
+        findings,
+        problems: pins.problems,
+    }
 }

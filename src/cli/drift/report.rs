@@ -56,9 +56,27 @@ pub struct Report {
 
 impl Finding {
     /// One about Pods whose digest is not known.
-    pub fn new(kind: Kind, container: &Container, image: &str, pods: &[String], reason: String) -> Self {
-        let (container, pods) = (container.clone(), pods.iter().map(|pod| (pod.clone(), None)).collect());
-        Self { kind, container, image: image.into(), pods, expected: None, path: None, line: None, reason }
+    pub fn new(
+        kind: Kind,
+        container: &Container,
+        image: &str,
+        pods: &[String],
+        reason: String,
+    ) -> Self {
+        let (container, pods) = (
+            container.clone(),
+            pods.iter().map(|pod| (pod.clone(), None)).collect(),
+        );
+        Self {
+            kind,
+            container,
+            image: image.into(),
+            pods,
+            expected: None,
+            path: None,
+            line: None,
+            reason,
+        }
     }
 }
 
@@ -70,7 +88,11 @@ impl Kind {
 
 impl Report {
     pub fn is_clean(&self) -> bool {
-        self.problems.is_empty() && self.findings.iter().all(|finding| finding.kind == Kind::Unknown)
+        self.problems.is_empty()
+            && self
+                .findings
+                .iter()
+                .all(|finding| finding.kind == Kind::Unknown)
     }
 
     pub fn json(&self) -> Value {
@@ -83,16 +105,29 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let red = style(Outcome::Failed);
-        for Problem { path, line, message } in &self.problems {
+        for Problem {
+            path,
+            line,
+            message,
+        } in &self.problems
+        {
             let line = line.map_or(String::new(), |line| format!(":{line}"));
-            writeln!(f, "{red}problem{red:#}  {}{line}: {}", one_line(path), one_line(message))?;
+            writeln!(
+                f,
+                "{red}problem{red:#}  {}{line}: {}",
+                one_line(path),
+                one_line(message)
+            )?;
         }
         let mut counts: BTreeMap<Kind, usize> = BTreeMap::new();
         for finding in &self.findings {
             *counts.entry(finding.kind).or_default() += 1;
             write!(f, "{finding}")?;
         }
-        let mut total: Vec<_> = counts.iter().map(|(kind, count)| format!("{count} {}", kind.word())).collect();
+        let mut total: Vec<_> = counts
+            .iter()
+            .map(|(kind, count)| format!("{count} {}", kind.word()))
+            .collect();
         if !self.problems.is_empty() {
             total.push(counted(self.problems.len(), "problem"));
         }
@@ -100,7 +135,12 @@ impl fmt::Display for Report {
         if self.is_clean() {
             total.insert(0, "no drift".into());
         }
-        writeln!(f, "{gap}{}: {}", counted(self.pods, "Pod"), total.join(", "))
+        writeln!(
+            f,
+            "{gap}{}: {}",
+            counted(self.pods, "Pod"),
+            total.join(", ")
+        )
     }
 }
 
@@ -111,18 +151,44 @@ impl fmt::Display for Finding {
             Kind::Split | Kind::Moved => Outcome::Held,
             Kind::Unknown => Outcome::Skipped,
         });
-        let Container { namespace, workload, name } = &self.container;
+        let Container {
+            namespace,
+            workload,
+            name,
+        } = &self.container;
         let image = one_line(self.image.split('@').next().unwrap_or_default());
         let (word, workload) = (self.kind.word(), one_line(workload));
-        writeln!(f, "{colour}{word:<7}{colour:#}  {BOLD}{namespace} {workload}{BOLD:#}, container {name}  {image}")?;
-        let place = self.path.as_ref().zip(self.line).map(|(path, line)| format!(" at {}:{line}", one_line(path)));
-        writeln!(f, "           {}{}", one_line(&self.reason), place.unwrap_or_default())?;
-        let pods = self.pods.iter().take(MOST_PODS).map(|(pod, digest)| match digest {
-            Some(digest) if self.kind == Kind::Split => format!("{pod} ({})", digest.short()),
-            _ => pod.clone(),
-        });
-        let more = self.pods.len().checked_sub(MOST_PODS).filter(|more| *more > 0);
-        let pods: Vec<_> = pods.chain(more.map(|more| format!("and {more} more"))).collect();
+        writeln!(
+            f,
+            "{colour}{word:<7}{colour:#}  {BOLD}{namespace} {workload}{BOLD:#}, container {name}  {image}"
+        )?;
+        let place = self
+            .path
+            .as_ref()
+            .zip(self.line)
+            .map(|(path, line)| format!(" at {}:{line}", one_line(path)));
+        writeln!(
+            f,
+            "           {}{}",
+            one_line(&self.reason),
+            place.unwrap_or_default()
+        )?;
+        let pods = self
+            .pods
+            .iter()
+            .take(MOST_PODS)
+            .map(|(pod, digest)| match digest {
+                Some(digest) if self.kind == Kind::Split => format!("{pod} ({})", digest.short()),
+                _ => pod.clone(),
+            });
+        let more = self
+            .pods
+            .len()
+            .checked_sub(MOST_PODS)
+            .filter(|more| *more > 0);
+        let pods: Vec<_> = pods
+            .chain(more.map(|more| format!("and {more} more")))
+            .collect();
         writeln!(f, "           {DIM}{}{DIM:#}", pods.join(", "))
     }
 }

@@ -32,7 +32,12 @@ impl<'a> Images<'a> {
         if one == other {
             return Ok(true);
         }
-        let digests = |images: &'a [Variant]| images.iter().map(|image| &image.digest).collect::<HashSet<_>>();
+        let digests = |images: &'a [Variant]| {
+            images
+                .iter()
+                .map(|image| &image.digest)
+                .collect::<HashSet<_>>()
+        };
         let of_one = digests(self.platforms(one)?);
         if of_one.contains(other) {
             return Ok(true);
@@ -41,7 +46,11 @@ impl<'a> Images<'a> {
         Ok(of_other.contains(one) || (!of_one.is_empty() && of_one == of_other))
     }
 
-    pub fn is_any(self, running: &Digest, wanted: impl IntoIterator<Item = &'a Digest>) -> Result<bool, Unsettled> {
+    pub fn is_any(
+        self,
+        running: &Digest,
+        wanted: impl IntoIterator<Item = &'a Digest>,
+    ) -> Result<bool, Unsettled> {
         for digest in wanted {
             if self.are_same(digest, running)? {
                 return Ok(true);
@@ -63,7 +72,10 @@ impl<'a> Images<'a> {
 
     /// None, if the registry no longer holds the digest.
     fn platforms(self, digest: &Digest) -> Result<&'a [Variant], Unsettled> {
-        Ok(known(self.facts.variants(self.name, digest)?)?.map_or(&[], |variants| &variants.images))
+        Ok(
+            known(self.facts.variants(self.name, digest)?)?
+                .map_or(&[], |variants| &variants.images),
+        )
     }
 }
 

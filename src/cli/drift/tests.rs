@@ -24,7 +24,9 @@ fn children(digest: char) -> Option<&'static [char]> {
 }
 
 fn digest(digit: char) -> Digest {
-    format!("sha256:{}", digit.to_string().repeat(64)).parse().unwrap()
+    format!("sha256:{}", digit.to_string().repeat(64))
+        .parse()
+        .unwrap()
 }
 
 /// Spells out `app:1@a`.
@@ -38,27 +40,44 @@ fn whole(image: &str) -> String {
 /// Each tag points at the digest that is its last character.
 fn answer(question: &Question) -> Answer {
     let held = |digest: &Digest| digest.hex().chars().next().and_then(children);
-    let platform = |digit: char| if matches!(digit, '1' | '3') { "linux/amd64" } else { "linux/arm64" };
+    let platform = |digit: char| {
+        if matches!(digit, '1' | '3') {
+            "linux/amd64"
+        } else {
+            "linux/arm64"
+        }
+    };
     match question {
         Question::Digest(_, tag) => Answer::Digest(match tag.as_str() {
             "gone" => Fact::Absent,
             "down" => Fact::Unknown("503".into()),
             tag => Fact::Known(digest(tag.chars().last().unwrap())),
         }),
-        Question::Presence(_, digest) => Answer::Presence(held(digest).map_or(Fact::Absent, |_| Fact::Known(()))),
+        Question::Presence(_, digest) => {
+            Answer::Presence(held(digest).map_or(Fact::Absent, |_| Fact::Known(())))
+        }
         Question::Variants(_, of) => Answer::Variants(held(of).map_or(Fact::Absent, |digits| {
-            let images =
-                digits.iter().map(|&digit| Variant { platform: platform(digit).into(), digest: digest(digit) });
-            Fact::Known(Arc::new(Variants { images: images.collect(), ..Variants::default() }))
+            let images = digits.iter().map(|&digit| Variant {
+                platform: platform(digit).into(),
+                digest: digest(digit),
+            });
+            Fact::Known(Arc::new(Variants {
+                images: images.collect(),
+                ..Variants::default()
+            }))
         })),
         other => panic!("{other:?} has no bearing on drift"),
     }
 }
 
 fn manifest(namespace: &str, name: &str, image: &str) -> (&'static str, Value) {
-    let spec = json!({"template": {"spec": {"containers": [{"name": "web", "image": whole(image)}]}}});
+    let spec =
+        json!({"template": {"spec": {"containers": [{"name": "web", "image": whole(image)}]}}});
     let metadata = json!({"namespace": namespace, "name": name});
-    ("web.json", json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}))
+    (
+        "web.json",
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}),
+    )
 }
 
 fn pod(index: usize, image: &str, image_id: &str) -> Value {
@@ -75,27 +94,57 @@ fn pod(index: usize, image: &str, image_id: &str) -> Value {
 
 fn running(pods: impl IntoIterator<Item = Value>) -> Running {
     let mut running = Running::default();
-    pods.into_iter().for_each(|pod| running.add(serde_json::from_value(pod).unwrap()));
+    pods.into_iter()
+        .for_each(|pod| running.add(serde_json::from_value(pod).unwrap()));
     running
 }
 
 /// The kinds found for these Pods of Deployment shop/web, and how many questions that took.
 fn judged(files: &[(&str, Value)], pods: &[(&str, &str)]) -> (String, usize) {
-    let scans: Vec<_> = files.iter().map(|(path, file)| scan::scan(path, format!("{file:#}").as_bytes())).collect();
+    let scans: Vec<_> = files
+        .iter()
+        .map(|(path, file)| scan::scan(path, format!("{file:#}").as_bytes()))
+        .collect();
     let mut pins = Pins::new(&Default::default());
-    let survey = Survey::new(&scans, None, Rules { repository: None, policies: &Default::default() }, |_| true);
+    let survey = Survey::new(
+        &scans,
+        None,
+        Rules {
+            repository: None,
+            policies: &Default::default(),
+        },
+        |_| true,
+    );
     pins.add(survey, |wanted| {
-        files.iter().find(|(path, _)| *path == wanted).map(|(_, file)| format!("{file:#}").into())
+        files
+            .iter()
+            .find(|(path, _)| *path == wanted)
+            .map(|(_, file)| format!("{file:#}").into())
     });
-    let running = running(pods.iter().enumerate().map(|(index, (image, id))| pod(index, image, id)));
+    let running = running(
+        pods.iter()
+            .enumerate()
+            .map(|(index, (image, id))| pod(index, image, id)),
+    );
     let (container, replicas) = running.containers.first_key_value().unwrap();
     let (mut facts, mut asked) = (Facts::default(), 0);
     loop {
         match judge(container, replicas, &pins, &facts) {
-            Ok(found) => return (found.iter().map(|it| format!("{:?}", it.kind)).collect::<Vec<_>>().join(" "), asked),
+            Ok(found) => {
+                return (
+                    found
+                        .iter()
+                        .map(|it| format!("{:?}", it.kind))
+                        .collect::<Vec<_>>()
+                        .join(" "),
+                    asked,
+                );
+            }
             Err(Need(questions)) => {
                 asked += questions.len();
-                questions.into_iter().for_each(|question| facts.learn(question.clone(), answer(&question)));
+                questions
+                    .into_iter()
+                    .for_each(|question| facts.learn(question.clone(), answer(&question)));
             }
         }
     }
@@ -103,7 +152,13 @@ fn judged(files: &[(&str, Value)], pods: &[(&str, &str)]) -> (String, usize) {
 
 #[test]
 fn a_pod_that_runs_what_git_pins_costs_no_request() {
-    assert_eq!(judged(&[manifest("shop", "web", "app:1@a")], &[("app:1@a", "app@a")]), (String::new(), 0));
+    assert_eq!(
+        judged(
+            &[manifest("shop", "web", "app:1@a")],
+            &[("app:1@a", "app@a")]
+        ),
+        (String::new(), 0)
+    );
 }
 
 #[test]
@@ -119,17 +174,38 @@ fn an_index_and_its_children_are_one_image() {
         ("app:1@e", "app@f", "Differs"),
         ("app@a", "app@b", "Differs"),
     ] {
-        assert_eq!(judged(&[manifest("shop", "web", pinned)], &[(pinned, image_id)]).0, expected, "{image_id}");
+        assert_eq!(
+            judged(&[manifest("shop", "web", pinned)], &[(pinned, image_id)]).0,
+            expected,
+            "{image_id}"
+        );
     }
 }
 
 #[test]
 fn an_id_that_no_registry_knows_is_unknown() {
     let local = digest('b');
-    for id in [local.as_str(), local.hex(), &format!("docker://{local}"), "import-2024-01-01@f", "<none>"] {
-        assert_eq!(judged(&[manifest("shop", "web", "app:1@a")], &[("app:1@a", id)]).0, "Unknown", "{id}");
+    for id in [
+        local.as_str(),
+        local.hex(),
+        &format!("docker://{local}"),
+        "import-2024-01-01@f",
+        "<none>",
+    ] {
+        assert_eq!(
+            judged(&[manifest("shop", "web", "app:1@a")], &[("app:1@a", id)]).0,
+            "Unknown",
+            "{id}"
+        );
     }
-    assert_eq!(judged(&[manifest("shop", "web", "app:1@a")], &[("app:1@a", "mirror.example/app@b")]).0, "Differs");
+    assert_eq!(
+        judged(
+            &[manifest("shop", "web", "app:1@a")],
+            &[("app:1@a", "mirror.example/app@b")]
+        )
+        .0,
+        "Differs"
+    );
 }
 
 #[test]
@@ -143,7 +219,11 @@ fn an_unpinned_pod_is_compared_with_its_tag() {
         ("app:down", "app@a", "Failed"),
         ("app:b@a", "app@a", ""),
     ] {
-        assert_eq!(judged(&[], &[(image, image_id)]).0, expected, "{image} {image_id}");
+        assert_eq!(
+            judged(&[], &[(image, image_id)]).0,
+            expected,
+            "{image} {image_id}"
+        );
     }
 }
 
@@ -157,10 +237,19 @@ fn replicas_are_split_only_when_they_run_different_builds() {
         ([("app:a", "app@a"), ("app:a", "app@2")], ""),
         ([("app:b", "app@1"), ("app:b", "app@3")], "Moved Split"),
         ([("app:b", "app@1"), ("app:b", "app@4")], "Moved Split"),
-        ([("app:b", "app@1"), ("app:b", "app@2")], "Moved Moved Unknown"),
+        (
+            [("app:b", "app@1"), ("app:b", "app@2")],
+            "Moved Moved Unknown",
+        ),
         ([("app:1@a", "app@a"), ("app:1@a", "0123")], "Unknown"),
         ([("app:1@a", "app@a"), ("old:1@b", "old@b")], "Split"),
-        ([("app:1@a", "app@1"), ("mirror.example/app:1@a", "mirror.example/app@2")], ""),
+        (
+            [
+                ("app:1@a", "app@1"),
+                ("mirror.example/app:1@a", "mirror.example/app@2"),
+            ],
+            "",
+        ),
     ] {
         assert_eq!(judged(&[], &pods).0, expected, "{pods:?}");
     }
@@ -168,21 +257,42 @@ fn replicas_are_split_only_when_they_run_different_builds() {
 
 #[test]
 fn a_pod_is_matched_with_the_closest_sites() {
-    let overlay = ("kustomization.yaml", json!({"images": [{"name": "app", "newTag": whole("2@b")}]}));
-    let (own, staging) = (manifest("shop", "web", "app:1@a"), manifest("staging", "web", "app:2@b"));
+    let overlay = (
+        "kustomization.yaml",
+        json!({"images": [{"name": "app", "newTag": whole("2@b")}]}),
+    );
+    let (own, staging) = (
+        manifest("shop", "web", "app:1@a"),
+        manifest("staging", "web", "app:2@b"),
+    );
     let other = manifest("shop", "other", "app:1@a");
     for (files, image, expected) in [
         (vec![own.clone(), staging.clone()], "app:2@b", "Differs"),
         (vec![other.clone(), staging.clone()], "app:2@b", ""),
         (vec![own, overlay.clone()], "app:2@b", ""),
-        (vec![manifest("shop", "web", "app"), overlay], "app:1@a", "Differs"),
+        (
+            vec![manifest("shop", "web", "app"), overlay],
+            "app:1@a",
+            "Differs",
+        ),
         (vec![manifest("shop", "web", "app:a"), staging], "app:a", ""),
         (vec![other.clone()], "app:0@b", "Differs"),
         (vec![other], "app:b", ""),
-        (vec![("compose.yaml", json!({"services": {"web": {"image": whole("app:1@a")}}}))], "app:1@b", ""),
+        (
+            vec![(
+                "compose.yaml",
+                json!({"services": {"web": {"image": whole("app:1@a")}}}),
+            )],
+            "app:1@b",
+            "",
+        ),
     ] {
         let image_id = format!("app@{}", image.chars().last().unwrap());
-        assert_eq!(judged(&files, &[(image, &image_id)]).0, expected, "{image} in {files:?}");
+        assert_eq!(
+            judged(&files, &[(image, &image_id)]).0,
+            expected,
+            "{image} in {files:?}"
+        );
     }
 }
 
@@ -203,24 +313,51 @@ fn another_image_than_the_manifests_differs_unless_it_is_a_mirror_or_git_explain
         (vec![unplaced, elsewhere], "old:1@b", ""),
         (vec![own.clone()], "mirror.example/app:1@a", ""),
         (vec![own.clone()], "mirror.example/app:2", ""),
-        (vec![own.clone(), renames(json!({"name": "app", "newName": "old", "newTag": "b"}))], "old:b", ""),
-        (vec![own.clone(), renames(json!({"name": "app", "newTag": whole("2@b")}))], "mirror.example/app:2@b", ""),
+        (
+            vec![
+                own.clone(),
+                renames(json!({"name": "app", "newName": "old", "newTag": "b"})),
+            ],
+            "old:b",
+            "",
+        ),
+        (
+            vec![
+                own.clone(),
+                renames(json!({"name": "app", "newTag": whole("2@b")})),
+            ],
+            "mirror.example/app:2@b",
+            "",
+        ),
         (vec![own.clone(), patch("old:1@b")], "old:1@b", ""),
         (vec![own, patch("${IMAGE}")], "old:1@b", ""),
         (vec![manifest("shop", "web", "app:1")], "old:1@b", ""),
         (vec![injected], "proxy:1@b", ""),
     ] {
-        let image_id = format!("{}@{}", image.split(':').next().unwrap(), image.chars().last().unwrap());
-        assert_eq!(judged(&files, &[(image, &image_id)]).0, expected, "{image} in {files:?}");
+        let image_id = format!(
+            "{}@{}",
+            image.split(':').next().unwrap(),
+            image.chars().last().unwrap()
+        );
+        assert_eq!(
+            judged(&files, &[(image, &image_id)]).0,
+            expected,
+            "{image} in {files:?}"
+        );
     }
 }
 
 #[test]
 fn a_container_may_not_run_its_siblings_pin() {
     let mut file = manifest("shop", "web", "app:1@a");
-    let containers = file.1["spec"]["template"]["spec"]["containers"].as_array_mut().unwrap();
+    let containers = file.1["spec"]["template"]["spec"]["containers"]
+        .as_array_mut()
+        .unwrap();
     containers.push(json!({"name": "side", "image": whole("app:2@b")}));
-    assert_eq!(judged(&[file.clone()], &[("app:1@a", "app@a")]), (String::new(), 0));
+    assert_eq!(
+        judged(&[file.clone()], &[("app:1@a", "app@a")]),
+        (String::new(), 0)
+    );
     assert_eq!(judged(&[file], &[("app:2@b", "app@b")]).0, "Differs");
 }
 
@@ -237,7 +374,10 @@ fn a_workload_is_named_from_its_pod() {
         let mut pod = pod(0, "app:1", "app@a");
         let owner = &mut pod["metadata"]["ownerReferences"][0];
         (owner["kind"], owner["name"]) = (json!(kind), json!(name));
-        assert_eq!(running([pod]).containers.keys().next().unwrap().workload, expected);
+        assert_eq!(
+            running([pod]).containers.keys().next().unwrap().workload,
+            expected
+        );
     }
 }
 

@@ -33,11 +33,15 @@ enum Tool {
 pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     let checkouts = Checkout::holding(&args.paths).map_err(Failure::Usage)?;
     let [checkout] = checkouts.as_slice() else {
-        return Err(Failure::Usage("these paths lie in several checkouts; import each by itself".into()));
+        return Err(Failure::Usage(
+            "these paths lie in several checkouts; import each by itself".into(),
+        ));
     };
     let import = match args.tool {
         Tool::Flux => flux::import(&read(checkout, &flux::WORDS)?),
-        Tool::Argocd => argocd::import(&read(checkout, &[argocd::WORD])?, |policies| survey(checkout, policies)),
+        Tool::Argocd => argocd::import(&read(checkout, &[argocd::WORD])?, |policies| {
+            survey(checkout, policies)
+        }),
     };
     match context.format {
         OutputFormat::Json => terminal::print_json(&import.json())?,
@@ -58,22 +62,44 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
 fn survey(checkout: &Checkout, policies: &[Arc<Policy>]) -> Survey {
     let paths = checkout.files().flatten().filter(|path| scan::wants(path));
     let files: Vec<_> = paths.filter_map(|path| checkout.scan(&path).ok()).collect();
-    Survey::new(&files, None, Rules { repository: None, policies: &policies.into() }, |_| true)
+    Survey::new(
+        &files,
+        None,
+        Rules {
+            repository: None,
+            policies: &policies.into(),
+        },
+        |_| true,
+    )
 }
 
 /// The YAML and JSON files that hold one of these words.
 fn read(checkout: &Checkout, words: &[&str]) -> Result<Vec<File>, Failure> {
     let unreadable = |path: &str, error: &dyn std::error::Error| {
-        Failure::Failed(format!("cannot read {}: {error}; check its permissions", one_line(path)))
+        Failure::Failed(format!(
+            "cannot read {}: {error}; check its permissions",
+            one_line(path)
+        ))
     };
     let mut files = Vec::new();
     for path in checkout.files() {
         let path = path.map_err(|error| unreadable("the checkout", &error))?;
-        let ending = Path::new(&path).extension().or(Path::new(&path).file_name()).unwrap_or_default();
-        if !["yaml", "yml", "json", "Kustomization"].iter().any(|known| ending.eq_ignore_ascii_case(known)) {
+        let ending = Path::new(&path)
+            .extension()
+            .or(Path::new(&path).file_name())
+            .unwrap_or_default();
+        if !["yaml", "yml", "json", "Kustomization"]
+            .iter()
+            .any(|known| ending.eq_ignore_ascii_case(known))
+        {
             continue;
         }
-        if checkout.root.join(&path).metadata().is_ok_and(|file| file.len() > scan::MAX_FILE_BYTES) {
+        if checkout
+            .root
+            .join(&path)
+            .metadata()
+            .is_ok_and(|file| file.len() > scan::MAX_FILE_BYTES)
+        {
             tracing::warn!(
                 "{} is over the limit of {} MiB, and is not read",
                 one_line(&path),
@@ -81,10 +107,18 @@ fn read(checkout: &Checkout, words: &[&str]) -> Result<Vec<File>, Failure> {
             );
             continue;
         }
-        let text =
-            crate::text::decode_text(&checkout.read(&path).map_err(|error| unreadable(&path, &error))?).to_string();
+        let text = crate::text::decode_text(
+            &checkout
+                .read(&path)
+                .map_err(|error| unreadable(&path, &error))?,
+        )
+        .to_string();
         if words.iter().any(|word| text.contains(word)) {
-            files.push(File { is_named: checkout.is_named(&path), path, text });
+            files.push(File {
+                is_named: checkout.is_named(&path),
+                path,
+                text,
+            });
         }
     }
     Ok(files)

@@ -43,7 +43,11 @@ impl Import {
     }
 
     /// The documents of each file that mentions one of `words`. One that does not parse is noted.
-    fn parse<'a>(&mut self, files: &'a [File], words: &[&str]) -> Vec<(&'a File, Vec<Document<'a>>)> {
+    fn parse<'a>(
+        &mut self,
+        files: &'a [File],
+        words: &[&str],
+    ) -> Vec<(&'a File, Vec<Document<'a>>)> {
         let parsed = files.iter().filter(|file| words.iter().any(|word| file.text.contains(word))).filter_map(|file| {
             let documents = yaml::parse(&file.text);
             if let (Err(error), true) = (&documents, file.is_named) {
@@ -58,13 +62,16 @@ impl Import {
 
 /// The objects of a file, those in a `List` too.
 fn objects<'d>(documents: &'d [Document]) -> impl Iterator<Item = Node<'d>> {
-    let with_items = |root: Node<'d>| std::iter::once(root).chain(root.get("items").into_iter().flat_map(Node::items));
+    let with_items = |root: Node<'d>| {
+        std::iter::once(root).chain(root.get("items").into_iter().flat_map(Node::items))
+    };
     documents.iter().map(Document::root).flat_map(with_items)
 }
 
 /// `Kind name in path`.
 fn subject(file: &File, object: Node) -> String {
-    let [kind, name] = [&["kind"][..], &["metadata", "name"]].map(|keys| object.text_at(keys).unwrap_or("?"));
+    let [kind, name] =
+        [&["kind"][..], &["metadata", "name"]].map(|keys| object.text_at(keys).unwrap_or("?"));
     format!("{kind} {name} in {}", file.path)
 }
 
@@ -76,7 +83,9 @@ impl fmt::Display for Import {
                 writeln!(f, "# == {} ==\n#", note.kind.heading())?;
             }
             writeln!(f, "# {}", one_line(note.message))?;
-            note.subjects.iter().try_for_each(|subject| writeln!(f, "#   - {}", one_line(subject)))?;
+            note.subjects
+                .iter()
+                .try_for_each(|subject| writeln!(f, "#   - {}", one_line(subject)))?;
             writeln!(f, "#")?;
         }
         let mut config = serde_yaml::Mapping::new();

@@ -35,8 +35,16 @@ pub struct Note<'a> {
 }
 
 impl Notes {
-    pub(super) fn add(&mut self, kind: Kind, message: impl Into<String>, subject: impl Into<String>) {
-        self.0.entry((kind, message.into())).or_default().insert(subject.into());
+    pub(super) fn add(
+        &mut self,
+        kind: Kind,
+        message: impl Into<String>,
+        subject: impl Into<String>,
+    ) {
+        self.0
+            .entry((kind, message.into()))
+            .or_default()
+            .insert(subject.into());
     }
 
     /// A note on the import as a whole.
@@ -45,6 +53,13 @@ impl Notes {
     }
 
     pub fn listed(&self) -> Vec<Note<'_>> {
-        self.0.iter().map(|((kind, message), subjects)| Note { kind: *kind, message, subjects }).collect()
+        self.0
+            .iter()
+            .map(|((kind, message), subjects)| Note {
+                kind: *kind,
+                message,
+                subjects,
+            })
+            .collect()
     }
 }

@@ -50,11 +50,21 @@ impl<'a> EcrHost<'a> {
     pub fn parse(host: &'a str) -> Option<Self> {
         // The region's shape matters: `1.dkr.ecr.s3.amazonaws.com` is a bucket that anybody may create.
         static SHAPE: LazyLock<Option<Regex>> = LazyLock::new(|| {
-            let (region, domains) = ("[a-z]+(?:-[a-z]+)+-[0-9]+", r"amazonaws\.(?:com|com\.cn|eu)|on\.aws");
-            Regex::new(&format!(r"^[0-9]+\.dkr[.-]ecr(-fips|)\.({region})\.({domains})(?::443)?$")).ok()
+            let (region, domains) = (
+                "[a-z]+(?:-[a-z]+)+-[0-9]+",
+                r"amazonaws\.(?:com|com\.cn|eu)|on\.aws",
+            );
+            Regex::new(&format!(
+                r"^[0-9]+\.dkr[.-]ecr(-fips|)\.({region})\.({domains})(?::443)?$"
+            ))
+            .ok()
         });
         let (_, [fips, region, domain]) = SHAPE.as_ref()?.captures(host)?.extract();
-        Some(Self { region, is_fips: !fips.is_empty(), domain })
+        Some(Self {
+            region,
+            is_fips: !fips.is_empty(),
+            domain,
+        })
     }
 }
 
@@ -66,8 +76,14 @@ mod tests {
     fn a_cloud_owns_its_registries_and_nothing_that_looks_like_them() {
         for (host, owner) in [
             (Cloud::Aws.example_host(), Some(Cloud::Aws)),
-            ("123456789012.dkr.ecr-fips.us-gov-west-1.amazonaws.com:443", Some(Cloud::Aws)),
-            ("123456789012.dkr.ecr.cn-north-1.amazonaws.com.cn", Some(Cloud::Aws)),
+            (
+                "123456789012.dkr.ecr-fips.us-gov-west-1.amazonaws.com:443",
+                Some(Cloud::Aws),
+            ),
+            (
+                "123456789012.dkr.ecr.cn-north-1.amazonaws.com.cn",
+                Some(Cloud::Aws),
+            ),
             ("123456789012.dkr-ecr.us-east-1.on.aws", Some(Cloud::Aws)),
             (Cloud::Gcp.example_host(), Some(Cloud::Gcp)),
             ("gcr.io", Some(Cloud::Gcp)),
@@ -83,7 +99,9 @@ mod tests {
             ("acmeazurecr.io", None),
         ] {
             assert_eq!(
-                [Cloud::Aws, Cloud::Gcp, Cloud::Azure].into_iter().find(|cloud| cloud.owns(host)),
+                [Cloud::Aws, Cloud::Gcp, Cloud::Azure]
+                    .into_iter()
+                    .find(|cloud| cloud.owns(host)),
                 owner,
                 "{host}"
             );

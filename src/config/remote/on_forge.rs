@@ -31,22 +31,41 @@ impl Url {
     /// Where this repository is on its forge.
     pub fn on_forge(&self) -> Result<ForgeAddress, NoForgeAddress> {
         let (site, path) = match self.address() {
-            Address::Http(url) => (url.clone(), percent_decode_str(url.path()).decode_utf8_lossy().into_owned()),
+            Address::Http(url) => (
+                url.clone(),
+                percent_decode_str(url.path())
+                    .decode_utf8_lossy()
+                    .into_owned(),
+            ),
             Address::Ssh(ssh) => (web_site_of(&ssh.host)?, ssh.path.clone()),
             Address::Local(_) => return Err(NoForgeAddress::LocalPath),
         };
         let path = path.trim_end_matches('/');
         let path = path.strip_suffix(".git").unwrap_or(path);
-        let mut folders: Vec<String> = path.split('/').filter(|part| !part.is_empty()).map(String::from).collect();
+        let mut folders: Vec<String> = path
+            .split('/')
+            .filter(|part| !part.is_empty())
+            .map(String::from)
+            .collect();
         let name = folders.pop().ok_or(NoForgeAddress::ShortPath)?;
         let owner = folders.pop().ok_or(NoForgeAddress::ShortPath)?;
         let is_http = matches!(self.address(), Address::Http(_));
-        Ok(ForgeAddress { site, folders, owner, name, is_http })
+        Ok(ForgeAddress {
+            site,
+            folders,
+            owner,
+            name,
+            is_http,
+        })
     }
 }
 
 fn web_site_of(ssh_host: &str) -> Result<url::Url, NoForgeAddress> {
     let is_ipv6 = ssh_host.contains(':');
-    let site = if is_ipv6 { format!("https://[{ssh_host}]") } else { format!("https://{ssh_host}") };
+    let site = if is_ipv6 {
+        format!("https://[{ssh_host}]")
+    } else {
+        format!("https://{ssh_host}")
+    };
     url::Url::parse(&site).map_err(NoForgeAddress::Host)
 }

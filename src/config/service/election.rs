@@ -31,12 +31,16 @@ impl LeaderElection {
                 "a Lease's name is lower-case letters, digits, `-` and `.`; use one such as `tagpin`",
             ),
             (
-                self.namespace.as_deref().is_some_and(|name| name.len() > 63 || !is_label(name)),
+                self.namespace
+                    .as_deref()
+                    .is_some_and(|name| name.len() > 63 || !is_label(name)),
                 "namespace",
                 "a namespace is lower-case letters, digits and `-`; leave it out to use the Pod's own",
             ),
             (
-                self.identity.as_deref().is_some_and(|name| name.trim().is_empty() || name.contains(char::is_control)),
+                self.identity
+                    .as_deref()
+                    .is_some_and(|name| name.trim().is_empty() || name.contains(char::is_control)),
                 "identity",
                 "an identity is a name of one line; leave it out to use the Pod's",
             ),
@@ -52,5 +56,7 @@ impl LeaderElection {
 
 fn is_label(text: &str) -> bool {
     let is_word = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    text.starts_with(is_word) && text.ends_with(is_word) && text.chars().all(|c| is_word(c) || c == '-')
+    text.starts_with(is_word)
+        && text.ends_with(is_word)
+        && text.chars().all(|c| is_word(c) || c == '-')
 }

@@ -27,8 +27,13 @@ mod tests {
     use crate::config::Config;
 
     fn mistakes(section: &str) -> String {
-        let text = format!("version: 1\nrepositories: [{{name: fleet, url: 'https://example.com/a'}}]\n{section}");
-        Config::parse("c.yaml", text.as_bytes(), "/etc".as_ref()).err().map(|e| e.to_string()).unwrap_or_default()
+        let text = format!(
+            "version: 1\nrepositories: [{{name: fleet, url: 'https://example.com/a'}}]\n{section}"
+        );
+        Config::parse("c.yaml", text.as_bytes(), "/etc".as_ref())
+            .err()
+            .map(|e| e.to_string())
+            .unwrap_or_default()
     }
 
     #[test]
@@ -48,27 +53,72 @@ mod tests {
     #[test]
     fn each_mistake_names_its_key_and_repeats_no_secret() {
         for (section, expected) in [
-            ("webhooks: {listen: '0.0.0.0:8081'}", "webhooks: `secret` is missing"),
+            (
+                "webhooks: {listen: '0.0.0.0:8081'}",
+                "webhooks: `secret` is missing",
+            ),
             ("webhooks:", "webhooks: "),
-            ("listen: 0.0.0.0:80\nwebhooks: {listen: '127.0.0.1:80', secret: {env: S}}", "webhooks.listen: "),
+            (
+                "listen: 0.0.0.0:80\nwebhooks: {listen: '127.0.0.1:80', secret: {env: S}}",
+                "webhooks.listen: ",
+            ),
             ("leaderElection:", "leaderElection: "),
             ("leaderElection: {lease: Tag_pin}", "leaderElection.lease: "),
-            ("leaderElection: {lease: a, namespace: a/b}", "leaderElection.namespace: "),
-            ("leaderElection: {lease: a, identity: ' '}", "leaderElection.identity: "),
-            ("leaderElection: {lease: a, leaseDuration: 1500ms}", "leaderElection.leaseDuration: "),
-            ("notify: [{kind: slack, url: 'https://a/hunter2'}]", "notify[0].url: "),
-            ("notify: [{kind: flux, url: 'https://a/hunter2'}]", "notify[0].url: "),
-            ("notify: [{kind: json, url: 'https://a/?token=hunter2'}]", "notify[0].url: "),
-            ("notify: [{kind: json, url: 'https://me:hunter2@a/'}]", "notify[0].url: "),
+            (
+                "leaderElection: {lease: a, namespace: a/b}",
+                "leaderElection.namespace: ",
+            ),
+            (
+                "leaderElection: {lease: a, identity: ' '}",
+                "leaderElection.identity: ",
+            ),
+            (
+                "leaderElection: {lease: a, leaseDuration: 1500ms}",
+                "leaderElection.leaseDuration: ",
+            ),
+            (
+                "notify: [{kind: slack, url: 'https://a/hunter2'}]",
+                "notify[0].url: ",
+            ),
+            (
+                "notify: [{kind: flux, url: 'https://a/hunter2'}]",
+                "notify[0].url: ",
+            ),
+            (
+                "notify: [{kind: json, url: 'https://a/?token=hunter2'}]",
+                "notify[0].url: ",
+            ),
+            (
+                "notify: [{kind: json, url: 'https://me:hunter2@a/'}]",
+                "notify[0].url: ",
+            ),
             ("notify: [{kind: json, url: hunter2}]", "notify[0].url: "),
-            ("notify: [{kind: slack, url: {env: U}, secret: {env: S}}]", "notify[0].secret: "),
-            ("notify: [{kind: flux, url: {env: U}, events: [failure]}]", "notify[0].events: "),
-            ("notify: [{kind: json, url: {env: U}, events: []}]", "notify[0].events: "),
-            ("notify: [{kind: json, url: {env: U}, repositories: [flet]}]", "did you mean `fleet`?"),
-            ("notify: [{kind: json, url: {env: U}}, {kind: json, url: {env: V}}]", "notify[1].name: "),
+            (
+                "notify: [{kind: slack, url: {env: U}, secret: {env: S}}]",
+                "notify[0].secret: ",
+            ),
+            (
+                "notify: [{kind: flux, url: {env: U}, events: [failure]}]",
+                "notify[0].events: ",
+            ),
+            (
+                "notify: [{kind: json, url: {env: U}, events: []}]",
+                "notify[0].events: ",
+            ),
+            (
+                "notify: [{kind: json, url: {env: U}, repositories: [flet]}]",
+                "did you mean `fleet`?",
+            ),
+            (
+                "notify: [{kind: json, url: {env: U}}, {kind: json, url: {env: V}}]",
+                "notify[1].name: ",
+            ),
         ] {
             let found = mistakes(section);
-            assert!(found.contains(expected) && !found.contains("hunter2"), "{section}: {found}");
+            assert!(
+                found.contains(expected) && !found.contains("hunter2"),
+                "{section}: {found}"
+            );
         }
     }
 }

@@ -67,8 +67,14 @@ impl Receiver {
 
     pub fn wants(&self, repository: &str, topic: Topic) -> bool {
         (topic == Topic::Update || !self.deploys())
-            && self.events.as_ref().is_none_or(|events| events.contains(&topic))
-            && self.repositories.as_ref().is_none_or(|names| names.iter().any(|name| name == repository))
+            && self
+                .events
+                .as_ref()
+                .is_none_or(|events| events.contains(&topic))
+            && self
+                .repositories
+                .as_ref()
+                .is_none_or(|names| names.iter().any(|name| name == repository))
     }
 
     fn deploys(&self) -> bool {
@@ -89,7 +95,11 @@ impl Receiver {
                 "url",
                 "whoever knows this URL can post to it, so it is a secret; use `{file: PATH}` or `{env: NAME}`",
             ),
-            (is_slack && self.secret.is_some(), "secret", "Slack checks no signature; remove `secret`"),
+            (
+                is_slack && self.secret.is_some(),
+                "secret",
+                "Slack checks no signature; remove `secret`",
+            ),
             (
                 self.deploys() && self.events.is_some(),
                 "events",
@@ -106,13 +116,25 @@ impl Receiver {
                 "nothing would be sent; name a repository, or leave the key out",
             ),
         ];
-        let unknown = self.repositories.iter().flatten().filter(|name| !repositories.contains(&name.as_str()));
+        let unknown = self
+            .repositories
+            .iter()
+            .flatten()
+            .filter(|name| !repositories.contains(&name.as_str()));
         let unknown = unknown.map(|name| {
             let advice = nearest(name, repositories)
-                .map_or("use a `name` from `repositories`".into(), |meant| format!("did you mean `{meant}`?"));
-            Mistake::at("repositories", format!("no repository is called {name:?}; {advice}"))
+                .map_or("use a `name` from `repositories`".into(), |meant| {
+                    format!("did you mean `{meant}`?")
+                });
+            Mistake::at(
+                "repositories",
+                format!("no repository is called {name:?}; {advice}"),
+            )
         });
-        Mistake::of_rules(rules).into_iter().chain(unknown).collect()
+        Mistake::of_rules(rules)
+            .into_iter()
+            .chain(unknown)
+            .collect()
     }
 }
 
@@ -123,7 +145,8 @@ impl ReceiverUrl {
             Self::Plain(url) => Ok(url.clone()),
             Self::Secret(secret) => {
                 let text = secret.read().map_err(|error| error.to_string())?;
-                web_url(text.expose_secret()).ok_or_else(|| format!("{secret} holds no http or https URL; put one in"))
+                web_url(text.expose_secret())
+                    .ok_or_else(|| format!("{secret} holds no http or https URL; put one in"))
             }
         }
     }
@@ -133,9 +156,12 @@ impl<'de> Deserialize<'de> for ReceiverUrl {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = serde_yaml::Value::deserialize(deserializer)?;
         let Some(text) = value.as_str() else {
-            return Secret::deserialize(value).map(Self::Secret).map_err(de::Error::custom);
+            return Secret::deserialize(value)
+                .map(Self::Secret)
+                .map_err(de::Error::custom);
         };
-        let url = web_url(text).ok_or_else(|| de::Error::custom("this is not a URL; begin it with `https://`"))?;
+        let url = web_url(text)
+            .ok_or_else(|| de::Error::custom("this is not a URL; begin it with `https://`"))?;
         if url.query().is_some() || !url.username().is_empty() || url.password().is_some() {
             let advice = "a URL with a login or a query may hold a secret; use `{file: PATH}` or `{env: NAME}`";
             return Err(de::Error::custom(advice));
@@ -145,5 +171,7 @@ impl<'de> Deserialize<'de> for ReceiverUrl {
 }
 
 fn web_url(text: &str) -> Option<Url> {
-    Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+    Url::parse(text.trim())
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
 }

@@ -47,9 +47,16 @@ impl Candidate {
         board: Arc<Board>,
         leading: watch::Sender<bool>,
     ) -> Self {
-        let namespace = settings.namespace.clone().unwrap_or_else(|| client.default_namespace().into());
+        let namespace = settings
+            .namespace
+            .clone()
+            .unwrap_or_else(|| client.default_namespace().into());
         let process = format!("{:016x}", RandomState::new().hash_one(Instant::now()));
-        let identity = settings.identity.clone().or_else(host_name).unwrap_or_else(|| format!("tagpin-{process}"));
+        let identity = settings
+            .identity
+            .clone()
+            .or_else(host_name)
+            .unwrap_or_else(|| format!("tagpin-{process}"));
         Self {
             leases: Api::namespaced(client, &namespace),
             namespace,
@@ -76,15 +83,21 @@ impl Candidate {
         let tenure = self.ballot.duration * 2 / 3;
         loop {
             // One call that hangs must leave time to try another.
-            let deadline =
-                self.renewed.map_or(Instant::now() + tenure, |last| (last + tenure).min(Instant::now() + tenure / 2));
+            let deadline = self.renewed.map_or(Instant::now() + tenure, |last| {
+                (last + tenure).min(Instant::now() + tenure / 2)
+            });
             let error = match timeout_at(deadline.into(), self.round()).await {
                 Ok(result) => result.err().map(|error| error.to_string()),
-                Err(_) => {
-                    Some(format!("the apiserver is too slow to answer about the Lease {}; check its health", self.name))
-                }
+                Err(_) => Some(format!(
+                    "the apiserver is too slow to answer about the Lease {}; check its health",
+                    self.name
+                )),
             };
-            if self.renewed.is_some_and(|renewed| renewed.elapsed() + period >= tenure) && error.is_some() {
+            if self
+                .renewed
+                .is_some_and(|renewed| renewed.elapsed() + period >= tenure)
+                && error.is_some()
+            {
                 self.assume(Role::Standby(None));
             }
             let is_failing = error.is_some();
@@ -115,7 +128,9 @@ impl Candidate {
             return self.stand_by(lease).await;
         }
         let mut hints = ballot::take_hints(&mut lease);
-        let is_fresh = self.renewed.is_some_and(|renewed| renewed.elapsed() < self.ballot.duration / 8);
+        let is_fresh = self
+            .renewed
+            .is_some_and(|renewed| renewed.elapsed() < self.ballot.duration / 8);
         if tenure == Tenure::Ours && is_fresh && hints.is_empty() {
             return Ok(());
         }
@@ -124,7 +139,11 @@ impl Candidate {
             self.update(&lease, false).await?;
         } else {
             lease.metadata.name = Some(self.name.clone());
-            cluster::call(self.access("create"), self.leases.create(&PostParams::default(), &lease)).await?;
+            cluster::call(
+                self.access("create"),
+                self.leases.create(&PostParams::default(), &lease),
+            )
+            .await?;
         }
         self.renewed = Some(sent);
         self.assume(Role::Leader(self.ballot.identity.clone()));
@@ -136,7 +155,10 @@ impl Candidate {
     async fn stand_by(&mut self, mut lease: Lease) -> Result<(), cluster::Error> {
         let hints = std::mem::take(&mut self.board.state().outbox);
         if !hints.is_empty() {
-            let mut unsent = Unsent { board: Arc::clone(&self.board), hints: Some(hints.clone()) };
+            let mut unsent = Unsent {
+                board: Arc::clone(&self.board),
+                hints: Some(hints.clone()),
+            };
             ballot::add_hints(&mut lease, hints);
             self.update(&lease, false).await?;
             unsent.hints = None;
@@ -151,14 +173,19 @@ impl Candidate {
     /// Releases the Lease or, on a standby, passes on the last hints.
     async fn leave(&mut self) -> Result<(), cluster::Error> {
         loop {
-            let Some(mut lease) = self.get().await? else { return Ok(()) };
+            let Some(mut lease) = self.get().await? else {
+                return Ok(());
+            };
             let result = if self.ballot.holds(&lease) {
                 ballot::release(&mut lease);
                 self.update(&lease, false).await
             } else {
                 self.stand_by(lease).await
             };
-            if !result.as_ref().is_err_and(|error| error.status() == CONFLICT) {
+            if !result
+                .as_ref()
+                .is_err_and(|error| error.status() == CONFLICT)
+            {
                 return result;
             }
         }
@@ -170,14 +197,25 @@ impl Candidate {
 
     /// The Lease carries the `resourceVersion` that was read, so of two writers one gets a conflict.
     async fn update(&mut self, lease: &Lease, dry_run: bool) -> Result<(), cluster::Error> {
-        let params = PostParams { dry_run, ..PostParams::default() };
-        cluster::call(self.access("update"), self.leases.replace(&self.name, &params, lease)).await?;
+        let params = PostParams {
+            dry_run,
+            ..PostParams::default()
+        };
+        cluster::call(
+            self.access("update"),
+            self.leases.replace(&self.name, &params, lease),
+        )
+        .await?;
         self.has_updated = true;
         Ok(())
     }
 
     fn access(&self, verb: &'static str) -> Access<'_> {
-        Access { verb, resource: "leases.coordination.k8s.io", namespace: Some(&self.namespace) }
+        Access {
+            verb,
+            resource: "leases.coordination.k8s.io",
+            namespace: Some(&self.namespace),
+        }
     }
 
     fn assume(&mut self, role: Role) {
@@ -186,10 +224,15 @@ impl Candidate {
         if std::mem::replace(&mut self.board.state().role, role.clone()) == role {
             return;
         }
-        self.leading.send_if_modified(|leading| std::mem::replace(leading, leads) != leads);
+        self.leading
+            .send_if_modified(|leading| std::mem::replace(leading, leads) != leads);
         match role {
-            Role::Standby(Some(leader)) => tracing::info!(leader = %one_line(&leader), "standing by"),
-            Role::Standby(None) => tracing::warn!("no longer leading: the Lease could not be renewed in time"),
+            Role::Standby(Some(leader)) => {
+                tracing::info!(leader = %one_line(&leader), "standing by")
+            }
+            Role::Standby(None) => {
+                tracing::warn!("no longer leading: the Lease could not be renewed in time")
+            }
             _ => tracing::info!(identity = %self.ballot.identity, "leading"),
         }
     }
@@ -213,12 +256,22 @@ struct Unsent {
 
 impl Drop for Unsent {
     fn drop(&mut self) {
-        self.board.state().outbox.merge(self.hints.take().unwrap_or_default());
+        self.board
+            .state()
+            .outbox
+            .merge(self.hints.take().unwrap_or_default());
     }
 }
 
 /// In a Pod, that is the Pod's name.
 fn host_name() -> Option<String> {
-    let names = [std::env::var("HOSTNAME").ok(), std::fs::read_to_string("/proc/sys/kernel/hostname").ok()];
-    names.into_iter().flatten().map(|name| name.trim().to_owned()).find(|name| !name.is_empty())
+    let names = [
+        std::env::var("HOSTNAME").ok(),
+        std::fs::read_to_string("/proc/sys/kernel/hostname").ok(),
+    ];
+    names
+        .into_iter()
+        .flatten()
+        .map(|name| name.trim().to_owned())
+        .find(|name| !name.is_empty())
 }

@@ -43,7 +43,9 @@ enum Event {
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 enum Refusal {
-    #[error("the secret is missing or wrong; send it as `Authorization`, as `?token=`, or as the sender's signature")]
+    #[error(
+        "the secret is missing or wrong; send it as `Authorization`, as `?token=`, or as the sender's signature"
+    )]
     Unauthorized,
     #[error("{0}")]
     Malformed(String),
@@ -62,8 +64,14 @@ struct Door {
 }
 
 pub fn routes(board: Arc<Board>) -> Router {
-    let hook = |hook| post(async move |State(door): State<Arc<Door>>, request| door.answer(hook, request).await);
-    let door = Door { board, budget: Budget::default(), warned: Mutex::default() };
+    let hook = |hook| {
+        post(async move |State(door): State<Arc<Door>>, request| door.answer(hook, request).await)
+    };
+    let door = Door {
+        board,
+        budget: Budget::default(),
+        warned: Mutex::default(),
+    };
     Router::new()
         .route("/hooks/registry", hook(Hook::Registry))
         .route("/hooks/git", hook(Hook::Git))
@@ -90,8 +98,14 @@ impl Door {
 
     async fn receive(&self, hook: Hook, request: Request) -> Result<Event, Refusal> {
         let config = self.board.config();
-        let webhooks = config.webhooks.as_ref().ok_or(Refusal::Unavailable("the config no longer has `webhooks`"))?;
-        let secret = webhooks.secret.read().map_err(|_| Refusal::Unavailable("`webhooks.secret` cannot be read"))?;
+        let webhooks = config
+            .webhooks
+            .as_ref()
+            .ok_or(Refusal::Unavailable("the config no longer has `webhooks`"))?;
+        let secret = webhooks
+            .secret
+            .read()
+            .map_err(|_| Refusal::Unavailable("`webhooks.secret` cannot be read"))?;
         let (head, body) = request.into_parts();
         let shows_secret = proof::shows(secret.expose_secret(), &head);
         if !shows_secret && !proof::is_signed(&head.headers) {
@@ -108,7 +122,9 @@ impl Door {
         if !is_large {
             return judge();
         }
-        tokio::task::spawn_blocking(judge).await.unwrap_or(Err(Refusal::Unavailable("tagpin is stopping")))
+        tokio::task::spawn_blocking(judge)
+            .await
+            .unwrap_or(Err(Refusal::Unavailable("tagpin is stopping")))
     }
 
     fn deliver(&self, hints: Hints) -> (StatusCode, &'static str, String) {
@@ -119,8 +135,16 @@ impl Door {
         };
         match self.board.deliver(hints) {
             Delivery::Accepted => (StatusCode::ACCEPTED, "accepted", subject),
-            Delivery::Forwarded => (StatusCode::ACCEPTED, "forwarded", format!("{subject} goes to the leader")),
-            Delivery::Ignored => (StatusCode::OK, "ignored", format!("nothing that is tracked depends on {subject}")),
+            Delivery::Forwarded => (
+                StatusCode::ACCEPTED,
+                "forwarded",
+                format!("{subject} goes to the leader"),
+            ),
+            Delivery::Ignored => (
+                StatusCode::OK,
+                "ignored",
+                format!("nothing that is tracked depends on {subject}"),
+            ),
         }
     }
 
@@ -143,9 +167,17 @@ impl Hook {
         match self {
             Self::Registry => registry::read(forge_event(&head.headers), payload),
             Self::Git => {
-                let mut query = url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
-                let named = query.find(|(key, _)| key == "repository").map(|(_, name)| name);
-                git::read(forge_event(&head.headers), payload, named.as_deref(), &config.repositories)
+                let mut query =
+                    url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
+                let named = query
+                    .find(|(key, _)| key == "repository")
+                    .map(|(_, name)| name);
+                git::read(
+                    forge_event(&head.headers),
+                    payload,
+                    named.as_deref(),
+                    &config.repositories,
+                )
             }
         }
     }
@@ -153,7 +185,9 @@ impl Hook {
 
 /// What a forge says that its event is. Gitea sends GitHub's header too.
 fn forge_event(headers: &HeaderMap) -> Option<&str> {
-    ["x-gitea-event", "x-github-event", "x-gitlab-event"].into_iter().find_map(|name| headers.get(name)?.to_str().ok())
+    ["x-gitea-event", "x-github-event", "x-gitlab-event"]
+        .into_iter()
+        .find_map(|name| headers.get(name)?.to_str().ok())
 }
 
 impl Refusal {
@@ -167,7 +201,9 @@ impl Refusal {
         if (line, column) == (1, 0) {
             return Self::malformed("the body is empty; send an event in JSON");
         }
-        Self::malformed(format_args!("the body is not an event in JSON; see its line {line}, column {column}"))
+        Self::malformed(format_args!(
+            "the body is not an event in JSON; see its line {line}, column {column}"
+        ))
     }
 
     fn kind(&self) -> (StatusCode, &'static str) {

@@ -16,15 +16,28 @@ const STANDARD: &str = "webhook-signature";
 /// Whether the secret itself is in a header or the query.
 pub fn shows(secret: &str, head: &Parts) -> bool {
     let mut shown: Vec<Vec<u8>> = Vec::new();
-    shown.extend(head.headers.get("x-gitlab-token").map(|token| token.as_bytes().into()));
+    shown.extend(
+        head.headers
+            .get("x-gitlab-token")
+            .map(|token| token.as_bytes().into()),
+    );
     if let Some(value) = head.headers.get("authorization") {
         shown.push(value.as_bytes().into());
-        shown.extend(std::str::from_utf8(value.as_bytes()).ok().and_then(credential));
+        shown.extend(
+            std::str::from_utf8(value.as_bytes())
+                .ok()
+                .and_then(credential),
+        );
     }
     let query = head.uri.query().unwrap_or_default();
-    if let Some(token) = query.split('&').find_map(|pair| pair.strip_prefix("token=")) {
+    if let Some(token) = query
+        .split('&')
+        .find_map(|pair| pair.strip_prefix("token="))
+    {
         // People paste a base64 secret as it is, while libraries write a space as `+`.
-        shown.extend([token, &token.replace('+', " ")].map(|token| percent_decode_str(token).collect()));
+        shown.extend(
+            [token, &token.replace('+', " ")].map(|token| percent_decode_str(token).collect()),
+        );
     }
     shown.iter().any(|shown| same(shown, secret.as_bytes()))
 }
@@ -35,7 +48,9 @@ fn credential(authorization: &str) -> Option<Vec<u8>> {
         let login = BASE64_STANDARD.decode(value.trim()).ok()?;
         return login.splitn(2, |byte| *byte == b':').nth(1).map(Vec::from);
     }
-    scheme.eq_ignore_ascii_case("bearer").then(|| value.trim().into())
+    scheme
+        .eq_ignore_ascii_case("bearer")
+        .then(|| value.trim().into())
 }
 
 /// Comparing hashes hides the secret's length as well.
@@ -45,20 +60,46 @@ fn same(one: &[u8], other: &[u8]) -> bool {
 }
 
 pub fn is_signed(headers: &HeaderMap) -> bool {
-    [GITHUB, GITEA, STANDARD].into_iter().any(|name| headers.contains_key(name))
+    [GITHUB, GITEA, STANDARD]
+        .into_iter()
+        .any(|name| headers.contains_key(name))
 }
 
 pub fn signed_with(secret: &str, headers: &HeaderMap, body: &[u8]) -> bool {
     let header = |name: &str| headers.get(name)?.to_str().ok();
-    let github = || Some(same(&hex::decode(header(GITHUB)?.strip_prefix("sha256=")?).ok()?, &mac(secret, &[body])));
+    let github = || {
+        Some(same(
+            &hex::decode(header(GITHUB)?.strip_prefix("sha256=")?).ok()?,
+            &mac(secret, &[body]),
+        ))
+    };
     // Of a form, Gitea signs the payload alone.
-    let gitea = || Some(same(&hex::decode(header(GITEA)?).ok()?, &mac(secret, &[&payload(body)])));
+    let gitea = || {
+        Some(same(
+            &hex::decode(header(GITEA)?).ok()?,
+            &mac(secret, &[&payload(body)]),
+        ))
+    };
     let standard = || {
-        let key = secret.strip_prefix("whsec_").and_then(|key| BASE64_STANDARD.decode(key).ok());
-        let (id, time) = (header("webhook-id")?.as_bytes(), header("webhook-timestamp")?.as_bytes());
-        let expected = mac(key.as_deref().unwrap_or(secret.as_bytes()), &[id, b".", time, b".", body]);
-        let mut given = header(STANDARD)?.split(' ').filter_map(|one| one.strip_prefix("v1,"));
-        Some(given.any(|one| BASE64_STANDARD.decode(one).is_ok_and(|one| same(&one, &expected))))
+        let key = secret
+            .strip_prefix("whsec_")
+            .and_then(|key| BASE64_STANDARD.decode(key).ok());
+        let (id, time) = (
+            header("webhook-id")?.as_bytes(),
+            header("webhook-timestamp")?.as_bytes(),
+        );
+        let expected = mac(
+            key.as_deref().unwrap_or(secret.as_bytes()),
+            &[id, b".", time, b".", body],
+        );
+        let mut given = header(STANDARD)?
+            .split(' ')
+            .filter_map(|one| one.strip_prefix("v1,"));
+        Some(given.any(|one| {
+            BASE64_STANDARD
+                .decode(one)
+                .is_ok_and(|one| same(&one, &expected))
+        }))
     };
     github() == Some(true) || gitea() == Some(true) || standard() == Some(true)
 }
@@ -75,7 +116,9 @@ mod tests {
 
     fn head(query: &str, headers: &[(&str, &str)]) -> Parts {
         let request = axum::http::Request::builder().uri(format!("/hooks/git?{query}"));
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let request = headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, *value)
+        });
         request.body(()).unwrap().into_parts().0
     }
 
@@ -83,7 +126,11 @@ mod tests {
     fn the_secret_may_be_shown_in_any_of_the_usual_places() {
         for (query, header, is_right) in [
             ("token=a+b/c=", ("accept", ""), true),
-            ("x=1&token=a%2Bb%2Fc%3D", ("authorization", "Bearer of-its-own"), true),
+            (
+                "x=1&token=a%2Bb%2Fc%3D",
+                ("authorization", "Bearer of-its-own"),
+                true,
+            ),
             ("", ("authorization", "a+b/c="), true),
             ("", ("authorization", "bearer a+b/c="), true),
             ("", ("authorization", "Basic YW55OmErYi9jPQ=="), true),
@@ -92,30 +139,64 @@ mod tests {
             ("token=a+b/c", ("authorization", "a+b/c=="), false),
             ("mytoken=a+b/c=", ("authorization", "Digest a+b/c="), false),
         ] {
-            assert_eq!(shows("a+b/c=", &head(query, &[header])), is_right, "{query} {header:?}");
+            assert_eq!(
+                shows("a+b/c=", &head(query, &[header])),
+                is_right,
+                "{query} {header:?}"
+            );
         }
     }
 
     #[test]
     fn a_signature_holds_for_its_own_body_and_secret_alone() {
         // The second test case of RFC 4231.
-        let (body, hex) =
-            (b"what do ya want for nothing?", "5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843");
+        let (body, hex) = (
+            b"what do ya want for nothing?",
+            "5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843",
+        );
         for header in [(GITHUB, format!("sha256={hex}").as_str()), (GITEA, hex)] {
             let headers = head("", &[header]).headers;
             assert!(is_signed(&headers) && signed_with("Jefe", &headers, body));
-            assert!(!signed_with("Jeff", &headers, body) && !signed_with("Jefe", &headers, b"other"));
+            assert!(
+                !signed_with("Jeff", &headers, body) && !signed_with("Jefe", &headers, b"other")
+            );
         }
-        assert!(signed_with("Jefe", &head("", &[(GITEA, hex)]).headers, b"payload=what+do+ya+want+for+nothing%3F"));
-        for header in [(GITHUB, "sha256="), (GITHUB, hex), (GITEA, ""), (GITEA, &hex[..32]), (STANDARD, "v1,")] {
-            assert!(!signed_with("Jefe", &head("", &[header]).headers, body), "{header:?}");
+        assert!(signed_with(
+            "Jefe",
+            &head("", &[(GITEA, hex)]).headers,
+            b"payload=what+do+ya+want+for+nothing%3F"
+        ));
+        for header in [
+            (GITHUB, "sha256="),
+            (GITHUB, hex),
+            (GITEA, ""),
+            (GITEA, &hex[..32]),
+            (STANDARD, "v1,"),
+        ] {
+            assert!(
+                !signed_with("Jefe", &head("", &[header]).headers, body),
+                "{header:?}"
+            );
         }
     }
 
     #[test]
     fn a_standard_signature_covers_the_id_and_the_time() {
-        let signature = format!("v1,AAAA v1,{}", BASE64_STANDARD.encode(mac("key", &[b"id.1.{}"])));
-        let at = |time| head("", &[("webhook-id", "id"), ("webhook-timestamp", time), (STANDARD, &signature)]).headers;
+        let signature = format!(
+            "v1,AAAA v1,{}",
+            BASE64_STANDARD.encode(mac("key", &[b"id.1.{}"]))
+        );
+        let at = |time| {
+            head(
+                "",
+                &[
+                    ("webhook-id", "id"),
+                    ("webhook-timestamp", time),
+                    (STANDARD, &signature),
+                ],
+            )
+            .headers
+        };
         assert!(signed_with("whsec_a2V5", &at("1"), b"{}") && signed_with("key", &at("1"), b"{}"));
         assert!(!signed_with("whsec_a2V5", &at("2"), b"{}"));
     }

@@ -24,9 +24,19 @@ pub struct Herald {
 
 impl Herald {
     pub fn new(config: &Config, repository: &Repository) -> Self {
-        let key = digest(&SHA256, format!("{}\n{}", repository.name, repository.url).as_bytes());
-        let memory = config.state_dir().map(|folder| folder.join("notified").join(hex::encode(key) + ".json"));
-        Self { repository: repository.name.clone(), url: web_url(&repository.url), memory, told: None }
+        let key = digest(
+            &SHA256,
+            format!("{}\n{}", repository.name, repository.url).as_bytes(),
+        );
+        let memory = config
+            .state_dir()
+            .map(|folder| folder.join("notified").join(hex::encode(key) + ".json"));
+        Self {
+            repository: repository.name.clone(),
+            url: web_url(&repository.url),
+            memory,
+            told: None,
+        }
     }
 
     pub fn announce(&mut self, report: &Report, notifier: &Notifier) {
@@ -37,10 +47,22 @@ impl Herald {
         let before: Told = self.told.take().or_else(recall).unwrap_or_default();
         let (stories, told) = before.update(report);
         for story in stories {
-            notifier.send(News { repository: self.repository.clone(), url: self.url.clone(), time: Utc::now(), story });
+            notifier.send(News {
+                repository: self.repository.clone(),
+                url: self.url.clone(),
+                time: Utc::now(),
+                story,
+            });
         }
-        if let Some(Err(error)) = self.memory.as_ref().filter(|_| told != before).map(|path| save(path, &told)) {
-            tracing::warn!("cannot note what was notified, so a restart repeats it: {error}; check `stateDir`");
+        if let Some(Err(error)) = self
+            .memory
+            .as_ref()
+            .filter(|_| told != before)
+            .map(|path| save(path, &told))
+        {
+            tracing::warn!(
+                "cannot note what was notified, so a restart repeats it: {error}; check `stateDir`"
+            );
         }
         self.told = Some(told);
     }
@@ -66,7 +88,11 @@ fn web_url(url: &Url) -> String {
                 Some((_, rest)) => rest.split_once('/'),
                 None => text.rsplit_once(':'),
             };
-            format!("https://{}/{}", ssh.host, path.unwrap_or_default().1.trim_start_matches('/'))
+            format!(
+                "https://{}/{}",
+                ssh.host,
+                path.unwrap_or_default().1.trim_start_matches('/')
+            )
         }
     };
     web.trim_end_matches('/').trim_end_matches(".git").into()
@@ -78,8 +104,16 @@ mod tests {
 
     #[test]
     fn every_form_of_a_remote_has_one_web_url() {
-        for remote in ["https://bot@g.example/a/b.git/", "git@g.example:a/b.git", "ssh://git@g.example:2222/a/b"] {
-            assert_eq!(web_url(&remote.parse().unwrap()), "https://g.example/a/b", "{remote}");
+        for remote in [
+            "https://bot@g.example/a/b.git/",
+            "git@g.example:a/b.git",
+            "ssh://git@g.example:2222/a/b",
+        ] {
+            assert_eq!(
+                web_url(&remote.parse().unwrap()),
+                "https://g.example/a/b",
+                "{remote}"
+            );
         }
     }
 }

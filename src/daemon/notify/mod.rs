@@ -22,11 +22,17 @@ pub struct Notifier {
 impl Notifier {
     /// Keeps trying a message for about two minutes.
     pub fn for_daemon() -> Self {
-        Self { couriers: Mutex::default(), attempts: 8 }
+        Self {
+            couriers: Mutex::default(),
+            attempts: 8,
+        }
     }
 
     pub fn for_one_pass() -> Self {
-        Self { couriers: Mutex::default(), attempts: 3 }
+        Self {
+            couriers: Mutex::default(),
+            attempts: 3,
+        }
     }
 
     /// Takes the config's receivers from now on. What is queued for an earlier one is still sent to it.
@@ -34,8 +40,15 @@ impl Notifier {
         let mut couriers = lock(&self.couriers);
         couriers.retain(|courier| config.notify.contains(courier.receiver()));
         for receiver in &config.notify {
-            if !couriers.iter().any(|courier| courier.receiver() == receiver) {
-                couriers.push(Courier::start(receiver.clone(), config.ca_file.clone(), self.attempts));
+            if !couriers
+                .iter()
+                .any(|courier| courier.receiver() == receiver)
+            {
+                couriers.push(Courier::start(
+                    receiver.clone(),
+                    config.ca_file.clone(),
+                    self.attempts,
+                ));
             }
         }
     }
@@ -43,19 +56,26 @@ impl Notifier {
     /// Waits for what is queued to be sent, but no longer than `patience`.
     pub async fn finish(&self, patience: Duration) {
         let couriers = std::mem::take(&mut *lock(&self.couriers));
-        futures::future::join_all(couriers.into_iter().map(|courier| courier.finish(patience))).await;
+        futures::future::join_all(couriers.into_iter().map(|courier| courier.finish(patience)))
+            .await;
     }
 
     /// Why the last message to a receiver failed, for each whose did.
     pub fn troubles(&self) -> Vec<String> {
-        lock(&self.couriers).iter().filter_map(Courier::trouble).collect()
+        lock(&self.couriers)
+            .iter()
+            .filter_map(Courier::trouble)
+            .collect()
     }
 
     /// How many messages came to each result, by receiver.
     pub fn counts(&self) -> Vec<(String, &'static str, u64)> {
         let of = |courier: &Courier| {
             let name = courier.receiver().name().to_owned();
-            courier.counts().into_iter().map(move |(result, count)| (name.clone(), result, count))
+            courier
+                .counts()
+                .into_iter()
+                .map(move |(result, count)| (name.clone(), result, count))
         };
         lock(&self.couriers).iter().flat_map(of).collect()
     }
@@ -67,7 +87,11 @@ impl Notifier {
     fn send(&self, news: News) {
         let news = Arc::new(news);
         let couriers = lock(&self.couriers);
-        let wanting = couriers.iter().filter(|courier| courier.receiver().wants(&news.repository, news.story.topic()));
+        let wanting = couriers.iter().filter(|courier| {
+            courier
+                .receiver()
+                .wants(&news.repository, news.story.topic())
+        });
         wanting.for_each(|courier| courier.enqueue(Arc::clone(&news)));
     }
 }

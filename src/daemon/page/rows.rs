@@ -56,18 +56,46 @@ struct Place<'a> {
 
 impl<'a> Listing<'a> {
     pub fn new(report: &'a Document<'a>, filter: &Filter) -> Self {
-        let words: Vec<String> = filter.q.split_whitespace().take(MOST_WORDS).map(str::to_lowercase).collect();
+        let words: Vec<String> = filter
+            .q
+            .split_whitespace()
+            .take(MOST_WORDS)
+            .map(str::to_lowercase)
+            .collect();
         let matches = |text: &dyn Fn() -> String| {
-            let text = if words.is_empty() { String::new() } else { text().to_lowercase() };
+            let text = if words.is_empty() {
+                String::new()
+            } else {
+                text().to_lowercase()
+            };
             words.iter().all(|word| text.contains(word))
         };
-        let sites: Vec<&Site> = report.sites.iter().filter(|site| matches(&|| searched(site))).collect();
+        let sites: Vec<&Site> = report
+            .sites
+            .iter()
+            .filter(|site| matches(&|| searched(site)))
+            .collect();
         let mut groups: BTreeMap<_, Vec<&Site>> = BTreeMap::new();
-        for site in sites.iter().filter(|site| filter.outcome.is_empty() || filter.outcome == site.outcome.word()) {
+        for site in sites
+            .iter()
+            .filter(|site| filter.outcome.is_empty() || filter.outcome == site.outcome.word())
+        {
             let rank = OUTCOMES.iter().position(|outcome| *outcome == site.outcome);
-            let (name, pull) = (site.image.map(Name::familiar), site.pull_request.map(|pull| &pull.url));
+            let (name, pull) = (
+                site.image.map(Name::familiar),
+                site.pull_request.map(|pull| &pull.url),
+            );
             groups
-                .entry((rank, name, site.text, site.tag, site.digest, site.to, site.reason, pull))
+                .entry((
+                    rank,
+                    name,
+                    site.text,
+                    site.tag,
+                    site.digest,
+                    site.to,
+                    site.reason,
+                    pull,
+                ))
                 .or_default()
                 .push(site);
         }
@@ -78,19 +106,36 @@ impl<'a> Listing<'a> {
         let mut problems: Vec<&Problem> = report.problems.iter().collect();
         problems.retain(|problem| {
             matches(&|| {
-                [problem.repository, problem.path, Some(problem.message)].map(Option::unwrap_or_default).join(" ")
+                [problem.repository, problem.path, Some(problem.message)]
+                    .map(Option::unwrap_or_default)
+                    .join(" ")
             })
         });
         problems.sort_by_key(|problem| problem.path.is_some());
         let more_problems = problems.drain(MOST_PROBLEMS.min(problems.len())..).count();
-        let total = |outcome| report.sites.iter().filter(|site| site.outcome == outcome).count();
+        let total = |outcome| {
+            report
+                .sites
+                .iter()
+                .filter(|site| site.outcome == outcome)
+                .count()
+        };
         let matching = |outcome| sites.iter().filter(|site| site.outcome == outcome).count();
         Self {
-            totals: OUTCOMES.map(|outcome| (outcome.word(), total(outcome))).into(),
-            matches: OUTCOMES.map(|outcome| (outcome.word(), matching(outcome))).into(),
+            totals: OUTCOMES
+                .map(|outcome| (outcome.word(), total(outcome)))
+                .into(),
+            matches: OUTCOMES
+                .map(|outcome| (outcome.word(), matching(outcome)))
+                .into(),
             problems,
             more_problems,
-            rows: groups.values().skip(skipped).take(ROWS_A_PAGE).filter_map(|sites| Row::new(sites)).collect(),
+            rows: groups
+                .values()
+                .skip(skipped)
+                .take(ROWS_A_PAGE)
+                .filter_map(|sites| Row::new(sites))
+                .collect(),
             row_count,
             first_row: skipped + 1,
             page,
@@ -102,9 +147,18 @@ impl<'a> Listing<'a> {
 impl<'a> Row<'a> {
     fn new(sites: &[&'a Site<'a>]) -> Option<Self> {
         let site = *sites.first()?;
-        let places = sites.iter().map(|site| Place { repository: site.repository, path: site.path, line: site.line });
+        let places = sites.iter().map(|site| Place {
+            repository: site.repository,
+            path: site.path,
+            line: site.line,
+        });
         Some(Self {
-            key: format!("{}/{}:{}", site.repository.unwrap_or_default(), site.path, site.line),
+            key: format!(
+                "{}/{}:{}",
+                site.repository.unwrap_or_default(),
+                site.path,
+                site.line
+            ),
             name: site.image.map(Name::familiar),
             site,
             places: places.take(MOST_PLACES).collect(),
@@ -114,10 +168,20 @@ impl<'a> Row<'a> {
 }
 
 fn searched(site: &Site) -> String {
-    let image = site.image.map(Name::as_str).or(site.text).unwrap_or_default();
-    let (tag, digest) = (site.tag.map_or("", |tag| tag.as_str()), site.digest.map_or("", |digest| digest.as_str()));
+    let image = site
+        .image
+        .map(Name::as_str)
+        .or(site.text)
+        .unwrap_or_default();
+    let (tag, digest) = (
+        site.tag.map_or("", |tag| tag.as_str()),
+        site.digest.map_or("", |digest| digest.as_str()),
+    );
     let to = site.to.map(ToString::to_string).unwrap_or_default();
-    let (repository, workload) = (site.repository.unwrap_or_default(), site.workload.unwrap_or_default());
+    let (repository, workload) = (
+        site.repository.unwrap_or_default(),
+        site.workload.unwrap_or_default(),
+    );
     let (path, line, outcome, reason) = (site.path, site.line, site.outcome.word(), site.reason);
     format!("{image}:{tag}@{digest} {to} {repository} {path}:{line} {workload} {outcome} {reason}")
 }

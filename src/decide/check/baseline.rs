@@ -17,7 +17,10 @@ pub struct Baseline {
 
 impl Baseline {
     pub fn new<'a>(revision: &str, subjects: impl IntoIterator<Item = &'a Subject>) -> Self {
-        let mut baseline = Self { revision: revision.into(), ..Self::default() };
+        let mut baseline = Self {
+            revision: revision.into(),
+            ..Self::default()
+        };
         for subject in subjects {
             match subject.image() {
                 Some(image) => baseline.references.extend([identity(image)]),
@@ -35,10 +38,14 @@ impl Baseline {
 
     pub fn holds(&self, subject: &Subject) -> bool {
         let is_known = |word: &str| self.words.contains(word);
-        let Some(image) = subject.image() else { return subject.text().is_some_and(is_known) };
+        let Some(image) = subject.image() else {
+            return subject.text().is_some_and(is_known);
+        };
         let written_apart = is_known(image.typed_name())
             && image.tag().is_some_and(|tag| is_known(tag.as_str()))
-            && image.digest().is_none_or(|digest| is_known(digest.as_str()));
+            && image
+                .digest()
+                .is_none_or(|digest| is_known(digest.as_str()));
         self.references.contains(&identity(image)) || is_known(&image.to_string()) || written_apart
     }
 
@@ -49,9 +56,16 @@ impl Baseline {
 
     /// Whether a file that cannot be scanned may name an image that is new: a new word follows `image` or `tag`.
     pub fn may_lack_an_image_in(&self, text: &str) -> bool {
-        let is_key = |word: &str| ["image", "tag", "repository", "digest"].iter().any(|key| word.ends_with(key));
+        let is_key = |word: &str| {
+            ["image", "tag", "repository", "digest"]
+                .iter()
+                .any(|key| word.ends_with(key))
+        };
         let is_new = |word: &str| {
-            !self.words.contains(word) && !word.parse().is_ok_and(|image| self.references.contains(&identity(&image)))
+            !self.words.contains(word)
+                && !word
+                    .parse()
+                    .is_ok_and(|image| self.references.contains(&identity(&image)))
         };
         let mut pairs = words(text).zip(words(text).skip(1));
         pairs.any(|(key, value)| is_key(&key.to_ascii_lowercase()) && is_new(value))
@@ -60,16 +74,27 @@ impl Baseline {
 
 /// `nginx` and `docker.io/library/nginx:latest` are one reference.
 fn identity(image: &Reference) -> (Name, Tag, Option<Digest>) {
-    (image.name().clone(), image.tag_or_latest(), image.digest().cloned())
+    (
+        image.name().clone(),
+        image.tag_or_latest(),
+        image.digest().cloned(),
+    )
 }
 
 fn skip(subject: &Subject) -> Option<(String, String)> {
-    let Subject::Skipped { text, reason, .. } = subject else { return None };
+    let Subject::Skipped { text, reason, .. } = subject else {
+        return None;
+    };
     Some((text.clone(), reason.clone()))
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    let uncommented = text.split(['\n', '\r']).filter_map(|line| line.split('#').next());
-    let words = uncommented.flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"',[]{}".contains(c)));
-    words.map(|word| word.trim_matches(':')).filter(|word| !word.is_empty())
+    let uncommented = text
+        .split(['\n', '\r'])
+        .filter_map(|line| line.split('#').next());
+    let words = uncommented
+        .flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"',[]{}".contains(c)));
+    words
+        .map(|word| word.trim_matches(':'))
+        .filter(|word| !word.is_empty())
 }

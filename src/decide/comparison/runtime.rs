@@ -18,9 +18,18 @@ pub struct Runtime {
 #[serde(untagged)]
 pub enum Change {
     /// One value. `None` is not set.
-    Value { setting: &'static str, old: Option<String>, new: Option<String> },
+    Value {
+        setting: &'static str,
+        old: Option<String>,
+        new: Option<String>,
+    },
     /// A collection, by its names alone: an environment's values may be secrets.
-    Names { setting: &'static str, added: Vec<String>, removed: Vec<String>, changed: Vec<String> },
+    Names {
+        setting: &'static str,
+        added: Vec<String>,
+        removed: Vec<String>,
+        changed: Vec<String>,
+    },
 }
 
 const VALUES: [(&str, &str); 5] = [
@@ -30,7 +39,11 @@ const VALUES: [(&str, &str); 5] = [
     ("WorkingDir", "working directory"),
     ("StopSignal", "stop signal"),
 ];
-const COLLECTIONS: [(&str, &str); 3] = [("ExposedPorts", "ports"), ("Volumes", "volumes"), ("Env", "environment")];
+const COLLECTIONS: [(&str, &str); 3] = [
+    ("ExposedPorts", "ports"),
+    ("Volumes", "volumes"),
+    ("Env", "environment"),
+];
 /// Docker's old builder leaves its own container's details in these.
 const LEFTOVERS: [&str; 3] = ["Image", "Hostname", "ArgsEscaped"];
 
@@ -40,11 +53,17 @@ impl Runtime {
             let (old, new) = (text(old, key), text(new, key));
             (old != new).then_some(Change::Value { setting, old, new })
         });
-        let collections = COLLECTIONS
-            .into_iter()
-            .filter_map(|(key, setting)| by_name(setting, &members(old.get(key)), &members(new.get(key))));
-        let changes = values.chain(collections).chain(by_name("other settings", &others(old), &others(new))).collect();
-        Self { changes, becomes_root: !is_root(old) && is_root(new) }
+        let collections = COLLECTIONS.into_iter().filter_map(|(key, setting)| {
+            by_name(setting, &members(old.get(key)), &members(new.get(key)))
+        });
+        let changes = values
+            .chain(collections)
+            .chain(by_name("other settings", &others(old), &others(new)))
+            .collect();
+        Self {
+            changes,
+            becomes_root: !is_root(old) && is_root(new),
+        }
     }
 }
 
@@ -75,27 +94,44 @@ fn is_set(value: &Value) -> bool {
 /// A list stays JSON, as a Dockerfile writes it, so that the bounds of its arguments show.
 fn text(config: &Config, key: &str) -> Option<String> {
     let value = config.get(key).filter(|value| is_set(value))?;
-    Some(value.as_str().map_or_else(|| value.to_string(), String::from))
+    Some(
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), String::from),
+    )
 }
 
 /// The keys of a map, or the `NAME=value` items of a list.
 fn members(value: Option<&Value>) -> BTreeMap<&str, &str> {
     match value {
         Some(Value::Object(members)) => members.keys().map(|key| (key.as_str(), "")).collect(),
-        Some(Value::Array(items)) => {
-            items.iter().filter_map(Value::as_str).map(|item| item.split_once('=').unwrap_or((item, ""))).collect()
-        }
+        Some(Value::Array(items)) => items
+            .iter()
+            .filter_map(Value::as_str)
+            .map(|item| item.split_once('=').unwrap_or((item, "")))
+            .collect(),
         _ => BTreeMap::new(),
     }
 }
 
 fn others(config: &Config) -> BTreeMap<&str, &Value> {
-    let is_other = |key: &str| !VALUES.iter().chain(&COLLECTIONS).any(|(known, _)| *known == key);
+    let is_other = |key: &str| {
+        !VALUES
+            .iter()
+            .chain(&COLLECTIONS)
+            .any(|(known, _)| *known == key)
+    };
     let settings = config.iter().map(|(key, value)| (key.as_str(), value));
-    settings.filter(|(key, value)| is_other(key) && !LEFTOVERS.contains(key) && is_set(value)).collect()
+    settings
+        .filter(|(key, value)| is_other(key) && !LEFTOVERS.contains(key) && is_set(value))
+        .collect()
 }
 
-fn by_name<V: PartialEq>(setting: &'static str, old: &BTreeMap<&str, V>, new: &BTreeMap<&str, V>) -> Option<Change> {
+fn by_name<V: PartialEq>(
+    setting: &'static str,
+    old: &BTreeMap<&str, V>,
+    new: &BTreeMap<&str, V>,
+) -> Option<Change> {
     let (mut added, mut removed, mut changed) = (Vec::new(), Vec::new(), Vec::new());
     for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
         match (old.get(name), new.get(name)) {
@@ -105,5 +141,10 @@ fn by_name<V: PartialEq>(setting: &'static str, old: &BTreeMap<&str, V>, new: &B
             _ => {}
         }
     }
-    (old != new).then_some(Change::Names { setting, added, removed, changed })
+    (old != new).then_some(Change::Names {
+        setting,
+        added,
+        removed,
+        changed,
+    })
 }

@@ -12,8 +12,17 @@ fn name() -> Name {
 pub fn details(runtime: Value, labels: &[(&str, &str)], layers: &str) -> Details {
     Details {
         created: None,
-        labels: labels.iter().map(|(key, text)| (format!("org.opencontainers.image.{key}"), (*text).into())).collect(),
-        layers: layers.bytes().map(|letter| Layer { digest: Digest::of(&[letter]), size: 1_000_000 }).collect(),
+        labels: labels
+            .iter()
+            .map(|(key, text)| (format!("org.opencontainers.image.{key}"), (*text).into()))
+            .collect(),
+        layers: layers
+            .bytes()
+            .map(|letter| Layer {
+                digest: Digest::of(&[letter]),
+                size: 1_000_000,
+            })
+            .collect(),
         diff_ids: layers.chars().map(String::from).collect(),
         runtime: runtime.as_object().cloned().unwrap(),
     }
@@ -25,10 +34,16 @@ fn publish(facts: &mut Facts, images: &[(&str, &Details)]) -> Digest {
         let digest = Digest::of(format!("{platform}{details:?}").as_bytes());
         let answer = Answer::Details(Fact::Known(Arc::new((*details).clone())));
         facts.learn(Question::Details(name(), digest.clone()), answer);
-        variants.images.push(Variant { platform: (*platform).into(), digest });
+        variants.images.push(Variant {
+            platform: (*platform).into(),
+            digest,
+        });
     }
     let digest = Digest::of(format!("{variants:?}").as_bytes());
-    facts.learn(Question::Variants(name(), digest.clone()), Answer::Variants(Fact::Known(Arc::new(variants))));
+    facts.learn(
+        Question::Variants(name(), digest.clone()),
+        Answer::Variants(Fact::Known(Arc::new(variants))),
+    );
     digest
 }
 
@@ -47,7 +62,12 @@ fn every_kind_of_change_is_told_and_no_environment_value_is() {
     let source = ("source", "https://github.com/acme/app");
     let old = details(
         json!({"User": "app", "Cmd": ["serve"], "ExposedPorts": {"80/tcp": {}}, "Env": ["A=s3cret", "B=1", "C=1"]}),
-        &[source, ("version", "1.0"), ("revision", "aaaaaaa"), ("created", "2026-01-02T03:04:05Z")],
+        &[
+            source,
+            ("version", "1.0"),
+            ("revision", "aaaaaaa"),
+            ("created", "2026-01-02T03:04:05Z"),
+        ],
         "ab",
     );
     let new = details(
@@ -55,8 +75,10 @@ fn every_kind_of_change_is_told_and_no_environment_value_is() {
         &[source, ("version", "1.1\x1b[2J"), ("revision", "bbbbbbb")],
         "acd",
     );
-    let comparison =
-        of_indexes(&[("linux/amd64", &old), ("linux/arm64", &old)], &[("linux/s390x", &new), ("linux/amd64", &new)]);
+    let comparison = of_indexes(
+        &[("linux/amd64", &old), ("linux/arm64", &old)],
+        &[("linux/s390x", &new), ("linux/amd64", &new)],
+    );
     let expected = [
         "warning: it now runs as root",
         "warning: it is no longer built for linux/arm64",
@@ -79,7 +101,10 @@ fn every_kind_of_change_is_told_and_no_environment_value_is() {
     ];
     assert_eq!(comparison.lines(), expected);
     let json = serde_json::to_string(&comparison).unwrap();
-    assert!(!json.contains("s3cret") && !json.contains("t0ken"), "{json}");
+    assert!(
+        !json.contains("s3cret") && !json.contains("t0ken"),
+        "{json}"
+    );
 }
 
 #[test]
@@ -94,49 +119,112 @@ fn root_is_known_by_every_spelling_and_only_a_change_to_it_counts() {
 
 #[test]
 fn a_rebuild_has_the_same_layers_settings_and_platforms() {
-    let old = details(json!({"Cmd": ["a"], "Volumes": null, "Image": "1"}), &[("version", "1")], "ab");
-    let relabelled = details(json!({"Cmd": ["a"], "Image": "2"}), &[("version", "2")], "ab");
+    let old = details(
+        json!({"Cmd": ["a"], "Volumes": null, "Image": "1"}),
+        &[("version", "1")],
+        "ab",
+    );
+    let relabelled = details(
+        json!({"Cmd": ["a"], "Image": "2"}),
+        &[("version", "2")],
+        "ab",
+    );
     assert!(of(&old, &relabelled).rebuilt);
     assert!(!of(&old, &details(json!({"Cmd": ["a"]}), &[], "ac")).rebuilt);
     assert!(!of(&old, &details(json!({"Cmd": ["b"]}), &[], "ab")).rebuilt);
-    assert!(!of_indexes(&[("linux/amd64", &old), ("linux/arm64", &old)], &[("linux/amd64", &relabelled)]).rebuilt);
+    assert!(
+        !of_indexes(
+            &[("linux/amd64", &old), ("linux/arm64", &old)],
+            &[("linux/amd64", &relabelled)]
+        )
+        .rebuilt
+    );
 }
 
 #[test]
 fn the_platform_that_changed_is_the_one_compared() {
     let (old, new) = (details(json!({}), &[], "a"), details(json!({}), &[], "b"));
-    let comparison =
-        of_indexes(&[("linux/amd64", &old), ("linux/arm64", &old)], &[("linux/amd64", &old), ("linux/arm64", &new)]);
-    assert_eq!((comparison.platform.as_deref(), comparison.rebuilt), (Some("linux/arm64"), false));
-    assert!(of_indexes(&[("linux/arm64/v8", &old)], &[("linux/arm64", &new)]).platforms_lost.is_empty());
+    let comparison = of_indexes(
+        &[("linux/amd64", &old), ("linux/arm64", &old)],
+        &[("linux/amd64", &old), ("linux/arm64", &new)],
+    );
+    assert_eq!(
+        (comparison.platform.as_deref(), comparison.rebuilt),
+        (Some("linux/arm64"), false)
+    );
+    assert!(
+        of_indexes(&[("linux/arm64/v8", &old)], &[("linux/arm64", &new)])
+            .platforms_lost
+            .is_empty()
+    );
 }
 
 #[test]
 fn a_rebuild_of_one_platform_hides_no_change_in_another() {
-    let [old, relabelled] = ["1", "2"].map(|version| details(json!({"User": "app"}), &[("version", version)], "a"));
+    let [old, relabelled] =
+        ["1", "2"].map(|version| details(json!({"User": "app"}), &[("version", version)], "a"));
     let changed = details(json!({"User": "root"}), &[], "b");
-    for platforms in [["linux/amd64", "linux/arm64"], ["windows/amd64", "windows/amd64"]] {
+    for platforms in [
+        ["linux/amd64", "linux/arm64"],
+        ["windows/amd64", "windows/amd64"],
+    ] {
         let [one, two] = platforms;
-        let with = |second| of_indexes(&[(one, &old), (two, &old)], &[(one, &relabelled), (two, second)]);
+        let with = |second| {
+            of_indexes(
+                &[(one, &old), (two, &old)],
+                &[(one, &relabelled), (two, second)],
+            )
+        };
         assert!(with(&relabelled).rebuilt && with(&old).rebuilt);
         let comparison = with(&changed);
-        assert!(!comparison.rebuilt && comparison.becomes_root() && comparison.platform.as_deref() == Some(two));
+        assert!(
+            !comparison.rebuilt
+                && comparison.becomes_root()
+                && comparison.platform.as_deref() == Some(two)
+        );
     }
 }
 
 #[test]
 fn the_link_needs_a_plain_https_source_and_two_commits() {
     let link = |old_source, source, revision| {
-        let old = details(json!({}), &[("source", old_source), ("revision", "aaaaaaa")], "a");
-        of(&old, &details(json!({}), &[("source", source), ("revision", revision)], "b")).source_changes
+        let old = details(
+            json!({}),
+            &[("source", old_source), ("revision", "aaaaaaa")],
+            "a",
+        );
+        of(
+            &old,
+            &details(
+                json!({}),
+                &[("source", source), ("revision", revision)],
+                "b",
+            ),
+        )
+        .source_changes
     };
     for (source, project) in [
-        ("https://github.com/acme/app.git#1234:mainline/debian", "https://github.com/acme/app"),
-        ("https://github.com/acme/app/tree/main/web/", "https://github.com/acme/app"),
-        ("https://gitlab.com/a/b/c/-/tree/main", "https://gitlab.com/a/b/c/-"),
-        ("https://git.example:8443/a/b", "https://git.example:8443/a/b"),
+        (
+            "https://github.com/acme/app.git#1234:mainline/debian",
+            "https://github.com/acme/app",
+        ),
+        (
+            "https://github.com/acme/app/tree/main/web/",
+            "https://github.com/acme/app",
+        ),
+        (
+            "https://gitlab.com/a/b/c/-/tree/main",
+            "https://gitlab.com/a/b/c/-",
+        ),
+        (
+            "https://git.example:8443/a/b",
+            "https://git.example:8443/a/b",
+        ),
     ] {
-        assert_eq!(link(source, source, "bbbbbbb"), Some(format!("{project}/compare/aaaaaaa...bbbbbbb")));
+        assert_eq!(
+            link(source, source, "bbbbbbb"),
+            Some(format!("{project}/compare/aaaaaaa...bbbbbbb"))
+        );
     }
     for source in [
         "http://github.com/a/b",
@@ -161,15 +249,29 @@ fn the_link_needs_a_plain_https_source_and_two_commits() {
 #[test]
 fn what_cannot_be_read_is_a_gap_and_the_rest_is_still_told() {
     let mut facts = Facts::default();
-    let new = publish(&mut facts, &[("linux/amd64", &details(json!({}), &[("version", "2")], "a"))]);
+    let new = publish(
+        &mut facts,
+        &[("linux/amd64", &details(json!({}), &[("version", "2")], "a"))],
+    );
     let old = Digest::of(b"old");
     let question = Question::Variants(name(), old.clone());
-    assert_eq!(compare(&name(), Some(&old), &new, &facts), Err(Need(vec![question.clone()])));
+    assert_eq!(
+        compare(&name(), Some(&old), &new, &facts),
+        Err(Need(vec![question.clone()]))
+    );
     for (fact, may_improve) in [(Fact::Absent, false), (Fact::Unknown("503".into()), true)] {
         facts.learn(question.clone(), Answer::Variants(fact));
         let comparison = compare(&name(), Some(&old), &new, &facts).unwrap();
-        assert_eq!((comparison.gaps.len(), comparison.may_improve), (1, may_improve));
+        assert_eq!(
+            (comparison.gaps.len(), comparison.may_improve),
+            (1, may_improve)
+        );
         assert_eq!(comparison.lines()[0], "version: 2");
     }
-    assert!(compare(&name(), None, &new, &facts).unwrap().gaps.is_empty());
+    assert!(
+        compare(&name(), None, &new, &facts)
+            .unwrap()
+            .gaps
+            .is_empty()
+    );
 }

@@ -5,11 +5,17 @@ use crate::decide::Lack;
 use crate::history::{Place, Recall, shown};
 
 pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
-    let Some(wait) = trial.case.settings.get(|policy| &policy.min_age).filter(|wait| !wait.get().is_zero()) else {
+    let Some(wait) = trial
+        .case
+        .settings
+        .get(|policy| &policy.min_age)
+        .filter(|wait| !wait.get().is_zero())
+    else {
         return Ok(None);
     };
     // The tag that is already in git runs anyway, so pinning it adds no risk.
-    let is_first_pin = trial.image.digest().is_none() && trial.image.tag_or_latest() == trial.pin.tag;
+    let is_first_pin =
+        trial.image.digest().is_none() && trial.image.tag_or_latest() == trial.pin.tag;
     let now = trial.case.now;
     let since = match (trial.origin, &trial.case.memory.notes) {
         (Origin::Aged, _) => return Ok(None),
@@ -17,19 +23,34 @@ pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
         (Origin::Superseded(since), _) => since,
         (Origin::Tag, Recall::Notes(notes)) => {
             let track = notes.track(trial.name(), &Place::Tag(trial.pin.tag.clone()));
-            track.and_then(|track| track.since(trial.pin, now)).unwrap_or(now)
+            track
+                .and_then(|track| track.since(trial.pin, now))
+                .unwrap_or(now)
         }
-        (Origin::Tag, Recall::Unreadable(advice)) => return Ok(Some(Ruling::new(Word::NotNow, &**advice))),
+        (Origin::Tag, Recall::Unreadable(advice)) => {
+            return Ok(Some(Ruling::new(Word::NotNow, &**advice)));
+        }
         (Origin::Tag, Recall::Nothing) => {
-            let reason = format!("minAge is {wait}, and only `tagpin run` remembers when it first saw a digest");
+            let reason = format!(
+                "minAge is {wait}, and only `tagpin run` remembers when it first saw a digest"
+            );
             return Ok(Some(Ruling::new(Word::NotNow, reason)));
         }
     };
     let of_age = since + wait.get();
     if of_age <= now {
-        return Ok(Some(Ruling::new(Word::Pass, format!("first seen {}, at least {wait} ago", shown(since)))));
+        return Ok(Some(Ruling::new(
+            Word::Pass,
+            format!("first seen {}, at least {wait} ago", shown(since)),
+        )));
     }
-    let reason =
-        format!("minAge is {wait} and it was first seen {}, so it waits until {}", shown(since), shown(of_age));
-    Ok(Some(Ruling { until: Some(of_age), ..Ruling::new(Word::TooYoung, reason) }))
+    let reason = format!(
+        "minAge is {wait} and it was first seen {}, so it waits until {}",
+        shown(since),
+        shown(of_age)
+    );
+    Ok(Some(Ruling {
+        until: Some(of_age),
+        ..Ruling::new(Word::TooYoung, reason)
+    }))
 }

@@ -30,8 +30,22 @@ const GATES: [(&str, Gate); 9] = [
     (MIN_AGE, min_age::judge),
     ("window", window::judge),
     ("verify", verify::judge),
-    ("platforms", |trial| Ok(platforms::judge(trial.case.settings, trial.name(), trial.pin, trial.facts)?)),
-    ("signedBy", |trial| Ok(signed_by::judge(trial.case.settings, trial.name(), trial.pin, trial.facts)?)),
+    ("platforms", |trial| {
+        Ok(platforms::judge(
+            trial.case.settings,
+            trial.name(),
+            trial.pin,
+            trial.facts,
+        )?)
+    }),
+    ("signedBy", |trial| {
+        Ok(signed_by::judge(
+            trial.case.settings,
+            trial.name(),
+            trial.pin,
+            trial.facts,
+        )?)
+    }),
     ("rebuilds", rebuilds::judge),
     // Only an update is looked up in the pull requests, so this must see no more than the others let through.
     ("closed", closed::judge),
@@ -94,7 +108,9 @@ impl Trial<'_> {
 
     /// Each gate's ruling, in order. A gate is asked only when its ruling is taken.
     pub fn rulings(&self) -> impl Iterator<Item = Result<(&'static str, Ruling), Lack>> {
-        GATES.iter().filter_map(|(name, gate)| gate(self).transpose().map(|ruling| Ok((*name, ruling?))))
+        GATES
+            .iter()
+            .filter_map(|(name, gate)| gate(self).transpose().map(|ruling| Ok((*name, ruling?))))
     }
 
     /// The first ruling that is no pass. Each one up to it is noted in `decision`.
@@ -114,11 +130,21 @@ impl Trial<'_> {
 
 impl Ruling {
     pub fn new(word: Word, reason: impl Into<String>) -> Self {
-        Self { word, reason: reason.into(), until: None, hold: None }
+        Self {
+            word,
+            reason: reason.into(),
+            until: None,
+            hold: None,
+        }
     }
 
     pub fn verdict(&self, gate: &'static str, pin: &Pin) -> Verdict {
-        Verdict { pin: pin.clone(), gate, passed: self.word == Word::Pass, reason: self.reason.clone() }
+        Verdict {
+            pin: pin.clone(),
+            gate,
+            passed: self.word == Word::Pass,
+            reason: self.reason.clone(),
+        }
     }
 
     /// Notes it in `decision`, and gives it back unless it is a pass.
@@ -133,19 +159,34 @@ impl Ruling {
 }
 
 /// Why a pinned image fails, or cannot be checked against, the gates that judge it alone.
-pub fn intrinsic(settings: &Settings, name: &Name, pin: &Pin, facts: &Facts) -> Result<Option<String>, Need> {
-    let rulings =
-        Need::all([platforms::judge(settings, name, pin, facts), signed_by::judge(settings, name, pin, facts)])?;
-    Ok(rulings.into_iter().flatten().find(|ruling| ruling.word != Word::Pass).map(|ruling| ruling.reason))
+pub fn intrinsic(
+    settings: &Settings,
+    name: &Name,
+    pin: &Pin,
+    facts: &Facts,
+) -> Result<Option<String>, Need> {
+    let rulings = Need::all([
+        platforms::judge(settings, name, pin, facts),
+        signed_by::judge(settings, name, pin, facts),
+    ])?;
+    Ok(rulings
+        .into_iter()
+        .flatten()
+        .find(|ruling| ruling.word != Word::Pass)
+        .map(|ruling| ruling.reason))
 }
 
 /// A fact about a candidate, or the ruling that its lack calls for.
 fn known<'a, T>(fact: &'a Fact<T>, name: &Name, pin: &Pin) -> Result<&'a T, Ruling> {
     match fact {
         Fact::Known(known) => Ok(known),
-        Fact::Absent => {
-            Err(Ruling::new(Word::Broken, format!("{} holds no manifest for {pin}; push the image again", name.host())))
-        }
+        Fact::Absent => Err(Ruling::new(
+            Word::Broken,
+            format!(
+                "{} holds no manifest for {pin}; push the image again",
+                name.host()
+            ),
+        )),
         Fact::Unknown(error) => Err(Ruling::new(Word::Unknown, &**error)),
     }
 }

@@ -9,15 +9,26 @@ use crate::image::{Digest, Variants};
 
 pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
     let skips = trial.case.settings.get(|policy| &policy.rebuilds) == Some(&Rebuilds::Skip);
-    let Some(pinned) = trial.image.digest().filter(|pinned| skips && **pinned != trial.pin.digest) else {
+    let Some(pinned) = trial
+        .image
+        .digest()
+        .filter(|pinned| skips && **pinned != trial.pin.digest)
+    else {
         return Ok(None);
     };
     Ok(Some(match is_rebuild(trial, pinned)? {
-        Fact::Known(true) => {
-            Ruling::new(Word::Unfit, "it is the same content, rebuilt; `rebuilds: skip` waits for a real change")
-        }
-        Fact::Known(false) => Ruling::new(Word::Pass, "its layers or run-time config differ from the pinned image's"),
-        Fact::Absent => Ruling::new(Word::Pass, "the pinned image is gone from the registry, so a rebuild is welcome"),
+        Fact::Known(true) => Ruling::new(
+            Word::Unfit,
+            "it is the same content, rebuilt; `rebuilds: skip` waits for a real change",
+        ),
+        Fact::Known(false) => Ruling::new(
+            Word::Pass,
+            "its layers or run-time config differ from the pinned image's",
+        ),
+        Fact::Absent => Ruling::new(
+            Word::Pass,
+            "the pinned image is gone from the registry, so a rebuild is welcome",
+        ),
         Fact::Unknown(error) => Ruling::new(Word::Unknown, &*error),
     }))
 }
@@ -37,7 +48,11 @@ fn is_rebuild(trial: &Trial, pinned: &Digest) -> Result<Fact<bool>, Need> {
         return Ok(Fact::Known(false));
     }
     // A platform at a time: the first nearly always settles it, and each one may count as two pulls.
-    for (old, new) in old.into_values().zip(new.into_values()).filter(|(old, new)| old != new) {
+    for (old, new) in old
+        .into_values()
+        .zip(new.into_values())
+        .filter(|(old, new)| old != new)
+    {
         let both = Need::all([old, new].map(|digest| facts.details(name, digest)))?;
         match (both[0].known(), both[1].known()) {
             (Ok(old), Ok(new)) if old.has_content_of(new) => {}
@@ -52,7 +67,9 @@ fn is_rebuild(trial: &Trial, pinned: &Digest) -> Result<Fact<bool>, Need> {
 fn by_platform(variants: &Variants) -> BTreeMap<(&str, usize), &Digest> {
     let mut images = BTreeMap::new();
     for image in &variants.images {
-        let repeat = images.range((&*image.platform, 0)..=(&*image.platform, usize::MAX)).count();
+        let repeat = images
+            .range((&*image.platform, 0)..=(&*image.platform, usize::MAX))
+            .count();
         images.insert((&*image.platform, repeat), &image.digest);
     }
     images

@@ -22,7 +22,9 @@ pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
     }
     Ok(match &trial.case.memory.notes {
         // Only the state knows of rollbacks before the history that was read.
-        Recall::Unreadable(advice) if !past.history.is_whole => Some(Ruling::new(Word::NotNow, &**advice)),
+        Recall::Unreadable(advice) if !past.history.is_whole => {
+            Some(Ruling::new(Word::NotNow, &**advice))
+        }
         _ => None,
     })
 }
@@ -31,23 +33,39 @@ pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
 fn refusal<'a>(trial: &Trial, past: &'a Past) -> Option<&'a Hold> {
     let (current, order) = (Version::of(trial.image), order(trial.case.settings));
     let mut departures = past.departures(trial.name()).iter();
-    departures.rfind(|departure| departure.refuses(trial.pin, &current, &order)).map(|departure| &departure.hold)
+    departures
+        .rfind(|departure| departure.refuses(trial.pin, &current, &order))
+        .map(|departure| &departure.hold)
 }
 
 /// The site's own order of tags, or else that of version numbers.
 pub fn order(settings: &Settings) -> impl Order {
     let rule = settings.get(|policy| &policy.tags);
-    move |a: &Tag, b: &Tag| rule.and_then(|rule| tags::compare(rule, a, b)).or_else(|| compare_versions(a, b))
+    move |a: &Tag, b: &Tag| {
+        rule.and_then(|rule| tags::compare(rule, a, b))
+            .or_else(|| compare_versions(a, b))
+    }
 }
 
 fn reason(hold: &Hold, trial: &Trial) -> String {
-    let Hold { left, lowered_to, commit, author, .. } = hold;
+    let Hold {
+        left,
+        lowered_to,
+        commit,
+        author,
+        ..
+    } = hold;
     let keeps_tag = lowered_to.is_none() || trial.pin.tag == trial.image.tag_or_latest();
     let is_lower = |to| order(trial.case.settings)(to, &left.tag) == Some(Ordering::Less);
     let (what, release) = match &left.digest {
         Some(digest) if keeps_tag => (digest.short().to_owned(), "the next new digest".to_owned()),
-        _ if lowered_to.as_ref().is_some_and(is_lower) => (left.tag.to_string(), format!("a tag above {}", left.tag)),
+        _ if lowered_to.as_ref().is_some_and(is_lower) => {
+            (left.tag.to_string(), format!("a tag above {}", left.tag))
+        }
         _ => (left.tag.to_string(), "the next new tag".to_owned()),
     };
-    format!("{author} took {what} back in commit {}; {release} flows again, or put it back by hand", commit.short())
+    format!(
+        "{author} took {what} back in commit {}; {release} flows again, or put it back by hand",
+        commit.short()
+    )
 }

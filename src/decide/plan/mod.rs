@@ -40,10 +40,20 @@ pub struct PullLink {
 
 impl Plan {
     pub fn from_decisions(survey: &Survey, decisions: impl IntoIterator<Item = Decision>) -> Self {
-        let entry = |((site, settings), decision)| Entry { site, settings, decision, pull_request: None };
+        let entry = |((site, settings), decision)| Entry {
+            site,
+            settings,
+            decision,
+            pull_request: None,
+        };
         let mut entries = Vec::with_capacity(survey.sites.len());
         entries.extend(survey.sites.iter().cloned().zip(decisions).map(entry));
-        Self { entries, problems: survey.problems.clone(), overlays: Arc::clone(&survey.overlays), ..Self::default() }
+        Self {
+            entries,
+            problems: survey.problems.clone(),
+            overlays: Arc::clone(&survey.overlays),
+            ..Self::default()
+        }
     }
 
     /// Each entry to be written, with its index, what it holds now and what it will.
@@ -54,7 +64,8 @@ impl Plan {
 
     /// The updates that go straight to the branch.
     pub fn pushes(&self) -> impl Iterator<Item = (usize, &Reference, &Pin)> {
-        self.updates().filter(|(index, ..)| !self.entries[*index].settings.proposes())
+        self.updates()
+            .filter(|(index, ..)| !self.entries[*index].settings.proposes())
     }
 
     pub fn update_indices(&self) -> Vec<usize> {
@@ -67,18 +78,36 @@ impl Plan {
 
     /// When a wait ends or a window opens, or one closes on a pull request that might merge by itself.
     pub fn wake(&self, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
-        let proposed = self.entries.iter().filter(|entry| entry.pull_request.is_some());
-        let mut windows: Vec<_> = proposed.filter_map(|entry| entry.settings.get(|policy| &policy.window)).collect();
+        let proposed = self
+            .entries
+            .iter()
+            .filter(|entry| entry.pull_request.is_some());
+        let mut windows: Vec<_> = proposed
+            .filter_map(|entry| entry.settings.get(|policy| &policy.window))
+            .collect();
         windows.sort_by_key(|window| std::ptr::from_ref(*window));
         windows.dedup_by_key(|window| std::ptr::from_ref(*window));
-        let changes = windows.into_iter().filter_map(|window| window.next_change(now));
-        self.entries.iter().filter_map(|entry| entry.decision.until).chain(changes).min()
+        let changes = windows
+            .into_iter()
+            .filter_map(|window| window.next_change(now));
+        self.entries
+            .iter()
+            .filter_map(|entry| entry.decision.until)
+            .chain(changes)
+            .min()
     }
 
     /// Gives these entries another outcome than the update that was decided.
-    pub fn overrule(&mut self, entries: impl IntoIterator<Item = usize>, outcome: Outcome, reason: &str) {
+    pub fn overrule(
+        &mut self,
+        entries: impl IntoIterator<Item = usize>,
+        outcome: Outcome,
+        reason: &str,
+    ) {
         for index in entries {
-            self.entries[index].decision.overrule(outcome, reason.to_owned());
+            self.entries[index]
+                .decision
+                .overrule(outcome, reason.to_owned());
         }
     }
 }
@@ -92,14 +121,20 @@ impl Entry {
     /// What stands at the site, without its digest.
     pub fn label(&self) -> String {
         match &self.site.subject {
-            Subject::Image(image) => format!("{}:{}", image.name().familiar(), image.tag_or_latest()),
+            Subject::Image(image) => {
+                format!("{}:{}", image.name().familiar(), image.tag_or_latest())
+            }
             Subject::Skipped { text, .. } | Subject::Malformed { text, .. } => text.clone(),
         }
     }
 
     /// Whether the update only adds a digest to the tag that is already there.
     pub fn is_first_pin(&self) -> bool {
-        let keeps_tag = |(image, to): (&Reference, &Pin)| image.digest().is_none() && image.tag_or_latest() == to.tag;
-        self.image().zip(self.decision.to.as_ref()).is_some_and(keeps_tag)
+        let keeps_tag = |(image, to): (&Reference, &Pin)| {
+            image.digest().is_none() && image.tag_or_latest() == to.tag
+        };
+        self.image()
+            .zip(self.decision.to.as_ref())
+            .is_some_and(keeps_tag)
     }
 }

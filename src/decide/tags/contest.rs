@@ -35,13 +35,22 @@ enum Footing {
 }
 
 impl<'a> Contest<'a> {
-    pub fn new(rule: &'a Tags, name: &Name, current: &'a Tag, facts: &'a Facts) -> Result<Fact<Self>, Need> {
+    pub fn new(
+        rule: &'a Tags,
+        name: &Name,
+        current: &'a Tag,
+        facts: &'a Facts,
+    ) -> Result<Fact<Self>, Need> {
         let listing: &Arc<Listing> = known!(facts.tags(name)?);
         let ranking = known!(listing.ranking(rule, name, facts)?);
         let is_newest = matches!(rule.order(), Some(Order::Newest));
-        let is_allowed =
-            if is_newest { key::filter(rule, current).is_ok() } else { Key::of_candidate(rule, current).is_ok() };
-        let may_go_lower = rule.allow_downgrade == Some(true) && !(is_allowed && listing.contains(current));
+        let is_allowed = if is_newest {
+            key::filter(rule, current).is_ok()
+        } else {
+            Key::of_candidate(rule, current).is_ok()
+        };
+        let may_go_lower =
+            rule.allow_downgrade == Some(true) && !(is_allowed && listing.contains(current));
         let footing = match rule.order() {
             None => Footing::Stuck(Loss::NoOrder),
             Some(Order::Newest) if rule.pattern.iter().all(|pattern| pattern.matches(current)) => {
@@ -52,18 +61,35 @@ impl<'a> Contest<'a> {
                     Fact::Unknown(error) => return Ok(Fact::Unknown(error)),
                 }
             }
-            Some(Order::Bump(_)) => Key::of_written(rule, current).map_or(Footing::Stuck(Loss::NoShape), Footing::At),
+            Some(Order::Bump(_)) => {
+                Key::of_written(rule, current).map_or(Footing::Stuck(Loss::NoShape), Footing::At)
+            }
             Some(_) => Key::of_written(rule, current).map_or(Footing::Outside, Footing::At),
         };
-        Ok(Fact::Known(Self { listing, ranking, rule, current, footing, may_go_lower }))
+        Ok(Fact::Known(Self {
+            listing,
+            ranking,
+            rule,
+            current,
+            footing,
+            may_go_lower,
+        }))
     }
 
     /// The tags that beat the current one, best first.
     pub fn winners(&self) -> Vec<Tag> {
         let mut winners = Vec::new();
-        for equals in self.within_reach().chunk_by(|(one, _), (another, _)| one == another) {
+        for equals in self
+            .within_reach()
+            .chunk_by(|(one, _), (another, _)| one == another)
+        {
             let start = winners.len();
-            winners.extend(equals.iter().filter(|(key, tag)| self.loss(key, tag).is_none()).map(|(_, tag)| tag));
+            winners.extend(
+                equals
+                    .iter()
+                    .filter(|(key, tag)| self.loss(key, tag).is_none())
+                    .map(|(_, tag)| tag),
+            );
             winners[start..].sort_by_key(|tag| spelling(tag) != spelling(self.current));
             if winners.len() >= MOST_CANDIDATES {
                 break;
@@ -73,7 +99,10 @@ impl<'a> Contest<'a> {
     }
 
     pub fn winners_among(&self, few: &HashSet<&Tag>) -> Vec<Tag> {
-        let ranked = self.within_reach().iter().filter(|(key, tag)| few.contains(tag) && self.loss(key, tag).is_none());
+        let ranked = self
+            .within_reach()
+            .iter()
+            .filter(|(key, tag)| few.contains(tag) && self.loss(key, tag).is_none());
         ranked.map(|(_, tag)| tag.clone()).collect()
     }
 
@@ -104,13 +133,19 @@ impl<'a> Contest<'a> {
 
     /// The stretch of the ranking in which winners can lie.
     fn within_reach(&self) -> &[(Key, Tag)] {
-        let start = self.ranking.partition_point(|(key, _)| match (key, self.bumping()) {
-            (Key::Shaped(shaped), Some((current, bump))) => shaped.is_out_of_reach(current, bump),
-            _ => false,
-        });
+        let start = self
+            .ranking
+            .partition_point(|(key, _)| match (key, self.bumping()) {
+                (Key::Shaped(shaped), Some((current, bump))) => {
+                    shaped.is_out_of_reach(current, bump)
+                }
+                _ => false,
+            });
         let end = match &self.footing {
             Footing::Stuck(_) => 0,
-            Footing::At(current) if !self.may_go_lower => self.ranking.partition_point(|(key, _)| key > current),
+            Footing::At(current) if !self.may_go_lower => {
+                self.ranking.partition_point(|(key, _)| key > current)
+            }
             _ => self.ranking.len(),
         };
         self.ranking.get(start..end).unwrap_or_default()
@@ -124,11 +159,17 @@ impl<'a> Contest<'a> {
     }
 
     fn prefers_higher(&self) -> bool {
-        !matches!(self.ranking.first(), Some((Key::NumberDescending(_) | Key::TextDescending(_), _)))
+        !matches!(
+            self.ranking.first(),
+            Some((Key::NumberDescending(_) | Key::TextDescending(_), _))
+        )
     }
 }
 
 /// Among equals, such as `v1.2.0` and `1.2.0`, or `24.4` and `24.04`, the one spelt like the current tag wins.
 fn spelling(tag: &Tag) -> (bool, bool) {
-    (tag.as_str().starts_with('v'), runs(tag.as_str()).any(|run| run.len() > 1 && run.starts_with('0')))
+    (
+        tag.as_str().starts_with('v'),
+        runs(tag.as_str()).any(|run| run.len() > 1 && run.starts_with('0')),
+    )
 }

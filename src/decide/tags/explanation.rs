@@ -35,49 +35,92 @@ pub struct Lost {
     pub examples: Vec<Tag>,
 }
 
-pub fn explain(rule: &Tags, name: &Name, current: &Tag, facts: &Facts) -> Result<Fact<Explanation>, Need> {
+pub fn explain(
+    rule: &Tags,
+    name: &Name,
+    current: &Tag,
+    facts: &Facts,
+) -> Result<Fact<Explanation>, Need> {
     let contest = known!(Contest::new(rule, name, current, facts)?);
     let better = contest.winners();
     let mut losers = BTreeMap::<Loss, Vec<&Tag>>::new();
-    for (key, tag) in contest.ranking.iter().filter(|(_, tag)| tag != current && !better.contains(tag)) {
-        losers.entry(contest.loss(key, tag).unwrap_or(Loss::Outranked)).or_default().push(tag);
+    for (key, tag) in contest
+        .ranking
+        .iter()
+        .filter(|(_, tag)| tag != current && !better.contains(tag))
+    {
+        losers
+            .entry(contest.loss(key, tag).unwrap_or(Loss::Outranked))
+            .or_default()
+            .push(tag);
     }
     let ranked: HashSet<&Tag> = contest.ranking.iter().map(|(_, tag)| tag).collect();
-    for tag in contest.listing.tags().iter().filter(|tag| *tag != current && !ranked.contains(tag)) {
+    for tag in contest
+        .listing
+        .tags()
+        .iter()
+        .filter(|tag| *tag != current && !ranked.contains(tag))
+    {
         let loss = match rule.order() {
             None => Some(Loss::NoOrder),
             Some(Order::Newest) => key::filter(rule, tag).err(),
             Some(_) => Key::of_candidate(rule, tag).err(),
         };
-        losers.entry(loss.unwrap_or(Loss::Unreadable)).or_default().push(tag);
+        losers
+            .entry(loss.unwrap_or(Loss::Unreadable))
+            .or_default()
+            .push(tag);
     }
     let lost = losers.into_iter().map(|(loss, mut tags)| {
         if !matches!(loss, Loss::Outranked | Loss::Lower) {
             tags.sort_by_cached_key(|tag| Reverse(prominence(tag)));
         }
-        let examples = tags.iter().take(MOST_EXAMPLES).map(|tag| (*tag).clone()).collect();
-        Lost { reason: loss.describe(rule, current), count: tags.len(), examples }
+        let examples = tags
+            .iter()
+            .take(MOST_EXAMPLES)
+            .map(|tag| (*tag).clone())
+            .collect();
+        Lost {
+            reason: loss.describe(rule, current),
+            count: tags.len(),
+            examples,
+        }
     });
-    Ok(Fact::Known(Explanation { listed: contest.listing.tags().len(), better, lost: lost.collect() }))
+    Ok(Fact::Known(Explanation {
+        listed: contest.listing.tags().len(),
+        better,
+        lost: lost.collect(),
+    }))
 }
 
 /// A high version is what a reader looks for, so tags with a dot come before hashes and dates.
 fn prominence(tag: &Tag) -> (bool, Vec<Number>) {
-    (tag.as_str().contains('.'), runs(tag.as_str()).filter_map(Number::parse).collect())
+    (
+        tag.as_str().contains('.'),
+        runs(tag.as_str()).filter_map(Number::parse).collect(),
+    )
 }
 
 impl Loss {
     pub(super) fn describe(self, rule: &Tags, current: &Tag) -> String {
         match (self, rule.order()) {
             (Self::NoOrder, _) => "`tags` sets no order".into(),
-            (Self::NoShape, _) => format!("`bump` finds no version in {current}; write a versioned tag once by hand"),
+            (Self::NoShape, _) => {
+                format!("`bump` finds no version in {current}; write a versioned tag once by hand")
+            }
             (Self::CurrentIsGone, _) => {
-                format!("{current} is gone, and its build time with it; set `allowDowngrade`, or edit the tag")
+                format!(
+                    "{current} is gone, and its build time with it; set `allowDowngrade`, or edit the tag"
+                )
             }
             (Self::Outranked, _) => format!("not among the {MOST_CANDIDATES} best"),
-            (Self::BeyondBump, Some(Order::Bump(Bump::Patch))) => "`bump: patch` keeps the first two parts".into(),
+            (Self::BeyondBump, Some(Order::Bump(Bump::Patch))) => {
+                "`bump: patch` keeps the first two parts".into()
+            }
             (Self::BeyondBump, _) => "`bump: minor` keeps the first part".into(),
-            (Self::OutOfRange, Some(Order::Semver(range))) => format!("outside the range `{range}`"),
+            (Self::OutOfRange, Some(Order::Semver(range))) => {
+                format!("outside the range `{range}`")
+            }
             (Self::OutOfRange, _) => "outside the range".into(),
             (Self::Excluded, _) => "matches `exclude`".into(),
             (Self::Prerelease, Some(Order::Semver(_))) => {
@@ -93,7 +136,9 @@ impl Loss {
             (Self::OtherVariant, _) => format!("another variant than {current}"),
             (Self::OtherParts, _) => format!("another number of parts than {current}"),
             (Self::OtherPrefix, _) => format!("another prefix than {current}"),
-            (Self::Unreadable, Some(Order::Semver(_))) => "not a semantic version of three parts".into(),
+            (Self::Unreadable, Some(Order::Semver(_))) => {
+                "not a semantic version of three parts".into()
+            }
             (Self::Unreadable, Some(Order::Numerical(_))) => "not a number".into(),
             (Self::Unreadable, Some(Order::Newest)) => "has no build time".into(),
             (Self::Unreadable, _) => "not a version".into(),

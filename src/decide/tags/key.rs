@@ -28,11 +28,20 @@ impl Key {
     /// The key of a tag that the rule may choose, as far as its name alone can tell.
     pub fn of_candidate(rule: &Tags, tag: &Tag) -> Result<Self, Loss> {
         filter(rule, tag)?;
-        let key = extracted(rule, tag).and_then(|text| Self::read(rule.order()?, &text)).ok_or(Loss::Unreadable)?;
+        let key = extracted(rule, tag)
+            .and_then(|text| Self::read(rule.order()?, &text))
+            .ok_or(Loss::Unreadable)?;
         match (rule.order(), &key) {
             (Some(Order::Semver(range)), Self::Version(version)) if !range.admits(version) => {
-                let release = Version { maturity: Maturity::Release, ..version.clone() };
-                Err(if range.admits(&release) { Loss::Prerelease } else { Loss::OutOfRange })
+                let release = Version {
+                    maturity: Maturity::Release,
+                    ..version.clone()
+                };
+                Err(if range.admits(&release) {
+                    Loss::Prerelease
+                } else {
+                    Loss::OutOfRange
+                })
             }
             _ => Ok(key),
         }
@@ -41,10 +50,19 @@ impl Key {
     /// Where a tag that is in git stands, whether or not the rule would choose it. `None` if the rule cannot tell.
     pub fn of_written(rule: &Tags, tag: &Tag) -> Option<Self> {
         let order = rule.order()?;
-        let matches = rule.pattern.as_ref().is_none_or(|pattern| pattern.matches(tag));
-        let text = if matches { extracted(rule, tag)? } else { tag.as_str().into() };
+        let matches = rule
+            .pattern
+            .as_ref()
+            .is_none_or(|pattern| pattern.matches(tag));
+        let text = if matches {
+            extracted(rule, tag)?
+        } else {
+            tag.as_str().into()
+        };
         match order {
-            Order::Semver(_) => Version::parse(&text).or_else(|| Version::lowest_meant_by(&text)).map(Self::Version),
+            Order::Semver(_) => Version::parse(&text)
+                .or_else(|| Version::lowest_meant_by(&text))
+                .map(Self::Version),
             // Any text has a place in the alphabet, but one of another scheme has no meaning there.
             Order::Alphabetical(_) if !matches => None,
             Order::Numerical(_) if !matches && rule.extract.is_some() => None,
@@ -57,9 +75,13 @@ impl Key {
             Order::Bump(_) => Shaped::parse(text).map(Self::Shaped),
             Order::Semver(_) => Version::parse(text).map(Self::Version),
             Order::Numerical(Direction::Asc) => Decimal::parse(text).map(Self::Number),
-            Order::Numerical(Direction::Desc) => Decimal::parse(text).map(Reverse).map(Self::NumberDescending),
+            Order::Numerical(Direction::Desc) => Decimal::parse(text)
+                .map(Reverse)
+                .map(Self::NumberDescending),
             Order::Alphabetical(Direction::Asc) => Some(Self::Text(text.into())),
-            Order::Alphabetical(Direction::Desc) => Some(Self::TextDescending(Reverse(text.into()))),
+            Order::Alphabetical(Direction::Desc) => {
+                Some(Self::TextDescending(Reverse(text.into())))
+            }
             Order::Newest => None,
         }
     }
@@ -69,9 +91,18 @@ impl Key {
 pub fn filter(rule: &Tags, tag: &Tag) -> Result<(), Loss> {
     if tag.as_str().starts_with("sha256-") {
         Err(Loss::Attachment)
-    } else if rule.pattern.as_ref().is_some_and(|pattern| !pattern.matches(tag)) {
+    } else if rule
+        .pattern
+        .as_ref()
+        .is_some_and(|pattern| !pattern.matches(tag))
+    {
         Err(Loss::Unmatched)
-    } else if rule.exclude.iter().flatten().any(|pattern| pattern.matches(tag)) {
+    } else if rule
+        .exclude
+        .iter()
+        .flatten()
+        .any(|pattern| pattern.matches(tag))
+    {
         Err(Loss::Excluded)
     } else {
         Ok(())

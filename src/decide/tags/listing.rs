@@ -23,7 +23,10 @@ impl Listing {
     pub fn new(mut tags: Vec<Tag>) -> Self {
         tags.sort_unstable();
         tags.dedup();
-        Self { tags, rankings: Mutex::default() }
+        Self {
+            tags,
+            rankings: Mutex::default(),
+        }
     }
 
     pub fn tags(&self) -> &[Tag] {
@@ -34,15 +37,24 @@ impl Listing {
         self.tags.binary_search(tag).is_ok()
     }
 
-    pub(super) fn ranking(&self, rule: &Tags, name: &Name, facts: &Facts) -> Result<Fact<Ranking>, Need> {
+    pub(super) fn ranking(
+        &self,
+        rule: &Tags,
+        name: &Name,
+        facts: &Facts,
+    ) -> Result<Fact<Ranking>, Need> {
         let id = serde_json::to_string(rule).unwrap_or_default();
         if let Some(ranking) = self.rankings().get(&id) {
             return Ok(Fact::Known(Arc::clone(ranking)));
         }
         let mut ranked = Vec::new();
         if matches!(rule.order(), Some(Order::Newest)) {
-            let matching = self.tags.iter().filter(|tag| key::filter(rule, tag).is_ok());
-            for (built, tag) in Need::all(matching.map(|tag| Ok((built(name, tag, facts)?, tag))))? {
+            let matching = self
+                .tags
+                .iter()
+                .filter(|tag| key::filter(rule, tag).is_ok());
+            for (built, tag) in Need::all(matching.map(|tag| Ok((built(name, tag, facts)?, tag))))?
+            {
                 match built {
                     Fact::Known(Some(key)) => ranked.push((key, tag.clone())),
                     Fact::Known(None) | Fact::Absent => {}
@@ -50,10 +62,16 @@ impl Listing {
                 }
             }
         } else {
-            ranked.extend(self.tags.iter().filter_map(|tag| Some((Key::of_candidate(rule, tag).ok()?, tag.clone()))));
+            ranked.extend(
+                self.tags
+                    .iter()
+                    .filter_map(|tag| Some((Key::of_candidate(rule, tag).ok()?, tag.clone()))),
+            );
         }
         // There may be a million, so they are sorted in place, and not copied after.
-        ranked.sort_unstable_by(|one, another| another.0.cmp(&one.0).then_with(|| one.1.cmp(&another.1)));
+        ranked.sort_unstable_by(|one, another| {
+            another.0.cmp(&one.0).then_with(|| one.1.cmp(&another.1))
+        });
         ranked.shrink_to_fit();
         let ranking = Arc::new(ranked);
         self.rankings().insert(id, Arc::clone(&ranking));
@@ -68,6 +86,12 @@ impl Listing {
 /// When the image of this tag was built, if it says so.
 pub(super) fn built(name: &Name, tag: &Tag, facts: &Facts) -> Result<Fact<Option<Key>>, Need> {
     let digest = known!(facts.digest(name, tag)?);
-    let Some(image) = known!(facts.variants(name, digest)?).representative() else { return Ok(Fact::Known(None)) };
-    Ok(Fact::Known(known!(facts.details(name, &image.digest)?).created.map(Key::Built)))
+    let Some(image) = known!(facts.variants(name, digest)?).representative() else {
+        return Ok(Fact::Known(None));
+    };
+    Ok(Fact::Known(
+        known!(facts.details(name, &image.digest)?)
+            .created
+            .map(Key::Built),
+    ))
 }

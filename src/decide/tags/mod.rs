@@ -33,11 +33,20 @@ use crate::image::order::Loss;
 use crate::image::{Name, Tag};
 
 /// The tags that beat `current`, best first, ten at most; none if it stays. Absent if there is no such image.
-pub fn candidates(rule: &Tags, name: &Name, current: &Tag, facts: &Facts) -> Result<Fact<Arc<[Tag]>>, Need> {
+pub fn candidates(
+    rule: &Tags,
+    name: &Name,
+    current: &Tag,
+    facts: &Facts,
+) -> Result<Fact<Arc<[Tag]>>, Need> {
     if rule.order().is_none() || (rule.bump.is_some() && Key::of_written(rule, current).is_none()) {
         return Ok(Fact::Known(Arc::default()));
     }
-    Ok(Fact::Known(known!(Contest::new(rule, name, current, facts)?).winners().into()))
+    Ok(Fact::Known(
+        known!(Contest::new(rule, name, current, facts)?)
+            .winners()
+            .into(),
+    ))
 }
 
 /// Those of `few` that beat `current`, best first, however many others do.
@@ -48,17 +57,24 @@ pub fn winners_among(
     current: &Tag,
     facts: &Facts,
 ) -> Result<Vec<Tag>, Need> {
-    let Fact::Known(contest) = Contest::new(rule, name, current, facts)? else { return Ok(Vec::new()) };
+    let Fact::Known(contest) = Contest::new(rule, name, current, facts)? else {
+        return Ok(Vec::new());
+    };
     Ok(contest.winners_among(few))
 }
 
 /// Why the rule would not go from `current` to `tag`, as far as their names can tell.
 pub fn objection(rule: &Tags, current: &Tag, tag: &Tag) -> Option<String> {
-    let is_lower = rule.allow_downgrade != Some(true) && compare(rule, tag, current) == Some(Ordering::Less);
+    let is_lower =
+        rule.allow_downgrade != Some(true) && compare(rule, tag, current) == Some(Ordering::Less);
     let loss = match rule.order() {
         None => Some(Loss::NoOrder),
         Some(Order::Newest) => key::filter(rule, tag).err(),
-        Some(_) => match (Key::of_candidate(rule, tag), Key::of_written(rule, current), rule.bump) {
+        Some(_) => match (
+            Key::of_candidate(rule, tag),
+            Key::of_written(rule, current),
+            rule.bump,
+        ) {
             (Err(loss), ..) => Some(loss),
             (Ok(Key::Shaped(new)), Some(Key::Shaped(old)), Some(bump)) => new.objection(&old, bump),
             (Ok(_), _, bump) => bump.map(|_| Loss::NoShape),

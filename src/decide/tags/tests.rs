@@ -24,7 +24,10 @@ fn rule(keys: &str) -> Tags {
 fn listed(tags: &str) -> Facts {
     let mut facts = Facts::default();
     let listing = Listing::new(tags.split_whitespace().map(tag).collect());
-    facts.learn(Question::Tags(name()), Answer::Tags(Fact::Known(Arc::new(listing))));
+    facts.learn(
+        Question::Tags(name()),
+        Answer::Tags(Fact::Known(Arc::new(listing))),
+    );
     facts
 }
 
@@ -42,7 +45,11 @@ fn better(keys: &str, current: &str, facts: &Facts) -> String {
 /// Each row is a rule, the current tag, the other tags, and those that beat it.
 fn assert_choices(rows: &[(&str, &str, &str, &str)]) {
     for (keys, current, others, expected) in rows {
-        assert_eq!(better(keys, current, &listed(&format!("{current} {others}"))), *expected, "{keys} from {current}");
+        assert_eq!(
+            better(keys, current, &listed(&format!("{current} {others}"))),
+            *expected,
+            "{keys} from {current}"
+        );
     }
 }
 
@@ -58,7 +65,9 @@ fn a_rule_objects_to_just_those_tags_that_it_would_not_choose() {
         "semver: '<2'",
         "alphabetical: desc",
     ] {
-        let allowed = others.split(' ').filter(|other| objection(&rule(keys), &tag("1.0.0"), &tag(other)).is_none());
+        let allowed = others
+            .split(' ')
+            .filter(|other| objection(&rule(keys), &tag("1.0.0"), &tag(other)).is_none());
         let chosen = better(keys, "1.0.0", &facts);
         let mut chosen: Vec<_> = chosen.split_whitespace().collect();
         chosen.sort_unstable();
@@ -69,21 +78,71 @@ fn a_rule_objects_to_just_those_tags_that_it_would_not_choose() {
 #[test]
 fn bump_keeps_the_shape_and_the_fixed_parts() {
     assert_choices(&[
-        ("bump: patch", "1.2.3", "1.2.10 1.2.9 1.2.2 1.3.0 1.2.11-rc.1 1.2.12-1 latest", "1.2.10 1.2.9"),
-        ("bump: minor", "v1.2.3", "v1.10.0 1.11.0 v2.0.0 v1.12 v0.99.0", "v1.10.0"),
+        (
+            "bump: patch",
+            "1.2.3",
+            "1.2.10 1.2.9 1.2.2 1.3.0 1.2.11-rc.1 1.2.12-1 latest",
+            "1.2.10 1.2.9",
+        ),
+        (
+            "bump: minor",
+            "v1.2.3",
+            "v1.10.0 1.11.0 v2.0.0 v1.12 v0.99.0",
+            "v1.10.0",
+        ),
         ("bump: patch", "1.2", "1.3 1.2.1", ""),
         ("bump: major", "9", "10 99 100 20240329 9.1", "99 10"),
         ("bump: major", "118", "119 1000 2024", "1000 119"),
-        ("bump: major", "1.2.3", "2021.11.27 1.2.20240329 1.2.1000", "1.2.1000"),
-        ("bump: major", "2022.04.1", "2022.10.0 2022.4.1 2023.01.2", "2023.01.2 2022.10.0"),
+        (
+            "bump: major",
+            "1.2.3",
+            "2021.11.27 1.2.20240329 1.2.1000",
+            "1.2.1000",
+        ),
+        (
+            "bump: major",
+            "2022.04.1",
+            "2022.10.0 2022.4.1 2023.01.2",
+            "2023.01.2 2022.10.0",
+        ),
         ("bump: major", "24.04", "25.4 25.04", "25.04 25.4"),
         ("bump: major", "24.4", "25.4 25.04", "25.4 25.04"),
-        ("bump: minor", "4.0.19.3001", "4.0.20.17 4.1.0 5.0.0.1", "4.0.20.17"),
-        ("bump: patch", "3.12.0-9", "3.12.0-10 3.12.1-1 3.12.2 3.12.0-20240329", "3.12.1-1 3.12.0-10"),
-        ("bump: patch", "2.0.0-rc9", "2.0.0-rc10 2.0.0-beta11 2.0.0 2.0.0-alpine", "2.0.0 2.0.0-rc10"),
-        ("bump: patch", "2.0.0-beta.2", "2.0.0-alpha.3 2.0.0-beta.10 2.0.0-rc.1", "2.0.0-rc.1 2.0.0-beta.10"),
-        ("bump: minor", "amd64-1.2.3", "amd64-1.3.0 arm64-1.4.0 amd65-1.2.3", "amd64-1.3.0"),
-        ("bump: major", "1.0.0", "1.0.18446744073709551616 1.0.1", "1.0.1"),
+        (
+            "bump: minor",
+            "4.0.19.3001",
+            "4.0.20.17 4.1.0 5.0.0.1",
+            "4.0.20.17",
+        ),
+        (
+            "bump: patch",
+            "3.12.0-9",
+            "3.12.0-10 3.12.1-1 3.12.2 3.12.0-20240329",
+            "3.12.1-1 3.12.0-10",
+        ),
+        (
+            "bump: patch",
+            "2.0.0-rc9",
+            "2.0.0-rc10 2.0.0-beta11 2.0.0 2.0.0-alpine",
+            "2.0.0 2.0.0-rc10",
+        ),
+        (
+            "bump: patch",
+            "2.0.0-beta.2",
+            "2.0.0-alpha.3 2.0.0-beta.10 2.0.0-rc.1",
+            "2.0.0-rc.1 2.0.0-beta.10",
+        ),
+        (
+            "bump: minor",
+            "amd64-1.2.3",
+            "amd64-1.3.0 arm64-1.4.0 amd65-1.2.3",
+            "amd64-1.3.0",
+        ),
+        (
+            "bump: major",
+            "1.0.0",
+            "1.0.18446744073709551616 1.0.1",
+            "1.0.1",
+        ),
         ("bump: major", "latest", "1.0.0", ""),
         ("bump: major", "3fa9c21", "4fa9c21 5", ""),
         ("bump: minor, exclude: ['^1\\.3']", "1.2", "1.3 1.4", "1.4"),
@@ -100,17 +159,52 @@ fn bump_keeps_the_shape_and_the_fixed_parts() {
 fn the_orders_of_flux_pass_over_what_they_cannot_read() {
     let stamped = "numerical: asc, pattern: '^main-[a-f0-9]+-(?P<ts>[0-9]+)$', extract: $ts";
     assert_choices(&[
-        ("semver: '*'", "1.0.0", "1.1 1.2.3.4 V2.0.0 1.3.0-01 2-alpine3.20.1 2025.02.03", "2025.02.03"),
+        (
+            "semver: '*'",
+            "1.0.0",
+            "1.1 1.2.3.4 V2.0.0 1.3.0-01 2-alpine3.20.1 2025.02.03",
+            "2025.02.03",
+        ),
         ("semver: '*'", "v1.2.3", "1.2.3", ""),
         ("semver: '*'", "v1.2.3", "1.3.0 v1.3.0", "v1.3.0 1.3.0"),
         ("semver: '*'", "1.2.3", "1.3.0 v1.3.0", "1.3.0 v1.3.0"),
-        ("semver: '>=1.0.0-0'", "1.0.0", "1.1.0-rc10 1.1.0-rc9", "1.1.0-rc9 1.1.0-rc10"),
-        ("semver: 1.x, pattern: '^(.+)-alpine$', extract: $1", "1.0.0-alpine", "1.1.0-alpine 1.2.0", "1.1.0-alpine"),
-        ("numerical: asc", "9", "10 09 latest 12e3456 9.5 9.10", "10 9.5 9.10"),
-        ("numerical: asc", "9007199254740992", "9007199254740993", "9007199254740993"),
+        (
+            "semver: '>=1.0.0-0'",
+            "1.0.0",
+            "1.1.0-rc10 1.1.0-rc9",
+            "1.1.0-rc9 1.1.0-rc10",
+        ),
+        (
+            "semver: 1.x, pattern: '^(.+)-alpine$', extract: $1",
+            "1.0.0-alpine",
+            "1.1.0-alpine 1.2.0",
+            "1.1.0-alpine",
+        ),
+        (
+            "numerical: asc",
+            "9",
+            "10 09 latest 12e3456 9.5 9.10",
+            "10 9.5 9.10",
+        ),
+        (
+            "numerical: asc",
+            "9007199254740992",
+            "9007199254740993",
+            "9007199254740993",
+        ),
         ("numerical: desc", "9", "10 8 0", "0 8"),
-        (stamped, "main-fff-99", "main-aaa-100 main-bbb-99 dev-bbb-200", "main-aaa-100"),
-        ("alphabetical: asc", "2024-01", "2024-02 2023-12 sha256-ab.sig sha256-ab", "2024-02"),
+        (
+            stamped,
+            "main-fff-99",
+            "main-aaa-100 main-bbb-99 dev-bbb-200",
+            "main-aaa-100",
+        ),
+        (
+            "alphabetical: asc",
+            "2024-01",
+            "2024-02 2023-12 sha256-ab.sig sha256-ab",
+            "2024-02",
+        ),
         ("alphabetical: desc", "b", "a c", "a"),
     ]);
 }
@@ -123,16 +217,53 @@ fn a_tag_goes_lower_only_if_that_is_allowed_and_the_current_one_is_out() {
         ("semver: 1.x", "1.11", "1.10.0 1.11.0 1.11.1", "1.11.1"),
         ("semver: 1.x", "latest", "1.9.0", "1.9.0"),
         ("semver: 1.x", "1234567", "1.9.0", "1.9.0"),
-        ("semver: '*', pattern: '^(.+)-slim$', extract: $1", "2.0.0", "1.9.0-slim", ""),
-        ("alphabetical: asc, pattern: ^2024", "2025-01-01", "2024-12-31", ""),
-        ("alphabetical: asc, pattern: ^2024", "latest", "2024-12-31", "2024-12-31"),
-        ("semver: 1.x, allowDowngrade: true", "2.0.0", "1.9.0 1.8.0", "1.9.0 1.8.0"),
-        ("semver: 1.x, allowDowngrade: true", "1.9.0", "v1.9.0 1.8.0", ""),
+        (
+            "semver: '*', pattern: '^(.+)-slim$', extract: $1",
+            "2.0.0",
+            "1.9.0-slim",
+            "",
+        ),
+        (
+            "alphabetical: asc, pattern: ^2024",
+            "2025-01-01",
+            "2024-12-31",
+            "",
+        ),
+        (
+            "alphabetical: asc, pattern: ^2024",
+            "latest",
+            "2024-12-31",
+            "2024-12-31",
+        ),
+        (
+            "semver: 1.x, allowDowngrade: true",
+            "2.0.0",
+            "1.9.0 1.8.0",
+            "1.9.0 1.8.0",
+        ),
+        (
+            "semver: 1.x, allowDowngrade: true",
+            "1.9.0",
+            "v1.9.0 1.8.0",
+            "",
+        ),
         ("bump: patch, exclude: ['3$']", "1.2.3", "1.2.2", ""),
-        ("bump: patch, exclude: ['3$'], allowDowngrade: true", "1.2.3", "1.2.2 1.1.0", "1.2.2"),
+        (
+            "bump: patch, exclude: ['3$'], allowDowngrade: true",
+            "1.2.3",
+            "1.2.2 1.1.0",
+            "1.2.2",
+        ),
     ]);
     assert_eq!(better("semver: 1.x", "1.5.0", &listed("1.4.0")), "");
-    assert_eq!(better("semver: 1.x, allowDowngrade: true", "1.5.0", &listed("1.4.0")), "1.4.0");
+    assert_eq!(
+        better(
+            "semver: 1.x, allowDowngrade: true",
+            "1.5.0",
+            &listed("1.4.0")
+        ),
+        "1.4.0"
+    );
 }
 
 #[test]
@@ -145,28 +276,71 @@ fn a_tag_that_cannot_move_costs_no_listing() {
 fn newest_waits_for_every_build_time_and_protects_a_tag_that_is_gone() {
     const NEWEST: &str = "newest: created, pattern: '^[a-f]{3}$'";
     let mut facts = listed("aaa bbb ccc ddd latest");
-    let asked = candidates(&rule(NEWEST), &name(), &tag("ccc"), &facts).unwrap_err().0;
-    assert_eq!(asked, ["aaa", "bbb", "ccc", "ddd"].map(|text| Question::Digest(name(), tag(text))));
+    let asked = candidates(&rule(NEWEST), &name(), &tag("ccc"), &facts)
+        .unwrap_err()
+        .0;
+    assert_eq!(
+        asked,
+        ["aaa", "bbb", "ccc", "ddd"].map(|text| Question::Digest(name(), tag(text)))
+    );
 
-    for (text, second) in [("aaa", Some(9)), ("bbb", Some(1)), ("ccc", Some(5)), ("ddd", None)] {
+    for (text, second) in [
+        ("aaa", Some(9)),
+        ("bbb", Some(1)),
+        ("ccc", Some(5)),
+        ("ddd", None),
+    ] {
         let digest: Digest = format!("sha256:{}", text[..1].repeat(64)).parse().unwrap();
-        let images = vec![Variant { platform: "linux/amd64".into(), digest: digest.clone() }];
-        let variants = Variants { images, ..Variants::default() };
-        let details = Details { created: second.and_then(chrono::DateTime::from_timestamp_secs), ..Details::default() };
-        facts.learn(Question::Digest(name(), tag(text)), Answer::Digest(Fact::Known(digest.clone())));
-        facts.learn(Question::Variants(name(), digest.clone()), Answer::Variants(Fact::Known(variants.into())));
-        facts.learn(Question::Details(name(), digest), Answer::Details(Fact::Known(details.into())));
+        let images = vec![Variant {
+            platform: "linux/amd64".into(),
+            digest: digest.clone(),
+        }];
+        let variants = Variants {
+            images,
+            ..Variants::default()
+        };
+        let details = Details {
+            created: second.and_then(chrono::DateTime::from_timestamp_secs),
+            ..Details::default()
+        };
+        facts.learn(
+            Question::Digest(name(), tag(text)),
+            Answer::Digest(Fact::Known(digest.clone())),
+        );
+        facts.learn(
+            Question::Variants(name(), digest.clone()),
+            Answer::Variants(Fact::Known(variants.into())),
+        );
+        facts.learn(
+            Question::Details(name(), digest),
+            Answer::Details(Fact::Known(details.into())),
+        );
     }
-    facts.learn(Question::Digest(name(), tag("ddd")), Answer::Digest(Fact::Unknown("timed out".into())));
-    assert_eq!(candidates(&rule(NEWEST), &name(), &tag("ccc"), &facts), Ok(Fact::Unknown("timed out".into())));
+    facts.learn(
+        Question::Digest(name(), tag("ddd")),
+        Answer::Digest(Fact::Unknown("timed out".into())),
+    );
+    assert_eq!(
+        candidates(&rule(NEWEST), &name(), &tag("ccc"), &facts),
+        Ok(Fact::Unknown("timed out".into()))
+    );
 
     let undated = format!("sha256:{}", "d".repeat(64)).parse().unwrap();
-    facts.learn(Question::Digest(name(), tag("ddd")), Answer::Digest(Fact::Known(undated)));
-    facts.learn(Question::Digest(name(), tag("eee")), Answer::Digest(Fact::Absent));
+    facts.learn(
+        Question::Digest(name(), tag("ddd")),
+        Answer::Digest(Fact::Known(undated)),
+    );
+    facts.learn(
+        Question::Digest(name(), tag("eee")),
+        Answer::Digest(Fact::Absent),
+    );
     assert_eq!(better(NEWEST, "ccc", &facts), "aaa");
     assert_eq!(better(NEWEST, "latest", &facts), "aaa ccc bbb");
     assert_eq!(better(NEWEST, "eee", &facts), "");
-    assert_eq!(better(&format!("{NEWEST}, allowDowngrade: true"), "eee", &facts), "aaa ccc bbb");
+    assert_eq!(
+        better(&format!("{NEWEST}, allowDowngrade: true"), "eee", &facts),
+        "aaa ccc bbb"
+    );
 }
 
 #[test]
@@ -184,22 +358,56 @@ fn names_are_compared_only_where_they_can_tell() {
         ("1.2.3-1234567", "1.2.3-2345678", None),
         ("stable", "latest", None),
     ] {
-        assert_eq!(compare_versions(&tag(one), &tag(another)), expected, "{one} against {another}");
+        assert_eq!(
+            compare_versions(&tag(one), &tag(another)),
+            expected,
+            "{one} against {another}"
+        );
     }
-    assert_eq!(compare(&rule("semver: 1.x"), &tag("3.0.0"), &tag("v2.0.0")), Some(Ordering::Greater));
-    assert_eq!(compare(&rule("numerical: desc"), &tag("3"), &tag("2")), Some(Ordering::Less));
-    assert_eq!(compare(&rule("bump: patch"), &tag("2.0.0"), &tag("1.0.0")), Some(Ordering::Greater));
-    assert_eq!(compare(&rule("bump: major"), &tag("2-slim"), &tag("1")), None);
-    assert_eq!(compare(&rule("newest: created, pattern: ."), &tag("2"), &tag("1")), None);
+    assert_eq!(
+        compare(&rule("semver: 1.x"), &tag("3.0.0"), &tag("v2.0.0")),
+        Some(Ordering::Greater)
+    );
+    assert_eq!(
+        compare(&rule("numerical: desc"), &tag("3"), &tag("2")),
+        Some(Ordering::Less)
+    );
+    assert_eq!(
+        compare(&rule("bump: patch"), &tag("2.0.0"), &tag("1.0.0")),
+        Some(Ordering::Greater)
+    );
+    assert_eq!(
+        compare(&rule("bump: major"), &tag("2-slim"), &tag("1")),
+        None
+    );
+    assert_eq!(
+        compare(&rule("newest: created, pattern: ."), &tag("2"), &tag("1")),
+        None
+    );
 }
 
 #[test]
 fn an_explanation_counts_every_tag_in_a_few_lines() {
-    let many: Vec<_> = (0..10_000).map(|n| format!("{}.{}.0", n / 5000 + 1, n % 5000)).collect();
-    let facts = listed(&format!("{} latest 1.5.0-alpine sha256-ab.sig", many.join(" ")));
-    let Ok(Fact::Known(told)) = explain(&rule("bump: minor"), &name(), &tag("1.2.0"), &facts) else { panic!() };
-    let lost: Vec<_> = told.lost.iter().map(|lost| (&*lost.reason, lost.count, lost.examples[0].as_str())).collect();
-    assert_eq!((told.listed, told.better.len(), told.better[0].as_str()), (10_003, 10, "1.4999.0"));
+    let many: Vec<_> = (0..10_000)
+        .map(|n| format!("{}.{}.0", n / 5000 + 1, n % 5000))
+        .collect();
+    let facts = listed(&format!(
+        "{} latest 1.5.0-alpine sha256-ab.sig",
+        many.join(" ")
+    ));
+    let Ok(Fact::Known(told)) = explain(&rule("bump: minor"), &name(), &tag("1.2.0"), &facts)
+    else {
+        panic!()
+    };
+    let lost: Vec<_> = told
+        .lost
+        .iter()
+        .map(|lost| (&*lost.reason, lost.count, lost.examples[0].as_str()))
+        .collect();
+    assert_eq!(
+        (told.listed, told.better.len(), told.better[0].as_str()),
+        (10_003, 10, "1.4999.0")
+    );
     assert_eq!(
         lost,
         [

@@ -11,7 +11,10 @@ pub struct Number {
 impl Number {
     pub fn parse(text: &str) -> Option<Self> {
         let digits = text.trim_start_matches('0');
-        is_digits(text).then(|| Self { length: digits.len(), digits: digits.into() })
+        is_digits(text).then(|| Self {
+            length: digits.len(),
+            digits: digits.into(),
+        })
     }
 
     pub fn is_zero(&self) -> bool {
@@ -47,7 +50,10 @@ impl Decimal {
     pub fn parse(text: &str) -> Option<Self> {
         let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
         let whole = Number::parse(whole).filter(|_| is_digits(fraction))?;
-        Some(Self { whole, fraction: fraction.trim_end_matches('0').into() })
+        Some(Self {
+            whole,
+            fraction: fraction.trim_end_matches('0').into(),
+        })
     }
 }
 
@@ -57,5 +63,6 @@ fn is_digits(text: &str) -> bool {
 
 /// The runs of digits in `text`.
 pub fn runs(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty())
+    text.split(|c: char| !c.is_ascii_digit())
+        .filter(|run| !run.is_empty())
 }

@@ -53,7 +53,10 @@ impl Range {
     pub fn admits(&self, version: &Version) -> bool {
         self.alternatives.iter().any(|all| {
             // One comparator with a prerelease opens its whole group to every prerelease.
-            (!version.is_prerelease() || all.iter().any(|comparator| comparator.version.is_prerelease()))
+            (!version.is_prerelease()
+                || all
+                    .iter()
+                    .any(|comparator| comparator.version.is_prerelease()))
                 && all.iter().all(|comparator| comparator.admits(version))
         })
     }
@@ -62,10 +65,15 @@ impl Range {
 impl Comparator {
     /// Reads the comparator that `text` starts with, and returns the rest too.
     fn read(text: &str) -> Result<(Self, &str), String> {
-        let written = OPERATORS.iter().find_map(|(sign, operator)| Some((*operator, text.strip_prefix(sign)?)));
+        let written = OPERATORS
+            .iter()
+            .find_map(|(sign, operator)| Some((*operator, text.strip_prefix(sign)?)));
         let (operator, rest) = written.unwrap_or((Operator::Equal, text));
         let rest = rest.trim_start();
-        let (word, rest) = rest.split_at(rest.find(|c: char| c == ',' || c.is_whitespace()).unwrap_or(rest.len()));
+        let (word, rest) = rest.split_at(
+            rest.find(|c: char| c == ',' || c.is_whitespace())
+                .unwrap_or(rest.len()),
+        );
         match Self::new(operator, word) {
             Some(comparator) => Ok((comparator, rest.trim_start())),
             None if word.is_empty() => Err("a version is missing".into()),
@@ -75,24 +83,40 @@ impl Comparator {
 
     fn new(operator: Operator, word: &str) -> Option<Self> {
         let (written, maturity) = version::split(word)?;
-        let is_part = |part: &&str| matches!(*part, "x" | "X" | "*") || Number::parse(part).is_some();
+        let is_part =
+            |part: &&str| matches!(*part, "x" | "X" | "*") || Number::parse(part).is_some();
         if written.len() > 3 || !written.iter().all(is_part) {
             return None;
         }
         let mut parts: Vec<_> = written.into_iter().map_while(Number::parse).collect();
         let given = parts.len();
         parts.resize(3, Number::default());
-        Some(Self { operator, version: Version { parts: parts.try_into().ok()?, maturity }, given })
+        Some(Self {
+            operator,
+            version: Version {
+                parts: parts.try_into().ok()?,
+                maturity,
+            },
+            given,
+        })
     }
 
     fn admits(&self, version: &Version) -> bool {
         let (bound, given) = (&self.version, self.given);
-        let first = |count| version.parts.iter().take(count).cmp(bound.parts.iter().take(count));
+        let first = |count| {
+            version
+                .parts
+                .iter()
+                .take(count)
+                .cmp(bound.parts.iter().take(count))
+        };
         let zeros = bound.parts.iter().take_while(|part| part.is_zero()).count();
         match (self.operator, given) {
             (Operator::Equal, 3) => version == bound,
             (Operator::Equal | Operator::Tilde, 0 | 3) if zeros == 3 => version >= bound,
-            (Operator::Equal | Operator::Tilde, _) => version >= bound && first(given.min(2)).is_eq(),
+            (Operator::Equal | Operator::Tilde, _) => {
+                version >= bound && first(given.min(2)).is_eq()
+            }
             (Operator::NotEqual, 1) => first(1).is_ne(),
             (Operator::NotEqual, 2) => first(2).is_ne() || version.maturity != bound.maturity,
             (Operator::NotEqual, _) => version != bound,
@@ -119,8 +143,14 @@ fn read_group(text: &str) -> Result<Vec<Comparator>, String> {
                 if (comparator.operator, upper.operator) != (Operator::Equal, Operator::Equal) {
                     return Err("the two ends of `a - b` take no operator".into());
                 }
-                group.push(Comparator { operator: Operator::AtLeast, ..comparator });
-                group.push(Comparator { operator: Operator::AtMost, ..upper });
+                group.push(Comparator {
+                    operator: Operator::AtLeast,
+                    ..comparator
+                });
+                group.push(Comparator {
+                    operator: Operator::AtMost,
+                    ..upper
+                });
                 rest = after;
             }
             None => group.push(comparator),
@@ -137,8 +167,13 @@ impl FromStr for Range {
 
     fn from_str(text: &str) -> Result<Self, String> {
         match text.split("||").map(read_group).collect() {
-            Ok(alternatives) => Ok(Self { text: text.into(), alternatives }),
-            Err(cause) => Err(format!("{text:?} is not a range: {cause}; write it like `1.x`, `~1.2` or `>=1.2 <2`")),
+            Ok(alternatives) => Ok(Self {
+                text: text.into(),
+                alternatives,
+            }),
+            Err(cause) => Err(format!(
+                "{text:?} is not a range: {cause}; write it like `1.x`, `~1.2` or `>=1.2 <2`"
+            )),
         }
     }
 }
@@ -162,7 +197,11 @@ mod tests {
     #[test]
     fn ranges_mean_what_they_mean_to_flux() {
         for (range, inside, outside) in [
-            ("1.2.3", "1.2.3 v1.2.3 01.02.03 1.2.3+build", "1.2.4 1.2.3-rc.1"),
+            (
+                "1.2.3",
+                "1.2.3 v1.2.3 01.02.03 1.2.3+build",
+                "1.2.4 1.2.3-rc.1",
+            ),
             ("1.2", "1.2.0 1.2.9", "1.3.0 1.1.9"),
             ("v1.x", "1.0.0 1.99.1", "2.0.0 0.9.0 1.5.0-rc.1"),
             ("*", "0.0.0 9.9.9", "1.0.0-alpine"),
@@ -192,12 +231,20 @@ mod tests {
             (">=1.0.0-0 <2.0.0", "1.5.0-rc.1 2.0.0-rc.1", "2.0.0"),
             (">=2.0.0-0 || 1.x", "2.1.0-rc.1", "1.1.0-rc.1"),
             ("6.2.x-0", "6.2.6-alpine 6.2.6", "6.3.0-alpine"),
-            (">1.0.0-rc.9", "1.0.0-rc.10 1.0.0-rc.a 1.0.0-rc.9.1", "1.0.0-rc 1.0.0-beta.11 1.0.0-99"),
+            (
+                ">1.0.0-rc.9",
+                "1.0.0-rc.10 1.0.0-rc.a 1.0.0-rc.9.1",
+                "1.0.0-rc 1.0.0-beta.11 1.0.0-99",
+            ),
         ] {
             let parsed: Range = range.parse().unwrap();
             for (versions, expected) in [(inside, true), (outside, false)] {
                 for version in versions.split_whitespace() {
-                    assert_eq!(parsed.admits(&Version::parse(version).unwrap()), expected, "{version} in {range}");
+                    assert_eq!(
+                        parsed.admits(&Version::parse(version).unwrap()),
+                        expected,
+                        "{version} in {range}"
+                    );
                 }
             }
         }
@@ -205,9 +252,10 @@ mod tests {
 
     #[test]
     fn what_is_no_range_is_refused() {
-        for range in
-            ["", " ", "latest", "1.2.3.4", ">=", "1.x ||", "1 | 2", "1,", "1,,2", "1 -", ">1 - 2", "1.é", "==1"]
-        {
+        for range in [
+            "", " ", "latest", "1.2.3.4", ">=", "1.x ||", "1 | 2", "1,", "1,,2", "1 -", ">1 - 2",
+            "1.é", "==1",
+        ] {
             assert!(range.parse::<Range>().is_err(), "{range}");
         }
     }

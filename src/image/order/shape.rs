@@ -11,8 +11,8 @@ use crate::image::order::Bump;
 /// Words whose number counts builds of one version, as in `-r4`, `-ls212`, `-k3s1` and `8u392-b08`. Any other word's
 /// number is part of a variant, as in `-alpine3.20` and `-debian-12`.
 const COUNTED: [&str; 17] = [
-    "r", "rev", "p", "patch", "post", "u", "b", "build", "ls", "k3s", "rke2r", "k0s", "ce", "ee", "gke", "eksbuild",
-    "hotfix",
+    "r", "rev", "p", "patch", "post", "u", "b", "build", "ls", "k3s", "rke2r", "k0s", "ce", "ee",
+    "gke", "eksbuild", "hotfix",
 ];
 
 /// Words whose number is never the image's own version.
@@ -61,9 +61,19 @@ impl Shaped {
         let date = length_of_date(rest);
         let (version, suffix) = rest.split_at(date.unwrap_or_else(|| length_of_dotted(rest)));
         let parts: Vec<_> = runs(version).filter_map(Number::parse).collect();
-        let shape =
-            Shape { prefix: prefix.into(), parts: parts.len(), is_date: date.is_some(), variant: String::new() };
-        let mut shaped = Self { shape, parts, stage: Stage::Release, attempt: None, counters: Vec::new() };
+        let shape = Shape {
+            prefix: prefix.into(),
+            parts: parts.len(),
+            is_date: date.is_some(),
+            variant: String::new(),
+        };
+        let mut shaped = Self {
+            shape,
+            parts,
+            stage: Stage::Release,
+            attempt: None,
+            counters: Vec::new(),
+        };
         shaped.read_suffix(suffix);
         Some(shaped)
     }
@@ -92,7 +102,9 @@ impl Shaped {
                     self.attempt = number;
                 }
                 Some(number) if is_counted => {
-                    self.shape.variant.extend(piece.before_number.chars().chain([COUNTER]));
+                    self.shape
+                        .variant
+                        .extend(piece.before_number.chars().chain([COUNTER]));
                     self.counters.push(number);
                 }
                 _ => {
@@ -108,7 +120,9 @@ impl Shaped {
     pub fn objection(&self, current: &Self, bump: Bump) -> Option<Loss> {
         if self.shape.prefix != current.shape.prefix {
             Some(Loss::OtherPrefix)
-        } else if (self.shape.parts, self.shape.is_date) != (current.shape.parts, current.shape.is_date) {
+        } else if (self.shape.parts, self.shape.is_date)
+            != (current.shape.parts, current.shape.is_date)
+        {
             Some(Loss::OtherParts)
         } else if self.shape.variant != current.shape.variant {
             Some(Loss::OtherVariant)
@@ -117,7 +131,11 @@ impl Shaped {
         } else if self.stage != Stage::Release && current.stage == Stage::Release {
             Some(Loss::Prerelease)
         } else if self.fixed(bump).ne(current.fixed(bump)) {
-            Some(if self > current { Loss::BeyondBump } else { Loss::Lower })
+            Some(if self > current {
+                Loss::BeyondBump
+            } else {
+                Loss::Lower
+            })
         } else {
             None
         }
@@ -135,9 +153,16 @@ impl Shaped {
 
     /// Whether this sorts above all that `bump` can reach from `current`. If so, so does every tag that sorts higher.
     pub fn is_out_of_reach(&self, current: &Self, bump: Bump) -> bool {
-        let leaps = || self.parts.iter().zip(&current.parts).take(1).any(|(to, from)| to.dwarfs(from, LONG_FIRST));
+        let leaps = || {
+            self.parts
+                .iter()
+                .zip(&current.parts)
+                .take(1)
+                .any(|(to, from)| to.dwarfs(from, LONG_FIRST))
+        };
         self.shape > current.shape
-            || (self.shape == current.shape && (self.fixed(bump).gt(current.fixed(bump)) || leaps()))
+            || (self.shape == current.shape
+                && (self.fixed(bump).gt(current.fixed(bump)) || leaps()))
     }
 
     /// Whether one of its numbers could be a commit hash that happens to have no letter.
@@ -147,7 +172,8 @@ impl Shaped {
             10 | 13 => number.digits().starts_with(['1', '2']),
             _ => false,
         };
-        self.numbers().any(|number| number.length() >= LONG_LATER && !is_time(number))
+        self.numbers()
+            .any(|number| number.length() >= LONG_LATER && !is_time(number))
     }
 
     fn numbers(&self) -> impl Iterator<Item = &Number> {
@@ -176,13 +202,24 @@ struct Piece<'a> {
 impl<'a> Piece<'a> {
     fn read(text: &'a str) -> (Self, &'a str) {
         let start = text.len() - text.trim_start_matches(['-', '_', '.', '+']).len();
-        let end = text[start..].find(['-', '_', '+']).map_or(text.len(), |length| start + length);
+        let end = text[start..]
+            .find(['-', '_', '+'])
+            .map_or(text.len(), |length| start + length);
         let (whole, rest) = text.split_at(end);
         let before_number = whole.trim_end_matches(|c: char| c.is_ascii_digit());
         let word = before_number.get(start..).unwrap_or_default();
         let number = Number::parse(&whole[before_number.len()..]);
         let word = word.strip_suffix('.').unwrap_or(word);
-        (Self { whole, separator: &text[..start], word, before_number, number }, rest)
+        (
+            Self {
+                whole,
+                separator: &text[..start],
+                word,
+                before_number,
+                number,
+            },
+            rest,
+        )
     }
 
     /// Without a number, `-dev` is a variant; and `-m1` is a processor, while `-M1` and `-m01` are milestones.
@@ -207,7 +244,10 @@ impl<'a> Piece<'a> {
 fn start_of_version(text: &str) -> Option<usize> {
     let (mut offset, mut attached) = (0, None);
     for word in text.split(['-', '_']) {
-        if let Some(digit) = word.find(|c: char| c.is_ascii_digit()).filter(|_| !is_hash(word)) {
+        if let Some(digit) = word
+            .find(|c: char| c.is_ascii_digit())
+            .filter(|_| !is_hash(word))
+        {
             let letters = &word[..digit];
             if matches!(letters, "" | "v" | "V") || letters.ends_with('.') {
                 return Some(offset + digit);
@@ -245,8 +285,9 @@ fn length_of_dotted(text: &str) -> usize {
 
 /// A date with dashes, or any with a time, is one version: `2024-03-30`, `2024-03-30T09-41-56Z`, `20240330T094156Z`.
 fn length_of_date(text: &str) -> Option<usize> {
-    static DATE: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"(?-u)^20\d\d(-\d\d-\d\d(T\d\d(-?\d\d){1,2}|\b)|\d{4}T\d{4,6})").ok());
+    static DATE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r"(?-u)^20\d\d(-\d\d-\d\d(T\d\d(-?\d\d){1,2}|\b)|\d{4}T\d{4,6})").ok()
+    });
     if !text.starts_with("20") {
         return None;
     }

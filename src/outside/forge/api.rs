@@ -45,11 +45,19 @@ impl Api {
 
     async fn credential(&self, call: &Call) -> Result<Credential, Error> {
         match &self.login {
-            Login::App(app) => Ok(Credential { secret: app.token().await?, user: None }),
+            Login::App(app) => Ok(Credential {
+                secret: app.token().await?,
+                user: None,
+            }),
             Login::Token { token, user } => {
-                let secret =
-                    token.read().map_err(|error| self.wire.error(call.action, Cause::Other(error.to_string())))?;
-                Ok(Credential { secret, user: user.clone() })
+                let secret = token.read().map_err(|error| {
+                    self.wire
+                        .error(call.action, Cause::Other(error.to_string()))
+                })?;
+                Ok(Credential {
+                    secret,
+                    user: user.clone(),
+                })
             }
         }
     }
@@ -72,19 +80,27 @@ impl Api {
         let (size_key, size) = self.wire.kind.dialect().page_size();
         let mut previous = Vec::new();
         for page in 1..=MOST_PAGES {
-            let response = self.send(&call.clone().with(size_key, size).with("page", page)).await?;
+            let response = self
+                .send(&call.clone().with(size_key, size).with("page", page))
+                .await?;
             // Gitea writes an empty list as `null`, and gives all of some lists for whichever page is asked.
-            let items: Vec<T> = self.wire.parse::<Option<_>>(&call, &response)?.unwrap_or_default();
+            let items: Vec<T> = self
+                .wire
+                .parse::<Option<_>>(&call, &response)?
+                .unwrap_or_default();
             let has_more = match response.header("link") {
                 Some(links) => links.contains("rel=\"next\""),
                 None => items.len() >= size || response.header("x-next-page").is_some(),
             };
-            if items.is_empty() || response.body == previous || take(items).is_break() || !has_more {
+            if items.is_empty() || response.body == previous || take(items).is_break() || !has_more
+            {
                 return Ok(page);
             }
             previous = response.body;
         }
-        let words = format!("the list is longer than the limit of {MOST_PAGES} pages; use `publish: push` here");
+        let words = format!(
+            "the list is longer than the limit of {MOST_PAGES} pages; use `publish: push` here"
+        );
         Err(self.wire.error(call.action, Cause::Other(words)))
     }
 
@@ -99,7 +115,11 @@ impl Api {
     }
 
     /// Asks GitHub or Gitea for reviews one at a time, since one unknown name fails a whole request.
-    pub async fn request_each(&self, path: String, reviewers: &[String]) -> Result<Vec<String>, Error> {
+    pub async fn request_each(
+        &self,
+        path: String,
+        reviewers: &[String],
+    ) -> Result<Vec<String>, Error> {
         let mut warnings = Vec::new();
         for reviewer in reviewers {
             let name = reviewer.trim_start_matches('@');
@@ -107,22 +127,45 @@ impl Api {
                 Some((_, team)) => json!({"team_reviewers": [team]}),
                 None => json!({"reviewers": [name]}),
             };
-            if let Err(error) = self.tell(Call::set("ask for a review", Method::POST, path.clone(), fields)).await {
-                warnings.push(not_asked(reviewer, error.refusal().ok_or_else(|| error.clone())?));
+            if let Err(error) = self
+                .tell(Call::set(
+                    "ask for a review",
+                    Method::POST,
+                    path.clone(),
+                    fields,
+                ))
+                .await
+            {
+                warnings.push(not_asked(
+                    reviewer,
+                    error.refusal().ok_or_else(|| error.clone())?,
+                ));
             }
         }
         Ok(warnings)
     }
 
     pub fn denial(&self, words: String, needs: Permission) -> Cause {
-        Cause::Denied { words, permission: self.wire.kind.dialect().permission(needs) }
+        Cause::Denied {
+            words,
+            permission: self.wire.kind.dialect().permission(needs),
+        }
     }
 
     /// Fails unless the repository takes pull requests from us.
-    pub fn expect_usable(&self, is_archived: bool, has_pulls: bool, may_write: bool) -> Result<(), Error> {
+    pub fn expect_usable(
+        &self,
+        is_archived: bool,
+        has_pulls: bool,
+        may_write: bool,
+    ) -> Result<(), Error> {
         let cause = match (is_archived, has_pulls, may_write) {
-            (true, ..) => Cause::Other("the repository is archived; unarchive it, or remove it from the config".into()),
-            (_, false, _) => Cause::Other("they are turned off; turn them on in the repository's settings".into()),
+            (true, ..) => Cause::Other(
+                "the repository is archived; unarchive it, or remove it from the config".into(),
+            ),
+            (_, false, _) => Cause::Other(
+                "they are turned off; turn them on in the repository's settings".into(),
+            ),
             (.., false) => self.denial("it may only read".into(), Permission::Write),
             _ => return Ok(()),
         };
@@ -131,5 +174,7 @@ impl Api {
 }
 
 pub fn not_asked(reviewer: &str, why: &str) -> String {
-    format!("cannot ask {reviewer:?} for a review ({why}); check the name in `reviewers`, and their access")
+    format!(
+        "cannot ask {reviewer:?} for a review ({why}); check the name in `reviewers`, and their access"
+    )
 }

@@ -41,18 +41,34 @@ pub enum Permission {
 impl Call {
     pub fn get(action: &'static str, path: String) -> Self {
         let (query, body) = Default::default();
-        Self { action, needs: Permission::Read, method: Method::GET, path, query, body, is_repeatable: true }
+        Self {
+            action,
+            needs: Permission::Read,
+            method: Method::GET,
+            path,
+            query,
+            body,
+            is_repeatable: true,
+        }
     }
 
     /// A write that sets something, and so can be sent again.
     pub fn set(action: &'static str, method: Method, path: String, body: Value) -> Self {
         let body = Some(body).filter(|body| !body.is_null());
-        Self { needs: Permission::Write, method, body, ..Self::get(action, path) }
+        Self {
+            needs: Permission::Write,
+            method,
+            body,
+            ..Self::get(action, path)
+        }
     }
 
     /// A write that makes something, and so is sent once.
     pub fn make(action: &'static str, path: String, body: Value) -> Self {
-        Self { is_repeatable: false, ..Self::set(action, Method::POST, path, body) }
+        Self {
+            is_repeatable: false,
+            ..Self::set(action, Method::POST, path, body)
+        }
     }
 
     pub fn needing(self, needs: Permission) -> Self {
@@ -95,16 +111,32 @@ pub fn failure(kind: Kind, call: &Call, response: &Response, secrets: &[&str]) -
 
 /// Whole seconds, rounded up.
 pub fn asked_wait(response: &Response) -> Option<Duration> {
-    let header = |name: &str| response.header(format!("x-{name}")).or_else(|| response.header(name));
-    let until_reset = || {
-        let reset: i64 =
-            header("ratelimit-remaining").filter(|left| *left == "0").and(header("ratelimit-reset"))?.parse().ok()?;
-        let date = response.header("date").and_then(|date| DateTime::parse_from_rfc2822(date).ok());
-        let now = date.map_or_else(|| Utc::now().timestamp(), |date| date.timestamp());
-        Some(Duration::from_secs(reset.saturating_sub(now).max(1).unsigned_abs()))
+    let header = |name: &str| {
+        response
+            .header(format!("x-{name}"))
+            .or_else(|| response.header(name))
     };
-    let wait = response.retry_after().or_else(until_reset)?.min(LONGEST_WAIT);
-    Some(Duration::from_secs(wait.as_secs() + u64::from(wait.subsec_nanos() > 0)))
+    let until_reset = || {
+        let reset: i64 = header("ratelimit-remaining")
+            .filter(|left| *left == "0")
+            .and(header("ratelimit-reset"))?
+            .parse()
+            .ok()?;
+        let date = response
+            .header("date")
+            .and_then(|date| DateTime::parse_from_rfc2822(date).ok());
+        let now = date.map_or_else(|| Utc::now().timestamp(), |date| date.timestamp());
+        Some(Duration::from_secs(
+            reset.saturating_sub(now).max(1).unsigned_abs(),
+        ))
+    };
+    let wait = response
+        .retry_after()
+        .or_else(until_reset)?
+        .min(LONGEST_WAIT);
+    Some(Duration::from_secs(
+        wait.as_secs() + u64::from(wait.subsec_nanos() > 0),
+    ))
 }
 
 /// The words of an error in any of the forges' shapes. A page of HTML has none.
@@ -120,8 +152,14 @@ fn message(body: &[u8]) -> String {
             _ => {}
         }
     }
-    let (answer, mut words) = (serde_json::from_slice::<Value>(body).unwrap_or_default(), Vec::new());
-    for said in ["message", "errors", "error", "error_description"].into_iter().filter_map(|key| answer.get(key)) {
+    let (answer, mut words) = (
+        serde_json::from_slice::<Value>(body).unwrap_or_default(),
+        Vec::new(),
+    );
+    for said in ["message", "errors", "error", "error_description"]
+        .into_iter()
+        .filter_map(|key| answer.get(key))
+    {
         collect(said, &mut words);
     }
     words.join("; ")
@@ -135,10 +173,20 @@ mod tests {
         let response = Response {
             url: "https://forge.example".parse().unwrap(),
             status: status.try_into().unwrap(),
-            headers: headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect(),
+            headers: headers
+                .iter()
+                .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+                .collect(),
             body: body.into(),
         };
-        failure(kind, &Call::make("try", String::new(), Value::Null), &response, &["s3cret"]).unwrap().to_string()
+        failure(
+            kind,
+            &Call::make("try", String::new(), Value::Null),
+            &response,
+            &["s3cret"],
+        )
+        .unwrap()
+        .to_string()
     }
 
     #[test]
@@ -146,10 +194,34 @@ mod tests {
         let date = ("date", "Thu, 01 Jan 1970 00:01:00 GMT");
         for (headers, body, words) in [
             (vec![("retry-after", "7")], "", "for 7s"),
-            (vec![date, ("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", "180")], "", "for 2m"),
-            (vec![date, ("ratelimit-remaining", "0"), ("ratelimit-reset", "99999999999")], "", "for 1h"),
-            (vec![], r#"{"message": "You have exceeded a secondary rate limit."}"#, "for 1m 1s"),
-            (vec![("x-ratelimit-remaining", "9"), ("x-ratelimit-reset", "180")], "", "`Pull requests: write`"),
+            (
+                vec![
+                    date,
+                    ("x-ratelimit-remaining", "0"),
+                    ("x-ratelimit-reset", "180"),
+                ],
+                "",
+                "for 2m",
+            ),
+            (
+                vec![
+                    date,
+                    ("ratelimit-remaining", "0"),
+                    ("ratelimit-reset", "99999999999"),
+                ],
+                "",
+                "for 1h",
+            ),
+            (
+                vec![],
+                r#"{"message": "You have exceeded a secondary rate limit."}"#,
+                "for 1m 1s",
+            ),
+            (
+                vec![("x-ratelimit-remaining", "9"), ("x-ratelimit-reset", "180")],
+                "",
+                "`Pull requests: write`",
+            ),
         ] {
             let said = judged(Kind::Github, 403, &headers, body);
             assert!(said.contains(words), "{said}");
@@ -159,8 +231,14 @@ mod tests {
     #[test]
     fn an_errors_words_are_quoted_in_any_shape_without_the_token() {
         for (body, words) in [
-            (r#"{"message": "Failed", "errors": [{"message": "no s3cret"}]}"#, "(HTTP 422: Failed; no ***)"),
-            (r#"{"message": {"title": ["is long"]}}"#, r#"(HTTP 422: {"title":["is long"]})"#),
+            (
+                r#"{"message": "Failed", "errors": [{"message": "no s3cret"}]}"#,
+                "(HTTP 422: Failed; no ***)",
+            ),
+            (
+                r#"{"message": {"title": ["is long"]}}"#,
+                r#"(HTTP 422: {"title":["is long"]})"#,
+            ),
             (r#"{"message": ["a", "b"]}"#, "(HTTP 422: a; b)"),
             ("<html>s3cret", "(HTTP 422 Unprocessable Entity)"),
         ] {

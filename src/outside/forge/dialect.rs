@@ -54,5 +54,8 @@ pub trait Dialect: Sync {
 }
 
 pub fn bearer(credential: &Credential) -> Option<(HeaderName, HeaderValue)> {
-    Some((AUTHORIZATION, http::bearer_authorization(credential.secret.expose_secret().trim())?))
+    Some((
+        AUTHORIZATION,
+        http::bearer_authorization(credential.secret.expose_secret().trim())?,
+    ))
 }

@@ -20,12 +20,22 @@ pub(super) enum Cause {
     Unanswered(String),
     #[error("its rate limit is reached; nothing more is asked for {}", humantime::format_duration(*.0))]
     RateLimited(Duration),
-    #[error("it did not accept the credential ({0}); check `auth`, and that the token or key has not expired")]
+    #[error(
+        "it did not accept the credential ({0}); check `auth`, and that the token or key has not expired"
+    )]
     BadCredential(String),
     #[error("a permission is missing ({words}); the credential needs {permission}")]
-    Denied { words: String, permission: &'static str },
-    #[error("it found nothing there ({words}); check `url` and `forge`, and that the credential has {permission}")]
-    NotFound { words: String, permission: &'static str },
+    Denied {
+        words: String,
+        permission: &'static str,
+    },
+    #[error(
+        "it found nothing there ({words}); check `url` and `forge`, and that the credential has {permission}"
+    )]
+    NotFound {
+        words: String,
+        permission: &'static str,
+    },
     #[error("it refused ({words}); check the repository's settings there")]
     Refused { status: u16, words: String },
     #[error("its answer is not what this API gives ({0}); check `forge.kind` and `forge.api`")]

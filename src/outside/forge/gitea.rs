@@ -93,7 +93,10 @@ impl Dialect for GiteaDialect {
     }
 
     fn connect(&self, api: Api) -> Arc<dyn Forge> {
-        Arc::new(Gitea { api, ledger: Ledger::default() })
+        Arc::new(Gitea {
+            api,
+            ledger: Ledger::default(),
+        })
     }
 
     fn move_to_api(&self, site: &mut Url, path: &ClonePath) {
@@ -104,14 +107,21 @@ impl Dialect for GiteaDialect {
         match needs {
             Permission::Identity => "the `read:user` scope",
             Permission::Discuss => "the `write:issue` scope, and write access for its user",
-            Permission::Merge => "the `write:repository` scope, and a user who may merge into the base branch",
+            Permission::Merge => {
+                "the `write:repository` scope, and a user who may merge into the base branch"
+            }
             _ => "the `write:repository` scope, and write access for its user",
         }
     }
 
     fn login(&self, credential: &Credential) -> Option<(HeaderName, HeaderValue)> {
-        let Some(user) = &credential.user else { return dialect::bearer(credential) };
-        Some((AUTHORIZATION, basic_authorization(user, credential.secret.expose_secret())?))
+        let Some(user) = &credential.user else {
+            return dialect::bearer(credential);
+        };
+        Some((
+            AUTHORIZATION,
+            basic_authorization(user, credential.secret.expose_secret())?,
+        ))
     }
 
     fn page_size(&self) -> (&'static str, usize) {
@@ -122,11 +132,16 @@ impl Dialect for GiteaDialect {
 impl Listed for PullRequest {
     fn listing(api: &Api, base: &str, user: &User, only_open: bool) -> Call {
         let call = Call::get("list pull requests", api.path("/pulls")).with("sort", "recentupdate");
-        call.with("state", if only_open { "open" } else { "all" }).with("base_branch", base).with("poster", &user.login)
+        call.with("state", if only_open { "open" } else { "all" })
+            .with("base_branch", base)
+            .with("poster", &user.login)
     }
 
     fn author(&self) -> Option<&str> {
-        self.user.as_ref().filter(|_| self.head.repo_id == self.base.repo_id).map(|user| user.login.as_str())
+        self.user
+            .as_ref()
+            .filter(|_| self.head.repo_id == self.base.repo_id)
+            .map(|user| user.login.as_str())
     }
 
     fn into_pull(self) -> Pull {
@@ -148,20 +163,32 @@ impl Listed for PullRequest {
 }
 
 fn names(labels: Option<Vec<Label>>) -> Vec<String> {
-    labels.into_iter().flatten().map(|label| label.name).collect()
+    labels
+        .into_iter()
+        .flatten()
+        .map(|label| label.name)
+        .collect()
 }
 
 fn titled(title: &str, is_draft: bool) -> String {
-    if is_draft { format!("WIP: {title}") } else { title.into() }
+    if is_draft {
+        format!("WIP: {title}")
+    } else {
+        title.into()
+    }
 }
 
 impl Gitea {
     async fn user(&self) -> Result<User, Error> {
-        self.api.ask(Call::get("learn who we are", "/user".into()).needing(Permission::Identity)).await
+        self.api
+            .ask(Call::get("learn who we are", "/user".into()).needing(Permission::Identity))
+            .await
     }
 
     async fn repository(&self) -> Result<Repository, Error> {
-        self.api.ask(Call::get("read the repository", self.api.path(""))).await
+        self.api
+            .ask(Call::get("read the repository", self.api.path("")))
+            .await
     }
 
     fn path(&self, pull: &Pull, below: &str) -> String {
@@ -169,28 +196,49 @@ impl Gitea {
     }
 
     fn issue_path(&self, pull: &Pull, below: &str) -> String {
-        self.api.path(format_args!("/issues/{}{below}", pull.number))
+        self.api
+            .path(format_args!("/issues/{}{below}", pull.number))
     }
 
     /// Gives those that it dropped, which it does in silence to any that it does not know.
     async fn attach(&self, pull: &Pull, labels: &[String]) -> Result<Vec<String>, Error> {
-        let call = Call::set("add labels", Method::POST, self.issue_path(pull, "/labels"), json!({"labels": labels}));
+        let call = Call::set(
+            "add labels",
+            Method::POST,
+            self.issue_path(pull, "/labels"),
+            json!({"labels": labels}),
+        );
         let attached = names(self.api.ask(call.needing(Permission::Discuss)).await?);
-        Ok(labels.iter().filter(|label| !attached.contains(label)).cloned().collect())
+        Ok(labels
+            .iter()
+            .filter(|label| !attached.contains(label))
+            .cloned()
+            .collect())
     }
 
     /// Only the timeline tells.
     async fn is_armed(&self, pull: &Pull) -> Result<bool, Error> {
-        let call = Call::get("see whether auto-merge is armed", self.issue_path(pull, "/timeline"));
+        let call = Call::get(
+            "see whether auto-merge is armed",
+            self.issue_path(pull, "/timeline"),
+        );
         let events: Vec<Event> = self.api.all(call.needing(Permission::Discuss)).await?;
-        let last = events.iter().rev().find(|event| event.kind.ends_with("scheduled_merge"));
+        let last = events
+            .iter()
+            .rev()
+            .find(|event| event.kind.ends_with("scheduled_merge"));
         Ok(last.is_some_and(|event| event.kind == "pull_scheduled_merge"))
     }
 
     /// Gitea waits only for what the base's protection requires. With none, it merges at once, even over a failure.
     async fn would_skip_checks(&self, pull: &Pull, head: ObjectId) -> Result<bool, Error> {
-        let path = self.api.path(format_args!("/branches/{}", encoded(&pull.base)));
-        let base: Branch = self.api.ask(Call::get("read the base branch's protection", path)).await?;
+        let path = self
+            .api
+            .path(format_args!("/branches/{}", encoded(&pull.base)));
+        let base: Branch = self
+            .api
+            .ask(Call::get("read the base branch's protection", path))
+            .await?;
         if base.enable_status_check || base.required_approvals > 0 {
             return Ok(false);
         }
@@ -215,50 +263,76 @@ impl Forge for Gitea {
     }
 
     fn pulls<'a>(&'a self, base: &'a str) -> Answer<'a, Vec<Arc<Pull>>> {
-        Box::pin(async move { self.ledger.list::<PullRequest>(&self.api, base, self.user().await?).await })
+        Box::pin(async move {
+            self.ledger
+                .list::<PullRequest>(&self.api, base, self.user().await?)
+                .await
+        })
     }
 
     fn reread<'a>(&'a self, pull: &'a Pull) -> Answer<'a, Option<Pull>> {
-        Box::pin(self.ledger.reread::<PullRequest>(&self.api, self.path(pull, "")))
+        Box::pin(
+            self.ledger
+                .reread::<PullRequest>(&self.api, self.path(pull, "")),
+        )
     }
 
     fn create_once<'a>(&'a self, new: &'a NewPull) -> Answer<'a, Pull> {
-        let body =
-            json!({"base": new.base, "head": new.branch, "title": titled(&new.title, new.draft), "body": new.body});
+        let body = json!({"base": new.base, "head": new.branch, "title": titled(&new.title, new.draft), "body": new.body});
         let call = Call::make("open a pull request", self.api.path("/pulls"), body);
         Box::pin(async move { self.api.ask(call).await.map(PullRequest::into_pull) })
     }
 
     fn update<'a>(&'a self, pull: &'a Pull, title: &'a str, body: &'a str) -> Answer<'a, ()> {
         let fields = json!({"title": titled(title, pull.draft), "body": body});
-        Box::pin(self.api.tell(Call::set("update a pull request", Method::PATCH, self.path(pull, ""), fields)))
+        Box::pin(self.api.tell(Call::set(
+            "update a pull request",
+            Method::PATCH,
+            self.path(pull, ""),
+            fields,
+        )))
     }
 
     fn close_silently<'a>(&'a self, pull: &'a Pull, body: &'a str) -> Answer<'a, ()> {
         let fields = json!({"state": "closed", "body": body});
-        Box::pin(self.api.tell(Call::set("close a pull request", Method::PATCH, self.path(pull, ""), fields)))
+        Box::pin(self.api.tell(Call::set(
+            "close a pull request",
+            Method::PATCH,
+            self.path(pull, ""),
+            fields,
+        )))
     }
 
     fn comment_once<'a>(&'a self, pull: &'a Pull, text: &'a str) -> Answer<'a, ()> {
-        let call = Call::make("comment", self.issue_path(pull, "/comments"), json!({"body": text}));
+        let call = Call::make(
+            "comment",
+            self.issue_path(pull, "/comments"),
+            json!({"body": text}),
+        );
         Box::pin(self.api.tell(call.needing(Permission::Discuss)))
     }
 
     fn comments<'a>(&'a self, pull: &'a Pull) -> Answer<'a, Vec<String>> {
-        let call = Call::get("read comments", self.issue_path(pull, "/comments")).needing(Permission::Discuss);
+        let call = Call::get("read comments", self.issue_path(pull, "/comments"))
+            .needing(Permission::Discuss);
         Box::pin(async move { self.api.all(call).await.map(shapes::texts) })
     }
 
     fn add_labels<'a>(&'a self, pull: &'a Pull, labels: &'a [String]) -> Answer<'a, ()> {
         Box::pin(async move {
-            let mut missing = if labels.is_empty() { Vec::new() } else { self.attach(pull, labels).await? };
+            let mut missing = if labels.is_empty() {
+                Vec::new()
+            } else {
+                self.attach(pull, labels).await?
+            };
             missing.sort();
             missing.dedup();
             if missing.is_empty() {
                 return Ok(());
             }
             // Gitea allows two labels of one name, so one that is there but did not stick is not made again.
-            let call = Call::get("list labels", self.api.path("/labels")).needing(Permission::Discuss);
+            let call =
+                Call::get("list labels", self.api.path("/labels")).needing(Permission::Discuss);
             let known = names(Some(self.api.all(call).await?));
             for name in missing.iter().filter(|name| !known.contains(name)) {
                 let call = Call::make(
@@ -271,15 +345,27 @@ impl Forge for Gitea {
                     _ => {}
                 }
             }
-            self.attach(pull, &missing).await?.first().map_or(Ok(()), |label| {
-                let words = format!("it dropped {label:?}; check that no other in `labels` excludes it");
-                Err(self.api.wire.error("add labels", Cause::Other(words)))
-            })
+            self.attach(pull, &missing)
+                .await?
+                .first()
+                .map_or(Ok(()), |label| {
+                    let words = format!(
+                        "it dropped {label:?}; check that no other in `labels` excludes it"
+                    );
+                    Err(self.api.wire.error("add labels", Cause::Other(words)))
+                })
         })
     }
 
-    fn request_reviewers<'a>(&'a self, pull: &'a Pull, reviewers: &'a [String]) -> Answer<'a, Vec<String>> {
-        Box::pin(self.api.request_each(self.path(pull, "/requested_reviewers"), reviewers))
+    fn request_reviewers<'a>(
+        &'a self,
+        pull: &'a Pull,
+        reviewers: &'a [String],
+    ) -> Answer<'a, Vec<String>> {
+        Box::pin(
+            self.api
+                .request_each(self.path(pull, "/requested_reviewers"), reviewers),
+        )
     }
 
     fn arm_auto_merge<'a>(&'a self, pull: &'a Pull, head: ObjectId) -> Answer<'a, AutoMerge> {
@@ -299,12 +385,25 @@ impl Forge for Gitea {
                 "merge_when_checks_succeed": true,
                 "delete_branch_after_merge": true,
             });
-            let call = Call::set("arm auto-merge", Method::POST, self.path(pull, "/merge"), fields);
+            let call = Call::set(
+                "arm auto-merge",
+                Method::POST,
+                self.path(pull, "/merge"),
+                fields,
+            );
             match self.api.tell(call.needing(Permission::Merge)).await {
-                Err(error) if error.refusal().is_some_and(|words| words.contains("try again later")) => {
-                    Ok(AutoMerge::PutOff("Gitea is still testing it for conflicts; the next pass asks again".into()))
+                Err(error)
+                    if error
+                        .refusal()
+                        .is_some_and(|words| words.contains("try again later")) =>
+                {
+                    Ok(AutoMerge::PutOff(
+                        "Gitea is still testing it for conflicts; the next pass asks again".into(),
+                    ))
                 }
-                Err(error) if error.has_status(409) && self.is_armed(pull).await? => Ok(AutoMerge::Armed),
+                Err(error) if error.has_status(409) && self.is_armed(pull).await? => {
+                    Ok(AutoMerge::Armed)
+                }
                 armed => AutoMerge::from_answer(armed),
             }
         })
@@ -315,7 +414,12 @@ impl Forge for Gitea {
             if !self.is_armed(pull).await? {
                 return Ok(false);
             }
-            let call = Call::set("withdraw auto-merge", Method::DELETE, self.path(pull, "/merge"), Value::Null);
+            let call = Call::set(
+                "withdraw auto-merge",
+                Method::DELETE,
+                self.path(pull, "/merge"),
+                Value::Null,
+            );
             match self.api.tell(call.needing(Permission::Merge)).await {
                 Err(error) if error.has_status(404) => Ok(true),
                 withdrawn => withdrawn.map(|()| true),
@@ -326,11 +430,20 @@ impl Forge for Gitea {
     fn probe(&self) -> Answer<'_, Probe> {
         Box::pin(async move {
             let (user, repository) = (self.user().await?, self.repository().await?);
-            self.api.expect_usable(repository.archived, repository.has_pull_requests, repository.permissions.push)?;
-            self.api.tell(Call::get("list pull requests", self.api.path("/pulls")).with("limit", 1)).await?;
+            self.api.expect_usable(
+                repository.archived,
+                repository.has_pull_requests,
+                repository.permissions.push,
+            )?;
+            self.api
+                .tell(Call::get("list pull requests", self.api.path("/pulls")).with("limit", 1))
+                .await?;
             let labels = Call::get("list labels", self.api.path("/labels")).with("limit", 1);
             self.api.tell(labels.needing(Permission::Discuss)).await?;
-            Ok(Probe { user: user.login, no_auto_merge: None })
+            Ok(Probe {
+                user: user.login,
+                no_auto_merge: None,
+            })
         })
     }
 }

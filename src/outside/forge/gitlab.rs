@@ -103,7 +103,10 @@ impl Dialect for GitLabDialect {
     }
 
     fn connect(&self, api: Api) -> Arc<dyn Forge> {
-        Arc::new(GitLab { api, ledger: Ledger::default() })
+        Arc::new(GitLab {
+            api,
+            ledger: Ledger::default(),
+        })
     }
 
     fn move_to_api(&self, site: &mut Url, _: &ClonePath) {
@@ -122,20 +125,40 @@ impl Dialect for GitLabDialect {
 
     /// Groups nest, so only `api` can tell which folders are the place where GitLab itself is served.
     fn repository(&self, api: &Url, path: &ClonePath) -> String {
-        let served_at = api.path().trim_end_matches('/').strip_suffix("/api/v4").unwrap_or_default();
-        let served_at: Vec<_> = served_at.split('/').filter(|part| !part.is_empty()).collect();
-        let groups = path.folders.strip_prefix(served_at.as_slice()).filter(|_| path.is_http).unwrap_or(path.folders);
-        format!("/projects/{}", encoded(&[groups, &[path.owner, path.name]].concat().join("/")))
+        let served_at = api
+            .path()
+            .trim_end_matches('/')
+            .strip_suffix("/api/v4")
+            .unwrap_or_default();
+        let served_at: Vec<_> = served_at
+            .split('/')
+            .filter(|part| !part.is_empty())
+            .collect();
+        let groups = path
+            .folders
+            .strip_prefix(served_at.as_slice())
+            .filter(|_| path.is_http)
+            .unwrap_or(path.folders);
+        format!(
+            "/projects/{}",
+            encoded(&[groups, &[path.owner, path.name]].concat().join("/"))
+        )
     }
 
     fn login(&self, credential: &Credential) -> Option<(HeaderName, HeaderValue)> {
-        Some((HeaderName::from_static("private-token"), credential.secret.expose_secret().trim().parse().ok()?))
+        Some((
+            HeaderName::from_static("private-token"),
+            credential.secret.expose_secret().trim().parse().ok()?,
+        ))
     }
 
     /// GitLab says 401 to a user who may not merge.
     fn unusual_cause(&self, status: u16, words: &str, needs: Permission) -> Option<Cause> {
         let is_denial = matches!((status, needs), (401, Permission::Merge));
-        is_denial.then(|| Cause::Denied { words: words.into(), permission: self.permission(needs) })
+        is_denial.then(|| Cause::Denied {
+            words: words.into(),
+            permission: self.permission(needs),
+        })
     }
 }
 
@@ -156,11 +179,16 @@ impl Listed for MergeRequest {
     }
 
     fn into_pull(self) -> Pull {
-        let (title, head) = (shapes::without_prefix(&self.title, &DRAFT_PREFIXES), shapes::commit(self.sha));
+        let (title, head) = (
+            shapes::without_prefix(&self.title, &DRAFT_PREFIXES),
+            shapes::commit(self.sha),
+        );
         // `locked` is an open one that is being merged.
         let state = shapes::state(self.state == "closed", self.state == "merged");
         // A fast-forward makes no merge commit.
-        let merge_commit = shapes::commit(self.merge_commit_sha).or(shapes::commit(self.squash_commit_sha)).or(head);
+        let merge_commit = shapes::commit(self.merge_commit_sha)
+            .or(shapes::commit(self.squash_commit_sha))
+            .or(head);
         Pull {
             number: self.iid,
             url: self.web_url,
@@ -178,42 +206,76 @@ impl Listed for MergeRequest {
 }
 
 fn titled(title: &str, is_draft: bool) -> String {
-    if is_draft { format!("Draft: {title}") } else { title.into() }
+    if is_draft {
+        format!("Draft: {title}")
+    } else {
+        title.into()
+    }
 }
 
 impl GitLab {
     async fn user(&self) -> Result<User, Error> {
-        let account: Account = self.api.ask(Call::get("learn who we are", "/user".into())).await?;
-        Ok(User { login: account.username })
+        let account: Account = self
+            .api
+            .ask(Call::get("learn who we are", "/user".into()))
+            .await?;
+        Ok(User {
+            login: account.username,
+        })
     }
 
     fn path(&self, pull: &Pull, below: &str) -> String {
-        self.api.path(format_args!("/merge_requests/{}{below}", pull.number))
+        self.api
+            .path(format_args!("/merge_requests/{}{below}", pull.number))
     }
 
     async fn read(&self, pull: &Pull) -> Result<MergeRequest, Error> {
-        self.api.ask(Call::get("read a merge request", self.path(pull, ""))).await
+        self.api
+            .ask(Call::get("read a merge request", self.path(pull, "")))
+            .await
     }
 
     /// Why asking for auto-merge now is unsafe: with no pipeline to wait for, GitLab merges at once.
-    async fn unchecked(&self, request: &MergeRequest, head: &str) -> Result<Option<&'static str>, Error> {
+    async fn unchecked(
+        &self,
+        request: &MergeRequest,
+        head: &str,
+    ) -> Result<Option<&'static str>, Error> {
         Ok(match &request.head_pipeline {
-            Some(pipeline) if request.sha.as_deref() == Some(head) && self.tests(pipeline, head).await? => {
-                let has_failed = matches!(&*pipeline.status, "failed" | "canceled" | "canceling" | "skipped");
+            Some(pipeline)
+                if request.sha.as_deref() == Some(head) && self.tests(pipeline, head).await? =>
+            {
+                let has_failed = matches!(
+                    &*pipeline.status,
+                    "failed" | "canceled" | "canceling" | "skipped"
+                );
                 has_failed.then_some("its pipeline did not pass; run that again")
             }
-            _ => Some("GitLab has started no pipeline for it, and would merge it unchecked; the next pass looks again"),
+            _ => Some(
+                "GitLab has started no pipeline for it, and would merge it unchecked; the next pass looks again",
+            ),
         })
     }
 
     /// After a push, GitLab shows the earlier head's pipeline until it has made the next.
     async fn tests(&self, pipeline: &Pipeline, head: &str) -> Result<bool, Error> {
-        if !pipeline.reference.as_ref().is_some_and(|name| name.ends_with("/merge")) || pipeline.sha == head {
+        if !pipeline
+            .reference
+            .as_ref()
+            .is_some_and(|name| name.ends_with("/merge"))
+            || pipeline.sha == head
+        {
             return Ok(pipeline.sha == head);
         }
         // A merged-results pipeline runs on a trial merge.
-        let path = self.api.path(format_args!("/repository/commits/{}", encoded(&pipeline.sha)));
-        let trial: Commit = self.api.ask(Call::get("read a pipeline's commit", path)).await?;
+        let path = self.api.path(format_args!(
+            "/repository/commits/{}",
+            encoded(&pipeline.sha)
+        ));
+        let trial: Commit = self
+            .api
+            .ask(Call::get("read a pipeline's commit", path))
+            .await?;
         Ok(trial.parent_ids.iter().any(|parent| parent == head))
     }
 
@@ -232,11 +294,18 @@ impl Forge for GitLab {
     }
 
     fn pulls<'a>(&'a self, base: &'a str) -> Answer<'a, Vec<Arc<Pull>>> {
-        Box::pin(async move { self.ledger.list::<MergeRequest>(&self.api, base, self.user().await?).await })
+        Box::pin(async move {
+            self.ledger
+                .list::<MergeRequest>(&self.api, base, self.user().await?)
+                .await
+        })
     }
 
     fn reread<'a>(&'a self, pull: &'a Pull) -> Answer<'a, Option<Pull>> {
-        Box::pin(self.ledger.reread::<MergeRequest>(&self.api, self.path(pull, "")))
+        Box::pin(
+            self.ledger
+                .reread::<MergeRequest>(&self.api, self.path(pull, "")),
+        )
     }
 
     fn create_once<'a>(&'a self, new: &'a NewPull) -> Answer<'a, Pull> {
@@ -247,51 +316,78 @@ impl Forge for GitLab {
             "description": new.body,
             "remove_source_branch": true,
         });
-        let call = Call::make("open a merge request", self.api.path("/merge_requests"), fields);
+        let call = Call::make(
+            "open a merge request",
+            self.api.path("/merge_requests"),
+            fields,
+        );
         Box::pin(async move { self.api.ask(call).await.map(MergeRequest::into_pull) })
     }
 
     fn update<'a>(&'a self, pull: &'a Pull, title: &'a str, body: &'a str) -> Answer<'a, ()> {
         let fields = json!({"title": titled(title, pull.draft), "description": body});
-        Box::pin(self.api.tell(self.edit("update a merge request", pull, fields)))
+        Box::pin(
+            self.api
+                .tell(self.edit("update a merge request", pull, fields)),
+        )
     }
 
     fn close_silently<'a>(&'a self, pull: &'a Pull, body: &'a str) -> Answer<'a, ()> {
         let fields = json!({"state_event": "close", "description": body});
-        Box::pin(self.api.tell(self.edit("close a merge request", pull, fields)))
+        Box::pin(
+            self.api
+                .tell(self.edit("close a merge request", pull, fields)),
+        )
     }
 
     fn comment_once<'a>(&'a self, pull: &'a Pull, text: &'a str) -> Answer<'a, ()> {
-        Box::pin(self.api.tell(Call::make("comment", self.path(pull, "/notes"), json!({"body": text}))))
+        Box::pin(self.api.tell(Call::make(
+            "comment",
+            self.path(pull, "/notes"),
+            json!({"body": text}),
+        )))
     }
 
     fn comments<'a>(&'a self, pull: &'a Pull) -> Answer<'a, Vec<String>> {
-        Box::pin(
-            async move { self.api.all(Call::get("read comments", self.path(pull, "/notes"))).await.map(shapes::texts) },
-        )
+        Box::pin(async move {
+            self.api
+                .all(Call::get("read comments", self.path(pull, "/notes")))
+                .await
+                .map(shapes::texts)
+        })
     }
 
     fn add_labels<'a>(&'a self, pull: &'a Pull, labels: &'a [String]) -> Answer<'a, ()> {
         Box::pin(async move {
             if let Some(label) = labels.iter().find(|label| label.contains(',')) {
-                let words = format!("{label:?} has a comma, which no label there can; change `labels`");
+                let words =
+                    format!("{label:?} has a comma, which no label there can; change `labels`");
                 return Err(self.api.wire.error("add labels", Cause::Other(words)));
             }
             if labels.is_empty() {
                 return Ok(());
             }
-            self.api.tell(self.edit("add labels", pull, json!({"add_labels": labels.join(",")}))).await
+            self.api
+                .tell(self.edit("add labels", pull, json!({"add_labels": labels.join(",")})))
+                .await
         })
     }
 
-    fn request_reviewers<'a>(&'a self, pull: &'a Pull, reviewers: &'a [String]) -> Answer<'a, Vec<String>> {
+    fn request_reviewers<'a>(
+        &'a self,
+        pull: &'a Pull,
+        reviewers: &'a [String],
+    ) -> Answer<'a, Vec<String>> {
         Box::pin(async move {
             let (mut found, mut warnings) = (Vec::new(), Vec::new());
             for reviewer in reviewers {
                 let name = reviewer.trim_start_matches('@');
                 let call = Call::get("look a reviewer up", "/users".into()).with("username", name);
                 let accounts: Vec<Account> = self.api.ask(call).await?;
-                match accounts.iter().find(|account| account.username.eq_ignore_ascii_case(name)) {
+                match accounts
+                    .iter()
+                    .find(|account| account.username.eq_ignore_ascii_case(name))
+                {
                     Some(account) => found.push((reviewer, account.id)),
                     None => warnings.push(not_asked(reviewer, "GitLab has no such user")),
                 }
@@ -300,14 +396,24 @@ impl Forge for GitLab {
                 return Ok(warnings);
             }
             // The list is set whole, so it starts with those whom a person has asked.
-            let ids =
-                |request: MergeRequest| Vec::from_iter(request.reviewers.into_iter().flatten().map(|user| user.id));
+            let ids = |request: MergeRequest| {
+                Vec::from_iter(request.reviewers.into_iter().flatten().map(|user| user.id))
+            };
             let mut wanted = ids(self.read(pull).await?);
-            wanted.extend(Vec::from_iter(found.iter().map(|(_, id)| *id).filter(|id| !wanted.contains(id))));
-            let asked = ids(self.api.ask(self.edit("ask for a review", pull, json!({"reviewer_ids": wanted}))).await?);
+            wanted.extend(Vec::from_iter(
+                found
+                    .iter()
+                    .map(|(_, id)| *id)
+                    .filter(|id| !wanted.contains(id)),
+            ));
+            let asked = ids(self
+                .api
+                .ask(self.edit("ask for a review", pull, json!({"reviewer_ids": wanted})))
+                .await?);
             let dropped = found.iter().filter(|(_, id)| !asked.contains(id));
-            warnings
-                .extend(dropped.map(|(name, _)| not_asked(name, "GitLab dropped them; its free tier keeps only one")));
+            warnings.extend(dropped.map(|(name, _)| {
+                not_asked(name, "GitLab dropped them; its free tier keeps only one")
+            }));
             Ok(warnings)
         })
     }
@@ -322,25 +428,39 @@ impl Forge for GitLab {
                 return Ok(AutoMerge::Declined(reason.into()));
             }
             // A server before 17.11 ignores `auto_merge`, and with only that would merge at once.
-            let fields = json!({"auto_merge": true, "merge_when_pipeline_succeeds": true, "sha": head});
-            let call = Call::set("arm auto-merge", Method::PUT, self.path(pull, "/merge"), fields);
+            let fields =
+                json!({"auto_merge": true, "merge_when_pipeline_succeeds": true, "sha": head});
+            let call = Call::set(
+                "arm auto-merge",
+                Method::PUT,
+                self.path(pull, "/merge"),
+                fields,
+            );
             AutoMerge::from_answer(self.api.tell(call.needing(Permission::Merge)).await)
         })
     }
 
     fn disarm_auto_merge<'a>(&'a self, pull: &'a Pull) -> Answer<'a, bool> {
         Box::pin(async move {
-            let is_armed = async || self.read(pull).await.map(|it| it.merge_when_pipeline_succeeds == Some(true));
+            let is_armed = async || {
+                self.read(pull)
+                    .await
+                    .map(|it| it.merge_when_pipeline_succeeds == Some(true))
+            };
             if !is_armed().await? {
                 return Ok(false);
             }
             let path = self.path(pull, "/cancel_merge_when_pipeline_succeeds");
-            let call = Call::set("withdraw auto-merge", Method::POST, path, json!({})).needing(Permission::Merge);
+            let call = Call::set("withdraw auto-merge", Method::POST, path, json!({}))
+                .needing(Permission::Merge);
             // A failure comes with the status of a success.
             let answer: Value = self.api.ask(call).await?;
             if answer["status"] == "error" && is_armed().await? {
                 let words = quotable(answer["message"].as_str().unwrap_or_default(), &[]);
-                return Err(self.api.wire.error("withdraw auto-merge", Cause::Refused { status: 406, words }));
+                return Err(self
+                    .api
+                    .wire
+                    .error("withdraw auto-merge", Cause::Refused { status: 406, words }));
             }
             Ok(true)
         })
@@ -349,22 +469,48 @@ impl Forge for GitLab {
     fn probe(&self) -> Answer<'_, Probe> {
         Box::pin(async move {
             let user = self.user().await?;
-            let project: Project = self.api.ask(Call::get("read the project", self.api.path(""))).await?;
+            let project: Project = self
+                .api
+                .ask(Call::get("read the project", self.api.path("")))
+                .await?;
             // An administrator, or a member by way of a shared group, has no level here.
-            let levels = project.permissions.into_iter().flat_map(|of| [of.project_access, of.group_access]).flatten();
-            let has_role =
-                levels.map(|membership| membership.access_level).max().is_none_or(|level| level >= DEVELOPER);
+            let levels = project
+                .permissions
+                .into_iter()
+                .flat_map(|of| [of.project_access, of.group_access])
+                .flatten();
+            let has_role = levels
+                .map(|membership| membership.access_level)
+                .max()
+                .is_none_or(|level| level >= DEVELOPER);
             // Only some kinds of token can describe themselves.
-            let token = self.api.ask::<Token>(Call::get("read the token", "/personal_access_tokens/self".into())).await;
+            let token = self
+                .api
+                .ask::<Token>(Call::get(
+                    "read the token",
+                    "/personal_access_tokens/self".into(),
+                ))
+                .await;
             let is_read_only = token.is_ok_and(|token| {
-                token.scopes.iter().any(|scope| scope == "read_api") && token.scopes.iter().all(|scope| scope != "api")
+                token.scopes.iter().any(|scope| scope == "read_api")
+                    && token.scopes.iter().all(|scope| scope != "api")
             });
             let has_pulls = project.merge_requests_access_level.as_deref() != Some("disabled");
-            self.api.expect_usable(project.archived == Some(true), has_pulls, has_role && !is_read_only)?;
+            self.api.expect_usable(
+                project.archived == Some(true),
+                has_pulls,
+                has_role && !is_read_only,
+            )?;
             self.api
-                .tell(Call::get("list merge requests", self.api.path("/merge_requests")).with("per_page", 1))
+                .tell(
+                    Call::get("list merge requests", self.api.path("/merge_requests"))
+                        .with("per_page", 1),
+                )
                 .await?;
-            Ok(Probe { user: user.login, no_auto_merge: None })
+            Ok(Probe {
+                user: user.login,
+                no_auto_merge: None,
+            })
         })
     }
 }

@@ -57,9 +57,16 @@ struct Book {
 
 impl Ledger {
     /// A listing that fails half way changes nothing.
-    pub async fn list<T: Listed>(&self, api: &Api, base: &str, user: User) -> Result<Vec<Arc<Pull>>, Error> {
+    pub async fn list<T: Listed>(
+        &self,
+        api: &Api,
+        base: &str,
+        user: User,
+    ) -> Result<Vec<Arc<Pull>>, Error> {
         let mut kept = self.0.lock().await;
-        let book = kept.clone().filter(|book| book.base == base && book.user == user);
+        let book = kept
+            .clone()
+            .filter(|book| book.base == base && book.user == user);
         let mut book = book.unwrap_or_else(|| Book::new(base, user));
         if book.review_due <= Instant::now() {
             book.review::<T>(api).await?;
@@ -67,8 +74,14 @@ impl Ledger {
         // One that changes while we page jumps to a page that we have read, so look at the front again.
         for round in 0..MOST_ROUNDS {
             let before = book.latest;
-            let since = if round == 0 { book.begin(Instant::now()) } else { before };
-            if book.catch_up::<T>(api, since).await? == 1 || (since == before && book.latest == before) {
+            let since = if round == 0 {
+                book.begin(Instant::now())
+            } else {
+                before
+            };
+            if book.catch_up::<T>(api, since).await? == 1
+                || (since == before && book.latest == before)
+            {
                 break;
             }
         }
@@ -79,28 +92,43 @@ impl Ledger {
     /// Reads the one at `path` and corrects the last listing by it. Gives it if it is ours and open.
     pub async fn reread<T: Listed>(&self, api: &Api, path: String) -> Result<Option<Pull>, Error> {
         let mut kept = self.0.lock().await;
-        let Some(book) = kept.as_mut() else { return Ok(None) };
+        let Some(book) = kept.as_mut() else {
+            return Ok(None);
+        };
         let read = api.ask::<T>(Call::get("read a pull request", path)).await;
         if read.as_ref().is_err_and(|error| error.has_status(404)) {
             book.review_due = Instant::now();
         }
         let pull = book.enter(read?);
-        Ok((pull.state == State::Open && book.pulls.contains_key(&pull.number)).then(|| Arc::unwrap_or_clone(pull)))
+        Ok(
+            (pull.state == State::Open && book.pulls.contains_key(&pull.number))
+                .then(|| Arc::unwrap_or_clone(pull)),
+        )
     }
 }
 
 impl Book {
     fn new(base: &str, user: User) -> Self {
         let (base, pulls) = (base.into(), BTreeMap::new());
-        Self { base, user, pulls, latest: None, settles: None, review_due: Instant::now() + REVIEW }
+        Self {
+            base,
+            user,
+            pulls,
+            latest: None,
+            settles: None,
+            review_due: Instant::now() + REVIEW,
+        }
     }
 
     /// How far back a listing that begins `now` must read. Were there always an overlap, every idle pass would read
     /// the last burst of changes again.
     fn begin(&mut self, now: Instant) -> Option<DateTime<Utc>> {
-        let Some(settles) = self.settles else { return self.latest };
+        let Some(settles) = self.settles else {
+            return self.latest;
+        };
         self.settles = Some(settles).filter(|settles| now < *settles);
-        self.latest?.checked_sub_signed(TimeDelta::from_std(OVERLAP).ok()?)
+        self.latest?
+            .checked_sub_signed(TimeDelta::from_std(OVERLAP).ok()?)
     }
 
     fn saw_change(&mut self, updated: DateTime<Utc>, now: Instant) {
@@ -109,7 +137,11 @@ impl Book {
         }
     }
 
-    async fn catch_up<T: Listed>(&mut self, api: &Api, since: Option<DateTime<Utc>>) -> Result<usize, Error> {
+    async fn catch_up<T: Listed>(
+        &mut self,
+        api: &Api,
+        since: Option<DateTime<Utc>>,
+    ) -> Result<usize, Error> {
         let listing = T::listing(api, &self.base, &self.user, false);
         let take = |page: Vec<T>| {
             let mut flow = ControlFlow::Continue(());
@@ -126,7 +158,9 @@ impl Book {
     }
 
     async fn review<T: Listed>(&mut self, api: &Api) -> Result<(), Error> {
-        let open: Vec<T> = api.all(T::listing(api, &self.base, &self.user, true)).await?;
+        let open: Vec<T> = api
+            .all(T::listing(api, &self.base, &self.user, true))
+            .await?;
         self.pulls.retain(|_, pull| pull.state != State::Open);
         for listed in open {
             self.enter(listed);
@@ -137,10 +171,14 @@ impl Book {
 
     /// Keeps it if it is ours.
     fn enter(&mut self, listed: impl Listed) -> Arc<Pull> {
-        let is_ours = listed.author().is_some_and(|author| author.eq_ignore_ascii_case(&self.user.login));
+        let is_ours = listed
+            .author()
+            .is_some_and(|author| author.eq_ignore_ascii_case(&self.user.login));
         let mut pull = listed.into_pull();
         if pull.state != State::Open {
-            pull.body = split_at_marker(&pull.body).map_or("", |(_, marker, _)| marker).into();
+            pull.body = split_at_marker(&pull.body)
+                .map_or("", |(_, marker, _)| marker)
+                .into();
         }
         let pull = Arc::new(pull);
         if is_ours && pull.base == self.base && pull.branch.starts_with(BRANCH_PREFIX) {
@@ -154,7 +192,9 @@ impl Book {
     fn forget_the_oldest(&mut self) {
         for (state, most) in MOST_KEPT {
             let ended = self.pulls.values().filter(|pull| pull.state == state);
-            let mut ended: Vec<_> = ended.map(|pull| Reverse((pull.updated, pull.number))).collect();
+            let mut ended: Vec<_> = ended
+                .map(|pull| Reverse((pull.updated, pull.number)))
+                .collect();
             ended.sort_unstable();
             for Reverse((_, number)) in ended.into_iter().skip(most) {
                 self.pulls.remove(&number);
@@ -213,9 +253,20 @@ mod tests {
             book.enter(Sample(number, Some(number % 2 == 0)));
         }
         book.forget_the_oldest();
-        let oldest = |state| book.pulls.values().find(|pull| pull.state == state).unwrap();
-        assert_eq!([State::Open, State::Closed, State::Merged].map(|state| oldest(state).number), [0, 10_001, 26_002]);
-        assert_eq!((book.pulls.len(), &*oldest(State::Closed).body), (12_001, "<!-- tagpin:1 {} -->"));
+        let oldest = |state| {
+            book.pulls
+                .values()
+                .find(|pull| pull.state == state)
+                .unwrap()
+        };
+        assert_eq!(
+            [State::Open, State::Closed, State::Merged].map(|state| oldest(state).number),
+            [0, 10_001, 26_002]
+        );
+        assert_eq!(
+            (book.pulls.len(), &*oldest(State::Closed).body),
+            (12_001, "<!-- tagpin:1 {} -->")
+        );
         assert!(oldest(State::Open).body.starts_with("Text."));
     }
 

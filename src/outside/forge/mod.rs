@@ -108,8 +108,15 @@ pub enum AutoMerge {
 
 impl AutoMerge {
     fn from_answer(answer: Result<(), Error>) -> Result<Self, Error> {
-        let Err(error) = answer else { return Ok(Self::Armed) };
-        let declined = |words| Self::Declined(format!("{} refused ({words}); the next pass asks again", error.kind));
+        let Err(error) = answer else {
+            return Ok(Self::Armed);
+        };
+        let declined = |words| {
+            Self::Declined(format!(
+                "{} refused ({words}); the next pass asks again",
+                error.kind
+            ))
+        };
         error.refusal().map(declined).ok_or(error.clone())
     }
 }
@@ -152,7 +159,8 @@ pub trait Forge: Send + Sync {
                 };
                 let wait = waits.next();
                 tokio::time::sleep(wait.unwrap_or_default()).await;
-                let is_it = |pull: &Arc<Pull>| pull.state == State::Open && pull.branch == new.branch;
+                let is_it =
+                    |pull: &Arc<Pull>| pull.state == State::Open && pull.branch == new.branch;
                 match self.pulls(&new.base).await?.into_iter().find(is_it) {
                     Some(pull) => return Ok(Arc::unwrap_or_clone(pull)),
                     // Just after a push, Gitea may not know the branch yet.
@@ -185,7 +193,12 @@ pub trait Forge: Send + Sync {
                     Err(error) if error.is_unanswered() => tokio::time::sleep(wait).await,
                     result => return result,
                 }
-                if self.comments(pull).await?.iter().any(|said| tidy(said) == tidy(text)) {
+                if self
+                    .comments(pull)
+                    .await?
+                    .iter()
+                    .any(|said| tidy(said) == tidy(text))
+                {
                     return Ok(());
                 }
             }
@@ -197,7 +210,11 @@ pub trait Forge: Send + Sync {
     fn add_labels<'a>(&'a self, pull: &'a Pull, labels: &'a [String]) -> Answer<'a, ()>;
 
     /// Asks users, or teams written `organization/team`. Gives a warning for each that could not be asked.
-    fn request_reviewers<'a>(&'a self, pull: &'a Pull, reviewers: &'a [String]) -> Answer<'a, Vec<String>>;
+    fn request_reviewers<'a>(
+        &'a self,
+        pull: &'a Pull,
+        reviewers: &'a [String],
+    ) -> Answer<'a, Vec<String>>;
 
     /// Has the forge merge `head` once its checks pass. It declines where the forge would not wait for any.
     /// If it is armed already, nothing is written.
@@ -223,17 +240,29 @@ pub trait Forge: Send + Sync {
 }
 
 /// The repository's forge, if it has a `forge` key. This makes no request.
-pub fn connect(config: &Config, repository: &Repository, app: Option<&Arc<App>>) -> Option<Arc<dyn Forge>> {
+pub fn connect(
+    config: &Config,
+    repository: &Repository,
+    app: Option<&Arc<App>>,
+) -> Option<Arc<dyn Forge>> {
     let settings = repository.forge.as_ref()?;
     let place = Place::of(&repository.url, settings).ok()?;
     let login = match app {
         Some(app) => Login::App(Arc::clone(app)),
         None => Login::Token {
             token: repository.auth.token.clone()?,
-            user: repository.auth.username.as_deref().or(repository.url.user()).map(Into::into),
+            user: repository
+                .auth
+                .username
+                .as_deref()
+                .or(repository.url.user())
+                .map(Into::into),
         },
     };
-    let api = Api { wire: Wire::new(settings.kind, place, config.ca_file.as_deref()), login };
+    let api = Api {
+        wire: Wire::new(settings.kind, place, config.ca_file.as_deref()),
+        login,
+    };
     Some(settings.kind.dialect().connect(api))
 }
 
@@ -245,7 +274,12 @@ pub fn tidy(body: &str) -> String {
 /// A body in three: before its marker, the marker, and after it. Only one that starts a line counts.
 pub fn split_at_marker(body: &str) -> Option<(&str, &str, &str)> {
     let starts_line = |at: &usize| *at == 0 || body[..*at].ends_with('\n');
-    let (before, rest) = body.split_at(body.match_indices(MARKER_START).map(|(at, _)| at).find(starts_line)?);
-    let (marker, after) = rest.split_at(rest.find("-->").map_or(rest.len(), |end| end + "-->".len()));
+    let (before, rest) = body.split_at(
+        body.match_indices(MARKER_START)
+            .map(|(at, _)| at)
+            .find(starts_line)?,
+    );
+    let (marker, after) =
+        rest.split_at(rest.find("-->").map_or(rest.len(), |end| end + "-->".len()));
     Some((before, marker, after))
 }

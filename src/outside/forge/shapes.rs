@@ -21,7 +21,10 @@ pub struct Access {
 }
 
 pub fn texts(comments: Vec<Comment>) -> Vec<String> {
-    comments.into_iter().filter_map(|comment| comment.body).collect()
+    comments
+        .into_iter()
+        .filter_map(|comment| comment.body)
+        .collect()
 }
 
 /// Forges write an unknown commit as `null` or as empty text.
@@ -40,7 +43,9 @@ pub fn state(is_closed: bool, is_merged: bool) -> State {
 /// A title without any of the `prefixes` that mark a draft.
 pub fn without_prefix(title: &str, prefixes: &[&str]) -> String {
     let rest = prefixes.iter().find_map(|prefix| {
-        title.split_at_checked(prefix.len()).filter(|(start, _)| start.eq_ignore_ascii_case(prefix))
+        title
+            .split_at_checked(prefix.len())
+            .filter(|(start, _)| start.eq_ignore_ascii_case(prefix))
     });
     rest.map_or(title, |(_, rest)| rest).trim().into()
 }

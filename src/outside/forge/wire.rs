@@ -37,8 +37,16 @@ pub struct Credential {
 
 impl Wire {
     pub fn new(kind: Kind, place: Place, ca_file: Option<&Path>) -> Self {
-        let client = Client::new(Settings { ca_files: Vec::from_iter(ca_file.map(Into::into)), timeout: TIMEOUT });
-        Self { kind, place, client, paused_until: Mutex::default() }
+        let client = Client::new(Settings {
+            ca_files: Vec::from_iter(ca_file.map(Into::into)),
+            timeout: TIMEOUT,
+        });
+        Self {
+            kind,
+            place,
+            client,
+            paused_until: Mutex::default(),
+        }
     }
 
     /// A response that is a success.
@@ -51,8 +59,12 @@ impl Wire {
             };
             match (&cause, waits.next()) {
                 // A request that met the limit was not carried out, so any can be sent again.
-                (Cause::RateLimited(asked), Some(wait)) if *asked <= LONGEST_SLEEP => tokio::time::sleep(wait).await,
-                (Cause::Unanswered(_), Some(wait)) if call.is_repeatable => tokio::time::sleep(wait).await,
+                (Cause::RateLimited(asked), Some(wait)) if *asked <= LONGEST_SLEEP => {
+                    tokio::time::sleep(wait).await
+                }
+                (Cause::Unanswered(_), Some(wait)) if call.is_repeatable => {
+                    tokio::time::sleep(wait).await
+                }
                 _ => return Err(self.error(call.action, cause)),
             }
             tracing::debug!(%cause, "trying again to {}", call.action);
@@ -60,7 +72,10 @@ impl Wire {
     }
 
     async fn send_once(&self, call: &Call, credential: &Credential) -> Result<Response, Cause> {
-        let paused_until = *self.paused_until.lock().unwrap_or_else(PoisonError::into_inner);
+        let paused_until = *self
+            .paused_until
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         match paused_until.map(|end| end.saturating_duration_since(Instant::now())) {
             Some(left) if left > LONGEST_SLEEP => {
                 return Err(Cause::RateLimited(Duration::from_secs(left.as_secs() + 1)));
@@ -71,13 +86,24 @@ impl Wire {
         let request = self.request(call, credential)?;
         let sent = self.kind.dialect().send(&self.client, &request).await;
         let response = sent.map_err(|error| match error {
-            http::Error::Timeout(_) | http::Error::Connection(_) => Cause::Unanswered(error.to_string()),
+            http::Error::Timeout(_) | http::Error::Connection(_) => {
+                Cause::Unanswered(error.to_string())
+            }
             http::Error::TooLarge(_) => Cause::Malformed(error.to_string()),
             _ => Cause::Other(format!("{error}; check `caFile`")),
         })?;
-        let login = request.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let secrets = [login.rsplit(' ').next().unwrap_or_default(), credential.secret.expose_secret().trim()];
-        let Some(cause) = call::failure(self.kind, call, &response, &secrets) else { return Ok(response) };
+        let login = request
+            .headers
+            .get(AUTHORIZATION)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default();
+        let secrets = [
+            login.rsplit(' ').next().unwrap_or_default(),
+            credential.secret.expose_secret().trim(),
+        ];
+        let Some(cause) = call::failure(self.kind, call, &response, &secrets) else {
+            return Ok(response);
+        };
         if let Cause::RateLimited(wait) = cause {
             self.pause(wait);
         }
@@ -85,42 +111,66 @@ impl Wire {
     }
 
     pub fn pause(&self, wait: Duration) {
-        *self.paused_until.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now() + wait);
+        *self
+            .paused_until
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = Some(Instant::now() + wait);
     }
 
     /// Every URL is built here from the configured root, so the credential goes nowhere that an answer names.
     fn request(&self, call: &Call, credential: &Credential) -> Result<Request, Cause> {
         let mut url = self.place.api.clone();
-        url.set_path(&format!("{}{}", self.place.api.path().trim_end_matches('/'), call.path));
+        url.set_path(&format!(
+            "{}{}",
+            self.place.api.path().trim_end_matches('/'),
+            call.path
+        ));
         if !call.query.is_empty() {
             url.query_pairs_mut().extend_pairs(&call.query);
         }
-        let unfit =
-            || Cause::Other("the token has a line break or a control character in it; check `auth.token`".into());
+        let unfit = || {
+            Cause::Other(
+                "the token has a line break or a control character in it; check `auth.token`"
+                    .into(),
+            )
+        };
         let (name, mut login) = self.kind.dialect().login(credential).ok_or_else(unfit)?;
         login.set_sensitive(true);
         let json = HeaderValue::from_static("application/json");
         let mut request = Request::new(call.method.clone(), url, MOST_ANSWER_BYTES);
-        request.headers.extend([(name, login), (ACCEPT, json.clone())]);
-        request.headers.extend(call.body.as_ref().map(|_| (CONTENT_TYPE, json)));
+        request
+            .headers
+            .extend([(name, login), (ACCEPT, json.clone())]);
+        request
+            .headers
+            .extend(call.body.as_ref().map(|_| (CONTENT_TYPE, json)));
         request.body = call.body.as_ref().map(ToString::to_string);
         Ok(request)
     }
 
     pub fn parse<T: DeserializeOwned>(&self, call: &Call, response: &Response) -> Result<T, Error> {
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(&response.body)).map_err(|error| {
-            // serde's own words quote the answer, which may hold a token.
-            let words = if error.inner().is_data() {
-                format!("a field is missing or wrong at {}", http::quotable(&error.path().to_string(), &[]))
-            } else {
-                "it is not JSON".into()
-            };
-            self.error(call.action, Cause::Malformed(words))
-        })
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(&response.body))
+            .map_err(|error| {
+                // serde's own words quote the answer, which may hold a token.
+                let words = if error.inner().is_data() {
+                    format!(
+                        "a field is missing or wrong at {}",
+                        http::quotable(&error.path().to_string(), &[])
+                    )
+                } else {
+                    "it is not JSON".into()
+                };
+                self.error(call.action, Cause::Malformed(words))
+            })
     }
 
     pub fn error(&self, action: &'static str, cause: Cause) -> Error {
         let host = self.place.api[url::Position::BeforeHost..url::Position::AfterPort].into();
-        Error { action, kind: self.kind, host, cause }
+        Error {
+            action,
+            kind: self.kind,
+            host,
+            cause,
+        }
     }
 }

@@ -48,7 +48,10 @@ impl Cache {
 
     fn claim_slot(folder: &Path) -> io::Result<Self> {
         // The files of a private repository are in here.
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)?;
         for slot in 0..SLOTS {
             let lock_path = folder.join(format!("{slot}.lock"));
             let lock = File::create(&lock_path)?;
@@ -57,7 +60,10 @@ impl Cache {
                 Err(TryLockError::WouldBlock) => continue,
                 Err(TryLockError::Error(error)) => return Err(error),
             }
-            let cache = Self { path: folder.join(format!("{slot}.git")), claim: Claim::Slot { lock, lock_path } };
+            let cache = Self {
+                path: folder.join(format!("{slot}.git")),
+                claim: Claim::Slot { lock, lock_path },
+            };
             if cache.open().is_err() {
                 cache.create()?;
             }
@@ -69,8 +75,15 @@ impl Cache {
     pub fn temporary() -> Result<Self, Error> {
         let folder = TempDir::with_prefix("tagpin-").map_err(Error::unwritable)?;
         let path = folder.path().join("private/cache.git");
-        DirBuilder::new().recursive(true).mode(0o700).create(&path).map_err(Error::unwritable)?;
-        let cache = Self { path, claim: Claim::Temporary { _folder: folder } };
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&path)
+            .map_err(Error::unwritable)?;
+        let cache = Self {
+            path,
+            claim: Claim::Temporary { _folder: folder },
+        };
         cache.create().map_err(Error::unwritable)?;
         Ok(cache)
     }
@@ -79,7 +92,9 @@ impl Cache {
         self.remove()?;
         let mut options = RepositoryInitOptions::new();
         options.bare(true).external_template(false);
-        Repository::init_opts(&self.path, &options).map(drop).map_err(|error| io::Error::other(error.message()))
+        Repository::init_opts(&self.path, &options)
+            .map(drop)
+            .map_err(|error| io::Error::other(error.message()))
     }
 
     fn remove(&self) -> io::Result<()> {
@@ -97,7 +112,10 @@ impl Cache {
     }
 
     pub fn read<T>(&self, work: impl FnOnce(&Store<'_>) -> Result<T, Error>) -> Result<T, Error> {
-        work(&Store::new(self.open()?.odb().map_err(Error::damaged)?, None))
+        work(&Store::new(
+            self.open()?.odb().map_err(Error::damaged)?,
+            None,
+        ))
     }
 
     pub fn has_history(&self) -> bool {
@@ -139,7 +157,10 @@ impl Cache {
     /// Records that `commit` is here with its whole tree, and that the remote has it.
     pub fn set_tip(&self, repository: &Repository, commit: ObjectId) -> Result<(), Error> {
         self.cut_history_at(commit)?;
-        repository.reference(TIP, commit.into(), true, "").map(drop).map_err(Error::damaged)
+        repository
+            .reference(TIP, commit.into(), true, "")
+            .map(drop)
+            .map_err(Error::damaged)
     }
 
     /// With history cut at the tip, a fetch offers one commit as common ground. Offered twenty or more, libgit2
@@ -150,14 +171,18 @@ impl Cache {
             return Ok(());
         }
         let shallow = File::options().create(true).append(true).open(path);
-        shallow.and_then(|mut file| file.write_all(line.as_bytes())).map_err(Error::unwritable)
+        shallow
+            .and_then(|mut file| file.write_all(line.as_bytes()))
+            .map_err(Error::unwritable)
     }
 
     /// Follows a push that went through, if it built on the tip.
     pub fn advance_tip(&self, swap: &Swap) -> Result<(), Error> {
         let repository = self.open()?;
         match swap.expected.zip(swap.new) {
-            Some((before, new)) if !swap.forced && has_tip(&repository, before) => self.set_tip(&repository, new),
+            Some((before, new)) if !swap.forced && has_tip(&repository, before) => {
+                self.set_tip(&repository, new)
+            }
             _ => Ok(()),
         }
     }

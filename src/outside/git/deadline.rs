@@ -28,7 +28,10 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { listing: SILENCE, transfer: Duration::from_secs(60) }
+        Self {
+            listing: SILENCE,
+            transfer: Duration::from_secs(60),
+        }
     }
 }
 
@@ -50,13 +53,19 @@ pub struct EndOnDrop(pub Deadline);
 
 impl Stage {
     fn lasting(allowed: Duration) -> Self {
-        Self { end: Instant::now() + allowed, allowed }
+        Self {
+            end: Instant::now() + allowed,
+            allowed,
+        }
     }
 }
 
 impl Deadline {
     pub fn start(limits: Limits) -> Self {
-        Self { limits, stage: Arc::new(watch::Sender::new(Stage::lasting(limits.listing))) }
+        Self {
+            limits,
+            stage: Arc::new(watch::Sender::new(Stage::lasting(limits.listing))),
+        }
     }
 
     /// Moves on to the transfer, unless time is already up.
@@ -74,7 +83,10 @@ impl Deadline {
         self.stage.send_if_modified(|stage| {
             let is_longer = allowed > stage.allowed && Instant::now() < stage.end;
             if is_longer {
-                *stage = Stage { end: stage.end + (allowed - stage.allowed), allowed };
+                *stage = Stage {
+                    end: stage.end + (allowed - stage.allowed),
+                    allowed,
+                };
             }
             is_longer
         });

@@ -25,7 +25,8 @@ pub fn first_gap(store: &Store<'_>, tip: ObjectId, depth: u32) -> Result<Option<
 
 /// The depth to ask for after `asked`, to close a gap at `gap` without fetching again much of what lies behind it.
 pub fn next_request(gap: u32, asked: u32) -> u32 {
-    gap.saturating_add(FIRST_STEP).max(asked.saturating_mul(GROWTH))
+    gap.saturating_add(FIRST_STEP)
+        .max(asked.saturating_mul(GROWTH))
 }
 
 /// Those of `refs` that lack a commit within `depth` of them, by any parent.
@@ -41,7 +42,9 @@ pub fn incomplete(
             for commit in std::mem::take(&mut level) {
                 let known = match parents.entry(commit) {
                     Entry::Occupied(known) => known.into_mut(),
-                    Entry::Vacant(unknown) => unknown.insert(store.info(commit)?.map(|info| info.parents)),
+                    Entry::Vacant(unknown) => {
+                        unknown.insert(store.info(commit)?.map(|info| info.parents))
+                    }
                 };
                 let Some(known) = known else { return Ok(false) };
                 level.extend(known.iter().filter(|parent| seen.insert(**parent)));

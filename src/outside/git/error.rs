@@ -14,10 +14,20 @@ pub enum Error {
     #[error("{url} did not finish answering within {}; check the network and the server", humantime::format_duration(*.after))]
     TimedOut { url: String, after: Duration },
     #[error("{url} answered {answer}; {advice}")]
-    Answer { url: String, answer: String, advice: &'static str },
+    Answer {
+        url: String,
+        answer: String,
+        advice: &'static str,
+    },
     #[error("{url} denied access: {cause}; {advice}")]
-    Denied { url: String, cause: String, advice: &'static str },
-    #[error("cannot trust {url}: {cause}; if a private CA signed its certificate, put that CA in `caFile`")]
+    Denied {
+        url: String,
+        cause: String,
+        advice: &'static str,
+    },
+    #[error(
+        "cannot trust {url}: {cause}; if a private CA signed its certificate, put that CA in `caFile`"
+    )]
     Certificate { url: String, cause: String },
     #[error("{0}")]
     HostKey(String),
@@ -36,10 +46,16 @@ pub enum Error {
     #[error("{name} of {url} was rewritten while it was being read; the next pass reads it again")]
     Moved { url: String, name: String },
     #[error("{} has no commit {revision:?}; {advice}", path.display())]
-    NoRevision { path: PathBuf, revision: String, advice: &'static str },
+    NoRevision {
+        path: PathBuf,
+        revision: String,
+        advice: &'static str,
+    },
     #[error("cannot use the repository at {}: {cause}; check the path and its permissions", path.display())]
     Local { path: PathBuf, cause: String },
-    #[error("the git cache is damaged: {0}; it will be rebuilt, but if this keeps happening, check the disk")]
+    #[error(
+        "the git cache is damaged: {0}; it will be rebuilt, but if this keeps happening, check the disk"
+    )]
     DamagedCache(String),
     #[error("cannot write the git cache: {0}; give `stateDir` a writable disk with free space")]
     UnwritableCache(String),
@@ -59,9 +75,10 @@ impl Classified for Error {
             | Self::DamagedCache(_)
             | Self::UnwritableCache(_)
             | Self::Stopped(_) => ErrorKind::Passing,
-            Self::Empty { .. } | Self::NoBranch { .. } | Self::NoDefaultBranch { .. } | Self::NoRevision { .. } => {
-                ErrorKind::Absent
-            }
+            Self::Empty { .. }
+            | Self::NoBranch { .. }
+            | Self::NoDefaultBranch { .. }
+            | Self::NoRevision { .. } => ErrorKind::Absent,
             Self::Denied { .. }
             | Self::Certificate { .. }
             | Self::HostKey(_)
@@ -83,10 +100,22 @@ impl Error {
     /// A cache that has no room would fail again if it were rebuilt in the same place, so that is told apart.
     pub(super) fn damaged(error: git2::Error) -> Self {
         // libgit2 passes on the system's words, but not its error number.
-        const NO_ROOM: [&str; 4] = ["no space left", "quota exceeded", "file too large", "read-only file system"];
-        let (cause, lower_case) = (printable(error.message(), &[]), error.message().to_ascii_lowercase());
+        const NO_ROOM: [&str; 4] = [
+            "no space left",
+            "quota exceeded",
+            "file too large",
+            "read-only file system",
+        ];
+        let (cause, lower_case) = (
+            printable(error.message(), &[]),
+            error.message().to_ascii_lowercase(),
+        );
         let has_no_room = NO_ROOM.iter().any(|words| lower_case.contains(words));
-        if has_no_room { Self::UnwritableCache(cause) } else { Self::DamagedCache(cause) }
+        if has_no_room {
+            Self::UnwritableCache(cause)
+        } else {
+            Self::DamagedCache(cause)
+        }
     }
 
     pub(super) fn unwritable(cause: impl Display) -> Self {
@@ -94,7 +123,10 @@ impl Error {
     }
 
     pub(super) fn local(path: impl Into<PathBuf>, error: &git2::Error) -> Self {
-        Self::Local { path: path.into(), cause: printable(error.message(), &[]) }
+        Self::Local {
+            path: path.into(),
+            cause: printable(error.message(), &[]),
+        }
     }
 }
 
@@ -102,7 +134,10 @@ impl Error {
 pub(super) fn printable(words: &str, secrets: &[&str]) -> String {
     const MOST_LINES: usize = 12;
     let plain = |line| quotable(&anstream::adapter::strip_str(line).to_string(), secrets);
-    let lines = words.split(['\n', '\r']).map(plain).filter(|line| !line.is_empty());
+    let lines = words
+        .split(['\n', '\r'])
+        .map(plain)
+        .filter(|line| !line.is_empty());
     lines.take(MOST_LINES).collect::<Vec<_>>().join(" ")
 }
 
@@ -113,7 +148,10 @@ mod tests {
     #[test]
     fn a_servers_words_become_one_short_plain_line() {
         assert_eq!(
-            printable("\x1b[31mfrozen\x1b[0m  \r\n\nask\u{202e}ops s3cret\0", &["s3cret"]),
+            printable(
+                "\x1b[31mfrozen\x1b[0m  \r\n\nask\u{202e}ops s3cret\0",
+                &["s3cret"]
+            ),
             "frozen ask ops ***"
         );
         assert_eq!(printable(&"no\n".repeat(5000), &[]).split(' ').count(), 12);

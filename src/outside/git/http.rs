@@ -52,15 +52,23 @@ pub struct Http {
 
 /// The connections of one remote, kept from call to call.
 pub fn client() -> Client {
-    Client::new(Settings { ca_files: Vec::from_iter(setup::ca_file().map(Into::into)), timeout: LONGEST })
+    Client::new(Settings {
+        ca_files: Vec::from_iter(setup::ca_file().map(Into::into)),
+        timeout: LONGEST,
+    })
 }
 
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
+    std::iter::successors(Some(error), |error| error.source())
+        .last()
+        .map(ToString::to_string)
+        .unwrap_or_default()
 }
 
 pub fn transport(remote: &git2::Remote<'_>) -> Result<Transport, git2::Error> {
-    let http = CURRENT.with_borrow(Clone::clone).ok_or_else(|| git2::Error::from_str("no HTTP session"))?;
+    let http = CURRENT
+        .with_borrow(Clone::clone)
+        .ok_or_else(|| git2::Error::from_str("no HTTP session"))?;
     Transport::smart(remote, true, Subtransport(http))
 }
 
@@ -73,48 +81,111 @@ impl Http {
         runtime: Handle,
         deadline: Deadline,
     ) -> Result<Arc<Self>, Error> {
-        let user = settings.auth.username.as_deref().or(settings.url.user()).unwrap_or("x-access-token");
-        let late = || Error::TimedOut { url: url.to_string(), after: deadline.allowed() };
+        let user = settings
+            .auth
+            .username
+            .as_deref()
+            .or(settings.url.user())
+            .unwrap_or("x-access-token");
+        let late = || Error::TimedOut {
+            url: url.to_string(),
+            after: deadline.allowed(),
+        };
         let token = match &settings.app {
-            Some(app) => Some(runtime.block_on(deadline.limit(app.token())).ok_or_else(late)??),
-            None => settings.auth.token.as_ref().map(|token| token.read()).transpose()?,
+            Some(app) => Some(
+                runtime
+                    .block_on(deadline.limit(app.token()))
+                    .ok_or_else(late)??,
+            ),
+            None => settings
+                .auth
+                .token
+                .as_ref()
+                .map(|token| token.read())
+                .transpose()?,
         };
         let is_app = settings.app.is_some();
         let login = token.map(|token| (user.into(), token));
         let (moved_to, failure) = Default::default();
-        let http = Arc::new(Self { client, runtime, deadline, url: url.clone(), moved_to, login, is_app, failure });
+        let http = Arc::new(Self {
+            client,
+            runtime,
+            deadline,
+            url: url.clone(),
+            moved_to,
+            login,
+            is_app,
+            failure,
+        });
         CURRENT.set(Some(http.clone()));
         Ok(http)
     }
 
     /// What went wrong, which libgit2 would reduce to a line of text.
     pub fn take_failure(&self) -> Option<Error> {
-        self.failure.lock().unwrap_or_else(PoisonError::into_inner).take()
+        self.failure
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()
     }
 
     /// A server's words, without our token, should it repeat that.
     pub fn quote(&self, words: &str) -> String {
-        let Some((user, token)) = &self.login else { return printable(words, &[]) };
+        let Some((user, token)) = &self.login else {
+            return printable(words, &[]);
+        };
         let token = token.expose_secret();
-        printable(words, &[&BASE64_STANDARD.encode(format!("{user}:{token}")), token])
+        printable(
+            words,
+            &[&BASE64_STANDARD.encode(format!("{user}:{token}")), token],
+        )
     }
 
     /// Passes the answer on piece by piece.
-    async fn exchange(&self, service: Service, body: Vec<u8>, pieces: &mpsc::Sender<Piece>) -> Result<(), Error> {
+    async fn exchange(
+        &self,
+        service: Service,
+        body: Vec<u8>,
+        pieces: &mpsc::Sender<Piece>,
+    ) -> Result<(), Error> {
         let (mut response, kind, mut room) = match service {
-            Service::UploadPackLs => (self.list("git-upload-pack").await?, "advertisement", MOST_LISTING_BYTES),
-            Service::ReceivePackLs => (self.list("git-receive-pack").await?, "advertisement", MOST_LISTING_BYTES),
-            Service::UploadPack => (self.post("git-upload-pack", body).await?, "result", usize::MAX),
-            Service::ReceivePack => (self.post("git-receive-pack", body).await?, "result", usize::MAX),
+            Service::UploadPackLs => (
+                self.list("git-upload-pack").await?,
+                "advertisement",
+                MOST_LISTING_BYTES,
+            ),
+            Service::ReceivePackLs => (
+                self.list("git-receive-pack").await?,
+                "advertisement",
+                MOST_LISTING_BYTES,
+            ),
+            Service::UploadPack => (
+                self.post("git-upload-pack", body).await?,
+                "result",
+                usize::MAX,
+            ),
+            Service::ReceivePack => (
+                self.post("git-receive-pack", body).await?,
+                "result",
+                usize::MAX,
+            ),
         };
         if response.status() != StatusCode::OK {
             return Err(self.refusal(response).await);
         }
         if !content_type(&response).contains(&format!("-pack-{kind}")) {
-            return Err(self.answer("with something that is not git", "check that `url` is the clone address"));
+            return Err(self.answer(
+                "with something that is not git",
+                "check that `url` is the clone address",
+            ));
         }
         while let Some(piece) = self.unless_silent(response.chunk()).await? {
-            let too_many = || self.answer("with more than 128 MiB of refs", "delete old branches and tags");
+            let too_many = || {
+                self.answer(
+                    "with more than 128 MiB of refs",
+                    "delete old branches and tags",
+                )
+            };
             room = room.checked_sub(piece.len()).ok_or_else(too_many)?;
             if pieces.send(Piece::Bytes(piece)).await.is_err() {
                 break;
@@ -127,9 +198,15 @@ impl Http {
     async fn list(&self, program: &str) -> Result<Response, Error> {
         let mut base = self.url.clone();
         for _ in 0..=MOST_REDIRECTS {
-            let request = self.pool().await?.get(format!("{}/info/refs?service={program}", trimmed(&base)));
+            let request = self
+                .pool()
+                .await?
+                .get(format!("{}/info/refs?service={program}", trimmed(&base)));
             let response = self.unless_silent(self.send(request)).await?;
-            let location = response.headers().get(LOCATION).and_then(|location| location.to_str().ok());
+            let location = response
+                .headers()
+                .get(LOCATION)
+                .and_then(|location| location.to_str().ok());
             let target = location.and_then(|location| response.url().join(location).ok());
             let Some(target) = target.filter(|_| response.status().is_redirection()) else {
                 self.moved_to.get_or_init(|| base);
@@ -138,9 +215,16 @@ impl Http {
             match target.path().strip_suffix("/info/refs") {
                 Some(path) if target.origin() == self.url.origin() => base.set_path(path),
                 path => {
-                    let place = format!("{}{}", target.origin().ascii_serialization(), path.unwrap_or(target.path()));
+                    let place = format!(
+                        "{}{}",
+                        target.origin().ascii_serialization(),
+                        path.unwrap_or(target.path())
+                    );
                     let advice = "if the repository is there now, change `url`; if that is a login page, check `auth`";
-                    return Err(self.answer(&format!("with a redirect to {}", self.quote(&place)), advice));
+                    return Err(self.answer(
+                        &format!("with a redirect to {}", self.quote(&place)),
+                        advice,
+                    ));
                 }
             }
         }
@@ -151,7 +235,10 @@ impl Http {
         // An upload shows no progress, so it gets its time in advance.
         self.deadline.allow_for(body.len());
         let patience = SILENCE + time_to_move(body.len());
-        let url = format!("{}/{program}", trimmed(self.moved_to.get().unwrap_or(&self.url)));
+        let url = format!(
+            "{}/{program}",
+            trimmed(self.moved_to.get().unwrap_or(&self.url))
+        );
         let request = (self.pool().await?.post(url))
             .header(CONTENT_TYPE, format!("application/x-{program}-request"))
             .header(ACCEPT, format!("application/x-{program}-result"));
@@ -160,7 +247,12 @@ impl Http {
 
     async fn pool(&self) -> Result<reqwest::Client, Error> {
         let pool = self.client.pool_for(&self.url, Reach::Anywhere).await;
-        pool.map_err(|cause| Error::Setting(format!("cannot connect to {}: {cause}; check `caFile`", self.url)))
+        pool.map_err(|cause| {
+            Error::Setting(format!(
+                "cannot connect to {}: {cause}; check `caFile`",
+                self.url
+            ))
+        })
     }
 
     async fn send(&self, mut request: reqwest::RequestBuilder) -> reqwest::Result<Response> {
@@ -170,20 +262,35 @@ impl Http {
         request.header(USER_AGENT, AGENT).send().await
     }
 
-    async fn unless_silent<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Error> {
+    async fn unless_silent<T>(
+        &self,
+        step: impl Future<Output = reqwest::Result<T>>,
+    ) -> Result<T, Error> {
         self.within(SILENCE, step).await
     }
 
-    async fn within<T>(&self, after: Duration, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Error> {
+    async fn within<T>(
+        &self,
+        after: Duration,
+        step: impl Future<Output = reqwest::Result<T>>,
+    ) -> Result<T, Error> {
         let result = tokio::time::timeout(after, step).await;
-        result.map_err(|_| Error::TimedOut { url: self.url.to_string(), after })?.map_err(|error| {
-            let (url, cause) = (self.url.to_string(), self.quote(&root_cause(&error.without_url())));
-            if cause.contains("certificate") {
-                Error::Certificate { url, cause }
-            } else {
-                Error::Connection { url, cause }
-            }
-        })
+        result
+            .map_err(|_| Error::TimedOut {
+                url: self.url.to_string(),
+                after,
+            })?
+            .map_err(|error| {
+                let (url, cause) = (
+                    self.url.to_string(),
+                    self.quote(&root_cause(&error.without_url())),
+                );
+                if cause.contains("certificate") {
+                    Error::Certificate { url, cause }
+                } else {
+                    Error::Connection { url, cause }
+                }
+            })
     }
 
     async fn refusal(&self, mut response: Response) -> Error {
@@ -191,7 +298,9 @@ impl Http {
         let mut body = Vec::new();
         // As in git, only plain text is meant for a person.
         while content_type(&response).starts_with("text/plain") && body.len() < MOST_ERROR_BYTES {
-            let Ok(Some(piece)) = self.unless_silent(response.chunk()).await else { break };
+            let Ok(Some(piece)) = self.unless_silent(response.chunk()).await else {
+                break;
+            };
             body.extend(piece);
         }
         let cause = match self.quote(&String::from_utf8_lossy(&body)) {
@@ -200,22 +309,46 @@ impl Http {
         };
         let url = self.url.to_string();
         match status.as_u16() {
-            401 | 403 if self.login.is_none() => Error::Denied { url, cause, advice: "set `auth.token`" },
-            401 | 403 | 404 if self.is_app => {
-                Error::Denied { url, cause, advice: "check `url`, and give the GitHub App `Contents: write` there" }
-            }
-            401 => Error::Denied { url, cause, advice: "check `auth.token` and `auth.username`" },
-            403 => Error::Denied { url, cause, advice: "let `auth.token` read and write this repository" },
-            404 => self.answer(&cause, "check `url`, and that `auth.token` may see the repository"),
+            401 | 403 if self.login.is_none() => Error::Denied {
+                url,
+                cause,
+                advice: "set `auth.token`",
+            },
+            401 | 403 | 404 if self.is_app => Error::Denied {
+                url,
+                cause,
+                advice: "check `url`, and give the GitHub App `Contents: write` there",
+            },
+            401 => Error::Denied {
+                url,
+                cause,
+                advice: "check `auth.token` and `auth.username`",
+            },
+            403 => Error::Denied {
+                url,
+                cause,
+                advice: "let `auth.token` read and write this repository",
+            },
+            404 => self.answer(
+                &cause,
+                "check `url`, and that `auth.token` may see the repository",
+            ),
             407 => self.answer(&cause, "check the user and password in the proxy variable"),
-            429 => self.answer(&cause, "this is a rate limit; if it lasts, lengthen `schedule`"),
+            429 => self.answer(
+                &cause,
+                "this is a rate limit; if it lasts, lengthen `schedule`",
+            ),
             408 | 500..=599 => Error::Connection { url, cause },
             _ => self.answer(&cause, "check `url` and the server's log"),
         }
     }
 
     fn answer(&self, answer: &str, advice: &'static str) -> Error {
-        Error::Answer { url: self.url.to_string(), answer: answer.into(), advice }
+        Error::Answer {
+            url: self.url.to_string(),
+            answer: answer.into(),
+            advice,
+        }
     }
 }
 
@@ -224,15 +357,29 @@ fn trimmed(url: &url::Url) -> &str {
 }
 
 fn content_type(response: &Response) -> &str {
-    response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    response
+        .headers()
+        .get(CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default()
 }
 
 struct Subtransport(Arc<Http>);
 
 impl SmartSubtransport for Subtransport {
-    fn action(&self, _: &str, service: Service) -> Result<Box<dyn SmartSubtransportStream>, git2::Error> {
+    fn action(
+        &self,
+        _: &str,
+        service: Service,
+    ) -> Result<Box<dyn SmartSubtransportStream>, git2::Error> {
         let (request, answer, piece) = Default::default();
-        Ok(Box::new(Stream { http: self.0.clone(), service, request, answer, piece }))
+        Ok(Box::new(Stream {
+            http: self.0.clone(),
+            service,
+            request,
+            answer,
+            piece,
+        }))
     }
 
     fn close(&self) -> Result<(), git2::Error> {
@@ -258,10 +405,20 @@ impl Stream {
     fn next_piece(&mut self) -> Option<Piece> {
         let answer = self.answer.get_or_insert_with(|| {
             let (pieces, answer) = mpsc::channel(4);
-            let (http, service, body) = (self.http.clone(), self.service, std::mem::take(&mut self.request));
+            let (http, service, body) = (
+                self.http.clone(),
+                self.service,
+                std::mem::take(&mut self.request),
+            );
             self.http.runtime.spawn(async move {
-                let late = || Error::TimedOut { url: http.url.to_string(), after: http.deadline.allowed() };
-                let result = http.deadline.limit(http.exchange(service, body, &pieces)).await;
+                let late = || Error::TimedOut {
+                    url: http.url.to_string(),
+                    after: http.deadline.allowed(),
+                };
+                let result = http
+                    .deadline
+                    .limit(http.exchange(service, body, &pieces))
+                    .await;
                 if let Err(error) = result.unwrap_or_else(|| Err(late())) {
                     let _ = pieces.send(Piece::Failed(error)).await;
                 }
@@ -278,7 +435,11 @@ impl Read for Stream {
             match self.next_piece() {
                 Some(Piece::Bytes(piece)) => self.piece = piece,
                 Some(Piece::Failed(error)) => {
-                    *self.http.failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
+                    *self
+                        .http
+                        .failure
+                        .lock()
+                        .unwrap_or_else(PoisonError::into_inner) = Some(error);
                     return Err(io::ErrorKind::Other.into());
                 }
                 // The protocol marks its own end, so libgit2 notices one that comes early.

@@ -5,8 +5,13 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 
 /// The key types that libssh2 can ask for.
-const KEY_TYPES: [&str; 5] =
-    ["ssh-ed25519", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521", "ssh-rsa"];
+const KEY_TYPES: [&str; 5] = [
+    "ssh-ed25519",
+    "ecdsa-sha2-nistp256",
+    "ecdsa-sha2-nistp384",
+    "ecdsa-sha2-nistp521",
+    "ssh-rsa",
+];
 
 #[derive(Debug)]
 pub struct HostKeys {
@@ -21,12 +26,29 @@ pub struct HostKeys {
 impl HostKeys {
     /// Passes over comments, certificate authorities and lines that make no sense.
     pub fn parse(text: &str, host: &str, source: &str) -> Self {
-        let mut keys = Self { host: host.into(), source: source.into(), trusted: Vec::new(), revoked: Vec::new() };
-        for line in text.lines().filter(|line| !line.trim_start().starts_with('#')) {
+        let mut keys = Self {
+            host: host.into(),
+            source: source.into(),
+            trusted: Vec::new(),
+            revoked: Vec::new(),
+        };
+        for line in text
+            .lines()
+            .filter(|line| !line.trim_start().starts_with('#'))
+        {
             let mut fields = line.split_whitespace().peekable();
             let marker = fields.next_if(|field| field.starts_with('@'));
-            let (Some(hosts), Some(kind), Some(key)) = (fields.next(), fields.next(), fields.next()) else { continue };
-            let Some(key) = names(hosts, host).then(|| BASE64_STANDARD.decode(key).ok()).flatten() else { continue };
+            let (Some(hosts), Some(kind), Some(key)) =
+                (fields.next(), fields.next(), fields.next())
+            else {
+                continue;
+            };
+            let Some(key) = names(hosts, host)
+                .then(|| BASE64_STANDARD.decode(key).ok())
+                .flatten()
+            else {
+                continue;
+            };
             match (marker, type_of(&key)) {
                 (Some("@revoked"), _) => keys.revoked.push(key),
                 (None, Some(found)) if found == kind => keys.trusted.push((found, key)),
@@ -44,11 +66,16 @@ impl HostKeys {
         }
         let Self { host, source, .. } = self;
         let fingerprint = BASE64_STANDARD_NO_PAD.encode(digest::digest(&digest::SHA256, key));
-        let shown = format!("the host key of {host} ({} SHA256:{fingerprint})", type_of(key).unwrap_or("unknown type"));
+        let shown = format!(
+            "the host key of {host} ({} SHA256:{fingerprint})",
+            type_of(key).unwrap_or("unknown type")
+        );
         Err(if self.revoked.iter().any(|revoked| revoked == key) {
             format!("{shown} is revoked in {source}; ask the server's owner for its new key")
         } else if self.trusted.is_empty() {
-            format!("{shown} is not in {source}; check it with the server's owner, then add it to `auth.knownHosts`")
+            format!(
+                "{shown} is not in {source}; check it with the server's owner, then add it to `auth.knownHosts`"
+            )
         } else {
             format!(
                 "{shown} does not match {source}; somebody may be posing as the server, so check it with the \
@@ -59,7 +86,9 @@ impl HostKeys {
 
     /// The trusted keys, in the one form that libssh2 is sure to read.
     pub fn plain_lines(&self) -> String {
-        let line = |(kind, key): &(_, Vec<u8>)| format!("{} {kind} {}\n", self.host, BASE64_STANDARD.encode(key));
+        let line = |(kind, key): &(_, Vec<u8>)| {
+            format!("{} {kind} {}\n", self.host, BASE64_STANDARD.encode(key))
+        };
         self.trusted.iter().map(line).collect()
     }
 }
@@ -72,12 +101,24 @@ fn type_of(key: &[u8]) -> Option<&'static str> {
 }
 
 fn names(hosts: &str, host: &str) -> bool {
-    if let Some((salt, hash)) = hosts.strip_prefix("|1|").and_then(|hashed| hashed.split_once('|')) {
-        let (Ok(salt), Ok(hash)) = (BASE64_STANDARD.decode(salt), BASE64_STANDARD.decode(hash)) else { return false };
-        return hmac::verify(&hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, &salt), host.as_bytes(), &hash)
-            .is_ok();
+    if let Some((salt, hash)) = hosts
+        .strip_prefix("|1|")
+        .and_then(|hashed| hashed.split_once('|'))
+    {
+        let (Ok(salt), Ok(hash)) = (BASE64_STANDARD.decode(salt), BASE64_STANDARD.decode(hash))
+        else {
+            return false;
+        };
+        return hmac::verify(
+            &hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, &salt),
+            host.as_bytes(),
+            &hash,
+        )
+        .is_ok();
     }
-    let (denied, allowed): (Vec<_>, Vec<_>) = hosts.split(',').partition(|pattern| pattern.starts_with('!'));
+    let (denied, allowed): (Vec<_>, Vec<_>) = hosts
+        .split(',')
+        .partition(|pattern| pattern.starts_with('!'));
     let fits = |pattern: &&str| fits(pattern.trim_start_matches('!'), host);
     allowed.iter().any(fits) && !denied.iter().any(fits)
 }
@@ -87,7 +128,9 @@ fn fits(pattern: &str, host: &str) -> bool {
     if !pattern.contains(['*', '?']) {
         return pattern.eq_ignore_ascii_case(host);
     }
-    let expression = regex::escape(&pattern.to_lowercase()).replace(r"\*", ".*").replace(r"\?", ".");
+    let expression = regex::escape(&pattern.to_lowercase())
+        .replace(r"\*", ".*")
+        .replace(r"\?", ".");
     regex::Regex::new(&format!("^{expression}$")).is_ok_and(|expression| expression.is_match(host))
 }
 
@@ -100,7 +143,10 @@ mod tests {
     }
 
     fn line(start: &str, seed: u8) -> String {
-        format!("{start} ssh-ed25519 {} a comment\r\n", BASE64_STANDARD.encode(key(seed)))
+        format!(
+            "{start} ssh-ed25519 {} a comment\r\n",
+            BASE64_STANDARD.encode(key(seed))
+        )
     }
 
     fn check(text: &str, host: &str) -> Result<(), String> {
@@ -120,21 +166,39 @@ mod tests {
             ("# git.example.com", "git.example.com", false),
             ("@cert-authority git.example.com", "git.example.com", false),
         ] {
-            assert_eq!(check(&line(hosts, 1), host).is_ok(), trusted, "{hosts} for {host}");
+            assert_eq!(
+                check(&line(hosts, 1), host).is_ok(),
+                trusted,
+                "{hosts} for {host}"
+            );
         }
     }
 
     #[test]
     fn malformed_lines_and_other_keys_do_not_hide_the_right_one() {
-        let text = format!("junk\n|1|x|y a b\nh ssh-ed25519 !!\nh ssh-rsa AAAA\n{}{}", line("h", 2), line("h", 1));
+        let text = format!(
+            "junk\n|1|x|y a b\nh ssh-ed25519 !!\nh ssh-rsa AAAA\n{}{}",
+            line("h", 2),
+            line("h", 1)
+        );
         assert_eq!(check(&text, "h"), Ok(()));
-        assert_eq!(HostKeys::parse(&text, "h", "").plain_lines().lines().count(), 2);
+        assert_eq!(
+            HostKeys::parse(&text, "h", "")
+                .plain_lines()
+                .lines()
+                .count(),
+            2
+        );
     }
 
     #[test]
     fn each_refusal_says_which_kind_it_is() {
         let revoked = line("h", 1) + &line("@revoked *", 1);
-        for (text, words) in [(revoked, "is revoked"), (line("h", 2), "does not match"), (line("x", 1), "is not in")] {
+        for (text, words) in [
+            (revoked, "is revoked"),
+            (line("h", 2), "does not match"),
+            (line("x", 1), "is not in"),
+        ] {
             assert!(check(&text, "h").unwrap_err().contains(words), "{words}");
         }
     }

@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use git2::{
-    AutotagOption, CertificateCheckStatus, Direction, ErrorClass, ErrorCode, FetchOptions, PushOptions,
-    RemoteCallbacks, RemoteConnection, Repository,
+    AutotagOption, CertificateCheckStatus, Direction, ErrorClass, ErrorCode, FetchOptions,
+    PushOptions, RemoteCallbacks, RemoteConnection, Repository,
 };
 
 use super::cache::{self, Cache};
@@ -38,7 +38,13 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(settings: &'a RemoteSettings, deadline: &'a Deadline, link: Link) -> Self {
-        Self { settings, deadline, link, failure: RefCell::default(), words: RefCell::default() }
+        Self {
+            settings,
+            deadline,
+            link,
+            failure: RefCell::default(),
+            words: RefCell::default(),
+        }
     }
 
     /// Lists the refs, and downloads the tip if the cache lacks it.
@@ -55,13 +61,21 @@ impl<'a> Session<'a> {
     }
 
     /// Downloads these refs as they stand now, and says whether that is where they were expected.
-    pub fn fetch_refs(&self, cache: &Cache, refs: &[(String, ObjectId)], depth: u32) -> Result<bool, Error> {
+    pub fn fetch_refs(
+        &self,
+        cache: &Cache,
+        refs: &[(String, ObjectId)],
+        depth: u32,
+    ) -> Result<bool, Error> {
         let repository = cache.open()?;
         let mut remote = self.remote(&repository)?;
         let mut connection = self.connect(&mut remote, Direction::Fetch)?;
         let present = self.refs(&connection)?.ids;
-        let names: Vec<_> =
-            refs.iter().map(|(name, _)| name.clone()).filter(|name| present.contains_key(name)).collect();
+        let names: Vec<_> = refs
+            .iter()
+            .map(|(name, _)| name.clone())
+            .filter(|name| present.contains_key(name))
+            .collect();
         if !names.is_empty() {
             self.download(&mut connection, &names, depth)?;
             // No ref is kept for these, so the tip stays the only commit that a fetch offers.
@@ -79,8 +93,13 @@ impl<'a> Session<'a> {
         self.deadline.start_transfer();
         let mut options = FetchOptions::new();
         options.depth(depth.try_into().unwrap_or(i32::MAX));
-        options.download_tags(AutotagOption::None).remote_callbacks(self.callbacks());
-        connection.remote().download(names, Some(&mut options)).map_err(|error| self.transfer_error(error))
+        options
+            .download_tags(AutotagOption::None)
+            .remote_callbacks(self.callbacks());
+        connection
+            .remote()
+            .download(names, Some(&mut options))
+            .map_err(|error| self.transfer_error(error))
     }
 
     /// Where the remote has one ref now.
@@ -101,24 +120,35 @@ impl<'a> Session<'a> {
         callbacks.push_negotiation(|planned| {
             connected.set(true);
             self.deadline.start_transfer();
-            let present =
-                planned.first().map(|plan| ObjectId::from(plan.src())).filter(|id| !git2::Oid::from(*id).is_zero());
+            let present = planned
+                .first()
+                .map(|plan| ObjectId::from(plan.src()))
+                .filter(|id| !git2::Oid::from(*id).is_zero());
             outcome.replace(swap.settled_by(present));
             let go_on = outcome.borrow().is_none() && self.deadline.has_time();
-            go_on.then_some(()).ok_or_else(|| git2::Error::from_str("not pushed"))
+            go_on
+                .then_some(())
+                .ok_or_else(|| git2::Error::from_str("not pushed"))
         });
         // `push` itself succeeds when the server refuses.
         callbacks.push_update_reference(|_, refusal| {
-            outcome.replace(Some(refusal.map_or(Pushed::Done, |reason| Pushed::Refused(self.with_words(reason)))));
+            outcome.replace(Some(refusal.map_or(Pushed::Done, |reason| {
+                Pushed::Refused(self.with_words(reason))
+            })));
             Ok(())
         });
         let refspec = [swap.refspec()];
-        let result = remote.push(&refspec, Some(PushOptions::new().remote_callbacks(callbacks)));
+        let result = remote.push(
+            &refspec,
+            Some(PushOptions::new().remote_callbacks(callbacks)),
+        );
         match (outcome.take(), result) {
             (Some(outcome), _) => Ok(outcome),
             (None, Err(error)) if connected.get() => Err(self.transfer_error(error)),
             (None, Err(error)) => Err(self.connection_error(&error)),
-            (None, Ok(())) => Err(self.connection_error(&git2::Error::from_str("it did not confirm the push"))),
+            (None, Ok(())) => {
+                Err(self.connection_error(&git2::Error::from_str("it did not confirm the push")))
+            }
         }
     }
 
@@ -135,15 +165,28 @@ impl<'a> Session<'a> {
         remote: &'c mut git2::Remote<'r>,
         direction: Direction,
     ) -> Result<RemoteConnection<'r, 'c, '_>, Error> {
-        remote.connect_auth(direction, Some(self.callbacks()), None).map_err(|error| self.connection_error(&error))
+        remote
+            .connect_auth(direction, Some(self.callbacks()), None)
+            .map_err(|error| self.connection_error(&error))
     }
 
     fn refs(&self, connection: &RemoteConnection<'_, '_, '_>) -> Result<Refs, Error> {
-        let head = connection.default_branch().ok().and_then(|name| String::from_utf8(name.to_vec()).ok());
-        let mut refs = Refs { head, ..Refs::default() };
-        for advertised in connection.list().map_err(|error| self.connection_error(&error))? {
-            if let Some(name) = setup::name_of(advertised).filter(|name| name.starts_with("refs/")) {
-                refs.ids.insert(name.into(), ObjectId::from(advertised.oid()));
+        let head = connection
+            .default_branch()
+            .ok()
+            .and_then(|name| String::from_utf8(name.to_vec()).ok());
+        let mut refs = Refs {
+            head,
+            ..Refs::default()
+        };
+        for advertised in connection
+            .list()
+            .map_err(|error| self.connection_error(&error))?
+        {
+            if let Some(name) = setup::name_of(advertised).filter(|name| name.starts_with("refs/"))
+            {
+                refs.ids
+                    .insert(name.into(), ObjectId::from(advertised.oid()));
             }
         }
         Ok(refs)
@@ -164,7 +207,9 @@ impl<'a> Session<'a> {
             self.deadline.has_time()
         });
         if let Link::Ssh(ssh) = &self.link {
-            callbacks.credentials(|_, _, wanted| ssh.credential(wanted).map_err(|error| self.give_up(error)));
+            callbacks.credentials(|_, _, wanted| {
+                ssh.credential(wanted).map_err(|error| self.give_up(error))
+            });
             callbacks.certificate_check(|certificate, _| match ssh.check_host(certificate) {
                 Ok(()) => Ok(CertificateCheckStatus::CertificateOk),
                 Err(error) => Err(self.give_up(error)),
@@ -188,7 +233,10 @@ impl<'a> Session<'a> {
     /// `reason`, after whatever the server printed apart from its progress.
     fn with_words(&self, reason: &str) -> String {
         let words = String::from_utf8_lossy(&self.words.borrow()).into_owned();
-        let lines: Vec<_> = words.lines().filter(|line| !line.ends_with(", done.") && !line.contains("% (")).collect();
+        let lines: Vec<_> = words
+            .lines()
+            .filter(|line| !line.ends_with(", done.") && !line.contains("% ("))
+            .collect();
         match self.quote(&lines.join("\n")) {
             words if words.is_empty() => self.quote(reason),
             words => format!("{words} ({})", self.quote(reason)),
@@ -196,7 +244,10 @@ impl<'a> Session<'a> {
     }
 
     fn known_failure(&self) -> Option<Error> {
-        let late = || Error::TimedOut { url: self.settings.url.to_string(), after: self.deadline.allowed() };
+        let late = || Error::TimedOut {
+            url: self.settings.url.to_string(),
+            after: self.deadline.allowed(),
+        };
         let failure = match &self.link {
             Link::Http(http) => http.take_failure(),
             Link::Ssh(_) => self.failure.take(),
@@ -206,10 +257,15 @@ impl<'a> Session<'a> {
 
     fn connection_error(&self, error: &git2::Error) -> Error {
         self.known_failure().unwrap_or_else(|| match &self.link {
-            Link::Ssh(ssh) if error.code() == ErrorCode::Auth || error.message().contains("authenticat") => {
+            Link::Ssh(ssh)
+                if error.code() == ErrorCode::Auth || error.message().contains("authenticat") =>
+            {
                 ssh.denied(&self.quote(error.message()))
             }
-            _ => Error::Connection { url: self.settings.url.to_string(), cause: self.with_words(error.message()) },
+            _ => Error::Connection {
+                url: self.settings.url.to_string(),
+                cause: self.with_words(error.message()),
+            },
         })
     }
 

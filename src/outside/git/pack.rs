@@ -26,7 +26,9 @@ impl Pack {
     }
 
     pub fn get(&self, id: Oid) -> Option<(ObjectType, &[u8])> {
-        self.objects.get(&id).map(|(kind, data)| (*kind, data.as_slice()))
+        self.objects
+            .get(&id)
+            .map(|(kind, data)| (*kind, data.as_slice()))
     }
 
     pub fn bytes(&self) -> usize {
@@ -38,7 +40,8 @@ impl Pack {
             return Ok(());
         }
         let mut indexer = odb.packwriter().map_err(Error::unwritable)?;
-        self.write(BufWriter::with_capacity(1 << 16, &mut indexer)).map_err(Error::unwritable)?;
+        self.write(BufWriter::with_capacity(1 << 16, &mut indexer))
+            .map_err(Error::unwritable)?;
         indexer.commit().map(drop).map_err(Error::unwritable)
     }
 
@@ -50,7 +53,9 @@ impl Pack {
             out.write_all(bytes)
         };
         put(b"PACK\0\0\0\x02")?;
-        put(&u32::try_from(self.objects.len()).map_err(io::Error::other)?.to_be_bytes())?;
+        put(&u32::try_from(self.objects.len())
+            .map_err(io::Error::other)?
+            .to_be_bytes())?;
         for (kind, data) in self.objects.values() {
             put(&object_header(*kind, data.len()))?;
             put(&uncompressed_zlib(data))?;

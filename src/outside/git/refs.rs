@@ -22,13 +22,27 @@ impl Refs {
         }
         let find = |branch: &str| {
             let commit = *self.ids.get(&format!("refs/heads/{branch}"))?;
-            let own = self.ids.iter().filter(|(name, _)| is_own_ref(name)).map(|(name, id)| (name.clone(), *id));
-            Some(Tip { branch: branch.into(), commit, refs: Arc::new(own.collect()) })
+            let own = self
+                .ids
+                .iter()
+                .filter(|(name, _)| is_own_ref(name))
+                .map(|(name, id)| (name.clone(), *id));
+            Some(Tip {
+                branch: branch.into(),
+                commit,
+                refs: Arc::new(own.collect()),
+            })
         };
         match &settings.branch {
-            Some(branch) => find(branch.as_str()).ok_or(Error::NoBranch { url, branch: branch.to_string() }),
+            Some(branch) => find(branch.as_str()).ok_or(Error::NoBranch {
+                url,
+                branch: branch.to_string(),
+            }),
             None => {
-                let default = self.head.as_deref().and_then(|head| head.strip_prefix("refs/heads/"));
+                let default = self
+                    .head
+                    .as_deref()
+                    .and_then(|head| head.strip_prefix("refs/heads/"));
                 default.and_then(find).ok_or(Error::NoDefaultBranch { url })
             }
         }

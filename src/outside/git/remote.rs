@@ -52,8 +52,15 @@ impl Remote {
     }
 
     fn new(settings: RemoteSettings) -> Self {
-        let shared = Arc::new(Shared { settings, client: Arc::new(http::client()) });
-        Self { shared, limits: Limits::default(), shelf: Mutex::default() }
+        let shared = Arc::new(Shared {
+            settings,
+            client: Arc::new(http::client()),
+        });
+        Self {
+            shared,
+            limits: Limits::default(),
+            shelf: Mutex::default(),
+        }
     }
 
     /// The GitHub App that it logs in as. The forge shares its token.
@@ -83,7 +90,9 @@ impl Remote {
         // The first failure drops the cache. If a new one fails as well, the disk is to blame.
         for blames_disk in [false, true] {
             match fetch().await {
-                Err(error) if error.is_damaged_cache() => self.shelf.lock().await.avoid_state_dir |= blames_disk,
+                Err(error) if error.is_damaged_cache() => {
+                    self.shelf.lock().await.avoid_state_dir |= blames_disk
+                }
                 result => return result,
             }
         }
@@ -101,7 +110,11 @@ impl Remote {
             let result = shelf.using(&shared.settings, |cache| {
                 upkeep::merge_if_crowded(cache)?;
                 let repository = cache.open()?;
-                Store::new(repository.odb().map_err(Error::damaged)?, shared.settings.signing_key.clone()).saving(work)
+                Store::new(
+                    repository.odb().map_err(Error::damaged)?,
+                    shared.settings.signing_key.clone(),
+                )
+                .saving(work)
             });
             (shelf, result)
         });
@@ -112,8 +125,18 @@ impl Remote {
 
     /// A compare-and-swap. That makes it safe to send again, which also finds a push whose answer was lost.
     pub async fn push(&self, update: RefUpdate) -> Result<Pushed, Error> {
-        let RefUpdate { name, expected, new } = update;
-        self.swap(Swap { name, expected, new: Some(new), forced: false }).await
+        let RefUpdate {
+            name,
+            expected,
+            new,
+        } = update;
+        self.swap(Swap {
+            name,
+            expected,
+            new: Some(new),
+            forced: false,
+        })
+        .await
     }
 
     /// A compare-and-swap that may rewrite one of tagpin's own refs, or with no `new`, delete it.
@@ -124,25 +147,44 @@ impl Remote {
         new: Option<ObjectId>,
     ) -> Result<Pushed, Error> {
         setup::ready()?;
-        let is_tracked = |branch: &Branch| name.strip_prefix("refs/heads/") == Some(branch.as_str());
+        let is_tracked =
+            |branch: &Branch| name.strip_prefix("refs/heads/") == Some(branch.as_str());
         let is_valid = !name.contains('\0') && git2::Reference::is_valid_name(name);
-        if !is_own_ref(name) || !is_valid || self.shared.settings.branch.as_ref().is_some_and(is_tracked) {
-            return Err(Error::Stopped(format!("{name:?} is not a ref that tagpin may replace")));
+        if !is_own_ref(name)
+            || !is_valid
+            || self.shared.settings.branch.as_ref().is_some_and(is_tracked)
+        {
+            return Err(Error::Stopped(format!(
+                "{name:?} is not a ref that tagpin may replace"
+            )));
         }
-        self.swap(Swap { name: name.into(), expected, new, forced: true }).await
+        self.swap(Swap {
+            name: name.into(),
+            expected,
+            new,
+            forced: true,
+        })
+        .await
     }
 
     async fn swap(&self, swap: Swap) -> Result<Pushed, Error> {
         let sent = swap.clone();
-        let pushed = self.retrying(move |call, shelf| call.push(shelf, &sent)).await?;
+        let pushed = self
+            .retrying(move |call, shelf| call.push(shelf, &sent))
+            .await?;
         if !matches!(pushed, Pushed::Refused(_)) {
             return Ok(pushed);
         }
         // Each server has its own words for a ref that moved during the upload, so look at the ref itself.
         let name = swap.name.clone();
-        let present =
-            self.call(move |call, shelf| shelf.using(&call.shared.settings, |cache| call.look_up(cache, &name)));
-        Ok(present.await.ok().and_then(|present| swap.settled_by(present)).unwrap_or(pushed))
+        let present = self.call(move |call, shelf| {
+            shelf.using(&call.shared.settings, |cache| call.look_up(cache, &name))
+        });
+        Ok(present
+            .await
+            .ok()
+            .and_then(|present| swap.settled_by(present))
+            .unwrap_or(pushed))
     }
 
     async fn retrying<T: Send + 'static>(
@@ -170,12 +212,19 @@ impl Remote {
         let mut place = self.shelf.lock().await;
         let mut shelf = std::mem::take(&mut *place);
         let EndOnDrop(deadline) = &EndOnDrop(Deadline::start(self.limits));
-        let call = Call { shared: self.shared.clone(), runtime: Handle::current(), deadline: deadline.clone() };
+        let call = Call {
+            shared: self.shared.clone(),
+            runtime: Handle::current(),
+            deadline: deadline.clone(),
+        };
         let done = thread::run(move || {
             let result = work(&call, &mut shelf);
             (shelf, result)
         });
-        let late = || Error::TimedOut { url: self.shared.settings.url.to_string(), after: deadline.allowed() };
+        let late = || Error::TimedOut {
+            url: self.shared.settings.url.to_string(),
+            after: deadline.allowed(),
+        };
         let result;
         (*place, result) = deadline.limit(done).await.ok_or_else(late)??;
         result
@@ -215,11 +264,19 @@ impl Call {
         let link = match settings.url.address() {
             Address::Local(path) => return Ok(Reach::Local(path)),
             Address::Ssh(address) => Link::Ssh(Ssh::new(settings, address)?),
-            Address::Http(url) => {
-                Link::Http(Http::begin(settings, url, client.clone(), self.runtime.clone(), self.deadline.clone())?)
-            }
+            Address::Http(url) => Link::Http(Http::begin(
+                settings,
+                url,
+                client.clone(),
+                self.runtime.clone(),
+                self.deadline.clone(),
+            )?),
         };
-        Ok(Reach::Network(Box::new(Session::new(settings, &self.deadline, link))))
+        Ok(Reach::Network(Box::new(Session::new(
+            settings,
+            &self.deadline,
+            link,
+        ))))
     }
 }
 

@@ -25,7 +25,9 @@ pub struct RemoteSettings {
 
 impl RemoteSettings {
     pub fn of(repository: &Repository, config: &Config) -> Self {
-        let Repository { url, auth, forge, .. } = repository;
+        let Repository {
+            url, auth, forge, ..
+        } = repository;
         let app = |app| App::new(app, url, forge.as_ref(), config.ca_file.as_deref()).map(Arc::new);
         Self {
             name: repository.name.clone(),
@@ -34,15 +36,30 @@ impl RemoteSettings {
             auth: auth.clone(),
             app: auth.github_app.as_ref().and_then(app),
             signing_key: repository.commit.signing_key.clone(),
-            state_dir: config.state_dir().unwrap_or_else(|| std::env::temp_dir().join("tagpin")),
+            state_dir: config
+                .state_dir()
+                .unwrap_or_else(|| std::env::temp_dir().join("tagpin")),
         }
     }
 
     /// `v1` is the version of the cache's layout. Another URL or branch gets a cache of its own.
     pub fn cache_folder(&self) -> PathBuf {
-        let identity = format!("{}\n{}\n{}", self.name, self.url, self.branch.as_ref().map_or("", Branch::as_str));
-        let hash: String = hex::encode(digest::digest(&digest::SHA256, identity.as_bytes())).chars().take(16).collect();
-        let name: String = self.name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(40).collect();
+        let identity = format!(
+            "{}\n{}\n{}",
+            self.name,
+            self.url,
+            self.branch.as_ref().map_or("", Branch::as_str)
+        );
+        let hash: String = hex::encode(digest::digest(&digest::SHA256, identity.as_bytes()))
+            .chars()
+            .take(16)
+            .collect();
+        let name: String = self
+            .name
+            .chars()
+            .filter(|c| c.is_ascii_alphanumeric() || *c == '-')
+            .take(40)
+            .collect();
         self.state_dir.join("git/v1").join(format!("{name}-{hash}"))
     }
 }

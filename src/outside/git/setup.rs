@@ -51,7 +51,8 @@ pub(super) fn ca_file() -> Option<&'static Path> {
 /// Every way into libgit2 passes through here first.
 pub(super) fn ready() -> Result<(), Error> {
     static DONE: OnceLock<Result<(), Error>> = OnceLock::new();
-    DONE.get_or_init(|| set_options().map_err(|error| Error::Stopped(error.message().into()))).clone()
+    DONE.get_or_init(|| set_options().map_err(|error| Error::Stopped(error.message().into())))
+        .clone()
 }
 
 fn set_options() -> Result<(), git2::Error> {
@@ -64,8 +65,12 @@ fn set_options() -> Result<(), git2::Error> {
         for level in [ConfigLevel::System, ConfigLevel::XDG, ConfigLevel::Global] {
             opts::set_search_path(level, "")?;
         }
-        if libgit2_sys::git_libgit2_opts(libgit2_sys::GIT_OPT_SET_HOMEDIR as c_int, home.as_ptr()) < 0 {
-            return Err(git2::Error::from_str("cannot give libgit2 a home directory"));
+        if libgit2_sys::git_libgit2_opts(libgit2_sys::GIT_OPT_SET_HOMEDIR as c_int, home.as_ptr())
+            < 0
+        {
+            return Err(git2::Error::from_str(
+                "cannot give libgit2 a home directory",
+            ));
         }
         // The check guards against another user's hooks and filters, and none is ever run.
         opts::set_verify_owner_validation(false)?;

@@ -29,9 +29,14 @@ impl SigningKey {
             ))
         })?;
         if key.is_encrypted() {
-            return Err(Error::Setting(format!("the signing key in {place} has a passphrase; use a key with none")));
+            return Err(Error::Setting(format!(
+                "the signing key in {place} has a passphrase; use a key with none"
+            )));
         }
-        Ok(Self { key, place: place.to_string() })
+        Ok(Self {
+            key,
+            place: place.to_string(),
+        })
     }
 
     pub fn fingerprint(&self) -> String {
@@ -50,7 +55,10 @@ impl SigningKey {
                 "cannot sign with the {kind} key in {place}; use Ed25519, P-256, or RSA of 2048 bits or more"
             ))
         })?;
-        Ok(format!("gpgsig {}\n", armored.trim_end().replace('\n', "\n ")))
+        Ok(format!(
+            "gpgsig {}\n",
+            armored.trim_end().replace('\n', "\n ")
+        ))
     }
 }
 
@@ -64,7 +72,10 @@ fn sign_with_rsa(pair: &RsaKeypair, message: &[u8]) -> Option<SshSig> {
         (prime > one).then(|| (BigUint::from_bytes_be(&d) % (prime - one)).to_bytes_be())
     };
     let key = KeyPair::from_components(&KeyPairComponents {
-        public_key: PublicKeyComponents { n: bytes(&public.n)?, e: bytes(&public.e)? },
+        public_key: PublicKeyComponents {
+            n: bytes(&public.n)?,
+            e: bytes(&public.e)?,
+        },
         dP: exponent_for(&p)?,
         dQ: exponent_for(&q)?,
         qInv: bytes(&private.iqmp)?,
@@ -72,9 +83,18 @@ fn sign_with_rsa(pair: &RsaKeypair, message: &[u8]) -> Option<SshSig> {
         p,
         q,
     });
-    let (key, signed) = (key.ok()?, SshSig::signed_data(NAMESPACE, HASH, message).ok()?);
+    let (key, signed) = (
+        key.ok()?,
+        SshSig::signed_data(NAMESPACE, HASH, message).ok()?,
+    );
     let mut signature = vec![0; key.public_modulus_len()];
-    key.sign(&RSA_PKCS1_SHA512, &SystemRandom::new(), &signed, &mut signature).ok()?;
+    key.sign(
+        &RSA_PKCS1_SHA512,
+        &SystemRandom::new(),
+        &signed,
+        &mut signature,
+    )
+    .ok()?;
     let signature = Signature::new(Algorithm::Rsa { hash: Some(HASH) }, signature).ok()?;
     SshSig::new(public.clone().into(), NAMESPACE, HASH, signature).ok()
 }

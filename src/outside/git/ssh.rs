@@ -39,7 +39,12 @@ impl Ssh {
         let host_keys = read_host_keys(auth.known_hosts.as_ref(), &address.known_as())?;
         Ok(Self {
             url: settings.url.to_string(),
-            user: settings.url.user().or(auth.username.as_deref()).unwrap_or("git").into(),
+            user: settings
+                .url
+                .user()
+                .or(auth.username.as_deref())
+                .unwrap_or("git")
+                .into(),
             identities: match &auth.ssh_key {
                 Some(key) => vec![read_key(key)?],
                 None => usual_identities(),
@@ -55,10 +60,17 @@ impl Ssh {
         let credential = if wanted.contains(CredentialType::USERNAME) {
             Cred::username(&self.user)
         } else {
-            match self.identities.get(self.tried.replace(self.tried.get() + 1)) {
+            match self
+                .identities
+                .get(self.tried.replace(self.tried.get() + 1))
+            {
                 Some(Identity::Agent) => Cred::ssh_key_from_agent(&self.user),
-                Some(Identity::Key(key)) => Cred::ssh_key_from_memory(&self.user, None, key.expose_secret(), None),
-                None if self.identities.is_empty() => return Err(self.denied("there is no SSH key to log in with")),
+                Some(Identity::Key(key)) => {
+                    Cred::ssh_key_from_memory(&self.user, None, key.expose_secret(), None)
+                }
+                None if self.identities.is_empty() => {
+                    return Err(self.denied("there is no SSH key to log in with"));
+                }
                 None => return Err(self.denied("it did not accept the SSH key")),
             }
         };
@@ -67,43 +79,68 @@ impl Ssh {
 
     pub fn denied(&self, cause: &str) -> Error {
         let advice = "set `auth.sshKey` to a private key that may write to this repository";
-        Error::Denied { url: self.url.clone(), cause: cause.into(), advice }
+        Error::Denied {
+            url: self.url.clone(),
+            cause: cause.into(),
+            advice,
+        }
     }
 
     pub fn check_host(&self, certificate: &git2::cert::Cert<'_>) -> Result<(), Error> {
-        let key = certificate.as_hostkey().and_then(|key| key.hostkey()).unwrap_or_default();
+        let key = certificate
+            .as_hostkey()
+            .and_then(|key| key.hostkey())
+            .unwrap_or_default();
         self.host_keys.check(key).map_err(Error::HostKey)
     }
 }
 
 fn in_ssh_folder(name: &str) -> PathBuf {
-    env::home_dir().unwrap_or_else(|| "/".into()).join(".ssh").join(name)
+    env::home_dir()
+        .unwrap_or_else(|| "/".into())
+        .join(".ssh")
+        .join(name)
 }
 
 fn read_host_keys(place: Option<&KnownHosts>, host: &str) -> Result<HostKeys, Error> {
     let path = match place {
         Some(KnownHosts::Path(path) | KnownHosts::Kept(Secret::File(path))) => path.clone(),
         Some(KnownHosts::Kept(kept)) => {
-            return Ok(HostKeys::parse(kept.read()?.expose_secret(), host, &kept.to_string()));
+            return Ok(HostKeys::parse(
+                kept.read()?.expose_secret(),
+                host,
+                &kept.to_string(),
+            ));
         }
         None => in_ssh_folder("known_hosts"),
     };
     let source = path.display().to_string();
     let text = match fs::read(&path) {
         Err(error) if place.is_none() && error.kind() == io::ErrorKind::NotFound => Vec::new(),
-        read => {
-            read.map_err(|cause| Error::Setting(format!("cannot read {source}: {cause}; check `auth.knownHosts`")))?
-        }
+        read => read.map_err(|cause| {
+            Error::Setting(format!(
+                "cannot read {source}: {cause}; check `auth.knownHosts`"
+            ))
+        })?,
     };
-    Ok(HostKeys::parse(String::from_utf8_lossy(&text).trim_start_matches('\u{feff}'), host, &source))
+    Ok(HostKeys::parse(
+        String::from_utf8_lossy(&text).trim_start_matches('\u{feff}'),
+        host,
+        &source,
+    ))
 }
 
 fn read_key(place: &Secret) -> Result<Identity, Error> {
-    let key = format!("{}\n", place.read()?.expose_secret().trim().replace("\r\n", "\n"));
-    let is_locked =
-        key.contains("ENCRYPTED") || ssh_key::PrivateKey::from_openssh(&key).is_ok_and(|k| k.is_encrypted());
+    let key = format!(
+        "{}\n",
+        place.read()?.expose_secret().trim().replace("\r\n", "\n")
+    );
+    let is_locked = key.contains("ENCRYPTED")
+        || ssh_key::PrivateKey::from_openssh(&key).is_ok_and(|k| k.is_encrypted());
     if is_locked {
-        return Err(Error::Setting(format!("the SSH key in {place} has a passphrase; use a key with none")));
+        return Err(Error::Setting(format!(
+            "the SSH key in {place} has a passphrase; use a key with none"
+        )));
     }
     if !key.contains("PRIVATE KEY-----\n") {
         return Err(Error::Setting(format!(
@@ -114,9 +151,14 @@ fn read_key(place: &Secret) -> Result<Identity, Error> {
 }
 
 fn usual_identities() -> Vec<Identity> {
-    let files = ["id_ed25519", "id_ecdsa", "id_rsa"].map(|name| read_key(&Secret::File(in_ssh_folder(name))));
+    let files = ["id_ed25519", "id_ecdsa", "id_rsa"]
+        .map(|name| read_key(&Secret::File(in_ssh_folder(name))));
     let agent = env::var_os("SSH_AUTH_SOCK").filter(|socket| fs::exists(socket).unwrap_or(false));
-    agent.map(|_| Identity::Agent).into_iter().chain(files.into_iter().flatten()).collect()
+    agent
+        .map(|_| Identity::Agent)
+        .into_iter()
+        .chain(files.into_iter().flatten())
+        .collect()
 }
 
 /// Makes libgit2 ask the server for a type of host key that we hold.
@@ -130,11 +172,17 @@ struct Hints {
     home: Option<&'static PathBuf>,
 }
 
-static HINTS: Mutex<Hints> = Mutex::new(Hints { lines: Vec::new(), home: None });
+static HINTS: Mutex<Hints> = Mutex::new(Hints {
+    lines: Vec::new(),
+    home: None,
+});
 
 /// libgit2 takes the first that exists. A container with a read-only root can still write to `/dev/shm`.
 static HOMES: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
-    let name = format!("tagpin-ssh-{:016x}", RandomState::new().hash_one(std::process::id()));
+    let name = format!(
+        "tagpin-ssh-{:016x}",
+        RandomState::new().hash_one(std::process::id())
+    );
     [env::temp_dir(), "/dev/shm".into()].map(|parent| parent.join(&name))
 });
 
@@ -152,7 +200,13 @@ impl Hint {
 
 impl Drop for Hint {
     fn drop(&mut self) {
-        Hints::change(|all| drop(all.iter().position(|lines| *lines == self.0).map(|index| all.swap_remove(index))));
+        Hints::change(|all| {
+            drop(
+                all.iter()
+                    .position(|lines| *lines == self.0)
+                    .map(|index| all.swap_remove(index)),
+            )
+        });
     }
 }
 
@@ -169,8 +223,15 @@ impl Hints {
         if self.lines.is_empty() {
             return self.home.take().map_or(Ok(()), fs::remove_dir_all);
         }
-        self.home = self.home.or_else(|| HOMES.iter().find(|home| DirBuilder::new().mode(0o700).create(home).is_ok()));
-        let folder = self.home.ok_or(io::ErrorKind::ReadOnlyFilesystem)?.join(".ssh");
+        self.home = self.home.or_else(|| {
+            HOMES
+                .iter()
+                .find(|home| DirBuilder::new().mode(0o700).create(home).is_ok())
+        });
+        let folder = self
+            .home
+            .ok_or(io::ErrorKind::ReadOnlyFilesystem)?
+            .join(".ssh");
         fs::create_dir_all(&folder)?;
         fs::write(folder.join("next"), self.lines.concat())?;
         fs::rename(folder.join("next"), folder.join("known_hosts"))

@@ -45,11 +45,21 @@ type Change<'a> = (&'a str, Oid);
 impl<'a> Store<'a> {
     pub(super) fn new(odb: Odb<'a>, signing_key: Option<Secret>) -> Self {
         let (pending, folders, last_commit, signer) = Default::default();
-        Self { odb, pending, folders, last_commit, signing_key, signer }
+        Self {
+            odb,
+            pending,
+            folders,
+            last_commit,
+            signing_key,
+            signer,
+        }
     }
 
     /// Runs `work`, and saves the commits that it made.
-    pub(super) fn saving<T>(self, work: impl FnOnce(&Self) -> Result<T, Error>) -> Result<T, Error> {
+    pub(super) fn saving<T>(
+        self,
+        work: impl FnOnce(&Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let result = work(&self)?;
         self.pending.take().store(&self.odb)?;
         Ok(result)
@@ -69,14 +79,27 @@ impl<'a> Store<'a> {
             room = room
                 .checked_sub(size as u64)
                 .ok_or_else(|| Error::DamagedCache("its packs are too large to merge".into()))?;
-            self.add(kind, other.read(id).map_err(Error::damaged)?.data().to_vec())?;
+            self.add(
+                kind,
+                other.read(id).map_err(Error::damaged)?.data().to_vec(),
+            )?;
         }
         Ok(())
     }
 
     /// Visits each regular file's path and blob, in git's order. Links and submodules are passed over.
-    pub fn files(&self, commit: ObjectId, mut visit: impl FnMut(&str, ObjectId)) -> Result<(), Error> {
-        self.walk(self.tree_of(commit)?, &mut String::new(), 0, &mut 0, &mut visit)
+    pub fn files(
+        &self,
+        commit: ObjectId,
+        mut visit: impl FnMut(&str, ObjectId),
+    ) -> Result<(), Error> {
+        self.walk(
+            self.tree_of(commit)?,
+            &mut String::new(),
+            0,
+            &mut 0,
+            &mut visit,
+        )
     }
 
     fn walk(
@@ -121,15 +144,24 @@ impl<'a> Store<'a> {
     pub fn read_path(&self, commit: ObjectId, path: &str) -> Result<Option<Vec<u8>>, Error> {
         let mut found = Some((Kind::Folder, self.tree_of(commit)?));
         for name in path.split('/') {
-            let Some((Kind::Folder, tree)) = found else { return Ok(None) };
+            let Some((Kind::Folder, tree)) = found else {
+                return Ok(None);
+            };
             found = self.look_up(tree, name)?;
         }
-        let too_large = || Error::Tree(format!("{path:?} is larger than the limit of 16 MiB; make it smaller"));
+        let too_large = || {
+            Error::Tree(format!(
+                "{path:?} is larger than the limit of 16 MiB; make it smaller"
+            ))
+        };
         match found {
-            Some((Kind::File, blob)) => {
-                self.read(ObjectId::from(blob), MAX_FILE_BYTES)?.ok_or_else(too_large).map(Some)
-            }
-            Some((Kind::Other, _)) => Err(Error::Tree(format!("{path:?} is a link or a submodule; make it a file"))),
+            Some((Kind::File, blob)) => self
+                .read(ObjectId::from(blob), MAX_FILE_BYTES)?
+                .ok_or_else(too_large)
+                .map(Some),
+            Some((Kind::Other, _)) => Err(Error::Tree(format!(
+                "{path:?} is a link or a submodule; make it a file"
+            ))),
             Some((Kind::Folder, _)) | None => Ok(None),
         }
     }
@@ -141,7 +173,11 @@ impl<'a> Store<'a> {
             Entry::Vacant(unknown) => {
                 let bytes = self.object(tree, ObjectType::Tree)?;
                 let entries = tree::entries(&bytes)?.into_iter();
-                unknown.insert(entries.map(|entry| (entry.name.into(), (entry.kind, entry.id))).collect())
+                unknown.insert(
+                    entries
+                        .map(|entry| (entry.name.into(), (entry.kind, entry.id)))
+                        .collect(),
+                )
             }
         };
         Ok(folder.get(name).copied())
@@ -161,7 +197,13 @@ impl<'a> Store<'a> {
         message: &str,
     ) -> Result<ObjectId, Error> {
         let before = self.tree_of(parent)?;
-        let tree = self.edit(before, files.iter().map(|(path, blob)| (*path, (*blob).into())).collect())?;
+        let tree = self.edit(
+            before,
+            files
+                .iter()
+                .map(|(path, blob)| (*path, (*blob).into()))
+                .collect(),
+        )?;
         if tree == before {
             return Ok(parent);
         }
@@ -169,12 +211,21 @@ impl<'a> Store<'a> {
     }
 
     /// A commit with no parent, of one file at the top of its tree.
-    pub fn root_commit(&self, file: &str, bytes: Vec<u8>, author: &Author, message: &str) -> Result<ObjectId, Error> {
+    pub fn root_commit(
+        &self,
+        file: &str,
+        bytes: Vec<u8>,
+        author: &Author,
+        message: &str,
+    ) -> Result<ObjectId, Error> {
         if matches!(file, "" | "." | ".." | ".git") || file.contains(['/', '\0']) {
             return Err(Error::Stopped(format!("{file:?} is not a file name")));
         }
         let blob = self.add(ObjectType::Blob, bytes)?;
-        let tree = self.add(ObjectType::Tree, [b"100644 ", file.as_bytes(), b"\0", blob.as_bytes()].concat())?;
+        let tree = self.add(
+            ObjectType::Tree,
+            [b"100644 ", file.as_bytes(), b"\0", blob.as_bytes()].concat(),
+        )?;
         self.seal(format!("tree {tree}\n"), author, message)
     }
 
@@ -190,10 +241,15 @@ impl<'a> Store<'a> {
         text.extend(message.trim_end().split('\0'));
         text.push('\n');
         if let Some(place) = &self.signing_key {
-            let key = self.signer.get_or_init(|| SigningKey::read(place)).as_ref().map_err(Error::clone)?;
+            let key = self
+                .signer
+                .get_or_init(|| SigningKey::read(place))
+                .as_ref()
+                .map_err(Error::clone)?;
             text.insert_str(end_of_headers, &key.header(&text)?);
         }
-        self.add(ObjectType::Commit, text.into_bytes()).map(ObjectId::from)
+        self.add(ObjectType::Commit, text.into_bytes())
+            .map(ObjectId::from)
     }
 
     fn edit(&self, tree: Oid, changes: Vec<Change<'_>>) -> Result<Oid, Error> {
@@ -207,8 +263,9 @@ impl<'a> Store<'a> {
         let before = self.object(tree, ObjectType::Tree)?;
         let mut after = before.clone();
         let entries = tree::entries(&before)?;
-        let is_changed =
-            |entry: &&tree::Entry<'_>| files.contains_key(&*entry.name) || folders.contains_key(&*entry.name);
+        let is_changed = |entry: &&tree::Entry<'_>| {
+            files.contains_key(&*entry.name) || folders.contains_key(&*entry.name)
+        };
         if entries.iter().filter(is_changed).count() > files.len() + folders.len() {
             return Err(Error::Tree(format!(
                 "tree {tree} has two entries of one name; run `git fsck` on the repository"
@@ -217,7 +274,10 @@ impl<'a> Store<'a> {
         for entry in entries {
             let id = match entry.kind {
                 Kind::File => files.remove(&*entry.name),
-                Kind::Folder => folders.remove(&*entry.name).map(|below| self.edit(entry.id, below)).transpose()?,
+                Kind::Folder => folders
+                    .remove(&*entry.name)
+                    .map(|below| self.edit(entry.id, below))
+                    .transpose()?,
                 Kind::Other => None,
             };
             if let Some((id, place)) = id.zip(after.get_mut(entry.id_span)) {
@@ -225,7 +285,9 @@ impl<'a> Store<'a> {
             }
         }
         match files.keys().chain(folders.keys()).next() {
-            Some(name) => Err(Error::Stopped(format!("{name:?} is not a regular file or folder of the parent commit"))),
+            Some(name) => Err(Error::Stopped(format!(
+                "{name:?} is not a regular file or folder of the parent commit"
+            ))),
             None => self.add(ObjectType::Tree, after),
         }
     }
@@ -235,21 +297,33 @@ impl<'a> Store<'a> {
             return Ok(tree);
         }
         let text = self.object(commit.into(), ObjectType::Commit)?;
-        let digits = text.strip_prefix(b"tree ").and_then(|rest| rest.split(|byte| *byte == b'\n').next());
+        let digits = text
+            .strip_prefix(b"tree ")
+            .and_then(|rest| rest.split(|byte| *byte == b'\n').next());
         digits
             .and_then(|digits| Oid::from_bytes(&hex::decode(digits).ok()?).ok())
             .inspect(|tree| self.last_commit.set(Some((commit, *tree))))
-            .ok_or_else(|| Error::Tree(format!("commit {commit} is malformed; run `git fsck` on the repository")))
+            .ok_or_else(|| {
+                Error::Tree(format!(
+                    "commit {commit} is malformed; run `git fsck` on the repository"
+                ))
+            })
     }
 
     /// libgit2 hashes what it reads, so damage on disk is an error and never wrong content.
     fn object(&self, id: Oid, wanted: ObjectType) -> Result<Vec<u8>, Error> {
         let (kind, data) = match self.pending.borrow().get(id) {
             Some((kind, data)) => (kind, data.to_vec()),
-            None => self.odb.read(id).map(|object| (object.kind(), object.data().to_vec())).map_err(Error::damaged)?,
+            None => self
+                .odb
+                .read(id)
+                .map(|object| (object.kind(), object.data().to_vec()))
+                .map_err(Error::damaged)?,
         };
         if kind != wanted {
-            return Err(Error::Tree(format!("{id} is a {kind}, not a {wanted}; run `git fsck` on the repository")));
+            return Err(Error::Tree(format!(
+                "{id} is a {kind}, not a {wanted}; run `git fsck` on the repository"
+            )));
         }
         Ok(data)
     }

@@ -29,8 +29,9 @@ pub struct Entry<'a> {
 pub fn entries(tree: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
     let (mut entries, mut start) = (Vec::new(), 0);
     while start < tree.len() {
-        let entry = entry_at(tree, start)
-            .ok_or_else(|| Error::Tree("a tree object is malformed; run `git fsck` on the repository".into()))?;
+        let entry = entry_at(tree, start).ok_or_else(|| {
+            Error::Tree("a tree object is malformed; run `git fsck` on the repository".into())
+        })?;
         start = entry.id_span.end;
         entries.push(entry);
     }
@@ -49,11 +50,18 @@ fn entry_at(tree: &[u8], start: usize) -> Option<Entry<'_>> {
     };
     let id_span = start + zero + 1..start + zero + 1 + ID_BYTES;
     let id = Oid::from_bytes(tree.get(id_span.clone())?).ok()?;
-    Some(Entry { kind, name: readable(rest.get(space + 1..zero)?), id, id_span })
+    Some(Entry {
+        kind,
+        name: readable(rest.get(space + 1..zero)?),
+        id,
+        id_span,
+    })
 }
 
 fn readable(name: &[u8]) -> Cow<'_, str> {
     str::from_utf8(name).map(Cow::Borrowed).unwrap_or_else(|_| {
-        name.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
+        name.utf8_chunks()
+            .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()))
+            .collect()
     })
 }

@@ -34,9 +34,14 @@ pub fn tidy(cache: &Cache) -> bool {
     }
     let packs = packs(cache);
     let sizes = Vec::from_iter(packs.iter().map(|(size, _)| *size));
-    match need(&sizes, fs::metadata(cache.path().join("shallow")).map_or(0, |file| file.len())) {
+    match need(
+        &sizes,
+        fs::metadata(cache.path().join("shallow")).map_or(0, |file| file.len()),
+    ) {
         Need::Nothing => true,
-        Need::Merge => merge(cache, &packs).inspect_err(|error| tracing::debug!(%error, "cannot merge packs")).is_ok(),
+        Need::Merge => merge(cache, &packs)
+            .inspect_err(|error| tracing::debug!(%error, "cannot merge packs"))
+            .is_ok(),
         Need::FreshStart => false,
     }
 }
@@ -44,21 +49,36 @@ pub fn tidy(cache: &Cache) -> bool {
 /// For the middle of a pass, which needs what the cache holds. Each pull request that is opened adds a pack.
 pub fn merge_if_crowded(cache: &Cache) -> Result<(), Error> {
     let packs = packs(cache);
-    if packs.len() > MOST_PACKS + KEPT_PACKS { merge(cache, &packs) } else { Ok(()) }
+    if packs.len() > MOST_PACKS + KEPT_PACKS {
+        merge(cache, &packs)
+    } else {
+        Ok(())
+    }
 }
 
 /// Each with its size, the largest first.
 fn packs(cache: &Cache) -> Vec<(u64, PathBuf)> {
-    let files = fs::read_dir(cache.path().join("objects/pack")).into_iter().flatten().flatten();
-    let packs = files.filter(|file| file.path().extension().is_some_and(|extension| extension == "pack"));
-    let mut packs: Vec<_> = packs.filter_map(|file| Some((file.metadata().ok()?.len(), file.path()))).collect();
+    let files = fs::read_dir(cache.path().join("objects/pack"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let packs = files.filter(|file| {
+        file.path()
+            .extension()
+            .is_some_and(|extension| extension == "pack")
+    });
+    let mut packs: Vec<_> = packs
+        .filter_map(|file| Some((file.metadata().ok()?.len(), file.path())))
+        .collect();
     packs.sort_unstable_by(|one, another| another.cmp(one));
     packs
 }
 
 fn need(pack_sizes: &[u64], shallow_bytes: u64) -> Need {
     let largest = pack_sizes.iter().max().copied().unwrap_or(0);
-    if pack_sizes.iter().sum::<u64>() > 2 * largest + SPARE_BYTES || shallow_bytes > MOST_SHALLOW_BYTES {
+    if pack_sizes.iter().sum::<u64>() > 2 * largest + SPARE_BYTES
+        || shallow_bytes > MOST_SHALLOW_BYTES
+    {
         Need::FreshStart
     } else if pack_sizes.len() <= MOST_PACKS {
         Need::Nothing
@@ -73,14 +93,22 @@ fn need(pack_sizes: &[u64], shallow_bytes: u64) -> Need {
 /// some are lost.
 fn merge(cache: &Cache, packs: &[(u64, PathBuf)]) -> Result<(), Error> {
     let aside = cache.path().join(ASIDE);
-    fs::create_dir(&aside).and_then(|()| fs::create_dir(aside.join("pack"))).map_err(Error::unwritable)?;
-    for file in packs.iter().skip(KEPT_PACKS).flat_map(|(_, pack)| [pack.with_extension("idx"), pack.clone()]) {
+    fs::create_dir(&aside)
+        .and_then(|()| fs::create_dir(aside.join("pack")))
+        .map_err(Error::unwritable)?;
+    for file in packs
+        .iter()
+        .skip(KEPT_PACKS)
+        .flat_map(|(_, pack)| [pack.with_extension("idx"), pack.clone()])
+    {
         let name = file.file_name().unwrap_or_default();
         fs::rename(&file, aside.join("pack").join(name)).map_err(Error::unwritable)?;
     }
     let old = Odb::new().map_err(Error::damaged)?;
-    old.add_disk_alternate(&aside.to_string_lossy()).map_err(Error::damaged)?;
-    Store::new(cache.open()?.odb().map_err(Error::damaged)?, None).saving(|store| store.copy_all(&old, SPARE_BYTES))?;
+    old.add_disk_alternate(&aside.to_string_lossy())
+        .map_err(Error::damaged)?;
+    Store::new(cache.open()?.odb().map_err(Error::damaged)?, None)
+        .saving(|store| store.copy_all(&old, SPARE_BYTES))?;
     fs::remove_dir_all(aside).map_err(Error::unwritable)
 }
 

@@ -61,65 +61,129 @@ struct Pool {
 impl Client {
     pub fn new(settings: Settings) -> Self {
         let (pools, vetted_names) = Default::default();
-        Self { settings, client_cert: None, proxies: Matcher::from_env(), pools, vetted_names }
+        Self {
+            settings,
+            client_cert: None,
+            proxies: Matcher::from_env(),
+            pools,
+            vetted_names,
+        }
     }
 
     /// A client like this one, which presents a certificate to servers that ask for one.
     pub fn presenting(&self, client_cert: ClientCert) -> Self {
-        Self { client_cert: Some(client_cert), ..Self::new(self.settings.clone()) }
+        Self {
+            client_cert: Some(client_cert),
+            ..Self::new(self.settings.clone())
+        }
     }
 
     pub async fn send(&self, request: &Request, reach: Reach) -> Result<Response, Error> {
-        let Request { method, url, headers, body, limit } = request.clone();
+        let Request {
+            method,
+            url,
+            headers,
+            body,
+            limit,
+        } = request.clone();
         let mut outgoing = reqwest::Request::new(method, url.clone());
         *outgoing.headers_mut() = headers;
         *outgoing.body_mut() = body.map(Into::into);
-        let mut incoming = self.pool_for(&url, reach).await?.execute(outgoing).await.map_err(|e| self.failure(e))?;
+        let mut incoming = self
+            .pool_for(&url, reach)
+            .await?
+            .execute(outgoing)
+            .await
+            .map_err(|e| self.failure(e))?;
         let status = incoming.status();
         tracing::debug!(method = %request.method, url = redacted(&url), status = status.as_u16(), "request");
-        let body = if request.method == Method::HEAD { Vec::new() } else { self.read(&mut incoming, limit).await? };
-        Ok(Response { url, status, headers: std::mem::take(incoming.headers_mut()), body })
+        let body = if request.method == Method::HEAD {
+            Vec::new()
+        } else {
+            self.read(&mut incoming, limit).await?
+        };
+        Ok(Response {
+            url,
+            status,
+            headers: std::mem::take(incoming.headers_mut()),
+            body,
+        })
     }
 
     /// The reqwest client that would carry a request to `url`, for a library that sends its own.
     pub async fn pool_for(&self, url: &Url, reach: Reach) -> Result<reqwest::Client, Error> {
         let route = self.route(url, reach).await?;
-        let ca_files = if route.tls { self.settings.ca_files.as_slice() } else { &[] };
-        let identity = self.client_cert.as_ref().filter(|_| route.tls).map(identity_pem).transpose()?;
+        let ca_files = if route.tls {
+            self.settings.ca_files.as_slice()
+        } else {
+            &[]
+        };
+        let identity = self
+            .client_cert
+            .as_ref()
+            .filter(|_| route.tls)
+            .map(identity_pem)
+            .transpose()?;
         let identity = identity.as_ref().map(|pem| pem.expose_secret().as_bytes());
-        let stamps = (ca_files.iter().map(|file| Stamp::of(file)).collect(), identity.map(Digest::of));
+        let stamps = (
+            ca_files.iter().map(|file| Stamp::of(file)).collect(),
+            identity.map(Digest::of),
+        );
         let mut pools = self.pools.lock().await;
         if let Some(pool) = pools.get(&route).filter(|pool| pool.stamps == stamps) {
             return Ok(pool.client.clone());
         }
         let client = self.build(route, identity)?;
-        pools.insert(route, Pool { client: client.clone(), stamps });
+        pools.insert(
+            route,
+            Pool {
+                client: client.clone(),
+                stamps,
+            },
+        );
         Ok(client)
     }
 
     async fn route(&self, url: &Url, reach: Reach) -> Result<Route, Error> {
         if reach == Reach::NotLocal && is_local(url) {
-            return Err(Error::Local(url[url::Position::BeforeHost..url::Position::AfterPort].into()));
+            return Err(Error::Local(
+                url[url::Position::BeforeHost..url::Position::AfterPort].into(),
+            ));
         }
         let tls = url.scheme() == "https";
         // A proxy would reach its own machine's services at these addresses, not ours.
         let is_ours = is_local(url) || url.domain() == Some("metadata.google.internal");
-        let target = url.origin().ascii_serialization().parse().ok().filter(|_| !is_ours);
+        let target = url
+            .origin()
+            .ascii_serialization()
+            .parse()
+            .ok()
+            .filter(|_| !is_ours);
         let Some(proxy) = target.and_then(|target| self.proxies.intercept(&target)) else {
-            return Ok(Route { tls, proxied: false, reach });
+            return Ok(Route {
+                tls,
+                proxied: false,
+                reach,
+            });
         };
         if let (Reach::NotLocal, Some(name)) = (reach, url.domain()) {
             self.vet_behind_proxy(name).await?;
         }
         // Only the proxy's own name is resolved for the connection, and that is the operator's choice.
-        Ok(Route { tls: tls || proxy.uri().scheme_str() == Some("https"), proxied: true, reach: Reach::Anywhere })
+        Ok(Route {
+            tls: tls || proxy.uri().scheme_str() == Some("https"),
+            proxied: true,
+            reach: Reach::Anywhere,
+        })
     }
 
     /// A proxy resolves names itself, so all we can do is refuse one that we too can see to be local.
     async fn vet_behind_proxy(&self, name: &str) -> Result<(), Error> {
         let mut vetted = self.vetted_names.lock().await;
         if !vetted.contains(name) {
-            let lookup = tokio::time::timeout(LOOKUP_BEHIND_PROXY, address::resolve(name, Reach::NotLocal)).await;
+            let lookup =
+                tokio::time::timeout(LOOKUP_BEHIND_PROXY, address::resolve(name, Reach::NotLocal))
+                    .await;
             if let Ok(Err(refusal @ Error::Local(_))) = lookup {
                 return Err(refusal);
             }
@@ -148,8 +212,10 @@ impl Client {
             builder = builder.tls_certs_only([]);
         }
         if let Some(pem) = identity {
-            let unusable = "the client certificate is not a PEM certificate with an unencrypted private key";
-            builder = builder.identity(Identity::from_pem(pem).map_err(|_| Error::Setup(unusable.into()))?);
+            let unusable =
+                "the client certificate is not a PEM certificate with an unencrypted private key";
+            builder = builder
+                .identity(Identity::from_pem(pem).map_err(|_| Error::Setup(unusable.into()))?);
         }
         builder.build().map_err(|error| self.failure(error))
     }
@@ -157,7 +223,9 @@ impl Client {
     async fn read(&self, incoming: &mut reqwest::Response, limit: usize) -> Result<Vec<u8>, Error> {
         let mut body = Vec::new();
         if !incoming.status().is_success() {
-            while let (true, Ok(Some(chunk))) = (body.len() < LONGEST_ERROR_BODY, incoming.chunk().await) {
+            while let (true, Ok(Some(chunk))) =
+                (body.len() < LONGEST_ERROR_BODY, incoming.chunk().await)
+            {
                 body.extend_from_slice(&chunk);
             }
             return Ok(body);
@@ -165,10 +233,17 @@ impl Client {
         if limit == NO_BODY {
             return Ok(body);
         }
-        if incoming.content_length().is_some_and(|length| length > limit as u64) {
+        if incoming
+            .content_length()
+            .is_some_and(|length| length > limit as u64)
+        {
             return Err(Error::TooLarge(limit));
         }
-        while let Some(chunk) = incoming.chunk().await.map_err(|error| self.failure(error))? {
+        while let Some(chunk) = incoming
+            .chunk()
+            .await
+            .map_err(|error| self.failure(error))?
+        {
             if body.len() + chunk.len() > limit {
                 return Err(Error::TooLarge(limit));
             }
@@ -184,14 +259,20 @@ impl Client {
 
 fn identity_pem(ClientCert { cert, key }: &ClientCert) -> Result<SecretString, Error> {
     let unreadable = |cause| Error::Setup(format!("no client certificate: {cause}"));
-    let (cert, key) = (cert.read().map_err(unreadable)?, key.read().map_err(unreadable)?);
+    let (cert, key) = (
+        cert.read().map_err(unreadable)?,
+        key.read().map_err(unreadable)?,
+    );
     Ok(format!("{}\n{}\n", cert.expose_secret(), key.expose_secret()).into())
 }
 
 fn certificates(file: &Path) -> Result<Vec<Certificate>, Error> {
     let shown = file.display();
-    let pem = std::fs::read(file).map_err(|cause| Error::Setup(format!("cannot read the CA file {shown}: {cause}")))?;
-    let found = Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty());
+    let pem = std::fs::read(file)
+        .map_err(|cause| Error::Setup(format!("cannot read the CA file {shown}: {cause}")))?;
+    let found = Certificate::from_pem_bundle(&pem)
+        .ok()
+        .filter(|found| !found.is_empty());
     found.ok_or_else(|| Error::Setup(format!("the CA file {shown} holds no PEM certificate")))
 }
 
@@ -202,9 +283,29 @@ mod tests {
     #[tokio::test]
     async fn the_resolvers_refusal_comes_back_as_a_local_address() {
         let own = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let client = Client::new(Settings { ca_files: Vec::new(), timeout: Duration::from_secs(60) });
-        let guarded = client.build(Route { tls: false, proxied: false, reach: Reach::NotLocal }, None).unwrap();
-        let sent = guarded.get(format!("http://localhost:{}/", own.local_addr().unwrap().port())).send().await;
-        assert!(matches!(client.failure(sent.unwrap_err()), Error::Local(name) if name.starts_with("localhost (")));
+        let client = Client::new(Settings {
+            ca_files: Vec::new(),
+            timeout: Duration::from_secs(60),
+        });
+        let guarded = client
+            .build(
+                Route {
+                    tls: false,
+                    proxied: false,
+                    reach: Reach::NotLocal,
+                },
+                None,
+            )
+            .unwrap();
+        let sent = guarded
+            .get(format!(
+                "http://localhost:{}/",
+                own.local_addr().unwrap().port()
+            ))
+            .send()
+            .await;
+        assert!(
+            matches!(client.failure(sent.unwrap_err()), Error::Local(name) if name.starts_with("localhost ("))
+        );
     }
 }

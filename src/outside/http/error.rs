@@ -1,7 +1,9 @@
 use std::error::Error as StdError;
 use std::time::Duration;
 
-use rustls::AlertDescription::{BadCertificate, CertificateExpired, CertificateRequired, UnknownCA};
+use rustls::AlertDescription::{
+    BadCertificate, CertificateExpired, CertificateRequired, UnknownCA,
+};
 
 use super::quotable;
 
@@ -31,17 +33,26 @@ impl Error {
         let error = error.without_url();
         let root = root_cause(&error);
         let words = quotable(&root.to_string(), &[]);
-        match (root.downcast_ref::<Self>(), root.downcast_ref::<rustls::Error>()) {
+        match (
+            root.downcast_ref::<Self>(),
+            root.downcast_ref::<rustls::Error>(),
+        ) {
             (Some(ours), _) => ours.clone(),
             (_, Some(rustls::Error::InvalidCertificate(_))) => Self::Certificate(words),
-            (_, Some(rustls::Error::InvalidMessage(_))) => Self::Connection("the server does not speak TLS".into()),
+            (_, Some(rustls::Error::InvalidMessage(_))) => {
+                Self::Connection("the server does not speak TLS".into())
+            }
             (
                 _,
                 Some(rustls::Error::AlertReceived(
                     CertificateRequired | BadCertificate | CertificateExpired | UnknownCA,
                 )),
-            ) => Self::Setup(format!("the server wants a client certificate that it trusts ({words})")),
-            _ if error.is_builder() => Self::Setup(format!("cannot set up the connection: {words}")),
+            ) => Self::Setup(format!(
+                "the server wants a client certificate that it trusts ({words})"
+            )),
+            _ if error.is_builder() => {
+                Self::Setup(format!("cannot set up the connection: {words}"))
+            }
             _ => Self::Connection(words),
         }
     }
@@ -49,6 +60,8 @@ impl Error {
 
 fn root_cause<'a>(error: &'a (dyn StdError + 'static)) -> &'a (dyn StdError + 'static) {
     // `io::Error::source` skips the error that it wraps.
-    let wrapped = error.downcast_ref::<std::io::Error>().and_then(|error| Some(error.get_ref()? as &dyn StdError));
+    let wrapped = error
+        .downcast_ref::<std::io::Error>()
+        .and_then(|error| Some(error.get_ref()? as &dyn StdError));
     wrapped.or_else(|| error.source()).map_or(error, root_cause)
 }

@@ -31,27 +31,47 @@ pub struct Response {
 
 impl Request {
     pub fn new(method: Method, url: Url, limit: usize) -> Self {
-        Self { method, url, headers: HeaderMap::new(), body: None, limit }
+        Self {
+            method,
+            url,
+            headers: HeaderMap::new(),
+            body: None,
+            limit,
+        }
     }
 }
 
 impl Response {
     pub fn header(&self, name: impl AsHeaderName) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok().map(str::trim).filter(|value| !value.is_empty())
+        self.headers
+            .get(name)?
+            .to_str()
+            .ok()
+            .map(str::trim)
+            .filter(|value| !value.is_empty())
     }
 
     /// `Content-Type` without its parameters.
     pub fn media_type(&self) -> Option<&str> {
-        self.header("content-type")?.split(';').next().map(str::trim)
+        self.header("content-type")?
+            .split(';')
+            .next()
+            .map(str::trim)
     }
 
     /// How long the server asks us to wait. A date counts from the server's own clock, if it shows it.
     pub fn retry_after(&self) -> Option<Duration> {
         let value = self.header("retry-after")?;
         if let Ok(seconds) = value.parse::<f64>() {
-            return Duration::try_from_secs_f64(seconds.min(u32::MAX.into())).ok().filter(|_| !seconds.is_nan());
+            return Duration::try_from_secs_f64(seconds.min(u32::MAX.into()))
+                .ok()
+                .filter(|_| !seconds.is_nan());
         }
-        let date = |text| DateTime::parse_from_rfc2822(text).ok().map(|date| date.to_utc());
+        let date = |text| {
+            DateTime::parse_from_rfc2822(text)
+                .ok()
+                .map(|date| date.to_utc())
+        };
         let now = self.header("date").and_then(date).unwrap_or_else(Utc::now);
         Some((date(value)? - now).to_std().unwrap_or_default())
     }
@@ -63,7 +83,10 @@ pub fn bearer_authorization(token: &str) -> Option<HeaderValue> {
 }
 
 pub fn basic_authorization(username: &str, password: &str) -> Option<HeaderValue> {
-    sensitive(format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(format!("{username}:{password}"))))
+    sensitive(format!(
+        "Basic {}",
+        base64::prelude::BASE64_STANDARD.encode(format!("{username}:{password}"))
+    ))
 }
 
 fn sensitive(text: String) -> Option<HeaderValue> {
@@ -88,11 +111,23 @@ mod tests {
             ("soon", None),
         ] {
             let mut headers = HeaderMap::new();
-            headers.insert("date", HeaderValue::from_static("Wed, 21 Oct 2015 07:28:00 GMT"));
+            headers.insert(
+                "date",
+                HeaderValue::from_static("Wed, 21 Oct 2015 07:28:00 GMT"),
+            );
             headers.insert("retry-after", HeaderValue::from_static(value));
             let url = Url::parse("https://registry.example").unwrap();
-            let response = Response { url, status: StatusCode::TOO_MANY_REQUESTS, headers, body: Vec::new() };
-            assert_eq!(response.retry_after(), seconds.map(Duration::from_secs), "{value}");
+            let response = Response {
+                url,
+                status: StatusCode::TOO_MANY_REQUESTS,
+                headers,
+                body: Vec::new(),
+            };
+            assert_eq!(
+                response.retry_after(),
+                seconds.map(Duration::from_secs),
+                "{value}"
+            );
         }
     }
 }

@@ -7,6 +7,10 @@ pub struct Stamp(Option<(SystemTime, u64)>);
 
 impl Stamp {
     pub fn of(path: &Path) -> Self {
-        Self(std::fs::metadata(path).and_then(|file| Ok((file.modified()?, file.len()))).ok())
+        Self(
+            std::fs::metadata(path)
+                .and_then(|file| Ok((file.modified()?, file.len())))
+                .ok(),
+        )
     }
 }

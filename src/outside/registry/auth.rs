@@ -59,17 +59,28 @@ struct Learned {
 
 impl Session {
     pub fn new(transport: Transport, credentials: Credentials) -> Self {
-        Self { transport, credentials, tokens: Tokens::default(), learned: Mutex::default(), pinged: OnceCell::new() }
+        Self {
+            transport,
+            credentials,
+            tokens: Tokens::default(),
+            learned: Mutex::default(),
+            pinged: OnceCell::new(),
+        }
     }
 
     pub async fn login(&self, repository: &str) -> Result<Login, Fault> {
-        self.credentials.login(&self.transport, repository, None).await
+        self.credentials
+            .login(&self.transport, repository, None)
+            .await
     }
 
     /// Gives any response but a passing fault, or the denial of anything but a HEAD.
     pub async fn attempt(&self, call: &Call<'_>) -> Result<Response, Fault> {
         let (mut challenge, is_guess) = self.expected(call);
-        let mut sent = match self.authorization(challenge.as_ref(), call.repository, None).await {
+        let mut sent = match self
+            .authorization(challenge.as_ref(), call.repository, None)
+            .await
+        {
             // The repository may be public, or want another scope.
             Err(Fault::Lasting(_) | Fault::WrongLogin(_)) if is_guess => None,
             authorization => authorization?,
@@ -77,15 +88,22 @@ impl Session {
         let mut renewed = false;
         loop {
             let response = self.send(call, sent.as_ref()).await?;
-            let Some(next) = self.challenge_in(&response, call, challenge.as_ref(), sent.is_some()).await? else {
+            let Some(next) = self
+                .challenge_in(&response, call, challenge.as_ref(), sent.is_some())
+                .await?
+            else {
                 if response.status.is_success() && sent.is_none() {
                     self.learn(call, None);
                 }
                 return self.conclude(call, response, sent.as_ref()).await;
             };
             self.learn(call, Some(&next));
-            let again =
-                if renewed { None } else { self.authorization(Some(&next), call.repository, sent.as_ref()).await? };
+            let again = if renewed {
+                None
+            } else {
+                self.authorization(Some(&next), call.repository, sent.as_ref())
+                    .await?
+            };
             // A token service may hand out the same token again; a password that has not changed would fail again.
             if again.is_none() || (next == Challenge::Basic && again == sent) {
                 return self.conclude(call, response, sent.as_ref()).await;
@@ -99,7 +117,13 @@ impl Session {
         let learned = locked(&self.learned);
         match learned.exact.get(&(call.repository.into(), call.section)) {
             Some(exact) => (exact.clone(), false),
-            None => (learned.latest.as_ref().map(|latest| latest.guess_for(call.repository)), true),
+            None => (
+                learned
+                    .latest
+                    .as_ref()
+                    .map(|latest| latest.guess_for(call.repository)),
+                true,
+            ),
         }
     }
 
@@ -108,7 +132,9 @@ impl Session {
         if learned.exact.len() == MOST_REMEMBERED {
             learned.exact.clear();
         }
-        learned.exact.insert((call.repository.into(), call.section), challenge.cloned());
+        learned
+            .exact
+            .insert((call.repository.into(), call.section), challenge.cloned());
         if challenge.is_some() {
             learned.latest = challenge.cloned();
         }
@@ -141,12 +167,20 @@ impl Session {
     /// A registry that hides its private repositories from strangers states its challenge only at `/v2/`.
     async fn ping(&self, repository: &str) -> Result<Option<Challenge>, Fault> {
         let ask = || async {
-            let response = self.transport.to_registry(|api| Request::new(Method::GET, api.clone(), 1 << 20)).await?;
+            let response = self
+                .transport
+                .to_registry(|api| Request::new(Method::GET, api.clone(), 1 << 20))
+                .await?;
             let is_own = self.transport.is_own(&response.url);
             let challenge = Challenge::parse(&response.headers, repository).filter(|_| is_own);
             Fault::if_busy(&self.transport.name, &response).map_or(Ok(challenge), Err)
         };
-        Ok(self.pinged.get_or_try_init(ask).await?.as_ref().map(|challenge| challenge.guess_for(repository)))
+        Ok(self
+            .pinged
+            .get_or_try_init(ask)
+            .await?
+            .as_ref()
+            .map(|challenge| challenge.guess_for(repository)))
     }
 
     pub async fn authorization(
@@ -155,16 +189,24 @@ impl Session {
         repository: &str,
         refused: Option<&HeaderValue>,
     ) -> Result<Option<HeaderValue>, Fault> {
-        let Some(challenge) = challenge else { return Ok(None) };
+        let Some(challenge) = challenge else {
+            return Ok(None);
+        };
         let login = self.login(repository).await?;
         let answer = self.answer(challenge, &login, refused).await;
         // A login from a helper or a cloud may have been revoked, or have run out early.
         let is_refused = match &answer {
             Ok(header) => *challenge == Challenge::Basic && header.as_ref() == refused,
-            Err(fault) => matches!(fault, Fault::WrongLogin(_) | Fault::Lasting(Error::Denied(_))),
+            Err(fault) => matches!(
+                fault,
+                Fault::WrongLogin(_) | Fault::Lasting(Error::Denied(_))
+            ),
         };
         if is_refused {
-            let newer = self.credentials.login(&self.transport, repository, Some(&login)).await?;
+            let newer = self
+                .credentials
+                .login(&self.transport, repository, Some(&login))
+                .await?;
             if newer.fingerprint() != login.fingerprint() {
                 return self.answer(challenge, &newer, refused).await;
             }
@@ -180,20 +222,44 @@ impl Session {
     ) -> Result<Option<HeaderValue>, Fault> {
         Ok(match (challenge, &login.proof) {
             (_, Proof::RegistryToken(_)) => bearer_authorization(login.secret()),
-            (Challenge::Basic, Proof::Password { username, .. }) => basic_authorization(username, login.secret()),
+            (Challenge::Basic, Proof::Password { username, .. }) => {
+                basic_authorization(username, login.secret())
+            }
             (Challenge::Basic, _) => None,
-            (Challenge::Bearer(grant), _) => Some(self.tokens.get(&self.transport, grant, login, refused).await?),
+            (Challenge::Bearer(grant), _) => Some(
+                self.tokens
+                    .get(&self.transport, grant, login, refused)
+                    .await?,
+            ),
         })
     }
 
-    async fn send(&self, call: &Call<'_>, authorization: Option<&HeaderValue>) -> Result<Response, Fault> {
+    async fn send(
+        &self,
+        call: &Call<'_>,
+        authorization: Option<&HeaderValue>,
+    ) -> Result<Response, Fault> {
         let request = |api: &Url| {
             let mut request = Request::new(call.method.clone(), api.clone(), call.limit);
-            let usual = format!("{}{}/{}/{}", api.path(), call.repository, call.section, call.item);
-            request.url.set_path(call.page.and_then(|page| page.path.as_ref()).unwrap_or(&usual));
-            request.url.set_query(call.page.and_then(|page| page.query.as_deref()));
+            let usual = format!(
+                "{}{}/{}/{}",
+                api.path(),
+                call.repository,
+                call.section,
+                call.item
+            );
+            request.url.set_path(
+                call.page
+                    .and_then(|page| page.path.as_ref())
+                    .unwrap_or(&usual),
+            );
+            request
+                .url
+                .set_query(call.page.and_then(|page| page.query.as_deref()));
             request.headers.insert(ACCEPT, call.accept.clone());
-            request.headers.extend(authorization.map(|value| (AUTHORIZATION, value.clone())));
+            request
+                .headers
+                .extend(authorization.map(|value| (AUTHORIZATION, value.clone())));
             request
         };
         self.transport.to_registry(request).await
@@ -210,8 +276,18 @@ impl Session {
         }
         let server = &self.transport.name;
         let is_denial = error::is_denial(response.status);
-        let login = if is_denial || sent.is_some() { Some(self.login(call.repository).await?) } else { None };
-        error::scrub(&mut response, &[credential_in(sent), login.as_ref().map_or("", Login::secret)]);
+        let login = if is_denial || sent.is_some() {
+            Some(self.login(call.repository).await?)
+        } else {
+            None
+        };
+        error::scrub(
+            &mut response,
+            &[
+                credential_in(sent),
+                login.as_ref().map_or("", Login::secret),
+            ],
+        );
         if let Some(fault) = Fault::if_busy(server, &response) {
             return Err(fault);
         }

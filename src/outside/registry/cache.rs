@@ -23,7 +23,11 @@ pub struct Cache {
 
 impl Cache {
     pub fn new(parent: Option<PathBuf>) -> Self {
-        Self { folder: parent.map(|parent| parent.join(FOLDER)), capacity: CAPACITY, written: AtomicU64::new(0) }
+        Self {
+            folder: parent.map(|parent| parent.join(FOLDER)),
+            capacity: CAPACITY,
+            written: AtomicU64::new(0),
+        }
     }
 
     pub fn has(&self, digest: &Digest) -> bool {
@@ -40,14 +44,20 @@ impl Cache {
     }
 
     pub fn put(&self, digest: &Digest, content: &[u8]) {
-        let (Some(folder), Some(path)) = (&self.folder, self.path(digest)) else { return };
+        let (Some(folder), Some(path)) = (&self.folder, self.path(digest)) else {
+            return;
+        };
         if let Err(cause) = self.write(folder, &path, content) {
             tracing::debug!(%cause, folder = %folder.display(), "cannot write to the content cache");
         }
     }
 
     fn path(&self, digest: &Digest) -> Option<PathBuf> {
-        Some(self.folder.as_ref()?.join(format!("{}-{}", digest.algorithm(), digest.hex())))
+        Some(
+            self.folder
+                .as_ref()?
+                .join(format!("{}-{}", digest.algorithm(), digest.hex())),
+        )
     }
 
     fn write(&self, folder: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
@@ -73,7 +83,11 @@ fn shrink(folder: &Path, room: u64) -> io::Result<()> {
     let describe = |entry: io::Result<std::fs::DirEntry>| {
         let entry = entry.ok()?;
         let file = entry.metadata().ok()?;
-        Some((file.modified().ok()?, on_disk(file.len()), entry.file_name()))
+        Some((
+            file.modified().ok()?,
+            on_disk(file.len()),
+            entry.file_name(),
+        ))
     };
     let mut files: Vec<_> = std::fs::read_dir(folder)?.filter_map(describe).collect();
     files.sort_unstable();
@@ -113,13 +127,24 @@ mod tests {
     #[test]
     fn the_folder_stays_within_its_capacity_and_keeps_the_newest() {
         let folder = tempfile::tempdir().unwrap();
-        let cache = Cache { capacity: 8 * BLOCK, ..Cache::new(Some(folder.path().into())) };
+        let cache = Cache {
+            capacity: 8 * BLOCK,
+            ..Cache::new(Some(folder.path().into()))
+        };
         for n in 0..50u8 {
             let digest = Digest::of(&[n]);
             cache.put(&digest, &[n]);
             let written = SystemTime::UNIX_EPOCH + std::time::Duration::from_secs(n.into());
-            File::open(cache.path(&digest).unwrap()).unwrap().set_modified(written).unwrap();
-            assert!(std::fs::read_dir(folder.path().join(FOLDER)).unwrap().count() <= 8);
+            File::open(cache.path(&digest).unwrap())
+                .unwrap()
+                .set_modified(written)
+                .unwrap();
+            assert!(
+                std::fs::read_dir(folder.path().join(FOLDER))
+                    .unwrap()
+                    .count()
+                    <= 8
+            );
         }
         assert!((44..50).all(|n| cache.has(&Digest::of(&[n]))));
     }

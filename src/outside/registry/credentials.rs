@@ -56,29 +56,70 @@ pub enum Credentials {
 
 impl Credentials {
     /// `host` is the one that is asked, so a mirror never gets the login of the registry that it stands for.
-    pub fn new(host: &str, entry: Option<&Registry>, identity: Option<Identity>, config: Arc<DockerConfig>) -> Self {
-        let deadline = entry.and_then(|entry| entry.timeout).map_or(helper::DEFAULT_DEADLINE, |timeout| timeout.get());
-        match (identity, entry.and_then(|entry| entry.username.clone().zip(entry.password.clone()))) {
+    pub fn new(
+        host: &str,
+        entry: Option<&Registry>,
+        identity: Option<Identity>,
+        config: Arc<DockerConfig>,
+    ) -> Self {
+        let deadline = entry
+            .and_then(|entry| entry.timeout)
+            .map_or(helper::DEFAULT_DEADLINE, |timeout| timeout.get());
+        match (
+            identity,
+            entry.and_then(|entry| entry.username.clone().zip(entry.password.clone())),
+        ) {
             (Some(identity), _) => Self::Cloud(identity, Box::default()),
             (_, Some((username, password))) => Self::Configured { username, password },
-            _ => Self::Docker { host: canonical_host(host), config, deadline, helpers: Mutex::default() },
+            _ => Self::Docker {
+                host: canonical_host(host),
+                config,
+                deadline,
+                helpers: Mutex::default(),
+            },
         }
     }
 
     /// The present login. If that is the one that was just `refused`, its source is asked for a newer.
-    pub async fn login(&self, registry: &Transport, repository: &str, refused: Option<&Login>) -> Result<Login, Fault> {
+    pub async fn login(
+        &self,
+        registry: &Transport,
+        repository: &str,
+        refused: Option<&Login>,
+    ) -> Result<Login, Fault> {
         match self {
-            Self::Configured { username, password: place } => {
-                let unreadable =
-                    |cause| Error::Config(format!("no password for the registry user {username}: {cause}"));
-                Ok(Login::with_password(username, place.read().map_err(unreadable)?.expose_secret(), place.to_string()))
+            Self::Configured {
+                username,
+                password: place,
+            } => {
+                let unreadable = |cause| {
+                    Error::Config(format!(
+                        "no password for the registry user {username}: {cause}"
+                    ))
+                };
+                Ok(Login::with_password(
+                    username,
+                    place.read().map_err(unreadable)?.expose_secret(),
+                    place.to_string(),
+                ))
             }
-            Self::Cloud(identity, renewal) => renewal.get(refused, || identity.fetch(registry)).await,
-            Self::Docker { host, config, deadline, helpers } => match config.look_up(host, repository) {
+            Self::Cloud(identity, renewal) => {
+                renewal.get(refused, || identity.fetch(registry)).await
+            }
+            Self::Docker {
+                host,
+                config,
+                deadline,
+                helpers,
+            } => match config.look_up(host, repository) {
                 Stored::Login(login) => Ok(login),
                 Stored::Helper(name) => {
                     let renewal = Arc::clone(locked(helpers).entry(name.clone()).or_default());
-                    renewal.get(refused, || async { Ok(helper::run(&name, host, *deadline).await?) }).await
+                    renewal
+                        .get(refused, || async {
+                            Ok(helper::run(&name, host, *deadline).await?)
+                        })
+                        .await
                 }
             },
         }
@@ -87,11 +128,21 @@ impl Credentials {
 
 impl Login {
     pub fn new(proof: Proof, source: String) -> Self {
-        Self { proof, source, cloud: None }
+        Self {
+            proof,
+            source,
+            cloud: None,
+        }
     }
 
     pub fn with_password(username: &str, password: &str, source: String) -> Self {
-        Self::new(Proof::Password { username: username.into(), password: password.into() }, source)
+        Self::new(
+            Proof::Password {
+                username: username.into(),
+                password: password.into(),
+            },
+            source,
+        )
     }
 
     pub fn is_anonymous(&self) -> bool {
@@ -101,15 +152,21 @@ impl Login {
     pub fn secret(&self) -> &str {
         match &self.proof {
             Proof::Anonymous => "",
-            Proof::Password { password: secret, .. } | Proof::IdentityToken(secret) | Proof::RegistryToken(secret) => {
-                secret.expose_secret()
+            Proof::Password {
+                password: secret, ..
             }
+            | Proof::IdentityToken(secret)
+            | Proof::RegistryToken(secret) => secret.expose_secret(),
         }
     }
 
     /// Tells logins apart without holding on to their secrets.
     pub fn fingerprint(&self) -> Digest {
-        let username = if let Proof::Password { username, .. } = &self.proof { username } else { "" };
+        let username = if let Proof::Password { username, .. } = &self.proof {
+            username
+        } else {
+            ""
+        };
         Digest::of(format!("{username}:{}", self.secret()).as_bytes())
     }
 
@@ -127,7 +184,13 @@ impl Login {
                  check the image's name, and that the login is current and may pull it"
             )
         });
-        let is_wrong = saw_login && !self.is_anonymous() && response.status == reqwest::StatusCode::UNAUTHORIZED;
-        if is_wrong { Fault::WrongLogin(error) } else { Fault::Lasting(error) }
+        let is_wrong = saw_login
+            && !self.is_anonymous()
+            && response.status == reqwest::StatusCode::UNAUTHORIZED;
+        if is_wrong {
+            Fault::WrongLogin(error)
+        } else {
+            Fault::Lasting(error)
+        }
     }
 }

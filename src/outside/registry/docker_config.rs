@@ -52,8 +52,13 @@ struct Entry {
 
 impl DockerConfig {
     pub fn from_environment() -> Self {
-        let chosen = std::env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        Self { place: chosen.or_else(|| Some(dirs::home_dir()?.join(".docker"))), last_read: Mutex::default() }
+        let chosen = std::env::var_os("DOCKER_CONFIG")
+            .filter(|folder| !folder.is_empty())
+            .map(PathBuf::from);
+        Self {
+            place: chosen.or_else(|| Some(dirs::home_dir()?.join(".docker"))),
+            last_read: Mutex::default(),
+        }
     }
 
     /// As in Docker, a file that cannot be read does not stand in the way of public images.
@@ -61,14 +66,27 @@ impl DockerConfig {
         let Some(place) = &self.place else {
             return Stored::Login(Login::new(Proof::Anonymous, "Docker's config.json".into()));
         };
-        let mut candidates = FILE_NAMES.iter().map(|name| place.join(name)).chain([place.clone()]);
-        let path = candidates.find(|path| path.is_file()).unwrap_or_else(|| place.join(FILE_NAMES[0]));
-        let found = self.current(&path).and_then(|contents| match contents.helper(host, repository)? {
-            Some(name) => Ok(Stored::Helper(name.into())),
-            None => Ok(Stored::Login(Login::new(contents.proof(host, repository)?, path.display().to_string()))),
-        });
+        let mut candidates = FILE_NAMES
+            .iter()
+            .map(|name| place.join(name))
+            .chain([place.clone()]);
+        let path = candidates
+            .find(|path| path.is_file())
+            .unwrap_or_else(|| place.join(FILE_NAMES[0]));
+        let found =
+            self.current(&path)
+                .and_then(|contents| match contents.helper(host, repository)? {
+                    Some(name) => Ok(Stored::Helper(name.into())),
+                    None => Ok(Stored::Login(Login::new(
+                        contents.proof(host, repository)?,
+                        path.display().to_string(),
+                    ))),
+                });
         found.unwrap_or_else(|cause| {
-            Stored::Login(Login::new(Proof::Anonymous, format!("{} ({cause})", path.display())))
+            Stored::Login(Login::new(
+                Proof::Anonymous,
+                format!("{} ({cause})", path.display()),
+            ))
         })
     }
 
@@ -84,7 +102,10 @@ impl DockerConfig {
             Err(cause) => Err(cause.to_string()),
         };
         if let Err(cause) = &reading {
-            tracing::warn!("{}: {cause}; its logins are not used until it is repaired", path.display());
+            tracing::warn!(
+                "{}: {cause}; its logins are not used until it is repaired",
+                path.display()
+            );
         }
         *last_read = Some((stamp, reading.clone()));
         reading
@@ -98,18 +119,33 @@ impl Contents {
             return Ok(Self::default());
         }
         // serde's own message may quote a password.
-        let contents: Self =
-            serde_json::from_str(text).map_err(|error| format!("not a Docker config at line {}", error.line()))?;
+        let contents: Self = serde_json::from_str(text)
+            .map_err(|error| format!("not a Docker config at line {}", error.line()))?;
         // The older `.dockercfg` is the bare content of `auths`.
-        Ok(Self { auths: contents.auths.or_else(|| serde_json::from_str(text).ok()), ..contents })
+        Ok(Self {
+            auths: contents.auths.or_else(|| serde_json::from_str(text).ok()),
+            ..contents
+        })
     }
 
     /// A host's own helper beats `credsStore`, and an empty name there means `auths`.
     fn helper(&self, host: &str, repository: &str) -> Result<Option<&str>, String> {
-        let own =
-            self.cred_helpers.iter().flatten().filter_map(|(key, name)| Some((fit(key, host, repository)?, name)));
-        match own.max().map(|(_, name)| name).or(self.creds_store.as_ref()).filter(|name| !name.is_empty()) {
-            Some(name) if !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) => {
+        let own = self
+            .cred_helpers
+            .iter()
+            .flatten()
+            .filter_map(|(key, name)| Some((fit(key, host, repository)?, name)));
+        match own
+            .max()
+            .map(|(_, name)| name)
+            .or(self.creds_store.as_ref())
+            .filter(|name| !name.is_empty())
+        {
+            Some(name)
+                if !name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) =>
+            {
                 Err("a credential helper's name is not a plain word".into())
             }
             name => Ok(name.map(String::as_str)),
@@ -118,18 +154,25 @@ impl Contents {
 
     fn proof(&self, host: &str, repository: &str) -> Result<Proof, String> {
         let entries = self.auths.iter().flatten();
-        let fitting =
-            entries.filter_map(|(key, entry)| Some((fit(key, host, repository)?, entry.proof().transpose()?)));
-        fitting.max_by_key(|(fit, _)| *fit).map_or(Ok(Proof::Anonymous), |(_, proof)| proof)
+        let fitting = entries.filter_map(|(key, entry)| {
+            Some((fit(key, host, repository)?, entry.proof().transpose()?))
+        });
+        fitting
+            .max_by_key(|(fit, _)| *fit)
+            .map_or(Ok(Proof::Anonymous), |(_, proof)| proof)
     }
 }
 
 /// How well a key of `auths` fits: a path that leads to the repository beats the bare host, which beats a URL.
 fn fit(key: &str, host: &str, repository: &str) -> Option<(usize, bool)> {
-    let (is_url, rest) = key.split_once("://").map_or((false, key), |(_, rest)| (true, rest));
+    let (is_url, rest) = key
+        .split_once("://")
+        .map_or((false, key), |(_, rest)| (true, rest));
     let (key_host, path) = rest.split_once('/').unwrap_or((rest, ""));
     let path = path.trim_end_matches('/');
-    let leads_there = repository.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+    let leads_there = repository
+        .strip_prefix(path)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
     if canonical_host(key_host) != canonical_host(host) {
         None
     } else if leads_there {
@@ -151,16 +194,24 @@ impl Entry {
             return Ok(Some(Proof::IdentityToken(token.into())));
         }
         let pair = match filled(&self.auth) {
-            Some(auth) => Some(decode(&auth).ok_or("its `auth` is not the base64 of `user:password`")?),
+            Some(auth) => {
+                Some(decode(&auth).ok_or("its `auth` is not the base64 of `user:password`")?)
+            }
             None => filled(&self.username).zip(filled(&self.password)),
         };
-        Ok(pair.map(|(username, password)| Proof::Password { username, password: password.into() }))
+        Ok(pair.map(|(username, password)| Proof::Password {
+            username,
+            password: password.into(),
+        }))
     }
 }
 
 /// Forgives the line ends that `echo user:password | base64` leaves inside and outside.
 fn decode(auth: &str) -> Option<(String, String)> {
-    let bare: String = auth.chars().filter(|c| !c.is_whitespace() && *c != '=').collect();
+    let bare: String = auth
+        .chars()
+        .filter(|c| !c.is_whitespace() && *c != '=')
+        .collect();
     let text = String::from_utf8(BASE64_STANDARD_NO_PAD.decode(bare).ok()?).ok()?;
     let (username, password) = text.trim_end_matches(['\r', '\n']).split_once(':')?;
     Some((username.into(), password.into()))
@@ -173,24 +224,53 @@ mod tests {
     use super::*;
 
     fn secret(auths: serde_json::Value, host: &str, repository: &str) -> String {
-        let proof = Contents::parse(&json!({"auths": auths}).to_string()).unwrap().proof(host, repository).unwrap();
+        let proof = Contents::parse(&json!({"auths": auths}).to_string())
+            .unwrap()
+            .proof(host, repository)
+            .unwrap();
         Login::new(proof, String::new()).secret().into()
     }
 
     #[test]
     fn the_key_that_fits_best_is_used() {
         for (keys, host, repository, chosen) in [
-            (&["https://index.docker.io/v1/"][..], "docker.io", "library/nginx", "https://index.docker.io/v1/"),
+            (
+                &["https://index.docker.io/v1/"][..],
+                "docker.io",
+                "library/nginx",
+                "https://index.docker.io/v1/",
+            ),
             (&["docker.io"], "registry-1.docker.io", "a/b", "docker.io"),
             (&["http://A.io", "b.io"], "a.io", "b", "http://A.io"),
             (&["a.io", "https://a.io/v2/"], "a.io", "b", "a.io"),
-            (&["https://a.io/artifactory/x"], "a.io", "b", "https://a.io/artifactory/x"),
-            (&["a.io", "a.io/team", "a.io/team/b/"], "a.io", "team/b", "a.io/team/b/"),
+            (
+                &["https://a.io/artifactory/x"],
+                "a.io",
+                "b",
+                "https://a.io/artifactory/x",
+            ),
+            (
+                &["a.io", "a.io/team", "a.io/team/b/"],
+                "a.io",
+                "team/b",
+                "a.io/team/b/",
+            ),
             (&["a.io", "a.io/team"], "a.io", "teams/b", "a.io"),
-            (&["a.io/team", "a.io:5000", "a.io.example", "*.io"], "a.io", "b", ""),
+            (
+                &["a.io/team", "a.io:5000", "a.io.example", "*.io"],
+                "a.io",
+                "b",
+                "",
+            ),
         ] {
-            let auths = keys.iter().map(|key| (key.to_string(), json!({"username": "u", "password": key})));
-            assert_eq!(secret(auths.collect(), host, repository), chosen, "{keys:?}");
+            let auths = keys
+                .iter()
+                .map(|key| (key.to_string(), json!({"username": "u", "password": key})));
+            assert_eq!(
+                secret(auths.collect(), host, repository),
+                chosen,
+                "{keys:?}"
+            );
         }
     }
 
@@ -208,26 +288,50 @@ mod tests {
     }
 
     fn login(config: &DockerConfig) -> Login {
-        let Stored::Login(login) = config.look_up("a.io", "b") else { panic!("a helper was chosen") };
+        let Stored::Login(login) = config.look_up("a.io", "b") else {
+            panic!("a helper was chosen")
+        };
         login
     }
 
     #[test]
     fn a_hosts_own_helper_beats_the_store() {
         let helpers = json!({"a.io": "own", "https://index.docker.io/v1/": "hub", "file.io": "", "odd.io": "../x"});
-        let contents = Contents::parse(&json!({"credsStore": "store", "credHelpers": helpers}).to_string()).unwrap();
-        let chosen = ["a.io", "docker.io", "b.io", "file.io", "odd.io"].map(|host| contents.helper(host, "b").ok());
-        assert_eq!(chosen, [Some(Some("own")), Some(Some("hub")), Some(Some("store")), Some(None), None]);
+        let contents =
+            Contents::parse(&json!({"credsStore": "store", "credHelpers": helpers}).to_string())
+                .unwrap();
+        let chosen = ["a.io", "docker.io", "b.io", "file.io", "odd.io"]
+            .map(|host| contents.helper(host, "b").ok());
+        assert_eq!(
+            chosen,
+            [
+                Some(Some("own")),
+                Some(Some("hub")),
+                Some(Some("store")),
+                Some(None),
+                None
+            ]
+        );
     }
 
     #[test]
     fn a_mounted_pull_secret_of_either_kind_is_found_by_its_folder_or_its_path() {
         let auths = json!({"a.io": {"auth": "dTpwOnc=", "email": "e"}});
-        for (name, content) in [(".dockerconfigjson", json!({"auths": auths})), (".dockercfg", auths)] {
+        for (name, content) in [
+            (".dockerconfigjson", json!({"auths": auths})),
+            (".dockercfg", auths),
+        ] {
             let folder = tempfile::tempdir().unwrap();
             std::fs::write(folder.path().join(name), content.to_string()).unwrap();
             for place in [folder.path().into(), folder.path().join(name)] {
-                assert_eq!(login(&DockerConfig { place: Some(place), last_read: Mutex::default() }).secret(), "p:w");
+                assert_eq!(
+                    login(&DockerConfig {
+                        place: Some(place),
+                        last_read: Mutex::default()
+                    })
+                    .secret(),
+                    "p:w"
+                );
             }
         }
     }
@@ -236,12 +340,18 @@ mod tests {
     fn a_changed_file_is_read_again_and_a_broken_one_is_not_quoted() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("config.json");
-        let config = DockerConfig { place: Some(folder.path().into()), last_read: Mutex::default() };
+        let config = DockerConfig {
+            place: Some(folder.path().into()),
+            last_read: Mutex::default(),
+        };
         assert!(login(&config).is_anonymous());
         std::fs::write(&path, r#"{"auths": {"a.io": {"auth": "dTpwOnc="}}}"#).unwrap();
         assert_eq!(login(&config).secret(), "p:w");
         std::fs::write(&path, r#"{"auths": {"a.io": "s3cret"}}"#).unwrap();
         let login = login(&config);
-        assert!(login.is_anonymous() && login.source.ends_with("(not a Docker config at line 1)"), "{login:?}");
+        assert!(
+            login.is_anonymous() && login.source.ends_with("(not a Docker config at line 1)"),
+            "{login:?}"
+        );
     }
 }

@@ -1,8 +1,8 @@
 //! Telling a manifest from whatever else a server may send.
 
 use oci_client::manifest::{
-    IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE,
-    OciManifest,
+    IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE,
+    OCI_IMAGE_MEDIA_TYPE, OciManifest,
 };
 use reqwest::header::HeaderValue;
 use serde_json::{Map, Value};
@@ -26,7 +26,8 @@ pub fn is_manifest_type(media_type: &str) -> bool {
 
 /// Goes by the content alone, since that is all that a digest vouches for. The error says what it is instead.
 pub fn parse(content: &[u8]) -> Result<OciManifest, &'static str> {
-    let mut fields: Map<String, Value> = serde_json::from_slice(content).map_err(|_| "it is not a JSON object")?;
+    let mut fields: Map<String, Value> =
+        serde_json::from_slice(content).map_err(|_| "it is not a JSON object")?;
     match fields.get("schemaVersion").and_then(Value::as_u64) {
         Some(2) => {}
         Some(1) => return Err("it is in Docker's retired schema 1"),
@@ -37,11 +38,17 @@ pub fn parse(content: &[u8]) -> Result<OciManifest, &'static str> {
         return Err("it claims to be both an index and an image");
     }
     let fitting = if is_index { INDEX_TYPES } else { IMAGE_TYPES };
-    if fields.get("mediaType").and_then(Value::as_str).is_some_and(|stated| !fitting.contains(&stated)) {
+    if fields
+        .get("mediaType")
+        .and_then(Value::as_str)
+        .is_some_and(|stated| !fitting.contains(&stated))
+    {
         return Err("its `mediaType` is unknown, or does not fit its content");
     }
     // Go's builders write an empty list as null.
-    let list = fields.entry(if is_index { "manifests" } else { "layers" }).or_insert(Value::Null);
+    let list = fields
+        .entry(if is_index { "manifests" } else { "layers" })
+        .or_insert(Value::Null);
     if list.is_null() {
         *list = Value::Array(Vec::new());
     }
@@ -61,25 +68,47 @@ mod tests {
 
     #[test]
     fn all_four_types_are_accepted() {
-        assert_eq!(ACCEPT.to_str().unwrap().split(", ").collect::<Vec<_>>(), [INDEX_TYPES, IMAGE_TYPES].concat());
+        assert_eq!(
+            ACCEPT.to_str().unwrap().split(", ").collect::<Vec<_>>(),
+            [INDEX_TYPES, IMAGE_TYPES].concat()
+        );
     }
 
     #[test]
     fn only_an_image_or_an_index_is_a_manifest() {
         let part = json!({"mediaType": "x", "digest": "sha256:0", "size": 1});
         for (document, is_index) in [
-            (json!({"schemaVersion": 2, "config": part, "layers": [part]}), Some(false)),
-            (json!({"schemaVersion": 2, "mediaType": IMAGE_TYPES[1], "config": part, "layers": null}), Some(false)),
+            (
+                json!({"schemaVersion": 2, "config": part, "layers": [part]}),
+                Some(false),
+            ),
+            (
+                json!({"schemaVersion": 2, "mediaType": IMAGE_TYPES[1], "config": part, "layers": null}),
+                Some(false),
+            ),
             (json!({"schemaVersion": 2, "manifests": [part]}), Some(true)),
-            (json!({"schemaVersion": 2, "mediaType": IMAGE_TYPES[0], "manifests": [part]}), None),
-            (json!({"schemaVersion": 2, "manifests": [part], "config": part, "layers": []}), None),
+            (
+                json!({"schemaVersion": 2, "mediaType": IMAGE_TYPES[0], "manifests": [part]}),
+                None,
+            ),
+            (
+                json!({"schemaVersion": 2, "manifests": [part], "config": part, "layers": []}),
+                None,
+            ),
             (json!({"schemaVersion": 2}), None),
             (json!({"schemaVersion": 1, "fsLayers": []}), None),
-            (json!({"architecture": "amd64", "config": {}, "rootfs": {}}), None),
+            (
+                json!({"architecture": "amd64", "config": {}, "rootfs": {}}),
+                None,
+            ),
             (json!("<none>"), None),
         ] {
             let parsed = parse(document.to_string().as_bytes()).ok();
-            assert_eq!(parsed.map(|parsed| matches!(parsed, OciManifest::ImageIndex(_))), is_index, "{document}");
+            assert_eq!(
+                parsed.map(|parsed| matches!(parsed, OciManifest::ImageIndex(_))),
+                is_index,
+                "{document}"
+            );
         }
     }
 }

@@ -22,22 +22,47 @@ const NOTHING_STORED: &str = "credentials not found in native keychain";
 /// Asks `docker-credential-NAME` for a host's login.
 pub async fn run(name: &str, host: &str, deadline: Duration) -> Result<Fetched, Error> {
     let program = format!("docker-credential-{name}");
-    let key = if host == "docker.io" { "https://index.docker.io/v1/" } else { host };
-    let failed = |what: &str| Error::Config(format!("no login for {host}: the credential helper {program} {what}"));
+    let key = if host == "docker.io" {
+        "https://index.docker.io/v1/"
+    } else {
+        host
+    };
+    let failed = |what: &str| {
+        Error::Config(format!(
+            "no login for {host}: the credential helper {program} {what}"
+        ))
+    };
     let mut command = Command::new(&program);
-    command.arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+    command
+        .arg("get")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .kill_on_drop(true);
     command.process_group(0);
     let mut child = command.spawn().map_err(|cause| {
-        failed(&format!("cannot be started ({cause}); put it on PATH, or take it out of Docker's config.json"))
+        failed(&format!(
+            "cannot be started ({cause}); put it on PATH, or take it out of Docker's config.json"
+        ))
     })?;
     let outcome = match tokio::time::timeout(deadline, converse(&mut child, key)).await {
         Ok(Ok((status, output))) => read(status, &output),
         Ok(Err(cause)) => Err(format!("cannot be read ({cause})")),
-        Err(_) => Err(format!("timed out after {}", humantime::format_duration(deadline))),
+        Err(_) => Err(format!(
+            "timed out after {}",
+            humantime::format_duration(deadline)
+        )),
     };
     stop(&mut child).await;
-    let proof = outcome.map_err(|what| failed(&format!("{what}; try `echo {key} | {program} get` to see why")))?;
-    Ok(Fetched { login: Login::new(proof, program), life: LIFE })
+    let proof = outcome.map_err(|what| {
+        failed(&format!(
+            "{what}; try `echo {key} | {program} get` to see why"
+        ))
+    })?;
+    Ok(Fetched {
+        login: Login::new(proof, program),
+        life: LIFE,
+    })
 }
 
 async fn converse(child: &mut Child, key: &str) -> io::Result<(ExitStatus, Vec<u8>)> {
@@ -55,12 +80,15 @@ async fn converse(child: &mut Child, key: &str) -> io::Result<(ExitStatus, Vec<u
 /// Ends a helper that is still running, and what it started: many are shell scripts.
 async fn stop(child: &mut Child) {
     // Until the child is reaped, nobody else can have its id.
-    let Some(group) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) else { return };
+    let Some(group) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) else {
+        return;
+    };
     let _ = kill_process_group(group, Signal::KILL);
     let _ = child.kill().await;
     // A container's first process inherits the orphans, and nobody else would reap them. One that cannot be
     // killed must not hold up the pass or the exit.
-    let _ = std::thread::Builder::new().spawn(move || while waitpgid(group, WaitOptions::empty()).is_ok() {});
+    let _ = std::thread::Builder::new()
+        .spawn(move || while waitpgid(group, WaitOptions::empty()).is_ok() {});
 }
 
 fn read(status: ExitStatus, output: &[u8]) -> Result<Proof, String> {
@@ -74,14 +102,21 @@ fn read(status: ExitStatus, output: &[u8]) -> Result<Proof, String> {
     }
     if !status.success() {
         let has_nothing = String::from_utf8_lossy(output).contains(NOTHING_STORED);
-        return if has_nothing { Ok(Proof::Anonymous) } else { Err(format!("failed ({status})")) };
+        return if has_nothing {
+            Ok(Proof::Anonymous)
+        } else {
+            Err(format!("failed ({status})"))
+        };
     }
-    let Reply { username, secret } =
-        serde_json::from_slice(output).map_err(|_| "printed something other than JSON with a `Secret`")?;
+    let Reply { username, secret } = serde_json::from_slice(output)
+        .map_err(|_| "printed something other than JSON with a `Secret`")?;
     Ok(match username.as_str() {
         _ if secret.is_empty() => Proof::Anonymous,
         "<token>" => Proof::IdentityToken(secret.into()),
-        _ => Proof::Password { username, password: secret.into() },
+        _ => Proof::Password {
+            username,
+            password: secret.into(),
+        },
     })
 }
 
@@ -95,9 +130,17 @@ mod tests {
     async fn what_a_stopped_helper_started_is_reaped_by_a_first_process() {
         rustix::process::set_child_subreaper(Some(rustix::process::getpid())).unwrap();
         let mut command = Command::new("sh");
-        command.args(["-c", "sleep 600 & echo $!; wait"]).stdout(Stdio::piped()).process_group(0);
+        command
+            .args(["-c", "sleep 600 & echo $!; wait"])
+            .stdout(Stdio::piped())
+            .process_group(0);
         let mut child = command.spawn().unwrap();
-        let id = BufReader::new(child.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
+        let id = BufReader::new(child.stdout.take().unwrap())
+            .lines()
+            .next_line()
+            .await
+            .unwrap()
+            .unwrap();
         let orphan = std::path::Path::new("/proc").join(id);
         assert!(orphan.exists());
         stop(&mut child).await;
@@ -106,6 +149,8 @@ mod tests {
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
         };
-        tokio::time::timeout(Duration::from_secs(60), reaped).await.expect("it is still a zombie");
+        tokio::time::timeout(Duration::from_secs(60), reaped)
+            .await
+            .expect("it is still a zombie");
     }
 }

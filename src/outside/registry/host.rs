@@ -35,7 +35,11 @@ pub struct Answer {
 impl Host {
     pub fn new(transport: Transport, credentials: Credentials, concurrency: usize) -> Self {
         let session = Session::new(transport, credentials);
-        Self { session, turns: Semaphore::new(concurrency), health: Mutex::new(Health::new(concurrency)) }
+        Self {
+            session,
+            turns: Semaphore::new(concurrency),
+            health: Mutex::new(Health::new(concurrency)),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -62,7 +66,10 @@ impl Host {
                 }
                 Ok(response) => {
                     locked(&self.health).answered();
-                    return Ok(Answer { method: call.method, response });
+                    return Ok(Answer {
+                        method: call.method,
+                        response,
+                    });
                 }
                 Err(fault) => fault,
             };
@@ -70,8 +77,19 @@ impl Host {
             if attempt == 2 && matches!(fault, Fault::Busy(Error::Unavailable(_), None)) {
                 call.method = Method::GET;
             }
-            let wait = locked(&self.health).failed(call.repository, fault, attempt, began_in_doubt, Instant::now())?;
-            tracing::debug!(host = self.name(), repository = call.repository, ?wait, "will ask again");
+            let wait = locked(&self.health).failed(
+                call.repository,
+                fault,
+                attempt,
+                began_in_doubt,
+                Instant::now(),
+            )?;
+            tracing::debug!(
+                host = self.name(),
+                repository = call.repository,
+                ?wait,
+                "will ask again"
+            );
             tokio::time::sleep(wait).await;
             attempt += 1;
         }

@@ -46,7 +46,10 @@ impl Registries {
         repository.parse(&response.body)?;
         let digest = match response.header(DIGEST_HEADER) {
             Some(stated) => {
-                let stated = stated.parse().ok().filter(|stated: &Digest| stated.matches(&response.body));
+                let stated = stated
+                    .parse()
+                    .ok()
+                    .filter(|stated: &Digest| stated.matches(&response.body));
                 stated.ok_or_else(|| repository.mismatch("the digest that it states"))?
             }
             None => Digest::of(&response.body),
@@ -72,7 +75,9 @@ impl Registries {
             Ok(Some(OciManifest::ImageIndex(index))) => index.manifests,
             Ok(Some(OciManifest::Image(_))) => return Ok(Verified::Whole),
             Ok(None) => return Ok(Verified::Absent),
-            Err(Error::Unavailable(_)) if repository.is_other_content(digest).await => return Ok(Verified::Absent),
+            Err(Error::Unavailable(_)) if repository.is_other_content(digest).await => {
+                return Ok(Verified::Absent);
+            }
             Err(error) => return Err(error),
         };
         Box::pin(self.verify_children(&repository, children)).await
@@ -92,12 +97,18 @@ impl Registries {
             if seen.len() > MOST_CHILDREN {
                 return Err(repository.too_many_children());
             }
-            let found = try_join_all(level.iter().map(|child| self.child(repository, child))).await?;
-            let missing = level.iter().zip(&found).filter(|(_, found)| found.is_none());
+            let found =
+                try_join_all(level.iter().map(|child| self.child(repository, child))).await?;
+            let missing = level
+                .iter()
+                .zip(&found)
+                .filter(|(_, found)| found.is_none());
             let missing: Vec<_> = missing.map(|(child, _)| describe(child)).collect();
             if !missing.is_empty() {
                 let list = quotable(&missing.join(", "), &[]);
-                return Ok(Verified::Incomplete(format!("the index lists {list}, which the registry does not have")));
+                return Ok(Verified::Incomplete(format!(
+                    "the index lists {list}, which the registry does not have"
+                )));
             }
             level = found.into_iter().flatten().flatten().collect();
         }
@@ -114,10 +125,13 @@ impl Registries {
         if !document::is_index_type(&child.media_type) {
             return Ok(repository.holds(&digest).await?.then(Vec::new));
         }
-        Ok(self.present_manifest(repository, &digest).await?.map(|manifest| match manifest {
-            OciManifest::ImageIndex(index) => index.manifests,
-            OciManifest::Image(_) => Vec::new(),
-        }))
+        Ok(self
+            .present_manifest(repository, &digest)
+            .await?
+            .map(|manifest| match manifest {
+                OciManifest::ImageIndex(index) => index.manifests,
+                OciManifest::Image(_) => Vec::new(),
+            }))
     }
 
     /// The manifest, if the registry holds it now. The cache may spare its download, but never the question.
@@ -138,11 +152,17 @@ impl Registries {
         repository: &Repository,
         digest: &Digest,
     ) -> Result<Option<OciManifest>, Error> {
-        if let Some(manifest) = self.cache.get(digest).and_then(|content| document::parse(&content).ok()) {
+        if let Some(manifest) = self
+            .cache
+            .get(digest)
+            .and_then(|content| document::parse(&content).ok())
+        {
             return Ok(Some(manifest));
         }
         let answer = repository.ask(Method::GET, digest.as_str()).await?;
-        let Some(response) = repository.found(answer.response)? else { return Ok(None) };
+        let Some(response) = repository.found(answer.response)? else {
+            return Ok(None);
+        };
         repository.check(digest, &response)?;
         let manifest = repository.parse(&response.body)?;
         self.cache.put(digest, &response.body);
@@ -152,16 +172,24 @@ impl Registries {
 
 impl Repository {
     async fn holds(&self, digest: &Digest) -> Result<bool, Error> {
-        match self.look_up(digest.as_str(), |stated| stated == digest).await? {
+        match self
+            .look_up(digest.as_str(), |stated| stated == digest)
+            .await?
+        {
             Found::Nothing => Ok(false),
             Found::Named(_) => Ok(true),
-            Found::Content(response) => self.check(digest, &response).map(|()| document::parse(&response.body).is_ok()),
+            Found::Content(response) => self
+                .check(digest, &response)
+                .map(|()| document::parse(&response.body).is_ok()),
         }
     }
 
     /// Whether a blob proves that this digest is not a manifest's.
     async fn is_other_content(&self, digest: &Digest) -> bool {
-        let answer = self.host.ask(self.call(Method::GET, "blobs", digest.as_str())).await;
+        let answer = self
+            .host
+            .ask(self.call(Method::GET, "blobs", digest.as_str()))
+            .await;
         answer.is_ok_and(|Answer { response, .. }| {
             digest.matches(&response.body) && document::parse(&response.body).is_err()
         })
@@ -169,14 +197,22 @@ impl Repository {
 
     /// Asks with HEAD, and takes nothing but a clear yes from it: some registries leave the digest out, some
     /// refuse the method, and Nexus has answered it with 404 for manifests that it holds.
-    async fn look_up(&self, reference: &str, is_expected: impl Fn(&Digest) -> bool) -> Result<Found, Error> {
+    async fn look_up(
+        &self,
+        reference: &str,
+        is_expected: impl Fn(&Digest) -> bool,
+    ) -> Result<Found, Error> {
         let Answer { method, response } = self.ask(Method::HEAD, reference).await?;
         if method == Method::GET {
             return self.content(response);
         }
-        let is_manifest =
-            response.status == StatusCode::OK && response.media_type().is_some_and(document::is_manifest_type);
-        let stated = response.header(DIGEST_HEADER).and_then(|stated| stated.parse().ok());
+        let is_manifest = response.status == StatusCode::OK
+            && response
+                .media_type()
+                .is_some_and(document::is_manifest_type);
+        let stated = response
+            .header(DIGEST_HEADER)
+            .and_then(|stated| stated.parse().ok());
         drop(response);
         match stated.filter(|stated| is_manifest && is_expected(stated)) {
             Some(digest) => Ok(Found::Named(digest)),
@@ -188,9 +224,22 @@ impl Repository {
         self.host.ask(self.call(method, "manifests", item)).await
     }
 
-    pub(super) fn call<'a>(&'a self, method: Method, section: &'static str, item: &'a str) -> Call<'a> {
+    pub(super) fn call<'a>(
+        &'a self,
+        method: Method,
+        section: &'static str,
+        item: &'a str,
+    ) -> Call<'a> {
         let (repository, accept) = (self.path.as_str(), &document::ACCEPT);
-        Call { method, repository, section, item, page: None, accept, limit: LARGEST_MANIFEST }
+        Call {
+            method,
+            repository,
+            section,
+            item,
+            page: None,
+            accept,
+            limit: LARGEST_MANIFEST,
+        }
     }
 
     fn content(&self, response: Response) -> Result<Found, Error> {
@@ -200,7 +249,9 @@ impl Repository {
     /// Reads the response to a GET. A web server's 404 page says nothing about what a registry holds.
     pub(super) fn found(&self, response: Response) -> Result<Option<Response>, Error> {
         match response.status {
-            StatusCode::OK if error::is_web_page(&response) => Err(error::unexpected(self.host.name(), &response)),
+            StatusCode::OK if error::is_web_page(&response) => {
+                Err(error::unexpected(self.host.name(), &response))
+            }
             StatusCode::OK => Ok(Some(response)),
             StatusCode::NOT_FOUND if !error::is_web_page(&response) => Ok(None),
             _ => Err(error::unexpected(self.host.name(), &response)),
@@ -208,20 +259,28 @@ impl Repository {
     }
 
     fn check(&self, digest: &Digest, response: &Response) -> Result<(), Error> {
-        if digest.matches(&response.body) { Ok(()) } else { Err(self.mismatch(digest.as_str())) }
+        if digest.matches(&response.body) {
+            Ok(())
+        } else {
+            Err(self.mismatch(digest.as_str()))
+        }
     }
 
     fn parse(&self, content: &[u8]) -> Result<OciManifest, Error> {
-        document::parse(content).map_err(|why| self.invalid(&format!("something that is not a manifest ({why})")))
+        document::parse(content)
+            .map_err(|why| self.invalid(&format!("something that is not a manifest ({why})")))
     }
 
     /// A digest that a manifest names.
     pub(super) fn digest_in(&self, text: &str) -> Result<Digest, Error> {
-        text.parse().map_err(|_| self.invalid("a manifest with a malformed digest in it"))
+        text.parse()
+            .map_err(|_| self.invalid("a manifest with a malformed digest in it"))
     }
 
     pub(super) fn too_many_children(&self) -> Error {
-        self.invalid(&format!("an index with more than the limit of {MOST_CHILDREN} images"))
+        self.invalid(&format!(
+            "an index with more than the limit of {MOST_CHILDREN} images"
+        ))
     }
 
     pub(super) fn mismatch(&self, digest: &str) -> Error {
@@ -230,7 +289,9 @@ impl Repository {
 
     pub(super) fn invalid(&self, what: &str) -> Error {
         let host = self.host.name();
-        Error::Invalid(format!("{host} sent {what}; push the image again, or check any proxy before the registry"))
+        Error::Invalid(format!(
+            "{host} sent {what}; push the image again, or check any proxy before the registry"
+        ))
     }
 }
 
@@ -252,12 +313,24 @@ mod tests {
     /// Asks a registry that holds `content` as a blob, and sends it with `status` when asked for a manifest.
     async fn exists(content: &'static str, status: StatusCode) -> Option<bool> {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let name = format!("{}/app", listener.local_addr().unwrap()).parse().unwrap();
+        let name = format!("{}/app", listener.local_addr().unwrap())
+            .parse()
+            .unwrap();
         let answer = move |uri: http::Uri| async move {
-            (if uri.path().contains("/blobs/") { StatusCode::OK } else { status }, content)
+            (
+                if uri.path().contains("/blobs/") {
+                    StatusCode::OK
+                } else {
+                    status
+                },
+                content,
+            )
         };
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
-        Registries::new(&[], Options::default()).exists(&name, &Digest::of(content.as_bytes())).await.ok()
+        Registries::new(&[], Options::default())
+            .exists(&name, &Digest::of(content.as_bytes()))
+            .await
+            .ok()
     }
 
     #[tokio::test]
@@ -269,7 +342,9 @@ mod tests {
             (CONFIG, StatusCode::OK, Some(false)),
             (CONFIG, StatusCode::INTERNAL_SERVER_ERROR, Some(false)),
         ];
-        let found = futures::future::join_all(cases.map(|(content, status, _)| exists(content, status))).await;
+        let found =
+            futures::future::join_all(cases.map(|(content, status, _)| exists(content, status)))
+                .await;
         assert_eq!(found, cases.map(|(.., wanted)| wanted));
     }
 }

@@ -41,10 +41,13 @@ impl Registries {
     }
 
     pub async fn probe_listing(&self, name: &Name) -> Result<(), Error> {
-        let refused = |cause: &str| Error::Denied(format!("the tags of {name} cannot be listed: {cause}"));
+        let refused =
+            |cause: &str| Error::Denied(format!("the tags of {name} cannot be listed: {cause}"));
         match self.tags(name).await {
             Ok(Some(_)) => Ok(()),
-            Ok(None) => Err(refused("the registry has no such list; check that the login may list them")),
+            Ok(None) => Err(refused(
+                "the registry has no such list; check that the login may list them",
+            )),
             Err(Error::Denied(cause)) => Err(refused(&cause)),
             Err(error) => Err(error),
         }
@@ -53,24 +56,47 @@ impl Registries {
     /// Tries an entry without an image. There is nothing to try if its `host` is a glob and it has no `endpoint`.
     pub async fn probe_entry(&self, index: usize) -> Option<Probe> {
         let (entry, _) = self.entries.get(index)?;
-        let host = entry.host.literal().or_else(|| Some(entry.endpoint.as_ref()?.api.authority()))?;
-        Some(try_login(host, self.repository_by(Some(index), host, entry.host.literal_path())).await)
+        let host = entry
+            .host
+            .literal()
+            .or_else(|| Some(entry.endpoint.as_ref()?.api.authority()))?;
+        Some(
+            try_login(
+                host,
+                self.repository_by(Some(index), host, entry.host.literal_path()),
+            )
+            .await,
+        )
     }
 }
 
 async fn try_login(host: &str, repository: Result<Repository, Error>) -> Probe {
     let Repository { host, path } = match repository {
         Ok(repository) => repository,
-        Err(error) => return Probe { host: host.into(), credential_source: "none".into(), result: Err(error) },
+        Err(error) => {
+            return Probe {
+                host: host.into(),
+                credential_source: "none".into(),
+                result: Err(error),
+            };
+        }
     };
     let (credential_source, result) = match host.session.login(&path).await {
         Ok(login) => {
-            let source = if login.is_anonymous() { "anonymous".into() } else { login.source.clone() };
+            let source = if login.is_anonymous() {
+                "anonymous".into()
+            } else {
+                login.source.clone()
+            };
             (source, host.session.prove(&login, &path).await)
         }
         Err(fault) => ("none".into(), Err(fault)),
     };
-    Probe { host: host.name().into(), credential_source, result: result.map_err(Fault::into_error) }
+    Probe {
+        host: host.name().into(),
+        credential_source,
+        result: result.map_err(Fault::into_error),
+    }
 }
 
 impl Session {
@@ -78,7 +104,8 @@ impl Session {
     async fn prove(&self, login: &Login, repository: &str) -> Result<String, Fault> {
         let server = &self.transport.name;
         let response = self.ask_root(None, login).await?;
-        let challenge = Challenge::parse(&response.headers, "").filter(|_| self.transport.is_own(&response.url));
+        let challenge = Challenge::parse(&response.headers, "")
+            .filter(|_| self.transport.is_own(&response.url));
         let is_open = response.status.is_success() && !error::is_web_page(&response);
         let challenge = match challenge {
             None if !is_open && !error::is_denial(response.status) => {
@@ -89,12 +116,21 @@ impl Session {
                 return Err(login.denied(server, &response, false));
             }
             _ if login.is_anonymous() => return Ok("it answers".into()),
-            None => return Ok("it answers, but asks for no login here, so the login is untested".into()),
+            None => {
+                return Ok(
+                    "it answers, but asks for no login here, so the login is untested".into(),
+                );
+            }
             // The scope at `/v2/` is a placeholder, such as GitHub's `repository:user/image:pull`.
-            Some(Challenge::Bearer(grant)) => Challenge::Bearer(Grant { scope: String::new(), ..grant }),
+            Some(Challenge::Bearer(grant)) => Challenge::Bearer(Grant {
+                scope: String::new(),
+                ..grant
+            }),
             Some(Challenge::Basic) => Challenge::Basic,
         };
-        let sent = self.authorization(Some(&challenge), repository, None).await?;
+        let sent = self
+            .authorization(Some(&challenge), repository, None)
+            .await?;
         let response = self.ask_root(sent.as_ref(), login).await?;
         match response.status {
             StatusCode::OK => Ok("the login is accepted".into()),
@@ -103,14 +139,23 @@ impl Session {
         }
     }
 
-    async fn ask_root(&self, authorization: Option<&HeaderValue>, login: &Login) -> Result<Response, Fault> {
+    async fn ask_root(
+        &self,
+        authorization: Option<&HeaderValue>,
+        login: &Login,
+    ) -> Result<Response, Fault> {
         let request = |api: &Url| {
             let mut request = Request::new(Method::GET, api.clone(), 1 << 20);
-            request.headers.extend(authorization.map(|value| (AUTHORIZATION, value.clone())));
+            request
+                .headers
+                .extend(authorization.map(|value| (AUTHORIZATION, value.clone())));
             request
         };
         let mut response = self.transport.to_registry(request).await?;
-        error::scrub(&mut response, &[credential_in(authorization), login.secret()]);
+        error::scrub(
+            &mut response,
+            &[credential_in(authorization), login.secret()],
+        );
         Fault::if_busy(&self.transport.name, &response).map_or(Ok(response), Err)
     }
 }

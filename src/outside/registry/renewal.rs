@@ -42,7 +42,11 @@ struct Failure {
 
 impl Renewal {
     /// The login in hand, unless it is old or the one that was just `refused`.
-    pub async fn get<F>(&self, refused: Option<&Login>, fetch: impl FnOnce() -> F) -> Result<Login, Fault>
+    pub async fn get<F>(
+        &self,
+        refused: Option<&Login>,
+        fetch: impl FnOnce() -> F,
+    ) -> Result<Login, Fault>
     where
         F: Future<Output = Result<Fetched, Fault>>,
     {
@@ -62,39 +66,72 @@ impl Renewal {
 
 impl State {
     fn refuse(&mut self, refused: &Login, now: Instant) {
-        let is_held = self.held.as_ref().is_some_and(|held| held.login.fingerprint() == refused.fingerprint());
-        if is_held && self.last_forced.is_none_or(|last| now >= last + BETWEEN_FORCED_RENEWALS) {
+        let is_held = self
+            .held
+            .as_ref()
+            .is_some_and(|held| held.login.fingerprint() == refused.fingerprint());
+        if is_held
+            && self
+                .last_forced
+                .is_none_or(|last| now >= last + BETWEEN_FORCED_RENEWALS)
+        {
             (self.held, self.last_forced) = (None, Some(now));
         }
     }
 
     /// The answer for one who has waited since `asked`, if no fetch is due.
     fn known(&self, asked: Instant, now: Instant) -> Option<Result<Login, Fault>> {
-        let backing_off = self.failure.as_ref().filter(|failure| now < failure.retry_at);
+        let backing_off = self
+            .failure
+            .as_ref()
+            .filter(|failure| now < failure.retry_at);
         if let Some(held) = self.held.as_ref().filter(|held| now < held.ends_at) {
             return (now < held.renew_at || backing_off.is_some()).then(|| Ok(held.login.clone()));
         }
         // A passing fault is retried as the registry's own are, and shared only with those who waited for it.
-        let shared = backing_off.filter(|failure| matches!(failure.fault, Fault::Lasting(_)) || asked < failure.at);
+        let shared = backing_off
+            .filter(|failure| matches!(failure.fault, Fault::Lasting(_)) || asked < failure.at);
         shared.map(|failure| Err(failure.fault.clone()))
     }
 
-    fn record(&mut self, outcome: Result<Fetched, Fault>, began: Instant, now: Instant) -> Result<Login, Fault> {
+    fn record(
+        &mut self,
+        outcome: Result<Fetched, Fault>,
+        began: Instant,
+        now: Instant,
+    ) -> Result<Login, Fault> {
         let fault = match outcome {
             Ok(Fetched { login, life }) => {
                 let life = life.min(LONGEST_LIFE);
-                let held = Held { login: login.clone(), renew_at: now + life * 3 / 4, ends_at: now + life };
+                let held = Held {
+                    login: login.clone(),
+                    renew_at: now + life * 3 / 4,
+                    ends_at: now + life,
+                };
                 (self.held, self.failure) = (Some(held), None);
                 return Ok(login);
             }
             Err(fault) => fault,
         };
-        let in_a_row = self.failure.as_ref().map_or(1, |failure| failure.in_a_row.saturating_add(1));
+        let in_a_row = self
+            .failure
+            .as_ref()
+            .map_or(1, |failure| failure.in_a_row.saturating_add(1));
         // What hangs is left alone for as long again, so that the queued questions fail together.
         let retry_at = now + BACKOFF.wait(in_a_row).max(now - began);
-        self.failure = Some(Failure { fault: fault.clone(), in_a_row, at: now, retry_at });
-        let Some(held) = self.held.as_ref().filter(|held| now < held.ends_at) else { return Err(fault) };
-        tracing::warn!("{}; the present login is used until it runs out", fault.into_error());
+        self.failure = Some(Failure {
+            fault: fault.clone(),
+            in_a_row,
+            at: now,
+            retry_at,
+        });
+        let Some(held) = self.held.as_ref().filter(|held| now < held.ends_at) else {
+            return Err(fault);
+        };
+        tracing::warn!(
+            "{}; the present login is used until it runs out",
+            fault.into_error()
+        );
         Ok(held.login.clone())
     }
 }
@@ -112,32 +149,66 @@ mod tests {
 
     fn holding(password: &str, now: Instant) -> State {
         let mut state = State::default();
-        state.record(Ok(Fetched { login: login(password), life: 100 * SECOND }), now, now).unwrap();
+        state
+            .record(
+                Ok(Fetched {
+                    login: login(password),
+                    life: 100 * SECOND,
+                }),
+                now,
+                now,
+            )
+            .unwrap();
         state
     }
 
     /// The password, `failed`, or `due` if it must be fetched.
     fn at(state: &State, now: Instant) -> String {
-        state.known(now, now).map_or("due".into(), |known| known.map_or("failed".into(), |login| login.secret().into()))
+        state.known(now, now).map_or("due".into(), |known| {
+            known.map_or("failed".into(), |login| login.secret().into())
+        })
     }
 
     #[test]
     fn a_login_is_renewed_early_and_outlives_a_failed_renewal() {
         let start = Instant::now();
-        let (mut state, after) = (holding("old", start), |seconds: u32| start + seconds * SECOND);
-        assert_eq!([74, 75].map(|seconds| at(&state, after(seconds))), ["old", "due"]);
+        let (mut state, after) = (holding("old", start), |seconds: u32| {
+            start + seconds * SECOND
+        });
+        assert_eq!(
+            [74, 75].map(|seconds| at(&state, after(seconds))),
+            ["old", "due"]
+        );
         let failure = || Err(Error::Denied("no".into()).into());
-        assert_eq!(state.record(failure(), after(75), after(80)).unwrap().secret(), "old");
-        assert_eq!([84, 85].map(|seconds| at(&state, after(seconds))), ["old", "due"]);
+        assert_eq!(
+            state
+                .record(failure(), after(75), after(80))
+                .unwrap()
+                .secret(),
+            "old"
+        );
+        assert_eq!(
+            [84, 85].map(|seconds| at(&state, after(seconds))),
+            ["old", "due"]
+        );
         assert!(state.record(failure(), after(100), after(100)).is_err());
-        assert_eq!([101, 102].map(|seconds| at(&state, after(seconds))), ["failed", "due"]);
+        assert_eq!(
+            [101, 102].map(|seconds| at(&state, after(seconds))),
+            ["failed", "due"]
+        );
     }
 
     #[test]
     fn a_passing_fault_is_shared_only_with_those_who_waited() {
         let (mut state, asked) = (State::default(), Instant::now());
         let now = asked + SECOND;
-        state.record(Err(Fault::Silent(Error::Unreachable("down".into()))), asked, now).unwrap_err();
+        state
+            .record(
+                Err(Fault::Silent(Error::Unreachable("down".into()))),
+                asked,
+                now,
+            )
+            .unwrap_err();
         assert!(state.known(asked, now).is_some_and(|known| known.is_err()));
         assert_eq!(at(&state, now), "due");
     }

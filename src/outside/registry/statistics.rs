@@ -34,15 +34,27 @@ struct Counts {
 impl Statistics {
     pub fn tally_for(&self, host: &str) -> Arc<Tally> {
         let mut hosts = locked(&self.0);
-        let label = if hosts.len() < MOST_HOSTS || hosts.contains_key(host) { host } else { "other" };
+        let label = if hosts.len() < MOST_HOSTS || hosts.contains_key(host) {
+            host
+        } else {
+            "other"
+        };
         Arc::clone(hosts.entry(label.into()).or_default())
     }
 
     pub fn read(&self) -> Vec<HostStatistics> {
         let read = |(host, tally): (&String, &Arc<Tally>)| {
             let counts = locked(&tally.0);
-            let requests = counts.requests.iter().map(|(result, count)| (*result, *count)).collect();
-            HostStatistics { host: host.clone(), requests, remaining_pulls: counts.remaining_pulls }
+            let requests = counts
+                .requests
+                .iter()
+                .map(|(result, count)| (*result, *count))
+                .collect();
+            HostStatistics {
+                host: host.clone(),
+                requests,
+                remaining_pulls: counts.remaining_pulls,
+            }
         };
         locked(&self.0).iter().map(read).collect()
     }
@@ -60,7 +72,10 @@ impl Tally {
             Err(_) => "unreachable",
         };
         // Docker Hub writes `76;w=21600`.
-        let stated = outcome.as_ref().ok().and_then(|response| response.header("ratelimit-remaining"));
+        let stated = outcome
+            .as_ref()
+            .ok()
+            .and_then(|response| response.header("ratelimit-remaining"));
         let remaining = stated.and_then(|stated| stated.split(';').next()?.trim().parse().ok());
         let mut counts = locked(&self.0);
         *counts.requests.entry(result).or_default() += 1;
@@ -73,7 +88,12 @@ mod tests {
     use super::*;
 
     fn response(status: u16, remaining: &str) -> Result<Response, http::Error> {
-        let headers = [("ratelimit-remaining".parse().unwrap(), remaining.parse().unwrap())].into_iter().collect();
+        let headers = [(
+            "ratelimit-remaining".parse().unwrap(),
+            remaining.parse().unwrap(),
+        )]
+        .into_iter()
+        .collect();
         Ok(Response {
             url: "https://a.example".parse().unwrap(),
             status: status.try_into().unwrap(),
@@ -86,22 +106,38 @@ mod tests {
     fn results_are_counted_and_the_last_stated_allowance_is_kept() {
         let statistics = Statistics::default();
         let failure = Err(http::Error::Connection(String::new()));
-        for outcome in [response(200, "76;w=21600"), response(200, "75;w=21600"), response(429, "soon"), failure] {
+        for outcome in [
+            response(200, "76;w=21600"),
+            response(200, "75;w=21600"),
+            response(429, "soon"),
+            failure,
+        ] {
             statistics.tally_for("docker.io").count(&outcome);
         }
         let requests = vec![("ok", 2), ("rate_limited", 1), ("unreachable", 1)];
         assert_eq!(
             statistics.read(),
-            [HostStatistics { host: "docker.io".into(), requests, remaining_pulls: Some(75) }]
+            [HostStatistics {
+                host: "docker.io".into(),
+                requests,
+                remaining_pulls: Some(75)
+            }]
         );
     }
 
     #[test]
     fn hosts_past_the_limit_share_one_label() {
         let statistics = Statistics::default();
-        (0..MOST_HOSTS + 5).for_each(|n| statistics.tally_for(&format!("{n}.example")).count(&response(200, "")));
+        (0..MOST_HOSTS + 5).for_each(|n| {
+            statistics
+                .tally_for(&format!("{n}.example"))
+                .count(&response(200, ""))
+        });
         let read = statistics.read();
         assert_eq!(read.len(), MOST_HOSTS + 1);
-        assert_eq!((read[MOST_HOSTS].host.as_str(), &read[MOST_HOSTS].requests), ("other", &vec![("ok", 5)]));
+        assert_eq!(
+            (read[MOST_HOSTS].host.as_str(), &read[MOST_HOSTS].requests),
+            ("other", &vec![("ok", 5)])
+        );
     }
 }

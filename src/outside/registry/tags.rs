@@ -40,26 +40,50 @@ impl Registries {
             return Ok(None);
         }
         loop {
-            let (names, link) = (repository.names_in(&response)?, repository.next_page(&response, "/tags/list")?);
+            let (names, link) = (
+                repository.names_in(&response)?,
+                repository.next_page(&response, "/tags/list")?,
+            );
             drop(response);
             let next = pager.advance(names, link).map_err(|why| {
-                Error::Invalid(format!("{}'s list of {}'s tags {why}", repository.host.name(), repository.path))
+                Error::Invalid(format!(
+                    "{}'s list of {}'s tags {why}",
+                    repository.host.name(),
+                    repository.path
+                ))
             })?;
             let Some(next) = next else { break };
             response = repository.tag_page(&next).await?;
         }
         if pager.may_be_cut() {
             let count = pager.names.len();
-            tracing::warn!("{name} lists exactly {count} tags and no further page; check that its registry lists all");
+            tracing::warn!(
+                "{name} lists exactly {count} tags and no further page; check that its registry lists all"
+            );
         }
-        Ok(Some(pager.names.iter().filter_map(|name| name.parse().ok()).collect()))
+        Ok(Some(
+            pager
+                .names
+                .iter()
+                .filter_map(|name| name.parse().ok())
+                .collect(),
+        ))
     }
 }
 
 impl Repository {
     async fn tag_page(&self, page: &Page) -> Result<Response, Error> {
         let call = self.call(Method::GET, "tags", "list");
-        Ok(self.host.ask(Call { page: Some(page), accept: &JSON, limit: LARGEST_PAGE, ..call }).await?.response)
+        Ok(self
+            .host
+            .ask(Call {
+                page: Some(page),
+                accept: &JSON,
+                limit: LARGEST_PAGE,
+                ..call
+            })
+            .await?
+            .response)
     }
 
     fn names_in(&self, response: &Response) -> Result<Vec<Box<str>>, Error> {
@@ -67,7 +91,9 @@ impl Repository {
             return Err(error::unexpected(self.host.name(), response));
         }
         match serde_json::from_slice(&response.body) {
-            Ok(List { name, tags }) if name.is_some() || tags.is_some() => Ok(tags.unwrap_or_default()),
+            Ok(List { name, tags }) if name.is_some() || tags.is_some() => {
+                Ok(tags.unwrap_or_default())
+            }
             _ => Err(Error::Invalid(format!(
                 "{} sent something that is not a list of tags; check any proxy before the registry",
                 self.host.name()
@@ -137,41 +163,69 @@ enum Way {
 impl Pager {
     fn new(size: Option<usize>) -> Self {
         let (names, links) = Default::default();
-        Self { size, names, links, reached_by: Way::First, pages: 0, empty_pages: 0, repeated: false }
+        Self {
+            size,
+            names,
+            links,
+            reached_by: Way::First,
+            pages: 0,
+            empty_pages: 0,
+            repeated: false,
+        }
     }
 
     fn page(&self, last: Option<&str>) -> Page {
         let mut query = url::form_urlencoded::Serializer::new(String::new());
-        query.extend_pairs(self.size.map(|size| ("n", size.to_string()))).extend_pairs(last.map(|last| ("last", last)));
-        Page { path: None, query: Some(query.finish()).filter(|query| !query.is_empty()) }
+        query
+            .extend_pairs(self.size.map(|size| ("n", size.to_string())))
+            .extend_pairs(last.map(|last| ("last", last)));
+        Page {
+            path: None,
+            query: Some(query.finish()).filter(|query| !query.is_empty()),
+        }
     }
 
     /// Takes a page's names and its link. Gives the page to ask for next, if the list may go on.
-    fn advance(&mut self, names: Vec<Box<str>>, link: Option<Page>) -> Result<Option<Page>, String> {
+    fn advance(
+        &mut self,
+        names: Vec<Box<str>>,
+        link: Option<Page>,
+    ) -> Result<Option<Page>, String> {
         let (count, known, last) = (names.len(), self.names.len(), names.last().cloned());
         self.names.extend(names);
         self.pages += 1;
         self.empty_pages = if count == 0 { self.empty_pages + 1 } else { 0 };
         self.repeated = count > 0 && self.names.len() == known;
         if self.names.len().max(count) > MOST_TAGS {
-            return Err("is longer than the limit of 1,000,000; delete old tags, or follow one tag".into());
+            return Err(
+                "is longer than the limit of 1,000,000; delete old tags, or follow one tag".into(),
+            );
         }
         // docker-registry 2 ignores `last`, and has sent everything the first time.
         if self.repeated && matches!(self.reached_by, Way::Probe(_)) {
             return Ok(None);
         }
         if self.repeated
-            || link.as_ref().is_some_and(|link| !self.links.insert(Digest::of(format!("{link:?}").as_bytes())))
+            || link.as_ref().is_some_and(|link| {
+                !self
+                    .links
+                    .insert(Digest::of(format!("{link:?}").as_bytes()))
+            })
         {
             return Err("goes round in a circle of `Link` headers; check any proxy or cache before the registry".into());
         }
         let (next, way) = match (link, last) {
             (Some(link), _) => (link, Way::Link),
-            (None, Some(last)) if self.looks_full(count) => (self.page(Some(&last)), Way::Probe(count)),
+            (None, Some(last)) if self.looks_full(count) => {
+                (self.page(Some(&last)), Way::Probe(count))
+            }
             (None, _) => return Ok(None),
         };
         if self.pages >= MOST_PAGES || self.empty_pages >= MOST_EMPTY_PAGES {
-            return Err(format!("has not ended after {} pages; check the registry's paging", self.pages));
+            return Err(format!(
+                "has not ended after {} pages; check the registry's paging",
+                self.pages
+            ));
         }
         self.reached_by = way;
         Ok(Some(next))
@@ -203,30 +257,60 @@ mod tests {
     fn walk(pages: &[(Range<usize>, Option<&str>)]) -> Result<Vec<Option<String>>, String> {
         let mut pager = Pager::new(Some(PAGE_SIZE));
         let step = |(numbers, link): &(Range<usize>, Option<&str>)| {
-            let link = link.map(|query| Page { path: None, query: Some(query.into()) });
+            let link = link.map(|query| Page {
+                path: None,
+                query: Some(query.into()),
+            });
             Ok(pager
-                .advance(numbers.clone().map(|n| n.to_string().into()).collect(), link)?
+                .advance(
+                    numbers.clone().map(|n| n.to_string().into()).collect(),
+                    link,
+                )?
                 .and_then(|page| page.query))
         };
         pages.iter().map(step).collect()
     }
 
     fn asks(pages: &[(Range<usize>, Option<&str>)]) -> Vec<String> {
-        walk(pages).unwrap().into_iter().map(Option::unwrap_or_default).collect()
+        walk(pages)
+            .unwrap()
+            .into_iter()
+            .map(Option::unwrap_or_default)
+            .collect()
     }
 
     #[test]
     fn a_link_is_followed_after_a_short_or_empty_page() {
-        assert_eq!(asks(&[(0..3, Some("a")), (0..0, Some("b")), (3..4, Some("c")), (0..0, None)]), ["a", "b", "c", ""]);
+        assert_eq!(
+            asks(&[
+                (0..3, Some("a")),
+                (0..0, Some("b")),
+                (3..4, Some("c")),
+                (0..0, None)
+            ]),
+            ["a", "b", "c", ""]
+        );
         assert_eq!(asks(&[(0..7, None)]), [""]);
     }
 
     #[test]
     fn a_full_page_without_a_link_is_probed_until_nothing_new_comes() {
-        assert_eq!(asks(&[(0..1000, None), (1000..1001, None)]), ["n=1000&last=999", ""]);
-        assert_eq!(asks(&[(0..100, None), (100..200, None), (0..0, None)]), ["n=1000&last=99", "n=1000&last=199", ""]);
-        assert_eq!(asks(&[(0..1234, None), (0..1234, None)]), ["n=1000&last=1233", ""]);
-        assert_eq!(asks(&[(0..500, Some("a")), (500..1000, None)]), ["a", "n=1000&last=999"]);
+        assert_eq!(
+            asks(&[(0..1000, None), (1000..1001, None)]),
+            ["n=1000&last=999", ""]
+        );
+        assert_eq!(
+            asks(&[(0..100, None), (100..200, None), (0..0, None)]),
+            ["n=1000&last=99", "n=1000&last=199", ""]
+        );
+        assert_eq!(
+            asks(&[(0..1234, None), (0..1234, None)]),
+            ["n=1000&last=1233", ""]
+        );
+        assert_eq!(
+            asks(&[(0..500, Some("a")), (500..1000, None)]),
+            ["a", "n=1000&last=999"]
+        );
     }
 
     #[test]
@@ -239,23 +323,39 @@ mod tests {
             assert!(walk(&pages).unwrap_err().contains("circle"));
         }
         let cursors: Vec<_> = (0..MOST_EMPTY_PAGES).map(|n| n.to_string()).collect();
-        let endless: Vec<_> = cursors.iter().map(|cursor| (0..0, Some(cursor.as_str()))).collect();
+        let endless: Vec<_> = cursors
+            .iter()
+            .map(|cursor| (0..0, Some(cursor.as_str())))
+            .collect();
         assert!(walk(&endless).unwrap_err().contains("has not ended"));
     }
 
     #[test]
     fn a_null_list_is_empty_and_an_overlong_name_is_cut_but_stays_invalid() {
-        let read = |body: serde_json::Value| serde_json::from_value::<List>(body).unwrap().tags.unwrap();
+        let read =
+            |body: serde_json::Value| serde_json::from_value::<List>(body).unwrap().tags.unwrap();
         assert!(read(serde_json::json!({"tags": null})).is_empty());
-        let names = read(serde_json::json!({"tags": ["a".repeat(128), "a".repeat(999), "é".repeat(999)]}));
-        let kept: Vec<_> = names.iter().map(|name| (name.len(), name.parse::<Tag>().is_ok())).collect();
+        let names =
+            read(serde_json::json!({"tags": ["a".repeat(128), "a".repeat(999), "é".repeat(999)]}));
+        let kept: Vec<_> = names
+            .iter()
+            .map(|name| (name.len(), name.parse::<Tag>().is_ok()))
+            .collect();
         assert_eq!(kept, [(128, true), (129, false), (130, false)]);
     }
 
     #[test]
     fn one_tag_past_the_limit_is_refused() {
-        let mut pager = Pager { names: (1..MOST_TAGS).map(|n| format!("{n:07}").into()).collect(), ..Pager::new(None) };
+        let mut pager = Pager {
+            names: (1..MOST_TAGS).map(|n| format!("{n:07}").into()).collect(),
+            ..Pager::new(None)
+        };
         assert!(pager.advance(vec!["a".into()], None).is_ok());
-        assert!(pager.advance(vec!["b".into()], None).unwrap_err().contains("1,000,000"));
+        assert!(
+            pager
+                .advance(vec!["b".into()], None)
+                .unwrap_err()
+                .contains("1,000,000")
+        );
     }
 }

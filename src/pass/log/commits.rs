@@ -56,9 +56,16 @@ impl Log {
     fn of(line: Vec<Arc<Entry>>, reaches_root: bool) -> Self {
         let mut ages: HashMap<Arc<str>, Vec<usize>> = HashMap::new();
         for (age, entry) in line.iter().enumerate() {
-            entry.changes.iter().for_each(|change| ages.entry(Arc::clone(&change.path)).or_default().push(age));
+            entry
+                .changes
+                .iter()
+                .for_each(|change| ages.entry(Arc::clone(&change.path)).or_default().push(age));
         }
-        Self { line, reaches_root, ages }
+        Self {
+            line,
+            reaches_root,
+            ages,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -67,8 +74,18 @@ impl Log {
 
     /// Follows the line from `tip` for `most` commits, and says whether the store had them all. The first commit
     /// of all takes nothing back, so its files are listed only on request.
-    pub fn follow(&mut self, store: &Store, tip: ObjectId, most: usize, lists_root: bool) -> Result<bool, Error> {
-        let known: HashMap<ObjectId, &Arc<Entry>> = self.line.iter().map(|entry| (entry.commit.id, entry)).collect();
+    pub fn follow(
+        &mut self,
+        store: &Store,
+        tip: ObjectId,
+        most: usize,
+        lists_root: bool,
+    ) -> Result<bool, Error> {
+        let known: HashMap<ObjectId, &Arc<Entry>> = self
+            .line
+            .iter()
+            .map(|entry| (entry.commit.id, entry))
+            .collect();
         let (mut line, mut next) = (Vec::new(), Some(tip));
         while let Some(id) = next.filter(|_| line.len() < most) {
             let entry = match known.get(&id) {
@@ -99,11 +116,24 @@ impl Log {
 
     /// The history of the file that is at `path` after the commit of age `from`, through its renames. It is `None`
     /// if the store has lost commits that were read before.
-    pub fn history(&self, reading: Reading, path: &Arc<str>, from: usize) -> Result<Option<History>, Error> {
-        let Some(edits) = self.edits(reading, path, from)? else { return Ok(None) };
+    pub fn history(
+        &self,
+        reading: Reading,
+        path: &Arc<str>,
+        from: usize,
+    ) -> Result<Option<History>, Error> {
+        let Some(edits) = self.edits(reading, path, from)? else {
+            return Ok(None);
+        };
         let former_paths = edits.iter().filter(|edit| edit.before.0 != edit.after.path);
-        let former_paths = former_paths.map(|edit| Arc::clone(&edit.before.0)).collect();
-        let mut history = History { is_whole: self.reaches_root, former_paths, ..History::default() };
+        let former_paths = former_paths
+            .map(|edit| Arc::clone(&edit.before.0))
+            .collect();
+        let mut history = History {
+            is_whole: self.reaches_root,
+            former_paths,
+            ..History::default()
+        };
         // What one commit left is what the next change found, so each version is scanned once.
         let mut left: Option<(Option<ObjectId>, Contents)> = None;
         for edit in edits.iter().rev() {
@@ -113,10 +143,17 @@ impl Log {
             };
             let mut after = reading.moved_contents(path, &edit.after.path, edit.after.after)?;
             after.fill_in(&before.images);
-            let (commit, merges_ours) = (&edit.entry.commit, reading.merges.contains(&edit.entry.commit.id));
-            for (image, mut step) in moves_between(&before.images, &after.images, commit, edit.age, merges_ours) {
-                let [was_traced, is_traced] =
-                    edit.traced.each_ref().map(|it| it.as_ref().is_none_or(|it| it.contains(&image)));
+            let (commit, merges_ours) = (
+                &edit.entry.commit,
+                reading.merges.contains(&edit.entry.commit.id),
+            );
+            for (image, mut step) in
+                moves_between(&before.images, &after.images, commit, edit.age, merges_ours)
+            {
+                let [was_traced, is_traced] = edit
+                    .traced
+                    .each_ref()
+                    .map(|it| it.as_ref().is_none_or(|it| it.contains(&image)));
                 step.from = step.from.filter(|_| was_traced);
                 if !is_traced || (step.from.is_none() && step.to.is_none()) {
                     continue;
@@ -124,9 +161,17 @@ impl Log {
                 // Only a message tells a reverted first pin from a request for a fresh one.
                 if step.drops_digest() && !commit.is_revert {
                     match self.merges_revert(reading, edit, &image, &step)? {
-                        Some(true) => step.commit = Arc::new(Commit { is_revert: true, ..Commit::clone(commit) }),
+                        Some(true) => {
+                            step.commit = Arc::new(Commit {
+                                is_revert: true,
+                                ..Commit::clone(commit)
+                            })
+                        }
                         Some(false) => {}
-                        None => history.wants_depth = history.wants_depth.max(Some(edit.age + LONGEST_BRANCH + 2)),
+                        None => {
+                            history.wants_depth =
+                                history.wants_depth.max(Some(edit.age + LONGEST_BRANCH + 2))
+                        }
                     }
                 }
                 history.moves.entry(image).or_default().push(step);
@@ -137,7 +182,12 @@ impl Log {
     }
 
     /// Newest first.
-    fn edits(&self, reading: Reading, path: &Arc<str>, mut from: usize) -> Result<Option<Vec<Edit<'_>>>, Error> {
+    fn edits(
+        &self,
+        reading: Reading,
+        path: &Arc<str>,
+        mut from: usize,
+    ) -> Result<Option<Vec<Edit<'_>>>, Error> {
         let (mut path, mut edits, mut only) = (Arc::clone(path), Vec::new(), None::<Arc<[Name]>>);
         while let Some((age, entry, change)) = self.last_change(&path, from) {
             if !entry.is_in(reading.store) {
@@ -145,35 +195,67 @@ impl Log {
             }
             let only_after = only.clone();
             let origin = match entry.deleted.origin_of(reading.store, change)? {
-                None => entry.losses.donor_of(reading, change, &entry.changes)?.map(|(donor, mut names)| {
-                    names.retain(|name| only.as_ref().is_none_or(|only| only.contains(name)));
-                    only = Some(names.into());
-                    donor
-                }),
+                None => entry.losses.donor_of(reading, change, &entry.changes)?.map(
+                    |(donor, mut names)| {
+                        names.retain(|name| only.as_ref().is_none_or(|only| only.contains(name)));
+                        only = Some(names.into());
+                        donor
+                    },
+                ),
                 renamed => renamed,
             };
-            let before = origin.map_or((path, change.before), |(former, blob)| (former, Some(blob)));
+            let before =
+                origin.map_or((path, change.before), |(former, blob)| (former, Some(blob)));
             (path, from) = (Arc::clone(&before.0), age + 1);
-            edits.push(Edit { age, entry, before, after: change, traced: [only.clone(), only_after] });
+            edits.push(Edit {
+                age,
+                entry,
+                before,
+                after: change,
+                traced: [only.clone(), only_after],
+            });
         }
         Ok(Some(edits))
     }
 
     /// Whether the commit merges a branch on which a revert made this very move. `None` if the store lacks some of it.
-    fn merges_revert(&self, reading: Reading, edit: &Edit, image: &Name, step: &Move) -> Result<Option<bool>, Error> {
+    fn merges_revert(
+        &self,
+        reading: Reading,
+        edit: &Edit,
+        image: &Name,
+        step: &Move,
+    ) -> Result<Option<bool>, Error> {
         let (store, path) = (reading.store, &edit.after.path);
         let count_left = |blob| {
             let is_left = |it: &Reference| it.name() == image && Some(Version::of(it)) == step.from;
-            Ok::<_, Error>(reading.contents(path, blob)?.images.iter().filter(|it| is_left(it)).count())
+            Ok::<_, Error>(
+                reading
+                    .contents(path, blob)?
+                    .images
+                    .iter()
+                    .filter(|it| is_left(it))
+                    .count(),
+            )
         };
-        let mut next = store.info(edit.entry.commit.id)?.and_then(|info| info.parents.get(1).copied());
+        let mut next = store
+            .info(edit.entry.commit.id)?
+            .and_then(|info| info.parents.get(1).copied());
         for _ in 0..LONGEST_BRANCH {
-            let Some(id) = next.filter(|id| self.line.iter().all(|entry| entry.commit.id != *id)) else { break };
-            let Some(info) = store.info(id)? else { return Ok(None) };
+            let Some(id) = next.filter(|id| self.line.iter().all(|entry| entry.commit.id != *id))
+            else {
+                break;
+            };
+            let Some(info) = store.info(id)? else {
+                return Ok(None);
+            };
             next = info.parents.first().copied();
             if says_revert(&info.message)
                 && next.is_some_and(|parent| store.has(parent))
-                && let Some(change) = store.changes(next, id)?.iter().find(|change| change.path == *path)
+                && let Some(change) = store
+                    .changes(next, id)?
+                    .iter()
+                    .find(|change| change.path == *path)
                 && count_left(change.after)? < count_left(change.before)?
             {
                 return Ok(Some(true));
@@ -193,7 +275,9 @@ impl Log {
 impl Entry {
     /// `None` if the store lacks the commit or its parent.
     fn read(store: &Store, id: ObjectId, lists_root: bool) -> Result<Option<Self>, Error> {
-        let Some(info) = store.info(id)? else { return Ok(None) };
+        let Some(info) = store.info(id)? else {
+            return Ok(None);
+        };
         let parent = info.parents.first().copied();
         let mut changes = match parent {
             Some(parent) if !store.has(parent) => return Ok(None),
@@ -213,7 +297,11 @@ impl Entry {
     }
 
     fn change(&self, path: &str) -> Option<&FileChange> {
-        self.changes.get(self.changes.binary_search_by(|change| (*change.path).cmp(path)).ok()?)
+        self.changes.get(
+            self.changes
+                .binary_search_by(|change| (*change.path).cmp(path))
+                .ok()?,
+        )
     }
 
     fn is_in(&self, store: &Store) -> bool {
@@ -223,26 +311,50 @@ impl Entry {
 
 impl Reading<'_> {
     pub(super) fn contents(&self, path: &str, blob: Option<ObjectId>) -> Result<Contents, Error> {
-        let bytes = blob.map(|blob| self.store.read(blob, scan::MAX_FILE_BYTES)).transpose()?.flatten();
-        let file = bytes.map(|bytes| scan::scan(path, &bytes)).unwrap_or_default();
+        let bytes = blob
+            .map(|blob| self.store.read(blob, scan::MAX_FILE_BYTES))
+            .transpose()?
+            .flatten();
+        let file = bytes
+            .map(|bytes| scan::scan(path, &bytes))
+            .unwrap_or_default();
         let sites = self.survey.relink(&file);
-        let malformed = sites.iter().filter(|site| matches!(site.subject, Subject::Malformed { .. })).count();
+        let malformed = sites
+            .iter()
+            .filter(|site| matches!(site.subject, Subject::Malformed { .. }))
+            .count();
         Ok(Contents {
             // A skipped site counts too, since a rollback may well be written as a digest alone.
-            images: sites.iter().filter_map(|site| site.subject.image().cloned()).collect(),
-            hidden: if file.problems.is_empty() { malformed } else { usize::MAX },
+            images: sites
+                .iter()
+                .filter_map(|site| site.subject.image().cloned())
+                .collect(),
+            hidden: if file.problems.is_empty() {
+                malformed
+            } else {
+                usize::MAX
+            },
         })
     }
 
     /// Old text is linked with the present tree, where its neighbours are those of the file's `present` path.
-    fn moved_contents(&self, present: &str, then: &str, blob: Option<ObjectId>) -> Result<Contents, Error> {
+    fn moved_contents(
+        &self,
+        present: &str,
+        then: &str,
+        blob: Option<ObjectId>,
+    ) -> Result<Contents, Error> {
         let contents = self.contents(present, blob)?;
         if present == then || !contents.images.is_empty() {
             return Ok(contents);
         }
         // The name may have meant another format.
         let former = self.contents(then, blob)?;
-        Ok(if former.images.is_empty() { contents } else { former })
+        Ok(if former.images.is_empty() {
+            contents
+        } else {
+            former
+        })
     }
 }
 
@@ -251,8 +363,11 @@ fn describe(store: &Store, id: ObjectId, info: CommitInfo) -> Result<Commit, Err
     let (mut claims, mut is_revert) = (claims_in(&info.message), says_revert(&info.message));
     let mut merged = info.parents.get(1).copied();
     for depth in 0..LONGEST_BRANCH {
-        let Some(side) =
-            merged.filter(|id| Some(id) != info.parents.first()).map(|id| store.info(id)).transpose()?.flatten()
+        let Some(side) = merged
+            .filter(|id| Some(id) != info.parents.first())
+            .map(|id| store.info(id))
+            .transpose()?
+            .flatten()
         else {
             break;
         };
@@ -262,13 +377,24 @@ fn describe(store: &Store, id: ObjectId, info: CommitInfo) -> Result<Commit, Err
         claims.extend(more);
     }
     let subject = info.message.lines().next().unwrap_or_default().to_owned();
-    Ok(Commit { id, time: info.time, author: info.author, subject, claims, is_revert })
+    Ok(Commit {
+        id,
+        time: info.time,
+        author: info.author,
+        subject,
+        claims,
+        is_revert,
+    })
 }
 
 /// A squash indents the messages that it joins, so a trailer counts on any line.
 fn claims_in(message: &str) -> Vec<crate::image::Pin> {
-    let values = message.lines().filter_map(|line| line.trim().strip_prefix(TRAILER)?.strip_prefix(':'));
-    values.filter_map(|value| value.trim().parse::<Reference>().ok()?.pin()).collect()
+    let values = message
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix(TRAILER)?.strip_prefix(':'));
+    values
+        .filter_map(|value| value.trim().parse::<Reference>().ok()?.pin())
+        .collect()
 }
 
 fn says_revert(message: &str) -> bool {

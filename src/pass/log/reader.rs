@@ -17,17 +17,30 @@ const DEPTHS: [u32; 3] = [16, 128, WINDOW + 1];
 type Histories = Vec<Result<History, Arc<str>>>;
 
 pub enum Historian<'a> {
-    Remote { remote: &'a Remote, tip: &'a Tip, log: &'a mut Log, survey: Arc<Survey>, merges: Arc<HashSet<ObjectId>> },
-    Checkout { root: &'a Path, survey: &'a Survey },
+    Remote {
+        remote: &'a Remote,
+        tip: &'a Tip,
+        log: &'a mut Log,
+        survey: Arc<Survey>,
+        merges: Arc<HashSet<ObjectId>>,
+    },
+    Checkout {
+        root: &'a Path,
+        survey: &'a Survey,
+    },
 }
 
 impl Historian<'_> {
     /// A history for each path, or why there is none. The only error is a damaged cache.
     pub async fn read(&mut self, paths: &[Arc<str>]) -> Result<Histories, Error> {
         let read = match self {
-            Self::Remote { remote, tip, log, survey, merges } => {
-                from_remote(remote, tip, log, survey, merges, paths).await
-            }
+            Self::Remote {
+                remote,
+                tip,
+                log,
+                survey,
+                merges,
+            } => from_remote(remote, tip, log, survey, merges, paths).await,
             Self::Checkout { root, survey } => Ok(Some(from_checkout(root, survey, paths))),
         };
         let cause = match read {
@@ -36,7 +49,8 @@ impl Historian<'_> {
             Err(error) if error.is_damaged_cache() => return Err(error),
             Err(error) => error.to_string(),
         };
-        let reason: Arc<str> = format!("cannot read the history to look for rollbacks: {cause}").into();
+        let reason: Arc<str> =
+            format!("cannot read the history to look for rollbacks: {cause}").into();
         Ok(paths.iter().map(|_| Err(Arc::clone(&reason))).collect())
     }
 }
@@ -46,11 +60,26 @@ fn from_checkout(root: &Path, survey: &Survey, paths: &[Arc<str>]) -> Vec<Histor
     let head = checkout::root(root).and_then(|_| checkout::resolve(root, "HEAD").ok());
     let read = head.map(|head| {
         checkout::with_store(root, |store| {
-            from_store(&mut Log::default(), Reading { store, survey, merges: &HashSet::new() }, head, paths, true)
+            from_store(
+                &mut Log::default(),
+                Reading {
+                    store,
+                    survey,
+                    merges: &HashSet::new(),
+                },
+                head,
+                paths,
+                true,
+            )
         })
     });
-    let read = read.transpose().inspect_err(|error| tracing::warn!("rollbacks are not looked for: {error}"));
-    read.ok().flatten().flatten().unwrap_or_else(|| vec![History::default(); paths.len()])
+    let read = read
+        .transpose()
+        .inspect_err(|error| tracing::warn!("rollbacks are not looked for: {error}"));
+    read.ok()
+        .flatten()
+        .flatten()
+        .unwrap_or_else(|| vec![History::default(); paths.len()])
 }
 
 async fn from_remote(
@@ -67,21 +96,38 @@ async fn from_remote(
         let (mut taken, commit, is_last) = (std::mem::take(log), tip.commit, depths.len() == 0);
         let (survey, merges, paths) = (Arc::clone(survey), Arc::clone(merges), paths.to_vec());
         let work = remote.with_store(move |store| {
-            let reading = Reading { store, survey: &survey, merges: &merges };
-            Ok((from_store(&mut taken, reading, commit, &paths, is_last)?, taken))
+            let reading = Reading {
+                store,
+                survey: &survey,
+                merges: &merges,
+            };
+            Ok((
+                from_store(&mut taken, reading, commit, &paths, is_last)?,
+                taken,
+            ))
         });
         let histories;
         (histories, *log) = work.await?;
         let Some(histories) = histories else {
-            let Some(depth) = depths.next() else { return Ok(None) };
+            let Some(depth) = depths.next() else {
+                return Ok(None);
+            };
             remote.deepen(tip, *depth).await?;
             continue;
         };
         // A whole first-parent line says nothing of the branches that it merges.
-        let wanted = histories.iter().filter_map(|history| history.wants_depth).max().filter(|_| !has_branches);
-        let Some(depth) = wanted else { return Ok(Some(histories)) };
+        let wanted = histories
+            .iter()
+            .filter_map(|history| history.wants_depth)
+            .max()
+            .filter(|_| !has_branches);
+        let Some(depth) = wanted else {
+            return Ok(Some(histories));
+        };
         let branch = (format!("refs/heads/{}", tip.branch), tip.commit);
-        remote.fetch_refs(&[branch], depth.try_into().unwrap_or(WINDOW)).await?;
+        remote
+            .fetch_refs(&[branch], depth.try_into().unwrap_or(WINDOW))
+            .await?;
         has_branches = true;
     }
 }
@@ -102,5 +148,8 @@ fn from_store(
         *log = Log::default();
         log.follow(reading.store, tip, WINDOW as usize, false)?;
     }
-    paths.iter().map(|path| log.history(reading, path, 0)).collect()
+    paths
+        .iter()
+        .map(|path| log.history(reading, path, 0))
+        .collect()
 }

@@ -22,7 +22,11 @@ struct Staged {
 type Key<'a> = Option<(&'a Name, &'a Pin)>;
 
 fn key(entry: &Entry) -> Key<'_> {
-    entry.image().map(|image| image.name()).zip(entry.decision.to.as_ref()).filter(|_| !entry.is_first_pin())
+    entry
+        .image()
+        .map(|image| image.name())
+        .zip(entry.decision.to.as_ref())
+        .filter(|_| !entry.is_first_pin())
 }
 
 /// Writes these updates of the plan into the files of `base`, and gives the commits in order.
@@ -34,7 +38,9 @@ pub fn commit_updates(
     repository: &Repository,
 ) -> Result<Vec<Commit>, git::Error> {
     let files = rewrite_each(plan, updates, |path| read_for_edit(store, base, path));
-    let files: Vec<Staged> = files.map(|file| stage(store, &file?)).collect::<Result<_, _>>()?;
+    let files: Vec<Staged> = files
+        .map(|file| stage(store, &file?))
+        .collect::<Result<_, _>>()?;
     build(store, base, plan, &files, repository, "")
 }
 
@@ -47,7 +53,10 @@ pub fn build_sealed_commits(
     repository: &Repository,
     seal: &str,
 ) -> Result<Vec<Commit>, git::Error> {
-    let files: Vec<Staged> = files.iter().map(|file| stage(store, file)).collect::<Result<_, _>>()?;
+    let files: Vec<Staged> = files
+        .iter()
+        .map(|file| stage(store, file))
+        .collect::<Result<_, _>>()?;
     build(store, base, plan, &files, repository, seal)
 }
 
@@ -82,15 +91,29 @@ fn build(
     let last = groups.keys().next_back().copied();
     for (group, members) in groups {
         let mut blobs = Vec::new();
-        for file in members.chunk_by(|a, b| a.0.path == b.0.path).map(|in_file| in_file[0].0) {
+        for file in members
+            .chunk_by(|a, b| a.0.path == b.0.path)
+            .map(|in_file| in_file[0].0)
+        {
             blobs.extend(up_to(store, base, plan, file, group)?.map(|blob| (&*file.path, blob)));
         }
         let entries: Vec<&Entry> = members.iter().map(|(_, entry)| *entry).collect();
-        let message = message(&entries, &repository.name, repository.commit.message.as_ref());
-        let message = if Some(group) == last { message + seal } else { message };
+        let message = message(
+            &entries,
+            &repository.name,
+            repository.commit.message.as_ref(),
+        );
+        let message = if Some(group) == last {
+            message + seal
+        } else {
+            message
+        };
         let parent = commits.last().map_or(base, |commit| commit.id);
         let id = store.commit(parent, &blobs, &repository.commit.author, &message)?;
-        commits.push(Commit { id, subject: message.lines().next().unwrap_or_default().into() });
+        commits.push(Commit {
+            id,
+            subject: message.lines().next().unwrap_or_default().into(),
+        });
     }
     Ok(commits)
 }
@@ -104,10 +127,21 @@ fn up_to(
     file: &Staged,
     group: Key,
 ) -> Result<Option<ObjectId>, git::Error> {
-    let so_far: Vec<usize> = file.entries.iter().copied().filter(|index| key(&plan.entries[*index]) <= group).collect();
+    let so_far: Vec<usize> = file
+        .entries
+        .iter()
+        .copied()
+        .filter(|index| key(&plan.entries[*index]) <= group)
+        .collect();
     if so_far.len() == file.entries.len() {
         return Ok(Some(file.blob));
     }
-    let content = apply(plan, &file.path, &read_for_edit(store, base, &file.path)?, &so_far).ok();
+    let content = apply(
+        plan,
+        &file.path,
+        &read_for_edit(store, base, &file.path)?,
+        &so_far,
+    )
+    .ok();
     content.map(|content| store.add_blob(content)).transpose()
 }

@@ -37,21 +37,44 @@ pub(super) fn rewrite_each<E>(
         let path = Arc::clone(&plan.entries[entries[0]].site.path);
         let before = read(&path)?;
         match apply(plan, &path, &before, &entries) {
-            Ok(after) => return Ok(Some(Rewritten { path, before, after, entries })),
+            Ok(after) => {
+                return Ok(Some(Rewritten {
+                    path,
+                    before,
+                    after,
+                    entries,
+                }));
+            }
             Err(error) => plan.overrule(entries, Outcome::Failed, &error.to_string()),
         }
         Ok(None)
     };
-    by_file.into_iter().filter_map(move |entries| rewrite(entries).transpose())
+    by_file
+        .into_iter()
+        .filter_map(move |entries| rewrite(entries).transpose())
 }
 
 pub fn diff_of(files: &[Rewritten]) -> String {
-    files.iter().map(|file| diff::unified(&file.path, &file.before, &file.after)).collect()
+    files
+        .iter()
+        .map(|file| diff::unified(&file.path, &file.before, &file.after))
+        .collect()
 }
 
-pub(super) fn apply(plan: &Plan, path: &str, bytes: &[u8], entries: &[usize]) -> Result<Vec<u8>, rewrite::Error> {
+pub(super) fn apply(
+    plan: &Plan,
+    path: &str,
+    bytes: &[u8],
+    entries: &[usize],
+) -> Result<Vec<u8>, rewrite::Error> {
     let entries = entries.iter().map(|index| &plan.entries[*index]);
-    let edits: Vec<Edit> =
-        entries.filter_map(|entry| Some(Edit { site: &entry.site, to: entry.decision.update()? })).collect();
+    let edits: Vec<Edit> = entries
+        .filter_map(|entry| {
+            Some(Edit {
+                site: &entry.site,
+                to: entry.decision.update()?,
+            })
+        })
+        .collect();
     rewrite::apply(path, bytes, &edits)
 }

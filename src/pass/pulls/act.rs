@@ -33,7 +33,9 @@ pub enum Error {
     Git(#[from] git::Error),
     #[error(transparent)]
     Forge(#[from] forge::Error),
-    #[error("the push to {branch} was refused: {words}; let tagpin's user create, force and delete `tagpin/**`")]
+    #[error(
+        "the push to {branch} was refused: {words}; let tagpin's user create, force and delete `tagpin/**`"
+    )]
     Refused { branch: String, words: String },
     /// Somebody was quicker, so the plan is out of date.
     #[error("{0} changed during this pass; the next one looks again")]
@@ -69,9 +71,15 @@ pub struct Actor<'a> {
 }
 
 impl Actor<'_> {
-    pub async fn propose(&mut self, mut proposal: Proposal<'_>, done: &mut Done) -> Result<(), Error> {
+    pub async fn propose(
+        &mut self,
+        mut proposal: Proposal<'_>,
+        done: &mut Done,
+    ) -> Result<(), Error> {
         let (work, failures) = self.compare(&proposal).await?;
-        let failed = failures.into_iter().map(|(at, cause)| (proposal.edits[at].index, Outcome::Failed, cause));
+        let failed = failures
+            .into_iter()
+            .map(|(at, cause)| (proposal.edits[at].index, Outcome::Failed, cause));
         done.overruled.extend(failed);
         let failed: BTreeSet<usize> = done.overruled.iter().map(|(index, ..)| *index).collect();
         proposal.edits.retain(|edit| !failed.contains(&edit.index));
@@ -79,19 +87,29 @@ impl Actor<'_> {
             (Work::None(head), _) => (Some(head), None),
             (Work::Commits(draft), _) => (None, Some(draft)),
             // With nothing new to add, whatever a person has made of the branch is up to them.
-            (Work::Stuck(Obstacle { belies_body: false, .. }), Some(open))
-                if text::content(&proposal, None).shown == open.body.record.shown =>
-            {
+            (
+                Work::Stuck(Obstacle {
+                    belies_body: false, ..
+                }),
+                Some(open),
+            ) if text::content(&proposal, None).shown == open.body.record.shown => {
                 return self.leave(open, None).await;
             }
             (Work::Stuck(Obstacle { cause, .. }), Some(open)) => {
                 let number = open.pull.number;
-                let reason = format!("pull request #{number} has a person's commits, and {cause}; merge or close it");
-                done.overruled
-                    .extend(indices(&proposal.edits).into_iter().map(|at| (at, Outcome::Held, reason.clone())));
+                let reason = format!(
+                    "pull request #{number} has a person's commits, and {cause}; merge or close it"
+                );
+                done.overruled.extend(
+                    indices(&proposal.edits)
+                        .into_iter()
+                        .map(|at| (at, Outcome::Held, reason.clone())),
+                );
                 return self.leave(open, Some(pull::standstill(&cause))).await;
             }
-            (Work::Impossible, Some(open)) => return self.leave(open, open.body.notice.clone()).await,
+            (Work::Impossible, Some(open)) => {
+                return self.leave(open, open.body.notice.clone()).await;
+            }
             (Work::Stuck(_) | Work::Impossible, None) => return Ok(()),
         };
         if self.dry_run {
@@ -101,32 +119,61 @@ impl Actor<'_> {
     }
 
     /// As [`Brief::work`].
-    async fn compare(&mut self, proposal: &Proposal<'_>) -> Result<(Work, Vec<(usize, String)>), Error> {
+    async fn compare(
+        &mut self,
+        proposal: &Proposal<'_>,
+    ) -> Result<(Work, Vec<(usize, String)>), Error> {
         let (base, branch) = (self.base.commit, self.branches.get(&proposal.branch));
-        let (shown, drops_an_edit) = (proposal.open.map(|open| &open.body.record.shown), proposal.drops_an_edit());
-        let (head, edits) = (branch.map(|branch| branch.head), text::content(proposal, None).shown);
+        let (shown, drops_an_edit) = (
+            proposal.open.map(|open| &open.body.record.shown),
+            proposal.drops_an_edit(),
+        );
+        let (head, edits) = (
+            branch.map(|branch| branch.head),
+            text::content(proposal, None).shown,
+        );
         let grounds = fingerprint(&(base, head, edits, shown, drops_an_edit), 32);
-        let known = self.compared.get(&proposal.branch).filter(|(known, _)| *known == grounds);
+        let known = self
+            .compared
+            .get(&proposal.branch)
+            .filter(|(known, _)| *known == grounds);
         if let Some((head, (_, obstacle))) = head.zip(known) {
-            return Ok((obstacle.clone().map_or(Work::None(head), Work::Stuck), Vec::new()));
+            return Ok((
+                obstacle.clone().map_or(Work::None(head), Work::Stuck),
+                Vec::new(),
+            ));
         }
         tracing::debug!("comparing {} with its edits", proposal.branch);
         let updates = proposal.entries().into_iter().cloned().collect();
         let (proposed, is_open) = (proposal.proposed(), proposal.open.is_some());
-        let brief = Brief { base, updates, proposed, branch: branch.cloned(), is_open, drops_an_edit };
-        let (work, failures) = self.remote.with_store(move |store| brief.work(store)).await?;
+        let brief = Brief {
+            base,
+            updates,
+            proposed,
+            branch: branch.cloned(),
+            is_open,
+            drops_an_edit,
+        };
+        let (work, failures) = self
+            .remote
+            .with_store(move |store| brief.work(store))
+            .await?;
         let obstacle = match &work {
             Work::None(_) if failures.is_empty() => None,
             Work::Stuck(obstacle) if failures.is_empty() => Some(obstacle.clone()),
             _ => return Ok((work, failures)),
         };
-        self.compared.insert(proposal.branch.clone(), (grounds, obstacle));
+        self.compared
+            .insert(proposal.branch.clone(), (grounds, obstacle));
         Ok((work, failures))
     }
 
     /// Changes nothing but the notice, and keeps it from merging by itself.
     pub async fn leave(&self, open: &Known, notice: Option<String>) -> Result<(), Error> {
-        let aim = Aim { notice, ..Aim::default() };
+        let aim = Aim {
+            notice,
+            ..Aim::default()
+        };
         let steps = steps(Some(&open.body), &aim);
         if self.dry_run || steps.is_empty() {
             return Ok(());
@@ -139,7 +186,12 @@ impl Actor<'_> {
         self.save(&mut pull, None, &body).await
     }
 
-    pub async fn withdraw(&self, open: &Known, reasons: &BTreeSet<String>, done: &mut Done) -> Result<(), Error> {
+    pub async fn withdraw(
+        &self,
+        open: &Known,
+        reasons: &BTreeSet<String>,
+        done: &mut Done,
+    ) -> Result<(), Error> {
         if self.dry_run {
             return Ok(());
         }
@@ -156,7 +208,9 @@ impl Actor<'_> {
             self.forge.update(&pull, &pull.title, &body).await?;
             deleted = Some(self.delete_and_wait(&pull).await);
         }
-        self.forge.close(&pull, &body, notice.trim_start_matches("> ")).await?;
+        self.forge
+            .close(&pull, &body, notice.trim_start_matches("> "))
+            .await?;
         tracing::info!("withdrew {}", pull.url);
         done.pull = None;
         match deleted {
@@ -181,12 +235,19 @@ impl Actor<'_> {
     fn may_delete(&self, name: &str) -> bool {
         !self.dry_run
             && !self.ledger.shared.contains(name)
-            && self.branches.get(name).is_some_and(|branch| branch.built_on.is_some())
+            && self
+                .branches
+                .get(name)
+                .is_some_and(|branch| branch.built_on.is_some())
     }
 
     /// Deletes a branch, unless it has a person's work on it, or another pull request would close with it.
     pub async fn delete(&self, name: &str) -> Result<(), Error> {
-        if self.may_delete(name) { self.swap(name, None).await } else { Ok(()) }
+        if self.may_delete(name) {
+            self.swap(name, None).await
+        } else {
+            Ok(())
+        }
     }
 
     async fn bring_up_to_date(
@@ -196,24 +257,46 @@ impl Actor<'_> {
         mut draft: Option<Draft>,
         done: &mut Done,
     ) -> Result<(), Error> {
-        let Some(options) = proposal.edits.first().map(|edit| group::options(&edit.entry)) else { return Ok(()) };
+        let Some(options) = proposal
+            .edits
+            .first()
+            .map(|edit| group::options(&edit.entry))
+        else {
+            return Ok(());
+        };
         let mut content = text::content(proposal, head);
-        if let Some(unread) = proposal.open.map(|open| open.body.record.unread).filter(|unread| *unread > 0) {
-            content.knows_more =
-                content.has_all_verdicts && text::unread(&text::images(proposal, self.fact_cache).await) < unread;
+        if let Some(unread) = proposal
+            .open
+            .map(|open| open.body.record.unread)
+            .filter(|unread| *unread > 0)
+        {
+            content.knows_more = content.has_all_verdicts
+                && text::unread(&text::images(proposal, self.fact_cache).await) < unread;
         }
         // Auto-merge would take a person's commit into the base on tagpin's authority.
-        let is_ours = self.branches.get(&proposal.branch).is_none_or(|branch| branch.built_on.is_some());
+        let is_ours = self
+            .branches
+            .get(&proposal.branch)
+            .is_none_or(|branch| branch.built_on.is_some());
         let is_draft = proposal.open.is_some_and(|open| open.pull.draft);
-        let auto_merge = options.auto_merge == Some(true) && proposal.may_merge && is_ours && !is_draft;
-        let aim = Aim { content: Some(content.clone()), notice: None, auto_merge };
+        let auto_merge =
+            options.auto_merge == Some(true) && proposal.may_merge && is_ours && !is_draft;
+        let aim = Aim {
+            content: Some(content.clone()),
+            notice: None,
+            auto_merge,
+        };
         let steps = steps(proposal.open.map(|open| &open.body), &aim);
         if steps.is_empty() {
             return Ok(());
         }
         // The registry may be slow, so it is asked before the last look at the pull request.
         let describes = steps.contains(&Step::Describe);
-        let images = if describes { text::images(proposal, self.fact_cache).await } else { Vec::new() };
+        let images = if describes {
+            text::images(proposal, self.fact_cache).await
+        } else {
+            Vec::new()
+        };
         let mut body = Body::default();
         match proposal.open {
             Some(open) => {
@@ -231,15 +314,30 @@ impl Actor<'_> {
                 (Step::Push, _) => {
                     let Some(draft) = draft.take() else { continue };
                     let repository = Arc::clone(self.repository);
-                    head = Some(self.remote.with_store(move |store| draft.commit(store, &repository)).await?);
+                    head = Some(
+                        self.remote
+                            .with_store(move |store| draft.commit(store, &repository))
+                            .await?,
+                    );
                     self.swap(&proposal.branch, head).await?;
                 }
                 (Step::Describe, pull) => {
-                    text::describe(&mut body, proposal, &content, &images, self.forge.body_limit());
+                    text::describe(
+                        &mut body,
+                        proposal,
+                        &content,
+                        &images,
+                        self.forge.body_limit(),
+                    );
                     let title = group::title(&proposal.entries());
                     match pull {
                         Some(pull) => self.save(pull, Some(title), &body).await?,
-                        None => *pull = Some(self.open(proposal, title, &body, options.draft == Some(true)).await?),
+                        None => {
+                            *pull = Some(
+                                self.open(proposal, title, &body, options.draft == Some(true))
+                                    .await?,
+                            )
+                        }
                     }
                 }
                 (_, None) => {}
@@ -255,12 +353,14 @@ impl Actor<'_> {
                 },
                 // A label or a review that is missing may be what should have held the merge.
                 (Step::Arm, Some(_)) if later_error.is_some() => {}
-                (Step::Arm, Some(pull)) => match self.arm(pull, head, content.head.is_none()).await {
+                (Step::Arm, Some(pull)) => match self.arm(pull, head, content.head.is_none()).await
+                {
                     Ok(armed) => body.record.armed = armed,
                     Err(error) => later_error = Some(error),
                 },
             }
-            done.is_proposed = head.is_some() && done.pull.is_some() && body.record.shown == content.shown;
+            done.is_proposed =
+                head.is_some() && done.pull.is_some() && body.record.shown == content.shown;
         }
         later_error.map_or(Ok(()), Err)
     }
@@ -268,7 +368,9 @@ impl Actor<'_> {
     /// A pull request that was closed since it was listed must not come to record, and so refuse, a newer digest.
     async fn afresh(&self, open: &Known) -> Result<(Pull, Body), Error> {
         let pull = self.forge.reread(&open.pull).await?;
-        let read = pull.map(|pull| (Body::parse(&pull.body), pull)).filter(|(body, _)| body.record == open.body.record);
+        let read = pull
+            .map(|pull| (Body::parse(&pull.body), pull))
+            .filter(|(body, _)| body.record == open.body.record);
         read.map(|(body, pull)| (pull, body))
             .ok_or_else(|| Error::Overtaken(format!("pull request #{}", open.pull.number)))
     }
@@ -277,7 +379,10 @@ impl Actor<'_> {
     async fn check_not_just_merged(&self, proposal: &Proposal<'_>) -> Result<(), Error> {
         let was_merged = proposal.edits.iter().any(|edit| {
             let to = edit.entry.decision.update();
-            to.is_some_and(|to| self.ledger.was_merged(&to.digest, &group::Group::of(&edit.entry), &edit.place))
+            to.is_some_and(|to| {
+                self.ledger
+                    .was_merged(&to.digest, &group::Group::of(&edit.entry), &edit.place)
+            })
         });
         if was_merged && self.remote.fetch().await?.commit != self.base.commit {
             return Err(Error::Overtaken(self.base.branch.clone()));
@@ -287,22 +392,47 @@ impl Actor<'_> {
 
     async fn swap(&self, branch: &str, new: Option<ObjectId>) -> Result<(), Error> {
         let name = format!("refs/heads/{branch}");
-        match self.remote.replace(&name, self.base.refs.get(&name).copied(), new).await? {
+        match self
+            .remote
+            .replace(&name, self.base.refs.get(&name).copied(), new)
+            .await?
+        {
             Pushed::Done => Ok(()),
             Pushed::LostRace => Err(Error::Overtaken(branch.into())),
-            Pushed::Refused(words) => Err(Error::Refused { branch: branch.into(), words }),
+            Pushed::Refused(words) => Err(Error::Refused {
+                branch: branch.into(),
+                words,
+            }),
         }
     }
 
-    async fn open(&self, proposal: &Proposal<'_>, title: String, body: &Body, draft: bool) -> Result<Pull, Error> {
+    async fn open(
+        &self,
+        proposal: &Proposal<'_>,
+        title: String,
+        body: &Body,
+        draft: bool,
+    ) -> Result<Pull, Error> {
         let (base, branch) = (self.base.branch.clone(), proposal.branch.clone());
-        let pull = self.forge.create(&NewPull { base, branch, title, body: body.joined(), draft }).await?;
+        let pull = self
+            .forge
+            .create(&NewPull {
+                base,
+                branch,
+                title,
+                body: body.joined(),
+                draft,
+            })
+            .await?;
         tracing::info!("opened {}: {}", pull.url, pull.title);
         Ok(pull)
     }
 
     async fn save(&self, pull: &mut Pull, title: Option<String>, body: &Body) -> Result<(), Error> {
-        let (title, body) = (title.unwrap_or_else(|| pull.title.clone()), forge::tidy(&body.joined()));
+        let (title, body) = (
+            title.unwrap_or_else(|| pull.title.clone()),
+            forge::tidy(&body.joined()),
+        );
         if (&title, &body) != (&pull.title, &pull.body) {
             self.forge.update(pull, &title, &body).await?;
             (pull.title, pull.body) = (title, body);
@@ -315,7 +445,11 @@ impl Actor<'_> {
             None | Some([]) => Ok(()),
             Some(labels) => self.forge.add_labels(pull, labels).await,
         };
-        if let Some(reviewers) = options.reviewers.as_ref().filter(|reviewers| !reviewers.is_empty()) {
+        if let Some(reviewers) = options
+            .reviewers
+            .as_ref()
+            .filter(|reviewers| !reviewers.is_empty())
+        {
             for warning in self.forge.request_reviewers(pull, reviewers).await? {
                 tracing::warn!("{}: {warning}", pull.url);
             }
@@ -324,7 +458,12 @@ impl Actor<'_> {
     }
 
     /// Gives the head, if the forge agreed.
-    async fn arm(&self, pull: &Pull, head: Option<ObjectId>, just_pushed: bool) -> Result<Option<ObjectId>, Error> {
+    async fn arm(
+        &self,
+        pull: &Pull,
+        head: Option<ObjectId>,
+        just_pushed: bool,
+    ) -> Result<Option<ObjectId>, Error> {
         let Some(head) = head else { return Ok(None) };
         let mut retries = 0;
         loop {

@@ -31,7 +31,10 @@ pub type Branches = HashMap<String, Branch>;
 
 /// The trailer for a branch that gives these files this content.
 pub fn seal<'a>(base: ObjectId, files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> String {
-    let files: BTreeMap<&str, Digest> = files.into_iter().map(|(path, bytes)| (path, Digest::of(bytes))).collect();
+    let files: BTreeMap<&str, Digest> = files
+        .into_iter()
+        .map(|(path, bytes)| (path, Digest::of(bytes)))
+        .collect();
     format!("{SEAL}: {base} {}", fingerprint(&files, 16))
 }
 
@@ -47,13 +50,22 @@ pub async fn read_all(
         if heads.is_empty() {
             break;
         }
-        let refs: Vec<_> = heads.iter().map(|(name, head)| (format!("refs/heads/{name}"), *head)).collect();
+        let refs: Vec<_> = heads
+            .iter()
+            .map(|(name, head)| (format!("refs/heads/{name}"), *head))
+            .collect();
         remote.fetch_refs(&refs, depth).await?;
-        let (committer, intact, unread) = (Arc::clone(&committer), Arc::clone(intact), std::mem::take(&mut heads));
+        let (committer, intact, unread) = (
+            Arc::clone(&committer),
+            Arc::clone(intact),
+            std::mem::take(&mut heads),
+        );
         let work = remote.with_store(move |store| {
             unread
                 .into_iter()
-                .map(|(name, head)| Ok((name, read(store, head, &committer, intact.contains(&head))?)))
+                .map(|(name, head)| {
+                    Ok((name, read(store, head, &committer, intact.contains(&head))?))
+                })
                 .collect()
         });
         let read: Vec<(String, (Branch, bool))> = work.await?;
@@ -66,25 +78,43 @@ pub async fn read_all(
 }
 
 /// Also says whether the cache held enough of it.
-fn read(store: &Store, head: ObjectId, committer: &str, was_intact: bool) -> Result<(Branch, bool), git::Error> {
-    let mut branch = Branch { head, built_on: None, pins: HashSet::new() };
+fn read(
+    store: &Store,
+    head: ObjectId,
+    committer: &str,
+    was_intact: bool,
+) -> Result<(Branch, bool), git::Error> {
+    let mut branch = Branch {
+        head,
+        built_on: None,
+        pins: HashSet::new(),
+    };
     let (mut next, mut on_top, mut is_ours) = (Some(head), 0, true);
     let mut sealed: Option<(ObjectId, String)> = None;
     while let Some(commit) = next.filter(|_| on_top < MOST_ON_TOP) {
-        let Some(info) = store.info(commit)? else { return Ok((branch, false)) };
+        let Some(info) = store.info(commit)? else {
+            return Ok((branch, false));
+        };
         if let Some((base, trailer)) = sealed.as_ref().filter(|(base, _)| *base == commit) {
-            let is_intact = is_ours && (was_intact || present_seal(store, *base, head)?.as_ref() == Some(trailer));
+            let is_intact = is_ours
+                && (was_intact || present_seal(store, *base, head)?.as_ref() == Some(trailer));
             branch.built_on = is_intact.then_some(*base);
             break;
         }
-        let references = trailers(&info.message, TRAILER).filter_map(|value| value.parse::<Reference>().ok());
-        let pins: Vec<_> = references.filter_map(|image| Some((image.name().clone(), image.pin()?))).collect();
+        let references =
+            trailers(&info.message, TRAILER).filter_map(|value| value.parse::<Reference>().ok());
+        let pins: Vec<_> = references
+            .filter_map(|image| Some((image.name().clone(), image.pin()?)))
+            .collect();
         if sealed.is_some() && pins.is_empty() {
             break;
         }
         sealed = sealed.or_else(|| {
             let value = trailers(&info.message, SEAL).last()?;
-            Some((value.split(' ').next()?.parse().ok()?, format!("{SEAL}: {value}")))
+            Some((
+                value.split(' ').next()?.parse().ok()?,
+                format!("{SEAL}: {value}"),
+            ))
         });
         is_ours &= sealed.is_some() && info.committer == committer && info.parents.len() == 1;
         on_top += u32::from(sealed.is_none());
@@ -94,16 +124,31 @@ fn read(store: &Store, head: ObjectId, committer: &str, was_intact: bool) -> Res
     Ok((branch, true))
 }
 
-fn present_seal(store: &Store, base: ObjectId, head: ObjectId) -> Result<Option<String>, git::Error> {
+fn present_seal(
+    store: &Store,
+    base: ObjectId,
+    head: ObjectId,
+) -> Result<Option<String>, git::Error> {
     let mut files = Vec::new();
     for change in store.changes(Some(base), head)? {
-        let Some(blob) = change.after.filter(|_| change.before.is_some()) else { return Ok(None) };
-        let Some(bytes) = store.read(blob, MAX_FILE_BYTES)? else { return Ok(None) };
+        let Some(blob) = change.after.filter(|_| change.before.is_some()) else {
+            return Ok(None);
+        };
+        let Some(bytes) = store.read(blob, MAX_FILE_BYTES)? else {
+            return Ok(None);
+        };
         files.push((change.path, bytes));
     }
-    Ok(Some(seal(base, files.iter().map(|(path, bytes)| (&**path, bytes.as_slice())))))
+    Ok(Some(seal(
+        base,
+        files
+            .iter()
+            .map(|(path, bytes)| (&**path, bytes.as_slice())),
+    )))
 }
 
 fn trailers<'a>(message: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
-    message.lines().filter_map(move |line| Some(line.strip_prefix(key)?.strip_prefix(':')?.trim()))
+    message
+        .lines()
+        .filter_map(move |line| Some(line.strip_prefix(key)?.strip_prefix(':')?.trim()))
 }

@@ -34,23 +34,35 @@ impl Claims {
     /// Each standing is `Waits` until it is judged.
     pub fn of(open: &Known, branch: Option<&Branch>, plan: &Plan, places: &Places) -> Self {
         // Anybody who may edit the body may edit the record, so only a pin that the branch has too is believed.
-        let written: HashMap<(&Name, &str, &str), &Pin> = (branch.into_iter().flat_map(|branch| &branch.pins))
-            .map(|(name, pin)| ((name, pin.tag.as_str(), pin.digest.short()), pin))
-            .collect();
+        let written: HashMap<(&Name, &str, &str), &Pin> =
+            (branch.into_iter().flat_map(|branch| &branch.pins))
+                .map(|(name, pin)| ((name, pin.tag.as_str(), pin.digest.short()), pin))
+                .collect();
         let names: HashSet<&Name> = written.keys().map(|(name, ..)| *name).collect();
-        let may_be_ours = |entry: &Entry| entry.image().is_none_or(|image| names.contains(image.name()));
+        let may_be_ours = |entry: &Entry| {
+            entry
+                .image()
+                .is_none_or(|image| names.contains(image.name()))
+        };
         let mut files = Files::new();
         for pin in open.body.record.recorded() {
             for (file, site) in pin.places {
-                files.entry(file).or_default().insert(site, (pin.tag, pin.digest));
+                files
+                    .entry(file)
+                    .or_default()
+                    .insert(site, (pin.tag, pin.digest));
             }
         }
         let mut claims = Self::default();
         if files.is_empty() {
-            claims.unsure = !plan.problems.is_empty() || plan.entries.iter().any(|e| is_stopped(e) && may_be_ours(e));
+            claims.unsure = !plan.problems.is_empty()
+                || plan.entries.iter().any(|e| is_stopped(e) && may_be_ours(e));
             return claims;
         }
-        claims.unsure = plan.problems.iter().any(|problem| files.contains_key(&*places::file(&problem.path)));
+        claims.unsure = plan
+            .problems
+            .iter()
+            .any(|problem| files.contains_key(&*places::file(&problem.path)));
         let mut unfound = Vec::new();
         for (&file, sites) in &files {
             let (mut found, mut is_missing) = (HashSet::new(), false);
@@ -64,20 +76,31 @@ impl Claims {
                 found.insert(index);
                 if !is_stopped(entry) {
                     // A file that does not parse can keep a site in another from being understood.
-                    claims.unsure |= matches!(entry.site.subject, Subject::Skipped { .. }) && !plan.problems.is_empty();
+                    claims.unsure |= matches!(entry.site.subject, Subject::Skipped { .. })
+                        && !plan.problems.is_empty();
                     claims.reasons.insert(reason(entry));
                 } else if let Some(&pin) = written.get(&(image.name(), tag, digest)) {
-                    claims.waiting.push(Claim { entry: index, pin: pin.clone(), standing: Standing::Waits });
+                    claims.waiting.push(Claim {
+                        entry: index,
+                        pin: pin.clone(),
+                        standing: Standing::Waits,
+                    });
                 } else {
                     claims.unsure = true;
                 }
             }
             if is_missing {
                 let others = places.in_file(file).filter(|index| !found.contains(index));
-                let others: Vec<usize> = others.filter(|index| may_be_ours(&plan.entries[*index])).collect();
-                claims.unsure |= others.iter().any(|index| plan.entries[*index].decision.outcome == Outcome::Failed);
+                let others: Vec<usize> = others
+                    .filter(|index| may_be_ours(&plan.entries[*index]))
+                    .collect();
+                claims.unsure |= others
+                    .iter()
+                    .any(|index| plan.entries[*index].decision.outcome == Outcome::Failed);
                 unfound.push(others);
-                claims.reasons.insert("the base branch no longer has the reference that it would replace".into());
+                claims.reasons.insert(
+                    "the base branch no longer has the reference that it would replace".into(),
+                );
             }
         }
         claims.seems_renamed = seems_renamed(open, &files, &unfound, plan, places);
@@ -90,7 +113,13 @@ type Files<'a> = HashMap<&'a str, HashMap<&'a str, (&'a str, &'a str)>>;
 
 /// Whether a site that is missing waits under another name. `unfound` has, for each file that misses one, the other
 /// entries there that may be it. The edit is never moved to such a site, which may be a twin with gates of its own.
-fn seems_renamed(open: &Known, files: &Files, unfound: &[Vec<usize>], plan: &Plan, places: &Places) -> bool {
+fn seems_renamed(
+    open: &Known,
+    files: &Files,
+    unfound: &[Vec<usize>],
+    plan: &Plan,
+    places: &Places,
+) -> bool {
     if unfound.is_empty() {
         return false;
     }
@@ -98,9 +127,16 @@ fn seems_renamed(open: &Known, files: &Files, unfound: &[Vec<usize>], plan: &Pla
     let is_in_group = |index: &usize| Group::of(&plan.entries[*index]) == open.group;
     let waits_unchanged = |index: &usize| {
         let (entry, Place { file, site }) = (&plan.entries[*index], places.get(*index));
-        let is_replaced = |image| open.body.record.replaces.contains(&places::reference(image));
+        let is_replaced = |image| {
+            open.body
+                .record
+                .replaces
+                .contains(&places::reference(image))
+        };
         is_stopped(entry)
-            && !files.get(file.as_str()).is_some_and(|sites| sites.contains_key(site.as_str()))
+            && !files
+                .get(file.as_str())
+                .is_some_and(|sites| sites.contains_key(site.as_str()))
             && (sites.contains(site.as_str()) || entry.image().is_some_and(is_replaced))
     };
     let mut has_left_its_file = false;
@@ -111,7 +147,8 @@ fn seems_renamed(open: &Known, files: &Files, unfound: &[Vec<usize>], plan: &Pla
             return true;
         }
     }
-    has_left_its_file && (0..plan.entries.len()).any(|index| waits_unchanged(&index) && is_in_group(&index))
+    has_left_its_file
+        && (0..plan.entries.len()).any(|index| waits_unchanged(&index) && is_in_group(&index))
 }
 
 fn is_stopped(entry: &Entry) -> bool {

@@ -57,7 +57,9 @@ pub struct Scene<'a> {
 
 /// The plan's updates that go by pull request.
 pub fn updates(plan: &Plan) -> impl Iterator<Item = (usize, &Entry, &Pin)> {
-    let updates = plan.updates().map(|(index, _, to)| (index, &plan.entries[index], to));
+    let updates = plan
+        .updates()
+        .map(|(index, _, to)| (index, &plan.entries[index], to));
     updates.filter(|(_, entry, _)| entry.settings.proposes())
 }
 
@@ -65,7 +67,12 @@ pub fn updates(plan: &Plan) -> impl Iterator<Item = (usize, &Entry, &Pin)> {
 pub fn refusals(plan: &Plan, places: &Places, ledger: &Ledger) -> Vec<(usize, String)> {
     let refusal = |(index, entry, to): (usize, &Entry, &Pin)| {
         let number = ledger.refusal(&to.digest, &Group::of(entry), places.get(index))?;
-        Some((index, format!("refused by closing pull request #{number}; reopen that, or wait for a newer image")))
+        Some((
+            index,
+            format!(
+                "refused by closing pull request #{number}; reopen that, or wait for a newer image"
+            ),
+        ))
     };
     updates(plan).filter_map(refusal).collect()
 }
@@ -75,7 +82,10 @@ impl<'a> Scene<'a> {
     pub fn fates(&self, claims: Vec<Claims>) -> Vec<Fate<'a>> {
         let mut wanted: BTreeMap<Group, Vec<Edit>> = BTreeMap::new();
         for (index, entry, to) in updates(self.plan) {
-            wanted.entry(Group::of(entry)).or_default().push(self.edit(index, to));
+            wanted
+                .entry(Group::of(entry))
+                .or_default()
+                .push(self.edit(index, to));
         }
         let (mut fates, mut placed) = (Vec::new(), HashSet::new());
         for (open, mut claims) in self.ledger.open.iter().zip(claims) {
@@ -91,19 +101,35 @@ impl<'a> Scene<'a> {
                 Fate::Withdraw(..) => continue,
             };
             match first {
-                Some(index) => *counts.entry(group::pool(&self.plan.entries[index])).or_default() += 1,
+                Some(index) => {
+                    *counts
+                        .entry(group::pool(&self.plan.entries[index]))
+                        .or_default() += 1
+                }
                 None => of_unknown_pool += 1,
             }
         }
         for (group, edits) in wanted {
-            let Some(first) = edits.first().map(|edit| &self.plan.entries[edit.index]) else { continue };
-            let (count, most) = (counts.entry(group::pool(first)).or_default(), group::options(first).most_open());
+            let Some(first) = edits.first().map(|edit| &self.plan.entries[edit.index]) else {
+                continue;
+            };
+            let (count, most) = (
+                counts.entry(group::pool(first)).or_default(),
+                group::options(first).most_open(),
+            );
             if *count + of_unknown_pool >= most {
-                let reason = format!("maxOpen allows {most} open at a time; merge or close one of the pull requests");
+                let reason = format!(
+                    "maxOpen allows {most} open at a time; merge or close one of the pull requests"
+                );
                 fates.push(Fate::Hold(indices(&edits), reason));
             } else if let Some(branch) = group.branches(self.base).find(|name| self.is_free(name)) {
                 *count += 1;
-                fates.push(Fate::Propose(Proposal { open: None, branch, edits, may_merge: true }));
+                fates.push(Fate::Propose(Proposal {
+                    open: None,
+                    branch,
+                    edits,
+                    may_merge: true,
+                }));
             }
         }
         fates
@@ -123,24 +149,45 @@ impl<'a> Scene<'a> {
             may_merge &= claim.standing != Standing::Waits;
             match claim.standing {
                 Standing::Falls(reason) => drop(fallen.insert(reason)),
-                Standing::Stands | Standing::Waits => edits.push(self.edit(claim.entry, &claim.pin)),
+                Standing::Stands | Standing::Waits => {
+                    edits.push(self.edit(claim.entry, &claim.pin))
+                }
             }
         }
         edits.sort_by_key(|edit| edit.index);
         let recorded: HashSet<&str> = open.body.record.recorded().map(|pin| pin.digest).collect();
-        let is_new = |edit: &Edit| edit.entry.decision.update().is_some_and(|to| !recorded.contains(to.digest.short()));
+        let is_new = |edit: &Edit| {
+            edit.entry
+                .decision
+                .update()
+                .is_some_and(|to| !recorded.contains(to.digest.short()))
+        };
         let is_unsure = claims.unsure || (claims.seems_renamed && edits.is_empty());
         if is_unsure && fallen.is_empty() && !edits.iter().any(is_new) {
             Fate::Leave(open, indices(&edits))
         } else if edits.is_empty() {
-            Fate::Withdraw(open, if fallen.is_empty() { claims.reasons } else { fallen })
+            Fate::Withdraw(
+                open,
+                if fallen.is_empty() {
+                    claims.reasons
+                } else {
+                    fallen
+                },
+            )
         } else if self.ledger.vanishing.contains(&open.pull.branch) {
             let number = open.pull.number;
-            let reason = format!("the branch of pull request #{number} was deleted; close it, if the forge does not");
+            let reason = format!(
+                "the branch of pull request #{number} was deleted; close it, if the forge does not"
+            );
             edits.retain(|edit| !edit.kept);
             Fate::Hold(indices(&edits), reason)
         } else {
-            Fate::Propose(Proposal { open: Some(open), branch: open.pull.branch.clone(), edits, may_merge })
+            Fate::Propose(Proposal {
+                open: Some(open),
+                branch: open.pull.branch.clone(),
+                edits,
+                may_merge,
+            })
         }
     }
 
@@ -149,13 +196,21 @@ impl<'a> Scene<'a> {
         let kept = entry.decision.outcome != Outcome::Update;
         (entry.decision.outcome, entry.decision.to) = (Outcome::Update, Some(to.clone()));
         entry.decision.verdicts.retain(|verdict| verdict.pin == *to);
-        Edit { index, entry, place: self.places.get(index).clone(), kept }
+        Edit {
+            index,
+            entry,
+            place: self.places.get(index).clone(),
+            kept,
+        }
     }
 
     fn is_free(&self, name: &str) -> bool {
         !self.ledger.taken.contains(name)
             && !self.ledger.vanishing.contains(name)
-            && self.branches.get(name).is_none_or(|branch| branch.built_on.is_some())
+            && self
+                .branches
+                .get(name)
+                .is_none_or(|branch| branch.built_on.is_some())
     }
 }
 
@@ -166,25 +221,44 @@ impl Proposal<'_> {
 
     /// The positions of the edits that the open pull request records already.
     pub fn proposed(&self) -> HashSet<usize> {
-        let pins = self.open.iter().flat_map(|open| open.body.record.recorded());
-        let pins: HashMap<_, HashSet<_>> =
-            pins.map(|pin| ((pin.tag, pin.digest), pin.places.into_iter().collect())).collect();
+        let pins = self
+            .open
+            .iter()
+            .flat_map(|open| open.body.record.recorded());
+        let pins: HashMap<_, HashSet<_>> = pins
+            .map(|pin| ((pin.tag, pin.digest), pin.places.into_iter().collect()))
+            .collect();
         let is_recorded = |Edit { entry, place, .. }: &Edit| {
-            let Some(Pin { tag, digest }) = entry.decision.update() else { return false };
+            let Some(Pin { tag, digest }) = entry.decision.update() else {
+                return false;
+            };
             // A record that had no room for its places has no tags either.
             pins.get(&(tag.as_str(), digest.short()))
                 .is_some_and(|places| places.contains(&(&*place.file, &*place.site)))
                 || pins.contains_key(&("", digest.short()))
         };
-        self.edits.iter().enumerate().filter(|(_, edit)| is_recorded(edit)).map(|(at, _)| at).collect()
+        self.edits
+            .iter()
+            .enumerate()
+            .filter(|(_, edit)| is_recorded(edit))
+            .map(|(at, _)| at)
+            .collect()
     }
 
     /// Whether the open pull request changes a site that this one does not.
     pub fn drops_an_edit(&self) -> bool {
-        let places: HashSet<(&str, &str)> =
-            self.edits.iter().map(|edit| (&*edit.place.file, &*edit.place.site)).collect();
-        let recorded = self.open.iter().flat_map(|open| open.body.record.recorded());
-        recorded.flat_map(|pin| pin.places).any(|place| !places.contains(&place))
+        let places: HashSet<(&str, &str)> = self
+            .edits
+            .iter()
+            .map(|edit| (&*edit.place.file, &*edit.place.site))
+            .collect();
+        let recorded = self
+            .open
+            .iter()
+            .flat_map(|open| open.body.record.recorded());
+        recorded
+            .flat_map(|pin| pin.places)
+            .any(|place| !places.contains(&place))
     }
 }
 

@@ -43,11 +43,17 @@ pub struct Obstacle {
 
 impl Work {
     fn stuck(cause: String) -> Self {
-        Self::Stuck(Obstacle { cause, belies_body: false })
+        Self::Stuck(Obstacle {
+            cause,
+            belies_body: false,
+        })
     }
 
     fn astray(cause: String) -> Self {
-        Self::Stuck(Obstacle { cause, belies_body: true })
+        Self::Stuck(Obstacle {
+            cause,
+            belies_body: true,
+        })
     }
 }
 
@@ -64,19 +70,27 @@ impl Brief {
     /// Also gives the position and error of each update that cannot be written.
     pub fn work(self, store: &Store) -> Result<(Work, Vec<(usize, String)>), git::Error> {
         let rebuilt = Draft::new(store, self.base, self.updates, true)?;
-        let failures = rebuilt.failures().map(|(index, cause)| (index, cause.into())).collect();
+        let failures = rebuilt
+            .failures()
+            .map(|(index, cause)| (index, cause.into()))
+            .collect();
         let work = match &self.branch {
             _ if rebuilt.files.is_empty() => Work::Impossible,
             None => Work::Commits(rebuilt),
             Some(branch) => match branch.built_on {
                 // A branch that is left over may have been merged already.
-                Some(fork) if (self.is_open || fork == self.base) && rebuilt.is_on(store, fork, branch.head)? => {
+                Some(fork)
+                    if (self.is_open || fork == self.base)
+                        && rebuilt.is_on(store, fork, branch.head)? =>
+                {
                     Work::None(branch.head)
                 }
                 Some(_) => Work::Commits(rebuilt),
                 None => match rebuilt.conflict(store, branch.head)? {
                     Some(path) => Work::astray(format!("{path} conflicts with the base branch")),
-                    None if self.drops_an_edit => Work::stuck("one of its edits no longer applies".into()),
+                    None if self.drops_an_edit => {
+                        Work::stuck("one of its edits no longer applies".into())
+                    }
                     None => rebuilt.on_top_of(store, branch, &self.proposed)?,
                 },
             },
@@ -86,33 +100,68 @@ impl Brief {
 }
 
 impl Draft {
-    fn new(store: &Store, parent: ObjectId, entries: Vec<Entry>, is_rebuild: bool) -> Result<Self, git::Error> {
-        let mut plan = Plan { entries, ..Plan::default() };
+    fn new(
+        store: &Store,
+        parent: ObjectId,
+        entries: Vec<Entry>,
+        is_rebuild: bool,
+    ) -> Result<Self, git::Error> {
+        let mut plan = Plan {
+            entries,
+            ..Plan::default()
+        };
         let updates = plan.update_indices();
-        let files = rewrite_files(&mut plan, updates, |path| read_for_edit(store, parent, path))?;
-        Ok(Self { parent, is_rebuild, plan, files })
+        let files = rewrite_files(&mut plan, updates, |path| {
+            read_for_edit(store, parent, path)
+        })?;
+        Ok(Self {
+            parent,
+            is_rebuild,
+            plan,
+            files,
+        })
     }
 
     /// Makes the commits, and gives the last.
     pub fn commit(&self, store: &Store, repository: &Repository) -> Result<ObjectId, git::Error> {
-        let contents = self.files.iter().map(|file| (&*file.path, file.after.as_slice()));
-        let seal = if self.is_rebuild { branch::seal(self.parent, contents) } else { String::new() };
-        let commits = build_sealed_commits(store, self.parent, &self.plan, &self.files, repository, &seal)?;
+        let contents = self
+            .files
+            .iter()
+            .map(|file| (&*file.path, file.after.as_slice()));
+        let seal = if self.is_rebuild {
+            branch::seal(self.parent, contents)
+        } else {
+            String::new()
+        };
+        let commits = build_sealed_commits(
+            store,
+            self.parent,
+            &self.plan,
+            &self.files,
+            repository,
+            &seal,
+        )?;
         Ok(commits.last().map_or(self.parent, |commit| commit.id))
     }
 
     fn failures(&self) -> impl Iterator<Item = (usize, &str)> {
         let entries = self.plan.entries.iter().enumerate();
-        entries.filter(|(_, entry)| entry.decision.outcome == Outcome::Failed).map(|(at, e)| (at, &*e.decision.reason))
+        entries
+            .filter(|(_, entry)| entry.decision.outcome == Outcome::Failed)
+            .map(|(at, e)| (at, &*e.decision.reason))
     }
 
     /// Whether the commits from `fork` to `head` make these very changes, and can be merged as they are.
     fn is_on(&self, store: &Store, fork: ObjectId, head: ObjectId) -> Result<bool, git::Error> {
-        if store.changes(Some(fork), head)?.len() != self.files.len() || was_dropped(store, fork, self.parent)? {
+        if store.changes(Some(fork), head)?.len() != self.files.len()
+            || was_dropped(store, fork, self.parent)?
+        {
             return Ok(false);
         }
         for file in &self.files {
-            let holds = |commit, bytes| read_file(store, commit, &file.path).map(|found| found.as_ref() == Some(bytes));
+            let holds = |commit, bytes| {
+                read_file(store, commit, &file.path).map(|found| found.as_ref() == Some(bytes))
+            };
             if !(holds(fork, &file.before)? && holds(head, &file.after)?) {
                 return Ok(false);
             }
@@ -122,10 +171,15 @@ impl Draft {
 
     /// The first of these files that keeps `head` from being merged.
     fn conflict(&self, store: &Store, head: ObjectId) -> Result<Option<&str>, git::Error> {
-        let Some(fork) = conflict::fork(store, self.parent, head)? else { return Ok(None) };
+        let Some(fork) = conflict::fork(store, self.parent, head)? else {
+            return Ok(None);
+        };
         for file in &self.files {
-            let versions = read_file(store, fork, &file.path)?.zip(read_file(store, head, &file.path)?);
-            if versions.is_some_and(|(old, on_branch)| conflict::clash(&old, &file.before, &on_branch)) {
+            let versions =
+                read_file(store, fork, &file.path)?.zip(read_file(store, head, &file.path)?);
+            if versions
+                .is_some_and(|(old, on_branch)| conflict::clash(&old, &file.before, &on_branch))
+            {
                 return Ok(Some(&file.path));
             }
         }
@@ -134,16 +188,31 @@ impl Draft {
 
     /// The same edits, made in the branch's own version of each file. A reference that a person set there stays, and
     /// an edit that they took out stays out.
-    fn on_top_of(&self, store: &Store, branch: &Branch, proposed: &HashSet<usize>) -> Result<Work, git::Error> {
+    fn on_top_of(
+        &self,
+        store: &Store,
+        branch: &Branch,
+        proposed: &HashSet<usize>,
+    ) -> Result<Work, git::Error> {
         let ours: HashSet<_> = branch.pins.iter().map(|(_, pin)| pin).collect();
         let mut entries = Vec::new();
         for file in &self.files {
-            let stuck = || Ok(Work::stuck(format!("{} differs there in a way that tagpin would undo", file.path)));
-            let Some(bytes) = read_file(store, branch.head, &file.path)? else { return stuck() };
+            let stuck = || {
+                Ok(Work::stuck(format!(
+                    "{} differs there in a way that tagpin would undo",
+                    file.path
+                )))
+            };
+            let Some(bytes) = read_file(store, branch.head, &file.path)? else {
+                return stuck();
+            };
             if bytes == file.after {
                 continue;
             }
-            let (in_base, on_branch) = (scan::scan(&file.path, &file.before), scan::scan(&file.path, &bytes));
+            let (in_base, on_branch) = (
+                scan::scan(&file.path, &file.before),
+                scan::scan(&file.path, &bytes),
+            );
             let twins = twins(&in_base, &on_branch);
             let updates = || file.entries.iter().map(|index| &self.plan.entries[*index]);
             if !stands_alone(file, &in_base, updates()) {
@@ -153,16 +222,27 @@ impl Draft {
                 )));
             }
             for (index, entry) in file.entries.iter().zip(updates()) {
-                let Some((was, site)) = twins.get(&entry.site.id()) else { return stuck() };
-                let Subject::Image(image) = &site.subject else { return stuck() };
+                let Some((was, site)) = twins.get(&entry.site.id()) else {
+                    return stuck();
+                };
+                let Subject::Image(image) = &site.subject else {
+                    return stuck();
+                };
                 match image.pin() {
                     pin if pin == entry.decision.to => {}
-                    pin if site.subject == was.subject || pin.as_ref().is_some_and(|pin| ours.contains(pin)) => {
+                    pin if site.subject == was.subject
+                        || pin.as_ref().is_some_and(|pin| ours.contains(pin)) =>
+                    {
                         if proposed.contains(index) {
                             let (image, path) = (entry.label(), &file.path);
-                            return Ok(Work::astray(format!("they take the update of {image} out of {path}")));
+                            return Ok(Work::astray(format!(
+                                "they take the update of {image} out of {path}"
+                            )));
                         }
-                        entries.push(Entry { site: Arc::clone(site), ..entry.clone() });
+                        entries.push(Entry {
+                            site: Arc::clone(site),
+                            ..entry.clone()
+                        });
                     }
                     _ => return stuck(),
                 }
@@ -186,26 +266,41 @@ fn read_file(store: &Store, commit: ObjectId, path: &str) -> Result<Option<Vec<u
 }
 
 /// Whether the file's own scan, which is all that we have of the branch's version, leads to the planned edits.
-fn stands_alone<'a>(file: &Rewritten, scanned: &'a FileScan, updates: impl Iterator<Item = &'a Entry>) -> bool {
+fn stands_alone<'a>(
+    file: &Rewritten,
+    scanned: &'a FileScan,
+    updates: impl Iterator<Item = &'a Entry>,
+) -> bool {
     let edit = |entry: &'a Entry| {
         let site = scanned
             .sites
             .iter()
             .find(|site| site.id() == entry.site.id())
             .filter(|site| site.subject == entry.site.subject)?;
-        Some(rewrite::Edit { site, to: entry.decision.update()? })
+        Some(rewrite::Edit {
+            site,
+            to: entry.decision.update()?,
+        })
     };
     let edits: Option<Vec<_>> = updates.map(edit).collect();
-    edits.is_some_and(|edits| rewrite::apply(&file.path, &file.before, &edits).is_ok_and(|after| after == file.after))
+    edits.is_some_and(|edits| {
+        rewrite::apply(&file.path, &file.before, &edits).is_ok_and(|after| after == file.after)
+    })
 }
 
 /// Pairs the sites of two versions of a file, by the first one's index, where a workload has as many of an image.
-fn twins<'a>(old: &'a FileScan, new: &'a FileScan) -> HashMap<crate::scan::SiteId, (&'a Arc<Site>, &'a Arc<Site>)> {
+fn twins<'a>(
+    old: &'a FileScan,
+    new: &'a FileScan,
+) -> HashMap<crate::scan::SiteId, (&'a Arc<Site>, &'a Arc<Site>)> {
     let by_kind = |file: &'a FileScan| {
         let mut kinds: HashMap<_, Vec<&Arc<Site>>> = HashMap::new();
         for site in &file.sites {
             if let Subject::Image(image) = &site.subject {
-                kinds.entry((site.workload.as_deref(), image.name())).or_default().push(site);
+                kinds
+                    .entry((site.workload.as_deref(), image.name()))
+                    .or_default()
+                    .push(site);
             }
         }
         kinds
@@ -220,14 +315,21 @@ fn twins<'a>(old: &'a FileScan, new: &'a FileScan) -> HashMap<crate::scan::SiteI
 
 /// Whether the base was rewritten without `fork`, as far as the cache shows. Merging would bring that commit back.
 fn was_dropped(store: &Store, fork: ObjectId, base: ObjectId) -> Result<bool, git::Error> {
-    let Some(forked) = store.info(fork)? else { return Ok(false) };
+    let Some(forked) = store.info(fork)? else {
+        return Ok(false);
+    };
     let mut commit = base;
     for _ in 0..MOST_SEARCHED {
-        let Some(info) = store.info(commit)?.filter(|info| commit != fork && !info.parents.contains(&fork)) else {
+        let Some(info) = store
+            .info(commit)?
+            .filter(|info| commit != fork && !info.parents.contains(&fork))
+        else {
             break;
         };
         match info.parents.first() {
-            Some(parent) if !forked.parents.contains(&commit) && info.time >= forked.time => commit = *parent,
+            Some(parent) if !forked.parents.contains(&commit) && info.time >= forked.time => {
+                commit = *parent
+            }
             _ => return Ok(true),
         }
     }

@@ -52,18 +52,29 @@ struct Scopes {
 
 impl Ledger {
     /// `pulls` are newest first. `owner` is this config entry's mark.
-    pub fn new<'a>(pulls: impl IntoIterator<Item = &'a Pull>, owner: &str, places: &Places) -> Self {
+    pub fn new<'a>(
+        pulls: impl IntoIterator<Item = &'a Pull>,
+        owner: &str,
+        places: &Places,
+    ) -> Self {
         let (mut ledger, mut seen) = (Self::default(), HashSet::new());
         for pull in pulls {
-            let Some(group) = Group::of_branch(&pull.base, &pull.branch) else { continue };
+            let Some(group) = Group::of_branch(&pull.base, &pull.branch) else {
+                continue;
+            };
             let body = Body::parse(&pull.body);
             let (record, is_latest) = (&body.record, seen.insert(&pull.branch));
             if !ledger.last_used.contains_key(&group) {
-                ledger.last_used.insert(group.clone(), (!record.withdrawn).then(|| pull.branch.clone()));
+                ledger.last_used.insert(
+                    group.clone(),
+                    (!record.withdrawn).then(|| pull.branch.clone()),
+                );
             }
             match pull.state {
                 State::Merged => ledger.merged.add(pull.number, &group, record),
-                State::Closed if !record.withdrawn => ledger.refused.add(pull.number, &group, record),
+                State::Closed if !record.withdrawn => {
+                    ledger.refused.add(pull.number, &group, record)
+                }
                 State::Closed if is_latest && record.owner == owner => {
                     ledger.abandoned.insert(pull.branch.clone());
                 }
@@ -74,12 +85,18 @@ impl Ledger {
                     }
                     if !is_anothers(record, owner, places) {
                         ledger.proposed.add(pull.number, &group, record);
-                        ledger.open.push(Known { pull: pull.clone(), group, body });
+                        ledger.open.push(Known {
+                            pull: pull.clone(),
+                            group,
+                            body,
+                        });
                     }
                 }
             }
         }
-        ledger.abandoned.retain(|branch| !ledger.taken.contains(branch));
+        ledger
+            .abandoned
+            .retain(|branch| !ledger.taken.contains(branch));
         ledger
     }
 
@@ -93,7 +110,9 @@ impl Ledger {
 
     /// The pull request by whose closing a person refused this digest here, unless they have it open in another.
     pub fn refusal(&self, digest: &Digest, group: &Group, place: &Place) -> Option<u64> {
-        self.refused.find(digest, group, place).filter(|_| self.proposed.find(digest, group, place).is_none())
+        self.refused
+            .find(digest, group, place)
+            .filter(|_| self.proposed.find(digest, group, place).is_none())
     }
 
     pub fn was_merged(&self, digest: &Digest, group: &Group, place: &Place) -> bool {
@@ -108,7 +127,10 @@ fn is_anothers(record: &Record, owner: &str, places: &Places) -> bool {
 }
 
 pub fn link(pull: &Pull) -> Arc<PullLink> {
-    Arc::new(PullLink { number: pull.number, url: pull.url.clone() })
+    Arc::new(PullLink {
+        number: pull.number,
+        url: pull.url.clone(),
+    })
 }
 
 impl Index {
@@ -127,6 +149,11 @@ impl Index {
     /// The group follows a file that is renamed, and the file a group that is configured anew.
     fn find(&self, digest: &Digest, group: &Group, place: &Place) -> Option<u64> {
         let scopes = self.0.get(digest.short())?;
-        scopes.groups.get(group).max(scopes.files.get(&place.file)).copied().max(scopes.anywhere)
+        scopes
+            .groups
+            .get(group)
+            .max(scopes.files.get(&place.file))
+            .copied()
+            .max(scopes.anywhere)
     }
 }

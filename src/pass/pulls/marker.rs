@@ -69,7 +69,11 @@ pub struct Body {
 
 /// The first `digits` of the SHA-256 of a value's JSON.
 pub fn fingerprint(value: &impl Serialize, digits: usize) -> String {
-    Digest::of(&serde_json::to_vec(value).unwrap_or_default()).hex().chars().take(digits).collect()
+    Digest::of(&serde_json::to_vec(value).unwrap_or_default())
+        .hex()
+        .chars()
+        .take(digits)
+        .collect()
 }
 
 impl Record {
@@ -85,34 +89,59 @@ impl Record {
         };
         self.pins = with_places(&Pin::to_string)
             .or_else(|| with_places(&|pin| format!("{}@{}", pin.tag, short(pin))))
-            .unwrap_or_else(|| edits.iter().map(|(pin, _)| (pin.digest.short().into(), BTreeSet::new())).collect());
+            .unwrap_or_else(|| {
+                edits
+                    .iter()
+                    .map(|(pin, _)| (pin.digest.short().into(), BTreeSet::new()))
+                    .collect()
+            });
     }
 
     pub fn recorded(&self) -> impl Iterator<Item = Recorded<'_>> {
         self.pins.iter().filter_map(|(key, places)| {
             let (tag, digest) = key.split_once('@').unwrap_or(("", key));
-            let places = places.iter().filter_map(|place| place.split_once('-')).collect();
-            Some(Recorded { tag, digest: digest.rsplit(':').next()?.get(..SHORT)?, places })
+            let places = places
+                .iter()
+                .filter_map(|place| place.split_once('-'))
+                .collect();
+            Some(Recorded {
+                tag,
+                digest: digest.rsplit(':').next()?.get(..SHORT)?,
+                places,
+            })
         })
     }
 
     /// The fingerprints of the files that it changes, if it had room for them.
     pub fn files(&self) -> BTreeSet<&str> {
-        self.recorded().flat_map(|pin| pin.places).map(|(file, _)| file).collect()
+        self.recorded()
+            .flat_map(|pin| pin.places)
+            .map(|(file, _)| file)
+            .collect()
     }
 }
 
 impl Body {
     pub fn parse(body: &str) -> Self {
         let (notice, body) = match body.split_once('\n') {
-            Some((first, rest)) if first.starts_with(NOTICE) => (Some(first.into()), rest.trim_start()),
+            Some((first, rest)) if first.starts_with(NOTICE) => {
+                (Some(first.into()), rest.trim_start())
+            }
             _ => (None, body),
         };
         let Some((text, marker, tail)) = split_at_marker(body) else {
-            return Self { notice, text: body.into(), ..Self::default() };
+            return Self {
+                notice,
+                text: body.into(),
+                ..Self::default()
+            };
         };
-        let marker = marker.trim_start_matches(MARKER_START).trim_end_matches("-->");
-        let json = marker.split_once(' ').filter(|(version, _)| *version == VERSION);
+        let marker = marker
+            .trim_start_matches(MARKER_START)
+            .trim_end_matches("-->");
+        let json = marker
+            .split_once(' ')
+            .filter(|(version, _)| *version == VERSION);
         let record: Option<Record> = json.and_then(|(_, json)| serde_json::from_str(json).ok());
         Self {
             notice,
@@ -125,19 +154,37 @@ impl Body {
 
     pub fn marker(&self) -> String {
         // A person can put anything into a record that we then write back.
-        let json = serde_json::to_string(&self.record).unwrap_or_default().replace('>', r"\u003e");
+        let json = serde_json::to_string(&self.record)
+            .unwrap_or_default()
+            .replace('>', r"\u003e");
         format!("{MARKER_START}{VERSION} {json} -->")
     }
 
     pub fn joined(&self) -> String {
-        let parts = [self.notice.as_deref().unwrap_or_default(), &self.text, &self.marker(), &self.tail];
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+        let parts = [
+            self.notice.as_deref().unwrap_or_default(),
+            &self.text,
+            &self.marker(),
+            &self.tail,
+        ];
+        parts
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n\n")
     }
 }
 
 fn salvaged(marker: &str) -> Record {
-    let digests = marker.split(|c: char| !c.is_ascii_hexdigit()).filter(|digits| digits.len() >= SHORT);
-    Record { pins: digests.map(|digits| (digits.into(), BTreeSet::new())).collect(), ..Record::default() }
+    let digests = marker
+        .split(|c: char| !c.is_ascii_hexdigit())
+        .filter(|digits| digits.len() >= SHORT);
+    Record {
+        pins: digests
+            .map(|digits| (digits.into(), BTreeSet::new()))
+            .collect(),
+        ..Record::default()
+    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

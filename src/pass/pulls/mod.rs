@@ -65,11 +65,19 @@ struct Listing {
 }
 
 impl Proposer {
-    pub fn new(config: &Config, repository: &Arc<Repository>, remote: &Remote, dry_run: bool) -> Self {
+    pub fn new(
+        config: &Config,
+        repository: &Arc<Repository>,
+        remote: &Remote,
+        dry_run: bool,
+    ) -> Self {
         Self {
             forge: forge::connect(config, repository, remote.app()),
             repository: Arc::clone(repository),
-            owner: marker::fingerprint(&(&repository.name, &repository.include, &repository.exclude), 8),
+            owner: marker::fingerprint(
+                &(&repository.name, &repository.include, &repository.exclude),
+                8,
+            ),
             dry_run,
             listing: None,
             merges: Arc::default(),
@@ -83,15 +91,21 @@ impl Proposer {
     pub async fn look(&mut self, tip: &Tip, survey: &Survey) -> Arc<HashSet<ObjectId>> {
         self.listing = None;
         if let Some(forge) = &self.forge
-            && (own_branches(tip).next().is_some() || survey.sites.iter().any(|(_, settings)| settings.proposes()))
+            && (own_branches(tip).next().is_some()
+                || survey.sites.iter().any(|(_, settings)| settings.proposes()))
         {
-            let pulls = forge.pulls(&tip.branch).await.map_err(|error| error.to_string());
+            let pulls = forge
+                .pulls(&tip.branch)
+                .await
+                .map_err(|error| error.to_string());
             self.listing = Some(pulls.map(|pulls| {
                 self.merges = Arc::new(pulls.iter().filter_map(|pull| pull.merge_commit).collect());
                 let places = Places::of(&survey.sites);
                 let mut ledger = Ledger::new(pulls.iter().map(Arc::as_ref), &self.owner, &places);
                 if forge.notices_deletion_late() {
-                    ledger.beware_of_late_deletions(|branch| tip.refs.contains_key(&format!("refs/heads/{branch}")));
+                    ledger.beware_of_late_deletions(|branch| {
+                        tip.refs.contains_key(&format!("refs/heads/{branch}"))
+                    });
                 }
                 Listing { places, ledger }
             }));
@@ -101,7 +115,9 @@ impl Proposer {
 
     /// The plan's updates that a person has refused, each with the reason.
     pub fn refusals(&self, plan: &Plan) -> Vec<(usize, String)> {
-        let Some(Ok(Listing { places, ledger })) = &self.listing else { return Vec::new() };
+        let Some(Ok(Listing { places, ledger })) = &self.listing else {
+            return Vec::new();
+        };
         cycle::refusals(plan, places, ledger)
     }
 
@@ -125,7 +141,9 @@ impl Proposer {
                     .into()
             }
         };
-        let updates = cycle::updates(&report.plan).map(|(index, ..)| index).collect();
+        let updates = cycle::updates(&report.plan)
+            .map(|(index, ..)| index)
+            .collect();
         fail(report, updates, &cause);
         Ok(())
     }
@@ -139,19 +157,48 @@ impl Proposer {
         judge: &mut Judge<'_>,
         report: &mut Report,
     ) -> Result<(), git::Error> {
-        report.pull_requests = ledger.open.iter().rev().map(|open| link(&open.pull)).collect();
+        report.pull_requests = ledger
+            .open
+            .iter()
+            .rev()
+            .map(|open| link(&open.pull))
+            .collect();
         // Without the repository's own rules there are no sites, which must not look as if all were gone.
-        let has_rules = !report.plan.problems.iter().any(|problem| &*problem.path == OwnConfig::PATH);
-        let branches =
-            if has_rules { self.read_branches(remote, base, &report.plan, &ledger).await? } else { Branches::new() };
-        self.intact = Arc::new(branches.values().filter(|it| it.built_on.is_some()).map(|it| it.head).collect());
+        let has_rules = !report
+            .plan
+            .problems
+            .iter()
+            .any(|problem| &*problem.path == OwnConfig::PATH);
+        let branches = if has_rules {
+            self.read_branches(remote, base, &report.plan, &ledger)
+                .await?
+        } else {
+            Branches::new()
+        };
+        self.intact = Arc::new(
+            branches
+                .values()
+                .filter(|it| it.built_on.is_some())
+                .map(|it| it.head)
+                .collect(),
+        );
         self.compared.retain(|name, _| branches.contains_key(name));
         let plan = report.plan.clone();
-        let scene = Scene { base: &base.branch, plan: &plan, places: &places, ledger: &ledger, branches: &branches };
+        let scene = Scene {
+            base: &base.branch,
+            plan: &plan,
+            places: &places,
+            ledger: &ledger,
+            branches: &branches,
+        };
         let fates = if has_rules {
             scene.fates(judged_claims(&scene, judge).await)
         } else {
-            ledger.open.iter().map(|open| Fate::Leave(open, Vec::new())).collect()
+            ledger
+                .open
+                .iter()
+                .map(|open| Fate::Leave(open, Vec::new()))
+                .collect()
         };
         let mut actor = Actor {
             forge,
@@ -189,11 +236,19 @@ impl Proposer {
         ledger: &Ledger,
     ) -> Result<Branches, git::Error> {
         let wanted = cycle::updates(plan).map(|(_, entry, _)| Group::of(entry));
-        let groups: HashSet<Group> = wanted.chain(ledger.open.iter().map(|open| open.group.clone())).collect();
-        let heads =
-            own_branches(base).filter(|(name, group, _)| groups.contains(group) || ledger.abandoned.contains(*name));
+        let groups: HashSet<Group> = wanted
+            .chain(ledger.open.iter().map(|open| open.group.clone()))
+            .collect();
+        let heads = own_branches(base)
+            .filter(|(name, group, _)| groups.contains(group) || ledger.abandoned.contains(*name));
         let heads = heads.map(|(name, _, head)| (name.into(), head)).collect();
-        branch::read_all(remote, heads, self.repository.commit.author.to_string(), &self.intact).await
+        branch::read_all(
+            remote,
+            heads,
+            self.repository.commit.author.to_string(),
+            &self.intact,
+        )
+        .await
     }
 }
 
@@ -205,27 +260,46 @@ fn own_branches(base: &Tip) -> impl Iterator<Item = (&str, Group, ObjectId)> {
 }
 
 async fn judged_claims(scene: &Scene<'_>, judge: &mut Judge<'_>) -> Vec<Claims> {
-    let claims =
-        |open: &ledger::Known| Claims::of(open, scene.branches.get(&open.pull.branch), scene.plan, scene.places);
+    let claims = |open: &ledger::Known| {
+        Claims::of(
+            open,
+            scene.branches.get(&open.pull.branch),
+            scene.plan,
+            scene.places,
+        )
+    };
     let mut claims: Vec<Claims> = scene.ledger.open.iter().map(claims).collect();
     let waiting = claims.iter().flat_map(|claims| &claims.waiting);
-    let questions: Vec<_> = waiting.map(|claim| (&scene.plan.entries[claim.entry], &claim.pin)).collect();
+    let questions: Vec<_> = waiting
+        .map(|claim| (&scene.plan.entries[claim.entry], &claim.pin))
+        .collect();
     let standings = judge.standings(&questions).await;
-    for (claim, standing) in claims.iter_mut().flat_map(|claims| &mut claims.waiting).zip(standings) {
+    for (claim, standing) in claims
+        .iter_mut()
+        .flat_map(|claims| &mut claims.waiting)
+        .zip(standings)
+    {
         claim.standing = standing;
     }
     claims
 }
 
 /// Acts on one fate, and puts the result into the report.
-async fn carry_out(fate: Fate<'_>, actor: &mut Actor<'_>, report: &mut Report) -> Result<(), git::Error> {
+async fn carry_out(
+    fate: Fate<'_>,
+    actor: &mut Actor<'_>,
+    report: &mut Report,
+) -> Result<(), git::Error> {
     let (open, entries) = match &fate {
         Fate::Propose(proposal) => (proposal.open, cycle::indices(&proposal.edits)),
         Fate::Leave(open, entries) => (Some(*open), entries.clone()),
         Fate::Withdraw(open, _) => (Some(*open), Vec::new()),
         Fate::Hold(entries, _) => (None, entries.clone()),
     };
-    let mut done = Done { pull: open.map(|open| open.pull.clone()), ..Done::default() };
+    let mut done = Done {
+        pull: open.map(|open| open.pull.clone()),
+        ..Done::default()
+    };
     let result = match fate {
         Fate::Propose(proposal) => actor.propose(proposal, &mut done).await,
         Fate::Leave(open, _) => actor.leave(open, open.body.notice.clone()).await,
@@ -238,25 +312,39 @@ async fn carry_out(fate: Fate<'_>, actor: &mut Actor<'_>, report: &mut Report) -
     let link = done.pull.as_ref().map(link);
     match (open, &link) {
         (None, Some(link)) => report.pull_requests.push(Arc::clone(link)),
-        (Some(open), None) => report.pull_requests.retain(|link| link.number != open.pull.number),
+        (Some(open), None) => report
+            .pull_requests
+            .retain(|link| link.number != open.pull.number),
         _ => {}
     }
-    entries.iter().for_each(|index| report.plan.entries[*index].pull_request.clone_from(&link));
-    let is_update = |plan: &Plan, index: usize| plan.entries[index].decision.outcome == Outcome::Update;
+    entries
+        .iter()
+        .for_each(|index| report.plan.entries[*index].pull_request.clone_from(&link));
+    let is_update =
+        |plan: &Plan, index: usize| plan.entries[index].decision.outcome == Outcome::Update;
     for (index, outcome, reason) in done.overruled {
         let index = Some(index).filter(|index| is_update(&report.plan, *index));
         report.plan.overrule(index, outcome, &reason);
     }
-    let updates = entries.into_iter().filter(|index| !done.is_proposed && is_update(&report.plan, *index)).collect();
+    let updates = entries
+        .into_iter()
+        .filter(|index| !done.is_proposed && is_update(&report.plan, *index))
+        .collect();
     match result {
         Ok(()) => {}
         Err(Error::Git(error)) if error.is_damaged_cache() => return Err(error),
         Err(error @ Error::Overtaken(_)) => {
-            report.plan.overrule(updates, Outcome::Held, &error.to_string());
+            report
+                .plan
+                .overrule(updates, Outcome::Held, &error.to_string());
             report.wake = report.wake.into_iter().chain([Utc::now() + SOON]).min();
         }
         Err(error) => match done.pull.as_ref().or(open.map(|open| &open.pull)) {
-            Some(pull) => fail(report, updates, &format!("pull request #{}: {error}", pull.number)),
+            Some(pull) => fail(
+                report,
+                updates,
+                &format!("pull request #{}: {error}", pull.number),
+            ),
             None => fail(report, updates, &error.to_string()),
         },
     }

@@ -41,17 +41,26 @@ impl Places {
     pub fn of(sites: &[(Arc<Site>, Arc<Settings>)]) -> Self {
         let (mut places, mut files) = (Vec::new(), HashMap::<_, File>::new());
         for in_file in sites.chunk_by(|(a, _), (b, _)| a.path == b.path) {
-            let name = in_file.first().map(|(site, _)| file(&site.path)).unwrap_or_default();
+            let name = in_file
+                .first()
+                .map(|(site, _)| file(&site.path))
+                .unwrap_or_default();
             let (file, mut seen) = (files.entry(name.clone()).or_default(), HashMap::new());
             for (site, settings) in in_file {
-                let reference = site.subject.image().map(|image| (image.name(), image.tag(), image.digest()));
+                let reference = site
+                    .subject
+                    .image()
+                    .map(|image| (image.name(), image.tag(), image.digest()));
                 let identity = (site.workload.as_deref(), reference);
                 let earlier: &mut usize = seen.entry(identity).or_default();
                 let site = fingerprint(&(identity, *earlier), DIGITS);
                 *earlier += 1;
                 file.entries.entry(site.clone()).or_insert(places.len());
                 file.proposes |= settings.proposes();
-                places.push(Place { file: name.clone(), site });
+                places.push(Place {
+                    file: name.clone(),
+                    site,
+                });
             }
         }
         Self { places, files }
@@ -67,7 +76,10 @@ impl Places {
     }
 
     pub fn in_file(&self, file: &str) -> impl Iterator<Item = usize> {
-        self.files.get(file).into_iter().flat_map(|file| file.entries.values().copied())
+        self.files
+            .get(file)
+            .into_iter()
+            .flat_map(|file| file.entries.values().copied())
     }
 
     /// Whether any site of the file goes by pull request.

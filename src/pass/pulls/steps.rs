@@ -53,11 +53,14 @@ pub fn steps(body: Option<&Body>, aim: &Aim) -> Vec<Step> {
         .content
         .as_ref()
         .zip(record)
-        .is_some_and(|(content, record)| content.head.is_none() && (may_be_armed || content.shown != record.shown));
+        .is_some_and(|(content, record)| {
+            content.head.is_none() && (may_be_armed || content.shown != record.shown)
+        });
     add(Step::Disarm, replaces || (may_be_armed && !aim.auto_merge));
     if let Some(content) = &aim.content {
         let is_described = record.is_some_and(|record| {
-            record.shown == content.shown && (record.gates == content.gates || !content.has_all_verdicts)
+            record.shown == content.shown
+                && (record.gates == content.gates || !content.has_all_verdicts)
         });
         let describes = !is_described || content.knows_more;
         // Only what the body says may be armed is ever disarmed, so it says so first.
@@ -66,10 +69,15 @@ pub fn steps(body: Option<&Body>, aim: &Aim) -> Vec<Step> {
         add(Step::Describe, describes);
         add(
             Step::Request,
-            content.requested.is_some() && content.requested != record.and_then(|r| r.requested.clone()),
+            content.requested.is_some()
+                && content.requested != record.and_then(|r| r.requested.clone()),
         );
         // Arming once for each head leaves it off where a person has cancelled it.
-        add(Step::Arm, aim.auto_merge && (content.head.is_none() || content.head != record.and_then(|r| r.armed)));
+        add(
+            Step::Arm,
+            aim.auto_merge
+                && (content.head.is_none() || content.head != record.and_then(|r| r.armed)),
+        );
     }
     let is_stale = body.is_some_and(|body| body.notice != aim.notice || body.record.withdrawn);
     if is_stale || !steps.is_empty() {

@@ -22,15 +22,25 @@ const MOST_REPLACED: usize = 30;
 
 /// What tells whether the pull request has to be written. No registry is asked.
 pub fn content(proposal: &Proposal, head: Option<ObjectId>) -> Content {
-    let edits = proposal.edits.iter().map(|edit| (&edit.place.file, &edit.place.site, &edit.entry.decision.to));
+    let edits = proposal
+        .edits
+        .iter()
+        .map(|edit| (&edit.place.file, &edit.place.site, &edit.entry.decision.to));
     let edits: BTreeSet<_> = edits.collect();
-    let verdicts = proposal.edits.iter().flat_map(|edit| &edit.entry.decision.verdicts);
-    let verdicts: BTreeSet<_> = verdicts.map(|verdict| (&verdict.pin, verdict.gate, &verdict.reason)).collect();
+    let verdicts = proposal
+        .edits
+        .iter()
+        .flat_map(|edit| &edit.entry.decision.verdicts);
+    let verdicts: BTreeSet<_> = verdicts
+        .map(|verdict| (&verdict.pin, verdict.gate, &verdict.reason))
+        .collect();
     let requests = proposal
         .edits
         .first()
         .map(|edit| group::options(&edit.entry))
-        .map(|options| [&options.labels, &options.reviewers].map(|names| names.as_deref().unwrap_or_default()));
+        .map(|options| {
+            [&options.labels, &options.reviewers].map(|names| names.as_deref().unwrap_or_default())
+        });
     Content {
         head,
         shown: fingerprint(&edits, DIGITS),
@@ -46,8 +56,13 @@ pub fn content(proposal: &Proposal, head: Option<ObjectId>) -> Content {
 /// The proposal's images, each compared with the one that it replaces.
 pub async fn images<'a>(proposal: &'a Proposal<'_>, fact_cache: &mut FactCache) -> Vec<Image<'a>> {
     let mut images = Image::all(proposal.entries());
-    let (pinned, first): (Vec<_>, Vec<_>) = images.iter_mut().partition(|image| image.old_digest.is_some());
-    let read: Vec<&mut Image> = pinned.into_iter().chain(first.into_iter().take(MOST_FIRST_PINS_READ)).collect();
+    let (pinned, first): (Vec<_>, Vec<_>) = images
+        .iter_mut()
+        .partition(|image| image.old_digest.is_some());
+    let read: Vec<&mut Image> = pinned
+        .into_iter()
+        .chain(first.into_iter().take(MOST_FIRST_PINS_READ))
+        .collect();
     let comparisons = settle::all(&read, fact_cache, |image, facts| {
         comparison::compare(image.name, image.old_digest, &image.to.digest, facts)
     });
@@ -60,19 +75,44 @@ pub async fn images<'a>(proposal: &'a Proposal<'_>, fact_cache: &mut FactCache) 
 
 /// How many of them the registry may describe better another time.
 pub fn unread(images: &[Image]) -> usize {
-    images.iter().filter(|image| image.comparison.as_ref().is_some_and(|comparison| comparison.may_improve)).count()
+    images
+        .iter()
+        .filter(|image| {
+            image
+                .comparison
+                .as_ref()
+                .is_some_and(|comparison| comparison.may_improve)
+        })
+        .count()
 }
 
 /// Writes the text and the record of these edits, leaving room within `limit` for a notice.
-pub fn describe(body: &mut Body, proposal: &Proposal, content: &Content, images: &[Image], limit: usize) {
+pub fn describe(
+    body: &mut Body,
+    proposal: &Proposal,
+    content: &Content,
+    images: &[Image],
+    limit: usize,
+) {
     if body.tail.len() > limit / 4 {
         body.tail.clear();
     }
     let room = limit.saturating_sub(NOTICE_ROOM + RECORD_ROOM + body.tail.len());
-    let pins = proposal.edits.iter().filter_map(|edit| Some((edit.entry.decision.update()?, edit.place.to_string())));
-    body.record.set_pins(&pins.collect::<Vec<_>>(), room.saturating_sub(LEAST_TEXT_ROOM));
-    let replaced = images.iter().filter_map(|image| image.entries.first()?.image());
-    body.record.replaces = replaced.take(MOST_REPLACED).map(places::reference).collect();
+    let pins = proposal
+        .edits
+        .iter()
+        .filter_map(|edit| Some((edit.entry.decision.update()?, edit.place.to_string())));
+    body.record.set_pins(
+        &pins.collect::<Vec<_>>(),
+        room.saturating_sub(LEAST_TEXT_ROOM),
+    );
+    let replaced = images
+        .iter()
+        .filter_map(|image| image.entries.first()?.image());
+    body.record.replaces = replaced
+        .take(MOST_REPLACED)
+        .map(places::reference)
+        .collect();
     (body.record.shown, body.record.gates) = (content.shown.clone(), content.gates.clone());
     body.record.unread = unread(images);
     body.text = pull::describe(images, room.saturating_sub(body.marker().len()));

@@ -67,12 +67,21 @@ fn live(seed: u64, daemons: &mut [Daemon; 2]) -> Result<(), String> {
 /// A second pass commits nothing and restarts no wait. It may note an old rollback, if the first pass's push gave it
 /// cause to read another file's history; a third pass then changes nothing at all.
 fn rest(daemon: &mut Daemon, world: &mut World) -> Result<(), String> {
-    let mut pass = || daemon.plan(world, None).land(world).map(|_| (world.commits(), world.notes.clone()));
+    let mut pass = || {
+        daemon
+            .plan(world, None)
+            .land(world)
+            .map(|_| (world.commits(), world.notes.clone()))
+    };
     let (first, second) = (pass()?, pass()?);
-    if first == second || (first.0 == second.0 && first.1.tracks() == second.1.tracks() && pass()? == second) {
+    if first == second
+        || (first.0 == second.0 && first.1.tracks() == second.1.tracks() && pass()? == second)
+    {
         return Ok(());
     }
-    Err(format!("a second pass was not quiet: {first:?} became {second:?}"))
+    Err(format!(
+        "a second pass was not quiet: {first:?} became {second:?}"
+    ))
 }
 
 /// Once the faults stop, good images reach every file, with no pass but those that the daemon wakes itself for.
@@ -90,12 +99,17 @@ fn converge(daemon: &mut Daemon, world: &mut World) -> Result<(), String> {
 
 fn first_failure(sabotage: Sabotage, mut seeds: Range<u64>) -> Option<String> {
     let mut daemons = [false, true].map(|takes_superseded| Daemon::new(takes_superseded, sabotage));
-    seeds.find_map(|seed| live(seed, &mut daemons).err().map(|broken| format!("seed {seed}: {broken}")))
+    seeds.find_map(|seed| {
+        live(seed, &mut daemons)
+            .err()
+            .map(|broken| format!("seed {seed}: {broken}"))
+    })
 }
 
 #[test]
 fn the_promises_hold_in_two_thousand_random_histories() {
-    let halves = [0..1000, 1000..2000].map(|seeds| std::thread::spawn(|| first_failure(Sabotage::None, seeds)));
+    let halves = [0..1000, 1000..2000]
+        .map(|seeds| std::thread::spawn(|| first_failure(Sabotage::None, seeds)));
     assert_eq!(halves.map(|half| half.join().unwrap()), [None, None]);
 }
 

@@ -39,10 +39,15 @@ impl CommitScanner {
             scans.insert(path, (blob, file));
         }
         self.scans = scans;
-        Ok(ScannedCommit { files, own_config: store.read_path(commit, OwnConfig::PATH)? })
+        Ok(ScannedCommit {
+            files,
+            own_config: store.read_path(commit, OwnConfig::PATH)?,
+        })
     }
 }
 
 fn scan_blob(store: &Store, path: &str, blob: ObjectId) -> Result<FileScan, git::Error> {
-    Ok(store.read(blob, scan::MAX_FILE_BYTES)?.map_or_else(|| scan::oversized(path), |bytes| scan::scan(path, &bytes)))
+    Ok(store
+        .read(blob, scan::MAX_FILE_BYTES)?
+        .map_or_else(|| scan::oversized(path), |bytes| scan::scan(path, &bytes)))
 }

@@ -27,14 +27,25 @@ impl Checkout {
     /// Groups paths by the git checkout that holds them. Outside any, the current folder stands in for one.
     pub fn holding(paths: &[PathBuf]) -> Result<Vec<Self>, String> {
         let resolve = |path: &Path| {
-            path.canonicalize()
-                .map_err(|error| format!("{}: {error}; name a file or folder that exists", path.display()))
+            path.canonicalize().map_err(|error| {
+                format!(
+                    "{}: {error}; name a file or folder that exists",
+                    path.display()
+                )
+            })
         };
         let here = resolve(Path::new("."))?;
-        let paths = if paths.is_empty() { std::slice::from_ref(&here) } else { paths };
+        let paths = if paths.is_empty() {
+            std::slice::from_ref(&here)
+        } else {
+            paths
+        };
         let mut checkouts: Vec<Self> = Vec::new();
         for path in paths {
-            let path = match path.file_name().filter(|_| path.is_symlink() && !path.is_dir()) {
+            let path = match path
+                .file_name()
+                .filter(|_| path.is_symlink() && !path.is_dir())
+            {
                 Some(name) => {
                     tracing::warn!("{} is a link, and links are never followed", path.display());
                     resolve(&Path::new(".").join(path).with_file_name(""))?.join(name)
@@ -42,7 +53,8 @@ impl Checkout {
                 None => resolve(path)?,
             };
             let folder = path.parent().filter(|_| !path.is_dir()).unwrap_or(&path);
-            let tree = checkout::root(folder).or_else(|| path.starts_with(&here).then(|| here.clone()));
+            let tree =
+                checkout::root(folder).or_else(|| path.starts_with(&here).then(|| here.clone()));
             let flat = tree.is_none() && !path.is_dir();
             let root = tree.unwrap_or_else(|| folder.to_owned());
             let named = path.strip_prefix(&root).unwrap_or(&path).to_owned();
@@ -51,7 +63,11 @@ impl Checkout {
                     checkout.named.insert(named);
                     checkout.flat &= flat;
                 }
-                None => checkouts.push(Self { root, named: [named].into(), flat }),
+                None => checkouts.push(Self {
+                    root,
+                    named: [named].into(),
+                    flat,
+                }),
             }
         }
         Ok(checkouts)
@@ -59,10 +75,21 @@ impl Checkout {
 
     /// The config's entry for this checkout's `origin`. Warns of the policies that need one, if there is none.
     pub fn repository<'a>(&self, config: &'a Config) -> Option<&'a Repository> {
-        let origin = if config.repositories.is_empty() { None } else { checkout::origin(&self.root) };
-        let entry =
-            origin.and_then(|origin| config.repositories.iter().find(|entry| entry.url.same_repository(&origin)));
-        let bound = config.policies.iter().filter(|policy| policy.repositories.is_some());
+        let origin = if config.repositories.is_empty() {
+            None
+        } else {
+            checkout::origin(&self.root)
+        };
+        let entry = origin.and_then(|origin| {
+            config
+                .repositories
+                .iter()
+                .find(|entry| entry.url.same_repository(&origin))
+        });
+        let bound = config
+            .policies
+            .iter()
+            .filter(|policy| policy.repositories.is_some());
         let bound: Vec<&str> = bound.map(|policy| policy.name.as_str()).collect();
         if entry.is_none() && !bound.is_empty() {
             tracing::warn!(
@@ -75,7 +102,9 @@ impl Checkout {
 
     /// Whether `path` is, or lies under, one that the user named.
     pub fn is_named(&self, path: &str) -> bool {
-        Path::new(path).ancestors().any(|above| self.named.contains(above))
+        Path::new(path)
+            .ancestors()
+            .any(|above| self.named.contains(above))
     }
 
     /// A gate that is given a git-ignored file would otherwise pass it without a word.
@@ -84,8 +113,14 @@ impl Checkout {
         for above in files.flat_map(|file| Path::new(file).ancestors()) {
             unread.remove(above);
         }
-        for path in unread.into_iter().filter(|path| *path != Path::new("") && !self.root.join(path).is_symlink()) {
-            tracing::warn!("nothing at {} is read: git ignores it, or it holds no file", path.display());
+        for path in unread
+            .into_iter()
+            .filter(|path| *path != Path::new("") && !self.root.join(path).is_symlink())
+        {
+            tracing::warn!(
+                "nothing at {} is read: git ignores it, or it holds no file",
+                path.display()
+            );
         }
     }
 
@@ -112,7 +147,11 @@ impl Checkout {
             }
         }
         let is_link = self.root.join(OwnConfig::PATH).is_symlink();
-        let own = if is_link { Err(io::Error::other("links are never followed")) } else { self.read(OwnConfig::PATH) };
+        let own = if is_link {
+            Err(io::Error::other("links are never followed"))
+        } else {
+            self.read(OwnConfig::PATH)
+        };
         let own = match own {
             Ok(own) => Some(own),
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
@@ -135,7 +174,10 @@ impl Checkout {
         // `.gitignore` has no say over a file that git already tracks.
         for path in checkout::tracked(&self.root) {
             let file = self.root.join(&path);
-            if !paths.contains(&path) && file.is_file() && file.canonicalize().is_ok_and(|real| real == file) {
+            if !paths.contains(&path)
+                && file.is_file()
+                && file.canonicalize().is_ok_and(|real| real == file)
+            {
                 paths.insert(path);
             }
         }
@@ -148,12 +190,23 @@ impl Checkout {
             entry.file_name() != ".git" && !(is_folder && entry.path().join(".git").exists())
         };
         let mut walk = WalkBuilder::new(&self.root);
-        walk.hidden(false).ignore(false).parents(false).require_git(false).max_depth(self.flat.then_some(1));
-        walk.filter_entry(is_ours).build().filter_map(|entry| match entry {
-            Ok(entry) if !entry.file_type().is_some_and(|kind| kind.is_file()) => None,
-            Ok(entry) => Some(Ok(entry.path().strip_prefix(&self.root).ok()?.to_string_lossy().into_owned())),
-            Err(error) => Some(Err(error)),
-        })
+        walk.hidden(false)
+            .ignore(false)
+            .parents(false)
+            .require_git(false)
+            .max_depth(self.flat.then_some(1));
+        walk.filter_entry(is_ours)
+            .build()
+            .filter_map(|entry| match entry {
+                Ok(entry) if !entry.file_type().is_some_and(|kind| kind.is_file()) => None,
+                Ok(entry) => Some(Ok(entry
+                    .path()
+                    .strip_prefix(&self.root)
+                    .ok()?
+                    .to_string_lossy()
+                    .into_owned())),
+                Err(error) => Some(Err(error)),
+            })
     }
 
     pub fn read(&self, path: &str) -> io::Result<Vec<u8>> {
@@ -171,7 +224,9 @@ impl Checkout {
             return Ok(scan::oversized(path));
         }
         let mut bytes = Vec::with_capacity(scan::SNIFFED_BYTES);
-        let start = (&mut file).take(scan::SNIFFED_BYTES as u64).read_to_end(&mut bytes)?;
+        let start = (&mut file)
+            .take(scan::SNIFFED_BYTES as u64)
+            .read_to_end(&mut bytes)?;
         if start == scan::SNIFFED_BYTES && (scan::has_format(path) || !scan::is_binary(&bytes)) {
             file.read_to_end(&mut bytes)?;
         }

@@ -8,11 +8,22 @@ use serde_json::{Value, json};
 use super::{Finding, describe};
 use crate::text::one_line;
 
-const ESCAPED_IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+const ESCAPED_IN_URI: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'~');
 
 pub fn sarif(findings: &[Finding]) -> Value {
-    let rules: BTreeSet<_> = findings.iter().map(|finding| describe(finding.rule)).collect();
-    let rules: Vec<_> = rules.iter().map(|(id, text)| json!({"id": id, "shortDescription": {"text": text}})).collect();
+    let rules: BTreeSet<_> = findings
+        .iter()
+        .map(|finding| describe(finding.rule))
+        .collect();
+    let rules: Vec<_> = rules
+        .iter()
+        .map(|(id, text)| json!({"id": id, "shortDescription": {"text": text}}))
+        .collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -25,7 +36,10 @@ pub fn sarif(findings: &[Finding]) -> Value {
 
 fn result(finding: &Finding) -> Value {
     // In a message, `[text](target)` is a link.
-    let text = one_line(&finding.message).replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]");
+    let text = one_line(&finding.message)
+        .replace('\\', r"\\")
+        .replace('[', r"\[")
+        .replace(']', r"\]");
     json!({
         "ruleId": describe(finding.rule).0,
         "level": finding.level(),

@@ -12,15 +12,28 @@ const POLICY: &str = "[{name: prod}]";
 
 fn described(plan: &Plan, comparison: &Comparison, room: usize) -> String {
     let mut images = Image::all(&plan.entries);
-    images.iter_mut().for_each(|image| image.comparison = Some(comparison.clone()));
+    images
+        .iter_mut()
+        .for_each(|image| image.comparison = Some(comparison.clone()));
     describe(&images, room)
 }
 
 fn risky() -> Comparison {
     let source = ("source", "https://github.com/acme/app");
-    let old = details(json!({"User": "app", "Env": ["KEY=s3cret"]}), &[source, ("revision", "aaaaaaa")], "ab");
-    let new = details(json!({"Env": ["KEY=t0ken"]}), &[source, ("revision", "bbbbbbb"), ("version", "2.0")], "acd");
-    of_indexes(&[("linux/amd64", &old), ("linux/arm64", &old)], &[("linux/amd64", &new)])
+    let old = details(
+        json!({"User": "app", "Env": ["KEY=s3cret"]}),
+        &[source, ("revision", "aaaaaaa")],
+        "ab",
+    );
+    let new = details(
+        json!({"Env": ["KEY=t0ken"]}),
+        &[source, ("revision", "bbbbbbb"), ("version", "2.0")],
+        "acd",
+    );
+    of_indexes(
+        &[("linux/amd64", &old), ("linux/arm64", &old)],
+        &[("linux/amd64", &new)],
+    )
 }
 
 #[test]
@@ -29,12 +42,23 @@ fn one_image_is_told_in_full_with_its_dangers_first() {
     let pin = plan.entries[0].decision.to.clone().unwrap();
     let reason = "has stood in staging/** since 2026-01-02 03:04 UTC".to_owned();
     let lost = Verdict {
-        pin: crate::image::Pin { digest: digest("c"), ..pin.clone() },
+        pin: crate::image::Pin {
+            digest: digest("c"),
+            ..pin.clone()
+        },
         gate: "minAge",
         passed: false,
         reason: "young".into(),
     };
-    plan.entries[0].decision.verdicts = vec![lost, Verdict { pin, gate: "promote", passed: true, reason }];
+    plan.entries[0].decision.verdicts = vec![
+        lost,
+        Verdict {
+            pin,
+            gate: "promote",
+            passed: true,
+            reason,
+        },
+    ];
     let expected = "\
 > [!WARNING]
 > - `app:2` **now runs as root**.
@@ -58,7 +82,10 @@ fn one_image_is_told_in_full_with_its_dangers_first() {
 **Gates:** ✓ `promote` has stood in `staging/**` since 2026-01-02 03:04 UTC
 
 ";
-    assert_eq!(described(&plan, &risky(), 65_536), expected.to_owned() + &footer(1));
+    assert_eq!(
+        described(&plan, &risky(), 65_536),
+        expected.to_owned() + &footer(1)
+    );
 }
 
 #[test]
@@ -66,18 +93,38 @@ fn a_rebuild_and_a_gap_are_said() {
     let plan = plan(POLICY, &[("web.yaml", &pod(&["app:1@a"]))], &["b"]);
     let same = details(json!({}), &[], "a");
     assert!(described(&plan, &of(&same, &same), 65_536).contains("Same content, rebuilt"));
-    let unread = Comparison { gaps: vec!["ghcr.io answered 503".into()], ..Comparison::default() };
-    assert!(described(&plan, &unread, 65_536).contains("**Not compared:** `ghcr.io` answered 503."));
+    let unread = Comparison {
+        gaps: vec!["ghcr.io answered 503".into()],
+        ..Comparison::default()
+    };
+    assert!(
+        described(&plan, &unread, 65_536).contains("**Not compared:** `ghcr.io` answered 503.")
+    );
 }
 
 #[test]
 fn as_room_shrinks_details_go_before_rows_and_warnings_stay() {
     let images: Vec<String> = (0..30).map(|number| format!("app-{number}:1@a")).collect();
-    let plan = plan(POLICY, &[("web.yaml", &pod(&Vec::from_iter(images.iter().map(String::as_str))))], &["b"; 30]);
+    let plan = plan(
+        POLICY,
+        &[(
+            "web.yaml",
+            &pod(&Vec::from_iter(images.iter().map(String::as_str))),
+        )],
+        &["b"; 30],
+    );
     let shape = |room| {
         let text = described(&plan, &risky(), room);
-        assert!(text.len() <= room && text.starts_with("> [!WARNING]\n> - `app-0:1` **now runs as root**"), "{text}");
-        (text.matches("\n| `app-").count(), text.matches("</details>").count(), text.contains("There is no room"))
+        assert!(
+            text.len() <= room
+                && text.starts_with("> [!WARNING]\n> - `app-0:1` **now runs as root**"),
+            "{text}"
+        );
+        (
+            text.matches("\n| `app-").count(),
+            text.matches("</details>").count(),
+            text.contains("There is no room"),
+        )
     };
     assert_eq!(shape(65_536), (30, 30, false));
     assert!(matches!(shape(15_000), (30, 1..30, true)));
@@ -86,14 +133,24 @@ fn as_room_shrinks_details_go_before_rows_and_warnings_stay() {
 
 #[test]
 fn among_many_the_dangerous_come_first_and_rebuilds_last() {
-    let plan = plan(POLICY, &[("web.yaml", &pod(&["a:1@a", "b:1@a", "c:1@a"]))], &["b"; 3]);
+    let plan = plan(
+        POLICY,
+        &[("web.yaml", &pod(&["a:1@a", "b:1@a", "c:1@a"]))],
+        &["b"; 3],
+    );
     let (old, new) = (details(json!({}), &[], "a"), details(json!({}), &[], "b"));
     let mut images = Image::all(&plan.entries);
-    for (image, comparison) in images.iter_mut().zip([of(&old, &old), of(&old, &new), risky()]) {
+    for (image, comparison) in images
+        .iter_mut()
+        .zip([of(&old, &old), of(&old, &new), risky()])
+    {
         image.comparison = Some(comparison);
     }
     let text = describe(&images, 65_536);
-    let names: Vec<&str> = text.lines().filter_map(|line| line.strip_prefix("| `")?.get(..1)).collect();
+    let names: Vec<&str> = text
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `")?.get(..1))
+        .collect();
     assert_eq!(names, ["c", "b", "a"]);
 }
 

@@ -74,24 +74,45 @@ impl Objects {
     }
 
     fn add(&mut self, path: &str, object: Node) -> Option<()> {
-        object.text_at(&["apiVersion"])?.strip_prefix("image.toolkit.fluxcd.io/")?;
+        object
+            .text_at(&["apiVersion"])?
+            .strip_prefix("image.toolkit.fluxcd.io/")?;
         let (meta, spec) = (Meta::read(path, object)?, object.get("spec")?);
-        let text = |keys: &[&str]| spec.text_at(keys).filter(|text| !text.is_empty()).map(String::from);
-        let suspend = text(&["suspend"]).map(|text| matches!(&*text.to_ascii_lowercase(), "true" | "yes" | "on"));
+        let text = |keys: &[&str]| {
+            spec.text_at(keys)
+                .filter(|text| !text.is_empty())
+                .map(String::from)
+        };
+        let suspend = text(&["suspend"])
+            .map(|text| matches!(&*text.to_ascii_lowercase(), "true" | "yes" | "on"));
         match object.text_at(&["kind"])? {
             "ImageRepository" => {
-                let texts = |list: Node| list.items().filter_map(Node::text).map(String::from).collect();
+                let texts = |list: Node| {
+                    list.items()
+                        .filter_map(Node::text)
+                        .map(String::from)
+                        .collect()
+                };
                 let exclusions = spec.get("exclusionList").map(texts);
-                self.repositories.push((meta, ImageRepository { image: text(&["image"]), exclusions, suspend }));
+                self.repositories.push((
+                    meta,
+                    ImageRepository {
+                        image: text(&["image"]),
+                        exclusions,
+                        suspend,
+                    },
+                ));
             }
             "ImagePolicy" => {
-                let namespace = literal_namespace(spec.text_at(&["imageRepositoryRef", "namespace"]));
+                let namespace =
+                    literal_namespace(spec.text_at(&["imageRepositoryRef", "namespace"]));
                 let policy = ImagePolicy {
                     repository: text(&["imageRepositoryRef", "name"]).map(|name| (namespace, name)),
                     order: spec.get("policy").and_then(Order::read),
                     pattern: text(&["filterTags", "pattern"]),
                     // Where Flux substitutes variables, `${ts}` has to be written `$${ts}`.
-                    extract: text(&["filterTags", "extract"]).map(|template| template.replace("$${", "${")),
+                    extract: text(&["filterTags", "extract"])
+                        .map(|template| template.replace("$${", "${")),
                     reflection: text(&["digestReflectionPolicy"]),
                     suspend,
                 };
@@ -115,7 +136,10 @@ impl Objects {
 }
 
 fn tidy(path: &str) -> String {
-    path.split('/').filter(|part| !matches!(*part, "" | "." | "..")).collect::<Vec<_>>().join("/")
+    path.split('/')
+        .filter(|part| !matches!(*part, "" | "." | ".."))
+        .collect::<Vec<_>>()
+        .join("/")
 }
 
 impl Order {
@@ -129,7 +153,9 @@ impl Order {
                 other => Self::UnknownDirection(other.into()),
             })
         };
-        let semver = policy.text_at(&["semver", "range"]).map(|range| Self::Semver(range.into()));
+        let semver = policy
+            .text_at(&["semver", "range"])
+            .map(|range| Self::Semver(range.into()));
         semver
             .or_else(|| directed("alphabetical", Self::Alphabetical))
             .or_else(|| directed("numerical", Self::Numerical))
@@ -196,8 +222,15 @@ impl Automation {
     /// Whether Flux would write to this file. A variable in `update.path` may stand for any folder.
     pub fn covers(&self, path: &str) -> bool {
         let mut parts = path.split('/');
-        let mut folders = self.folder.iter().flat_map(|folder| folder.split_terminator('/'));
+        let mut folders = self
+            .folder
+            .iter()
+            .flat_map(|folder| folder.split_terminator('/'));
         self.suspend != Some(true)
-            && folders.all(|folder| parts.next().is_some_and(|part| part == folder || folder.contains("${")))
+            && folders.all(|folder| {
+                parts
+                    .next()
+                    .is_some_and(|part| part == folder || folder.contains("${"))
+            })
     }
 }

@@ -33,7 +33,10 @@ impl Meta {
     }
 
     pub fn may_be_in(&self, namespace: Option<&str>) -> bool {
-        self.namespace.as_deref().zip(namespace).is_none_or(|(own, asked)| own == asked)
+        self.namespace
+            .as_deref()
+            .zip(namespace)
+            .is_none_or(|(own, asked)| own == asked)
     }
 
     /// Whether the object's folder holds `path`.
@@ -43,9 +46,15 @@ impl Meta {
 
     /// How many folders lead to both, then how many of the others have one name, as in `apps/prod` and `clusters/prod`.
     pub fn nearness(&self, path: &str) -> (usize, usize) {
-        let common = folders(&self.path).zip(folders(path)).take_while(|(own, other)| own == other).count();
+        let common = folders(&self.path)
+            .zip(folders(path))
+            .take_while(|(own, other)| own == other)
+            .count();
         let is_shared = |own: &&str| folders(path).skip(common).any(|other| other == *own);
-        (common, folders(&self.path).skip(common).filter(is_shared).count())
+        (
+            common,
+            folders(&self.path).skip(common).filter(is_shared).count(),
+        )
     }
 }
 
@@ -59,11 +68,14 @@ impl fmt::Display for Meta {
 }
 
 pub fn literal_namespace(text: Option<&str>) -> Option<String> {
-    text.filter(|text| !text.is_empty() && !text.contains(['$', '{'])).map(String::from)
+    text.filter(|text| !text.is_empty() && !text.contains(['$', '{']))
+        .map(String::from)
 }
 
 fn folders(path: &str) -> impl Iterator<Item = &str> {
-    path.rsplit_once('/').into_iter().flat_map(|(folder, _)| folder.split('/'))
+    path.rsplit_once('/')
+        .into_iter()
+        .flat_map(|(folder, _)| folder.split('/'))
 }
 
 /// Objects of one kind, by name.
@@ -74,19 +86,37 @@ impl<T> Namesakes<T> {
     pub fn new(objects: impl IntoIterator<Item = (Meta, T)>) -> Self {
         let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
         for (meta, object) in objects {
-            by_name.entry(meta.name.clone()).or_default().push((meta, object));
+            by_name
+                .entry(meta.name.clone())
+                .or_default()
+                .push((meta, object));
         }
-        by_name.values_mut().for_each(|objects| objects.sort_by(|(one, _), (other, _)| one.path.cmp(&other.path)));
+        by_name
+            .values_mut()
+            .for_each(|objects| objects.sort_by(|(one, _), (other, _)| one.path.cmp(&other.path)));
         Self(by_name)
     }
 
     /// Those that a reference in the file at `from` most likely means; several if nothing tells them apart.
     pub fn nearest(&self, from: &str, namespace: Option<&str>, name: &str) -> Vec<&(Meta, T)> {
         let rank = |meta: &Meta| {
-            let nearness = (*meta.path == *from, meta.nearness(from), meta.is_above(from));
-            (nearness, !meta.is_patch, meta.namespace.as_deref() == namespace)
+            let nearness = (
+                *meta.path == *from,
+                meta.nearness(from),
+                meta.is_above(from),
+            );
+            (
+                nearness,
+                !meta.is_patch,
+                meta.namespace.as_deref() == namespace,
+            )
         };
-        let named = self.0.get(name).into_iter().flatten().filter(|(meta, _)| meta.may_be_in(namespace));
+        let named = self
+            .0
+            .get(name)
+            .into_iter()
+            .flatten()
+            .filter(|(meta, _)| meta.may_be_in(namespace));
         let best = named.clone().map(|(meta, _)| rank(meta)).max();
         named.filter(|(meta, _)| Some(rank(meta)) == best).collect()
     }

@@ -24,15 +24,26 @@ fn read(source: &Source, findings: &mut Findings) {
     for all in source.roots().filter_map(|root| root.get("services")) {
         let mut services = Vec::new();
         collect(all, &mut services, findings);
-        let builders: HashSet<&str> = services.iter().filter(|(_, it)| has_build(*it)).map(|(name, _)| *name).collect();
+        let builders: HashSet<&str> = services
+            .iter()
+            .filter(|(_, it)| has_build(*it))
+            .map(|(name, _)| *name)
+            .collect();
         let is_built = |service: Node| {
-            let extended = service.text_at(&["extends", "service"]).or(service.text_at(&["extends"]));
+            let extended = service
+                .text_at(&["extends", "service"])
+                .or(service.text_at(&["extends"]));
             let parent = extended.filter(|_| service.at(&["extends", "file"]).is_none());
             has_build(service) || parent.is_some_and(|parent| builders.contains(clipped(parent)))
         };
         for (name, service) in services {
-            let Some(mut finding) = value::reference_under(Format::Compose, service, "image") else {
-                findings.clues.extend(is_built(service).then(|| Clue::Builds { service: name.into() }));
+            let Some(mut finding) = value::reference_under(Format::Compose, service, "image")
+            else {
+                findings
+                    .clues
+                    .extend(is_built(service).then(|| Clue::Builds {
+                        service: name.into(),
+                    }));
                 continue;
             };
             if let Subject::Image(image) = &finding.subject {
@@ -56,9 +67,14 @@ fn read(source: &Source, findings: &mut Findings) {
 /// The services of a map, those that it merges included.
 fn collect<'d>(map: Node<'d>, services: &mut Vec<(&'d str, Node<'d>)>, findings: &mut Findings) {
     if findings.is_first_visit(map, "services") {
-        map.items().for_each(|merged| collect(merged, services, findings));
+        map.items()
+            .for_each(|merged| collect(merged, services, findings));
         for (name, service) in map.entries() {
-            if name == "<<" { collect(service, services, findings) } else { services.push((clipped(name), service)) }
+            if name == "<<" {
+                collect(service, services, findings)
+            } else {
+                services.push((clipped(name), service))
+            }
         }
     }
 }

@@ -7,14 +7,22 @@ use crate::scan::source::{self, Source};
 use crate::scan::value;
 use crate::text::yaml::Node;
 
-pub const READER: Reader = Reader { wants: source::is_yaml_or_json, read };
+pub const READER: Reader = Reader {
+    wants: source::is_yaml_or_json,
+    read,
+};
 
 /// The key of the list, and that of each item's image.
-const SPELLINGS: [(&str, &str); 2] = [("containerDefinitions", "image"), ("ContainerDefinitions", "Image")];
+const SPELLINGS: [(&str, &str); 2] = [
+    ("containerDefinitions", "image"),
+    ("ContainerDefinitions", "Image"),
+];
 
 fn read(source: &Source, findings: &mut Findings) {
     if SPELLINGS.iter().any(|(list, _)| source.mentions_key(list)) {
-        source.roots().for_each(|root| walk(root, Format::Ecs, findings));
+        source
+            .roots()
+            .for_each(|root| walk(root, Format::Ecs, findings));
     }
 }
 
@@ -26,9 +34,16 @@ pub fn walk(node: Node, format: Format, findings: &mut Findings) {
     for (key, child) in node.entries() {
         match SPELLINGS.iter().find(|(list, _)| *list == key) {
             Some((_, image)) if child.text().is_some() => {
-                findings.within(format, child, |list, findings| containers(list, image, format, findings));
+                findings.within(format, child, |list, findings| {
+                    containers(list, image, format, findings)
+                });
             }
-            Some((_, image)) => containers(child.get("fn::toJSON").unwrap_or(child), image, format, findings),
+            Some((_, image)) => containers(
+                child.get("fn::toJSON").unwrap_or(child),
+                image,
+                format,
+                findings,
+            ),
             None if key == "openAPIV3Schema" => {}
             None => walk(child, format, findings),
         }
@@ -39,13 +54,19 @@ fn containers(list: Node, key: &str, format: Format, findings: &mut Findings) {
     for item in findings.new_items(Some(list), "definitions") {
         // CloudFormation's `!If [condition, container, other]`.
         let choices = findings.new_items(Some(item.get("Fn::If").unwrap_or(item)), "choices");
-        choices.into_iter().chain([item]).for_each(|it| container(it, key, format, findings));
+        choices
+            .into_iter()
+            .chain([item])
+            .for_each(|it| container(it, key, format, findings));
     }
 }
 
 /// A map in place of the image is a function call, such as `Fn::Sub` or `fn::join`.
 pub fn container(container: Node, key: &str, format: Format, findings: &mut Findings) {
     if let Some(image) = container.get(key) {
-        findings.add(value::reference_under(format, container, key).unwrap_or_else(|| value::computed(format, image)));
+        findings.add(
+            value::reference_under(format, container, key)
+                .unwrap_or_else(|| value::computed(format, image)),
+        );
     }
 }

@@ -11,9 +11,13 @@ use crate::scan::value::{self, clipped};
 use crate::text::Slot;
 use crate::text::yaml::Node;
 
-pub const READER: Reader = Reader { wants: source::is_yaml_or_json, read };
+pub const READER: Reader = Reader {
+    wants: source::is_yaml_or_json,
+    read,
+};
 
-const NO_TAG: &str = "this entry gives no tag, so the manifests' own tags stay; give it one to pin the image here";
+const NO_TAG: &str =
+    "this entry gives no tag, so the manifests' own tags stay; give it one to pin the image here";
 
 pub fn is_kustomization_file(path: &str) -> bool {
     source::yaml_stem(path).is_some_and(|stem| stem == "kustomization")
@@ -25,7 +29,9 @@ fn read(source: &Source, findings: &mut Findings) {
         findings.clues.push(Clue::Unreadable);
     }
     let by_content = || {
-        ["kustomiz", "Kustomiz", "ImageTagTransformer"].iter().any(|word| source.mentions(word))
+        ["kustomiz", "Kustomiz", "ImageTagTransformer"]
+            .iter()
+            .any(|word| source.mentions(word))
             && (source.mentions("image") || source.mentions("Image"))
     };
     if !by_name && !by_content() {
@@ -35,7 +41,9 @@ fn read(source: &Source, findings: &mut Findings) {
         if by_name && root.get("spec").is_none() {
             settings(root, findings);
         } else if objects::is_argo_override(source) {
-            root.get("kustomize").into_iter().for_each(|node| settings(node, findings));
+            root.get("kustomize")
+                .into_iter()
+                .for_each(|node| settings(node, findings));
         } else {
             in_objects(root, findings);
         }
@@ -46,34 +54,53 @@ fn in_objects(root: Node, findings: &mut Findings) {
     for object in objects::in_document(root) {
         let holders = match (objects::group(object), objects::kind(object)) {
             ("kustomize.config.k8s.io", "Kustomization" | "Component") => vec![object],
-            ("kustomize.toolkit.fluxcd.io" | "", "Kustomization") => vec![object.get("spec").unwrap_or(object)],
+            ("kustomize.toolkit.fluxcd.io" | "", "Kustomization") => {
+                vec![object.get("spec").unwrap_or(object)]
+            }
             (_, "ImageTagTransformer") => {
-                object.get("imageTag").into_iter().for_each(|image| entry(image, findings));
+                object
+                    .get("imageTag")
+                    .into_iter()
+                    .for_each(|image| entry(image, findings));
                 continue;
             }
             (_, kind) => {
-                let renderers = object.at(&["spec", "postRenderers"]).filter(|_| kind == "HelmRelease");
+                let renderers = object
+                    .at(&["spec", "postRenderers"])
+                    .filter(|_| kind == "HelmRelease");
                 let mut parts = findings.new_items(renderers, "renderers");
                 parts.extend(objects::argo_sources(object, "kustomize sources", findings));
-                parts.into_iter().filter_map(|part| part.get("kustomize")).collect()
+                parts
+                    .into_iter()
+                    .filter_map(|part| part.get("kustomize"))
+                    .collect()
             }
         };
         let workload = object.get("spec").and_then(|_| objects::label(object));
-        findings.of_workload(workload, |findings| holders.into_iter().for_each(|it| settings(it, findings)));
+        findings.of_workload(workload, |findings| {
+            holders.into_iter().for_each(|it| settings(it, findings))
+        });
     }
 }
 
 fn settings(holder: Node, findings: &mut Findings) {
     for image in findings.new_items(holder.get("images"), "images") {
-        if image.is_map() && !image.is_computed() { entry(image, findings) } else { argument(image, findings) }
+        if image.is_map() && !image.is_computed() {
+            entry(image, findings)
+        } else {
+            argument(image, findings)
+        }
     }
     for key in ["patches", "patchesJson6902", "patchesStrategicMerge"] {
         for item in findings.new_items(holder.get(key), "patches") {
             // A string of one line with no braces is the path of a file.
-            let inline =
-                item.get("patch").or(Some(item).filter(|it| it.text().is_some_and(|it| it.contains(['\n', '{']))));
+            let inline = item
+                .get("patch")
+                .or(Some(item).filter(|it| it.text().is_some_and(|it| it.contains(['\n', '{']))));
             match inline {
-                Some(patch) if patch.text().is_some() => findings.within(Format::Kustomize, patch, read_patch),
+                Some(patch) if patch.text().is_some() => {
+                    findings.within(Format::Kustomize, patch, read_patch)
+                }
                 _ => read_patch(inline.unwrap_or(item), findings),
             }
         }
@@ -96,22 +123,38 @@ fn read_patch(patch: Node, findings: &mut Findings) {
 
 /// `{name, newName, newTag, digest}`, in any mix.
 fn entry(entry: Node, findings: &mut Findings) {
-    let set =
-        |key| entry.entry(key).filter(|(_, it)| it.is_computed() || it.text_at(&[]).is_some_and(|it| !it.is_empty()));
+    let set = |key| {
+        entry
+            .entry(key)
+            .filter(|(_, it)| it.is_computed() || it.text_at(&[]).is_some_and(|it| !it.is_empty()))
+    };
     let text = |node: Node| value::shown(node.text().unwrap_or(node.source()));
-    let Some((name_key, name)) = set("name") else { return };
+    let Some((name_key, name)) = set("name") else {
+        return;
+    };
     let (new_name, new_tag) = (set("newName").map(|(_, value)| value), set("newTag"));
     let (old, new) = (text(name), text(new_name.unwrap_or(name)));
     let ((old_name, old_tag), (bare_name, own_tag)) = (name_and_tag(&old), name_and_tag(&new));
     let own_tag = own_tag.filter(|_| new_name.is_some());
-    let keeps_tag = bare_name != old_name && new_tag.is_none() && own_tag.is_none() && set("digest").is_none();
-    findings.clues.push(Clue::Replaces { name: old_name.into(), keeps_tag });
+    let keeps_tag =
+        bare_name != old_name && new_tag.is_none() && own_tag.is_none() && set("digest").is_none();
+    findings.clues.push(Clue::Replaces {
+        name: old_name.into(),
+        keeps_tag,
+    });
 
-    let (holder, split) = match (new_tag, new_name.zip(own_tag), old_tag.zip(entry.get("digest"))) {
+    let (holder, split) = match (
+        new_tag,
+        new_name.zip(own_tag),
+        old_tag.zip(entry.get("digest")),
+    ) {
         (Some((key, tag)), Some(_), _) => (tag, Split::of_scalar(Some(&new), Some(key), tag)),
         (Some((key, tag)), None, _) => (tag, Split::of_scalar(Some(bare_name), Some(key), tag)),
         (None, Some((holder, tag)), _) => {
-            let split = match holder.locate(new.len() - tag.len()..new.len()).filter(|_| holder.text() == Some(&new)) {
+            let split = match holder
+                .locate(new.len() - tag.len()..new.len())
+                .filter(|_| holder.text() == Some(&new))
+            {
                 Some(span) => Split::new(Some(bare_name), tag, Some(Slot::bare(span))),
                 None => Err(value::subject_of(&new).skipped(value::ESCAPED)),
             };
@@ -119,10 +162,18 @@ fn entry(entry: Node, findings: &mut Findings) {
         }
         // `name` selects the images to change, so its tag must stay, and another goes in `newTag`.
         (None, None, Some((tag, _))) => {
-            let opening = entry.opening_after(name_key, name).filter(|_| entry.get("newTag").is_none());
+            let opening = entry
+                .opening_after(name_key, name)
+                .filter(|_| entry.get("newTag").is_none());
             let split = Split::new(Some(bare_name), tag.split('@').next().unwrap_or(tag), None);
-            let crowded = || value::subject_of(&old).skipped("its tag is in `name`; give it a `newTag` too");
-            (name, opening.ok_or_else(crowded).and_then(|opening| Ok(split?.with_opening(opening))))
+            let crowded =
+                || value::subject_of(&old).skipped("its tag is in `name`; give it a `newTag` too");
+            (
+                name,
+                opening
+                    .ok_or_else(crowded)
+                    .and_then(|opening| Ok(split?.with_opening(opening))),
+            )
         }
         (None, None, None) => {
             let subject = match set("digest") {
@@ -135,15 +186,29 @@ fn entry(entry: Node, findings: &mut Findings) {
     };
     let digest = entry.entry("digest");
     let split = split.and_then(|mut split| {
-        split.fields.extend(digest.map(|(key, value)| digest_field(key, value)).transpose()?);
+        split.fields.extend(
+            digest
+                .map(|(key, value)| digest_field(key, value))
+                .transpose()?,
+        );
         Ok(split)
     });
     let mut finding = Finding::split(Format::Kustomize, holder.offset(), split);
-    for node in [Some(holder), Some(name), new_name, digest.map(|(key, _)| key)].into_iter().flatten() {
+    for node in [
+        Some(holder),
+        Some(name),
+        new_name,
+        digest.map(|(key, _)| key),
+    ]
+    .into_iter()
+    .flatten()
+    {
         finding = finding.also_at(node);
     }
     finding.writes(holder);
-    digest.into_iter().for_each(|(_, value)| finding.writes(value));
+    digest
+        .into_iter()
+        .for_each(|(_, value)| finding.writes(value));
     findings.add(finding);
 }
 
@@ -166,7 +231,10 @@ fn argument(argument: Node, findings: &mut Findings) {
     let Some(mut finding) = finding else { return };
     let (old_name, (new_name, tag)) = (name_and_tag(old.trim()).0, name_and_tag(new.trim()));
     let keeps_tag = matches!(tag, None | Some("*")) && !new.contains('@');
-    findings.clues.push(Clue::Replaces { name: old_name.into(), keeps_tag: keeps_tag && old_name != new_name });
+    findings.clues.push(Clue::Replaces {
+        name: old_name.into(),
+        keeps_tag: keeps_tag && old_name != new_name,
+    });
     if keeps_tag {
         finding.skip(NO_TAG);
     } else if new.contains('*') {

@@ -10,7 +10,8 @@ use crate::text::yaml::Node;
 pub const READER: Reader = Reader { wants, read };
 
 fn wants(path: &str) -> bool {
-    source::yaml_stem(path).is_some_and(|stem| matches!(&*stem, "pulumi" | "main") || is_stack(&stem))
+    source::yaml_stem(path)
+        .is_some_and(|stem| matches!(&*stem, "pulumi" | "main") || is_stack(&stem))
 }
 
 fn is_stack(stem: &str) -> bool {
@@ -24,7 +25,9 @@ fn read(source: &Source, findings: &mut Findings) {
     let of_stack = source::yaml_stem(source.path).is_some_and(|stem| is_stack(&stem));
     for root in source.roots() {
         if of_stack {
-            root.get("config").into_iter().for_each(|node| config(node, findings));
+            root.get("config")
+                .into_iter()
+                .for_each(|node| config(node, findings));
         }
         for (name, node) in root.get("resources").into_iter().flat_map(Node::entries) {
             let workload = format!("resource {}", clipped(name));
@@ -34,7 +37,10 @@ fn read(source: &Source, findings: &mut Findings) {
 }
 
 fn resource(resource: Node, findings: &mut Findings) {
-    let (Some(kind), Some(properties)) = (resource.text_at(&["type"]), resource.get("properties")) else { return };
+    let (Some(kind), Some(properties)) = (resource.text_at(&["type"]), resource.get("properties"))
+    else {
+        return;
+    };
     if kind.starts_with("kubernetes:helm.sh/") {
         properties
             .get("values")
@@ -44,8 +50,13 @@ fn resource(resource: Node, findings: &mut Findings) {
         kubernetes::walk(properties, Format::Pulumi, findings);
     } else if kind.starts_with("awsx:ecs") {
         let task = properties.get("taskDefinitionArgs").unwrap_or(properties);
-        let named = task.get("containers").filter(|map| findings.is_first_visit(*map, "named containers"));
-        let named = named.into_iter().flat_map(Node::entries).map(|(_, container)| container);
+        let named = task
+            .get("containers")
+            .filter(|map| findings.is_first_visit(*map, "named containers"));
+        let named = named
+            .into_iter()
+            .flat_map(Node::entries)
+            .map(|(_, container)| container);
         for container in task.get("container").into_iter().chain(named) {
             ecs::container(container, "image", Format::Pulumi, findings);
         }
@@ -61,8 +72,13 @@ fn config(node: Node, findings: &mut Findings) {
     }
     node.items().for_each(|item| config(item, findings));
     for (key, child) in node.pairs() {
-        let names_image = key.text().is_some_and(|key| key.ends_with("image") || key.ends_with("Image"));
-        match names_image.then(|| value::tagged_reference(Format::Pulumi, child)).flatten() {
+        let names_image = key
+            .text()
+            .is_some_and(|key| key.ends_with("image") || key.ends_with("Image"));
+        match names_image
+            .then(|| value::tagged_reference(Format::Pulumi, child))
+            .flatten()
+        {
             Some(finding) => findings.add(finding.also_at(key)),
             None => config(child, findings),
         }

@@ -10,7 +10,8 @@ use crate::scan::{Subject, value};
 use crate::text::Slot;
 
 /// Here a value without quotes is a number or a variable, and a digest after it would not compile.
-const PROGRAMS: &str = "bicep bzl cs cue go hcl java js jsonnet kt kts libsonnet mjs nix py rb rs tf tfvars toml ts";
+const PROGRAMS: &str =
+    "bicep bzl cs cue go hcl java js jsonnet kt kts libsonnet mjs nix py rb rs tf tfvars toml ts";
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 
 /// The line's one tagged reference. `code` starts at `start` in the file.
@@ -29,7 +30,11 @@ pub fn reference(start: usize, code: &str) -> Finding {
         tagged.retain(|(word, _)| word.contains('/'));
     }
     if tagged.len() > 1 {
-        tagged.retain(|(word, _)| !word.bytes().all(|byte| byte.is_ascii_digit() || byte == b':'));
+        tagged.retain(|(word, _)| {
+            !word
+                .bytes()
+                .all(|byte| byte.is_ascii_digit() || byte == b':')
+        });
     }
     other.retain(|(word, _)| word.contains('@'));
     match (tagged.pop(), other.pop()) {
@@ -37,20 +42,38 @@ pub fn reference(start: usize, code: &str) -> Finding {
             skipped("this marked line has several references; give each its own line")
         }
         (Some((_, finding)), _) | (None, Some((_, finding))) => finding,
-        (None, None) if code.contains(['$', '{', '<', '%', '+']) && code.contains(':') => skipped(value::TEMPLATED),
-        (None, None) => {
-            skipped("this marked line has no name:tag; move the marker to the line that has, or use `image=NAME`")
+        (None, None) if code.contains(['$', '{', '<', '%', '+']) && code.contains(':') => {
+            skipped(value::TEMPLATED)
         }
+        (None, None) => skipped(
+            "this marked line has no name:tag; move the marker to the line that has, or use `image=NAME`",
+        ),
     }
 }
 
 /// The bare tag that the line ends with.
-pub fn tag(path: &str, start: usize, code: &str, name: Option<&str>) -> (usize, Result<Split, Subject>) {
+pub fn tag(
+    path: &str,
+    start: usize,
+    code: &str,
+    name: Option<&str>,
+) -> (usize, Result<Split, Subject>) {
     let code = code.trim_end();
-    let before_element_end = code.rfind("</").filter(|_| code.ends_with('>')).and_then(|at| code.get(..at));
-    let head = before_element_end.unwrap_or(code).trim_end_matches(|c| QUOTES.contains(&c) || " \t,;)]}\\".contains(c));
-    let span = words(head).last().filter(|span| span.end == head.len()).unwrap_or(head.len()..head.len());
-    let (before, word) = (head.get(..span.start).unwrap_or_default(), head.get(span.clone()).unwrap_or_default());
+    let before_element_end = code
+        .rfind("</")
+        .filter(|_| code.ends_with('>'))
+        .and_then(|at| code.get(..at));
+    let head = before_element_end
+        .unwrap_or(code)
+        .trim_end_matches(|c| QUOTES.contains(&c) || " \t,;)]}\\".contains(c));
+    let span = words(head)
+        .last()
+        .filter(|span| span.end == head.len())
+        .unwrap_or(head.len()..head.len());
+    let (before, word) = (
+        head.get(..span.start).unwrap_or_default(),
+        head.get(span.clone()).unwrap_or_default(),
+    );
     let is_tag = !word.is_empty() && !word.split('@').next().unwrap_or(word).contains([':', '/']);
     let split = if touches_variable(code, &span)
         || ends_in_yaml_tag(before)
@@ -59,11 +82,21 @@ pub fn tag(path: &str, start: usize, code: &str, name: Option<&str>) -> (usize, 
     {
         Err(value::skipped(code, value::TEMPLATED))
     } else if !is_tag {
-        Err(value::skipped(code, "this marked line does not end in a bare tag; for name:tag, write `tagpin: track`"))
+        Err(value::skipped(
+            code,
+            "this marked line does not end in a bare tag; for name:tag, write `tagpin: track`",
+        ))
     } else if has_any_extension(path, PROGRAMS) && !before.ends_with(QUOTES) {
-        Err(value::skipped(code, "this marked value is no string; put the tag in quotes"))
+        Err(value::skipped(
+            code,
+            "this marked value is no string; put the tag in quotes",
+        ))
     } else {
-        Split::new(name, word, Some(Slot::bare(start + span.start..start + span.end)))
+        Split::new(
+            name,
+            word,
+            Some(Slot::bare(start + span.start..start + span.end)),
+        )
     };
     (start + span.start, split)
 }
@@ -71,9 +104,14 @@ pub fn tag(path: &str, start: usize, code: &str, name: Option<&str>) -> (usize, 
 /// The stretches that could be a reference. URLs are none, but `docker://` leads to one.
 fn words(code: &str) -> impl Iterator<Item = Range<usize>> {
     let is_part = |c: char| c.is_alphanumeric() || "._-:/@+".contains(c);
-    let pieces = code.split_inclusive(move |c| !is_part(c)).scan(0, move |next, piece| {
-        Some((std::mem::replace(next, *next + piece.len()), piece.trim_end_matches(|c| !is_part(c))))
-    });
+    let pieces = code
+        .split_inclusive(move |c| !is_part(c))
+        .scan(0, move |next, piece| {
+            Some((
+                std::mem::replace(next, *next + piece.len()),
+                piece.trim_end_matches(|c| !is_part(c)),
+            ))
+        });
     pieces.filter_map(|(start, word)| {
         let rest = match word.split_once("://") {
             Some(("docker" | "oci", rest)) => rest,
@@ -86,19 +124,32 @@ fn words(code: &str) -> impl Iterator<Item = Range<usize>> {
 
 /// After `!Ref` or `!!int`, text is not a string's value.
 fn ends_in_yaml_tag(code: &str) -> bool {
-    let last = code.trim_end_matches(QUOTES).split_whitespace().next_back().and_then(|word| word.strip_prefix('!'));
-    last.is_some_and(|name| name != "!str" && name.starts_with(|c: char| c == '!' || c.is_alphabetic()))
+    let last = code
+        .trim_end_matches(QUOTES)
+        .split_whitespace()
+        .next_back()
+        .and_then(|word| word.strip_prefix('!'));
+    last.is_some_and(|name| {
+        name != "!str" && name.starts_with(|c: char| c == '!' || c.is_alphabetic())
+    })
 }
 
 /// Whether a variable, or a YAML anchor or alias, is or adds to the start or the end of this word.
 fn touches_variable(code: &str, span: &Range<usize>) -> bool {
-    let (before, after) = (code.get(..span.start).unwrap_or_default(), code.get(span.end..).unwrap_or_default());
+    let (before, after) = (
+        code.get(..span.start).unwrap_or_default(),
+        code.get(span.end..).unwrap_or_default(),
+    );
     let is_joined = |outside: &str| outside.starts_with('+');
     before.ends_with(['$', '}', ')', '%', '&', '*', '!'])
         || before.ends_with("${")
         || before.ends_with("$(")
         || after.starts_with(['$', '{', '%', '#'])
         || (after.starts_with('<') && !after.starts_with("</"))
-        || after.strip_prefix(QUOTES).is_some_and(|rest| is_joined(rest.trim_start()) || rest.starts_with('$'))
-        || before.strip_suffix(QUOTES).is_some_and(|rest| rest.trim_end().ends_with('+'))
+        || after
+            .strip_prefix(QUOTES)
+            .is_some_and(|rest| is_joined(rest.trim_start()) || rest.starts_with('$'))
+        || before
+            .strip_suffix(QUOTES)
+            .is_some_and(|rest| rest.trim_end().ends_with('+'))
 }

@@ -18,13 +18,23 @@ pub struct Tracked {
 
 impl Tracked {
     /// The error is the cause and the next step.
-    pub(super) fn new(name: String, policy: &ImagePolicy, repository: &ImageRepository) -> Result<Self, String> {
-        let image = repository.image.as_deref().ok_or("its ImageRepository has no `spec.image`; add it")?;
+    pub(super) fn new(
+        name: String,
+        policy: &ImagePolicy,
+        repository: &ImageRepository,
+    ) -> Result<Self, String> {
+        let image = repository
+            .image
+            .as_deref()
+            .ok_or("its ImageRepository has no `spec.image`; add it")?;
         if image.contains("${") {
-            return Err(format!("its image {image:?} has a variable in it; write the name out"));
+            return Err(format!(
+                "its image {image:?} has a variable in it; write the name out"
+            ));
         }
-        let image = Reference::from_parts(image, None, None)
-            .map_err(|error| format!("{error}; give its ImageRepository a name with no scheme or tag"))?;
+        let image = Reference::from_parts(image, None, None).map_err(|error| {
+            format!("{error}; give its ImageRepository a name with no scheme or tag")
+        })?;
         let policy = Policy {
             name,
             tags: Some(tags(policy, repository)?),
@@ -33,13 +43,20 @@ impl Tracked {
                 Some("Always") => Some(Follow::Follow),
                 Some("Never") | None => None,
                 Some(other) => {
-                    return Err(format!("{other:?} is no digestReflectionPolicy; write Always, IfNotPresent or Never"));
+                    return Err(format!(
+                        "{other:?} is no digestReflectionPolicy; write Always, IfNotPresent or Never"
+                    ));
                 }
             },
-            pause: [policy.suspend, repository.suspend].contains(&Some(true)).then_some(true),
+            pause: [policy.suspend, repository.suspend]
+                .contains(&Some(true))
+                .then_some(true),
             ..Policy::default()
         };
-        Ok(Self { image, policy: Arc::new(policy) })
+        Ok(Self {
+            image,
+            policy: Arc::new(policy),
+        })
     }
 
     pub fn does_the_same_as(&self, other: &Self) -> bool {
@@ -50,9 +67,18 @@ impl Tracked {
 }
 
 fn tags(policy: &ImagePolicy, repository: &ImageRepository) -> Result<Tags, String> {
-    let mut exclude: Vec<&str> = repository.exclusions.iter().flatten().map(String::as_str).collect();
+    let mut exclude: Vec<&str> = repository
+        .exclusions
+        .iter()
+        .flatten()
+        .map(String::as_str)
+        .collect();
     let pattern = policy.pattern.as_deref().map(str::parse).transpose()?;
-    let mut tags = Tags { pattern, extract: policy.extract.clone(), ..Tags::default() };
+    let mut tags = Tags {
+        pattern,
+        extract: policy.extract.clone(),
+        ..Tags::default()
+    };
     match policy
         .order
         .as_ref()
@@ -61,13 +87,18 @@ fn tags(policy: &ImagePolicy, repository: &ImageRepository) -> Result<Tags, Stri
         Order::Semver(range) => tags.semver = Some(range.parse()?),
         Order::Numerical(direction) => tags.numerical = Some(*direction),
         Order::Alphabetical(direction) => tags.alphabetical = Some(*direction),
-        Order::UnknownDirection(other) => return Err(format!("{other:?} is no order; write `asc` or `desc`")),
+        Order::UnknownDirection(other) => {
+            return Err(format!("{other:?} is no order; write `asc` or `desc`"));
+        }
     }
     // Flux's default exclusion, where nothing else would keep such a tag out.
     if exclude.is_empty() && tags.alphabetical.is_some() {
         exclude.push(r"\.sig$");
     }
-    let exclude: Vec<Pattern> = exclude.into_iter().map(str::parse).collect::<Result<_, _>>()?;
+    let exclude: Vec<Pattern> = exclude
+        .into_iter()
+        .map(str::parse)
+        .collect::<Result<_, _>>()?;
     tags.exclude = (!exclude.is_empty()).then_some(exclude);
     match tags.mistakes().first() {
         Some(mistake) => Err(mistake.to_string()),

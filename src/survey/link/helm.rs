@@ -56,19 +56,26 @@ impl Charts {
                 }
                 Clue::UsesTag { key, kind } => tag_uses.push((path, *key, *kind)),
                 Clue::ImageMap(map) => match &map.layer {
-                    Layer::Release(release) => {
-                        charts.releases.entry(Arc::clone(release)).or_default().add(map.key, path, map)
-                    }
+                    Layer::Release(release) => charts
+                        .releases
+                        .entry(Arc::clone(release))
+                        .or_default()
+                        .add(map.key, path, map),
                     Layer::File | Layer::Alone => in_files.push((path, map)),
                 },
                 _ => {}
             }
         }
-        in_files.into_iter().for_each(|(path, map)| charts.add_from_file(path, map));
+        in_files
+            .into_iter()
+            .for_each(|(path, map)| charts.add_from_file(path, map));
         for (path, key, kind) in tag_uses {
             let around = charts.chart_around(path).map(|(name, _)| name);
             if let Some(chart) = around.and_then(|name| charts.folders.get_mut(name)) {
-                chart.tag_uses.entry(key).or_insert_with(|| (Arc::clone(path), kind));
+                chart
+                    .tag_uses
+                    .entry(key)
+                    .or_insert_with(|| (Arc::clone(path), kind));
             }
         }
         charts
@@ -77,11 +84,22 @@ impl Charts {
     fn add_from_file(&mut self, path: &Arc<str>, map: &Arc<ImageMap>) {
         if let Some((name, chart)) = self.chart_around(path) {
             let folder_of = |first: &str| {
-                chart.subcharts.get(first).cloned().unwrap_or_else(|| joined(name, &format!("charts/{first}")))
+                chart
+                    .subcharts
+                    .get(first)
+                    .cloned()
+                    .unwrap_or_else(|| joined(name, &format!("charts/{first}")))
             };
-            let subchart = map.in_subchart.as_ref().map(|(first, key)| (folder_of(first), *key));
+            let subchart = map
+                .in_subchart
+                .as_ref()
+                .map(|(first, key)| (folder_of(first), *key));
             for (chart, key) in subchart.into_iter().chain([(name.into(), map.key)]) {
-                if let Some(chart) = self.folders.get_mut(&*chart).filter(|_| chart != folder(path)) {
+                if let Some(chart) = self
+                    .folders
+                    .get_mut(&*chart)
+                    .filter(|_| chart != folder(path))
+                {
                     chart.partials.add(key, path, map);
                 }
             }
@@ -93,67 +111,113 @@ impl Charts {
         } else {
             folder.partials.add(map.key, path, map);
             if map.sets_tag {
-                folder.retags.entry(map.key).or_default().push((Arc::clone(path), Arc::clone(map)));
+                folder
+                    .retags
+                    .entry(map.key)
+                    .or_default()
+                    .push((Arc::clone(path), Arc::clone(map)));
             }
         }
     }
 
     /// The nearest chart that holds this file, and its folder.
     fn chart_around<'p>(&self, path: &'p str) -> Option<(&'p str, &Folder)> {
-        let mut upwards = successors(Some(folder(path)), |below| (!below.is_empty()).then(|| folder(below)));
-        upwards.find_map(|name| Some((name, self.folders.get(name).filter(|folder| folder.is_chart)?)))
+        let mut upwards = successors(Some(folder(path)), |below| {
+            (!below.is_empty()).then(|| folder(below))
+        });
+        upwards.find_map(|name| {
+            Some((
+                name,
+                self.folders.get(name).filter(|folder| folder.is_chart)?,
+            ))
+        })
     }
 
     /// Whether this is a lone `tag` that the values beneath give no image for.
     pub fn is_stray_tag(&self, site: &Site, split: &Split) -> bool {
-        split.helm.as_ref().is_some_and(|map| map.is_tentative && self.naming(site, map).repository.is_none())
+        split
+            .helm
+            .as_ref()
+            .is_some_and(|map| map.is_tentative && self.naming(site, map).repository.is_none())
     }
 
     pub fn naming(&self, site: &Site, map: &ImageMap) -> Naming {
-        self.beneath(&site.path, map).map_or_else(|| map.naming.clone(), |base| map.naming.over(&base.naming))
+        self.beneath(&site.path, map)
+            .map_or_else(|| map.naming.clone(), |base| map.naming.over(&base.naming))
     }
 
     /// The path and image of the map beneath this one, if that is about to take its first digest.
     pub fn unpinned_base(&self, site: &Site, map: &ImageMap) -> Option<(Arc<str>, Name)> {
-        let base = self.base(&site.path, map).filter(|base| base.has_literal_tag && !base.has_appended_digest)?;
+        let base = self
+            .base(&site.path, map)
+            .filter(|base| base.has_literal_tag && !base.has_appended_digest)?;
         let path = self.folders.get(folder(&site.path))?.base_path.clone()?;
         Some((path, base.naming.name()?.parse().ok()?))
     }
 
     /// The files whose tag would lose to a digest under `field` of this map.
-    pub fn beaten(&self, site: &Site, map: &ImageMap, field: &str) -> impl Iterator<Item = &Arc<str>> {
+    pub fn beaten(
+        &self,
+        site: &Site,
+        map: &ImageMap,
+        field: &str,
+    ) -> impl Iterator<Item = &Arc<str>> {
         let retags = self.retags(site, map);
-        retags.filter(move |(path, over)| !over.sets(field) && self.base(path, over).is_some()).map(|(path, _)| path)
+        retags
+            .filter(move |(path, over)| !over.sets(field) && self.base(path, over).is_some())
+            .map(|(path, _)| path)
     }
 
     /// For a map of a `values.yaml`: those beside it that set a tag at the same key.
     fn retags(&self, site: &Site, map: &ImageMap) -> impl Iterator<Item = &Override> {
-        let folder = self.folders.get(folder(&site.path)).filter(|_| map.is_file() && is_base(&site.path));
-        folder.and_then(|folder| folder.retags.get(&map.key)).into_iter().flatten()
+        let folder = self
+            .folders
+            .get(folder(&site.path))
+            .filter(|_| map.is_file() && is_base(&site.path));
+        folder
+            .and_then(|folder| folder.retags.get(&map.key))
+            .into_iter()
+            .flatten()
     }
 
     /// Its [`Self::base`] or, in a folder of a chart, the map of the chart's own values that has the same repository.
     fn beneath(&self, path: &str, map: &ImageMap) -> Option<&ImageMap> {
         self.base(path, map).or_else(|| {
-            let (name, chart) = self.chart_around(path).filter(|_| map.is_file() && map.naming.repository.is_some())?;
+            let (name, chart) = self
+                .chart_around(path)
+                .filter(|_| map.is_file() && map.naming.repository.is_some())?;
             let is_same = |base: &&Arc<ImageMap>| base.naming.repository == map.naming.repository;
-            chart.base.get(&map.key).filter(is_same).filter(|_| name != folder(path)).map(Arc::as_ref)
+            chart
+                .base
+                .get(&map.key)
+                .filter(is_same)
+                .filter(|_| name != folder(path))
+                .map(Arc::as_ref)
         })
     }
 
     fn release(&self, map: &ImageMap) -> Option<&Partials> {
-        let Layer::Release(release) = &map.layer else { return None };
+        let Layer::Release(release) = &map.layer else {
+            return None;
+        };
         self.releases.get(release)
     }
 
     /// The map at the same key of the `values.yaml` beside this file.
     fn base(&self, path: &str, map: &ImageMap) -> Option<&ImageMap> {
-        let folder = self.folders.get(folder(path)).filter(|_| map.is_file() && !is_base(path))?;
+        let folder = self
+            .folders
+            .get(folder(path))
+            .filter(|_| map.is_file() && !is_base(path))?;
         let base = folder.base.get(&map.key)?;
         // `redis-values.yaml` with an image of its own may be for another chart than its neighbour.
         let is_override = folder.is_chart
             || yaml_stem(path).is_some_and(|stem| stem.starts_with("values"))
-            || map.naming.repository.as_ref().is_none_or(|own| Some(own) == base.naming.repository.as_ref());
+            || map
+                .naming
+                .repository
+                .as_ref()
+                .is_none_or(|own| Some(own) == base.naming.repository.as_ref());
         is_override.then_some(base)
     }
 }

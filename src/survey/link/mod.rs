@@ -57,10 +57,23 @@ pub fn link<'a>(files: impl IntoIterator<Item = &'a FileScan>) -> Inventory {
     inventory.sites.sort_by(|a, b| a.path.cmp(&b.path));
     inventory.problems.sort_by(|a, b| a.path.cmp(&b.path));
     clues.sort_by(|a, b| a.0.cmp(&b.0));
-    let clues = || clues.iter().flat_map(|(path, clues)| clues.iter().map(move |clue| (path, clue)));
-    let objects = clues().filter_map(|(_, clue)| if let Clue::Flux(objects) = clue { Some(&**objects) } else { None });
-    inventory.links =
-        Links { flux: flux::Catalog::new(objects), replaced: Replaced::new(clues()), charts: Charts::new(clues()) };
+    let clues = || {
+        clues
+            .iter()
+            .flat_map(|(path, clues)| clues.iter().map(move |clue| (path, clue)))
+    };
+    let objects = clues().filter_map(|(_, clue)| {
+        if let Clue::Flux(objects) = clue {
+            Some(&**objects)
+        } else {
+            None
+        }
+    });
+    inventory.links = Links {
+        flux: flux::Catalog::new(objects),
+        replaced: Replaced::new(clues()),
+        charts: Charts::new(clues()),
+    };
     inventory
 }
 
@@ -74,8 +87,13 @@ struct Named {
 impl Links {
     /// False for a lone `tag` in Helm values that turns out to be no image's.
     pub fn bears_out(&self, site: &Site) -> bool {
-        let Place::Split(split) = &site.place else { return true };
-        let has_name = split.helm.as_ref().is_some_and(|map| map.possible_name.is_some());
+        let Place::Split(split) = &site.place else {
+            return true;
+        };
+        let has_name = split
+            .helm
+            .as_ref()
+            .is_some_and(|map| map.possible_name.is_some());
         site.marker.is_some() || has_name || !self.charts.is_stray_tag(site, split)
     }
 
@@ -83,15 +101,26 @@ impl Links {
     pub fn name(&self, site: &Site, choices: &Choices) -> Option<Name> {
         match &site.place {
             Place::Split(split) => self.named(site, split, choices).name?.parse().ok(),
-            Place::Whole(_) | Place::Closed => site.subject.image().map(|image| image.name().clone()),
+            Place::Whole(_) | Place::Closed => {
+                site.subject.image().map(|image| image.name().clone())
+            }
         }
     }
 
     /// For a Helm override: the unpinned site that it lies over, as policies see it, and that one's image.
     pub fn beneath(&self, site: &Site) -> Option<(Site, Name)> {
-        let Place::Split(split) = &site.place else { return None };
+        let Place::Split(split) = &site.place else {
+            return None;
+        };
         let (path, name) = self.charts.unpinned_base(site, split.helm.as_ref()?)?;
-        Some((Site { path, marker: None, ..site.clone() }, name))
+        Some((
+            Site {
+                path,
+                marker: None,
+                ..site.clone()
+            },
+            name,
+        ))
     }
 
     /// The site with the reference to ask the registry about and the place for its digest, or skipped.
@@ -100,28 +129,57 @@ impl Links {
             (Place::Split(split), _) => self.settle_split(site, split, choices),
             (Place::Whole(_), Subject::Image(image)) => (resolved(image, choices), None),
             // `check` asks the registry about a digest that has no tag.
-            (_, Subject::Skipped { image: Some(image), reason, .. })
-                if choices.resolve_as.is_some() && image.tag().is_none() && image.digest().is_some() =>
+            (
+                _,
+                Subject::Skipped {
+                    image: Some(image),
+                    reason,
+                    ..
+                },
+            ) if choices.resolve_as.is_some()
+                && image.tag().is_none()
+                && image.digest().is_some() =>
             {
                 (resolved(image, choices).skipped(reason), None)
             }
             _ => return Arc::clone(site),
         };
-        if let Some(reason) = self.replaced.objection(site).or_else(|| mismatch(site, choices)) {
+        if let Some(reason) = self
+            .replaced
+            .objection(site)
+            .or_else(|| mismatch(site, choices))
+        {
             subject = subject.skipped(&reason);
         }
         if subject == site.subject && home.is_none() {
             return Arc::clone(site);
         }
-        Arc::new(Site { subject, home, scanned: Some(Arc::clone(site)), ..Site::clone(site) })
+        Arc::new(Site {
+            subject,
+            home,
+            scanned: Some(Arc::clone(site)),
+            ..Site::clone(site)
+        })
     }
 
-    fn settle_split(&self, site: &Site, split: &Split, choices: &Choices) -> (Subject, Option<Home>) {
+    fn settle_split(
+        &self,
+        site: &Site,
+        split: &Split,
+        choices: &Choices,
+    ) -> (Subject, Option<Home>) {
         let naming = split.helm.as_ref().map(|map| self.charts.naming(site, map));
         let last_part = naming.and_then(|naming| naming.name().zip(naming.last_part));
         let Named { name, doubt } = match &choices.resolve_as {
-            Some(name) if last_part.as_ref().is_none_or(|(start, last)| fits_parts(name, start, last)) => {
-                Named { name: Some(name.to_string()), doubt: None }
+            Some(name)
+                if last_part
+                    .as_ref()
+                    .is_none_or(|(start, last)| fits_parts(name, start, last)) =>
+            {
+                Named {
+                    name: Some(name.to_string()),
+                    doubt: None,
+                }
             }
             _ => self.named(site, split, choices),
         };
@@ -129,20 +187,38 @@ impl Links {
         let Subject::Image(image) = &subject else {
             let is_unnamed_override = name.is_none() && split.helm.is_some();
             let reason = format!("{NAMELESS}, or with a policy's `resolveAs`");
-            return (if is_unnamed_override { subject.skipped_instead(&reason) } else { subject }, None);
+            return (
+                if is_unnamed_override {
+                    subject.skipped_instead(&reason)
+                } else {
+                    subject
+                },
+                None,
+            );
         };
         let home = match (&split.helm, doubt) {
             // A policy would select every image under the repository.
-            (_, Some(doubt)) if last_part.is_some() => Err(format!("{doubt}; add `# tagpin: image=FULL-NAME`")),
-            (_, Some(doubt)) => {
-                Err(format!("{doubt}; settle it with {}", policy(image.name(), "resolveAs: FULL-NAME")))
+            (_, Some(doubt)) if last_part.is_some() => {
+                Err(format!("{doubt}; add `# tagpin: image=FULL-NAME`"))
             }
+            (_, Some(doubt)) => Err(format!(
+                "{doubt}; settle it with {}",
+                policy(image.name(), "resolveAs: FULL-NAME")
+            )),
             _ if split.holds_digest(None) => Ok(None),
             (Some(map), _) if site.marker.is_none() || !self.charts.is_stray_tag(site, split) => {
-                let written = self.name(site, choices).unwrap_or_else(|| image.name().clone());
-                self.charts.home(site, split, map, &written, choices).map(Some)
+                let written = self
+                    .name(site, choices)
+                    .unwrap_or_else(|| image.name().clone());
+                self.charts
+                    .home(site, split, map, &written, choices)
+                    .map(Some)
             }
-            (Some(_), _) => Ok(site.marker.as_ref().is_some_and(|marker| marker.flux.is_none()).then_some(Home::Tag)),
+            (Some(_), _) => Ok(site
+                .marker
+                .as_ref()
+                .is_some_and(|marker| marker.flux.is_none())
+                .then_some(Home::Tag)),
             (None, _) => Ok(split.can_append.then_some(Home::Tag)),
         };
         match home {
@@ -152,8 +228,15 @@ impl Links {
     }
 
     fn named(&self, site: &Site, split: &Split, choices: &Choices) -> Named {
-        let certain = |name: &str| Named { name: Some(name.into()), doubt: None };
-        if let Some(name) = site.marker.as_ref().and_then(|marker| marker.image.as_deref()) {
+        let certain = |name: &str| Named {
+            name: Some(name.into()),
+            doubt: None,
+        };
+        if let Some(name) = site
+            .marker
+            .as_ref()
+            .and_then(|marker| marker.image.as_deref())
+        {
             return certain(name);
         }
         let written = match &split.helm {
@@ -162,9 +245,15 @@ impl Links {
                 match (naming.name(), &map.possible_name) {
                     (None, Some(name)) if site.marker.is_none() => {
                         let doubt = "this `name` and `tag` may be an image's, or something else's";
-                        Named { name: Some(name.clone()), doubt: Some(doubt.into()) }
+                        Named {
+                            name: Some(name.clone()),
+                            doubt: Some(doubt.into()),
+                        }
                     }
-                    (name, _) => Named { name, doubt: naming.doubt() },
+                    (name, _) => Named {
+                        name,
+                        doubt: naming.doubt(),
+                    },
                 }
             }
             None => split.name.as_deref().map(certain).unwrap_or_default(),
@@ -176,28 +265,44 @@ impl Links {
             }
             _ => true,
         };
-        choices.tracked.as_ref().filter(completes).map(|tracked| certain(tracked.typed_name())).unwrap_or(written)
+        choices
+            .tracked
+            .as_ref()
+            .filter(completes)
+            .map(|tracked| certain(tracked.typed_name()))
+            .unwrap_or(written)
     }
 }
 
 /// False where `resolveAs` was meant for another image whose name has the same `start`.
 fn fits_parts(name: &Name, start: &str, last: &str) -> bool {
-    let rest = [name.as_str(), name.familiar()].into_iter().find_map(|it| it.strip_prefix(start)?.strip_prefix('/'));
+    let rest = [name.as_str(), name.familiar()]
+        .into_iter()
+        .find_map(|it| it.strip_prefix(start)?.strip_prefix('/'));
     rest.is_none_or(|rest| format!("/{rest}").ends_with(&format!("/{last}")))
 }
 
 fn resolved(image: &Reference, choices: &Choices) -> Subject {
-    let under = |name: &Name| Reference::from_parts(name.as_str(), image.tag().cloned(), image.digest().cloned()).ok();
-    let alias = choices.resolve_as.as_ref().filter(|name| *name != image.name());
+    let under = |name: &Name| {
+        Reference::from_parts(name.as_str(), image.tag().cloned(), image.digest().cloned()).ok()
+    };
+    let alias = choices
+        .resolve_as
+        .as_ref()
+        .filter(|name| *name != image.name());
     Subject::Image(alias.and_then(under).unwrap_or_else(|| image.clone()))
 }
 
 /// Flux would overwrite the name here. We never do, so its choice of tag would land on another image.
 fn mismatch(site: &Site, choices: &Choices) -> Option<String> {
-    let (written, tracked) = (site.subject.image()?.name(), choices.tracked.as_ref()?.name());
+    let (written, tracked) = (
+        site.subject.image()?.name(),
+        choices.tracked.as_ref()?.name(),
+    );
     let is_fluxs = site.format == Format::Marker || matches!(site.place, Place::Whole(_));
-    (is_fluxs && written != tracked && choices.resolve_as.is_none())
-        .then(|| format!("its marker's ImagePolicy is for {tracked}; correct the name or the marker"))
+    (is_fluxs && written != tracked && choices.resolve_as.is_none()).then(|| {
+        format!("its marker's ImagePolicy is for {tracked}; correct the name or the marker")
+    })
 }
 
 /// A policy for one image, ready to paste.
@@ -214,10 +319,30 @@ mod tests {
     #[test]
     fn the_inventory_is_ordered_by_path_then_line() {
         let two = b"z: &z {image: a}\ncontainers: [{image: b}, *z]";
-        let files = [scan("b.yaml", two), oversized("z.yaml"), scan("a.yaml", two), scan("c.yaml", b"image: [")];
-        let Inventory { sites, problems, .. } = link(&files);
-        let places: Vec<_> = sites.iter().map(|site| format!("{}:{} {}", site.path, site.line, site.format)).collect();
-        assert_eq!(places, ["a.yaml:1", "a.yaml:2", "b.yaml:1", "b.yaml:2"].map(|place| format!("{place} kubernetes")));
-        assert_eq!(problems.iter().map(|problem| &*problem.path).collect::<Vec<_>>(), ["c.yaml", "z.yaml"]);
+        let files = [
+            scan("b.yaml", two),
+            oversized("z.yaml"),
+            scan("a.yaml", two),
+            scan("c.yaml", b"image: ["),
+        ];
+        let Inventory {
+            sites, problems, ..
+        } = link(&files);
+        let places: Vec<_> = sites
+            .iter()
+            .map(|site| format!("{}:{} {}", site.path, site.line, site.format))
+            .collect();
+        assert_eq!(
+            places,
+            ["a.yaml:1", "a.yaml:2", "b.yaml:1", "b.yaml:2"]
+                .map(|place| format!("{place} kubernetes"))
+        );
+        assert_eq!(
+            problems
+                .iter()
+                .map(|problem| &*problem.path)
+                .collect::<Vec<_>>(),
+            ["c.yaml", "z.yaml"]
+        );
     }
 }

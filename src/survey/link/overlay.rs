@@ -24,14 +24,24 @@ pub struct Overlay {
 impl Links {
     /// Positions are those in `sites`, which are settled.
     pub fn overlays<'a>(&self, sites: impl Iterator<Item = &'a Site>) -> Vec<Overlay> {
-        let takers: Vec<_> = sites.enumerate().filter_map(|(at, site)| Some((at, site, first_field(site)?))).collect();
-        let positions: HashMap<_, _> =
-            takers.iter().map(|(at, site, (map, field))| ((&*site.path, map.key, *field), *at)).collect();
+        let takers: Vec<_> = sites
+            .enumerate()
+            .filter_map(|(at, site)| Some((at, site, first_field(site)?)))
+            .collect();
+        let positions: HashMap<_, _> = takers
+            .iter()
+            .map(|(at, site, (map, field))| ((&*site.path, map.key, *field), *at))
+            .collect();
         let mut overlays = Vec::new();
         for (base, site, (map, field)) in takers {
             for path in self.charts.beaten(site, map, field) {
                 let site = positions.get(&(&**path, map.key, field)).copied();
-                overlays.push(Overlay { base, field: field.into(), path: Arc::clone(path), site });
+                overlays.push(Overlay {
+                    base,
+                    field: field.into(),
+                    path: Arc::clone(path),
+                    site,
+                });
             }
         }
         overlays
@@ -41,7 +51,9 @@ impl Links {
 /// The site's map and key, if it is unpinned and takes its digest in a field.
 fn first_field(site: &Site) -> Option<(&ImageMap, &str)> {
     match (&site.place, &site.home, &site.subject) {
-        (Place::Split(split), Some(Home::Key(key, _)), Subject::Image(image)) if image.digest().is_none() => {
+        (Place::Split(split), Some(Home::Key(key, _)), Subject::Image(image))
+            if image.digest().is_none() =>
+        {
             Some((split.helm.as_deref()?, key))
         }
         _ => None,

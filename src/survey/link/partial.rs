@@ -23,11 +23,18 @@ impl Partials {
     pub fn add(&mut self, key: u64, path: &Arc<str>, map: &Arc<ImageMap>) {
         let parts = self.0.entry(key).or_default();
         match (&map.naming.repository, map.sets_tag) {
-            (Some(name), false) if parts.renames.len() < 2 && parts.renames.iter().all(|(other, _)| other != name) => {
+            (Some(name), false)
+                if parts.renames.len() < 2
+                    && parts.renames.iter().all(|(other, _)| other != name) =>
+            {
                 parts.renames.push((name.clone(), Arc::clone(path)));
             }
-            (None, true) if !map.sets("digest") => drop(parts.retag.get_or_insert_with(|| Arc::clone(path))),
-            (Some(_), true) if map.held_digest().is_some() => drop(parts.pinned.get_or_insert_with(|| Arc::clone(map))),
+            (None, true) if !map.sets("digest") => {
+                drop(parts.retag.get_or_insert_with(|| Arc::clone(path)))
+            }
+            (Some(_), true) if map.held_digest().is_some() => {
+                drop(parts.pinned.get_or_insert_with(|| Arc::clone(map)))
+            }
             _ => {}
         }
     }
@@ -35,16 +42,29 @@ impl Partials {
     /// The file that would take this map's tag and digest to another repository.
     pub fn renamer(&self, map: &ImageMap) -> Option<&Arc<str>> {
         let own = map.naming.repository.as_ref()?;
-        self.0.get(&map.key)?.renames.iter().find(|(name, _)| name != own).map(|(_, path)| path)
+        self.0
+            .get(&map.key)?
+            .renames
+            .iter()
+            .find(|(name, _)| name != own)
+            .map(|(_, path)| path)
     }
 
     /// The file whose tag would lose to this map's `digest`.
     pub fn retagger(&self, map: &ImageMap) -> Option<&Arc<str>> {
-        self.0.get(&map.key)?.retag.as_ref().filter(|_| map.naming.repository.is_some())
+        self.0
+            .get(&map.key)?
+            .retag
+            .as_ref()
+            .filter(|_| map.naming.repository.is_some())
     }
 
     /// The map whose digest would beat this lone tag.
     pub fn pinned_beneath(&self, map: &ImageMap) -> Option<&ImageMap> {
-        self.0.get(&map.key)?.pinned.as_deref().filter(|_| map.naming.repository.is_none())
+        self.0
+            .get(&map.key)?
+            .pinned
+            .as_deref()
+            .filter(|_| map.naming.repository.is_none())
     }
 }

@@ -45,19 +45,34 @@ impl Replaced {
                     renamed.extend(keeps_tag.then_some((name, path)));
                 }
                 Clue::Cuts { kind, name } => {
-                    cut.entry((kind.clone(), name.clone())).or_insert_with(|| Arc::clone(path));
-                    cut_in.entry(folder(path).into()).or_insert_with(|| Arc::clone(path));
+                    cut.entry((kind.clone(), name.clone()))
+                        .or_insert_with(|| Arc::clone(path));
+                    cut_in
+                        .entry(folder(path).into())
+                        .or_insert_with(|| Arc::clone(path));
                 }
                 Clue::Unreadable => unreadable = unreadable.or(Some(Arc::clone(path))),
-                Clue::Builds { service } => drop(builders.entry((folder(path), service)).or_insert(path)),
-                Clue::Runs { service, image, is_built } => services.push((path, service, image, *is_built)),
+                Clue::Builds { service } => {
+                    drop(builders.entry((folder(path), service)).or_insert(path))
+                }
+                Clue::Runs {
+                    service,
+                    image,
+                    is_built,
+                } => services.push((path, service, image, *is_built)),
                 Clue::Flux(_) | Clue::Chart { .. } | Clue::UsesTag { .. } | Clue::ImageMap(_) => {}
             }
         }
-        let built = services.into_iter().filter_map(|(path, service, image, is_built)| {
-            let builder = if is_built { path } else { builders.get(&(folder(path), service))? };
-            Some((as_built(path, image), Arc::clone(builder)))
-        });
+        let built = services
+            .into_iter()
+            .filter_map(|(path, service, image, is_built)| {
+                let builder = if is_built {
+                    path
+                } else {
+                    builders.get(&(folder(path), service))?
+                };
+                Some((as_built(path, image), Arc::clone(builder)))
+            });
         Self {
             replaced: Names::new(replaced),
             renamed: Names::new(renamed),
@@ -75,10 +90,15 @@ impl Replaced {
         match site.format {
             Format::Compose => {
                 let path = self.built.get(&as_built(&site.path, image))?;
-                Some(format!("{path} has Compose build this image (`build`), so no registry has its digest"))
+                Some(format!(
+                    "{path} has Compose build this image (`build`), so no registry has its digest"
+                ))
             }
             Format::Kubernetes | Format::Kustomize | Format::Helm => {
-                if let Some(path) = self.cutter(site).filter(|_| site.marker.is_none() && image.digest().is_none()) {
+                if let Some(path) = self
+                    .cutter(site)
+                    .filter(|_| site.marker.is_none() && image.digest().is_none())
+                {
                     return Some(format!(
                         "a replacement in {path} may cut it at `:`, which a digest would spoil; if it does not, \
                          add `# tagpin: track`"
@@ -91,7 +111,9 @@ impl Replaced {
                     ));
                 }
                 match (image.tag(), self.replaced.find(name), &self.unreadable) {
-                    (None, Some(path), _) => Some(format!("{path} replaces this name, so it is not what runs")),
+                    (None, Some(path), _) => {
+                        Some(format!("{path} replaces this name, so it is not what runs"))
+                    }
                     (None, None, Some(path)) => Some(format!(
                         "{path} might replace this name, but does not parse; correct it, or write a tag here"
                     )),
@@ -109,7 +131,9 @@ impl Replaced {
                 let (kind, name) = site.workload.as_deref()?.split_once(' ')?;
                 let name = name.rsplit('/').next()?;
                 let selectors = [(kind, name), (kind, ""), ("", name)];
-                selectors.into_iter().find_map(|(kind, name)| self.cut.get(&(kind.into(), name.into())))
+                selectors
+                    .into_iter()
+                    .find_map(|(kind, name)| self.cut.get(&(kind.into(), name.into())))
             }
             _ => None,
         }
@@ -118,27 +142,50 @@ impl Replaced {
 
 /// A name of one word is local to all the Compose files of a folder. Any other may be pushed, for another file to pull.
 fn as_built(path: &str, image: &Reference) -> (String, Name, Tag) {
-    let reach = if image.typed_name().contains('/') { path } else { folder(path) };
+    let reach = if image.typed_name().contains('/') {
+        path
+    } else {
+        folder(path)
+    };
     (reach.into(), image.name().clone(), image.tag_or_latest())
 }
 
 impl Names {
     fn new(names: Vec<(&String, &Arc<str>)>) -> Self {
         let anchored = |name: &str| format!("^(?:{name})$");
-        let is_pattern = |name: &str| name.contains(['*', '+', '|']) && regex::Regex::new(&anchored(name)).is_ok();
+        let is_pattern = |name: &str| {
+            name.contains(['*', '+', '|']) && regex::Regex::new(&anchored(name)).is_ok()
+        };
         // Overlays repeat each other, and a set that is too large to compile would match nothing.
         let mut seen = HashSet::new();
         let distinct = names.into_iter().filter(|(name, _)| seen.insert(*name));
-        let (patterns, literal): (Vec<_>, Vec<_>) = distinct.partition(|(name, _)| is_pattern(name));
+        let (patterns, literal): (Vec<_>, Vec<_>) =
+            distinct.partition(|(name, _)| is_pattern(name));
         Self {
-            literal: literal.into_iter().map(|(name, path)| (name.clone(), Arc::clone(path))).collect(),
-            patterns: RegexSet::new(patterns.iter().map(|(name, _)| anchored(name))).unwrap_or_default(),
-            pattern_paths: patterns.into_iter().map(|(_, path)| Arc::clone(path)).collect(),
+            literal: literal
+                .into_iter()
+                .map(|(name, path)| (name.clone(), Arc::clone(path)))
+                .collect(),
+            patterns: RegexSet::new(patterns.iter().map(|(name, _)| anchored(name)))
+                .unwrap_or_default(),
+            pattern_paths: patterns
+                .into_iter()
+                .map(|(_, path)| Arc::clone(path))
+                .collect(),
         }
     }
 
     fn find(&self, name: &str) -> Option<&Arc<str>> {
-        let by_pattern = || self.pattern_paths.get(self.patterns.matches(name).into_iter().next()?);
-        self.literal.get(name).or_else(|| if self.patterns.is_empty() { None } else { by_pattern() })
+        let by_pattern = || {
+            self.pattern_paths
+                .get(self.patterns.matches(name).into_iter().next()?)
+        };
+        self.literal.get(name).or_else(|| {
+            if self.patterns.is_empty() {
+                None
+            } else {
+                by_pattern()
+            }
+        })
     }
 }

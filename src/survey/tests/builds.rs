@@ -108,7 +108,11 @@ fn files_that_are_only_about_dockerfiles_are_not_read() {
         ("Dockerfile.md", false),
         ("Dockerfile/notes", false),
     ] {
-        assert_eq!(scan::scan(path, b"FROM a:1").sites.len(), usize::from(is_one), "{path}");
+        assert_eq!(
+            scan::scan(path, b"FROM a:1").sites.len(),
+            usize::from(is_one),
+            "{path}"
+        );
     }
 }
 
@@ -137,7 +141,14 @@ taskDefinition: {containerDefinitions: '[{"image": "h:1«→@sha256:<h:1>»"}, {
 "#;
     assert_pins(tree, &["template", "template", "template"]);
     for (site, _) in survey(tree).sites {
-        assert_eq!(site.format, if site.path.starts_with("Pulumi") { Format::Pulumi } else { Format::Ecs });
+        assert_eq!(
+            site.format,
+            if site.path.starts_with("Pulumi") {
+                Format::Pulumi
+            } else {
+                Format::Ecs
+            }
+        );
     }
 }
 
@@ -145,5 +156,8 @@ taskDefinition: {containerDefinitions: '[{"image": "h:1«→@sha256:<h:1>»"}, {
 fn json_with_comments_is_no_problem_unless_it_is_a_manifest() {
     let container = "// notes: a\n{\"image\": \"a:1\", \"customizations\": {}, \"features\": {\"helm\": \"3\"}}";
     assert_pins(&format!(">>> devcontainer.json\n{container}"), &[]);
-    assert_pins(">>> stack.yaml\nContainerDefinitions:\n- Image: [\n", &["problem"]);
+    assert_pins(
+        ">>> stack.yaml\nContainerDefinitions:\n- Image: [\n",
+        &["problem"],
+    );
 }

@@ -87,7 +87,12 @@ spec:
         tag: v2 # tagpin: image=b«→
         digest: sha256:<b:v2>»
 ",
-        &["app.yaml sets another repository", "no tag", "would beat the tag that prod/patch.yaml sets", "only a tag"],
+        &[
+            "app.yaml sets another repository",
+            "no tag",
+            "would beat the tag that prod/patch.yaml sets",
+            "only a tag",
+        ],
     );
 }
 
@@ -111,7 +116,11 @@ c: {image: {repository: c, tag: v1«→@sha256:<c:v1>»}}
 >>> values.yaml
 a: {image: {repository: a, tag: v1«→@sha256:<a:v1>»}}
 "#,
-        &["_helpers.tpl puts this tag in a label", "in a label", "to another repository"],
+        &[
+            "_helpers.tpl puts this tag in a label",
+            "in a label",
+            "to another repository",
+        ],
     );
 }
 
@@ -145,6 +154,12 @@ b: {image: b:1, imagePullPolicy: Never}
 c: {image: {repository: c:1}}
 vmImage: Canonical:UbuntuServer:18.04-LTS:latest
 ",
-        &["Istio", "ko builds", "Never", "Never", "its tag is in the name"],
+        &[
+            "Istio",
+            "ko builds",
+            "Never",
+            "Never",
+            "its tag is in the name",
+        ],
     );
 }

@@ -18,14 +18,19 @@ spec: {imageRepositoryRef: {name: web}, policy: {semver: {range: '*'}}}
 ";
 
 fn marked(tree: &str) -> String {
-    let tree = Regex::new(r"#! (\S+)").unwrap().replace_all(tree, r#"# {"$$imagepolicy": "apps:$1"}"#);
-    format!("{OBJECTS}{}", tree.trim_start().replace("DIGEST", "sha256:<ghcr.io/acme/web:1.20>"))
+    let tree = Regex::new(r"#! (\S+)")
+        .unwrap()
+        .replace_all(tree, r#"# {"$$imagepolicy": "apps:$1"}"#);
+    format!(
+        "{OBJECTS}{}",
+        tree.trim_start()
+            .replace("DIGEST", "sha256:<ghcr.io/acme/web:1.20>")
+    )
 }
 
 #[test]
 fn a_tag_beside_a_url_may_be_gits_and_gains_no_digest() {
-    let tree =
-        ">>> values.yaml\nsync:\n  url: https://git.example\n  repository: acme/web\n  tag: «v1→\"1.20\"» #! web:tag\n";
+    let tree = ">>> values.yaml\nsync:\n  url: https://git.example\n  repository: acme/web\n  tag: «v1→\"1.20\"» #! web:tag\n";
     assert_edits(&marked(tree), Some("1.20"), &[]);
 }
 
@@ -63,7 +68,11 @@ version: «v1→"1.20"» #! web:tag
 "#,
     );
     assert_edits(&tree, Some("1.20"), &[]);
-    let holds: Vec<bool> = survey(&tree).sites.iter().map(|(site, _)| site.holds_digest()).collect();
+    let holds: Vec<bool> = survey(&tree)
+        .sites
+        .iter()
+        .map(|(site, _)| site.holds_digest())
+        .collect();
     assert_eq!(holds, [true, true, false, false, true, true, true, false]);
 }
 
@@ -90,7 +99,11 @@ image:
 "#,
     );
     assert_edits(&tree, Some("1.20"), &[]);
-    let lines: Vec<_> = survey(&tree).sites.iter().map(|(site, _)| (site.line, site.holds_digest())).collect();
+    let lines: Vec<_> = survey(&tree)
+        .sites
+        .iter()
+        .map(|(site, _)| (site.line, site.holds_digest()))
+        .collect();
     assert_eq!(lines, [(1, false), (5, true), (2, true), (3, true)]);
 }
 
@@ -182,8 +195,15 @@ spec: {{suspend: {suspend}, sourceRef: {{kind: GitRepository, name: a}}, update:
         ))
     };
     let sites = survey(&tree(false)).sites;
-    let names: Vec<&str> = sites[0].1.policies().iter().map(|policy| policy.name.as_str()).collect();
+    let names: Vec<&str> = sites[0]
+        .1
+        .policies()
+        .iter()
+        .map(|policy| policy.name.as_str())
+        .collect();
     assert_eq!(names, ["own", "apps:web", "marker"]);
-    assert!(sites[0].0.rival.as_deref().unwrap().contains("apps/bot") && sites[1].0.rival.is_none());
+    assert!(
+        sites[0].0.rival.as_deref().unwrap().contains("apps/bot") && sites[1].0.rival.is_none()
+    );
     assert_eq!(survey(&tree(true)).sites[0].0.rival, None);
 }

@@ -21,9 +21,20 @@ g: {image: {repository: ingress-nginx/controller, tag: v1, digest: sha256:«<old
 
 #[test]
 fn an_empty_digest_key_is_filled_however_it_is_empty() {
-    for (empty, filled) in [("", " D"), (" ~", " D"), (" null", " D"), (" ''", " 'D'"), ("  # later", " D  # later")] {
+    for (empty, filled) in [
+        ("", " D"),
+        (" ~", " D"),
+        (" null", " D"),
+        (" ''", " 'D'"),
+        ("  # later", " D  # later"),
+    ] {
         let filled = filled.replace('D', "sha256:<a:v1>");
-        assert_pins(&format!(">>> a-values.yml\nimage:\n  digest:«{empty}→{filled}»\n  name: a\n  tag: v1\n"), &[]);
+        assert_pins(
+            &format!(
+                ">>> a-values.yml\nimage:\n  digest:«{empty}→{filled}»\n  name: a\n  tag: v1\n"
+            ),
+            &[],
+        );
     }
     assert_pins(
         r#">>> a.json
@@ -71,7 +82,10 @@ images:
     tag: v2«→
     sha: <a:v2>»
 "#,
-        &["app.yaml:11 skipped: `sha` cannot be inserted", "`sha` holds something else"],
+        &[
+            "app.yaml:11 skipped: `sha` cannot be inserted",
+            "`sha` holds something else",
+        ],
     );
 }
 
@@ -80,19 +94,35 @@ fn an_ambiguous_map_is_skipped_with_the_policy_that_settles_it() {
     for (map, field) in [
         ("repository: acme/app, tag: v1, sha: ''", "sha"),
         ("repository: acme/app, tag: v1, digest: ''", "digest"),
-        ("repository: acme/app, tag: v1, checksum: sha256:<old>", "checksum"),
-        ("registry: registry.k8s.io, image: ingress-nginx/controller, tag: v1", "digest"),
-        ("repository: mirror.example/quay/prometheus/node-exporter, tag: v1", "digest"),
+        (
+            "repository: acme/app, tag: v1, checksum: sha256:<old>",
+            "checksum",
+        ),
+        (
+            "registry: registry.k8s.io, image: ingress-nginx/controller, tag: v1",
+            "digest",
+        ),
+        (
+            "repository: mirror.example/quay/prometheus/node-exporter, tag: v1",
+            "digest",
+        ),
         ("repository: oliver006/redis_exporter, tag: v1", "digest"),
     ] {
         let tree = format!(">>> Chart.yaml\nname: a\n>>> values.yaml\nimage: {{{map}}}\n");
         assert_pins(&tree, &[&format!("digestField: {field}}}")]);
 
         let skipped = survey(&tree).sites[0].0.subject.clone();
-        let super::Subject::Skipped { reason, .. } = skipped else { panic!("{skipped:?}") };
+        let super::Subject::Skipped { reason, .. } = skipped else {
+            panic!("{skipped:?}")
+        };
         let policy = reason.split_once("the policy ").unwrap().1;
-        let settled = survey(&format!("{tree}>>> .tagpin.yaml\n{{version: 1, policies: [{policy}]}}"));
-        assert!(matches!(settled.sites[0].0.subject, super::Subject::Image(_)), "{policy}");
+        let settled = survey(&format!(
+            "{tree}>>> .tagpin.yaml\n{{version: 1, policies: [{policy}]}}"
+        ));
+        assert!(
+            matches!(settled.sites[0].0.subject, super::Subject::Image(_)),
+            "{policy}"
+        );
     }
 }
 
@@ -228,7 +258,12 @@ helm: {parameters: [{name: plain.image.tag, value: v3«→@sha256:<quay.io/a:v3>
 >>> elsewhere/values-prod.yaml
 plain: {image: {tag: v1}}
 "#,
-        &["values-prod.yaml:6 skipped: only a tag", "no tag", "no tag", "elsewhere/values-prod.yaml:1 skipped: only"],
+        &[
+            "values-prod.yaml:6 skipped: only a tag",
+            "no tag",
+            "no tag",
+            "elsewhere/values-prod.yaml:1 skipped: only",
+        ],
     );
 }
 
@@ -245,7 +280,12 @@ a: {image: {repository: a-debug}}
 b: {image: {tag: "${TAG}"}}
 c: {image: {repository: c, tag: v2«→, digest: sha256:<c:v2>»}}
 "#,
-        &["no tag", "template", "values-dev.yaml sets another repository", "would beat the tag"],
+        &[
+            "no tag",
+            "template",
+            "values-dev.yaml sets another repository",
+            "would beat the tag",
+        ],
     );
 }
 
@@ -253,13 +293,34 @@ c: {image: {repository: c, tag: v2«→, digest: sha256:<c:v2>»}}
 fn an_anchor_is_edited_only_if_every_use_is_the_same_image() {
     const SHARED: &str = "its anchor also feeds";
     for (values, reports) in [
-        ("a: {image: &i {repository: a, tag: v1«→@sha256:<a:v1>»}}\nb: {image: *i}\nc: {image: {<<: *i}}", &[][..]),
-        ("a: {image: {repository: a, tag: &t v1«→@sha256:<a:v1>»}}\nb: {image: {repository: a, tag: *t}}", &[]),
-        ("a: {image: {repository: a, tag: &t v1}}\nb: {image: {repository: b, tag: *t}}", &[SHARED]),
-        ("a: {image: {repository: a, tag: &t v1}}\nlabels: {version: *t}", &[SHARED]),
-        ("a: {image: &i {repository: a, tag: v1}}\nb: {image: {<<: *i, repository: b}}", &[SHARED]),
-        ("a: {image: &i {repository: a, tag: v1, digest: ''}}\nb: {image: {<<: *i, tag: v2}}", &[SHARED, SHARED]),
-        ("a: {image: {name: a, tag: &t v1, digest: ''}}\nb: {image: {name: a, tag: *t, digest: ''}}", &[SHARED]),
+        (
+            "a: {image: &i {repository: a, tag: v1«→@sha256:<a:v1>»}}\nb: {image: *i}\nc: {image: {<<: *i}}",
+            &[][..],
+        ),
+        (
+            "a: {image: {repository: a, tag: &t v1«→@sha256:<a:v1>»}}\nb: {image: {repository: a, tag: *t}}",
+            &[],
+        ),
+        (
+            "a: {image: {repository: a, tag: &t v1}}\nb: {image: {repository: b, tag: *t}}",
+            &[SHARED],
+        ),
+        (
+            "a: {image: {repository: a, tag: &t v1}}\nlabels: {version: *t}",
+            &[SHARED],
+        ),
+        (
+            "a: {image: &i {repository: a, tag: v1}}\nb: {image: {<<: *i, repository: b}}",
+            &[SHARED],
+        ),
+        (
+            "a: {image: &i {repository: a, tag: v1, digest: ''}}\nb: {image: {<<: *i, tag: v2}}",
+            &[SHARED, SHARED],
+        ),
+        (
+            "a: {image: {name: a, tag: &t v1, digest: ''}}\nb: {image: {name: a, tag: *t, digest: ''}}",
+            &[SHARED],
+        ),
     ] {
         assert_pins(&format!(">>> values.yaml\n{values}\n"), reports);
     }

@@ -64,7 +64,12 @@ kind: HelmRelease
 spec: {postRenderers: [{kustomize: {images: [{name: i, newTag: v1«→@sha256:<i:v1>»}]}}]}
 "#;
     assert_pins(tree, &["gives no tag", "`*` keeps"]);
-    assert!(survey(tree).sites.iter().all(|(site, _)| site.format == Format::Kustomize));
+    assert!(
+        survey(tree)
+            .sites
+            .iter()
+            .all(|(site, _)| site.format == Format::Kustomize)
+    );
 }
 
 #[test]
@@ -112,7 +117,14 @@ images:
 >>> skaffold.yaml
 profiles: [{build: {artifacts: [{image: cart}]}}]
 "#,
-        &["replaces", "renames", "replaces", "skaffold.yaml replaces", "gives no tag", "gives no tag"],
+        &[
+            "replaces",
+            "renames",
+            "replaces",
+            "skaffold.yaml replaces",
+            "gives no tag",
+            "gives no tag",
+        ],
     );
     assert_pins(
         ">>> pod.yaml\ncontainers: [{image: a}, {image: b:1«→@sha256:<b:1>»}]\n>>> x/kustomization.yaml\nimages: [\n",
@@ -179,7 +191,10 @@ replacements:
 #[test]
 fn a_template_of_a_kustomization_that_has_no_images_replaces_none() {
     let pod = ">>> pod.yaml\ncontainers: [{image: a«→:latest@sha256:<a:latest>»}]\n";
-    assert_pins(&format!("{pod}>>> x/kustomization.yaml\nname: {{{{ .app }}}}-values\n"), &[]);
+    assert_pins(
+        &format!("{pod}>>> x/kustomization.yaml\nname: {{{{ .app }}}}-values\n"),
+        &[],
+    );
 }
 
 #[test]
@@ -197,8 +212,20 @@ images:
 a: {image: {repository: acme/a, digest: sha256:<old>}}
 b: {image: {repository: b, digest: <none>}}
 ";
-    assert_pins(tree, &["no tag", "no tag", "template", "failed", "failed", "failed", "no tag", "failed"]);
+    assert_pins(
+        tree,
+        &[
+            "no tag", "no tag", "template", "failed", "failed", "failed", "no tag", "failed",
+        ],
+    );
     let sites = survey(tree).sites;
-    let pinned = sites.iter().filter_map(|(site, _)| site.subject.image().filter(|image| image.digest().is_some()));
-    assert_eq!(Vec::from_iter(pinned.map(|image| image.typed_name())), ["acme/a"; 2]);
+    let pinned = sites.iter().filter_map(|(site, _)| {
+        site.subject
+            .image()
+            .filter(|image| image.digest().is_some())
+    });
+    assert_eq!(
+        Vec::from_iter(pinned.map(|image| image.typed_name())),
+        ["acme/a"; 2]
+    );
 }

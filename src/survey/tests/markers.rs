@@ -164,8 +164,17 @@ containers:
     )
     .sites;
     let seen = sites.iter().map(|(site, settings)| {
-        let names: Vec<&str> = settings.policies().iter().map(|policy| policy.name.as_str()).collect();
-        (settings.selected, site.immutable, names.join(" "), settings.switched_on_by(|policy| &policy.pause))
+        let names: Vec<&str> = settings
+            .policies()
+            .iter()
+            .map(|policy| policy.name.as_str())
+            .collect();
+        (
+            settings.selected,
+            site.immutable,
+            names.join(" "),
+            settings.switched_on_by(|policy| &policy.pause),
+        )
     });
     let wanted = [
         (false, true, "", None),
@@ -174,7 +183,10 @@ containers:
         (true, false, "careful scripts", None),
         (true, false, "", None),
     ];
-    assert_eq!(seen.collect::<Vec<_>>(), wanted.map(|(a, b, names, by)| (a, b, names.to_owned(), by)));
+    assert_eq!(
+        seen.collect::<Vec<_>>(),
+        wanted.map(|(a, b, names, by)| (a, b, names.to_owned(), by))
+    );
     assert!(format!("{:?}", sites[4].0.subject).contains("selectors leave this site out"));
 }
 
@@ -182,7 +194,11 @@ containers:
 fn binary_and_oversized_files_hold_no_markers_and_no_problems() {
     let line = b"a:1 # tagpin: track\n";
     assert_eq!(scan::scan("a.bat", line).sites.len(), 1);
-    assert!(scan::scan("a.dat", &[b"\0\n", &line[..]].concat()).sites.is_empty());
+    assert!(
+        scan::scan("a.dat", &[b"\0\n", &line[..]].concat())
+            .sites
+            .is_empty()
+    );
     assert!(!scan::wants("logo.PNG") && scan::wants("Makefile"));
     assert!(scan::oversized("dump.sql").problems.is_empty());
 }

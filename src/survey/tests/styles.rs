@@ -31,8 +31,16 @@ fn inner(outer: Value) -> Value {
 
 const HOSTS: [Host; 3] = [
     ("values.yaml", |values| values.into(), |values| values),
-    ("app.yaml", |values| application(&format!("|\n     {}", values.replace('\n', "\n     "))), inner),
-    ("app.yaml", |values| application(&serde_json::to_string(values).unwrap()), inner),
+    (
+        "app.yaml",
+        |values| application(&format!("|\n     {}", values.replace('\n', "\n     "))),
+        inner,
+    ),
+    (
+        "app.yaml",
+        |values| application(&serde_json::to_string(values).unwrap()),
+        inner,
+    ),
 ];
 
 proptest! {
@@ -75,10 +83,20 @@ proptest! {
 
 #[test]
 fn aliases_that_would_expand_without_end_are_walked_once_in_every_format() {
-    let levels: String = (1..100).map(|n| format!("a{n}: &a{n} {{<<: [*a{0}, *a{0}], b: [*a{0}]}}\n", n - 1)).collect();
+    let levels: String = (1..100)
+        .map(|n| format!("a{n}: &a{n} {{<<: [*a{0}, *a{0}], b: [*a{0}]}}\n", n - 1))
+        .collect();
     let uses = "services: *a99\nconfig: *a99\ncontainerDefinitions: [*a0]\nimages: [*a99]\npatches: [*a99, *a99]\n";
-    for path in ["values.yaml", "compose.yaml", "Pulumi.dev.yaml", "kustomization.yaml"] {
-        let sites = survey(&format!(">>> {path}\na0: &a0 {{image: a:1}}\n{levels}{uses}")).sites;
+    for path in [
+        "values.yaml",
+        "compose.yaml",
+        "Pulumi.dev.yaml",
+        "kustomization.yaml",
+    ] {
+        let sites = survey(&format!(
+            ">>> {path}\na0: &a0 {{image: a:1}}\n{levels}{uses}"
+        ))
+        .sites;
         assert_eq!(sites.len(), 1, "{path}");
     }
 }

@@ -20,15 +20,22 @@ impl<'d> Node<'d> {
     /// The documents that this scalar's value holds. `None` if it is no YAML.
     pub fn inner_documents(self) -> Option<Vec<Document<'d>>> {
         let text = self.text().filter(|_| self.hosts().count() < MAX_LEVELS)?;
-        let host = Host { scalar: self, map: Rc::new(self.source_map()?) };
+        let host = Host {
+            scalar: self,
+            map: Rc::new(self.source_map()?),
+        };
         let mut documents = parse(text).ok()?;
-        documents.iter_mut().for_each(|document| document.host = Some(host.clone()));
+        documents
+            .iter_mut()
+            .for_each(|document| document.host = Some(host.clone()));
         Some(documents)
     }
 
     /// The anchors through which an edit here shows elsewhere: the scalar's own, and those of the scalars around it.
     pub fn sharings(self) -> impl Iterator<Item = Sharing> {
-        iter::once(self).chain(self.hosts()).filter_map(Node::sharing)
+        iter::once(self)
+            .chain(self.hosts())
+            .filter_map(Node::sharing)
     }
 
     /// The scalars that this node is written in, from the innermost.
@@ -44,7 +51,9 @@ impl<'d> Node<'d> {
 
 impl Document<'_> {
     pub(super) fn in_file(&self, offset: usize) -> usize {
-        self.host.as_ref().map_or(offset, |host| host.scalar.document.in_file(host.map.nearest(offset)))
+        self.host.as_ref().map_or(offset, |host| {
+            host.scalar.document.in_file(host.map.nearest(offset))
+        })
     }
 
     pub(super) fn span_in_file(&self, span: Range<usize>) -> Option<Range<usize>> {

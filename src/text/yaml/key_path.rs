@@ -15,7 +15,10 @@ impl KeyPath {
     /// The path of the value at each of the `offsets` in the file, which must ascend.
     pub fn of_each(documents: &[Document], offsets: &[usize]) -> Vec<Self> {
         let mut paths = vec![Self::default(); offsets.len()];
-        let roots = documents.iter().map(|document| Child { key: None, node: document.root() });
+        let roots = documents.iter().map(|document| Child {
+            key: None,
+            node: document.root(),
+        });
         descend(roots.collect(), offsets, &mut paths);
         paths
     }
@@ -63,7 +66,10 @@ fn children_of(parent: Node) -> Vec<Child> {
     if parent.own_offset() != parent.offset() {
         return Vec::new();
     }
-    let values = parent.pairs().map(|(key, node)| Child { key: Some(key), node });
+    let values = parent.pairs().map(|(key, node)| Child {
+        key: Some(key),
+        node,
+    });
     let items = parent.items().map(|node| Child { key: None, node });
     values.chain(items).collect()
 }

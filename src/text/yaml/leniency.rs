@@ -11,11 +11,14 @@ pub(super) fn respelling(text: &str, at: usize, error: &ErrorKind) -> Option<(us
     let rest = text.get(at..)?;
     match error {
         // `[tar, xf, -]`
-        ErrorKind::PlainScalarStartsWithDashFlowIndicator if rest.starts_with('-') => Some((at, "_".into())),
-        // `"a"# comment`
-        ErrorKind::CommentNotSeparated if rest.starts_with('#') => {
-            Some((at, " ".repeat(rest.find(['\r', '\n']).unwrap_or(rest.len()))))
+        ErrorKind::PlainScalarStartsWithDashFlowIndicator if rest.starts_with('-') => {
+            Some((at, "_".into()))
         }
+        // `"a"# comment`
+        ErrorKind::CommentNotSeparated if rest.starts_with('#') => Some((
+            at,
+            " ".repeat(rest.find(['\r', '\n']).unwrap_or(rest.len())),
+        )),
         // `"it\'s"`. The error points at the opening quote.
         ErrorKind::UnknownQuotedScalarEscape => {
             let mut characters = rest.char_indices();
@@ -29,7 +32,9 @@ pub(super) fn respelling(text: &str, at: usize, error: &ErrorKind) -> Option<(us
             None
         }
         // Files from Windows that were joined with `---`.
-        ErrorKind::BomInsideDocument if rest.starts_with('\u{feff}') && text.get(..at)?.ends_with(['\r', '\n']) => {
+        ErrorKind::BomInsideDocument
+            if rest.starts_with('\u{feff}') && text.get(..at)?.ends_with(['\r', '\n']) =>
+        {
             Some((at, "\n".repeat('\u{feff}'.len_utf8())))
         }
         _ => None,
@@ -38,14 +43,32 @@ pub(super) fn respelling(text: &str, at: usize, error: &ErrorKind) -> Option<(us
 
 /// A document of a respelt copy, as one of `text` itself.
 pub(super) fn restored<'a>(document: Document<'_>, text: &'a str) -> Document<'a> {
-    let nodes = document.nodes.into_iter().map(|Stored { content, span, custom_tag }| {
-        let content = match content {
-            Content::Scalar(value, style) => Content::Scalar(Cow::Owned(value.into_owned()), style),
-            Content::List(items) => Content::List(items),
-            Content::Map(entries) => Content::Map(entries),
-            Content::Alias(target) => Content::Alias(target),
-        };
-        Stored { content, span, custom_tag }
-    });
-    Document { text, nodes: nodes.collect(), anchors: document.anchors, host: None, searched: Default::default() }
+    let nodes = document.nodes.into_iter().map(
+        |Stored {
+             content,
+             span,
+             custom_tag,
+         }| {
+            let content = match content {
+                Content::Scalar(value, style) => {
+                    Content::Scalar(Cow::Owned(value.into_owned()), style)
+                }
+                Content::List(items) => Content::List(items),
+                Content::Map(entries) => Content::Map(entries),
+                Content::Alias(target) => Content::Alias(target),
+            };
+            Stored {
+                content,
+                span,
+                custom_tag,
+            }
+        },
+    );
+    Document {
+        text,
+        nodes: nodes.collect(),
+        anchors: document.anchors,
+        host: None,
+        searched: Default::default(),
+    }
 }

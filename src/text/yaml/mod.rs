@@ -29,13 +29,20 @@ pub enum Step {
 /// It is 1 if none does.
 pub fn lines_of(text: &str, routes: &[Vec<Step>]) -> Vec<u32> {
     let documents = parse(text).unwrap_or_default();
-    let root = documents.iter().map(Document::root).find(|root| !root.is_null());
-    let offsets = routes.iter().map(|route| root.map_or(0, |root| offset_of(root, route)));
+    let root = documents
+        .iter()
+        .map(Document::root)
+        .find(|root| !root.is_null());
+    let offsets = routes
+        .iter()
+        .map(|route| root.map_or(0, |root| offset_of(root, route)));
     let mut ascending: Vec<_> = offsets.zip(0..).collect();
     ascending.sort_unstable();
     let mut counter = LineCounter::new(text);
-    let mut lines: Vec<(usize, u32)> =
-        ascending.into_iter().map(|(offset, route)| (route, counter.line_at(offset))).collect();
+    let mut lines: Vec<(usize, u32)> = ascending
+        .into_iter()
+        .map(|(offset, route)| (route, counter.line_at(offset)))
+        .collect();
     lines.sort_unstable();
     lines.into_iter().map(|(_, line)| line).collect()
 }

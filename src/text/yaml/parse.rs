@@ -30,7 +30,9 @@ pub struct Error {
 enum Cause {
     #[error("does not parse: {0}; correct it, or list the file under `exclude`")]
     Syntax(String),
-    #[error("nested deeper than the limit of {MAX_DEPTH} levels; flatten it, or list the file under `exclude`")]
+    #[error(
+        "nested deeper than the limit of {MAX_DEPTH} levels; flatten it, or list the file under `exclude`"
+    )]
     TooDeep,
 }
 
@@ -54,25 +56,41 @@ impl Error {
 /// Every document of a YAML stream, or of JSON values one after another as `jq` prints them.
 pub fn parse(text: &str) -> Result<Vec<Document<'_>>, Error> {
     if let Some(offset) = memchr::memchr(0, text.as_bytes()) {
-        return Err(Error::new(text, offset, Cause::Syntax("it holds a NUL byte".into())));
+        return Err(Error::new(
+            text,
+            offset,
+            Cause::Syntax("it holds a NUL byte".into()),
+        ));
     }
-    parse_part(text, 0..text.len()).or_else(|error| parse_respelt(text, error)).or_else(|error| {
-        let mut documents = Vec::new();
-        for part in json_values(text).filter(|_| error.is_syntax()).ok_or(error)? {
-            documents.append(&mut parse_part(text, part)?);
-        }
-        Ok(documents)
-    })
+    parse_part(text, 0..text.len())
+        .or_else(|error| parse_respelt(text, error))
+        .or_else(|error| {
+            let mut documents = Vec::new();
+            for part in json_values(text)
+                .filter(|_| error.is_syntax())
+                .ok_or(error)?
+            {
+                documents.append(&mut parse_part(text, part)?);
+            }
+            Ok(documents)
+        })
 }
 
 fn parse_respelt(text: &str, mut error: Error) -> Result<Vec<Document<'_>>, Error> {
     let mut copy = None;
     for _ in 0..MOST_RESPELLINGS {
-        let Some((at, spelling)) = error.respelling.take() else { break };
+        let Some((at, spelling)) = error.respelling.take() else {
+            break;
+        };
         let copy: &mut String = copy.get_or_insert_with(|| text.into());
         copy.replace_range(at..at + spelling.len(), &spelling);
         match parse_part(copy, 0..copy.len()) {
-            Ok(documents) => return Ok(documents.into_iter().map(|it| leniency::restored(it, text)).collect()),
+            Ok(documents) => {
+                return Ok(documents
+                    .into_iter()
+                    .map(|it| leniency::restored(it, text))
+                    .collect());
+            }
             Err(next) => error = next,
         }
     }
@@ -98,20 +116,37 @@ fn parse_part(text: &str, part: Range<usize>) -> Result<Vec<Document<'_>>, Error
         block_nesting_limit: MAX_DEPTH,
     };
     let (mut documents, mut builder) = (Vec::new(), Builder::default());
-    for event in Parser::new_from_str_with_options(text.get(part.clone()).unwrap_or_default(), options) {
+    for event in
+        Parser::new_from_str_with_options(text.get(part.clone()).unwrap_or_default(), options)
+    {
         let (event, span) = event.map_err(|error| {
             let too_deep = *error.kind() == ErrorKind::RecursionLimitExceeded;
-            let cause = if too_deep { Cause::TooDeep } else { Cause::Syntax(error.info()) };
+            let cause = if too_deep {
+                Cause::TooDeep
+            } else {
+                Cause::Syntax(error.info())
+            };
             let offset = part.start + error.marker().byte_offset().unwrap_or_default();
-            Error { respelling: leniency::respelling(text, offset, error.kind()), ..Error::new(text, offset, cause) }
+            Error {
+                respelling: leniency::respelling(text, offset, error.kind()),
+                ..Error::new(text, offset, cause)
+            }
         })?;
         let span = span.byte_range().unwrap_or_default();
         let span = part.start + span.start..part.start + span.end;
         if let Event::DocumentEnd { .. } = event {
             let Builder { nodes, anchors, .. } = mem::take(&mut builder);
-            documents.push(Document { text, nodes, anchors, host: None, searched: Default::default() });
+            documents.push(Document {
+                text,
+                nodes,
+                anchors,
+                host: None,
+                searched: Default::default(),
+            });
         } else {
-            builder.take(event, text, span.clone()).map_err(|cause| Error::new(text, span.start, cause))?;
+            builder
+                .take(event, text, span.clone())
+                .map_err(|cause| Error::new(text, span.start, cause))?;
         }
     }
     Ok(documents)
@@ -141,11 +176,18 @@ const UNANCHORED: usize = 0;
 impl<'a> Builder<'a> {
     fn take(&mut self, event: Event<'a>, text: &str, mut span: Range<usize>) -> Result<(), Cause> {
         match event {
-            Event::Scalar { mut value, style, anchor_id, tag, .. } => {
+            Event::Scalar {
+                mut value,
+                style,
+                anchor_id,
+                tag,
+                ..
+            } => {
                 let style = style_of(style);
                 let written = text.get(span.clone()).unwrap_or_default();
                 if style.is_block() && !value.trim().is_empty() {
-                    span.start += written.len() - written.trim_start_matches([' ', '\t', '\r', '\n']).len();
+                    span.start +=
+                        written.len() - written.trim_start_matches([' ', '\t', '\r', '\n']).len();
                 } else if style.is_block() {
                     // The parser puts an empty block on the next line, which belongs to something else.
                     let header_end = text.get(..span.start).unwrap_or_default().trim_end().len();
@@ -154,15 +196,25 @@ impl<'a> Builder<'a> {
                     // The parser makes up a `~` where nothing is written.
                     (value, span.end) = ("".into(), span.start);
                 }
-                self.add(Content::Scalar(value, style), span, is_custom(tag.as_deref()), anchor_id, 0)
+                self.add(
+                    Content::Scalar(value, style),
+                    span,
+                    is_custom(tag.as_deref()),
+                    anchor_id,
+                    0,
+                )
             }
             Event::Alias { anchor_id, .. } => {
-                let recursive = || Cause::Syntax("an alias stands inside the value that it names".into());
+                let recursive =
+                    || Cause::Syntax("an alias stands inside the value that it names".into());
                 let &(target, height) = self.anchored.get(&anchor_id).ok_or_else(recursive)?;
-                self.anchors.entry(target).and_modify(|anchor| anchor.aliases += 1);
+                self.anchors
+                    .entry(target)
+                    .and_modify(|anchor| anchor.aliases += 1);
                 self.add(Content::Alias(target), span, false, UNANCHORED, height)
             }
-            Event::SequenceStart { anchor_id, tag, .. } | Event::MappingStart { anchor_id, tag, .. } => {
+            Event::SequenceStart { anchor_id, tag, .. }
+            | Event::MappingStart { anchor_id, tag, .. } => {
                 let custom_tag = is_custom(tag.as_deref());
                 self.open.push(Open {
                     start: span.start,
@@ -174,12 +226,20 @@ impl<'a> Builder<'a> {
                 Ok(())
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Some(open) = self.open.pop() else { return Ok(()) };
+                let Some(open) = self.open.pop() else {
+                    return Ok(());
+                };
                 let content = match event {
                     Event::MappingEnd { .. } => Content::Map(self.entries(&open.children)),
                     _ => Content::List(open.children.into()),
                 };
-                self.add(content, open.start..span.end, open.custom_tag, open.anchor, open.tallest_child + 1)
+                self.add(
+                    content,
+                    open.start..span.end,
+                    open.custom_tag,
+                    open.anchor,
+                    open.tallest_child + 1,
+                )
             }
             _ => Ok(()),
         }
@@ -199,10 +259,20 @@ impl<'a> Builder<'a> {
         let id = self.nodes.len();
         if anchor != UNANCHORED {
             self.anchored.insert(anchor, (id, height));
-            self.anchors.insert(id, Anchor { aliases: 0, is_parked: self.is_parking() });
+            self.anchors.insert(
+                id,
+                Anchor {
+                    aliases: 0,
+                    is_parked: self.is_parking(),
+                },
+            );
         }
         let narrow = |offset| u32::try_from(offset).unwrap_or(u32::MAX);
-        self.nodes.push(Stored { content, span: narrow(span.start)..narrow(span.end), custom_tag });
+        self.nodes.push(Stored {
+            content,
+            span: narrow(span.start)..narrow(span.end),
+            custom_tag,
+        });
         if let Some(parent) = self.open.last_mut() {
             parent.children.push(id);
             parent.tallest_child = parent.tallest_child.max(height);
@@ -213,12 +283,17 @@ impl<'a> Builder<'a> {
     /// Whether the next node lies under a top-level key that by custom only holds anchors, and in nothing that an
     /// alias could carry elsewhere.
     fn is_parking(&self) -> bool {
-        let top_key = self.open.first().and_then(|root| match root.children.as_chunks::<2>() {
-            (_, &[key]) => self.scalar(key),
-            _ => None,
-        });
+        let top_key = self
+            .open
+            .first()
+            .and_then(|root| match root.children.as_chunks::<2>() {
+                (_, &[key]) => self.scalar(key),
+                _ => None,
+            });
         let holds_anchors = |key: &str| {
-            key.starts_with("x-") || key.starts_with(['.', '_']) || matches!(key, "aliases" | "anchors" | "definitions")
+            key.starts_with("x-")
+                || key.starts_with(['.', '_'])
+                || matches!(key, "aliases" | "anchors" | "definitions")
         };
         top_key.is_some_and(holds_anchors) && self.open.iter().all(|open| open.anchor == UNANCHORED)
     }
@@ -226,8 +301,15 @@ impl<'a> Builder<'a> {
     /// Pairs keys with values, and drops those that a later duplicate overrides.
     fn entries(&self, children: &[usize]) -> Box<[Entry]> {
         let mut seen = HashSet::with_capacity(children.len() / 2);
-        let mut stands = |key| self.scalar(key).is_none_or(|key| key == MERGE_KEY || seen.insert(key));
-        let pairs = children.as_chunks().0.iter().map(|&[key, value]| (key, value));
+        let mut stands = |key| {
+            self.scalar(key)
+                .is_none_or(|key| key == MERGE_KEY || seen.insert(key))
+        };
+        let pairs = children
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&[key, value]| (key, value));
         let mut entries: Box<[Entry]> = pairs.rev().filter(|&(key, _)| stands(key)).collect();
         entries.reverse();
         entries
@@ -254,5 +336,10 @@ fn style_of(style: ScalarStyle) -> Style {
 /// `!!int`, `!!binary` and the like count too: their text is not their value, and a pin would not fit their type.
 fn is_custom(tag: Option<&Tag>) -> bool {
     let is_bare = |tag: &Tag| tag.original() == "!";
-    tag.is_some_and(|tag| !is_bare(tag) && tag.core_suffix().is_none_or(|name| !matches!(name, "str" | "seq" | "map")))
+    tag.is_some_and(|tag| {
+        !is_bare(tag)
+            && tag
+                .core_suffix()
+                .is_none_or(|name| !matches!(name, "str" | "seq" | "map"))
+    })
 }

@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-const WORDS: [&str; 10] = ["", "false", "n", "no", "null", "off", "on", "true", "y", "yes"];
+const WORDS: [&str; 10] = [
+    "", "false", "n", "no", "null", "off", "on", "true", "y", "yes",
+];
 
 /// Integers in each base, floats, base-60 numbers and dates.
 const NUMBER_OR_DATE: &str = r"(?x-u) ^(
@@ -18,7 +20,9 @@ pub fn needs_quotes(value: &str) -> bool {
     static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(NUMBER_OR_DATE).ok());
     // Go's parser, which Kubernetes and Helm use, drops every underscore before it tries a number.
     WORDS.iter().any(|word| value.eq_ignore_ascii_case(word))
-        || PATTERN.as_ref().is_none_or(|pattern| pattern.is_match(&value.replace('_', "")))
+        || PATTERN
+            .as_ref()
+            .is_none_or(|pattern| pattern.is_match(&value.replace('_', "")))
 }
 
 #[cfg(test)]
@@ -32,7 +36,9 @@ mod tests {
         {
             assert!(needs_quotes(value), "{value}");
         }
-        for value in "v1 1.2.3 1.20-alpine 1e 12ab 2024-03 2024-03-29-1 latest none 1.20@sha256:12 sha256:12".split(' ')
+        for value in
+            "v1 1.2.3 1.20-alpine 1e 12ab 2024-03 2024-03-29-1 latest none 1.20@sha256:12 sha256:12"
+                .split(' ')
         {
             assert!(!needs_quotes(value), "{value}");
         }

@@ -20,9 +20,15 @@ impl SourceMap {
     ///
     /// Styles differ only in blanks and escapes, so all other characters of the two sides pair off in order.
     pub(super) fn new(value: &str, written: &str, start: usize, style: Style) -> Option<Self> {
-        let mut runs = vec![Run { value: 0..0, source_start: start }];
+        let mut runs = vec![Run {
+            value: 0..0,
+            source_start: start,
+        }];
         let mut rest = written;
-        for (at, character) in value.char_indices().filter(|(_, character)| !BLANKS.contains(character)) {
+        for (at, character) in value
+            .char_indices()
+            .filter(|(_, character)| !BLANKS.contains(character))
+        {
             let unit = loop {
                 let (unit, is_blank) = next_unit(rest, style)?;
                 rest = rest.get(unit.len()..)?;
@@ -30,17 +36,29 @@ impl SourceMap {
                     break unit;
                 }
             };
-            let (value_end, source_end) = (at + character.len_utf8(), start + written.len() - rest.len());
+            let (value_end, source_end) = (
+                at + character.len_utf8(),
+                start + written.len() - rest.len(),
+            );
             let source_start = source_end - unit.len();
             match runs.last_mut() {
                 // Nothing can be replaced inside an escape, but something can follow it.
                 _ if value.get(at..value_end) != Some(unit) => {
-                    runs.push(Run { value: value_end..value_end, source_start: source_end });
+                    runs.push(Run {
+                        value: value_end..value_end,
+                        source_start: source_end,
+                    });
                 }
-                Some(run) if run.value.end == at && run.source_start + run.value.len() == source_start => {
+                Some(run)
+                    if run.value.end == at
+                        && run.source_start + run.value.len() == source_start =>
+                {
                     run.value.end = value_end;
                 }
-                _ => runs.push(Run { value: at..value_end, source_start }),
+                _ => runs.push(Run {
+                    value: at..value_end,
+                    source_start,
+                }),
             }
         }
         Some(Self(runs))
@@ -48,15 +66,25 @@ impl SourceMap {
 
     /// Where this part of the value is written. `None` if it holds a blank, an escape or a line break.
     pub fn locate(&self, part: Range<usize>) -> Option<Range<usize>> {
-        let run = self.0.get(self.0.partition_point(|run| run.value.start <= part.start).checked_sub(1)?)?;
+        let run = self.0.get(
+            self.0
+                .partition_point(|run| run.value.start <= part.start)
+                .checked_sub(1)?,
+        )?;
         let start = run.source_start + (part.start - run.value.start);
         (part.end <= run.value.end).then(|| start..start + part.len())
     }
 
     /// Where this offset of the value is written or, for a blank or an escape, where the text before it ends.
     pub(super) fn nearest(&self, offset: usize) -> usize {
-        let run = self.0.get(self.0.partition_point(|run| run.value.start <= offset).saturating_sub(1));
-        run.map_or(0, |run| run.source_start + (offset.min(run.value.end) - run.value.start))
+        let run = self.0.get(
+            self.0
+                .partition_point(|run| run.value.start <= offset)
+                .saturating_sub(1),
+        );
+        run.map_or(0, |run| {
+            run.source_start + (offset.min(run.value.end) - run.value.start)
+        })
     }
 }
 
@@ -78,9 +106,10 @@ fn next_unit(written: &str, style: Style) -> Option<(&str, bool)> {
                 None => (2 * length, false),
             }
         }
-        (Style::DoubleQuoted, '\\', Some(escaped)) => {
-            (1 + escaped.len_utf8(), BLANKS.contains(&escaped) || "nrt".contains(escaped))
-        }
+        (Style::DoubleQuoted, '\\', Some(escaped)) => (
+            1 + escaped.len_utf8(),
+            BLANKS.contains(&escaped) || "nrt".contains(escaped),
+        ),
         (_, character, _) => (character.len_utf8(), BLANKS.contains(&character)),
     };
     Some((written.get(..length)?, is_blank))

@@ -88,27 +88,43 @@ pub struct Node<'d> {
     place: usize,
 }
 
-static NOTHING: Stored =
-    Stored { content: Content::Scalar(Cow::Borrowed(""), Style::Plain), span: 0..0, custom_tag: false };
+static NOTHING: Stored = Stored {
+    content: Content::Scalar(Cow::Borrowed(""), Style::Plain),
+    span: 0..0,
+    custom_tag: false,
+};
 
 impl Document<'_> {
     pub fn root(&self) -> Node<'_> {
-        Node { document: self, place: self.nodes.len().saturating_sub(1) }
+        Node {
+            document: self,
+            place: self.nodes.len().saturating_sub(1),
+        }
     }
 
     /// Each scalar that is written as a value or an item, with the list or map around it and its key there.
     pub fn scalars(&self) -> impl Iterator<Item = (Node<'_>, Option<Node<'_>>, Node<'_>)> {
-        let parents = (0..self.nodes.len()).map(|place| Node { document: self, place });
-        let children = parents.filter(|parent| !parent.is_alias()).flat_map(|parent| {
-            let values = parent.pairs().map(move |(key, value)| (parent, Some(key), value));
-            values.chain(parent.items().map(move |item| (parent, None, item)))
+        let parents = (0..self.nodes.len()).map(|place| Node {
+            document: self,
+            place,
         });
+        let children = parents
+            .filter(|parent| !parent.is_alias())
+            .flat_map(|parent| {
+                let values = parent
+                    .pairs()
+                    .map(move |(key, value)| (parent, Some(key), value));
+                values.chain(parent.items().map(move |item| (parent, None, item)))
+            });
         children.filter(|(_, _, child)| child.text().is_some() && !child.is_alias())
     }
 
     /// Each key, value and item that is written with no quotes or block header.
     pub fn plain_scalars(&self) -> impl Iterator<Item = Node<'_>> {
-        let nodes = (0..self.nodes.len()).map(|place| Node { document: self, place });
+        let nodes = (0..self.nodes.len()).map(|place| Node {
+            document: self,
+            place,
+        });
         nodes.filter(|node| !node.is_alias() && node.style() == Some(Style::Plain))
     }
 
@@ -154,12 +170,15 @@ impl<'d> Node<'d> {
 
     /// The entries written in a map; none for anything else. What it merges comes under the key `<<`.
     pub fn entries(self) -> impl Iterator<Item = (&'d str, Self)> {
-        self.pairs().filter_map(|(key, value)| Some((key.text()?, value)))
+        self.pairs()
+            .filter_map(|(key, value)| Some((key.text()?, value)))
     }
 
     /// The same entries, with their keys as nodes.
     pub fn pairs(self) -> impl Iterator<Item = (Self, Self)> {
-        self.entry_ids().iter().map(move |&(key, value)| (self.node(key), self.node(value)))
+        self.entry_ids()
+            .iter()
+            .map(move |&(key, value)| (self.node(key), self.node(value)))
     }
 
     pub fn is_map(self) -> bool {
@@ -168,7 +187,10 @@ impl<'d> Node<'d> {
 
     /// A map's key and value, its own or merged.
     pub fn entry(self, key: &str) -> Option<(Self, Self)> {
-        self.is_map().then(|| self.search(key)).flatten().map(|(key, value)| (self.node(key), self.node(value)))
+        self.is_map()
+            .then(|| self.search(key))
+            .flatten()
+            .map(|(key, value)| (self.node(key), self.node(value)))
     }
 
     pub fn get(self, key: &str) -> Option<Self> {
@@ -192,7 +214,8 @@ impl<'d> Node<'d> {
 
     /// Where this place is: for an alias, the alias itself.
     pub fn own_offset(self) -> usize {
-        self.document.in_file(self.document.stored(self.place).span.start as usize)
+        self.document
+            .in_file(self.document.stored(self.place).span.start as usize)
     }
 
     /// The value as it is written, with its quotes but without anchor, tag or block header.
@@ -207,9 +230,16 @@ impl<'d> Node<'d> {
 
     /// Where in its own document each part of a scalar's value is written.
     pub(super) fn source_map(self) -> Option<SourceMap> {
-        let Content::Scalar(value, style) = &self.stored().content else { return None };
+        let Content::Scalar(value, style) = &self.stored().content else {
+            return None;
+        };
         let quote = usize::from(matches!(style, Style::SingleQuoted | Style::DoubleQuoted));
-        SourceMap::new(value, self.source().get(quote..)?, self.span().start + quote, *style)
+        SourceMap::new(
+            value,
+            self.source().get(quote..)?,
+            self.span().start + quote,
+            *style,
+        )
     }
 
     /// Within its own document.
@@ -234,7 +264,11 @@ impl<'d> Node<'d> {
 
     /// `None` unless the node has aliases.
     pub fn sharing(self) -> Option<Sharing> {
-        let anchor = self.document.anchors.get(&self.id()).filter(|anchor| anchor.aliases > 0)?;
+        let anchor = self
+            .document
+            .anchors
+            .get(&self.id())
+            .filter(|anchor| anchor.aliases > 0)?;
         let is_use = self.is_alias() || !anchor.is_parked;
         Some(Sharing {
             anchor: self.offset(),
@@ -247,7 +281,12 @@ impl<'d> Node<'d> {
     /// Looks in a map, or in a list of maps to merge.
     fn search(self, key: &str) -> Option<Entry> {
         let entries = self.entry_ids();
-        let under = |wanted| entries.iter().copied().filter(move |&(key, _)| self.node(key).text() == Some(wanted));
+        let under = |wanted| {
+            entries
+                .iter()
+                .copied()
+                .filter(move |&(key, _)| self.node(key).text() == Some(wanted))
+        };
         if !entries.is_empty() && entries.len() <= SMALL_MAP && under(MERGE_KEY).next().is_none() {
             return under(key).next();
         }
@@ -256,7 +295,11 @@ impl<'d> Node<'d> {
             return answer;
         }
         let merged = under(MERGE_KEY).rev().map(|(_, value)| self.node(value));
-        let answer = under(key).next().or_else(|| merged.chain(self.items()).find_map(|source| source.search(key)));
+        let answer = under(key).next().or_else(|| {
+            merged
+                .chain(self.items())
+                .find_map(|source| source.search(key))
+        });
         self.document.searched.borrow_mut().insert(question, answer);
         answer
     }

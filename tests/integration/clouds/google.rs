@@ -16,7 +16,12 @@ fn scene() -> Scene {
 
 fn metadata(request: &Request, seconds: f64) -> Option<Reply> {
     let is_right = request.path == METADATA && request.header("metadata-flavor") == "Google";
-    is_right.then(|| Reply::json(200, &json!({"access_token": "access-s3cret", "expires_in": seconds})))
+    is_right.then(|| {
+        Reply::json(
+            200,
+            &json!({"access_token": "access-s3cret", "expires_in": seconds}),
+        )
+    })
 }
 
 #[test]
@@ -45,7 +50,9 @@ fn a_token_is_renewed_by_time_without_being_refused() {
 fn the_token_goes_to_no_token_service_outside_the_cloud() {
     let (scene, stranger) = (scene(), FakeRegistry::start());
     scene.serve(|request, _| metadata(request, 3599.0));
-    scene.registry.set_realm(&format!("http://{}/token", stranger.host));
+    scene
+        .registry
+        .set_realm(&format!("http://{}/token", stranger.host));
     scene.pin(HOST).exits(1).says("not the cloud's own");
     assert!(stranger.log().is_empty());
 }
@@ -60,15 +67,22 @@ fn federation_exchanges_the_pods_token_and_may_impersonate() {
         path if path.ends_with(":generateAccessToken")
             && request.header("authorization") == "Bearer federated-s3cret" =>
         {
-            Some(Reply::json(200, &json!({"accessToken": "access-s3cret", "expireTime": "2999-01-01T00:00:00Z"})))
+            Some(Reply::json(
+                200,
+                &json!({"accessToken": "access-s3cret", "expireTime": "2999-01-01T00:00:00Z"}),
+            ))
         }
         _ => None,
     });
     let server = format!("http://{}", scene.identity.host);
-    let account = format!("{server}/v1/projects/-/serviceAccounts/a@p.iam.gserviceaccount.com:generateAccessToken");
-    for (path, impersonation, code, words) in
-        [("direct", None, 0, "update"), ("federated", Some(&account), 0, "update"), ("closed", None, 1, "not_allowed")]
-    {
+    let account = format!(
+        "{server}/v1/projects/-/serviceAccounts/a@p.iam.gserviceaccount.com:generateAccessToken"
+    );
+    for (path, impersonation, code, words) in [
+        ("direct", None, 0, "update"),
+        ("federated", Some(&account), 0, "update"),
+        ("closed", None, 1, "not_allowed"),
+    ] {
         let settings = json!({
             "type": "external_account",
             "audience": "//iam.googleapis.com/projects/1/locations/global/workloadIdentityPools/p/providers/k",
@@ -77,17 +91,30 @@ fn federation_exchanges_the_pods_token_and_may_impersonate() {
             "service_account_impersonation_url": impersonation,
             "credential_source": {"file": scene.file("pod-s3cret")},
         });
-        scene.world.set("GOOGLE_APPLICATION_CREDENTIALS", scene.file(&settings.to_string()));
+        scene.world.set(
+            "GOOGLE_APPLICATION_CREDENTIALS",
+            scene.file(&settings.to_string()),
+        );
         scene.pin(HOST).exits(code).says(words);
     }
-    scene.world.set("GOOGLE_APPLICATION_CREDENTIALS", scene.file(r#"{"type": "s3cret"}"#));
-    scene.pin(HOST).exits(1).says("GOOGLE_APPLICATION_CREDENTIALS");
+    scene.world.set(
+        "GOOGLE_APPLICATION_CREDENTIALS",
+        scene.file(r#"{"type": "s3cret"}"#),
+    );
+    scene
+        .pin(HOST)
+        .exits(1)
+        .says("GOOGLE_APPLICATION_CREDENTIALS");
 }
 
 #[test]
 fn a_service_accounts_key_file_is_the_password() {
-    let key = json!({"type": "service_account", "private_key": "s3cret", "client_email": "a@p.example"}).to_string();
+    let key =
+        json!({"type": "service_account", "private_key": "s3cret", "client_email": "a@p.example"})
+            .to_string();
     let mut scene = Scene::new("gcp", Auth::Bearer, &format!("_json_key:{key}"));
-    scene.world.set("GOOGLE_APPLICATION_CREDENTIALS", scene.file(&key));
+    scene
+        .world
+        .set("GOOGLE_APPLICATION_CREDENTIALS", scene.file(&key));
     scene.pin(HOST).exits(0);
 }

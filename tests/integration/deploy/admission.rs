@@ -8,9 +8,14 @@ use crate::support::world::STALE;
 #[test]
 fn the_policy_warns_or_denies_only_images_that_are_new_to_their_object() {
     let namespace = Namespace::new();
-    let kubectl = |line: &str| namespace.try_kubectl(&line.replace("DIGEST", STALE).split(' ').collect::<Vec<_>>());
+    let kubectl = |line: &str| {
+        namespace.try_kubectl(&line.replace("DIGEST", STALE).split(' ').collect::<Vec<_>>())
+    };
     for line in [
-        &format!("label namespace {} pod-security.kubernetes.io/enforce-", namespace.name),
+        &format!(
+            "label namespace {} pod-security.kubernetes.io/enforce-",
+            namespace.name
+        ),
         "create deployment old --image=app:1",
         "create cronjob old --image=app:1 --schedule=@daily",
         "run old --image=app:1",
@@ -24,13 +29,21 @@ fn the_policy_warns_or_denies_only_images_that_are_new_to_their_object() {
     selector["matchLabels"] = json!({"kubernetes.io/metadata.name": namespace.name});
     namespace.create(&policy);
     let unpinned = || kubectl("run new --image=app:1 --dry-run=server");
-    until("the policy warns", || unpinned().exits(0).err.contains("no digest on app:1"));
+    until("the policy warns", || {
+        unpinned().exits(0).err.contains("no digest on app:1")
+    });
     let deny = r#"{"spec":{"validationActions":["Deny"]}}"#;
-    kubectl(&format!("patch validatingadmissionpolicybinding tagpin-require-digests --type=merge -p {deny}")).exits(0);
+    kubectl(&format!(
+        "patch validatingadmissionpolicybinding tagpin-require-digests --type=merge -p {deny}"
+    ))
+    .exits(0);
     until("the policy denies", || unpinned().code == Some(1));
 
-    let controller = |name: &str| format!("--as=system:serviceaccount:kube-system:{name}-controller");
-    let patch = |spec: &str| format!(r#"patch deployment old -p {{"spec":{{"template":{{"spec":{spec}}}}}}}"#);
+    let controller =
+        |name: &str| format!("--as=system:serviceaccount:kube-system:{name}-controller");
+    let patch = |spec: &str| {
+        format!(r#"patch deployment old -p {{"spec":{{"template":{{"spec":{spec}}}}}}}"#)
+    };
     for line in [
         "create deployment new --image=app:1",
         "create cronjob new --image=app:1 --schedule=@daily",
@@ -47,11 +60,16 @@ fn the_policy_warns_or_denies_only_images_that_are_new_to_their_object() {
         "scale deployment old --replicas=3",
         "rollout restart deployment old",
         &format!("run replacement --image=app:1 {}", controller("replicaset")),
-        &format!("create job scheduled --image=app:1 {}", controller("cronjob")),
+        &format!(
+            "create job scheduled --image=app:1 {}",
+            controller("cronjob")
+        ),
         "create deployment new --image=app:1@DIGEST",
         "set image deployment/old app=app:1@DIGEST",
     ] {
         kubectl(line).exits(0);
     }
-    kubectl("set image deployment/old app=app:1").exits(1).says("no digest on app:1");
+    kubectl("set image deployment/old app=app:1")
+        .exits(1)
+        .says("no digest on app:1");
 }

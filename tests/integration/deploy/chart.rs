@@ -17,12 +17,16 @@ fn values(more: Value) -> Value {
     let mut values = json!({
         "image": {"repository": "registry.example/tagpin"}, "secrets": ["git"], "config": {"repositories": [repository]},
     });
-    values.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    values
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     values
 }
 
 fn everything() -> Value {
-    let ingress = json!({"enabled": true, "host": "hooks.example", "className": "web", "tlsSecret": "tls"});
+    let ingress =
+        json!({"enabled": true, "host": "hooks.example", "className": "web", "tlsSecret": "tls"});
     values(json!({
         "webhooks": {"enabled": true, "secret": {"name": "hook"}, "ingress": ingress},
         "networkPolicy": {"enabled": true}, "dockerConfigSecret": "pull", "dryRun": true, "shareProcessNamespace": true,
@@ -36,10 +40,20 @@ fn everything() -> Value {
 
 fn helm(mut command: Command, verb: &str, values: &Value) -> Result<String, String> {
     let file = World::new();
-    let values = file.folder(&[("values.json", &values.to_string())]).join("values.json");
-    let output = command.args([verb, "pins", &path("chart"), "--values"]).arg(values).output().unwrap();
+    let values = file
+        .folder(&[("values.json", &values.to_string())])
+        .join("values.json");
+    let output = command
+        .args([verb, "pins", &path("chart"), "--values"])
+        .arg(values)
+        .output()
+        .unwrap();
     let text = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap();
-    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+    if output.status.success() {
+        Ok(text(output.stdout))
+    } else {
+        Err(text(output.stderr))
+    }
 }
 
 fn render(values: &Value) -> Result<Vec<Value>, String> {
@@ -50,29 +64,51 @@ fn render(values: &Value) -> Result<Vec<Value>, String> {
 fn start(fleet: &Fleet, config_map: &Value, identity: &str) -> (Process, String) {
     let mut config = objects(config_map["data"]["tagpin.yaml"].as_str().unwrap()).remove(0);
     let address = format!("127.0.0.1:{}", free_port());
-    config.as_object_mut().unwrap().extend(fleet.settings.as_object().unwrap().clone());
+    config
+        .as_object_mut()
+        .unwrap()
+        .extend(fleet.settings.as_object().unwrap().clone());
     config["stateDir"] = json!(fleet.world.folder(&[]));
     config["listen"] = json!(address);
     if let Some(election) = config.get_mut("leaderElection") {
         election["identity"] = json!(identity);
     }
-    (fleet.world.start(&["run", "--config", &fleet.world.config(config)]), address)
+    (
+        fleet
+            .world
+            .start(&["run", "--config", &fleet.world.config(config)]),
+        address,
+    )
 }
 
 fn get(world: &World, address: &str, path: &str) -> Option<String> {
-    let output = world.command("curl").args(["--fail", &format!("http://{address}{path}")]).output().unwrap();
-    output.status.success().then(|| String::from_utf8(output.stdout).unwrap())
+    let output = world
+        .command("curl")
+        .args(["--fail", &format!("http://{address}{path}")])
+        .output()
+        .unwrap();
+    output
+        .status
+        .success()
+        .then(|| String::from_utf8(output.stdout).unwrap())
 }
 
 #[test]
 fn it_installs_under_restricted_pod_security_and_its_account_can_hold_the_lease_and_no_more() {
     let namespace = Namespace::new();
     let dry_notes = helm(namespace.command("helm"), "install", &everything()).unwrap();
-    assert!(dry_notes.contains("port-forward deployment/pins-tagpin"), "{dry_notes}");
+    assert!(
+        dry_notes.contains("port-forward deployment/pins-tagpin"),
+        "{dry_notes}"
+    );
     let template = namespace.get("deployment/pins-tagpin")["spec"]["template"].take();
     assert_restricted(&namespace, &template);
     assert_eq!(template["spec"]["shareProcessNamespace"], true);
-    assert!(helm(namespace.command("helm"), "upgrade", &values(json!({}))).unwrap().contains("get lease"));
+    assert!(
+        helm(namespace.command("helm"), "upgrade", &values(json!({})))
+            .unwrap()
+            .contains("get lease")
+    );
     let template = namespace.get("deployment/pins-tagpin")["spec"]["template"].take();
     assert_restricted(&namespace, &template);
 
@@ -84,55 +120,119 @@ fn it_installs_under_restricted_pod_security_and_its_account_can_hold_the_lease_
     until("the leader commits", || fleet.remote.commits() == 2);
     let (_second, address) = start(&fleet, &config, "second");
     for probe in ["livenessProbe", "readinessProbe"] {
-        let path = template["spec"]["containers"][0][probe]["httpGet"]["path"].as_str().unwrap();
-        until("the standby passes its probe", || get(&fleet.world, &address, path).is_some());
+        let path = template["spec"]["containers"][0][probe]["httpGet"]["path"]
+            .as_str()
+            .unwrap();
+        until("the standby passes its probe", || {
+            get(&fleet.world, &address, path).is_some()
+        });
     }
-    assert_eq!(namespace.get("lease/pins-tagpin")["spec"]["holderIdentity"], "first");
+    assert_eq!(
+        namespace.get("lease/pins-tagpin")["spec"]["holderIdentity"],
+        "first"
+    );
     let digest = fleet.registry.push("acme/app", "stable", "new");
     first.signal("TERM");
     assert_eq!(first.exit_code(), Some(0));
-    until("the standby takes over", || fleet.remote.read("web.yaml").contains(&digest));
-    assert_eq!(namespace.get("lease/pins-tagpin")["spec"]["holderIdentity"], "second");
+    until("the standby takes over", || {
+        fleet.remote.read("web.yaml").contains(&digest)
+    });
+    assert_eq!(
+        namespace.get("lease/pins-tagpin")["spec"]["holderIdentity"],
+        "second"
+    );
 
-    for (verb, object) in [("get", "secrets"), ("list", "pods"), ("update", "lease/other"), ("delete", "lease")] {
-        namespace.try_kubectl(&["--kubeconfig", &account, "auth", "can-i", verb, object]).exits(1).says("no");
+    for (verb, object) in [
+        ("get", "secrets"),
+        ("list", "pods"),
+        ("update", "lease/other"),
+        ("delete", "lease"),
+    ] {
+        namespace
+            .try_kubectl(&["--kubeconfig", &account, "auth", "can-i", verb, object])
+            .exits(1)
+            .says("no");
     }
     succeed(namespace.command("helm").args(["uninstall", "pins"]));
 }
 
 #[test]
 fn the_binary_accepts_what_the_chart_and_its_examples_render() {
-    let flux = of_kind(&objects(&read("examples/flux.yaml")), "HelmRelease")["spec"]["values"].clone();
-    let argo = objects(&read("examples/argocd.yaml"))[0]["spec"]["source"]["helm"]["valuesObject"].clone();
+    let flux =
+        of_kind(&objects(&read("examples/flux.yaml")), "HelmRelease")["spec"]["values"].clone();
+    let argo =
+        objects(&read("examples/argocd.yaml"))[0]["spec"]["source"]["helm"]["valuesObject"].clone();
     let manual = read("../docs/installing.md");
-    let documented = Regex::new(r"(?s)```yaml\n(# values.yaml\n.*?)```").unwrap().captures(&manual).unwrap();
-    for values in
-        [everything(), values(json!({"listenAddress": "[::]"})), flux, argo, objects(&documented[1]).remove(0)]
-    {
+    let documented = Regex::new(r"(?s)```yaml\n(# values.yaml\n.*?)```")
+        .unwrap()
+        .captures(&manual)
+        .unwrap();
+    for values in [
+        everything(),
+        values(json!({"listenAddress": "[::]"})),
+        flux,
+        argo,
+        objects(&documented[1]).remove(0),
+    ] {
         let objects = render(&values).unwrap();
-        assert_runnable(&objects, &of_kind(&objects, "Deployment")["spec"]["template"]);
+        assert_runnable(
+            &objects,
+            &of_kind(&objects, "Deployment")["spec"]["template"],
+        );
     }
 }
 
 #[test]
 fn each_key_of_the_config_is_the_users_or_the_charts() {
-    let keys = |object: &Value| object.as_object().unwrap().keys().cloned().collect::<BTreeSet<_>>();
+    let keys = |object: &Value| {
+        object
+            .as_object()
+            .unwrap()
+            .keys()
+            .cloned()
+            .collect::<BTreeSet<_>>()
+    };
     let schema: Value = serde_json::from_str(&read("chart/values.schema.json")).unwrap();
     let mut known = keys(&schema["properties"]["config"]["properties"]);
-    let config = of_kind(&render(&everything()).unwrap(), "ConfigMap")["data"]["tagpin.yaml"].clone();
+    let config =
+        of_kind(&render(&everything()).unwrap(), "ConfigMap")["data"]["tagpin.yaml"].clone();
     known.extend(keys(&objects(config.as_str().unwrap())[0]));
-    assert_eq!(known, keys(&World::new().tagpin(&["schema"]).json()["properties"]));
+    assert_eq!(
+        known,
+        keys(&World::new().tagpin(&["schema"]).json()["properties"])
+    );
 }
 
 #[test]
 fn what_is_switched_off_gets_no_access() {
     let policy = json!({"enabled": true, "statusFrom": []});
-    let lone = values(json!({"replicas": 1, "leaderElection": {"enabled": false}, "networkPolicy": policy}));
+    let lone = values(
+        json!({"replicas": 1, "leaderElection": {"enabled": false}, "networkPolicy": policy}),
+    );
     let objects = render(&lone).unwrap();
-    let kinds: BTreeSet<_> = objects.iter().map(|object| object["kind"].as_str().unwrap()).collect();
-    assert_eq!(kinds, ["ConfigMap", "Deployment", "NetworkPolicy", "Service", "ServiceAccount"].into());
-    assert_eq!(of_kind(&objects, "Deployment")["spec"]["template"]["spec"]["automountServiceAccountToken"], false);
-    assert_eq!(of_kind(&objects, "NetworkPolicy")["spec"]["ingress"], json!([]));
+    let kinds: BTreeSet<_> = objects
+        .iter()
+        .map(|object| object["kind"].as_str().unwrap())
+        .collect();
+    assert_eq!(
+        kinds,
+        [
+            "ConfigMap",
+            "Deployment",
+            "NetworkPolicy",
+            "Service",
+            "ServiceAccount"
+        ]
+        .into()
+    );
+    assert_eq!(
+        of_kind(&objects, "Deployment")["spec"]["template"]["spec"]["automountServiceAccountToken"],
+        false
+    );
+    assert_eq!(
+        of_kind(&objects, "NetworkPolicy")["spec"]["ingress"],
+        json!([])
+    );
 }
 
 #[test]
@@ -142,10 +242,22 @@ fn bad_values_are_named() {
         (json!({"config": {}}), "set config.repositories"),
         (json!({"config": {"listen": "0.0.0.0:1"}}), "listen"),
         (json!({"replicaCount": 2}), "replicaCount"),
-        (json!({"leaderElection": {"enabled": false}}), "set replicas to 1"),
-        (json!({"webhooks": {"enabled": true}}), "set webhooks.secret.name"),
-        (json!({"webhooks": {"ingress": {"enabled": true}}}), "webhooks.enabled"),
-        (json!({"serviceAccount": {"create": false}}), "set serviceAccount.name"),
+        (
+            json!({"leaderElection": {"enabled": false}}),
+            "set replicas to 1",
+        ),
+        (
+            json!({"webhooks": {"enabled": true}}),
+            "set webhooks.secret.name",
+        ),
+        (
+            json!({"webhooks": {"ingress": {"enabled": true}}}),
+            "webhooks.enabled",
+        ),
+        (
+            json!({"serviceAccount": {"create": false}}),
+            "set serviceAccount.name",
+        ),
     ] {
         let error = render(&values(more)).unwrap_err();
         assert!(error.contains(words), "{error}");
@@ -160,24 +272,48 @@ fn the_alerts_use_only_metrics_and_labels_that_the_daemon_serves() {
     })))
     .unwrap();
     let mut fleet = Fleet::new(&[("web.yaml", &deployment(APP))]);
-    fleet.settings["notify"] = json!([{"kind": "json", "url": format!("http://127.0.0.1:{}/", free_port())}]);
+    fleet.settings["notify"] =
+        json!([{"kind": "json", "url": format!("http://127.0.0.1:{}/", free_port())}]);
     let (_daemon, address) = start(&fleet, of_kind(&objects, "ConfigMap"), "");
 
     let monitor = &of_kind(&objects, "ServiceMonitor")["spec"];
     let labels = &of_kind(&objects, "Service")["metadata"]["labels"];
-    assert!(monitor["selector"]["matchLabels"].as_object().unwrap().iter().all(|(key, value)| labels[key] == *value));
-    let metrics = || get(&fleet.world, &address, monitor["endpoints"][0]["path"].as_str().unwrap()).unwrap_or_default();
-    let rules = of_kind(&objects, "PrometheusRule")["spec"]["groups"][0]["rules"].as_array().unwrap();
+    assert!(
+        monitor["selector"]["matchLabels"]
+            .as_object()
+            .unwrap()
+            .iter()
+            .all(|(key, value)| labels[key] == *value)
+    );
+    let metrics = || {
+        get(
+            &fleet.world,
+            &address,
+            monitor["endpoints"][0]["path"].as_str().unwrap(),
+        )
+        .unwrap_or_default()
+    };
+    let rules = of_kind(&objects, "PrometheusRule")["spec"]["groups"][0]["rules"]
+        .as_array()
+        .unwrap();
     assert!(rules.len() > 3);
     let words = Regex::new(r#"(tagpin_\w+)|(outcome="\w+")|(repository|receiver|result)"#).unwrap();
     for rule in rules {
-        let used: Vec<_> = words.find_iter(rule["expr"].as_str().unwrap()).map(|word| word.as_str()).collect();
-        let metric = used.iter().find(|word| word.starts_with("tagpin_")).unwrap();
+        let used: Vec<_> = words
+            .find_iter(rule["expr"].as_str().unwrap())
+            .map(|word| word.as_str())
+            .collect();
+        let metric = used
+            .iter()
+            .find(|word| word.starts_with("tagpin_"))
+            .unwrap();
         // A metric with no labels need only be declared: Docker Hub's has no series until Docker Hub has answered.
         let serves = |line: &str| {
             let name = line.trim_start_matches("# TYPE ").split(['{', ' ']).next();
             name == Some(*metric) && used.iter().all(|word| line.contains(word))
         };
-        until(&format!("a series has {used:?}"), || metrics().lines().any(serves));
+        until(&format!("a series has {used:?}"), || {
+            metrics().lines().any(serves)
+        });
     }
 }

@@ -29,10 +29,20 @@ impl Daemon {
             repository["schedule"] = json!("12h");
         }
         let (mut shell, pid_file) = (world.command("sh"), folder.join("pid"));
-        shell.arg("-c").arg(format!("{limits}\necho $$ >\"$0\"; exec \"$@\"")).arg(&pid_file);
+        shell
+            .arg("-c")
+            .arg(format!("{limits}\necho $$ >\"$0\"; exec \"$@\""))
+            .arg(&pid_file);
         shell.args([&binary(), "run", "--config", &world.config(settings)]);
-        let daemon = Self { process: Process::start(&mut shell, folder.join("tagpin.log")), hooks, status, pid_file };
-        until("it is ready", || daemon.get("/readyz").starts_with("HTTP/1.0 200"));
+        let daemon = Self {
+            process: Process::start(&mut shell, folder.join("tagpin.log")),
+            hooks,
+            status,
+            pid_file,
+        };
+        until("it is ready", || {
+            daemon.get("/readyz").starts_with("HTTP/1.0 200")
+        });
         daemon
     }
 
@@ -44,7 +54,10 @@ impl Daemon {
     #[track_caller]
     pub fn hint(&self, image: &str) {
         let body = json!({"image": image}).to_string();
-        let head = format!("POST /hooks/registry?token={HOOK_SECRET} HTTP/1.0\r\nContent-Length: {}", body.len());
+        let head = format!(
+            "POST /hooks/registry?token={HOOK_SECRET} HTTP/1.0\r\nContent-Length: {}",
+            body.len()
+        );
         let answer = exchange(&self.hooks, &format!("{head}\r\n\r\n{body}")).unwrap();
         assert!(answer.starts_with("HTTP/1.0 202"), "{answer}");
     }
@@ -52,8 +65,12 @@ impl Daemon {
     /// How many passes each repository has finished.
     pub fn passes(&self) -> Vec<u64> {
         let metrics = self.get("/metrics");
-        let counts = metrics.lines().filter(|line| line.starts_with("tagpin_pass_duration_seconds_count"));
-        counts.map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect()
+        let counts = metrics
+            .lines()
+            .filter(|line| line.starts_with("tagpin_pass_duration_seconds_count"));
+        counts
+            .map(|line| line.rsplit(' ').next().unwrap().parse().unwrap())
+            .collect()
     }
 
     /// Its folder in `/proc`.

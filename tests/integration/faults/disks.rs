@@ -9,7 +9,9 @@ use crate::support::world::Ran;
 /// Its download fills several pages of a disk.
 fn bulky_scene() -> Scene {
     let mut scene = Scene::new();
-    let noise: String = (0..1000u32).map(|number| digest_of(&number.to_be_bytes())).collect();
+    let noise: String = (0..1000u32)
+        .map(|number| digest_of(&number.to_be_bytes()))
+        .collect();
     scene.forge.remote.commit(&[("noise.txt", &noise)]);
     scene.world.set("STATE", scene.state_dir.display());
     scene
@@ -26,8 +28,14 @@ fn mounting_shell(scene: &Scene) -> Command {
 fn recovers(scene: &Scene, ran: &Ran, case: &str) -> bool {
     let failed = ran.code != Some(0);
     if failed {
-        let names_the_disk = ran.out.contains("check the disk") || ran.out.contains("writable disk");
-        assert!(ran.code == Some(1) && names_the_disk, "{case}: {:?}\n{}", ran.code, ran.text());
+        let names_the_disk =
+            ran.out.contains("check the disk") || ran.out.contains("writable disk");
+        assert!(
+            ran.code == Some(1) && names_the_disk,
+            "{case}: {:?}\n{}",
+            ran.code,
+            ran.text()
+        );
     } else {
         scene.is_settled(case);
     }
@@ -40,7 +48,10 @@ fn a_pass_that_cannot_write_a_whole_file_blames_the_disk_and_spoils_nothing() {
     let mut scene = bulky_scene();
     let failures = [0, 1, 8, 4096].map(|blocks| {
         scene.change();
-        let ran = scene.once_in(scene.world.command("sh"), &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""));
+        let ran = scene.once_in(
+            scene.world.command("sh"),
+            &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""),
+        );
         recovers(&scene, &ran, &format!("files of {blocks} blocks"))
     });
     assert!(failures[0] && !failures[3], "{failures:?}");
@@ -64,7 +75,10 @@ fn a_state_directory_that_fills_at_any_point_costs_no_pass() {
     let mut scene = bulky_scene();
     // From 16 pages on, the first download fits and some later write does not.
     for pages in [1, 8].into_iter().chain(16..=30) {
-        let (ran, case) = (once_on_small_disk(&mut scene, pages, ""), format!("{pages} pages"));
+        let (ran, case) = (
+            once_on_small_disk(&mut scene, pages, ""),
+            format!("{pages} pages"),
+        );
         assert!(!recovers(&scene, &ran, &case), "{case}\n{}", ran.text());
     }
 }
@@ -89,7 +103,9 @@ fn a_warm_state_directory_that_turns_read_only_costs_no_pass() {
     for (environment, fails) in [("", false), ("TMPDIR=$STATE", true)] {
         scene.change();
         let script = format!(r#"mount --bind -o ro "$STATE" "$STATE" && {environment} "$@""#);
-        let ran = scene.once_in(mounting_shell(&scene), &script).says("Read-only file system");
+        let ran = scene
+            .once_in(mounting_shell(&scene), &script)
+            .says("Read-only file system");
         assert_eq!(recovers(&scene, &ran, environment), fails);
     }
 }

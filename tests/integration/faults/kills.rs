@@ -16,24 +16,47 @@ fn kill_at_each_answer(prepare: impl Fn(&Scene)) -> Vec<String> {
         prepare(&scene);
         scene.change();
         scene.relays.spoil("", requests.len(), Fault::Hang);
-        let pass = scene.world.start(&["run", "--once", "--format", "json", "--config", &scene.config()]);
-        until("it waits or reports", || scene.relays.struck().is_some() || pass.log().contains("\"sites\""));
+        let pass = scene.world.start(&[
+            "run",
+            "--once",
+            "--format",
+            "json",
+            "--config",
+            &scene.config(),
+        ]);
+        until("it waits or reports", || {
+            scene.relays.struck().is_some() || pass.log().contains("\"sites\"")
+        });
         drop(pass);
-        let Some(request) = scene.relays.struck() else { return requests };
-        scene.converges(&format!("killed at answer {}, to {request}", requests.len()));
+        let Some(request) = scene.relays.struck() else {
+            return requests;
+        };
+        scene.converges(&format!(
+            "killed at answer {}, to {request}",
+            requests.len()
+        ));
         requests.push(request);
     }
 }
 
 #[track_caller]
 fn assert_every_write_is_among(requests: &[String], forge_write: &str) {
-    let count = |start: &str| requests.iter().filter(|request| request.starts_with(start)).count();
-    assert!(count("POST /acme/fleet.git/git-receive-pack") >= 3 && count(forge_write) >= 1, "{requests:#?}");
+    let count = |start: &str| {
+        requests
+            .iter()
+            .filter(|request| request.starts_with(start))
+            .count()
+    };
+    assert!(
+        count("POST /acme/fleet.git/git-receive-pack") >= 3 && count(forge_write) >= 1,
+        "{requests:#?}"
+    );
 }
 
 #[test]
 fn a_pass_that_opens_a_pull_request_can_be_killed_at_any_request() {
-    let requests = kill_at_each_answer(|scene| scene.forge.close(scene.forge.open_pulls()[0].number));
+    let requests =
+        kill_at_each_answer(|scene| scene.forge.close(scene.forge.open_pulls()[0].number));
     assert_every_write_is_among(&requests, "POST /api");
 }
 
@@ -58,7 +81,9 @@ fn a_pass_can_be_killed_at_any_moment() {
         if moment % 2 == 0 {
             std::fs::remove_dir_all(&scene.state_dir).unwrap();
         }
-        let pass = scene.world.start(&["run", "--once", "--config", &scene.config()]);
+        let pass = scene
+            .world
+            .start(&["run", "--once", "--config", &scene.config()]);
         std::thread::sleep(length * moment / MOMENTS);
         drop(pass);
         scene.converges(&format!("killed at {moment}/{MOMENTS} of a pass"));

@@ -18,11 +18,16 @@ fn spoil_each_answer(fault: Fault) {
         scene.relays.spoil("", requests.len(), fault);
         daemon.hint(APP);
         scene.settles(&format!("{fault:?} after {requests:#?}"));
-        let Some(request) = scene.relays.struck() else { break };
+        let Some(request) = scene.relays.struck() else {
+            break;
+        };
         requests.push(request);
     }
     for server in [" /v2/", " /acme/fleet.git/git-receive-pack", " /api/"] {
-        assert!(requests.iter().any(|request| request.contains(server)), "{server} is not in {requests:#?}");
+        assert!(
+            requests.iter().any(|request| request.contains(server)),
+            "{server} is not in {requests:#?}"
+        );
     }
     daemon.stop();
 }
@@ -42,7 +47,10 @@ fn stall(request: &'static str, fault: Fault) {
     const OTHER: &str = "quay.io/acme/other:1";
     let (mut scene, case) = (Scene::new(), format!("{fault:?} at {request}"));
     let bystander = Remote::new(&scene.world, &[("web.yaml", &deployment(OTHER))]);
-    scene.settings["repositories"].as_array_mut().unwrap().push(json!({"name": "bystander", "url": bystander.url}));
+    scene.settings["repositories"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"name": "bystander", "url": bystander.url}));
     scene.registry.push("acme/other", "1", "first");
     scene.change();
     let daemon = scene.daemon();
@@ -51,14 +59,22 @@ fn stall(request: &'static str, fault: Fault) {
     scene.relays.spoil(request, 0, fault);
     daemon.hint(APP);
     until(&case, || scene.relays.struck().is_some());
-    let (before, digest) = (daemon.passes(), scene.registry.push("acme/other", "1", "second"));
+    let (before, digest) = (
+        daemon.passes(),
+        scene.registry.push("acme/other", "1", "second"),
+    );
     daemon.hint(OTHER);
     until("the other repository goes on", || daemon.passes() != before);
-    assert!(bystander.read("web.yaml").contains(&digest), "{case}: the stalled pass ended first");
+    assert!(
+        bystander.read("web.yaml").contains(&digest),
+        "{case}: the stalled pass ended first"
+    );
     assert!(daemon.get("/healthz").starts_with("HTTP/1.0 200"), "{case}");
 
     let passes = daemon.passes();
-    until(&format!("the pass gives up: {case}"), || daemon.passes() != passes);
+    until(&format!("the pass gives up: {case}"), || {
+        daemon.passes() != passes
+    });
     scene.settles(&case);
     daemon.stop();
 }

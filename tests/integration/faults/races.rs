@@ -38,12 +38,21 @@ fn a_daemon_brings_back_nothing_that_a_force_push_dropped() {
     scene.change();
     daemon.hint(APP);
     scene.settles("the start");
-    let dropped = scene.forge.remote.git(&["rev-list", "--max-parents=0", "main"]);
+    let dropped = scene
+        .forge
+        .remote
+        .git(&["rev-list", "--max-parents=0", "main"]);
     scene.branch.squash();
     scene.change();
     daemon.hint(APP);
     scene.settles("after the force-push");
-    assert_eq!(scene.forge.remote.git(&["branch", "--contains", dropped.trim()]), "");
+    assert_eq!(
+        scene
+            .forge
+            .remote
+            .git(&["branch", "--contains", dropped.trim()]),
+        ""
+    );
     assert_eq!(scene.forge.pulls().len(), 1);
 }
 
@@ -59,7 +68,10 @@ fn a_daemon_outlives_its_state_directory() {
 }
 
 /// One pass, in which `act` comes between the registry's answer about the tag and the next request.
-fn once_with_a_move(scene: &Scene, act: impl Fn(&FakeRegistry) + Send + Sync + 'static) -> Option<i32> {
+fn once_with_a_move(
+    scene: &Scene,
+    act: impl Fn(&FakeRegistry) + Send + Sync + 'static,
+) -> Option<i32> {
     let registry = Arc::clone(&scene.registry);
     scene.registry.meddle(move |request, honest| {
         if request.reference == "stable" {
@@ -75,10 +87,21 @@ fn once_with_a_move(scene: &Scene, act: impl Fn(&FakeRegistry) + Send + Sync + '
 #[test]
 fn a_tag_that_moves_to_a_broken_image_after_it_was_read_gives_the_digest_that_was_checked() {
     let mut scene = Scene::new();
-    let broken = scene.registry.push_index("acme/app", "next", "broken", &["linux/amd64", "linux/arm64"]);
-    scene.registry.delete("acme/app", &scene.registry.children("acme/app", &broken)[1]);
+    let broken = scene.registry.push_index(
+        "acme/app",
+        "next",
+        "broken",
+        &["linux/amd64", "linux/arm64"],
+    );
+    scene
+        .registry
+        .delete("acme/app", &scene.registry.children("acme/app", &broken)[1]);
     scene.release();
-    assert_eq!(once_with_a_move(&scene, move |registry| registry.tag("acme/app", "stable", &broken)), Some(0));
+    assert_eq!(
+        once_with_a_move(&scene, move |registry| registry
+            .tag("acme/app", "stable", &broken)),
+        Some(0)
+    );
     scene.is_settled("the move");
     scene.world.once(&scene.config()).exits(1);
     assert!(scene.branch.holds(&scene.released[1]));
@@ -90,8 +113,17 @@ fn a_tag_that_moves_to_a_broken_image_after_it_was_read_gives_the_digest_that_wa
 fn a_digest_that_is_deleted_after_its_tag_was_read_is_not_written() {
     let mut scene = Scene::new();
     let fleeting = scene.registry.push("acme/app", "stable", "fleeting");
-    let code = once_with_a_move(&scene, move |registry| registry.delete("acme/app", &fleeting));
-    assert_eq!((code, scene.forge.remote.commits(), scene.forge.pulls().len()), (Some(1), 1, 0));
+    let code = once_with_a_move(&scene, move |registry| {
+        registry.delete("acme/app", &fleeting)
+    });
+    assert_eq!(
+        (
+            code,
+            scene.forge.remote.commits(),
+            scene.forge.pulls().len()
+        ),
+        (Some(1), 1, 0)
+    );
     scene.release();
     scene.converges("the next image");
 }

@@ -45,13 +45,20 @@ struct Trap {
 impl Relays {
     /// The same URL, by way of a new relay.
     pub fn before(&mut self, url: &str) -> String {
-        let target = format!("127.0.0.1:{}", url::Url::parse(url).unwrap().port().unwrap());
+        let target = format!(
+            "127.0.0.1:{}",
+            url::Url::parse(url).unwrap().port().unwrap()
+        );
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap().to_string();
         let (relayed, state) = (url.replace(&target, &address), Arc::clone(&self.state));
         self.addresses.push(address);
         std::thread::spawn(move || {
-            for client in listener.incoming().flatten().take_while(|_| !state.lock().unwrap().is_stopped) {
+            for client in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !state.lock().unwrap().is_stopped)
+            {
                 let (target, state) = (target.clone(), Arc::clone(&state));
                 std::thread::spawn(move || relay(&client, &target, &state));
             }
@@ -62,7 +69,14 @@ impl Relays {
     /// Spoils one answer: of those to requests that begin with `start`, the one after `spared` others.
     pub fn spoil(&self, start: &'static str, spared: usize, fault: Fault) {
         let mut state = self.state();
-        (state.trap, state.struck) = (Some(Trap { start, spared, fault }), None);
+        (state.trap, state.struck) = (
+            Some(Trap {
+                start,
+                spared,
+                fault,
+            }),
+            None,
+        );
     }
 
     /// The request whose answer was spoilt, once that has happened.
@@ -84,7 +98,9 @@ impl Drop for Relays {
     fn drop(&mut self) {
         self.state().is_stopped = true;
         // Wakes each listener, so that it sees the flag.
-        self.addresses.iter().for_each(|address| drop(TcpStream::connect(address)));
+        self.addresses
+            .iter()
+            .for_each(|address| drop(TcpStream::connect(address)));
     }
 }
 
@@ -92,8 +108,12 @@ impl State {
     fn judge(&mut self, request: &str) -> Option<Fault> {
         let headers = request.lines().filter_map(|line| line.split_once(": "));
         let logins = headers.filter(|(name, _)| name.eq_ignore_ascii_case("authorization"));
-        self.authorizations.extend(logins.map(|(_, value)| value.to_owned()));
-        let trap = self.trap.as_mut().filter(|trap| request.starts_with(trap.start))?;
+        self.authorizations
+            .extend(logins.map(|(_, value)| value.to_owned()));
+        let trap = self
+            .trap
+            .as_mut()
+            .filter(|trap| request.starts_with(trap.start))?;
         if trap.spared > 0 {
             trap.spared -= 1;
             return None;
@@ -109,11 +129,19 @@ fn relay(client: &TcpStream, target: &str, state: &Mutex<State>) -> io::Result<(
     server.set_nodelay(true)?;
     // What the client has sent since the server last spoke. An SSH server speaks unasked.
     let request = &Mutex::new(Some(String::new()));
-    let close = || [client, server].into_iter().for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
+    let close = || {
+        [client, server]
+            .into_iter()
+            .for_each(|stream| drop(stream.shutdown(Shutdown::Both)))
+    };
     std::thread::scope(|scope| {
         scope.spawn(|| {
             let _ = each_chunk(client, |chunk| {
-                request.lock().unwrap().get_or_insert_default().push_str(&String::from_utf8_lossy(chunk));
+                request
+                    .lock()
+                    .unwrap()
+                    .get_or_insert_default()
+                    .push_str(&String::from_utf8_lossy(chunk));
                 send(server, chunk)
             });
             close();
@@ -131,7 +159,10 @@ fn relay(client: &TcpStream, target: &str, state: &Mutex<State>) -> io::Result<(
     Ok(())
 }
 
-fn each_chunk(mut stream: &TcpStream, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+fn each_chunk(
+    mut stream: &TcpStream,
+    mut take: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<()> {
     let mut buffer = vec![0; 1 << 16];
     loop {
         match stream.read(&mut buffer)? {
@@ -162,7 +193,10 @@ fn deliver(client: &TcpStream, chunk: &[u8], fault: Option<Fault>) -> io::Result
             })
         }
         Some(Fault::Flood) => {
-            send(client, b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n")?;
+            send(
+                client,
+                b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n",
+            )?;
             let spaces = vec![b' '; 1 << 16];
             loop {
                 send(client, &spaces)?;

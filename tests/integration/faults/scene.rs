@@ -30,10 +30,15 @@ pub struct Scene {
 
 impl Scene {
     pub fn new() -> Self {
-        let (world, registry, mut relays) = (World::new(), Arc::new(FakeRegistry::start()), Relays::default());
+        let (world, registry, mut relays) = (
+            World::new(),
+            Arc::new(FakeRegistry::start()),
+            Relays::default(),
+        );
         let first = registry.push("acme/app", "stable", "first");
         let manifest = pinned(&first);
-        let files = ["web.yaml", "reviewed.yaml", "aged.yaml"].map(|path| (path, manifest.as_str()));
+        let files =
+            ["web.yaml", "reviewed.yaml", "aged.yaml"].map(|path| (path, manifest.as_str()));
         let forge = Fake::start(Kind::GitHub, &world, &files);
         let state_dir = world.folder(&[]);
         let mut settings = json!({
@@ -46,17 +51,32 @@ impl Scene {
                 {"name": "aged", "paths": ["aged.yaml"], "minAge": "12h"},
             ],
         });
-        for place in ["/registries/0/endpoint", "/repositories/0/url", "/repositories/0/forge/api"] {
+        for place in [
+            "/registries/0/endpoint",
+            "/repositories/0/url",
+            "/repositories/0/forge/api",
+        ] {
             let url = settings.pointer_mut(place).unwrap();
             *url = relays.before(url.as_str().unwrap()).into();
         }
         let branch = Branch::new(&forge.remote.bare, forge.person());
-        Self { registry, forge, relays, branch, released: vec![first], state_dir, settings, world }
+        Self {
+            registry,
+            forge,
+            relays,
+            branch,
+            released: vec![first],
+            state_dir,
+            settings,
+            world,
+        }
     }
 
     /// Moves the tag to a new image, and gives its digest.
     pub fn release(&mut self) -> String {
-        let digest = self.registry.push("acme/app", "stable", &self.released.len().to_string());
+        let digest = self
+            .registry
+            .push("acme/app", "stable", &self.released.len().to_string());
         self.released.push(digest.clone());
         digest
     }
@@ -77,10 +97,25 @@ impl Scene {
 
     /// One pass, as the `"$@"` of a shell script.
     pub fn once_in(&self, mut shell: Command, script: &str) -> Ran {
-        shell.args(["-c", script, "sh", &binary(), "run", "--once", "--format", "json", "--config", &self.config()]);
+        shell.args([
+            "-c",
+            script,
+            "sh",
+            &binary(),
+            "run",
+            "--once",
+            "--format",
+            "json",
+            "--config",
+            &self.config(),
+        ]);
         let output = shell.output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ran { code: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+        Ran {
+            code: output.status.code(),
+            out: text(&output.stdout),
+            err: text(&output.stderr),
+        }
     }
 
     /// Expects one more pass to put everything right.
@@ -94,7 +129,11 @@ impl Scene {
     #[track_caller]
     pub fn is_settled(&self, case: &str) {
         assert_eq!(self.lacks(), None, "{case}");
-        assert_eq!(self.branch.show("main:aged.yaml"), pinned(&self.released[0]), "{case}");
+        assert_eq!(
+            self.branch.show("main:aged.yaml"),
+            pinned(&self.released[0]),
+            "{case}"
+        );
         self.branch.audit(&self.released, case);
     }
 
@@ -114,11 +153,19 @@ impl Scene {
         if !self.branch.holds(digest) {
             return Some("the push");
         }
-        if !self.branch.show("refs/tagpin/state:state.json").contains(digest) {
+        if !self
+            .branch
+            .show("refs/tagpin/state:state.json")
+            .contains(digest)
+        {
             return Some("the sighting");
         }
-        let Ok([pull]) = <[_; 1]>::try_from(self.forge.open_pulls()) else { return Some("one open pull request") };
-        let is_proposed = self.branch.show(&format!("{}:reviewed.yaml", pull.branch)) == pinned(digest);
-        (!is_proposed || !pull.body.contains(digest)).then_some("the new digest in the pull request")
+        let Ok([pull]) = <[_; 1]>::try_from(self.forge.open_pulls()) else {
+            return Some("one open pull request");
+        };
+        let is_proposed =
+            self.branch.show(&format!("{}:reviewed.yaml", pull.branch)) == pinned(digest);
+        (!is_proposed || !pull.body.contains(digest))
+            .then_some("the new digest in the pull request")
     }
 }

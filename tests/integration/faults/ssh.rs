@@ -16,18 +16,29 @@ use crate::support::world::World;
 
 /// Spoils each of these answers in a pass of its own, until a pass has no such answer. Gives how many it spoilt.
 fn spoil_answers(answers: impl Iterator<Item = usize>, fault: Fault) -> usize {
-    let (mut world, registry, mut relays) = (World::new(), FakeRegistry::start(), Relays::default());
+    let (mut world, registry, mut relays) =
+        (World::new(), FakeRegistry::start(), Relays::default());
     world.set("RUST_LOG", "trace");
     let mut released = vec![registry.push("acme/app", "stable", "first")];
     let project = Project::new(&world, &[("web.yaml", &pinned(&released[0]))]);
     let (url, key) = (relays.before(&project.ssh_url), &project.gitea.ssh_key);
     let known = project.gitea.known_host("ed25519");
     let port = url::Url::parse(&url).unwrap().port().unwrap();
-    let known = world.folder(&[("hosts", &format!("[127.0.0.1]:{port} {}", known.split_once(' ').unwrap().1))]);
+    let known = world.folder(&[(
+        "hosts",
+        &format!("[127.0.0.1]:{port} {}", known.split_once(' ').unwrap().1),
+    )]);
     let auth = json!({"sshKey": {"file": key}, "knownHosts": known.join("hosts")});
     let repository = json!({"name": "fleet", "url": url, "auth": auth});
-    let daemon = Daemon::start(&world, &json!({"registries": [registry.entry()], "repositories": [repository]}), "");
-    let bare = key.with_file_name(format!("data/gitea-repositories/{USER}/{}.git", project.name));
+    let daemon = Daemon::start(
+        &world,
+        &json!({"registries": [registry.entry()], "repositories": [repository]}),
+        "",
+    );
+    let bare = key.with_file_name(format!(
+        "data/gitea-repositories/{USER}/{}.git",
+        project.name
+    ));
     let mut branch = Branch::new(&bare, &project);
     branch.edit();
 

@@ -11,7 +11,11 @@ fn a_passing_fault_at_any_step_costs_no_pass_and_makes_no_second_commit() {
     let lab = Lab::new();
     let remote = lab.remote();
     for ask in [Ask::List, Ask::Download, Ask::Push] {
-        for fault in [Fault::Reset, Fault::LoseAnswer, Fault::Status(502, String::new())] {
+        for fault in [
+            Fault::Reset,
+            Fault::LoseAnswer,
+            Fault::Status(502, String::new()),
+        ] {
             let (commits, case) = (remote.commits(), format!("{ask:?} {fault:?}"));
             remote.fail(ask, 1, fault);
             lab.follows(&lab.config(json!({"url": remote.url})), &remote, &case);
@@ -24,8 +28,15 @@ fn a_passing_fault_at_any_step_costs_no_pass_and_makes_no_second_commit() {
 fn a_lasting_fault_is_tried_three_times_and_reported() {
     let lab = Lab::new();
     let remote = lab.remote();
-    remote.fail(Ask::Push, usize::MAX, Fault::Status(503, "down for repairs".into()));
-    lab.world.once(&lab.config(json!({"url": remote.url}))).exits(1).says("down for repairs");
+    remote.fail(
+        Ask::Push,
+        usize::MAX,
+        Fault::Status(503, "down for repairs".into()),
+    );
+    lab.world
+        .once(&lab.config(json!({"url": remote.url})))
+        .exits(1)
+        .says("down for repairs");
     assert_eq!((remote.pushes(), remote.commits()), (3, 1));
 }
 
@@ -34,7 +45,11 @@ fn a_process_killed_at_any_step_leaves_a_cache_that_works() {
     let lab = Lab::new();
     let remote = lab.remote();
     let config = lab.config(json!({"url": remote.url}));
-    for (ask, fault) in [(Ask::List, Fault::Drip), (Ask::Download, Fault::Hang), (Ask::Push, Fault::Hang)] {
+    for (ask, fault) in [
+        (Ask::List, Fault::Drip),
+        (Ask::Download, Fault::Hang),
+        (Ask::Push, Fault::Hang),
+    ] {
         let (asked, case) = (remote.count(ask), format!("{ask:?}"));
         remote.commit(&[("notes.txt", &case)]);
         lab.release(&case);

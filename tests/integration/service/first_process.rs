@@ -17,9 +17,20 @@ fn helped_by(script: &str) -> (Fleet, PathBuf) {
     fleet.registry = fleet.registry.with_auth(Auth::Basic, Some("bot:s3cret"));
     let script = format!("#!/bin/sh\necho $$ >> \"$DOCKER_CONFIG/runs\"\n{script}\n");
     let config = json!({"credsStore": "test"}).to_string();
-    let folder = fleet.world.folder(&[("docker-credential-test", &script), ("config.json", &config), ("runs", "")]);
-    std::fs::set_permissions(folder.join("docker-credential-test"), PermissionsExt::from_mode(0o755)).unwrap();
-    fleet.world.set("PATH", format!("{}:{}", folder.display(), fleet.world.env["PATH"]));
+    let folder = fleet.world.folder(&[
+        ("docker-credential-test", &script),
+        ("config.json", &config),
+        ("runs", ""),
+    ]);
+    std::fs::set_permissions(
+        folder.join("docker-credential-test"),
+        PermissionsExt::from_mode(0o755),
+    )
+    .unwrap();
+    fleet.world.set(
+        "PATH",
+        format!("{}:{}", folder.display(), fleet.world.env["PATH"]),
+    );
     fleet.world.set("DOCKER_CONFIG", folder.display());
     (fleet, folder.join("runs"))
 }
@@ -33,7 +44,11 @@ fn first_run(runs: &Path) -> PathBuf {
 
 #[test]
 fn a_helper_is_reaped_whether_it_answers_fails_or_hangs() {
-    for script in [r#"echo '{"Username": "bot", "Secret": "s3cret"}'"#, "exit 3", "exec sleep 600"] {
+    for script in [
+        r#"echo '{"Username": "bot", "Secret": "s3cret"}'"#,
+        "exit 3",
+        "exec sleep 600",
+    ] {
         let (mut fleet, runs) = helped_by(script);
         fleet.settings["registries"] = json!([fleet.registry.entry_with(json!({"timeout": "2s"}))]);
         let mut daemon = Daemon::start(&fleet.world, &fleet.settings);
@@ -48,7 +63,9 @@ fn a_helper_is_reaped_whether_it_answers_fails_or_hangs() {
 fn a_single_pass_handles_the_signals_that_stop_it() {
     for signal in ["TERM", "INT"] {
         let (fleet, runs) = helped_by("exec sleep 600");
-        let mut run = fleet.world.start(&["run", "--once", "--config", &fleet.config()]);
+        let mut run = fleet
+            .world
+            .start(&["run", "--once", "--config", &fleet.config()]);
         first_run(&runs);
         run.signal(signal);
         assert_eq!((run.exit_code(), fleet.remote.commits()), (Some(1), 1));

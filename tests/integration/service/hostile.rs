@@ -26,21 +26,38 @@ fn begin(daemon: &Daemon, text: &str) -> TcpStream {
 
 /// The probes answer, and an honest event is acted on.
 fn still_works(fleet: &Fleet, daemon: &Daemon) {
-    assert_eq!((daemon.get("/healthz").code, daemon.get("/readyz").code), (200, 200));
+    assert_eq!(
+        (daemon.get("/healthz").code, daemon.get("/readyz").code),
+        (200, 200)
+    );
     let digest = fleet.registry.push("acme/app", "stable", "new");
     assert_eq!(daemon.hint(APP).code, 202);
-    until("the update lands", || fleet.remote.read("web.yaml").contains(&digest));
+    until("the update lands", || {
+        fleet.remote.read("web.yaml").contains(&digest)
+    });
 }
 
 #[test]
 fn a_body_past_the_limit_is_refused_with_the_limit() {
     let (fleet, daemon) = started();
     let start = format!("POST /hooks/registry?token={SECRET} HTTP/1.1\r\n");
-    let announced = wire::answer(begin(&daemon, &format!("{start}Content-Length: {}\r\n\r\n", LIMIT + 1)));
-    let mut chunked = begin(&daemon, &format!("{start}Transfer-Encoding: chunked\r\n\r\n{:x}\r\n", LIMIT + 1));
+    let announced = wire::answer(begin(
+        &daemon,
+        &format!("{start}Content-Length: {}\r\n\r\n", LIMIT + 1),
+    ));
+    let mut chunked = begin(
+        &daemon,
+        &format!(
+            "{start}Transfer-Encoding: chunked\r\n\r\n{:x}\r\n",
+            LIMIT + 1
+        ),
+    );
     chunked.write_all(&vec![b' '; LIMIT + 1]).unwrap();
     for answer in [announced, wire::answer(chunked)] {
-        assert!(answer.code == 413 && answer.body.contains("25 MiB"), "{answer:?}");
+        assert!(
+            answer.code == 413 && answer.body.contains("25 MiB"),
+            "{answer:?}"
+        );
     }
     still_works(&fleet, &daemon);
 }
@@ -48,11 +65,18 @@ fn a_body_past_the_limit_is_refused_with_the_limit() {
 #[test]
 fn slow_senders_are_cut_off_and_hold_up_nobody() {
     let (fleet, daemon) = started();
-    let idlers: Vec<_> = (0..300).map(|_| begin(&daemon, "POST /hooks/registry HTTP/1.1\r\nX-Slow: ")).collect();
-    let trickle = begin(&daemon, "POST /hooks/git HTTP/1.1\r\nX-Gitea-Signature: 00\r\nContent-Length: 99\r\n\r\n{");
+    let idlers: Vec<_> = (0..300)
+        .map(|_| begin(&daemon, "POST /hooks/registry HTTP/1.1\r\nX-Slow: "))
+        .collect();
+    let trickle = begin(
+        &daemon,
+        "POST /hooks/git HTTP/1.1\r\nX-Gitea-Signature: 00\r\nContent-Length: 99\r\n\r\n{",
+    );
     still_works(&fleet, &daemon);
     assert_eq!(wire::answer(trickle).code, 408);
-    idlers.into_iter().for_each(|idler| assert_eq!(wire::answer(idler).code, 0));
+    idlers
+        .into_iter()
+        .for_each(|idler| assert_eq!(wire::answer(idler).code, 0));
 }
 
 #[test]
@@ -60,7 +84,10 @@ fn a_flood_causes_no_request_and_few_warnings() {
     let (fleet, daemon) = started();
     fleet.registry.take_requests();
     std::thread::scope(|scope| {
-        scope.spawn(|| (0..200).for_each(|n| assert_eq!(daemon.hint(&format!("ghcr.io/flood/app-{n}")).code, 200)));
+        scope.spawn(|| {
+            (0..200)
+                .for_each(|n| assert_eq!(daemon.hint(&format!("ghcr.io/flood/app-{n}")).code, 200))
+        });
         let event = json!({"image": APP}).to_string();
         let unsigned = || assert_eq!(daemon.post("/hooks/registry", &event).code, 401);
         std::thread::scope(|scope| {

@@ -25,7 +25,11 @@ fn fleet_notifying(url: &str, kinds: &[&str]) -> Fleet {
 }
 
 fn events(recorder: &Recorder) -> Vec<Value> {
-    recorder.at("/json/hidden").iter().map(|message| message.json()["event"].clone()).collect()
+    recorder
+        .at("/json/hidden")
+        .iter()
+        .map(|message| message.json()["event"].clone())
+        .collect()
 }
 
 #[test]
@@ -36,15 +40,29 @@ fn one_pass_tells_each_kind_of_receiver_of_its_push_and_a_dry_or_quiet_one_tells
     let before = fleet.remote.tip();
     fleet.run(&["--dry-run"]).exits(0);
     let ran = fleet.once().exits(0);
-    assert!(!ran.text().contains("hidden") && !ran.text().contains("signing-key"), "{}", ran.text());
+    assert!(
+        !ran.text().contains("hidden") && !ran.text().contains("signing-key"),
+        "{}",
+        ran.text()
+    );
     fleet.once().exits(0);
 
     let [flux, argo, slack, plain] = kinds.map(|kind| {
         let [message] = recorder.at(&format!("/{kind}/hidden")).try_into().unwrap();
         message
     });
-    for (message, header) in [(&flux, "x-signature"), (&argo, "x-hub-signature-256"), (&plain, "x-tagpin-signature")] {
-        assert_eq!(message.header(header), Some(&*format!("sha256={}", hmac_hex("signing-key", &message.body))));
+    for (message, header) in [
+        (&flux, "x-signature"),
+        (&argo, "x-hub-signature-256"),
+        (&plain, "x-tagpin-signature"),
+    ] {
+        assert_eq!(
+            message.header(header),
+            Some(&*format!(
+                "sha256={}",
+                hmac_hex("signing-key", &message.body)
+            ))
+        );
     }
     let after = fleet.remote.tip();
     let push = json!({
@@ -52,27 +70,49 @@ fn one_pass_tells_each_kind_of_receiver_of_its_push_and_a_dry_or_quiet_one_tells
         "repository": {"html_url": fleet.remote.url.trim_end_matches(".git"), "default_branch": "main"},
         "commits": [{"id": after, "added": [], "modified": ["web.yaml"], "removed": []}],
     });
-    assert_eq!((argo.header("x-github-event"), argo.json()), (Some("push"), push));
+    assert_eq!(
+        (argo.header("x-github-event"), argo.json()),
+        (Some("push"), push)
+    );
     assert!(
-        slack.json()["text"].as_str().unwrap().contains("1 commit to `main` of `fleet`\n• `ghcr.io/acme/app:stable`")
+        slack.json()["text"]
+            .as_str()
+            .unwrap()
+            .contains("1 commit to `main` of `fleet`\n• `ghcr.io/acme/app:stable`")
     );
     let to = json!({"tag": "stable", "digest": fleet.registry.digest("acme/app", "stable")});
     let change = json!({"image": "ghcr.io/acme/app", "tag": "stable", "digest": null, "to": to, "paths": ["web.yaml"]});
-    assert_eq!((&plain.json()["after"], &plain.json()["changes"]), (&json!(after), &json!([change])));
+    assert_eq!(
+        (&plain.json()["after"], &plain.json()["changes"]),
+        (&json!(after), &json!([change]))
+    );
 }
 
 #[test]
 fn a_login_in_a_receivers_url_is_sent_as_a_header() {
     let recorder = Recorder::start();
-    let logins =
-        [("json", "a%40b:c@", Some("Basic YUBiOmM=")), ("flux", "t@", Some("Basic dDo=")), ("argocd", "", None)];
+    let logins = [
+        ("json", "a%40b:c@", Some("Basic YUBiOmM=")),
+        ("flux", "t@", Some("Basic dDo=")),
+        ("argocd", "", None),
+    ];
     let mut fleet = fleet_notifying(&recorder.url, &logins.map(|(kind, ..)| kind));
     for (kind, login, _) in logins {
-        fleet.world.set(kind, format!("{}/{kind}", recorder.url.replace("://", &format!("://{login}"))));
+        fleet.world.set(
+            kind,
+            format!(
+                "{}/{kind}",
+                recorder.url.replace("://", &format!("://{login}"))
+            ),
+        );
     }
     fleet.once().exits(0);
     for (kind, _, header) in logins {
-        assert_eq!(recorder.at(&format!("/{kind}"))[0].header("authorization"), header, "{kind}");
+        assert_eq!(
+            recorder.at(&format!("/{kind}"))[0].header("authorization"),
+            header,
+            "{kind}"
+        );
     }
 }
 
@@ -87,31 +127,54 @@ fn a_failure_is_told_when_it_begins_and_ends_even_across_runs() {
     let daemon = Daemon::start(&fleet.world, &fleet.settings).ready();
     fleet.registry.behave();
     daemon.hint(APP);
-    until("the recovery is told", || events(&recorder).contains(&json!("recovery")));
+    until("the recovery is told", || {
+        events(&recorder).contains(&json!("recovery"))
+    });
     assert_eq!(events(&recorder), ["failure", "update", "recovery"]);
-    assert_eq!(recorder.at("/json/hidden")[0].json()["failures"][0]["subject"], APP);
-    until("Flux is told of the push alone", || recorder.at("/flux/hidden").len() == 1);
+    assert_eq!(
+        recorder.at("/json/hidden")[0].json()["failures"][0]["subject"],
+        APP
+    );
+    until("Flux is told of the push alone", || {
+        recorder.at("/flux/hidden").len() == 1
+    });
 }
 
 #[test]
 fn a_dead_receiver_delays_no_commit_and_no_other_receiver() {
     let mut statuses = [503, 200, 404].into_iter();
     let recorder = Recorder::answering(move |request| {
-        format!("HTTP/1.1 {} X\r\nConnection: close\r\n\r\nno {}", statuses.next().unwrap(), request.path)
+        format!(
+            "HTTP/1.1 {} X\r\nConnection: close\r\n\r\nno {}",
+            statuses.next().unwrap(),
+            request.path
+        )
     });
     let mut fleet = fleet_notifying(&recorder.url, &["flux", "json"]);
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    fleet.world.set("flux", format!("http://{}/hidden", silent.local_addr().unwrap()));
+    fleet.world.set(
+        "flux",
+        format!("http://{}/hidden", silent.local_addr().unwrap()),
+    );
     let mut daemon = Daemon::start(&fleet.world, &fleet.settings).ready();
     let digest = fleet.registry.push("acme/app", "stable", "new");
     daemon.hint(APP);
 
-    let count = |name, result| daemon.metric(&format!(r#"notifications_total{{receiver="{name}",result="{result}"}}"#));
-    until("one message is retried and the next refused", || (count("json", "sent"), count("json", "failed")) == (1, 1));
+    let count = |name, result| {
+        daemon.metric(&format!(
+            r#"notifications_total{{receiver="{name}",result="{result}"}}"#
+        ))
+    };
+    until("one message is retried and the next refused", || {
+        (count("json", "sent"), count("json", "failed")) == (1, 1)
+    });
     assert!(fleet.remote.read("web.yaml").contains(&digest));
     assert_eq!((count("flux", "sent"), count("flux", "failed")), (0, 0));
     let warnings = daemon.status()["warnings"].to_string();
-    assert!(warnings.contains("cannot notify `json`: it answered 404") && !warnings.contains("hidden"), "{warnings}");
+    assert!(
+        warnings.contains("cannot notify `json`: it answered 404") && !warnings.contains("hidden"),
+        "{warnings}"
+    );
     daemon.signal("TERM");
     assert_eq!(daemon.exit_code(), Some(0));
     assert!(!daemon.log().contains("hidden"));

@@ -28,15 +28,21 @@ frame.onload = async () => {
 </script>"#;
 
 fn started() -> (Fleet, Daemon) {
-    let many: Vec<_> = (0..120).map(|n| deployment(&format!("ghcr.io/acme/many-{n}:1"))).collect();
+    let many: Vec<_> = (0..120)
+        .map(|n| deployment(&format!("ghcr.io/acme/many-{n}:1")))
+        .collect();
     let mut fleet = Fleet::new(&[
         ("many.yaml", &many.join("---\n")),
         (ODD_PATH, &deployment(APP)),
         ("web.yaml", &deployment(APP)),
-        ("z.yaml", &deployment("'</code><script>alert(1)</script><none>'")),
+        (
+            "z.yaml",
+            &deployment("'</code><script>alert(1)</script><none>'"),
+        ),
     ]);
     fleet.repository()["name"] = json!("<i>fleet");
-    fleet.settings["policies"] = json!([{"name": "all"}, {"name": "still", "paths": ["many.yaml"], "pause": true}]);
+    fleet.settings["policies"] =
+        json!([{"name": "all"}, {"name": "still", "paths": ["many.yaml"], "pause": true}]);
     let daemon = Daemon::start(&fleet.world, &fleet.settings).ready();
     (fleet, daemon)
 }
@@ -44,17 +50,31 @@ fn started() -> (Fleet, Daemon) {
 #[test]
 fn failures_come_first_and_names_stay_text() {
     let (fleet, daemon) = started();
-    let dom = |query: &str| browser::dom(&fleet.world, &format!("http://{}/{query}", daemon.status));
-    let (all, odd, one) = (dom(""), dom("?q=%22%3E%3Cimg"), daemon.get("/?q=acme/app").body);
-    assert!(all.contains(r#"<body class="scripted">"#), "the page's own script may run");
+    let dom =
+        |query: &str| browser::dom(&fleet.world, &format!("http://{}/{query}", daemon.status));
+    let (all, odd, one) = (
+        dom(""),
+        dom("?q=%22%3E%3Cimg"),
+        daemon.get("/?q=acme/app").body,
+    );
+    assert!(
+        all.contains(r#"<body class="scripted">"#),
+        "the page's own script may run"
+    );
     assert!(all.find("badge failed").unwrap() < all.find("badge held").unwrap());
     assert!(all.contains("rows 1–100 of 122") && all.contains("&lt;script&gt;alert(1)"));
-    assert!(one.contains("web.yaml:10") && one.contains("&lt;img src=x") && one.matches("class=\"badge").count() == 1);
+    assert!(
+        one.contains("web.yaml:10")
+            && one.contains("&lt;img src=x")
+            && one.matches("class=\"badge").count() == 1
+    );
     assert!(odd.contains("&lt;img src=x") && !odd.contains("web.yaml"));
     for page in [all, one, odd] {
         let text = page.split('"').step_by(2).collect::<String>();
         assert!(
-            !page.contains("<img src=\"x") && !text.contains("<i>") && page.matches("<script>").count() == 1,
+            !page.contains("<img src=\"x")
+                && !text.contains("<i>")
+                && page.matches("<script>").count() == 1,
             "{page}"
         );
     }
@@ -67,13 +87,16 @@ fn typing_filters_the_rows_without_leaving_the_page() {
     // A script may drive a frame only from the frame's own origin.
     let proxy = Recorder::answering(move |request| {
         if request.path == "/user" {
-            return format!("HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nConnection: close\r\n\r\n{USER}");
+            return format!(
+                "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nConnection: close\r\n\r\n{USER}"
+            );
         }
         let answer = wire::ask(&status, &format!("GET {}", request.path), "", b"");
         format!("{}\r\n\r\n{}", answer.head, answer.body)
     });
     let seen = browser::dom(&fleet.world, &format!("{}/user", proxy.url)).replace("&amp;", "&");
-    let expected = "?q=ACME+many.yaml 100 | ?q=ACME+many.yaml&page=2 20 | ?q=ACME+many.yaml&outcome=failed 0";
+    let expected =
+        "?q=ACME+many.yaml 100 | ?q=ACME+many.yaml&page=2 20 | ?q=ACME+many.yaml&outcome=failed 0";
     assert!(seen.contains(expected), "{seen}");
 }
 

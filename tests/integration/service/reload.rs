@@ -24,27 +24,46 @@ fn mount(volume: &Path, contents: &Path) {
 #[test]
 fn a_swapped_link_adds_and_removes_repositories_and_leaves_the_others_running() {
     let fleet = Fleet::new(&[("web.yaml", &deployment(APP))]);
-    let (volume, second) = (fleet.world.folder(&[]), Remote::new(&fleet.world, &[("web.yaml", &deployment(APP))]));
+    let (volume, second) = (
+        fleet.world.folder(&[]),
+        Remote::new(&fleet.world, &[("web.yaml", &deployment(APP))]),
+    );
     let place = |path: String| {
         mount(&volume, Path::new(&path).parent().unwrap());
         symlink("..data/tagpin.yaml", volume.join("tagpin.yaml")).unwrap();
         volume.join("tagpin.yaml").display().to_string()
     };
     let daemon = Daemon::start_with(&fleet.world, &fleet.settings, &[], place).ready();
-    let swap = |settings: &Value| mount(&volume, &fleet.world.folder(&[("tagpin.yaml", &settings.to_string())]));
+    let swap = |settings: &Value| {
+        mount(
+            &volume,
+            &fleet
+                .world
+                .folder(&[("tagpin.yaml", &settings.to_string())]),
+        )
+    };
 
     let mut settings = settings_of(&daemon);
-    settings["repositories"].as_array_mut().unwrap().push(json!({"name": "second", "url": second.url}));
+    settings["repositories"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"name": "second", "url": second.url}));
     swap(&settings);
-    until("the new repository has had its pass", || daemon.passes("second") == 1);
+    until("the new repository has had its pass", || {
+        daemon.passes("second") == 1
+    });
     assert_eq!((second.commits(), daemon.passes("fleet")), (2, 1));
 
     settings["repositories"].as_array_mut().unwrap().remove(0);
     swap(&settings);
-    until("the first repository is gone", || !daemon.get("/metrics").body.contains("fleet"));
+    until("the first repository is gone", || {
+        !daemon.get("/metrics").body.contains("fleet")
+    });
     let digest = fleet.registry.push("acme/app", "stable", "new");
     daemon.hint(APP);
-    until("the other is updated", || second.read("web.yaml").contains(&digest));
+    until("the other is updated", || {
+        second.read("web.yaml").contains(&digest)
+    });
     assert_eq!(fleet.remote.commits(), 2);
 }
 
@@ -59,17 +78,32 @@ fn an_invalid_file_leaves_the_old_config_in_force_and_sighup_reads_it_again() {
     std::fs::write(&daemon.path, "version: 1\npolicis: []\n").unwrap();
     daemon.signal("HUP");
     daemon.logs("tagpin.yaml:2: policis: unknown key");
-    assert!(daemon.get("/metrics").body.contains("\ntagpin_config_valid 0\n"));
+    assert!(
+        daemon
+            .get("/metrics")
+            .body
+            .contains("\ntagpin_config_valid 0\n")
+    );
     assert!(daemon.get("/").body.contains("did you mean `policies`?"));
     let digest = fleet.registry.push("acme/app", "stable", "new");
     daemon.hint(APP);
-    until("the old config still works", || fleet.remote.read("web.yaml").contains(&digest));
+    until("the old config still works", || {
+        fleet.remote.read("web.yaml").contains(&digest)
+    });
 
     settings["policies"][0]["pause"] = json!(true);
     settings["listen"] = json!("127.0.0.1:0");
     std::fs::write(&daemon.path, settings.to_string()).unwrap();
     daemon.signal("HUP");
-    until("the new policy applies", || daemon.status()["sites"][0]["outcome"] == "held");
-    assert_eq!(daemon.status()["warnings"], json!(["`listen` has changed; restart tagpin to apply it"]));
-    assert_eq!((daemon.metric("config_valid"), daemon.passes("fleet")), (1, 3));
+    until("the new policy applies", || {
+        daemon.status()["sites"][0]["outcome"] == "held"
+    });
+    assert_eq!(
+        daemon.status()["warnings"],
+        json!(["`listen` has changed; restart tagpin to apply it"])
+    );
+    assert_eq!(
+        (daemon.metric("config_valid"), daemon.passes("fleet")),
+        (1, 3)
+    );
 }

@@ -13,23 +13,41 @@ use crate::support::world::{World, deployment};
 /// Pushes an image with crane, and gives its digest.
 fn push(world: &World, image: &str, content: &str) -> String {
     let folder = world.folder(&[("content", content)]);
-    succeed(world.command("tar").current_dir(&folder).args(["-cf", "layer.tar", "content"]));
+    succeed(
+        world
+            .command("tar")
+            .current_dir(&folder)
+            .args(["-cf", "layer.tar", "content"]),
+    );
     let append = ["append", "--oci-empty-base", "-f", "layer.tar", "-t", image];
-    succeed(world.command("crane").current_dir(&folder).args(append)).trim().rsplit('@').next().unwrap().into()
+    succeed(world.command("crane").current_dir(&folder).args(append))
+        .trim()
+        .rsplit('@')
+        .next()
+        .unwrap()
+        .into()
 }
 
 #[test]
 fn docker_registry_reports_a_push_and_the_pulls_that_follow_cause_nothing() {
     let (world, host) = (World::new(), format!("127.0.0.1:{}", free_port()));
     let image = format!("{host}/acme/app:stable");
-    let remote = Remote::new(&world, &[("web.yaml", &deployment("registry.example/acme/app:stable"))]);
+    let remote = Remote::new(
+        &world,
+        &[("web.yaml", &deployment("registry.example/acme/app:stable"))],
+    );
     let registries = json!([{"host": "registry.example", "endpoint": format!("http://{host}")}]);
     let repositories = json!([{"name": "fleet", "url": remote.url}]);
-    let daemon = Daemon::start(&world, &json!({"registries": registries, "repositories": repositories}));
+    let daemon = Daemon::start(
+        &world,
+        &json!({"registries": registries, "repositories": repositories}),
+    );
 
     let folder = world.folder(&[]);
-    let (url, headers) =
-        (format!("http://{}/hooks/registry", daemon.hooks), json!({"Authorization": [format!("Bearer {SECRET}")]}));
+    let (url, headers) = (
+        format!("http://{}/hooks/registry", daemon.hooks),
+        json!({"Authorization": [format!("Bearer {SECRET}")]}),
+    );
     let config = json!({
         "version": "0.1",
         "storage": {"filesystem": {"rootdirectory": folder}},
@@ -38,44 +56,83 @@ fn docker_registry_reports_a_push_and_the_pulls_that_follow_cause_nothing() {
     });
     std::fs::write(folder.join("config.yaml"), config.to_string()).unwrap();
     let mut command = world.command("docker-registry");
-    let _registry = Process::start(command.arg("serve").arg(folder.join("config.yaml")), folder.join("log"));
-    until("docker-registry listens", || TcpStream::connect(&host).is_ok());
+    let _registry = Process::start(
+        command.arg("serve").arg(folder.join("config.yaml")),
+        folder.join("log"),
+    );
+    until("docker-registry listens", || {
+        TcpStream::connect(&host).is_ok()
+    });
 
     for content in ["first", "second"] {
         let digest = push(&world, &image, content);
-        until("the push is committed", || remote.read("web.yaml").contains(&digest));
+        until("the push is committed", || {
+            remote.read("web.yaml").contains(&digest)
+        });
     }
     // Events arrive in order, so once this one has, so have those of our own requests.
-    let count = |result| daemon.metric(&format!(r#"webhooks_total{{hook="registry",result="{result}"}}"#));
-    until("the pass ends", || daemon.status()["repositories"][0]["running"] == false);
+    let count = |result| {
+        daemon.metric(&format!(
+            r#"webhooks_total{{hook="registry",result="{result}"}}"#
+        ))
+    };
+    until("the pass ends", || {
+        daemon.status()["repositories"][0]["running"] == false
+    });
     push(&world, &format!("{host}/acme/untracked:1"), "third");
     daemon.logs("depends on 127.0.0.1");
-    assert_eq!((count("accepted"), count("malformed"), remote.commits()), (2, 0, 3));
+    assert_eq!(
+        (count("accepted"), count("malformed"), remote.commits()),
+        (2, 0, 3)
+    );
 }
 
 #[test]
 fn gitea_reports_commits_and_packages_with_its_own_signature() {
     let mut world = World::new();
     let project = Project::new(&world, &[("README", "")]);
-    let (gitea, host) = (&project.gitea, project.gitea.url.trim_start_matches("http://"));
+    let (gitea, host) = (
+        &project.gitea,
+        project.gitea.url.trim_start_matches("http://"),
+    );
     world.set("TOKEN", &gitea.token);
-    succeed(world.command("crane").args(["auth", "login", host, "-u", USER, "-p", &gitea.token]));
+    succeed(
+        world
+            .command("crane")
+            .args(["auth", "login", host, "-u", USER, "-p", &gitea.token]),
+    );
     let image = format!("{host}/{USER}/{}:stable", project.name);
     let first = push(&world, &image, "first");
-    let repositories = json!([{"name": "fleet", "url": project.url, "auth": {"token": {"env": "TOKEN"}}}]);
-    let daemon = Daemon::start(&world, &json!({"registries": [{"host": host}], "repositories": repositories})).ready();
+    let repositories =
+        json!([{"name": "fleet", "url": project.url, "auth": {"token": {"env": "TOKEN"}}}]);
+    let daemon = Daemon::start(
+        &world,
+        &json!({"registries": [{"host": host}], "repositories": repositories}),
+    )
+    .ready();
     let hook = |path: &str, event: &str, form: &str| {
-        let config =
-            json!({"url": format!("http://{}/hooks/{path}", daemon.hooks), "content_type": form, "secret": SECRET});
+        let config = json!({"url": format!("http://{}/hooks/{path}", daemon.hooks), "content_type": form, "secret": SECRET});
         json!({"type": "gitea", "active": true, "events": [event], "config": config})
     };
     project.api("POST", "/hooks", hook("git", "push", "form"));
     let of_packages = gitea.api("POST", "/user/hooks", hook("registry", "package", "json"));
 
     project.commit(&[("web.yaml", &deployment(&image))]);
-    until("the new file is pinned", || project.read("web.yaml").contains(&first));
+    until("the new file is pinned", || {
+        project.read("web.yaml").contains(&first)
+    });
     let second = push(&world, &image, "second");
-    until("the new image is committed", || project.read("web.yaml").contains(&second));
-    assert!(!daemon.log().contains("refused a webhook"), "{}", daemon.log());
-    gitea.api("DELETE", &format!("/user/hooks/{}", of_packages["id"]), json!(null));
+    until("the new image is committed", || {
+        project.read("web.yaml").contains(&second)
+    });
+    assert!(
+        !daemon.log().contains("refused a webhook"),
+        "{}",
+        daemon.log()
+    );
+    gitea.api(
+        "DELETE",
+        &format!("/user/hooks/{}", of_packages["id"]),
+        json!(null),
+    );
 }

@@ -17,8 +17,13 @@ pub struct Answer {
 
 /// `request` is a method and a path, and each line of `headers` ends in CRLF.
 pub fn ask(address: &str, request: &str, headers: &str, body: &[u8]) -> Answer {
-    let Ok(mut stream) = TcpStream::connect(address) else { return Answer::default() };
-    let head = format!("{request} HTTP/1.1\r\nHost: {address}\r\nContent-Length: {}\r\n{headers}\r\n", body.len());
+    let Ok(mut stream) = TcpStream::connect(address) else {
+        return Answer::default();
+    };
+    let head = format!(
+        "{request} HTTP/1.1\r\nHost: {address}\r\nContent-Length: {}\r\n{headers}\r\n",
+        body.len()
+    );
     let _ = stream.write_all(&[head.as_bytes(), body].concat());
     answer(stream)
 }
@@ -26,13 +31,26 @@ pub fn ask(address: &str, request: &str, headers: &str, body: &[u8]) -> Answer {
 /// Reads until the server closes the connection.
 pub fn answer(mut stream: TcpStream) -> Answer {
     let mut text = String::new();
-    stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
+    stream
+        .set_read_timeout(Some(Duration::from_secs(120)))
+        .unwrap();
     if let Err(error) = stream.read_to_string(&mut text) {
-        assert_ne!(error.kind(), std::io::ErrorKind::WouldBlock, "the server neither answered nor hung up");
+        assert_ne!(
+            error.kind(),
+            std::io::ErrorKind::WouldBlock,
+            "the server neither answered nor hung up"
+        );
     }
     let (head, body) = text.split_once("\r\n\r\n").unwrap_or_default();
-    let code = head.split(' ').nth(1).map_or(0, |code| code.parse().unwrap());
-    Answer { code, head: head.into(), body: body.into() }
+    let code = head
+        .split(' ')
+        .nth(1)
+        .map_or(0, |code| code.parse().unwrap());
+    Answer {
+        code,
+        head: head.into(),
+        body: body.into(),
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -44,7 +62,9 @@ pub struct Received {
 
 impl Received {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+        self.head
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
     }
 
     pub fn json(&self) -> Value {
@@ -66,12 +86,19 @@ impl Recorder {
     /// `reply` gives the whole response, head and all.
     pub fn answering(mut reply: impl FnMut(&Received) -> String + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let recorder = Self { url: format!("http://{}", listener.local_addr().unwrap()), received: Arc::default() };
+        let recorder = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            received: Arc::default(),
+        };
         let received = Arc::downgrade(&recorder.received);
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let Some(received) = received.upgrade() else { return };
-                let Some(request) = read_request(&stream) else { continue };
+                let Some(received) = received.upgrade() else {
+                    return;
+                };
+                let Some(request) = read_request(&stream) else {
+                    continue;
+                };
                 let response = reply(&request);
                 received.lock().unwrap().push(request);
                 let _ = stream.write_all(response.as_bytes());
@@ -82,7 +109,13 @@ impl Recorder {
 
     /// What was sent to this path so far.
     pub fn at(&self, path: &str) -> Vec<Received> {
-        self.received.lock().unwrap().iter().filter(|request| request.path == path).cloned().collect()
+        self.received
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|request| request.path == path)
+            .cloned()
+            .collect()
     }
 }
 
@@ -100,8 +133,14 @@ fn read_request(stream: &TcpStream) -> Option<Received> {
     while !head.ends_with("\r\n\r\n") {
         reader.read_line(&mut head).ok().filter(|read| *read > 0)?;
     }
-    let mut request = Received { path: head.split(' ').nth(1)?.into(), head, body: String::new() };
-    let length = request.header("content-length").map_or(0, |length| length.parse().unwrap());
+    let mut request = Received {
+        path: head.split(' ').nth(1)?.into(),
+        head,
+        body: String::new(),
+    };
+    let length = request
+        .header("content-length")
+        .map_or(0, |length| length.parse().unwrap());
     reader.take(length).read_to_string(&mut request.body).ok()?;
     Some(request)
 }

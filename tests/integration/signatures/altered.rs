@@ -20,14 +20,26 @@ impl Written {
     fn by(write: impl Fn(&str), format: Format) -> Self {
         let (source, real) = (FakeRegistry::start(), RealRegistry::start());
         let digest = source.push("app", "1", "");
-        real.crane(&["copy", &format!("{}/app:1", source.host), &format!("{}/app:1", real.host)]);
+        real.crane(&[
+            "copy",
+            &format!("{}/app:1", source.host),
+            &format!("{}/app:1", real.host),
+        ]);
         write(&format!("{}/app@{digest}", real.host));
         let mut manifest = real.document("app", &signature_tag(format, &digest));
         if format == Format::Bundle {
             manifest = real.document("app", manifest["manifests"][0]["digest"].as_str().unwrap());
         }
-        let layer = format!("{}/app@{}", real.host, manifest["layers"][0]["digest"].as_str().unwrap());
-        Self { format, manifest, layer: real.crane(&["blob", &layer]) }
+        let layer = format!(
+            "{}/app@{}",
+            real.host,
+            manifest["layers"][0]["digest"].as_str().unwrap()
+        );
+        Self {
+            format,
+            manifest,
+            layer: real.crane(&["blob", &layer]),
+        }
     }
 
     fn signature(cosign: &Cosign, format: Format) -> Self {
@@ -44,7 +56,11 @@ impl Written {
         }
         let stored = registry.put_manifest("app", &manifest);
         if self.format == Format::Legacy {
-            registry.tag("app", &signature_tag(self.format, &digest), stored["digest"].as_str().unwrap());
+            registry.tag(
+                "app",
+                &signature_tag(self.format, &digest),
+                stored["digest"].as_str().unwrap(),
+            );
         }
         let image = format!("{}/app:1", registry.host);
         (registry, image)
@@ -53,13 +69,18 @@ impl Written {
     /// The layer with its signed JSON changed where it does not name the image, at the same length.
     fn changed(&self) -> String {
         if self.format == Format::Legacy {
-            return self.layer.replace(r#""optional":null"#, r#""optional":{  }"#);
+            return self
+                .layer
+                .replace(r#""optional":null"#, r#""optional":{  }"#);
         }
         let bundle: Value = serde_json::from_str(&self.layer).unwrap();
         let payload = bundle["dsseEnvelope"]["payload"].as_str().unwrap();
         let decoded = BASE64_STANDARD.decode(payload).unwrap();
-        let changed = String::from_utf8(decoded).unwrap().replace("annotations", "Annotations");
-        self.layer.replace(payload, &BASE64_STANDARD.encode(changed))
+        let changed = String::from_utf8(decoded)
+            .unwrap()
+            .replace("annotations", "Annotations");
+        self.layer
+            .replace(payload, &BASE64_STANDARD.encode(changed))
     }
 }
 
@@ -72,12 +93,33 @@ fn a_changed_payload_holds_the_image() {
         agree(registry.entry(), &cosign, format, &image, None);
 
         let served = changed.clone();
-        registry
-            .meddle(move |request, honest| if request.kind == "blobs" { honest.body(served.clone()) } else { honest });
-        agree(registry.entry(), &cosign, format, &image, Some("payload was changed"));
+        registry.meddle(move |request, honest| {
+            if request.kind == "blobs" {
+                honest.body(served.clone())
+            } else {
+                honest
+            }
+        });
+        agree(
+            registry.entry(),
+            &cosign,
+            format,
+            &image,
+            Some("payload was changed"),
+        );
 
-        let (registry, image) = Written { layer: changed, ..signed }.publish();
-        agree(registry.entry(), &cosign, format, &image, Some("payload was changed"));
+        let (registry, image) = Written {
+            layer: changed,
+            ..signed
+        }
+        .publish();
+        agree(
+            registry.entry(),
+            &cosign,
+            format,
+            &image,
+            Some("payload was changed"),
+        );
     }
 }
 
@@ -88,20 +130,30 @@ fn an_attestation_that_is_labelled_a_signature_is_still_none() {
     attested.manifest["annotations"]["dev.sigstore.bundle.predicateType"] =
         json!("https://sigstore.dev/cosign/sign/v1");
     let (registry, image) = attested.publish();
-    assert_eq!(pin(registry.entry(), by(&cosign), &image).says("attestation").outcomes(), ["held"]);
+    assert_eq!(
+        pin(registry.entry(), by(&cosign), &image)
+            .says("attestation")
+            .outcomes(),
+        ["held"]
+    );
 }
 
 #[test]
 fn referrers_are_read_to_the_last_page() {
     let cosign = Cosign::new();
     let (registry, image) = Written::signature(&cosign, Format::Bundle).publish();
-    registry.meddle(|request, honest| match (request.kind, request.parameter("page")) {
-        ("referrers", "") => honest
-            .body(json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": []}).to_string())
-            .header("link", &format!("<{}?page=2>; rel=\"next\"", request.path)),
-        _ => honest,
-    });
-    assert_eq!(pin(registry.entry(), by(&cosign), &image).outcomes(), ["update"]);
+    registry.meddle(
+        |request, honest| match (request.kind, request.parameter("page")) {
+            ("referrers", "") => honest
+                .body(json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": []}).to_string())
+                .header("link", &format!("<{}?page=2>; rel=\"next\"", request.path)),
+            _ => honest,
+        },
+    );
+    assert_eq!(
+        pin(registry.entry(), by(&cosign), &image).outcomes(),
+        ["update"]
+    );
 }
 
 #[test]
@@ -110,16 +162,39 @@ fn an_error_while_checking_is_neither_a_pass_nor_a_missing_signature() {
     let (registry, image) = Written::signature(&cosign, Format::Bundle).publish();
     for (part, reply) in [
         (".sig", Reply::new(500)),
-        ("/referrers/", Reply::error(429, "TOOMANYREQUESTS", "slow down").header("retry-after", "3600")),
+        (
+            "/referrers/",
+            Reply::error(429, "TOOMANYREQUESTS", "slow down").header("retry-after", "3600"),
+        ),
         ("/referrers/", Reply::new(403)),
-        ("/referrers/", Reply::new(200).header("content-type", INDEX).body("{")),
+        (
+            "/referrers/",
+            Reply::new(200).header("content-type", INDEX).body("{"),
+        ),
         ("/blobs/", Reply::new(200).body("<html>Sign in")),
         ("/blobs/", Reply::new(200)),
     ] {
-        registry.meddle(move |request, honest| if request.path.contains(part) { reply.clone() } else { honest });
-        assert_eq!(pin(registry.entry(), by(&cosign), &image).exits(1).outcomes(), ["failed"], "{part}");
+        registry.meddle(move |request, honest| {
+            if request.path.contains(part) {
+                reply.clone()
+            } else {
+                honest
+            }
+        });
+        assert_eq!(
+            pin(registry.entry(), by(&cosign), &image)
+                .exits(1)
+                .outcomes(),
+            ["failed"],
+            "{part}"
+        );
     }
     registry.behave();
     let unmounted = json!([{"key": {"file": "gone.pub"}}]);
-    assert_eq!(pin(registry.entry(), unmounted, &image).says("gone.pub").outcomes(), ["failed"]);
+    assert_eq!(
+        pin(registry.entry(), unmounted, &image)
+            .says("gone.pub")
+            .outcomes(),
+        ["failed"]
+    );
 }

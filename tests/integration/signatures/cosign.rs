@@ -37,7 +37,10 @@ impl Cosign {
 
     /// With a key that `openssl genpkey` makes from these arguments.
     pub fn with_key((arguments, hash): (&str, &'static str)) -> Self {
-        let cosign = Self { hash, ..Self::without_key() };
+        let cosign = Self {
+            hash,
+            ..Self::without_key()
+        };
         succeed(
             Command::new("openssl")
                 .args(["genpkey", "-out", "own.pem"])
@@ -51,7 +54,8 @@ impl Cosign {
     fn without_key() -> Self {
         let (mut world, outside) = (World::new(), FakeRegistry::start());
         let signing = json!({"mediaType": "application/vnd.dev.sigstore.signingconfig.v0.2+json", "rekorTlogConfig": {}, "tsaConfig": {}});
-        let root = json!({"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"});
+        let root =
+            json!({"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"});
         let folder = world.folder(&[
             ("signing.json", &signing.to_string()),
             ("root.json", &root.to_string()),
@@ -61,7 +65,12 @@ impl Cosign {
             world.set(name, format!("http://{}", outside.host));
         }
         world.set("COSIGN_PASSWORD", "");
-        Self { world, folder, hash: "sha256", _outside: outside }
+        Self {
+            world,
+            folder,
+            hash: "sha256",
+            _outside: outside,
+        }
     }
 
     pub fn public_key(&self) -> PathBuf {
@@ -73,21 +82,40 @@ impl Cosign {
     }
 
     pub fn attest(&self, format: Format, image: &str) {
-        self.write("attest --predicate empty.json --type https://predicate.example/scanned", format, image);
+        self.write(
+            "attest --predicate empty.json --type https://predicate.example/scanned",
+            format,
+            image,
+        );
     }
 
     pub fn verifies(&self, format: Format, image: &str) -> bool {
-        let options = if format == Format::Legacy { "--new-bundle-format=false" } else { "--trusted-root root.json" };
-        let mut command = self.command(&format!("verify --key cosign.pub --insecure-ignore-tlog {options} {image}"));
-        command.args(["--signature-digest-algorithm", self.hash]).output().unwrap().status.success()
+        let options = if format == Format::Legacy {
+            "--new-bundle-format=false"
+        } else {
+            "--trusted-root root.json"
+        };
+        let mut command = self.command(&format!(
+            "verify --key cosign.pub --insecure-ignore-tlog {options} {image}"
+        ));
+        command
+            .args(["--signature-digest-algorithm", self.hash])
+            .output()
+            .unwrap()
+            .status
+            .success()
     }
 
     fn write(&self, verb: &str, format: Format, image: &str) {
         let options = match format {
-            Format::Legacy => "--new-bundle-format=false --use-signing-config=false --tlog-upload=false",
+            Format::Legacy => {
+                "--new-bundle-format=false --use-signing-config=false --tlog-upload=false"
+            }
             Format::Bundle => "--signing-config signing.json",
         };
-        succeed(&mut self.command(&format!("{verb} -y --key cosign.key --trusted-root root.json {options} {image}")));
+        succeed(&mut self.command(&format!(
+            "{verb} -y --key cosign.key --trusted-root root.json {options} {image}"
+        )));
     }
 
     fn command(&self, arguments: &str) -> Command {

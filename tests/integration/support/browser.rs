@@ -19,7 +19,13 @@ pub fn dom(world: &World, url: &str) -> String {
 }
 
 /// Writes a PNG of the page, in a window of this width and height.
-pub fn screenshot(world: &World, url: &str, scheme: Scheme, (width, height): (u32, u32), to: &Path) {
+pub fn screenshot(
+    world: &World,
+    url: &str,
+    scheme: Scheme,
+    (width, height): (u32, u32),
+    to: &Path,
+) {
     let preferred = match scheme {
         Scheme::Dark => 0,
         Scheme::Light => 1,
@@ -35,19 +41,21 @@ pub fn screenshot(world: &World, url: &str, scheme: Scheme, (width, height): (u3
 
 fn chromium(world: &World) -> Command {
     let (profile, mut command) = (world.folder(&[]), world.command("chromium"));
-    command.arg(format!("--user-data-dir={}", profile.display())).args([
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--no-proxy-server",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        // The page's clock runs this far, and stands still while a request is open.
-        "--virtual-time-budget=2000",
-    ]);
+    command
+        .arg(format!("--user-data-dir={}", profile.display()))
+        .args([
+            "--headless",
+            "--disable-gpu",
+            "--disable-quic",
+            "--no-first-run",
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--disable-sync",
+            "--no-proxy-server",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            // The page's clock runs this far, and stands still while a request is open.
+            "--virtual-time-budget=2000",
+        ]);
     // Chromium will not start its sandbox as root.
     if profile.metadata().unwrap().uid() == 0 {
         command.arg("--no-sandbox");

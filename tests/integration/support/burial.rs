@@ -19,7 +19,13 @@ impl Remote {
             script += &format!("M 100644 inline notes.txt\ndata 6\n{n:06}\n");
         }
         let mut file = tempfile::tempfile().unwrap();
-        file.write_all(script.as_bytes()).and_then(|()| file.rewind()).unwrap();
-        succeed(git_command(&self.bare).args(["fast-import", "--quiet"]).stdin(file));
+        file.write_all(script.as_bytes())
+            .and_then(|()| file.rewind())
+            .unwrap();
+        succeed(
+            git_command(&self.bare)
+                .args(["fast-import", "--quiet"])
+                .stdin(file),
+        );
     }
 }

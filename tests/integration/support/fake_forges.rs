@@ -91,13 +91,17 @@ pub trait Forge {
     fn pass_check(&self, branch: &str);
 
     fn open_pulls(&self) -> Vec<Pull> {
-        self.pulls().into_iter().filter(|pull| pull.state == State::Open).collect()
+        self.pulls()
+            .into_iter()
+            .filter(|pull| pull.state == State::Open)
+            .collect()
     }
 
     /// A file as it stands on a branch.
     fn read(&self, branch: &str, path: &str) -> String {
         self.person().git(&["fetch", "-q", "--prune", "origin"]);
-        self.person().git(&["show", &format!("origin/{branch}:{path}")])
+        self.person()
+            .git(&["show", &format!("origin/{branch}:{path}")])
     }
 }
 

@@ -27,17 +27,29 @@ pub struct FakeRegistry {
 impl FakeRegistry {
     /// An empty registry that anybody may read.
     pub fn start() -> Self {
-        let (state, meddler) = (Arc::<Mutex<State>>::default(), Arc::<Mutex<Option<Meddler>>>::default());
+        let (state, meddler) = (
+            Arc::<Mutex<State>>::default(),
+            Arc::<Mutex<Option<Meddler>>>::default(),
+        );
         let (serving, meddling) = (Arc::clone(&state), Arc::clone(&meddler));
         let server = Server::start(move |head, body| {
             let request = Request::new(head, body);
             let honest = serving.lock().unwrap().answer(&request);
             let meddler = meddling.lock().unwrap().clone();
-            if let Some(meddle) = meddler { meddle(&request, honest) } else { honest }
+            if let Some(meddle) = meddler {
+                meddle(&request, honest)
+            } else {
+                honest
+            }
         });
         let host = server.address.to_string();
         state.lock().unwrap().realm = format!("http://{host}/token");
-        Self { host, state, meddler, _server: server }
+        Self {
+            host,
+            state,
+            meddler,
+            _server: server,
+        }
     }
 
     /// Invents an image for every name and tag but those that hold `missing`.
@@ -67,18 +79,42 @@ impl FakeRegistry {
     /// The same entry, with more keys.
     pub fn entry_with(&self, more: Value) -> Value {
         let mut entry = self.entry();
-        entry.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        entry
+            .as_object_mut()
+            .unwrap()
+            .extend(more.as_object().unwrap().clone());
         entry
     }
 
     /// Pushes a linux/amd64 image and gives its digest, which depends only on the three arguments.
     pub fn push(&self, repository: &str, tag: &str, content: &str) -> String {
-        self.push_image(repository, tag, &Image { content, ..Image::default() })
+        self.push_image(
+            repository,
+            tag,
+            &Image {
+                content,
+                ..Image::default()
+            },
+        )
     }
 
     /// Pushes an index with an image for each platform (`linux/arm64`, `linux/arm/v7`).
-    pub fn push_index(&self, repository: &str, tag: &str, content: &str, platforms: &[&str]) -> String {
-        self.push_image(repository, tag, &Image { content, platforms, ..Image::default() })
+    pub fn push_index(
+        &self,
+        repository: &str,
+        tag: &str,
+        content: &str,
+        platforms: &[&str],
+    ) -> String {
+        self.push_image(
+            repository,
+            tag,
+            &Image {
+                content,
+                platforms,
+                ..Image::default()
+            },
+        )
     }
 
     pub fn push_image(&self, repository: &str, tag: &str, image: &Image) -> String {
@@ -107,7 +143,10 @@ impl FakeRegistry {
     /// The digest that a tag points at.
     #[track_caller]
     pub fn digest(&self, repository: &str, tag: &str) -> String {
-        self.state().store.digest(repository, tag).expect("no such tag")
+        self.state()
+            .store
+            .digest(repository, tag)
+            .expect("no such tag")
     }
 
     /// The manifest or index with this digest.
@@ -119,7 +158,12 @@ impl FakeRegistry {
     /// The digests of an index's children.
     pub fn children(&self, repository: &str, index: &str) -> Vec<String> {
         let children = self.document(repository, index)["manifests"].take();
-        children.as_array().unwrap().iter().map(|child| child["digest"].as_str().unwrap().into()).collect()
+        children
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|child| child["digest"].as_str().unwrap().into())
+            .collect()
     }
 
     pub fn set_login(&self, login: Option<&str>) {
@@ -148,12 +192,20 @@ impl FakeRegistry {
 
     /// The requests so far, each as `HEAD manifests` or `GET token`. The log starts again.
     pub fn take_requests(&self) -> Vec<String> {
-        self.state().log.drain(..).map(|request| format!("{} {}", request.method, request.kind)).collect()
+        self.state()
+            .log
+            .drain(..)
+            .map(|request| format!("{} {}", request.method, request.kind))
+            .collect()
     }
 
     /// How many requests were of this `Request::kind`.
     pub fn count(&self, kind: &str) -> usize {
-        self.state().log.iter().filter(|request| request.kind == kind).count()
+        self.state()
+            .log
+            .iter()
+            .filter(|request| request.kind == kind)
+            .count()
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -20,9 +20,13 @@ impl Fleet {
     pub fn new(files: &[(&str, &str)]) -> Self {
         let world = World::new();
         let (registry, remote) = (FakeRegistry::start().any_name(), Remote::new(&world, files));
-        let settings =
-            json!({"registries": [registry.entry()], "repositories": [{"name": "fleet", "url": remote.url}]});
-        Self { registry, remote, settings, world }
+        let settings = json!({"registries": [registry.entry()], "repositories": [{"name": "fleet", "url": remote.url}]});
+        Self {
+            registry,
+            remote,
+            settings,
+            world,
+        }
     }
 
     /// The repository's entry in the config.
@@ -41,6 +45,7 @@ impl Fleet {
 
     /// One pass, reported as text.
     pub fn run(&self, args: &[&str]) -> Ran {
-        self.world.tagpin(&[&["run", "--once", "--config", &self.config()], args].concat())
+        self.world
+            .tagpin(&[&["run", "--once", "--config", &self.config()], args].concat())
     }
 }

@@ -21,16 +21,23 @@ use super::world::{World, write_files};
 /// The git program, acting as a person with no config of their own.
 pub fn git_command(folder: &Path) -> Command {
     let mut command = Command::new("git");
-    command.current_dir(folder).env_clear().env("PATH", std::env::var_os("PATH").unwrap()).envs([
-        ("GIT_CONFIG_GLOBAL", "/dev/null"),
-        ("GIT_CONFIG_NOSYSTEM", "1"),
-        ("GIT_CONFIG_PARAMETERS", "'maintenance.auto=false' 'gc.auto=0'"),
-        ("GIT_TERMINAL_PROMPT", "0"),
-        ("GIT_AUTHOR_NAME", "Person"),
-        ("GIT_AUTHOR_EMAIL", "person@example.com"),
-        ("GIT_COMMITTER_NAME", "Person"),
-        ("GIT_COMMITTER_EMAIL", "person@example.com"),
-    ]);
+    command
+        .current_dir(folder)
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap())
+        .envs([
+            ("GIT_CONFIG_GLOBAL", "/dev/null"),
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            (
+                "GIT_CONFIG_PARAMETERS",
+                "'maintenance.auto=false' 'gc.auto=0'",
+            ),
+            ("GIT_TERMINAL_PROMPT", "0"),
+            ("GIT_AUTHOR_NAME", "Person"),
+            ("GIT_AUTHOR_EMAIL", "person@example.com"),
+            ("GIT_COMMITTER_NAME", "Person"),
+            ("GIT_COMMITTER_EMAIL", "person@example.com"),
+        ]);
     command
 }
 
@@ -157,13 +164,23 @@ impl Remote {
         git(&bare, &["config", "receive.fsckObjects", "true"]);
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();
-        let server = Arc::new(Server { root, stopped: AtomicBool::new(false), state: Mutex::default() });
+        let server = Arc::new(Server {
+            root,
+            stopped: AtomicBool::new(false),
+            state: Mutex::default(),
+        });
         std::thread::spawn({
             let server = server.clone();
             move || server.listen(&listener)
         });
         let person = Person::new(world, bare.to_str().unwrap());
-        Self { url: format!("http://127.0.0.1:{port}/fleet.git"), bare, person, port, server }
+        Self {
+            url: format!("http://127.0.0.1:{port}/fleet.git"),
+            bare,
+            person,
+            port,
+            server,
+        }
     }
 
     /// Demands this password, with any user name.
@@ -179,9 +196,16 @@ impl Remote {
     /// Speaks HTTPS with this certificate and key, both PEM files.
     pub fn with_tls(mut self, certificate: &Path, key: &Path) -> Self {
         let chain = vec![CertificateDer::from_pem_file(certificate).unwrap()];
-        let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let config = config.with_single_cert(chain, PrivateKeyDer::from_pem_file(key).unwrap()).unwrap();
+        let config = rustls::ServerConfig::builder_with_provider(
+            rustls::crypto::aws_lc_rs::default_provider().into(),
+        );
+        let config = config
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth();
+        let config = config
+            .with_single_cert(chain, PrivateKeyDer::from_pem_file(key).unwrap())
+            .unwrap();
         self.state().tls = Some(Arc::new(config));
         self.url = self.url.replace("http:", "https:");
         self
@@ -201,7 +225,10 @@ impl Remote {
     }
 
     pub fn commits(&self) -> usize {
-        self.git(&["rev-list", "--count", "main"]).trim().parse().unwrap()
+        self.git(&["rev-list", "--count", "main"])
+            .trim()
+            .parse()
+            .unwrap()
     }
 
     pub fn pushes(&self) -> usize {
@@ -232,8 +259,18 @@ impl Remote {
     /// Installs a `pre-receive` hook that says these words and refuses every push.
     pub fn refuse_pushes(&self, words: &str) {
         let script = "#!/bin/sh\ncat refusal >&2\nexit 1\n";
-        write_files(&self.bare, &[("refusal", &format!("{words}\n")), ("hooks/pre-receive", script)]);
-        std::fs::set_permissions(self.bare.join("hooks/pre-receive"), PermissionsExt::from_mode(0o755)).unwrap();
+        write_files(
+            &self.bare,
+            &[
+                ("refusal", &format!("{words}\n")),
+                ("hooks/pre-receive", script),
+            ],
+        );
+        std::fs::set_permissions(
+            self.bare.join("hooks/pre-receive"),
+            PermissionsExt::from_mode(0o755),
+        )
+        .unwrap();
     }
 
     fn state(&self) -> std::sync::MutexGuard<'_, State> {
@@ -268,17 +305,32 @@ pub struct Request {
 impl Request {
     pub fn read(stream: &mut impl Read) -> io::Result<Self> {
         let mut reader = BufReader::new(stream);
-        let mut lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        let mut lines = reader
+            .by_ref()
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty());
         let first = lines.next().ok_or(io::ErrorKind::UnexpectedEof)?;
-        let pair = |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()));
+        let pair = |line: String| {
+            line.split_once(": ")
+                .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+        };
         let headers: HashMap<_, _> = lines.filter_map(pair).collect();
-        let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+        let mut body = vec![
+            0;
+            headers
+                .get("content-length")
+                .map_or(0, |length| length.parse().unwrap())
+        ];
         reader.read_exact(&mut body)?;
         let [method, target, _] = first.split(' ').collect::<Vec<_>>()[..] else {
             return Err(io::ErrorKind::InvalidData.into());
         };
         // A whole URL is taken too, so the server can stand in for a proxy.
-        let url = url::Url::parse("http://localhost").unwrap().join(target).map_err(io::Error::other)?;
+        let url = url::Url::parse("http://localhost")
+            .unwrap()
+            .join(target)
+            .map_err(io::Error::other)?;
         Ok(Self {
             method: method.into(),
             path: url.path().into(),
@@ -289,7 +341,9 @@ impl Request {
     }
 
     pub fn parameter(&self, name: &str) -> Option<String> {
-        url::form_urlencoded::parse(self.query.as_bytes()).find(|(key, _)| key == name).map(|(_, value)| value.into())
+        url::form_urlencoded::parse(self.query.as_bytes())
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.into())
     }
 
     pub fn header(&self, name: &str) -> &str {
@@ -297,18 +351,25 @@ impl Request {
     }
 
     fn has_password(&self, password: &str) -> bool {
-        let login = base64::prelude::BASE64_STANDARD.decode(self.header("authorization").trim_start_matches("Basic "));
+        let login = base64::prelude::BASE64_STANDARD
+            .decode(self.header("authorization").trim_start_matches("Basic "));
         login.is_ok_and(|login| login.ends_with(format!(":{password}").as_bytes()))
     }
 }
 
 impl Server {
     fn listen(self: Arc<Self>, listener: &TcpListener) {
-        for mut stream in listener.incoming().flatten().take_while(|_| self.is_running()) {
+        for mut stream in listener
+            .incoming()
+            .flatten()
+            .take_while(|_| self.is_running())
+        {
             let (server, tls) = (self.clone(), self.state.lock().unwrap().tls.clone());
-            std::thread::spawn(move || match tls.map(|tls| rustls::ServerConnection::new(tls).unwrap()) {
-                Some(tls) => server.serve(&mut rustls::StreamOwned::new(tls, stream)),
-                None => server.serve(&mut stream),
+            std::thread::spawn(move || {
+                match tls.map(|tls| rustls::ServerConnection::new(tls).unwrap()) {
+                    Some(tls) => server.serve(&mut rustls::StreamOwned::new(tls, stream)),
+                    None => server.serve(&mut stream),
+                }
             });
         }
     }
@@ -325,24 +386,40 @@ impl Server {
             _ => Ask::List,
         };
         let mut state = self.state.lock().unwrap();
-        if state.token.as_ref().is_some_and(|token| !request.has_password(token)) {
-            return stream.write_all(&response("401 Unauthorized", "WWW-Authenticate: Basic realm=\"git\"", b""));
+        if state
+            .token
+            .as_ref()
+            .is_some_and(|token| !request.has_password(token))
+        {
+            return stream.write_all(&response(
+                "401 Unauthorized",
+                "WWW-Authenticate: Basic realm=\"git\"",
+                b"",
+            ));
         }
         *state.counts.entry(ask).or_default() += 1;
-        let fault = state.faults.get_mut(&ask).filter(|(_, times)| *times > 0).map(|(fault, times)| {
-            *times -= 1;
-            fault.clone()
-        });
+        let fault = state
+            .faults
+            .get_mut(&ask)
+            .filter(|(_, times)| *times > 0)
+            .map(|(fault, times)| {
+                *times -= 1;
+                fault.clone()
+            });
         let act = state.before_push.take_if(|_| ask == Ask::Push);
         drop(state);
         act.into_iter().for_each(|act| act());
 
         let answer = match &fault {
             Some(Fault::Hang) => return io::copy(stream, &mut io::sink()).map(drop),
-            Some(Fault::Status(code, text)) => {
-                response(&format!("{code} No"), "Content-Type: text/plain", text.as_ref())
+            Some(Fault::Status(code, text)) => response(
+                &format!("{code} No"),
+                "Content-Type: text/plain",
+                text.as_ref(),
+            ),
+            Some(Fault::Redirect(url)) => {
+                response("301 Moved", &format!("Location: {url}/info/refs"), b"")
             }
-            Some(Fault::Redirect(url)) => response("301 Moved", &format!("Location: {url}/info/refs"), b""),
             _ => self.backend(&request)?,
         };
         if ask == Ask::Download {
@@ -351,38 +428,55 @@ impl Server {
         match fault {
             Some(Fault::LoseAnswer) => Ok(()),
             Some(Fault::Reset) => stream.write_all(&answer[..answer.len() - 20]),
-            Some(Fault::Drip) => answer.chunks(1).take_while(|_| self.is_running()).try_for_each(|byte| {
-                std::thread::sleep(Duration::from_secs(1));
-                stream.write_all(byte)
-            }),
+            Some(Fault::Drip) => answer
+                .chunks(1)
+                .take_while(|_| self.is_running())
+                .try_for_each(|byte| {
+                    std::thread::sleep(Duration::from_secs(1));
+                    stream.write_all(byte)
+                }),
             _ => stream.write_all(&answer).and_then(|()| stream.flush()),
         }
     }
 
     fn backend(&self, request: &Request) -> io::Result<Vec<u8>> {
         let mut command = git_command(&self.root);
-        command.arg("http-backend").env("GIT_PROJECT_ROOT", &self.root).envs([
-            ("GIT_HTTP_EXPORT_ALL", "1"),
-            ("REQUEST_METHOD", &request.method),
-            ("PATH_INFO", &request.path),
-            ("QUERY_STRING", &request.query),
-            ("CONTENT_TYPE", request.header("content-type")),
-            ("HTTP_CONTENT_ENCODING", request.header("content-encoding")),
-        ]);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        command
+            .arg("http-backend")
+            .env("GIT_PROJECT_ROOT", &self.root)
+            .envs([
+                ("GIT_HTTP_EXPORT_ALL", "1"),
+                ("REQUEST_METHOD", &request.method),
+                ("PATH_INFO", &request.path),
+                ("QUERY_STRING", &request.query),
+                ("CONTENT_TYPE", request.header("content-type")),
+                ("HTTP_CONTENT_ENCODING", request.header("content-encoding")),
+            ]);
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
         let mut input = child.stdin.take().unwrap();
         let output = std::thread::scope(|scope| {
             scope.spawn(move || input.write_all(&request.body));
             child.wait_with_output()
         })?;
-        let end = memchr::memmem::find(&output.stdout, b"\r\n\r\n").ok_or(io::ErrorKind::InvalidData)?;
+        let end =
+            memchr::memmem::find(&output.stdout, b"\r\n\r\n").ok_or(io::ErrorKind::InvalidData)?;
         let headers = String::from_utf8_lossy(&output.stdout[..end]);
-        let status = headers.lines().find_map(|line| line.strip_prefix("Status: ")).unwrap_or("200 OK");
+        let status = headers
+            .lines()
+            .find_map(|line| line.strip_prefix("Status: "))
+            .unwrap_or("200 OK");
         Ok(response(status, &headers, &output.stdout[end + 4..]))
     }
 }
 
 pub fn response(status: &str, headers: &str, body: &[u8]) -> Vec<u8> {
-    let head = format!("HTTP/1.1 {status}\r\n{headers}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
+    let head = format!(
+        "HTTP/1.1 {status}\r\n{headers}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
+        body.len()
+    );
     [head.as_bytes(), body].concat()
 }

@@ -42,15 +42,42 @@ impl Cluster {
 
     fn start() -> Self {
         let world = World::new();
-        let root = world.folder(&[("tokens.csv", &format!("{ADMIN_TOKEN},admin,1,system:masters\n"))]);
-        let [store, peers] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
+        let root = world.folder(&[(
+            "tokens.csv",
+            &format!("{ADMIN_TOKEN},admin,1,system:masters\n"),
+        )]);
+        let [store, peers] =
+            [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
         let mut etcd = world.command("etcd");
-        etcd.current_dir(&root).args(["--data-dir", "etcd", "--initial-cluster", &format!("default={peers}")]);
-        etcd.args(["--listen-client-urls", &store, "--advertise-client-urls", &store]);
-        etcd.args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers]);
+        etcd.current_dir(&root).args([
+            "--data-dir",
+            "etcd",
+            "--initial-cluster",
+            &format!("default={peers}"),
+        ]);
+        etcd.args([
+            "--listen-client-urls",
+            &store,
+            "--advertise-client-urls",
+            &store,
+        ]);
+        etcd.args([
+            "--listen-peer-urls",
+            &peers,
+            "--initial-advertise-peer-urls",
+            &peers,
+        ]);
         let etcd = Process::start(&mut etcd, root.join("etcd.log"));
 
-        let key = ["ecparam", "-name", "prime256v1", "-genkey", "-noout", "-out", "accounts.key"];
+        let key = [
+            "ecparam",
+            "-name",
+            "prime256v1",
+            "-genkey",
+            "-noout",
+            "-out",
+            "accounts.key",
+        ];
         succeed(world.command("openssl").current_dir(&root).args(key));
         let port = free_port();
         let url = format!("https://127.0.0.1:{port}");
@@ -71,7 +98,14 @@ impl Cluster {
         ]);
         let apiserver = Process::start(&mut apiserver, root.join("apiserver.log"));
         let ca_file = root.join("apiserver.crt");
-        let cluster = Self { url, ca_file, namespaces: 0.into(), _apiserver: apiserver, _etcd: etcd, world };
+        let cluster = Self {
+            url,
+            ca_file,
+            namespaces: 0.into(),
+            _apiserver: apiserver,
+            _etcd: etcd,
+            world,
+        };
         until("the apiserver starts", || cluster.is_ready());
         cluster
     }
@@ -79,8 +113,20 @@ impl Cluster {
     fn is_ready(&self) -> bool {
         std::thread::sleep(std::time::Duration::from_millis(250));
         let mut curl = self.world.command("curl");
-        curl.args(["--fail", "--max-time", "10", "--oauth2-bearer", ADMIN_TOKEN, "--cacert"]).arg(&self.ca_file);
-        curl.arg(format!("{}/readyz", self.url)).output().unwrap().status.success()
+        curl.args([
+            "--fail",
+            "--max-time",
+            "10",
+            "--oauth2-bearer",
+            ADMIN_TOKEN,
+            "--cacert",
+        ])
+        .arg(&self.ca_file);
+        curl.arg(format!("{}/readyz", self.url))
+            .output()
+            .unwrap()
+            .status
+            .success()
     }
 
     fn kubeconfig(&self, namespace: &str, token: &str) -> String {
@@ -90,15 +136,26 @@ impl Cluster {
             "users": [{"name": "test", "user": {"token": token}}],
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": namespace}}],
         });
-        self.world.folder(&[("kubeconfig", &config.to_string())]).join("kubeconfig").display().to_string()
+        self.world
+            .folder(&[("kubeconfig", &config.to_string())])
+            .join("kubeconfig")
+            .display()
+            .to_string()
     }
 }
 
 impl Namespace {
     pub fn new() -> Self {
         let cluster = Cluster::shared();
-        let name = format!("test-{}", cluster.namespaces.fetch_add(1, Ordering::Relaxed));
-        let namespace = Self { kubeconfig: cluster.kubeconfig(&name, ADMIN_TOKEN), name, cluster };
+        let name = format!(
+            "test-{}",
+            cluster.namespaces.fetch_add(1, Ordering::Relaxed)
+        );
+        let namespace = Self {
+            kubeconfig: cluster.kubeconfig(&name, ADMIN_TOKEN),
+            name,
+            cluster,
+        };
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
         namespace.create(&[
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace.name, "labels": labels}}),
@@ -124,37 +181,64 @@ impl Namespace {
     pub fn try_kubectl(&self, args: &[&str]) -> Ran {
         let output = self.command("kubectl").args(args).output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ran { code: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+        Ran {
+            code: output.status.code(),
+            out: text(&output.stdout),
+            err: text(&output.stderr),
+        }
     }
 
     /// `kubectl ARGS --filename` on these manifests.
     pub fn submit(&self, args: &[&str], manifests: &str) -> Ran {
         let folder = self.cluster.world.folder(&[("manifests.yaml", manifests)]);
-        self.try_kubectl(&[args, &["--filename", folder.join("manifests.yaml").to_str().unwrap()]].concat())
+        self.try_kubectl(
+            &[
+                args,
+                &[
+                    "--filename",
+                    folder.join("manifests.yaml").to_str().unwrap(),
+                ],
+            ]
+            .concat(),
+        )
     }
 
     #[track_caller]
     pub fn create(&self, objects: &[Value]) {
         let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
-        self.submit(&["create", "--validate=false"], &list.to_string()).exits(0);
+        self.submit(&["create", "--validate=false"], &list.to_string())
+            .exits(0);
     }
 
     /// An object such as `lease/tagpin`, which must exist.
     #[track_caller]
     pub fn get(&self, object: &str) -> Value {
-        self.try_kubectl(&["get", object, "--output=json"]).exits(0).json()
+        self.try_kubectl(&["get", object, "--output=json"])
+            .exits(0)
+            .json()
     }
 
     /// The kubeconfig of a service account that exists.
     pub fn kubeconfig_of(&self, account: &str) -> String {
-        self.cluster.kubeconfig(&self.name, self.kubectl(&["create", "token", account]).trim())
+        self.cluster.kubeconfig(
+            &self.name,
+            self.kubectl(&["create", "token", account]).trim(),
+        )
     }
 
     /// The kubeconfig of a new service account that may do only `verbs` (`get,update`) to `resource` here.
     pub fn account(&self, name: &str, verbs: &str, resource: &str) -> String {
         let subject = format!("--serviceaccount={}:{name}", self.name);
         self.kubectl(&["create", "serviceaccount", name]);
-        self.kubectl(&["create", "role", name, "--verb", verbs, "--resource", resource]);
+        self.kubectl(&[
+            "create",
+            "role",
+            name,
+            "--verb",
+            verbs,
+            "--resource",
+            resource,
+        ]);
         self.kubectl(&["create", "rolebinding", name, "--role", name, &subject]);
         self.kubeconfig_of(name)
     }

@@ -16,8 +16,15 @@ pub struct Process {
 impl Process {
     pub fn start(command: &mut Command, log: PathBuf) -> Self {
         let file = File::create(&log).unwrap();
-        let started = command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).spawn();
-        Self { child: started.unwrap_or_else(|error| missing(command, &error)), log }
+        let started = command
+            .stdin(Stdio::null())
+            .stdout(file.try_clone().unwrap())
+            .stderr(file)
+            .spawn();
+        Self {
+            child: started.unwrap_or_else(|error| missing(command, &error)),
+            log,
+        }
     }
 
     pub fn log(&self) -> String {
@@ -26,12 +33,18 @@ impl Process {
 
     /// Sends `TERM`, `HUP` or another signal.
     pub fn signal(&self, name: &str) {
-        succeed(Command::new("sh").arg("-c").arg(format!("kill -{name} {}", self.child.id())));
+        succeed(
+            Command::new("sh")
+                .arg("-c")
+                .arg(format!("kill -{name} {}", self.child.id())),
+        );
     }
 
     /// Waits for the end. There is no code if a signal caused it.
     pub fn exit_code(&mut self) -> Option<i32> {
-        until("the program ends", || self.child.try_wait().unwrap().is_some());
+        until("the program ends", || {
+            self.child.try_wait().unwrap().is_some()
+        });
         self.child.wait().unwrap().code()
     }
 }
@@ -44,20 +57,33 @@ impl Drop for Process {
         if std::thread::panicking() {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
-            eprintln!("--- {}\n{}", self.log.display(), lines[lines.len().saturating_sub(30)..].join("\n"));
+            eprintln!(
+                "--- {}\n{}",
+                self.log.display(),
+                lines[lines.len().saturating_sub(30)..].join("\n")
+            );
         }
     }
 }
 
 /// Runs a program that must work, and gives its standard output.
 pub fn succeed(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| missing(command, &error));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .output()
+        .unwrap_or_else(|error| missing(command, &error));
+    assert!(
+        output.status.success(),
+        "{command:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
 fn missing(command: &Command, error: &std::io::Error) -> ! {
-    panic!("cannot start {:?}: {error}; run the tests with tests/run, which installs it", command.get_program())
+    panic!(
+        "cannot start {:?}: {error}; run the tests with tests/run, which installs it",
+        command.get_program()
+    )
 }
 
 /// A port for a server that cannot pick its own. It lies below the range that the kernel hands to clients, and

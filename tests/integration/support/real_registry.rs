@@ -25,7 +25,12 @@ pub enum Kind {
     DockerList,
 }
 
-pub const KINDS: [Kind; 4] = [Kind::OciImage, Kind::OciIndex, Kind::DockerImage, Kind::DockerList];
+pub const KINDS: [Kind; 4] = [
+    Kind::OciImage,
+    Kind::OciIndex,
+    Kind::DockerImage,
+    Kind::DockerList,
+];
 
 pub struct RealRegistry {
     /// `127.0.0.1:PORT`.
@@ -53,13 +58,24 @@ impl RealRegistry {
 
     /// Gitea's registry, with its user's login.
     pub fn of_gitea(gitea: &Arc<Gitea>) -> Self {
-        let (folder, host) = (TempDir::new().unwrap(), gitea.url.trim_start_matches("http://").to_owned());
+        let (folder, host) = (
+            TempDir::new().unwrap(),
+            gitea.url.trim_start_matches("http://").to_owned(),
+        );
         let entry = store_login(&folder, &host, gitea::USER, &gitea.token);
-        Self { host, entry, _server: Box::new(Arc::clone(gitea)), folder }
+        Self {
+            host,
+            entry,
+            _server: Box::new(Arc::clone(gitea)),
+            folder,
+        }
     }
 
     fn launch(secure: bool, mutual: bool) -> Self {
-        let (folder, host) = (TempDir::new().unwrap(), format!("127.0.0.1:{}", free_port()));
+        let (folder, host) = (
+            TempDir::new().unwrap(),
+            format!("127.0.0.1:{}", free_port()),
+        );
         let file = |name: &str| folder.path().join(name);
         let mut config = json!({
             "version": "0.1",
@@ -80,9 +96,19 @@ impl RealRegistry {
         }
         std::fs::write(file("registry.yaml"), config.to_string()).unwrap();
         let mut command = Command::new("docker-registry");
-        let process = Process::start(command.arg("serve").arg(file("registry.yaml")), file("registry.log"));
-        until("docker-registry listens", || TcpStream::connect(&host).is_ok());
-        Self { host, entry, _server: Box::new(process), folder }
+        let process = Process::start(
+            command.arg("serve").arg(file("registry.yaml")),
+            file("registry.log"),
+        );
+        until("docker-registry listens", || {
+            TcpStream::connect(&host).is_ok()
+        });
+        Self {
+            host,
+            entry,
+            _server: Box::new(process),
+            folder,
+        }
     }
 
     /// A `registries` entry for this host, with its CA and login if it has them.
@@ -115,11 +141,20 @@ impl RealRegistry {
             self.append(&base, content, is_oci);
             let [amd, arm] = ["amd64", "arm64"].map(|architecture| {
                 let child = format!("{base}-{architecture}");
-                self.crane(&["mutate", "--set-platform", &format!("linux/{architecture}"), &base, "-t", &child]);
+                self.crane(&[
+                    "mutate",
+                    "--set-platform",
+                    &format!("linux/{architecture}"),
+                    &base,
+                    "-t",
+                    &child,
+                ]);
                 child
             });
             let flavour = format!("--docker-empty-base={}", !is_oci);
-            self.crane(&["index", "append", &flavour, "-m", &amd, "-m", &arm, "-t", &image]);
+            self.crane(&[
+                "index", "append", &flavour, "-m", &amd, "-m", &arm, "-t", &image,
+            ]);
         }
         self.crane(&["digest", &image])
     }
@@ -127,9 +162,20 @@ impl RealRegistry {
     fn append(&self, image: &str, content: &str, is_oci: bool) {
         let layer = tempfile::tempdir_in(&self.folder).unwrap();
         std::fs::write(layer.path().join("content"), content).unwrap();
-        succeed(Command::new("tar").args(["-cf", "layer.tar", "content"]).current_dir(&layer));
+        succeed(
+            Command::new("tar")
+                .args(["-cf", "layer.tar", "content"])
+                .current_dir(&layer),
+        );
         let archive = layer.path().join("layer.tar");
-        self.crane(&["append", &format!("--oci-empty-base={is_oci}"), "-f", archive.to_str().unwrap(), "-t", image]);
+        self.crane(&[
+            "append",
+            &format!("--oci-empty-base={is_oci}"),
+            "-f",
+            archive.to_str().unwrap(),
+            "-t",
+            image,
+        ]);
     }
 
     /// The manifest under a tag or digest.
@@ -146,8 +192,13 @@ impl RealRegistry {
     /// Runs crane with this registry's CA and login, and gives its trimmed output.
     pub fn crane(&self, args: &[&str]) -> String {
         let mut command = Command::new("crane");
-        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.folder.path());
-        command.env("DOCKER_CONFIG", self.docker_config()).env("SSL_CERT_FILE", self.ca_file());
+        command
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("HOME", self.folder.path());
+        command
+            .env("DOCKER_CONFIG", self.docker_config())
+            .env("SSL_CERT_FILE", self.ca_file());
         succeed(command.args(args)).trim().into()
     }
 }
@@ -166,6 +217,11 @@ fn make_certificates(folder: &TempDir) {
     let server = "-subj /CN=localhost -CA ca.crt -CAkey ca.key -keyout tls.key -out tls.crt \
                   -addext subjectAltName=IP:127.0.0.1,DNS:localhost -addext basicConstraints=critical,CA:FALSE";
     for arguments in [ca, server] {
-        succeed(Command::new("openssl").args(new.split(' ')).args(arguments.split(' ')).current_dir(folder));
+        succeed(
+            Command::new("openssl")
+                .args(new.split(' '))
+                .args(arguments.split(' '))
+                .current_dir(folder),
+        );
     }
 }

@@ -30,7 +30,11 @@ pub struct Ran {
 
 impl World {
     pub fn new() -> Self {
-        let mut world = Self { root: TempDir::new().unwrap(), folders: AtomicUsize::new(0), env: BTreeMap::new() };
+        let mut world = Self {
+            root: TempDir::new().unwrap(),
+            folders: AtomicUsize::new(0),
+            env: BTreeMap::new(),
+        };
         let home = world.folder(&[]);
         world.set("HOME", home.display());
         world.set("PATH", std::env::var("PATH").unwrap());
@@ -44,22 +48,35 @@ impl World {
 
     /// A new folder with these files in it.
     pub fn folder(&self, files: &[(&str, &str)]) -> PathBuf {
-        let folder = self.root.path().join(self.folders.fetch_add(1, Ordering::Relaxed).to_string());
+        let folder = self
+            .root
+            .path()
+            .join(self.folders.fetch_add(1, Ordering::Relaxed).to_string());
         write_files(&folder, files);
         folder
     }
 
     /// A config file with an empty state directory that tracks every site, unless `settings` says otherwise.
     pub fn config(&self, settings: Value) -> String {
-        let mut config = json!({"version": 1, "stateDir": self.folder(&[]), "policies": [{"name": "all"}]});
-        config.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
-        self.folder(&[("tagpin.yaml", &format!("{config:#}"))]).join("tagpin.yaml").display().to_string()
+        let mut config =
+            json!({"version": 1, "stateDir": self.folder(&[]), "policies": [{"name": "all"}]});
+        config
+            .as_object_mut()
+            .unwrap()
+            .extend(settings.as_object().unwrap().clone());
+        self.folder(&[("tagpin.yaml", &format!("{config:#}"))])
+            .join("tagpin.yaml")
+            .display()
+            .to_string()
     }
 
     /// Any program, with this world's environment alone.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(&self.env).current_dir(&self.env["HOME"]);
+        command
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(&self.env["HOME"]);
         command
     }
 
@@ -73,13 +90,22 @@ impl World {
 
     pub fn tagpin_with_input(&self, folder: &Path, args: &[&str], input: &[u8]) -> Ran {
         let mut command = self.command(&binary());
-        command.args(args).current_dir(folder).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .args(args)
+            .current_dir(folder)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
         // The binary may end without reading its input.
         let _ = child.stdin.take().unwrap().write_all(input);
         let output = child.wait_with_output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let ran = Ran { code: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) };
+        let ran = Ran {
+            code: output.status.code(),
+            out: text(&output.stdout),
+            err: text(&output.stderr),
+        };
         assert!(!ran.err.contains("panicked at"), "{}", ran.err);
         ran
     }
@@ -96,7 +122,10 @@ impl World {
 
     /// Starts the binary and leaves it running.
     pub fn start(&self, args: &[&str]) -> Process {
-        Process::start(self.command(&binary()).args(args), self.folder(&[]).join("tagpin.log"))
+        Process::start(
+            self.command(&binary()).args(args),
+            self.folder(&[]).join("tagpin.log"),
+        )
     }
 }
 
@@ -109,7 +138,11 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
-        assert!(self.text().contains(words), "{words:?} is not in:\n{}", self.text());
+        assert!(
+            self.text().contains(words),
+            "{words:?} is not in:\n{}",
+            self.text()
+        );
         self
     }
 
@@ -120,13 +153,19 @@ impl Ran {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error} in:\n{}", self.text()))
+        serde_json::from_str(&self.out)
+            .unwrap_or_else(|error| panic!("{error} in:\n{}", self.text()))
     }
 
     /// Each site's outcome, in the report's order.
     #[track_caller]
     pub fn outcomes(&self) -> Vec<String> {
-        self.json()["sites"].as_array().unwrap().iter().map(|site| site["outcome"].as_str().unwrap().into()).collect()
+        self.json()["sites"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|site| site["outcome"].as_str().unwrap().into())
+            .collect()
     }
 }
 

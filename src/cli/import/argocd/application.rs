@@ -24,20 +24,29 @@ impl<'a> Application<'a> {
             "ApplicationSet" => object.at(&["spec", "template"])?,
             _ => return None,
         };
-        let several = application.at(&["spec", "sources"]).into_iter().flat_map(Node::items);
+        let several = application
+            .at(&["spec", "sources"])
+            .into_iter()
+            .flat_map(Node::items);
         Some(Self {
             file,
             subject: subject(file, object),
             name: object.text_at(&["metadata", "name"])?,
             labels: labels::read(application.at(&["metadata", "labels"])),
             annotations: labels::read(application.at(&["metadata", "annotations"])),
-            sources: application.at(&["spec", "source"]).into_iter().chain(several).collect(),
+            sources: application
+                .at(&["spec", "source"])
+                .into_iter()
+                .chain(several)
+                .collect(),
             shared: BTreeSet::new(),
         })
     }
 
     pub fn revisions(&self) -> impl Iterator<Item = &str> {
-        self.sources.iter().filter_map(|source| source.text_at(&["targetRevision"]))
+        self.sources
+            .iter()
+            .filter_map(|source| source.text_at(&["targetRevision"]))
     }
 
     /// Tells each what it shares with others. An update there would reach applications that never asked for it.
@@ -49,7 +58,10 @@ impl<'a> Application<'a> {
             }
         }
         for application in all {
-            application.shared = application.deployed().filter(|path| names[path].len() > 1).collect();
+            application.shared = application
+                .deployed()
+                .filter(|path| names[path].len() > 1)
+                .collect();
         }
     }
 
@@ -57,13 +69,19 @@ impl<'a> Application<'a> {
     fn deployed(&self) -> impl Iterator<Item = String> {
         self.sources.iter().flat_map(|source| {
             let folder = source.text_at(&["path"]);
-            let values = source.at(&["helm", "valueFiles"]).into_iter().flat_map(Node::items).filter_map(Node::text);
-            let values = values.filter(|file| !file.contains("://")).filter_map(move |file| {
-                match file.strip_prefix('$').and_then(|file| file.split_once('/')) {
-                    Some((_, from_root)) => Some(glob("", from_root, false)),
-                    None => Some(glob(folder?, file, false)),
-                }
-            });
+            let values = source
+                .at(&["helm", "valueFiles"])
+                .into_iter()
+                .flat_map(Node::items)
+                .filter_map(Node::text);
+            let values = values
+                .filter(|file| !file.contains("://"))
+                .filter_map(move |file| {
+                    match file.strip_prefix('$').and_then(|file| file.split_once('/')) {
+                        Some((_, from_root)) => Some(glob("", from_root, false)),
+                        None => Some(glob(folder?, file, false)),
+                    }
+                });
             values.chain(folder.map(|folder| glob(folder, "", true)))
         })
     }
@@ -73,17 +91,31 @@ impl<'a> Application<'a> {
         let target = target.and_then(|target| target.split_once(':'));
         let mut paths = BTreeSet::from([globset::escape(&self.file.path)]);
         let is_one_file = target.is_some_and(|(kind, _)| kind == "helmvalues");
-        paths.extend(self.deployed().filter(|path| !is_one_file && !self.shared.contains(path)));
+        paths.extend(
+            self.deployed()
+                .filter(|path| !is_one_file && !self.shared.contains(path)),
+        );
         for folder in self.sources.iter().map(|source| source.text_at(&["path"])) {
             paths.extend(match target {
-                Some((kind, path)) if folder.is_some() || path.starts_with('/') => {
-                    Some(glob(folder.unwrap_or_default(), path, kind == "kustomization"))
-                }
-                _ => folder.map(|folder| glob(folder, &format!(".argocd-source-{}.yaml", self.name), false)),
+                Some((kind, path)) if folder.is_some() || path.starts_with('/') => Some(glob(
+                    folder.unwrap_or_default(),
+                    path,
+                    kind == "kustomization",
+                )),
+                _ => folder.map(|folder| {
+                    glob(folder, &format!(".argocd-source-{}.yaml", self.name), false)
+                }),
             });
         }
-        let folders: Vec<String> = paths.iter().filter_map(|path| path.strip_suffix("**").map(String::from)).collect();
-        paths.retain(|path| !folders.iter().any(|folder| path.strip_prefix(folder).is_some_and(|rest| rest != "**")));
+        let folders: Vec<String> = paths
+            .iter()
+            .filter_map(|path| path.strip_suffix("**").map(String::from))
+            .collect();
+        paths.retain(|path| {
+            !folders
+                .iter()
+                .any(|folder| path.strip_prefix(folder).is_some_and(|rest| rest != "**"))
+        });
         paths
     }
 }

@@ -41,15 +41,28 @@ pub struct WriteBack<'a> {
 }
 
 pub fn of_annotations<'a>(application: &'a Application<'a>) -> Vec<Request<'a>> {
-    let get = |key: &str| application.annotations.get(&format!("{PREFIX}{key}")).map(|value| value.trim());
+    let get = |key: &str| {
+        application
+            .annotations
+            .get(&format!("{PREFIX}{key}"))
+            .map(|value| value.trim())
+    };
     let filled = |value: &&str| !value.is_empty();
     let split = |list: Option<&'a str>| -> Vec<&'a str> {
-        list.into_iter().flat_map(|list| list.split(',')).map(str::trim).filter(filled).collect()
+        list.into_iter()
+            .flat_map(|list| list.split(','))
+            .map(str::trim)
+            .filter(filled)
+            .collect()
     };
     let request = |entry: &'a str| {
         // In `app:>=1.2`, the `=` belongs to the constraint.
-        let aliased = entry.split_once('=').filter(|(alias, _)| !alias.contains(':'));
-        let (alias, image) = aliased.map_or((None, entry), |(alias, image)| (Some(alias.trim()), image.trim()));
+        let aliased = entry
+            .split_once('=')
+            .filter(|(alias, _)| !alias.contains(':'));
+        let (alias, image) = aliased.map_or((None, entry), |(alias, image)| {
+            (Some(alias.trim()), image.trim())
+        });
         let own = |key: &str| get(&format!("{}.{key}", alias?.replace('/', "_")));
         let setting = |key: &str| own(key).filter(filled).or_else(|| get(key).filter(filled));
         Request {
@@ -84,9 +97,15 @@ pub fn of_updater<'a>(
     claimed: &mut HashSet<usize>,
     notes: &mut Notes,
 ) -> Vec<Request<'a>> {
-    let Some(spec) = updater.get("spec") else { return Vec::new() };
+    let Some(spec) = updater.get("spec") else {
+        return Vec::new();
+    };
     let pattern = |reference: Node<'a>| reference.text_at(&["namePattern"]).unwrap_or("*");
-    let mut references: Vec<Node> = spec.get("applicationRefs").into_iter().flat_map(Node::items).collect();
+    let mut references: Vec<Node> = spec
+        .get("applicationRefs")
+        .into_iter()
+        .flat_map(Node::items)
+        .collect();
     // An application belongs to the most specific reference that matches it.
     references.sort_by_key(|reference| {
         let (pattern, wildcards) = (pattern(*reference), ['*', '?', '[']);
@@ -98,33 +117,63 @@ pub fn of_updater<'a>(
     });
     let (mut requests, mut taken) = (Vec::new(), HashSet::new());
     for reference in references {
-        let names = globset::Glob::new(pattern(reference)).ok().map(|glob| glob.compile_matcher());
-        let selector = reference.get("labelSelectors").map(Selector::read).unwrap_or_default();
+        let names = globset::Glob::new(pattern(reference))
+            .ok()
+            .map(|glob| glob.compile_matcher());
+        let selector = reference
+            .get("labelSelectors")
+            .map(Selector::read)
+            .unwrap_or_default();
         let matches = |application: &Application| {
-            names.as_ref().is_some_and(|names| names.is_match(application.name))
+            names
+                .as_ref()
+                .is_some_and(|names| names.is_match(application.name))
                 && selector.selects(&application.labels)
         };
-        let matching: Vec<_> =
-            applications.iter().enumerate().filter(|(_, application)| matches(application)).collect();
+        let matching: Vec<_> = applications
+            .iter()
+            .enumerate()
+            .filter(|(_, application)| matches(application))
+            .collect();
         let uses_annotations = reference.text_at(&["useAnnotations"]) == Some("true");
-        let mut owners = if matching.is_empty() { vec![None] } else { Vec::new() };
-        for (index, application) in matching.into_iter().filter(|(index, _)| taken.insert(*index)) {
+        let mut owners = if matching.is_empty() {
+            vec![None]
+        } else {
+            Vec::new()
+        };
+        for (index, application) in matching
+            .into_iter()
+            .filter(|(index, _)| taken.insert(*index))
+        {
             claimed.insert(index);
             owners.push(Some(application));
         }
         for application in owners {
             match application {
-                Some(application) if uses_annotations => requests.extend(of_annotations(application)),
+                Some(application) if uses_annotations => {
+                    requests.extend(of_annotations(application))
+                }
                 None if uses_annotations => {
                     let message = "The annotated Applications are not in this repository. Import where they are.";
-                    notes.add(Kind::NotImported, message, format!("{} of {origin}", pattern(reference)));
+                    notes.add(
+                        Kind::NotImported,
+                        message,
+                        format!("{} of {origin}", pattern(reference)),
+                    );
                 }
-                _ => requests.extend(reference.get("images").into_iter().flat_map(Node::items).map(|image| Request {
-                    origin: origin.into(),
-                    application,
-                    owner: application.map_or(pattern(reference), |application| application.name),
-                    ..of_image([image, reference, spec])
-                })),
+                _ => requests.extend(
+                    reference
+                        .get("images")
+                        .into_iter()
+                        .flat_map(Node::items)
+                        .map(|image| Request {
+                            origin: origin.into(),
+                            application,
+                            owner: application
+                                .map_or(pattern(reference), |application| application.name),
+                            ..of_image([image, reference, spec])
+                        }),
+                ),
             }
         }
     }
@@ -133,15 +182,26 @@ pub fn of_updater<'a>(
 
 /// `levels` are the image's entry and those around it, the narrowest first.
 fn of_image<'a>(levels: [Node<'a>; 3]) -> Request<'a> {
-    let at = |keys: &[&str]| levels.iter().find_map(|level| level.at(keys).filter(|node| !node.is_null()));
+    let at = |keys: &[&str]| {
+        levels
+            .iter()
+            .find_map(|level| level.at(keys).filter(|node| !node.is_null()))
+    };
     let common = |key| at(&["commonUpdateSettings", key]);
     let git = |key| at(&["writeBackConfig", "gitConfig", key]);
-    let texts = |list: Option<Node<'a>>| list.into_iter().flat_map(Node::items).filter_map(Node::text).collect();
+    let texts = |list: Option<Node<'a>>| {
+        list.into_iter()
+            .flat_map(Node::items)
+            .filter_map(Node::text)
+            .collect()
+    };
     let [image, ..] = levels;
     Request {
         alias: image.text_at(&["alias"]),
         image: image.text_at(&["imageName"]).unwrap_or_default(),
-        strategy: common("updateStrategy").and_then(Node::text).map(str::to_lowercase),
+        strategy: common("updateStrategy")
+            .and_then(Node::text)
+            .map(str::to_lowercase),
         allow_tags: common("allowTags").and_then(Node::text),
         ignore_tags: texts(common("ignoreTags")),
         platforms: texts(common("platforms")),

@@ -12,7 +12,9 @@ use crate::text::one_line;
 /// The policy, and the one tag that it follows under the `digest` strategy. The error says why there is none.
 pub fn translate(request: &Request, notes: &mut Notes) -> Result<(Policy, Option<Tag>), String> {
     if request.image.contains("{{") {
-        return Err("The image is a template. Write a policy for the images that it stands for.".into());
+        return Err(
+            "The image is a template. Write a policy for the images that it stands for.".into(),
+        );
     }
     let image = request.image.split('@').next().unwrap_or_default();
     let (name, constraint) = match image.rsplit_once(':') {
@@ -22,22 +24,49 @@ pub fn translate(request: &Request, notes: &mut Notes) -> Result<(Policy, Option
     let name = name.parse::<Name>().map_err(|error| error.to_string())?;
     let (tags, followed) = match request.strategy.as_deref() {
         Some("digest") => {
-            let tag = constraint.ok_or("The `digest` strategy needs a tag after the image's name.")?;
-            (None, Some(tag.parse::<Tag>().map_err(|error| error.to_string())?))
+            let tag =
+                constraint.ok_or("The `digest` strategy needs a tag after the image's name.")?;
+            (
+                None,
+                Some(tag.parse::<Tag>().map_err(|error| error.to_string())?),
+            )
         }
         _ => (Some(tags(request, constraint)?), None),
     };
     let write_back = &request.write_back;
-    let paths = request.application.map(|application| application.paths(write_back.target));
-    let is_anywhere = paths.as_ref().is_some_and(|paths| paths.iter().any(|path| path.starts_with("**")));
-    let paths = paths.map(|paths| Globs::new(paths.iter().map(|path| path.parse()).collect::<Result<_, _>>()?));
-    let to_other_branch =
-        write_back.branch.and_then(|branch| branch.split_once(':')).is_some_and(|(base, to)| base != to);
+    let paths = request
+        .application
+        .map(|application| application.paths(write_back.target));
+    let is_anywhere = paths
+        .as_ref()
+        .is_some_and(|paths| paths.iter().any(|path| path.starts_with("**")));
+    let paths = paths.map(|paths| {
+        Globs::new(
+            paths
+                .iter()
+                .map(|path| path.parse())
+                .collect::<Result<_, _>>()?,
+        )
+    });
+    let to_other_branch = write_back
+        .branch
+        .and_then(|branch| branch.split_once(':'))
+        .is_some_and(|(base, to)| base != to);
     let proposes = to_other_branch || write_back.pull_request.is_some();
-    let labels = write_back.pull_request.as_ref().filter(|labels| !labels.is_empty());
+    let labels = write_back
+        .pull_request
+        .as_ref()
+        .filter(|labels| !labels.is_empty());
     let labels = labels.map(|labels| labels.iter().map(|label| (*label).into()).collect());
-    let platforms: Vec<_> = request.platforms.iter().map(|platform| platform.parse()).collect::<Result<_, _>>()?;
-    let alias = request.alias.or(name.path().rsplit('/').next()).unwrap_or_default();
+    let platforms: Vec<_> = request
+        .platforms
+        .iter()
+        .map(|platform| platform.parse())
+        .collect::<Result<_, _>>()?;
+    let alias = request
+        .alias
+        .or(name.path().rsplit('/').next())
+        .unwrap_or_default();
     let policy = Policy {
         name: one_line(&format!("{}/{alias}", request.owner)).into(),
         images: Some(Globs::new(vec![name.as_str().parse()?])?),
@@ -46,14 +75,23 @@ pub fn translate(request: &Request, notes: &mut Notes) -> Result<(Policy, Option
         platforms: (!platforms.is_empty()).then_some(platforms),
         pause: (request.is_verified || is_anywhere).then_some(true),
         publish: proposes.then_some(Publish::PullRequest),
-        pull_request: labels.map(|labels| PullRequest { labels: Some(labels), ..PullRequest::default() }),
+        pull_request: labels.map(|labels| PullRequest {
+            labels: Some(labels),
+            ..PullRequest::default()
+        }),
         ..Policy::default()
     };
-    if let Some(mistake) = policy.pull_request.iter().flat_map(PullRequest::mistakes).next() {
+    if let Some(mistake) = policy
+        .pull_request
+        .iter()
+        .flat_map(PullRequest::mistakes)
+        .next()
+    {
         return Err(mistake.to_string());
     }
     if is_anywhere {
-        let message = "A template gives the folder, so these are paused. Narrow `paths`, and remove `pause`.";
+        let message =
+            "A template gives the folder, so these are paused. Narrow `paths`, and remove `pause`.";
         notes.add(Kind::ToDo, message, &policy.name);
     }
     note_differences(request, &policy, notes);
@@ -63,18 +101,37 @@ pub fn translate(request: &Request, notes: &mut Notes) -> Result<(Policy, Option
 /// The rule that moves a site to `tag`, and keeps it there.
 pub fn only(tag: &Tag) -> Option<Tags> {
     let pattern = format!("^{}$", regex::escape(tag.as_str())).parse().ok();
-    Some(Tags { alphabetical: Some(Direction::Asc), pattern, allow_downgrade: Some(true), ..Tags::default() })
+    Some(Tags {
+        alphabetical: Some(Direction::Asc),
+        pattern,
+        allow_downgrade: Some(true),
+        ..Tags::default()
+    })
 }
 
 fn tags(request: &Request, constraint: Option<&str>) -> Result<Tags, String> {
     let allowed = request.allow_tags.unwrap_or_default();
     let pattern = match allowed.split_once(':') {
         None if allowed.is_empty() || allowed.eq_ignore_ascii_case("any") => None,
-        Some((kind, pattern)) if kind.eq_ignore_ascii_case("regexp") => Some(pattern.trim().parse()?),
-        _ => return Err(format!("allow-tags {allowed:?} lacks `regexp:`, so it matched no tag.")),
+        Some((kind, pattern)) if kind.eq_ignore_ascii_case("regexp") => {
+            Some(pattern.trim().parse()?)
+        }
+        _ => {
+            return Err(format!(
+                "allow-tags {allowed:?} lacks `regexp:`, so it matched no tag."
+            ));
+        }
     };
-    let exclude: Vec<_> = request.ignore_tags.iter().map(|glob| pattern_of_glob(glob)).collect::<Result<_, _>>()?;
-    let mut tags = Tags { pattern, exclude: (!exclude.is_empty()).then_some(exclude), ..Tags::default() };
+    let exclude: Vec<_> = request
+        .ignore_tags
+        .iter()
+        .map(|glob| pattern_of_glob(glob))
+        .collect::<Result<_, _>>()?;
+    let mut tags = Tags {
+        pattern,
+        exclude: (!exclude.is_empty()).then_some(exclude),
+        ..Tags::default()
+    };
     match request.strategy.as_deref() {
         Some("alphabetical" | "name") => tags.alphabetical = Some(Direction::Asc),
         Some("newest-build" | "latest") => {
@@ -84,7 +141,14 @@ fn tags(request: &Request, constraint: Option<&str>) -> Result<Tags, String> {
         Some(other) if other.contains("{{") => {
             return Err("The strategy is a template. Write this policy by hand.".into());
         }
-        _ => tags.semver = Some(constraint.filter(|range| !range.is_empty()).unwrap_or("*").parse()?),
+        _ => {
+            tags.semver = Some(
+                constraint
+                    .filter(|range| !range.is_empty())
+                    .unwrap_or("*")
+                    .parse()?,
+            )
+        }
     }
     Ok(tags)
 }
@@ -105,17 +169,35 @@ fn pattern_of_glob(glob: &str) -> Result<Pattern, String> {
 }
 
 fn note_differences(request: &Request, policy: &Policy, notes: &mut Notes) {
-    let strategies = ["semver", "alphabetical", "name", "newest-build", "latest", "digest"];
+    let strategies = [
+        "semver",
+        "alphabetical",
+        "name",
+        "newest-build",
+        "latest",
+        "digest",
+    ];
     let tags = policy.tags.as_ref();
-    let base = request.write_back.branch.and_then(|branch| branch.split(':').next()).filter(|base| !base.is_empty());
-    let mut revisions = request.application.into_iter().flat_map(|application| application.revisions());
+    let base = request
+        .write_back
+        .branch
+        .and_then(|branch| branch.split(':').next())
+        .filter(|base| !base.is_empty());
+    let mut revisions = request
+        .application
+        .into_iter()
+        .flat_map(|application| application.revisions());
     for (applies, kind, message) in [
         (
             request.application.is_none(),
             Kind::ToDo,
             "The Application is not in this repository, so these select their image everywhere. Add `paths`.",
         ),
-        (request.has_pull_secret, Kind::ToDo, "Give the login of each pull secret in `registries`."),
+        (
+            request.has_pull_secret,
+            Kind::ToDo,
+            "Give the login of each pull secret in `registries`.",
+        ),
         (
             request.is_verified,
             Kind::ToDo,
@@ -137,13 +219,19 @@ fn note_differences(request: &Request, policy: &Policy, notes: &mut Notes) {
             "`newest` fetches the manifest of each tag that matches. Narrow `pattern` to your builds' tags.",
         ),
         (
-            !request.write_back.method.is_some_and(|method| method.starts_with("git")),
+            !request
+                .write_back
+                .method
+                .is_some_and(|method| method.starts_with("git")),
             Kind::NoEquivalent,
             "Write-back to the live Application: tagpin writes to git alone. Copy the running tag into git, \
              then remove the Application's overrides, which would win.",
         ),
         (
-            request.strategy.as_deref().is_some_and(|strategy| !strategies.contains(&strategy)),
+            request
+                .strategy
+                .as_deref()
+                .is_some_and(|strategy| !strategies.contains(&strategy)),
             Kind::Differs,
             "The strategy is unknown, so it is `semver`, as it was for Image Updater.",
         ),

@@ -10,10 +10,30 @@ const PATCH: &str = "bump: patch";
 fn a_variant_keeps_its_own_numbers() {
     assert_choices(&[
         // postgres, python, node, nginx
-        (MINOR, "16.1-alpine3.19", "16.4-alpine3.19 16.6-alpine3.20 16-alpine3.19 17.0-alpine3.19", "16.4-alpine3.19"),
-        (PATCH, "3.12.1-slim", "3.12.7-slim 3.12.8-slim-bookworm 3.13.0-slim 3.12-slim", "3.12.7-slim"),
-        (MAJOR, "iron-alpine3.17", "iron-alpine3.20 jod-alpine3.20", ""),
-        (MINOR, "1.26.0-perl", "1.27.2-perl 1.27.3-alpine-perl mainline-perl", "1.27.2-perl"),
+        (
+            MINOR,
+            "16.1-alpine3.19",
+            "16.4-alpine3.19 16.6-alpine3.20 16-alpine3.19 17.0-alpine3.19",
+            "16.4-alpine3.19",
+        ),
+        (
+            PATCH,
+            "3.12.1-slim",
+            "3.12.7-slim 3.12.8-slim-bookworm 3.13.0-slim 3.12-slim",
+            "3.12.7-slim",
+        ),
+        (
+            MAJOR,
+            "iron-alpine3.17",
+            "iron-alpine3.20 jod-alpine3.20",
+            "",
+        ),
+        (
+            MINOR,
+            "1.26.0-perl",
+            "1.27.2-perl 1.27.3-alpine-perl mainline-perl",
+            "1.27.2-perl",
+        ),
         // maven, golang, redis, wordpress, tomcat, postgis
         (
             MAJOR,
@@ -21,10 +41,25 @@ fn a_variant_keeps_its_own_numbers() {
             "3.9.9-eclipse-temurin-8 3.9.9-eclipse-temurin-21",
             "3.9.9-eclipse-temurin-8",
         ),
-        (MINOR, "1.21-nanoserver-1809", "1.23-nanoserver-1809 1.24-nanoserver-ltsc2022", "1.23-nanoserver-1809"),
+        (
+            MINOR,
+            "1.21-nanoserver-1809",
+            "1.23-nanoserver-1809 1.24-nanoserver-ltsc2022",
+            "1.23-nanoserver-1809",
+        ),
         (PATCH, "5.0.10-32bit", "5.0.14-32bit 5.0.15", "5.0.14-32bit"),
-        (MINOR, "cli-2.4.0-php7.4", "cli-2.7.1-php7.4 cli-2.8.0-php8.1 6.1.1-php7.4", "cli-2.7.1-php7.4"),
-        (MAJOR, "jdk17-temurin", "jdk21-temurin jre22-temurin", "jdk21-temurin"),
+        (
+            MINOR,
+            "cli-2.4.0-php7.4",
+            "cli-2.7.1-php7.4 cli-2.8.0-php8.1 6.1.1-php7.4",
+            "cli-2.7.1-php7.4",
+        ),
+        (
+            MAJOR,
+            "jdk17-temurin",
+            "jdk21-temurin jre22-temurin",
+            "jdk21-temurin",
+        ),
         (MAJOR, "16-3.4", "17-3.4 17-3.5", "17-3.4"),
         (MAJOR, "armv6", "armv7", ""),
         (MAJOR, "alpine3.19", "alpine3.20", ""),
@@ -37,17 +72,62 @@ fn revisions_and_dates_rise() {
     let plex = "bump: minor, pattern: '^([0-9.]+)-[0-9a-f]+$', extract: $1";
     assert_choices(&[
         // Bitnami, LinuxServer.io, k3s, GitLab, eclipse-temurin, amazoncorretto
-        (MINOR, "16.1.0-debian-11-r9", "16.1.0-debian-11-r19 16.2.0-debian-12-r8 16.4.0", "16.1.0-debian-11-r19"),
-        (MINOR, "4.0.8.1874-ls248", "4.0.16.2944-ls302 4.0.17 develop-4.0.17.2950-ls170", "4.0.16.2944-ls302"),
-        (PATCH, "v1.31.2-k3s1", "v1.31.6-k3s2 v1.31.7-rc1-k3s1 v1.31.6-k3s2-arm64 v1.32.5-k3s1", "v1.31.6-k3s2"),
-        (MINOR, "17.3.7-ce.0", "17.11.0-ce.0 17.11.1-ee.0 rc", "17.11.0-ce.0"),
-        (MINOR, "11.0.12_7-jdk", "11.0.25_9-jdk 11.0.20.1_1-jdk 17.0.1_12-jdk", "11.0.25_9-jdk"),
-        (MINOR, "8u302-b08-jdk", "8u422-b05-jdk 8-jdk", "8u422-b05-jdk"),
+        (
+            MINOR,
+            "16.1.0-debian-11-r9",
+            "16.1.0-debian-11-r19 16.2.0-debian-12-r8 16.4.0",
+            "16.1.0-debian-11-r19",
+        ),
+        (
+            MINOR,
+            "4.0.8.1874-ls248",
+            "4.0.16.2944-ls302 4.0.17 develop-4.0.17.2950-ls170",
+            "4.0.16.2944-ls302",
+        ),
+        (
+            PATCH,
+            "v1.31.2-k3s1",
+            "v1.31.6-k3s2 v1.31.7-rc1-k3s1 v1.31.6-k3s2-arm64 v1.32.5-k3s1",
+            "v1.31.6-k3s2",
+        ),
+        (
+            MINOR,
+            "17.3.7-ce.0",
+            "17.11.0-ce.0 17.11.1-ee.0 rc",
+            "17.11.0-ce.0",
+        ),
+        (
+            MINOR,
+            "11.0.12_7-jdk",
+            "11.0.25_9-jdk 11.0.20.1_1-jdk 17.0.1_12-jdk",
+            "11.0.25_9-jdk",
+        ),
+        (
+            MINOR,
+            "8u302-b08-jdk",
+            "8u422-b05-jdk 8-jdk",
+            "8u422-b05-jdk",
+        ),
         (MINOR, "8u275-al2", "8u432-al2 8u432-al2023", "8u432-al2"),
         // ubuntu, debian, amazonlinux, alpine, MinIO, Plex
-        (MAJOR, "focal-20201106", "focal-20250404 jammy-20250530 24.04", "focal-20250404"),
-        (MAJOR, "bookworm-20240311-slim", "bookworm-20241016-slim bookworm-20241111", "bookworm-20241016-slim"),
-        (MINOR, "2.0.20201218.1", "2.0.20241113.1 2023.6.20241121.0", "2.0.20241113.1"),
+        (
+            MAJOR,
+            "focal-20201106",
+            "focal-20250404 jammy-20250530 24.04",
+            "focal-20250404",
+        ),
+        (
+            MAJOR,
+            "bookworm-20240311-slim",
+            "bookworm-20241016-slim bookworm-20241111",
+            "bookworm-20241016-slim",
+        ),
+        (
+            MINOR,
+            "2.0.20201218.1",
+            "2.0.20241113.1 2023.6.20241121.0",
+            "2.0.20241113.1",
+        ),
         (MAJOR, "3", "20240329 3.20 edge", ""),
         (
             MAJOR,
@@ -55,7 +135,12 @@ fn revisions_and_dates_rise() {
             "RELEASE.2025-09-07T16-13-09Z RELEASE.2025-10-15T17-29-55Z-cpuv1",
             "RELEASE.2025-09-07T16-13-09Z",
         ),
-        (plex, "1.40.5.8921-836b34c27", "1.43.0.10492-121068a07 plexpass", "1.43.0.10492-121068a07"),
+        (
+            plex,
+            "1.40.5.8921-836b34c27",
+            "1.43.0.10492-121068a07 plexpass",
+            "1.43.0.10492-121068a07",
+        ),
     ]);
 }
 
@@ -75,9 +160,15 @@ fn a_prerelease_in_any_spelling_is_left_for_its_release_and_never_entered() {
         ("11.5.1-noble-rc", "11.5.2-noble-rc", "11.5.2-noble"),
     ] {
         let (others, expected) = (format!("{late} {release}"), format!("{release} {late}"));
-        assert_choices(&[(PATCH, early, &others, &expected), (MAJOR, release, &format!("{early} {late}"), "")]);
+        assert_choices(&[
+            (PATCH, early, &others, &expected),
+            (MAJOR, release, &format!("{early} {late}"), ""),
+        ]);
     }
-    assert_choices(&[(MINOR, "1.2-dev", "1.3 1.3-dev", "1.3-dev"), (MINOR, "1.2-m1", "1.3 1.3-m1", "1.3-m1")]);
+    assert_choices(&[
+        (MINOR, "1.2-dev", "1.3 1.3-dev", "1.3-dev"),
+        (MINOR, "1.2-m1", "1.3 1.3-m1", "1.3-m1"),
+    ]);
 }
 
 #[test]
@@ -87,11 +178,21 @@ fn a_commit_hash_with_no_letter_is_no_version() {
         (MAJOR, "31234567", "39876543", ""),
         (MINOR, "1.2.3-1234567", "1.2.3-9876543", ""),
         (MINOR, "1.2.3-123456", "1.2.3-123457", "1.2.3-123457"),
-        (MAJOR, "main-1700000000", "main-1700000001", "main-1700000001"),
+        (
+            MAJOR,
+            "main-1700000000",
+            "main-1700000001",
+            "main-1700000001",
+        ),
     ]);
 }
 
 #[test]
 fn a_dash_after_a_class_is_itself_as_in_go() {
-    assert_choices(&[(r"alphabetical: asc, pattern: '^[\w-.]+-x$'", "a-x", "b.c-d-x c-y", "b.c-d-x")]);
+    assert_choices(&[(
+        r"alphabetical: asc, pattern: '^[\w-.]+-x$'",
+        "a-x",
+        "b.c-d-x c-y",
+        "b.c-d-x",
+    )]);
 }

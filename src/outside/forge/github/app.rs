@@ -52,7 +52,12 @@ struct Description {
 
 impl App {
     /// There is none if `url` names no repository on a server.
-    pub fn new(settings: &GithubApp, url: &Url, forge: Option<&Forge>, ca_file: Option<&Path>) -> Option<Self> {
+    pub fn new(
+        settings: &GithubApp,
+        url: &Url,
+        forge: Option<&Forge>,
+        ca_file: Option<&Path>,
+    ) -> Option<Self> {
         let place = Place::of(url, forge.unwrap_or(&Forge::GITHUB)).ok()?;
         Some(Self {
             settings: settings.clone(),
@@ -83,33 +88,67 @@ impl App {
 
     async fn current(&self) -> Result<Token, Error> {
         let mut kept = self.token.lock().await;
-        match kept.as_ref().filter(|token| token.expires - Utc::now() > MARGIN) {
+        match kept
+            .as_ref()
+            .filter(|token| token.expires - Utc::now() > MARGIN)
+        {
             Some(token) => Ok(token.clone()),
             None => Ok(kept.insert(self.issue().await?).clone()),
         }
     }
 
     async fn issue(&self) -> Result<Token, Error> {
-        let Place { repository, name, .. } = &self.wire.place;
+        let Place {
+            repository, name, ..
+        } = &self.wire.place;
         let installation = match self.settings.installation_id {
             Some(id) => id.get(),
-            None => self.ask::<Numbered>(Call::get(LOG_IN, format!("{repository}/installation"))).await?.id,
+            None => {
+                self.ask::<Numbered>(Call::get(LOG_IN, format!("{repository}/installation")))
+                    .await?
+                    .id
+            }
         };
         let path = format!("/app/installations/{installation}/access_tokens");
-        let issued: Issued = self.ask(Call::set(LOG_IN, Method::POST, path, json!({"repositories": [name]}))).await?;
-        let may_write = |granted: HashMap<String, String>| granted.get("pull_requests").is_some_and(|to| to == "write");
+        let issued: Issued = self
+            .ask(Call::set(
+                LOG_IN,
+                Method::POST,
+                path,
+                json!({"repositories": [name]}),
+            ))
+            .await?;
+        let may_write = |granted: HashMap<String, String>| {
+            granted.get("pull_requests").is_some_and(|to| to == "write")
+        };
         let may_write_pulls = issued.permissions.is_none_or(may_write);
-        Ok(Token { secret: issued.token.into(), expires: issued.expires_at, may_write_pulls })
+        Ok(Token {
+            secret: issued.token.into(),
+            expires: issued.expires_at,
+            may_write_pulls,
+        })
     }
 
     async fn ask<T: DeserializeOwned>(&self, call: Call) -> Result<T, Error> {
-        let secret = self.jwt().map_err(|words| self.wire.error(LOG_IN, Cause::Other(words)))?;
+        let secret = self
+            .jwt()
+            .map_err(|words| self.wire.error(LOG_IN, Cause::Other(words)))?;
         let call = call.needing(Permission::Installation);
-        self.wire.parse(&call, &self.wire.send(&call, &Credential { secret, user: None }).await?)
+        self.wire.parse(
+            &call,
+            &self
+                .wire
+                .send(&call, &Credential { secret, user: None })
+                .await?,
+        )
     }
 
     fn jwt(&self) -> Result<SecretString, String> {
-        let GithubApp { app_id, private_key, .. } = &self.settings;
+        let GithubApp {
+            app_id,
+            private_key,
+            ..
+        } = &self.settings;
         let pem = private_key.read().map_err(|error| error.to_string())?;
         let key = EncodingKey::from_rsa_pem(pem.expose_secret().as_bytes());
         key.and_then(|key| octocrab::auth::create_jwt(app_id.get().into(), &key)).map(Into::into).map_err(|_| {

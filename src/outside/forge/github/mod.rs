@@ -29,7 +29,8 @@ use crate::outside::http::{Client, Request};
 
 /// GitHub asks for this much when it names no time.
 const UNNAMED_WAIT: Duration = Duration::from_secs(61);
-const NO_AUTO_MERGE: &str = "the repository does not allow auto-merge; turn on `Allow auto-merge` in its settings";
+const NO_AUTO_MERGE: &str =
+    "the repository does not allow auto-merge; turn on `Allow auto-merge` in its settings";
 
 pub struct GitHubDialect;
 
@@ -81,7 +82,10 @@ impl Dialect for GitHubDialect {
     }
 
     fn connect(&self, api: Api) -> Arc<dyn Forge> {
-        Arc::new(GitHub { api, ledger: Ledger::default() })
+        Arc::new(GitHub {
+            api,
+            ledger: Ledger::default(),
+        })
     }
 
     fn move_to_api(&self, site: &mut Url, _: &ClonePath) {
@@ -95,9 +99,13 @@ impl Dialect for GitHubDialect {
 
     fn permission(&self, needs: Permission) -> &'static str {
         match needs {
-            Permission::Installation => "the App installed on this repository, and `appId` must be its App ID",
+            Permission::Installation => {
+                "the App installed on this repository, and `appId` must be its App ID"
+            }
             Permission::Identity => "to belong to a user or an App",
-            Permission::Read => "`Pull requests: read` on this repository (a classic token: `repo`)",
+            Permission::Read => {
+                "`Pull requests: read` on this repository (a classic token: `repo`)"
+            }
             Permission::Write | Permission::Discuss => {
                 "`Pull requests: write` on this repository (a classic token: `repo`)"
             }
@@ -119,14 +127,19 @@ impl Dialect for GitHubDialect {
 
 impl Listed for PullRequest {
     fn listing(api: &Api, base: &str, _: &User, only_open: bool) -> Call {
-        let call =
-            Call::get("list pull requests", api.path("/pulls")).with("sort", "updated").with("direction", "desc");
-        call.with("state", if only_open { "open" } else { "all" }).with("base", base)
+        let call = Call::get("list pull requests", api.path("/pulls"))
+            .with("sort", "updated")
+            .with("direction", "desc");
+        call.with("state", if only_open { "open" } else { "all" })
+            .with("base", base)
     }
 
     fn author(&self) -> Option<&str> {
         let (head, base) = (self.head.repo.as_ref()?, self.base.repo.as_ref()?);
-        self.user.as_ref().filter(|_| head.id == base.id).map(|user| user.login.as_str())
+        self.user
+            .as_ref()
+            .filter(|_| head.id == base.id)
+            .map(|user| user.login.as_str())
     }
 
     fn into_pull(self) -> Pull {
@@ -163,19 +176,29 @@ impl GitHub {
         if let Login::App(app) = &self.api.login {
             return app.login().await.map(|login| User { login });
         }
-        match self.api.ask(Call::get("learn who we are", "/user".into()).needing(Permission::Identity)).await {
+        match self
+            .api
+            .ask(Call::get("learn who we are", "/user".into()).needing(Permission::Identity))
+            .await
+        {
             // An installation's token, such as that of a workflow, is no user's.
-            Err(error) if error.has_status(403) => graphql::viewer(&self.api).await.map(|login| User { login }),
+            Err(error) if error.has_status(403) => {
+                graphql::viewer(&self.api).await.map(|login| User { login })
+            }
             user => user,
         }
     }
 
     async fn repository(&self) -> Result<Repository, Error> {
-        self.api.ask(Call::get("read the repository", self.api.path(""))).await
+        self.api
+            .ask(Call::get("read the repository", self.api.path("")))
+            .await
     }
 
     async fn read(&self, pull: &Pull) -> Result<PullRequest, Error> {
-        self.api.ask(Call::get("read a pull request", self.path(pull, ""))).await
+        self.api
+            .ask(Call::get("read a pull request", self.path(pull, "")))
+            .await
     }
 
     fn path(&self, pull: &Pull, below: &str) -> String {
@@ -183,7 +206,8 @@ impl GitHub {
     }
 
     fn issue_path(&self, pull: &Pull, below: &str) -> String {
-        self.api.path(format_args!("/issues/{}{below}", pull.number))
+        self.api
+            .path(format_args!("/issues/{}{below}", pull.number))
     }
 }
 
@@ -197,32 +221,52 @@ impl Forge for GitHub {
     }
 
     fn pulls<'a>(&'a self, base: &'a str) -> Answer<'a, Vec<Arc<Pull>>> {
-        Box::pin(async move { self.ledger.list::<PullRequest>(&self.api, base, self.user().await?).await })
+        Box::pin(async move {
+            self.ledger
+                .list::<PullRequest>(&self.api, base, self.user().await?)
+                .await
+        })
     }
 
     fn reread<'a>(&'a self, pull: &'a Pull) -> Answer<'a, Option<Pull>> {
-        Box::pin(self.ledger.reread::<PullRequest>(&self.api, self.path(pull, "")))
+        Box::pin(
+            self.ledger
+                .reread::<PullRequest>(&self.api, self.path(pull, "")),
+        )
     }
 
     fn create_once<'a>(&'a self, new: &'a NewPull) -> Answer<'a, Pull> {
-        let fields =
-            json!({"base": new.base, "head": new.branch, "title": new.title, "body": new.body, "draft": new.draft});
+        let fields = json!({"base": new.base, "head": new.branch, "title": new.title, "body": new.body, "draft": new.draft});
         let call = Call::make("open a pull request", self.api.path("/pulls"), fields);
         Box::pin(async move { self.api.ask(call).await.map(PullRequest::into_pull) })
     }
 
     fn update<'a>(&'a self, pull: &'a Pull, title: &'a str, body: &'a str) -> Answer<'a, ()> {
         let fields = json!({"title": title, "body": body});
-        Box::pin(self.api.tell(Call::set("update a pull request", Method::PATCH, self.path(pull, ""), fields)))
+        Box::pin(self.api.tell(Call::set(
+            "update a pull request",
+            Method::PATCH,
+            self.path(pull, ""),
+            fields,
+        )))
     }
 
     fn close_silently<'a>(&'a self, pull: &'a Pull, body: &'a str) -> Answer<'a, ()> {
         let fields = json!({"state": "closed", "body": body});
-        Box::pin(self.api.tell(Call::set("close a pull request", Method::PATCH, self.path(pull, ""), fields)))
+        Box::pin(self.api.tell(Call::set(
+            "close a pull request",
+            Method::PATCH,
+            self.path(pull, ""),
+            fields,
+        )))
     }
 
     fn comment_once<'a>(&'a self, pull: &'a Pull, text: &'a str) -> Answer<'a, ()> {
-        Box::pin(self.api.tell(Call::make("comment", self.issue_path(pull, "/comments"), json!({"body": text}))))
+        Box::pin(self.api.tell(Call::make(
+            "comment",
+            self.issue_path(pull, "/comments"),
+            json!({"body": text}),
+        )))
     }
 
     fn comments<'a>(&'a self, pull: &'a Pull) -> Answer<'a, Vec<String>> {
@@ -232,13 +276,31 @@ impl Forge for GitHub {
 
     /// GitHub creates those that it lacks.
     fn add_labels<'a>(&'a self, pull: &'a Pull, labels: &'a [String]) -> Answer<'a, ()> {
-        let call = Call::set("add labels", Method::POST, self.issue_path(pull, "/labels"), json!({"labels": labels}));
+        let call = Call::set(
+            "add labels",
+            Method::POST,
+            self.issue_path(pull, "/labels"),
+            json!({"labels": labels}),
+        );
         // An empty list would remove them all.
-        Box::pin(async move { if labels.is_empty() { Ok(()) } else { self.api.tell(call).await } })
+        Box::pin(async move {
+            if labels.is_empty() {
+                Ok(())
+            } else {
+                self.api.tell(call).await
+            }
+        })
     }
 
-    fn request_reviewers<'a>(&'a self, pull: &'a Pull, reviewers: &'a [String]) -> Answer<'a, Vec<String>> {
-        Box::pin(self.api.request_each(self.path(pull, "/requested_reviewers"), reviewers))
+    fn request_reviewers<'a>(
+        &'a self,
+        pull: &'a Pull,
+        reviewers: &'a [String],
+    ) -> Answer<'a, Vec<String>> {
+        Box::pin(
+            self.api
+                .request_each(self.path(pull, "/requested_reviewers"), reviewers),
+        )
     }
 
     fn arm_auto_merge<'a>(&'a self, pull: &'a Pull, head: ObjectId) -> Answer<'a, AutoMerge> {
@@ -251,11 +313,20 @@ impl Forge for GitHub {
             if repository.allow_auto_merge == Some(false) {
                 return Ok(AutoMerge::Declined(NO_AUTO_MERGE.into()));
             }
-            match graphql::enable_auto_merge(&self.api, &request.node_id, repository.merge_method(), head).await {
-                Err(error) if error.refusal().is_some_and(has_nothing_to_wait_for) => Ok(AutoMerge::Declined(format!(
-                    "GitHub has nothing to wait for; merge it by hand, and protect {} with a required check or review",
-                    pull.base
-                ))),
+            match graphql::enable_auto_merge(
+                &self.api,
+                &request.node_id,
+                repository.merge_method(),
+                head,
+            )
+            .await
+            {
+                Err(error) if error.refusal().is_some_and(has_nothing_to_wait_for) => {
+                    Ok(AutoMerge::Declined(format!(
+                        "GitHub has nothing to wait for; merge it by hand, and protect {} with a required check or review",
+                        pull.base
+                    )))
+                }
                 armed => AutoMerge::from_answer(armed),
             }
         })
@@ -268,7 +339,11 @@ impl Forge for GitHub {
                 return Ok(false);
             }
             match graphql::disable_auto_merge(&self.api, &request.node_id).await {
-                Err(error) if error.refusal().is_some() && self.read(pull).await?.auto_merge.is_none() => Ok(true),
+                Err(error)
+                    if error.refusal().is_some() && self.read(pull).await?.auto_merge.is_none() =>
+                {
+                    Ok(true)
+                }
                 withdrawn => withdrawn.map(|()| true),
             }
         })
@@ -281,18 +356,28 @@ impl Forge for GitHub {
             let may_write = match &self.api.login {
                 Login::App(app) => app.may_write_pulls().await?,
                 Login::Token { .. } => {
-                    user.login.ends_with("[bot]") || repository.permissions.is_none_or(|may| may.push)
+                    user.login.ends_with("[bot]")
+                        || repository.permissions.is_none_or(|may| may.push)
                 }
             };
             let has_pulls = repository.has_pull_requests != Some(false);
-            self.api.expect_usable(repository.archived == Some(true), has_pulls, may_write)?;
-            self.api.tell(Call::get("list pull requests", self.api.path("/pulls")).with("per_page", 1)).await?;
-            let no_auto_merge = (repository.allow_auto_merge == Some(false)).then(|| NO_AUTO_MERGE.into());
-            Ok(Probe { user: user.login, no_auto_merge })
+            self.api
+                .expect_usable(repository.archived == Some(true), has_pulls, may_write)?;
+            self.api
+                .tell(Call::get("list pull requests", self.api.path("/pulls")).with("per_page", 1))
+                .await?;
+            let no_auto_merge =
+                (repository.allow_auto_merge == Some(false)).then(|| NO_AUTO_MERGE.into());
+            Ok(Probe {
+                user: user.login,
+                no_auto_merge,
+            })
         })
     }
 }
 
 fn has_nothing_to_wait_for(words: &str) -> bool {
-    ["clean status", "unstable status", "rules not configured"].iter().any(|sign| words.contains(sign))
+    ["clean status", "unstable status", "rules not configured"]
+        .iter()
+        .any(|sign| words.contains(sign))
 }

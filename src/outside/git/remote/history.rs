@@ -14,7 +14,9 @@ impl Remote {
     pub async fn fetch_refs(&self, refs: &[(String, ObjectId)], depth: u32) -> Result<(), Error> {
         let (refs, depth) = (refs.to_vec(), depth.max(1));
         self.retrying(move |call, shelf| {
-            shelf.using(&call.shared.settings, |cache| call.fetch_refs(cache, &refs, depth))
+            shelf.using(&call.shared.settings, |cache| {
+                call.fetch_refs(cache, &refs, depth)
+            })
         })
         .await
     }
@@ -27,13 +29,18 @@ impl Remote {
             let name = name.clone();
             let step = self.retrying(move |call, shelf| {
                 shelf.using(&call.shared.settings, |cache| {
-                    let Some(gap) = cache.read(|store| depth::first_gap(store, commit, depth))? else {
+                    let Some(gap) = cache.read(|store| depth::first_gap(store, commit, depth))?
+                    else {
                         return Ok(None);
                     };
                     if asked > depth {
                         return Err(call.moved(&name));
                     }
-                    let ask = if cache.has_history() { depth::next_request(gap, asked).min(most) } else { most };
+                    let ask = if cache.has_history() {
+                        depth::next_request(gap, asked).min(most)
+                    } else {
+                        most
+                    };
                     let stood = call.download(cache, &[(name, commit)], ask)?;
                     if stood && ask >= depth {
                         call.check_whole(cache, commit, depth)?;
@@ -47,7 +54,11 @@ impl Remote {
                 Some((ask, true)) if ask >= depth => return Ok(()),
                 Some((ask, stood)) => {
                     asked = ask;
-                    most = if stood { most } else { depth.saturating_add(SPARE_DEPTH) };
+                    most = if stood {
+                        most
+                    } else {
+                        depth.saturating_add(SPARE_DEPTH)
+                    };
                 }
             }
         }
@@ -55,7 +66,12 @@ impl Remote {
 }
 
 impl Call {
-    fn fetch_refs(&self, cache: &Cache, refs: &[(String, ObjectId)], depth: u32) -> Result<(), Error> {
+    fn fetch_refs(
+        &self,
+        cache: &Cache,
+        refs: &[(String, ObjectId)],
+        depth: u32,
+    ) -> Result<(), Error> {
         let mut wanted = cache.read(|store| depth::incomplete(store, refs, depth))?;
         for depth_to_ask in [depth, depth.saturating_add(SPARE_DEPTH)] {
             if wanted.is_empty() || self.download(cache, &wanted, depth_to_ask)? {
@@ -63,13 +79,22 @@ impl Call {
             }
             wanted = cache.read(|store| depth::incomplete(store, &wanted, depth))?;
         }
-        wanted.first().map_or(Ok(()), |(name, _)| Err(self.moved(name)))
+        wanted
+            .first()
+            .map_or(Ok(()), |(name, _)| Err(self.moved(name)))
     }
 
     /// Says whether every ref still stood where it was expected.
-    fn download(&self, cache: &Cache, refs: &[(String, ObjectId)], depth: u32) -> Result<bool, Error> {
+    fn download(
+        &self,
+        cache: &Cache,
+        refs: &[(String, ObjectId)],
+        depth: u32,
+    ) -> Result<bool, Error> {
         match self.reach()? {
-            Reach::Local(path) => crate::outside::git::local::lend_objects(path, cache).map(|()| true),
+            Reach::Local(path) => {
+                crate::outside::git::local::lend_objects(path, cache).map(|()| true)
+            }
             Reach::Network(session) => session.fetch_refs(cache, refs, depth),
         }
     }
@@ -79,12 +104,17 @@ impl Call {
     fn check_whole(&self, cache: &Cache, tip: ObjectId, depth: u32) -> Result<(), Error> {
         let is_local = matches!(self.shared.settings.url.address(), Address::Local(_));
         match cache.read(|store| depth::first_gap(store, tip, depth))? {
-            Some(gap) if !is_local => Err(Error::DamagedCache(format!("it lacks the commit {gap} below the tip"))),
+            Some(gap) if !is_local => Err(Error::DamagedCache(format!(
+                "it lacks the commit {gap} below the tip"
+            ))),
             _ => Ok(()),
         }
     }
 
     fn moved(&self, name: &str) -> Error {
-        Error::Moved { url: self.shared.settings.url.to_string(), name: name.into() }
+        Error::Moved {
+            url: self.shared.settings.url.to_string(),
+            name: name.into(),
+        }
     }
 }

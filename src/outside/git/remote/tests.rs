@@ -52,37 +52,80 @@ impl Fleet {
         let elsewhere = git2::Oid::from_bytes(&[7; 20]).unwrap();
         update.upsert(
             path,
-            if mode == git2::FileMode::Commit { elsewhere } else { repository.blob(b"a").unwrap() },
+            if mode == git2::FileMode::Commit {
+                elsewhere
+            } else {
+                repository.blob(b"a").unwrap()
+            },
             mode,
         );
-        let tree = repository.find_tree(update.create_updated(&repository, &parent.tree().unwrap()).unwrap()).unwrap();
-        repository.commit(Some("HEAD"), &parent.author(), &parent.author(), "Add", &tree, &[&parent]).unwrap();
+        let tree = repository
+            .find_tree(
+                update
+                    .create_updated(&repository, &parent.tree().unwrap())
+                    .unwrap(),
+            )
+            .unwrap();
+        repository
+            .commit(
+                Some("HEAD"),
+                &parent.author(),
+                &parent.author(),
+                "Add",
+                &tree,
+                &[&parent],
+            )
+            .unwrap();
     }
 }
 
 async fn edit(remote: &Remote, path: &str, data: &[u8]) -> Result<RefUpdate, Error> {
     let (base, path, data) = (remote.fetch().await?.commit, path.to_owned(), data.to_vec());
-    let commit = move |store: &Store| store.commit(base, &[(&path, store.add_blob(data)?)], &Author::default(), "Edit");
+    let commit = move |store: &Store| {
+        store.commit(
+            base,
+            &[(&path, store.add_blob(data)?)],
+            &Author::default(),
+            "Edit",
+        )
+    };
     let new = remote.with_store(commit).await?;
-    Ok(RefUpdate { name: "refs/heads/main".into(), expected: Some(base), new })
+    Ok(RefUpdate {
+        name: "refs/heads/main".into(),
+        expected: Some(base),
+        new,
+    })
 }
 
 async fn read(remote: &Remote, path: &'static str) -> Result<Option<Vec<u8>>, Error> {
     let tip = remote.fetch().await?.commit;
-    remote.with_store(move |store| store.read_path(tip, path)).await
+    remote
+        .with_store(move |store| store.read_path(tip, path))
+        .await
 }
 
 #[tokio::test]
 async fn of_two_pushes_from_one_base_the_second_loses() {
     let fleet = Fleet::new(&[("a/b", "old\n")]);
     let (first, second) = (fleet.remote(), fleet.remote());
-    let (winner, loser) = (edit(&first, "a/b", b"1\n").await.unwrap(), edit(&second, "a/b", b"2\n").await.unwrap());
+    let (winner, loser) = (
+        edit(&first, "a/b", b"1\n").await.unwrap(),
+        edit(&second, "a/b", b"2\n").await.unwrap(),
+    );
     assert_eq!(first.push(winner.clone()).await.unwrap(), Pushed::Done);
     assert_eq!(second.push(loser).await.unwrap(), Pushed::LostRace);
-    assert_eq!(first.push(winner.clone()).await.unwrap(), Pushed::Done, "sending it again is harmless");
+    assert_eq!(
+        first.push(winner.clone()).await.unwrap(),
+        Pushed::Done,
+        "sending it again is harmless"
+    );
     let shown = scratch::show_tip(&fleet.bare).unwrap();
     assert_eq!((shown.id, shown.message.as_str()), (winner.new, "Edit\n"));
-    assert!(shown.diff.ends_with("+++ b/a/b\n@@ -1 +1 @@\n-old\n+1\n"), "{}", shown.diff);
+    assert!(
+        shown.diff.ends_with("+++ b/a/b\n@@ -1 +1 @@\n-old\n+1\n"),
+        "{}",
+        shown.diff
+    );
 }
 
 #[tokio::test]
@@ -91,7 +134,10 @@ async fn files_of_any_size_come_back_as_they_were_committed() {
     let remote = fleet.remote();
     for size in [0, 15, 16, 2047, 2048, 65_535, 65_536, 200_000] {
         let data: Vec<u8> = (0..size).map(|n| 255 - (n % 7) as u8).collect();
-        remote.push(edit(&remote, "a", &data).await.unwrap()).await.unwrap();
+        remote
+            .push(edit(&remote, "a", &data).await.unwrap())
+            .await
+            .unwrap();
         assert_eq!(read(&remote, "a").await.unwrap(), Some(data));
     }
 }
@@ -105,10 +151,18 @@ async fn only_regular_files_are_listed_read_or_changed() {
     let tip = remote.fetch().await.unwrap().commit;
     let listed = remote.with_store(move |store| {
         let mut files = Vec::new();
-        store.files(tip, |path, blob| files.push((path.to_owned(), store.read(blob, 4).unwrap())))?;
+        store.files(tip, |path, blob| {
+            files.push((path.to_owned(), store.read(blob, 4).unwrap()))
+        })?;
         Ok(files)
     });
-    assert_eq!(listed.await.unwrap(), [("a/b".into(), None), (r"caf\xe9".into(), Some(b"a".to_vec()))]);
+    assert_eq!(
+        listed.await.unwrap(),
+        [
+            ("a/b".into(), None),
+            (r"caf\xe9".into(), Some(b"a".to_vec()))
+        ]
+    );
     assert!(read(&remote, "link").await.is_err());
     for path in ["a", "a/b/c", "gone"] {
         assert_eq!(read(&remote, path).await.unwrap(), None);
@@ -116,10 +170,20 @@ async fn only_regular_files_are_listed_read_or_changed() {
     for path in ["link", "a", "gone", "a/b/c"] {
         assert!(edit(&remote, path, b"x").await.is_err(), "{path}");
     }
-    assert_eq!(edit(&remote, "a/b", b"12345").await.unwrap().new, tip, "no empty commit");
-    remote.push(edit(&remote, r"caf\xe9", b"b").await.unwrap()).await.unwrap();
+    assert_eq!(
+        edit(&remote, "a/b", b"12345").await.unwrap().new,
+        tip,
+        "no empty commit"
+    );
+    remote
+        .push(edit(&remote, r"caf\xe9", b"b").await.unwrap())
+        .await
+        .unwrap();
     let diff = scratch::show_tip(&fleet.bare).unwrap().diff;
-    assert!(diff.contains(" 100755\n") && diff.contains("\n+b"), "{diff}");
+    assert!(
+        diff.contains(" 100755\n") && diff.contains("\n+b"),
+        "{diff}"
+    );
 }
 
 #[tokio::test]
@@ -128,11 +192,23 @@ async fn a_submodule_beside_an_edited_file_is_pushed_as_it_was() {
     fleet.add(b"a/module", git2::FileMode::Commit);
     let module = || {
         let repository = Repository::open(&fleet.bare).unwrap();
-        let entry = repository.head().unwrap().peel_to_tree().unwrap().get_path(Path::new("a/module")).unwrap();
+        let entry = repository
+            .head()
+            .unwrap()
+            .peel_to_tree()
+            .unwrap()
+            .get_path(Path::new("a/module"))
+            .unwrap();
         (entry.id(), entry.filemode())
     };
     let (before, remote) = (module(), fleet.remote());
-    assert_eq!(remote.push(edit(&remote, "a/b", b"new").await.unwrap()).await.unwrap(), Pushed::Done);
+    assert_eq!(
+        remote
+            .push(edit(&remote, "a/b", b"new").await.unwrap())
+            .await
+            .unwrap(),
+        Pushed::Done
+    );
     assert_eq!((module(), before.1), (before, 0o160_000));
     assert_eq!(read(&remote, "a/b").await.unwrap().unwrap(), b"new");
 }
@@ -144,7 +220,14 @@ async fn the_cache_does_not_grow_without_end() {
     for round in 0..100u8 {
         edit(&remote, "a", &[round]).await.unwrap();
     }
-    let packs = std::fs::read_dir(remote.shared.settings.cache_folder().join("0.git/objects/pack")).unwrap();
+    let packs = std::fs::read_dir(
+        remote
+            .shared
+            .settings
+            .cache_folder()
+            .join("0.git/objects/pack"),
+    )
+    .unwrap();
     assert!(packs.count() <= 130);
 }
 
@@ -158,16 +241,32 @@ async fn a_large_cache_keeps_its_objects_when_its_packs_are_merged() {
     for round in 0..100u8 {
         commits.push((edit(&remote, "a", &[round]).await.unwrap().new, round));
     }
-    let packs = std::fs::read_dir(remote.shared.settings.cache_folder().join("0.git/objects/pack")).unwrap();
+    let packs = std::fs::read_dir(
+        remote
+            .shared
+            .settings
+            .cache_folder()
+            .join("0.git/objects/pack"),
+    )
+    .unwrap();
     assert!(packs.count() <= 130);
     for (commit, round) in commits {
-        assert_eq!(remote.with_store(move |store| store.read_path(commit, "a")).await.unwrap(), Some(vec![round]));
+        assert_eq!(
+            remote
+                .with_store(move |store| store.read_path(commit, "a"))
+                .await
+                .unwrap(),
+            Some(vec![round])
+        );
     }
 
     let interrupted = remote.shared.settings.cache_folder().join("0.git/merging");
     std::fs::create_dir(&interrupted).unwrap();
     remote.fetch().await.unwrap();
-    assert!(!interrupted.exists(), "a cache whose merge was cut short is not used");
+    assert!(
+        !interrupted.exists(),
+        "a cache whose merge was cut short is not used"
+    );
 }
 
 #[tokio::test]
@@ -177,12 +276,25 @@ async fn many_commits_between_two_fetches_share_packs() {
     let mut commits = Vec::new();
     remote.fetch().await.unwrap();
     for round in 0..100u8 {
-        let commit = move |store: &Store| store.root_commit("a", vec![round], &Author::default(), "Add");
+        let commit =
+            move |store: &Store| store.root_commit("a", vec![round], &Author::default(), "Add");
         commits.push(remote.with_store(commit).await.unwrap());
     }
-    let packs = std::fs::read_dir(remote.shared.settings.cache_folder().join("0.git/objects/pack")).unwrap();
+    let packs = std::fs::read_dir(
+        remote
+            .shared
+            .settings
+            .cache_folder()
+            .join("0.git/objects/pack"),
+    )
+    .unwrap();
     assert!(packs.count() <= 2 * 81);
-    assert!(remote.with_store(move |store| Ok(commits.iter().all(|commit| store.has(*commit)))).await.unwrap());
+    assert!(
+        remote
+            .with_store(move |store| Ok(commits.iter().all(|commit| store.has(*commit))))
+            .await
+            .unwrap()
+    );
 }
 
 #[tokio::test]
@@ -192,7 +304,13 @@ async fn a_cache_deleted_between_commit_and_push_is_reported_as_damaged() {
     let update = edit(&remote, "a", b"1").await.unwrap();
     std::fs::remove_dir_all(&remote.shared.settings.state_dir).unwrap();
     assert!(remote.push(update).await.unwrap_err().is_damaged_cache());
-    assert_eq!(remote.push(edit(&remote, "a", b"1").await.unwrap()).await.unwrap(), Pushed::Done);
+    assert_eq!(
+        remote
+            .push(edit(&remote, "a", b"1").await.unwrap())
+            .await
+            .unwrap(),
+        Pushed::Done
+    );
 }
 
 /// A server that drips `start` and then zeros to its first client for ever, and tells the next that it is empty.
@@ -211,20 +329,31 @@ fn dripping(start: &'static str) -> (u16, std::thread::JoinHandle<()>) {
             std::thread::sleep(Duration::from_millis(20));
             sent = first.write_all(b"0");
         }
-        accept().write_all(format!("{LISTING}001e# service=git-upload-pack\n00000000").as_bytes()).unwrap();
+        accept()
+            .write_all(format!("{LISTING}001e# service=git-upload-pack\n00000000").as_bytes())
+            .unwrap();
     });
     (port, server)
 }
 
-const LISTING: &str = "HTTP/1.1 200 OK\r\nContent-Type: application/x-git-upload-pack-advertisement\r\n\r\n";
-const HASTY: Limits = Limits { listing: Duration::from_secs(2), transfer: Duration::from_secs(2) };
+const LISTING: &str =
+    "HTTP/1.1 200 OK\r\nContent-Type: application/x-git-upload-pack-advertisement\r\n\r\n";
+const HASTY: Limits = Limits {
+    listing: Duration::from_secs(2),
+    transfer: Duration::from_secs(2),
+};
 
 #[tokio::test]
 async fn a_dripping_http_server_is_hung_up_on_and_the_next_call_works() {
-    let (port, server) =
-        dripping("HTTP/1.1 200 OK\r\nContent-Type: application/x-git-upload-pack-advertisement\r\n\r\nfff0");
+    let (port, server) = dripping(
+        "HTTP/1.1 200 OK\r\nContent-Type: application/x-git-upload-pack-advertisement\r\n\r\nfff0",
+    );
     let folder = TempDir::new().unwrap();
-    let mut remote = remote_at(&format!("http://127.0.0.1:{port}/a"), &folder, Auth::default());
+    let mut remote = remote_at(
+        &format!("http://127.0.0.1:{port}/a"),
+        &folder,
+        Auth::default(),
+    );
     let patient = std::mem::replace(&mut remote.limits, HASTY);
     assert!(matches!(remote.fetch().await, Err(Error::TimedOut { .. })));
     remote.limits = patient;
@@ -234,12 +363,23 @@ async fn a_dripping_http_server_is_hung_up_on_and_the_next_call_works() {
 
 #[tokio::test]
 async fn a_silent_ssh_server_is_given_up() {
-    let (silent, folder) = (TcpListener::bind("127.0.0.1:0").unwrap(), TempDir::new().unwrap());
+    let (silent, folder) = (
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+        TempDir::new().unwrap(),
+    );
     let (key, hosts) = (folder.path().join("key"), folder.path().join("hosts"));
     std::fs::write(&key, "-----BEGIN PRIVATE KEY-----\nunused").unwrap();
     std::fs::write(&hosts, "").unwrap();
-    let auth = Auth { ssh_key: Some(Secret::File(key)), known_hosts: Some(KnownHosts::Path(hosts)), ..Auth::default() };
-    let mut remote = remote_at(&format!("ssh://{}/a", silent.local_addr().unwrap()), &folder, auth);
+    let auth = Auth {
+        ssh_key: Some(Secret::File(key)),
+        known_hosts: Some(KnownHosts::Path(hosts)),
+        ..Auth::default()
+    };
+    let mut remote = remote_at(
+        &format!("ssh://{}/a", silent.local_addr().unwrap()),
+        &folder,
+        auth,
+    );
     remote.limits = HASTY;
     assert!(matches!(remote.fetch().await, Err(Error::TimedOut { .. })));
 }

@@ -48,7 +48,9 @@ impl Store<'_> {
         if !self.has(commit) {
             return Ok(None);
         }
-        Ok(Some(parse(&String::from_utf8_lossy(&self.object(commit.into(), ObjectType::Commit)?))))
+        Ok(Some(parse(&String::from_utf8_lossy(
+            &self.object(commit.into(), ObjectType::Commit)?,
+        ))))
     }
 
     /// With no `from`, every file of `to` is new. A rename shows as one file gone and another new.
@@ -59,18 +61,33 @@ impl Store<'_> {
         Ok(comparison.changes)
     }
 
-    fn compare(&self, trees: [Option<Oid>; 2], depth: usize, comparison: &mut Comparison) -> Result<(), Error> {
+    fn compare(
+        &self,
+        trees: [Option<Oid>; 2],
+        depth: usize,
+        comparison: &mut Comparison,
+    ) -> Result<(), Error> {
         check_size(depth, comparison.seen)?;
-        let read = |tree: Option<Oid>| tree.map_or(Ok(Vec::new()), |tree| self.object(tree, ObjectType::Tree));
+        let read = |tree: Option<Oid>| {
+            tree.map_or(Ok(Vec::new()), |tree| self.object(tree, ObjectType::Tree))
+        };
         let (before, after) = (read(trees[0])?, read(trees[1])?);
         let mut pairs = BTreeMap::<_, [Option<Oid>; 2]>::new();
         for (side, bytes) in [&before, &after].into_iter().enumerate() {
-            for entry in tree::entries(bytes)?.into_iter().filter(|entry| entry.kind != Kind::Other) {
-                pairs.entry((entry.name, entry.kind == Kind::Folder)).or_default()[side] = Some(entry.id);
+            for entry in tree::entries(bytes)?
+                .into_iter()
+                .filter(|entry| entry.kind != Kind::Other)
+            {
+                pairs
+                    .entry((entry.name, entry.kind == Kind::Folder))
+                    .or_default()[side] = Some(entry.id);
             }
         }
         let folder = comparison.path.len();
-        for ((name, is_folder), [before, after]) in pairs.into_iter().filter(|(_, [before, after])| before != after) {
+        for ((name, is_folder), [before, after]) in pairs
+            .into_iter()
+            .filter(|(_, [before, after])| before != after)
+        {
             comparison.seen += 1;
             comparison.path.push_str(&name);
             if is_folder {
@@ -93,18 +110,27 @@ impl Store<'_> {
 /// Old tools wrote odd commits, and git still shows them, so nothing here is an error.
 fn parse(text: &str) -> CommitInfo {
     let (head, message) = text.split_once("\n\n").unwrap_or((text, ""));
-    let values = |name: &'static str| head.split('\n').filter_map(move |line| line.strip_prefix(name));
+    let values = |name: &'static str| {
+        head.split('\n')
+            .filter_map(move |line| line.strip_prefix(name))
+    };
     let person = |name| {
         let line = values(name).next().unwrap_or_default();
-        line.split_at_checked(line.rfind('>').map_or(0, |end| end + 1)).unwrap_or_default()
+        line.split_at_checked(line.rfind('>').map_or(0, |end| end + 1))
+            .unwrap_or_default()
     };
     let ((author, _), (committer, time)) = (person("author "), person("committer "));
-    let seconds = time.split_whitespace().next().and_then(|seconds| seconds.parse().ok());
+    let seconds = time
+        .split_whitespace()
+        .next()
+        .and_then(|seconds| seconds.parse().ok());
     CommitInfo {
         parents: values("parent ").filter_map(|id| id.parse().ok()).collect(),
         author: author.into(),
         committer: committer.into(),
-        time: seconds.and_then(DateTime::from_timestamp_secs).unwrap_or_default(),
+        time: seconds
+            .and_then(DateTime::from_timestamp_secs)
+            .unwrap_or_default(),
         message: message.into(),
     }
 }
@@ -121,7 +147,10 @@ mod tests {
              gpgsig x\n \n parent {b}\n\nSubject\n\nparent {b}\n"
         ));
         assert_eq!(info.parents, [a.parse().unwrap()]);
-        assert_eq!((&*info.author, &*info.committer, info.time.timestamp()), ("A <a@x>", "C <c@x>", 60));
+        assert_eq!(
+            (&*info.author, &*info.committer, info.time.timestamp()),
+            ("A <a@x>", "C <c@x>", 60)
+        );
         assert_eq!(info.message, format!("Subject\n\nparent {b}\n"));
         assert_eq!(parse("committer nobody").time.timestamp(), 0);
     }

@@ -32,8 +32,12 @@ pub struct Identity {
 ///
 /// A loopback endpoint is a tunnel to the image's own host; the config allows no other that the cloud does not own.
 pub fn host_for<'a>(entry: &Registry, named: &'a str, asked: &'a str) -> Option<&'a str> {
-    let is_tunnel = entry.endpoint.as_ref().is_some_and(|endpoint| crate::config::loopback::is_loopback(&endpoint.api));
-    Some(if is_tunnel { named } else { asked }).filter(|host| entry.cloud.is_some_and(|cloud| cloud.owns(host)))
+    let is_tunnel = entry
+        .endpoint
+        .as_ref()
+        .is_some_and(|endpoint| crate::config::loopback::is_loopback(&endpoint.api));
+    Some(if is_tunnel { named } else { asked })
+        .filter(|host| entry.cloud.is_some_and(|cloud| cloud.owns(host)))
 }
 
 impl Identity {
@@ -44,7 +48,13 @@ impl Identity {
             Cloud::Gcp => google::log_in(&exchange).await,
             Cloud::Azure => azure::log_in(&exchange, &self.host, registry).await,
         }?;
-        Ok(Fetched { login: Login { cloud: Some(self.cloud), ..fetched.login }, ..fetched })
+        Ok(Fetched {
+            login: Login {
+                cloud: Some(self.cloud),
+                ..fetched.login
+            },
+            ..fetched
+        })
     }
 }
 
@@ -54,7 +64,9 @@ fn variable(name: &str) -> Option<String> {
 
 fn life_of(seconds: Option<f64>) -> Duration {
     let stated = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    stated.filter(|life| !life.is_zero()).unwrap_or(ASSUMED_LIFE)
+    stated
+        .filter(|life| !life.is_zero())
+        .unwrap_or(ASSUMED_LIFE)
 }
 
 fn life_until(epoch_seconds: Option<f64>) -> Duration {
@@ -70,20 +82,39 @@ mod tests {
         for (endpoint, named, asked, wanted) in [
             ("null", "eu.gcr.io", "eu.gcr.io", Some("eu.gcr.io")),
             ("null", "ghcr.io", "ghcr.io", None),
-            ("'https://us-docker.pkg.dev/v2/cache'", "docker.io", "us-docker.pkg.dev", Some("us-docker.pkg.dev")),
+            (
+                "'https://us-docker.pkg.dev/v2/cache'",
+                "docker.io",
+                "us-docker.pkg.dev",
+                Some("us-docker.pkg.dev"),
+            ),
             ("'https://m.example'", "gcr.io", "m.example", None),
-            ("'http://localhost:1'", "gcr.io", "localhost:1", Some("gcr.io")),
+            (
+                "'http://localhost:1'",
+                "gcr.io",
+                "localhost:1",
+                Some("gcr.io"),
+            ),
             ("'http://localhost:1'", "ghcr.io", "localhost:1", None),
         ] {
-            let entry = serde_yaml::from_str(&format!("{{host: '*', cloud: gcp, endpoint: {endpoint}}}")).unwrap();
-            assert_eq!(host_for(&entry, named, asked), wanted, "{named} at {endpoint}");
+            let entry =
+                serde_yaml::from_str(&format!("{{host: '*', cloud: gcp, endpoint: {endpoint}}}"))
+                    .unwrap();
+            assert_eq!(
+                host_for(&entry, named, asked),
+                wanted,
+                "{named} at {endpoint}"
+            );
         }
     }
 
     #[test]
     fn a_life_that_cannot_be_right_is_assumed() {
         assert_eq!(life_of(Some(1.5)), Duration::from_millis(1500));
-        assert_eq!([None, Some(0.0), Some(-1.0), Some(1e300)].map(life_of), [ASSUMED_LIFE; 4]);
+        assert_eq!(
+            [None, Some(0.0), Some(-1.0), Some(1e300)].map(life_of),
+            [ASSUMED_LIFE; 4]
+        );
         assert_eq!(life_until(Some(1.0)), ASSUMED_LIFE);
     }
 }

@@ -31,14 +31,22 @@ impl Verdict {
     pub fn fault(self) -> Option<&'static str> {
         Some(match self {
             Self::Signed => return None,
-            Self::Unsigned => "no cosign signature of this digest was found; sign it with `cosign sign --key`",
-            Self::Attestation => "it has an attestation, which is not a signature; sign it with `cosign sign --key`",
+            Self::Unsigned => {
+                "no cosign signature of this digest was found; sign it with `cosign sign --key`"
+            }
+            Self::Attestation => {
+                "it has an attestation, which is not a signature; sign it with `cosign sign --key`"
+            }
             Self::Malformed => "its cosign signature is incomplete or malformed; sign it again",
-            Self::OtherKey => "its signature is by another key; sign it with a key under `signedBy`, or add that key",
+            Self::OtherKey => {
+                "its signature is by another key; sign it with a key under `signedBy`, or add that key"
+            }
             Self::OtherKeyOrChanged => {
                 "its signature is by another key, or the payload was changed; sign it with a key under `signedBy`"
             }
-            Self::Changed => "its signature's payload was changed after signing; find out by whom, then sign it again",
+            Self::Changed => {
+                "its signature's payload was changed after signing; find out by whom, then sign it again"
+            }
             Self::OtherDigest => {
                 "its signature is for another digest; find out who put it there, then sign this digest"
             }
@@ -48,14 +56,18 @@ impl Verdict {
 
 /// Judges a simple-signing payload and its signature in base64.
 pub fn of_legacy(payload: &[u8], signature: &str, image: &Digest, keys: &[PublicKey]) -> Verdict {
-    let Some(signature) = decode(signature) else { return Verdict::Malformed };
+    let Some(signature) = decode(signature) else {
+        return Verdict::Malformed;
+    };
     if !keys.iter().any(|key| verifies(key, payload, &signature)) {
         return Verdict::OtherKeyOrChanged;
     }
     let claim: Value = serde_json::from_slice(payload).unwrap_or_default();
     match &claim["critical"] {
         critical if critical["type"] != LEGACY_KIND => Verdict::Malformed,
-        critical if critical["image"]["docker-manifest-digest"] != image.as_str() => Verdict::OtherDigest,
+        critical if critical["image"]["docker-manifest-digest"] != image.as_str() => {
+            Verdict::OtherDigest
+        }
         _ => Verdict::Signed,
     }
 }
@@ -64,20 +76,40 @@ pub fn of_legacy(payload: &[u8], signature: &str, image: &Digest, keys: &[Public
 pub fn of_bundle(bundle: &[u8], image: &Digest, keys: &[PublicKey]) -> Verdict {
     let bundle: Value = serde_json::from_slice(bundle).unwrap_or_default();
     let envelope = &bundle["dsseEnvelope"];
-    let payload = envelope["payload"].as_str().and_then(decode).filter(|_| envelope["payloadType"] == STATEMENT);
+    let payload = envelope["payload"]
+        .as_str()
+        .and_then(decode)
+        .filter(|_| envelope["payloadType"] == STATEMENT);
     // Cosign writes exactly one signature in an envelope.
     let signature = envelope["signatures"][0]["sig"].as_str().and_then(decode);
-    let (Some(payload), Some(signature)) = (payload, signature) else { return Verdict::Malformed };
-    let signed = [format!("DSSEv1 {} {STATEMENT} {} ", STATEMENT.len(), payload.len()).as_bytes(), &payload].concat();
+    let (Some(payload), Some(signature)) = (payload, signature) else {
+        return Verdict::Malformed;
+    };
+    let signed = [
+        format!("DSSEv1 {} {STATEMENT} {} ", STATEMENT.len(), payload.len()).as_bytes(),
+        &payload,
+    ]
+    .concat();
     let statement: Value = serde_json::from_slice(&payload).unwrap_or_default();
     let names_image = |subject: &Value| subject["digest"][image.algorithm()] == image.hex();
     if !keys.iter().any(|key| verifies(key, &signed, &signature)) {
-        let hint = bundle["verificationMaterial"]["publicKey"]["hint"].as_str().and_then(decode);
-        let is_ours = keys.iter().any(|key| hint.as_deref() == Some(digest(&SHA256, key.der()).as_ref()));
-        if is_ours { Verdict::Changed } else { Verdict::OtherKey }
+        let hint = bundle["verificationMaterial"]["publicKey"]["hint"]
+            .as_str()
+            .and_then(decode);
+        let is_ours = keys
+            .iter()
+            .any(|key| hint.as_deref() == Some(digest(&SHA256, key.der()).as_ref()));
+        if is_ours {
+            Verdict::Changed
+        } else {
+            Verdict::OtherKey
+        }
     } else if statement["predicateType"] != SIGNATURE_PREDICATE {
         Verdict::Attestation
-    } else if statement["subject"].as_array().is_some_and(|subjects| subjects.iter().any(names_image)) {
+    } else if statement["subject"]
+        .as_array()
+        .is_some_and(|subjects| subjects.iter().any(names_image))
+    {
         Verdict::Signed
     } else {
         Verdict::OtherDigest
@@ -86,9 +118,15 @@ pub fn of_bundle(bundle: &[u8], image: &Digest, keys: &[PublicKey]) -> Verdict {
 
 /// DSSE allows either alphabet.
 fn decode(text: &str) -> Option<Vec<u8>> {
-    BASE64_STANDARD.decode(text).or_else(|_| BASE64_URL_SAFE.decode(text)).ok().filter(|bytes| !bytes.is_empty())
+    BASE64_STANDARD
+        .decode(text)
+        .or_else(|_| BASE64_URL_SAFE.decode(text))
+        .ok()
+        .filter(|bytes| !bytes.is_empty())
 }
 
 fn verifies(key: &PublicKey, message: &[u8], signature: &[u8]) -> bool {
-    key.schemes().iter().any(|scheme| scheme.verify_sig(message, signature).is_ok())
+    key.schemes()
+        .iter()
+        .any(|scheme| scheme.verify_sig(message, signature).is_ok())
 }

@@ -48,10 +48,22 @@ impl Registries {
         image: &Digest,
         signers: &[Signer],
     ) -> Result<Option<&'static str>, Error> {
-        let keys = signers.iter().map(Signer::read).collect::<Result<_, _>>().map_err(Error::Config)?;
+        let keys = signers
+            .iter()
+            .map(Signer::read)
+            .collect::<Result<_, _>>()
+            .map_err(Error::Config)?;
         let (repository, seen) = (self.repository(name)?, HashSet::new());
-        let mut search =
-            Search { registries: self, name, repository, image, keys, seen, candidates: 0, best: Verdict::Unsigned };
+        let mut search = Search {
+            registries: self,
+            name,
+            repository,
+            image,
+            keys,
+            seen,
+            candidates: 0,
+            best: Verdict::Unsigned,
+        };
         search.legacy().await?;
         if !search.is_over() {
             search.referrers().await?;
@@ -72,16 +84,29 @@ impl Search<'_> {
     }
 
     async fn legacy(&mut self) -> Result<(), Error> {
-        let Some(OciManifest::Image(manifest)) = self.tagged(".sig").await? else { return Ok(()) };
+        let Some(OciManifest::Image(manifest)) = self.tagged(".sig").await? else {
+            return Ok(());
+        };
         // The newest signature is the last.
-        for layer in manifest.layers.iter().rev().filter(|layer| layer.media_type == LEGACY_PAYLOAD) {
+        for layer in manifest
+            .layers
+            .iter()
+            .rev()
+            .filter(|layer| layer.media_type == LEGACY_PAYLOAD)
+        {
             if self.is_over() {
                 break;
             }
             self.count_candidate()?;
-            let signature = layer.annotations.as_ref().and_then(|annotations| annotations.get(LEGACY_SIGNATURE));
+            let signature = layer
+                .annotations
+                .as_ref()
+                .and_then(|annotations| annotations.get(LEGACY_SIGNATURE));
             let signature = signature.map_or("", String::as_str);
-            self.judge(layer, |payload, image, keys| claim::of_legacy(payload, signature, image, keys)).await?;
+            self.judge(layer, |payload, image, keys| {
+                claim::of_legacy(payload, signature, image, keys)
+            })
+            .await?;
         }
         Ok(())
     }
@@ -90,8 +115,18 @@ impl Search<'_> {
     async fn referrers(&mut self) -> Result<(), Error> {
         let mut page = None;
         for _ in 0..MOST_PAGES {
-            let call = self.repository.call(Method::GET, "referrers", self.image.as_str());
-            let response = self.repository.host.ask(Call { page: page.as_ref(), ..call }).await?.response;
+            let call = self
+                .repository
+                .call(Method::GET, "referrers", self.image.as_str());
+            let response = self
+                .repository
+                .host
+                .ask(Call {
+                    page: page.as_ref(),
+                    ..call
+                })
+                .await?
+                .response;
             let index = match (response.status.as_u16(), document::parse(&response.body)) {
                 (200, Ok(OciManifest::ImageIndex(index))) => index,
                 _ if page.is_none() && says_no_such_api(&response) => return Ok(()),
@@ -101,12 +136,16 @@ impl Search<'_> {
             if self.is_over() {
                 return Ok(());
             }
-            page = self.repository.next_page(&response, &format!("/referrers/{}", self.image))?;
+            page = self
+                .repository
+                .next_page(&response, &format!("/referrers/{}", self.image))?;
             if page.is_none() {
                 return Ok(());
             }
         }
-        Err(self.repository.invalid(&format!("more than the limit of {MOST_PAGES} pages of referrers")))
+        Err(self.repository.invalid(&format!(
+            "more than the limit of {MOST_PAGES} pages of referrers"
+        )))
     }
 
     async fn bundles(&mut self, referrers: Vec<ImageIndexEntry>) -> Result<(), Error> {
@@ -116,14 +155,28 @@ impl Search<'_> {
             }
             self.count_candidate()?;
             let digest = self.repository.digest_in(&referrer.digest)?;
-            let found = self.registries.present_manifest(&self.repository, &digest).await?;
-            let Some(OciManifest::Image(manifest)) = found else { continue };
-            let Some(layer) = manifest.layers.iter().find(|layer| layer.media_type.starts_with(BUNDLE)) else {
+            let found = self
+                .registries
+                .present_manifest(&self.repository, &digest)
+                .await?;
+            let Some(OciManifest::Image(manifest)) = found else {
+                continue;
+            };
+            let Some(layer) = manifest
+                .layers
+                .iter()
+                .find(|layer| layer.media_type.starts_with(BUNDLE))
+            else {
                 continue;
             };
             // This annotation is not signed, so it may only ever rule a bundle out.
-            let predicate = manifest.annotations.as_ref().and_then(|annotations| annotations.get(BUNDLE_PREDICATE));
-            if layer.size > LARGEST_SIGNATURE || predicate.is_some_and(|predicate| predicate != SIGNATURE_PREDICATE) {
+            let predicate = manifest
+                .annotations
+                .as_ref()
+                .and_then(|annotations| annotations.get(BUNDLE_PREDICATE));
+            if layer.size > LARGEST_SIGNATURE
+                || predicate.is_some_and(|predicate| predicate != SIGNATURE_PREDICATE)
+            {
                 self.best = self.best.max(Verdict::Attestation);
             } else {
                 self.judge(layer, claim::of_bundle).await?;
@@ -151,17 +204,26 @@ impl Search<'_> {
 
     /// The manifest under the tag that cosign derives from the image's digest.
     async fn tagged(&self, suffix: &str) -> Result<Option<OciManifest>, Error> {
-        let Ok(tag) = format!("{}-{:.64}{suffix}", self.image.algorithm(), self.image.hex()).parse() else {
+        let Ok(tag) = format!(
+            "{}-{:.64}{suffix}",
+            self.image.algorithm(),
+            self.image.hex()
+        )
+        .parse() else {
             return Ok(None);
         };
-        let Some(digest) = self.registries.digest(self.name, &tag).await? else { return Ok(None) };
+        let Some(digest) = self.registries.digest(self.name, &tag).await? else {
+            return Ok(None);
+        };
         self.registries.manifest(&self.repository, &digest).await
     }
 
     fn count_candidate(&mut self) -> Result<(), Error> {
         self.candidates += 1;
         if self.candidates > MOST_CANDIDATES {
-            return Err(self.repository.invalid(&format!("more than the limit of {MOST_CANDIDATES} signatures")));
+            return Err(self.repository.invalid(&format!(
+                "more than the limit of {MOST_CANDIDATES} signatures"
+            )));
         }
         Ok(())
     }
@@ -169,7 +231,10 @@ impl Search<'_> {
 
 fn says_no_such_api(response: &Response) -> bool {
     match response.status.as_u16() {
-        200 => !error::is_web_page(response) && !response.media_type().is_some_and(document::is_index_type),
+        200 => {
+            !error::is_web_page(response)
+                && !response.media_type().is_some_and(document::is_index_type)
+        }
         status => matches!(status, 400 | 404 | 405 | 406 | 501),
     }
 }
@@ -182,5 +247,7 @@ fn may_be_bundle(referrer: &ImageIndexEntry) -> bool {
 
 fn is_payload(content: &[u8]) -> bool {
     let json: serde_json::Value = serde_json::from_slice(content).unwrap_or_default();
-    json.get("critical").or_else(|| json.get("dsseEnvelope")).is_some()
+    json.get("critical")
+        .or_else(|| json.get("dsseEnvelope"))
+        .is_some()
 }

@@ -13,41 +13,90 @@ fn proposed() -> Bench {
 
 #[test]
 fn each_image_and_variant_has_its_own_and_first_pins_share_one() {
-    let images = ["app:1.0@a", "app:1.1@a", "app:1.0-slim@a", "db:1@a", "x:1", "y:1"];
+    let images = [
+        "app:1.0@a",
+        "app:1.1@a",
+        "app:1.0-slim@a",
+        "db:1@a",
+        "x:1",
+        "y:1",
+    ];
     let plan = |decisions| {
-        plan("[{name: p, publish: pullRequest, tags: {bump: major}}]", &[("a.yaml", &pod(&images))], decisions)
+        plan(
+            "[{name: p, publish: pullRequest, tags: {bump: major}}]",
+            &[("a.yaml", &pod(&images))],
+            decisions,
+        )
     };
     let mut bench = Bench::default();
     let opened = bench.pass(plan(&["1.2@b", "1.2@b", "1.2-slim@b", "b", "b", "b"]));
-    assert_eq!(opened, ["open #1 with [0, 1]", "open #2 with [2]", "open #3 with [3]", "open #4 with [4, 5]"]);
+    assert_eq!(
+        opened,
+        [
+            "open #1 with [0, 1]",
+            "open #2 with [2]",
+            "open #3 with [3]",
+            "open #4 with [4, 5]"
+        ]
+    );
     let later = bench.pass(plan(&["2.0@c", "2.0@c", "2.0-slim@c", "2@c", "c", "c"]));
-    assert!(later.len() == 4 && later.iter().all(|line| line.starts_with("keep")), "{later:?}");
+    assert!(
+        later.len() == 4 && later.iter().all(|line| line.starts_with("keep")),
+        "{later:?}"
+    );
 }
 
 #[test]
 fn groups_by_policy_or_directory_never_mix_two_policies() {
     let file = pod(&["app:1@a", "db:1"]);
-    let files = [("a/x.yaml", &*file), ("b/x.yaml", &file), ("b/y.yaml", &file)];
+    let files = [
+        ("a/x.yaml", &*file),
+        ("b/x.yaml", &file),
+        ("b/y.yaml", &file),
+    ];
     let groups = |policies: &str| {
         let mut lines = Bench::default().pass(plan(policies, &files, &["b"; 6]));
-        lines.iter_mut().for_each(|line| *line = line.split_once("with ").unwrap().1.into());
+        lines
+            .iter_mut()
+            .for_each(|line| *line = line.split_once("with ").unwrap().1.into());
         lines.sort();
         lines
     };
-    assert_eq!(groups("[{name: p, publish: pullRequest, pullRequest: {group: policy}}]"), ["[0, 1, 2, 3, 4, 5]"]);
+    assert_eq!(
+        groups("[{name: p, publish: pullRequest, pullRequest: {group: policy}}]"),
+        ["[0, 1, 2, 3, 4, 5]"]
+    );
     let by_directory = "{name: p, publish: pullRequest, pullRequest: {group: directory}}";
-    assert_eq!(groups(&format!("[{by_directory}]")), ["[0, 1]", "[2, 3, 4, 5]"]);
+    assert_eq!(
+        groups(&format!("[{by_directory}]")),
+        ["[0, 1]", "[2, 3, 4, 5]"]
+    );
     let merging = "{name: q, images: [db], pullRequest: {group: directory, autoMerge: true}}";
-    assert_eq!(groups(&format!("[{by_directory}, {merging}]")), ["[0]", "[1]", "[2, 4]", "[3, 5]"]);
+    assert_eq!(
+        groups(&format!("[{by_directory}, {merging}]")),
+        ["[0]", "[1]", "[2, 4]", "[3, 5]"]
+    );
 }
 
 #[test]
 fn past_max_open_updates_wait_until_one_is_gone() {
     let policies = "[{name: p, publish: pullRequest, pullRequest: {maxOpen: 1}}]";
-    let plan = |decisions| plan(policies, &[("a.yaml", &pod(&["app:1@a", "db:1@a"]))], decisions);
+    let plan = |decisions| {
+        plan(
+            policies,
+            &[("a.yaml", &pod(&["app:1@a", "db:1@a"]))],
+            decisions,
+        )
+    };
     let mut bench = Bench::default();
     assert_eq!(bench.pass(plan(&["current", "b"])), ["open #1 with [1]"]);
-    assert_eq!(bench.pass(plan(&["b", "failed"])), ["keep #1 with [1]", "hold [0]: maxOpen allows 1 open at a time"]);
+    assert_eq!(
+        bench.pass(plan(&["b", "failed"])),
+        [
+            "keep #1 with [1]",
+            "hold [0]: maxOpen allows 1 open at a time"
+        ]
+    );
     assert_eq!(bench.pass(plan(&["b", "current"]))[1], "open #2 with [0]");
 }
 
@@ -55,22 +104,40 @@ fn past_max_open_updates_wait_until_one_is_gone() {
 fn closing_refuses_that_digest_until_it_is_reopened_and_no_later_one() {
     let mut bench = proposed();
     bench.pull(1).state = State::Closed;
-    assert_eq!(bench.pass(one("app:stable@a", "b")), ["refused by closing pull request #1"]);
+    assert_eq!(
+        bench.pass(one("app:stable@a", "b")),
+        ["refused by closing pull request #1"]
+    );
     bench.pull(1).state = State::Open;
     assert_eq!(bench.pass(one("app:stable@a", "b")), ["keep #1 with [0]"]);
     bench.pull(1).state = State::Closed;
     assert_eq!(bench.pass(one("app:stable@a", "c")), ["open #2 with [0]"]);
-    assert_eq!(bench.pass(one("app:stable@a", "b")), ["refused by closing pull request #1", "keep #2 with [0]"]);
+    assert_eq!(
+        bench.pass(one("app:stable@a", "b")),
+        ["refused by closing pull request #1", "keep #2 with [0]"]
+    );
 }
 
 #[test]
 fn a_refusal_follows_a_rename_or_a_regrouping_but_not_into_another_environment() {
     let mut bench = proposed();
     bench.pull(1).state = State::Closed;
-    let (file, other) = (pod(&["app:stable@a"]), "[{name: staging, publish: pullRequest}]");
-    assert_eq!(bench.pass(plan(PROPOSE, &[("renamed.yaml", &file)], &["b"])), ["refused by closing pull request #1"]);
-    assert_eq!(bench.pass(plan(other, &[("web.yaml", &file)], &["b"])), ["refused by closing pull request #1"]);
-    assert_eq!(bench.pass(plan(other, &[("staging.yaml", &file)], &["b"])), ["open #2 with [0]"]);
+    let (file, other) = (
+        pod(&["app:stable@a"]),
+        "[{name: staging, publish: pullRequest}]",
+    );
+    assert_eq!(
+        bench.pass(plan(PROPOSE, &[("renamed.yaml", &file)], &["b"])),
+        ["refused by closing pull request #1"]
+    );
+    assert_eq!(
+        bench.pass(plan(other, &[("web.yaml", &file)], &["b"])),
+        ["refused by closing pull request #1"]
+    );
+    assert_eq!(
+        bench.pass(plan(other, &[("staging.yaml", &file)], &["b"])),
+        ["open #2 with [0]"]
+    );
 }
 
 #[test]
@@ -79,7 +146,10 @@ fn neither_a_merge_nor_our_own_withdrawal_refuses() {
     bench.pull(1).state = State::Merged;
     assert_eq!(bench.pass(one("app:stable@a", "b")), ["open #2 with [0]"]);
     let withdrawn = bench.pass(one("app:stable@a", "current"));
-    assert_eq!(withdrawn, ["withdraw #2: the base branch already has what app:stable should be"]);
+    assert_eq!(
+        withdrawn,
+        ["withdraw #2: the base branch already has what app:stable should be"]
+    );
     assert_eq!(bench.pass(one("app:stable@a", "b")), ["open #3 with [0]"]);
 }
 
@@ -88,18 +158,33 @@ fn a_held_or_failed_site_keeps_its_edit_unless_that_falls() {
     for outcome in ["held", "failed"] {
         let mut bench = proposed();
         let before = bench.pull(1).body.clone();
-        assert_eq!(bench.pass(one("app:stable@a", outcome)), ["keep #1 with [0]"]);
+        assert_eq!(
+            bench.pass(one("app:stable@a", outcome)),
+            ["keep #1 with [0]"]
+        );
         bench.standing = Some(Standing::Waits);
-        assert_eq!(bench.pass(one("app:stable@a", outcome)), ["keep #1 with [0], waiting"]);
+        assert_eq!(
+            bench.pass(one("app:stable@a", outcome)),
+            ["keep #1 with [0], waiting"]
+        );
         assert_eq!(bench.pull(1).body, before);
         bench.standing = Some(Standing::Falls("it is not signed".into()));
-        assert_eq!(bench.pass(one("app:stable@a", outcome)), ["withdraw #1: it is not signed"]);
+        assert_eq!(
+            bench.pass(one("app:stable@a", outcome)),
+            ["withdraw #1: it is not signed"]
+        );
     }
 }
 
 #[test]
 fn a_held_twin_of_a_proposed_site_is_not_taken_for_it() {
-    let plan = || plan(PROPOSE, &[("web.yaml", &pod(&["app:1@a", "app:1@a"]))], &["held", "b"]);
+    let plan = || {
+        plan(
+            PROPOSE,
+            &[("web.yaml", &pod(&["app:1@a", "app:1@a"]))],
+            &["held", "b"],
+        )
+    };
     let mut bench = Bench::default();
     assert_eq!(bench.pass(plan()), ["open #1 with [1]"]);
     assert_eq!(bench.pass(plan()), ["keep #1 with [1]"]);
@@ -107,7 +192,11 @@ fn a_held_twin_of_a_proposed_site_is_not_taken_for_it() {
 
 #[test]
 fn a_site_that_is_skipped_gone_changed_or_pushed_no_longer_wants_it() {
-    let pushing = plan("[{name: prod}]", &[("web.yaml", &pod(&["app:stable@a"]))], &["b"]);
+    let pushing = plan(
+        "[{name: prod}]",
+        &[("web.yaml", &pod(&["app:stable@a"]))],
+        &["b"],
+    );
     for (plan, reason) in [
         (one("app:stable@a", "skipped"), "is now skipped"),
         (plan(PROPOSE, &[], &[]), "no longer has the reference"),
@@ -115,7 +204,10 @@ fn a_site_that_is_skipped_gone_changed_or_pushed_no_longer_wants_it() {
         (pushing, "no longer goes by pull request"),
     ] {
         let lines = proposed().pass(plan);
-        assert!(lines[0].starts_with("withdraw #1") && lines[0].contains(reason), "{lines:?}");
+        assert!(
+            lines[0].starts_with("withdraw #1") && lines[0].contains(reason),
+            "{lines:?}"
+        );
     }
 }
 
@@ -127,38 +219,63 @@ fn what_cannot_be_read_closes_nothing_and_holds_up_no_newer_image() {
     assert_eq!(proposed().pass(one("app:<none>", "failed")), ["leave #1"]);
     let files = [("other.yaml", &*pod(&["app:stable@a"])), broken];
     assert_eq!(proposed().pass(plan(PROPOSE, &files, &["b"])), ["leave #1"]);
-    assert_eq!(proposed().pass(plan(PROPOSE, &files, &["c"])), ["keep #1 with [0]"]);
+    assert_eq!(
+        proposed().pass(plan(PROPOSE, &files, &["c"])),
+        ["keep #1 with [0]"]
+    );
 }
 
 #[test]
 fn a_digest_that_someone_wrote_into_the_marker_is_never_committed() {
     let mut bench = proposed();
-    bench.pull(1).body = bench.pull(1).body.replace(digest("b").as_str(), digest("forged").as_str());
+    bench.pull(1).body = bench
+        .pull(1)
+        .body
+        .replace(digest("b").as_str(), digest("forged").as_str());
     assert_eq!(bench.pass(one("app:stable@a", "failed")), ["leave #1"]);
 }
 
 #[test]
 fn a_marker_of_a_later_release_holds_when_open_and_refuses_when_closed() {
     let mut bench = proposed();
-    bench.pull(1).body = bench.pull(1).body.replace("<!-- tagpin:1 ", "<!-- tagpin:2 ");
+    bench.pull(1).body = bench
+        .pull(1)
+        .body
+        .replace("<!-- tagpin:1 ", "<!-- tagpin:2 ");
     assert!(bench.pass(one("app:stable@a", "c"))[0].starts_with("hold [0]: the marker"));
     bench.pull(1).state = State::Closed;
-    assert_eq!(bench.pass(one("app:stable@a", "b")), ["refused by closing pull request #1"]);
+    assert_eq!(
+        bench.pass(one("app:stable@a", "b")),
+        ["refused by closing pull request #1"]
+    );
 }
 
 #[test]
 fn another_entrys_pull_request_for_other_files_is_left_with_its_branch() {
     let mut bench = proposed();
     bench.pull(1).body = bench.pull(1).body.replace(OWNER, "1111bbbb");
-    assert_eq!(bench.pass(plan(PROPOSE, &[("mine.yaml", &pod(&["app:stable@a"]))], &["b"])), ["open #2 with [0]"]);
-    assert_eq!(bench.pull(2).branch.clone(), format!("{}.2", bench.pull(1).branch));
+    assert_eq!(
+        bench.pass(plan(
+            PROPOSE,
+            &[("mine.yaml", &pod(&["app:stable@a"]))],
+            &["b"]
+        )),
+        ["open #2 with [0]"]
+    );
+    assert_eq!(
+        bench.pull(2).branch.clone(),
+        format!("{}.2", bench.pull(1).branch)
+    );
 }
 
 #[test]
 fn a_leftover_branch_with_a_persons_work_is_not_used_again() {
     let mut bench = proposed();
     bench.pull(1).state = State::Closed;
-    bench.branches.values_mut().for_each(|branch| branch.built_on = None);
+    bench
+        .branches
+        .values_mut()
+        .for_each(|branch| branch.built_on = None);
     assert_eq!(bench.pass(one("app:stable@a", "c")), ["open #2 with [0]"]);
     assert!(bench.pull(2).branch.ends_with(".2"));
     assert_eq!(bench.pass(one("app:stable@a", "d")), ["keep #2 with [0]"]);
@@ -168,23 +285,37 @@ fn a_leftover_branch_with_a_persons_work_is_not_used_again() {
 fn a_body_at_the_limit_still_refuses_every_digest() {
     // One count for each form of the record.
     for count in [40, 100, 300] {
-        let images: Vec<String> = (0..count).map(|number| format!("registry.example/team/app-{number}:1")).collect();
+        let images: Vec<String> = (0..count)
+            .map(|number| format!("registry.example/team/app-{number}:1"))
+            .collect();
         let images: Vec<&str> = images.iter().map(String::as_str).collect();
         let plan = plan(PROPOSE, &[("all.yaml", &pod(&images))], &images);
         let mut bench = Bench::default();
         bench.pass(plan.clone());
-        assert!(bench.pull(1).body.len() + crate::report::pull::NOTICE_ROOM <= BODY_LIMIT, "{count}");
+        assert!(
+            bench.pull(1).body.len() + crate::report::pull::NOTICE_ROOM <= BODY_LIMIT,
+            "{count}"
+        );
         bench.pull(1).state = State::Closed;
-        assert_eq!(bench.pass(plan), vec!["refused by closing pull request #1"; count]);
+        assert_eq!(
+            bench.pass(plan),
+            vec!["refused by closing pull request #1"; count]
+        );
     }
 }
 
 #[test]
 fn a_branch_whose_deletion_the_forge_may_yet_act_on_is_not_written_to() {
     for ending in [State::Closed, State::Merged] {
-        let mut bench = Bench { notices_deletion_late: true, ..proposed() };
+        let mut bench = Bench {
+            notices_deletion_late: true,
+            ..proposed()
+        };
         bench.branches.clear();
-        assert_eq!(bench.pass(one("app:stable@a", "c")), ["hold [0]: the branch of pull request #1 was deleted"]);
+        assert_eq!(
+            bench.pass(one("app:stable@a", "c")),
+            ["hold [0]: the branch of pull request #1 was deleted"]
+        );
         bench.pull(1).state = ending;
         assert_eq!(bench.pass(one("app:stable@a", "c")), ["open #2 with [0]"]);
         bench.branches.clear();
@@ -197,15 +328,37 @@ fn a_branch_whose_deletion_the_forge_may_yet_act_on_is_not_written_to() {
 
 #[test]
 fn a_held_site_that_is_renamed_keeps_its_pull_request() {
-    let (web, api) = (pod(&["app:stable@a"]), pod(&["app:stable@a"]).replace("web", "api"));
-    for file in [("moved.yaml", &*web), ("web.yaml", &api), ("moved.yaml", &api)] {
+    let (web, api) = (
+        pod(&["app:stable@a"]),
+        pod(&["app:stable@a"]).replace("web", "api"),
+    );
+    for file in [
+        ("moved.yaml", &*web),
+        ("web.yaml", &api),
+        ("moved.yaml", &api),
+    ] {
         let mut bench = proposed();
-        assert_eq!(bench.pass(plan(PROPOSE, &[file], &["held"])), ["leave #1"], "{file:?}");
-        assert_eq!(bench.pass(plan(PROPOSE, &[file], &["b"])), ["keep #1 with [0]"], "{file:?}");
+        assert_eq!(
+            bench.pass(plan(PROPOSE, &[file], &["held"])),
+            ["leave #1"],
+            "{file:?}"
+        );
+        assert_eq!(
+            bench.pass(plan(PROPOSE, &[file], &["b"])),
+            ["keep #1 with [0]"],
+            "{file:?}"
+        );
     }
     let edited = pod(&["app:stable@c"]);
-    assert!(proposed().pass(plan(PROPOSE, &[("moved.yaml", &edited)], &["held"]))[0].starts_with("withdraw"));
-    let with_a_twin = plan(PROPOSE, &[("twin.yaml", &web), ("web.yaml", &edited)], &["held", "current"]);
+    assert!(
+        proposed().pass(plan(PROPOSE, &[("moved.yaml", &edited)], &["held"]))[0]
+            .starts_with("withdraw")
+    );
+    let with_a_twin = plan(
+        PROPOSE,
+        &[("twin.yaml", &web), ("web.yaml", &edited)],
+        &["held", "current"],
+    );
     assert!(proposed().pass(with_a_twin)[0].starts_with("withdraw"));
 }
 
@@ -213,6 +366,12 @@ fn a_held_site_that_is_renamed_keeps_its_pull_request() {
 fn a_held_twin_does_not_keep_a_deleted_file_in_a_pull_request() {
     let (web, mut bench) = (pod(&["app:stable@a"]), Bench::default());
     let [dev, prod, qa] = ["dev.yaml", "prod.yaml", "qa.yaml"].map(|path| (path, &*web));
-    assert_eq!(bench.pass(plan(PROPOSE, &[dev, prod, qa], &["b", "held", "b"])), ["open #1 with [0, 2]"]);
-    assert_eq!(bench.pass(plan(PROPOSE, &[dev, prod], &["b", "held"])), ["keep #1 with [0]"]);
+    assert_eq!(
+        bench.pass(plan(PROPOSE, &[dev, prod, qa], &["b", "held", "b"])),
+        ["open #1 with [0, 2]"]
+    );
+    assert_eq!(
+        bench.pass(plan(PROPOSE, &[dev, prod], &["b", "held"])),
+        ["keep #1 with [0]"]
+    );
 }

@@ -11,22 +11,32 @@ const VERSION_1_BRANCH: &str = "tagpin/main/app-stable-3b45c36212";
 
 #[test]
 fn a_pull_request_of_version_1_is_still_found_kept_and_refused() {
-    let plan = |path, policies, decision| plan(policies, &[(path, &pod(&["app:stable@a"]))], &[decision]);
+    let plan =
+        |path, policies, decision| plan(policies, &[(path, &pod(&["app:stable@a"]))], &[decision]);
     let mut bench = Bench::default();
     bench.pass(plan("web.yaml", PROPOSE, "b"));
     assert_eq!(bench.pulls[0].branch, VERSION_1_BRANCH);
     bench.pull(1).body = VERSION_1.into();
-    assert_eq!(bench.pass(plan("web.yaml", PROPOSE, "failed")), ["keep #1 with [0]"]);
+    assert_eq!(
+        bench.pass(plan("web.yaml", PROPOSE, "failed")),
+        ["keep #1 with [0]"]
+    );
     (bench.pull(1).body, bench.pull(1).state) = (VERSION_1.into(), State::Closed);
     let regrouped = "[{name: other, publish: pullRequest}]";
-    assert_eq!(bench.pass(plan("web.yaml", regrouped, "b")), ["refused by closing pull request #1"]);
+    assert_eq!(
+        bench.pass(plan("web.yaml", regrouped, "b")),
+        ["refused by closing pull request #1"]
+    );
 }
 
 #[test]
 fn a_body_of_version_1_is_read_whole_and_written_back_the_same() {
     let body = Body::parse(VERSION_1);
     assert!(body.notice.is_some() && !body.unreadable && body.record.auto_merge);
-    assert_eq!((&*body.tail, body.record.armed, body.record.unread), ("A reviewer's note.", Some(id(1)), 1));
+    assert_eq!(
+        (&*body.tail, body.record.armed, body.record.unread),
+        ("A reviewer's note.", Some(id(1)), 1)
+    );
     assert_eq!(body.joined(), VERSION_1.trim_end());
 }
 

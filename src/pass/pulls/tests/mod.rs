@@ -28,7 +28,10 @@ struct Bench {
 impl Bench {
     /// One pass, and a line for each fate and each refused site.
     fn pass(&mut self, mut plan: Plan) -> Vec<String> {
-        let sites = plan.entries.iter().map(|entry| (Arc::clone(&entry.site), Arc::clone(&entry.settings)));
+        let sites = plan
+            .entries
+            .iter()
+            .map(|entry| (Arc::clone(&entry.site), Arc::clone(&entry.settings)));
         let places = Places::of(&Vec::from_iter(sites));
         let mut ledger = Ledger::new(&self.pulls, OWNER, &places);
         if self.notices_deletion_late {
@@ -37,11 +40,26 @@ impl Bench {
         for (index, reason) in super::cycle::refusals(&plan, &places, &ledger) {
             plan.overrule([index], crate::decide::Outcome::Held, &reason);
         }
-        let reasons = plan.entries.iter().map(|entry| entry.decision.reason.split(';').next().unwrap());
-        let mut lines: Vec<String> = reasons.filter(|reason| reason.contains("refused")).map(Into::into).collect();
+        let reasons = plan
+            .entries
+            .iter()
+            .map(|entry| entry.decision.reason.split(';').next().unwrap());
+        let mut lines: Vec<String> = reasons
+            .filter(|reason| reason.contains("refused"))
+            .map(Into::into)
+            .collect();
         let branches = self.branches.clone();
-        let scene = Scene { base: "main", plan: &plan, places: &places, ledger: &ledger, branches: &branches };
-        let claims = ledger.open.iter().map(|open| Claims::of(open, branches.get(&open.pull.branch), &plan, &places));
+        let scene = Scene {
+            base: "main",
+            plan: &plan,
+            places: &places,
+            ledger: &ledger,
+            branches: &branches,
+        };
+        let claims = ledger
+            .open
+            .iter()
+            .map(|open| Claims::of(open, branches.get(&open.pull.branch), &plan, &places));
         let mut claims: Vec<Claims> = claims.collect();
         for claim in claims.iter_mut().flat_map(|claims| &mut claims.waiting) {
             claim.standing = self.standing.clone().unwrap_or(Standing::Stands);
@@ -53,21 +71,45 @@ impl Bench {
     fn apply(&mut self, fate: Fate) -> String {
         match fate {
             Fate::Propose(proposal) => {
-                let number = proposal.open.map_or(self.pulls.len() as u64 + 1, |open| open.pull.number);
+                let number = proposal
+                    .open
+                    .map_or(self.pulls.len() as u64 + 1, |open| open.pull.number);
                 if proposal.open.is_none() {
                     self.pulls.insert(0, pull(number, &proposal.branch));
                 }
                 let mut body = marker::Body::default();
                 body.record.owner = OWNER.into();
                 let images = Image::all(proposal.entries());
-                text::describe(&mut body, &proposal, &text::content(&proposal, None), &images, BODY_LIMIT);
+                text::describe(
+                    &mut body,
+                    &proposal,
+                    &text::content(&proposal, None),
+                    &images,
+                    BODY_LIMIT,
+                );
                 self.pull(number).body = body.joined();
-                let pins = images.iter().map(|image| (image.name.clone(), image.to.clone())).collect();
-                self.branches
-                    .insert(proposal.branch.clone(), branch::Branch { head: id(1), built_on: Some(id(0)), pins });
-                let verb = if proposal.open.is_some() { "keep" } else { "open" };
+                let pins = images
+                    .iter()
+                    .map(|image| (image.name.clone(), image.to.clone()))
+                    .collect();
+                self.branches.insert(
+                    proposal.branch.clone(),
+                    branch::Branch {
+                        head: id(1),
+                        built_on: Some(id(0)),
+                        pins,
+                    },
+                );
+                let verb = if proposal.open.is_some() {
+                    "keep"
+                } else {
+                    "open"
+                };
                 let waits = if proposal.may_merge { "" } else { ", waiting" };
-                format!("{verb} #{number} with {:?}{waits}", super::cycle::indices(&proposal.edits))
+                format!(
+                    "{verb} #{number} with {:?}{waits}",
+                    super::cycle::indices(&proposal.edits)
+                )
             }
             Fate::Leave(open, _) => format!("leave #{}", open.pull.number),
             Fate::Withdraw(open, reasons) => {
@@ -75,14 +117,23 @@ impl Bench {
                 body.record.withdrawn = true;
                 let pull = self.pull(open.pull.number);
                 (pull.body, pull.state) = (body.joined(), State::Closed);
-                format!("withdraw #{}: {}", pull.number, Vec::from_iter(reasons).join("; "))
+                format!(
+                    "withdraw #{}: {}",
+                    pull.number,
+                    Vec::from_iter(reasons).join("; ")
+                )
             }
-            Fate::Hold(entries, reason) => format!("hold {entries:?}: {}", reason.split(';').next().unwrap()),
+            Fate::Hold(entries, reason) => {
+                format!("hold {entries:?}: {}", reason.split(';').next().unwrap())
+            }
         }
     }
 
     fn pull(&mut self, number: u64) -> &mut Pull {
-        self.pulls.iter_mut().find(|pull| pull.number == number).unwrap()
+        self.pulls
+            .iter_mut()
+            .find(|pull| pull.number == number)
+            .unwrap()
     }
 }
 

@@ -28,8 +28,11 @@ type Line<'a> = (usize, &'a str);
 
 pub fn tokenise(text: &str) -> Dockerfile<'_> {
     let mut lines = text::lines(text).peekable();
-    let last_places: LazyCell<HashMap<&str, usize>, _> =
-        LazyCell::new(|| text::lines(text).map(|(start, line)| (line.trim_start_matches('\t'), start)).collect());
+    let last_places: LazyCell<HashMap<&str, usize>, _> = LazyCell::new(|| {
+        text::lines(text)
+            .map(|(start, line)| (line.trim_start_matches('\t'), start))
+            .collect()
+    });
     let (mut file, mut escape) = (Dockerfile::default(), '\\');
     while let Some((name, value)) = lines.peek().copied().and_then(directive) {
         match &*name.to_ascii_lowercase() {
@@ -43,10 +46,20 @@ pub fn tokenise(text: &str) -> Dockerfile<'_> {
     while let Some(words) = instruction(&mut lines, escape) {
         for (end, strips_tabs) in heredocs(&words) {
             // With no line to end it, `<<` meant something else.
-            if lines.peek().zip(last_places.get(&*end)).is_none_or(|((next, _), last)| next > last) {
+            if lines
+                .peek()
+                .zip(last_places.get(&*end))
+                .is_none_or(|((next, _), last)| next > last)
+            {
                 continue;
             }
-            lines.find(|(_, line)| (if strips_tabs { line.trim_start_matches('\t') } else { line }) == end);
+            lines.find(|(_, line)| {
+                (if strips_tabs {
+                    line.trim_start_matches('\t')
+                } else {
+                    line
+                }) == end
+            });
         }
         file.instructions.push(words);
     }
@@ -56,14 +69,26 @@ pub fn tokenise(text: &str) -> Dockerfile<'_> {
 fn directive<'a>((start, line): Line<'a>) -> Option<(&'a str, Word<'a>)> {
     let (name, value) = line.trim_start().strip_prefix('#')?.split_once('=')?;
     let offset = start + line.len() - value.trim_start().len();
-    Some((name.trim(), Word { offset, text: value.split_whitespace().next()?.into(), resumes: Vec::new() }))
+    Some((
+        name.trim(),
+        Word {
+            offset,
+            text: value.split_whitespace().next()?.into(),
+            resumes: Vec::new(),
+        },
+    ))
 }
 
 /// The words of the next instruction. Comments and empty lines may stand between its lines.
-fn instruction<'a>(lines: &mut impl Iterator<Item = Line<'a>>, escape: char) -> Option<Vec<Word<'a>>> {
+fn instruction<'a>(
+    lines: &mut impl Iterator<Item = Line<'a>>,
+    escape: char,
+) -> Option<Vec<Word<'a>>> {
     let mut words: Vec<Word> = Vec::new();
     let (mut quote, mut in_word) = (None, false);
-    for (start, line) in lines.filter(|(_, line)| !line.trim().is_empty() && !line.trim_start().starts_with('#')) {
+    for (start, line) in
+        lines.filter(|(_, line)| !line.trim().is_empty() && !line.trim_start().starts_with('#'))
+    {
         let continued = line.trim_end().strip_suffix(escape);
         let mut rest = continued.unwrap_or(line);
         let end = start + rest.len();
@@ -75,7 +100,11 @@ fn instruction<'a>(lines: &mut impl Iterator<Item = Line<'a>>, escape: char) -> 
                     word.text.to_mut().push_str(piece);
                     word.resumes.push(end - rest.len());
                 }
-                _ => words.push(Word { offset: end - rest.len(), text: piece.into(), resumes: Vec::new() }),
+                _ => words.push(Word {
+                    offset: end - rest.len(),
+                    text: piece.into(),
+                    resumes: Vec::new(),
+                }),
             }
             in_word = after.is_empty();
             rest = after.trim_start();
@@ -110,7 +139,10 @@ fn heredocs(words: &[Word]) -> Vec<(String, bool)> {
         return Vec::new();
     }
     let opened = words.iter().enumerate().filter_map(|(index, word)| {
-        let rest = word.text.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix("<<")?;
+        let rest = word
+            .text
+            .trim_start_matches(|c: char| c.is_ascii_digit())
+            .strip_prefix("<<")?;
         let name = match rest.strip_prefix('-').unwrap_or(rest) {
             // Not the shift in `$(( 1 << 2 ))`.
             "" => Some(&*words.get(index + 1)?.text)
@@ -126,7 +158,9 @@ impl Word<'_> {
     /// What follows the first `length` bytes, without the quotes around it.
     pub fn after(&self, length: usize) -> Self {
         let rest = self.text.get(length..).unwrap_or_default();
-        let inner = ['"', '\''].into_iter().find_map(|quote| rest.strip_prefix(quote)?.strip_suffix(quote));
+        let inner = ['"', '\'']
+            .into_iter()
+            .find_map(|quote| rest.strip_prefix(quote)?.strip_suffix(quote));
         let start = length + usize::from(inner.is_some());
         let span = start..start + inner.unwrap_or(rest).len();
         let text = match &self.text {
@@ -134,7 +168,11 @@ impl Word<'_> {
             Cow::Owned(text) => text.get(span).unwrap_or_default().to_owned().into(),
         };
         Self {
-            offset: if self.is_whole() { self.offset + start } else { self.offset },
+            offset: if self.is_whole() {
+                self.offset + start
+            } else {
+                self.offset
+            },
             text,
             resumes: self.resumes.clone(),
         }

@@ -64,7 +64,9 @@ impl ImageMap {
     pub(super) fn is_clue(&self) -> bool {
         match self.layer {
             Layer::File => true,
-            Layer::Release(_) => !self.sets_tag || self.naming.repository.is_none() || self.held_digest().is_some(),
+            Layer::Release(_) => {
+                !self.sets_tag || self.naming.repository.is_none() || self.held_digest().is_some()
+            }
             Layer::Alone => false,
         }
     }
@@ -80,15 +82,21 @@ impl ImageMap {
 
     /// Whether its tag cannot take a digest of its own, or not without being told where.
     pub fn has_loose_tag(&self) -> bool {
-        !self.has_literal_tag || self.held_digest().is_some_and(|(key, _)| !DIGEST_KEYS.contains(&key))
+        !self.has_literal_tag
+            || self
+                .held_digest()
+                .is_some_and(|(key, _)| !DIGEST_KEYS.contains(&key))
     }
 
     /// The key that holds its digest, and in which form.
     pub fn held_digest(&self) -> Option<(&str, Form)> {
-        let held = self.digest_fields.iter().filter_map(|field| match field.content {
-            Content::Digest(_, form) => Some((&*field.key, form)),
-            Content::Empty | Content::Other => None,
-        });
+        let held = self
+            .digest_fields
+            .iter()
+            .filter_map(|field| match field.content {
+                Content::Digest(_, form) => Some((&*field.key, form)),
+                Content::Empty | Content::Other => None,
+            });
         held.min_by_key(|(key, _)| !DIGEST_KEYS.contains(key))
     }
 }
@@ -97,9 +105,17 @@ impl Naming {
     /// These parts, with those of `base` where they have none, as Helm merges values.
     pub fn over(&self, base: &Self) -> Self {
         Self {
-            global_registry: self.global_registry.as_ref().or(base.global_registry.as_ref()).cloned(),
+            global_registry: self
+                .global_registry
+                .as_ref()
+                .or(base.global_registry.as_ref())
+                .cloned(),
             registry: self.registry.as_ref().or(base.registry.as_ref()).cloned(),
-            repository: self.repository.as_ref().or(base.repository.as_ref()).cloned(),
+            repository: self
+                .repository
+                .as_ref()
+                .or(base.repository.as_ref())
+                .cloned(),
             unclear: self.unclear.or(base.unclear),
             last_part: self.last_part.as_ref().or(base.last_part.as_ref()).cloned(),
         }
@@ -109,7 +125,9 @@ impl Naming {
     pub fn name(&self) -> Option<String> {
         let repository = self.repository.as_deref()?;
         Some(match self.registry() {
-            Some(registry) if !has_host(repository) => format!("{}/{repository}", registry.trim_end_matches('/')),
+            Some(registry) if !has_host(repository) => {
+                format!("{}/{repository}", registry.trim_end_matches('/'))
+            }
             _ => repository.into(),
         })
     }
@@ -123,10 +141,14 @@ impl Naming {
     }
 
     fn registry(&self) -> Option<&str> {
-        self.global_registry.as_deref().or(self.registry.as_deref()).filter(|registry| !registry.is_empty())
+        self.global_registry
+            .as_deref()
+            .or(self.registry.as_deref())
+            .filter(|registry| !registry.is_empty())
     }
 }
 
 fn has_host(name: &str) -> bool {
-    name.split_once('/').is_some_and(|(first, _)| first == "localhost" || first.contains(['.', ':']))
+    name.split_once('/')
+        .is_some_and(|(first, _)| first == "localhost" || first.contains(['.', ':']))
 }

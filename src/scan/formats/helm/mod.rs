@@ -19,14 +19,20 @@ use crate::scan::source::{self, Source};
 use crate::scan::value::{self, clipped};
 use crate::text::yaml::Node;
 
-pub const READER: Reader = Reader { wants: |path| source::is_yaml_or_json(path) || chart::is_template(path), read };
+pub const READER: Reader = Reader {
+    wants: |path| source::is_yaml_or_json(path) || chart::is_template(path),
+    read,
+};
 
 pub fn is_values_file(path: &str) -> bool {
     source::yaml_stem(path).is_some_and(|stem| {
         stem.starts_with("values")
             || stem.ends_with("-values")
             || stem.ends_with(".values")
-            || (stem != "kustomization" && source::folder(path).split('/').any(|folder| folder == "values"))
+            || (stem != "kustomization"
+                && source::folder(path)
+                    .split('/')
+                    .any(|folder| folder == "values"))
     })
 }
 
@@ -35,9 +41,16 @@ fn read(source: &Source, findings: &mut Findings) {
     if !source::is_yaml_or_json(source.path) {
         return;
     }
-    let (is_values, is_override) = (is_values_file(source.path), objects::is_argo_override(source));
+    let (is_values, is_override) = (
+        is_values_file(source.path),
+        objects::is_argo_override(source),
+    );
     let holds_values = || source.mentions("Helm") || source.mentions_key("helm");
-    let holds_images = || ["image", "Image", "tag"].iter().any(|word| source.mentions(word));
+    let holds_images = || {
+        ["image", "Image", "tag"]
+            .iter()
+            .any(|word| source.mentions(word))
+    };
     if !(is_values || holds_values()) || !holds_images() {
         return;
     }
@@ -46,7 +59,9 @@ fn read(source: &Source, findings: &mut Findings) {
             && root.get("kind").is_some()
             && root.get("spec").or(root.get("metadata")).is_some();
         if is_override {
-            root.get("helm").into_iter().for_each(|helm| argo(helm, &Layer::File, findings));
+            root.get("helm")
+                .into_iter()
+                .for_each(|helm| argo(helm, &Layer::File, findings));
         } else if is_values && !is_object {
             values(root, &Layer::File, findings);
         } else {
@@ -62,13 +77,19 @@ pub fn in_objects(root: Node, findings: &mut Findings) {
             "HelmChart" | "HelmChartConfig" => Some("valuesContent"),
             _ => None,
         };
-        let layer = object.at(&["metadata", "name"]).and(objects::label(object)).map_or(Layer::Alone, Layer::Release);
+        let layer = object
+            .at(&["metadata", "name"])
+            .and(objects::label(object))
+            .map_or(Layer::Alone, Layer::Release);
         findings.of_workload(objects::label(object), |findings| {
             key.and_then(|key| object.at(&["spec", key]))
                 .into_iter()
                 .for_each(|it| inline_values(it, &layer, findings));
             for source in objects::argo_sources(object, "helm sources", findings) {
-                source.get("helm").into_iter().for_each(|helm| argo(helm, &layer, findings));
+                source
+                    .get("helm")
+                    .into_iter()
+                    .for_each(|helm| argo(helm, &layer, findings));
             }
         });
     }
@@ -77,21 +98,29 @@ pub fn in_objects(root: Node, findings: &mut Findings) {
 /// Values inside another document, as a map or as a string of YAML.
 pub fn inline_values(node: Node, layer: &Layer, findings: &mut Findings) {
     match node.text() {
-        Some(_) => findings.within(Format::Helm, node, |root, findings| values(root, layer, findings)),
+        Some(_) => findings.within(Format::Helm, node, |root, findings| {
+            values(root, layer, findings)
+        }),
         None => values(node, layer, findings),
     }
 }
 
 fn values(root: Node, layer: &Layer, findings: &mut Findings) {
     if findings.is_first_visit(root, "values") {
-        let registry = |route: &[&str]| root.text_at(route).map(value::shown).filter(|text| !text.is_empty());
+        let registry = |route: &[&str]| {
+            root.text_at(route)
+                .map(value::shown)
+                .filter(|text| !text.is_empty())
+        };
         let scope = Scope {
             layer: layer.clone(),
             global_registry: registry(&["global", "imageRegistry"]),
             default_registry: registry(&["global", "image", "registry"]),
             loose_registry: ["registry", "imageRegistry", "global.registry", "global.hub"]
                 .into_iter()
-                .find(|key| registry(&Vec::from_iter(key.split('.'))).is_some_and(|host| host.contains('.'))),
+                .find(|key| {
+                    registry(&Vec::from_iter(key.split('.'))).is_some_and(|host| host.contains('.'))
+                }),
         };
         scope.visit(root, Route::default(), findings);
         kubernetes::walk(root, Format::Helm, findings);
@@ -99,16 +128,28 @@ fn values(root: Node, layer: &Layer, findings: &mut Findings) {
 }
 
 fn argo(helm: Node, layer: &Layer, findings: &mut Findings) {
-    let inline = ["values", "valuesObject"].into_iter().filter_map(|key| helm.get(key));
-    let inline_layer = if *layer == Layer::File { &Layer::Alone } else { layer };
+    let inline = ["values", "valuesObject"]
+        .into_iter()
+        .filter_map(|key| helm.get(key));
+    let inline_layer = if *layer == Layer::File {
+        &Layer::Alone
+    } else {
+        layer
+    };
     inline.for_each(|values| inline_values(values, inline_layer, findings));
 
     // Parameters that share all of their name but the last part are one map.
     let mut maps: BTreeMap<&str, BTreeMap<&str, Entry>> = BTreeMap::new();
     for parameter in findings.new_items(helm.get("parameters"), "parameters") {
-        if let Some((name, (key, value))) = parameter.text_at(&["name"]).map(clipped).zip(parameter.entry("value")) {
+        if let Some((name, (key, value))) = parameter
+            .text_at(&["name"])
+            .map(clipped)
+            .zip(parameter.entry("value"))
+        {
             let (route, name) = name.rsplit_once('.').unwrap_or(("", name));
-            maps.entry(route).or_default().insert(name, Entry { name, key, value });
+            maps.entry(route)
+                .or_default()
+                .insert(name, Entry { name, key, value });
         }
     }
     let parameter = |route, name| maps.get(route)?.get(name)?.value.text_at(&[]);
@@ -116,11 +157,21 @@ fn argo(helm: Node, layer: &Layer, findings: &mut Findings) {
         .or_else(|| helm.text_at(&["valuesObject", "global", "imageRegistry"]))
         .map(value::shown)
         .filter(|text| !text.is_empty());
-    let scope = Scope { layer: layer.clone(), global_registry, default_registry: None, loose_registry: None };
+    let scope = Scope {
+        layer: layer.clone(),
+        global_registry,
+        default_registry: None,
+        loose_registry: None,
+    };
     for (route, entries) in maps {
-        let keys = Keys { map: None, entries: entries.into_values().collect() };
+        let keys = Keys {
+            map: None,
+            entries: entries.into_values().collect(),
+        };
         if !map::read(&keys, Route::of(route), &scope, findings) {
-            keys.entries.iter().for_each(|entry| string(entry, None, findings));
+            keys.entries
+                .iter()
+                .for_each(|entry| string(entry, None, findings));
         }
     }
 }
@@ -151,7 +202,10 @@ struct Route<'d> {
 
 impl<'d> Route<'d> {
     fn of(dotted: &'d str) -> Self {
-        dotted.split('.').filter(|key| !key.is_empty()).fold(Self::default(), Self::under)
+        dotted
+            .split('.')
+            .filter(|key| !key.is_empty())
+            .fold(Self::default(), Self::under)
     }
 
     fn under(self, key: &'d str) -> Self {
@@ -168,8 +222,18 @@ impl<'d> Route<'d> {
             (hash, &step).hash(&mut hasher);
             hasher.finish()
         };
-        let in_subchart = self.in_subchart.map_or((key, Self::default().hash), |(first, hash)| (first, after(hash)));
-        Self { hash: after(self.hash), in_subchart: Some(in_subchart), key, parent: self.key, offset: None }
+        let in_subchart = self
+            .in_subchart
+            .map_or((key, Self::default().hash), |(first, hash)| {
+                (first, after(hash))
+            });
+        Self {
+            hash: after(self.hash),
+            in_subchart: Some(in_subchart),
+            key,
+            parent: self.key,
+            offset: None,
+        }
     }
 
     fn names_image(self) -> bool {
@@ -183,7 +247,10 @@ impl Scope {
             return;
         }
         let may_be_image = node.is_map()
-            && (route.names_image() || ["tag", "image", "imageTag"].iter().any(|key| node.get(key).is_some()));
+            && (route.names_image()
+                || ["tag", "image", "imageTag"]
+                    .iter()
+                    .any(|key| node.get(key).is_some()));
         let is_image = may_be_image && map::read(&Keys::of_map(node), route, self, findings);
         self.descend(node, route, is_image, findings);
     }
@@ -192,7 +259,9 @@ impl Scope {
         if node.is_anchored() && !findings.is_first_visit(node, "value") {
             return;
         }
-        node.items().enumerate().for_each(|(index, item)| self.visit(item, route.item(index), findings));
+        node.items()
+            .enumerate()
+            .for_each(|(index, item)| self.visit(item, route.item(index), findings));
         for (key, value) in node.pairs() {
             match key.text() {
                 Some("<<") => self.descend(value, route, is_image, findings),
@@ -201,7 +270,14 @@ impl Scope {
                     if !(is_image && name == "image") {
                         string(&Entry { name, key, value }, Some(node), findings);
                     }
-                    self.visit(value, Route { offset: Some(key.own_offset()), ..route.under(name) }, findings);
+                    self.visit(
+                        value,
+                        Route {
+                            offset: Some(key.own_offset()),
+                            ..route.under(name)
+                        },
+                        findings,
+                    );
                 }
             }
         }
@@ -210,14 +286,17 @@ impl Scope {
 
 /// A whole reference under `image` or `…Image` of `map`.
 fn string(entry: &Entry, map: Option<Node>, findings: &mut Findings) {
-    const REASON: &str = "a name with no tag may get one from the chart; write name:tag if the chart takes it whole";
+    const REASON: &str =
+        "a name with no tag may get one from the chart; write name:tag if the chart takes it whole";
     if entry.name != "image" && !entry.name.ends_with("Image") {
         return;
     }
     let text = clipped(entry.value.text().unwrap_or_default());
     if let Some(finding) = value::tagged_reference(Format::Helm, entry.value) {
         // With no `:` or `/` before its digest, it may be a bare tag that a marker has had pinned.
-        let is_guess = text.split_once('@').is_some_and(|(start, _)| !start.contains([':', '/']));
+        let is_guess = text
+            .split_once('@')
+            .is_some_and(|(start, _)| !start.contains([':', '/']));
         let mut finding = finding.also_at(entry.key);
         finding.is_guess |= is_guess;
         if entry.name == "image"
@@ -227,7 +306,14 @@ fn string(entry: &Entry, map: Option<Node>, findings: &mut Findings) {
             finding.skip(value::NEVER_PULLED);
         }
         findings.add(finding);
-    } else if text.contains('/') && !value::is_picture(text) && text.parse::<crate::image::Name>().is_ok() {
-        findings.add(Finding::guess(Format::Helm, entry.value.offset(), value::subject_of(text).skipped(REASON)));
+    } else if text.contains('/')
+        && !value::is_picture(text)
+        && text.parse::<crate::image::Name>().is_ok()
+    {
+        findings.add(Finding::guess(
+            Format::Helm,
+            entry.value.offset(),
+            value::subject_of(text).skipped(REASON),
+        ));
     }
 }

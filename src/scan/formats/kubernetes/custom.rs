@@ -17,36 +17,79 @@ pub struct Known {
 static KNOWN: [Known; 8] = [
     Known {
         group: "monitoring.coreos.com",
-        kinds: &["Alertmanager", "Prometheus", "PrometheusAgent", "ThanosRuler"],
+        kinds: &[
+            "Alertmanager",
+            "Prometheus",
+            "PrometheusAgent",
+            "ThanosRuler",
+        ],
         fields: &["spec.image", "spec.thanos.image"],
         containers: &[],
     },
     Known {
         group: "postgresql.cnpg.io",
         kinds: &["Cluster", "ClusterImageCatalog", "ImageCatalog"],
-        fields: &["spec.imageName", "spec.images.*.image", "spec.postgresql.extensions.*.image.reference"],
+        fields: &[
+            "spec.imageName",
+            "spec.images.*.image",
+            "spec.postgresql.extensions.*.image.reference",
+        ],
         containers: &[],
     },
     Known {
         group: "tekton.dev",
-        kinds: &["ClusterTask", "Pipeline", "PipelineRun", "StepAction", "Task", "TaskRun"],
+        kinds: &[
+            "ClusterTask",
+            "Pipeline",
+            "PipelineRun",
+            "StepAction",
+            "Task",
+            "TaskRun",
+        ],
         fields: &["spec.image"],
         containers: &["sidecars", "stepTemplate", "steps"],
     },
     Known {
         group: "argoproj.io",
-        kinds: &["ClusterWorkflowTemplate", "CronWorkflow", "Workflow", "WorkflowTemplate"],
+        kinds: &[
+            "ClusterWorkflowTemplate",
+            "CronWorkflow",
+            "Workflow",
+            "WorkflowTemplate",
+        ],
         fields: &[],
         containers: &["container", "script", "sidecars"],
     },
-    Known { group: "ceph.rook.io", kinds: &["CephCluster"], fields: &["spec.cephVersion.image"], containers: &[] },
-    Known { group: "dragonflydb.io", kinds: &["Dragonfly"], fields: &["spec.image"], containers: &[] },
-    Known { group: "gateway.envoyproxy.io", kinds: &["EnvoyProxy"], fields: &[], containers: &["container"] },
-    Known { group: "rabbitmq.com", kinds: &["RabbitmqCluster"], fields: &["spec.image"], containers: &[] },
+    Known {
+        group: "ceph.rook.io",
+        kinds: &["CephCluster"],
+        fields: &["spec.cephVersion.image"],
+        containers: &[],
+    },
+    Known {
+        group: "dragonflydb.io",
+        kinds: &["Dragonfly"],
+        fields: &["spec.image"],
+        containers: &[],
+    },
+    Known {
+        group: "gateway.envoyproxy.io",
+        kinds: &["EnvoyProxy"],
+        fields: &[],
+        containers: &["container"],
+    },
+    Known {
+        group: "rabbitmq.com",
+        kinds: &["RabbitmqCluster"],
+        fields: &["spec.image"],
+        containers: &[],
+    },
 ];
 
 pub fn known(group: &str, kind: &str) -> Option<&'static Known> {
-    KNOWN.iter().find(|known| known.group == group && known.kinds.contains(&kind))
+    KNOWN
+        .iter()
+        .find(|known| known.group == group && known.kinds.contains(&kind))
 }
 
 pub fn might_be_in(source: &Source) -> bool {
@@ -55,13 +98,24 @@ pub fn might_be_in(source: &Source) -> bool {
 
 impl Known {
     /// Each map of `object` that may have one of the fields, with the field's key.
-    pub fn images<'d>(&self, object: Node<'d>, findings: &mut Findings) -> Vec<(Node<'d>, &'static str)> {
+    pub fn images<'d>(
+        &self,
+        object: Node<'d>,
+        findings: &mut Findings,
+    ) -> Vec<(Node<'d>, &'static str)> {
         let mut found = Vec::new();
-        for (route, key) in self.fields.iter().filter_map(|field| field.rsplit_once('.')) {
+        for (route, key) in self
+            .fields
+            .iter()
+            .filter_map(|field| field.rsplit_once('.'))
+        {
             let mut maps = vec![object];
             for step in route.split('.') {
                 maps = match step {
-                    "*" => maps.into_iter().flat_map(|list| findings.new_items(Some(list), route)).collect(),
+                    "*" => maps
+                        .into_iter()
+                        .flat_map(|list| findings.new_items(Some(list), route))
+                        .collect(),
                     _ => maps.into_iter().filter_map(|map| map.get(step)).collect(),
                 };
             }

@@ -13,7 +13,10 @@ use crate::scan::source::{self, Source};
 use crate::scan::value::{self, clipped};
 use crate::text::yaml::Node;
 
-pub const READER: Reader = Reader { wants: source::is_yaml_or_json, read };
+pub const READER: Reader = Reader {
+    wants: source::is_yaml_or_json,
+    read,
+};
 
 const CONTAINER_LISTS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
 const BUILT_IN_WORKLOADS: [&str; 9] = [
@@ -28,26 +31,42 @@ const BUILT_IN_WORKLOADS: [&str; 9] = [
     "StatefulSet",
 ];
 /// What a policy engine compares with. What it injects or generates does run.
-const POLICY_CONDITIONS: [&str; 8] =
-    ["anyPattern", "assert", "error", "exclude", "match", "pattern", "preconditions", "validate"];
+const POLICY_CONDITIONS: [&str; 8] = [
+    "anyPattern",
+    "assert",
+    "error",
+    "exclude",
+    "match",
+    "pattern",
+    "preconditions",
+    "validate",
+];
 /// Beside a name with no tag, these say that something else puts the reference together.
 const TAG_KEYS: [&str; 4] = ["tag", "imageTag", "version", "sha"];
 
 fn read(source: &Source, findings: &mut Findings) {
     let has_container = || {
         source.mentions_key("image")
-            && (CONTAINER_LISTS.iter().any(|key| source.mentions_key(key)) || source.mentions_key("reference"))
+            && (CONTAINER_LISTS.iter().any(|key| source.mentions_key(key))
+                || source.mentions_key("reference"))
     };
     let has_patch = || source.mentions_key("op") && source.mentions("ontainers");
     if has_container() || has_patch() || custom::might_be_in(source) {
-        source.roots().for_each(|root| walk(root, Format::Kubernetes, findings));
+        source
+            .roots()
+            .for_each(|root| walk(root, Format::Kubernetes, findings));
     }
 }
 
 /// Finds the containers under `node`, as sites of `format`.
 pub fn walk(node: Node, format: Format, findings: &mut Findings) {
     if findings.is_first_visit(node, "containers") {
-        Walk { format, findings, visited: HashSet::new() }.visit(node, &Owner::default(), "");
+        Walk {
+            format,
+            findings,
+            visited: HashSet::new(),
+        }
+        .visit(node, &Owner::default(), "");
     }
 }
 
@@ -93,11 +112,19 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn visit(&mut self, node: Node, owner: &Owner, key: &str) {
         let role = owner.role_of(key);
-        if node.text().is_some() || (node.is_anchored() && !self.visited.insert((node.id(), owner.nature, role))) {
+        if node.text().is_some()
+            || (node.is_anchored() && !self.visited.insert((node.id(), owner.nature, role)))
+        {
             return;
         }
         let inner = Owner::of(node, owner);
-        if let Some(inner @ Owner { nature: Nature::Custom(known), .. }) = &inner {
+        if let Some(
+            inner @ Owner {
+                nature: Nature::Custom(known),
+                ..
+            },
+        ) = &inner
+        {
             for (map, key) in known.images(node, self.findings) {
                 self.image(map, key, inner);
             }
@@ -106,13 +133,20 @@ impl Walk<'_> {
         if owner.nature == Nature::Description {
             return;
         }
-        if role == (Role::Containers { in_list_only: false }) {
+        if role
+            == (Role::Containers {
+                in_list_only: false,
+            })
+        {
             self.image(node, "image", owner);
         }
         for item in node.items() {
             match role {
                 Role::Containers { .. } => self.image(item, "image", owner),
-                Role::Volumes => item.get("image").into_iter().for_each(|it| self.image(it, "reference", owner)),
+                Role::Volumes => item
+                    .get("image")
+                    .into_iter()
+                    .for_each(|it| self.image(it, "reference", owner)),
                 Role::Other => self.operation(item, owner),
             }
             self.visit(item, owner, "");
@@ -127,13 +161,20 @@ impl Walk<'_> {
 
     /// A step of a JSON patch that sets a container's image, a container, or a list of them.
     fn operation(&mut self, step: Node, owner: &Owner) {
-        let (Some("add" | "replace"), Some(path), Some(value)) =
-            (step.text_at(&["op"]), step.text_at(&["path"]), step.get("value"))
-        else {
+        let (Some("add" | "replace"), Some(path), Some(value)) = (
+            step.text_at(&["op"]),
+            step.text_at(&["path"]),
+            step.get("value"),
+        ) else {
             return;
         };
         let is_list = |key: &&str| CONTAINER_LISTS.contains(key);
-        match clipped(path).rsplit('/').take(3).collect::<Vec<_>>().as_slice() {
+        match clipped(path)
+            .rsplit('/')
+            .take(3)
+            .collect::<Vec<_>>()
+            .as_slice()
+        {
             ["image", _, list] if is_list(list) => self.image(step, "value", owner),
             [_, list, ..] if is_list(list) => self.image(value, "image", owner),
             [list, ..] if is_list(list) => self.visit(value, owner, list),
@@ -142,17 +183,25 @@ impl Walk<'_> {
     }
 
     fn image(&mut self, map: Node, key: &str, owner: &Owner) {
-        let Some(mut finding) = value::reference_under(self.format, map, key) else { return };
+        let Some(mut finding) = value::reference_under(self.format, map, key) else {
+            return;
+        };
         let is_set = |key: &&str| map.text_at(&[key]).is_some_and(|text| !text.is_empty());
         match &finding.subject {
-            Subject::Malformed { text, .. } if is_pattern_or_url(text) && !owner.runs_it() => return,
+            Subject::Malformed { text, .. } if is_pattern_or_url(text) && !owner.runs_it() => {
+                return;
+            }
             Subject::Image(_) if value::is_never_pulled(map) => finding.skip(value::NEVER_PULLED),
-            Subject::Image(_) if map.text_at(&[key]) == Some("auto") => finding.skip("Istio replaces `auto`"),
+            Subject::Image(_) if map.text_at(&[key]) == Some("auto") => {
+                finding.skip("Istio replaces `auto`")
+            }
             Subject::Image(image)
                 if image.tag().is_none()
                     && let Some(key) = TAG_KEYS.into_iter().find(is_set) =>
             {
-                finding.skip(&format!("its tag seems to come from `{key}`; write the tag after the name"));
+                finding.skip(&format!(
+                    "its tag seems to come from `{key}`; write the tag after the name"
+                ));
             }
             _ => {}
         }
@@ -166,7 +215,10 @@ impl Owner {
     /// `None` unless `node` is an object.
     fn of(node: Node, outer: &Self) -> Option<Self> {
         let kind = clipped(node.text_at(&["kind"])?);
-        if node.get("apiVersion").is_none() && outer.workload.is_some() && node.get("metadata").is_none() {
+        if node.get("apiVersion").is_none()
+            && outer.workload.is_some()
+            && node.get("metadata").is_none()
+        {
             return None;
         }
         let group = objects::group(node);
@@ -175,18 +227,25 @@ impl Owner {
         } else if group == "kyverno.io" || group.ends_with(".kyverno.io") {
             Nature::Policy
         } else if BUILT_IN_WORKLOADS.contains(&kind) && !group.contains('.') {
-            Nature::Workload { immutable: kind == "Job" && !is_recreated(node) }
+            Nature::Workload {
+                immutable: kind == "Job" && !is_recreated(node),
+            }
         } else {
             custom::known(group, kind).map_or(Nature::Unknown, Nature::Custom)
         };
-        Some(Self { workload: objects::label(node), nature })
+        Some(Self {
+            workload: objects::label(node),
+            nature,
+        })
     }
 
     fn role_of(&self, key: &str) -> Role {
         match self.nature {
             _ if CONTAINER_LISTS.contains(&key) => Role::Containers { in_list_only: true },
             _ if key == "volumes" => Role::Volumes,
-            Nature::Custom(known) if known.containers.contains(&key) => Role::Containers { in_list_only: false },
+            Nature::Custom(known) if known.containers.contains(&key) => Role::Containers {
+                in_list_only: false,
+            },
             _ => Role::Other,
         }
     }
@@ -200,12 +259,22 @@ impl Owner {
 fn is_recreated(job: Node) -> bool {
     const FLUX_FORCE: &str = "kustomize.toolkit.fluxcd.io/force";
     let annotation = |name| job.text_at(&["metadata", "annotations", name]).map(clipped);
-    let forces = |options: &str| options.split(',').any(|option| option.trim() == "Force=true");
-    let flux_settings = [annotation(FLUX_FORCE), job.text_at(&["metadata", "labels", FLUX_FORCE])];
+    let forces = |options: &str| {
+        options
+            .split(',')
+            .any(|option| option.trim() == "Force=true")
+    };
+    let flux_settings = [
+        annotation(FLUX_FORCE),
+        job.text_at(&["metadata", "labels", FLUX_FORCE]),
+    ];
     annotation("helm.sh/hook").is_some()
         || annotation("argocd.argoproj.io/hook").is_some()
         || annotation("argocd.argoproj.io/sync-options").is_some_and(forces)
-        || flux_settings.into_iter().flatten().any(|setting| setting.eq_ignore_ascii_case("enabled"))
+        || flux_settings
+            .into_iter()
+            .flatten()
+            .any(|setting| setting.eq_ignore_ascii_case("enabled"))
 }
 
 fn is_pattern_or_url(text: &str) -> bool {

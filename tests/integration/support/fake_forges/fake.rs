@@ -31,18 +31,45 @@ impl Fake {
         let front = Front::start(move |request| {
             let mut model = served.lock().unwrap();
             model.catch_up();
-            if kind == Kind::GitHub { github::answer(&mut model, request) } else { gitlab::answer(&mut model, request) }
+            if kind == Kind::GitHub {
+                github::answer(&mut model, request)
+            } else {
+                gitlab::answer(&mut model, request)
+            }
         });
-        Self { remote, kind, front, model, secrets: world.folder(&[("token", TOKEN)]) }
+        Self {
+            remote,
+            kind,
+            front,
+            model,
+            secrets: world.folder(&[("token", TOKEN)]),
+        }
     }
 
     /// Makes tagpin's user a GitHub App, and gives its `auth`. Each new token ends the one before.
     pub fn install_app(&self, token_life: TimeDelta) -> Value {
         let key = self.secrets.join("app.pem");
-        succeed(Command::new("openssl").args(["genrsa", "-traditional", "-out"]).arg(&key).arg("2048"));
-        let public_key = succeed(Command::new("openssl").args(["rsa", "-pubout", "-in"]).arg(&key)).into();
+        succeed(
+            Command::new("openssl")
+                .args(["genrsa", "-traditional", "-out"])
+                .arg(&key)
+                .arg("2048"),
+        );
+        let public_key = succeed(
+            Command::new("openssl")
+                .args(["rsa", "-pubout", "-in"])
+                .arg(&key),
+        )
+        .into();
         let mut model = self.model();
-        (model.user, model.app) = (format!("{US}[bot]"), Some(App { public_key, token_life, tokens_issued: 0 }));
+        (model.user, model.app) = (
+            format!("{US}[bot]"),
+            Some(App {
+                public_key,
+                token_life,
+                tokens_issued: 0,
+            }),
+        );
         json!({"githubApp": {"appId": APP_ID, "privateKey": {"file": key}}})
     }
 
@@ -62,9 +89,18 @@ impl Fake {
     pub fn add_closed(&self, count: usize) {
         let mut model = self.model();
         for index in 0..count {
-            let pull = Pull { branch: format!("tagpin/main/old-{index}"), state: State::Closed, ..Pull::default() };
+            let pull = Pull {
+                branch: format!("tagpin/main/old-{index}"),
+                state: State::Closed,
+                ..Pull::default()
+            };
             let author = model.user.clone();
-            model.add(Record { pull, author, base: "main".into(), ..Record::default() });
+            model.add(Record {
+                pull,
+                author,
+                base: "main".into(),
+                ..Record::default()
+            });
         }
     }
 
@@ -77,7 +113,11 @@ impl Fake {
 
 impl Forge for Fake {
     fn entry(&self) -> Value {
-        let (kind, version) = if self.kind == Kind::GitHub { ("github", 3) } else { ("gitlab", 4) };
+        let (kind, version) = if self.kind == Kind::GitHub {
+            ("github", 3)
+        } else {
+            ("gitlab", 4)
+        };
         json!({
             "name": "fleet",
             "url": self.remote.url.replace("/fleet.git", "/acme/fleet.git"),
@@ -95,7 +135,11 @@ impl Forge for Fake {
     }
 
     fn pulls(&self) -> Vec<Pull> {
-        self.model().records.iter().map(|record| record.pull.clone()).collect()
+        self.model()
+            .records
+            .iter()
+            .map(|record| record.pull.clone())
+            .collect()
     }
 
     fn close(&self, number: u64) {
@@ -117,10 +161,29 @@ impl Forge for Fake {
     fn open_as(&self, who: Outsider, branch: &str, body: &str) -> u64 {
         let mut model = self.model();
         let is_from_fork = who == Outsider::Fork;
-        let author = if is_from_fork { model.user.clone() } else { STRANGER.into() };
-        let pull = Pull { branch: branch.into(), title: "By hand".into(), body: body.into(), ..Pull::default() };
-        let opened = model.open(Record { pull, author, is_from_fork, base: "main".into(), ..Record::default() });
-        opened.ok().expect("the branch exists and has no open pull request").pull.number
+        let author = if is_from_fork {
+            model.user.clone()
+        } else {
+            STRANGER.into()
+        };
+        let pull = Pull {
+            branch: branch.into(),
+            title: "By hand".into(),
+            body: body.into(),
+            ..Pull::default()
+        };
+        let opened = model.open(Record {
+            pull,
+            author,
+            is_from_fork,
+            base: "main".into(),
+            ..Record::default()
+        });
+        opened
+            .ok()
+            .expect("the branch exists and has no open pull request")
+            .pull
+            .number
     }
 
     fn require_check(&self) {

@@ -37,7 +37,11 @@ struct Server {
 
 impl Reply {
     pub fn new(status: u16, body: Value) -> Self {
-        Self { status, link: None, body }
+        Self {
+            status,
+            link: None,
+            body,
+        }
     }
 
     pub fn error(status: u16, message: &str) -> Self {
@@ -49,17 +53,25 @@ impl Front {
     pub(super) fn start(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let server =
-            Arc::new(Server { answer: Box::new(answer), requests: Mutex::default(), faults: Mutex::default() });
+        let server = Arc::new(Server {
+            answer: Box::new(answer),
+            requests: Mutex::default(),
+            faults: Mutex::default(),
+        });
         let alive = Arc::downgrade(&server);
         std::thread::spawn(move || {
-            for (stream, server) in
-                listener.incoming().flatten().map_while(|stream| Some((stream, Weak::upgrade(&alive)?)))
+            for (stream, server) in listener
+                .incoming()
+                .flatten()
+                .map_while(|stream| Some((stream, Weak::upgrade(&alive)?)))
             {
                 std::thread::spawn(move || server.serve(stream));
             }
         });
-        Self { url, server: Some(server) }
+        Self {
+            url,
+            server: Some(server),
+        }
     }
 
     /// Spoils the next `times` requests that fit `pattern`, in place of any earlier fault for it. A pattern is the
@@ -72,7 +84,13 @@ impl Front {
 
     /// How many requests so far fit a pattern.
     pub fn count(&self, pattern: &str) -> usize {
-        self.server().requests.lock().unwrap().iter().filter(|request| fits(request, pattern)).count()
+        self.server()
+            .requests
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|request| fits(request, pattern))
+            .count()
     }
 
     /// How many requests so far were not reads.
@@ -103,7 +121,9 @@ impl Server {
         let request = Request::read(&mut stream)?;
         let line = format!("{} {}", request.method, request.path);
         let mut faults = self.faults.lock().unwrap();
-        let due = faults.iter_mut().find(|(pattern, times, _)| *times > 0 && fits(&line, pattern));
+        let due = faults
+            .iter_mut()
+            .find(|(pattern, times, _)| *times > 0 && fits(&line, pattern));
         let fault = due.map(|(_, times, fault)| {
             *times -= 1;
             fault.clone()
@@ -121,11 +141,26 @@ impl Server {
             Some(Fault::RateLimit(seconds)) => {
                 headers += &format!("\r\nRetry-After: {seconds}");
                 // GitHub says 403 as well, and that is the harder one to tell from a missing permission.
-                Reply::error(if request.path.starts_with("/api/v3") { 403 } else { 429 }, "slow down")
+                Reply::error(
+                    if request.path.starts_with("/api/v3") {
+                        403
+                    } else {
+                        429
+                    },
+                    "slow down",
+                )
             }
         };
         headers.extend(reply.link.map(|link| format!("\r\nLink: {link}")));
-        let body = if reply.body.is_null() { String::new() } else { reply.body.to_string() };
-        stream.write_all(&response(&format!("{} -", reply.status), &headers, body.as_bytes()))
+        let body = if reply.body.is_null() {
+            String::new()
+        } else {
+            reply.body.to_string()
+        };
+        stream.write_all(&response(
+            &format!("{} -", reply.status),
+            &headers,
+            body.as_bytes(),
+        ))
     }
 }

@@ -16,9 +16,14 @@ const LONGEST_BODY: usize = 65_536;
 pub fn answer(model: &mut Model, request: &Request) -> Reply {
     let fields: Value = serde_json::from_slice(&request.body).unwrap_or_default();
     let path: Vec<_> = request.path.split('/').skip(1).collect();
-    let token = request.header("authorization").strip_prefix("Bearer ").unwrap_or_default();
+    let token = request
+        .header("authorization")
+        .strip_prefix("Bearer ")
+        .unwrap_or_default();
     match (request.method.as_str(), path.as_slice()) {
-        _ if request.header("user-agent").is_empty() => Reply::error(403, "A User-Agent header is required"),
+        _ if request.header("user-agent").is_empty() => {
+            Reply::error(403, "A User-Agent header is required")
+        }
         (_, ["api", "v3", "app", ..] | ["api", "v3", "repos", _, _, "installation"]) => {
             as_app(model, &path[2..], token)
         }
@@ -28,31 +33,50 @@ pub fn answer(model: &mut Model, request: &Request) -> Reply {
             Reply::error(403, "Resource not accessible by integration")
         }
         ("GET", ["api", "v3", "user"]) => Reply::new(200, json!({"id": 1, "login": model.user})),
-        _ if fields["body"].as_str().is_some_and(|body| body.chars().count() > LONGEST_BODY) => {
+        _ if fields["body"]
+            .as_str()
+            .is_some_and(|body| body.chars().count() > LONGEST_BODY) =>
+        {
             invalid("body is too long")
         }
-        (_, ["api", "v3", "repos", "acme", "fleet", rest @ ..]) => repository(model, request, rest, &fields),
+        (_, ["api", "v3", "repos", "acme", "fleet", rest @ ..]) => {
+            repository(model, request, rest, &fields)
+        }
         _ => Reply::error(404, "Not Found"),
     }
 }
 
 fn as_app(model: &mut Model, path: &[&str], jwt: &str) -> Reply {
-    let Some(app) = &mut model.app else { return Reply::error(404, "Not Found") };
-    let (key, rules) = (DecodingKey::from_rsa_pem(&app.public_key).unwrap(), Validation::new(Algorithm::RS256));
-    let is_ours = |claims: &Value| claims["iss"].to_string().trim_matches('"') == APP_ID.to_string();
+    let Some(app) = &mut model.app else {
+        return Reply::error(404, "Not Found");
+    };
+    let (key, rules) = (
+        DecodingKey::from_rsa_pem(&app.public_key).unwrap(),
+        Validation::new(Algorithm::RS256),
+    );
+    let is_ours =
+        |claims: &Value| claims["iss"].to_string().trim_matches('"') == APP_ID.to_string();
     if !jsonwebtoken::decode::<Value>(jwt, &key, &rules).is_ok_and(|token| is_ours(&token.claims)) {
         return Reply::error(401, "A JSON web token could not be decoded");
     }
     match path {
-        ["app"] => Reply::new(200, json!({"id": APP_ID, "slug": model.user.trim_end_matches("[bot]")})),
+        ["app"] => Reply::new(
+            200,
+            json!({"id": APP_ID, "slug": model.user.trim_end_matches("[bot]")}),
+        ),
         ["repos", "acme", "fleet", "installation"] => Reply::new(200, json!({"id": 42})),
         ["app", "installations", "42", "access_tokens"] => {
             app.tokens_issued += 1;
             model.token = format!("ghs_s3cret{}", app.tokens_issued);
             model.remote.set_token(&model.token);
-            let (expires, permissions) =
-                (Utc::now() + app.token_life, json!({"contents": "write", "pull_requests": "write"}));
-            Reply::new(201, json!({"token": model.token, "expires_at": expires, "permissions": permissions}))
+            let (expires, permissions) = (
+                Utc::now() + app.token_life,
+                json!({"contents": "write", "pull_requests": "write"}),
+            );
+            Reply::new(
+                201,
+                json!({"token": model.token, "expires_at": expires, "permissions": permissions}),
+            )
         }
         _ => Reply::error(404, "Not Found"),
     }
@@ -61,11 +85,21 @@ fn as_app(model: &mut Model, path: &[&str], jwt: &str) -> Reply {
 fn repository(model: &mut Model, request: &Request, path: &[&str], fields: &Value) -> Reply {
     let record = path.get(1).and_then(|number| model.find(number));
     let number = record.as_ref().map_or(0, |record| record.pull.number);
-    let strings = |name: &str| fields[name].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let strings = |name: &str| {
+        fields[name]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+    };
     match (request.method.as_str(), path, record) {
         ("GET", [], _) => {
-            let permissions = json!({"pull": true, "push": !model.user.ends_with("[bot]"), "admin": false});
-            Reply::new(200, json!({"id": 1, "archived": false, "permissions": permissions, "allow_auto_merge": true}))
+            let permissions =
+                json!({"pull": true, "push": !model.user.ends_with("[bot]"), "admin": false});
+            Reply::new(
+                200,
+                json!({"id": 1, "archived": false, "permissions": permissions, "allow_auto_merge": true}),
+            )
         }
         ("GET", ["pulls"], _) => list(model, request),
         ("POST", ["pulls"], _) => create(model, fields),
@@ -80,7 +114,9 @@ fn repository(model: &mut Model, request: &Request, path: &[&str], fields: &Valu
             Reply::new(200, shown(record))
         }
         ("POST", ["pulls", _, "requested_reviewers"], Some(_)) => {
-            if strings("reviewers").any(|name| name != STRANGER) || strings("team_reviewers").next().is_some() {
+            if strings("reviewers").any(|name| name != STRANGER)
+                || strings("team_reviewers").next().is_some()
+            {
                 return Reply::error(422, "Reviews may only be requested from collaborators.");
             }
             let record = model.edit(number);
@@ -91,11 +127,21 @@ fn repository(model: &mut Model, request: &Request, path: &[&str], fields: &Valu
             model.add_labels(number, strings("labels"));
             Reply::new(200, shown(model.edit(number))["labels"].clone())
         }
-        ("GET", ["issues", _, "comments"], Some(record)) => {
-            page(request, 30, record.pull.comments.iter().map(|body| json!({"body": body})))
-        }
+        ("GET", ["issues", _, "comments"], Some(record)) => page(
+            request,
+            30,
+            record
+                .pull
+                .comments
+                .iter()
+                .map(|body| json!({"body": body})),
+        ),
         ("POST", ["issues", _, "comments"], Some(_)) => {
-            model.edit(number).pull.comments.extend(text(fields, "body"));
+            model
+                .edit(number)
+                .pull
+                .comments
+                .extend(text(fields, "body"));
             Reply::new(201, fields.clone())
         }
         _ => Reply::error(404, "Not Found"),
@@ -103,21 +149,47 @@ fn repository(model: &mut Model, request: &Request, path: &[&str], fields: &Valu
 }
 
 fn list(model: &Model, request: &Request) -> Reply {
-    let (state, base) = (request.parameter("state").unwrap_or("open".into()), request.parameter("base"));
-    let by_change = request.parameter("sort").is_some_and(|sort| sort == "updated");
+    let (state, base) = (
+        request.parameter("state").unwrap_or("open".into()),
+        request.parameter("base"),
+    );
+    let by_change = request
+        .parameter("sort")
+        .is_some_and(|sort| sort == "updated");
     let mut records = model.sorted(by_change);
-    if request.parameter("direction").map_or(by_change, |direction| direction == "asc") {
+    if request
+        .parameter("direction")
+        .map_or(by_change, |direction| direction == "asc")
+    {
         records.reverse();
     }
-    let listed = records.into_iter().filter(|record| base.as_ref().is_none_or(|base| *base == record.base)).map(shown);
-    page(request, 30, listed.filter(|pull| state == "all" || pull["state"] == state))
+    let listed = records
+        .into_iter()
+        .filter(|record| base.as_ref().is_none_or(|base| *base == record.base))
+        .map(shown);
+    page(
+        request,
+        30,
+        listed.filter(|pull| state == "all" || pull["state"] == state),
+    )
 }
 
 fn create(model: &mut Model, fields: &Value) -> Reply {
     let [branch, base, title, body] =
         ["head", "base", "title", "body"].map(|name| text(fields, name).unwrap_or_default());
-    let pull = Pull { branch, title, body, draft: fields["draft"] == true, ..Pull::default() };
-    match model.open(Record { pull, base, author: model.user.clone(), ..Record::default() }) {
+    let pull = Pull {
+        branch,
+        title,
+        body,
+        draft: fields["draft"] == true,
+        ..Pull::default()
+    };
+    match model.open(Record {
+        pull,
+        base,
+        author: model.user.clone(),
+        ..Record::default()
+    }) {
         Ok(record) => Reply::new(201, shown(&record)),
         Err(Unopened::NoBranch) => invalid("head is invalid"),
         Err(Unopened::Duplicate) => invalid("A pull request already exists for this branch."),
@@ -125,20 +197,33 @@ fn create(model: &mut Model, fields: &Value) -> Reply {
 }
 
 fn graphql(model: &mut Model, fields: &Value) -> Reply {
-    let (query, input) = (fields["query"].as_str().unwrap(), &fields["variables"]["input"]);
-    let refuse =
-        |words| Reply::new(200, json!({"data": null, "errors": [{"type": "UNPROCESSABLE", "message": words}]}));
+    let (query, input) = (
+        fields["query"].as_str().unwrap(),
+        &fields["variables"]["input"],
+    );
+    let refuse = |words| {
+        Reply::new(
+            200,
+            json!({"data": null, "errors": [{"type": "UNPROCESSABLE", "message": words}]}),
+        )
+    };
     if query.contains("viewer") {
         return Reply::new(200, json!({"data": {"viewer": {"login": model.user}}}));
     }
-    let node = input["pullRequestId"].as_str().and_then(|id| id.strip_prefix("PR_"));
+    let node = input["pullRequestId"]
+        .as_str()
+        .and_then(|id| id.strip_prefix("PR_"));
     let Some(Record { pull, head, .. }) = node.and_then(|number| model.find(number)) else {
         return refuse("no such node");
     };
     let arms = query.contains("enablePullRequestAutoMerge(");
     if !arms && !query.contains("disablePullRequestAutoMerge(") {
         return refuse("no such field");
-    } else if pull.state != State::Open || pull.draft || input["expectedHeadOid"].as_str().is_some_and(|id| id != head)
+    } else if pull.state != State::Open
+        || pull.draft
+        || input["expectedHeadOid"]
+            .as_str()
+            .is_some_and(|id| id != head)
     {
         return refuse("Pull request is not in the expected state");
     } else if arms && (!model.requires_check || model.passed.contains(&head)) {
@@ -150,7 +235,10 @@ fn graphql(model: &mut Model, fields: &Value) -> Reply {
 
 fn invalid(words: &str) -> Reply {
     let error = json!({"resource": "PullRequest", "code": "custom", "message": words});
-    Reply::new(422, json!({"message": "Validation Failed", "errors": [error]}))
+    Reply::new(
+        422,
+        json!({"message": "Validation Failed", "errors": [error]}),
+    )
 }
 
 fn shown(record: &Record) -> Value {

@@ -52,30 +52,53 @@ pub enum Unopened {
 impl Model {
     pub fn new(remote: Arc<Remote>) -> Self {
         let (records, passed, clock) = Default::default();
-        Self { remote, records, requires_check: false, passed, token: TOKEN.into(), user: US.into(), app: None, clock }
+        Self {
+            remote,
+            records,
+            requires_check: false,
+            passed,
+            token: TOKEN.into(),
+            user: US.into(),
+            app: None,
+            clock,
+        }
     }
 
     pub fn branches(&self) -> HashMap<String, String> {
-        let listing = self.remote.git(&["for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads"]);
-        listing.lines().filter_map(|line| line.split_once(' ')).map(|(name, id)| (name.into(), id.into())).collect()
+        let listing = self.remote.git(&[
+            "for-each-ref",
+            "--format=%(refname:strip=2) %(objectname)",
+            "refs/heads",
+        ]);
+        listing
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(name, id)| (name.into(), id.into()))
+            .collect()
     }
 
     /// Follows pushes, closes what has lost its branch, and merges what was waiting for its check.
     pub fn catch_up(&mut self) {
         let branches = self.branches();
         let is_live = |record: &&Record| record.pull.state == State::Open && !record.is_from_fork;
-        for Record { pull, head, .. } in Vec::from_iter(self.records.iter().filter(is_live).cloned()) {
+        for Record { pull, head, .. } in
+            Vec::from_iter(self.records.iter().filter(is_live).cloned())
+        {
             match branches.get(&pull.branch) {
                 None => self.close(pull.number),
                 Some(pushed) if *pushed != head => self.edit(pull.number).head = pushed.clone(),
-                Some(_) if pull.auto_merge && self.passed.contains(&head) => self.merge(pull.number),
+                Some(_) if pull.auto_merge && self.passed.contains(&head) => {
+                    self.merge(pull.number)
+                }
                 Some(_) => {}
             }
         }
     }
 
     pub fn find(&self, number: &str) -> Option<Record> {
-        self.records.get(number.parse::<usize>().ok()?.checked_sub(1)?).cloned()
+        self.records
+            .get(number.parse::<usize>().ok()?.checked_sub(1)?)
+            .cloned()
     }
 
     pub fn edit(&mut self, number: u64) -> &mut Record {
@@ -87,10 +110,18 @@ impl Model {
 
     pub fn open(&mut self, mut record: Record) -> Result<Record, Unopened> {
         let branches = self.branches();
-        let head = branches.get(&record.pull.branch).filter(|_| branches.contains_key(&record.base));
+        let head = branches
+            .get(&record.pull.branch)
+            .filter(|_| branches.contains_key(&record.base));
         record.head = head.ok_or(Unopened::NoBranch)?.clone();
-        let key =
-            |record: &Record| (record.pull.state, record.pull.branch.clone(), record.base.clone(), record.is_from_fork);
+        let key = |record: &Record| {
+            (
+                record.pull.state,
+                record.pull.branch.clone(),
+                record.base.clone(),
+                record.is_from_fork,
+            )
+        };
         if self.records.iter().any(|other| key(other) == key(&record)) {
             return Err(Unopened::Duplicate);
         }
@@ -116,9 +147,24 @@ impl Model {
         let record = self.edit(number);
         let git = |args: &[&str]| remote.git(args).trim().to_owned();
         let tree = git(&["merge-tree", "--write-tree", &record.base, &record.head]);
-        let commit = git(&["commit-tree", &tree, "-p", &record.base, "-m", &format!("Merge #{number}")]);
-        git(&["update-ref", &format!("refs/heads/{}", record.base), &commit]);
-        (record.pull.state, record.pull.auto_merge, record.merge_commit) = (State::Merged, false, Some(commit));
+        let commit = git(&[
+            "commit-tree",
+            &tree,
+            "-p",
+            &record.base,
+            "-m",
+            &format!("Merge #{number}"),
+        ]);
+        git(&[
+            "update-ref",
+            &format!("refs/heads/{}", record.base),
+            &commit,
+        ]);
+        (
+            record.pull.state,
+            record.pull.auto_merge,
+            record.merge_commit,
+        ) = (State::Merged, false, Some(commit));
     }
 
     pub fn add_labels<'a>(&mut self, number: u64, labels: impl Iterator<Item = &'a str>) {
@@ -140,13 +186,25 @@ impl Model {
 
 /// The page of `items` that the request asks for.
 pub fn page(request: &Request, usual_size: usize, items: impl Iterator<Item = Value>) -> Reply {
-    let number = |name, usual| request.parameter(name).map_or(usual, |text| text.parse().unwrap());
+    let number = |name, usual| {
+        request
+            .parameter(name)
+            .map_or(usual, |text| text.parse().unwrap())
+    };
     let (size, page) = (number("per_page", usual_size).min(100), number("page", 1));
     let mut items = items.skip(size * (page - 1));
     let body = items.by_ref().take(size).collect();
-    let link = |page, relation| format!("<https://elsewhere.invalid/?page={page}>; rel=\"{relation}\"");
-    let link = items.next().map(|_| link(page + 1, "next")).or((page > 1).then(|| link(page - 1, "prev")));
-    Reply { status: 200, link, body }
+    let link =
+        |page, relation| format!("<https://elsewhere.invalid/?page={page}>; rel=\"{relation}\"");
+    let link = items
+        .next()
+        .map(|_| link(page + 1, "next"))
+        .or((page > 1).then(|| link(page - 1, "prev")));
+    Reply {
+        status: 200,
+        link,
+        body,
+    }
 }
 
 pub fn text(fields: &Value, name: &str) -> Option<String> {

@@ -41,10 +41,13 @@ impl Request {
         let route = path.strip_prefix("/v2/").and_then(|rest| {
             let (rest, reference) = rest.rsplit_once('/')?;
             let (repository, kind) = rest.rsplit_once('/')?;
-            let kind = ["manifests", "blobs", "tags", "referrers"].into_iter().find(|known| *known == kind)?;
+            let kind = ["manifests", "blobs", "tags", "referrers"]
+                .into_iter()
+                .find(|known| *known == kind)?;
             Some((repository, kind, reference))
         });
-        let (repository, kind, reference) = route.unwrap_or(("", if path == "/token" { "token" } else { "ping" }, ""));
+        let (repository, kind, reference) =
+            route.unwrap_or(("", if path == "/token" { "token" } else { "ping" }, ""));
         let encoded = [head.uri.query().unwrap_or_default().as_bytes(), body];
         Self {
             method: head.method.to_string(),
@@ -52,7 +55,10 @@ impl Request {
             kind,
             repository: repository.into(),
             reference: reference.into(),
-            parameters: encoded.into_iter().flat_map(|text| url::form_urlencoded::parse(text).into_owned()).collect(),
+            parameters: encoded
+                .into_iter()
+                .flat_map(|text| url::form_urlencoded::parse(text).into_owned())
+                .collect(),
             headers: head
                 .headers
                 .iter()
@@ -94,43 +100,84 @@ impl State {
             return self.token(request);
         }
         if let Some(challenge) = self.challenge(request) {
-            return Reply::error(401, "UNAUTHORIZED", "log in first").header("www-authenticate", &challenge);
+            return Reply::error(401, "UNAUTHORIZED", "log in first")
+                .header("www-authenticate", &challenge);
         }
-        let Request { repository, reference, .. } = request;
+        let Request {
+            repository,
+            reference,
+            ..
+        } = request;
         match request.kind {
-            "manifests" => self.manifest(request).unwrap_or(Reply::error(404, "MANIFEST_UNKNOWN", "no such manifest")),
+            "manifests" => self.manifest(request).unwrap_or(Reply::error(
+                404,
+                "MANIFEST_UNKNOWN",
+                "no such manifest",
+            )),
             "blobs" => match self.store.blobs.get(reference) {
-                Some(blob) => Reply::new(200).header("docker-content-digest", reference).body(blob.clone()),
+                Some(blob) => Reply::new(200)
+                    .header("docker-content-digest", reference)
+                    .body(blob.clone()),
                 None => Reply::error(404, "BLOB_UNKNOWN", "no such blob"),
             },
-            "tags" => self.tags(request).unwrap_or(Reply::error(404, "NAME_UNKNOWN", "no such repository")),
-            "referrers" => Reply::json(200, &self.store.referrers(repository, reference)).header("content-type", INDEX),
+            "tags" => self.tags(request).unwrap_or(Reply::error(
+                404,
+                "NAME_UNKNOWN",
+                "no such repository",
+            )),
+            "referrers" => Reply::json(200, &self.store.referrers(repository, reference))
+                .header("content-type", INDEX),
             _ => Reply::json(200, &json!({})),
         }
     }
 
     fn manifest(&mut self, request: &Request) -> Option<Reply> {
-        let Request { repository, reference, .. } = request;
-        let digest =
-            if reference.contains(':') { reference.clone() } else { self.store.digest(repository, reference)? };
-        let document = self.store.manifests.get(&(repository.clone(), digest.clone()))?;
+        let Request {
+            repository,
+            reference,
+            ..
+        } = request;
+        let digest = if reference.contains(':') {
+            reference.clone()
+        } else {
+            self.store.digest(repository, reference)?
+        };
+        let document = self
+            .store
+            .manifests
+            .get(&(repository.clone(), digest.clone()))?;
         let media_type = document["mediaType"].as_str().unwrap_or(MANIFEST);
         let reply = Reply::json(200, document).header("content-type", media_type);
-        request.header("accept").contains(media_type).then(|| reply.header("docker-content-digest", &digest))
+        request
+            .header("accept")
+            .contains(media_type)
+            .then(|| reply.header("docker-content-digest", &digest))
     }
 
     /// Pages by an opaque cursor, and also honours `last`.
     fn tags(&self, request: &Request) -> Option<Reply> {
         let cursor = String::from_utf8(hex::decode(request.parameter("cursor")).unwrap()).unwrap();
         let after = cursor.as_str().max(request.parameter("last"));
-        let size = request.parameter("n").parse().unwrap_or(usize::MAX).min(self.page_size.unwrap_or(1000));
-        let later = self.store.tags.get(&request.repository)?.range(format!("{after}\0")..);
+        let size = request
+            .parameter("n")
+            .parse()
+            .unwrap_or(usize::MAX)
+            .min(self.page_size.unwrap_or(1000));
+        let later = self
+            .store
+            .tags
+            .get(&request.repository)?
+            .range(format!("{after}\0")..);
         let mut later = later.map(|(tag, _)| tag);
         let page: Vec<_> = later.by_ref().take(size).collect();
         let reply = Reply::json(200, &json!({"name": request.repository, "tags": page}));
         Some(match later.next().and(page.last()) {
             Some(last) => {
-                let next = format!("/v2/{}/tags/list?n={size}&cursor={}", request.repository, hex::encode(last));
+                let next = format!(
+                    "/v2/{}/tags/list?n={size}&cursor={}",
+                    request.repository,
+                    hex::encode(last)
+                );
                 reply.header("link", &format!("<{next}>; rel=\"next\""))
             }
             None => reply,
@@ -140,8 +187,11 @@ impl State {
     /// The login's password also serves as an identity token.
     fn is_logged_in(&self, request: &Request) -> bool {
         self.login.as_ref().is_none_or(|login| {
-            request.header("authorization") == format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(login))
-                || login.split_once(':').is_some_and(|(_, password)| password == request.parameter("refresh_token"))
+            request.header("authorization")
+                == format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(login))
+                || login
+                    .split_once(':')
+                    .is_some_and(|(_, password)| password == request.parameter("refresh_token"))
         })
     }
 
@@ -151,18 +201,28 @@ impl State {
         }
         self.tokens_issued += 1;
         let token = format!("opaque-token-{}", self.tokens_issued);
-        self.tokens.insert(token.clone(), request.parameter("scope").into());
+        self.tokens
+            .insert(token.clone(), request.parameter("scope").into());
         Reply::json(200, &json!({"token": token, "expires_in": 300}))
     }
 
     fn challenge(&self, request: &Request) -> Option<String> {
-        let scope =
-            if request.kind == "ping" { String::new() } else { format!("repository:{}:pull", request.repository) };
-        let granted = request.header("authorization").strip_prefix("Bearer ").and_then(|token| self.tokens.get(token));
+        let scope = if request.kind == "ping" {
+            String::new()
+        } else {
+            format!("repository:{}:pull", request.repository)
+        };
+        let granted = request
+            .header("authorization")
+            .strip_prefix("Bearer ")
+            .and_then(|token| self.tokens.get(token));
         match self.auth {
             Auth::Basic if !self.is_logged_in(request) => Some("Basic realm=\"fake\"".into()),
             Auth::Bearer if !granted.is_some_and(|granted| granted.contains(&scope)) => {
-                Some(format!("Bearer realm=\"{}\",service=\"fake\",scope=\"{scope}\"", self.realm))
+                Some(format!(
+                    "Bearer realm=\"{}\",service=\"fake\",scope=\"{scope}\"",
+                    self.realm
+                ))
             }
             _ => None,
         }

@@ -19,16 +19,25 @@ pub struct Reply {
 
 impl Reply {
     pub fn new(status: u16) -> Self {
-        Self { status, headers: BTreeMap::new(), body: Vec::new() }
+        Self {
+            status,
+            headers: BTreeMap::new(),
+            body: Vec::new(),
+        }
     }
 
     pub fn json(status: u16, body: &Value) -> Self {
-        Self::new(status).header("content-type", "application/json").body(body.to_string())
+        Self::new(status)
+            .header("content-type", "application/json")
+            .body(body.to_string())
     }
 
     /// An error in the registry API's own form.
     pub fn error(status: u16, code: &str, message: &str) -> Self {
-        Self::json(status, &json!({"errors": [{"code": code, "message": message}]}))
+        Self::json(
+            status,
+            &json!({"errors": [{"code": code, "message": message}]}),
+        )
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {
@@ -42,7 +51,10 @@ impl Reply {
     }
 
     pub fn body(self, body: impl Into<Vec<u8>>) -> Self {
-        Self { body: body.into(), ..self }
+        Self {
+            body: body.into(),
+            ..self
+        }
     }
 }
 
@@ -54,20 +66,37 @@ pub struct Server {
 
 impl Server {
     pub fn start(handler: impl Fn(Parts, &[u8]) -> Reply + Send + Sync + 'static) -> Self {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let (address, handler) = (listener.local_addr().unwrap(), Arc::new(handler));
         let router = axum::Router::new().fallback(move |head: Parts, body: Bytes| async move {
             let Ok(reply) = tokio::task::spawn_blocking(move || handler(head, &body)).await else {
-                return http::Response::builder().status(500).body(Body::empty()).unwrap();
+                return http::Response::builder()
+                    .status(500)
+                    .body(Body::empty())
+                    .unwrap();
             };
             let response = http::Response::builder().status(reply.status);
-            let response = reply.headers.iter().fold(response, |response, (name, value)| response.header(name, value));
+            let response = reply
+                .headers
+                .iter()
+                .fold(response, |response, (name, value)| {
+                    response.header(name, value)
+                });
             response.body(Body::from(reply.body)).unwrap()
         });
-        runtime.spawn(async move { axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), router).await });
-        Self { address, runtime: Some(runtime) }
+        runtime.spawn(async move {
+            axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), router).await
+        });
+        Self {
+            address,
+            runtime: Some(runtime),
+        }
     }
 }
 
