@@ -1,6 +1,7 @@
 //! Turns the scans of all the files of a tree into a [`Survey`]: every site, with its settings. Nothing here does I/O.
 
 pub mod flux;
+mod follow;
 pub mod link;
 mod select;
 mod settings;
@@ -10,6 +11,7 @@ mod tests;
 
 use std::sync::Arc;
 
+pub use follow::follow;
 pub use select::Selector;
 pub use settings::Settings;
 use settle::Settler;

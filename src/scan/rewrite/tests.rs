@@ -116,7 +116,7 @@ fn a_result_that_differs_from_the_intent_is_refused() {
             &before,
             &scan(result),
             &HashMap::from([(
-                1,
+                before.sites[1].id(),
                 Edit {
                     site: &before.sites[1],
                     to: &to,
