@@ -3,8 +3,9 @@
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::decide::{Decision, Outcome, Plan};
+use crate::failure::{ErrorKind, Failure};
 use crate::image::{Digest, Pin};
-use crate::scan;
+use crate::scan::{self, Site};
 use crate::survey::{Rules, Survey};
 
 /// Property-test settings that try the same cases on every run.
@@ -15,6 +16,11 @@ pub fn seeded(cases: u32) -> Config {
         failure_persistence: None,
         ..Config::default()
     }
+}
+
+/// A passing failure with this message.
+pub fn outage(message: &str) -> Failure {
+    Failure::new(ErrorKind::Passing, message)
 }
 
 pub fn digest(content: &str) -> Digest {
@@ -55,31 +61,30 @@ pub fn plan(policies: &str, files: &[(&str, &str)], decisions: &[&str]) -> Plan 
         |_| true,
     );
     assert_eq!(survey.sites.len(), decisions.len());
-    let mut plan = Plan::from_decisions(
-        &survey,
-        vec![Decision::new(Outcome::Current, "so it is"); decisions.len()],
-    );
-    for (entry, word) in plan.entries.iter_mut().zip(decisions) {
-        let outcomes = [
-            Outcome::Current,
-            Outcome::Held,
-            Outcome::Failed,
-            Outcome::Skipped,
-        ];
-        entry.decision.outcome = outcomes
-            .into_iter()
-            .find(|it| it.word() == *word)
-            .unwrap_or(Outcome::Update);
-        if entry.decision.outcome == Outcome::Update {
-            let (tag, content) = word
-                .split_once('@')
-                .map_or((None, *word), |(tag, rest)| (tag.parse().ok(), rest));
-            let tag = tag.unwrap_or_else(|| entry.image().unwrap().tag_or_latest());
-            entry.decision.to = Some(Pin {
-                tag,
-                digest: digest(content),
-            });
-        }
+    let sites = survey.sites.iter().zip(decisions);
+    let decisions = sites.map(|((site, _), word)| decision(site, word));
+    Plan::from_decisions(&survey, decisions)
+}
+
+fn decision(site: &Site, word: &str) -> Decision {
+    let outcomes = [
+        Outcome::Current,
+        Outcome::Held,
+        Outcome::Failed,
+        Outcome::Skipped,
+    ];
+    if let Some(outcome) = outcomes.into_iter().find(|outcome| outcome.word() == word) {
+        return Decision::new(outcome, "so it is");
     }
-    plan
+    let (tag, content) = match word.split_once('@') {
+        Some((tag, content)) => (tag.parse().unwrap(), content),
+        None => (site.subject.image().unwrap().tag_or_latest(), word),
+    };
+    Decision {
+        to: Some(Pin {
+            tag,
+            digest: digest(content),
+        }),
+        ..Decision::new(Outcome::Update, "so it is")
+    }
 }

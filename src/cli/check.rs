@@ -11,7 +11,7 @@ use crate::decide::check::{Baseline, judge};
 use crate::decide::{Mode, Plan};
 use crate::outside::git::{self, checkout};
 use crate::pass::tree::{Checkout, CommitScanner};
-use crate::pass::{FactCache, SharedAnswers, settle};
+use crate::pass::{FactCache, SharedAnswers, answering};
 use crate::report::Report;
 use crate::report::findings::{Annotations, Finding, Findings, sarif};
 use crate::report::json::Document;
@@ -36,8 +36,10 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     let config = context.config()?;
     let checkouts = Checkout::holding(&args.paths).map_err(Failure::Usage)?;
     let (reports, findings) = block_on(async {
-        let mut fact_cache =
-            FactCache::new(SharedAnswers::new(&config, Mode::Pin, terminal::progress()));
+        let mut fact_cache = FactCache::new(SharedAnswers::new(
+            crate::pass::registries(&config, Mode::Pin),
+            terminal::progress(),
+        ));
         let (mut reports, mut findings) = (Vec::new(), Vec::new());
         for checkout in &checkouts {
             let (report, found) = check(checkout, &config, args, &mut fact_cache).await?;
@@ -73,7 +75,7 @@ async fn check(
     let baseline = baseline
         .transpose()
         .map_err(|error| Failure::Usage(format!("--since: {error}")))?;
-    let judgements = settle::all(&survey.sites, fact_cache, |(site, settings), facts| {
+    let judgements = answering::all(&survey.sites, fact_cache, |(site, settings), facts| {
         judge(
             site,
             settings,

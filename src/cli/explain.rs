@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
 
 use serde_json::json;
 
@@ -13,14 +12,12 @@ use crate::config::{Config, nearest};
 use crate::decide::Plan;
 use crate::decide::reasoning::{self, Reasoning};
 use crate::decide::{Mode, Outcome};
-use crate::history::{Memory, Recall, Sources};
+use crate::history::{Memory, Sources, StoredState};
 use crate::image::Reference;
 use crate::outside::git;
-use crate::pass::log::Historian;
-use crate::pass::settle;
-use crate::pass::state_store::StateStore;
+use crate::pass::answering;
 use crate::pass::tree::Checkout;
-use crate::pass::{FactCache, Planner, SharedAnswers};
+use crate::pass::{FactCache, SharedAnswers, local};
 use crate::report::Report;
 use crate::report::explain::ExplainText;
 use crate::report::json::Document;
@@ -42,8 +39,10 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     git::configure(config.ca_file.as_deref());
     let (mut reports, mut reasonings, mut others) = (Vec::new(), Vec::new(), Vec::new());
     block_on(async {
-        let mut fact_cache =
-            FactCache::new(SharedAnswers::new(&config, Mode::Pin, terminal::progress()));
+        let mut fact_cache = FactCache::new(SharedAnswers::new(
+            crate::pass::registries(&config, Mode::Pin),
+            terminal::progress(),
+        ));
         for checkout in &checkouts {
             let (report, reasoning) =
                 explain(checkout, &args.image, &config, &mut fact_cache, &mut others).await;
@@ -54,7 +53,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     let stories = reports
         .iter()
         .zip(&reasonings)
-        .flat_map(|(report, reasoning)| report.plan.entries.iter().zip(reasoning));
+        .flat_map(|(report, reasoning)| report.plan.entries().iter().zip(reasoning));
     let stories: Vec<_> = stories.collect();
     if context.format == OutputFormat::Json {
         let mut document = json!(Document::new(&reports));
@@ -125,23 +124,10 @@ async fn explain(
     });
     let notes = match repository.filter(|_| waits) {
         Some(repository) => daemons_notes(config, repository).await,
-        None => Recall::Nothing,
+        None => StoredState::NotRead,
     };
     let mut memory = Memory::new(notes, sources);
-    let historian = Some(Historian::Checkout {
-        root: &checkout.root,
-        survey: &survey,
-    });
-    let read = Instant::now();
-    let planner = Planner {
-        survey: &survey,
-        mode: Mode::Pin,
-        fact_cache,
-        memory: &mut memory,
-        historian,
-    };
-    // Only a remote's cache can be damaged, and this history is the checkout's.
-    let plan = planner.plan(read).await.unwrap_or_default();
+    let plan = local::plan(&survey, Some(&checkout.root), fact_cache, &mut memory).await;
     let reasoning = gather(&plan, fact_cache, &memory).await;
     (
         Report {
@@ -153,14 +139,8 @@ async fn explain(
     )
 }
 
-async fn daemons_notes(config: &Config, repository: &Repository) -> Recall {
-    let remote = git::Remote::of(repository, config);
-    let recalled = async {
-        StateStore::new(config, repository)
-            .recall(&remote, &remote.fetch().await?)
-            .await
-    };
-    recalled
+async fn daemons_notes(config: &Arc<Config>, repository: &Repository) -> StoredState {
+    local::daemon_state(config, repository)
         .await
         .inspect_err(|error| tracing::warn!("cannot read the daemon's sightings: {error}"))
         .unwrap_or_default()
@@ -168,8 +148,8 @@ async fn daemons_notes(config: &Config, repository: &Repository) -> Recall {
 
 /// The reasoning of each of the plan's entries.
 async fn gather(plan: &Plan, fact_cache: &mut FactCache, memory: &Memory) -> Vec<Reasoning> {
-    settle::all(&plan.entries, fact_cache, |entry, facts| {
-        reasoning::reasoning(entry, memory, facts)
+    answering::all(plan.entries(), fact_cache, |entry, facts| {
+        reasoning::reasoning(entry, memory, facts, chrono::Utc::now())
     })
     .await
 }

@@ -1,23 +1,17 @@
 //! `tagpin pin`
 
-use std::convert::Infallible;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::context::{OutputFormat, block_on};
 use super::{Context, Exit, Failure, terminal};
-use crate::config::Config;
-use crate::decide::Outcome;
 use crate::outside::git;
-use crate::pass::publish::{diff_of, rewrite_files};
-use crate::pass::resolver::Resolver;
 use crate::pass::tree::Checkout;
-use crate::report::Report;
+use crate::pass::{Resolver, local};
 use crate::report::json::Document;
 use crate::report::text::Text;
 use crate::scan::MAX_FILE_BYTES;
-use crate::survey::Rules;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,43 +39,12 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     context.show(&block_on(async move {
         let mut reports = Vec::new();
         for checkout in &checkouts {
-            reports.push(pin(checkout, &config, &resolver, args.dry_run).await);
+            reports.push(
+                local::pin(checkout, &config, &mut resolver.fact_cache(), args.dry_run).await,
+            );
         }
         reports
     })?)
-}
-
-async fn pin(checkout: &Checkout, config: &Config, resolver: &Resolver, dry_run: bool) -> Report {
-    let repository = checkout.repository(config);
-    let mut plan = resolver
-        .plan(
-            &checkout.survey(Rules {
-                repository,
-                policies: &config.policies,
-            }),
-            Some(&checkout.root),
-        )
-        .await;
-    let updates = plan.update_indices();
-    // A file that has changed or gone since it was scanned no longer fits its edits, and fails for that.
-    let Ok(files) = rewrite_files(&mut plan, updates, |path| {
-        Ok::<_, Infallible>(checkout.read(path).unwrap_or_default())
-    });
-    let diff = dry_run.then(|| diff_of(&files));
-    for file in files.into_iter().filter(|_| !dry_run) {
-        if let Err(error) = checkout.replace(&file.path, &file.after) {
-            let reason = format!(
-                "cannot replace the file: {error}; check that its folder is writable and has room"
-            );
-            plan.overrule(file.entries, Outcome::Failed, &reason);
-        }
-    }
-    Report {
-        repository: repository.map(|entry| entry.name.clone()),
-        plan,
-        diff,
-        ..Report::default()
-    }
 }
 
 /// Standard output is the manifests' alone, so the report goes to standard error.

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::context::{OutputFormat, block_on};
 use super::{Context, Exit, Failure, logging, terminal};
 use crate::image::{Digest, Reference};
-use crate::pass::resolver::Resolver;
+use crate::pass::Resolver;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -12,6 +12,7 @@ use super::lock;
 use super::metrics::Tally;
 use super::notify::Notifier;
 use crate::config::Config;
+use crate::outside::registry::Registries;
 use crate::pass::SharedAnswers;
 
 /// Every network call has a deadline, so a pass that takes this long will never end.
@@ -37,7 +38,7 @@ pub struct State {
     pub lease_error: Option<String>,
     /// A standby has none.
     pub desks: BTreeMap<String, Arc<Desk>>,
-    pub answers: Option<Arc<SharedAnswers>>,
+    pub registries: Option<(Arc<Registries>, Arc<SharedAnswers>)>,
     /// What a standby has yet to pass on.
     pub outbox: Hints,
     /// It stays set, so that neither a takeover nor a reload takes the webhook port out of its Service.
@@ -78,7 +79,7 @@ impl Board {
             role,
             lease_error: None,
             desks: BTreeMap::new(),
-            answers: None,
+            registries: None,
             outbox: Hints::default(),
             has_been_ready: false,
         });
@@ -182,7 +183,7 @@ mod tests {
 
         desk.end(
             Report {
-                failure: Some("down".into()),
+                failure: Some(crate::testing::outage("down")),
                 ..Report::default()
             },
             Tracked::default(),

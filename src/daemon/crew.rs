@@ -43,9 +43,13 @@ impl Crew {
     pub fn fill(&mut self) {
         let (mut state, start) = (self.board.state(), Now::read());
         let config = Arc::clone(&state.config);
-        let answers = state
-            .answers
-            .get_or_insert_with(|| SharedAnswers::new(&config, Mode::Run, ProgressBar::hidden()));
+        let (_, answers) = state.registries.get_or_insert_with(|| {
+            let registries = crate::pass::registries(&config, Mode::Run);
+            (
+                Arc::clone(&registries),
+                SharedAnswers::new(registries, ProgressBar::hidden()),
+            )
+        });
         for worker in Worker::all(&config, answers, self.board.dry_run) {
             let name = worker.repository().name.clone();
             if self.loops.contains_key(&name) {
@@ -75,7 +79,7 @@ impl Crew {
         end(outdated.map(|(_, each)| each).collect(), GRACE).await;
         let mut state = self.board.state();
         state.desks.retain(|name, _| !change.gone.contains(name));
-        state.answers.take_if(|_| change.registries);
+        state.registries.take_if(|_| change.registries);
     }
 
     pub async fn dismiss(&mut self, grace: Duration) {

@@ -186,7 +186,7 @@ mod tests {
         let (desk, failing) = (
             Desk::default(),
             Report {
-                failure: Some("no answer".into()),
+                failure: Some(crate::testing::outage("no answer")),
                 ..Report::default()
             },
         );

@@ -8,8 +8,8 @@ use crate::report::text::{change, place, total};
 use crate::text::one_line;
 
 pub fn record(report: &Report, last: &Report) {
-    for failure in report.troubles() {
-        tracing::error!("{}", one_line(failure));
+    for failure in report.repository_problems() {
+        tracing::error!("{}", one_line(&failure.to_string()));
     }
     let known: HashSet<_> = last
         .plan
@@ -52,10 +52,10 @@ pub fn record(report: &Report, last: &Report) {
     }
 }
 
-fn notable(report: &Report) -> impl Iterator<Item = &crate::decide::Entry> {
+fn notable(report: &Report) -> impl Iterator<Item = &crate::decide::PlanEntry> {
     report
         .plan
-        .entries
+        .entries()
         .iter()
         .filter(|entry| matches!(entry.decision.outcome, Outcome::Failed | Outcome::Held))
 }

@@ -99,7 +99,7 @@ impl Scrape {
             sites,
         )?;
         let problems = each(|Record { report, .. }| {
-            (report.troubles().count() + report.plan.problems.len()) as u64
+            (report.repository_problems().count() + report.plan.problems.len()) as u64
         });
         out.gauge(
             "problems",
@@ -130,9 +130,9 @@ impl Scrape {
     }
 
     fn registries(&self, out: &mut Exposition) -> fmt::Result {
-        let answers = self.0.state().answers.clone();
-        let hosts = answers
-            .map(|answers| answers.registries().statistics())
+        let registries = self.0.state().registries.clone();
+        let hosts = registries
+            .map(|(registries, _)| registries.statistics())
             .unwrap_or_default();
         let requests = hosts.iter().flat_map(|each| {
             each.requests.iter().map(|(result, count)| {

@@ -22,7 +22,7 @@ pub async fn once(config: &Arc<Config>, dry_run: bool, progress: ProgressBar) ->
     let expiry = [Expiry::All(Instant::now())];
     let mut workers = Worker::all(
         config,
-        &SharedAnswers::new(config, Mode::Run, progress),
+        &SharedAnswers::new(crate::pass::registries(config, Mode::Run), progress),
         dry_run,
     );
     let passes = workers.iter_mut().map(async |worker| {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use chrono::{DateTime, TimeDelta, Utc};
 
 use crate::config::Schedule;
-use crate::failure::Backoff;
+use crate::failure::{Backoff, Failure};
 use crate::pass::Expiry;
 use crate::report::Report;
 
@@ -28,7 +28,7 @@ pub struct Timetable {
     /// When a gate's wait ends or its window opens.
     wake: Option<Time>,
     retry: Option<Time>,
-    /// While the remote fails, only the backoff says when to try it again.
+    /// While the remote has an outage, only the backoff says when to try it again.
     failing: bool,
     /// How many passes in a row have asked for a retry.
     retries: u32,
@@ -76,9 +76,11 @@ impl Timetable {
         }
     }
 
-    pub fn passed(&mut self, report: &Report, has_unknowns: bool, now: Now) {
-        self.failing = report.failure.is_some();
-        self.retry = if self.failing || has_unknowns || !report.setbacks.is_empty() {
+    pub fn passed(&mut self, report: &Report, has_passing_registry_failures: bool, now: Now) {
+        self.failing = report.failure.as_ref().is_some_and(Failure::is_passing);
+        // A lasting failure, such as a denied login, waits for the schedule or a webhook.
+        let wants_retry = has_passing_registry_failures || report.causes().any(Failure::is_passing);
+        self.retry = if wants_retry {
             let wait = RETRY.wait_with_jitter(self.retries);
             self.retries = self.retries.saturating_add(1);
             Some(Time::Steady(now.steady + wait))
@@ -86,7 +88,7 @@ impl Timetable {
             self.retries = 0;
             None
         };
-        if report.wake.is_some() || !self.failing {
+        if report.wake.is_some() || report.failure.is_none() {
             // A time that is already past must not make the loop spin.
             let soon = now.wall + TimeDelta::seconds(1);
             self.wake = report
@@ -124,7 +126,7 @@ impl Timetable {
         let retry = self
             .retry
             .take_if(|retry| retry.has_come(now))
-            .map(|_| Expiry::Unknown);
+            .map(|_| Expiry::PassingFailures);
         wake.or(tick)
             .map(Expiry::All)
             .into_iter()
@@ -244,7 +246,7 @@ mod tests {
         assert_eq!(table.wait(at(0, 0)), Duration::from_secs(5));
         table.passed(
             &Report {
-                failure: Some("down".into()),
+                failure: Some(crate::testing::outage("down")),
                 ..Report::default()
             },
             false,
@@ -253,7 +255,7 @@ mod tests {
         assert!(table.due(at(5000, 5000)).is_empty());
         assert!(matches!(
             table.due(at(5900, 5900))[..],
-            [Expiry::All(_), Expiry::Unknown]
+            [Expiry::All(_), Expiry::PassingFailures]
         ));
         table.passed(
             &Report {
@@ -267,10 +269,26 @@ mod tests {
     }
 
     #[test]
+    fn a_lasting_failure_waits_for_the_schedule() {
+        let denied = Failure::new(crate::failure::ErrorKind::Lasting, "denied");
+        let (mut table, at) = start("5m");
+        let report = Report {
+            failure: Some(denied.clone()),
+            other_failures: vec![denied],
+            ..Report::default()
+        };
+        table.passed(&report, false, at(0, 0));
+        assert!(table.wait(at(0, 0)) > Duration::from_secs(299));
+    }
+
+    #[test]
     fn a_registry_error_is_retried_early_and_never_holds_up_the_schedule() {
         let (mut table, at) = start("10s");
         table.passed(&Report::default(), true, at(0, 0));
-        assert!(matches!(table.due(at(1000, 1000))[..], [Expiry::Unknown]));
+        assert!(matches!(
+            table.due(at(1000, 1000))[..],
+            [Expiry::PassingFailures]
+        ));
         (0..9).for_each(|_| table.passed(&Report::default(), true, at(1000, 1000)));
         assert_eq!(table.wait(at(1000, 1000)), Duration::from_secs(9));
     }

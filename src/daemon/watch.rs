@@ -72,7 +72,7 @@ impl Watch {
         herald.announce(&report, &self.board.notifier);
 
         let now = Now::read();
-        timetable.passed(&report, self.worker.has_unknowns(), now);
+        timetable.passed(&report, self.worker.has_passing_failures(), now);
         let next_pass = TimeDelta::from_std(timetable.wait(now))
             .ok()
             .and_then(|wait| now.wall.checked_add_signed(wait));

@@ -4,7 +4,7 @@ mod baseline;
 
 pub use baseline::Baseline;
 
-use super::{Decision, Fact, Facts, Need, Outcome, gates};
+use super::{Decision, Fact, Facts, MissingFacts, Outcome, gates};
 use crate::image::{Digest, Pin, Reference};
 use crate::scan::{Site, Subject};
 use crate::survey::Settings;
@@ -87,7 +87,7 @@ pub fn judge(
     settings: &Settings,
     baseline: Option<&Baseline>,
     facts: Option<&Facts>,
-) -> Result<Judgement, Need> {
+) -> Result<Judgement, MissingFacts> {
     let written = as_written(site, settings);
     let pinned = pinned_image(site, settings);
     if written.decision.outcome == Outcome::Skipped && pinned.is_none() {
@@ -133,7 +133,7 @@ fn ask_registry(
     digest: &Digest,
     settings: &Settings,
     facts: &Facts,
-) -> Result<Option<Judgement>, Need> {
+) -> Result<Option<Judgement>, MissingFacts> {
     let name = image.name();
     let fails = |rule, reason: String| Ok(Some(Judgement::breaks(rule, Outcome::Failed, reason)));
     match facts.presence(name, digest)? {

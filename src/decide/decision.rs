@@ -3,6 +3,7 @@ use std::borrow::Cow;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use crate::failure::Failure;
 use crate::history::Hold;
 use crate::image::Pin;
 
@@ -49,6 +50,8 @@ pub struct Decision {
     pub sighted: Vec<(Pin, DateTime<Utc>)>,
     /// The person's word that holds a candidate.
     pub hold: Option<Box<Hold>>,
+    /// The error behind a failed outcome. A mistake in a file or in the config has none.
+    pub cause: Option<Failure>,
 }
 
 /// One gate's word on one candidate.
@@ -64,13 +67,13 @@ pub struct Verdict {
 
 /// What should become of an open proposal that is no longer a site's update.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Standing {
+pub enum ProposalStatus {
     /// It stays, and may merge by itself.
-    Stands,
+    Valid,
     /// It stays, but must not merge by itself now: the window is closed, the site is paused, or something is unknown.
-    Waits,
+    Waiting,
     /// It is withdrawn, for this reason.
-    Falls(String),
+    Invalid(String),
 }
 
 impl Decision {
@@ -83,6 +86,16 @@ impl Decision {
             until: None,
             sighted: Vec::new(),
             hold: None,
+            cause: None,
+        }
+    }
+
+    /// The outcome of a site that failed for this error.
+    pub fn failed(cause: Failure) -> Self {
+        let decision = Self::new(Outcome::Failed, cause.to_string());
+        Self {
+            cause: Some(cause),
+            ..decision
         }
     }
 
@@ -93,6 +106,8 @@ impl Decision {
 
     /// Overrules an update that cannot be made after all.
     pub fn overrule(&mut self, outcome: Outcome, reason: impl Into<Cow<'static, str>>) {
-        (self.outcome, self.reason) = (outcome, reason.into());
+        self.outcome = outcome;
+        self.reason = reason.into();
+        self.cause = None;
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::tags::Listing;
 use crate::config::signature::Signer;
+use crate::failure::Failure;
 use crate::image::{Details, Digest, Name, Tag, Variants};
 
 /// An error is never "absent".
@@ -12,7 +13,7 @@ use crate::image::{Details, Digest, Name, Tag, Variants};
 pub enum Fact<T> {
     Known(T),
     Absent,
-    Unknown(Arc<str>),
+    Unknown(Failure),
 }
 
 /// What is wrong with an image, if anything.
@@ -20,7 +21,7 @@ pub type Fault = Option<Arc<str>>;
 
 /// The questions that must be answered before a decision can go on.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Need(pub Vec<Question>);
+pub struct MissingFacts(pub Vec<Question>);
 
 #[derive(Debug, Default)]
 pub struct Facts(HashMap<Question, Answer>);
@@ -48,17 +49,21 @@ macro_rules! questions {
         }
 
         impl Answer {
-            pub fn is_unknown(&self) -> bool {
-                matches!(self, $(Self::$kind(Fact::Unknown(_)))|*)
+            /// Why the question got no answer, if it did not.
+            pub fn failure(&self) -> Option<&Failure> {
+                match self {
+                    $(Self::$kind(Fact::Unknown(failure)))|* => Some(failure),
+                    _ => None,
+                }
             }
         }
 
         impl Facts {
-            $($(#[$doc])* pub fn $method(&self, name: &Name $(, $argument: &$type)*) -> Result<&Fact<$fact>, Need> {
+            $($(#[$doc])* pub fn $method(&self, name: &Name $(, $argument: &$type)*) -> Result<&Fact<$fact>, MissingFacts> {
                 let question = Question::$kind(name.clone() $(, $argument.clone())*);
                 match self.0.get(&question) {
                     Some(Answer::$kind(fact)) => Ok(fact),
-                    _ => Err(Need(vec![question])),
+                    _ => Err(MissingFacts(vec![question])),
                 }
             })*
         }
@@ -100,12 +105,12 @@ impl<T> Fact<T> {
         match self {
             Self::Known(known) => Ok(known),
             Self::Absent => Err(Fact::Absent),
-            Self::Unknown(error) => Err(Fact::Unknown(Arc::clone(error))),
+            Self::Unknown(error) => Err(Fact::Unknown(error.clone())),
         }
     }
 }
 
-impl Need {
+impl MissingFacts {
     /// Every value, or else all that any of them needs, so that those questions are asked together.
     pub fn all<T>(results: impl IntoIterator<Item = Result<T, Self>>) -> Result<Vec<T>, Self> {
         let (mut values, mut questions) = (Vec::new(), Vec::new());

@@ -3,12 +3,13 @@
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::gates::{Origin, Ruling, Trial, Word};
-use super::{Case, Decision, Fact, Facts, Lack, Need, Outcome, outranked, tags};
-use crate::history::{Place, Recall, Version};
+use super::{Decision, Fact, Facts, Missing, MissingFacts, Outcome, SiteContext, outranked, tags};
+use crate::failure::{ErrorKind, Failure};
+use crate::history::{Place, StoredState, Version};
 use crate::image::{Name, Pin, Reference, Tag};
 
 /// Tries the better tags, best first, and then the site's own.
-pub fn decide(case: Case, image: &Reference, facts: &Facts) -> Result<Decision, Lack> {
+pub fn decide(case: SiteContext, image: &Reference, facts: &Facts) -> Result<Decision, Missing> {
     let current = image.tag_or_latest();
     let better = match case
         .settings
@@ -18,13 +19,11 @@ pub fn decide(case: Case, image: &Reference, facts: &Facts) -> Result<Decision, 
         None => Default::default(),
         Some(better) => match better? {
             Fact::Known(better) => better,
-            Fact::Unknown(error) => return Ok(Decision::new(Outcome::Failed, error.to_string())),
+            Fact::Unknown(error) => return Ok(Decision::failed(error)),
             Fact::Absent => {
                 let (host, path) = (image.name().host(), image.name().path());
-                return Ok(Decision::new(
-                    Outcome::Failed,
-                    format!("{host} lists no {path}; push it, or correct the name"),
-                ));
+                let reason = format!("{host} lists no {path}; push it, or correct the name");
+                return Ok(Decision::failed(Failure::new(ErrorKind::Absent, reason)));
             }
         },
     };
@@ -46,7 +45,7 @@ pub fn decide(case: Case, image: &Reference, facts: &Facts) -> Result<Decision, 
 }
 
 /// The tag with its present digest, or why there is none.
-pub fn present(name: &Name, tag: Tag, facts: &Facts) -> Result<Result<Pin, Ruling>, Need> {
+pub fn present(name: &Name, tag: Tag, facts: &Facts) -> Result<Result<Pin, Ruling>, MissingFacts> {
     Ok(match facts.digest(name, &tag)? {
         Fact::Known(digest) => Ok(Pin {
             tag,
@@ -60,12 +59,12 @@ pub fn present(name: &Name, tag: Tag, facts: &Facts) -> Result<Result<Pin, Rulin
             );
             Err(Ruling::new(Word::Broken, reason))
         }
-        Fact::Unknown(error) => Err(Ruling::new(Word::Unknown, &**error)),
+        Fact::Unknown(error) => Err(Ruling::unknown(error)),
     })
 }
 
 /// Tries the tag's digest and, where the policy allows, those before it. `None` if the site already holds it.
-fn try_tag(search: &mut Search, tag: Tag) -> Result<Option<Word>, Lack> {
+fn try_tag(search: &mut Search, tag: Tag) -> Result<Option<Word>, Missing> {
     let Search {
         case, image, facts, ..
     } = *search;
@@ -84,8 +83,8 @@ fn try_tag(search: &mut Search, tag: Tag) -> Result<Option<Word>, Lack> {
         None => "not pinned yet",
     };
     let mut word = search.try_pin(&pin, Origin::Tag, reason)?;
-    if let (Word::TooYoung, true, Recall::Notes(notes)) =
-        (word, case.settings.takes_superseded(), &case.memory.notes)
+    if let (Word::TooYoung, true, StoredState::Readable(notes)) =
+        (word, case.settings.takes_superseded(), &case.memory.state)
     {
         let track = notes.track(image.name(), &Place::Tag(pin.tag.clone()));
         let edited = edited_at(case, image)?;
@@ -107,7 +106,7 @@ fn try_tag(search: &mut Search, tag: Tag) -> Result<Option<Word>, Lack> {
 }
 
 /// When a person last chose the site's digest. What was seen before then may well be older than their choice.
-fn edited_at(case: Case, image: &Reference) -> Result<Option<DateTime<Utc>>, Lack> {
+fn edited_at(case: SiteContext, image: &Reference) -> Result<Option<DateTime<Utc>>, Missing> {
     let Ok(past) = case.memory.past(&case.site.path)? else {
         return Ok(None);
     };
@@ -121,14 +120,14 @@ fn edited_at(case: Case, image: &Reference) -> Result<Option<DateTime<Utc>>, Lac
 
 /// A decision in the making. Until a candidate passes, the best one's obstacle is the outcome.
 pub struct Search<'a> {
-    case: Case<'a>,
+    case: SiteContext<'a>,
     image: &'a Reference,
     facts: &'a Facts,
     pub decision: Decision,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(case: Case<'a>, image: &'a Reference, facts: &'a Facts) -> Self {
+    pub fn new(case: SiteContext<'a>, image: &'a Reference, facts: &'a Facts) -> Self {
         Self {
             case,
             image,
@@ -143,7 +142,7 @@ impl<'a> Search<'a> {
         pin: &Pin,
         origin: Origin,
         reason: &'static str,
-    ) -> Result<Word, Lack> {
+    ) -> Result<Word, Missing> {
         let trial = Trial {
             case: self.case,
             facts: self.facts,
@@ -173,6 +172,7 @@ impl<'a> Search<'a> {
     pub fn meet(&mut self, obstacle: Ruling, pin: Option<&Pin>) -> Word {
         let has_failed = matches!(obstacle.word, Word::Broken | Word::Unknown);
         if self.is_untried() || obstacle.word == Word::Unknown {
+            let cause = has_failed.then(|| obstacle.to_failure());
             self.decision.overrule(
                 if has_failed {
                     Outcome::Failed
@@ -181,6 +181,7 @@ impl<'a> Search<'a> {
                 },
                 obstacle.reason,
             );
+            self.decision.cause = cause;
             self.decision.to = pin.filter(|_| !has_failed).cloned();
         }
         obstacle.word

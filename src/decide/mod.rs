@@ -13,8 +13,8 @@ pub mod reasoning;
 mod site;
 pub mod tags;
 
-pub use decision::{Decision, Outcome, Standing, Verdict};
-pub use facts::{Answer, Fact, Facts, Need, Question};
-pub use plan::{Entry, Plan, PullLink};
+pub use decision::{Decision, Outcome, ProposalStatus, Verdict};
+pub use facts::{Answer, Fact, Facts, MissingFacts, Question};
+pub use plan::{Plan, PlanEntry, PullLink, Withdrawal};
 pub use promote::promotion_wait;
-pub use site::{Case, Lack, Mode, decide, resolve, standing};
+pub use site::{Missing, Mode, SiteContext, decide, proposal_status, resolve};

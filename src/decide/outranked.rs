@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::tags::winners_among;
-use super::{Case, Facts, Need};
-use crate::history::{Place, Recall};
+use super::{Facts, MissingFacts, SiteContext};
+use crate::history::{Place, StoredState};
 use crate::image::{Name, Tag};
 
 /// How many are tried of those that still wait, and of those that are old enough. Each costs a request.
@@ -13,13 +13,13 @@ const MOST: usize = 5;
 /// Sighted tags that beat `current` and are not among the `best`. Those that wait come first, since a sighting is
 /// kept only if its tag is tried.
 pub fn tags(
-    case: Case,
+    case: SiteContext,
     name: &Name,
     current: &Tag,
     best: &[Tag],
     facts: &Facts,
-) -> Result<Vec<Tag>, Need> {
-    let Case {
+) -> Result<Vec<Tag>, MissingFacts> {
+    let SiteContext {
         settings,
         memory,
         now,
@@ -28,10 +28,10 @@ pub fn tags(
     if best.is_empty() || !settings.takes_superseded() {
         return Ok(Vec::new());
     }
-    let (Some(rule), Some(wait), Recall::Notes(notes)) = (
+    let (Some(rule), Some(wait), StoredState::Readable(notes)) = (
         settings.get(|policy| &policy.tags),
         settings.get(|policy| &policy.min_age),
-        &memory.notes,
+        &memory.state,
     ) else {
         return Ok(Vec::new());
     };

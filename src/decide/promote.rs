@@ -4,10 +4,11 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use super::follow::Search;
 use super::gates::{self, Origin, Ruling, Trial, Word};
-use super::{Case, Decision, Facts, Lack, Outcome};
+use super::{Decision, Facts, Missing, Outcome, SiteContext};
 use crate::config::Duration;
 use crate::config::gates::Promote;
-use crate::history::{Hold, Past, Place, Recall, Source, Unread, Version, shown};
+use crate::failure::Failure;
+use crate::history::{Hold, MissingHistory, Past, Place, Source, StoredState, Version, shown};
 use crate::image::Reference;
 use crate::survey::Settings;
 
@@ -22,11 +23,11 @@ pub fn promotion_wait(settings: &Settings) -> Duration {
 }
 
 pub fn decide(
-    case: Case,
+    case: SiteContext,
     image: &Reference,
     promote: &Promote,
     facts: &Facts,
-) -> Result<Decision, Lack> {
+) -> Result<Decision, Missing> {
     let place = Place::of(promote);
     if promote.from.matches(&case.site.path) {
         let reason = format!(
@@ -64,10 +65,10 @@ pub fn decide(
             format!("it holds what {place} holds"),
         ));
     }
-    let track = match &case.memory.notes {
-        Recall::Notes(notes) => notes.track(image.name(), &place),
-        Recall::Unreadable(advice) => return held(advice),
-        Recall::Nothing => {
+    let track = match &case.memory.state {
+        StoredState::Readable(notes) => notes.track(image.name(), &place),
+        StoredState::Unreadable(advice) => return held(&advice.to_string()),
+        StoredState::NotRead => {
             return held(
                 "it is promoted, and only `tagpin run` remembers how long its source has held a digest",
             );
@@ -109,13 +110,13 @@ pub fn decide(
 }
 
 /// Why a proposal must go, if a person took it back where it came from, or has set the target by hand since.
-pub fn overruled(trial: &Trial) -> Result<Option<String>, Lack> {
+pub fn overruled(trial: &Trial) -> Result<Option<String>, Missing> {
     let pasts = source_pasts(trial)?.unwrap_or_default();
     Ok(objection(trial, &pasts)?.map(|ruling| ruling.reason))
 }
 
 /// A person's word against the candidate.
-fn objection(trial: &Trial, sources: &[&Past]) -> Result<Option<Ruling>, Lack> {
+fn objection(trial: &Trial, sources: &[&Past]) -> Result<Option<Ruling>, Missing> {
     let Some((place, source)) = source(trial).filter(|_| !sources.is_empty()) else {
         return Ok(None);
     };
@@ -146,10 +147,10 @@ fn objection(trial: &Trial, sources: &[&Past]) -> Result<Option<Ruling>, Lack> {
     }))
 }
 
-fn judge(trial: &Trial, place: &Place, since: DateTime<Utc>) -> Result<Ruling, Lack> {
+fn judge(trial: &Trial, place: &Place, since: DateTime<Utc>) -> Result<Ruling, Missing> {
     let pasts = match source_pasts(trial)? {
         Ok(pasts) => pasts,
-        Err(error) => return Ok(Ruling::new(Word::Unknown, error)),
+        Err(error) => return Ok(Ruling::unknown(error)),
     };
     if let Some(ruling) = objection(trial, &pasts)? {
         return Ok(ruling);
@@ -189,7 +190,7 @@ fn judge(trial: &Trial, place: &Place, since: DateTime<Utc>) -> Result<Ruling, L
 }
 
 /// A person's edit of the target that came after the candidate reached its source.
-fn standing_edit(trial: &Trial, sources: &[&Past]) -> Result<Option<Hold>, Lack> {
+fn standing_edit(trial: &Trial, sources: &[&Past]) -> Result<Option<Hold>, Missing> {
     let Ok(own) = trial.case.memory.past(&trial.case.site.path)? else {
         return Ok(None);
     };
@@ -240,7 +241,9 @@ fn source<'a>(trial: &Trial<'a>) -> Option<(Place, &'a Source)> {
 }
 
 /// The past of each source, or why one cannot be read.
-fn source_pasts<'a>(trial: &Trial<'a>) -> Result<Result<Vec<&'a Past>, &'a str>, Unread> {
+fn source_pasts<'a>(
+    trial: &Trial<'a>,
+) -> Result<Result<Vec<&'a Past>, &'a Failure>, MissingHistory> {
     let memory = trial.case.memory;
     let paths = source(trial).map_or(&[][..], |(_, source)| &source.paths);
     let unread: Vec<_> = paths
@@ -249,10 +252,8 @@ fn source_pasts<'a>(trial: &Trial<'a>) -> Result<Result<Vec<&'a Past>, &'a str>,
         .cloned()
         .collect();
     if !unread.is_empty() {
-        return Err(Unread(unread));
+        return Err(MissingHistory(unread));
     }
     let pasts = paths.iter().filter_map(|path| memory.past(path).ok());
-    Ok(pasts
-        .map(|past| past.as_ref().map_err(|error| &**error))
-        .collect())
+    Ok(pasts.map(|past| past.as_ref()).collect())
 }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::comparison::{self, Comparison};
 use super::gates::{Origin, Trial};
 use super::tags::{self, Explanation};
-use super::{Case, Decision, Entry, Fact, Facts, Lack, Mode, Need, Verdict};
+use super::{Decision, Fact, Facts, Missing, MissingFacts, Mode, PlanEntry, SiteContext, Verdict};
 use crate::history::Memory;
 use crate::image::Reference;
 use crate::scan::Subject;
@@ -44,8 +44,13 @@ pub struct Setting {
 }
 
 /// Why one entry has its outcome.
-pub fn reasoning(entry: &Entry, memory: &Memory, facts: &Facts) -> Result<Reasoning, Need> {
-    let Entry {
+pub fn reasoning(
+    entry: &PlanEntry,
+    memory: &Memory,
+    facts: &Facts,
+    now: DateTime<Utc>,
+) -> Result<Reasoning, MissingFacts> {
+    let PlanEntry {
         site,
         settings,
         decision,
@@ -77,12 +82,12 @@ pub fn reasoning(entry: &Entry, memory: &Memory, facts: &Facts) -> Result<Reason
         reasoning.tags = Some(explanation);
     }
     if let Some(to) = &decision.to {
-        let case = Case {
+        let case = SiteContext {
             site,
             settings,
             mode: Mode::Pin,
             memory,
-            now: Utc::now(),
+            now,
         };
         reasoning
             .gates
@@ -99,11 +104,11 @@ pub fn reasoning(entry: &Entry, memory: &Memory, facts: &Facts) -> Result<Reason
 
 /// A decision stops at the first gate that holds. Whoever asks why also wants to know what comes after it.
 fn remaining_verdicts(
-    case: Case,
+    case: SiteContext,
     image: &Reference,
     decision: &Decision,
     facts: &Facts,
-) -> Result<Vec<Verdict>, Need> {
+) -> Result<Vec<Verdict>, MissingFacts> {
     let Some(pin) = decision.to.as_ref().filter(|_| decision.update().is_none()) else {
         return Ok(Vec::new());
     };
@@ -129,8 +134,8 @@ fn remaining_verdicts(
                     .iter()
                     .any(|said| said.gate == gate && said.pin == *pin) => {}
             Ok((gate, ruling)) => verdicts.push(ruling.verdict(gate, pin)),
-            Err(Lack::Facts(need)) => return Err(need),
-            Err(Lack::History(_)) => {}
+            Err(Missing::Facts(need)) => return Err(need),
+            Err(Missing::History(_)) => {}
         }
     }
     Ok(verdicts)

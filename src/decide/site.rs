@@ -3,24 +3,26 @@
 use chrono::{DateTime, Utc};
 
 use super::gates::{self, Origin, Trial, Word};
-use super::{Decision, Fact, Facts, Need, Outcome, Standing, follow, promote, tags};
-use crate::history::{Memory, Unread};
+use super::{Decision, Fact, Facts, MissingFacts, Outcome, ProposalStatus, follow, promote, tags};
+use crate::failure::{ErrorKind, Failure};
+use crate::history::{Memory, MissingHistory};
 use crate::image::{Pin, Reference};
 use crate::scan::{Site, Subject};
 use crate::survey::Settings;
 
 /// Who is writing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Mode {
     /// The daemon, unattended: it writes only what was selected.
     Run,
     /// A person at a terminal, who asked for every site.
+    #[default]
     Pin,
 }
 
 /// Everything that a decision rests on, but what registries say.
 #[derive(Clone, Copy)]
-pub struct Case<'a> {
+pub struct SiteContext<'a> {
     pub site: &'a Site,
     pub settings: &'a Settings,
     pub mode: Mode,
@@ -30,24 +32,24 @@ pub struct Case<'a> {
 
 /// What a decision must be told before it can go on.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Lack {
-    Facts(Need),
-    History(Unread),
+pub enum Missing {
+    Facts(MissingFacts),
+    History(MissingHistory),
 }
 
-impl From<Need> for Lack {
-    fn from(need: Need) -> Self {
+impl From<MissingFacts> for Missing {
+    fn from(need: MissingFacts) -> Self {
         Self::Facts(need)
     }
 }
 
-impl From<Unread> for Lack {
-    fn from(unread: Unread) -> Self {
+impl From<MissingHistory> for Missing {
+    fn from(unread: MissingHistory) -> Self {
         Self::History(unread)
     }
 }
 
-pub fn decide(case: Case, facts: &Facts) -> Result<Decision, Lack> {
+pub fn decide(case: SiteContext, facts: &Facts) -> Result<Decision, Missing> {
     let image = match tracked(case) {
         Ok(image) => image,
         Err((outcome, reason)) => return Ok(Decision::new(outcome, reason)),
@@ -70,23 +72,24 @@ pub fn decide(case: Case, facts: &Facts) -> Result<Decision, Lack> {
             image.name().host(),
             decision.reason
         );
-        decision.overrule(Outcome::Failed, reason);
+        decision.overrule(Outcome::Failed, reason.clone());
+        decision.cause = Some(Failure::new(ErrorKind::Absent, reason));
     }
     Ok(decision)
 }
 
 /// What should become of `pin`, which was proposed for the site before `decision` was made.
-pub fn standing(
-    case: Case,
+pub fn proposal_status(
+    case: SiteContext,
     decision: &Decision,
     pin: &Pin,
     facts: &Facts,
-) -> Result<Standing, Lack> {
+) -> Result<ProposalStatus, Missing> {
     let Subject::Image(image) = &case.site.subject else {
-        return Ok(Standing::Waits);
+        return Ok(ProposalStatus::Waiting);
     };
     if let Some(reason) = ruled_out(case.settings, image, pin) {
-        return Ok(Standing::Falls(reason));
+        return Ok(ProposalStatus::Invalid(reason));
     }
     let trial = Trial {
         case,
@@ -96,7 +99,7 @@ pub fn standing(
         origin: Origin::Aged,
     };
     if let Some(reason) = promote::overruled(&trial)? {
-        return Ok(Standing::Falls(reason));
+        return Ok(ProposalStatus::Invalid(reason));
     }
     let is_paused = case
         .settings
@@ -113,15 +116,15 @@ pub fn standing(
         match ruling.word {
             Word::Pass => {}
             Word::Unfit | Word::Broken | Word::Refused => {
-                return Ok(Standing::Falls(ruling.reason));
+                return Ok(ProposalStatus::Invalid(ruling.reason));
             }
             Word::TooYoung | Word::NotNow | Word::Unknown => waits = true,
         }
     }
     Ok(if waits {
-        Standing::Waits
+        ProposalStatus::Waiting
     } else {
-        Standing::Stands
+        ProposalStatus::Valid
     })
 }
 
@@ -147,26 +150,27 @@ pub fn resolve(
     image: &Reference,
     settings: &Settings,
     facts: &Facts,
-) -> Result<Result<Pin, String>, Need> {
+) -> Result<Result<Pin, Failure>, MissingFacts> {
     if image.tag().is_none() && image.digest().is_some() {
-        return Ok(Err(
-            "a digest with no tag has nothing to follow; add the tag".into(),
-        ));
+        return Ok(Err(Failure::new(
+            ErrorKind::Lasting,
+            "a digest with no tag has nothing to follow; add the tag",
+        )));
     }
     let pin = match follow::present(image.name(), image.tag_or_latest(), facts)? {
         Ok(pin) => pin,
-        Err(ruling) => return Ok(Err(ruling.reason)),
+        Err(ruling) => return Ok(Err(ruling.to_failure())),
     };
     let ruling = gates::verification(settings, image.name(), &pin, Origin::Tag, facts)?;
     Ok(if ruling.word == Word::Pass {
         Ok(pin)
     } else {
-        Err(ruling.reason)
+        Err(ruling.to_failure())
     })
 }
 
 /// The site's image, or why no registry is asked about it.
-fn tracked(case: Case<'_>) -> Result<&Reference, (Outcome, std::borrow::Cow<'static, str>)> {
+fn tracked(case: SiteContext<'_>) -> Result<&Reference, (Outcome, std::borrow::Cow<'static, str>)> {
     if let Some(policy) = case.settings.switched_on_by(|policy| &policy.ignore) {
         return Err((
             Outcome::Skipped,
@@ -197,7 +201,7 @@ fn setter(policy: &str) -> String {
     }
 }
 
-fn has_vanished(image: &Reference, facts: &Facts) -> Result<bool, Need> {
+fn has_vanished(image: &Reference, facts: &Facts) -> Result<bool, MissingFacts> {
     let Some(Pin { tag, digest }) = image.pin() else {
         return Ok(false);
     };

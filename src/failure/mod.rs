@@ -51,6 +51,13 @@ impl Failure {
         self.kind
     }
 
+    /// The error of this type, if this is one or was caused by one.
+    pub fn find<E: Error + 'static>(&self) -> Option<&E> {
+        let error: &(dyn Error + 'static) = self.error.as_ref();
+        std::iter::successors(Some(error), |&error| error.source())
+            .find_map(|error| error.downcast_ref())
+    }
+
     /// Whether trying again before the next scheduled pass may help.
     pub fn is_passing(&self) -> bool {
         self.kind == ErrorKind::Passing

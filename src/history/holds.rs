@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{History, Move, ObjectId, Past, Version};
+use super::{FileHistory, Move, ObjectId, Past, Version};
 use crate::image::order::compare_versions;
 use crate::image::{Name, Pin, Tag};
 
@@ -83,7 +83,7 @@ impl Departure {
 /// the history begins.
 pub fn departures(
     path: &Arc<str>,
-    history: &History,
+    history: &FileHistory,
     remembered: &[Hold],
 ) -> HashMap<Name, Vec<Departure>> {
     let mut all: HashMap<Name, Vec<Departure>> = HashMap::new();
@@ -111,7 +111,7 @@ pub fn departures(
     all
 }
 
-impl History {
+impl FileHistory {
     /// The ages of the commits in which a person took this image back.
     pub fn rollbacks(&self, path: &Arc<str>, image: &Name) -> Vec<usize> {
         let mut ages = Vec::new();

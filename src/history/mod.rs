@@ -8,6 +8,7 @@ mod object_id;
 mod sightings;
 mod sources;
 mod timeline;
+pub mod trailers;
 mod update;
 
 use std::collections::HashMap;
@@ -16,62 +17,63 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 
 pub use holds::{Departure, Hold, Order, departures};
-pub use moves::{Commit, Contents, History, Move, TRAILER, Version, moves_between};
-pub use notes::{Notes, State};
+pub use moves::{Commit, Contents, FileHistory, Move, Version, moves_between};
+pub use notes::{BranchState, InvalidStateFile, StateFile};
 pub use object_id::ObjectId;
 pub use sightings::{Place, Track};
 pub use sources::{Source, Sources};
 pub use timeline::{Stay, Timeline, stays};
 pub use update::{Interest, Interests, Lessons};
 
+use crate::failure::Failure;
 use crate::image::{Digest, Name};
 use crate::scan::{Site, SiteId};
 
 /// What is remembered of one branch, as far as a pass has needed it.
 #[derive(Debug, Default)]
 pub struct Memory {
-    pub notes: Recall,
+    pub state: StoredState,
     pub sources: Sources,
-    pasts: HashMap<Arc<str>, Result<Past, Arc<str>>>,
+    pasts: HashMap<Arc<str>, Result<Past, Failure>>,
     /// Why a digest was refused, at a site.
     refusals: HashMap<(SiteId, Digest), String>,
 }
 
 #[derive(Debug, Clone, Default)]
-pub enum Recall {
+pub enum StoredState {
     /// Only the daemon keeps notes.
     #[default]
-    Nothing,
-    Notes(Arc<Notes>),
+    NotRead,
+    Readable(Arc<BranchState>),
     /// The state is corrupt or too new. This says how to recover.
-    Unreadable(Arc<str>),
+    Unreadable(Failure),
 }
 
 /// One file's history, and what people took back there.
 #[derive(Debug, Default)]
 pub struct Past {
-    pub history: History,
+    pub history: FileHistory,
     departures: HashMap<Name, Vec<Departure>>,
 }
 
 /// The files whose history must be read before a decision can go on.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Unread(pub Vec<Arc<str>>);
+pub struct MissingHistory(pub Vec<Arc<str>>);
 
 impl Memory {
-    pub fn new(notes: Recall, sources: Sources) -> Self {
+    pub fn new(state: StoredState, sources: Sources) -> Self {
         Self {
-            notes,
+            state,
             sources,
             ..Self::default()
         }
     }
 
     /// A file's past, or why it could not be read.
-    pub fn past(&self, path: &Arc<str>) -> Result<&Result<Past, Arc<str>>, Unread> {
+    pub fn past(&self, path: &Arc<str>) -> Result<&Result<Past, Failure>, MissingHistory> {
         self.pasts
             .get(path)
-            .ok_or_else(|| Unread(vec![Arc::clone(path)]))
+            .ok_or_else(|| MissingHistory(vec![Arc::clone(path)]))
     }
 
     pub fn refusal(&self, site: &Site, digest: &Digest) -> Option<&str> {
@@ -87,9 +89,9 @@ impl Memory {
             .is_none()
     }
 
-    pub fn learn(&mut self, path: Arc<str>, history: Result<History, Arc<str>>) {
-        let remembered = match &self.notes {
-            Recall::Notes(notes) => &notes.holds[..],
+    pub fn learn(&mut self, path: Arc<str>, history: Result<FileHistory, Failure>) {
+        let remembered = match &self.state {
+            StoredState::Readable(notes) => &notes.holds[..],
             _ => &[],
         };
         let past = history.map(|history| Past {
@@ -97,6 +99,16 @@ impl Memory {
             history,
         });
         self.pasts.insert(path, past);
+    }
+}
+
+impl StoredState {
+    /// Why the state cannot be read, if it cannot.
+    pub fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::Unreadable(failure) => Some(failure),
+            Self::NotRead | Self::Readable(_) => None,
+        }
     }
 }
 

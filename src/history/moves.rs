@@ -1,6 +1,6 @@
 //! How the images of one file changed, commit by commit.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
@@ -8,9 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::ObjectId;
 use crate::image::{Digest, Name, Pin, Reference, Tag};
-
-/// Names one image that a commit wrote, as `name:tag@digest`.
-pub const TRAILER: &str = "Tagpin-Update";
+use crate::scan::Site;
+use crate::survey::follow;
 
 /// A commit on the first-parent line.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -51,13 +50,14 @@ pub struct Move {
 /// The images in one version of a file.
 #[derive(Debug, Default)]
 pub struct Contents {
-    pub images: Vec<Reference>,
+    /// Those at which a reference can be read.
+    pub sites: Vec<Arc<Site>>,
     /// How many more a mistake in it may hide.
     pub hidden: usize,
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct History {
+pub struct FileHistory {
     /// For each image, oldest first.
     pub moves: HashMap<Name, Vec<Move>>,
     /// What the file was called before.
@@ -94,30 +94,21 @@ impl From<&Pin> for Version {
 }
 
 impl Contents {
-    /// Takes what a mistake hides to be as it was `before`, so that the commit that corrects it is compared with that.
-    pub fn fill_in(&mut self, before: &[Reference]) {
+    pub fn images(&self) -> impl Iterator<Item = &Reference> {
+        self.sites.iter().filter_map(|site| site.subject.image())
+    }
+
+    /// Assumes that the sites which a mistake hides are as they were `before`. The commit that corrects the mistake
+    /// is then compared with the last version that could be read.
+    pub fn fill_in(&mut self, before: &Self) {
         if self.hidden == 0 {
             return;
         }
-        let mut lost: HashMap<&Name, Vec<&Reference>> = HashMap::new();
-        before
-            .iter()
-            .for_each(|image| lost.entry(image.name()).or_default().push(image));
-        for image in &self.images {
-            if let Some(lost) = lost.get_mut(image.name()).filter(|lost| !lost.is_empty()) {
-                let same_tag = || lost.iter().position(|old| old.tag() == image.tag());
-                lost.remove(
-                    lost.iter()
-                        .position(|old| *old == image)
-                        .or_else(same_tag)
-                        .unwrap_or(0),
-                );
-            }
-        }
-        let in_order = before
-            .iter()
-            .filter_map(|image| lost.get_mut(image.name())?.pop());
-        self.images.extend(in_order.take(self.hidden).cloned());
+        let successors = follow(&before.sites, &self.sites);
+        let pairs = before.sites.iter().zip(successors);
+        let lost = pairs.filter(|(_, successor)| successor.is_none());
+        self.sites
+            .extend(lost.take(self.hidden).map(|(site, _)| Arc::clone(site)));
     }
 }
 
@@ -129,7 +120,7 @@ impl Move {
     }
 }
 
-impl History {
+impl FileHistory {
     pub fn of(&self, image: &Name) -> &[Move] {
         self.moves.get(image).map_or(&[], Vec::as_slice)
     }
@@ -154,73 +145,121 @@ impl History {
     }
 }
 
-/// The moves that turn one state of a file into the next. A commit is ours if it merges our pull request, or if a
-/// trailer names what it wrote.
+/// The moves that turn one version of a file into the next. Sites that make the same move count once.
+///
+/// A move is tagpin's if the commit merges our pull request, or if one of its trailers names what it wrote.
 pub fn moves_between(
-    before: &[Reference],
-    after: &[Reference],
+    before: &Contents,
+    after: &Contents,
     commit: &Arc<Commit>,
     age: usize,
     merges_ours: bool,
 ) -> Vec<(Name, Move)> {
-    // For each version: how many sites it gained, and how it is written now.
-    let mut gains: BTreeMap<&Name, BTreeMap<Version, (isize, Option<&Reference>)>> =
-        BTreeMap::new();
-    for (images, gain) in [(before, -1), (after, 1)] {
-        for image in images {
-            let (sum, written) = gains
-                .entry(image.name())
-                .or_default()
-                .entry(Version::of(image))
-                .or_default();
-            (*sum, *written) = (*sum + gain, (gain > 0).then_some(image));
-        }
-    }
+    let present: HashMap<(&Name, Version), &Reference> = after
+        .images()
+        .map(|image| ((image.name(), Version::of(image)), image))
+        .collect();
+    let written =
+        |image, version: &Option<Version>| present.get(&(image, version.clone()?)).copied();
     let mut moves = Vec::new();
-    for (name, versions) in gains {
-        let written = |version: &Option<Version>| versions.get(version.as_ref()?)?.1;
-        let with = |sign| {
-            versions
-                .iter()
-                .filter(move |(_, (gain, _))| gain.signum() == sign)
-                .map(|(version, _)| version.clone())
+    for SiteChange {
+        image, from, to, ..
+    } in site_changes(before, after)
+    {
+        let is_claimed = to
+            .as_ref()
+            .is_some_and(|to| commit.claims.iter().any(|pin| to.is(pin)));
+        let is_digest_alone =
+            |written: &Reference| written.tag().is_none() && written.digest().is_some();
+        let step = Move {
+            commit: Arc::clone(commit),
+            age,
+            by_person: !merges_ours && !is_claimed,
+            remains: written(image, &from).is_some(),
+            is_tagless: written(image, &to).is_some_and(is_digest_alone),
+            from,
+            to,
         };
-        for (from, to) in pair(with(-1).collect(), with(1).collect()) {
-            let is_claimed = to
-                .as_ref()
-                .is_some_and(|to| commit.claims.iter().any(|pin| to.is(pin)));
-            let by_person = !merges_ours && !is_claimed;
-            let remains = written(&from).is_some();
-            let is_tagless =
-                written(&to).is_some_and(|image| image.tag().is_none() && image.digest().is_some());
-            let step = Move {
-                commit: Arc::clone(commit),
-                age,
-                by_person,
-                from,
-                to,
-                remains,
-                is_tagless,
-            };
-            moves.push((name.clone(), step));
-        }
+        moves.push((image.clone(), step));
     }
     moves
 }
 
-/// Pairs what went with what came: by tag where that stayed, and else in order.
-fn pair(went: Vec<Version>, mut came: Vec<Version>) -> Vec<(Option<Version>, Option<Version>)> {
-    let mut pairs: Vec<_> = went.into_iter().map(|from| (Some(from), None)).collect();
-    for (from, to) in &mut pairs {
-        let same_tag = came
-            .iter()
-            .position(|to| from.as_ref().is_some_and(|from| from.tag == to.tag));
-        *to = same_tag.map(|index| came.remove(index));
+/// What a commit did to one site. The order of the fields puts an image's added sites after its other changes.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct SiteChange<'a> {
+    image: &'a Name,
+    is_added: bool,
+    from: Option<Version>,
+    to: Option<Version>,
+}
+
+fn site_changes<'a>(before: &'a Contents, after: &'a Contents) -> BTreeSet<SiteChange<'a>> {
+    let mut changes = BTreeSet::new();
+    // Each site that turns out to have a predecessor is taken out.
+    let mut added: Vec<Option<&Reference>> = after.images().map(Some).collect();
+    for (old, successor) in before.images().zip(follow(&before.sites, &after.sites)) {
+        let new = successor.and_then(|successor| added[successor.position].take());
+        let from = Some(Version::of(old));
+        let to = new.map(Version::of);
+        if from != to {
+            changes.insert(SiteChange {
+                image: old.name(),
+                is_added: false,
+                from,
+                to,
+            });
+        }
     }
-    let mut came = came.into_iter();
-    for (_, to) in pairs.iter_mut().filter(|(_, to)| to.is_none()) {
-        *to = came.next();
+    for new in added.into_iter().flatten() {
+        changes.insert(SiteChange {
+            image: new.name(),
+            is_added: true,
+            from: None,
+            to: Some(Version::of(new)),
+        });
     }
-    pairs.extend(came.map(|to| (None, Some(to))));
-    pairs
+    changes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scan::scan;
+
+    /// A Pod whose containers are written `name=tag`.
+    fn pod(containers: &str) -> Contents {
+        let mut text = String::from("apiVersion: v1\nkind: Pod\nspec:\n  containers:\n");
+        for container in containers.split(' ') {
+            let (name, tag) = container.split_once('=').unwrap();
+            text += &format!("  - {{name: {name}, image: 'app:{tag}'}}\n");
+        }
+        Contents {
+            sites: scan("a.yaml", text.as_bytes()).sites,
+            hidden: 0,
+        }
+    }
+
+    #[test]
+    fn each_container_makes_its_own_move() {
+        let tag = |version: Option<Version>| {
+            version.map_or("-".into(), |version| version.tag.to_string())
+        };
+        let before = pod("a=1 b=2");
+        for (after, expected) in [
+            ("b=2 a=1", ""),
+            ("x=1 y=2", ""),
+            ("a=2 b=3", "1>2 2>3"),
+            ("a=4 b=3", "1>4 2>3"),
+            ("a=1 b=1 c=2", "2>1 ->2"),
+            ("b=2", "1>-"),
+        ] {
+            let after = pod(after);
+            let changes = site_changes(&before, &after).into_iter();
+            let described: Vec<_> = changes
+                .map(|change| format!("{}>{}", tag(change.from), tag(change.to)))
+                .collect();
+            assert_eq!(described.join(" "), expected);
+        }
+    }
 }

@@ -11,13 +11,13 @@ use crate::image::Name;
 const VERSION: u64 = 1;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct State {
-    pub branches: BTreeMap<String, Notes>,
+pub struct StateFile {
+    pub branches: BTreeMap<String, BranchState>,
 }
 
 /// What must be remembered about one branch.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Notes {
+pub struct BranchState {
     /// Ordered by image and place.
     #[serde(rename = "sightings", default, skip_serializing_if = "Vec::is_empty")]
     pub(super) tracks: Vec<Track>,
@@ -33,30 +33,25 @@ struct File<Branches> {
     branches: Branches,
 }
 
-impl State {
-    /// The error says what is wrong with the file.
-    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let corrupt = |error: serde_json::Error| {
-            format!(
-                "is corrupt (line {}, column {})",
-                error.line(),
-                error.column()
-            )
-        };
-        match serde_json::from_slice::<File<serde::de::IgnoredAny>>(bytes)
-            .map_err(corrupt)?
-            .version
-        {
+/// What is wrong with a stored state. Each message completes "the state …".
+#[derive(Debug, thiserror::Error)]
+pub enum InvalidStateFile {
+    #[error("has no readable state.json")]
+    Missing,
+    #[error("is corrupt (line {}, column {})", .0.line(), .0.column())]
+    Corrupt(#[from] serde_json::Error),
+    #[error("is of version {0}, and this release of tagpin reads version {VERSION}")]
+    OtherVersion(u64),
+}
+
+impl StateFile {
+    pub fn parse(bytes: &[u8]) -> Result<Self, InvalidStateFile> {
+        match serde_json::from_slice::<File<serde::de::IgnoredAny>>(bytes)?.version {
             VERSION => {}
-            other => {
-                return Err(format!(
-                    "is of version {other}, and this release of tagpin reads version {VERSION}"
-                ));
-            }
+            other => return Err(InvalidStateFile::OtherVersion(other)),
         }
-        let mut branches = serde_json::from_slice::<File<BTreeMap<String, Notes>>>(bytes)
-            .map_err(corrupt)?
-            .branches;
+        let mut branches =
+            serde_json::from_slice::<File<BTreeMap<String, BranchState>>>(bytes)?.branches;
         branches
             .values_mut()
             .for_each(|notes| notes.tracks.sort_by(|a, b| a.key().cmp(&b.key())));
@@ -74,17 +69,18 @@ impl State {
         .into_bytes()
     }
 
-    pub fn of(&self, branch: &str) -> Notes {
+    pub fn of(&self, branch: &str) -> BranchState {
         self.branches.get(branch).cloned().unwrap_or_default()
     }
 
-    pub fn set(&mut self, branch: &str, notes: Notes) {
+    pub fn set(&mut self, branch: &str, notes: BranchState) {
         self.branches.insert(branch.into(), notes);
-        self.branches.retain(|_, notes| *notes != Notes::default());
+        self.branches
+            .retain(|_, notes| *notes != BranchState::default());
     }
 }
 
-impl Notes {
+impl BranchState {
     pub fn track(&self, image: &Name, place: &Place) -> Option<&Track> {
         self.tracks.get(
             self.tracks
@@ -161,7 +157,7 @@ mod tests {
 
     #[test]
     fn the_first_version_opens_whole() {
-        let state = State::parse(FIRST_VERSION.as_bytes()).unwrap();
+        let state = StateFile::parse(FIRST_VERSION.as_bytes()).unwrap();
         let notes = state.of("main");
         assert_eq!((notes.tracks.len(), notes.holds.len()), (2, 2));
         assert_eq!(
@@ -182,14 +178,16 @@ mod tests {
     #[test]
     fn a_newer_or_broken_file_is_told_apart() {
         assert!(
-            State::parse(br#"{"version": 2, "branches": 7}"#)
+            StateFile::parse(br#"{"version": 2, "branches": 7}"#)
                 .unwrap_err()
+                .to_string()
                 .contains("version 2")
         );
         for broken in ["", "{}", r#"{"version": 1, "branches": 7}"#] {
             assert!(
-                State::parse(broken.as_bytes())
+                StateFile::parse(broken.as_bytes())
                     .unwrap_err()
+                    .to_string()
                     .contains("corrupt")
             );
         }
@@ -197,13 +195,15 @@ mod tests {
 
     #[test]
     fn a_race_keeps_the_later_time_and_every_hold_in_either_order() {
-        let early = State::parse(FIRST_VERSION.as_bytes()).unwrap().of("main");
-        let mut late = Notes {
+        let early = StateFile::parse(FIRST_VERSION.as_bytes())
+            .unwrap()
+            .of("main");
+        let mut late = BranchState {
             holds: Vec::new(),
             ..early.clone()
         };
         late.postpone(TimeDelta::seconds(1));
-        let expected = Notes {
+        let expected = BranchState {
             holds: early.holds.clone(),
             ..late.clone()
         };

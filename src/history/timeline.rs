@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::{History, ObjectId};
+use super::{FileHistory, ObjectId};
 use crate::image::{Digest, Name, Tag};
 
 #[derive(Debug)]
@@ -35,7 +35,7 @@ pub struct Stay {
 }
 
 /// The stays of one image in the file with this history, newest first.
-pub fn stays(path: &Arc<str>, history: &History, image: &Name) -> Vec<Stay> {
+pub fn stays(path: &Arc<str>, history: &FileHistory, image: &Name) -> Vec<Stay> {
     let rollbacks = history.rollbacks(path, image);
     let mut stays: Vec<Stay> = Vec::new();
     for step in history.of(image) {

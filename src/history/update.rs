@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
 
-use super::{Hold, Memory, Notes, Place, Source, Sources, Track};
+use super::{BranchState, Hold, Memory, Place, Source, Sources, Track};
 use crate::image::{Name, Pin, Tag};
 use crate::survey::Survey;
 
@@ -59,7 +59,7 @@ impl Interest {
     }
 }
 
-impl Notes {
+impl BranchState {
     /// The notes after a pass whose pushes went through, and when the next wait in them ends. A pass that follows
     /// with nothing new leaves them as they are.
     pub fn after(

@@ -15,8 +15,8 @@ pub enum Expiry {
     All(Instant),
     /// Those about these images that were asked before this time.
     Images(HashSet<Name>, Instant),
-    /// Those that ended in an error.
-    Unknown,
+    /// Those that ended in an error which may have passed by now.
+    PassingFailures,
 }
 
 pub struct FactCache {
@@ -58,8 +58,10 @@ impl FactCache {
             .collect()
     }
 
-    pub fn has_unknowns(&self) -> bool {
-        self.sources.values().any(|source| source.failed())
+    pub fn has_passing_failures(&self) -> bool {
+        self.sources
+            .values()
+            .any(|source| source.has_passing_failure())
     }
 
     pub fn expire(&mut self, expiry: &Expiry) {
@@ -69,8 +71,11 @@ impl FactCache {
                 self.image_floors.retain(|_, floor| *floor > *before);
             }
             Expiry::Images(images, before) => self.raise_floors(images, *before),
-            Expiry::Unknown => {
-                let failed = self.sources.iter().filter(|(_, source)| source.failed());
+            Expiry::PassingFailures => {
+                let failed = self
+                    .sources
+                    .iter()
+                    .filter(|(_, source)| source.has_passing_failure());
                 self.image_floors
                     .extend(failed.map(|(question, _)| (question.image().clone(), Instant::now())));
             }
@@ -79,7 +84,7 @@ impl FactCache {
     }
 
     /// Forgets what was learnt about these images before `time`, and says whether there was any such thing.
-    pub fn require_since(&mut self, images: &HashSet<&Name>, time: Instant) -> bool {
+    pub fn forget_older_than(&mut self, images: &HashSet<&Name>, time: Instant) -> bool {
         self.raise_floors(images.iter().copied(), time);
         !images.is_empty() && self.drop_stale()
     }

@@ -1,23 +1,38 @@
-//! One pass over one repository.
+//! One pass over one repository: fetch, survey, decide, publish, remember.
+//!
+//! Start with `worker`, which has those five steps in order. `recovery` says when a pass starts again.
+//!
+//! | Step | Files |
+//! |---|---|
+//! | Fetch, survey | `git_repository`, `tree` |
+//! | Decide | `planner` calls `decide` until nothing is missing. `answering`, `fact_cache`, `shared_answers` and `ask_registry` get what it asks of registries, and `log` what it asks of the history |
+//! | Publish | `publish` rewrites files and makes commits; `pulls` keeps the pull requests |
+//! | Remember | `state_store` |
+//!
+//! `local` and `resolver` use the same planner on a checkout or a stream, for the commands and the library.
 
+pub mod answering;
+mod ask_registry;
+mod clock;
+mod error;
 mod fact_cache;
-mod judge;
+mod git_repository;
+pub mod local;
 pub mod log;
 mod planner;
-pub mod publish;
-pub mod pulls;
-pub mod resolver;
-pub mod settle;
+mod publish;
+mod pulls;
+mod recovery;
+mod resolver;
 mod shared_answers;
 #[cfg(test)]
 mod simulation;
-pub mod state_store;
+mod state_store;
 pub mod tree;
 mod worker;
 
+pub use ask_registry::registries;
 pub use fact_cache::{Expiry, FactCache};
-pub use judge::Judge;
-pub use planner::Planner;
 pub use resolver::{Error, Resolver};
 pub use shared_answers::SharedAnswers;
 pub use worker::Worker;

@@ -1,89 +1,102 @@
-//! Feeds `decide` until it lacks nothing.
+//! Calls `decide` for every site until none is missing anything.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 
-use super::log::Historian;
-use super::{FactCache, settle};
-use crate::decide::{Case, Decision, Lack, Mode, Plan, decide};
-use crate::history::{History, Memory, Unread};
-use crate::outside::git;
+use super::clock::Clock;
+use super::{FactCache, answering};
+use crate::decide::{Decision, Missing, Mode, Plan, PlanEntry, SiteContext, decide};
+use crate::history::{Memory, MissingHistory};
+use crate::image::Name;
 use crate::survey::Survey;
 
+/// Makes the plan for one survey. It asks the registries itself, and asks its caller for the histories of files, since
+/// those come from a remote in a pass and from a checkout in a command.
 pub struct Planner<'a> {
-    pub survey: &'a Survey,
-    pub mode: Mode,
-    pub fact_cache: &'a mut FactCache,
-    pub memory: &'a mut Memory,
-    /// Reads what `memory` lacks. Without one, no file has a past.
-    pub historian: Option<Historian<'a>>,
+    survey: &'a Survey,
+    mode: Mode,
+    /// No update may rest on what a registry said before this time, because someone quicker may have put a newer
+    /// digest into the tree that was read then.
+    tree_read: Instant,
+    clock: Clock,
+    /// One for each of the survey's sites, once it is made.
+    decisions: Vec<Option<Decision>>,
+    /// When the first of those was begun.
+    begun: Option<DateTime<Utc>>,
 }
 
-impl Planner<'_> {
-    /// No update rests on what a registry said before `tree_read`: someone quicker may have put a newer digest
-    /// into that tree. The only error is a damaged git cache.
-    pub async fn plan(mut self, tree_read: Instant) -> Result<Plan, git::Error> {
+pub enum Progress {
+    /// Put the histories of these files into the memory, and advance again.
+    NeedsHistory(Vec<Arc<str>>),
+    /// Advancing again makes a new plan.
+    Done(Plan),
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(survey: &'a Survey, mode: Mode, tree_read: Instant, clock: Clock) -> Self {
+        Self {
+            survey,
+            mode,
+            tree_read,
+            clock,
+            decisions: Vec::new(),
+            begun: None,
+        }
+    }
+
+    pub async fn advance(&mut self, fact_cache: &mut FactCache, memory: &Memory) -> Progress {
         loop {
-            let begun = Utc::now();
-            let mut plan = Plan {
-                begun,
-                ..Plan::from_decisions(self.survey, self.decide_all().await?)
+            let begun = *self.begun.get_or_insert_with(|| self.clock.now());
+            let unread = self.decide_what_can_be(fact_cache, memory).await;
+            if !unread.is_empty() {
+                return Progress::NeedsHistory(unread.into_iter().collect());
+            }
+            self.begun = None;
+            let decisions = std::mem::take(&mut self.decisions).into_iter().flatten();
+            let plan = Plan::for_writing(self.survey, decisions, self.mode, begun);
+
+            let targets = plan.updates().filter_map(PlanEntry::target);
+            let updated_images: HashSet<&Name> = targets.map(|(image, _)| image).collect();
+            let had_stale_facts = fact_cache.forget_older_than(&updated_images, self.tree_read);
+            if !had_stale_facts {
+                return Progress::Done(plan);
+            }
+        }
+    }
+
+    /// Decides each site that needs no further history, and gives the files whose history the others need. Those are
+    /// read together, since one fetch serves them all.
+    async fn decide_what_can_be(
+        &mut self,
+        fact_cache: &mut FactCache,
+        memory: &Memory,
+    ) -> BTreeSet<Arc<str>> {
+        let sites = &self.survey.sites;
+        self.decisions.resize(sites.len(), None);
+        let mut unread = BTreeSet::new();
+        let deciding = answering::each(sites.len(), fact_cache, |position, facts| {
+            if self.decisions[position].is_some() {
+                return Ok(());
+            }
+            let (site, settings) = &sites[position];
+            let context = SiteContext {
+                site,
+                settings,
+                mode: self.mode,
+                memory,
+                now: self.clock.now(),
             };
-            plan.protect_overrides(self.mode);
-            let updated: HashSet<_> = plan.updates().map(|(_, image, _)| image.name()).collect();
-            if !self.fact_cache.require_since(&updated, tree_read) {
-                return Ok(plan);
+            match decide(context, facts) {
+                Ok(decision) => self.decisions[position] = Some(decision),
+                Err(Missing::History(MissingHistory(paths))) => unread.extend(paths),
+                Err(Missing::Facts(questions)) => return Err(questions),
             }
-        }
-    }
-
-    /// Registries are asked as sites need them; histories are read together, once no more can be decided without.
-    async fn decide_all(&mut self) -> Result<impl Iterator<Item = Decision> + use<>, git::Error> {
-        let (sites, mode) = (&self.survey.sites, self.mode);
-        let mut decisions: Vec<Option<Decision>> = vec![None; sites.len()];
-        loop {
-            let (memory, mut unread) = (&*self.memory, BTreeSet::new());
-            let settled = settle::each(sites.len(), self.fact_cache, |index, facts| {
-                let ((site, settings), place @ None) = (&sites[index], &mut decisions[index])
-                else {
-                    return Ok(());
-                };
-                match decide(
-                    Case {
-                        site,
-                        settings,
-                        mode,
-                        memory,
-                        now: Utc::now(),
-                    },
-                    facts,
-                ) {
-                    Ok(decision) => *place = Some(decision),
-                    Err(Lack::History(Unread(paths))) => unread.extend(paths),
-                    Err(Lack::Facts(need)) => return Err(need),
-                }
-                Ok(())
-            });
-            settled.await;
-            if unread.is_empty() {
-                return Ok(decisions.into_iter().flatten());
-            }
-            self.read_histories(Vec::from_iter(unread)).await?;
-        }
-    }
-
-    async fn read_histories(&mut self, paths: Vec<Arc<str>>) -> Result<(), git::Error> {
-        let histories = match &mut self.historian {
-            Some(historian) => historian.read(&paths).await?,
-            None => paths.iter().map(|_| Ok(History::default())).collect(),
-        };
-        paths
-            .into_iter()
-            .zip(histories)
-            .for_each(|(path, history)| self.memory.learn(path, history));
-        Ok(())
+            Ok(())
+        });
+        deciding.await;
+        unread
     }
 }

@@ -1,18 +1,18 @@
-//! The resolver on its own, as the library offers it.
+//! The library's public face: the resolver on its own, with no git.
 
 use std::convert::Infallible;
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
 
 use indicatif::ProgressBar;
 
-use super::log::Historian;
-use super::publish::rewrite_files;
-use super::{FactCache, Planner, SharedAnswers, settle};
+use super::publish::rewrite_updates;
+use super::{FactCache, SharedAnswers, answering, local, registries};
 use crate::config::Config;
-use crate::decide::{Mode, Outcome, Plan, resolve};
-use crate::history::{Memory, Recall, Sources};
+use crate::decide::{Mode, Outcome, Plan, PlanEntry, resolve};
+use crate::failure::{ErrorKind, Failure};
+use crate::history::{Memory, Sources, StoredState};
 use crate::image::Reference;
 use crate::report::Report;
 use crate::report::text::place;
@@ -29,9 +29,47 @@ pub struct Resolver {
 }
 
 /// Why something could not be pinned. Each line gives a place, the cause and the next step.
+///
+/// ```no_run
+/// # async fn example(image: tagpin::Reference) {
+/// match tagpin::Resolver::new().resolve(&image).await {
+///     Ok(pinned) => println!("{pinned}"),
+///     Err(error) if error.kind() == tagpin::ErrorKind::Absent => println!("not pushed yet"),
+///     Err(error) if error.kind() == tagpin::ErrorKind::Passing => println!("try again: {error}"),
+///     Err(error) => println!("{error}"),
+/// }
+/// # }
+/// ```
 #[derive(Debug, Clone, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
+#[error("{message}")]
+pub struct Error {
+    message: String,
+    /// `None` for a mistake in the input, or a site that a policy holds.
+    #[source]
+    cause: Option<Failure>,
+}
+
+impl Error {
+    /// Whether the image is absent, the trouble may pass by itself, or somebody has to change something.
+    ///
+    /// Where several images failed, it is `Lasting` if any of them is, and `Passing` only if all are.
+    pub fn kind(&self) -> ErrorKind {
+        self.cause
+            .as_ref()
+            .map_or(ErrorKind::Lasting, Failure::kind)
+    }
+
+    /// One error with the lines of them all, and the cause of the one that is hardest to overcome.
+    fn joined(errors: Vec<Self>) -> Self {
+        let lines: Vec<&str> = errors.iter().map(|error| error.message.as_str()).collect();
+        let mut kinds = [ErrorKind::Lasting, ErrorKind::Absent, ErrorKind::Passing].into_iter();
+        let hardest = kinds.find_map(|kind| errors.iter().find(|error| error.kind() == kind));
+        Self {
+            message: lines.join("\n"),
+            cause: hardest.and_then(|error| error.cause.clone()),
+        }
+    }
+}
 
 impl Resolver {
     /// Logs in with Docker's `config.json` where it has credentials, and is anonymous elsewhere.
@@ -41,54 +79,59 @@ impl Resolver {
 
     /// Uses the `registries` and `policies` of a tagpin config file.
     pub fn from_config(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let config = Config::load(path.as_ref()).map_err(|invalid| Error(invalid.to_string()))?;
+        let config = Config::load(path.as_ref()).map_err(|invalid| Error {
+            message: invalid.to_string(),
+            cause: Some(Failure::new(ErrorKind::Lasting, invalid)),
+        })?;
         Ok(Self::with(Arc::new(config), ProgressBar::hidden()))
     }
 
     pub(crate) fn with(config: Arc<Config>, progress: ProgressBar) -> Self {
-        Self {
-            answers: SharedAnswers::new(&config, Mode::Pin, progress),
-            config,
-        }
+        let answers = SharedAnswers::new(registries(&config, Mode::Pin), progress);
+        Self { config, answers }
+    }
+
+    /// An empty cache, so that every question is asked afresh.
+    pub(crate) fn fact_cache(&self) -> FactCache {
+        FactCache::new(Arc::clone(&self.answers))
     }
 
     /// The reference with the digest that its tag has now, and the name as it was typed. No tag means `latest`;
     /// a digest with no tag has nothing to follow, and is an error.
     pub async fn resolve(&self, image: &Reference) -> Result<Reference, Error> {
         let settings = Selector::of_operator(&self.config.policies).for_image(image.name());
-        let mut fact_cache = FactCache::new(Arc::clone(&self.answers));
-        let mut results = settle::all(&[image], &mut fact_cache, |image, facts| {
+        let resolved = answering::one(&mut self.fact_cache(), |facts| {
             resolve(image, &settings, facts)
         })
         .await;
-        let result = results
-            .pop()
-            .unwrap_or_else(|| Err("it was not looked up".into()));
-        result
-            .map(|pin| image.pinned(&pin))
-            .map_err(|reason| Error(format!("{image}: {reason}")))
+        match resolved {
+            Ok(pin) => Ok(image.pinned(&pin)),
+            Err(failure) => Err(Error {
+                message: format!("{image}: {failure}"),
+                cause: Some(failure),
+            }),
+        }
     }
 
     /// Pins every image in a stream of YAML or JSON manifests, and changes no other byte. It gives all or nothing:
     /// a site that fails, or that a policy holds unpinned, is an error.
     pub async fn pin(&self, manifests: &[u8]) -> Result<Vec<u8>, Error> {
         let (report, pinned) = self.pin_stream(manifests).await;
-        pinned.ok_or_else(|| Error(obstacles(&report.plan).join("\n")))
+        pinned.ok_or_else(|| Error::joined(obstacles(&report.plan)))
     }
 
+    /// The report, and the pinned manifests unless something keeps them from being safe to apply.
     pub(crate) async fn pin_stream(&self, manifests: &[u8]) -> (Report, Option<Vec<u8>>) {
-        let mut plan = self
-            .plan(&Survey::of_stream(manifests, &self.config.policies), None)
-            .await;
-        let updates = plan.update_indices();
-        let Ok(mut files) = rewrite_files(&mut plan, updates, |_| {
-            Ok::<_, Infallible>(manifests.to_vec())
-        });
-        let pinned = obstacles(&plan).is_empty().then(|| {
-            files
-                .pop()
-                .map_or_else(|| manifests.to_vec(), |file| file.after)
-        });
+        let survey = Survey::of_stream(manifests, &self.config.policies);
+        let mut memory = Memory::new(StoredState::NotRead, Sources::of(&survey));
+        let plan = local::plan(&survey, None, &mut self.fact_cache(), &mut memory).await;
+        let Ok((plan, mut files)) =
+            rewrite_updates(plan, |_| Ok::<_, Infallible>(manifests.to_vec()));
+        let pinned = match files.pop() {
+            _ if !obstacles(&plan).is_empty() => None,
+            Some(file) => Some(file.after),
+            None => Some(manifests.to_vec()),
+        };
         (
             Report {
                 plan,
@@ -96,25 +139,6 @@ impl Resolver {
             },
             pinned,
         )
-    }
-
-    /// `root` is the checkout whose history tells of rollbacks.
-    pub(crate) async fn plan(&self, survey: &Survey, root: Option<&Path>) -> Plan {
-        let (read, fact_cache) = (
-            Instant::now(),
-            &mut FactCache::new(Arc::clone(&self.answers)),
-        );
-        let mut memory = Memory::new(Recall::Nothing, Sources::of(survey));
-        let historian = root.map(|root| Historian::Checkout { root, survey });
-        let planner = Planner {
-            survey,
-            mode: Mode::Pin,
-            fact_cache,
-            memory: &mut memory,
-            historian,
-        };
-        // Only a remote's cache can be damaged, and there is none.
-        planner.plan(read).await.unwrap_or_default()
     }
 }
 
@@ -124,32 +148,41 @@ impl Default for Resolver {
     }
 }
 
-impl std::fmt::Debug for Resolver {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for Resolver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Resolver").finish_non_exhaustive()
     }
 }
 
 /// What keeps a stream from being safe to apply.
-fn obstacles(plan: &Plan) -> Vec<String> {
-    let problems = plan
-        .problems
-        .iter()
-        .map(|problem| format!("-:{}: {}", problem.line.unwrap_or(1), problem.message));
-    let sites = plan
-        .entries
-        .iter()
-        .filter(|entry| match entry.decision.outcome {
-            Outcome::Held => entry.image().and_then(Reference::digest).is_none(),
-            outcome => outcome == Outcome::Failed,
+fn obstacles(plan: &Plan) -> Vec<Error> {
+    let mut errors = Vec::new();
+    for problem in &plan.problems {
+        let message = format!("-:{}: {}", problem.line.unwrap_or(1), problem.message);
+        errors.push(Error {
+            message,
+            cause: None,
         });
-    let sites = sites.map(|entry| {
-        format!(
+    }
+    for entry in plan.entries().iter().filter(|entry| is_obstacle(entry)) {
+        let message = format!(
             "{}: {}: {}",
             place(entry),
             one_line(&entry.label()),
             entry.decision.reason
-        )
-    });
-    problems.chain(sites).collect()
+        );
+        errors.push(Error {
+            message,
+            cause: entry.decision.cause.clone(),
+        });
+    }
+    errors
+}
+
+/// A site that is held at a digest is safe to apply as it is.
+fn is_obstacle(entry: &PlanEntry) -> bool {
+    match entry.decision.outcome {
+        Outcome::Held => entry.image().and_then(Reference::digest).is_none(),
+        outcome => outcome == Outcome::Failed,
+    }
 }

@@ -1,179 +1,184 @@
-//! Keeps the notes on the remote's state ref.
+//! Keeps a branch's sightings and holds on the remote's state ref, where every replica and every restart finds them.
 
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
 
+use super::clock::Clock;
+use super::error::PassError;
+use super::git_repository::GitRepository;
 use crate::config::Config;
-use crate::config::remote::Author;
 use crate::config::repository::Repository;
-use crate::history::{Notes, ObjectId, Recall, State};
+use crate::failure::Failure;
+use crate::history::{BranchState, InvalidStateFile, ObjectId, StateFile, StoredState};
 use crate::image::Digest;
 use crate::outside::files;
-use crate::outside::git::{Error, Pushed, Remote, Tip};
+use crate::outside::git::{Error, Pushed, Tip};
 
-const REF: &str = "refs/tagpin/state";
-const FILE: &str = "state.json";
-const ATTEMPTS: usize = 5;
-/// A clock that gains more than this on the monotonic one has jumped.
-const LEAP: TimeDelta = TimeDelta::seconds(30);
+pub const STATE_REF: &str = "refs/tagpin/state";
+/// How many writes of the state one pass may lose to another replica.
+const MOST_RACES: usize = 5;
+/// A wall clock that gains more than this on the monotonic clock has been set forward.
+const SMALLEST_JUMP: TimeDelta = TimeDelta::seconds(30);
 
+/// Reads one repository's state at the start of a pass, and writes it at the end. It downloads the state only when
+/// the ref has moved.
 pub struct StateStore {
-    author: Author,
-    /// Stands in for the ref on a remote that refuses it.
-    stand_in: Option<PathBuf>,
-    read: Option<Read>,
-    clock: (Instant, DateTime<Utc>),
-    /// How far the clock has jumped ahead since the notes were last written.
-    leap: TimeDelta,
+    clock: Clock,
+    /// The file that holds the state while the remote refuses the ref. `None` if there is no state directory.
+    fallback_file: Option<PathBuf>,
+    downloaded: Option<Downloaded>,
+    last_reading: ClockReading,
+    /// How far the wall clock has jumped ahead since the state was last written. That time counts towards no wait.
+    clock_jump: TimeDelta,
 }
 
 /// The ref as it was last seen.
-struct Read {
+struct Downloaded {
+    /// `None` if the remote has no such ref.
     commit: Option<ObjectId>,
-    state: Result<State, Arc<str>>,
+    file: Result<StateFile, Failure>,
 }
 
+/// What the fallback file holds. This is a stored format.
 #[derive(Serialize, Deserialize)]
-struct StandIn {
-    /// Where the ref stood when it was refused.
-    over: Option<ObjectId>,
-    notes: Notes,
+struct Fallback {
+    /// Where the ref stood when the remote refused to move it.
+    #[serde(rename = "over")]
+    refused_at: Option<ObjectId>,
+    #[serde(rename = "notes")]
+    state: BranchState,
+}
+
+/// One moment on both clocks.
+#[derive(Clone, Copy)]
+struct ClockReading {
+    monotonic: Instant,
+    wall: DateTime<Utc>,
 }
 
 impl StateStore {
-    pub fn new(config: &Config, repository: &Repository) -> Self {
-        let identity = Digest::of(
-            format!(
-                "{}\n{}\n{:?}",
-                repository.name, repository.url, repository.branch
-            )
-            .as_bytes(),
+    pub fn new(config: &Config, repository: &Repository, clock: Clock) -> Self {
+        let identity = format!(
+            "{}\n{}\n{:?}",
+            repository.name, repository.url, repository.branch
         );
+        let file_name = format!("{}.json", Digest::of(identity.as_bytes()).short());
         Self {
-            author: repository.commit.author.clone(),
-            stand_in: config.state_dir().map(|folder| {
-                folder
-                    .join("state/v1")
-                    .join(format!("{}.json", identity.short()))
-            }),
-            read: None,
-            clock: (Instant::now(), Utc::now()),
-            leap: TimeDelta::zero(),
+            fallback_file: config
+                .state_dir()
+                .map(|folder| folder.join("state/v1").join(file_name)),
+            downloaded: None,
+            last_reading: ClockReading::of(&clock),
+            clock_jump: TimeDelta::zero(),
+            clock,
         }
     }
 
-    /// The branch's notes. They are downloaded only when the ref has moved.
-    pub async fn recall(&mut self, remote: &Remote, tip: &Tip) -> Result<Recall, Error> {
-        let clock = (Instant::now(), Utc::now());
-        self.leap += leap(std::mem::replace(&mut self.clock, clock), clock);
-        Ok(match self.stored(remote, tip).await? {
-            Ok(mut notes) => {
-                notes.postpone(self.leap);
-                Recall::Notes(Arc::new(notes))
-            }
-            Err(advice) => Recall::Unreadable(advice),
-        })
+    pub async fn read(
+        &mut self,
+        git: &impl GitRepository,
+        tip: &Tip,
+    ) -> Result<StoredState, Error> {
+        let reading = ClockReading::of(&self.clock);
+        self.clock_jump += reading.jump_since(self.last_reading);
+        self.last_reading = reading;
+        let mut stored = self.stored(git, tip).await?;
+        if let StoredState::Readable(state) = &mut stored {
+            Arc::make_mut(state).postpone(self.clock_jump);
+        }
+        Ok(stored)
     }
 
-    /// Writes the notes if they have changed. A state that cannot be read is left as it is.
-    pub async fn record(
+    /// Writes the state if it has changed. A stored state that cannot be read is left as it is.
+    ///
+    /// `tip` is the one that the state was read at, so that another replica's write since then is noticed and merged.
+    pub async fn write(
         &mut self,
-        remote: &Remote,
+        git: &impl GitRepository,
         tip: &Tip,
-        mut notes: Notes,
+        mut state: BranchState,
     ) -> Result<(), Error> {
         let mut tip = tip.clone();
-        for attempt in 0..ATTEMPTS {
-            let Ok(stored) = self.stored(remote, &tip).await? else {
+        for lost_races in 0..MOST_RACES {
+            let StoredState::Readable(stored) = self.stored(git, &tip).await? else {
                 return Ok(());
             };
-            if attempt > 0 {
-                notes.merge(&stored);
+            if lost_races > 0 {
+                state.merge(&stored);
             }
-            if notes == stored || self.write(remote, &tip.branch, &notes).await? {
-                self.leap = TimeDelta::zero();
+            if state == *stored
+                || self.write_once(git, &tip.branch, &state).await? != Pushed::LostRace
+            {
+                self.clock_jump = TimeDelta::zero();
                 return Ok(());
             }
-            tip = Tip {
-                branch: tip.branch,
-                ..remote.fetch().await?
-            };
+            tip.refs = git.fetch().await?.refs;
         }
-        tracing::warn!("{REF} moved before each of {ATTEMPTS} writes; the next pass tries again");
+        tracing::warn!(
+            "{STATE_REF} moved before each of {MOST_RACES} writes; the next pass tries again"
+        );
         Ok(())
     }
 
-    async fn stored(
-        &mut self,
-        remote: &Remote,
-        tip: &Tip,
-    ) -> Result<Result<Notes, Arc<str>>, Error> {
-        let commit = tip.refs.get(REF).copied();
-        let read = match self.read.take().filter(|read| read.commit == commit) {
-            Some(read) => read,
-            None => Read {
-                commit,
-                state: download(remote, commit).await?,
-            },
+    /// The branch's state on the ref, together with what the fallback file adds.
+    async fn stored(&mut self, git: &impl GitRepository, tip: &Tip) -> Result<StoredState, Error> {
+        let commit = tip.refs.get(STATE_REF).copied();
+        let downloaded = match self.downloaded.take() {
+            Some(downloaded) if downloaded.commit == commit => downloaded,
+            _ => download(git, commit).await?,
         };
-        let notes = self
-            .read
-            .insert(read)
-            .state
-            .as_ref()
-            .map(|state| state.of(&tip.branch))
-            .map_err(Arc::clone);
-        let stand_in = self
-            .stand_in
-            .as_ref()
-            .and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok());
-        Ok(notes.map(|remote_notes| match stand_in {
-            Some(StandIn { over, notes }) if over == commit => notes,
-            Some(StandIn { notes, .. }) => {
-                let mut merged = remote_notes;
-                merged.merge(&notes);
-                merged
-            }
-            None => remote_notes,
-        }))
+        let mut state = match &self.downloaded.insert(downloaded).file {
+            Ok(file) => file.of(&tip.branch),
+            Err(failure) => return Ok(StoredState::Unreadable(failure.clone())),
+        };
+        match self.read_fallback() {
+            Some(fallback) if fallback.refused_at == commit => state = fallback.state,
+            Some(fallback) => state.merge(&fallback.state),
+            None => {}
+        }
+        Ok(StoredState::Readable(Arc::new(state)))
     }
 
-    /// False if the race was lost. Each commit has no parent, so the ref's history never grows.
-    async fn write(&mut self, remote: &Remote, branch: &str, notes: &Notes) -> Result<bool, Error> {
-        let Some(Read {
-            commit: over,
-            state: Ok(state),
-        }) = &self.read
+    async fn write_once(
+        &mut self,
+        git: &impl GitRepository,
+        branch: &str,
+        state: &BranchState,
+    ) -> Result<Pushed, Error> {
+        let Some(Downloaded {
+            commit: expected,
+            file: Ok(file),
+        }) = &self.downloaded
         else {
-            return Ok(true);
+            return Ok(Pushed::Done);
         };
-        let (over, mut state) = (*over, state.clone());
-        state.set(branch, notes.clone());
-        let (bytes, author) = (state.to_bytes(), self.author.clone());
-        let commit = remote
-            .with_store(move |store| {
-                store.root_commit(FILE, bytes, &author, "Update tagpin's state")
-            })
+        let expected = *expected;
+        let mut file = file.clone();
+        file.set(branch, state.clone());
+        let (commit, pushed) = git
+            .write_state(STATE_REF, expected, file.to_bytes())
             .await?;
-        match remote.replace(REF, over, Some(commit)).await? {
-            Pushed::LostRace => return Ok(false),
+        match &pushed {
+            Pushed::LostRace => {}
             Pushed::Done => {
-                self.read = Some(Read {
+                self.downloaded = Some(Downloaded {
                     commit: Some(commit),
-                    state: Ok(state),
+                    file: Ok(file),
                 });
-                self.stand_in
-                    .iter()
-                    .for_each(|path| drop(std::fs::remove_file(path)));
+                if let Some(path) = &self.fallback_file {
+                    // Usually there is none. One that stays is only merged in again.
+                    let _ = std::fs::remove_file(path);
+                }
             }
             Pushed::Refused(words) => {
-                let kept = match self.write_stand_in(&StandIn {
-                    over,
-                    notes: notes.clone(),
+                let consequence = match self.write_fallback(&Fallback {
+                    refused_at: expected,
+                    state: state.clone(),
                 }) {
                     Ok(()) => "the state directory stands in, so losing that restarts every wait"
                         .to_owned(),
@@ -182,77 +187,79 @@ impl StateStore {
                     ),
                 };
                 tracing::warn!(
-                    "the remote refuses {REF} ({words}); {kept}. Allow pushes to refs/tagpin/* to end this"
+                    "the remote refuses {STATE_REF} ({words}); {consequence}. \
+                     Allow pushes to refs/tagpin/* to end this"
                 );
             }
         }
-        Ok(true)
+        Ok(pushed)
     }
 
-    fn write_stand_in(&self, stand_in: &StandIn) -> std::io::Result<()> {
-        let path = self
-            .stand_in
-            .as_ref()
-            .ok_or_else(|| std::io::Error::other("`stateDir` is not set"))?;
-        let folder = path.parent().unwrap_or(path);
-        std::fs::create_dir_all(folder)?;
-        files::replace(path, &serde_json::to_vec(stand_in)?)
+    fn read_fallback(&self) -> Option<Fallback> {
+        let bytes = std::fs::read(self.fallback_file.as_ref()?).ok()?;
+        serde_json::from_slice(&bytes).ok()
+    }
+
+    fn write_fallback(&self, fallback: &Fallback) -> io::Result<()> {
+        let Some(path) = &self.fallback_file else {
+            return Err(io::Error::other("`stateDir` is not set"));
+        };
+        std::fs::create_dir_all(path.parent().unwrap_or(path))?;
+        files::replace(path, &serde_json::to_vec(fallback)?)
     }
 }
 
-async fn download(
-    remote: &Remote,
-    commit: Option<ObjectId>,
-) -> Result<Result<State, Arc<str>>, Error> {
-    let Some(commit) = commit else {
-        return Ok(Ok(State::default()));
+async fn download(git: &impl GitRepository, commit: Option<ObjectId>) -> Result<Downloaded, Error> {
+    let parsed = match commit {
+        None => Ok(StateFile::default()),
+        Some(commit) => match git.read_state(STATE_REF, commit).await? {
+            Some(bytes) => StateFile::parse(&bytes),
+            None => Err(InvalidStateFile::Missing),
+        },
     };
-    remote.fetch_refs(&[(REF.into(), commit)], 1).await?;
-    let state = match remote
-        .with_store(move |store| store.read_path(commit, FILE))
-        .await
-    {
-        Ok(Some(bytes)) => State::parse(&bytes),
-        Ok(None) | Err(Error::Tree(_)) => Err(format!("has no readable {FILE}")),
-        Err(error) => return Err(error),
-    };
-    Ok(state.map_err(|fault| {
-        format!(
-            "the state on {REF} {fault}; upgrade tagpin if a newer one wrote it, or else start the waits afresh with \
-             `git push origin --delete {REF}`"
-        )
-        .into()
-    }))
+    let file = parsed.map_err(|invalid| PassError::ReadState(invalid).into());
+    Ok(Downloaded { commit, file })
 }
 
-/// How far the wall clock jumped ahead between two readings of both clocks.
-fn leap(before: (Instant, DateTime<Utc>), after: (Instant, DateTime<Utc>)) -> TimeDelta {
-    let gained = (after.1 - before.1) - TimeDelta::from_std(after.0 - before.0).unwrap_or_default();
-    if gained > LEAP {
-        gained
-    } else {
-        TimeDelta::zero()
+impl ClockReading {
+    fn of(clock: &Clock) -> Self {
+        Self {
+            monotonic: Instant::now(),
+            wall: clock.now(),
+        }
+    }
+
+    /// How far the wall clock was set forward between the two readings.
+    fn jump_since(self, earlier: Self) -> TimeDelta {
+        let elapsed = TimeDelta::from_std(self.monotonic - earlier.monotonic).unwrap_or_default();
+        let gained = (self.wall - earlier.wall) - elapsed;
+        if gained > SMALLEST_JUMP {
+            gained
+        } else {
+            TimeDelta::zero()
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
 
     #[test]
     fn only_a_jump_ahead_counts_as_a_leap() {
-        let start = (Instant::now(), DateTime::UNIX_EPOCH);
-        let after = |seconds| {
-            leap(
-                start,
-                (
-                    start.0 + std::time::Duration::from_secs(100),
-                    start.1 + TimeDelta::seconds(seconds),
-                ),
-            )
+        let start = ClockReading {
+            monotonic: Instant::now(),
+            wall: DateTime::UNIX_EPOCH,
+        };
+        let jump_after = |wall_seconds| {
+            let monotonic = start.monotonic + Duration::from_secs(100);
+            let wall = start.wall + TimeDelta::seconds(wall_seconds);
+            ClockReading { monotonic, wall }.jump_since(start)
         };
         assert_eq!(
-            [after(101), after(-500), after(3700)],
+            [101, -500, 3700].map(jump_after),
             [TimeDelta::zero(), TimeDelta::zero(), TimeDelta::hours(1)]
         );
     }

@@ -1,88 +1,92 @@
-//! One pass over one repository: fetch, survey, plan, commit, push.
+//! The pass itself, from top to bottom.
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 
-use super::log::{Historian, Log};
-use super::publish::{commit_updates, diff_of, read_for_edit, rewrite_files};
-use super::pulls::Proposer;
+use super::clock::Clock;
+use super::error::PassError;
+use super::git_repository::{GitRepository, RemoteRepository};
+use super::planner::{Planner, Progress};
+use super::pulls::{ProposalContext, Proposer};
+use super::recovery::Recovery;
 use super::state_store::StateStore;
-use super::tree::CommitScanner;
-use super::{Expiry, FactCache, Judge, Planner, SharedAnswers};
+use super::{Expiry, FactCache, SharedAnswers};
 use crate::config::Config;
 use crate::config::repository::Repository;
-use crate::decide::{Mode, Outcome, Plan};
-use crate::failure::Backoff;
-use crate::history::{Memory, ObjectId, Recall, Sources};
+use crate::decide::{Mode, Plan, Withdrawal};
+use crate::failure::Failure;
+use crate::history::{Memory, ObjectId, Sources, StoredState};
 use crate::image::Name;
 use crate::outside::git::{self, Pushed, RefUpdate, Remote, Tip};
+use crate::report::commit::Commit;
 use crate::report::{BranchHead, Report};
-use crate::survey::{Rules, Survey};
+use crate::survey::Survey;
 
-/// How often one pass starts again after losing a race.
-const ATTEMPTS: usize = 8;
-/// How often a step after the push is tried again on a new cache: in the same place, then in a temporary one.
-const REFILLS: usize = 2;
-
-/// Makes the passes over one repository, and keeps what the next can use again.
-pub struct Worker {
-    config: Arc<Config>,
-    repository: Arc<Repository>,
-    dry_run: bool,
-    remote: Remote,
-    scanner: CommitScanner,
-    surveyed: Option<Surveyed>,
-    fact_cache: FactCache,
-    proposer: Proposer,
-    state_store: StateStore,
-    log: Log,
+/// Makes the passes over one repository, and keeps what the next pass can use again. The daemon, `run --once`, the
+/// demo and the simulation all call [`Worker::pass`].
+pub struct Worker<Git = RemoteRepository> {
+    pub(super) repository: Arc<Repository>,
+    pub(super) dry_run: bool,
+    pub(super) clock: Clock,
+    pub(super) git: Git,
+    pub(super) fact_cache: FactCache,
+    pub(super) proposer: Proposer,
+    pub(super) state_store: StateStore,
+    /// The survey of the last tip, which serves until the branch moves.
+    pub(super) surveyed: Option<Surveyed>,
 }
 
 #[derive(Clone)]
-struct Surveyed {
+pub(super) struct Surveyed {
     commit: ObjectId,
     /// When this commit was first seen to be the tip.
-    fetched: Instant,
+    first_seen: Instant,
     survey: Arc<Survey>,
 }
 
-enum Attempt {
-    Done(Report),
-    LostRace(Report),
+/// What came of the push to the branch.
+struct PushResult {
+    plan: Plan,
+    /// The commits that reached the remote.
+    commits: Vec<Commit>,
+    failure: Option<Failure>,
+}
+
+/// What came of storing the state.
+#[derive(Default)]
+struct RememberResult {
+    /// When the next stored wait ends.
+    wake: Option<DateTime<Utc>>,
+    failure: Option<Failure>,
 }
 
 impl Worker {
-    /// One for each of the config's repositories. They share what the registries say.
+    /// A worker for each of the config's repositories. They share what the registries say.
     pub fn all(config: &Arc<Config>, answers: &Arc<SharedAnswers>, dry_run: bool) -> Vec<Self> {
-        config
-            .repositories
-            .iter()
-            .map(|repository| Self::new(config, repository, answers, dry_run))
-            .collect()
+        let worker = |repository: &Repository| {
+            let repository = Arc::new(repository.clone());
+            let remote = Arc::new(Remote::of(&repository, config));
+            Self {
+                dry_run,
+                clock: Clock::system(),
+                fact_cache: FactCache::new(Arc::clone(answers)),
+                proposer: Proposer::new(config, &repository, &remote, dry_run),
+                state_store: StateStore::new(config, &repository, Clock::system()),
+                git: RemoteRepository::new(config, &repository, remote),
+                repository,
+                surveyed: None,
+            }
+        };
+        config.repositories.iter().map(worker).collect()
     }
+}
 
-    fn new(
-        config: &Arc<Config>,
-        repository: &Repository,
-        answers: &Arc<SharedAnswers>,
-        dry_run: bool,
-    ) -> Self {
-        let (repository, remote) = (Arc::new(repository.clone()), Remote::of(repository, config));
-        Self {
-            config: Arc::clone(config),
-            proposer: Proposer::new(config, &repository, &remote, dry_run),
-            state_store: StateStore::new(config, &repository),
-            log: Log::default(),
-            repository,
-            dry_run,
-            remote,
-            scanner: CommitScanner::default(),
-            surveyed: None,
-            fact_cache: FactCache::new(Arc::clone(answers)),
-        }
+impl<Git: GitRepository> Worker<Git> {
+    pub fn repository(&self) -> &Repository {
+        &self.repository
     }
 
     /// The images that the last pass asked a registry about.
@@ -90,323 +94,230 @@ impl Worker {
         self.fact_cache.images()
     }
 
-    pub fn repository(&self) -> &Repository {
-        &self.repository
+    /// Whether the last pass met a registry error that may end by itself.
+    pub fn has_passing_failures(&self) -> bool {
+        self.fact_cache.has_passing_failures()
     }
 
-    /// Whether the last pass met a registry error, which trying again may cure.
-    pub fn has_unknowns(&self) -> bool {
-        self.fact_cache.has_unknowns()
-    }
-
+    /// Makes one pass. It asks the registries again for the facts that `expiries` name.
     pub async fn pass(&mut self, expiries: &[Expiry]) -> Report {
-        expiries
-            .iter()
-            .for_each(|expiry| self.fact_cache.expire(expiry));
-        let backoff = Backoff::starting_at(Duration::from_millis(50));
-        let (mut attempts, mut rebuilt) = (0, false);
+        for expiry in expiries {
+            self.fact_cache.expire(expiry);
+        }
+        let mut recovery = Recovery::default();
         loop {
-            attempts += 1;
-            match self.attempt().await {
-                Ok(Attempt::Done(report)) => return report,
-                Ok(Attempt::LostRace(report)) if attempts >= ATTEMPTS => {
-                    let cause = format!(
-                        "the branch moved before each of {ATTEMPTS} pushes; the next pass tries again"
-                    );
-                    return not_pushed(report, cause);
-                }
-                Ok(Attempt::LostRace(_)) => {
-                    tracing::debug!("the branch moved before our push; planning again");
-                    tokio::time::sleep(backoff.wait_with_jitter(attempts as u32 - 1)).await;
-                }
-                Err(error) if error.is_damaged_cache() && !rebuilt => {
-                    tracing::warn!("rebuilding the cache: {error}");
-                    rebuilt = true;
-                }
-                Err(error) => {
-                    return Report {
-                        failure: Some(error.to_string()),
-                        ..self.report(Plan::default())
-                    };
-                }
+            let attempt = self.attempt(recovery.pushed_images()).await;
+            let report = attempt.unwrap_or_else(|error| Report {
+                failure: Some(error.into()),
+                ..self.empty_report()
+            });
+            match recovery.after(report) {
+                Some(wait) => tokio::time::sleep(wait).await,
+                None => return recovery.into_report(),
             }
         }
     }
 
-    async fn attempt(&mut self) -> Result<Attempt, git::Error> {
-        let tip = self.remote.fetch().await?;
+    /// One try at the pass. Once it has pushed, it returns a report whatever fails, so that no error hides the push.
+    async fn attempt(&mut self, already_pushed: usize) -> Result<Report, git::Error> {
+        // Fetch.
+        let tip = self.git.fetch().await?;
+        let stored_state = self.state_store.read(&self.git, &tip).await?;
+
+        // Survey.
         let Surveyed {
-            fetched, survey, ..
+            survey, first_seen, ..
         } = self.survey(tip.commit).await?;
-        let mut memory = Memory::new(
-            self.state_store.recall(&self.remote, &tip).await?,
-            Sources::of(&survey),
-        );
-        let mut plan = self.plan(&tip, &survey, fetched, &mut memory).await?;
+        self.proposer.list_pull_requests(&tip, &survey).await;
+
+        // Decide.
+        let mut memory = Memory::new(stored_state, Sources::of(&survey));
+        let mut plan = self.decide(&tip, &survey, first_seen, &mut memory).await?;
         if let Some(most) = self.repository.max_changes {
-            plan.limit(most);
+            plan = plan.limited_to(most, already_pushed);
         }
-        let mut report = Report {
-            tip: Some(BranchHead {
-                branch: tip.branch.clone(),
-                commit: tip.commit,
-            }),
-            ..self.report(plan)
+
+        // Publish to the branch.
+        let PushResult {
+            plan,
+            commits,
+            failure,
+        } = self.push(&tip, plan).await?;
+        let fetched = BranchHead {
+            branch: tip.branch.clone(),
+            commit: tip.commit,
         };
-        if !self.dry_run {
-            report = self.write(tip.commit, report).await?;
+        let head = commits.last().map_or(tip.commit, |commit| commit.id);
+        let pushed = Report {
+            tip: Some(fetched),
+            commits,
+            failure,
+            ..self.empty_report()
+        };
+        if Recovery::must_start_again(&pushed) {
+            return Ok(Report { plan, ..pushed });
         }
-        let mut report = match self.push(&tip, report).await? {
-            Attempt::Done(report) => report,
-            lost => return Ok(lost),
-        };
-        // The push has happened, so what goes wrong from here on must not hide it.
-        let base = Tip {
-            commit: report.commits.last().map_or(tip.commit, |commit| commit.id),
+
+        // Publish by pull request.
+        let tip = Tip {
+            commit: head,
             ..tip
         };
-        match self.propose(&base, &survey, &memory, &mut report).await {
-            Err(error) if error.is_damaged_cache() && report.commits.is_empty() => {
-                return Err(error);
-            }
-            Err(error) => report.setbacks.push(format!(
-                "cannot bring the pull requests up to date: {error}"
-            )),
-            Ok(()) => {}
-        }
-        self.remember(&base, &survey, &memory, &mut report).await;
-        // Only now is it known which proposals are past `maxOpen`.
-        Ok(Attempt::Done(if self.dry_run {
-            self.write(base.commit, report).await?
-        } else {
-            report
-        }))
-    }
-
-    /// Plans again after learning of a refusal, since the site's own tag may then have something to offer.
-    async fn plan(
-        &mut self,
-        tip: &Tip,
-        survey: &Arc<Survey>,
-        fetched: Instant,
-        memory: &mut Memory,
-    ) -> Result<Plan, git::Error> {
-        let merges = self.proposer.look(tip, survey).await;
-        loop {
-            let (remote, log, merges) = (&self.remote, &mut self.log, Arc::clone(&merges));
-            let historian = Some(Historian::Remote {
-                remote,
-                tip,
-                log,
-                survey: Arc::clone(survey),
-                merges,
-            });
-            let planner = Planner {
-                survey,
-                mode: Mode::Run,
-                fact_cache: &mut self.fact_cache,
-                memory,
-                historian,
-            };
-            let plan = planner.plan(fetched).await?;
-            let mut has_news = false;
-            for (index, reason) in self.proposer.refusals(&plan) {
-                let entry = &plan.entries[index];
-                has_news |= entry
-                    .decision
-                    .update()
-                    .is_some_and(|to| memory.refuse(&entry.site, &to.digest, reason));
-            }
-            if !has_news {
-                return Ok(plan);
-            }
-        }
-    }
-
-    async fn propose(
-        &mut self,
-        base: &Tip,
-        survey: &Survey,
-        memory: &Memory,
-        report: &mut Report,
-    ) -> Result<(), git::Error> {
-        let (mut base, mut refills) = (base.clone(), REFILLS);
-        loop {
-            let mut judge = Judge {
-                fact_cache: &mut self.fact_cache,
-                memory,
-            };
-            let proposed = self
-                .proposer
-                .propose(&self.remote, &base, &mut judge, report)
-                .await;
-            let Some(fetched) = self.refill_after(&proposed, &base, &mut refills).await else {
-                return proposed;
-            };
-            // The first try may have moved branches and opened pull requests, and a person may have closed one.
-            base = fetched;
-            self.proposer.look(&base, survey).await;
-            for (index, reason) in self.proposer.refusals(&report.plan) {
-                report.plan.overrule([index], Outcome::Held, &reason);
-            }
-        }
-    }
-
-    /// If a step failed by the cache's fault, fetches `base` into a new one, so that it can be tried again.
-    async fn refill_after(
-        &self,
-        step: &Result<(), git::Error>,
-        base: &Tip,
-        refills: &mut usize,
-    ) -> Option<Tip> {
-        step.as_ref()
-            .err()
-            .filter(|error| error.is_damaged_cache())?;
-        *refills = refills.checked_sub(1)?;
-        self.remote
-            .fetch()
-            .await
-            .ok()
-            .filter(|tip| tip.commit == base.commit)
-    }
-
-    /// Writes the notes, and works out when time alone will next change an outcome.
-    async fn remember(&mut self, tip: &Tip, survey: &Survey, memory: &Memory, report: &mut Report) {
-        let now = Utc::now();
-        report.wake = report.wake.into_iter().chain(report.plan.wake(now)).min();
-        if let Recall::Unreadable(advice) = &memory.notes {
-            report.standstill = Some(advice.to_string());
-        }
-        let (Recall::Notes(notes), false) = (&memory.notes, self.dry_run) else {
-            return;
+        let context = ProposalContext {
+            base: &tip,
+            survey: &survey,
+            memory: &memory,
+            fact_cache: &mut self.fact_cache,
+            clock: &self.clock,
         };
-        let (notes, wait_ends) =
-            report
-                .plan
-                .notes_after(notes, survey, memory, self.fact_cache.facts(), now);
-        report.wake = report.wake.into_iter().chain(wait_ends).min();
-        let mut refills = REFILLS;
-        let recorded = loop {
-            // `tip` stays as the notes were read at, so that a rival's write since is a lost race, and is merged.
-            let recorded = self
-                .state_store
-                .record(&self.remote, tip, notes.clone())
-                .await;
-            if self
-                .refill_after(&recorded, tip, &mut refills)
-                .await
-                .is_none()
-            {
-                break recorded;
-            }
-        };
-        if let Err(error) = recorded {
-            report.setbacks.push(format!(
-                "cannot write the state ref, so new waits have not begun: {error}"
-            ));
-        }
+        let proposed = self.proposer.propose(plan, context).await;
+
+        // Remember.
+        let remembered = self.remember(&tip, &survey, &memory, &proposed.plan).await;
+
+        // Only now is it known which proposals are past `maxOpen`, and so left out of a dry run's diff.
+        let (plan, diff) = self.diff_if_dry_run(tip.commit, proposed.plan).await?;
+        let wakes = [plan.wake(self.clock.now()), proposed.wake, remembered.wake];
+        Ok(Report {
+            plan,
+            diff,
+            pull_requests: proposed.pull_requests,
+            other_failures: proposed
+                .failures
+                .into_iter()
+                .chain(remembered.failure)
+                .collect(),
+            blocker: memory.state.failure().cloned(),
+            wake: wakes.into_iter().flatten().min(),
+            ..pushed
+        })
     }
 
     async fn survey(&mut self, commit: ObjectId) -> Result<Surveyed, git::Error> {
-        if let Some(surveyed) = self
-            .surveyed
-            .as_ref()
-            .filter(|surveyed| surveyed.commit == commit)
+        if let Some(surveyed) = &self.surveyed
+            && surveyed.commit == commit
         {
             return Ok(surveyed.clone());
         }
-        let fetched = Instant::now();
-        let mut scanner = std::mem::take(&mut self.scanner);
-        let (config, repository) = (Arc::clone(&self.config), Arc::clone(&self.repository));
-        let work = self.remote.with_store(move |store| {
-            let scanned = scanner.scan(store, commit)?;
-            let rules = Rules {
-                repository: Some(&repository),
-                policies: &config.policies,
-            };
-            let files = scanned.files.iter().map(Arc::as_ref);
-            Ok((
-                Survey::new(files, scanned.own_config.as_deref(), rules, |_| true),
-                scanner,
-            ))
-        });
-        let (survey, scanner) = work.await?;
-        self.scanner = scanner;
-        Ok(self
-            .surveyed
-            .insert(Surveyed {
-                commit,
-                fetched,
-                survey: Arc::new(survey),
-            })
-            .clone())
-    }
-
-    /// Adds the commits that the plan calls for, made in the cache; or in a dry run, the diff.
-    async fn write(&self, base: ObjectId, mut report: Report) -> Result<Report, git::Error> {
-        let updates = if self.dry_run {
-            report.plan.update_indices()
-        } else {
-            report.plan.push_indices()
+        let first_seen = Instant::now();
+        let survey = Arc::new(self.git.survey(commit).await?);
+        let surveyed = Surveyed {
+            commit,
+            first_seen,
+            survey,
         };
-        if updates.is_empty() {
-            return Ok(report);
-        }
-        let repository = Arc::clone(&self.repository);
-        let work = self.remote.with_store(move |store| {
-            let (plan, read) = (&mut report.plan, |path: &str| {
-                read_for_edit(store, base, path)
-            });
-            match &mut report.diff {
-                Some(diff) => *diff = diff_of(&rewrite_files(plan, updates, read)?),
-                None => report.commits = commit_updates(store, base, plan, updates, &repository)?,
-            }
-            Ok(report)
-        });
-        work.await
+        Ok(self.surveyed.insert(surveyed).clone())
     }
 
-    async fn push(&self, tip: &Tip, report: Report) -> Result<Attempt, git::Error> {
-        let Some(last) = report.commits.last() else {
-            return Ok(Attempt::Done(report));
+    /// Decides every site, and reads the histories that the decisions ask for into `memory`.
+    async fn decide(
+        &mut self,
+        tip: &Tip,
+        survey: &Arc<Survey>,
+        first_seen: Instant,
+        memory: &mut Memory,
+    ) -> Result<Plan, git::Error> {
+        let mut planner = Planner::new(survey, Mode::Run, first_seen, self.clock.clone());
+        loop {
+            match planner.advance(&mut self.fact_cache, memory).await {
+                Progress::NeedsHistory(paths) => {
+                    let merges = self.proposer.merge_commits();
+                    let histories = self.git.histories(tip, survey, merges, &paths).await?;
+                    for (path, history) in paths.into_iter().zip(histories) {
+                        memory.learn(path, history);
+                    }
+                }
+                // When a person has rejected an update, the site's own tag may still offer another.
+                Progress::Done(plan) if self.proposer.note_rejections(&plan, memory) => {}
+                Progress::Done(plan) => return Ok(plan),
+            }
+        }
+    }
+
+    /// Commits the updates that need no pull request, and pushes them unless the branch has moved.
+    async fn push(&self, tip: &Tip, plan: Plan) -> Result<PushResult, git::Error> {
+        let (plan, commits) = if self.dry_run || plan.pushes().next().is_none() {
+            (plan, Vec::new())
+        } else {
+            self.git.commit(tip.commit, plan).await?
+        };
+        let Some(last) = commits.last() else {
+            return Ok(PushResult {
+                plan,
+                commits,
+                failure: None,
+            });
         };
         let update = RefUpdate {
             name: format!("refs/heads/{}", tip.branch),
             expected: Some(tip.commit),
             new: last.id,
         };
-        match self.remote.push(update).await {
-            Ok(Pushed::Done) => Ok(Attempt::Done(report)),
-            Ok(Pushed::LostRace) => Ok(Attempt::LostRace(report)),
-            Ok(Pushed::Refused(words)) => {
-                let cause = format!(
-                    "the push to {} was refused: {words}; let tagpin's user push there, or set `publish: pullRequest`",
-                    tip.branch
-                );
-                Ok(Attempt::Done(not_pushed(report, cause)))
+        let failure: Failure = match self.git.push(update).await {
+            Ok(Pushed::Done) => {
+                return Ok(PushResult {
+                    plan,
+                    commits,
+                    failure: None,
+                });
             }
-            Err(error) if error.is_damaged_cache() => Err(error),
-            Err(error) => Ok(Attempt::Done(not_pushed(report, error.to_string()))),
-        }
+            Ok(Pushed::LostRace) => PassError::LostRace.into(),
+            Ok(Pushed::Refused(words)) => PassError::PushRefused {
+                branch: tip.branch.clone(),
+                words,
+            }
+            .into(),
+            Err(error) => error.into(),
+        };
+        let plan =
+            plan.withdrawing(|entry| entry.is_push().then(|| Withdrawal::Failed(failure.clone())));
+        Ok(PushResult {
+            plan,
+            commits: Vec::new(),
+            failure: Some(failure),
+        })
     }
 
-    fn report(&self, plan: Plan) -> Report {
+    /// Stores the sightings and holds that later passes need.
+    async fn remember(
+        &mut self,
+        tip: &Tip,
+        survey: &Survey,
+        memory: &Memory,
+        plan: &Plan,
+    ) -> RememberResult {
+        let StoredState::Readable(state) = &memory.state else {
+            return RememberResult::default();
+        };
+        if self.dry_run {
+            return RememberResult::default();
+        }
+        let facts = self.fact_cache.facts();
+        let (state, wake) = plan.notes_after(state, survey, memory, facts, self.clock.now());
+        let written = self.state_store.write(&self.git, tip, state).await;
+        let failure = written
+            .err()
+            .map(|error| PassError::WriteState(error).into());
+        RememberResult { wake, failure }
+    }
+
+    async fn diff_if_dry_run(
+        &self,
+        base: ObjectId,
+        plan: Plan,
+    ) -> Result<(Plan, Option<String>), git::Error> {
+        if !self.dry_run {
+            return Ok((plan, None));
+        }
+        let (plan, diff) = self.git.diff(base, plan).await?;
+        Ok((plan, Some(diff)))
+    }
+
+    fn empty_report(&self) -> Report {
         Report {
             repository: Some(self.repository.name.clone()),
-            plan,
             diff: self.dry_run.then(String::new),
             ..Report::default()
         }
-    }
-}
-
-fn not_pushed(mut report: Report, cause: String) -> Report {
-    report
-        .plan
-        .overrule(report.plan.push_indices(), Outcome::Failed, &cause);
-    Report {
-        failure: Some(cause),
-        commits: Vec::new(),
-        ..report
     }
 }

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::config::commit_template::{Change, Context, Template, Version};
-use crate::decide::Entry;
-use crate::history::{ObjectId, TRAILER};
+use crate::decide::PlanEntry;
+use crate::history::ObjectId;
+use crate::history::trailers;
 use crate::text::{counted, one_line};
 
 /// A commit that tagpin made.
@@ -15,12 +16,12 @@ pub struct Commit {
 }
 
 /// The whole message of a commit that writes these entries.
-pub fn message(entries: &[&Entry], repository: &str, template: Option<&Template>) -> String {
+pub fn message(entries: &[&PlanEntry], repository: &str, template: Option<&Template>) -> String {
     let changes = || entries.iter().filter_map(|entry| change(entry));
     let images = changes()
         .map(|Change { image, to, .. }| format!("{image}:{}@{}", to.tag, to.digest))
         .collect();
-    let line = |entry: &&Entry| {
+    let line = |entry: &&PlanEntry| {
         format!(
             "- {}: {}\n",
             super::text::place(entry),
@@ -48,7 +49,7 @@ pub fn message(entries: &[&Entry], repository: &str, template: Option<&Template>
     let trailers: String = context
         .images
         .iter()
-        .map(|image| format!("{TRAILER}: {image}\n"))
+        .map(|image| format!("{}: {image}\n", trailers::UPDATE))
         .collect();
     format!(
         "{text}{}{trailers}",
@@ -61,7 +62,7 @@ pub fn message(entries: &[&Entry], repository: &str, template: Option<&Template>
 }
 
 /// Names the image, or counts them.
-pub fn subject(entries: &[&Entry]) -> String {
+pub fn subject(entries: &[&PlanEntry]) -> String {
     let verb = if entries.iter().all(|entry| entry.is_first_pin()) {
         "Pin"
     } else {
@@ -90,7 +91,7 @@ pub fn subject(entries: &[&Entry]) -> String {
     }
 }
 
-fn change(entry: &Entry) -> Option<Change<'_>> {
+fn change(entry: &PlanEntry) -> Option<Change<'_>> {
     let (image, to) = (entry.image()?, entry.decision.to.as_ref()?);
     Some(Change {
         image: image.name().as_str(),

@@ -7,18 +7,18 @@ use serde_yaml::Value;
 use super::text::{BOLD, DIM, change, place, style};
 use crate::decide::reasoning::Reasoning;
 use crate::decide::tags::Explanation;
-use crate::decide::{Entry, Outcome};
+use crate::decide::{Outcome, PlanEntry};
 use crate::image::{Pin, Tag};
 use crate::text::{counted, one_line};
 
 const LONGEST_VALUE: usize = 100;
 
-pub struct ExplainText<'a>(pub &'a [(&'a Entry, &'a Reasoning)]);
+pub struct ExplainText<'a>(pub &'a [(&'a PlanEntry, &'a Reasoning)]);
 
 /// Sites with the same story share it.
 impl fmt::Display for ExplainText<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut stories: Vec<(String, Vec<&Entry>)> = Vec::new();
+        let mut stories: Vec<(String, Vec<&PlanEntry>)> = Vec::new();
         for (entry, reasoning) in self.0 {
             let mut story = String::new();
             write_story(&mut story, entry, reasoning)?;
@@ -47,7 +47,7 @@ impl fmt::Display for ExplainText<'_> {
     }
 }
 
-fn write_story(out: &mut String, entry: &Entry, reasoning: &Reasoning) -> fmt::Result {
+fn write_story(out: &mut String, entry: &PlanEntry, reasoning: &Reasoning) -> fmt::Result {
     let (outcome, colour) = (entry.decision.outcome, style(entry.decision.outcome));
     writeln!(
         out,
@@ -109,7 +109,7 @@ fn write_section(out: &mut String, title: &str, lines: &[String]) -> fmt::Result
         .try_for_each(|(line, title)| writeln!(out, "  {DIM}{title:<9}{DIM:#} {}", one_line(line)))
 }
 
-fn tag_lines(tags: &Explanation, entry: &Entry) -> Vec<String> {
+fn tag_lines(tags: &Explanation, entry: &PlanEntry) -> Vec<String> {
     let listed = |tags: &[Tag]| tags.iter().map(Tag::as_str).collect::<Vec<_>>().join(", ");
     let current = entry
         .image()

@@ -11,7 +11,7 @@ pub use sarif::sarif;
 use super::Report;
 use super::text::{BOLD, DIM, place, style, total, write_problems};
 use crate::decide::check::Rule;
-use crate::decide::{Entry, Outcome, Plan};
+use crate::decide::{Outcome, Plan, PlanEntry};
 use crate::text::{counted, one_line};
 
 /// One thing that `check` has to say about one place.
@@ -26,15 +26,19 @@ pub struct Finding {
 impl Finding {
     /// `broken` has an item for each of the plan's entries.
     pub fn all(plan: &Plan, broken: &[Option<Rule>]) -> Vec<Self> {
-        let of_sites = plan.entries.iter().zip(broken).filter_map(|(entry, rule)| {
-            let message = format!("{}: {}", entry.label(), entry.decision.reason);
-            Some(Self {
-                rule: (*rule)?,
-                path: entry.site.path.to_string(),
-                line: Some(entry.site.line),
-                message,
-            })
-        });
+        let of_sites = plan
+            .entries()
+            .iter()
+            .zip(broken)
+            .filter_map(|(entry, rule)| {
+                let message = format!("{}: {}", entry.label(), entry.decision.reason);
+                Some(Self {
+                    rule: (*rule)?,
+                    path: entry.site.path.to_string(),
+                    line: Some(entry.site.line),
+                    message,
+                })
+            });
         let of_files = plan.problems.iter().map(|problem| Self {
             rule: Rule::UnreadableFile,
             path: problem.path.to_string(),
@@ -120,7 +124,7 @@ pub struct Inventory<'a>(pub &'a [Report]);
 impl fmt::Display for Inventory<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const WIDEST_PLACE: usize = 72;
-        let entries = || self.0.iter().flat_map(|report| &report.plan.entries);
+        let entries = || self.0.iter().flat_map(|report| report.plan.entries());
         let width = entries()
             .map(|entry| place(entry).chars().count())
             .max()
@@ -148,7 +152,7 @@ impl fmt::Display for Inventory<'_> {
     }
 }
 
-fn shown(entry: &Entry) -> String {
+fn shown(entry: &PlanEntry) -> String {
     let label = one_line(&entry.label()).into_owned();
     match entry.image().and_then(|image| image.digest()) {
         Some(digest) if entry.decision.outcome == Outcome::Pinned => {

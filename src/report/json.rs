@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Report;
 use crate::config::Format;
-use crate::decide::{Entry, Outcome, PullLink};
+use crate::decide::{Outcome, PlanEntry, PullLink};
 use crate::image::{Digest, Name, Pin, Tag};
 use crate::scan::Subject;
 
@@ -42,7 +42,7 @@ pub struct Problem<'a> {
     pub repository: Option<&'a str>,
     pub path: Option<&'a str>,
     pub line: Option<u32>,
-    pub message: &'a str,
+    pub message: String,
 }
 
 impl<'a> Document<'a> {
@@ -60,21 +60,21 @@ impl<'a> Document<'a> {
             document.sites.extend(
                 report
                     .plan
-                    .entries
+                    .entries()
                     .iter()
                     .map(|entry| Site::new(repository, entry)),
             );
-            let whole = report.troubles().map(|message| Problem {
+            let whole = report.repository_problems().map(|failure| Problem {
                 repository,
                 path: None,
                 line: None,
-                message,
+                message: failure.to_string(),
             });
             let of_files = report.plan.problems.iter().map(|problem| Problem {
                 repository,
                 path: Some(&problem.path),
                 line: problem.line,
-                message: &problem.message,
+                message: problem.message.clone(),
             });
             document.problems.extend(whole.chain(of_files));
             if let Some(diff) = &report.diff {
@@ -86,7 +86,7 @@ impl<'a> Document<'a> {
 }
 
 impl<'a> Site<'a> {
-    fn new(repository: Option<&'a str>, entry: &'a Entry) -> Self {
+    fn new(repository: Option<&'a str>, entry: &'a PlanEntry) -> Self {
         let image = entry.image();
         Self {
             repository,

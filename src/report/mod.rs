@@ -15,6 +15,7 @@ use chrono::{DateTime, Utc};
 
 use self::commit::Commit;
 use crate::decide::{Outcome, Plan, PullLink};
+use crate::failure::Failure;
 use crate::history::ObjectId;
 
 /// What one pass over one tree came to.
@@ -24,7 +25,7 @@ pub struct Report {
     pub repository: Option<String>,
     pub plan: Plan,
     /// What went wrong with the repository as a whole.
-    pub failure: Option<String>,
+    pub failure: Option<Failure>,
     /// The commits that were pushed.
     pub commits: Vec<Commit>,
     /// The branch as it was fetched, if it could be.
@@ -32,9 +33,9 @@ pub struct Report {
     /// Our open pull requests, if the forge was asked.
     pub pull_requests: Vec<Arc<PullLink>>,
     /// What went wrong beside the main job, such as one pull request that the forge refused.
-    pub setbacks: Vec<String>,
+    pub other_failures: Vec<Failure>,
     /// What holds sites until a person acts. Nothing has failed, and trying again does not help.
-    pub standstill: Option<String>,
+    pub blocker: Option<Failure>,
     /// When the next wait ends or window opens.
     pub wake: Option<DateTime<Utc>>,
     /// In a dry run, what would have changed.
@@ -60,17 +61,26 @@ impl Report {
     }
 
     /// The problems that belong to no file.
-    pub fn troubles(&self) -> impl Iterator<Item = &str> {
+    pub fn repository_problems(&self) -> impl Iterator<Item = &Failure> {
         self.failure
             .iter()
-            .chain(&self.setbacks)
-            .chain(&self.standstill)
-            .map(String::as_str)
+            .chain(&self.other_failures)
+            .chain(&self.blocker)
+    }
+
+    /// Every error of the pass, those of single sites included.
+    pub fn causes(&self) -> impl Iterator<Item = &Failure> {
+        let of_sites = self
+            .plan
+            .entries()
+            .iter()
+            .filter_map(|entry| entry.decision.cause.as_ref());
+        self.repository_problems().chain(of_sites)
     }
 
     pub fn count(&self, outcome: Outcome) -> usize {
         self.plan
-            .entries
+            .entries()
             .iter()
             .filter(|entry| entry.decision.outcome == outcome)
             .count()
@@ -78,7 +88,7 @@ impl Report {
 
     pub fn has_failures(&self) -> bool {
         self.failure.is_some()
-            || !self.setbacks.is_empty()
+            || !self.other_failures.is_empty()
             || !self.plan.problems.is_empty()
             || self.count(Outcome::Failed) > 0
     }

@@ -6,7 +6,7 @@ use std::fmt::{self, Write};
 use anstyle::{AnsiColor, Style};
 
 use super::Report;
-use crate::decide::{Entry, Outcome};
+use crate::decide::{Outcome, PlanEntry};
 use crate::text::{counted, one_line};
 
 pub const BOLD: Style = Style::new().bold();
@@ -69,12 +69,12 @@ impl fmt::Display for Diff<'_> {
 /// The repository's failure and its files' problems, a line each.
 pub fn write_problems(out: &mut impl Write, report: &Report) -> fmt::Result {
     let red = style(Outcome::Failed);
-    for failure in report.troubles() {
+    for failure in report.repository_problems() {
         writeln!(
             out,
             "{red}problem{red:#}  {}: {}",
             report.repository.as_deref().unwrap_or("."),
-            one_line(failure)
+            one_line(&failure.to_string())
         )?;
     }
     report.plan.problems.iter().try_for_each(|problem| {
@@ -92,10 +92,10 @@ pub fn write_problems(out: &mut impl Write, report: &Report) -> fmt::Result {
 
 fn write_findings(out: &mut String, report: &Report) -> fmt::Result {
     write_problems(out, report)?;
-    let mut groups: BTreeMap<(Outcome, String, &str), Vec<&Entry>> = BTreeMap::new();
+    let mut groups: BTreeMap<(Outcome, String, &str), Vec<&PlanEntry>> = BTreeMap::new();
     for entry in report
         .plan
-        .entries
+        .entries()
         .iter()
         .filter(|entry| entry.decision.outcome != Outcome::Current)
     {
@@ -150,12 +150,12 @@ fn write_findings(out: &mut String, report: &Report) -> fmt::Result {
 }
 
 /// `path:line`.
-pub fn place(entry: &Entry) -> String {
+pub fn place(entry: &PlanEntry) -> String {
     format!("{}:{}", one_line(&entry.site.path), entry.site.line)
 }
 
 /// The image, and where it is going if anywhere: `app:1.2 → 1.3@c70a6c3e11f0`, `app:stable 27af503b9d10 → c70a6c3e11f0`.
-pub fn change(entry: &Entry) -> String {
+pub fn change(entry: &PlanEntry) -> String {
     let label = one_line(&entry.label()).into_owned();
     let Some((image, to)) = entry.image().zip(entry.decision.to.as_ref()) else {
         return label;
@@ -174,7 +174,7 @@ pub fn total(reports: &[Report]) -> String {
     let sum = |count: &dyn Fn(&Report) -> usize| reports.iter().map(count).sum::<usize>();
     let dry_run = reports.iter().any(|report| report.diff.is_some());
     let mut by_outcome: BTreeMap<(Outcome, &str), usize> = BTreeMap::new();
-    for entry in reports.iter().flat_map(|report| &report.plan.entries) {
+    for entry in reports.iter().flat_map(|report| report.plan.entries()) {
         let word = match entry.decision.outcome {
             Outcome::Update if dry_run => "to update",
             Outcome::Update if entry.pull_request.is_some() => "proposed",
@@ -188,11 +188,11 @@ pub fn total(reports: &[Report]) -> String {
     let parts = by_outcome
         .into_iter()
         .map(|((_, word), count)| format!("{count} {word}"));
-    let mut line = counted(sum(&|report| report.plan.entries.len()), "site");
+    let mut line = counted(sum(&|report| report.plan.entries().len()), "site");
     for (index, part) in parts.enumerate() {
         line += &format!("{} {part}", if index == 0 { ":" } else { "," });
     }
-    match sum(&|report| report.plan.problems.len() + report.troubles().count()) {
+    match sum(&|report| report.plan.problems.len() + report.repository_problems().count()) {
         0 => {}
         problems => line += &format!("; {}", counted(problems, "problem")),
     }

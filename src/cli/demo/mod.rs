@@ -97,7 +97,10 @@ impl<Say: Fn(String)> Stage<Say> {
             config.as_bytes(),
             folder,
         )?);
-        let answers = SharedAnswers::new(&config, Mode::Run, ProgressBar::hidden());
+        let answers = SharedAnswers::new(
+            crate::pass::registries(&config, Mode::Run),
+            ProgressBar::hidden(),
+        );
         let worker = Worker::all(&config, &answers, false)
             .pop()
             .ok_or("its config has no repository")?;

@@ -1,13 +1,11 @@
 //! `tagpin doctor`
 
-use indicatif::ProgressBar;
 use serde_json::json;
 
 use crate::cli::context::{OutputFormat, block_on};
 use crate::cli::{Context, Exit, Failure, doctor, terminal};
 use crate::decide::Mode;
 use crate::outside::git;
-use crate::pass::SharedAnswers;
 
 #[derive(clap::Args)]
 pub struct Args {}
@@ -16,11 +14,7 @@ pub fn run(context: &Context, _: &Args) -> Result<Exit, Failure> {
     let config = context.required_config()?;
     git::configure(config.ca_file.as_deref());
     let findings = block_on(async {
-        doctor::examine(
-            &config,
-            SharedAnswers::new(&config, Mode::Run, ProgressBar::hidden()).registries(),
-        )
-        .await
+        doctor::examine(&config, &crate::pass::registries(&config, Mode::Run)).await
     })?;
     match context.format {
         OutputFormat::Json => terminal::print_json(&json!({"version": 1, "checks": findings}))?,

@@ -38,8 +38,10 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
     }
     let report = block_on(async {
         let running = running(args).await?;
-        let mut fact_cache =
-            FactCache::new(SharedAnswers::new(&config, Mode::Pin, terminal::progress()));
+        let mut fact_cache = FactCache::new(SharedAnswers::new(
+            crate::pass::registries(&config, Mode::Pin),
+            terminal::progress(),
+        ));
         Ok(drift::find(running, pins, &mut fact_cache).await)
     })??;
     match context.format {

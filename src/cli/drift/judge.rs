@@ -6,7 +6,7 @@ use super::pins::{Pins, Places};
 use super::pods::{Container, Replicas, Variation};
 use super::report::{Finding, Kind};
 use super::sameness::{Images, Unsettled, known};
-use crate::decide::{Facts, Need};
+use crate::decide::{Facts, MissingFacts};
 use crate::image::{Digest, Name, Reference};
 use crate::scan::Site;
 
@@ -31,7 +31,7 @@ pub fn judge(
     replicas: &Replicas,
     pins: &Pins,
     facts: &Facts,
-) -> Result<Vec<Finding>, Need> {
+) -> Result<Vec<Finding>, MissingFacts> {
     let judge = Judge {
         container,
         pins,
@@ -273,10 +273,14 @@ impl Judge<'_> {
         }
     }
 
-    fn settled(&self, groups: &[&Group], verdict: Verdict) -> Result<Option<Finding>, Need> {
+    fn settled(
+        &self,
+        groups: &[&Group],
+        verdict: Verdict,
+    ) -> Result<Option<Finding>, MissingFacts> {
         match verdict {
             Ok(finding) => Ok(finding),
-            Err(Unsettled::Need(need)) => Err(need),
+            Err(Unsettled::MissingFacts(need)) => Err(need),
             Err(Unsettled::Unknown(error)) => {
                 Ok(Some(self.finding(Kind::Failed, groups, error.to_string())))
             }

@@ -14,13 +14,13 @@ pub(super) use command::{Args, run};
 pub use pins::Pins;
 pub use report::Report;
 
-use crate::pass::{FactCache, settle};
+use crate::pass::{FactCache, answering};
 use pods::Running;
 
 /// Judges every container, asking the registry only what the digests alone do not settle.
 pub async fn find(running: Running, pins: Pins, fact_cache: &mut FactCache) -> Report {
     let containers: Vec<_> = running.containers.iter().collect();
-    let findings = settle::all(&containers, fact_cache, |(container, replicas), facts| {
+    let findings = answering::all(&containers, fact_cache, |(container, replicas), facts| {
         judge::judge(container, replicas, &pins, facts)
     });
     let mut findings: Vec<_> = findings.await.into_iter().flatten().collect();

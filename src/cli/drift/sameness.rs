@@ -3,19 +3,19 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use crate::decide::{Fact, Facts, Need};
+use crate::decide::{Fact, Facts, MissingFacts};
 use crate::image::{Digest, Name, Variant};
 
 /// Why a comparison has no answer.
 pub enum Unsettled {
-    Need(Need),
+    MissingFacts(MissingFacts),
     /// The registry's error.
     Unknown(Arc<str>),
 }
 
-impl From<Need> for Unsettled {
-    fn from(need: Need) -> Self {
-        Self::Need(need)
+impl From<MissingFacts> for Unsettled {
+    fn from(need: MissingFacts) -> Self {
+        Self::MissingFacts(need)
     }
 }
 
@@ -83,6 +83,6 @@ pub fn known<T>(fact: &Fact<T>) -> Result<Option<&T>, Unsettled> {
     match fact {
         Fact::Known(value) => Ok(Some(value)),
         Fact::Absent => Ok(None),
-        Fact::Unknown(error) => Err(Unsettled::Unknown(Arc::clone(error))),
+        Fact::Unknown(error) => Err(Unsettled::Unknown(error.to_string().into())),
     }
 }

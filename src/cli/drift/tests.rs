@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Pins;
 use super::judge::judge;
 use super::pods::Running;
-use crate::decide::{Answer, Fact, Facts, Need, Question};
+use crate::decide::{Answer, Fact, Facts, MissingFacts, Question};
 use crate::image::{Digest, Variant, Variants};
 use crate::scan;
 use crate::survey::{Rules, Survey};
@@ -50,7 +50,7 @@ fn answer(question: &Question) -> Answer {
     match question {
         Question::Digest(_, tag) => Answer::Digest(match tag.as_str() {
             "gone" => Fact::Absent,
-            "down" => Fact::Unknown("503".into()),
+            "down" => Fact::Unknown(crate::testing::outage("503")),
             tag => Fact::Known(digest(tag.chars().last().unwrap())),
         }),
         Question::Presence(_, digest) => {
@@ -140,7 +140,7 @@ fn judged(files: &[(&str, Value)], pods: &[(&str, &str)]) -> (String, usize) {
                     asked,
                 );
             }
-            Err(Need(questions)) => {
+            Err(MissingFacts(questions)) => {
                 asked += questions.len();
                 questions
                     .into_iter()

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::OwnConfig;
 use crate::config::service::Topic;
-use crate::decide::{Entry, Outcome};
+use crate::decide::{Outcome, PlanEntry};
 use crate::image::{Digest, Name, Pin, Tag};
 use crate::report::Report;
 use crate::scan::Subject;
@@ -135,34 +135,31 @@ impl Told {
         let whole = report
             .failure
             .iter()
-            .map(|failure| (BRANCH.to_owned(), failure.as_str()));
+            .map(|failure| (BRANCH.to_owned(), failure.to_string()));
         let beside = report
-            .setbacks
+            .other_failures
             .iter()
-            .chain(&report.standstill)
-            .map(|setback| (SIDE_WORK.to_owned(), setback.as_str()));
+            .chain(&report.blocker)
+            .map(|setback| (SIDE_WORK.to_owned(), setback.to_string()));
         let problems = report
             .plan
             .problems
             .iter()
-            .map(|problem| (problem.path.to_string(), &*problem.message));
-        let sites = report.plan.entries.iter().filter(|entry| {
+            .map(|problem| (problem.path.to_string(), problem.message.clone()));
+        let sites = report.plan.entries().iter().filter(|entry| {
             entry.decision.outcome == Outcome::Failed
-                && report.failure.as_deref() != Some(&entry.decision.reason)
+                && (report.failure.is_none() || report.failure != entry.decision.cause)
         });
         let sites = sites.map(|entry| {
             files
                 .entry(entry.label())
                 .or_default()
                 .insert(entry.site.path.to_string());
-            (entry.label(), &*entry.decision.reason)
+            (entry.label(), entry.decision.reason.to_string())
         });
         for (subject, message) in whole.chain(beside).chain(problems).chain(sites) {
             failures.entry(subject).or_insert_with_key(|subject| {
-                self.failures
-                    .get(subject)
-                    .map_or(message, String::as_str)
-                    .to_owned()
+                self.failures.get(subject).cloned().unwrap_or(message)
             });
         }
         (failures, files)
@@ -187,15 +184,15 @@ impl Told {
             let is_obscured = |subject: &str, path: &str| {
                 let first = report
                     .plan
-                    .entries
+                    .entries()
                     .partition_point(|entry| *entry.site.path < *path);
                 let sites = || {
-                    report.plan.entries[first..]
+                    report.plan.entries()[first..]
                         .iter()
                         .take_while(|entry| *entry.site.path == *path)
                 };
                 let is_skipped =
-                    |entry: &Entry| matches!(entry.site.subject, Subject::Skipped { .. });
+                    |entry: &PlanEntry| matches!(entry.site.subject, Subject::Skipped { .. });
                 !unread.is_empty()
                     && sites().any(is_skipped)
                     && sites().all(|it| is_skipped(it) || it.label() != subject)
@@ -221,12 +218,7 @@ fn push(report: &Report) -> Option<Story> {
         before: tip.commit.to_string(),
         after: last.id.to_string(),
         commits: commits.collect(),
-        changes: changes(
-            report
-                .plan
-                .pushes()
-                .filter_map(|(index, ..)| report.plan.entries.get(index)),
-        ),
+        changes: changes(report.plan.pushes()),
     })
 }
 
@@ -235,10 +227,10 @@ fn pull_requests(report: &Report, after: u64) -> impl Iterator<Item = Story> {
         .pull_requests
         .iter()
         .filter(|pull| pull.number > after);
-    let mut new: BTreeMap<u64, (&str, Vec<&Entry>)> = new
+    let mut new: BTreeMap<u64, (&str, Vec<&PlanEntry>)> = new
         .map(|pull| (pull.number, (&*pull.url, Vec::new())))
         .collect();
-    for entry in &report.plan.entries {
+    for entry in report.plan.entries() {
         if let Some((_, entries)) = entry
             .pull_request
             .as_ref()
@@ -255,7 +247,7 @@ fn pull_requests(report: &Report, after: u64) -> impl Iterator<Item = Story> {
         })
 }
 
-fn changes<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<Change> {
+fn changes<'a>(entries: impl IntoIterator<Item = &'a PlanEntry>) -> Vec<Change> {
     let mut paths: BTreeMap<_, BTreeSet<Arc<str>>> = BTreeMap::new();
     for entry in entries {
         if let Some((image, to)) = entry.image().zip(entry.decision.to.as_ref()) {
@@ -303,11 +295,11 @@ mod tests {
     #[test]
     fn a_failure_is_told_when_it_begins_and_ends_whatever_its_words_and_whatever_fails_meanwhile() {
         let setback = |words: &str| Report {
-            setbacks: vec![words.into()],
+            other_failures: vec![crate::testing::outage(words)],
             ..Report::default()
         };
         let down = Report {
-            failure: Some("down".into()),
+            failure: Some(crate::testing::outage("down")),
             ..Report::default()
         };
         let reports = [

@@ -106,7 +106,7 @@ impl<'a> Listing<'a> {
         let mut problems: Vec<&Problem> = report.problems.iter().collect();
         problems.retain(|problem| {
             matches(&|| {
-                [problem.repository, problem.path, Some(problem.message)]
+                [problem.repository, problem.path, Some(&problem.message)]
                     .map(Option::unwrap_or_default)
                     .join(" ")
             })

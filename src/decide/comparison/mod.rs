@@ -15,7 +15,7 @@ pub use build::Build;
 pub use lines::{size, size_change, time};
 pub use runtime::{Change, Runtime};
 
-use super::{Fact, Facts, Need};
+use super::{Fact, Facts, MissingFacts};
 use crate::image::{Details, Digest, Name, Variant, Variants};
 
 /// Every text in it is the publisher's or the registry's, and must be escaped by whoever shows it.
@@ -51,9 +51,9 @@ pub fn compare(
     old: Option<&Digest>,
     new: &Digest,
     facts: &Facts,
-) -> Result<Comparison, Need> {
+) -> Result<Comparison, MissingFacts> {
     let mut outline = Comparison::default();
-    let mut variants = Need::all(
+    let mut variants = MissingFacts::all(
         [new]
             .into_iter()
             .chain(old)
@@ -83,7 +83,7 @@ pub fn compare(
             Some(new_image.platform.clone()).filter(|platform| !platform.is_empty());
         let images = [new_image].into_iter().chain(old_image);
         let mut details =
-            Need::all(images.map(|image| facts.details(name, &image.digest)))?.into_iter();
+            MissingFacts::all(images.map(|image| facts.details(name, &image.digest)))?.into_iter();
         let new_details = comparison.known("new", details.next());
         let old_details = comparison.known("old", details.next());
         comparison.new = new_details.map(|details| Build::new(details, new));
@@ -93,7 +93,7 @@ pub fn compare(
         if let Some((old, new)) = old_details.zip(new_details) {
             comparison.compare_details(old, new);
         }
-        Ok::<_, Need>(comparison)
+        Ok::<_, MissingFacts>(comparison)
     };
     let mut changed = pairs.iter().filter(|(old, new)| old.digest != new.digest);
     let Some((old_image, new_image)) = changed.next().or(pairs.first()) else {

@@ -257,9 +257,12 @@ fn what_cannot_be_read_is_a_gap_and_the_rest_is_still_told() {
     let question = Question::Variants(name(), old.clone());
     assert_eq!(
         compare(&name(), Some(&old), &new, &facts),
-        Err(Need(vec![question.clone()]))
+        Err(MissingFacts(vec![question.clone()]))
     );
-    for (fact, may_improve) in [(Fact::Absent, false), (Fact::Unknown("503".into()), true)] {
+    for (fact, may_improve) in [
+        (Fact::Absent, false),
+        (Fact::Unknown(crate::testing::outage("503")), true),
+    ] {
         facts.learn(question.clone(), Answer::Variants(fact));
         let comparison = compare(&name(), Some(&old), &new, &facts).unwrap();
         assert_eq!(

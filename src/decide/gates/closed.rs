@@ -1,9 +1,9 @@
 //! What a person refused by closing its pull request stays out.
 
 use super::{Ruling, Trial, Word};
-use crate::decide::Lack;
+use crate::decide::Missing;
 
-pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
+pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Missing> {
     let refusal = trial
         .case
         .memory

@@ -2,10 +2,10 @@
 
 use super::{Ruling, Trial, Word};
 use crate::config::gates::Follow;
-use crate::decide::Lack;
+use crate::decide::Missing;
 use crate::history::Version;
 
-pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
+pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Missing> {
     let Some((Follow::Freeze, policy)) = trial.case.settings.sourced(|policy| &policy.digest)
     else {
         return Ok(None);
@@ -29,7 +29,7 @@ pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
 }
 
 /// Whether a person changed the tag and left the old tag's digest behind it.
-fn was_retagged(trial: &Trial) -> Result<bool, Lack> {
+fn was_retagged(trial: &Trial) -> Result<bool, Missing> {
     let Ok(past) = trial.case.memory.past(&trial.case.site.path)? else {
         return Ok(false);
     };

@@ -1,10 +1,10 @@
 //! `minAge`
 
 use super::{Origin, Ruling, Trial, Word};
-use crate::decide::Lack;
-use crate::history::{Place, Recall, shown};
+use crate::decide::Missing;
+use crate::history::{Place, StoredState, shown};
 
-pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
+pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Missing> {
     let Some(wait) = trial
         .case
         .settings
@@ -17,20 +17,20 @@ pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
     let is_first_pin =
         trial.image.digest().is_none() && trial.image.tag_or_latest() == trial.pin.tag;
     let now = trial.case.now;
-    let since = match (trial.origin, &trial.case.memory.notes) {
+    let since = match (trial.origin, &trial.case.memory.state) {
         (Origin::Aged, _) => return Ok(None),
         _ if is_first_pin => return Ok(None),
         (Origin::Superseded(since), _) => since,
-        (Origin::Tag, Recall::Notes(notes)) => {
+        (Origin::Tag, StoredState::Readable(notes)) => {
             let track = notes.track(trial.name(), &Place::Tag(trial.pin.tag.clone()));
             track
                 .and_then(|track| track.since(trial.pin, now))
                 .unwrap_or(now)
         }
-        (Origin::Tag, Recall::Unreadable(advice)) => {
-            return Ok(Some(Ruling::new(Word::NotNow, &**advice)));
+        (Origin::Tag, StoredState::Unreadable(advice)) => {
+            return Ok(Some(Ruling::new(Word::NotNow, advice.to_string())));
         }
-        (Origin::Tag, Recall::Nothing) => {
+        (Origin::Tag, StoredState::NotRead) => {
             let reason = format!(
                 "minAge is {wait}, and only `tagpin run` remembers when it first saw a digest"
             );

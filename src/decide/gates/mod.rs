@@ -15,13 +15,14 @@ use chrono::{DateTime, Utc};
 pub use taken_back::order;
 pub use verify::ruling as verification;
 
-use super::{Case, Decision, Fact, Facts, Lack, Need, Verdict};
+use super::{Decision, Fact, Facts, Missing, MissingFacts, SiteContext, Verdict};
+use crate::failure::{ErrorKind, Failure};
 use crate::history::Hold;
 use crate::image::{Name, Pin, Reference};
 use crate::survey::Settings;
 
 /// Gives nothing if the site's settings do not ask for it.
-type Gate = fn(&Trial) -> Result<Option<Ruling>, Lack>;
+type Gate = fn(&Trial) -> Result<Option<Ruling>, Missing>;
 
 /// Those that need no request come first.
 const GATES: [(&str, Gate); 9] = [
@@ -56,7 +57,7 @@ pub const MIN_AGE: &str = "minAge";
 /// One candidate for one site.
 #[derive(Clone, Copy)]
 pub struct Trial<'a> {
-    pub case: Case<'a>,
+    pub case: SiteContext<'a>,
     pub facts: &'a Facts,
     /// What the site holds now.
     pub image: &'a Reference,
@@ -82,6 +83,8 @@ pub struct Ruling {
     pub until: Option<DateTime<Utc>>,
     /// The person's word that it rests on.
     pub hold: Option<Box<Hold>>,
+    /// The error that kept the gate from checking.
+    pub cause: Option<Failure>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -107,14 +110,14 @@ impl Trial<'_> {
     }
 
     /// Each gate's ruling, in order. A gate is asked only when its ruling is taken.
-    pub fn rulings(&self) -> impl Iterator<Item = Result<(&'static str, Ruling), Lack>> {
+    pub fn rulings(&self) -> impl Iterator<Item = Result<(&'static str, Ruling), Missing>> {
         GATES
             .iter()
             .filter_map(|(name, gate)| gate(self).transpose().map(|ruling| Ok((*name, ruling?))))
     }
 
     /// The first ruling that is no pass. Each one up to it is noted in `decision`.
-    pub fn obstacle(&self, decision: &mut Decision) -> Result<Option<Ruling>, Lack> {
+    pub fn obstacle(&self, decision: &mut Decision) -> Result<Option<Ruling>, Missing> {
         for ruling in self.rulings() {
             let (gate, ruling) = ruling?;
             if gate == MIN_AGE && self.origin == Origin::Tag {
@@ -135,7 +138,27 @@ impl Ruling {
             reason: reason.into(),
             until: None,
             hold: None,
+            cause: None,
         }
+    }
+
+    /// The ruling of a gate that could not check, because of this error.
+    pub fn unknown(cause: &Failure) -> Self {
+        Self {
+            cause: Some(cause.clone()),
+            ..Self::new(Word::Unknown, cause.to_string())
+        }
+    }
+
+    /// A ruling that is no pass, as an error.
+    pub fn to_failure(&self) -> Failure {
+        let kind = match self.word {
+            Word::Broken => ErrorKind::Absent,
+            _ => ErrorKind::Lasting,
+        };
+        self.cause
+            .clone()
+            .unwrap_or_else(|| Failure::new(kind, self.reason.clone()))
     }
 
     pub fn verdict(&self, gate: &'static str, pin: &Pin) -> Verdict {
@@ -164,8 +187,8 @@ pub fn intrinsic(
     name: &Name,
     pin: &Pin,
     facts: &Facts,
-) -> Result<Option<String>, Need> {
-    let rulings = Need::all([
+) -> Result<Option<String>, MissingFacts> {
+    let rulings = MissingFacts::all([
         platforms::judge(settings, name, pin, facts),
         signed_by::judge(settings, name, pin, facts),
     ])?;
@@ -187,6 +210,6 @@ fn known<'a, T>(fact: &'a Fact<T>, name: &Name, pin: &Pin) -> Result<&'a T, Ruli
                 name.host()
             ),
         )),
-        Fact::Unknown(error) => Err(Ruling::new(Word::Unknown, &**error)),
+        Fact::Unknown(error) => Err(Ruling::unknown(error)),
     }
 }

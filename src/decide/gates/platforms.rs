@@ -2,7 +2,7 @@
 
 use super::{Ruling, Word, known};
 use crate::config::gates::Platform;
-use crate::decide::{Facts, Need};
+use crate::decide::{Facts, MissingFacts};
 use crate::image::{Name, Pin};
 use crate::survey::Settings;
 
@@ -11,7 +11,7 @@ pub fn judge(
     name: &Name,
     pin: &Pin,
     facts: &Facts,
-) -> Result<Option<Ruling>, Need> {
+) -> Result<Option<Ruling>, MissingFacts> {
     let Some(wanted) = settings
         .get(|policy| &policy.platforms)
         .filter(|wanted| !wanted.is_empty())

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::{Ruling, Trial, Word};
 use crate::config::gates::Rebuilds;
-use crate::decide::{Fact, Lack, Need};
+use crate::decide::{Fact, Missing, MissingFacts};
 use crate::image::{Digest, Variants};
 
-pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
+pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Missing> {
     let skips = trial.case.settings.get(|policy| &policy.rebuilds) == Some(&Rebuilds::Skip);
     let Some(pinned) = trial
         .image
@@ -29,17 +29,18 @@ pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
             Word::Pass,
             "the pinned image is gone from the registry, so a rebuild is welcome",
         ),
-        Fact::Unknown(error) => Ruling::new(Word::Unknown, &*error),
+        Fact::Unknown(error) => Ruling::unknown(&error),
     }))
 }
 
-fn is_rebuild(trial: &Trial, pinned: &Digest) -> Result<Fact<bool>, Need> {
+fn is_rebuild(trial: &Trial, pinned: &Digest) -> Result<Fact<bool>, MissingFacts> {
     let (name, facts) = (trial.name(), trial.facts);
     // Asked first, because a cache could still describe an image that is gone.
     if let Err(lack) = facts.presence(name, pinned)?.known() {
         return Ok(lack);
     }
-    let both = Need::all([pinned, &trial.pin.digest].map(|digest| facts.variants(name, digest)))?;
+    let both =
+        MissingFacts::all([pinned, &trial.pin.digest].map(|digest| facts.variants(name, digest)))?;
     let (old, new) = match (both[0].known(), both[1].known()) {
         (Ok(old), Ok(new)) => (by_platform(old), by_platform(new)),
         (Err(lack), _) | (_, Err(lack)) => return Ok(lack),
@@ -53,7 +54,7 @@ fn is_rebuild(trial: &Trial, pinned: &Digest) -> Result<Fact<bool>, Need> {
         .zip(new.into_values())
         .filter(|(old, new)| old != new)
     {
-        let both = Need::all([old, new].map(|digest| facts.details(name, digest)))?;
+        let both = MissingFacts::all([old, new].map(|digest| facts.details(name, digest)))?;
         match (both[0].known(), both[1].known()) {
             (Ok(old), Ok(new)) if old.has_content_of(new) => {}
             (Ok(_), Ok(_)) => return Ok(Fact::Known(false)),

@@ -1,7 +1,7 @@
 //! `signedBy`
 
 use super::{Ruling, Word, known};
-use crate::decide::{Facts, Need};
+use crate::decide::{Facts, MissingFacts};
 use crate::image::{Name, Pin};
 use crate::survey::Settings;
 
@@ -10,7 +10,7 @@ pub fn judge(
     name: &Name,
     pin: &Pin,
     facts: &Facts,
-) -> Result<Option<Ruling>, Need> {
+) -> Result<Option<Ruling>, MissingFacts> {
     // An empty list is how a later policy lifts an earlier one's demand.
     let Some(signers) = settings
         .get(|policy| &policy.signed_by)

@@ -3,15 +3,15 @@
 use std::cmp::Ordering;
 
 use super::{Ruling, Trial, Word};
-use crate::decide::{Lack, tags};
-use crate::history::{Hold, Order, Past, Recall, Version};
+use crate::decide::{Missing, tags};
+use crate::history::{Hold, Order, Past, StoredState, Version};
 use crate::image::Tag;
 use crate::image::order::compare_versions;
 use crate::survey::Settings;
 
-pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
+pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Missing> {
     let past = match trial.case.memory.past(&trial.case.site.path)? {
-        Err(error) => return Ok(Some(Ruling::new(Word::Unknown, &**error))),
+        Err(error) => return Ok(Some(Ruling::unknown(error))),
         Ok(past) => past,
     };
     if let Some(hold) = refusal(trial, past) {
@@ -20,10 +20,10 @@ pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
             ..Ruling::new(Word::Refused, reason(hold, trial))
         }));
     }
-    Ok(match &trial.case.memory.notes {
+    Ok(match &trial.case.memory.state {
         // Only the state knows of rollbacks before the history that was read.
-        Recall::Unreadable(advice) if !past.history.is_whole => {
-            Some(Ruling::new(Word::NotNow, &**advice))
+        StoredState::Unreadable(advice) if !past.history.is_whole => {
+            Some(Ruling::new(Word::NotNow, advice.to_string()))
         }
         _ => None,
     })

@@ -2,11 +2,11 @@
 
 use super::{Origin, Ruling, Trial, Word, known};
 use crate::config::gates::Verify;
-use crate::decide::{Facts, Lack, Need};
+use crate::decide::{Facts, Missing, MissingFacts};
 use crate::image::{Name, Pin};
 use crate::survey::Settings;
 
-pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
+pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Missing> {
     Ok(Some(ruling(
         trial.case.settings,
         trial.name(),
@@ -22,7 +22,7 @@ pub fn ruling(
     pin: &Pin,
     origin: Origin,
     facts: &Facts,
-) -> Result<Ruling, Need> {
+) -> Result<Ruling, MissingFacts> {
     let depth = settings
         .get(|policy| &policy.verify)
         .copied()

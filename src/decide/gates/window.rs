@@ -1,10 +1,10 @@
 //! `window`
 
 use super::{Ruling, Trial, Word};
-use crate::decide::Lack;
+use crate::decide::Missing;
 use crate::history::shown;
 
-pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Lack> {
+pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Missing> {
     let Some(window) = trial.case.settings.get(|policy| &policy.window) else {
         return Ok(None);
     };

@@ -1,82 +1,146 @@
-//! Every site of one tree, with its decision.
+//! The [`Plan`]: every site of one tree, with what becomes of it.
+//!
+//! A plan is a value. Each stage of a pass takes one and returns one, and names a site by its [`SiteId`].
+//!
+//! - `change_set` says which updates land together, and withdraws them together.
+//! - `overrides` holds a Helm digest that would beat the tag of an override.
+//! - `pace` applies `maxChanges`.
+//! - `notes` works out what must be remembered after the plan's pushes.
 
+mod change_set;
+mod entry;
 mod notes;
+mod overrides;
 mod pace;
+#[cfg(test)]
+mod tests;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
-use super::{Decision, Outcome};
-use crate::image::{Pin, Reference};
-use crate::scan::{Problem, Site, Subject};
-use crate::survey::link::Overlay;
-use crate::survey::{Settings, Survey};
+pub use change_set::Withdrawal;
+pub use entry::{PlanEntry, PullLink};
 
-/// Every site of one tree with its decision, ordered by path and line.
+use super::{Decision, Mode};
+use crate::scan::{Problem, SiteId};
+use crate::survey::Survey;
+use overrides::Overlay;
+
+/// Every site of one tree with its decision. The planner makes it, the publishing stages withdraw the updates that
+/// they cannot make, and `report` renders it.
 #[derive(Debug, Clone, Default)]
 pub struct Plan {
-    pub entries: Vec<Entry>,
+    /// Ordered by path and line.
+    entries: Vec<PlanEntry>,
+    /// The files that could not be scanned.
     pub problems: Vec<Problem>,
+    mode: Mode,
     /// No decision was made before this time.
-    pub begun: DateTime<Utc>,
-    pub overlays: Arc<[Overlay]>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Entry {
-    pub site: Arc<Site>,
-    pub settings: Arc<Settings>,
-    pub decision: Decision,
-    /// The open pull request that proposes a change here.
-    pub pull_request: Option<Arc<PullLink>>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
-pub struct PullLink {
-    pub number: u64,
-    pub url: String,
+    begun: DateTime<Utc>,
+    overlays: Arc<[Overlay]>,
 }
 
 impl Plan {
+    /// A plan that only describes the survey's sites. There is one decision for each, in their order.
     pub fn from_decisions(survey: &Survey, decisions: impl IntoIterator<Item = Decision>) -> Self {
-        let entry = |((site, settings), decision)| Entry {
-            site,
-            settings,
-            decision,
-            pull_request: None,
-        };
         let mut entries = Vec::with_capacity(survey.sites.len());
-        entries.extend(survey.sites.iter().cloned().zip(decisions).map(entry));
+        for ((site, settings), decision) in survey.sites.iter().cloned().zip(decisions) {
+            entries.push(PlanEntry {
+                site,
+                settings,
+                decision,
+                pull_request: None,
+            });
+        }
         Self {
             entries,
             problems: survey.problems.clone(),
-            overlays: Arc::clone(&survey.overlays),
             ..Self::default()
         }
     }
 
-    /// Each entry to be written, with its index, what it holds now and what it will.
-    pub fn updates(&self) -> impl Iterator<Item = (usize, &Reference, &Pin)> {
-        let entries = self.entries.iter().enumerate();
-        entries.filter_map(|(index, entry)| Some((index, entry.image()?, entry.decision.update()?)))
+    /// A plan whose updates are safe to write. Its decisions were made from `begun` on.
+    pub fn for_writing(
+        survey: &Survey,
+        decisions: impl IntoIterator<Item = Decision>,
+        mode: Mode,
+        begun: DateTime<Utc>,
+    ) -> Self {
+        let overlays = overrides::of(survey);
+        let plan = Self {
+            mode,
+            begun,
+            overlays,
+            ..Self::from_decisions(survey, decisions)
+        };
+        plan.with_overrides_protected()
     }
 
-    /// The updates that go straight to the branch.
-    pub fn pushes(&self) -> impl Iterator<Item = (usize, &Reference, &Pin)> {
-        self.updates()
-            .filter(|(index, ..)| !self.entries[*index].settings.proposes())
+    /// A plan of these entries alone, such as those of one pull request. Those that land together still do.
+    pub fn part(&self, entries: Vec<PlanEntry>) -> Self {
+        let mut part = Self {
+            entries,
+            mode: self.mode,
+            begun: self.begun,
+            ..Self::default()
+        };
+        part.overlays = part.overlays_within(&self.overlays);
+        part
     }
 
-    pub fn update_indices(&self) -> Vec<usize> {
-        self.updates().map(|(index, ..)| index).collect()
+    pub fn entries(&self) -> &[PlanEntry] {
+        &self.entries
     }
 
-    pub fn push_indices(&self) -> Vec<usize> {
-        self.pushes().map(|(index, ..)| index).collect()
+    pub fn entries_by_site(&self) -> HashMap<SiteId, &PlanEntry> {
+        self.entries
+            .iter()
+            .map(|entry| (entry.site.id(), entry))
+            .collect()
     }
 
-    /// When a wait ends or a window opens, or one closes on a pull request that might merge by itself.
+    /// The entries that are to be written.
+    pub fn updates(&self) -> impl Iterator<Item = &PlanEntry> {
+        self.entries.iter().filter(|entry| entry.is_update())
+    }
+
+    /// The updates that the daemon pushes straight to the branch.
+    pub fn pushes(&self) -> impl Iterator<Item = &PlanEntry> {
+        self.entries.iter().filter(|entry| entry.is_push())
+    }
+
+    /// The updates that the daemon proposes in pull requests.
+    pub fn proposals(&self) -> impl Iterator<Item = &PlanEntry> {
+        self.updates().filter(|entry| !entry.is_push())
+    }
+
+    /// The same plan, with a link from each of these sites to its open pull request.
+    pub fn with_pull_requests(mut self, links: &HashMap<SiteId, Arc<PullLink>>) -> Self {
+        for entry in &mut self.entries {
+            entry.pull_request = links.get(&entry.site.id()).cloned();
+        }
+        self
+    }
+
+    /// For a pass that had to start again after its push. This plan finds the pushed sites current, so their entries
+    /// are taken from the `earlier` plan.
+    pub fn with_pushes_of(mut self, earlier: &Self) -> Self {
+        let pushed: HashMap<SiteId, &PlanEntry> = earlier
+            .pushes()
+            .map(|entry| (entry.site.id(), entry))
+            .collect();
+        for entry in self.entries.iter_mut().filter(|entry| !entry.is_update()) {
+            if let Some(&earlier_entry) = pushed.get(&entry.site.id()) {
+                entry.clone_from(earlier_entry);
+            }
+        }
+        self
+    }
+
+    /// When time alone next changes an outcome: a wait ends, a window opens, or a window closes on a pull request that
+    /// might merge by itself.
     pub fn wake(&self, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
         let proposed = self
             .entries
@@ -85,56 +149,13 @@ impl Plan {
         let mut windows: Vec<_> = proposed
             .filter_map(|entry| entry.settings.get(|policy| &policy.window))
             .collect();
+        // Many sites share one policy's window, and its next change is slow to work out.
         windows.sort_by_key(|window| std::ptr::from_ref(*window));
         windows.dedup_by_key(|window| std::ptr::from_ref(*window));
-        let changes = windows
+        let window_changes = windows
             .into_iter()
             .filter_map(|window| window.next_change(now));
-        self.entries
-            .iter()
-            .filter_map(|entry| entry.decision.until)
-            .chain(changes)
-            .min()
-    }
-
-    /// Gives these entries another outcome than the update that was decided.
-    pub fn overrule(
-        &mut self,
-        entries: impl IntoIterator<Item = usize>,
-        outcome: Outcome,
-        reason: &str,
-    ) {
-        for index in entries {
-            self.entries[index]
-                .decision
-                .overrule(outcome, reason.to_owned());
-        }
-    }
-}
-
-impl Entry {
-    /// The reference that the site holds, if one can be read there.
-    pub fn image(&self) -> Option<&Reference> {
-        self.site.subject.image()
-    }
-
-    /// What stands at the site, without its digest.
-    pub fn label(&self) -> String {
-        match &self.site.subject {
-            Subject::Image(image) => {
-                format!("{}:{}", image.name().familiar(), image.tag_or_latest())
-            }
-            Subject::Skipped { text, .. } | Subject::Malformed { text, .. } => text.clone(),
-        }
-    }
-
-    /// Whether the update only adds a digest to the tag that is already there.
-    pub fn is_first_pin(&self) -> bool {
-        let keeps_tag = |(image, to): (&Reference, &Pin)| {
-            image.digest().is_none() && image.tag_or_latest() == to.tag
-        };
-        self.image()
-            .zip(self.decision.to.as_ref())
-            .is_some_and(keeps_tag)
+        let wait_ends = self.entries.iter().filter_map(|entry| entry.decision.until);
+        wait_ends.chain(window_changes).min()
     }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 
 use crate::config::OwnConfig;
-use crate::decide::{Entry, Fact, Facts, Outcome, Plan, promotion_wait};
-use crate::history::{Interest, Interests, Lessons, Memory, Notes, Place, Sources, Track};
+use crate::decide::{Fact, Facts, Outcome, Plan, PlanEntry, promotion_wait};
+use crate::history::{BranchState, Interest, Interests, Lessons, Memory, Place, Sources, Track};
 use crate::image::{Name, Pin, Tag};
 use crate::scan::{Site, Subject};
 use crate::survey::Survey;
@@ -16,19 +16,20 @@ impl Plan {
     /// The notes once this plan's pushes have gone through, and when the next wait in them ends.
     pub fn notes_after(
         &self,
-        notes: &Notes,
+        notes: &BranchState,
         survey: &Survey,
         memory: &Memory,
         facts: &Facts,
         now: DateTime<Utc>,
-    ) -> (Notes, Option<DateTime<Utc>>) {
+    ) -> (BranchState, Option<DateTime<Utc>>) {
         let mut unread: HashSet<&str> =
             self.problems.iter().map(|problem| &*problem.path).collect();
         if unread.contains(OwnConfig::PATH) {
             return (notes.clone(), None);
         }
-        let is_malformed =
-            |entry: &&Entry| entry.decision.outcome == Outcome::Failed && entry.image().is_none();
+        let is_malformed = |entry: &&PlanEntry| {
+            entry.decision.outcome == Outcome::Failed && entry.image().is_none()
+        };
         unread.extend(
             self.entries
                 .iter()
@@ -149,9 +150,9 @@ impl Unsettled<'_> {
 fn unsettled<'a>(
     survey: &'a Survey,
     plan: &'a Plan,
-    notes: &Notes,
+    notes: &BranchState,
 ) -> HashMap<&'a Name, Vec<Unsettled<'a>>> {
-    let is_unsettled = |entry: &&Entry| {
+    let is_unsettled = |entry: &&PlanEntry| {
         entry.decision.outcome == Outcome::Failed
             || !entry.settings.selected
             || entry
@@ -160,7 +161,7 @@ fn unsettled<'a>(
                 .is_some()
     };
     let inside = plan
-        .entries
+        .entries()
         .iter()
         .filter(is_unsettled)
         .map(|entry| (&entry.site, !entry.settings.selected));
@@ -180,10 +181,10 @@ fn unsettled<'a>(
     by_image
 }
 
-fn superseded_waits<'a>(plan: &'a Plan, notes: &Notes) -> HashMap<&'a Name, Duration> {
+fn superseded_waits<'a>(plan: &'a Plan, notes: &BranchState) -> HashMap<&'a Name, Duration> {
     let mut waits: HashMap<_, Duration> = HashMap::new();
     for entry in plan
-        .entries
+        .entries()
         .iter()
         .filter(|entry| entry.settings.takes_superseded())
     {
@@ -199,7 +200,7 @@ fn superseded_waits<'a>(plan: &'a Plan, notes: &Notes) -> HashMap<&'a Name, Dura
     waits
 }
 
-fn pushed(entry: &Entry) -> Option<&Pin> {
+fn pushed(entry: &PlanEntry) -> Option<&Pin> {
     entry
         .decision
         .update()

@@ -8,7 +8,7 @@ use super::Loss;
 use super::key::{self, Key};
 use super::listing::{Listing, Ranking, built};
 use crate::config::tags::{Order, Tags};
-use crate::decide::{Fact, Facts, Need};
+use crate::decide::{Fact, Facts, MissingFacts};
 use crate::image::order::number::runs;
 use crate::image::order::{Bump, Shaped, compare_versions};
 use crate::image::{Name, Tag};
@@ -40,7 +40,7 @@ impl<'a> Contest<'a> {
         name: &Name,
         current: &'a Tag,
         facts: &'a Facts,
-    ) -> Result<Fact<Self>, Need> {
+    ) -> Result<Fact<Self>, MissingFacts> {
         let listing: &Arc<Listing> = known!(facts.tags(name)?);
         let ranking = known!(listing.ranking(rule, name, facts)?);
         let is_newest = matches!(rule.order(), Some(Order::Newest));

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::contest::{Contest, MOST_CANDIDATES};
 use super::key::{self, Key};
 use crate::config::tags::{Order, Tags};
-use crate::decide::{Fact, Facts, Need};
+use crate::decide::{Fact, Facts, MissingFacts};
 use crate::image::order::Bump;
 use crate::image::order::Loss;
 use crate::image::order::number::{Number, runs};
@@ -40,7 +40,7 @@ pub fn explain(
     name: &Name,
     current: &Tag,
     facts: &Facts,
-) -> Result<Fact<Explanation>, Need> {
+) -> Result<Fact<Explanation>, MissingFacts> {
     let contest = known!(Contest::new(rule, name, current, facts)?);
     let better = contest.winners();
     let mut losers = BTreeMap::<Loss, Vec<&Tag>>::new();

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::key::{self, Key};
 use crate::config::tags::{Order, Tags};
-use crate::decide::{Fact, Facts, Need};
+use crate::decide::{Fact, Facts, MissingFacts};
 use crate::image::{Name, Tag};
 
 /// The tags that a rule may choose, best first, and bytewise among equals.
@@ -42,7 +42,7 @@ impl Listing {
         rule: &Tags,
         name: &Name,
         facts: &Facts,
-    ) -> Result<Fact<Ranking>, Need> {
+    ) -> Result<Fact<Ranking>, MissingFacts> {
         let id = serde_json::to_string(rule).unwrap_or_default();
         if let Some(ranking) = self.rankings().get(&id) {
             return Ok(Fact::Known(Arc::clone(ranking)));
@@ -53,7 +53,8 @@ impl Listing {
                 .tags
                 .iter()
                 .filter(|tag| key::filter(rule, tag).is_ok());
-            for (built, tag) in Need::all(matching.map(|tag| Ok((built(name, tag, facts)?, tag))))?
+            for (built, tag) in
+                MissingFacts::all(matching.map(|tag| Ok((built(name, tag, facts)?, tag))))?
             {
                 match built {
                     Fact::Known(Some(key)) => ranked.push((key, tag.clone())),
@@ -84,7 +85,11 @@ impl Listing {
 }
 
 /// When the image of this tag was built, if it says so.
-pub(super) fn built(name: &Name, tag: &Tag, facts: &Facts) -> Result<Fact<Option<Key>>, Need> {
+pub(super) fn built(
+    name: &Name,
+    tag: &Tag,
+    facts: &Facts,
+) -> Result<Fact<Option<Key>>, MissingFacts> {
     let digest = known!(facts.digest(name, tag)?);
     let Some(image) = known!(facts.variants(name, digest)?).representative() else {
         return Ok(Fact::Known(None));

@@ -27,7 +27,7 @@ pub use explanation::{Explanation, explain};
 use key::Key;
 pub use listing::Listing;
 
-use super::{Fact, Facts, Need};
+use super::{Fact, Facts, MissingFacts};
 use crate::config::tags::{Order, Tags};
 use crate::image::order::Loss;
 use crate::image::{Name, Tag};
@@ -38,7 +38,7 @@ pub fn candidates(
     name: &Name,
     current: &Tag,
     facts: &Facts,
-) -> Result<Fact<Arc<[Tag]>>, Need> {
+) -> Result<Fact<Arc<[Tag]>>, MissingFacts> {
     if rule.order().is_none() || (rule.bump.is_some() && Key::of_written(rule, current).is_none()) {
         return Ok(Fact::Known(Arc::default()));
     }
@@ -56,7 +56,7 @@ pub fn winners_among(
     name: &Name,
     current: &Tag,
     facts: &Facts,
-) -> Result<Vec<Tag>, Need> {
+) -> Result<Vec<Tag>, MissingFacts> {
     let Fact::Known(contest) = Contest::new(rule, name, current, facts)? else {
         return Ok(Vec::new());
     };

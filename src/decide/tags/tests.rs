@@ -318,11 +318,11 @@ fn newest_waits_for_every_build_time_and_protects_a_tag_that_is_gone() {
     }
     facts.learn(
         Question::Digest(name(), tag("ddd")),
-        Answer::Digest(Fact::Unknown("timed out".into())),
+        Answer::Digest(Fact::Unknown(crate::testing::outage("timed out"))),
     );
     assert_eq!(
         candidates(&rule(NEWEST), &name(), &tag("ccc"), &facts),
-        Ok(Fact::Unknown("timed out".into()))
+        Ok(Fact::Unknown(crate::testing::outage("timed out")))
     );
 
     let undated = format!("sha256:{}", "d".repeat(64)).parse().unwrap();

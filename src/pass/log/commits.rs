@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use super::renames::Deleted;
 use super::splits::Losses;
-use crate::history::{Commit, Contents, History, Move, ObjectId, TRAILER, Version, moves_between};
-use crate::image::{Name, Reference};
+use crate::history::{
+    Commit, Contents, FileHistory, Move, ObjectId, Version, moves_between, trailers,
+};
+use crate::image::{Name, Pin, Reference};
 use crate::outside::git::{CommitInfo, Error, FileChange, Store};
 use crate::scan::{self, Subject};
 use crate::survey::Survey;
@@ -121,7 +123,7 @@ impl Log {
         reading: Reading,
         path: &Arc<str>,
         from: usize,
-    ) -> Result<Option<History>, Error> {
+    ) -> Result<Option<FileHistory>, Error> {
         let Some(edits) = self.edits(reading, path, from)? else {
             return Ok(None);
         };
@@ -129,10 +131,10 @@ impl Log {
         let former_paths = former_paths
             .map(|edit| Arc::clone(&edit.before.0))
             .collect();
-        let mut history = History {
+        let mut history = FileHistory {
             is_whole: self.reaches_root,
             former_paths,
-            ..History::default()
+            ..FileHistory::default()
         };
         // What one commit left is what the next change found, so each version is scanned once.
         let mut left: Option<(Option<ObjectId>, Contents)> = None;
@@ -142,14 +144,12 @@ impl Log {
                 _ => reading.moved_contents(path, &edit.before.0, edit.before.1)?,
             };
             let mut after = reading.moved_contents(path, &edit.after.path, edit.after.after)?;
-            after.fill_in(&before.images);
+            after.fill_in(&before);
             let (commit, merges_ours) = (
                 &edit.entry.commit,
                 reading.merges.contains(&edit.entry.commit.id),
             );
-            for (image, mut step) in
-                moves_between(&before.images, &after.images, commit, edit.age, merges_ours)
-            {
+            for (image, mut step) in moves_between(&before, &after, commit, edit.age, merges_ours) {
                 let [was_traced, is_traced] = edit
                     .traced
                     .each_ref()
@@ -232,8 +232,7 @@ impl Log {
             Ok::<_, Error>(
                 reading
                     .contents(path, blob)?
-                    .images
-                    .iter()
+                    .images()
                     .filter(|it| is_left(it))
                     .count(),
             )
@@ -325,9 +324,9 @@ impl Reading<'_> {
             .count();
         Ok(Contents {
             // A skipped site counts too, since a rollback may well be written as a digest alone.
-            images: sites
-                .iter()
-                .filter_map(|site| site.subject.image().cloned())
+            sites: sites
+                .into_iter()
+                .filter(|site| site.subject.image().is_some())
                 .collect(),
             hidden: if file.problems.is_empty() {
                 malformed
@@ -345,12 +344,12 @@ impl Reading<'_> {
         blob: Option<ObjectId>,
     ) -> Result<Contents, Error> {
         let contents = self.contents(present, blob)?;
-        if present == then || !contents.images.is_empty() {
+        if present == then || !contents.sites.is_empty() {
             return Ok(contents);
         }
         // The name may have meant another format.
         let former = self.contents(then, blob)?;
-        Ok(if former.images.is_empty() {
+        Ok(if former.sites.is_empty() {
             contents
         } else {
             former
@@ -387,14 +386,8 @@ fn describe(store: &Store, id: ObjectId, info: CommitInfo) -> Result<Commit, Err
     })
 }
 
-/// A squash indents the messages that it joins, so a trailer counts on any line.
-fn claims_in(message: &str) -> Vec<crate::image::Pin> {
-    let values = message
-        .lines()
-        .filter_map(|line| line.trim().strip_prefix(TRAILER)?.strip_prefix(':'));
-    values
-        .filter_map(|value| value.trim().parse::<Reference>().ok()?.pin())
-        .collect()
+fn claims_in(message: &str) -> Vec<Pin> {
+    trailers::updates(message).map(|(_, pin)| pin).collect()
 }
 
 fn says_revert(message: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Reads and writes what `memory` holds: the branch's history, and the state ref.
+//! Reads the history of files from git's log, for `history` to interpret.
 
 mod commits;
 mod reader;
@@ -7,4 +7,4 @@ mod splits;
 pub mod timeline;
 
 pub use commits::Log;
-pub use reader::Historian;
+pub use reader::{read_from_checkout, read_from_remote};

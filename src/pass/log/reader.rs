@@ -5,8 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::commits::{Log, Reading};
-use crate::history::{History, ObjectId};
+use crate::failure::Failure;
+use crate::history::{FileHistory, ObjectId};
 use crate::outside::git::{Error, Remote, Tip, checkout};
+use crate::pass::error::PassError;
 use crate::survey::Survey;
 
 /// How many first-parent commits are searched for rollbacks.
@@ -14,49 +16,26 @@ const WINDOW: u32 = 1000;
 /// The depths that are tried to close the gap to a line that was read before. The last spans the whole window.
 const DEPTHS: [u32; 3] = [16, 128, WINDOW + 1];
 
-type Histories = Vec<Result<History, Arc<str>>>;
-
-pub enum Historian<'a> {
-    Remote {
-        remote: &'a Remote,
-        tip: &'a Tip,
-        log: &'a mut Log,
-        survey: Arc<Survey>,
-        merges: Arc<HashSet<ObjectId>>,
-    },
-    Checkout {
-        root: &'a Path,
-        survey: &'a Survey,
-    },
-}
-
-impl Historian<'_> {
-    /// A history for each path, or why there is none. The only error is a damaged cache.
-    pub async fn read(&mut self, paths: &[Arc<str>]) -> Result<Histories, Error> {
-        let read = match self {
-            Self::Remote {
-                remote,
-                tip,
-                log,
-                survey,
-                merges,
-            } => from_remote(remote, tip, log, survey, merges, paths).await,
-            Self::Checkout { root, survey } => Ok(Some(from_checkout(root, survey, paths))),
-        };
-        let cause = match read {
-            Ok(Some(histories)) => return Ok(histories.into_iter().map(Ok).collect()),
-            Ok(None) => "the remote did not send it; check the git server".into(),
-            Err(error) if error.is_damaged_cache() => return Err(error),
-            Err(error) => error.to_string(),
-        };
-        let reason: Arc<str> =
-            format!("cannot read the history to look for rollbacks: {cause}").into();
-        Ok(paths.iter().map(|_| Err(Arc::clone(&reason))).collect())
-    }
+/// A history for each of the `paths`, or why there is none. The only error is a damaged cache.
+pub async fn read_from_remote(
+    remote: &Remote,
+    tip: &Tip,
+    log: &mut Log,
+    survey: &Arc<Survey>,
+    merges: &Arc<HashSet<ObjectId>>,
+    paths: &[Arc<str>],
+) -> Result<Vec<Result<FileHistory, Failure>>, Error> {
+    let failure: Failure = match from_remote(remote, tip, log, survey, merges, paths).await {
+        Ok(Some(histories)) => return Ok(histories.into_iter().map(Ok).collect()),
+        Ok(None) => PassError::HistoryNotSent.into(),
+        Err(error) if error.is_damaged_cache() => return Err(error),
+        Err(error) => PassError::ReadHistory(error).into(),
+    };
+    Ok(vec![Err(failure); paths.len()])
 }
 
 /// A checkout may have no commit, or be a partial clone. A person reads the result, so that stops nothing.
-fn from_checkout(root: &Path, survey: &Survey, paths: &[Arc<str>]) -> Vec<History> {
+pub fn read_from_checkout(root: &Path, survey: &Survey, paths: &[Arc<str>]) -> Vec<FileHistory> {
     let head = checkout::root(root).and_then(|_| checkout::resolve(root, "HEAD").ok());
     let read = head.map(|head| {
         checkout::with_store(root, |store| {
@@ -79,7 +58,7 @@ fn from_checkout(root: &Path, survey: &Survey, paths: &[Arc<str>]) -> Vec<Histor
     read.ok()
         .flatten()
         .flatten()
-        .unwrap_or_else(|| vec![History::default(); paths.len()])
+        .unwrap_or_else(|| vec![FileHistory::default(); paths.len()])
 }
 
 async fn from_remote(
@@ -89,7 +68,7 @@ async fn from_remote(
     survey: &Arc<Survey>,
     merges: &Arc<HashSet<ObjectId>>,
     paths: &[Arc<str>],
-) -> Result<Option<Vec<History>>, Error> {
+) -> Result<Option<Vec<FileHistory>>, Error> {
     let mut depths = DEPTHS[if log.is_empty() { DEPTHS.len() - 1 } else { 0 }..].iter();
     let mut has_branches = false;
     loop {
@@ -140,7 +119,7 @@ fn from_store(
     tip: ObjectId,
     paths: &[Arc<str>],
     is_all_there_is: bool,
-) -> Result<Option<Vec<History>>, Error> {
+) -> Result<Option<Vec<FileHistory>>, Error> {
     if !log.follow(reading.store, tip, WINDOW as usize, false)? {
         if !is_all_there_is {
             return Ok(None);

@@ -35,7 +35,11 @@ impl Losses {
         let gained = if candidates.is_empty() {
             Vec::new()
         } else {
-            reading.contents(&added.path, added.after)?.images
+            reading
+                .contents(&added.path, added.after)?
+                .images()
+                .cloned()
+                .collect::<Vec<_>>()
         };
         let gained: HashSet<_> = gained
             .iter()
@@ -77,8 +81,16 @@ impl Losses {
             return Ok(Arc::clone(lost));
         }
         let (had, kept) = (
-            reading.contents(path, *before)?.images,
-            reading.contents(path, *after)?.images,
+            reading
+                .contents(path, *before)?
+                .images()
+                .cloned()
+                .collect::<Vec<_>>(),
+            reading
+                .contents(path, *after)?
+                .images()
+                .cloned()
+                .collect::<Vec<_>>(),
         );
         let mut gains: HashMap<&Name, isize> = HashMap::new();
         for (images, gain) in [(&had, -1), (&kept, 1)] {

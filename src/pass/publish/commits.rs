@@ -1,147 +1,136 @@
-//! Groups updates into commits: one for each image, so that `git revert` rolls back that image alone.
+//! Makes the commits that a plan calls for, in the git cache.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::files::{Rewritten, apply, rewrite_each};
+use super::files::{RewrittenFile, apply, rewrite_and_keep};
 use crate::config::repository::Repository;
-use crate::decide::{Entry, Plan};
+use crate::decide::{Plan, PlanEntry};
 use crate::history::ObjectId;
-use crate::image::{Name, Pin};
 use crate::outside::git::{self, Store};
 use crate::report::commit::{Commit, message};
 
-/// A rewritten file whose content is in the cache, and no longer in memory.
-struct Staged {
-    path: Arc<str>,
-    blob: ObjectId,
-    entries: Vec<usize>,
-}
-
-/// First pins have no key, so they share the first commit.
-type Key<'a> = Option<(&'a Name, &'a Pin)>;
-
-fn key(entry: &Entry) -> Key<'_> {
-    entry
-        .image()
-        .map(|image| image.name())
-        .zip(entry.decision.to.as_ref())
-        .filter(|_| !entry.is_first_pin())
-}
-
-/// Writes these updates of the plan into the files of `base`, and gives the commits in order.
-pub fn commit_updates(
+/// Commits the plan's pushes on top of `base`, and gives the commits in order.
+pub fn commit_pushes(
     store: &Store,
     base: ObjectId,
-    plan: &mut Plan,
-    updates: Vec<usize>,
+    plan: Plan,
     repository: &Repository,
-) -> Result<Vec<Commit>, git::Error> {
-    let files = rewrite_each(plan, updates, |path| read_for_edit(store, base, path));
-    let files: Vec<Staged> = files
-        .map(|file| stage(store, &file?))
-        .collect::<Result<_, _>>()?;
-    build(store, base, plan, &files, repository, "")
+) -> Result<(Plan, Vec<Commit>), git::Error> {
+    let read = |path: &str| read_for_edit(store, base, path);
+    let store_blob = |file: RewrittenFile| Ok((file.path, store.add_blob(file.after)?));
+    let (plan, blobs) = rewrite_and_keep(plan, PlanEntry::is_push, read, store_blob)?;
+    let builder = CommitBuilder {
+        store,
+        base,
+        repository,
+        final_blobs: blobs.into_iter().collect(),
+    };
+    let commits = builder.build(&plan.commits(PlanEntry::is_push), "")?;
+    Ok((plan, commits))
 }
 
-/// The same for files that are rewritten already, with `seal` as a further trailer of the last commit.
-pub fn build_sealed_commits(
+/// Commits all the plan's updates, whose `files` are rewritten already. The last commit also gets `last_trailer`.
+pub fn commit_rewritten(
     store: &Store,
     base: ObjectId,
     plan: &Plan,
-    files: &[Rewritten],
+    files: &[RewrittenFile],
     repository: &Repository,
-    seal: &str,
+    last_trailer: &str,
 ) -> Result<Vec<Commit>, git::Error> {
-    let files: Vec<Staged> = files
-        .iter()
-        .map(|file| stage(store, file))
-        .collect::<Result<_, _>>()?;
-    build(store, base, plan, &files, repository, seal)
+    let mut final_blobs = HashMap::new();
+    for file in files {
+        final_blobs.insert(Arc::clone(&file.path), store.add_blob(file.after.clone())?);
+    }
+    let builder = CommitBuilder {
+        store,
+        base,
+        repository,
+        final_blobs,
+    };
+    builder.build(&plan.commits(PlanEntry::is_update), last_trailer)
 }
 
-/// A file that has gone no longer fits its edits, and fails for that.
+/// A file that has gone reads as empty. It then no longer fits its edits, and fails for that.
 pub fn read_for_edit(store: &Store, commit: ObjectId, path: &str) -> Result<Vec<u8>, git::Error> {
     store.read_path(commit, path).map(Option::unwrap_or_default)
 }
 
-fn stage(store: &Store, file: &Rewritten) -> Result<Staged, git::Error> {
-    Ok(Staged {
-        path: Arc::clone(&file.path),
-        blob: store.add_blob(file.after.clone())?,
-        entries: file.entries.clone(),
-    })
+/// `None` if the path leads to nothing, to a link, or to a file past the size limit.
+pub fn read_regular_file(
+    store: &Store,
+    commit: ObjectId,
+    path: &str,
+) -> Result<Option<Vec<u8>>, git::Error> {
+    match store.read_path(commit, path) {
+        Err(git::Error::Tree(_)) => Ok(None),
+        result => result,
+    }
 }
 
-fn build(
-    store: &Store,
+/// Builds a line of commits on `base`. Several of them may edit one file.
+struct CommitBuilder<'a> {
+    store: &'a Store<'a>,
     base: ObjectId,
-    plan: &Plan,
-    files: &[Staged],
-    repository: &Repository,
-    seal: &str,
-) -> Result<Vec<Commit>, git::Error> {
-    let mut groups: BTreeMap<Key, Vec<(&Staged, &Entry)>> = BTreeMap::new();
-    for file in files {
-        for entry in file.entries.iter().map(|index| &plan.entries[*index]) {
-            groups.entry(key(entry)).or_default().push((file, entry));
-        }
-    }
-    let mut commits: Vec<Commit> = Vec::new();
-    let last = groups.keys().next_back().copied();
-    for (group, members) in groups {
-        let mut blobs = Vec::new();
-        for file in members
-            .chunk_by(|a, b| a.0.path == b.0.path)
-            .map(|in_file| in_file[0].0)
-        {
-            blobs.extend(up_to(store, base, plan, file, group)?.map(|blob| (&*file.path, blob)));
-        }
-        let entries: Vec<&Entry> = members.iter().map(|(_, entry)| *entry).collect();
-        let message = message(
-            &entries,
-            &repository.name,
-            repository.commit.message.as_ref(),
-        );
-        let message = if Some(group) == last {
-            message + seal
-        } else {
-            message
-        };
-        let parent = commits.last().map_or(base, |commit| commit.id);
-        let id = store.commit(parent, &blobs, &repository.commit.author, &message)?;
-        commits.push(Commit {
-            id,
-            subject: message.lines().next().unwrap_or_default().into(),
-        });
-    }
-    Ok(commits)
+    repository: &'a Repository,
+    /// Each file as it is after all the commits.
+    final_blobs: HashMap<Arc<str>, ObjectId>,
 }
 
-/// The file with the updates of `group` and of those before it. If that part cannot be written alone, it
-/// arrives with the file's last group, whose result is already proven.
-fn up_to(
-    store: &Store,
-    base: ObjectId,
-    plan: &Plan,
-    file: &Staged,
-    group: Key,
-) -> Result<Option<ObjectId>, git::Error> {
-    let so_far: Vec<usize> = file
-        .entries
-        .iter()
-        .copied()
-        .filter(|index| key(&plan.entries[*index]) <= group)
-        .collect();
-    if so_far.len() == file.entries.len() {
-        return Ok(Some(file.blob));
+/// How far the commits have got with the updates of one file.
+#[derive(Default)]
+struct FileProgress<'a> {
+    total: usize,
+    made: Vec<&'a PlanEntry>,
+}
+
+impl CommitBuilder<'_> {
+    fn build(
+        &self,
+        updates_by_commit: &[Vec<&PlanEntry>],
+        last_trailer: &str,
+    ) -> Result<Vec<Commit>, git::Error> {
+        let mut progress: HashMap<&str, FileProgress> = HashMap::new();
+        for entry in updates_by_commit.iter().flatten() {
+            progress.entry(&entry.site.path).or_default().total += 1;
+        }
+        let mut commits: Vec<Commit> = Vec::new();
+        for updates in updates_by_commit {
+            let mut blobs = Vec::new();
+            for in_file in updates.chunk_by(|a, b| a.site.path == b.site.path) {
+                let path = &*in_file[0].site.path;
+                let file = progress.entry(path).or_default();
+                file.made.extend(in_file);
+                if let Some(blob) = self.blob_so_far(path, file)? {
+                    blobs.push((path, blob));
+                }
+            }
+            let settings = &self.repository.commit;
+            let mut message = message(updates, &self.repository.name, settings.message.as_ref());
+            if commits.len() + 1 == updates_by_commit.len() {
+                message.push_str(last_trailer);
+            }
+            let parent = commits.last().map_or(self.base, |commit| commit.id);
+            let id = self
+                .store
+                .commit(parent, &blobs, &settings.author, &message)?;
+            let subject = message.lines().next().unwrap_or_default().into();
+            commits.push(Commit { id, subject });
+        }
+        Ok(commits)
     }
-    let content = apply(
-        plan,
-        &file.path,
-        &read_for_edit(store, base, &file.path)?,
-        &so_far,
-    )
-    .ok();
-    content.map(|content| store.add_blob(content)).transpose()
+
+    /// The file with the updates that are made so far. `None` if those cannot be written without the rest. They then
+    /// arrive with the file's last commit, whose result is already proven.
+    fn blob_so_far(&self, path: &str, file: &FileProgress) -> Result<Option<ObjectId>, git::Error> {
+        if file.made.len() == file.total {
+            return Ok(self.final_blobs.get(path).copied());
+        }
+        let original = read_for_edit(self.store, self.base, path)?;
+        match apply(path, &original, &file.made) {
+            Ok(content) => Ok(Some(self.store.add_blob(content)?)),
+            Err(_) => Ok(None),
+        }
+    }
 }

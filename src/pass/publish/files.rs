@@ -1,80 +1,98 @@
 //! Applies a plan's updates to the bytes of its files.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::decide::{Outcome, Plan};
+use crate::decide::{Plan, PlanEntry, Withdrawal};
+use crate::failure::Failure;
+use crate::pass::error::PassError;
 use crate::report::diff;
 use crate::scan::rewrite::{self, Edit};
 
 /// One file with all its updates made.
-pub struct Rewritten {
+pub struct RewrittenFile {
     pub path: Arc<str>,
     pub before: Vec<u8>,
     pub after: Vec<u8>,
-    /// The plan's entries that were written.
-    pub entries: Vec<usize>,
 }
 
-/// Rewrites the files of these updates, which are in the plan's order. The sites of a file that cannot be
-/// rewritten fail, and the others go on.
-pub fn rewrite_files<E>(
-    plan: &mut Plan,
-    updates: Vec<usize>,
+/// Rewrites every file that the plan updates, in memory. `read` gives a file's present bytes.
+pub fn rewrite_updates<E>(
+    plan: Plan,
     read: impl FnMut(&str) -> Result<Vec<u8>, E>,
-) -> Result<Vec<Rewritten>, E> {
-    rewrite_each(plan, updates, read).collect()
+) -> Result<(Plan, Vec<RewrittenFile>), E> {
+    rewrite_and_keep(plan, PlanEntry::is_update, read, Ok)
 }
 
-/// The same, a file at a time, for a caller that need not hold them all.
-pub(super) fn rewrite_each<E>(
-    plan: &mut Plan,
-    updates: Vec<usize>,
+/// Rewrites the files of the `wanted` updates, and hands each to `keep` at once, so that they need not all be in
+/// memory together.
+///
+/// The updates of a file that cannot be rewritten fail, and take their change sets with them. Those may reach into
+/// files that are done already, so the work then starts again.
+pub(super) fn rewrite_and_keep<Kept, E>(
+    mut plan: Plan,
+    wanted: fn(&PlanEntry) -> bool,
     mut read: impl FnMut(&str) -> Result<Vec<u8>, E>,
-) -> impl Iterator<Item = Result<Rewritten, E>> {
-    let same_file = |a: &usize, b: &usize| plan.entries[*a].site.path == plan.entries[*b].site.path;
-    let by_file: Vec<Vec<usize>> = updates.chunk_by(same_file).map(Vec::from).collect();
-    let mut rewrite = move |entries: Vec<usize>| {
-        let path = Arc::clone(&plan.entries[entries[0]].site.path);
-        let before = read(&path)?;
-        match apply(plan, &path, &before, &entries) {
-            Ok(after) => {
-                return Ok(Some(Rewritten {
+    mut keep: impl FnMut(RewrittenFile) -> Result<Kept, E>,
+) -> Result<(Plan, Vec<Kept>), E> {
+    loop {
+        let mut kept = Vec::new();
+        let mut failures = HashMap::new();
+        let updates: Vec<&PlanEntry> = plan.updates().filter(|entry| wanted(entry)).collect();
+        for in_file in updates.chunk_by(|a, b| a.site.path == b.site.path) {
+            let path = Arc::clone(&in_file[0].site.path);
+            let before = read(&path)?;
+            match apply(&path, &before, in_file) {
+                Ok(after) => kept.push(keep(RewrittenFile {
                     path,
                     before,
                     after,
-                    entries,
-                }));
+                })?),
+                Err(error) => {
+                    failures.insert(path, PassError::Rewrite(error).into());
+                }
             }
-            Err(error) => plan.overrule(entries, Outcome::Failed, &error.to_string()),
         }
-        Ok(None)
-    };
-    by_file
-        .into_iter()
-        .filter_map(move |entries| rewrite(entries).transpose())
+        if failures.is_empty() {
+            return Ok((plan, kept));
+        }
+        plan = fail_files(plan, wanted, &failures);
+    }
 }
 
-pub fn diff_of(files: &[Rewritten]) -> String {
+/// The plan without the `wanted` updates of the files that have a failure.
+pub(super) fn fail_files(
+    plan: Plan,
+    wanted: fn(&PlanEntry) -> bool,
+    failures: &HashMap<Arc<str>, Failure>,
+) -> Plan {
+    plan.withdrawing(|entry| {
+        let failure = failures.get(&entry.site.path)?;
+        wanted(entry).then(|| Withdrawal::Failed(failure.clone()))
+    })
+}
+
+pub fn diff_of(files: &[RewrittenFile]) -> String {
     files
         .iter()
         .map(|file| diff::unified(&file.path, &file.before, &file.after))
         .collect()
 }
 
+/// The file with these updates made.
 pub(super) fn apply(
-    plan: &Plan,
     path: &str,
     bytes: &[u8],
-    entries: &[usize],
+    updates: &[&PlanEntry],
 ) -> Result<Vec<u8>, rewrite::Error> {
-    let entries = entries.iter().map(|index| &plan.entries[*index]);
-    let edits: Vec<Edit> = entries
-        .filter_map(|entry| {
-            Some(Edit {
+    let mut edits = Vec::new();
+    for entry in updates {
+        if let Some(to) = entry.decision.update() {
+            edits.push(Edit {
                 site: &entry.site,
-                to: entry.decision.update()?,
-            })
-        })
-        .collect();
+                to,
+            });
+        }
+    }
     rewrite::apply(path, bytes, &edits)
 }

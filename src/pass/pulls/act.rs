@@ -5,15 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::branch::Branches;
-use super::cycle::{Proposal, indices};
-use super::draft::{Brief, Draft, Obstacle, Work};
+use super::cycle::Proposal;
+use super::draft::{Brief, Draft, Obstacle, Withdrawals, Work};
 use super::ledger::{Known, Ledger};
 use super::marker::{Body, fingerprint};
 use super::steps::{Aim, Step, steps};
 use super::{group, text};
 use crate::config::pulls::PullRequest;
 use crate::config::repository::Repository;
-use crate::decide::Outcome;
+use crate::decide::{Plan, Withdrawal};
+use crate::failure::{Classified, ErrorKind};
 use crate::history::ObjectId;
 use crate::outside::forge::{self, AutoMerge, Forge, NewPull, Pull};
 use crate::outside::git::{self, Pushed, Remote, Tip};
@@ -29,9 +30,9 @@ const RETRIES_WHEN_PUT_OFF: u64 = 6;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error(transparent)]
+    #[error("{0}")]
     Git(#[from] git::Error),
-    #[error(transparent)]
+    #[error("{0}")]
     Forge(#[from] forge::Error),
     #[error(
         "the push to {branch} was refused: {words}; let tagpin's user create, force and delete `tagpin/**`"
@@ -42,6 +43,17 @@ pub enum Error {
     Overtaken(String),
 }
 
+impl Classified for Error {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Git(error) => error.kind(),
+            Self::Forge(error) => error.kind(),
+            Self::Refused { .. } => ErrorKind::Lasting,
+            Self::Overtaken(_) => ErrorKind::Passing,
+        }
+    }
+}
+
 /// What came of one pull request, even if a step failed.
 #[derive(Default)]
 pub struct Done {
@@ -49,8 +61,7 @@ pub struct Done {
     pub pull: Option<Pull>,
     /// Whether it holds and describes its edits, so that a later error is not theirs.
     pub is_proposed: bool,
-    /// The plan's entries that are no updates after all.
-    pub overruled: Vec<(usize, Outcome, String)>,
+    pub withdrawals: Withdrawals,
 }
 
 /// For each branch that held its edits or was stuck, a fingerprint of all that the comparison rested on. While that
@@ -62,6 +73,7 @@ pub struct Actor<'a> {
     pub remote: &'a Remote,
     pub repository: &'a Arc<Repository>,
     pub base: &'a Tip,
+    pub plan: &'a Plan,
     pub owner: &'a str,
     pub ledger: &'a Ledger,
     pub branches: &'a Branches,
@@ -76,13 +88,11 @@ impl Actor<'_> {
         mut proposal: Proposal<'_>,
         done: &mut Done,
     ) -> Result<(), Error> {
-        let (work, failures) = self.compare(&proposal).await?;
-        let failed = failures
-            .into_iter()
-            .map(|(at, cause)| (proposal.edits[at].index, Outcome::Failed, cause));
-        done.overruled.extend(failed);
-        let failed: BTreeSet<usize> = done.overruled.iter().map(|(index, ..)| *index).collect();
-        proposal.edits.retain(|edit| !failed.contains(&edit.index));
+        let (work, withdrawals) = self.compare(&proposal).await?;
+        proposal
+            .edits
+            .retain(|edit| !withdrawals.contains_key(&edit.entry.site.id()));
+        done.withdrawals = withdrawals;
         let (head, draft) = match (work, proposal.open) {
             (Work::None(head), _) => (Some(head), None),
             (Work::Commits(draft), _) => (None, Some(draft)),
@@ -100,11 +110,10 @@ impl Actor<'_> {
                 let reason = format!(
                     "pull request #{number} has a person's commits, and {cause}; merge or close it"
                 );
-                done.overruled.extend(
-                    indices(&proposal.edits)
-                        .into_iter()
-                        .map(|at| (at, Outcome::Held, reason.clone())),
-                );
+                for edit in &proposal.edits {
+                    done.withdrawals
+                        .insert(edit.entry.site.id(), Withdrawal::Held(reason.clone()));
+                }
                 return self.leave(open, Some(pull::standstill(&cause))).await;
             }
             (Work::Impossible, Some(open)) => {
@@ -119,10 +128,7 @@ impl Actor<'_> {
     }
 
     /// As [`Brief::work`].
-    async fn compare(
-        &mut self,
-        proposal: &Proposal<'_>,
-    ) -> Result<(Work, Vec<(usize, String)>), Error> {
+    async fn compare(&mut self, proposal: &Proposal<'_>) -> Result<(Work, Withdrawals), Error> {
         let (base, branch) = (self.base.commit, self.branches.get(&proposal.branch));
         let (shown, drops_an_edit) = (
             proposal.open.map(|open| &open.body.record.shown),
@@ -140,15 +146,17 @@ impl Actor<'_> {
         if let Some((head, (_, obstacle))) = head.zip(known) {
             return Ok((
                 obstacle.clone().map_or(Work::None(head), Work::Stuck),
-                Vec::new(),
+                Withdrawals::new(),
             ));
         }
         tracing::debug!("comparing {} with its edits", proposal.branch);
-        let updates = proposal.entries().into_iter().cloned().collect();
+        let plan = self
+            .plan
+            .part(proposal.entries().into_iter().cloned().collect());
         let (proposed, is_open) = (proposal.proposed(), proposal.open.is_some());
         let brief = Brief {
             base,
-            updates,
+            plan,
             proposed,
             branch: branch.cloned(),
             is_open,
@@ -381,7 +389,7 @@ impl Actor<'_> {
             let to = edit.entry.decision.update();
             to.is_some_and(|to| {
                 self.ledger
-                    .was_merged(&to.digest, &group::Group::of(&edit.entry), &edit.place)
+                    .was_merged(&to.digest, &group::Group::of(&edit.entry), &edit.hash)
             })
         });
         if was_merged && self.remote.fetch().await?.commit != self.base.commit {

@@ -4,14 +4,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::marker::fingerprint;
-use crate::history::{ObjectId, TRAILER};
-use crate::image::{Digest, Name, Pin, Reference};
+use crate::history::{ObjectId, trailers};
+use crate::image::{Digest, Name, Pin};
 use crate::outside::git::{self, Remote, Store};
-use crate::scan::MAX_FILE_BYTES;
+use crate::scan::{self, FileScan, MAX_FILE_BYTES};
 
-/// The last commit that we build names its base and a checksum of all that changed since. A branch that still ends
-/// so holds nothing of a person's, whatever name they commit under, and no history of the base is needed to tell.
-const SEAL: &str = "Tagpin-Base";
 /// Most branches are one commit on their base.
 const DEPTHS: [u32; 4] = [2, 16, 128, 4096];
 /// How many commits may lie on top of ours before we stop looking for them.
@@ -22,6 +19,8 @@ pub struct Branch {
     pub head: ObjectId,
     /// The commit that it was built on, if it holds nothing but our work.
     pub built_on: Option<ObjectId>,
+    /// The commit right under ours, whoever else has worked on the branch. `None` if ours were not found.
+    pub beneath: Option<ObjectId>,
     /// What the trailers of its commits name.
     pub pins: HashSet<(Name, Pin)>,
 }
@@ -30,12 +29,15 @@ pub struct Branch {
 pub type Branches = HashMap<String, Branch>;
 
 /// The trailer for a branch that gives these files this content.
+///
+/// The last commit that we build names its base and a checksum of all that changed since. A branch that still ends
+/// so holds nothing of a person's, whatever name they commit under, and no history of the base is needed to tell.
 pub fn seal<'a>(base: ObjectId, files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> String {
     let files: BTreeMap<&str, Digest> = files
         .into_iter()
         .map(|(path, bytes)| (path, Digest::of(bytes)))
         .collect();
-    format!("{SEAL}: {base} {}", fingerprint(&files, 16))
+    format!("{}: {base} {}", trailers::BASE, fingerprint(&files, 16))
 }
 
 /// Fetches each branch as deep as our commits go, and reads it. The files of an `intact` head are not summed again.
@@ -87,6 +89,7 @@ fn read(
     let mut branch = Branch {
         head,
         built_on: None,
+        beneath: None,
         pins: HashSet::new(),
     };
     let (mut next, mut on_top, mut is_ours) = (Some(head), 0, true);
@@ -98,22 +101,20 @@ fn read(
         if let Some((base, trailer)) = sealed.as_ref().filter(|(base, _)| *base == commit) {
             let is_intact = is_ours
                 && (was_intact || present_seal(store, *base, head)?.as_ref() == Some(trailer));
+            branch.beneath = Some(commit);
             branch.built_on = is_intact.then_some(*base);
             break;
         }
-        let references =
-            trailers(&info.message, TRAILER).filter_map(|value| value.parse::<Reference>().ok());
-        let pins: Vec<_> = references
-            .filter_map(|image| Some((image.name().clone(), image.pin()?)))
-            .collect();
+        let pins: Vec<_> = trailers::updates(&info.message).collect();
         if sealed.is_some() && pins.is_empty() {
+            branch.beneath = Some(commit);
             break;
         }
         sealed = sealed.or_else(|| {
-            let value = trailers(&info.message, SEAL).last()?;
+            let value = trailers::values(&info.message, trailers::BASE).last()?;
             Some((
                 value.split(' ').next()?.parse().ok()?,
-                format!("{SEAL}: {value}"),
+                format!("{}: {value}", trailers::BASE),
             ))
         });
         is_ours &= sealed.is_some() && info.committer == committer && info.parents.len() == 1;
@@ -147,8 +148,25 @@ fn present_seal(
     )))
 }
 
-fn trailers<'a>(message: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
-    message
-        .lines()
-        .filter_map(move |line| Some(line.strip_prefix(key)?.strip_prefix(':')?.trim()))
+/// Scans the files that the branch changes, as they were before it did.
+pub async fn scan_former_files(
+    remote: &Remote,
+    branch: &Branch,
+) -> Result<Vec<FileScan>, git::Error> {
+    let Some(beneath) = branch.beneath else {
+        return Ok(Vec::new());
+    };
+    let head = branch.head;
+    let work = remote.with_store(move |store| {
+        let mut scans = Vec::new();
+        for change in store.changes(Some(beneath), head)? {
+            if let Some(blob) = change.before
+                && let Some(bytes) = store.read(blob, MAX_FILE_BYTES)?
+            {
+                scans.push(scan::scan(&change.path, &bytes));
+            }
+        }
+        Ok(scans)
+    });
+    work.await
 }

@@ -1,161 +1,244 @@
 //! Finds the sites of an open pull request again, in a plan that may no longer update them.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use super::branch::Branch;
 use super::group::Group;
 use super::ledger::Known;
-use super::places::{self, Place, Places};
-use crate::decide::{Entry, Outcome, Plan, Standing};
+use super::site_hashes::{SiteHashes, file_hash, hash_each};
+use crate::decide::{Outcome, Plan, PlanEntry, ProposalStatus};
 use crate::image::{Name, Pin};
-use crate::scan::Subject;
+use crate::scan::{Site, SiteId, Subject};
+use crate::survey::follow;
 
 /// What has become of the edits in one open pull request.
 #[derive(Debug, Default)]
-pub struct Claims {
-    /// Those whose sites are now held or failed.
-    pub waiting: Vec<Claim>,
+pub struct Claims<'a> {
+    /// The edits whose sites are now held or failed.
+    pub waiting: Vec<Claim<'a>>,
     /// Some edit cannot be judged, since its file or its reference cannot be read.
     pub unsure: bool,
-    /// The site of some edit seems to wait under another name.
-    pub seems_renamed: bool,
-    /// Why the others would no longer need this pull request.
+    /// The site of some edit has been renamed or moved, and is held or failed there. The edit does not move with it,
+    /// because that site may be a copy with gates of its own.
+    pub waits_elsewhere: bool,
+    /// Why the other edits no longer need this pull request.
     pub reasons: BTreeSet<String>,
 }
 
+/// An edit that was proposed earlier, for a site that is now held or failed.
 #[derive(Debug)]
-pub struct Claim {
-    pub entry: usize,
+pub struct Claim<'a> {
+    pub entry: &'a PlanEntry,
     pub pin: Pin,
-    pub standing: Standing,
+    /// It is `Waiting` until the gates have judged it.
+    pub status: ProposalStatus,
 }
 
-impl Claims {
-    /// Each standing is `Waits` until it is judged.
-    pub fn of(open: &Known, branch: Option<&Branch>, plan: &Plan, places: &Places) -> Self {
-        // Anybody who may edit the body may edit the record, so only a pin that the branch has too is believed.
-        let written: HashMap<(&Name, &str, &str), &Pin> =
-            (branch.into_iter().flat_map(|branch| &branch.pins))
-                .map(|(name, pin)| ((name, pin.tag.as_str(), pin.digest.short()), pin))
-                .collect();
-        let names: HashSet<&Name> = written.keys().map(|(name, ..)| *name).collect();
-        let may_be_ours = |entry: &Entry| {
-            entry
-                .image()
-                .is_none_or(|image| names.contains(image.name()))
-        };
-        let mut files = Files::new();
-        for pin in open.body.record.recorded() {
-            for (file, site) in pin.places {
-                files
-                    .entry(file)
-                    .or_default()
-                    .insert(site, (pin.tag, pin.digest));
-            }
+/// A plan, ready for looking up the sites that markers record.
+pub struct PlanIndex<'a> {
+    pub plan: &'a Plan,
+    pub hashes: &'a SiteHashes,
+    entries: HashMap<SiteId, &'a PlanEntry>,
+}
+
+/// The tag and short digest that a marker records for each site, by the hash of the file and then of the site.
+type RecordedPins<'a> = HashMap<&'a str, HashMap<&'a str, (&'a str, &'a str)>>;
+
+impl<'a> PlanIndex<'a> {
+    pub fn new(plan: &'a Plan, hashes: &'a SiteHashes) -> Self {
+        Self {
+            plan,
+            hashes,
+            entries: plan.entries_by_site(),
         }
+    }
+
+    /// Whether the pull request records a site that the plan does not have under that hash.
+    pub fn misses_a_site_of(&self, open: &Known) -> bool {
+        let mut recorded = open.body.record.recorded().flat_map(|pin| pin.places);
+        recorded.any(|(file, site)| self.find(file, site).is_none())
+    }
+
+    fn find(&self, file: &str, site: &str) -> Option<&'a PlanEntry> {
+        self.entries.get(self.hashes.find(file, site)?).copied()
+    }
+
+    fn in_file(&self, file: &str) -> impl Iterator<Item = &'a PlanEntry> {
+        self.hashes
+            .in_file(file)
+            .filter_map(|id| self.entries.get(id).copied())
+    }
+}
+
+impl<'a> Claims<'a> {
+    /// `former_sites` are those of the files that the pull request changes, as they were when its branch was built.
+    /// They are needed only if the plan misses one of its sites.
+    pub fn of(
+        open: &Known,
+        branch: Option<&Branch>,
+        former_sites: &[Arc<Site>],
+        index: &PlanIndex<'a>,
+    ) -> Self {
+        let plan = index.plan;
+        let on_branch = PinsOnBranch::of(branch);
+        let recorded = recorded_pins(open);
         let mut claims = Self::default();
-        if files.is_empty() {
-            claims.unsure = !plan.problems.is_empty()
-                || plan.entries.iter().any(|e| is_stopped(e) && may_be_ours(e));
+        if recorded.is_empty() {
+            // The marker had no room for its sites, so any site of its images may be one.
+            let may_be_ours = |entry: &PlanEntry| is_stopped(entry) && on_branch.may_be_for(entry);
+            claims.unsure = !plan.problems.is_empty() || plan.entries().iter().any(may_be_ours);
             return claims;
         }
         claims.unsure = plan
             .problems
             .iter()
-            .any(|problem| files.contains_key(&*places::file(&problem.path)));
-        let mut unfound = Vec::new();
-        for (&file, sites) in &files {
-            let (mut found, mut is_missing) = (HashSet::new(), false);
-            for (&site, &(tag, digest)) in sites {
-                let Some(index) = places.find(file, site) else {
-                    is_missing = true;
-                    continue;
-                };
-                let entry = &plan.entries[index];
-                let Some(image) = entry.image() else { continue };
-                found.insert(index);
-                if !is_stopped(entry) {
-                    // A file that does not parse can keep a site in another from being understood.
-                    claims.unsure |= matches!(entry.site.subject, Subject::Skipped { .. })
-                        && !plan.problems.is_empty();
-                    claims.reasons.insert(reason(entry));
-                } else if let Some(&pin) = written.get(&(image.name(), tag, digest)) {
-                    claims.waiting.push(Claim {
-                        entry: index,
-                        pin: pin.clone(),
-                        standing: Standing::Waits,
-                    });
-                } else {
-                    claims.unsure = true;
+            .any(|problem| recorded.contains_key(&*file_hash(&problem.path)));
+        for (file, sites) in &recorded {
+            let mut misses_a_site = false;
+            for (site, (tag, digest)) in sites {
+                match index.find(file, site) {
+                    Some(entry) => claims.add(entry, on_branch.find(entry, tag, digest), plan),
+                    None => misses_a_site = true,
                 }
             }
-            if is_missing {
-                let others = places.in_file(file).filter(|index| !found.contains(index));
-                let others: Vec<usize> = others
-                    .filter(|index| may_be_ours(&plan.entries[*index]))
-                    .collect();
-                claims.unsure |= others
-                    .iter()
-                    .any(|index| plan.entries[*index].decision.outcome == Outcome::Failed);
-                unfound.push(others);
+            if misses_a_site {
+                // A reference that was mistyped may be the missing one.
+                let is_recorded = |entry: &PlanEntry| {
+                    sites.contains_key(&*index.hashes.of_site(&entry.site).site)
+                };
+                claims.unsure |= index.in_file(file).any(|entry| {
+                    entry.decision.outcome == Outcome::Failed
+                        && on_branch.may_be_for(entry)
+                        && !is_recorded(entry)
+                });
                 claims.reasons.insert(
                     "the base branch no longer has the reference that it would replace".into(),
                 );
             }
         }
-        claims.seems_renamed = seems_renamed(open, &files, &unfound, plan, places);
+        claims.waits_elsewhere = waits_elsewhere(open, &recorded, former_sites, index);
         claims
+    }
+
+    /// Takes in a recorded site that the plan has. `pin` is the recorded one, if the branch has it too.
+    fn add(&mut self, entry: &'a PlanEntry, pin: Option<&Pin>, plan: &Plan) {
+        if entry.image().is_none() {
+            return;
+        }
+        if !is_stopped(entry) {
+            // A file that does not parse can keep a site in another from being understood.
+            self.unsure |=
+                matches!(entry.site.subject, Subject::Skipped { .. }) && !plan.problems.is_empty();
+            self.reasons.insert(why_not_needed(entry));
+        } else if let Some(pin) = pin {
+            self.waiting.push(Claim {
+                entry,
+                pin: pin.clone(),
+                status: ProposalStatus::Waiting,
+            });
+        } else {
+            self.unsure = true;
+        }
     }
 }
 
-/// The recorded tag and short digest, by file and site.
-type Files<'a> = HashMap<&'a str, HashMap<&'a str, (&'a str, &'a str)>>;
+/// What the trailers on a pull request's branch name. Anybody who may edit the body may edit the marker, so only a
+/// recorded pin that the branch has too is believed.
+struct PinsOnBranch<'a> {
+    /// By image, tag and short digest.
+    pins: HashMap<(&'a Name, &'a str, &'a str), &'a Pin>,
+    images: HashSet<&'a Name>,
+}
 
-/// Whether a site that is missing waits under another name. `unfound` has, for each file that misses one, the other
-/// entries there that may be it. The edit is never moved to such a site, which may be a twin with gates of its own.
-fn seems_renamed(
+impl<'a> PinsOnBranch<'a> {
+    fn of(branch: Option<&'a Branch>) -> Self {
+        let pins = || branch.into_iter().flat_map(|branch| &branch.pins);
+        Self {
+            pins: pins()
+                .map(|(image, pin)| ((image, pin.tag.as_str(), pin.digest.short()), pin))
+                .collect(),
+            images: pins().map(|(image, _)| image).collect(),
+        }
+    }
+
+    fn find(&self, entry: &'a PlanEntry, tag: &'a str, short_digest: &'a str) -> Option<&'a Pin> {
+        self.pins
+            .get(&(entry.image()?.name(), tag, short_digest))
+            .copied()
+    }
+
+    /// True also for a site whose image cannot be read.
+    fn may_be_for(&self, entry: &PlanEntry) -> bool {
+        entry
+            .image()
+            .is_none_or(|image| self.images.contains(image.name()))
+    }
+}
+
+fn recorded_pins(open: &Known) -> RecordedPins<'_> {
+    let mut files = RecordedPins::new();
+    for pin in open.body.record.recorded() {
+        for (file, site) in pin.places {
+            files
+                .entry(file)
+                .or_default()
+                .insert(site, (pin.tag, pin.digest));
+        }
+    }
+    files
+}
+
+/// Whether a recorded site has become another that holds the same reference and waits for this pull request's group.
+fn waits_elsewhere(
     open: &Known,
-    files: &Files,
-    unfound: &[Vec<usize>],
-    plan: &Plan,
-    places: &Places,
+    recorded: &RecordedPins,
+    former_sites: &[Arc<Site>],
+    index: &PlanIndex,
 ) -> bool {
-    if unfound.is_empty() {
+    if former_sites.is_empty() {
         return false;
     }
-    let sites: HashSet<&str> = files.values().flat_map(HashMap::keys).copied().collect();
-    let is_in_group = |index: &usize| Group::of(&plan.entries[*index]) == open.group;
-    let waits_unchanged = |index: &usize| {
-        let (entry, Place { file, site }) = (&plan.entries[*index], places.get(*index));
-        let is_replaced = |image| {
-            open.body
-                .record
-                .replaces
-                .contains(&places::reference(image))
-        };
-        is_stopped(entry)
-            && !files
-                .get(file.as_str())
-                .is_some_and(|sites| sites.contains_key(site.as_str()))
-            && (sites.contains(site.as_str()) || entry.image().is_some_and(is_replaced))
+    let is_recorded = |file: &str, site: &str| {
+        recorded
+            .get(file)
+            .is_some_and(|sites| sites.contains_key(site))
     };
-    let mut has_left_its_file = false;
-    for others in unfound {
-        let others: Vec<usize> = others.iter().copied().filter(is_in_group).collect();
-        has_left_its_file |= others.is_empty();
-        if !others.is_empty() && others.iter().all(waits_unchanged) {
+    let waits_in_group = |entry: &PlanEntry| is_stopped(entry) && Group::of(entry) == open.group;
+    // A site is looked for in the files that the pull request changes, and elsewhere only among those that wait.
+    let former_files: HashSet<&str> = former_sites.iter().map(|site| &*site.path).collect();
+    let is_candidate =
+        |entry: &&PlanEntry| former_files.contains(&*entry.site.path) || waits_in_group(entry);
+    let candidates: Vec<&PlanEntry> = index.plan.entries().iter().filter(is_candidate).collect();
+    let present_sites: Vec<Arc<Site>> = candidates
+        .iter()
+        .map(|entry| Arc::clone(&entry.site))
+        .collect();
+
+    let successors = follow(former_sites, &present_sites);
+    for ((former, hash), successor) in former_sites
+        .iter()
+        .zip(hash_each(former_sites))
+        .zip(successors)
+    {
+        let Some(successor) = successor else { continue };
+        let entry = candidates[successor.position];
+        let present_hash = index.hashes.of_site(&entry.site);
+        let has_moved = is_recorded(&hash.file, &hash.site)
+            && !is_recorded(&present_hash.file, &present_hash.site);
+        if has_moved && waits_in_group(entry) && entry.image() == former.subject.image() {
             return true;
         }
     }
-    has_left_its_file
-        && (0..plan.entries.len()).any(|index| waits_unchanged(&index) && is_in_group(&index))
+    false
 }
 
-fn is_stopped(entry: &Entry) -> bool {
+/// Whether the site goes by pull request, and is held or failed.
+fn is_stopped(entry: &PlanEntry) -> bool {
     entry.settings.proposes() && matches!(entry.decision.outcome, Outcome::Held | Outcome::Failed)
 }
 
-fn reason(entry: &Entry) -> String {
+fn why_not_needed(entry: &PlanEntry) -> String {
     let image = entry.label();
     match entry.decision.outcome {
         Outcome::Current => format!("the base branch already has what {image} should be"),

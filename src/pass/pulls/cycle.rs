@@ -6,18 +6,17 @@ use super::branch::Branches;
 use super::claims::Claims;
 use super::group::{self, Group};
 use super::ledger::{Known, Ledger};
-use super::places::{Place, Places};
-use crate::decide::{Entry, Outcome, Plan, Standing};
+use super::site_hashes::{SiteHash, SiteHashes};
+use crate::decide::{Outcome, Plan, PlanEntry, ProposalStatus};
 use crate::image::Pin;
+use crate::scan::SiteId;
 
 /// One site's change in a pull request.
 #[derive(Debug, Clone)]
 pub struct Edit {
-    /// Its position in the plan.
-    pub index: usize,
     /// The plan's entry, as an update to what is proposed.
-    pub entry: Entry,
-    pub place: Place,
+    pub entry: PlanEntry,
+    pub hash: SiteHash,
     /// It was proposed earlier, and stays although the site is now held or failed.
     pub kept: bool,
 }
@@ -37,80 +36,69 @@ pub struct Proposal<'a> {
 pub enum Fate<'a> {
     /// Opened, or brought up to date.
     Propose(Proposal<'a>),
-    /// Something about it is unknown, so it stays as it is. These entries are known to be in it.
-    Leave(&'a Known, Vec<usize>),
+    /// Something about it is unknown, so it stays as it is. These sites are known to be in it.
+    Leave(&'a Known, Vec<SiteId>),
     /// Closed, for these reasons.
     Withdraw(&'a Known, BTreeSet<String>),
-    /// These entries get no pull request now, for this reason.
-    Hold(Vec<usize>, String),
+    /// These sites get no pull request now, for this reason.
+    Hold(Vec<SiteId>, String),
 }
 
 /// Everything that the fates rest on.
 pub struct Scene<'a> {
     pub base: &'a str,
     pub plan: &'a Plan,
-    pub places: &'a Places,
+    pub hashes: &'a SiteHashes,
     pub ledger: &'a Ledger,
     /// The branches of the open pull requests, and every other that a wanted group has left behind.
     pub branches: &'a Branches,
 }
 
-/// The plan's updates that go by pull request.
-pub fn updates(plan: &Plan) -> impl Iterator<Item = (usize, &Entry, &Pin)> {
-    let updates = plan
-        .updates()
-        .map(|(index, _, to)| (index, &plan.entries[index], to));
-    updates.filter(|(_, entry, _)| entry.settings.proposes())
-}
-
-/// The updates that a person refused by closing a pull request, each with the reason.
-pub fn refusals(plan: &Plan, places: &Places, ledger: &Ledger) -> Vec<(usize, String)> {
-    let refusal = |(index, entry, to): (usize, &Entry, &Pin)| {
-        let number = ledger.refusal(&to.digest, &Group::of(entry), places.get(index))?;
-        Some((
-            index,
-            format!(
-                "refused by closing pull request #{number}; reopen that, or wait for a newer image"
-            ),
-        ))
-    };
-    updates(plan).filter_map(refusal).collect()
+/// Why this update may not be proposed, if a person rejected it by closing a pull request.
+pub fn rejection(entry: &PlanEntry, hashes: &SiteHashes, ledger: &Ledger) -> Option<String> {
+    let to = entry.decision.update()?;
+    let number = ledger.refusal(&to.digest, &Group::of(entry), &hashes.of_site(&entry.site))?;
+    Some(format!(
+        "refused by closing pull request #{number}; reopen that, or wait for a newer image"
+    ))
 }
 
 impl<'a> Scene<'a> {
     /// `claims` are those of the ledger's open pull requests, judged. What is open comes before what is to be opened.
     pub fn fates(&self, claims: Vec<Claims>) -> Vec<Fate<'a>> {
         let mut wanted: BTreeMap<Group, Vec<Edit>> = BTreeMap::new();
-        for (index, entry, to) in updates(self.plan) {
-            wanted
-                .entry(Group::of(entry))
-                .or_default()
-                .push(self.edit(index, to));
-        }
-        let (mut fates, mut placed) = (Vec::new(), HashSet::new());
-        for (open, mut claims) in self.ledger.open.iter().zip(claims) {
-            claims.waiting.retain(|claim| placed.insert(claim.entry));
-            fates.push(self.fate(open, claims, wanted.remove(&open.group).unwrap_or_default()));
-        }
-        let mut counts: HashMap<Option<&str>, usize> = HashMap::new();
-        let mut of_unknown_pool = 0;
-        for fate in &fates {
-            let first = match fate {
-                Fate::Propose(proposal) => proposal.edits.first().map(|edit| edit.index),
-                Fate::Leave(_, entries) | Fate::Hold(entries, _) => entries.first().copied(),
-                Fate::Withdraw(..) => continue,
-            };
-            match first {
-                Some(index) => {
-                    *counts
-                        .entry(group::pool(&self.plan.entries[index]))
-                        .or_default() += 1
-                }
-                None => of_unknown_pool += 1,
+        for entry in self.plan.proposals() {
+            if let Some(to) = entry.decision.update() {
+                wanted
+                    .entry(Group::of(entry))
+                    .or_default()
+                    .push(self.edit(entry, to));
             }
         }
+        let mut fates = Vec::new();
+        let mut claimed_sites = HashSet::new();
+        // `maxOpen` is counted for each policy that sets it. A pull request with no known site counts for all.
+        let mut counts: HashMap<Option<&str>, usize> = HashMap::new();
+        let mut of_unknown_pool = 0;
+        let entries = self.plan.entries_by_site();
+        for (open, mut claims) in self.ledger.open.iter().zip(claims) {
+            claims
+                .waiting
+                .retain(|claim| claimed_sites.insert(claim.entry.site.id()));
+            let fate = self.fate(open, claims, wanted.remove(&open.group).unwrap_or_default());
+            if !matches!(fate, Fate::Withdraw(..)) {
+                match fate.sites().first().and_then(|site| entries.get(site)) {
+                    Some(entry) => *counts.entry(group::pool(entry)).or_default() += 1,
+                    None => of_unknown_pool += 1,
+                }
+            }
+            fates.push(fate);
+        }
         for (group, edits) in wanted {
-            let Some(first) = edits.first().map(|edit| &self.plan.entries[edit.index]) else {
+            let Some(first) = edits
+                .first()
+                .and_then(|edit| entries.get(&edit.entry.site.id()))
+            else {
                 continue;
             };
             let (count, most) = (
@@ -121,7 +109,7 @@ impl<'a> Scene<'a> {
                 let reason = format!(
                     "maxOpen allows {most} open at a time; merge or close one of the pull requests"
                 );
-                fates.push(Fate::Hold(indices(&edits), reason));
+                fates.push(Fate::Hold(sites_of(&edits), reason));
             } else if let Some(branch) = group.branches(self.base).find(|name| self.is_free(name)) {
                 *count += 1;
                 fates.push(Fate::Propose(Proposal {
@@ -142,19 +130,19 @@ impl<'a> Scene<'a> {
                  upgrade tagpin, or delete the marker",
                 open.pull.number
             );
-            return Fate::Hold(indices(&edits), reason);
+            return Fate::Hold(sites_of(&edits), reason);
         }
         let (mut may_merge, mut fallen) = (true, BTreeSet::new());
         for claim in claims.waiting {
-            may_merge &= claim.standing != Standing::Waits;
-            match claim.standing {
-                Standing::Falls(reason) => drop(fallen.insert(reason)),
-                Standing::Stands | Standing::Waits => {
+            may_merge &= claim.status != ProposalStatus::Waiting;
+            match claim.status {
+                ProposalStatus::Invalid(reason) => drop(fallen.insert(reason)),
+                ProposalStatus::Valid | ProposalStatus::Waiting => {
                     edits.push(self.edit(claim.entry, &claim.pin))
                 }
             }
         }
-        edits.sort_by_key(|edit| edit.index);
+        edits.sort_by_key(|edit| (edit.entry.site.path.clone(), edit.entry.site.line));
         let recorded: HashSet<&str> = open.body.record.recorded().map(|pin| pin.digest).collect();
         let is_new = |edit: &Edit| {
             edit.entry
@@ -162,9 +150,9 @@ impl<'a> Scene<'a> {
                 .update()
                 .is_some_and(|to| !recorded.contains(to.digest.short()))
         };
-        let is_unsure = claims.unsure || (claims.seems_renamed && edits.is_empty());
+        let is_unsure = claims.unsure || (claims.waits_elsewhere && edits.is_empty());
         if is_unsure && fallen.is_empty() && !edits.iter().any(is_new) {
-            Fate::Leave(open, indices(&edits))
+            Fate::Leave(open, sites_of(&edits))
         } else if edits.is_empty() {
             Fate::Withdraw(
                 open,
@@ -180,7 +168,7 @@ impl<'a> Scene<'a> {
                 "the branch of pull request #{number} was deleted; close it, if the forge does not"
             );
             edits.retain(|edit| !edit.kept);
-            Fate::Hold(indices(&edits), reason)
+            Fate::Hold(sites_of(&edits), reason)
         } else {
             Fate::Propose(Proposal {
                 open: Some(open),
@@ -191,15 +179,14 @@ impl<'a> Scene<'a> {
         }
     }
 
-    fn edit(&self, index: usize, to: &Pin) -> Edit {
-        let mut entry = self.plan.entries[index].clone();
+    fn edit(&self, entry: &PlanEntry, to: &Pin) -> Edit {
+        let mut entry = entry.clone();
         let kept = entry.decision.outcome != Outcome::Update;
         (entry.decision.outcome, entry.decision.to) = (Outcome::Update, Some(to.clone()));
         entry.decision.verdicts.retain(|verdict| verdict.pin == *to);
         Edit {
-            index,
+            hash: self.hashes.of_site(&entry.site),
             entry,
-            place: self.places.get(index).clone(),
             kept,
         }
     }
@@ -214,13 +201,24 @@ impl<'a> Scene<'a> {
     }
 }
 
+impl Fate<'_> {
+    /// The sites whose edits are in the pull request, or would be.
+    pub fn sites(&self) -> Vec<SiteId> {
+        match self {
+            Self::Propose(proposal) => sites_of(&proposal.edits),
+            Self::Leave(_, sites) | Self::Hold(sites, _) => sites.clone(),
+            Self::Withdraw(..) => Vec::new(),
+        }
+    }
+}
+
 impl Proposal<'_> {
-    pub fn entries(&self) -> Vec<&Entry> {
+    pub fn entries(&self) -> Vec<&PlanEntry> {
         self.edits.iter().map(|edit| &edit.entry).collect()
     }
 
-    /// The positions of the edits that the open pull request records already.
-    pub fn proposed(&self) -> HashSet<usize> {
+    /// The sites of the edits that the open pull request records already.
+    pub fn proposed(&self) -> HashSet<SiteId> {
         let pins = self
             .open
             .iter()
@@ -228,20 +226,19 @@ impl Proposal<'_> {
         let pins: HashMap<_, HashSet<_>> = pins
             .map(|pin| ((pin.tag, pin.digest), pin.places.into_iter().collect()))
             .collect();
-        let is_recorded = |Edit { entry, place, .. }: &Edit| {
+        let is_recorded = |Edit { entry, hash, .. }: &Edit| {
             let Some(Pin { tag, digest }) = entry.decision.update() else {
                 return false;
             };
             // A record that had no room for its places has no tags either.
             pins.get(&(tag.as_str(), digest.short()))
-                .is_some_and(|places| places.contains(&(&*place.file, &*place.site)))
+                .is_some_and(|places| places.contains(&(&*hash.file, &*hash.site)))
                 || pins.contains_key(&("", digest.short()))
         };
         self.edits
             .iter()
-            .enumerate()
-            .filter(|(_, edit)| is_recorded(edit))
-            .map(|(at, _)| at)
+            .filter(|edit| is_recorded(edit))
+            .map(|edit| edit.entry.site.id())
             .collect()
     }
 
@@ -250,7 +247,7 @@ impl Proposal<'_> {
         let places: HashSet<(&str, &str)> = self
             .edits
             .iter()
-            .map(|edit| (&*edit.place.file, &*edit.place.site))
+            .map(|edit| (&*edit.hash.file, &*edit.hash.site))
             .collect();
         let recorded = self
             .open
@@ -262,6 +259,6 @@ impl Proposal<'_> {
     }
 }
 
-pub fn indices(edits: &[Edit]) -> Vec<usize> {
-    edits.iter().map(|edit| edit.index).collect()
+fn sites_of(edits: &[Edit]) -> Vec<SiteId> {
+    edits.iter().map(|edit| edit.entry.site.id()).collect()
 }

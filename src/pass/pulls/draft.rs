@@ -6,23 +6,30 @@ use std::sync::Arc;
 use super::branch::{self, Branch};
 use super::conflict::{self, MOST_SEARCHED};
 use crate::config::repository::Repository;
-use crate::decide::{Entry, Outcome, Plan};
+use crate::decide::Withdrawal;
+use crate::decide::{Outcome, Plan, PlanEntry};
 use crate::history::ObjectId;
 use crate::outside::git::{self, Store};
-use crate::pass::publish::commits::build_sealed_commits;
-use crate::pass::publish::{Rewritten, read_for_edit, rewrite_files};
-use crate::scan::{self, FileScan, Site, Subject, rewrite};
+use crate::pass::publish::{
+    RewrittenFile, commit_rewritten, read_for_edit, read_regular_file, rewrite_updates,
+};
+use crate::scan::{self, FileScan, SiteId, Subject, rewrite};
+use crate::survey::follow;
 
 /// The edits, and the branch as it stands.
 pub struct Brief {
     pub base: ObjectId,
-    pub updates: Vec<Entry>,
-    /// The positions of those that the pull request has proposed already.
-    pub proposed: HashSet<usize>,
+    /// The part of the plan that goes into this pull request.
+    pub plan: Plan,
+    /// The sites whose edits the pull request has proposed already.
+    pub proposed: HashSet<SiteId>,
     pub branch: Option<Branch>,
     pub is_open: bool,
     pub drops_an_edit: bool,
 }
+
+/// The updates that are not made after all, by their sites.
+pub type Withdrawals = HashMap<SiteId, Withdrawal>;
 
 pub enum Work {
     /// The branch holds the edits, at this head.
@@ -63,17 +70,14 @@ pub struct Draft {
     /// Whether `parent` is the base, and not a person's commit on the branch.
     is_rebuild: bool,
     plan: Plan,
-    files: Vec<Rewritten>,
+    files: Vec<RewrittenFile>,
 }
 
 impl Brief {
-    /// Also gives the position and error of each update that cannot be written.
-    pub fn work(self, store: &Store) -> Result<(Work, Vec<(usize, String)>), git::Error> {
-        let rebuilt = Draft::new(store, self.base, self.updates, true)?;
-        let failures = rebuilt
-            .failures()
-            .map(|(index, cause)| (index, cause.into()))
-            .collect();
+    /// Also says why each update that cannot be written is withdrawn.
+    pub fn work(self, store: &Store) -> Result<(Work, Withdrawals), git::Error> {
+        let rebuilt = Draft::new(store, self.base, self.plan, true)?;
+        let failures = rebuilt.withdrawals();
         let work = match &self.branch {
             _ if rebuilt.files.is_empty() => Work::Impossible,
             None => Work::Commits(rebuilt),
@@ -103,17 +107,10 @@ impl Draft {
     fn new(
         store: &Store,
         parent: ObjectId,
-        entries: Vec<Entry>,
+        plan: Plan,
         is_rebuild: bool,
     ) -> Result<Self, git::Error> {
-        let mut plan = Plan {
-            entries,
-            ..Plan::default()
-        };
-        let updates = plan.update_indices();
-        let files = rewrite_files(&mut plan, updates, |path| {
-            read_for_edit(store, parent, path)
-        })?;
+        let (plan, files) = rewrite_updates(plan, |path| read_for_edit(store, parent, path))?;
         Ok(Self {
             parent,
             is_rebuild,
@@ -133,7 +130,7 @@ impl Draft {
         } else {
             String::new()
         };
-        let commits = build_sealed_commits(
+        let commits = commit_rewritten(
             store,
             self.parent,
             &self.plan,
@@ -144,11 +141,21 @@ impl Draft {
         Ok(commits.last().map_or(self.parent, |commit| commit.id))
     }
 
-    fn failures(&self) -> impl Iterator<Item = (usize, &str)> {
-        let entries = self.plan.entries.iter().enumerate();
-        entries
-            .filter(|(_, entry)| entry.decision.outcome == Outcome::Failed)
-            .map(|(at, e)| (at, &*e.decision.reason))
+    fn withdrawals(&self) -> Withdrawals {
+        let mut withdrawals = Withdrawals::new();
+        for entry in self
+            .plan
+            .entries()
+            .iter()
+            .filter(|entry| !entry.is_update())
+        {
+            let withdrawal = match &entry.decision.cause {
+                Some(failure) => Withdrawal::Failed(failure.clone()),
+                None => Withdrawal::Held(entry.decision.reason.to_string()),
+            };
+            withdrawals.insert(entry.site.id(), withdrawal);
+        }
+        withdrawals
     }
 
     /// Whether the commits from `fork` to `head` make these very changes, and can be merged as they are.
@@ -160,7 +167,8 @@ impl Draft {
         }
         for file in &self.files {
             let holds = |commit, bytes| {
-                read_file(store, commit, &file.path).map(|found| found.as_ref() == Some(bytes))
+                read_regular_file(store, commit, &file.path)
+                    .map(|found| found.as_ref() == Some(bytes))
             };
             if !(holds(fork, &file.before)? && holds(head, &file.after)?) {
                 return Ok(false);
@@ -175,8 +183,8 @@ impl Draft {
             return Ok(None);
         };
         for file in &self.files {
-            let versions =
-                read_file(store, fork, &file.path)?.zip(read_file(store, head, &file.path)?);
+            let versions = read_regular_file(store, fork, &file.path)?
+                .zip(read_regular_file(store, head, &file.path)?);
             if versions
                 .is_some_and(|(old, on_branch)| conflict::clash(&old, &file.before, &on_branch))
             {
@@ -192,7 +200,7 @@ impl Draft {
         &self,
         store: &Store,
         branch: &Branch,
-        proposed: &HashSet<usize>,
+        proposed: &HashSet<SiteId>,
     ) -> Result<Work, git::Error> {
         let ours: HashSet<_> = branch.pins.iter().map(|(_, pin)| pin).collect();
         let mut entries = Vec::new();
@@ -203,7 +211,7 @@ impl Draft {
                     file.path
                 )))
             };
-            let Some(bytes) = read_file(store, branch.head, &file.path)? else {
+            let Some(bytes) = read_regular_file(store, branch.head, &file.path)? else {
                 return stuck();
             };
             if bytes == file.after {
@@ -213,33 +221,47 @@ impl Draft {
                 scan::scan(&file.path, &file.before),
                 scan::scan(&file.path, &bytes),
             );
-            let twins = twins(&in_base, &on_branch);
-            let updates = || file.entries.iter().map(|index| &self.plan.entries[*index]);
-            if !stands_alone(file, &in_base, updates()) {
+            let positions: HashMap<SiteId, usize> = in_base
+                .sites
+                .iter()
+                .map(|site| site.id())
+                .zip(0..)
+                .collect();
+            let updates: Vec<&PlanEntry> = self
+                .plan
+                .updates()
+                .filter(|entry| entry.site.path == file.path)
+                .collect();
+            if !stands_alone(file, &in_base, &positions, &updates) {
                 return Ok(Work::stuck(format!(
                     "{} cannot be edited there, since other files or a policy say how to read it",
                     file.path
                 )));
             }
-            for (index, entry) in file.entries.iter().zip(updates()) {
-                let Some((was, site)) = twins.get(&entry.site.id()) else {
-                    return stuck();
+            let successors = follow(&in_base.sites, &on_branch.sites);
+            for entry in updates {
+                let successor = positions
+                    .get(&entry.site.id())
+                    .and_then(|position| successors[*position]);
+                let site = match successor {
+                    Some(successor) if successor.is_certain => &on_branch.sites[successor.position],
+                    _ => return stuck(),
                 };
                 let Subject::Image(image) = &site.subject else {
                     return stuck();
                 };
                 match image.pin() {
                     pin if pin == entry.decision.to => {}
-                    pin if site.subject == was.subject
+                    pin if site.subject == entry.site.subject
                         || pin.as_ref().is_some_and(|pin| ours.contains(pin)) =>
                     {
-                        if proposed.contains(index) {
+                        if proposed.contains(&entry.site.id()) {
                             let (image, path) = (entry.label(), &file.path);
                             return Ok(Work::astray(format!(
                                 "they take the update of {image} out of {path}"
                             )));
                         }
-                        entries.push(Entry {
+                        entries.push(PlanEntry {
                             site: Arc::clone(site),
                             ..entry.clone()
                         });
@@ -251,66 +273,38 @@ impl Draft {
         if entries.is_empty() {
             return Ok(Work::None(branch.head));
         }
-        let added = Self::new(store, branch.head, entries, false)?;
-        let failure = added.failures().next().map(|(_, cause)| cause.into());
+        let added = Self::new(store, branch.head, self.plan.part(entries), false)?;
+        let failure = added
+            .plan
+            .entries()
+            .iter()
+            .find(|entry| entry.decision.outcome == Outcome::Failed)
+            .map(|entry| entry.decision.reason.to_string());
         Ok(failure.map_or(Work::Commits(added), Work::stuck))
-    }
-}
-
-/// A link, or a file past the limit, is not the file that we knew.
-fn read_file(store: &Store, commit: ObjectId, path: &str) -> Result<Option<Vec<u8>>, git::Error> {
-    match store.read_path(commit, path) {
-        Err(git::Error::Tree(_)) => Ok(None),
-        result => result,
     }
 }
 
 /// Whether the file's own scan, which is all that we have of the branch's version, leads to the planned edits.
 fn stands_alone<'a>(
-    file: &Rewritten,
+    file: &RewrittenFile,
     scanned: &'a FileScan,
-    updates: impl Iterator<Item = &'a Entry>,
+    positions: &HashMap<SiteId, usize>,
+    updates: &[&'a PlanEntry],
 ) -> bool {
-    let edit = |entry: &'a Entry| {
+    let edit = |entry: &'a PlanEntry| {
         let site = scanned
             .sites
-            .iter()
-            .find(|site| site.id() == entry.site.id())
+            .get(*positions.get(&entry.site.id())?)
             .filter(|site| site.subject == entry.site.subject)?;
         Some(rewrite::Edit {
             site,
             to: entry.decision.update()?,
         })
     };
-    let edits: Option<Vec<_>> = updates.map(edit).collect();
+    let edits: Option<Vec<_>> = updates.iter().copied().map(edit).collect();
     edits.is_some_and(|edits| {
         rewrite::apply(&file.path, &file.before, &edits).is_ok_and(|after| after == file.after)
     })
-}
-
-/// Pairs the sites of two versions of a file, by the first one's index, where a workload has as many of an image.
-fn twins<'a>(
-    old: &'a FileScan,
-    new: &'a FileScan,
-) -> HashMap<crate::scan::SiteId, (&'a Arc<Site>, &'a Arc<Site>)> {
-    let by_kind = |file: &'a FileScan| {
-        let mut kinds: HashMap<_, Vec<&Arc<Site>>> = HashMap::new();
-        for site in &file.sites {
-            if let Subject::Image(image) = &site.subject {
-                kinds
-                    .entry((site.workload.as_deref(), image.name()))
-                    .or_default()
-                    .push(site);
-            }
-        }
-        kinds
-    };
-    let mut new = by_kind(new);
-    let pairs = by_kind(old).into_iter().flat_map(|(kind, old)| {
-        let new = new.remove(&kind).filter(|new| new.len() == old.len());
-        old.into_iter().zip(new.unwrap_or_default())
-    });
-    pairs.map(|pair| (pair.0.id(), pair)).collect()
 }
 
 /// Whether the base was rewritten without `fork`, as far as the cache shows. Merging would bring that commit back.

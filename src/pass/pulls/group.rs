@@ -1,7 +1,7 @@
 //! Which updates share a pull request, and what its branch and title are.
 
 use crate::config::pulls::{Grouping, PullRequest};
-use crate::decide::Entry;
+use crate::decide::PlanEntry;
 use crate::image::Tag;
 use crate::outside::forge::{BRANCH_PREFIX, MOST_TITLE_CHARS};
 use crate::report::commit::subject;
@@ -17,7 +17,7 @@ pub struct Group(String);
 
 impl Group {
     /// It depends only on what stands in the base, so it stays the same while newer images come.
-    pub fn of(entry: &Entry) -> Self {
+    pub fn of(entry: &PlanEntry) -> Self {
         // Sites with different settings never share one: production must not merge by staging's `autoMerge`.
         let policy = policy(entry);
         let (kind, name, variant) = match (options(entry).group.unwrap_or_default(), entry.image())
@@ -76,7 +76,7 @@ impl Group {
 }
 
 /// The site's `pullRequest`.
-pub fn options(entry: &Entry) -> &PullRequest {
+pub fn options(entry: &PlanEntry) -> &PullRequest {
     static DEFAULT: PullRequest = PullRequest {
         group: None,
         labels: None,
@@ -92,7 +92,7 @@ pub fn options(entry: &Entry) -> &PullRequest {
 }
 
 /// The policy that the site's `pullRequest` comes from. Those that have none share one `maxOpen`.
-pub fn pool(entry: &Entry) -> Option<&str> {
+pub fn pool(entry: &PlanEntry) -> Option<&str> {
     entry
         .settings
         .sourced(|policy| &policy.pull_request)
@@ -100,7 +100,7 @@ pub fn pool(entry: &Entry) -> Option<&str> {
 }
 
 /// Names the image or counts them, and says where they go if the group does.
-pub fn title(updates: &[&Entry]) -> String {
+pub fn title(updates: &[&PlanEntry]) -> String {
     let place =
         updates
             .first()
@@ -132,7 +132,7 @@ pub fn title(updates: &[&Entry]) -> String {
         .into()
 }
 
-fn policy(entry: &Entry) -> &str {
+fn policy(entry: &PlanEntry) -> &str {
     let publishes = || {
         entry
             .settings
@@ -142,7 +142,7 @@ fn policy(entry: &Entry) -> &str {
     pool(entry).or_else(publishes).unwrap_or_default()
 }
 
-fn directory(entry: &Entry) -> &str {
+fn directory(entry: &PlanEntry) -> &str {
     entry
         .site
         .path

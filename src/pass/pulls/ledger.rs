@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::group::Group;
 use super::marker::{Body, Record};
-use super::places::{Place, Places};
+use super::site_hashes::{SiteHash, SiteHashes};
 use crate::decide::PullLink;
 use crate::image::Digest;
 use crate::outside::forge::{Pull, State};
@@ -55,7 +55,7 @@ impl Ledger {
     pub fn new<'a>(
         pulls: impl IntoIterator<Item = &'a Pull>,
         owner: &str,
-        places: &Places,
+        hashes: &SiteHashes,
     ) -> Self {
         let (mut ledger, mut seen) = (Self::default(), HashSet::new());
         for pull in pulls {
@@ -83,7 +83,7 @@ impl Ledger {
                     if !ledger.taken.insert(pull.branch.clone()) {
                         ledger.shared.insert(pull.branch.clone());
                     }
-                    if !is_anothers(record, owner, places) {
+                    if !is_anothers(record, owner, hashes) {
                         ledger.proposed.add(pull.number, &group, record);
                         ledger.open.push(Known {
                             pull: pull.clone(),
@@ -109,21 +109,21 @@ impl Ledger {
     }
 
     /// The pull request by whose closing a person refused this digest here, unless they have it open in another.
-    pub fn refusal(&self, digest: &Digest, group: &Group, place: &Place) -> Option<u64> {
+    pub fn refusal(&self, digest: &Digest, group: &Group, hash: &SiteHash) -> Option<u64> {
         self.refused
-            .find(digest, group, place)
-            .filter(|_| self.proposed.find(digest, group, place).is_none())
+            .find(digest, group, hash)
+            .filter(|_| self.proposed.find(digest, group, hash).is_none())
     }
 
-    pub fn was_merged(&self, digest: &Digest, group: &Group, place: &Place) -> bool {
-        self.merged.find(digest, group, place).is_some()
+    pub fn was_merged(&self, digest: &Digest, group: &Group, hash: &SiteHash) -> bool {
+        self.merged.find(digest, group, hash).is_some()
     }
 }
 
 /// Another entry or daemon with our token wrote it, for files in which we propose nothing.
-fn is_anothers(record: &Record, owner: &str, places: &Places) -> bool {
+fn is_anothers(record: &Record, owner: &str, hashes: &SiteHashes) -> bool {
     let files = record.files();
-    record.owner != owner && !files.is_empty() && !files.iter().any(|file| places.proposes_in(file))
+    record.owner != owner && !files.is_empty() && !files.iter().any(|file| hashes.proposes_in(file))
 }
 
 pub fn link(pull: &Pull) -> Arc<PullLink> {
@@ -147,12 +147,12 @@ impl Index {
     }
 
     /// The group follows a file that is renamed, and the file a group that is configured anew.
-    fn find(&self, digest: &Digest, group: &Group, place: &Place) -> Option<u64> {
+    fn find(&self, digest: &Digest, group: &Group, hash: &SiteHash) -> Option<u64> {
         let scopes = self.0.get(digest.short())?;
         scopes
             .groups
             .get(group)
-            .max(scopes.files.get(&place.file))
+            .max(scopes.files.get(&hash.file))
             .copied()
             .max(scopes.anywhere)
     }

@@ -21,9 +21,6 @@ pub struct Record {
     pub owner: String,
     /// Each `tag@digest` that is proposed, with its places as `file-site`.
     pub pins: BTreeMap<String, BTreeSet<String>>,
-    /// Fingerprints of the references that they replace, by which a site is known after a rename.
-    #[serde(skip_serializing_if = "is_default")]
-    pub replaces: BTreeSet<String>,
     /// A fingerprint of the edits that the text describes.
     pub shown: String,
     /// And of the verdicts.

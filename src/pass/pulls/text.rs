@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::cycle::Proposal;
+use super::group;
 use super::marker::{Body, fingerprint};
 use super::steps::Content;
-use super::{group, places};
 use crate::decide::comparison;
 use crate::history::ObjectId;
-use crate::pass::{FactCache, settle};
+use crate::pass::{FactCache, answering};
 use crate::report::pull::{self, Image, NOTICE_ROOM};
 
 const DIGITS: usize = 10;
@@ -17,15 +17,13 @@ const MOST_FIRST_PINS_READ: usize = 30;
 /// For the record's other fields, some of which are written later.
 const RECORD_ROOM: usize = 400;
 const LEAST_TEXT_ROOM: usize = 2000;
-/// These take their room from the text. One that is found again is enough to keep a pull request open.
-const MOST_REPLACED: usize = 30;
 
 /// What tells whether the pull request has to be written. No registry is asked.
 pub fn content(proposal: &Proposal, head: Option<ObjectId>) -> Content {
     let edits = proposal
         .edits
         .iter()
-        .map(|edit| (&edit.place.file, &edit.place.site, &edit.entry.decision.to));
+        .map(|edit| (&edit.hash.file, &edit.hash.site, &edit.entry.decision.to));
     let edits: BTreeSet<_> = edits.collect();
     let verdicts = proposal
         .edits
@@ -63,7 +61,7 @@ pub async fn images<'a>(proposal: &'a Proposal<'_>, fact_cache: &mut FactCache) 
         .into_iter()
         .chain(first.into_iter().take(MOST_FIRST_PINS_READ))
         .collect();
-    let comparisons = settle::all(&read, fact_cache, |image, facts| {
+    let comparisons = answering::all(&read, fact_cache, |image, facts| {
         comparison::compare(image.name, image.old_digest, &image.to.digest, facts)
     });
     let comparisons = comparisons.await;
@@ -101,18 +99,11 @@ pub fn describe(
     let pins = proposal
         .edits
         .iter()
-        .filter_map(|edit| Some((edit.entry.decision.update()?, edit.place.to_string())));
+        .filter_map(|edit| Some((edit.entry.decision.update()?, edit.hash.to_string())));
     body.record.set_pins(
         &pins.collect::<Vec<_>>(),
         room.saturating_sub(LEAST_TEXT_ROOM),
     );
-    let replaced = images
-        .iter()
-        .filter_map(|image| image.entries.first()?.image());
-    body.record.replaces = replaced
-        .take(MOST_REPLACED)
-        .map(places::reference)
-        .collect();
     (body.record.shown, body.record.gates) = (content.shown.clone(), content.gates.clone());
     body.record.unread = unread(images);
     body.text = pull::describe(images, room.saturating_sub(body.marker().len()));

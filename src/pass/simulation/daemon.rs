@@ -1,21 +1,26 @@
-//! A pass with the network taken out. It keeps nothing that a restart would lose.
+//! The real [`Worker`], set up to work on the simulated world.
 
-use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
-use chrono::{DateTime, Utc};
+use indicatif::ProgressBar;
 
-use super::Dice;
-use super::world::{FILES, IMAGE, World};
-use crate::config::Policies;
-use crate::decide::tags::Listing;
-use crate::decide::{Answer, Case, Fact, Facts, Lack, Mode, Need, Plan, Question, decide};
-use crate::history::{History, Memory, Notes, Recall, Sources, State, Unread, moves_between};
-use crate::image::{Pin, Reference};
-use crate::scan::{self, FileScan};
-use crate::survey::{Rules, Survey};
+use super::fakes::{FakeGit, FakeRegistry, ScanCache};
+use super::world::{BrokenPromise, SharedWorld};
+use crate::config::Config;
+use crate::pass::clock::Clock;
+use crate::pass::pulls::Proposer;
+use crate::pass::state_store::StateStore;
+use crate::pass::{Expiry, FactCache, SharedAnswers, Worker};
+use crate::report::Report;
 
-const POLICIES: &str = "
+/// Nothing reads or writes the paths that this names.
+const CONFIG: &str = "
+version: 1
+stateDir: state
+repositories: [{name: fleet, url: ./fleet.git}]
+policies:
 - name: all
   allowSuperseded: SUPERSEDED
 - name: waiting
@@ -45,187 +50,72 @@ pub enum Sabotage {
     Drop(&'static str),
 }
 
-pub struct Daemon {
-    policies: Policies,
+/// What the daemons of many histories share, because it is slow to make.
+pub struct Setup {
+    config: Arc<Config>,
     sabotage: Sabotage,
-    scans: HashMap<(usize, Pin), FileScan>,
-    image: Reference,
+    scans: Arc<ScanCache>,
 }
 
-/// A plan that has yet to win its races.
-pub struct Pass {
-    tip: usize,
-    recalled: Notes,
-    writes: Vec<(usize, Pin)>,
-    notes: Notes,
-    wake: Option<DateTime<Utc>>,
+/// One running daemon. Dropping it is a kill, which loses all that it has not written to git.
+pub struct Daemon {
+    worker: Worker<FakeGit>,
+    world: SharedWorld,
+}
+
+impl Setup {
+    pub fn new(takes_superseded: bool, sabotage: Sabotage) -> Self {
+        let is_lost =
+            |line: &str| matches!(sabotage, Sabotage::Drop(key) if line.trim().starts_with(key));
+        let lines: Vec<&str> = CONFIG.lines().filter(|line| !is_lost(line)).collect();
+        let text = lines
+            .join("\n")
+            .replace("SUPERSEDED", &takes_superseded.to_string());
+        let config =
+            Config::parse("simulation", text.as_bytes(), Path::new("/nonexistent")).unwrap();
+        Self {
+            config: Arc::new(config),
+            sabotage,
+            scans: Arc::default(),
+        }
+    }
 }
 
 impl Daemon {
-    pub fn new(takes_superseded: bool, sabotage: Sabotage) -> Self {
-        let is_lost =
-            |line: &&str| matches!(sabotage, Sabotage::Drop(key) if line.trim().starts_with(key));
-        let text = POLICIES
-            .lines()
-            .filter(|line| !is_lost(line))
-            .collect::<Vec<_>>()
-            .join("\n");
-        let policies =
-            serde_yaml::from_str(&text.replace("SUPERSEDED", &takes_superseded.to_string()))
-                .unwrap();
+    pub fn start(setup: &Setup, world: &SharedWorld) -> Self {
+        let repository = Arc::new(setup.config.repositories[0].clone());
+        let clock_world = world.clone();
+        let clock = Clock(Arc::new(move || clock_world.lock().now()));
+        let registry = Arc::new(FakeRegistry(world.clone()));
+        let worker = Worker {
+            git: FakeGit {
+                world: world.clone(),
+                config: Arc::clone(&setup.config),
+                scans: Arc::clone(&setup.scans),
+                forgets_history: setup.sabotage == Sabotage::Forget,
+                unpushed: Default::default(),
+            },
+            fact_cache: FactCache::new(SharedAnswers::new(registry, ProgressBar::hidden())),
+            proposer: Proposer::default(),
+            state_store: StateStore::new(&setup.config, &repository, clock.clone()),
+            repository,
+            dry_run: false,
+            clock,
+            surveyed: None,
+        };
         Self {
-            policies,
-            sabotage,
-            scans: HashMap::new(),
-            image: IMAGE.parse().unwrap(),
+            worker,
+            world: world.clone(),
         }
     }
 
-    /// With `outage`, the dice decide which questions get no answer.
-    pub fn plan(&mut self, world: &World, mut outage: Option<&mut Dice>) -> Pass {
-        let survey = self.survey(world);
-        let mut memory = Memory::new(
-            Recall::Notes(Arc::new(world.notes.clone())),
-            Sources::of(&survey),
-        );
-        let (mut facts, mut decisions, now) = (Facts::default(), Vec::new(), world.now);
-        while let Some((site, settings)) = survey.sites.get(decisions.len()) {
-            match decide(
-                Case {
-                    site,
-                    settings,
-                    mode: Mode::Run,
-                    memory: &memory,
-                    now,
-                },
-                &facts,
-            ) {
-                Ok(decision) => decisions.push(decision),
-                Err(Lack::Facts(Need(questions))) => questions.into_iter().for_each(|question| {
-                    let is_down = outage.as_mut().is_some_and(|dice| dice.roll(3) == 0);
-                    facts.learn(question.clone(), answer(world, &question, is_down));
-                }),
-                Err(Lack::History(Unread(paths))) => {
-                    paths.into_iter().for_each(|path| {
-                        memory.learn(Arc::clone(&path), Ok(self.history(world, &path)))
-                    });
-                }
-            }
+    /// Makes a scheduled pass, which asks the registry everything afresh.
+    pub async fn pass(&mut self) -> Result<Report, BrokenPromise> {
+        let report = self.worker.pass(&[Expiry::All(Instant::now())]).await;
+        self.world.lock().check()?;
+        if let Some(problem) = report.repository_problems().next() {
+            return Err(BrokenPromise(format!("the pass failed: {problem}")));
         }
-        let plan = Plan {
-            begun: now,
-            ..Plan::from_decisions(&survey, decisions)
-        };
-        let (notes, wait_ends) = plan.notes_after(&world.notes, &survey, &memory, &facts, now);
-        Pass {
-            tip: world.commits(),
-            recalled: world.notes.clone(),
-            writes: plan
-                .updates()
-                .map(|(file, _, pin)| (file, pin.clone()))
-                .collect(),
-            notes,
-            wake: plan
-                .wake(now)
-                .into_iter()
-                .chain(wait_ends.filter(|end| *end > now))
-                .min(),
-        }
-    }
-
-    fn survey(&mut self, world: &World) -> Survey {
-        let keys: Vec<(usize, Pin)> = world.files.iter().cloned().enumerate().collect();
-        for (file, pin) in &keys {
-            let text = || {
-                format!(
-                    "apiVersion: v1\nkind: Pod\nspec:\n  containers:\n    - image: {IMAGE}:{pin}\n"
-                )
-            };
-            self.scans
-                .entry((*file, pin.clone()))
-                .or_insert_with(|| scan::scan(FILES[*file], text().as_bytes()));
-        }
-        let rules = Rules {
-            repository: None,
-            policies: &self.policies,
-        };
-        Survey::new(keys.iter().map(|key| &self.scans[key]), None, rules, |_| {
-            true
-        })
-    }
-
-    fn history(&self, world: &World, path: &str) -> History {
-        let mut history = History {
-            is_whole: true,
-            ..History::default()
-        };
-        for (index, change) in world
-            .log
-            .iter()
-            .enumerate()
-            .filter(|_| self.sabotage != Sabotage::Forget)
-        {
-            if FILES[change.file] == path {
-                let (before, after) = (
-                    [self.image.pinned(&change.from)],
-                    [self.image.pinned(&change.to)],
-                );
-                for (image, step) in moves_between(
-                    &before,
-                    &after,
-                    &change.commit,
-                    world.commits() - index - 1,
-                    false,
-                ) {
-                    history.moves.entry(image).or_default().push(step);
-                }
-            }
-        }
-        history
-    }
-}
-
-impl Pass {
-    /// Pushes and writes the notes, each by compare-and-swap. Gives the time at which the daemon would wake.
-    pub fn land(mut self, world: &mut World) -> Result<Option<DateTime<Utc>>, String> {
-        if !self.writes.is_empty() && self.tip != world.commits() {
-            return Ok(Some(world.now));
-        }
-        self.writes
-            .iter()
-            .try_for_each(|(file, pin)| world.write(*file, pin))?;
-        if self.notes != self.recalled {
-            if world.notes != self.recalled {
-                self.notes.merge(&world.notes);
-            }
-            let mut state = State::default();
-            state.set("main", self.notes);
-            world.notes = State::parse(&state.to_bytes())?.of("main");
-        }
-        Ok(self.wake)
-    }
-}
-
-fn answer(world: &World, question: &Question, is_down: bool) -> Answer {
-    fn fact<T>(is_down: bool, value: T) -> Fact<T> {
-        if is_down {
-            Fact::Unknown("the registry is down".into())
-        } else {
-            Fact::Known(value)
-        }
-    }
-    match question {
-        Question::Digest(_, tag) => Answer::Digest(fact(is_down, world.tags[tag].clone())),
-        Question::Tags(_) => Answer::Tags(fact(
-            is_down,
-            Arc::new(Listing::new(world.tags.keys().cloned().collect())),
-        )),
-        Question::Presence(..) => Answer::Presence(fact(is_down, ())),
-        Question::Manifest(..) => Answer::Manifest(fact(is_down, None)),
-        Question::Signature(_, digest, _) => Answer::Signature(fact(
-            is_down,
-            (!world.signed.contains(digest)).then(|| "no signature".into()),
-        )),
-        other => panic!("no policy here asks {other:?}"),
+        Ok(report)
     }
 }

@@ -1,20 +1,26 @@
-//! Random histories of pushes, reverts, outages, races and restarts, on a fake clock and the real decision code.
-//! The world keeps its own account of what may be written, and checks every write against it.
+//! Random histories of pushes, reverts, outages, races and restarts, lived through by the real pass.
+//!
+//! The pass runs on tokio's paused clock, against the git repository and registry of `fakes`. Those keep everything in
+//! the `world`, which has its own account of what may be written and checks every write against it.
 
 mod daemon;
+mod fakes;
 mod world;
 
 use std::ops::Range;
+use std::time::Duration;
 
-use chrono::TimeDelta;
+use tokio::time::{sleep, timeout};
 
 use daemon::{Daemon, Sabotage};
-use world::{FILES, World};
+use fakes::PUSH_TIME;
+use world::{BrokenPromise, FILES, SharedWorld};
 
 /// SplitMix64, so that a seed gives the same history for ever.
 struct Dice(u64);
 
 impl Dice {
+    /// A number below `sides`.
     fn roll(&mut self, sides: usize) -> usize {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -23,87 +29,123 @@ impl Dice {
     }
 }
 
-/// The first promise that this seed's history breaks.
-fn live(seed: u64, daemons: &mut [Daemon; 2]) -> Result<(), String> {
-    let (mut dice, mut world) = (Dice(seed), World::new());
-    let daemon = &mut daemons[dice.roll(2)];
+/// Lives through the history of one seed, up to the first promise that is broken.
+async fn live(seed: u64, setups: &[daemon::Setup; 2]) -> Result<(), BrokenPromise> {
+    let mut dice = Dice(seed);
+    let world = SharedWorld::new();
+    let setup = &setups[dice.roll(2)];
+    let mut daemon = Daemon::start(setup, &world);
     for _ in 0..24 {
         match dice.roll(14) {
-            0 | 1 => world.push_image(dice.roll(4) > 0),
-            2 => world.release(dice.roll(4) > 0),
-            3 => world.move_tag_back(dice.roll(100)),
-            4 | 5 => world.take_back(dice.roll(FILES.len()), dice.roll(2) == 0),
-            6 | 7 => world.now += TimeDelta::minutes(10 + dice.roll(120) as i64),
+            0 | 1 => world.lock().push_image(dice.roll(4) > 0),
+            2 => world.lock().release(dice.roll(4) > 0),
+            3 => world.lock().move_tag_back(dice.roll(100)),
+            4 | 5 => world
+                .lock()
+                .take_back(dice.roll(FILES.len()), dice.roll(2) == 0),
+            6 | 7 => sleep(Duration::from_mins(10 + dice.roll(120) as u64)).await,
             8 => {
-                let pass = daemon.plan(&world, Some(&mut dice));
-                pass.land(&mut world)?;
+                world.lock().outage = Some(Dice(dice.roll(usize::MAX) as u64));
+                daemon.pass().await?;
+                world.lock().outage = None;
             }
             9 => {
-                // Killed between the push and the write of the notes.
-                let notes = world.notes.clone();
-                daemon.plan(&world, None).land(&mut world)?;
-                world.notes = notes;
+                kill_before_the_state_is_written(daemon, &world).await?;
+                daemon = Daemon::start(setup, &world);
             }
-            10 => {
-                // A rival plans from the same tip a little later, and a person may get in before both.
-                let first = daemon.plan(&world, None);
-                let lag = TimeDelta::seconds(1);
-                world.now += lag;
-                let second = daemon.plan(&world, None);
-                world.now -= lag;
-                if dice.roll(2) == 0 {
-                    world.take_back(dice.roll(FILES.len()), true);
-                }
-                first.land(&mut world)?;
-                world.now += lag;
-                second.land(&mut world)?;
-            }
-            _ => rest(daemon, &mut world)?,
+            10 => race(&mut daemon, Daemon::start(setup, &world), &world, &mut dice).await?,
+            _ => rest(&mut daemon, &world).await?,
         }
     }
-    converge(daemon, &mut world)
+    converge(&mut daemon, &world).await
+}
+
+async fn kill_before_the_state_is_written(
+    mut daemon: Daemon,
+    world: &SharedWorld,
+) -> Result<(), BrokenPromise> {
+    world.lock().state_writes_hang = true;
+    let _ = timeout(PUSH_TIME * 2, daemon.pass()).await;
+    world.lock().state_writes_hang = false;
+    world.lock().check()
+}
+
+/// A second daemon plans from the same tip while the first one's push is under way. A person may get in before both.
+async fn race(
+    first: &mut Daemon,
+    mut second: Daemon,
+    world: &SharedWorld,
+    dice: &mut Dice,
+) -> Result<(), BrokenPromise> {
+    let second = async {
+        sleep(PUSH_TIME / 2).await;
+        second.pass().await
+    };
+    let person = async {
+        sleep(PUSH_TIME * 3 / 4).await;
+        if dice.roll(2) == 0 {
+            world.lock().take_back(dice.roll(FILES.len()), true);
+        }
+    };
+    let (first, second, ()) = tokio::join!(first.pass(), second, person);
+    first?;
+    second?;
+    Ok(())
 }
 
 /// A second pass commits nothing and restarts no wait. It may note an old rollback, if the first pass's push gave it
 /// cause to read another file's history; a third pass then changes nothing at all.
-fn rest(daemon: &mut Daemon, world: &mut World) -> Result<(), String> {
-    let mut pass = || {
-        daemon
-            .plan(world, None)
-            .land(world)
-            .map(|_| (world.commits(), world.notes.clone()))
+async fn rest(daemon: &mut Daemon, world: &SharedWorld) -> Result<(), BrokenPromise> {
+    // Were the passes to take time, a wait could end between them.
+    world.lock().push_time = Duration::ZERO;
+    let mut pass = async || {
+        daemon.pass().await?;
+        let world = world.lock();
+        Ok((world.commits(), world.state()))
     };
-    let (first, second) = (pass()?, pass()?);
-    if first == second
-        || (first.0 == second.0 && first.1.tracks() == second.1.tracks() && pass()? == second)
-    {
-        return Ok(());
+    let first = pass().await?;
+    let second = pass().await?;
+    let only_holds_differ = first.0 == second.0 && first.1.tracks() == second.1.tracks();
+    let is_quiet = first == second || (only_holds_differ && pass().await? == second);
+    world.lock().push_time = PUSH_TIME;
+    if !is_quiet {
+        return Err(BrokenPromise(format!(
+            "a second pass was not quiet: {first:?} became {second:?}"
+        )));
     }
-    Err(format!(
-        "a second pass was not quiet: {first:?} became {second:?}"
-    ))
+    Ok(())
 }
 
 /// Once the faults stop, good images reach every file, with no pass but those that the daemon wakes itself for.
-fn converge(daemon: &mut Daemon, world: &mut World) -> Result<(), String> {
-    world.push_image(true);
-    world.release(true);
+async fn converge(daemon: &mut Daemon, world: &SharedWorld) -> Result<(), BrokenPromise> {
+    world.lock().push_image(true);
+    world.lock().release(true);
     for _ in 0..40 {
-        match daemon.plan(world, None).land(world)? {
-            Some(wake) => world.now = world.now.max(wake),
-            None => return world.is_up_to_date(),
-        }
+        let Some(wake) = daemon.pass().await?.wake else {
+            return world.lock().check_up_to_date();
+        };
+        let wait = wake - world.lock().now();
+        // The daemon too rests for a second when the time to wake has already come.
+        sleep(
+            wait.to_std()
+                .unwrap_or_default()
+                .max(Duration::from_secs(1)),
+        )
+        .await;
     }
-    Err("the daemon never stopped waking".into())
+    Err(BrokenPromise("the daemon never stopped waking".into()))
 }
 
-fn first_failure(sabotage: Sabotage, mut seeds: Range<u64>) -> Option<String> {
-    let mut daemons = [false, true].map(|takes_superseded| Daemon::new(takes_superseded, sabotage));
-    seeds.find_map(|seed| {
-        live(seed, &mut daemons)
-            .err()
-            .map(|broken| format!("seed {seed}: {broken}"))
-    })
+#[tokio::main(flavor = "current_thread", start_paused = true)]
+async fn first_failure(sabotage: Sabotage, seeds: Range<u64>) -> Option<String> {
+    let setups =
+        [false, true].map(|takes_superseded| daemon::Setup::new(takes_superseded, sabotage));
+    for seed in seeds {
+        if let Err(BrokenPromise(promise)) = live(seed, &setups).await {
+            return Some(format!("seed {seed}: {promise}"));
+        }
+    }
+    None
 }
 
 #[test]

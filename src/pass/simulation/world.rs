@@ -1,11 +1,15 @@
 //! A registry, a branch and a clock, with an account of the truth that owes nothing to the code under test.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Timelike, Utc};
+use tokio::time::Instant;
 
-use crate::history::{Commit, Notes};
+use super::Dice;
+use super::fakes::PUSH_TIME;
+use crate::history::{BranchState, Commit, ObjectId, StateFile};
 use crate::image::{Digest, Pin, Tag};
 
 pub const IMAGE: &str = "registry.example/app";
@@ -19,6 +23,8 @@ const AGED: usize = 0;
 const PROD: usize = 1;
 const STAGING: usize = 2;
 const VERSIONS: usize = 3;
+/// Midnight on a Monday.
+const START: DateTime<Utc> = DateTime::from_timestamp_secs(1_767_571_200).unwrap();
 const WAIT: TimeDelta = TimeDelta::hours(1);
 
 /// A commit that changed one file.
@@ -29,13 +35,47 @@ pub struct Change {
     pub to: Pin,
 }
 
+/// Says which of tagpin's promises was broken, and how.
+#[derive(Debug)]
+pub struct BrokenPromise(pub String);
+
+/// The one world of a history, which the daemons, the fakes and the events all reach.
+#[derive(Clone)]
+pub struct SharedWorld(Arc<Mutex<World>>);
+
+impl SharedWorld {
+    pub fn new() -> Self {
+        Self(Arc::new(Mutex::new(World::new())))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, World> {
+        self.0.lock().unwrap()
+    }
+}
+
+/// The id of the commit with this number, on the branch or on the state ref.
+pub fn object_id(number: usize) -> ObjectId {
+    let mut id = [0; 20];
+    id[..8].copy_from_slice(&(number as u64).to_le_bytes());
+    ObjectId(id)
+}
+
+/// The registry's tags, the branch with its log, and the state ref. Its private fields are the truth that each write
+/// is checked against.
 pub struct World {
-    pub now: DateTime<Utc>,
+    /// The moment on tokio's paused clock at which it was [`START`].
+    started: Instant,
     pub tags: BTreeMap<Tag, Digest>,
     pub signed: HashSet<Digest>,
     pub files: [Pin; 4],
     pub log: Vec<Change>,
-    pub notes: Notes,
+    /// The state file of each commit that the state ref has had, oldest first.
+    pub state_files: Vec<Vec<u8>>,
+    /// While there is an outage, these dice decide which questions get no answer.
+    pub outage: Option<Dice>,
+    pub push_time: Duration,
+    pub state_writes_hang: bool,
+    broken_promise: Option<BrokenPromise>,
     builds: Vec<Digest>,
     releases: Vec<Pin>,
     pushed_at: HashMap<Digest, DateTime<Utc>>,
@@ -48,18 +88,22 @@ fn stable() -> Tag {
 }
 
 impl World {
-    pub fn new() -> Self {
+    fn new() -> Self {
         let first = Pin {
             tag: stable(),
             digest: Digest::of(b"build 0"),
         };
         let mut world = Self {
-            now: "2026-01-05T00:00:00Z".parse().unwrap(),
+            started: Instant::now(),
             tags: BTreeMap::new(),
             signed: HashSet::new(),
             files: [(); 4].map(|()| first.clone()),
             log: Vec::new(),
-            notes: Notes::default(),
+            state_files: Vec::new(),
+            outage: None,
+            push_time: PUSH_TIME,
+            state_writes_hang: false,
+            broken_promise: None,
             builds: Vec::new(),
             releases: Vec::new(),
             pushed_at: HashMap::new(),
@@ -69,8 +113,40 @@ impl World {
         world.push_image(true);
         world.release(true);
         world.files[VERSIONS] = world.releases[0].clone();
-        world.staged_at.insert(first.digest, world.now);
+        world.staged_at.insert(first.digest, world.now());
         world
+    }
+
+    pub fn now(&self) -> DateTime<Utc> {
+        START + self.started.elapsed()
+    }
+
+    pub fn head(&self) -> ObjectId {
+        object_id(self.commits())
+    }
+
+    pub fn state_commit(&self) -> Option<ObjectId> {
+        (!self.state_files.is_empty()).then(|| object_id(self.state_files.len()))
+    }
+
+    pub fn state_at(&self, commit: ObjectId) -> Option<Vec<u8>> {
+        let position =
+            (0..self.state_files.len()).rfind(|position| object_id(position + 1) == commit)?;
+        Some(self.state_files[position].clone())
+    }
+
+    /// What the state ref holds now.
+    pub fn state(&self) -> BranchState {
+        let file = self
+            .state_files
+            .last()
+            .map(|bytes| StateFile::parse(bytes).unwrap());
+        file.unwrap_or_default().of("main")
+    }
+
+    /// Fails if a write has broken a promise.
+    pub fn check(&mut self) -> Result<(), BrokenPromise> {
+        self.broken_promise.take().map_or(Ok(()), Err)
     }
 
     pub fn commits(&self) -> usize {
@@ -101,7 +177,7 @@ impl World {
 
     fn publish(&mut self, pin: &Pin, is_signed: bool) {
         self.tags.insert(pin.tag.clone(), pin.digest.clone());
-        self.pushed_at.insert(pin.digest.clone(), self.now);
+        self.pushed_at.insert(pin.digest.clone(), self.now());
         self.signed.extend(is_signed.then(|| pin.digest.clone()));
     }
 
@@ -132,36 +208,37 @@ impl World {
     }
 
     /// The daemon writes a file, if the promises allow it.
-    pub fn write(&mut self, file: usize, pin: &Pin) -> Result<(), String> {
+    pub fn write(&mut self, file: usize, pin: &Pin, decided_at: DateTime<Utc>) {
         let was_taken_back = |file| self.taken_back.contains(&(file, pin.digest.clone()));
         let is_young = |times: &HashMap<Digest, DateTime<Utc>>| {
             times
                 .get(&pin.digest)
-                .is_none_or(|time| *time + WAIT > self.now)
+                .is_none_or(|time| *time + WAIT > decided_at)
         };
         let broken = match file {
             _ if was_taken_back(file) => "was taken back",
             PROD if was_taken_back(STAGING) => "was taken back in staging",
             PROD if is_young(&self.staged_at) => "came early",
-            PROD if self.now.hour() % 2 == 1 => "came outside its window",
+            PROD if decided_at.hour() % 2 == 1 => "came outside its window",
             AGED | VERSIONS if is_young(&self.pushed_at) => "came early",
             AGED | VERSIONS | PROD if !self.signed.contains(&pin.digest) => "is unsigned",
             _ => {
                 self.commit(file, pin.clone(), vec![pin.clone()], false);
-                return Ok(());
+                return;
             }
         };
-        Err(format!("{}: {pin} {broken}", FILES[file]))
+        self.broken_promise
+            .get_or_insert(BrokenPromise(format!("{}: {pin} {broken}", FILES[file])));
     }
 
     fn commit(&mut self, file: usize, to: Pin, claims: Vec<Pin>, is_revert: bool) {
         if file == STAGING {
-            self.staged_at.insert(to.digest.clone(), self.now);
+            self.staged_at.insert(to.digest.clone(), self.now());
         }
-        let id = format!("{:040x}", self.log.len() + 1).parse().unwrap();
+        let id = object_id(self.log.len() + 1);
         let commit = Arc::new(Commit {
             id,
-            time: self.now,
+            time: self.now(),
             author: String::new(),
             subject: String::new(),
             claims,
@@ -176,7 +253,7 @@ impl World {
         });
     }
 
-    pub fn is_up_to_date(&self) -> Result<(), String> {
+    pub fn check_up_to_date(&self) -> Result<(), BrokenPromise> {
         let newest = |file| {
             if file == VERSIONS {
                 self.releases.last().map(|pin| &pin.digest)
@@ -185,10 +262,11 @@ impl World {
             }
         };
         match (0..FILES.len()).find(|file| Some(&self.files[*file].digest) != newest(*file)) {
-            Some(file) => Err(format!("{} never converged", FILES[file])),
-            None if !self.notes.tracks().is_empty() => {
-                Err(format!("sightings were left behind: {:?}", self.notes))
-            }
+            Some(file) => Err(BrokenPromise(format!("{} never converged", FILES[file]))),
+            None if !self.state().tracks().is_empty() => Err(BrokenPromise(format!(
+                "sightings were left behind: {:?}",
+                self.state()
+            ))),
             None => Ok(()),
         }
     }

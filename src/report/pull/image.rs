@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::markdown::{code, codes, prose, row};
-use crate::decide::Entry;
+use crate::decide::PlanEntry;
 use crate::decide::comparison::{self, Build, Change, Comparison};
 use crate::image::{Digest, Name, Pin, Tag};
 use crate::text::counted;
@@ -19,15 +19,15 @@ pub struct Image<'a> {
     pub old_tag: Tag,
     pub old_digest: Option<&'a Digest>,
     pub to: &'a Pin,
-    pub entries: Vec<&'a Entry>,
+    pub entries: Vec<&'a PlanEntry>,
     /// `None` if the registry was not asked.
     pub comparison: Option<Comparison>,
 }
 
 impl<'a> Image<'a> {
     /// The images of these updates, by name.
-    pub fn all(updates: impl IntoIterator<Item = &'a Entry>) -> Vec<Self> {
-        let mut images: BTreeMap<_, Vec<&Entry>> = BTreeMap::new();
+    pub fn all(updates: impl IntoIterator<Item = &'a PlanEntry>) -> Vec<Self> {
+        let mut images: BTreeMap<_, Vec<&PlanEntry>> = BTreeMap::new();
         for entry in updates {
             if let Some((image, to)) = entry.image().zip(entry.decision.update()) {
                 images

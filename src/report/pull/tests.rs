@@ -11,7 +11,7 @@ use crate::testing::{digest, plan, pod};
 const POLICY: &str = "[{name: prod}]";
 
 fn described(plan: &Plan, comparison: &Comparison, room: usize) -> String {
-    let mut images = Image::all(&plan.entries);
+    let mut images = Image::all(plan.entries());
     images
         .iter_mut()
         .for_each(|image| image.comparison = Some(comparison.clone()));
@@ -38,8 +38,8 @@ fn risky() -> Comparison {
 
 #[test]
 fn one_image_is_told_in_full_with_its_dangers_first() {
-    let mut plan = plan(POLICY, &[("prod/web.yaml", &pod(&["app:1@a"]))], &["2@b"]);
-    let pin = plan.entries[0].decision.to.clone().unwrap();
+    let plan = plan(POLICY, &[("prod/web.yaml", &pod(&["app:1@a"]))], &["2@b"]);
+    let pin = plan.entries()[0].decision.to.clone().unwrap();
     let reason = "has stood in staging/** since 2026-01-02 03:04 UTC".to_owned();
     let lost = Verdict {
         pin: crate::image::Pin {
@@ -50,7 +50,8 @@ fn one_image_is_told_in_full_with_its_dangers_first() {
         passed: false,
         reason: "young".into(),
     };
-    plan.entries[0].decision.verdicts = vec![
+    let mut entry = plan.entries()[0].clone();
+    entry.decision.verdicts = vec![
         lost,
         Verdict {
             pin,
@@ -59,6 +60,7 @@ fn one_image_is_told_in_full_with_its_dangers_first() {
             reason,
         },
     ];
+    let plan = plan.part(vec![entry]);
     let expected = "\
 > [!WARNING]
 > - `app:2` **now runs as root**.
@@ -139,7 +141,7 @@ fn among_many_the_dangerous_come_first_and_rebuilds_last() {
         &["b"; 3],
     );
     let (old, new) = (details(json!({}), &[], "a"), details(json!({}), &[], "b"));
-    let mut images = Image::all(&plan.entries);
+    let mut images = Image::all(plan.entries());
     for (image, comparison) in images
         .iter_mut()
         .zip([of(&old, &old), of(&old, &new), risky()])

@@ -162,13 +162,13 @@ fn a_held_or_failed_site_keeps_its_edit_unless_that_falls() {
             bench.pass(one("app:stable@a", outcome)),
             ["keep #1 with [0]"]
         );
-        bench.standing = Some(Standing::Waits);
+        bench.standing = Some(ProposalStatus::Waiting);
         assert_eq!(
             bench.pass(one("app:stable@a", outcome)),
             ["keep #1 with [0], waiting"]
         );
         assert_eq!(bench.pull(1).body, before);
-        bench.standing = Some(Standing::Falls("it is not signed".into()));
+        bench.standing = Some(ProposalStatus::Invalid("it is not signed".into()));
         assert_eq!(
             bench.pass(one("app:stable@a", outcome)),
             ["withdraw #1: it is not signed"]

@@ -63,7 +63,7 @@ proptest! {
         let policies = "[{name: p, publish: pullRequest, pullRequest: {group: directory}}]";
         let (file, paths) = (pod(&["app:1@a"]), [format!("{name}/a.yaml"), format!("{name}_/a.yaml")]);
         let plan = plan(policies, &[(&paths[0], &file), (&paths[1], &file)], &["b", "b"]);
-        let [first, second] = [0, 1].map(|index| Group::of(&plan.entries[index]));
+        let [first, second] = [0, 1].map(|index| Group::of(&plan.entries()[index]));
         prop_assert_ne!(&first, &second);
         let plain = regex::Regex::new(r"^[a-z0-9]+(-[a-z0-9]+)+(\.2)?$").unwrap();
         for branch in first.branches("release/1.x").take(2) {
@@ -72,6 +72,6 @@ proptest! {
             prop_assert_eq!(Group::of_branch("release/1.x", &branch), Some(first.clone()));
             prop_assert_eq!(Group::of_branch("release", &branch), None);
         }
-        prop_assert!(!group::title(&[&plan.entries[0]]).contains(['@', '#', '`', '<', '[']), "the title has markup");
+        prop_assert!(!group::title(&[&plan.entries()[0]]).contains(['@', '#', '`', '<', '[']), "the title has markup");
     }
 }

@@ -4,11 +4,15 @@ mod cycle;
 mod formats;
 mod steps;
 
+use std::collections::HashMap;
+
 use super::cycle::{Fate, Scene};
 use super::*;
-use crate::decide::Standing;
+use crate::decide::ProposalStatus;
+use crate::decide::Withdrawal;
 use crate::outside::forge::{Pull, State};
 use crate::report::pull::Image;
+use crate::scan::Site;
 use crate::testing::{digest, plan, pod};
 
 const PROPOSE: &str = "[{name: prod, publish: pullRequest}]";
@@ -20,28 +24,30 @@ const BODY_LIMIT: usize = 10_000;
 struct Bench {
     pulls: Vec<Pull>,
     branches: Branches,
+    /// For each branch, the sites of the files that it changes, as they were when it was built.
+    former_sites: HashMap<String, Vec<Arc<Site>>>,
     /// For every edit that is kept. Default: `Stands`.
-    standing: Option<Standing>,
+    standing: Option<ProposalStatus>,
     notices_deletion_late: bool,
 }
 
 impl Bench {
     /// One pass, and a line for each fate and each refused site.
-    fn pass(&mut self, mut plan: Plan) -> Vec<String> {
+    fn pass(&mut self, plan: Plan) -> Vec<String> {
         let sites = plan
-            .entries
+            .entries()
             .iter()
             .map(|entry| (Arc::clone(&entry.site), Arc::clone(&entry.settings)));
-        let places = Places::of(&Vec::from_iter(sites));
-        let mut ledger = Ledger::new(&self.pulls, OWNER, &places);
+        let hashes = SiteHashes::of(&Vec::from_iter(sites));
+        let mut ledger = Ledger::new(&self.pulls, OWNER, &hashes);
         if self.notices_deletion_late {
             ledger.beware_of_late_deletions(|branch| self.branches.contains_key(branch));
         }
-        for (index, reason) in super::cycle::refusals(&plan, &places, &ledger) {
-            plan.overrule([index], crate::decide::Outcome::Held, &reason);
-        }
+        let plan = plan.withdrawing(|entry| {
+            super::cycle::rejection(entry, &hashes, &ledger).map(Withdrawal::Held)
+        });
         let reasons = plan
-            .entries
+            .entries()
             .iter()
             .map(|entry| entry.decision.reason.split(';').next().unwrap());
         let mut lines: Vec<String> = reasons
@@ -52,23 +58,37 @@ impl Bench {
         let scene = Scene {
             base: "main",
             plan: &plan,
-            places: &places,
+            hashes: &hashes,
             ledger: &ledger,
             branches: &branches,
         };
-        let claims = ledger
-            .open
-            .iter()
-            .map(|open| Claims::of(open, branches.get(&open.pull.branch), &plan, &places));
+        let index = PlanIndex::new(&plan, &hashes);
+        let claims = ledger.open.iter().map(|open| {
+            let branch = &open.pull.branch;
+            let former_sites = self.former_sites.get(branch).map_or(&[][..], Vec::as_slice);
+            Claims::of(open, branches.get(branch), former_sites, &index)
+        });
         let mut claims: Vec<Claims> = claims.collect();
         for claim in claims.iter_mut().flat_map(|claims| &mut claims.waiting) {
-            claim.standing = self.standing.clone().unwrap_or(Standing::Stands);
+            claim.status = self.standing.clone().unwrap_or(ProposalStatus::Valid);
         }
-        lines.extend(scene.fates(claims).into_iter().map(|fate| self.apply(fate)));
+        lines.extend(
+            scene
+                .fates(claims)
+                .into_iter()
+                .map(|fate| self.apply(fate, &plan)),
+        );
         lines
     }
 
-    fn apply(&mut self, fate: Fate) -> String {
+    fn apply(&mut self, fate: Fate, plan: &Plan) -> String {
+        let position = |site: &SiteId| {
+            plan.entries()
+                .iter()
+                .position(|entry| entry.site.id() == *site)
+                .unwrap()
+        };
+        let positions: Vec<usize> = fate.sites().iter().map(position).collect();
         match fate {
             Fate::Propose(proposal) => {
                 let number = proposal
@@ -97,8 +117,20 @@ impl Bench {
                     branch::Branch {
                         head: id(1),
                         built_on: Some(id(0)),
+                        beneath: Some(id(0)),
                         pins,
                     },
+                );
+                let is_changed = |site: &&Arc<Site>| {
+                    proposal
+                        .edits
+                        .iter()
+                        .any(|edit| edit.entry.site.path == site.path)
+                };
+                let sites = plan.entries().iter().map(|entry| &entry.site);
+                self.former_sites.insert(
+                    proposal.branch.clone(),
+                    sites.filter(is_changed).cloned().collect(),
                 );
                 let verb = if proposal.open.is_some() {
                     "keep"
@@ -106,10 +138,7 @@ impl Bench {
                     "open"
                 };
                 let waits = if proposal.may_merge { "" } else { ", waiting" };
-                format!(
-                    "{verb} #{number} with {:?}{waits}",
-                    super::cycle::indices(&proposal.edits)
-                )
+                format!("{verb} #{number} with {positions:?}{waits}")
             }
             Fate::Leave(open, _) => format!("leave #{}", open.pull.number),
             Fate::Withdraw(open, reasons) => {
@@ -123,8 +152,8 @@ impl Bench {
                     Vec::from_iter(reasons).join("; ")
                 )
             }
-            Fate::Hold(entries, reason) => {
-                format!("hold {entries:?}: {}", reason.split(';').next().unwrap())
+            Fate::Hold(_, reason) => {
+                format!("hold {positions:?}: {}", reason.split(';').next().unwrap())
             }
         }
     }

@@ -4,16 +4,36 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use futures::StreamExt;
+use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 
 use super::FactCache;
-use crate::decide::{Facts, Need, Question};
+use crate::decide::{Facts, MissingFacts, Question};
+
+/// Calls `decide` until it is missing no fact.
+pub async fn one<D>(
+    fact_cache: &mut FactCache,
+    decide: impl Fn(&Facts) -> Result<D, MissingFacts>,
+) -> D {
+    loop {
+        let questions = match decide(fact_cache.facts()) {
+            Ok(decision) => return decision,
+            Err(MissingFacts(questions)) => questions,
+        };
+        let asking = questions
+            .into_iter()
+            .map(|question| fact_cache.ask(question));
+        for reply in join_all(asking).await {
+            fact_cache.learn(reply);
+        }
+    }
+}
 
 /// A decision for every item, in their order.
 pub async fn all<T, D>(
     items: &[T],
     fact_cache: &mut FactCache,
-    decide: impl Fn(&T, &Facts) -> Result<D, Need>,
+    decide: impl Fn(&T, &Facts) -> Result<D, MissingFacts>,
 ) -> Vec<D> {
     let mut decisions: Vec<Option<D>> = items.iter().map(|_| None).collect();
     each(items.len(), fact_cache, |index, facts| {
@@ -28,7 +48,7 @@ pub async fn all<T, D>(
 pub async fn each(
     count: usize,
     fact_cache: &mut FactCache,
-    mut decide: impl FnMut(usize, &Facts) -> Result<(), Need>,
+    mut decide: impl FnMut(usize, &Facts) -> Result<(), MissingFacts>,
 ) {
     let mut unanswered = vec![0_usize; count];
     let mut waiting: HashMap<Question, Vec<usize>> = HashMap::new();
@@ -36,7 +56,7 @@ pub async fn each(
     let mut ready: Vec<usize> = (0..count).collect();
     loop {
         for index in ready.drain(..) {
-            let Err(Need(questions)) = decide(index, fact_cache.facts()) else {
+            let Err(MissingFacts(questions)) = decide(index, fact_cache.facts()) else {
                 continue;
             };
             unanswered[index] = questions.len();

@@ -1,0 +1,152 @@
+//! Change sets: the updates that land together or not at all.
+//!
+//! Most updates are a change set by themselves, so a file that cannot be written holds up no other. A first digest in
+//! a chart's `values.yaml` is one change set with the overrides that are pinned along with it.
+
+use std::collections::BTreeMap;
+
+use super::{Plan, PlanEntry};
+use crate::decide::Outcome;
+use crate::failure::Failure;
+use crate::image::{Name, Pin};
+
+/// Updates that go into one commit, so that one revert takes them all back.
+struct ChangeSet {
+    /// Positions in the plan, ascending. There is at least one.
+    members: Vec<usize>,
+}
+
+/// Why an update that was decided is not made after all.
+#[derive(Debug, Clone)]
+pub enum Withdrawal {
+    /// Nothing is wrong, but it must wait, for this reason.
+    Held(String),
+    Failed(Failure),
+}
+
+/// Change sets with the same key share a commit. Commits are made in the order of their keys.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum CommitKey<'a> {
+    /// First pins deploy nothing new, so nobody needs to revert them one by one.
+    FirstPins,
+    Update(&'a Name, &'a Pin),
+}
+
+impl Plan {
+    /// The plan without each update for which `withdrawal` gives a reason. The rest of its change set is held.
+    pub fn withdrawing(mut self, withdrawal: impl Fn(&PlanEntry) -> Option<Withdrawal>) -> Self {
+        let change_sets = self.change_sets();
+        for entry in self.entries.iter_mut().filter(|entry| entry.is_update()) {
+            if let Some(withdrawal) = withdrawal(entry) {
+                entry.withdraw(withdrawal);
+            }
+        }
+        for change_set in &change_sets {
+            self.hold_unless_whole(change_set);
+        }
+        self.with_overrides_protected()
+    }
+
+    /// The updates of each commit, for the change sets that are `wanted`: one commit for all first pins, and then one
+    /// for each new image, so that `git revert` rolls back that image alone.
+    pub fn commits(&self, wanted: fn(&PlanEntry) -> bool) -> Vec<Vec<&PlanEntry>> {
+        let mut commits: BTreeMap<CommitKey, Vec<usize>> = BTreeMap::new();
+        for change_set in self.change_sets() {
+            if change_set
+                .members
+                .iter()
+                .all(|member| wanted(&self.entries[*member]))
+            {
+                commits
+                    .entry(self.commit_key(&change_set))
+                    .or_default()
+                    .extend(change_set.members);
+            }
+        }
+        let in_plan_order = |mut members: Vec<usize>| {
+            members.sort_unstable();
+            members
+                .into_iter()
+                .map(|member| &self.entries[member])
+                .collect()
+        };
+        commits.into_values().map(in_plan_order).collect()
+    }
+
+    /// Every update is in exactly one of these.
+    fn change_sets(&self) -> Vec<ChangeSet> {
+        // Each entry points at an earlier entry of its change set, and the first points at itself.
+        let mut earlier: Vec<usize> = (0..self.entries.len()).collect();
+        for (base, overriding) in self.overrides_written_with_their_base() {
+            let one = first_of_set(&earlier, base);
+            let other = first_of_set(&earlier, overriding);
+            earlier[one.max(other)] = one.min(other);
+        }
+        let mut by_first: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        for (position, entry) in self.entries.iter().enumerate() {
+            if entry.is_update() {
+                by_first
+                    .entry(first_of_set(&earlier, position))
+                    .or_default()
+                    .push(position);
+            }
+        }
+        by_first
+            .into_values()
+            .map(|members| ChangeSet { members })
+            .collect()
+    }
+
+    fn commit_key(&self, change_set: &ChangeSet) -> CommitKey<'_> {
+        let members = change_set
+            .members
+            .iter()
+            .map(|member| &self.entries[*member]);
+        match members
+            .filter(|entry| !entry.is_first_pin())
+            .find_map(PlanEntry::target)
+        {
+            Some((image, pin)) => CommitKey::Update(image, pin),
+            None => CommitKey::FirstPins,
+        }
+    }
+
+    fn hold_unless_whole(&mut self, change_set: &ChangeSet) {
+        let mut members = change_set
+            .members
+            .iter()
+            .map(|member| &self.entries[*member]);
+        let Some(withdrawn) = members.find(|entry| !entry.is_update()) else {
+            return;
+        };
+        let reason = format!(
+            "it lands only together with {}:{}, which was not written; see to that site first",
+            withdrawn.site.path, withdrawn.site.line
+        );
+        for member in &change_set.members {
+            let entry = &mut self.entries[*member];
+            if entry.is_update() {
+                entry.withdraw(Withdrawal::Held(reason.clone()));
+            }
+        }
+    }
+}
+
+impl PlanEntry {
+    pub(super) fn withdraw(&mut self, withdrawal: Withdrawal) {
+        match withdrawal {
+            Withdrawal::Held(reason) => self.decision.overrule(Outcome::Held, reason),
+            Withdrawal::Failed(failure) => {
+                self.decision.overrule(Outcome::Failed, failure.to_string());
+                self.decision.cause = Some(failure);
+            }
+        }
+    }
+}
+
+fn first_of_set(earlier: &[usize], mut position: usize) -> usize {
+    while earlier[position] != position {
+        position = earlier[position];
+    }
+    position
+}

@@ -1,0 +1,66 @@
+//! One site in a plan.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::decide::Decision;
+use crate::image::{Name, Pin, Reference};
+use crate::scan::{Site, Subject};
+use crate::survey::Settings;
+
+/// One site, the settings that apply to it, and what becomes of it. Every report has a line for each entry.
+#[derive(Debug, Clone)]
+pub struct PlanEntry {
+    pub site: Arc<Site>,
+    pub settings: Arc<Settings>,
+    pub decision: Decision,
+    /// The open pull request that proposes a change here.
+    pub pull_request: Option<Arc<PullLink>>,
+}
+
+/// The number and web address of a pull request.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct PullLink {
+    pub number: u64,
+    pub url: String,
+}
+
+impl PlanEntry {
+    /// The reference that the site holds, if one can be read there.
+    pub fn image(&self) -> Option<&Reference> {
+        self.site.subject.image()
+    }
+
+    /// The image and the pin that it moves to, if this is an update.
+    pub fn target(&self) -> Option<(&Name, &Pin)> {
+        Some((self.image()?.name(), self.decision.update()?))
+    }
+
+    pub fn is_update(&self) -> bool {
+        self.target().is_some()
+    }
+
+    /// Whether this is an update that the daemon pushes straight to the branch, with no pull request.
+    pub fn is_push(&self) -> bool {
+        self.is_update() && !self.settings.proposes()
+    }
+
+    /// Whether the update only adds a digest to the tag that is already there.
+    pub fn is_first_pin(&self) -> bool {
+        match (self.image(), &self.decision.to) {
+            (Some(image), Some(to)) => image.digest().is_none() && image.tag_or_latest() == to.tag,
+            _ => false,
+        }
+    }
+
+    /// What stands at the site, without its digest.
+    pub fn label(&self) -> String {
+        match &self.site.subject {
+            Subject::Image(image) => {
+                format!("{}:{}", image.name().familiar(), image.tag_or_latest())
+            }
+            Subject::Skipped { text, .. } | Subject::Malformed { text, .. } => text.clone(),
+        }
+    }
+}

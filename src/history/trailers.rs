@@ -1,0 +1,45 @@
+//! The trailers by which tagpin knows its own commits. They are a stored format: every later release must read them.
+//!
+//! Git looks for trailers in the last paragraph alone. A squash merge joins several messages and may indent them, so
+//! here a trailer counts on any line.
+
+use crate::image::{Name, Pin, Reference};
+
+/// Names one image that a commit wrote, as `name:tag@digest`.
+pub const UPDATE: &str = "Tagpin-Update";
+
+/// Names the commit that a pull request's branch was built on, with a checksum of all that changed since.
+pub const BASE: &str = "Tagpin-Base";
+
+/// The value of each trailer with this key.
+pub fn values<'a>(message: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
+    message.lines().filter_map(move |line| {
+        let value = line.trim().strip_prefix(key)?.strip_prefix(':')?;
+        Some(value.trim())
+    })
+}
+
+/// The images and pins that a commit with this message says it wrote.
+pub fn updates(message: &str) -> impl Iterator<Item = (Name, Pin)> {
+    values(message, UPDATE).filter_map(|value| {
+        let reference: Reference = value.parse().ok()?;
+        Some((reference.name().clone(), reference.pin()?))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::digest;
+
+    #[test]
+    fn the_trailers_of_every_squashed_commit_are_read() {
+        let [a, b] = ["a", "b"].map(digest);
+        let message = format!(
+            "Squashed commit of the following:\n\n    Update app\n\n    Tagpin-Update: app:1@{a}\n\n\
+             * Update db\n\nTagpin-Update: db:2@{b}\nTagpin-Update: db:3\n\nReviewed-by: A reviewer\n"
+        );
+        let digests: Vec<_> = updates(&message).map(|(_, pin)| pin.digest).collect();
+        assert_eq!(digests, [a, b]);
+    }
+}

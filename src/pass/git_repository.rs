@@ -1,0 +1,160 @@
+//! What a pass needs of git.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::log::{self, Log};
+use super::publish;
+use super::tree::CommitScanner;
+use crate::config::Config;
+use crate::config::repository::Repository;
+use crate::decide::Plan;
+use crate::failure::Failure;
+use crate::history::{FileHistory, ObjectId};
+use crate::outside::git::{Error, Pushed, RefUpdate, Remote, Tip};
+use crate::report::commit::Commit;
+use crate::survey::{Rules, Survey};
+
+/// The one file in the commit on the state ref.
+const STATE_FILE: &str = "state.json";
+
+/// One tracked branch and its state ref. [`RemoteRepository`] is the real one. The simulation has another that lives
+/// in memory, so that it can run the real pass a hundred thousand times.
+pub trait GitRepository {
+    async fn fetch(&self) -> Result<Tip, Error>;
+
+    async fn survey(&mut self, commit: ObjectId) -> Result<Survey, Error>;
+
+    /// The history of each of the files at `paths`, or why it cannot be read. `merges` are the commits that merged
+    /// our pull requests. The only error is a damaged cache.
+    async fn histories(
+        &mut self,
+        tip: &Tip,
+        survey: &Arc<Survey>,
+        merges: Arc<HashSet<ObjectId>>,
+        paths: &[Arc<str>],
+    ) -> Result<Vec<Result<FileHistory, Failure>>, Error>;
+
+    /// Commits the plan's pushes on top of `base`, in the cache. The plan comes back without those that cannot be
+    /// written.
+    async fn commit(&self, base: ObjectId, plan: Plan) -> Result<(Plan, Vec<Commit>), Error>;
+
+    /// As [`Self::commit`], but gives the diff of all the plan's updates and writes nothing.
+    async fn diff(&self, base: ObjectId, plan: Plan) -> Result<(Plan, String), Error>;
+
+    async fn push(&self, update: RefUpdate) -> Result<Pushed, Error>;
+
+    /// The state file in this commit of the ref `name`. `None` if it has no such file that can be read.
+    async fn read_state(&self, name: &str, commit: ObjectId) -> Result<Option<Vec<u8>>, Error>;
+
+    /// Makes a commit of the state file, and moves the ref `name` to it if that is still at `expected`.
+    async fn write_state(
+        &self,
+        name: &str,
+        expected: Option<ObjectId>,
+        content: Vec<u8>,
+    ) -> Result<(ObjectId, Pushed), Error>;
+}
+
+/// A repository on a git server. It keeps the scans and the log that it has read, for the next pass.
+pub struct RemoteRepository {
+    config: Arc<Config>,
+    repository: Arc<Repository>,
+    remote: Arc<Remote>,
+    scanner: CommitScanner,
+    log: Log,
+}
+
+impl RemoteRepository {
+    pub fn new(config: &Arc<Config>, repository: &Arc<Repository>, remote: Arc<Remote>) -> Self {
+        Self {
+            config: Arc::clone(config),
+            repository: Arc::clone(repository),
+            remote,
+            scanner: CommitScanner::default(),
+            log: Log::default(),
+        }
+    }
+}
+
+impl GitRepository for RemoteRepository {
+    async fn fetch(&self) -> Result<Tip, Error> {
+        self.remote.fetch().await
+    }
+
+    async fn survey(&mut self, commit: ObjectId) -> Result<Survey, Error> {
+        // The work runs on another thread, so it takes the scanner along and gives it back.
+        let mut scanner = std::mem::take(&mut self.scanner);
+        let config = Arc::clone(&self.config);
+        let repository = Arc::clone(&self.repository);
+        let work = self.remote.with_store(move |store| {
+            let scanned = scanner.scan(store, commit)?;
+            let rules = Rules {
+                repository: Some(&repository),
+                policies: &config.policies,
+            };
+            let files = scanned.files.iter().map(Arc::as_ref);
+            let survey = Survey::new(files, scanned.own_config.as_deref(), rules, |_| true);
+            Ok((survey, scanner))
+        });
+        let (survey, scanner) = work.await?;
+        self.scanner = scanner;
+        Ok(survey)
+    }
+
+    async fn histories(
+        &mut self,
+        tip: &Tip,
+        survey: &Arc<Survey>,
+        merges: Arc<HashSet<ObjectId>>,
+        paths: &[Arc<str>],
+    ) -> Result<Vec<Result<FileHistory, Failure>>, Error> {
+        log::read_from_remote(&self.remote, tip, &mut self.log, survey, &merges, paths).await
+    }
+
+    async fn commit(&self, base: ObjectId, plan: Plan) -> Result<(Plan, Vec<Commit>), Error> {
+        let repository = Arc::clone(&self.repository);
+        self.remote
+            .with_store(move |store| publish::commit_pushes(store, base, plan, &repository))
+            .await
+    }
+
+    async fn diff(&self, base: ObjectId, plan: Plan) -> Result<(Plan, String), Error> {
+        if plan.updates().next().is_none() {
+            return Ok((plan, String::new()));
+        }
+        let work = self.remote.with_store(move |store| {
+            let (plan, files) =
+                publish::rewrite_updates(plan, |path| publish::read_for_edit(store, base, path))?;
+            Ok((plan, publish::diff_of(&files)))
+        });
+        work.await
+    }
+
+    async fn push(&self, update: RefUpdate) -> Result<Pushed, Error> {
+        self.remote.push(update).await
+    }
+
+    async fn read_state(&self, name: &str, commit: ObjectId) -> Result<Option<Vec<u8>>, Error> {
+        self.remote.fetch_refs(&[(name.into(), commit)], 1).await?;
+        self.remote
+            .with_store(move |store| publish::read_regular_file(store, commit, STATE_FILE))
+            .await
+    }
+
+    async fn write_state(
+        &self,
+        name: &str,
+        expected: Option<ObjectId>,
+        content: Vec<u8>,
+    ) -> Result<(ObjectId, Pushed), Error> {
+        let author = self.repository.commit.author.clone();
+        // The commit has no parent, so the ref's history never grows.
+        let work = self.remote.with_store(move |store| {
+            store.root_commit(STATE_FILE, content, &author, "Update tagpin's state")
+        });
+        let commit = work.await?;
+        let pushed = self.remote.replace(name, expected, Some(commit)).await?;
+        Ok((commit, pushed))
+    }
+}

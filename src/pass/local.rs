@@ -1,0 +1,90 @@
+//! Plans for a person at a terminal: over a checkout on disk or a stream, with no fetch and no push.
+
+use std::convert::Infallible;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::clock::Clock;
+use super::git_repository::{GitRepository, RemoteRepository};
+use super::planner::{Planner, Progress};
+use super::state_store::StateStore;
+use super::tree::Checkout;
+use super::{FactCache, log, publish};
+use crate::config::Config;
+use crate::config::repository::Repository;
+use crate::decide::{Mode, Plan};
+use crate::history::{FileHistory, Memory, Sources, StoredState};
+use crate::outside::git::{self, Remote};
+use crate::report::Report;
+use crate::survey::{Rules, Survey};
+
+/// Decides every site of the survey. `root` is the checkout whose history tells of rollbacks; a stream has none.
+pub async fn plan(
+    survey: &Survey,
+    root: Option<&Path>,
+    fact_cache: &mut FactCache,
+    memory: &mut Memory,
+) -> Plan {
+    let mut planner = Planner::new(survey, Mode::Pin, Instant::now(), Clock::system());
+    loop {
+        let paths = match planner.advance(fact_cache, memory).await {
+            Progress::Done(plan) => return plan,
+            Progress::NeedsHistory(paths) => paths,
+        };
+        let histories = match root {
+            Some(root) => log::read_from_checkout(root, survey, &paths),
+            None => vec![FileHistory::default(); paths.len()],
+        };
+        for (path, history) in paths.into_iter().zip(histories) {
+            memory.learn(path, Ok(history));
+        }
+    }
+}
+
+/// Pins the images in the files of a checkout. A dry run writes nothing, and reports the diff.
+pub async fn pin(
+    checkout: &Checkout,
+    config: &Config,
+    fact_cache: &mut FactCache,
+    dry_run: bool,
+) -> Report {
+    let repository = checkout.repository(config);
+    let survey = checkout.survey(Rules {
+        repository,
+        policies: &config.policies,
+    });
+    let mut memory = Memory::new(StoredState::NotRead, Sources::of(&survey));
+    let plan = plan(&survey, Some(&checkout.root), fact_cache, &mut memory).await;
+    let report = Report {
+        repository: repository.map(|repository| repository.name.clone()),
+        ..Report::default()
+    };
+    if dry_run {
+        let read = |path: &str| Ok::<_, Infallible>(checkout.read(path).unwrap_or_default());
+        let Ok((plan, files)) = publish::rewrite_updates(plan, read);
+        Report {
+            plan,
+            diff: Some(publish::diff_of(&files)),
+            ..report
+        }
+    } else {
+        Report {
+            plan: publish::write_to_checkout(plan, checkout),
+            ..report
+        }
+    }
+}
+
+/// The sightings and holds that the daemon has stored on the repository's remote.
+pub async fn daemon_state(
+    config: &Arc<Config>,
+    repository: &Repository,
+) -> Result<StoredState, git::Error> {
+    let remote = Arc::new(Remote::of(repository, config));
+    let git = RemoteRepository::new(config, &Arc::new(repository.clone()), remote);
+    let tip = git.fetch().await?;
+    StateStore::new(config, repository, Clock::system())
+        .read(&git, &tip)
+        .await
+}

@@ -1,0 +1,103 @@
+//! How a pull request's marker names a site. These hashes are a stored format: every later release must make the same.
+//!
+//! A hash only spells a site's name, and changes with its file, its object or its reference. When a recorded hash is
+//! no longer found, `claims` asks `survey::follow` what has become of the site.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::sync::Arc;
+
+use super::marker::fingerprint;
+use crate::scan::{Site, SiteId};
+use crate::survey::Settings;
+
+const DIGITS: usize = 8;
+
+/// The recorded name of a site that holds a certain reference.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct SiteHash {
+    /// Of the file's path.
+    pub file: String,
+    /// Of the object, the reference, and how many earlier sites of the file have both.
+    pub site: String,
+}
+
+/// Translates between the ids of a survey's sites and their hashes.
+#[derive(Default)]
+pub struct SiteHashes {
+    hashes: HashMap<SiteId, SiteHash>,
+    /// By the hash of the file, and then of the site.
+    ids: HashMap<String, HashMap<String, SiteId>>,
+    /// The hashes of the files in which some site goes by pull request.
+    proposing_files: HashSet<String>,
+}
+
+pub fn file_hash(path: &str) -> String {
+    fingerprint(&path, DIGITS)
+}
+
+/// The hash of each site. The sites of one file must be together, and in the file's order.
+pub fn hash_each<'a>(sites: impl IntoIterator<Item = &'a Arc<Site>>) -> Vec<SiteHash> {
+    let sites: Vec<&Arc<Site>> = sites.into_iter().collect();
+    let mut hashes = Vec::with_capacity(sites.len());
+    for in_file in sites.chunk_by(|a, b| a.path == b.path) {
+        let file = file_hash(&in_file[0].path);
+        let mut counts: HashMap<_, usize> = HashMap::new();
+        for site in in_file {
+            let reference = site
+                .subject
+                .image()
+                .map(|image| (image.name(), image.tag(), image.digest()));
+            let identity = (site.workload.as_deref(), reference);
+            let earlier = counts.entry(identity).or_default();
+            hashes.push(SiteHash {
+                file: file.clone(),
+                site: fingerprint(&(identity, *earlier), DIGITS),
+            });
+            *earlier += 1;
+        }
+    }
+    hashes
+}
+
+impl SiteHashes {
+    pub fn of(sites: &[(Arc<Site>, Arc<Settings>)]) -> Self {
+        let mut all = Self::default();
+        let hashes = hash_each(sites.iter().map(|(site, _)| site));
+        for ((site, settings), hash) in sites.iter().zip(hashes) {
+            if settings.proposes() {
+                all.proposing_files.insert(hash.file.clone());
+            }
+            let in_file = all.ids.entry(hash.file.clone()).or_default();
+            in_file
+                .entry(hash.site.clone())
+                .or_insert_with(|| site.id());
+            all.hashes.insert(site.id(), hash);
+        }
+        all
+    }
+
+    /// The hash of one of the survey's sites. Any other has an empty one, which no marker records.
+    pub fn of_site(&self, site: &Site) -> SiteHash {
+        self.hashes.get(&site.id()).cloned().unwrap_or_default()
+    }
+
+    pub fn find(&self, file: &str, site: &str) -> Option<&SiteId> {
+        self.ids.get(file)?.get(site)
+    }
+
+    pub fn in_file(&self, file: &str) -> impl Iterator<Item = &SiteId> {
+        self.ids.get(file).into_iter().flat_map(HashMap::values)
+    }
+
+    /// Whether any site of the file goes by pull request.
+    pub fn proposes_in(&self, file: &str) -> bool {
+        self.proposing_files.contains(file)
+    }
+}
+
+impl fmt::Display for SiteHash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.file, self.site)
+    }
+}
