@@ -1,4 +1,4 @@
-//! Headless Chromium, which can reach loopback alone.
+//! Loads pages in headless Chromium, which can reach loopback alone.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -7,6 +7,7 @@ use std::process::Command;
 use super::process::succeed;
 use super::world::World;
 
+/// The colour scheme that the browser prefers.
 #[derive(Clone, Copy)]
 pub enum Scheme {
     Light,
@@ -40,7 +41,8 @@ pub fn screenshot(
 }
 
 fn chromium(world: &World) -> Command {
-    let (profile, mut command) = (world.folder(&[]), world.command("chromium"));
+    let profile = world.folder(&[]);
+    let mut command = world.command("chromium");
     command
         .arg(format!("--user-data-dir={}", profile.display()))
         .args([

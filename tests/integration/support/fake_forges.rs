@@ -1,23 +1,30 @@
-//! A repository on a forge, as a person sees it: on real Gitea, or on a stateful fake of GitHub or GitLab.
+//! A repository on a forge, as a person sees it: on real Gitea, or on a fake of GitHub or GitLab.
+//!
+//! Tests use the [`Forge`] trait, which [`real_gitea`] and [`fake`] implement. A fake keeps its
+//! pull requests in a [`model`], which [`github`] or [`gitlab`] serves with the help of [`rest`].
+//! tagpin reaches every forge through a [`front`], where tests count requests and make them fail.
 
 mod fake;
 mod front;
 mod github;
 mod gitlab;
 mod model;
-mod real;
+mod real_gitea;
+mod rest;
 
 use serde_json::Value;
 
 pub use self::fake::Fake;
 pub use self::front::{Fault, Front};
 pub use self::github::APP_ID;
+use self::real_gitea::RealGitea;
 use super::git_server::Person;
 use super::world::World;
 
 /// The one user besides tagpin's. They may review, and open pull requests.
 pub const STRANGER: &str = "stranger";
 
+/// Which forge a test runs against.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     GitHub,
@@ -25,6 +32,7 @@ pub enum Kind {
     Gitea,
 }
 
+/// The state of a pull request.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum State {
     #[default]
@@ -33,12 +41,13 @@ pub enum State {
     Merged,
 }
 
+/// A pull request as a person sees it, in the same form on every forge.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Pull {
     pub number: u64,
     pub branch: String,
     pub state: State,
-    /// With a draft's prefix, where the forge has one.
+    /// The title, with a draft's prefix on a forge that has one.
     pub title: String,
     pub body: String,
     pub draft: bool,
@@ -53,38 +62,41 @@ pub struct Pull {
 pub enum Outsider {
     /// [`STRANGER`], from a branch of the repository.
     Stranger,
-    /// tagpin's user, from a fork. It can be used once.
+    /// tagpin's user, from a fork. A test can use this only once for each repository.
     Fork,
 }
 
-/// Every pull request is into `main`.
+/// One repository on a forge, and what a person can do there. A test that is written against this
+/// trait runs on every forge. All its pull requests are into `main`.
 pub trait Forge {
     /// The repository's entry in the config, with its credential and `forge`.
     fn entry(&self) -> Value;
 
-    /// Somebody with a clone.
+    /// A person with a clone of the repository.
     fn person(&self) -> &Person;
 
     /// The API as tagpin reaches it, for faults and counts.
     fn front(&self) -> &Front;
 
-    /// Everybody's, in any state, oldest first.
+    /// Everybody's pull requests, in any state, oldest first.
     fn pulls(&self) -> Vec<Pull>;
 
     fn close(&self, number: u64);
 
-    /// Even if another is open from its branch, as Gitea allows.
+    /// Reopens a pull request even if another is open from its branch, as Gitea allows.
     fn reopen(&self, number: u64);
 
     fn cancel_auto_merge(&self, number: u64);
 
-    /// Squashes it, with a message that has none of its commits' trailers. The branch stays.
+    /// Squashes a pull request, with a message that has none of its commits' trailers. The branch
+    /// stays.
     fn merge(&self, number: u64);
 
-    /// Opens one from a branch that has been pushed, and gives its number.
+    /// Opens a pull request from a branch that has been pushed, and gives its number.
     fn open_as(&self, who: Outsider, branch: &str, body: &str) -> u64;
 
-    /// From now on, a merge into `main` needs a check, which starts for every commit of a pull request.
+    /// From now on, a merge into `main` needs a check, which starts for every commit of a pull
+    /// request.
     fn require_check(&self);
 
     /// Passes that check for the head of this branch. Gitea acts on it a little later.
@@ -109,8 +121,8 @@ impl Kind {
     /// A new repository with one commit on `main`.
     pub fn start(self, world: &World, files: &[(&str, &str)]) -> Box<dyn Forge> {
         match self {
-            Self::Gitea => Box::new(real::Real::start(world, files)),
-            _ => Box::new(Fake::start(self, world, files)),
+            Self::Gitea => Box::new(RealGitea::start(world, files)),
+            Self::GitHub | Self::GitLab => Box::new(Fake::start(self, world, files)),
         }
     }
 }

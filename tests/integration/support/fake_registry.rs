@@ -1,6 +1,10 @@
 //! A scriptable OCI registry on loopback, which logs its requests and misbehaves on demand.
+//!
+//! A test holds a [`FakeRegistry`]. Its [`server`] reads each [`request`], and [`api`] answers
+//! honestly from the images in the [`store`]. The test may then change that answer.
 
 mod api;
+mod request;
 mod server;
 mod store;
 
@@ -8,18 +12,24 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::{Value, json};
 
-use api::State;
-pub use api::{Auth, Request};
-pub use server::Reply;
-use server::Server;
-pub use store::{INDEX, Image, digest_of};
+pub use self::api::Auth;
+use self::api::RegistryState;
+pub use self::request::Request;
+pub use self::server::Reply;
+use self::server::Server;
+pub use self::store::{INDEX, Image, digest_of};
 
+/// A test's function that gets a request and its honest reply, and gives the reply to send.
 type Meddler = Arc<dyn Fn(&Request, Reply) -> Reply + Send + Sync>;
 
+/// A running fake registry. A test pushes images to it, sets how it misbehaves, and reads its log.
+///
+/// With [`Self::meddle`] it can answer anything, so it also stands in for other HTTP servers: a
+/// proxy, a cloud's identity service, or the receiver of notifications.
 pub struct FakeRegistry {
     /// `127.0.0.1:PORT`.
     pub host: String,
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<RegistryState>>,
     meddler: Arc<Mutex<Option<Meddler>>>,
     _server: Server,
 }
@@ -27,20 +37,12 @@ pub struct FakeRegistry {
 impl FakeRegistry {
     /// An empty registry that anybody may read.
     pub fn start() -> Self {
-        let (state, meddler) = (
-            Arc::<Mutex<State>>::default(),
-            Arc::<Mutex<Option<Meddler>>>::default(),
-        );
-        let (serving, meddling) = (Arc::clone(&state), Arc::clone(&meddler));
-        let server = Server::start(move |head, body| {
-            let request = Request::new(head, body);
-            let honest = serving.lock().unwrap().answer(&request);
-            let meddler = meddling.lock().unwrap().clone();
-            if let Some(meddle) = meddler {
-                meddle(&request, honest)
-            } else {
-                honest
-            }
+        let state = Arc::<Mutex<RegistryState>>::default();
+        let meddler = Arc::<Mutex<Option<Meddler>>>::default();
+        let server = Server::start({
+            let state = Arc::clone(&state);
+            let meddler = Arc::clone(&meddler);
+            move |head, body| answer(&state, &meddler, &Request::new(head, body))
         });
         let host = server.address.to_string();
         state.lock().unwrap().realm = format!("http://{host}/token");
@@ -54,11 +56,12 @@ impl FakeRegistry {
 
     /// Invents an image for every name and tag but those that hold `missing`.
     pub fn any_name(self) -> Self {
-        self.state().store.any_name = true;
+        self.state().store.invents_images = true;
         self
     }
 
-    /// `login` is `user:password`. Without one, `Auth::Bearer` gives anybody a token.
+    /// Demands this kind of login. `login` is `user:password`; with `None`, [`Auth::Bearer`] gives
+    /// anybody a token.
     pub fn with_auth(self, auth: Auth, login: Option<&str>) -> Self {
         self.state().auth = auth;
         self.set_login(login);
@@ -79,23 +82,19 @@ impl FakeRegistry {
     /// The same entry, with more keys.
     pub fn entry_with(&self, more: Value) -> Value {
         let mut entry = self.entry();
-        entry
-            .as_object_mut()
-            .unwrap()
-            .extend(more.as_object().unwrap().clone());
+        for (key, value) in more.as_object().unwrap() {
+            entry[key] = value.clone();
+        }
         entry
     }
 
     /// Pushes a linux/amd64 image and gives its digest, which depends only on the three arguments.
     pub fn push(&self, repository: &str, tag: &str, content: &str) -> String {
-        self.push_image(
-            repository,
-            tag,
-            &Image {
-                content,
-                ..Image::default()
-            },
-        )
+        let image = Image {
+            content,
+            ..Image::default()
+        };
+        self.push_image(repository, tag, &image)
     }
 
     /// Pushes an index with an image for each platform (`linux/arm64`, `linux/arm/v7`).
@@ -106,24 +105,28 @@ impl FakeRegistry {
         content: &str,
         platforms: &[&str],
     ) -> String {
-        self.push_image(
-            repository,
-            tag,
-            &Image {
-                content,
-                platforms,
-                ..Image::default()
-            },
-        )
+        let image = Image {
+            content,
+            platforms,
+            ..Image::default()
+        };
+        self.push_image(repository, tag, &image)
     }
 
     pub fn push_image(&self, repository: &str, tag: &str, image: &Image) -> String {
         self.state().store.push(repository, tag, image)
     }
 
-    /// Stores any manifest, untagged, and gives its descriptor. One with a `subject` becomes a referrer.
+    /// Stores any manifest, untagged, and gives its descriptor. A manifest with a `subject` becomes
+    /// a referrer.
     pub fn put_manifest(&self, repository: &str, document: &Value) -> Value {
         self.state().store.put_manifest(repository, document)
+    }
+
+    /// Stores any manifest, and points a tag at it.
+    pub fn push_manifest(&self, repository: &str, tag: &str, document: &Value) {
+        let descriptor = self.put_manifest(repository, document);
+        self.tag(repository, tag, descriptor["digest"].as_str().unwrap());
     }
 
     /// Stores a blob and gives its descriptor.
@@ -131,6 +134,7 @@ impl FakeRegistry {
         self.state().store.put_blob(media_type, content)
     }
 
+    /// Points a tag at a digest.
     pub fn tag(&self, repository: &str, tag: &str, digest: &str) {
         self.state().store.tag(repository, tag, digest);
     }
@@ -152,20 +156,22 @@ impl FakeRegistry {
     /// The manifest or index with this digest.
     #[track_caller]
     pub fn document(&self, repository: &str, digest: &str) -> Value {
-        self.state().store.manifests[&(repository.into(), digest.into())].clone()
+        let state = self.state();
+        let document = state.store.manifest(repository, digest);
+        document.expect("no such manifest").clone()
     }
 
     /// The digests of an index's children.
     pub fn children(&self, repository: &str, index: &str) -> Vec<String> {
-        let children = self.document(repository, index)["manifests"].take();
+        let index = self.document(repository, index);
+        let children = index["manifests"].as_array().unwrap();
         children
-            .as_array()
-            .unwrap()
             .iter()
             .map(|child| child["digest"].as_str().unwrap().into())
             .collect()
     }
 
+    /// Changes the `user:password` that the registry accepts.
     pub fn set_login(&self, login: Option<&str>) {
         self.state().login = login.map(Into::into);
     }
@@ -175,12 +181,43 @@ impl FakeRegistry {
         self.state().realm = url.into();
     }
 
-    /// From now on, each request and its honest reply pass through `meddler`, which may block.
+    /// From now on, each request and its honest reply pass through `meddler`, which may block. It
+    /// replaces any earlier meddler.
     pub fn meddle(&self, meddler: impl Fn(&Request, Reply) -> Reply + Send + Sync + 'static) {
         *self.meddler.lock().unwrap() = Some(Arc::new(meddler));
     }
 
-    /// Ends the meddling.
+    /// As [`Self::meddle`], for the requests of one [`Request::kind`] alone.
+    pub fn meddle_with(
+        &self,
+        kind: &'static str,
+        meddler: impl Fn(&Request, Reply) -> Reply + Send + Sync + 'static,
+    ) {
+        self.meddle(move |request, honest| {
+            if request.kind == kind {
+                meddler(request, honest)
+            } else {
+                honest
+            }
+        });
+    }
+
+    /// From now on, sends `reply` to the requests that meet `condition`, and is honest to the rest.
+    pub fn reply_when(
+        &self,
+        condition: impl Fn(&Request) -> bool + Send + Sync + 'static,
+        reply: Reply,
+    ) {
+        self.meddle(move |request, honest| {
+            if condition(request) {
+                reply.clone()
+            } else {
+                honest
+            }
+        });
+    }
+
+    /// Makes every reply honest again.
     pub fn behave(&self) {
         *self.meddler.lock().unwrap() = None;
     }
@@ -208,7 +245,21 @@ impl FakeRegistry {
             .count()
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, RegistryState> {
         self.state.lock().unwrap()
+    }
+}
+
+fn answer(
+    state: &Mutex<RegistryState>,
+    meddler: &Mutex<Option<Meddler>>,
+    request: &Request,
+) -> Reply {
+    let honest = state.lock().unwrap().answer(request);
+    // No lock is held while the meddler runs, because it may block or call the registry.
+    let meddler = meddler.lock().unwrap().clone();
+    match meddler {
+        Some(meddle) => meddle(request, honest),
+        None => honest,
     }
 }

@@ -1,4 +1,4 @@
-//! The usual scene: one repository, and a registry that knows every name.
+//! The usual set-up of a test: one repository, and a registry that knows every name.
 
 use serde_json::{Value, json};
 
@@ -6,8 +6,11 @@ use super::fake_registry::FakeRegistry;
 use super::git_server::Remote;
 use super::world::{Ran, World};
 
+/// The image that most tests follow.
 pub const APP: &str = "ghcr.io/acme/app:stable";
 
+/// A git repository named `fleet`, a fake registry, and the config that joins them. A test changes
+/// `settings` or the servers, and then runs a pass.
 pub struct Fleet {
     pub registry: FakeRegistry,
     pub remote: Remote,
@@ -17,10 +20,15 @@ pub struct Fleet {
 }
 
 impl Fleet {
+    /// A fleet whose repository has these files on `main`.
     pub fn new(files: &[(&str, &str)]) -> Self {
         let world = World::new();
-        let (registry, remote) = (FakeRegistry::start().any_name(), Remote::new(&world, files));
-        let settings = json!({"registries": [registry.entry()], "repositories": [{"name": "fleet", "url": remote.url}]});
+        let registry = FakeRegistry::start().any_name();
+        let remote = Remote::new(&world, files);
+        let settings = json!({
+            "registries": [registry.entry()],
+            "repositories": [{"name": "fleet", "url": remote.url}],
+        });
         Self {
             registry,
             remote,
@@ -34,6 +42,7 @@ impl Fleet {
         &mut self.settings["repositories"][0]
     }
 
+    /// Writes the settings to a new config file, and gives its path.
     pub fn config(&self) -> String {
         self.world.config(self.settings.clone())
     }
@@ -45,7 +54,8 @@ impl Fleet {
 
     /// One pass, reported as text.
     pub fn run(&self, args: &[&str]) -> Ran {
-        self.world
-            .tagpin(&[&["run", "--once", "--config", &self.config()], args].concat())
+        let config = self.config();
+        let pass = ["run", "--once", "--config", &config];
+        self.world.tagpin(&[&pass, args].concat())
     }
 }

@@ -1,9 +1,10 @@
 //! A real kube-apiserver with etcd, on loopback. No controller, scheduler or kubelet runs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -12,10 +13,12 @@ use super::world::{Ran, World};
 
 const ADMIN_TOKEN: &str = "admin-token";
 
+/// The running apiserver and its etcd. Tests reach it only through a [`Namespace`].
 struct Cluster {
     url: String,
     ca_file: PathBuf,
-    namespaces: AtomicUsize,
+    /// How many namespaces have been made, which names the next.
+    namespace_count: AtomicUsize,
     // Fields drop in order, and the apiserver must go before its store.
     _apiserver: Process,
     _etcd: Process,
@@ -25,7 +28,7 @@ struct Cluster {
 /// One test's namespace, which enforces restricted Pod Security. It keeps the cluster alive.
 pub struct Namespace {
     pub name: String,
-    /// An administrator's, with this namespace as its default. Set `KUBECONFIG` to it.
+    /// The path of an administrator's kubeconfig, whose default namespace is this one.
     pub kubeconfig: String,
     cluster: Arc<Cluster>,
 }
@@ -42,123 +45,104 @@ impl Cluster {
 
     fn start() -> Self {
         let world = World::new();
-        let root = world.folder(&[(
-            "tokens.csv",
-            &format!("{ADMIN_TOKEN},admin,1,system:masters\n"),
-        )]);
-        let [store, peers] =
-            [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
-        let mut etcd = world.command("etcd");
-        etcd.current_dir(&root).args([
-            "--data-dir",
-            "etcd",
-            "--initial-cluster",
-            &format!("default={peers}"),
-        ]);
-        etcd.args([
-            "--listen-client-urls",
-            &store,
-            "--advertise-client-urls",
-            &store,
-        ]);
-        etcd.args([
-            "--listen-peer-urls",
-            &peers,
-            "--initial-advertise-peer-urls",
-            &peers,
-        ]);
-        let etcd = Process::start(&mut etcd, root.join("etcd.log"));
-
-        let key = [
-            "ecparam",
-            "-name",
-            "prime256v1",
-            "-genkey",
-            "-noout",
-            "-out",
-            "accounts.key",
-        ];
-        succeed(world.command("openssl").current_dir(&root).args(key));
+        let tokens = format!("{ADMIN_TOKEN},admin,1,system:masters\n");
+        let root = world.folder(&[("tokens.csv", &tokens)]);
+        let etcd_url = format!("http://127.0.0.1:{}", free_port());
+        let etcd = start_etcd(&world, &root, &etcd_url);
         let port = free_port();
-        let url = format!("https://127.0.0.1:{port}");
-        let mut apiserver = world.command("kube-apiserver");
-        apiserver.current_dir(&root).args([
-            &format!("--etcd-servers={store}"),
-            &format!("--secure-port={port}"),
-            &format!("--service-account-issuer={url}"),
-            "--bind-address=127.0.0.1",
-            "--advertise-address=127.0.0.1",
-            "--endpoint-reconciler-type=none",
-            "--cert-dir=.",
-            "--service-cluster-ip-range=10.0.0.0/24",
-            "--token-auth-file=tokens.csv",
-            "--authorization-mode=RBAC",
-            "--service-account-key-file=accounts.key",
-            "--service-account-signing-key-file=accounts.key",
-        ]);
-        let apiserver = Process::start(&mut apiserver, root.join("apiserver.log"));
-        let ca_file = root.join("apiserver.crt");
+        let apiserver = start_apiserver(&world, &root, &etcd_url, port);
         let cluster = Self {
-            url,
-            ca_file,
-            namespaces: 0.into(),
+            url: format!("https://127.0.0.1:{port}"),
+            ca_file: root.join("apiserver.crt"),
+            namespace_count: 0.into(),
             _apiserver: apiserver,
             _etcd: etcd,
             world,
         };
-        until("the apiserver starts", || cluster.is_ready());
+        until("the apiserver starts", || {
+            std::thread::sleep(Duration::from_millis(250));
+            cluster.is_ready()
+        });
         cluster
     }
 
     fn is_ready(&self) -> bool {
-        std::thread::sleep(std::time::Duration::from_millis(250));
         let mut curl = self.world.command("curl");
-        curl.args([
-            "--fail",
-            "--max-time",
-            "10",
-            "--oauth2-bearer",
-            ADMIN_TOKEN,
-            "--cacert",
-        ])
-        .arg(&self.ca_file);
-        curl.arg(format!("{}/readyz", self.url))
-            .output()
-            .unwrap()
-            .status
-            .success()
+        curl.args(["--fail", "--max-time", "10"]);
+        curl.args(["--oauth2-bearer", ADMIN_TOKEN]);
+        curl.arg("--cacert").arg(&self.ca_file);
+        curl.arg(format!("{}/readyz", self.url));
+        curl.output().unwrap().status.success()
     }
 
+    /// Writes a kubeconfig, and gives its path.
     fn kubeconfig(&self, namespace: &str, token: &str) -> String {
+        let cluster = json!({"server": self.url, "certificate-authority": self.ca_file});
+        let context = json!({"cluster": "test", "user": "test", "namespace": namespace});
         let config = json!({
-            "apiVersion": "v1", "kind": "Config", "current-context": "test",
-            "clusters": [{"name": "test", "cluster": {"server": self.url, "certificate-authority": self.ca_file}}],
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "test",
+            "clusters": [{"name": "test", "cluster": cluster}],
             "users": [{"name": "test", "user": {"token": token}}],
-            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": namespace}}],
+            "contexts": [{"name": "test", "context": context}],
         });
-        self.world
-            .folder(&[("kubeconfig", &config.to_string())])
-            .join("kubeconfig")
-            .display()
-            .to_string()
+        let path = self.world.file("kubeconfig", &config.to_string());
+        path.display().to_string()
     }
+}
+
+fn start_etcd(world: &World, root: &Path, url: &str) -> Process {
+    let peer_url = format!("http://127.0.0.1:{}", free_port());
+    let mut etcd = world.command("etcd");
+    etcd.current_dir(root)
+        .args(["--data-dir", "etcd"])
+        .args(["--initial-cluster", &format!("default={peer_url}")])
+        .args(["--listen-client-urls", url])
+        .args(["--advertise-client-urls", url])
+        .args(["--listen-peer-urls", &peer_url])
+        .args(["--initial-advertise-peer-urls", &peer_url]);
+    Process::start(&mut etcd, root.join("etcd.log"))
+}
+
+fn start_apiserver(world: &World, root: &Path, etcd_url: &str, port: u16) -> Process {
+    // The apiserver signs the tokens of service accounts with this key.
+    let make_key = "ecparam -name prime256v1 -genkey -noout -out accounts.key";
+    let mut openssl = world.command("openssl");
+    succeed(openssl.current_dir(root).args(make_key.split(' ')));
+
+    let mut apiserver = world.command("kube-apiserver");
+    apiserver.current_dir(root).args([
+        &format!("--etcd-servers={etcd_url}"),
+        &format!("--secure-port={port}"),
+        &format!("--service-account-issuer=https://127.0.0.1:{port}"),
+        "--bind-address=127.0.0.1",
+        "--advertise-address=127.0.0.1",
+        "--endpoint-reconciler-type=none",
+        "--cert-dir=.",
+        "--service-cluster-ip-range=10.0.0.0/24",
+        "--token-auth-file=tokens.csv",
+        "--authorization-mode=RBAC",
+        "--service-account-key-file=accounts.key",
+        "--service-account-signing-key-file=accounts.key",
+    ]);
+    Process::start(&mut apiserver, root.join("apiserver.log"))
 }
 
 impl Namespace {
     pub fn new() -> Self {
         let cluster = Cluster::shared();
-        let name = format!(
-            "test-{}",
-            cluster.namespaces.fetch_add(1, Ordering::Relaxed)
-        );
+        let number = cluster.namespace_count.fetch_add(1, Ordering::Relaxed);
+        let name = format!("test-{number}");
         let namespace = Self {
             kubeconfig: cluster.kubeconfig(&name, ADMIN_TOKEN),
             name,
             cluster,
         };
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+        let metadata = json!({"name": namespace.name, "labels": labels});
         namespace.create(&[
-            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace.name, "labels": labels}}),
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}),
             // A Pod needs this account, and no controller is there to make it.
             json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}),
         ]);
@@ -172,35 +156,22 @@ impl Namespace {
         command
     }
 
-    /// A call that must succeed. It gives the standard output.
+    /// Runs kubectl, which must succeed, and gives its standard output.
     #[track_caller]
     pub fn kubectl(&self, args: &[&str]) -> String {
         self.try_kubectl(args).exits(0).out
     }
 
+    /// Runs kubectl, which may fail.
     pub fn try_kubectl(&self, args: &[&str]) -> Ran {
         let output = self.command("kubectl").args(args).output().unwrap();
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ran {
-            code: output.status.code(),
-            out: text(&output.stdout),
-            err: text(&output.stderr),
-        }
+        Ran::from(output)
     }
 
     /// `kubectl ARGS --filename` on these manifests.
     pub fn submit(&self, args: &[&str], manifests: &str) -> Ran {
-        let folder = self.cluster.world.folder(&[("manifests.yaml", manifests)]);
-        self.try_kubectl(
-            &[
-                args,
-                &[
-                    "--filename",
-                    folder.join("manifests.yaml").to_str().unwrap(),
-                ],
-            ]
-            .concat(),
-        )
+        let file = self.cluster.world.file("manifests.yaml", manifests);
+        self.try_kubectl(&[args, &["--filename", file.to_str().unwrap()]].concat())
     }
 
     #[track_caller]
@@ -220,13 +191,12 @@ impl Namespace {
 
     /// The kubeconfig of a service account that exists.
     pub fn kubeconfig_of(&self, account: &str) -> String {
-        self.cluster.kubeconfig(
-            &self.name,
-            self.kubectl(&["create", "token", account]).trim(),
-        )
+        let token = self.kubectl(&["create", "token", account]);
+        self.cluster.kubeconfig(&self.name, token.trim())
     }
 
-    /// The kubeconfig of a new service account that may do only `verbs` (`get,update`) to `resource` here.
+    /// The kubeconfig of a new service account that may do only `verbs` (such as `get,update`) to
+    /// `resource` in this namespace.
     pub fn account(&self, name: &str, verbs: &str, resource: &str) -> String {
         let subject = format!("--serviceaccount={}:{name}", self.name);
         self.kubectl(&["create", "serviceaccount", name]);

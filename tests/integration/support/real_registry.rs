@@ -1,4 +1,4 @@
-//! A real registry on loopback, docker-registry or Gitea's, filled and read by crane.
+//! A real registry on loopback: docker-registry, or Gitea's. Tests fill and read it with crane.
 
 use std::any::Any;
 use std::net::TcpStream;
@@ -14,6 +14,7 @@ use super::process::{Process, free_port, succeed, until};
 
 pub const USERNAME: &str = "lab";
 pub const PASSWORD: &str = "secret";
+/// [`USERNAME`], and the bcrypt hash of [`PASSWORD`].
 const HTPASSWD: &str = "lab:$2y$05$BwkS2JSU9BS.y3tHGUrBUu9q55zDoRpwQQ3gz4pVdA9O0bT7WMDw.\n";
 
 /// The four kinds of top-level manifest.
@@ -32,10 +33,21 @@ pub const KINDS: [Kind; 4] = [
     Kind::DockerList,
 ];
 
+/// What docker-registry demands of a client.
+#[derive(Clone, Copy, PartialEq)]
+enum Security {
+    Open,
+    TlsAndPassword,
+    MutualTlsAndPassword,
+}
+
+/// A running registry, with a folder for its certificates and login. Tests use it where a fake
+/// could share a misreading of the protocol with tagpin.
 pub struct RealRegistry {
     /// `127.0.0.1:PORT`.
     pub host: String,
     entry: Value,
+    /// The docker-registry process or the shared Gitea, held to keep it running.
     _server: Box<dyn Any + Send + Sync>,
     folder: TempDir,
 }
@@ -43,25 +55,24 @@ pub struct RealRegistry {
 impl RealRegistry {
     /// Plain HTTP, open to all.
     pub fn start() -> Self {
-        Self::launch(false, false)
+        Self::launch(Security::Open)
     }
 
     /// TLS under a CA of its own, and a password.
     pub fn start_secure() -> Self {
-        Self::launch(true, false)
+        Self::launch(Security::TlsAndPassword)
     }
 
-    /// As `start_secure`, and it demands a certificate from its CA, such as `tls.crt`. crane cannot reach it.
+    /// As [`Self::start_secure`], and the registry also demands a client certificate from its CA,
+    /// such as its own `tls.crt`. crane cannot reach it.
     pub fn start_mutual() -> Self {
-        Self::launch(true, true)
+        Self::launch(Security::MutualTlsAndPassword)
     }
 
     /// Gitea's registry, with its user's login.
     pub fn of_gitea(gitea: &Arc<Gitea>) -> Self {
-        let (folder, host) = (
-            TempDir::new().unwrap(),
-            gitea.url.trim_start_matches("http://").to_owned(),
-        );
+        let folder = TempDir::new().unwrap();
+        let host = gitea.url.trim_start_matches("http://").to_owned();
         let entry = store_login(&folder, &host, gitea::USER, &gitea.token);
         Self {
             host,
@@ -71,19 +82,20 @@ impl RealRegistry {
         }
     }
 
-    fn launch(secure: bool, mutual: bool) -> Self {
-        let (folder, host) = (
-            TempDir::new().unwrap(),
-            format!("127.0.0.1:{}", free_port()),
-        );
+    fn launch(security: Security) -> Self {
+        let folder = TempDir::new().unwrap();
+        let host = format!("127.0.0.1:{}", free_port());
         let file = |name: &str| folder.path().join(name);
         let mut config = json!({
             "version": "0.1",
-            "storage": {"filesystem": {"rootdirectory": file("storage")}, "delete": {"enabled": true}},
+            "storage": {
+                "filesystem": {"rootdirectory": file("storage")},
+                "delete": {"enabled": true},
+            },
             "http": {"addr": host},
         });
         let mut entry = json!({"host": host});
-        if secure {
+        if security != Security::Open {
             make_certificates(&folder);
             std::fs::write(file("htpasswd"), HTPASSWD).unwrap();
             entry = store_login(&folder, &host, USERNAME, PASSWORD);
@@ -91,15 +103,13 @@ impl RealRegistry {
             config["http"]["tls"] = json!({"certificate": file("tls.crt"), "key": file("tls.key")});
             config["auth"] = json!({"htpasswd": {"realm": "test", "path": file("htpasswd")}});
         }
-        if mutual {
+        if security == Security::MutualTlsAndPassword {
             config["http"]["tls"]["clientcas"] = json!([file("ca.crt")]);
         }
         std::fs::write(file("registry.yaml"), config.to_string()).unwrap();
         let mut command = Command::new("docker-registry");
-        let process = Process::start(
-            command.arg("serve").arg(file("registry.yaml")),
-            file("registry.log"),
-        );
+        command.arg("serve").arg(file("registry.yaml"));
+        let process = Process::start(&mut command, file("registry.log"));
         until("docker-registry listens", || {
             TcpStream::connect(&host).is_ok()
         });
@@ -117,7 +127,12 @@ impl RealRegistry {
     }
 
     pub fn ca_file(&self) -> PathBuf {
-        self.folder.path().join("ca.crt")
+        self.file("ca.crt")
+    }
+
+    /// A file in the registry's folder, such as `tls.crt`, `tls.key` or `password`.
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
     }
 
     /// A value for `DOCKER_CONFIG` that holds the login.
@@ -130,52 +145,46 @@ impl RealRegistry {
         self.push_kind(repository, tag, content, Kind::OciImage)
     }
 
-    /// An index or list holds linux/amd64 and linux/arm64.
+    /// Pushes a manifest of this kind and gives its digest. An index or list holds linux/amd64 and
+    /// linux/arm64.
     pub fn push_kind(&self, repository: &str, tag: &str, content: &str, kind: Kind) -> String {
         let image = format!("{}/{repository}:{tag}", self.host);
         let is_oci = matches!(kind, Kind::OciImage | Kind::OciIndex);
         if matches!(kind, Kind::OciImage | Kind::DockerImage) {
-            self.append(&image, content, is_oci);
+            self.push_single_image(&image, content, is_oci);
         } else {
             let base = format!("{}/{repository}/parts:{tag}", self.host);
-            self.append(&base, content, is_oci);
-            let [amd, arm] = ["amd64", "arm64"].map(|architecture| {
-                let child = format!("{base}-{architecture}");
-                self.crane(&[
-                    "mutate",
-                    "--set-platform",
-                    &format!("linux/{architecture}"),
-                    &base,
-                    "-t",
-                    &child,
-                ]);
-                child
-            });
-            let flavour = format!("--docker-empty-base={}", !is_oci);
+            self.push_single_image(&base, content, is_oci);
+            let amd = self.copy_for_architecture(&base, "amd64");
+            let arm = self.copy_for_architecture(&base, "arm64");
+            let format = format!("--docker-empty-base={}", !is_oci);
             self.crane(&[
-                "index", "append", &flavour, "-m", &amd, "-m", &arm, "-t", &image,
+                "index", "append", &format, "-m", &amd, "-m", &arm, "-t", &image,
             ]);
         }
         self.crane(&["digest", &image])
     }
 
-    fn append(&self, image: &str, content: &str, is_oci: bool) {
+    /// Pushes an image whose one layer holds `content`, in OCI's format or else in Docker's.
+    fn push_single_image(&self, image: &str, content: &str, is_oci: bool) {
         let layer = tempfile::tempdir_in(&self.folder).unwrap();
         std::fs::write(layer.path().join("content"), content).unwrap();
-        succeed(
-            Command::new("tar")
-                .args(["-cf", "layer.tar", "content"])
-                .current_dir(&layer),
-        );
+        let mut tar = Command::new("tar");
+        tar.args(["-cf", "layer.tar", "content"])
+            .current_dir(&layer);
+        succeed(&mut tar);
         let archive = layer.path().join("layer.tar");
-        self.crane(&[
-            "append",
-            &format!("--oci-empty-base={is_oci}"),
-            "-f",
-            archive.to_str().unwrap(),
-            "-t",
-            image,
-        ]);
+        let archive = archive.to_str().unwrap();
+        let format = format!("--oci-empty-base={is_oci}");
+        self.crane(&["append", &format, "-f", archive, "-t", image]);
+    }
+
+    /// Pushes a copy of `image` that claims this architecture, and gives the copy's name.
+    fn copy_for_architecture(&self, image: &str, architecture: &str) -> String {
+        let copy = format!("{image}-{architecture}");
+        let platform = format!("linux/{architecture}");
+        self.crane(&["mutate", "--set-platform", &platform, image, "-t", &copy]);
+        copy
     }
 
     /// The manifest under a tag or digest.
@@ -195,8 +204,7 @@ impl RealRegistry {
         command
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())
-            .env("HOME", self.folder.path());
-        command
+            .env("HOME", self.folder.path())
             .env("DOCKER_CONFIG", self.docker_config())
             .env("SSL_CERT_FILE", self.ca_file());
         succeed(command.args(args)).trim().into()
@@ -207,21 +215,21 @@ impl RealRegistry {
 fn store_login(folder: &TempDir, host: &str, username: &str, password: &str) -> Value {
     let logins = json!({"auths": {host: {"username": username, "password": password}}});
     std::fs::write(folder.path().join("config.json"), logins.to_string()).unwrap();
-    std::fs::write(folder.path().join("password"), password).unwrap();
-    json!({"host": host, "username": username, "password": {"file": folder.path().join("password")}})
+    let password_file = folder.path().join("password");
+    std::fs::write(&password_file, password).unwrap();
+    json!({"host": host, "username": username, "password": {"file": password_file}})
 }
 
+/// Writes a CA (`ca.crt`), and a certificate from it for loopback (`tls.crt` and `tls.key`).
 fn make_certificates(folder: &TempDir) {
-    let new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 30";
+    let common = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 30";
     let ca = "-subj /CN=test-ca -keyout ca.key -out ca.crt";
     let server = "-subj /CN=localhost -CA ca.crt -CAkey ca.key -keyout tls.key -out tls.crt \
-                  -addext subjectAltName=IP:127.0.0.1,DNS:localhost -addext basicConstraints=critical,CA:FALSE";
+                  -addext subjectAltName=IP:127.0.0.1,DNS:localhost \
+                  -addext basicConstraints=critical,CA:FALSE";
     for arguments in [ca, server] {
-        succeed(
-            Command::new("openssl")
-                .args(new.split(' '))
-                .args(arguments.split(' '))
-                .current_dir(folder),
-        );
+        let mut openssl = Command::new("openssl");
+        openssl.args(common.split(' ')).args(arguments.split(' '));
+        succeed(openssl.current_dir(folder));
     }
 }

@@ -7,17 +7,22 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use super::model::{App, Model, Record, TOKEN, US};
+use super::model::{GitHubApp, Model, PullRecord, TAGPIN_USER, TOKEN};
+use super::rest::ApiReply;
 use super::{APP_ID, Forge, Front, Kind, Outsider, Pull, STRANGER, State, github, gitlab};
 use crate::support::git_server::{Person, Remote};
 use crate::support::process::succeed;
+use crate::support::raw_http::RawRequest;
 use crate::support::world::World;
 
+/// A running fake of GitHub or GitLab. Besides [`Forge`], it lets a test do what real Gitea cannot,
+/// such as install a GitHub App.
 pub struct Fake {
     pub remote: Arc<Remote>,
     kind: Kind,
     front: Front,
     model: Arc<Mutex<Model>>,
+    /// The folder that holds tagpin's token and the App's private key.
     secrets: PathBuf,
 }
 
@@ -27,15 +32,9 @@ impl Fake {
         // A forge's repository has an owner in its path.
         std::os::unix::fs::symlink(".", remote.bare.with_file_name("acme")).unwrap();
         let model = Arc::new(Mutex::new(Model::new(remote.clone())));
-        let served = model.clone();
-        let front = Front::start(move |request| {
-            let mut model = served.lock().unwrap();
-            model.catch_up();
-            if kind == Kind::GitHub {
-                github::answer(&mut model, request)
-            } else {
-                gitlab::answer(&mut model, request)
-            }
+        let front = Front::start({
+            let model = Arc::clone(&model);
+            move |request| answer(kind, &model, request)
         });
         Self {
             remote,
@@ -46,46 +45,40 @@ impl Fake {
         }
     }
 
-    /// Makes tagpin's user a GitHub App, and gives its `auth`. Each new token ends the one before.
+    /// Makes tagpin's user a GitHub App, and gives the repository's `auth` for it. Each new token
+    /// revokes the one before.
     pub fn install_app(&self, token_life: TimeDelta) -> Value {
         let key = self.secrets.join("app.pem");
-        succeed(
-            Command::new("openssl")
-                .args(["genrsa", "-traditional", "-out"])
-                .arg(&key)
-                .arg("2048"),
-        );
-        let public_key = succeed(
-            Command::new("openssl")
-                .args(["rsa", "-pubout", "-in"])
-                .arg(&key),
-        )
-        .into();
+        let key_path = key.to_str().unwrap();
+        let openssl = |args: &[&str]| succeed(Command::new("openssl").args(args));
+        openssl(&["genrsa", "-traditional", "-out", key_path, "2048"]);
+        let public_key = openssl(&["rsa", "-pubout", "-in", key_path]);
+
         let mut model = self.model();
-        (model.user, model.app) = (
-            format!("{US}[bot]"),
-            Some(App {
-                public_key,
-                token_life,
-                tokens_issued: 0,
-            }),
-        );
+        model.user = format!("{TAGPIN_USER}[bot]");
+        model.app = Some(GitHubApp {
+            public_key: public_key.into(),
+            token_life,
+            tokens_issued: 0,
+        });
         json!({"githubApp": {"appId": APP_ID, "privateKey": {"file": key}}})
     }
 
+    /// Makes both the API and git refuse tagpin's present token.
     pub fn revoke_token(&self) {
         self.model().token = "revoked".into();
         self.remote.set_token("revoked");
     }
 
-    /// Passes a merged-results pipeline for the present head. GitLab goes on showing it after a push.
+    /// Passes a merged-results pipeline for the present head. GitLab goes on showing that pipeline
+    /// after a push.
     pub fn pass_trial_merge(&self, number: u64) {
         let mut model = self.model();
         let record = model.edit(number);
-        record.tried = Some(record.head.clone());
+        record.trial_merged_head = Some(record.head.clone());
     }
 
-    /// Buries what there is under this many newer pull requests of tagpin's user, all closed.
+    /// Adds this many closed pull requests of tagpin's user, all newer than those that exist.
     pub fn add_closed(&self, count: usize) {
         let mut model = self.model();
         for index in 0..count {
@@ -95,15 +88,16 @@ impl Fake {
                 ..Pull::default()
             };
             let author = model.user.clone();
-            model.add(Record {
+            model.add(PullRecord {
                 pull,
                 author,
                 base: "main".into(),
-                ..Record::default()
+                ..PullRecord::default()
             });
         }
     }
 
+    /// The model, once it has caught up with what was pushed.
     fn model(&self) -> MutexGuard<'_, Model> {
         let mut model = self.model.lock().unwrap();
         model.catch_up();
@@ -111,18 +105,29 @@ impl Fake {
     }
 }
 
+fn answer(kind: Kind, model: &Mutex<Model>, request: &RawRequest) -> ApiReply {
+    let mut model = model.lock().unwrap();
+    model.catch_up();
+    if kind == Kind::GitHub {
+        github::answer(&mut model, request)
+    } else {
+        gitlab::answer(&mut model, request)
+    }
+}
+
 impl Forge for Fake {
     fn entry(&self) -> Value {
-        let (kind, version) = if self.kind == Kind::GitHub {
-            ("github", 3)
+        let url = &self.front.url;
+        let forge = if self.kind == Kind::GitHub {
+            json!({"kind": "github", "api": format!("{url}/api/v3")})
         } else {
-            ("gitlab", 4)
+            json!({"kind": "gitlab", "api": format!("{url}/api/v4")})
         };
         json!({
             "name": "fleet",
             "url": self.remote.url.replace("/fleet.git", "/acme/fleet.git"),
             "auth": {"token": {"file": self.secrets.join("token")}},
-            "forge": {"kind": kind, "api": format!("{}/api/v{version}", self.front.url)},
+            "forge": forge,
         })
     }
 
@@ -172,18 +177,17 @@ impl Forge for Fake {
             body: body.into(),
             ..Pull::default()
         };
-        let opened = model.open(Record {
+        let record = PullRecord {
             pull,
             author,
             is_from_fork,
             base: "main".into(),
-            ..Record::default()
-        });
-        opened
-            .ok()
-            .expect("the branch exists and has no open pull request")
-            .pull
-            .number
+            ..PullRecord::default()
+        };
+        let opened = model
+            .open(record)
+            .expect("the branch exists and has no open pull request");
+        opened.pull.number
     }
 
     fn require_check(&self) {
@@ -193,7 +197,7 @@ impl Forge for Fake {
     fn pass_check(&self, branch: &str) {
         let mut model = self.model();
         let head = model.branches().remove(branch).unwrap();
-        model.passed.insert(head);
+        model.passed_commits.insert(head);
         model.catch_up();
     }
 }

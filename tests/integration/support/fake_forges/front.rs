@@ -1,13 +1,13 @@
-//! The HTTP side of a forge's API: it notes each request, and spoils some on demand.
+//! The HTTP side of a forge's API. It logs each request, and fails some on demand.
 
 use std::io::{self, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, Weak};
 
-use serde_json::{Value, json};
+use super::rest::ApiReply;
+use crate::support::raw_http::{RawRequest, response};
 
-use crate::support::git_server::{Request, response};
-
+/// What the API does wrong.
 #[derive(Debug, Clone)]
 pub enum Fault {
     /// Does nothing, and answers with this status.
@@ -18,39 +18,34 @@ pub enum Fault {
     RateLimit(u32),
 }
 
-pub struct Reply {
-    pub status: u16,
-    pub link: Option<String>,
-    pub body: Value,
-}
-
+/// The server that tagpin is given as a forge's API, in front of a fake or of real Gitea. Tests use
+/// it to count requests and to make them fail.
+///
+/// They pick requests by a pattern, which is the start of a method, a space, and the end of a path:
+/// `POST /pulls`, `GET `, or a lone space for every request.
 pub struct Front {
     pub url: String,
+    /// `None` only while the front is being dropped.
     server: Option<Arc<Server>>,
 }
 
 struct Server {
-    answer: Box<dyn Fn(&Request) -> Reply + Send + Sync>,
+    /// Gives the forge's honest answer.
+    answer: Box<dyn Fn(&RawRequest) -> ApiReply + Send + Sync>,
+    /// The method and path of each request so far.
     requests: Mutex<Vec<String>>,
-    faults: Mutex<Vec<(String, usize, Fault)>>,
+    faults: Mutex<Vec<PlannedFault>>,
 }
 
-impl Reply {
-    pub fn new(status: u16, body: Value) -> Self {
-        Self {
-            status,
-            link: None,
-            body,
-        }
-    }
-
-    pub fn error(status: u16, message: &str) -> Self {
-        Self::new(status, json!({"message": message}))
-    }
+/// A fault, and how many more requests that match `pattern` will meet it.
+struct PlannedFault {
+    pattern: String,
+    remaining: usize,
+    fault: Fault,
 }
 
 impl Front {
-    pub(super) fn start(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+    pub(super) fn start(answer: impl Fn(&RawRequest) -> ApiReply + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let server = Arc::new(Server {
@@ -58,38 +53,31 @@ impl Front {
             requests: Mutex::default(),
             faults: Mutex::default(),
         });
-        let alive = Arc::downgrade(&server);
-        std::thread::spawn(move || {
-            for (stream, server) in listener
-                .incoming()
-                .flatten()
-                .map_while(|stream| Some((stream, Weak::upgrade(&alive)?)))
-            {
-                std::thread::spawn(move || server.serve(stream));
-            }
-        });
+        let weak_server = Arc::downgrade(&server);
+        std::thread::spawn(move || listen(&listener, &weak_server));
         Self {
             url,
             server: Some(server),
         }
     }
 
-    /// Spoils the next `times` requests that fit `pattern`, in place of any earlier fault for it. A pattern is the
-    /// start of a method and the end of a path: `POST /pulls`, `GET `, or for all, a lone space.
+    /// Fails the next `times` requests that match `pattern`, in place of any earlier fault for it.
     pub fn fail(&self, pattern: &str, times: usize, fault: Fault) {
         let mut faults = self.server().faults.lock().unwrap();
-        faults.retain(|(other, ..)| other != pattern);
-        faults.push((pattern.into(), times, fault));
+        faults.retain(|planned| planned.pattern != pattern);
+        faults.push(PlannedFault {
+            pattern: pattern.into(),
+            remaining: times,
+            fault,
+        });
     }
 
-    /// How many requests so far fit a pattern.
+    /// How many requests so far match a pattern.
     pub fn count(&self, pattern: &str) -> usize {
-        self.server()
-            .requests
-            .lock()
-            .unwrap()
+        let requests = self.server().requests.lock().unwrap();
+        requests
             .iter()
-            .filter(|request| fits(request, pattern))
+            .filter(|request| matches_pattern(request, pattern))
             .count()
     }
 
@@ -106,61 +94,70 @@ impl Front {
 impl Drop for Front {
     fn drop(&mut self) {
         self.server = None;
-        // Wakes the listener, so that it sees that the server is gone.
+        // A connection wakes the listener, so that it sees that the server is gone.
         let _ = TcpStream::connect(self.url.trim_start_matches("http://"));
     }
 }
 
-fn fits(request: &str, pattern: &str) -> bool {
-    let (method, end) = pattern.split_once(' ').unwrap();
-    request.starts_with(method) && request.ends_with(end)
+/// Serves each connection on a thread of its own, until the server is gone.
+fn listen(listener: &TcpListener, server: &Weak<Server>) {
+    for stream in listener.incoming().flatten() {
+        let Some(server) = server.upgrade() else {
+            return;
+        };
+        std::thread::spawn(move || server.serve(stream));
+    }
+}
+
+fn matches_pattern(request: &str, pattern: &str) -> bool {
+    let (method, path_end) = pattern.split_once(' ').unwrap();
+    request.starts_with(method) && request.ends_with(path_end)
 }
 
 impl Server {
     fn serve(&self, mut stream: TcpStream) -> io::Result<()> {
-        let request = Request::read(&mut stream)?;
+        let request = RawRequest::read(&mut stream)?;
         let line = format!("{} {}", request.method, request.path);
-        let mut faults = self.faults.lock().unwrap();
-        let due = faults
-            .iter_mut()
-            .find(|(pattern, times, _)| *times > 0 && fits(&line, pattern));
-        let fault = due.map(|(_, times, fault)| {
-            *times -= 1;
-            fault.clone()
-        });
-        drop(faults);
+        let fault = self.take_fault(&line);
         self.requests.lock().unwrap().push(line);
+
         let mut headers = "Content-Type: application/json".to_owned();
         let reply = match fault {
             None => (self.answer)(&request),
-            Some(Fault::Status(status)) => Reply::error(status, "spoiled"),
+            Some(Fault::Status(status)) => ApiReply::error(status, "spoiled"),
             Some(Fault::LoseAnswer) => {
                 (self.answer)(&request);
                 return Ok(());
             }
             Some(Fault::RateLimit(seconds)) => {
                 headers += &format!("\r\nRetry-After: {seconds}");
-                // GitHub says 403 as well, and that is the harder one to tell from a missing permission.
-                Reply::error(
-                    if request.path.starts_with("/api/v3") {
-                        403
-                    } else {
-                        429
-                    },
-                    "slow down",
-                )
+                // GitHub may say 403 or 429, and 403 is harder to tell from a missing permission.
+                let is_github = request.path.starts_with("/api/v3");
+                let status = if is_github { 403 } else { 429 };
+                ApiReply::error(status, "slow down")
             }
         };
-        headers.extend(reply.link.map(|link| format!("\r\nLink: {link}")));
+        if let Some(link) = &reply.link {
+            headers += &format!("\r\nLink: {link}");
+        }
         let body = if reply.body.is_null() {
             String::new()
         } else {
             reply.body.to_string()
         };
-        stream.write_all(&response(
-            &format!("{} -", reply.status),
-            &headers,
-            body.as_bytes(),
-        ))
+        let status = format!("{} -", reply.status);
+        stream.write_all(&response(&status, &headers, body.as_bytes()))
+    }
+
+    /// Uses up one of the faults that are planned for this request, if any is left.
+    fn take_fault(&self, request: &str) -> Option<Fault> {
+        let mut faults = self.faults.lock().unwrap();
+        for planned in faults.iter_mut() {
+            if planned.remaining > 0 && matches_pattern(request, &planned.pattern) {
+                planned.remaining -= 1;
+                return Some(planned.fault.clone());
+            }
+        }
+        None
     }
 }

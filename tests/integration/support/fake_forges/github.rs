@@ -1,248 +1,285 @@
-//! GitHub Enterprise Server, after GitHub's OpenAPI description and GraphQL schema. Neither of those gives the
-//! words of errors, which follow what other clients match on.
+//! The API of GitHub Enterprise Server, after GitHub's OpenAPI description and GraphQL schema.
+//!
+//! Neither of those gives the words of errors, so these follow what other clients match on.
 
 use chrono::Utc;
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use serde_json::{Value, json};
 
-use super::front::Reply;
-use super::model::{Model, Record, Unopened, page, text};
+use super::model::{GitHubApp, Model, OpenError, PullRecord, SortBy};
+use super::rest::{ApiReply, text_field};
 use super::{Pull, STRANGER, State};
-use crate::support::git_server::Request;
+use crate::support::raw_http::RawRequest;
 
+/// The id of the one GitHub App that the fake knows.
 pub const APP_ID: u64 = 7;
+/// The most characters that a description or a comment may have.
 const LONGEST_BODY: usize = 65_536;
+const DEFAULT_PAGE_SIZE: usize = 30;
 
-pub fn answer(model: &mut Model, request: &Request) -> Reply {
-    let fields: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+/// Answers one request as GitHub would, for the repository `acme/fleet`.
+pub fn answer(model: &mut Model, request: &RawRequest) -> ApiReply {
+    if request.header("user-agent").is_empty() {
+        return ApiReply::error(403, "A User-Agent header is required");
+    }
     let path: Vec<_> = request.path.split('/').skip(1).collect();
-    let token = request
-        .header("authorization")
-        .strip_prefix("Bearer ")
-        .unwrap_or_default();
+    let authorization = request.header("authorization");
+    let token = authorization.strip_prefix("Bearer ").unwrap_or_default();
+    if let ["api", "v3", rest @ ..] = path.as_slice()
+        && matches!(rest, ["app", ..] | ["repos", _, _, "installation"])
+    {
+        return answer_app(model, rest, token);
+    }
+    if token != model.token {
+        return ApiReply::error(401, "Bad credentials");
+    }
+
+    let fields: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+    let body = fields["body"].as_str().unwrap_or_default();
     match (request.method.as_str(), path.as_slice()) {
-        _ if request.header("user-agent").is_empty() => {
-            Reply::error(403, "A User-Agent header is required")
+        ("POST", ["api", "graphql"]) => answer_graphql(model, &fields),
+        ("GET", ["api", "v3", "user"]) if is_app_user(model) => {
+            ApiReply::error(403, "Resource not accessible by integration")
         }
-        (_, ["api", "v3", "app", ..] | ["api", "v3", "repos", _, _, "installation"]) => {
-            as_app(model, &path[2..], token)
-        }
-        _ if token != model.token => Reply::error(401, "Bad credentials"),
-        ("POST", ["api", "graphql"]) => graphql(model, &fields),
-        ("GET", ["api", "v3", "user"]) if model.user.ends_with("[bot]") => {
-            Reply::error(403, "Resource not accessible by integration")
-        }
-        ("GET", ["api", "v3", "user"]) => Reply::new(200, json!({"id": 1, "login": model.user})),
-        _ if fields["body"]
-            .as_str()
-            .is_some_and(|body| body.chars().count() > LONGEST_BODY) =>
-        {
-            invalid("body is too long")
-        }
+        ("GET", ["api", "v3", "user"]) => ApiReply::new(200, json!({"id": 1, "login": model.user})),
+        _ if body.chars().count() > LONGEST_BODY => validation_failed("body is too long"),
         (_, ["api", "v3", "repos", "acme", "fleet", rest @ ..]) => {
-            repository(model, request, rest, &fields)
+            answer_repository(model, request, rest, &fields)
         }
-        _ => Reply::error(404, "Not Found"),
+        _ => not_found(),
     }
 }
 
-fn as_app(model: &mut Model, path: &[&str], jwt: &str) -> Reply {
+fn is_app_user(model: &Model) -> bool {
+    model.user.ends_with("[bot]")
+}
+
+/// Answers the requests that a GitHub App makes with its JWT, before it has a token.
+fn answer_app(model: &mut Model, path: &[&str], jwt: &str) -> ApiReply {
     let Some(app) = &mut model.app else {
-        return Reply::error(404, "Not Found");
+        return not_found();
     };
-    let (key, rules) = (
-        DecodingKey::from_rsa_pem(&app.public_key).unwrap(),
-        Validation::new(Algorithm::RS256),
-    );
-    let is_ours =
-        |claims: &Value| claims["iss"].to_string().trim_matches('"') == APP_ID.to_string();
-    if !jsonwebtoken::decode::<Value>(jwt, &key, &rules).is_ok_and(|token| is_ours(&token.claims)) {
-        return Reply::error(401, "A JSON web token could not be decoded");
+    if !is_signed_by(app, jwt) {
+        return ApiReply::error(401, "A JSON web token could not be decoded");
     }
     match path {
-        ["app"] => Reply::new(
-            200,
-            json!({"id": APP_ID, "slug": model.user.trim_end_matches("[bot]")}),
-        ),
-        ["repos", "acme", "fleet", "installation"] => Reply::new(200, json!({"id": 42})),
+        ["app"] => {
+            let slug = model.user.trim_end_matches("[bot]");
+            ApiReply::new(200, json!({"id": APP_ID, "slug": slug}))
+        }
+        ["repos", "acme", "fleet", "installation"] => ApiReply::new(200, json!({"id": 42})),
         ["app", "installations", "42", "access_tokens"] => {
             app.tokens_issued += 1;
             model.token = format!("ghs_s3cret{}", app.tokens_issued);
             model.remote.set_token(&model.token);
-            let (expires, permissions) = (
-                Utc::now() + app.token_life,
-                json!({"contents": "write", "pull_requests": "write"}),
-            );
-            Reply::new(
-                201,
-                json!({"token": model.token, "expires_at": expires, "permissions": permissions}),
-            )
+            let issued = json!({
+                "token": model.token,
+                "expires_at": Utc::now() + app.token_life,
+                "permissions": {"contents": "write", "pull_requests": "write"},
+            });
+            ApiReply::new(201, issued)
         }
-        _ => Reply::error(404, "Not Found"),
+        _ => not_found(),
     }
 }
 
-fn repository(model: &mut Model, request: &Request, path: &[&str], fields: &Value) -> Reply {
-    let record = path.get(1).and_then(|number| model.find(number));
-    let number = record.as_ref().map_or(0, |record| record.pull.number);
-    let strings = |name: &str| {
-        fields[name]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
+fn is_signed_by(app: &GitHubApp, jwt: &str) -> bool {
+    let key = DecodingKey::from_rsa_pem(&app.public_key).unwrap();
+    let rules = Validation::new(Algorithm::RS256);
+    let Ok(token) = jsonwebtoken::decode::<Value>(jwt, &key, &rules) else {
+        return false;
     };
+    // The issuer may be written as a number or as a string.
+    let issuer = token.claims["iss"].to_string();
+    issuer.trim_matches('"') == APP_ID.to_string()
+}
+
+/// Answers for a `path` below `/repos/acme/fleet`.
+fn answer_repository(
+    model: &mut Model,
+    request: &RawRequest,
+    path: &[&str],
+    fields: &Value,
+) -> ApiReply {
+    let record = path.get(1).and_then(|number| model.find(number));
     match (request.method.as_str(), path, record) {
         ("GET", [], _) => {
-            let permissions =
-                json!({"pull": true, "push": !model.user.ends_with("[bot]"), "admin": false});
-            Reply::new(
-                200,
-                json!({"id": 1, "archived": false, "permissions": permissions, "allow_auto_merge": true}),
-            )
+            let repository = json!({
+                "id": 1,
+                "archived": false,
+                "permissions": {"pull": true, "push": !is_app_user(model), "admin": false},
+                "allow_auto_merge": true,
+            });
+            ApiReply::new(200, repository)
         }
-        ("GET", ["pulls"], _) => list(model, request),
-        ("POST", ["pulls"], _) => create(model, fields),
-        ("GET", ["pulls", _], Some(record)) => Reply::new(200, shown(&record)),
-        ("PATCH", ["pulls", _], Some(Record { pull, .. })) => {
-            if fields["state"] == "closed" {
-                model.close(number);
+        ("GET", ["pulls"], _) => list_pulls(model, request),
+        ("POST", ["pulls"], _) => create_pull(model, fields),
+        ("GET", ["pulls", _], Some(record)) => ApiReply::new(200, pull_json(&record)),
+        ("PATCH", ["pulls", _], Some(record)) => update_pull(model, record.pull.number, fields),
+        ("POST", ["pulls", _, "requested_reviewers"], Some(record)) => {
+            request_reviewers(model, record.pull.number, fields)
+        }
+        ("POST", ["issues", _, "labels"], Some(record)) => {
+            model.add_labels(record.pull.number, strings_in(&fields["labels"]));
+            let pull = pull_json(model.edit(record.pull.number));
+            ApiReply::new(200, pull["labels"].clone())
+        }
+        ("GET", ["issues", _, "comments"], Some(record)) => {
+            let comments = record.pull.comments.iter();
+            let comments = comments.map(|body| json!({"body": body}));
+            ApiReply::page(request, DEFAULT_PAGE_SIZE, comments)
+        }
+        ("POST", ["issues", _, "comments"], Some(record)) => {
+            let pull = &mut model.edit(record.pull.number).pull;
+            if let Some(body) = text_field(fields, "body") {
+                pull.comments.push(body);
             }
-            let record = model.edit(number);
-            record.pull.title = text(fields, "title").unwrap_or(pull.title);
-            record.pull.body = text(fields, "body").unwrap_or(pull.body);
-            Reply::new(200, shown(record))
+            ApiReply::new(201, fields.clone())
         }
-        ("POST", ["pulls", _, "requested_reviewers"], Some(_)) => {
-            if strings("reviewers").any(|name| name != STRANGER)
-                || strings("team_reviewers").next().is_some()
-            {
-                return Reply::error(422, "Reviews may only be requested from collaborators.");
-            }
-            let record = model.edit(number);
-            record.pull.reviewers = vec![STRANGER.into()];
-            Reply::new(201, shown(record))
-        }
-        ("POST", ["issues", _, "labels"], Some(_)) => {
-            model.add_labels(number, strings("labels"));
-            Reply::new(200, shown(model.edit(number))["labels"].clone())
-        }
-        ("GET", ["issues", _, "comments"], Some(record)) => page(
-            request,
-            30,
-            record
-                .pull
-                .comments
-                .iter()
-                .map(|body| json!({"body": body})),
-        ),
-        ("POST", ["issues", _, "comments"], Some(_)) => {
-            model
-                .edit(number)
-                .pull
-                .comments
-                .extend(text(fields, "body"));
-            Reply::new(201, fields.clone())
-        }
-        _ => Reply::error(404, "Not Found"),
+        _ => not_found(),
     }
 }
 
-fn list(model: &Model, request: &Request) -> Reply {
-    let (state, base) = (
-        request.parameter("state").unwrap_or("open".into()),
-        request.parameter("base"),
-    );
-    let by_change = request
-        .parameter("sort")
-        .is_some_and(|sort| sort == "updated");
-    let mut records = model.sorted(by_change);
-    if request
-        .parameter("direction")
-        .map_or(by_change, |direction| direction == "asc")
-    {
+fn list_pulls(model: &Model, request: &RawRequest) -> ApiReply {
+    let sort_by = match request.parameter("sort").as_deref() {
+        Some("updated") => SortBy::LastChange,
+        _ => SortBy::Creation,
+    };
+    let is_ascending = match request.parameter("direction") {
+        Some(direction) => direction == "asc",
+        // GitHub's default direction depends on the sort.
+        None => sort_by == SortBy::LastChange,
+    };
+    let mut records = model.newest_first(sort_by);
+    if is_ascending {
         records.reverse();
     }
-    let listed = records
+    if let Some(base) = request.parameter("base") {
+        records.retain(|record| record.base == base);
+    }
+    let state = request.parameter("state").unwrap_or("open".into());
+    let pulls = records
         .into_iter()
-        .filter(|record| base.as_ref().is_none_or(|base| *base == record.base))
-        .map(shown);
-    page(
-        request,
-        30,
-        listed.filter(|pull| state == "all" || pull["state"] == state),
-    )
+        .map(pull_json)
+        .filter(|pull| state == "all" || pull["state"] == state);
+    ApiReply::page(request, DEFAULT_PAGE_SIZE, pulls)
 }
 
-fn create(model: &mut Model, fields: &Value) -> Reply {
-    let [branch, base, title, body] =
-        ["head", "base", "title", "body"].map(|name| text(fields, name).unwrap_or_default());
+fn create_pull(model: &mut Model, fields: &Value) -> ApiReply {
+    let text = |name| text_field(fields, name).unwrap_or_default();
     let pull = Pull {
-        branch,
-        title,
-        body,
+        branch: text("head"),
+        title: text("title"),
+        body: text("body"),
         draft: fields["draft"] == true,
         ..Pull::default()
     };
-    match model.open(Record {
+    let record = PullRecord {
         pull,
-        base,
+        base: text("base"),
         author: model.user.clone(),
-        ..Record::default()
-    }) {
-        Ok(record) => Reply::new(201, shown(&record)),
-        Err(Unopened::NoBranch) => invalid("head is invalid"),
-        Err(Unopened::Duplicate) => invalid("A pull request already exists for this branch."),
+        ..PullRecord::default()
+    };
+    match model.open(record) {
+        Ok(record) => ApiReply::new(201, pull_json(&record)),
+        Err(OpenError::NoBranch) => validation_failed("head is invalid"),
+        Err(OpenError::Duplicate) => {
+            validation_failed("A pull request already exists for this branch.")
+        }
     }
 }
 
-fn graphql(model: &mut Model, fields: &Value) -> Reply {
-    let (query, input) = (
-        fields["query"].as_str().unwrap(),
-        &fields["variables"]["input"],
-    );
-    let refuse = |words| {
-        Reply::new(
-            200,
-            json!({"data": null, "errors": [{"type": "UNPROCESSABLE", "message": words}]}),
-        )
-    };
+fn update_pull(model: &mut Model, number: u64, fields: &Value) -> ApiReply {
+    if fields["state"] == "closed" {
+        model.close(number);
+    }
+    let record = model.edit(number);
+    if let Some(title) = text_field(fields, "title") {
+        record.pull.title = title;
+    }
+    if let Some(body) = text_field(fields, "body") {
+        record.pull.body = body;
+    }
+    ApiReply::new(200, pull_json(record))
+}
+
+/// [`STRANGER`] is the only collaborator, and there are no teams.
+fn request_reviewers(model: &mut Model, number: u64, fields: &Value) -> ApiReply {
+    let names_unknown_user = strings_in(&fields["reviewers"]).any(|name| name != STRANGER);
+    let names_team = strings_in(&fields["team_reviewers"]).next().is_some();
+    if names_unknown_user || names_team {
+        return ApiReply::error(422, "Reviews may only be requested from collaborators.");
+    }
+    let record = model.edit(number);
+    record.pull.reviewers = vec![STRANGER.into()];
+    ApiReply::new(201, pull_json(record))
+}
+
+/// Knows three operations: asking who is logged in, and turning auto-merge on and off.
+fn answer_graphql(model: &mut Model, fields: &Value) -> ApiReply {
+    let query = fields["query"].as_str().unwrap();
     if query.contains("viewer") {
-        return Reply::new(200, json!({"data": {"viewer": {"login": model.user}}}));
+        return ApiReply::new(200, json!({"data": {"viewer": {"login": model.user}}}));
     }
-    let node = input["pullRequestId"]
-        .as_str()
-        .and_then(|id| id.strip_prefix("PR_"));
-    let Some(Record { pull, head, .. }) = node.and_then(|number| model.find(number)) else {
-        return refuse("no such node");
+    let input = &fields["variables"]["input"];
+    let node_id = input["pullRequestId"].as_str().unwrap_or_default();
+    let number = node_id.strip_prefix("PR_").unwrap_or_default();
+    let Some(PullRecord { pull, head, .. }) = model.find(number) else {
+        return graphql_error("no such node");
     };
-    let arms = query.contains("enablePullRequestAutoMerge(");
-    if !arms && !query.contains("disablePullRequestAutoMerge(") {
-        return refuse("no such field");
-    } else if pull.state != State::Open
-        || pull.draft
-        || input["expectedHeadOid"]
-            .as_str()
-            .is_some_and(|id| id != head)
-    {
-        return refuse("Pull request is not in the expected state");
-    } else if arms && (!model.requires_check || model.passed.contains(&head)) {
-        return refuse("Pull request is in clean status");
+
+    let enables = query.contains("enablePullRequestAutoMerge(");
+    let disables = query.contains("disablePullRequestAutoMerge(");
+    if !enables && !disables {
+        return graphql_error("no such field");
     }
-    model.edit(pull.number).pull.auto_merge = arms;
-    Reply::new(200, json!({"data": {}}))
+    let expected_head = input["expectedHeadOid"].as_str();
+    let has_moved = expected_head.is_some_and(|expected| expected != head);
+    if pull.state != State::Open || pull.draft || has_moved {
+        return graphql_error("Pull request is not in the expected state");
+    }
+    let can_merge_now = !model.requires_check || model.passed_commits.contains(&head);
+    if enables && can_merge_now {
+        return graphql_error("Pull request is in clean status");
+    }
+    model.edit(pull.number).pull.auto_merge = enables;
+    ApiReply::new(200, json!({"data": {}}))
 }
 
-fn invalid(words: &str) -> Reply {
-    let error = json!({"resource": "PullRequest", "code": "custom", "message": words});
-    Reply::new(
+fn graphql_error(message: &str) -> ApiReply {
+    let error = json!({"type": "UNPROCESSABLE", "message": message});
+    ApiReply::new(200, json!({"data": null, "errors": [error]}))
+}
+
+fn validation_failed(message: &str) -> ApiReply {
+    let error = json!({"resource": "PullRequest", "code": "custom", "message": message});
+    ApiReply::new(
         422,
         json!({"message": "Validation Failed", "errors": [error]}),
     )
 }
 
-fn shown(record: &Record) -> Value {
+fn not_found() -> ApiReply {
+    ApiReply::error(404, "Not Found")
+}
+
+/// The strings in a JSON list, which may be absent.
+fn strings_in(list: &Value) -> impl Iterator<Item = &str> {
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+}
+
+/// A pull request as the REST API shows it.
+fn pull_json(record: &PullRecord) -> Value {
     let pull = &record.pull;
+    let labels: Vec<_> = pull
+        .labels
+        .iter()
+        .map(|name| json!({"name": name}))
+        .collect();
+    let source_repository = json!({"id": record.source_repository_id()});
     json!({
         "number": pull.number,
         "node_id": format!("PR_{}", pull.number),
@@ -250,14 +287,14 @@ fn shown(record: &Record) -> Value {
         "user": {"login": record.author},
         "state": if pull.state == State::Open { "open" } else { "closed" },
         "title": pull.title,
-        "body": Some(&pull.body).filter(|body| !body.is_empty()),
-        "labels": Vec::from_iter(pull.labels.iter().map(|name| json!({"name": name}))),
+        "body": record.description(),
+        "labels": labels,
         "draft": pull.draft,
         "base": {"ref": record.base, "sha": "0".repeat(40), "repo": {"id": 1}},
-        "head": {"ref": pull.branch, "sha": record.head, "repo": {"id": 1 + u8::from(record.is_from_fork)}},
+        "head": {"ref": pull.branch, "sha": record.head, "repo": source_repository},
         "auto_merge": pull.auto_merge.then(|| json!({"merge_method": "squash"})),
         "merged_at": (pull.state == State::Merged).then_some(record.updated),
-        // One that is not merged has a trial commit here.
+        // A pull request that is not merged has a trial commit here.
         "merge_commit_sha": record.merge_commit.clone().unwrap_or("1".repeat(40)),
         "updated_at": record.updated,
     })

@@ -1,246 +1,261 @@
-//! GitLab's free tier, after the parameters and entities that its API declares.
+//! The API of GitLab's free tier, after the parameters and entities that it declares.
 
 use serde_json::{Value, json};
 
-use super::front::Reply;
-use super::model::{Model, Record, Unopened, page, text};
+use super::model::{Model, OpenError, PullRecord, SortBy};
+use super::rest::{ApiReply, text_field};
 use super::{Pull, STRANGER, State};
-use crate::support::git_server::Request;
+use crate::support::raw_http::RawRequest;
 
+const TAGPIN_USER_ID: u64 = 1;
 const STRANGER_ID: u64 = 2;
+/// GitLab's access level for the Developer role.
+const DEVELOPER: u64 = 30;
+const DEFAULT_PAGE_SIZE: usize = 20;
 
-pub fn answer(model: &mut Model, request: &Request) -> Reply {
-    let fields: Value = serde_json::from_slice(&request.body).unwrap_or_default();
-    let path: Vec<_> = request
-        .path
-        .strip_prefix("/api/v4/")
-        .unwrap_or_default()
-        .split('/')
-        .collect();
+/// Answers one request as GitLab would, for the project `acme/fleet`.
+pub fn answer(model: &mut Model, request: &RawRequest) -> ApiReply {
+    if request.header("private-token") != model.token {
+        return ApiReply::error(401, "401 Unauthorized");
+    }
+    let path = request.path.strip_prefix("/api/v4/").unwrap_or_default();
+    let path: Vec<_> = path.split('/').collect();
     match (request.method.as_str(), path.as_slice()) {
-        _ if request.header("private-token") != model.token => {
-            Reply::error(401, "401 Unauthorized")
+        ("GET", ["user"]) => ApiReply::new(200, user_json(&model.user)),
+        ("GET", ["users"]) => {
+            let found = match request.parameter("username").as_deref() {
+                Some(STRANGER) => vec![user_json(STRANGER)],
+                _ => Vec::new(),
+            };
+            ApiReply::page(request, DEFAULT_PAGE_SIZE, found)
         }
-        ("GET", ["user"]) => Reply::new(200, account(&model.user)),
-        ("GET", ["users"]) => page(
-            request,
-            20,
-            request
-                .parameter("username")
-                .filter(|name| name == STRANGER)
-                .iter()
-                .map(|name| account(name)),
-        ),
-        ("GET", ["personal_access_tokens", "self"]) => Reply::new(200, json!({"scopes": ["api"]})),
-        ("GET", ["projects", "acme%2Ffleet"]) => {
-            let permissions = json!({"project_access": {"access_level": 30}, "group_access": null});
-            Reply::new(
-                200,
-                json!({"archived": false, "merge_requests_access_level": "enabled", "permissions": permissions}),
-            )
+        ("GET", ["personal_access_tokens", "self"]) => {
+            ApiReply::new(200, json!({"scopes": ["api"]}))
         }
-        ("GET", ["projects", "acme%2Ffleet", "repository", "commits", id]) => Reply::new(
-            200,
-            json!({"parent_ids": [model.branches()["main"], id.trim_start_matches("trial-")]}),
-        ),
-        ("GET", ["projects", "acme%2Ffleet", "merge_requests"]) => list(model, request),
-        ("POST", ["projects", "acme%2Ffleet", "merge_requests"]) => create(model, &fields),
-        (
-            _,
-            [
-                "projects",
-                "acme%2Ffleet",
-                "merge_requests",
-                number,
-                rest @ ..,
-            ],
-        ) => match model.find(number) {
-            Some(record) => one(model, request, record, rest, &fields),
-            None => Reply::error(404, "404 Not found"),
-        },
-        _ => Reply::new(404, json!({"error": "404 Not Found"})),
+        (_, ["projects", "acme%2Ffleet", rest @ ..]) => answer_project(model, request, rest),
+        _ => no_such_route(),
     }
 }
 
-fn list(model: &Model, request: &Request) -> Reply {
-    let mut records = model.sorted(
-        request
-            .parameter("order_by")
-            .is_some_and(|order| order == "updated_at"),
-    );
+/// Answers for a `path` below the project's.
+fn answer_project(model: &mut Model, request: &RawRequest, path: &[&str]) -> ApiReply {
+    let fields: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+    match (request.method.as_str(), path) {
+        ("GET", []) => {
+            let access = json!({"access_level": DEVELOPER});
+            let project = json!({
+                "archived": false,
+                "merge_requests_access_level": "enabled",
+                "permissions": {"project_access": access, "group_access": null},
+            });
+            ApiReply::new(200, project)
+        }
+        // Only a trial merge is asked for, and its id is `trial-` and the head that it merged.
+        ("GET", ["repository", "commits", id]) => {
+            let head = id.trim_start_matches("trial-");
+            ApiReply::new(200, json!({"parent_ids": [model.branches()["main"], head]}))
+        }
+        ("GET", ["merge_requests"]) => list_merge_requests(model, request),
+        ("POST", ["merge_requests"]) => create_merge_request(model, &fields),
+        (_, ["merge_requests", number, rest @ ..]) => match model.find(number) {
+            Some(record) => answer_merge_request(model, request, &record, rest, &fields),
+            None => ApiReply::error(404, "404 Not found"),
+        },
+        _ => no_such_route(),
+    }
+}
+
+fn list_merge_requests(model: &Model, request: &RawRequest) -> ApiReply {
+    let sort_by = match request.parameter("order_by").as_deref() {
+        Some("updated_at") => SortBy::LastChange,
+        _ => SortBy::Creation,
+    };
+    let mut records = model.newest_first(sort_by);
     if request.parameter("sort").is_some_and(|sort| sort == "asc") {
         records.reverse();
     }
-    let fits = |name, value: &Value| {
-        request
-            .parameter(name)
-            .is_none_or(|wanted| wanted == "all" || *value == wanted)
-    };
-    let listed = records.into_iter().map(shown).filter(|it| {
-        fits("state", &it["state"])
-            && fits("target_branch", &it["target_branch"])
-            && fits("author_username", &it["author"]["username"])
-    });
-    page(request, 20, listed)
+    let listed = records
+        .into_iter()
+        .map(merge_request_json)
+        .filter(|merge_request| passes_filters(merge_request, request));
+    ApiReply::page(request, DEFAULT_PAGE_SIZE, listed)
 }
 
-fn create(model: &mut Model, fields: &Value) -> Reply {
+fn passes_filters(merge_request: &Value, request: &RawRequest) -> bool {
+    let passes = |filter, value: &Value| match request.parameter(filter) {
+        Some(wanted) => wanted == "all" || *value == wanted,
+        None => true,
+    };
+    passes("state", &merge_request["state"])
+        && passes("target_branch", &merge_request["target_branch"])
+        && passes("author_username", &merge_request["author"]["username"])
+}
+
+fn create_merge_request(model: &mut Model, fields: &Value) -> ApiReply {
     let pull = Pull {
-        branch: text(fields, "source_branch").unwrap(),
+        branch: text_field(fields, "source_branch").unwrap(),
         ..Pull::default()
     };
-    let base = text(fields, "target_branch").unwrap();
-    match model.open(Record {
+    let record = PullRecord {
         pull,
-        base,
+        base: text_field(fields, "target_branch").unwrap(),
         author: model.user.clone(),
-        ..Record::default()
-    }) {
-        Ok(record) => Reply::new(201, update(model, record.pull.number, fields)),
-        Err(Unopened::NoBranch) => Reply::new(
+        ..PullRecord::default()
+    };
+    match model.open(record) {
+        Ok(record) => ApiReply::new(201, update(model, record.pull.number, fields)),
+        Err(OpenError::NoBranch) => ApiReply::new(
             400,
             json!({"message": {"source_branch": ["does not exist"]}}),
         ),
-        Err(Unopened::Duplicate) => Reply::new(
+        Err(OpenError::Duplicate) => ApiReply::new(
             409,
             json!({"message": ["Another open merge request already exists"]}),
         ),
     }
 }
 
-fn one(
+/// Answers for a `path` below that of one merge request.
+fn answer_merge_request(
     model: &mut Model,
-    request: &Request,
-    record: Record,
+    request: &RawRequest,
+    record: &PullRecord,
     path: &[&str],
     fields: &Value,
-) -> Reply {
+) -> ApiReply {
     let number = record.pull.number;
-    let has_passed = model.passed.contains(&record.head);
     match (request.method.as_str(), path) {
         ("GET", []) => {
-            let status = if has_passed { "success" } else { "running" };
-            let mut whole = shown(&record);
-            whole["head_pipeline"] = json!(
-                model
-                    .requires_check
-                    .then(|| json!({"sha": record.head, "status": status}))
-            );
-            if let Some(head) = &record.tried {
-                let name = format!("refs/merge-requests/{number}/merge");
-                whole["head_pipeline"] =
-                    json!({"sha": format!("trial-{head}"), "ref": name, "status": "success"});
-            }
-            Reply::new(200, whole)
+            let mut merge_request = merge_request_json(record);
+            merge_request["head_pipeline"] = head_pipeline(model, record);
+            ApiReply::new(200, merge_request)
         }
-        ("PUT", []) => Reply::new(200, update(model, number, fields)),
-        ("GET", ["notes"]) => page(
-            request,
-            20,
-            record
-                .pull
-                .comments
-                .iter()
-                .rev()
-                .map(|body| json!({"body": body})),
-        ),
+        ("PUT", []) => ApiReply::new(200, update(model, number, fields)),
+        ("GET", ["notes"]) => {
+            let newest_first = record.pull.comments.iter().rev();
+            let notes = newest_first.map(|body| json!({"body": body}));
+            ApiReply::page(request, DEFAULT_PAGE_SIZE, notes)
+        }
         ("POST", ["notes"]) => {
-            model
-                .edit(number)
-                .pull
-                .comments
-                .extend(text(fields, "body").map(|body| without_actions(&body)));
-            Reply::new(201, fields.clone())
-        }
-        ("PUT", ["merge"]) if record.pull.state != State::Open || record.pull.draft => {
-            Reply::error(405, "405 Method Not Allowed")
-        }
-        ("PUT", ["merge"]) if text(fields, "sha").is_some_and(|sha| sha != record.head) => {
-            Reply::error(409, "SHA does not match HEAD of source branch")
-        }
-        ("PUT", ["merge"]) => {
-            let asks_to_wait =
-                fields["auto_merge"] == true || fields["merge_when_pipeline_succeeds"] == true;
-            if asks_to_wait && model.requires_check && !has_passed {
-                model.edit(number).pull.auto_merge = true;
-            } else {
-                model.merge(number);
+            let pull = &mut model.edit(number).pull;
+            if let Some(body) = text_field(fields, "body") {
+                pull.comments.push(without_quick_actions(&body));
             }
-            Reply::new(200, shown(model.edit(number)))
+            ApiReply::new(201, fields.clone())
         }
+        ("PUT", ["merge"]) => merge(model, record, fields),
         ("POST", ["cancel_merge_when_pipeline_succeeds"]) => {
+            let was_waiting = record.pull.auto_merge;
             model.edit(number).pull.auto_merge = false;
-            Reply::new(
-                201,
-                json!({"status": if record.pull.auto_merge { "success" } else { "error" }}),
-            )
+            let status = if was_waiting { "success" } else { "error" };
+            ApiReply::new(201, json!({"status": status}))
         }
-        _ => Reply::new(404, json!({"error": "404 Not Found"})),
+        _ => no_such_route(),
     }
 }
 
+/// The latest pipeline of a merge request, or `null` if it has none.
+fn head_pipeline(model: &Model, record: &PullRecord) -> Value {
+    if let Some(head) = &record.trial_merged_head {
+        let merge_ref = format!("refs/merge-requests/{}/merge", record.pull.number);
+        return json!({"sha": format!("trial-{head}"), "ref": merge_ref, "status": "success"});
+    }
+    if !model.requires_check {
+        return Value::Null;
+    }
+    let has_passed = model.passed_commits.contains(&record.head);
+    let status = if has_passed { "success" } else { "running" };
+    json!({"sha": record.head, "status": status})
+}
+
+/// Merges at once, unless the client asks to wait for a pipeline and one is running.
+fn merge(model: &mut Model, record: &PullRecord, fields: &Value) -> ApiReply {
+    if record.pull.state != State::Open || record.pull.draft {
+        return ApiReply::error(405, "405 Method Not Allowed");
+    }
+    if text_field(fields, "sha").is_some_and(|sha| sha != record.head) {
+        return ApiReply::error(409, "SHA does not match HEAD of source branch");
+    }
+    let number = record.pull.number;
+    let asks_to_wait =
+        fields["auto_merge"] == true || fields["merge_when_pipeline_succeeds"] == true;
+    let is_running = model.requires_check && !model.passed_commits.contains(&record.head);
+    if asks_to_wait && is_running {
+        model.edit(number).pull.auto_merge = true;
+    } else {
+        model.merge(number);
+    }
+    ApiReply::new(200, merge_request_json(model.edit(number)))
+}
+
+/// Applies the fields that were sent, and gives the merge request as the API shows it.
 fn update(model: &mut Model, number: u64, fields: &Value) -> Value {
     if fields["state_event"] == "close" {
         model.close(number);
     }
-    model.add_labels(
-        number,
-        fields["add_labels"]
-            .as_str()
-            .into_iter()
-            .flat_map(|labels| labels.split(',')),
-    );
-    let record = model.edit(number);
-    if let Some(title) = text(fields, "title") {
-        (record.pull.draft, record.pull.title) = (title.starts_with("Draft:"), title);
+    if let Some(labels) = fields["add_labels"].as_str() {
+        model.add_labels(number, labels.split(','));
     }
-    if let Some(description) = text(fields, "description") {
-        record.pull.body = without_actions(&description);
+    let record = model.edit(number);
+    if let Some(title) = text_field(fields, "title") {
+        record.pull.draft = title.starts_with("Draft:");
+        record.pull.title = title;
+    }
+    if let Some(description) = text_field(fields, "description") {
+        record.pull.body = without_quick_actions(&description);
     }
     if let Some(ids) = fields["reviewer_ids"].as_array() {
-        record.pull.reviewers = ids
-            .iter()
-            .take(1)
-            .filter(|id| **id == STRANGER_ID)
-            .map(|_| STRANGER.into())
-            .collect();
+        // The free tier keeps only the first reviewer.
+        record.pull.reviewers = match ids.first() {
+            Some(id) if *id == STRANGER_ID => vec![STRANGER.into()],
+            _ => Vec::new(),
+        };
     }
-    shown(record)
+    merge_request_json(record)
 }
 
-/// GitLab runs a line that starts with a slash, and keeps neither it nor space at the end.
-fn without_actions(text: &str) -> String {
-    Vec::from_iter(text.lines().filter(|line| !line.starts_with('/')))
-        .join("\n")
-        .trim_end()
-        .into()
+/// GitLab runs a line that starts with a slash, and keeps neither that line nor space at the end.
+fn without_quick_actions(text: &str) -> String {
+    let kept: Vec<_> = text.lines().filter(|line| !line.starts_with('/')).collect();
+    kept.join("\n").trim_end().into()
 }
 
-fn account(name: &str) -> Value {
-    json!({"id": if name == STRANGER { STRANGER_ID } else { 1 }, "username": name})
+fn no_such_route() -> ApiReply {
+    ApiReply::new(404, json!({"error": "404 Not Found"}))
 }
 
-fn shown(record: &Record) -> Value {
+fn user_json(name: &str) -> Value {
+    let id = if name == STRANGER {
+        STRANGER_ID
+    } else {
+        TAGPIN_USER_ID
+    };
+    json!({"id": id, "username": name})
+}
+
+/// A merge request as the API lists it.
+fn merge_request_json(record: &PullRecord) -> Value {
     let pull = &record.pull;
     let state = match pull.state {
         State::Open => "opened",
         State::Closed => "closed",
         State::Merged => "merged",
     };
+    let reviewers: Vec<_> = pull.reviewers.iter().map(|name| user_json(name)).collect();
     json!({
         "iid": pull.number,
         "web_url": format!("https://gitlab.invalid/acme/fleet/-/merge_requests/{}", pull.number),
-        "author": account(&record.author),
-        "reviewers": Vec::from_iter(pull.reviewers.iter().map(|name| account(name))),
+        "author": user_json(&record.author),
+        "reviewers": reviewers,
         "state": state,
         "title": pull.title,
-        "description": Some(&pull.body).filter(|body| !body.is_empty()),
+        "description": record.description(),
         "labels": pull.labels,
         "draft": pull.draft,
         "target_branch": record.base,
         "source_branch": pull.branch,
         "target_project_id": 1,
-        "source_project_id": 1 + u8::from(record.is_from_fork),
+        "source_project_id": record.source_repository_id(),
         "sha": record.head,
         "merge_commit_sha": null,
         "squash_commit_sha": record.merge_commit,

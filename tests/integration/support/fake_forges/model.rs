@@ -1,75 +1,119 @@
-//! What the fakes of GitHub and GitLab share: pull requests over a real repository.
+//! The state that the fakes of GitHub and GitLab share: pull requests over a real repository.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use serde_json::Value;
 
-use super::front::Reply;
 use super::{Pull, State};
-use crate::support::git_server::{Remote, Request};
+use crate::support::git_server::Remote;
 
+/// The token that a fake accepts at first.
 pub const TOKEN: &str = "forge-s3cret";
-pub const US: &str = "tagpin-bot";
+/// The name of tagpin's user.
+pub const TAGPIN_USER: &str = "tagpin-bot";
 
+/// All that a fake forge knows. Its API changes this for tagpin, and [`Fake`](super::Fake) changes
+/// it for the person.
 pub struct Model {
     pub remote: Arc<Remote>,
-    /// A record's number is its place here, from 1.
-    pub records: Vec<Record>,
+    /// Every pull request. Number 1 comes first.
+    pub records: Vec<PullRecord>,
+    /// If true, a pull request waits for a check before it is merged automatically.
     pub requires_check: bool,
-    pub passed: HashSet<String>,
+    /// The commits whose check has passed.
+    pub passed_commits: HashSet<String>,
+    /// The one token that is accepted.
     pub token: String,
+    /// The user to whom that token belongs.
     pub user: String,
-    pub app: Option<App>,
+    /// The GitHub App that tagpin logs in as, if one is installed.
+    pub app: Option<GitHubApp>,
+    /// The time of the latest change. Each change moves it on, so no two have the same time.
     clock: DateTime<Utc>,
 }
 
+/// A pull request, with the facts that the API shows to tagpin but tests do not compare.
 #[derive(Clone, Default)]
-pub struct Record {
+pub struct PullRecord {
     pub pull: Pull,
     pub author: String,
     pub is_from_fork: bool,
+    /// The branch that it asks to be merged into.
     pub base: String,
+    /// The id of the newest commit of its own branch.
     pub head: String,
     pub merge_commit: Option<String>,
     pub updated: DateTime<Utc>,
     /// The head whose trial merge last passed a pipeline on GitLab.
-    pub tried: Option<String>,
+    pub trial_merged_head: Option<String>,
 }
 
-pub struct App {
+/// An installed GitHub App, which trades a signed JWT for a token.
+pub struct GitHubApp {
     pub public_key: Vec<u8>,
     pub token_life: TimeDelta,
     pub tokens_issued: usize,
 }
 
-pub enum Unopened {
+/// Why a pull request could not be opened.
+#[derive(Debug)]
+pub enum OpenError {
+    /// Its branch or its base does not exist.
     NoBranch,
+    /// Another is open between the same branches.
     Duplicate,
+}
+
+/// The order of a list of pull requests.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SortBy {
+    Creation,
+    LastChange,
+}
+
+impl PullRecord {
+    fn duplicates(&self, other: &Self) -> bool {
+        self.pull.state == other.pull.state
+            && self.pull.branch == other.pull.branch
+            && self.base == other.base
+            && self.is_from_fork == other.is_from_fork
+    }
+
+    /// The id of the repository that holds its branch. The forge's own repository is 1.
+    pub fn source_repository_id(&self) -> u8 {
+        if self.is_from_fork { 2 } else { 1 }
+    }
+
+    /// The description, which both APIs show as `null` if it is empty.
+    pub fn description(&self) -> Option<&str> {
+        if self.pull.body.is_empty() {
+            None
+        } else {
+            Some(&self.pull.body)
+        }
+    }
 }
 
 impl Model {
     pub fn new(remote: Arc<Remote>) -> Self {
-        let (records, passed, clock) = Default::default();
         Self {
             remote,
-            records,
+            records: Vec::new(),
             requires_check: false,
-            passed,
+            passed_commits: HashSet::new(),
             token: TOKEN.into(),
-            user: US.into(),
+            user: TAGPIN_USER.into(),
             app: None,
-            clock,
+            clock: DateTime::default(),
         }
     }
 
+    /// The id of each branch's newest commit, by the branch's name.
     pub fn branches(&self) -> HashMap<String, String> {
-        let listing = self.remote.git(&[
-            "for-each-ref",
-            "--format=%(refname:strip=2) %(objectname)",
-            "refs/heads",
-        ]);
+        let format = "--format=%(refname:strip=2) %(objectname)";
+        let listing = self.remote.git(&["for-each-ref", format, "refs/heads"]);
         listing
             .lines()
             .filter_map(|line| line.split_once(' '))
@@ -77,58 +121,62 @@ impl Model {
             .collect()
     }
 
-    /// Follows pushes, closes what has lost its branch, and merges what was waiting for its check.
+    /// Does what a forge does by itself: it follows pushes, closes a pull request whose branch is
+    /// gone, and merges one that was waiting for its check.
     pub fn catch_up(&mut self) {
         let branches = self.branches();
-        let is_live = |record: &&Record| record.pull.state == State::Open && !record.is_from_fork;
-        for Record { pull, head, .. } in
-            Vec::from_iter(self.records.iter().filter(is_live).cloned())
-        {
-            match branches.get(&pull.branch) {
-                None => self.close(pull.number),
-                Some(pushed) if *pushed != head => self.edit(pull.number).head = pushed.clone(),
-                Some(_) if pull.auto_merge && self.passed.contains(&head) => {
-                    self.merge(pull.number)
-                }
-                Some(_) => {}
+        let open: Vec<_> = self
+            .records
+            .iter()
+            .filter(|record| record.pull.state == State::Open && !record.is_from_fork)
+            .cloned()
+            .collect();
+        for PullRecord { pull, head, .. } in open {
+            let Some(pushed) = branches.get(&pull.branch) else {
+                self.close(pull.number);
+                continue;
+            };
+            if *pushed != head {
+                self.edit(pull.number).head = pushed.clone();
+            } else if pull.auto_merge && self.passed_commits.contains(&head) {
+                self.merge(pull.number);
             }
         }
     }
 
-    pub fn find(&self, number: &str) -> Option<Record> {
-        self.records
-            .get(number.parse::<usize>().ok()?.checked_sub(1)?)
-            .cloned()
+    /// A copy of the pull request whose number is written in a request.
+    pub fn find(&self, number: &str) -> Option<PullRecord> {
+        let number: usize = number.parse().ok()?;
+        let index = number.checked_sub(1)?;
+        self.records.get(index).cloned()
     }
 
-    pub fn edit(&mut self, number: u64) -> &mut Record {
+    /// Marks a pull request as the latest to change, and gives it to be changed.
+    pub fn edit(&mut self, number: u64) -> &mut PullRecord {
         self.clock += TimeDelta::seconds(10);
         let record = &mut self.records[number as usize - 1];
         record.updated = self.clock;
         record
     }
 
-    pub fn open(&mut self, mut record: Record) -> Result<Record, Unopened> {
+    /// Adds a pull request if a forge would allow it, and gives it with its number and head.
+    pub fn open(&mut self, mut record: PullRecord) -> Result<PullRecord, OpenError> {
         let branches = self.branches();
-        let head = branches
-            .get(&record.pull.branch)
-            .filter(|_| branches.contains_key(&record.base));
-        record.head = head.ok_or(Unopened::NoBranch)?.clone();
-        let key = |record: &Record| {
-            (
-                record.pull.state,
-                record.pull.branch.clone(),
-                record.base.clone(),
-                record.is_from_fork,
-            )
+        let Some(head) = branches.get(&record.pull.branch) else {
+            return Err(OpenError::NoBranch);
         };
-        if self.records.iter().any(|other| key(other) == key(&record)) {
-            return Err(Unopened::Duplicate);
+        if !branches.contains_key(&record.base) {
+            return Err(OpenError::NoBranch);
         }
+        if self.records.iter().any(|other| record.duplicates(other)) {
+            return Err(OpenError::Duplicate);
+        }
+        record.head = head.clone();
         Ok(self.add(record))
     }
 
-    pub fn add(&mut self, mut record: Record) -> Record {
+    /// Adds a pull request unchecked, and gives it with its number.
+    pub fn add(&mut self, mut record: PullRecord) -> PullRecord {
         let number = self.records.len() as u64 + 1;
         record.pull.number = number;
         self.records.push(record);
@@ -138,75 +186,38 @@ impl Model {
     pub fn close(&mut self, number: u64) {
         let pull = &mut self.edit(number).pull;
         if pull.state == State::Open {
-            (pull.state, pull.auto_merge) = (State::Closed, false);
+            pull.state = State::Closed;
+            pull.auto_merge = false;
         }
     }
 
+    /// Squashes a pull request into one commit on its base.
     pub fn merge(&mut self, number: u64) {
-        let remote = self.remote.clone();
-        let record = self.edit(number);
+        let remote = Arc::clone(&self.remote);
         let git = |args: &[&str]| remote.git(args).trim().to_owned();
-        let tree = git(&["merge-tree", "--write-tree", &record.base, &record.head]);
-        let commit = git(&[
-            "commit-tree",
-            &tree,
-            "-p",
-            &record.base,
-            "-m",
-            &format!("Merge #{number}"),
-        ]);
-        git(&[
-            "update-ref",
-            &format!("refs/heads/{}", record.base),
-            &commit,
-        ]);
-        (
-            record.pull.state,
-            record.pull.auto_merge,
-            record.merge_commit,
-        ) = (State::Merged, false, Some(commit));
+        let record = self.edit(number);
+        let base = &record.base;
+        let tree = git(&["merge-tree", "--write-tree", base, &record.head]);
+        let message = format!("Merge #{number}");
+        let commit = git(&["commit-tree", &tree, "-p", base, "-m", &message]);
+        git(&["update-ref", &format!("refs/heads/{base}"), &commit]);
+        record.pull.state = State::Merged;
+        record.pull.auto_merge = false;
+        record.merge_commit = Some(commit);
     }
 
-    pub fn add_labels<'a>(&mut self, number: u64, labels: impl Iterator<Item = &'a str>) {
+    pub fn add_labels<'a>(&mut self, number: u64, labels: impl IntoIterator<Item = &'a str>) {
         let present = &mut self.edit(number).pull.labels;
-        present.extend(labels.map(Into::into));
+        present.extend(labels.into_iter().map(Into::into));
         present.sort();
         present.dedup();
     }
 
-    /// Newest first, by change or by creation.
-    pub fn sorted(&self, by_change: bool) -> Vec<&Record> {
+    pub fn newest_first(&self, sort_by: SortBy) -> Vec<&PullRecord> {
         let mut records: Vec<_> = self.records.iter().rev().collect();
-        if by_change {
-            records.sort_by_key(|record| std::cmp::Reverse(record.updated));
+        if sort_by == SortBy::LastChange {
+            records.sort_by_key(|record| Reverse(record.updated));
         }
         records
     }
-}
-
-/// The page of `items` that the request asks for.
-pub fn page(request: &Request, usual_size: usize, items: impl Iterator<Item = Value>) -> Reply {
-    let number = |name, usual| {
-        request
-            .parameter(name)
-            .map_or(usual, |text| text.parse().unwrap())
-    };
-    let (size, page) = (number("per_page", usual_size).min(100), number("page", 1));
-    let mut items = items.skip(size * (page - 1));
-    let body = items.by_ref().take(size).collect();
-    let link =
-        |page, relation| format!("<https://elsewhere.invalid/?page={page}>; rel=\"{relation}\"");
-    let link = items
-        .next()
-        .map(|_| link(page + 1, "next"))
-        .or((page > 1).then(|| link(page - 1, "prev")));
-    Reply {
-        status: 200,
-        link,
-        body,
-    }
-}
-
-pub fn text(fields: &Value, name: &str) -> Option<String> {
-    fields[name].as_str().map(Into::into)
 }

@@ -1,229 +1,164 @@
-//! A fake registry's honest answers.
+//! The fake registry's honest answers: the read side of the OCI distribution API, and its logins.
 
-use std::collections::{BTreeMap, HashMap};
-use std::time::Instant;
+use std::collections::HashMap;
 
 use base64::Engine;
-use http::request::Parts;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 
-use super::Reply;
 use super::store::{INDEX, MANIFEST, Store};
+use super::{Reply, Request};
 
+const DEFAULT_PAGE_SIZE: usize = 1000;
+
+/// How a client must log in.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Auth {
     #[default]
     None,
+    /// With the password on every request.
     Basic,
+    /// With a token from the token service.
     Bearer,
 }
 
-#[derive(Debug, Clone)]
-pub struct Request {
-    pub method: String,
-    pub path: String,
-    /// `manifests`, `blobs`, `tags`, `referrers`, `token` or `ping`.
-    pub kind: &'static str,
-    pub repository: String,
-    /// The tag or digest.
-    pub reference: String,
-    /// The query's parameters, or a form's.
-    pub parameters: BTreeMap<String, String>,
-    /// By lower-case name.
-    pub headers: BTreeMap<String, String>,
-    pub body: String,
-    pub at: Instant,
-}
-
-impl Request {
-    pub(super) fn new(head: Parts, body: &[u8]) -> Self {
-        let path = head.uri.path();
-        let route = path.strip_prefix("/v2/").and_then(|rest| {
-            let (rest, reference) = rest.rsplit_once('/')?;
-            let (repository, kind) = rest.rsplit_once('/')?;
-            let kind = ["manifests", "blobs", "tags", "referrers"]
-                .into_iter()
-                .find(|known| *known == kind)?;
-            Some((repository, kind, reference))
-        });
-        let (repository, kind, reference) =
-            route.unwrap_or(("", if path == "/token" { "token" } else { "ping" }, ""));
-        let encoded = [head.uri.query().unwrap_or_default().as_bytes(), body];
-        Self {
-            method: head.method.to_string(),
-            path: path.into(),
-            kind,
-            repository: repository.into(),
-            reference: reference.into(),
-            parameters: encoded
-                .into_iter()
-                .flat_map(|text| url::form_urlencoded::parse(text).into_owned())
-                .collect(),
-            headers: head
-                .headers
-                .iter()
-                .map(|(name, value)| (name.to_string(), value.to_str().unwrap().into()))
-                .collect(),
-            body: String::from_utf8_lossy(body).into(),
-            at: Instant::now(),
-        }
-    }
-
-    /// Empty if it was not sent.
-    pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", String::as_str)
-    }
-
-    /// Empty if it was not sent.
-    pub fn parameter(&self, name: &str) -> &str {
-        self.parameters.get(name).map_or("", String::as_str)
-    }
-}
-
+/// All that the registry knows. The test changes it, and the server answers from it.
 #[derive(Default)]
-pub struct State {
+pub struct RegistryState {
     pub store: Store,
     pub auth: Auth,
+    /// The `user:password` that is accepted. With `None`, any login is, and so is none.
     pub login: Option<String>,
+    /// The URL of the token service.
     pub realm: String,
     pub page_size: Option<usize>,
-    /// The scope of each token.
-    pub tokens: HashMap<String, String>,
     pub log: Vec<Request>,
-    tokens_issued: usize,
+    /// The scope of each token that was issued.
+    token_scopes: HashMap<String, String>,
 }
 
-impl State {
+impl RegistryState {
+    /// Logs a request, and answers it.
     pub fn answer(&mut self, request: &Request) -> Reply {
         self.log.push(request.clone());
         if request.kind == "token" {
-            return self.token(request);
+            return self.issue_token(request);
         }
         if let Some(challenge) = self.challenge(request) {
-            return Reply::error(401, "UNAUTHORIZED", "log in first")
-                .header("www-authenticate", &challenge);
+            let refusal = Reply::error(401, "UNAUTHORIZED", "log in first");
+            return refusal.header("www-authenticate", &challenge);
         }
-        let Request {
-            repository,
-            reference,
-            ..
-        } = request;
         match request.kind {
-            "manifests" => self.manifest(request).unwrap_or(Reply::error(
-                404,
-                "MANIFEST_UNKNOWN",
-                "no such manifest",
-            )),
-            "blobs" => match self.store.blobs.get(reference) {
-                Some(blob) => Reply::new(200)
-                    .header("docker-content-digest", reference)
-                    .body(blob.clone()),
-                None => Reply::error(404, "BLOB_UNKNOWN", "no such blob"),
-            },
-            "tags" => self.tags(request).unwrap_or(Reply::error(
-                404,
-                "NAME_UNKNOWN",
-                "no such repository",
-            )),
-            "referrers" => Reply::json(200, &self.store.referrers(repository, reference))
-                .header("content-type", INDEX),
+            "manifests" => {
+                let unknown = Reply::error(404, "MANIFEST_UNKNOWN", "no such manifest");
+                self.manifest(request).unwrap_or(unknown)
+            }
+            "blobs" => self.blob(&request.reference),
+            "tags" => self.tags(request),
+            "referrers" => {
+                let index = self
+                    .store
+                    .referrers(&request.repository, &request.reference);
+                Reply::json(200, &index).header("content-type", INDEX)
+            }
             _ => Reply::json(200, &json!({})),
         }
     }
 
+    /// `None` if there is no such manifest, or the client does not accept its media type.
     fn manifest(&mut self, request: &Request) -> Option<Reply> {
-        let Request {
-            repository,
-            reference,
-            ..
-        } = request;
-        let digest = if reference.contains(':') {
-            reference.clone()
+        let is_by_digest = request.reference.contains(':');
+        let digest = if is_by_digest {
+            request.reference.clone()
         } else {
-            self.store.digest(repository, reference)?
+            self.store.digest(&request.repository, &request.reference)?
         };
-        let document = self
-            .store
-            .manifests
-            .get(&(repository.clone(), digest.clone()))?;
+        let document = self.store.manifest(&request.repository, &digest)?;
         let media_type = document["mediaType"].as_str().unwrap_or(MANIFEST);
-        let reply = Reply::json(200, document).header("content-type", media_type);
-        request
-            .header("accept")
-            .contains(media_type)
-            .then(|| reply.header("docker-content-digest", &digest))
+        if !request.header("accept").contains(media_type) {
+            return None;
+        }
+        let reply = Reply::json(200, document)
+            .header("content-type", media_type)
+            .header("docker-content-digest", &digest);
+        Some(reply)
     }
 
-    /// Pages by an opaque cursor, and also honours `last`.
-    fn tags(&self, request: &Request) -> Option<Reply> {
-        let cursor = String::from_utf8(hex::decode(request.parameter("cursor")).unwrap()).unwrap();
+    fn blob(&self, digest: &str) -> Reply {
+        let Some(blob) = self.store.blobs.get(digest) else {
+            return Reply::error(404, "BLOB_UNKNOWN", "no such blob");
+        };
+        Reply::new(200)
+            .header("docker-content-digest", digest)
+            .body(blob.clone())
+    }
+
+    /// One page of tags. Its link has an opaque cursor, but a client may also page by `last`.
+    fn tags(&self, request: &Request) -> Reply {
+        let repository = &request.repository;
+        let Some(tags) = self.store.tags.get(repository) else {
+            return Reply::error(404, "NAME_UNKNOWN", "no such repository");
+        };
+        let cursor = hex::decode(request.parameter("cursor")).unwrap();
+        let cursor = String::from_utf8(cursor).unwrap();
         let after = cursor.as_str().max(request.parameter("last"));
-        let size = request
-            .parameter("n")
-            .parse()
-            .unwrap_or(usize::MAX)
-            .min(self.page_size.unwrap_or(1000));
-        let later = self
-            .store
-            .tags
-            .get(&request.repository)?
-            .range(format!("{after}\0")..);
-        let mut later = later.map(|(tag, _)| tag);
-        let page: Vec<_> = later.by_ref().take(size).collect();
-        let reply = Reply::json(200, &json!({"name": request.repository, "tags": page}));
-        Some(match later.next().and(page.last()) {
-            Some(last) => {
-                let next = format!(
-                    "/v2/{}/tags/list?n={size}&cursor={}",
-                    request.repository,
-                    hex::encode(last)
-                );
-                reply.header("link", &format!("<{next}>; rel=\"next\""))
-            }
-            None => reply,
-        })
+        let asked_size = request.parameter("n").parse().unwrap_or(usize::MAX);
+        let size = asked_size.min(self.page_size.unwrap_or(DEFAULT_PAGE_SIZE));
+
+        // With a NUL added, `after` becomes the first string that sorts after it.
+        let mut later_tags = tags.range(format!("{after}\0")..).map(|(tag, _)| tag);
+        let page: Vec<_> = later_tags.by_ref().take(size).collect();
+        let has_more = later_tags.next().is_some();
+        let mut reply = Reply::json(200, &json!({"name": repository, "tags": page}));
+        if has_more && let Some(last) = page.last() {
+            let cursor = hex::encode(last);
+            let next = format!("/v2/{repository}/tags/list?n={size}&cursor={cursor}");
+            reply = reply.header("link", &format!("<{next}>; rel=\"next\""));
+        }
+        reply
     }
 
-    /// The login's password also serves as an identity token.
+    /// Whether the request has the login. Its password also serves as an identity token.
     fn is_logged_in(&self, request: &Request) -> bool {
-        self.login.as_ref().is_none_or(|login| {
-            request.header("authorization")
-                == format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(login))
-                || login
-                    .split_once(':')
-                    .is_some_and(|(_, password)| password == request.parameter("refresh_token"))
-        })
+        let Some(login) = &self.login else {
+            return true;
+        };
+        let basic = format!("Basic {}", BASE64_STANDARD.encode(login));
+        let password = login.split_once(':').map(|(_, password)| password);
+        request.header("authorization") == basic
+            || password == Some(request.parameter("refresh_token"))
     }
 
-    fn token(&mut self, request: &Request) -> Reply {
+    fn issue_token(&mut self, request: &Request) -> Reply {
         if !self.is_logged_in(request) {
             return Reply::error(401, "UNAUTHORIZED", "wrong login");
         }
-        self.tokens_issued += 1;
-        let token = format!("opaque-token-{}", self.tokens_issued);
-        self.tokens
-            .insert(token.clone(), request.parameter("scope").into());
+        let token = format!("opaque-token-{}", self.token_scopes.len() + 1);
+        let scope = request.parameter("scope").to_owned();
+        self.token_scopes.insert(token.clone(), scope);
         Reply::json(200, &json!({"token": token, "expires_in": 300}))
     }
 
-    fn challenge(&self, request: &Request) -> Option<String> {
-        let scope = if request.kind == "ping" {
-            String::new()
-        } else {
-            format!("repository:{}:pull", request.repository)
+    fn has_token_for(&self, request: &Request, scope: &str) -> bool {
+        let Some(token) = request.header("authorization").strip_prefix("Bearer ") else {
+            return false;
         };
-        let granted = request
-            .header("authorization")
-            .strip_prefix("Bearer ")
-            .and_then(|token| self.tokens.get(token));
+        let granted = self.token_scopes.get(token);
+        granted.is_some_and(|granted| granted.contains(scope))
+    }
+
+    /// The `WWW-Authenticate` header with which to refuse a request, or `None` if it may pass.
+    fn challenge(&self, request: &Request) -> Option<String> {
+        let scope = match request.kind {
+            "ping" => String::new(),
+            _ => format!("repository:{}:pull", request.repository),
+        };
+        let realm = &self.realm;
         match self.auth {
-            Auth::Basic if !self.is_logged_in(request) => Some("Basic realm=\"fake\"".into()),
-            Auth::Bearer if !granted.is_some_and(|granted| granted.contains(&scope)) => {
-                Some(format!(
-                    "Bearer realm=\"{}\",service=\"fake\",scope=\"{scope}\"",
-                    self.realm
-                ))
-            }
+            Auth::Basic if !self.is_logged_in(request) => Some(r#"Basic realm="fake""#.into()),
+            Auth::Bearer if !self.has_token_for(request, &scope) => Some(format!(
+                r#"Bearer realm="{realm}",service="fake",scope="{scope}""#
+            )),
             _ => None,
         }
     }

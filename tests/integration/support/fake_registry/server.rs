@@ -1,4 +1,4 @@
-//! An HTTP server whose handler is a plain blocking function.
+//! The fake registry's HTTP server, whose handler is a plain blocking function.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -9,10 +9,11 @@ use http::request::Parts;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
+/// An HTTP response. The registry builds the honest one, and a test may alter or replace it.
 #[derive(Debug, Clone)]
 pub struct Reply {
     pub status: u16,
-    /// By lower-case name.
+    /// The headers, by lower-case name.
     pub headers: BTreeMap<String, String>,
     pub body: Vec<u8>,
 }
@@ -45,6 +46,7 @@ impl Reply {
         self
     }
 
+    /// The same reply without this header.
     pub fn without(mut self, header: &str) -> Self {
         self.headers.remove(&header.to_ascii_lowercase());
         self
@@ -56,9 +58,18 @@ impl Reply {
             ..self
         }
     }
+
+    fn into_response(self) -> http::Response<Body> {
+        let mut response = http::Response::builder().status(self.status);
+        for (name, value) in &self.headers {
+            response = response.header(name, value);
+        }
+        response.body(Body::from(self.body)).unwrap()
+    }
 }
 
-/// Dropping it closes the port, without waiting for a handler that blocks.
+/// A server on a free loopback port. Dropping it closes the port, without waiting for a handler
+/// that blocks.
 pub struct Server {
     pub address: SocketAddr,
     runtime: Option<Runtime>,
@@ -73,25 +84,16 @@ impl Server {
             .unwrap();
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
-        let (address, handler) = (listener.local_addr().unwrap(), Arc::new(handler));
+        let address = listener.local_addr().unwrap();
+        let handler = Arc::new(handler);
         let router = axum::Router::new().fallback(move |head: Parts, body: Bytes| async move {
-            let Ok(reply) = tokio::task::spawn_blocking(move || handler(head, &body)).await else {
-                return http::Response::builder()
-                    .status(500)
-                    .body(Body::empty())
-                    .unwrap();
-            };
-            let response = http::Response::builder().status(reply.status);
-            let response = reply
-                .headers
-                .iter()
-                .fold(response, |response, (name, value)| {
-                    response.header(name, value)
-                });
-            response.body(Body::from(reply.body)).unwrap()
+            let handled = tokio::task::spawn_blocking(move || handler(head, &body)).await;
+            // A handler that panics gives a 500.
+            handled.unwrap_or(Reply::new(500)).into_response()
         });
         runtime.spawn(async move {
-            axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), router).await
+            let listener = tokio::net::TcpListener::from_std(listener).unwrap();
+            axum::serve(listener, router).await
         });
         Self {
             address,

@@ -1,9 +1,9 @@
-//! Long histories, made quickly.
+//! Gives a [`Remote`] a long history quickly, through `git fast-import`.
 
 use std::io::{Seek, Write};
 
-use super::git_server::{Remote, git_command};
-use super::process::succeed;
+use super::{Remote, git_command};
+use crate::support::process::succeed;
 
 impl Remote {
     /// Adds this many commits to `main`, none of which touches an image.
@@ -11,6 +11,7 @@ impl Remote {
         self.bury_saying(commits, "Edit");
     }
 
+    /// As [`Self::bury`], with this message on each commit.
     pub fn bury_saying(&self, commits: usize, message: &str) {
         let mut script = format!("reset refs/heads/main\nfrom {}\n", self.tip());
         for n in 0..commits {
@@ -19,13 +20,10 @@ impl Remote {
             script += &format!("M 100644 inline notes.txt\ndata 6\n{n:06}\n");
         }
         let mut file = tempfile::tempfile().unwrap();
-        file.write_all(script.as_bytes())
-            .and_then(|()| file.rewind())
-            .unwrap();
-        succeed(
-            git_command(&self.bare)
-                .args(["fast-import", "--quiet"])
-                .stdin(file),
-        );
+        file.write_all(script.as_bytes()).unwrap();
+        file.rewind().unwrap();
+        let mut import = git_command(&self.bare);
+        import.args(["fast-import", "--quiet"]).stdin(file);
+        succeed(&mut import);
     }
 }
