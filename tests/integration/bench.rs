@@ -1,9 +1,11 @@
-//! The benchmark, which `tests/bench` runs. Each scene checks that the work was done, and prints what it cost.
+//! The benchmarks, which `tests/bench` runs.
+//!
+//! Each checks that the work was done, and prints what it cost as rows of the table in
+//! `docs/performance.md`.
 
 #![allow(clippy::print_stdout)]
 
-use std::fmt::Write as _;
-use std::io::Write as _;
+use std::io::Write;
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
@@ -14,74 +16,70 @@ use crate::support::fake_registry::FakeRegistry;
 use crate::support::fleet::Fleet;
 use crate::support::git_server::Remote;
 use crate::support::process::{free_port, succeed, until};
-use crate::support::world::{World, binary, deployment};
+use crate::support::world::{Ran, World, binary, deployment};
 
-/// Runs one pass, and prints its wall time, CPU time, peak memory and registry requests.
-fn measure(what: &str, world: &World, settings: &Value, registry: &FakeRegistry, total: &str) {
+const FILES_PER_FOLDER: usize = 50;
+const FILES_PER_IMAGE: usize = 5;
+
+/// Runs one pass, and prints its wall time, CPU time, peak memory and registry requests. The pass's
+/// report must end with `summary`.
+fn measure(label: &str, world: &World, settings: &Value, registry: &FakeRegistry, summary: &str) {
     registry.take_requests();
+    // `/usr/bin/time` prints the peak memory in KiB, and then bash prints the three times.
     let script = r#"TIMEFORMAT='%R %U %S'; time /usr/bin/time -f %M "$@""#;
     let config = world.config(settings.clone());
-    let ran = world
-        .command("bash")
-        .args([
-            "-c",
-            script,
-            "-",
-            &binary(),
-            "run",
-            "--once",
-            "--config",
-            &config,
-        ])
-        .output()
-        .unwrap();
-    let (report, figures) = (
-        String::from_utf8_lossy(&ran.stdout),
-        String::from_utf8_lossy(&ran.stderr),
-    );
+    let mut bash = world.command("bash");
+    bash.args(["-c", script, "-"]);
+    bash.args([&binary(), "run", "--once", "--config", &config]);
+    let ran = Ran::from(bash.output().unwrap());
+    assert_eq!(ran.code, Some(0), "{label}: {}", ran.text());
     assert!(
-        ran.status.success() && report.trim_end().ends_with(total),
-        "{what}: {report}{figures}"
+        ran.out.trim_end().ends_with(summary),
+        "{label}: {}",
+        ran.text()
     );
-    let figures: Vec<f64> = figures
+
+    let figures: Vec<f64> = ran
+        .err
         .split_whitespace()
         .map(|figure| figure.parse().unwrap())
         .collect();
     let [kib, wall, user, system] = figures[..] else {
         panic!("{figures:?}")
     };
+    let cpu = user + system;
+    let mib = kib / 1024.0;
     let requests = registry.take_requests().len();
-    println!(
-        "| {what} | {wall:.2} | {:.2} | {:.0} | {requests} |",
-        user + system,
-        kib / 1024.0
-    );
+    println!("| {label} | {wall:.2} | {cpu:.2} | {mib:.0} | {requests} |");
+}
+
+/// Each `(path, text)` in the borrowed form that a new repository takes.
+fn borrow_files(files: &[(String, String)]) -> Vec<(&str, &str)> {
+    files
+        .iter()
+        .map(|(path, text)| (path.as_str(), text.as_str()))
+        .collect()
 }
 
 impl Fleet {
-    /// Deployments in folders of fifty, five to an image, with a cache that lasts.
-    fn of_size(files: usize) -> Self {
-        let file = |n| {
-            (
-                format!("team-{}/app-{n}.yaml", n / 50),
-                deployment(&format!("ghcr.io/acme/app-{}:stable", n % (files / 5))),
-            )
-        };
-        let files: Vec<_> = (0..files).map(file).collect();
-        let mut fleet = Self::new(
-            &files
-                .iter()
-                .map(|(path, text)| (&**path, &**text))
-                .collect::<Vec<_>>(),
-        );
-        fleet.settings["registries"] =
-            json!([fleet.registry.entry_with(json!({"concurrency": 16}))]);
+    /// A fleet of this many Deployments, with a cache that lasts from pass to pass.
+    fn of_size(file_count: usize) -> Self {
+        let image_count = file_count / FILES_PER_IMAGE;
+        let mut files = Vec::new();
+        for n in 0..file_count {
+            let path = format!("team-{}/app-{n}.yaml", n / FILES_PER_FOLDER);
+            let image = format!("ghcr.io/acme/app-{}:stable", n % image_count);
+            files.push((path, deployment(&image)));
+        }
+        let mut fleet = Self::new(&borrow_files(&files));
+        let entry = fleet.registry.entry_with(json!({"concurrency": 16}));
+        fleet.settings["registries"] = json!([entry]);
         fleet.settings["stateDir"] = json!(fleet.world.folder(&[]));
         fleet
     }
 
-    fn measure(&self, what: &str, total: &str) {
-        measure(what, &self.world, &self.settings, &self.registry, total);
+    fn measure(&self, label: &str, summary: &str) {
+        measure(label, &self.world, &self.settings, &self.registry, summary);
     }
 
     fn move_one_tag(&self) {
@@ -102,15 +100,15 @@ fn files_and_images() {
         fleet.move_one_tag();
         fleet.measure(
             &format!("{size}: one tag moved"),
-            &format!("5 updated, {} current", files - 5),
+            &format!(
+                "{FILES_PER_IMAGE} updated, {} current",
+                files - FILES_PER_IMAGE
+            ),
         );
-        (0..files / 5).for_each(|n| {
-            drop(
-                fleet
-                    .registry
-                    .push(&format!("acme/app-{n}"), "stable", "newer"),
-            )
-        });
+        for n in 0..files / FILES_PER_IMAGE {
+            let repository = format!("acme/app-{n}");
+            fleet.registry.push(&repository, "stable", "newer");
+        }
         fleet.measure(
             &format!("{size}: every tag moved"),
             &format!("{files} updated"),
@@ -166,11 +164,10 @@ fn long_history() {
 fn many_tags() {
     let mut fleet = Fleet::new(&[("web.yaml", &deployment("ghcr.io/acme/app:1.0.0"))]);
     let digest = fleet.registry.push("acme/app", "1.0.0", "");
-    (1..100_000).for_each(|n| {
-        fleet
-            .registry
-            .tag("acme/app", &format!("1.{}.{}", n / 100, n % 100), &digest)
-    });
+    for n in 1..100_000 {
+        let tag = format!("1.{}.{}", n / 100, n % 100);
+        fleet.registry.tag("acme/app", &tag, &digest);
+    }
     fleet.settings["policies"] = json!([{"name": "newest", "tags": {"bump": "minor"}}]);
     fleet.measure("One image with 100,000 tags: a bump", "1 updated");
     assert!(fleet.remote.read("web.yaml").contains(":1.999.99@"));
@@ -180,28 +177,17 @@ fn many_tags() {
 #[ignore = "a benchmark"]
 fn large_binaries() {
     let fleet = Fleet::of_size(1000);
-    // The git program would otherwise spend minutes on each transfer, looking for deltas between random files.
-    fleet.remote.git(&["config", "core.bigFileThreshold", "1m"]);
-    fleet
-        .remote
-        .person
-        .git(&["config", "core.bigFileThreshold", "1m"]);
+    // Without this, git would spend minutes on each transfer, seeking deltas between random files.
+    let no_deltas = ["config", "core.bigFileThreshold", "1m"];
+    fleet.remote.git(&no_deltas);
+    fleet.remote.person.git(&no_deltas);
     let mut script = String::new();
     for n in 0..20 {
-        writeln!(
-            script,
-            "head -c 10M /dev/urandom > model-{n}.{}",
-            ["bin", "weights"][n % 2]
-        )
-        .unwrap();
+        let extension = ["bin", "weights"][n % 2];
+        script += &format!("head -c 10M /dev/urandom > model-{n}.{extension}\n");
     }
-    succeed(
-        fleet
-            .world
-            .command("sh")
-            .args(["-c", &script])
-            .current_dir(&fleet.remote.work),
-    );
+    let mut shell = fleet.world.command("sh");
+    succeed(shell.args(["-c", &script]).current_dir(&fleet.remote.work));
     fleet.remote.person.git(&["add", "-A"]);
     fleet.remote.push_staged("main");
     fleet.measure(
@@ -217,25 +203,24 @@ fn large_binaries() {
 #[test]
 #[ignore = "a benchmark"]
 fn many_pull_requests() {
-    let (world, registry) = (World::new(), FakeRegistry::start().any_name());
-    let pinned = |n| {
-        let digest = registry.push(&format!("acme/app-{n}"), "stable", "old");
-        registry.push(&format!("acme/app-{n}"), "stable", "new");
-        (
-            format!("{n}.yaml"),
-            deployment(&format!("ghcr.io/acme/app-{n}:stable@{digest}")),
-        )
-    };
-    let files: Vec<_> = (0..500).map(pinned).collect();
-    let forge = Kind::GitHub.start(
-        &world,
-        &files
-            .iter()
-            .map(|(path, text)| (&**path, &**text))
-            .collect::<Vec<_>>(),
-    );
+    let world = World::new();
+    let registry = FakeRegistry::start().any_name();
+    let mut files = Vec::new();
+    for n in 0..500 {
+        let repository = format!("acme/app-{n}");
+        let old = registry.push(&repository, "stable", "old");
+        registry.push(&repository, "stable", "new");
+        let manifest = deployment(&format!("ghcr.io/{repository}:stable@{old}"));
+        files.push((format!("{n}.yaml"), manifest));
+    }
+    let forge = Kind::GitHub.start(&world, &borrow_files(&files));
     let policy = json!({"name": "all", "publish": "pullRequest", "pullRequest": {"maxOpen": 500}});
-    let settings = json!({"stateDir": world.folder(&[]), "repositories": [forge.entry()], "registries": [registry.entry()], "policies": [policy]});
+    let settings = json!({
+        "stateDir": world.folder(&[]),
+        "repositories": [forge.entry()],
+        "registries": [registry.entry()],
+        "policies": [policy],
+    });
     measure(
         "500 pull requests opened, on a fake of GitHub",
         &world,
@@ -243,11 +228,10 @@ fn many_pull_requests() {
         &registry,
         "500 proposed",
     );
-    forge
-        .pulls()
-        .iter()
-        .take(250)
-        .for_each(|pull| forge.close(pull.number));
+
+    for pull in forge.pulls().iter().take(250) {
+        forge.close(pull.number);
+    }
     world.once(&world.config(settings.clone())).exits(0);
     measure(
         "250 of them open and 250 closed: nothing new",
@@ -261,30 +245,35 @@ fn many_pull_requests() {
 #[test]
 #[ignore = "a benchmark"]
 fn webhook_to_commit() {
-    let (mut fleet, hooks) = (Fleet::of_size(10_000), format!("127.0.0.1:{}", free_port()));
+    let mut fleet = Fleet::of_size(10_000);
+    let address = format!("127.0.0.1:{}", free_port());
     fleet.world.set("HOOK", "secret");
-    fleet.settings["webhooks"] = json!({"listen": hooks, "secret": {"env": "HOOK"}});
+    fleet.settings["webhooks"] = json!({"listen": address, "secret": {"env": "HOOK"}});
     fleet.repository()["schedule"] = json!("12h");
     let daemon = fleet.world.start(&["run", "--config", &fleet.config()]);
     until("the first pass ends", || {
         daemon.log().contains("10000 updated")
     });
     let mut waits: Vec<Duration> = (0..9)
-        .map(|n| one_webhook(&fleet.registry, &fleet.remote, &hooks, n))
+        .map(|n| time_webhook(&fleet.registry, &fleet.remote, &address, n))
         .collect();
     waits.sort();
-    println!(
-        "| From a webhook to its commit at 10,000 files, median of 9 | {:.2} | | | |",
-        waits[4].as_secs_f64()
-    );
+    let median = waits[waits.len() / 2].as_secs_f64();
+    println!("| From a webhook to its commit at 10,000 files, median of 9 | {median:.2} | | | |");
 }
 
-fn one_webhook(registry: &FakeRegistry, remote: &Remote, hooks: &str, image: usize) -> Duration {
+/// Moves the tag of the image with this number, sends its webhook, and gives the time until the
+/// commit arrives.
+fn time_webhook(registry: &FakeRegistry, remote: &Remote, address: &str, image: usize) -> Duration {
+    // A repository pauses after each webhook, and that pause is not what is measured.
     std::thread::sleep(Duration::from_secs(1));
     registry.push(&format!("acme/app-{image}"), "stable", "new");
     let body = json!({"image": format!("ghcr.io/acme/app-{image}:stable")}).to_string();
+    // Reading the ref is far quicker than running git.
     let tip = || std::fs::read(remote.bare.join("refs/heads/main")).ok();
-    let (before, started, mut stream) = (tip(), Instant::now(), TcpStream::connect(hooks).unwrap());
+    let before = tip();
+    let started = Instant::now();
+    let mut stream = TcpStream::connect(address).unwrap();
     write!(
         stream,
         "POST /hooks/registry?token=secret HTTP/1.0\r\nContent-Length: {}\r\n\r\n{body}",

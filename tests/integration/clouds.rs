@@ -1,4 +1,7 @@
-//! `cloud`, against mocks of each cloud's identity services. Every endpoint is overridden to loopback.
+//! Tests a registry's `cloud` login against mocks of each cloud's identity services.
+//!
+//! This file holds the fixture, which overrides every endpoint to loopback. Each other file tests
+//! one cloud.
 
 mod aws;
 mod azure;
@@ -11,18 +14,21 @@ use serde_json::json;
 use crate::support::fake_registry::{Auth, FakeRegistry, Reply, Request};
 use crate::support::world::{Ran, World, deployment};
 
-/// A registry behind a tunnel, and one server for all of a cloud's identity services.
-struct Scene {
+/// A fake registry that stands in for a cloud's host, and one mock for all of that cloud's identity
+/// services. A test sets the cloud's environment variables, scripts the mock, and pins images.
+struct CloudFixture {
     world: World,
     cloud: &'static str,
     registry: FakeRegistry,
     identity: FakeRegistry,
 }
 
-impl Scene {
-    /// Every secret in these tests holds `s3cret`.
+impl CloudFixture {
+    /// The registry accepts `login`, as `user:password`. Every secret in these tests must contain
+    /// `s3cret`, which [`Self::pin`] looks for in the output.
     fn new(cloud: &'static str, auth: Auth, login: &str) -> Self {
-        let (mut world, identity) = (World::new(), FakeRegistry::start());
+        let mut world = World::new();
+        let identity = FakeRegistry::start();
         for name in [
             "AWS_ENDPOINT_URL",
             "AWS_EC2_METADATA_SERVICE_ENDPOINT",
@@ -42,46 +48,43 @@ impl Scene {
         }
     }
 
-    /// `answer` also gets the number of requests before this one. What it does not answer is refused, and echoed.
-    fn serve(&self, answer: impl Fn(&Request, usize) -> Option<Reply> + Send + Sync + 'static) {
+    /// Scripts the identity mock. `answer` gets each request, and the number of requests before it.
+    /// If it gives `None`, the mock refuses the request and repeats the secrets in it.
+    fn serve_identity(
+        &self,
+        answer: impl Fn(&Request, usize) -> Option<Reply> + Send + Sync + 'static,
+    ) {
         let count = AtomicUsize::new(0);
         self.identity.meddle(move |request, _| {
-            let echo = ["authorization", "x-amz-security-token"]
-                .map(|name| request.header(name))
-                .join(" ");
-            let refusal =
-                json!({"error": "not_allowed", "message": format!("{echo} {}", request.body)});
-            answer(request, count.fetch_add(1, Ordering::Relaxed))
-                .unwrap_or(Reply::json(403, &refusal))
+            let earlier_requests = count.fetch_add(1, Ordering::Relaxed);
+            answer(request, earlier_requests).unwrap_or_else(|| refuse_and_echo(request))
         });
     }
 
-    fn file(&self, content: &str) -> String {
-        self.world
-            .folder(&[("file", content)])
-            .join("file")
-            .display()
-            .to_string()
+    /// Writes a file, and sets an environment variable to its path.
+    fn set_file(&mut self, variable: &str, content: &str) {
+        let path = self.world.file("file", content);
+        self.world.set(variable, path.display());
     }
 
-    /// Pins five images at this host, one request at a time.
+    /// Pins five images at this host, one request at a time, and checks that no secret is shown.
     #[track_caller]
     fn pin(&self, host: &str) -> Ran {
         let documents: Vec<_> = (0..5)
             .map(|n| deployment(&format!("{host}/acme/app-{n}:1")))
             .collect();
+        let folder = self.world.folder(&[("web.yaml", &documents.join("---\n"))]);
         let entry = self
             .registry
             .entry_with(json!({"cloud": self.cloud, "concurrency": 1}));
-        let folder = self.world.folder(&[("web.yaml", &documents.join("---\n"))]);
-        let ran = self
-            .world
-            .pin(&folder, &self.world.config(json!({"registries": [entry]})));
+        let config = self.world.config(json!({"registries": [entry]}));
+        let ran = self.world.pin(&folder, &config);
         assert!(!ran.text().contains("s3cret"), "{}", ran.text());
         ran
     }
 
-    fn paths_asked(&self) -> Vec<String> {
+    /// The path of each request to the identity mock so far.
+    fn identity_paths(&self) -> Vec<String> {
         self.identity
             .log()
             .into_iter()
@@ -90,21 +93,24 @@ impl Scene {
     }
 }
 
+fn refuse_and_echo(request: &Request) -> Reply {
+    let login = request.header("authorization");
+    let session = request.header("x-amz-security-token");
+    let message = format!("{login} {session} {}", request.body);
+    Reply::json(403, &json!({"error": "not_allowed", "message": message}))
+}
+
 #[test]
 fn a_host_that_is_not_the_clouds_gets_no_login() {
     for cloud in ["aws", "gcp", "azure"] {
-        let scene = Scene::new(cloud, Auth::Basic, "user:s3cret");
-        scene
+        let fixture = CloudFixture::new(cloud, Auth::Basic, "user:s3cret");
+        fixture
             .pin("registry.example")
             .exits(1)
             .says("no login for it in");
-        assert!(scene.paths_asked().is_empty());
-        assert!(
-            scene
-                .registry
-                .log()
-                .iter()
-                .all(|request| request.header("authorization").is_empty())
-        );
+        assert!(fixture.identity_paths().is_empty());
+        for request in fixture.registry.log() {
+            assert_eq!(request.header("authorization"), "");
+        }
     }
 }

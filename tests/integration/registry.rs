@@ -1,4 +1,7 @@
-//! The registry door, through `resolve` and `pin`.
+//! Tests how tagpin talks to registries, through the `resolve` and `pin` commands.
+//!
+//! This file holds the helpers that the others share. [`real`] runs against real registries, and
+//! the rest against the fake one.
 
 mod faults;
 mod helpers;
@@ -10,22 +13,29 @@ mod routes;
 mod trust;
 
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
-use crate::support::fake_registry::{FakeRegistry, Reply};
+use crate::support::fake_registry::{Auth, FakeRegistry};
 use crate::support::world::{Ran, World, deployment};
 
 const APP: &str = "registry.example/acme/app:stable";
 
-/// A registry that holds `APP`, and its digest.
-fn with_app() -> (FakeRegistry, String) {
+/// Starts a registry that holds [`APP`]. Gives the registry and the image's digest.
+fn registry_with_app() -> (FakeRegistry, String) {
     let registry = FakeRegistry::start();
     let digest = registry.push("acme/app", "stable", "");
     (registry, digest)
 }
 
+/// Starts a registry that holds every image, and demands a token that anybody can get.
+fn public_registry_with_tokens() -> FakeRegistry {
+    FakeRegistry::start()
+        .any_name()
+        .with_auth(Auth::Bearer, None)
+}
+
+/// Writes a config with this one `registries` entry, and gives its path.
 fn config(world: &World, entry: Value) -> String {
     world.config(json!({"registries": [entry]}))
 }
@@ -34,7 +44,7 @@ fn resolve(world: &World, entry: Value, image: &str) -> Ran {
     world.tagpin(&["resolve", image, "--config", &config(world, entry)])
 }
 
-/// A folder whose report lists the images in this order.
+/// A folder with a Deployment for each image. A report lists them in this order.
 fn manifests(world: &World, images: &[impl AsRef<str>]) -> PathBuf {
     let documents: Vec<_> = images
         .iter()
@@ -43,6 +53,7 @@ fn manifests(world: &World, images: &[impl AsRef<str>]) -> PathBuf {
     world.folder(&[("web.yaml", &documents.join("---\n"))])
 }
 
+/// Pins these images in a new folder, with an empty cache.
 fn pin(world: &World, entry: Value, images: &[impl AsRef<str>]) -> Ran {
     world.pin(&manifests(world, images), &config(world, entry))
 }
@@ -50,27 +61,13 @@ fn pin(world: &World, entry: Value, images: &[impl AsRef<str>]) -> Ran {
 /// Pins one image under a policy with these keys.
 fn pin_under(world: &World, entry: Value, mut policy: Value, image: &str) -> Ran {
     policy["name"] = json!("test");
-    world.pin(
-        &manifests(world, &[image]),
-        &world.config(json!({"registries": [entry], "policies": [policy]})),
-    )
+    let config = world.config(json!({"registries": [entry], "policies": [policy]}));
+    world.pin(&manifests(world, &[image]), &config)
 }
 
 /// `registry.example/acme/app-0:1` and so on.
-fn many(count: usize) -> Vec<String> {
+fn many_images(count: usize) -> Vec<String> {
     (0..count)
         .map(|n| format!("registry.example/acme/app-{n}:1"))
         .collect()
-}
-
-/// Answers the next requests of this kind with these replies, and honestly after that.
-fn fail_first(registry: &FakeRegistry, kind: &'static str, replies: Vec<Reply>) {
-    let replies = Mutex::new(replies.into_iter());
-    registry.meddle(move |request, honest| {
-        if request.kind == kind {
-            replies.lock().unwrap().next().unwrap_or(honest)
-        } else {
-            honest
-        }
-    });
 }

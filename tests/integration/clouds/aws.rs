@@ -1,94 +1,148 @@
-//! ECR. The mock checks each request's signature by its own reading of SigV4.
+//! Logins to Amazon ECR. The mock checks each request's signature by its own reading of SigV4.
 
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 
-use super::Scene;
+use super::CloudFixture;
 use crate::support::fake_registry::{Auth, Reply, Request, digest_of};
 
 const HOST: &str = "123456789012.dkr.ecr.eu-west-1.amazonaws.com";
 const KEY: &str = "key-s3cret";
 const SESSION: &str = "session-s3cret";
 const NEVER: &str = "2999-01-01T00:00:00Z";
+const ROLE: &str = "arn:aws:iam::123456789012:role/tagpin";
 
-fn scene() -> Scene {
-    Scene::new("aws", Auth::Basic, "AWS:ecr-s3cret")
+fn new_fixture() -> CloudFixture {
+    CloudFixture::new("aws", Auth::Basic, "AWS:ecr-s3cret")
 }
 
-fn with_static_keys() -> Scene {
-    let mut scene = scene();
-    scene.world.set("AWS_ACCESS_KEY_ID", "AKID");
-    scene.world.set("AWS_SECRET_ACCESS_KEY", KEY);
-    scene.world.set("AWS_SESSION_TOKEN", SESSION);
-    scene
+fn fixture_with_static_keys() -> CloudFixture {
+    let mut fixture = new_fixture();
+    fixture.world.set("AWS_ACCESS_KEY_ID", "AKID");
+    fixture.world.set("AWS_SECRET_ACCESS_KEY", KEY);
+    fixture.world.set("AWS_SESSION_TOKEN", SESSION);
+    fixture
 }
 
-fn is_signed(request: &Request) -> bool {
-    let field = |name: &str| {
-        request
-            .header("authorization")
-            .split([' ', ','])
-            .find_map(|part| part.strip_prefix(name))
-    };
-    let (Some(names), Some(date)) = (
-        field("SignedHeaders="),
-        request.header("x-amz-date").get(..8),
-    ) else {
-        return false;
-    };
-    let hash = |text: &str| digest_of(text.as_bytes()).replace("sha256:", "");
-    let headers: String = names
+/// A field of a SigV4 `Authorization` header, by its `Name=`.
+fn signature_field<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
+    let mut parts = request.header("authorization").split([' ', ',']);
+    parts.find_map(|part| part.strip_prefix(name))
+}
+
+fn sha256_hex(text: &str) -> String {
+    digest_of(text.as_bytes()).replace("sha256:", "")
+}
+
+fn hmac_sha256(key: &[u8], text: &str) -> Vec<u8> {
+    let key = hmac::Key::new(hmac::HMAC_SHA256, key);
+    hmac::sign(&key, text.as_bytes()).as_ref().to_vec()
+}
+
+/// The signature that SigV4 asks of a `POST /` under [`KEY`].
+fn expected_signature(request: &Request, signed_headers: &str, scope: &str) -> String {
+    let headers: String = signed_headers
         .split(';')
         .map(|name| format!("{name}:{}\n", request.header(name)))
         .collect();
-    let canonical = format!("POST\n/\n\n{headers}\n{names}\n{}", hash(&request.body));
+    let body_hash = sha256_hex(&request.body);
+    let canonical_request = format!("POST\n/\n\n{headers}\n{signed_headers}\n{body_hash}");
+    let request_hash = sha256_hex(&canonical_request);
+    let time = request.header("x-amz-date");
+    let string_to_sign = format!("AWS4-HMAC-SHA256\n{time}\n{scope}\n{request_hash}");
+
+    let mut signing_key = format!("AWS4{KEY}").into_bytes();
+    for part in scope.split('/') {
+        signing_key = hmac_sha256(&signing_key, part);
+    }
+    hex::encode(hmac_sha256(&signing_key, &string_to_sign))
+}
+
+fn is_signed(request: &Request) -> bool {
+    let Some(signed_headers) = signature_field(request, "SignedHeaders=") else {
+        return false;
+    };
+    let Some(date) = request.header("x-amz-date").get(.."YYYYMMDD".len()) else {
+        return false;
+    };
     let scope = format!("{date}/eu-west-1/ecr/aws4_request");
-    let text = format!(
-        "AWS4-HMAC-SHA256\n{}\n{scope}\n{}",
-        request.header("x-amz-date"),
-        hash(&canonical)
-    );
-    let signature = scope.split('/').chain([text.as_str()]).fold(
-        format!("AWS4{KEY}").into_bytes(),
-        |key, part| {
-            hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), part.as_bytes())
-                .as_ref()
-                .into()
-        },
-    );
-    field("Credential=") == Some(&format!("AKID/{scope}"))
-        && field("Signature=") == Some(&hex::encode(signature))
-        && names.contains("host")
+    let signature = expected_signature(request, signed_headers, &scope);
+    signature_field(request, "Credential=") == Some(&format!("AKID/{scope}"))
+        && signature_field(request, "Signature=") == Some(&signature)
+        && signed_headers.contains("host")
         && request.header("x-amz-security-token") == SESSION
 }
 
+/// ECR's answer, with a password that lasts this many seconds. `None` if the request is not a
+/// well-signed `GetAuthorizationToken`.
 fn ecr(request: &Request, password: &str, seconds: f64) -> Option<Reply> {
-    let is_call = request.header("x-amz-target")
-        == "AmazonEC2ContainerRegistry_V20150921.GetAuthorizationToken";
-    let end = chrono::Utc::now().timestamp_millis() as f64 / 1000.0 + seconds;
-    let data = json!({"authorizationToken": BASE64_STANDARD.encode(format!("AWS:{password}")), "expiresAt": end});
-    (is_call && is_signed(request)).then(|| Reply::json(200, &json!({"authorizationData": [data]})))
+    let target = "AmazonEC2ContainerRegistry_V20150921.GetAuthorizationToken";
+    if request.header("x-amz-target") != target || !is_signed(request) {
+        return None;
+    }
+    let now = chrono::Utc::now().timestamp_millis() as f64 / 1000.0;
+    let token = BASE64_STANDARD.encode(format!("AWS:{password}"));
+    let data = json!({"authorizationToken": token, "expiresAt": now + seconds});
+    Some(Reply::json(200, &json!({"authorizationData": [data]})))
 }
 
+/// ECR's answer with the password that the registry accepts, good for about twelve hours.
 fn honest_ecr(request: &Request) -> Option<Reply> {
     ecr(request, "ecr-s3cret", 43_200.5)
 }
 
+/// The keys, as the Pod Identity agent and the instance's metadata service give them.
 fn temporary_keys() -> Reply {
-    let keys = json!({"Code": "Success", "AccessKeyId": "AKID", "SecretAccessKey": KEY, "Token": SESSION, "Expiration": NEVER});
+    let keys = json!({
+        "Code": "Success",
+        "AccessKeyId": "AKID",
+        "SecretAccessKey": KEY,
+        "Token": SESSION,
+        "Expiration": NEVER,
+    });
     Reply::json(200, &keys)
+}
+
+/// STS's answer. `None` unless the request trades the pod's token for the keys of [`ROLE`].
+fn sts(request: &Request) -> Option<Reply> {
+    let sent = ["Action", "RoleArn", "WebIdentityToken"].map(|name| request.parameter(name));
+    if sent != ["AssumeRoleWithWebIdentity", ROLE, "pod-s3cret"] {
+        return None;
+    }
+    let keys = format!(
+        "<AssumeRoleWithWebIdentityResponse><AssumeRoleWithWebIdentityResult><Credentials>\
+         <AccessKeyId>AKID</AccessKeyId><SecretAccessKey>{KEY}</SecretAccessKey>\
+         <SessionToken>{SESSION}</SessionToken><Expiration>{NEVER}</Expiration>\
+         </Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>"
+    );
+    Some(Reply::new(200).body(keys))
+}
+
+/// The answer of the instance's metadata service (IMDSv2), whose role is named `node`.
+fn instance_metadata(request: &Request) -> Option<Reply> {
+    if request.path == "/latest/api/token" {
+        return Some(Reply::new(200).body("imds"));
+    }
+    if request.header("x-aws-ec2-metadata-token") != "imds" {
+        return None;
+    }
+    match request.path.as_str() {
+        "/latest/meta-data/iam/security-credentials/" => Some(Reply::new(200).body("node")),
+        "/latest/meta-data/iam/security-credentials/node" => Some(temporary_keys()),
+        _ => None,
+    }
 }
 
 #[test]
 fn static_keys_sign_one_request_for_all_images() {
-    let mut scene = with_static_keys();
-    scene.serve(|request, _| honest_ecr(request));
-    scene.pin(HOST).exits(0);
-    assert_eq!(scene.paths_asked(), ["/"]);
-    scene.world.set("AWS_SECRET_ACCESS_KEY", "wrong");
-    scene
+    let mut fixture = fixture_with_static_keys();
+    fixture.serve_identity(|request, _| honest_ecr(request));
+    fixture.pin(HOST).exits(0);
+    assert_eq!(fixture.identity_paths(), ["/"]);
+    fixture.world.set("AWS_SECRET_ACCESS_KEY", "wrong");
+    fixture
         .pin(HOST)
         .exits(1)
         .says("not_allowed")
@@ -97,93 +151,60 @@ fn static_keys_sign_one_request_for_all_images() {
 
 #[test]
 fn irsa_assumes_the_role_and_does_not_fall_back_to_the_nodes() {
-    let mut scene = scene();
-    scene
-        .world
-        .set("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/tagpin");
-    scene.serve(|request, _| {
-        let wanted = [
-            "AssumeRoleWithWebIdentity",
-            "arn:aws:iam::123456789012:role/tagpin",
-            "pod-s3cret",
-        ];
-        let keys = format!(
-            "<AssumeRoleWithWebIdentityResponse><AssumeRoleWithWebIdentityResult><Credentials>\
-             <AccessKeyId>AKID</AccessKeyId><SecretAccessKey>{KEY}</SecretAccessKey>\
-             <SessionToken>{SESSION}</SessionToken><Expiration>{NEVER}</Expiration>\
-             </Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>"
-        );
-        let is_sts =
-            ["Action", "RoleArn", "WebIdentityToken"].map(|name| request.parameter(name)) == wanted;
-        is_sts
-            .then(|| Reply::new(200).body(keys))
-            .or_else(|| honest_ecr(request))
-    });
-    for (file, code, words) in [
-        (scene.file("pod-s3cret\n"), 0, "update"),
-        (scene.file("other-s3cret"), 1, "not_allowed"),
-        (scene.file("") + ".gone", 1, "cannot read"),
-    ] {
-        scene.world.set("AWS_WEB_IDENTITY_TOKEN_FILE", file);
-        scene.pin(HOST).exits(code).says(words);
-    }
-    assert!(scene.paths_asked().iter().all(|path| path == "/"));
+    let mut fixture = new_fixture();
+    fixture.world.set("AWS_ROLE_ARN", ROLE);
+    fixture.serve_identity(|request, _| sts(request).or_else(|| honest_ecr(request)));
+    let variable = "AWS_WEB_IDENTITY_TOKEN_FILE";
+
+    fixture.set_file(variable, "pod-s3cret\n");
+    fixture.pin(HOST).exits(0).says("update");
+
+    fixture.set_file(variable, "other-s3cret");
+    fixture.pin(HOST).exits(1).says("not_allowed");
+
+    let absent_file = fixture.world.folder(&[]).join("file.gone");
+    fixture.world.set(variable, absent_file.display());
+    fixture.pin(HOST).exits(1).says("cannot read");
+
+    assert!(fixture.identity_paths().iter().all(|path| path == "/"));
 }
 
 #[test]
 fn pod_identity_asks_the_agent() {
-    let mut scene = scene();
-    scene.world.set(
-        "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-        format!("http://{}/v1/credentials", scene.identity.host),
-    );
-    scene.world.set(
-        "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
-        scene.file("pod-s3cret"),
-    );
-    scene.serve(|request, _| {
-        (request.header("authorization") == "pod-s3cret")
-            .then(temporary_keys)
-            .or_else(|| honest_ecr(request))
+    let mut fixture = new_fixture();
+    let agent = format!("http://{}/v1/credentials", fixture.identity.host);
+    fixture
+        .world
+        .set("AWS_CONTAINER_CREDENTIALS_FULL_URI", agent);
+    fixture.set_file("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", "pod-s3cret");
+    fixture.serve_identity(|request, _| match request.header("authorization") {
+        "pod-s3cret" => Some(temporary_keys()),
+        _ => honest_ecr(request),
     });
-    scene.pin(HOST).exits(0);
-    assert_eq!(scene.paths_asked(), ["/v1/credentials", "/"]);
-    scene.world.set(
-        "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
-        scene.file("other-s3cret"),
-    );
-    scene.pin(HOST).exits(1).says("not_allowed");
+    fixture.pin(HOST).exits(0);
+    assert_eq!(fixture.identity_paths(), ["/v1/credentials", "/"]);
+
+    fixture.set_file("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", "other-s3cret");
+    fixture.pin(HOST).exits(1).says("not_allowed");
 }
 
 #[test]
 fn the_instances_role_is_the_last_resort_unless_it_is_switched_off() {
-    let mut scene = scene();
-    scene.serve(|request, _| {
-        match (
-            request.path.as_str(),
-            request.header("x-aws-ec2-metadata-token"),
-        ) {
-            ("/latest/api/token", _) => Some(Reply::new(200).body("imds")),
-            ("/latest/meta-data/iam/security-credentials/", "imds") => {
-                Some(Reply::new(200).body("node"))
-            }
-            ("/latest/meta-data/iam/security-credentials/node", "imds") => Some(temporary_keys()),
-            _ => honest_ecr(request),
-        }
-    });
-    scene.pin(HOST).exits(0);
-    scene.world.set("AWS_EC2_METADATA_DISABLED", "true");
-    scene.pin(HOST).exits(1).says("no AWS credentials");
+    let mut fixture = new_fixture();
+    fixture.serve_identity(|request, _| instance_metadata(request).or_else(|| honest_ecr(request)));
+    fixture.pin(HOST).exits(0);
+    fixture.world.set("AWS_EC2_METADATA_DISABLED", "true");
+    fixture.pin(HOST).exits(1).says("no AWS credentials");
 }
 
 #[test]
 fn a_password_is_renewed_when_it_is_refused_and_a_passing_fault_is_retried() {
-    let scene = with_static_keys();
-    scene.serve(|request, count| match count {
+    let fixture = fixture_with_static_keys();
+    fixture.serve_identity(|request, count| match count {
         0 => Some(Reply::new(503)),
         1 => ecr(request, "revoked-s3cret", 43_200.0),
         _ => honest_ecr(request),
     });
-    scene.pin(HOST).exits(0);
-    assert_eq!(scene.paths_asked().len(), 3);
+    fixture.pin(HOST).exits(0);
+    assert_eq!(fixture.identity_paths().len(), 3);
 }

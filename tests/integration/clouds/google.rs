@@ -1,83 +1,98 @@
-//! Artifact Registry.
+//! Logins to Google's Artifact Registry: by the metadata server, by federation, or with a key file.
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Scene;
+use super::CloudFixture;
 use crate::support::fake_registry::{Auth, FakeRegistry, Reply, Request};
 
 const HOST: &str = "europe-docker.pkg.dev";
 const METADATA: &str = "/computeMetadata/v1/instance/service-accounts/default/token";
+const CREDENTIALS: &str = "GOOGLE_APPLICATION_CREDENTIALS";
 
-fn scene() -> Scene {
-    Scene::new("gcp", Auth::Bearer, "oauth2accesstoken:access-s3cret")
+fn new_fixture() -> CloudFixture {
+    CloudFixture::new("gcp", Auth::Bearer, "oauth2accesstoken:access-s3cret")
 }
 
+fn access_token(token: &str, seconds: Value) -> Reply {
+    Reply::json(200, &json!({"access_token": token, "expires_in": seconds}))
+}
+
+/// The metadata server's answer, with a token that lasts this many seconds. `None` if the request
+/// is not the right one.
 fn metadata(request: &Request, seconds: f64) -> Option<Reply> {
-    let is_right = request.path == METADATA && request.header("metadata-flavor") == "Google";
-    is_right.then(|| {
-        Reply::json(
-            200,
-            &json!({"access_token": "access-s3cret", "expires_in": seconds}),
-        )
-    })
+    if request.path != METADATA || request.header("metadata-flavor") != "Google" {
+        return None;
+    }
+    Some(access_token("access-s3cret", json!(seconds)))
+}
+
+/// The answers of federation. For the pod's token, `/direct` gives the registry's token, while
+/// `/federated` gives one that is good only for impersonating a service account.
+fn federation(request: &Request) -> Option<Reply> {
+    let has_pod_token = request.body.contains("pod-s3cret");
+    let has_federated_token = request.header("authorization") == "Bearer federated-s3cret";
+    match request.path.as_str() {
+        "/direct" if has_pod_token => Some(access_token("access-s3cret", json!(3600))),
+        "/federated" if has_pod_token => Some(access_token("federated-s3cret", json!(3600))),
+        path if path.ends_with(":generateAccessToken") && has_federated_token => {
+            let token =
+                json!({"accessToken": "access-s3cret", "expireTime": "2999-01-01T00:00:00Z"});
+            Some(Reply::json(200, &token))
+        }
+        _ => None,
+    }
 }
 
 #[test]
 fn the_metadata_servers_token_serves_all_images() {
-    let scene = scene();
-    scene.serve(|request, _| metadata(request, 3599.0));
-    scene.pin(HOST).exits(0);
-    assert_eq!(scene.paths_asked(), [METADATA]);
-    scene.serve(|_, _| Some(Reply::json(200, &json!({"token": "s3cret"}))));
-    scene.pin(HOST).exits(1).says("sent no token");
+    let fixture = new_fixture();
+    fixture.serve_identity(|request, _| metadata(request, 3599.0));
+    fixture.pin(HOST).exits(0);
+    assert_eq!(fixture.identity_paths(), [METADATA]);
+    fixture.serve_identity(|_, _| Some(Reply::json(200, &json!({"token": "s3cret"}))));
+    fixture.pin(HOST).exits(1).says("sent no token");
 }
 
 #[test]
 fn a_token_is_renewed_by_time_without_being_refused() {
-    let scene = scene();
-    scene.serve(|request, count| metadata(request, if count == 0 { 0.01 } else { 3599.0 }));
-    scene.registry.meddle(|_, honest| {
+    let fixture = new_fixture();
+    // The first token expires while the registry takes its time to answer.
+    fixture.serve_identity(|request, count| match count {
+        0 => metadata(request, 0.01),
+        _ => metadata(request, 3599.0),
+    });
+    fixture.registry.meddle(|_, honest| {
         std::thread::sleep(Duration::from_millis(10));
         honest
     });
-    scene.pin(HOST).exits(0);
-    assert_eq!(scene.paths_asked().len(), 2);
+    fixture.pin(HOST).exits(0);
+    assert_eq!(fixture.identity_paths().len(), 2);
 }
 
 #[test]
 fn the_token_goes_to_no_token_service_outside_the_cloud() {
-    let (scene, stranger) = (scene(), FakeRegistry::start());
-    scene.serve(|request, _| metadata(request, 3599.0));
-    scene
+    let fixture = new_fixture();
+    let stranger = FakeRegistry::start();
+    fixture.serve_identity(|request, _| metadata(request, 3599.0));
+    fixture
         .registry
         .set_realm(&format!("http://{}/token", stranger.host));
-    scene.pin(HOST).exits(1).says("not the cloud's own");
+    fixture.pin(HOST).exits(1).says("not the cloud's own");
     assert!(stranger.log().is_empty());
 }
 
 #[test]
 fn federation_exchanges_the_pods_token_and_may_impersonate() {
-    let mut scene = scene();
-    let token = |token: &str| Reply::json(200, &json!({"access_token": token, "expires_in": 3600}));
-    scene.serve(move |request, _| match request.path.as_str() {
-        "/direct" if request.body.contains("pod-s3cret") => Some(token("access-s3cret")),
-        "/federated" if request.body.contains("pod-s3cret") => Some(token("federated-s3cret")),
-        path if path.ends_with(":generateAccessToken")
-            && request.header("authorization") == "Bearer federated-s3cret" =>
-        {
-            Some(Reply::json(
-                200,
-                &json!({"accessToken": "access-s3cret", "expireTime": "2999-01-01T00:00:00Z"}),
-            ))
-        }
-        _ => None,
-    });
-    let server = format!("http://{}", scene.identity.host);
+    let mut fixture = new_fixture();
+    fixture.serve_identity(|request, _| federation(request));
+    let server = format!("http://{}", fixture.identity.host);
     let account = format!(
         "{server}/v1/projects/-/serviceAccounts/a@p.iam.gserviceaccount.com:generateAccessToken"
     );
+    let audience =
+        "//iam.googleapis.com/projects/1/locations/global/workloadIdentityPools/p/providers/k";
     for (path, impersonation, code, words) in [
         ("direct", None, 0, "update"),
         ("federated", Some(&account), 0, "update"),
@@ -85,26 +100,18 @@ fn federation_exchanges_the_pods_token_and_may_impersonate() {
     ] {
         let settings = json!({
             "type": "external_account",
-            "audience": "//iam.googleapis.com/projects/1/locations/global/workloadIdentityPools/p/providers/k",
+            "audience": audience,
             "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
             "token_url": format!("{server}/{path}"),
             "service_account_impersonation_url": impersonation,
-            "credential_source": {"file": scene.file("pod-s3cret")},
+            "credential_source": {"file": fixture.world.file("file", "pod-s3cret")},
         });
-        scene.world.set(
-            "GOOGLE_APPLICATION_CREDENTIALS",
-            scene.file(&settings.to_string()),
-        );
-        scene.pin(HOST).exits(code).says(words);
+        fixture.set_file(CREDENTIALS, &settings.to_string());
+        fixture.pin(HOST).exits(code).says(words);
     }
-    scene.world.set(
-        "GOOGLE_APPLICATION_CREDENTIALS",
-        scene.file(r#"{"type": "s3cret"}"#),
-    );
-    scene
-        .pin(HOST)
-        .exits(1)
-        .says("GOOGLE_APPLICATION_CREDENTIALS");
+
+    fixture.set_file(CREDENTIALS, r#"{"type": "s3cret"}"#);
+    fixture.pin(HOST).exits(1).says(CREDENTIALS);
 }
 
 #[test]
@@ -112,9 +119,7 @@ fn a_service_accounts_key_file_is_the_password() {
     let key =
         json!({"type": "service_account", "private_key": "s3cret", "client_email": "a@p.example"})
             .to_string();
-    let mut scene = Scene::new("gcp", Auth::Bearer, &format!("_json_key:{key}"));
-    scene
-        .world
-        .set("GOOGLE_APPLICATION_CREDENTIALS", scene.file(&key));
-    scene.pin(HOST).exits(0);
+    let mut fixture = CloudFixture::new("gcp", Auth::Bearer, &format!("_json_key:{key}"));
+    fixture.set_file(CREDENTIALS, &key);
+    fixture.pin(HOST).exits(0);
 }

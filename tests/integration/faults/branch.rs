@@ -1,5 +1,6 @@
 //! A branch that a person shares with tagpin, and what must hold of it after any fault.
 
+use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -8,18 +9,20 @@ use crate::support::git_server::{Person, git, git_command};
 use crate::support::process::until;
 use crate::support::world::deployment;
 
-/// `main`, whose `web.yaml` follows one image.
+/// The branch `main`, whose `web.yaml` follows one image. It remembers what the person has written
+/// there, so that a test can check that tagpin lost none of it.
 pub struct Branch {
-    /// [`APP`], unless it is changed.
+    /// The image in `web.yaml`. It is [`APP`] unless the test sets another.
     pub image: &'static str,
     bare: PathBuf,
     person: Person,
-    /// The lines that the person has added to that same file.
+    /// The lines that the person has added to `web.yaml`.
     notes: String,
-    /// The person's commits.
+    /// The ids of the person's commits.
     commits: Vec<String>,
 }
 
+/// A manifest in which [`APP`] is pinned to this digest.
 pub fn pinned(digest: &str) -> String {
     deployment(&format!("{APP}@{digest}"))
 }
@@ -37,92 +40,77 @@ impl Branch {
 
     /// The person adds a line, and tries again if somebody else pushed first.
     pub fn edit(&mut self) {
-        let (person, note) = (
-            &self.person,
-            format!("# note {}\n", self.notes.lines().count()),
-        );
-        until("the person's push is taken", || {
-            person.checkout("main");
-            let mut file = std::fs::File::options()
-                .append(true)
-                .open(person.work.join("web.yaml"))
-                .unwrap();
-            file.write_all(note.as_bytes()).unwrap();
-            person.git(&["commit", "-qam", "Edit by hand"]);
-            git_command(&person.work)
-                .args(["push", "-q", "origin", "HEAD:main"])
-                .output()
-                .unwrap()
-                .status
-                .success()
-        });
+        let note = format!("# note {}\n", self.notes.lines().count());
+        until("the person's push is taken", || self.try_to_push(&note));
         self.notes += &note;
-        self.commits
-            .push(person.git(&["rev-parse", "HEAD"]).trim().into());
+        let commit = self.person.git(&["rev-parse", "HEAD"]);
+        self.commits.push(commit.trim().into());
+    }
+
+    /// Commits a line at the end of `web.yaml`. Gives `true` if the remote took the push.
+    fn try_to_push(&self, note: &str) -> bool {
+        let person = &self.person;
+        person.checkout("main");
+        let path = person.work.join("web.yaml");
+        let mut file = File::options().append(true).open(path).unwrap();
+        file.write_all(note.as_bytes()).unwrap();
+        person.git(&["commit", "-qam", "Edit by hand"]);
+        let mut push = git_command(&person.work);
+        push.args(["push", "-q", "origin", "HEAD:main"]);
+        push.output().unwrap().status.success()
     }
 
     /// The person replaces all history with one commit, by force.
     pub fn squash(&mut self) {
-        self.person.checkout("main");
-        let root = self
-            .person
-            .git(&["commit-tree", "-m", "Start afresh", "HEAD^{tree}"])
-            .trim()
-            .to_owned();
-        self.person
-            .git(&["push", "-qf", "origin", &format!("{root}:refs/heads/main")]);
-        self.commits = vec![root];
+        let person = &self.person;
+        person.checkout("main");
+        let root = person.git(&["commit-tree", "-m", "Start afresh", "HEAD^{tree}"]);
+        let root = root.trim();
+        person.git(&["push", "-qf", "origin", &format!("{root}:refs/heads/main")]);
+        self.commits = vec![root.into()];
     }
 
-    /// A file such as `main:web.yaml`, or nothing if it is not there.
+    /// The text of a file such as `main:web.yaml`, which is empty if the file is not there.
     pub fn show(&self, file: &str) -> String {
-        String::from_utf8(
-            git_command(&self.bare)
-                .args(["show", file])
-                .output()
-                .unwrap()
-                .stdout,
-        )
-        .unwrap()
+        let output = git_command(&self.bare).args(["show", file]).output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
     }
 
-    /// Whether it has this digest, and all that the person wrote.
-    pub fn holds(&self, digest: &str) -> bool {
-        self.show("main:web.yaml") == deployment(&format!("{}@{digest}", self.image)) + &self.notes
+    /// Whether `web.yaml` has this digest, and all that the person wrote.
+    pub fn is_pinned_to(&self, digest: &str) -> bool {
+        let expected = deployment(&format!("{}@{digest}", self.image)) + &self.notes;
+        self.show("main:web.yaml") == expected
     }
 
-    /// The remote is sound, the person's commits are there, and only `released` digests were written: once each,
-    /// and in that order.
+    /// Checks that the remote passes `git fsck`, that the person's commits are there, and that only
+    /// `released` digests were written: at most once each, and in that order.
     #[track_caller]
-    pub fn audit(&self, released: &[String], case: &str) {
+    pub fn assert_history_is_sound(&self, released: &[String], case: &str) {
         git(&self.bare, &["fsck", "--strict"]);
-        let log = git(
-            &self.bare,
-            &[
-                "log",
-                "--reverse",
-                "--patch",
-                "--format=%H",
-                "main",
-                "--",
-                "web.yaml",
-            ],
-        );
+        let oldest_first = [
+            "log",
+            "--reverse",
+            "--patch",
+            "--format=%H",
+            "main",
+            "--",
+            "web.yaml",
+        ];
+        let log = git(&self.bare, &oldest_first);
         for commit in &self.commits {
             assert!(
                 log.contains(commit),
                 "{case}: the person's {commit} is lost"
             );
         }
-        let mut later = released.iter();
-        for line in log
+        let written = log
             .lines()
-            .filter(|line| line.starts_with('+') && line.contains("image:"))
-        {
-            assert!(
-                later.any(|digest| line.contains(digest)),
-                "{case}: wrong, repeated or out of order: {line}"
-            );
+            .filter(|line| line.starts_with('+') && line.contains("image:"));
+        // Each search goes on from the last match, so a repeated or earlier digest is not found.
+        let mut later_digests = released.iter();
+        for line in written {
+            let is_later = later_digests.any(|digest| line.contains(digest));
+            assert!(is_later, "{case}: wrong, repeated or out of order: {line}");
         }
     }
 }

@@ -1,44 +1,44 @@
-//! SIGKILL in the middle of a pass.
+//! A pass is ended with SIGKILL, and the next one must finish its work.
 
 use std::time::Instant;
 
-use super::relay::Fault;
-use super::scene::Scene;
+use super::fixture::Fixture;
+use super::relay::{ANY_REQUEST, Fault};
 use crate::support::fake_forges::Forge;
 use crate::support::process::until;
 
-/// Kills a pass as it waits for its first answer, another at its second, and so on. Gives those requests.
-fn kill_at_each_answer(prepare: impl Fn(&Scene)) -> Vec<String> {
-    let (mut scene, mut requests) = (Scene::new(), Vec::new());
-    scene.change();
-    scene.converges("the start");
+/// Kills one pass as it waits for its first answer, another at its second, and so on, until a pass
+/// gets to its end. `prepare` runs before each. Gives the requests at which they were killed.
+fn kill_at_each_answer(prepare: impl Fn(&Fixture)) -> Vec<String> {
+    let mut fixture = Fixture::new();
+    fixture.edit_and_release();
+    fixture.assert_next_pass_converges("the start");
+    let mut requests = Vec::new();
     loop {
-        prepare(&scene);
-        scene.change();
-        scene.relays.spoil("", requests.len(), Fault::Hang);
-        let pass = scene.world.start(&[
-            "run",
-            "--once",
-            "--format",
-            "json",
-            "--config",
-            &scene.config(),
-        ]);
-        until("it waits or reports", || {
-            scene.relays.struck().is_some() || pass.log().contains("\"sites\"")
+        prepare(&fixture);
+        fixture.edit_and_release();
+        fixture
+            .relays
+            .spoil(ANY_REQUEST, requests.len(), Fault::Hang);
+        let config = fixture.config();
+        let args = ["run", "--once", "--format", "json", "--config", &config];
+        let pass = fixture.world.start(&args);
+        until("the pass waits or reports", || {
+            fixture.relays.spoiled_request().is_some() || pass.log().contains("\"sites\"")
         });
+        // Dropping the process kills it.
         drop(pass);
-        let Some(request) = scene.relays.struck() else {
+        let Some(request) = fixture.relays.spoiled_request() else {
             return requests;
         };
-        scene.converges(&format!(
-            "killed at answer {}, to {request}",
-            requests.len()
-        ));
+        let case = format!("killed at answer {}, to {request}", requests.len());
+        fixture.assert_next_pass_converges(&case);
         requests.push(request);
     }
 }
 
+/// Checks that the kills met all three pushes (of `main`, the branch of the pull request and the
+/// state ref), and the write to the forge.
 #[track_caller]
 fn assert_every_write_is_among(requests: &[String], forge_write: &str) {
     let count = |start: &str| {
@@ -47,45 +47,49 @@ fn assert_every_write_is_among(requests: &[String], forge_write: &str) {
             .filter(|request| request.starts_with(start))
             .count()
     };
-    assert!(
-        count("POST /acme/fleet.git/git-receive-pack") >= 3 && count(forge_write) >= 1,
-        "{requests:#?}"
-    );
+    let pushes = count("POST /acme/fleet.git/git-receive-pack");
+    assert!(pushes >= 3, "{requests:#?}");
+    assert!(count(forge_write) >= 1, "{requests:#?}");
+}
+
+fn close_pull_request(fixture: &Fixture) {
+    let number = fixture.forge.open_pulls()[0].number;
+    fixture.forge.close(number);
 }
 
 #[test]
 fn a_pass_that_opens_a_pull_request_can_be_killed_at_any_request() {
-    let requests =
-        kill_at_each_answer(|scene| scene.forge.close(scene.forge.open_pulls()[0].number));
+    let requests = kill_at_each_answer(close_pull_request);
     assert_every_write_is_among(&requests, "POST /api");
 }
 
 #[test]
 #[ignore = "long; run tests/soak"]
 fn a_pass_that_updates_a_pull_request_can_be_killed_at_any_request() {
-    assert_every_write_is_among(&kill_at_each_answer(|_| ()), "PATCH /api");
+    let requests = kill_at_each_answer(|_| ());
+    assert_every_write_is_among(&requests, "PATCH /api");
 }
 
-/// This also strikes between requests, while the cache is being written.
+/// These kills also come between requests, while the cache is being written.
 #[test]
 #[ignore = "long; run tests/soak"]
 fn a_pass_can_be_killed_at_any_moment() {
     const MOMENTS: u32 = 60;
-    let mut scene = Scene::new();
-    scene.change();
+    let mut fixture = Fixture::new();
+    fixture.edit_and_release();
     let start = Instant::now();
-    scene.world.once(&scene.config()).exits(0);
-    let length = start.elapsed();
+    fixture.once().exits(0);
+    let pass_duration = start.elapsed();
     for moment in 0..MOMENTS {
-        scene.change();
+        fixture.edit_and_release();
+        // Every other pass starts with no cache.
         if moment % 2 == 0 {
-            std::fs::remove_dir_all(&scene.state_dir).unwrap();
+            std::fs::remove_dir_all(&fixture.state_dir).unwrap();
         }
-        let pass = scene
-            .world
-            .start(&["run", "--once", "--config", &scene.config()]);
-        std::thread::sleep(length * moment / MOMENTS);
+        let config = fixture.config();
+        let pass = fixture.world.start(&["run", "--once", "--config", &config]);
+        std::thread::sleep(pass_duration * moment / MOMENTS);
         drop(pass);
-        scene.converges(&format!("killed at {moment}/{MOMENTS} of a pass"));
+        fixture.assert_next_pass_converges(&format!("killed at {moment}/{MOMENTS} of a pass"));
     }
 }

@@ -1,24 +1,28 @@
-//! A registry, git server or forge that spoils an answer, and a daemon that gets no second hint.
+//! The registry, the git server or the forge spoils an answer. The daemon gets no second webhook,
+//! so it must recover by itself.
 
 use serde_json::json;
 
-use super::relay::Fault;
-use super::scene::Scene;
+use super::fixture::Fixture;
+use super::relay::{ANY_REQUEST, Fault};
 use crate::support::fleet::APP;
 use crate::support::git_server::Remote;
 use crate::support::process::until;
 use crate::support::world::deployment;
 
+/// Spoils the first answer of one pass, the second of the next, and so on, until a pass has no
+/// answer left to spoil. The daemon must converge each time.
 fn spoil_each_answer(fault: Fault) {
-    let (mut scene, mut requests) = (Scene::new(), Vec::new());
-    scene.change();
-    let daemon = scene.daemon();
+    let mut fixture = Fixture::new();
+    fixture.edit_and_release();
+    let daemon = fixture.start_daemon();
+    let mut requests = Vec::new();
     loop {
-        scene.change();
-        scene.relays.spoil("", requests.len(), fault);
-        daemon.hint(APP);
-        scene.settles(&format!("{fault:?} after {requests:#?}"));
-        let Some(request) = scene.relays.struck() else {
+        fixture.edit_and_release();
+        fixture.relays.spoil(ANY_REQUEST, requests.len(), fault);
+        daemon.send_webhook(APP);
+        fixture.wait_until_converged(&format!("{fault:?} after {requests:#?}"));
+        let Some(request) = fixture.relays.spoiled_request() else {
             break;
         };
         requests.push(request);
@@ -43,27 +47,27 @@ fn the_daemon_recovers_from_any_answer_that_is_lost() {
     spoil_each_answer(Fault::Lose);
 }
 
+/// Stalls the answer to a request. A second repository must be updated meanwhile, and the stalled
+/// pass must give up and then converge.
 fn stall(request: &'static str, fault: Fault) {
     const OTHER: &str = "quay.io/acme/other:1";
-    let (mut scene, case) = (Scene::new(), format!("{fault:?} at {request}"));
-    let bystander = Remote::new(&scene.world, &[("web.yaml", &deployment(OTHER))]);
-    scene.settings["repositories"]
-        .as_array_mut()
-        .unwrap()
-        .push(json!({"name": "bystander", "url": bystander.url}));
-    scene.registry.push("acme/other", "1", "first");
-    scene.change();
-    let daemon = scene.daemon();
+    let case = format!("{fault:?} at {request}");
+    let mut fixture = Fixture::new();
+    let bystander = Remote::new(&fixture.world, &[("web.yaml", &deployment(OTHER))]);
+    let entry = json!({"name": "bystander", "url": bystander.url});
+    fixture.add_to_settings("repositories", entry);
+    fixture.registry.push("acme/other", "1", "first");
+    fixture.edit_and_release();
+    let daemon = fixture.start_daemon();
 
-    scene.change();
-    scene.relays.spoil(request, 0, fault);
-    daemon.hint(APP);
-    until(&case, || scene.relays.struck().is_some());
-    let (before, digest) = (
-        daemon.passes(),
-        scene.registry.push("acme/other", "1", "second"),
-    );
-    daemon.hint(OTHER);
+    fixture.edit_and_release();
+    fixture.relays.spoil(request, 0, fault);
+    daemon.send_webhook(APP);
+    until(&case, || fixture.relays.spoiled_request().is_some());
+
+    let before = daemon.passes();
+    let digest = fixture.registry.push("acme/other", "1", "second");
+    daemon.send_webhook(OTHER);
     until("the other repository goes on", || daemon.passes() != before);
     assert!(
         bystander.read("web.yaml").contains(&digest),
@@ -75,7 +79,7 @@ fn stall(request: &'static str, fault: Fault) {
     until(&format!("the pass gives up: {case}"), || {
         daemon.passes() != passes
     });
-    scene.settles(&case);
+    fixture.wait_until_converged(&case);
     daemon.stop();
 }
 

@@ -1,142 +1,134 @@
-//! Other writers: daemons, people, and whoever moves a tag.
+//! tagpin races with other writers: daemons, people, and whoever moves a tag.
 
 use std::sync::Arc;
 
 use serde_json::json;
 
-use super::daemon::Daemon;
-use super::scene::Scene;
+use super::fixture::Fixture;
 use crate::support::fake_forges::Forge;
 use crate::support::fake_registry::FakeRegistry;
 use crate::support::fleet::APP;
+use crate::support::world::Ran;
 
 #[test]
 fn four_daemons_and_a_person_lose_nothing_and_write_each_digest_once() {
-    let mut scene = Scene::new();
-    // Two of them share a state directory.
-    let mut daemons = vec![scene.daemon(), scene.daemon()];
+    let mut fixture = Fixture::new();
+    // The first two daemons share a state directory, and the others have their own.
+    let mut daemons = vec![fixture.start_daemon(), fixture.start_daemon()];
     for _ in 0..2 {
-        scene.settings["stateDir"] = json!(scene.world.folder(&[]));
-        daemons.push(scene.daemon());
+        fixture.settings["stateDir"] = json!(fixture.world.folder(&[]));
+        daemons.push(fixture.start_daemon());
     }
     for round in 0..4 {
         for _ in 0..2 {
-            scene.release();
-            daemons.iter().for_each(|daemon| daemon.hint(APP));
-            scene.branch.edit();
+            fixture.release();
+            for daemon in &daemons {
+                daemon.send_webhook(APP);
+            }
+            fixture.branch.edit();
         }
-        scene.settles(&format!("round {round}"));
+        fixture.wait_until_converged(&format!("round {round}"));
     }
-    daemons.into_iter().map(Daemon::stop).for_each(drop);
-    scene.converges("the end");
+    for daemon in daemons {
+        daemon.stop();
+    }
+    fixture.assert_next_pass_converges("the end");
 }
 
 #[test]
 fn a_daemon_brings_back_nothing_that_a_force_push_dropped() {
-    let mut scene = Scene::new();
-    let daemon = scene.daemon();
-    scene.change();
-    daemon.hint(APP);
-    scene.settles("the start");
-    let dropped = scene
-        .forge
-        .remote
-        .git(&["rev-list", "--max-parents=0", "main"]);
-    scene.branch.squash();
-    scene.change();
-    daemon.hint(APP);
-    scene.settles("after the force-push");
-    assert_eq!(
-        scene
-            .forge
-            .remote
-            .git(&["branch", "--contains", dropped.trim()]),
-        ""
-    );
-    assert_eq!(scene.forge.pulls().len(), 1);
+    let mut fixture = Fixture::new();
+    let daemon = fixture.start_daemon();
+    fixture.edit_and_release();
+    daemon.send_webhook(APP);
+    fixture.wait_until_converged("the start");
+    let remote = Arc::clone(&fixture.forge.remote);
+    let old_root = remote.git(&["rev-list", "--max-parents=0", "main"]);
+
+    fixture.branch.squash();
+    fixture.edit_and_release();
+    daemon.send_webhook(APP);
+    fixture.wait_until_converged("after the force-push");
+
+    let branches_with_old_root = remote.git(&["branch", "--contains", old_root.trim()]);
+    assert_eq!(branches_with_old_root, "");
+    assert_eq!(fixture.forge.pulls().len(), 1);
 }
 
 #[test]
 fn a_daemon_outlives_its_state_directory() {
-    let mut scene = Scene::new();
-    let daemon = scene.daemon();
-    std::fs::remove_dir_all(&scene.state_dir).unwrap();
-    scene.change();
-    daemon.hint(APP);
-    scene.settles("deleted");
-    assert!(scene.state_dir.join("git").is_dir());
+    let mut fixture = Fixture::new();
+    let daemon = fixture.start_daemon();
+    std::fs::remove_dir_all(&fixture.state_dir).unwrap();
+    fixture.edit_and_release();
+    daemon.send_webhook(APP);
+    fixture.wait_until_converged("deleted");
+    assert!(fixture.state_dir.join("git").is_dir());
 }
 
 /// One pass, in which `act` comes between the registry's answer about the tag and the next request.
-fn once_with_a_move(
-    scene: &Scene,
-    act: impl Fn(&FakeRegistry) + Send + Sync + 'static,
-) -> Option<i32> {
-    let registry = Arc::clone(&scene.registry);
-    scene.registry.meddle(move |request, honest| {
+fn once_with_a_move(fixture: &Fixture, act: impl Fn(&FakeRegistry) + Send + Sync + 'static) -> Ran {
+    let registry = Arc::clone(&fixture.registry);
+    fixture.registry.meddle(move |request, honest| {
         if request.reference == "stable" {
             act(&registry);
         }
         honest
     });
-    let ran = scene.world.once(&scene.config());
-    scene.registry.behave();
-    ran.code
+    let ran = fixture.once();
+    fixture.registry.behave();
+    ran
 }
 
 #[test]
 fn a_tag_that_moves_to_a_broken_image_after_it_was_read_gives_the_digest_that_was_checked() {
-    let mut scene = Scene::new();
-    let broken = scene.registry.push_index(
-        "acme/app",
-        "next",
-        "broken",
-        &["linux/amd64", "linux/arm64"],
-    );
-    scene
-        .registry
-        .delete("acme/app", &scene.registry.children("acme/app", &broken)[1]);
-    scene.release();
-    assert_eq!(
-        once_with_a_move(&scene, move |registry| registry
-            .tag("acme/app", "stable", &broken)),
-        Some(0)
-    );
-    scene.is_settled("the move");
-    scene.world.once(&scene.config()).exits(1);
-    assert!(scene.branch.holds(&scene.released[1]));
-    scene.release();
-    scene.converges("a whole image");
+    let mut fixture = Fixture::new();
+    let registry = &fixture.registry;
+    let platforms = ["linux/amd64", "linux/arm64"];
+    let broken = registry.push_index("acme/app", "next", "broken", &platforms);
+    let children = registry.children("acme/app", &broken);
+    registry.delete("acme/app", &children[1]);
+    fixture.release();
+
+    let ran = once_with_a_move(&fixture, move |registry| {
+        registry.tag("acme/app", "stable", &broken);
+    });
+
+    assert_eq!(ran.code, Some(0));
+    fixture.assert_converged("the move");
+    // The next pass sees the broken image, and leaves the pin as it is.
+    fixture.once().exits(1);
+    assert!(fixture.branch.is_pinned_to(&fixture.released[1]));
+    fixture.release();
+    fixture.assert_next_pass_converges("a whole image");
 }
 
 #[test]
 fn a_digest_that_is_deleted_after_its_tag_was_read_is_not_written() {
-    let mut scene = Scene::new();
-    let fleeting = scene.registry.push("acme/app", "stable", "fleeting");
-    let code = once_with_a_move(&scene, move |registry| {
-        registry.delete("acme/app", &fleeting)
+    let mut fixture = Fixture::new();
+    let fleeting = fixture.registry.push("acme/app", "stable", "fleeting");
+
+    let ran = once_with_a_move(&fixture, move |registry| {
+        registry.delete("acme/app", &fleeting);
     });
-    assert_eq!(
-        (
-            code,
-            scene.forge.remote.commits(),
-            scene.forge.pulls().len()
-        ),
-        (Some(1), 1, 0)
-    );
-    scene.release();
-    scene.converges("the next image");
+
+    assert_eq!(ran.code, Some(1));
+    assert_eq!(fixture.forge.remote.commits(), 1);
+    assert_eq!(fixture.forge.pulls().len(), 0);
+    fixture.release();
+    fixture.assert_next_pass_converges("the next image");
 }
 
 #[test]
 fn a_tag_that_moves_during_a_lost_race_is_read_again() {
-    let mut scene = Scene::new();
-    let (newer, registry) = (scene.release(), Arc::clone(&scene.registry));
-    scene.registry.push("acme/app", "stable", "overtaken");
-    scene.forge.remote.before_push(move |person| {
+    let mut fixture = Fixture::new();
+    let newer = fixture.release();
+    let registry = Arc::clone(&fixture.registry);
+    fixture.registry.push("acme/app", "stable", "overtaken");
+    fixture.forge.remote.before_push(move |person| {
         person.commit(&[("notes.txt", "first")]);
         registry.tag("acme/app", "stable", &newer);
     });
-    scene.converges("the race");
-    assert_eq!(scene.branch.show("main:notes.txt"), "first");
+    fixture.assert_next_pass_converges("the race");
+    assert_eq!(fixture.branch.show("main:notes.txt"), "first");
 }

@@ -6,82 +6,83 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+/// The prefix for [`Relays::spoil`] that every request has.
+pub const ANY_REQUEST: &str = "";
+
+const CHUNK_SIZE: usize = 64 * 1024;
+/// The most bytes at the end of a chunk that are cut off or dripped.
+const LONGEST_SPOILED_END: usize = 50;
+
 /// What becomes of an answer. The server has done its work by then.
 #[derive(Debug, Clone, Copy)]
 pub enum Fault {
+    /// The answer never comes, and the connection stays open.
     Hang,
-    /// Its end comes at a byte every five seconds.
+    /// The end of the answer comes at one byte every five seconds.
     Drip,
-    /// The connection ends in the middle of it.
+    /// The connection ends in the middle of the answer.
     Cut,
-    /// The connection ends before it.
+    /// The connection ends before the answer.
     Lose,
-    /// An HTTP body with no end comes in its place.
+    /// An HTTP body with no end comes in place of the answer.
     Flood,
 }
 
-/// Relays that count their answers together, so that the steps of a pass can be numbered.
+/// The relays between tagpin and a test's servers. They count their answers together, so that a
+/// test can number the steps of a pass and spoil each in turn.
 #[derive(Default)]
 pub struct Relays {
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<RelayState>>,
     addresses: Vec<String>,
 }
 
+/// What all the relays of one test share.
 #[derive(Default)]
-struct State {
-    trap: Option<Trap>,
-    /// The first line of the request whose answer was spoilt.
-    struck: Option<String>,
+struct RelayState {
+    planned: Option<PlannedFault>,
+    /// The first line of the request whose answer was spoiled.
+    spoiled_request: Option<String>,
     authorizations: BTreeSet<String>,
     is_stopped: bool,
 }
 
-struct Trap {
-    start: &'static str,
-    spared: usize,
+/// A fault that waits for its answer.
+struct PlannedFault {
+    request_prefix: &'static str,
+    /// How many more answers to requests with that prefix pass unharmed.
+    skip: usize,
     fault: Fault,
 }
 
 impl Relays {
-    /// The same URL, by way of a new relay.
-    pub fn before(&mut self, url: &str) -> String {
-        let target = format!(
-            "127.0.0.1:{}",
-            url::Url::parse(url).unwrap().port().unwrap()
-        );
+    /// Starts a relay to the loopback server in `url`, and gives the same URL by way of the relay.
+    pub fn relay_to(&mut self, url: &str) -> String {
+        let port = url::Url::parse(url).unwrap().port().unwrap();
+        let target = format!("127.0.0.1:{port}");
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap().to_string();
-        let (relayed, state) = (url.replace(&target, &address), Arc::clone(&self.state));
+        let relayed_url = url.replace(&target, &address);
         self.addresses.push(address);
-        std::thread::spawn(move || {
-            for client in listener
-                .incoming()
-                .flatten()
-                .take_while(|_| !state.lock().unwrap().is_stopped)
-            {
-                let (target, state) = (target.clone(), Arc::clone(&state));
-                std::thread::spawn(move || relay(&client, &target, &state));
-            }
-        });
-        relayed
+        let state = Arc::clone(&self.state);
+        std::thread::spawn(move || listen(&listener, &target, &state));
+        relayed_url
     }
 
-    /// Spoils one answer: of those to requests that begin with `start`, the one after `spared` others.
-    pub fn spoil(&self, start: &'static str, spared: usize, fault: Fault) {
+    /// Spoils one answer to a request that begins with `request_prefix`, after letting `skip` such
+    /// answers pass.
+    pub fn spoil(&self, request_prefix: &'static str, skip: usize, fault: Fault) {
         let mut state = self.state();
-        (state.trap, state.struck) = (
-            Some(Trap {
-                start,
-                spared,
-                fault,
-            }),
-            None,
-        );
+        state.planned = Some(PlannedFault {
+            request_prefix,
+            skip,
+            fault,
+        });
+        state.spoiled_request = None;
     }
 
-    /// The request whose answer was spoilt, once that has happened.
-    pub fn struck(&self) -> Option<String> {
-        self.state().struck.clone()
+    /// The first line of the request whose answer was spoiled, or `None` until that has happened.
+    pub fn spoiled_request(&self) -> Option<String> {
+        self.state().spoiled_request.clone()
     }
 
     /// The value of every `Authorization` header so far.
@@ -89,7 +90,7 @@ impl Relays {
         self.state().authorizations.clone()
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, RelayState> {
         self.state.lock().unwrap()
     }
 }
@@ -97,78 +98,128 @@ impl Relays {
 impl Drop for Relays {
     fn drop(&mut self) {
         self.state().is_stopped = true;
-        // Wakes each listener, so that it sees the flag.
-        self.addresses
-            .iter()
-            .for_each(|address| drop(TcpStream::connect(address)));
+        // A connection wakes each listener, so that it sees the flag.
+        for address in &self.addresses {
+            let _ = TcpStream::connect(address);
+        }
     }
 }
 
-impl State {
-    fn judge(&mut self, request: &str) -> Option<Fault> {
-        let headers = request.lines().filter_map(|line| line.split_once(": "));
-        let logins = headers.filter(|(name, _)| name.eq_ignore_ascii_case("authorization"));
-        self.authorizations
-            .extend(logins.map(|(_, value)| value.to_owned()));
-        let trap = self
-            .trap
-            .as_mut()
-            .filter(|trap| request.starts_with(trap.start))?;
-        if trap.spared > 0 {
-            trap.spared -= 1;
+impl RelayState {
+    fn record_authorizations(&mut self, request: &str) {
+        for line in request.lines() {
+            if let Some((name, value)) = line.split_once(": ")
+                && name.eq_ignore_ascii_case("authorization")
+            {
+                self.authorizations.insert(value.to_owned());
+            }
+        }
+    }
+
+    /// Gives the planned fault if it is due for the answer to this request.
+    fn take_fault(&mut self, request: &str) -> Option<Fault> {
+        let planned = self.planned.as_mut()?;
+        if !request.starts_with(planned.request_prefix) {
             return None;
         }
-        self.struck = Some(request.lines().next().unwrap_or_default().into());
-        self.trap.take().map(|trap| trap.fault)
+        if planned.skip > 0 {
+            planned.skip -= 1;
+            return None;
+        }
+        let fault = planned.fault;
+        self.planned = None;
+        self.spoiled_request = Some(request.lines().next().unwrap_or_default().into());
+        Some(fault)
     }
 }
 
-fn relay(client: &TcpStream, target: &str, state: &Mutex<State>) -> io::Result<()> {
-    let server = &TcpStream::connect(target)?;
-    client.set_nodelay(true)?;
-    server.set_nodelay(true)?;
-    // What the client has sent since the server last spoke. An SSH server speaks unasked.
-    let request = &Mutex::new(Some(String::new()));
-    let close = || {
-        [client, server]
-            .into_iter()
-            .for_each(|stream| drop(stream.shutdown(Shutdown::Both)))
-    };
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            let _ = each_chunk(client, |chunk| {
-                request
-                    .lock()
-                    .unwrap()
-                    .get_or_insert_default()
-                    .push_str(&String::from_utf8_lossy(chunk));
-                send(server, chunk)
-            });
-            close();
-        });
-        let mut fault = None;
-        let _ = each_chunk(server, |chunk| {
-            let answered = request.lock().unwrap().take();
-            fault = fault.or_else(|| state.lock().unwrap().judge(&answered?));
-            deliver(client, chunk, fault)
-        });
-        if !matches!(fault, Some(Fault::Hang)) {
-            close();
+fn listen(listener: &TcpListener, target: &str, state: &Arc<Mutex<RelayState>>) {
+    for client in listener.incoming().flatten() {
+        if state.lock().unwrap().is_stopped {
+            return;
         }
-    });
-    Ok(())
+        let target = target.to_owned();
+        let state = Arc::clone(state);
+        std::thread::spawn(move || Connection::relay(client, &target, &state));
+    }
 }
 
-fn each_chunk(
-    mut stream: &TcpStream,
-    mut take: impl FnMut(&[u8]) -> io::Result<()>,
-) -> io::Result<()> {
-    let mut buffer = vec![0; 1 << 16];
-    loop {
-        match stream.read(&mut buffer)? {
-            0 => return Ok(()),
-            length => take(&buffer[..length])?,
+/// One client's connection through a relay. A thread forwards each direction.
+struct Connection {
+    client: TcpStream,
+    server: TcpStream,
+    /// What the client has sent since the server last spoke, or `None` if it has sent nothing. It
+    /// starts as an empty request, because an SSH server speaks unasked.
+    unanswered: Mutex<Option<String>>,
+}
+
+impl Connection {
+    fn relay(client: TcpStream, target: &str, state: &Mutex<RelayState>) -> io::Result<()> {
+        let server = TcpStream::connect(target)?;
+        client.set_nodelay(true)?;
+        server.set_nodelay(true)?;
+        let connection = Self {
+            client,
+            server,
+            unanswered: Mutex::new(Some(String::new())),
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(|| connection.forward_requests());
+            connection.forward_answers(state);
+        });
+        Ok(())
+    }
+
+    fn forward_requests(&self) {
+        let mut buffer = vec![0; CHUNK_SIZE];
+        while let Some(chunk) = read_chunk(&self.client, &mut buffer) {
+            self.record_request(chunk);
+            if send(&self.server, chunk).is_err() {
+                break;
+            }
         }
+        self.close();
+    }
+
+    fn record_request(&self, chunk: &[u8]) {
+        let mut unanswered = self.unanswered.lock().unwrap();
+        let request = unanswered.get_or_insert_default();
+        request.push_str(&String::from_utf8_lossy(chunk));
+    }
+
+    /// Once a fault has struck, it applies to all that the server sends on this connection.
+    fn forward_answers(&self, state: &Mutex<RelayState>) {
+        let mut buffer = vec![0; CHUNK_SIZE];
+        let mut fault = None;
+        while let Some(chunk) = read_chunk(&self.server, &mut buffer) {
+            let request = self.unanswered.lock().unwrap().take();
+            if fault.is_none()
+                && let Some(request) = request
+            {
+                let mut state = state.lock().unwrap();
+                state.record_authorizations(&request);
+                fault = state.take_fault(&request);
+            }
+            if deliver(&self.client, chunk, fault).is_err() {
+                break;
+            }
+        }
+        if !matches!(fault, Some(Fault::Hang)) {
+            self.close();
+        }
+    }
+
+    fn close(&self) {
+        let _ = self.client.shutdown(Shutdown::Both);
+        let _ = self.server.shutdown(Shutdown::Both);
+    }
+}
+
+/// The next bytes that arrive, or `None` once the stream has ended or failed.
+fn read_chunk<'a>(mut stream: &TcpStream, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    match stream.read(buffer) {
+        Ok(0) | Err(_) => None,
+        Ok(length) => Some(&buffer[..length]),
     }
 }
 
@@ -176,28 +227,34 @@ fn send(mut stream: &TcpStream, bytes: &[u8]) -> io::Result<()> {
     stream.write_all(bytes)
 }
 
-/// An error ends the connection.
+/// Sends a chunk of an answer as the fault allows. An error tells the caller to end the connection.
 fn deliver(client: &TcpStream, chunk: &[u8], fault: Option<Fault>) -> io::Result<()> {
-    let (start, end) = chunk.split_at(chunk.len().saturating_sub(50).max(chunk.len() / 4));
-    let ended = Err(io::ErrorKind::ConnectionAborted.into());
+    // Even of a short chunk, the first quarter arrives.
+    let intact_length = chunk
+        .len()
+        .saturating_sub(LONGEST_SPOILED_END)
+        .max(chunk.len() / 4);
+    let (start, end) = chunk.split_at(intact_length);
     match fault {
         None => send(client, chunk),
         Some(Fault::Hang) => Ok(()),
-        Some(Fault::Lose) => ended,
-        Some(Fault::Cut) => send(client, start).and(ended),
+        Some(Fault::Lose) => Err(io::ErrorKind::ConnectionAborted.into()),
+        Some(Fault::Cut) => {
+            send(client, start)?;
+            Err(io::ErrorKind::ConnectionAborted.into())
+        }
         Some(Fault::Drip) => {
             send(client, start)?;
-            end.chunks(1).try_for_each(|byte| {
+            for byte in end {
                 std::thread::sleep(Duration::from_secs(5));
-                send(client, byte)
-            })
+                send(client, &[*byte])?;
+            }
+            Ok(())
         }
         Some(Fault::Flood) => {
-            send(
-                client,
-                b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n",
-            )?;
-            let spaces = vec![b' '; 1 << 16];
+            let head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n";
+            send(client, head)?;
+            let spaces = vec![b' '; CHUNK_SIZE];
             loop {
                 send(client, &spaces)?;
             }

@@ -1,4 +1,4 @@
-//! A search of all that a full run shows or stores, at trace level, for every secret that it was given.
+//! Runs tagpin at trace level, and searches all that it shows or stores for every secret it had.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -9,9 +9,10 @@ use chrono::TimeDelta;
 use serde_json::{Value, json};
 
 use super::daemon::{Daemon, HOOK_SECRET};
+use super::fixture::Fixture;
+use super::leaks::{Exposed, lines_of_key};
 use super::relay::Fault;
-use super::scene::Scene;
-use crate::support::fake_forges::Forge;
+use crate::support::fake_forges::{self, Forge};
 use crate::support::fake_registry::{Auth, FakeRegistry, Reply, Request};
 use crate::support::fleet::APP;
 use crate::support::git_server::Remote;
@@ -24,339 +25,299 @@ const PASSWORD: &str = "registry-s3cret";
 const RECEIVER_PATH: &str = "receiver-s3cret";
 const RECEIVER_KEY: &str = "signing-s3cret";
 
-/// The full lines of a PEM file.
-pub fn lines_of_key(path: &Path) -> Vec<String> {
-    std::fs::read_to_string(path)
-        .unwrap()
-        .lines()
-        .filter(|line| line.len() >= 64)
-        .map(Into::into)
-        .collect()
+/// Replaces the fixture's registry with one that demands [`PASSWORD`].
+fn use_private_registry(fixture: &mut Fixture) {
+    let login = format!("robot:{PASSWORD}");
+    let registry = FakeRegistry::start().with_auth(Auth::Bearer, Some(&login));
+    registry.push("acme/app", "stable", "first");
+    let entry = registry.entry_with(json!({"username": "robot", "password": {"env": "PASSWORD"}}));
+    fixture.settings["registries"] = json!([entry]);
+    fixture.registry = Arc::new(registry);
+    fixture.world.set("PASSWORD", PASSWORD);
 }
 
-/// Looks for each secret as text, in hex and base64, and as Rust prints bytes.
-#[track_caller]
-pub fn assert_hidden(secrets: &[String], place: &str, text: &str) {
-    for secret in secrets {
-        let bytes = format!("{:?}", secret.as_bytes()).replace(['[', ']'], "");
-        for form in [
-            secret.clone(),
-            hex::encode(secret),
-            BASE64_STANDARD.encode(secret),
-            bytes,
-        ] {
-            let line = text.lines().find(|line| line.contains(&form));
-            assert_eq!(line, None, "{secret} is in {place}");
-        }
-    }
+/// Has tagpin log in as a GitHub App, and gives the lines of the App's private key.
+fn use_github_app(fixture: &mut Fixture) -> Vec<String> {
+    let auth = fixture.forge.install_app(TimeDelta::hours(1));
+    let key_file = auth["githubApp"]["privateKey"]["file"].as_str().unwrap();
+    let key = lines_of_key(Path::new(key_file));
+    fixture.settings["repositories"][0]["auth"] = auth;
+    key
 }
 
-/// The credential in an `Authorization` header, and the password inside it.
-fn credentials(header: &str) -> Vec<String> {
-    let (scheme, value) = header.split_once(' ').unwrap();
-    let login = (scheme == "Basic")
-        .then(|| String::from_utf8(BASE64_STANDARD.decode(value).unwrap()).unwrap());
-    login
-        .map(|login| login.split_once(':').unwrap().1.into())
-        .into_iter()
-        .chain([value.into()])
-        .collect()
+/// Has tagpin sign its commits, and gives the lines of the private key.
+fn use_signing_key(fixture: &mut Fixture) -> Vec<String> {
+    let key_file = fixture.world.folder(&[]).join("key");
+    new_ssh_key(&key_file, "ed25519");
+    fixture.settings["repositories"][0]["commit"] = json!({"signingKey": {"file": key_file}});
+    lines_of_key(&key_file)
 }
 
-fn stored_in(state_dir: &Path) -> impl Iterator<Item = (&'static str, String)> {
-    let stored = ignore::WalkBuilder::new(state_dir)
-        .standard_filters(false)
-        .build()
-        .flatten();
-    let stored = stored.filter_map(|entry| std::fs::read(entry.path()).ok());
-    stored.map(|bytes| {
-        (
-            "the state directory",
-            String::from_utf8_lossy(&bytes).into_owned(),
-        )
-    })
+/// Has tagpin send signed notifications to a secret URL, and gives the server that receives them.
+fn use_notifications(fixture: &mut Fixture) -> FakeRegistry {
+    let receiver = FakeRegistry::start();
+    fixture.settings["notify"] =
+        json!([{"kind": "json", "url": {"env": "RECEIVER"}, "secret": {"env": "KEY"}}]);
+    let url = format!("http://{}/{RECEIVER_PATH}", receiver.host);
+    fixture.world.set("RECEIVER", url);
+    fixture.world.set("KEY", RECEIVER_KEY);
+    receiver
 }
 
-/// Runs the commands that use credentials, and a daemon through an update, a broken answer and a refused login.
-fn show_everything(scene: &mut Scene) -> Vec<(&'static str, String)> {
-    let (config, mut shown) = (scene.config(), Vec::new());
-    scene.change();
-    for args in [
-        &["doctor"][..],
+/// Runs each command that uses credentials.
+fn run_commands(fixture: &mut Fixture, exposed: &mut Exposed) {
+    let config = fixture.config();
+    fixture.edit_and_release();
+    let commands: [&[&str]; 4] = [
+        &["doctor"],
         &["run", "--once", "--dry-run"],
         &["resolve", APP],
         &["run", "--once"],
-    ] {
-        shown.push((
-            args[0],
-            scene
-                .world
-                .tagpin(&[args, &["--config", &config]].concat())
-                .exits(0)
-                .text(),
-        ));
+    ];
+    for command in commands {
+        let args = [command, &["--config", &config]].concat();
+        let ran = fixture.world.tagpin(&args).exits(0);
+        exposed.add(command[0], ran.text());
     }
-    let daemon = scene.daemon();
-    scene.change();
-    scene
-        .relays
-        .spoil("POST /acme/fleet.git/git-receive-pack", 0, Fault::Cut);
-    daemon.hint(APP);
-    scene.settles("the daemon");
+}
 
-    scene.registry.set_login(Some("robot:another"));
-    shown.push(("a refused login", scene.world.once(&config).exits(1).text()));
-    scene.forge.front().fail(
-        " ",
-        usize::MAX,
-        crate::support::fake_forges::Fault::Status(401),
-    );
-    daemon.hint(APP);
+/// Runs a daemon through an update, a broken answer and a refused login.
+fn run_daemon(fixture: &mut Fixture, exposed: &mut Exposed) {
+    let daemon = fixture.start_daemon();
+    fixture.edit_and_release();
+    let push = "POST /acme/fleet.git/git-receive-pack";
+    fixture.relays.spoil(push, 0, Fault::Cut);
+    daemon.send_webhook(APP);
+    fixture.wait_until_converged("the daemon");
+
+    fixture.registry.set_login(Some("robot:another"));
+    exposed.add("a refused login", fixture.once().exits(1).text());
+    let refusal = fake_forges::Fault::Status(401);
+    fixture.forge.front().fail(" ", usize::MAX, refusal);
+    daemon.send_webhook(APP);
     until("the status shows the refusal", || {
         daemon.get("/api/v1/status").contains("spoiled")
     });
-    shown.extend(["/", "/api/v1/status", "/metrics"].map(|path| (path, daemon.get(path))));
+
+    exposed.add_status_pages(&daemon);
     let log = daemon.stop();
     assert!(log.contains("DEBUG"), "{log}");
-    shown.push(("the daemon's log", log));
-    shown
+    exposed.add("the daemon's log", log);
+}
+
+/// The credential in each `Authorization` header that tagpin sent, and the password inside each
+/// Basic one. They include the tokens that it was issued on the way.
+fn credentials_sent(fixture: &Fixture) -> Vec<String> {
+    let mut headers = fixture.relays.authorizations();
+    for request in fixture.registry.log() {
+        if let Some(header) = request.headers.get("authorization") {
+            headers.insert(header.clone());
+        }
+    }
+    let mut credentials = Vec::new();
+    for header in &headers {
+        let (scheme, credential) = header.split_once(' ').unwrap();
+        credentials.push(credential.to_owned());
+        if scheme == "Basic" {
+            let login = BASE64_STANDARD.decode(credential).unwrap();
+            let login = String::from_utf8(login).unwrap();
+            let (_, password) = login.split_once(':').unwrap();
+            credentials.push(password.to_owned());
+        }
+    }
+    credentials
 }
 
 #[test]
 fn no_secret_is_shown_or_stored() {
-    let (mut scene, receiver) = (Scene::new(), FakeRegistry::start());
-    let registry =
-        FakeRegistry::start().with_auth(Auth::Bearer, Some(&format!("robot:{PASSWORD}")));
-    registry.push("acme/app", "stable", "first");
-    scene.settings["registries"] =
-        json!([registry.entry_with(json!({"username": "robot", "password": {"env": "PASSWORD"}}))]);
-    scene.registry = Arc::new(registry);
-    let (app, signing_key) = (
-        scene.forge.install_app(TimeDelta::hours(1)),
-        scene.world.folder(&[]).join("key"),
-    );
-    new_ssh_key(&signing_key, "ed25519");
-    let app_key = app["githubApp"]["privateKey"]["file"]
-        .as_str()
-        .unwrap()
-        .to_owned();
-    scene.settings["repositories"][0]["auth"] = app;
-    scene.settings["repositories"][0]["commit"] = json!({"signingKey": {"file": signing_key}});
-    scene.settings["notify"] =
-        json!([{"kind": "json", "url": {"env": "RECEIVER"}, "secret": {"env": "KEY"}}]);
-    scene.world.set(
-        "RECEIVER",
-        format!("http://{}/{RECEIVER_PATH}", receiver.host),
-    );
-    for (name, value) in [
-        ("PASSWORD", PASSWORD),
-        ("KEY", RECEIVER_KEY),
-        ("RUST_LOG", "trace"),
-    ] {
-        scene.world.set(name, value);
-    }
+    let mut fixture = Fixture::new();
+    fixture.world.set("RUST_LOG", "trace");
+    use_private_registry(&mut fixture);
+    let app_key = use_github_app(&mut fixture);
+    let signing_key = use_signing_key(&mut fixture);
+    let receiver = use_notifications(&mut fixture);
 
-    let mut shown = show_everything(&mut scene);
-    shown.push((
-        "git",
-        scene
-            .forge
-            .remote
-            .git(&["log", "--all", "--patch", "--format=raw"]),
-    ));
-    shown.push(("the pull requests", format!("{:?}", scene.forge.pulls())));
+    let mut exposed = Exposed::default();
+    run_commands(&mut fixture, &mut exposed);
+    run_daemon(&mut fixture, &mut exposed);
+    exposed.add_history(&fixture.forge.remote);
+    exposed.add("the pull requests", format!("{:?}", fixture.forge.pulls()));
     assert!(!receiver.log().is_empty());
-    shown.extend(
-        receiver
-            .log()
-            .into_iter()
-            .map(|message| ("a notification", message.body)),
-    );
-    shown.extend(stored_in(&scene.state_dir));
+    for notification in receiver.log() {
+        exposed.add("a notification", notification.body);
+    }
+    exposed.add_state_directory(&fixture.state_dir);
 
-    // The tokens that it was issued on the way count too.
-    let mut headers = scene.relays.authorizations();
-    headers.extend(
-        scene
-            .registry
-            .log()
-            .iter()
-            .filter_map(|request| request.headers.get("authorization").cloned()),
-    );
-    let mut secrets: Vec<_> = headers
-        .iter()
-        .flat_map(|header| credentials(header))
-        .collect();
-    assert!(
-        secrets.iter().any(|secret| secret == PASSWORD)
-            && secrets.iter().any(|secret| secret.starts_with("eyJ"))
-    );
+    let mut secrets = credentials_sent(&fixture);
+    assert!(secrets.iter().any(|secret| secret == PASSWORD));
+    // The App's JWT starts with these letters.
+    assert!(secrets.iter().any(|secret| secret.starts_with("eyJ")));
     secrets.extend([HOOK_SECRET, RECEIVER_PATH, RECEIVER_KEY].map(String::from));
-    secrets.extend([lines_of_key(app_key.as_ref()), lines_of_key(&signing_key)].concat());
-    shown
-        .iter()
-        .for_each(|(place, text)| assert_hidden(&secrets, place, text));
+    secrets.extend(app_key);
+    secrets.extend(signing_key);
+    exposed.assert_hides(&secrets);
 }
 
-/// Each cloud, a host of its own, and the login that its registry wants.
-const CLOUDS: [(&str, &str, &str); 3] = [
-    (
-        "aws",
-        "123456789012.dkr.ecr.eu-west-1.amazonaws.com",
-        "AWS:ecr-s3cret",
-    ),
-    (
-        "gcp",
-        "europe-docker.pkg.dev",
-        "oauth2accesstoken:google-s3cret",
-    ),
-    (
-        "azure",
-        "acme.azurecr.io",
-        "00000000-0000-0000-0000-000000000000:acr-s3cret",
-    ),
-];
-const CLOUD_SECRETS: [&str; 5] = [
-    "agent-s3cret",
-    "key-s3cret",
-    "session-s3cret",
-    "pod-s3cret",
-    "entra-s3cret",
-];
+/// A cloud, a registry host of its own, and the login that this registry wants.
+struct Cloud {
+    name: &'static str,
+    host: &'static str,
+    login: &'static str,
+}
 
-/// One answer for the identity services of all three clouds, each of which takes its own fields.
-fn identities() -> Value {
-    let [_, key, session, _, entra] = CLOUD_SECRETS;
-    json!({
-        "AccessKeyId": "AKID", "SecretAccessKey": key, "Token": session, "Expiration": "2999-01-01T00:00:00Z",
-        "authorizationData": [{"authorizationToken": BASE64_STANDARD.encode(CLOUDS[0].2)}],
-        "access_token": entra,
-    })
+const AWS: Cloud = Cloud {
+    name: "aws",
+    host: "123456789012.dkr.ecr.eu-west-1.amazonaws.com",
+    login: "AWS:ecr-s3cret",
+};
+const GOOGLE: Cloud = Cloud {
+    name: "gcp",
+    host: "europe-docker.pkg.dev",
+    login: "oauth2accesstoken:google-s3cret",
+};
+const AZURE: Cloud = Cloud {
+    name: "azure",
+    host: "acme.azurecr.io",
+    login: "00000000-0000-0000-0000-000000000000:acr-s3cret",
+};
+const CLOUDS: [Cloud; 3] = [AWS, GOOGLE, AZURE];
+
+const AWS_AGENT_TOKEN: &str = "agent-s3cret";
+const AWS_SECRET_KEY: &str = "key-s3cret";
+const AWS_SESSION_TOKEN: &str = "session-s3cret";
+const AZURE_POD_TOKEN: &str = "pod-s3cret";
+const AZURE_ENTRA_TOKEN: &str = "entra-s3cret";
+
+fn cloud_secrets() -> Vec<String> {
+    let mut secrets = vec![
+        AWS_AGENT_TOKEN,
+        AWS_SECRET_KEY,
+        AWS_SESSION_TOKEN,
+        AZURE_POD_TOKEN,
+        AZURE_ENTRA_TOKEN,
+    ];
+    for cloud in CLOUDS {
+        let (_, password) = cloud.login.split_once(':').unwrap();
+        secrets.extend([cloud.login, password]);
+    }
+    secrets.into_iter().map(Into::into).collect()
+}
+
+/// Starts one mock, and points every cloud's identity services at it.
+fn start_identity_services(world: &mut World) -> FakeRegistry {
+    let mock = FakeRegistry::start();
+    mock.meddle(|request, _| identity_reply(request));
+    let url = format!("http://{}", mock.host);
+    world.set("AWS_ENDPOINT_URL", &url);
+    world.set("AWS_EC2_METADATA_SERVICE_ENDPOINT", &url);
+    world.set(
+        "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+        format!("{url}/v1/credentials"),
+    );
+    world.set("AWS_CONTAINER_AUTHORIZATION_TOKEN", AWS_AGENT_TOKEN);
+    world.set("GCE_METADATA_HOST", &mock.host);
+    world.set("AZURE_AUTHORITY_HOST", &url);
+    let token_file = world.file("token", AZURE_POD_TOKEN);
+    world.set("AZURE_FEDERATED_TOKEN_FILE", token_file.display());
+    world.set("AZURE_CLIENT_ID", "client");
+    world.set("AZURE_TENANT_ID", "tenant");
+    mock
+}
+
+fn identity_reply(request: &Request) -> Reply {
+    if request.path.starts_with("/computeMetadata") {
+        return Reply::json(200, &json!({"access_token": "google-s3cret"}));
+    }
+    // One answer serves AWS's agent, ECR and Azure's Entra, because each reads its own fields.
+    let answer = json!({
+        "AccessKeyId": "AKID",
+        "SecretAccessKey": AWS_SECRET_KEY,
+        "Token": AWS_SESSION_TOKEN,
+        "Expiration": "2999-01-01T00:00:00Z",
+        "authorizationData": [{"authorizationToken": BASE64_STANDARD.encode(AWS.login)}],
+        "access_token": AZURE_ENTRA_TOKEN,
+    });
+    Reply::json(200, &answer)
+}
+
+/// Starts the fake that stands in for a cloud's registry.
+fn start_registry(cloud: Cloud) -> FakeRegistry {
+    let registry = FakeRegistry::start()
+        .any_name()
+        .with_auth(Auth::Basic, Some(cloud.login));
+    if cloud.name == AZURE.name {
+        let password = Reply::json(200, &json!({"refresh_token": "acr-s3cret"}));
+        registry.reply_when(|request| request.path == "/oauth2/exchange", password);
+    }
+    registry
 }
 
 /// Refuses a request, and repeats all that is secret in it.
 fn echo(request: &Request) -> Reply {
-    let headers = ["authorization", "x-amz-security-token"]
-        .map(|name| request.header(name))
-        .join(" ");
-    Reply::error(403, "ECHO", &format!("{headers} {}", request.body))
+    let login = request.header("authorization");
+    let session = request.header("x-amz-security-token");
+    Reply::error(403, "ECHO", &format!("{login} {session} {}", request.body))
 }
 
-/// Points every cloud's identity services at one mock.
-fn set_identities(world: &mut World, host: &str) {
-    let [agent, _, _, pod, _] = CLOUD_SECRETS;
-    for name in [
-        "AWS_ENDPOINT_URL",
-        "AWS_EC2_METADATA_SERVICE_ENDPOINT",
-        "AZURE_AUTHORITY_HOST",
-    ] {
-        world.set(name, format!("http://{host}"));
-    }
-    world.set(
-        "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-        format!("http://{host}/v1/credentials"),
-    );
-    world.set(
-        "AZURE_FEDERATED_TOKEN_FILE",
-        world.folder(&[("token", pod)]).join("token").display(),
-    );
-    for (name, value) in [
-        ("AWS_CONTAINER_AUTHORIZATION_TOKEN", agent),
-        ("GCE_METADATA_HOST", host),
-        ("AZURE_CLIENT_ID", "client"),
-        ("AZURE_TENANT_ID", "tenant"),
-    ] {
-        world.set(name, value);
-    }
+fn echo_unless_anonymous(request: &Request, honest: Reply) -> Reply {
+    let is_anonymous = request.header("authorization").is_empty() && request.body.is_empty();
+    if is_anonymous { honest } else { echo(request) }
+}
+
+/// Runs `doctor`, which must say the `expected` words, and then a daemon.
+fn run_doctor_and_daemon(world: &World, settings: &Value, expected: &str, exposed: &mut Exposed) {
+    let config = world.config(settings.clone());
+    let doctor = world.tagpin(&["doctor", "--config", &config]);
+    exposed.add("doctor", doctor.says(expected).text());
+    let daemon = Daemon::start(world, settings);
+    exposed.add_status_pages(&daemon);
+    exposed.add("the daemon's log", daemon.stop());
 }
 
 #[test]
 fn no_cloud_credential_or_client_key_is_shown_or_stored() {
-    let (mut world, identity, mutual) = (
-        World::new(),
-        FakeRegistry::start(),
-        RealRegistry::start_mutual(),
-    );
-    set_identities(&mut world, &identity.host);
+    let mut world = World::new();
     world.set("RUST_LOG", "trace");
-    identity.meddle(
-        |request, _| match request.path.starts_with("/computeMetadata") {
-            true => Reply::json(200, &json!({"access_token": "google-s3cret"})),
-            false => Reply::json(200, &identities()),
-        },
-    );
-    let registries = CLOUDS.map(|(.., login)| {
-        FakeRegistry::start()
-            .any_name()
-            .with_auth(Auth::Basic, Some(login))
-    });
-    registries[2].meddle(|request, honest| match request.path.as_str() {
-        "/oauth2/exchange" => Reply::json(200, &json!({"refresh_token": "acr-s3cret"})),
-        _ => honest,
-    });
-    let [cert, key] = ["tls.crt", "tls.key"].map(|name| mutual.ca_file().with_file_name(name));
-    let mut entries = vec![mutual.entry()];
-    entries[0]["clientCert"] = json!({"cert": {"file": cert}, "key": {"file": key}});
-    let tunnels = registries.iter().zip(CLOUDS);
-    entries.extend(tunnels.map(|(tunnel, (cloud, host, _))| {
-        tunnel.entry_with(json!({"host": host, "cloud": cloud}))
-    }));
-    let hosts = CLOUDS
-        .map(|(_, host, _)| host)
-        .into_iter()
-        .chain([mutual.host.as_str()]);
-    let manifests: Vec<_> = hosts
-        .map(|host| deployment(&format!("{host}/app:1")))
-        .collect();
-    let (remote, state_dir) = (
-        Remote::new(&world, &[("web.yaml", &manifests.join("---\n"))]),
-        world.folder(&[]),
-    );
-    let settings = json!({"stateDir": state_dir, "registries": entries, "repositories": [{"name": "fleet", "url": remote.bare}]});
+    let identity = start_identity_services(&mut world);
+    let cloud_registries = CLOUDS.map(start_registry);
+    let mutual = RealRegistry::start_mutual();
+    let client_key = mutual.file("tls.key");
+    let mut mutual_entry = mutual.entry();
+    mutual_entry["clientCert"] =
+        json!({"cert": {"file": mutual.file("tls.crt")}, "key": {"file": client_key}});
 
-    let (config, mut shown) = (world.config(settings.clone()), Vec::new());
+    let mut entries = vec![mutual_entry];
+    let mut manifests = Vec::new();
+    for (registry, cloud) in cloud_registries.iter().zip(CLOUDS) {
+        entries.push(registry.entry_with(json!({"host": cloud.host, "cloud": cloud.name})));
+        manifests.push(deployment(&format!("{}/app:1", cloud.host)));
+    }
+    manifests.push(deployment(&format!("{}/app:1", mutual.host)));
+    let remote = Remote::new(&world, &[("web.yaml", &manifests.join("---\n"))]);
+    let state_dir = world.folder(&[]);
+    let settings = json!({
+        "stateDir": state_dir,
+        "registries": entries,
+        "repositories": [{"name": "fleet", "url": remote.bare}],
+    });
+
     // The registry that wants a certificate is empty, and says so only past the handshake.
-    assert_eq!(
-        world.once(&config).says("app:1").outcomes(),
-        ["update", "update", "update", "failed"]
-    );
-    let mut show = |expected: &str| {
-        shown.push((
-            "doctor",
-            world
-                .tagpin(&["doctor", "--config", &config])
-                .says(expected)
-                .text(),
-        ));
-        let daemon = Daemon::start(&world, &settings, "");
-        shown.extend(["/", "/api/v1/status", "/metrics"].map(|path| (path, daemon.get(path))));
-        shown.push(("the daemon's log", daemon.stop()));
-    };
-    show("has no");
-    registries.iter().for_each(|registry| {
-        registry.meddle(|request, honest| {
-            if request.header("authorization").is_empty() && request.body.is_empty() {
-                honest
-            } else {
-                echo(request)
-            }
-        })
-    });
-    show("ECHO");
-    identity.meddle(|request, _| echo(request));
-    show("ECHO");
-    shown.push((
-        "git",
-        remote.git(&["log", "--all", "--patch", "--format=raw"]),
-    ));
-    shown.extend(stored_in(&state_dir));
+    let ran = world.once(&world.config(settings.clone())).says("app:1");
+    assert_eq!(ran.outcomes(), ["update", "update", "update", "failed"]);
 
-    let logins = CLOUDS
-        .into_iter()
-        .flat_map(|(.., login)| [login, login.split_once(':').unwrap().1]);
-    let mut secrets: Vec<String> = logins.chain(CLOUD_SECRETS).map(Into::into).collect();
-    secrets.extend(lines_of_key(&key));
-    shown
-        .iter()
-        .for_each(|(place, text)| assert_hidden(&secrets, place, text));
+    // First every login works. Then the registries echo secrets, and then the identity services do.
+    let mut exposed = Exposed::default();
+    run_doctor_and_daemon(&world, &settings, "has no", &mut exposed);
+    for registry in &cloud_registries {
+        registry.meddle(echo_unless_anonymous);
+    }
+    run_doctor_and_daemon(&world, &settings, "ECHO", &mut exposed);
+    identity.meddle(|request, _| echo(request));
+    run_doctor_and_daemon(&world, &settings, "ECHO", &mut exposed);
+    exposed.add_history(&remote);
+    exposed.add_state_directory(&state_dir);
+
+    let mut secrets = cloud_secrets();
+    secrets.extend(lines_of_key(&client_key));
+    exposed.assert_hides(&secrets);
 }

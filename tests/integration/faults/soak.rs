@@ -1,4 +1,7 @@
-//! Ten thousand passes in one daemon, with changes and faults.
+//! Drives one daemon through ten thousand passes, with changes and faults, and checks that its use
+//! of resources stays flat.
+
+#![allow(clippy::print_stdout)]
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -7,61 +10,125 @@ use serde_json::json;
 
 use super::branch::Branch;
 use super::daemon::Daemon;
+use super::fixture::Fixture;
 use super::relay::Fault;
-use super::scene::Scene;
 use crate::support::fleet::APP;
 use crate::support::git_server::Remote;
 use crate::support::process::until;
 use crate::support::world::deployment;
 
+/// The image that the many local repositories follow.
 const BUSY: &str = "ghcr.io/acme/busy:1";
-/// A repository rests after each webhook, so it takes many to make this many passes soon.
+/// A repository pauses after each webhook, so it takes many to make enough passes soon.
 const REPOSITORIES: usize = 50;
 const ROUNDS: usize = 200;
-const REST: Duration = Duration::from_millis(260);
+/// How long a round waits after its passes, so that each repository's pause is over.
+const PAUSE: Duration = Duration::from_millis(260);
 
-/// What is measured in every fifth round, and the third whose peak the last may pass by a twentieth and this much. A
-/// cache fills and is emptied in turn, and the first third ends before it is full.
-const GAUGES: [(&str, usize, u64); 4] = [
-    ("memory, KiB", 0, 1024),
-    ("descriptors", 0, 4),
-    ("threads", 0, 8),
-    ("git caches, KiB", 1, 64),
+/// A resource that is sampled in every fifth round.
+///
+/// The samples are split into thirds of the run. The peak of the last third may exceed that of the
+/// baseline third by a twentieth, plus the allowance.
+struct Gauge {
+    name: &'static str,
+    read: fn(&Sample) -> u64,
+    /// 0 for the first third, and 1 for the second.
+    baseline_third: usize,
+    allowance: u64,
+}
+
+const GAUGES: [Gauge; 4] = [
+    Gauge {
+        name: "memory, KiB",
+        read: |sample| sample.memory_kib,
+        baseline_third: 0,
+        allowance: 1024,
+    },
+    Gauge {
+        name: "descriptors",
+        read: |sample| sample.descriptors,
+        baseline_third: 0,
+        allowance: 4,
+    },
+    Gauge {
+        name: "threads",
+        read: |sample| sample.threads,
+        baseline_third: 0,
+        allowance: 8,
+    },
+    // A cache fills and is emptied in turn, and the first third ends before it is full.
+    Gauge {
+        name: "git caches, KiB",
+        read: |sample| sample.git_caches_kib,
+        baseline_third: 1,
+        allowance: 64,
+    },
 ];
 
-fn measure(daemon: &Daemon, state_dir: &Path) -> [u64; 4] {
-    let status = std::fs::read_to_string(daemon.proc().join("status")).unwrap();
-    let field = |name: &str| {
-        let value = status
-            .lines()
-            .find_map(|line| line.strip_prefix(name))
-            .unwrap();
-        value.trim().trim_end_matches(" kB").parse().unwrap()
-    };
-    let descriptors = std::fs::read_dir(daemon.proc().join("fd")).unwrap().count() as u64;
-    // The program's own pages are left out: the kernel maps and drops them as it pleases.
-    [
-        field("RssAnon:"),
-        descriptors,
-        field("Threads:"),
-        kib_in(&state_dir.join("git")),
-    ]
+impl Gauge {
+    fn peaks_by_third(&self, samples: &[Sample]) -> Vec<u64> {
+        let thirds = samples.chunks(samples.len().div_ceil(3));
+        thirds
+            .map(|third| third.iter().map(self.read).max().unwrap())
+            .collect()
+    }
+
+    fn assert_flat(&self, samples: &[Sample]) {
+        let peaks = self.peaks_by_third(samples);
+        let baseline = peaks[self.baseline_third];
+        let limit = baseline + baseline / 20 + self.allowance;
+        assert!(peaks[2] <= limit, "{} grew: {peaks:?}", self.name);
+    }
 }
 
+/// What the daemon uses at one moment.
+struct Sample {
+    memory_kib: u64,
+    descriptors: u64,
+    threads: u64,
+    git_caches_kib: u64,
+}
+
+impl Sample {
+    fn take(daemon: &Daemon, state_dir: &Path) -> Self {
+        let proc_folder = daemon.proc_folder();
+        let status = std::fs::read_to_string(proc_folder.join("status")).unwrap();
+        let descriptors = std::fs::read_dir(proc_folder.join("fd")).unwrap();
+        Self {
+            // The program's own pages are left out: the kernel maps and drops them as it pleases.
+            memory_kib: number_in_status(&status, "RssAnon:"),
+            descriptors: descriptors.count() as u64,
+            threads: number_in_status(&status, "Threads:"),
+            git_caches_kib: kib_in(&state_dir.join("git")),
+        }
+    }
+}
+
+/// The number on one line of `/proc/PID/status`.
+fn number_in_status(status: &str, label: &str) -> u64 {
+    let value = status.lines().find_map(|line| line.strip_prefix(label));
+    let number = value.unwrap().trim().trim_end_matches(" kB");
+    number.parse().unwrap()
+}
+
+/// The size of all the files below a folder.
 fn kib_in(folder: &Path) -> u64 {
-    let found = ignore::WalkBuilder::new(folder)
+    let entries = ignore::WalkBuilder::new(folder)
         .standard_filters(false)
-        .build()
-        .flatten();
-    found
-        .filter_map(|entry| entry.metadata().ok())
-        .filter(|file| file.is_file())
-        .map(|file| file.len())
-        .sum::<u64>()
-        >> 10
+        .build();
+    let mut bytes = 0;
+    for entry in entries.flatten() {
+        if let Ok(metadata) = entry.metadata()
+            && metadata.is_file()
+        {
+            bytes += metadata.len();
+        }
+    }
+    bytes / 1024
 }
 
-fn at_once<T: Send, R: Send>(
+/// Does the work for each item on a thread of its own, and gives the results in order.
+fn in_parallel<T: Send, R: Send>(
     items: impl Iterator<Item = T>,
     work: impl Fn(T) -> R + Sync,
 ) -> Vec<R> {
@@ -75,116 +142,147 @@ fn at_once<T: Send, R: Send>(
     })
 }
 
-#[test]
-#[ignore = "long; run tests/soak"]
-#[allow(clippy::print_stdout)]
-fn memory_descriptors_threads_and_caches_stay_flat() {
-    let mut scene = Scene::new();
-    let mut released = vec![scene.registry.push("acme/busy", "1", "first")];
-    let manifest = deployment(&format!("{BUSY}@{}", released[0]));
-    let remotes = at_once(0..REPOSITORIES, |_| {
-        Remote::new(&scene.world, &[("web.yaml", &manifest)])
-    });
-    // A daemon indexes the last 1,000 commits. That index is full from the start, and of commits as large as its own.
-    let message = format!(
-        "Update {BUSY} to 0123456789ab\n\nTagpin-Update: {BUSY}@{}",
-        released[0]
-    );
-    at_once(remotes.iter(), |remote| remote.bury_saying(1000, &message));
-    let mut branches: Vec<_> = remotes
-        .iter()
-        .map(|remote| Branch::new(&remote.bare, remote))
-        .collect();
-    branches.iter_mut().for_each(|branch| branch.image = BUSY);
-    let entries = remotes
-        .iter()
-        .enumerate()
-        .map(|(n, remote)| json!({"name": format!("r{n}"), "url": remote.bare}));
-    scene.settings["repositories"]
-        .as_array_mut()
-        .unwrap()
-        .extend(entries);
-    let (daemon, mut samples, mut faults) = (scene.daemon(), Vec::new(), 0);
+/// The fixture's repository on the forge, and beside it the local repositories that follow
+/// [`BUSY`].
+struct Soak {
+    remotes: Vec<Remote>,
+    branches: Vec<Branch>,
+    /// The digests that [`BUSY`] has pointed at, oldest first.
+    released: Vec<String>,
+    /// How many of the planned faults have struck.
+    faults: usize,
+    fixture: Fixture,
+}
 
-    for round in 0..ROUNDS {
-        let (turn, fault) = (
-            round % REPOSITORIES,
-            if round / 10 % 2 == 0 {
-                Fault::Cut
-            } else {
-                Fault::Lose
-            },
-        );
-        if round % 4 != 0 {
-            released.push(scene.registry.push("acme/busy", "1", &round.to_string()));
+impl Soak {
+    fn new() -> Self {
+        let mut fixture = Fixture::new();
+        let first = fixture.registry.push("acme/busy", "1", "first");
+        let manifest = deployment(&format!("{BUSY}@{first}"));
+        let remotes = in_parallel(0..REPOSITORIES, |_| {
+            Remote::new(&fixture.world, &[("web.yaml", &manifest)])
+        });
+        // A daemon indexes the last 1,000 commits. These fill that index from the start, and are as
+        // large as the daemon's own.
+        let message = format!("Update {BUSY} to 0123456789ab\n\nTagpin-Update: {BUSY}@{first}");
+        in_parallel(remotes.iter(), |remote| remote.bury_saying(1000, &message));
+
+        let mut branches = Vec::new();
+        for (n, remote) in remotes.iter().enumerate() {
+            let mut branch = Branch::new(&remote.bare, remote);
+            branch.image = BUSY;
+            branches.push(branch);
+            let entry = json!({"name": format!("r{n}"), "url": remote.bare});
+            fixture.add_to_settings("repositories", entry);
         }
-        // The repository on the forge costs far more to serve, so it changes once in ten rounds.
+        Self {
+            remotes,
+            branches,
+            released: vec![first],
+            faults: 0,
+            fixture,
+        }
+    }
+
+    /// Makes the changes, and plans the fault, that fall to this round.
+    fn prepare_round(&mut self, round: usize, daemon: &Daemon) {
+        // Three rounds in four bring a new image.
+        if !round.is_multiple_of(4) {
+            let registry = &self.fixture.registry;
+            let digest = registry.push("acme/busy", "1", &round.to_string());
+            self.released.push(digest);
+        }
+        // The repository on the forge costs far more to serve, so it changes once in a cycle of ten
+        // rounds. From cycle to cycle, the fault and the request that meets it take turns.
+        let cycle = round / 10;
+        let fault = [Fault::Cut, Fault::Lose][cycle % 2];
         match round % 10 {
             0 => {
-                faults += usize::from(scene.relays.struck().is_some());
-                scene.change();
-                scene.relays.spoil(
-                    ["GET /acme", "POST /acme", "GET /api"][round / 10 % 3],
-                    round / 30 % 2,
-                    fault,
-                );
-                daemon.hint(APP);
+                self.count_fault();
+                self.fixture.edit_and_release();
+                let request = ["GET /acme", "POST /acme", "GET /api"][cycle % 3];
+                let skip = cycle / 3 % 2;
+                self.fixture.relays.spoil(request, skip, fault);
+                daemon.send_webhook(APP);
             }
-            3 => branches[round / 10].edit(),
+            3 => self.branches[cycle].edit(),
             8 => {
-                scene.settles(&format!("round {round}"));
-                faults += usize::from(scene.relays.struck().is_some());
-                scene.relays.spoil("HEAD /v2/acme/busy", 0, fault);
+                self.fixture.wait_until_converged(&format!("round {round}"));
+                self.count_fault();
+                self.fixture.relays.spoil("HEAD /v2/acme/busy", 0, fault);
             }
             _ => {}
         }
-        let before = daemon.passes();
-        daemon.hint(BUSY);
-        until("each repository has made a pass", || {
-            daemon
-                .passes()
-                .iter()
-                .zip(&before)
-                .filter(|(now, then)| now > then)
-                .count()
-                >= REPOSITORIES
-        });
-        let rested = Instant::now() + REST;
-        // A push to a path adds a pack there, and runs no housekeeping.
-        remotes[turn].git(&["repack", "-adq"]);
-        if round % 5 == 4 {
-            samples.push(measure(&daemon, &scene.state_dir));
-        }
-        std::thread::sleep(rested.saturating_duration_since(Instant::now()));
     }
-    at_once(branches.iter(), |branch| {
-        until("the last image is written", || {
-            branch.holds(released.last().unwrap())
-        });
-        branch.audit(&released, "the end");
-    });
 
-    let passes: u64 = daemon.passes().iter().sum();
-    let content = kib_in(&scene.state_dir) - kib_in(&scene.state_dir.join("git"));
-    let images = released.len() + scene.released.len();
-    println!("{passes} passes, {images} images, {faults} faults, {content} KiB of other cache");
-    let peaks: [Vec<u64>; 4] = std::array::from_fn(|gauge| {
-        let thirds = samples.chunks(samples.len().div_ceil(3));
-        thirds
-            .map(|third| third.iter().map(|sample| sample[gauge]).max().unwrap())
-            .collect()
-    });
-    GAUGES
-        .iter()
-        .zip(&peaks)
-        .for_each(|((name, ..), peaks)| println!("{name}: peaks by third {peaks:?}"));
-    daemon.stop();
-    scene.is_settled("the end");
-    assert!(passes >= 10_000 && faults >= 35);
-    for ((name, third, slack), peaks) in GAUGES.iter().zip(&peaks) {
-        assert!(
-            peaks[2] <= peaks[*third] + peaks[*third] / 20 + slack,
-            "{name} grew: {peaks:?}"
+    /// Counts the fault that was planned last, if it has struck.
+    fn count_fault(&mut self) {
+        if self.fixture.relays.spoiled_request().is_some() {
+            self.faults += 1;
+        }
+    }
+
+    fn assert_last_image_is_written_everywhere(&self) {
+        let last = self.released.last().unwrap();
+        in_parallel(self.branches.iter(), |branch| {
+            until("the last image is written", || branch.is_pinned_to(last));
+            branch.assert_history_is_sound(&self.released, "the end");
+        });
+    }
+
+    fn print_summary(&self, passes: u64, samples: &[Sample]) {
+        let state_dir = &self.fixture.state_dir;
+        let other_kib = kib_in(state_dir) - kib_in(&state_dir.join("git"));
+        let images = self.released.len() + self.fixture.released.len();
+        let faults = self.faults;
+        println!(
+            "{passes} passes, {images} images, {faults} faults, {other_kib} KiB of other cache"
         );
+        for gauge in &GAUGES {
+            let peaks = gauge.peaks_by_third(samples);
+            println!("{}: peaks by third {peaks:?}", gauge.name);
+        }
+    }
+}
+
+/// Sends a webhook for [`BUSY`], and waits for the passes that it causes.
+fn pass_every_repository(daemon: &Daemon) {
+    let before = daemon.passes();
+    daemon.send_webhook(BUSY);
+    until("each repository has made a pass", || {
+        let after = daemon.passes();
+        let advanced = after.iter().zip(&before).filter(|(now, then)| now > then);
+        advanced.count() >= REPOSITORIES
+    });
+}
+
+#[test]
+#[ignore = "long; run tests/soak"]
+fn memory_descriptors_threads_and_caches_stay_flat() {
+    let mut soak = Soak::new();
+    let daemon = soak.fixture.start_daemon();
+
+    let mut samples = Vec::new();
+    for round in 0..ROUNDS {
+        soak.prepare_round(round, &daemon);
+        pass_every_repository(&daemon);
+        let pause_end = Instant::now() + PAUSE;
+        // A push to a path adds a pack there, and runs no housekeeping.
+        soak.remotes[round % REPOSITORIES].git(&["repack", "-adq"]);
+        if round % 5 == 4 {
+            samples.push(Sample::take(&daemon, &soak.fixture.state_dir));
+        }
+        std::thread::sleep(pause_end.saturating_duration_since(Instant::now()));
+    }
+
+    soak.assert_last_image_is_written_everywhere();
+    let passes: u64 = daemon.passes().iter().sum();
+    soak.print_summary(passes, &samples);
+    daemon.stop();
+    soak.fixture.assert_converged("the end");
+    assert!(passes >= 10_000);
+    assert!(soak.faults >= 35);
+    for gauge in &GAUGES {
+        gauge.assert_flat(&samples);
     }
 }

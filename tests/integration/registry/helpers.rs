@@ -1,48 +1,49 @@
-//! Docker's credential helpers.
+//! Logins that come from Docker's credential helpers, which are shell scripts here.
 
+use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{APP, manifests, many, pin, resolve};
+use super::{APP, manifests, many_images, pin, public_registry_with_tokens, resolve};
 use crate::support::fake_registry::{Auth, FakeRegistry};
 use crate::support::process::until;
 use crate::support::world::World;
 
-const LOGIN: &str = r#"echo '{"Username": "bot", "Secret": "s3cret"}'"#;
+/// The script of a helper that knows the right login.
+const PRINT_LOGIN: &str = r#"echo '{"Username": "bot", "Secret": "s3cret"}'"#;
 
-/// Installs `docker-credential-test`, and gives its folder. Each run adds its argument and input to `runs` there.
-fn install(world: &mut World, docker_config: Value, script: &str) -> PathBuf {
+/// Installs `docker-credential-test` and Docker's config, and gives their folder. Each run of the
+/// helper adds its argument and input to the file `runs` there.
+fn install_helper(world: &mut World, docker_config: Value, script: &str) -> PathBuf {
     let script =
         format!("#!/bin/sh\ncd \"$DOCKER_CONFIG\"\necho \"$1 $(cat)\" >> runs\n{script}\n");
     let folder = world.folder(&[
         ("docker-credential-test", &script),
         ("config.json", &docker_config.to_string()),
     ]);
-    std::fs::set_permissions(
-        folder.join("docker-credential-test"),
-        PermissionsExt::from_mode(0o755),
-    )
-    .unwrap();
-    world.set(
-        "PATH",
-        format!("{}:{}", folder.display(), world.env["PATH"]),
-    );
+    let helper = folder.join("docker-credential-test");
+    std::fs::set_permissions(helper, Permissions::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", folder.display(), world.env["PATH"]);
+    world.set("PATH", path);
     world.set("DOCKER_CONFIG", folder.display());
     world.set("RUST_LOG", "trace");
     folder
 }
 
-fn runs(folder: PathBuf) -> Vec<String> {
-    std::fs::read_to_string(folder.join("runs"))
-        .unwrap()
-        .lines()
-        .map(Into::into)
-        .collect()
+/// A line for each run of the helper so far.
+fn helper_runs(folder: &Path) -> Vec<String> {
+    let runs = std::fs::read_to_string(folder.join("runs")).unwrap();
+    runs.lines().map(Into::into).collect()
 }
 
-fn private(auth: Auth) -> FakeRegistry {
+fn is_sleep_running(pid: &str) -> bool {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat"));
+    stat.is_ok_and(|stat| stat.contains("(sleep) S"))
+}
+
+fn private_registry(auth: Auth) -> FakeRegistry {
     FakeRegistry::start()
         .any_name()
         .with_auth(auth, Some("bot:s3cret"))
@@ -50,43 +51,32 @@ fn private(auth: Auth) -> FakeRegistry {
 
 #[test]
 fn one_run_of_a_helper_serves_every_image_of_its_host() {
-    let identity_token = LOGIN.replace("bot", "<token>");
+    let identity_token = PRINT_LOGIN.replace("bot", "<token>");
     for (auth, script) in [
-        (Auth::Basic, LOGIN),
-        (Auth::Bearer, LOGIN),
+        (Auth::Basic, PRINT_LOGIN),
+        (Auth::Bearer, PRINT_LOGIN),
         (Auth::Bearer, &identity_token),
     ] {
-        let (mut world, registry) = (World::new(), private(auth));
-        let folder = install(
-            &mut world,
-            json!({"credHelpers": {&registry.host: "test"}}),
-            script,
-        );
-        assert!(
-            !pin(&world, registry.entry(), &many(20))
-                .exits(0)
-                .text()
-                .contains("s3cret")
-        );
-        assert_eq!(runs(folder), [format!("get {}", registry.host)]);
+        let mut world = World::new();
+        let registry = private_registry(auth);
+        let docker_config = json!({"credHelpers": {&registry.host: "test"}});
+        let folder = install_helper(&mut world, docker_config, script);
+
+        let ran = pin(&world, registry.entry(), &many_images(20)).exits(0);
+
+        assert!(!ran.text().contains("s3cret"));
+        assert_eq!(helper_runs(&folder), [format!("get {}", registry.host)]);
     }
 }
 
 #[test]
 fn a_store_that_has_nothing_leaves_public_images_readable() {
-    let (mut world, registry) = (
-        World::new(),
-        FakeRegistry::start()
-            .any_name()
-            .with_auth(Auth::Bearer, None),
-    );
-    install(
-        &mut world,
-        json!({"credsStore": "test"}),
-        "echo 'credentials not found in native keychain'; exit 1",
-    );
+    let mut world = World::new();
+    let registry = public_registry_with_tokens();
+    let script = "echo 'credentials not found in native keychain'; exit 1";
+    install_helper(&mut world, json!({"credsStore": "test"}), script);
     resolve(&world, registry.entry(), APP).exits(0);
-    let closed = private(Auth::Basic);
+    let closed = private_registry(Auth::Basic);
     resolve(&world, closed.entry(), APP)
         .exits(1)
         .says("no login for it in docker-credential-test");
@@ -95,14 +85,14 @@ fn a_store_that_has_nothing_leaves_public_images_readable() {
 #[test]
 fn a_refused_login_is_asked_for_again() {
     for auth in [Auth::Basic, Auth::Bearer] {
-        let (mut world, registry) = (World::new(), private(auth));
-        let script = format!(
-            "if [ -e ran ]; then {LOGIN}; else touch ran; {}; fi",
-            LOGIN.replace("s3cret", "stale")
-        );
-        let folder = install(&mut world, json!({"credsStore": "test"}), &script);
-        pin(&world, registry.entry(), &many(20)).exits(0);
-        assert_eq!(runs(folder).len(), 2);
+        let mut world = World::new();
+        let registry = private_registry(auth);
+        let print_stale_login = PRINT_LOGIN.replace("s3cret", "stale");
+        let script =
+            format!("if [ -e ran ]; then {PRINT_LOGIN}; else touch ran; {print_stale_login}; fi");
+        let folder = install_helper(&mut world, json!({"credsStore": "test"}), &script);
+        pin(&world, registry.entry(), &many_images(20)).exits(0);
+        assert_eq!(helper_runs(&folder).len(), 2);
     }
 }
 
@@ -123,21 +113,17 @@ fn a_broken_helper_fails_its_own_registry_and_is_never_quoted() {
         ("test", "yes s3cret", "docker-credential-test get"),
         ("absent", "", "docker-credential-absent cannot be started"),
     ] {
-        let (mut world, broken, other) = (
-            World::new(),
-            private(Auth::Basic),
-            FakeRegistry::start().any_name(),
-        );
-        install(
-            &mut world,
-            json!({"credHelpers": {&broken.host: name}}),
-            script,
-        );
+        let mut world = World::new();
+        let broken = private_registry(Auth::Basic);
+        let other = FakeRegistry::start().any_name();
+        let docker_config = json!({"credHelpers": {&broken.host: name}});
+        install_helper(&mut world, docker_config, script);
         let images = [&broken, &other].map(|registry| format!("{}/app:1", registry.host));
-        let ran = world
-            .pin(&manifests(&world, &images), &world.config(json!({})))
-            .exits(1)
-            .says(words);
+        let folder = manifests(&world, &images);
+        let config = world.config(json!({}));
+
+        let ran = world.pin(&folder, &config).exits(1).says(words);
+
         assert_eq!(ran.outcomes(), ["failed", "update"]);
         assert!(!ran.text().contains("s3cret"), "{}", ran.text());
     }
@@ -145,27 +131,19 @@ fn a_broken_helper_fails_its_own_registry_and_is_never_quoted() {
 
 #[test]
 fn a_helper_that_hangs_is_ended_with_all_that_it_started() {
-    let (mut world, registry) = (World::new(), private(Auth::Basic));
-    let folder = install(
-        &mut world,
-        json!({"credsStore": "test"}),
-        "sleep 600 & echo $! > child; wait",
-    );
-    pin(
-        &world,
-        registry.entry_with(json!({"timeout": "3s"})),
-        &many(4),
-    )
-    .exits(1)
-    .says("timed out after 3s");
-    let status = format!(
-        "/proc/{}/stat",
-        std::fs::read_to_string(folder.join("child"))
-            .unwrap()
-            .trim()
-    );
+    let mut world = World::new();
+    let registry = private_registry(Auth::Basic);
+    let script = "sleep 600 & echo $! > child; wait";
+    let folder = install_helper(&mut world, json!({"credsStore": "test"}), script);
+    let entry = registry.entry_with(json!({"timeout": "3s"}));
+
+    pin(&world, entry, &many_images(4))
+        .exits(1)
+        .says("timed out after 3s");
+
+    let child = std::fs::read_to_string(folder.join("child")).unwrap();
     until("the helper's child ends", || {
-        !std::fs::read_to_string(&status).is_ok_and(|stat| stat.contains("(sleep) S"))
+        !is_sleep_running(child.trim())
     });
-    assert!(runs(folder).len() < 4, "each image waited in turn");
+    assert!(helper_runs(&folder).len() < 4, "each image waited in turn");
 }

@@ -1,4 +1,7 @@
-//! Against the real docker-registry and Gitea's registry. The expected digests are crane's.
+//! Runs tagpin against the real docker-registry and Gitea's registry. The expected digests are
+//! crane's.
+
+use std::collections::BTreeSet;
 
 use serde_json::json;
 
@@ -9,76 +12,61 @@ use crate::support::world::World;
 
 #[test]
 fn each_manifest_type_is_pinned_by_its_top_level_digest() {
-    let (world, registry) = (World::new(), RealRegistry::start());
-    let mut media_types = std::collections::BTreeSet::new();
+    let world = World::new();
+    let registry = RealRegistry::start();
+    let mut media_types = BTreeSet::new();
     for kind in KINDS {
         let tag = format!("{kind:?}");
-        let (digest, image) = (
-            registry.push_kind("app", &tag, "", kind),
-            format!("{}/app:{tag}", registry.host),
-        );
+        let digest = registry.push_kind("app", &tag, "", kind);
+        let image = format!("{}/app:{tag}", registry.host);
         media_types.insert(registry.document("app", &digest)["mediaType"].to_string());
-        assert_eq!(
-            world.tagpin(&["resolve", &image]).exits(0).out,
-            format!("{image}@{digest}\n")
-        );
-        assert_eq!(
-            pin(&world, registry.entry(), &[image]).exits(0).json()["sites"][0]["to"]["digest"],
-            digest
-        );
+
+        let resolved = world.tagpin(&["resolve", &image]).exits(0);
+        assert_eq!(resolved.out, format!("{image}@{digest}\n"));
+        let report = pin(&world, registry.entry(), &[image]).exits(0).json();
+        assert_eq!(report["sites"][0]["to"]["digest"], digest);
     }
     assert_eq!(media_types.len(), 4);
 }
 
 #[test]
 fn a_missing_tag_and_an_index_without_its_child_fail() {
-    let (world, registry) = (World::new(), RealRegistry::start());
+    let world = World::new();
+    let registry = RealRegistry::start();
     let index = registry.push_kind("app", "1", "", Kind::OciIndex);
-    registry.delete(
-        "app",
-        registry.document("app", &index)["manifests"][1]["digest"]
-            .as_str()
-            .unwrap(),
-    );
+    let index = registry.document("app", &index);
+    let child = index["manifests"][1]["digest"].as_str().unwrap();
+    registry.delete("app", child);
     let images = ["app:1", "app:2", "other:1"].map(|image| format!("{}/{image}", registry.host));
-    assert_eq!(
-        pin(&world, registry.entry(), &images)
-            .exits(1)
-            .says("linux/arm64")
-            .outcomes(),
-        ["failed"; 3]
-    );
+
+    let ran = pin(&world, registry.entry(), &images)
+        .exits(1)
+        .says("linux/arm64");
+
+    assert_eq!(ran.outcomes(), ["failed"; 3]);
 }
 
 #[test]
 fn tls_needs_the_ca_and_the_password_from_either_source() {
-    let (mut world, registry) = (World::new(), RealRegistry::start_secure());
-    let (digest, image) = (
-        registry.push("app", "1", ""),
-        format!("{}/app:1", registry.host),
-    );
+    let mut world = World::new();
+    let registry = RealRegistry::start_secure();
+    let digest = registry.push("app", "1", "");
+    let image = format!("{}/app:1", registry.host);
     pin(&world, registry.entry(), &[&image])
         .exits(0)
         .says(&digest);
 
-    resolve(&world, json!({"host": registry.host}), &image)
+    let without_ca = json!({"host": registry.host});
+    resolve(&world, without_ca, &image)
         .exits(1)
         .says("certificate")
         .says("caFile");
-    resolve(
-        &world,
-        json!({"host": registry.host, "insecure": true}),
-        &image,
-    )
-    .exits(1)
-    .says("certificate");
-    let not_a_ca = world.folder(&[("ca.pem", "rubbish")]).join("ca.pem");
-    let ran = resolve(
-        &world,
-        json!({"host": registry.host, "caFile": not_a_ca}),
-        &image,
-    )
-    .says("ca.pem");
+    let insecure = json!({"host": registry.host, "insecure": true});
+    resolve(&world, insecure, &image)
+        .exits(1)
+        .says("certificate");
+    let with_bad_ca = json!({"host": registry.host, "caFile": world.file("ca.pem", "rubbish")});
+    let ran = resolve(&world, with_bad_ca, &image).says("ca.pem");
     assert_ne!(ran.code, Some(0));
 
     let trusting = world.config(json!({"caFile": registry.ca_file()}));
@@ -94,12 +82,11 @@ fn tls_needs_the_ca_and_the_password_from_either_source() {
         .says(&digest);
 }
 
-/// Pushes the four manifest types under rising versions, and sees each chosen in its turn.
-fn each_type_is_listed_and_chosen(registry: &RealRegistry, repository: &str) {
-    let (world, first) = (
-        World::new(),
-        format!("{}/{repository}:1.0.0", registry.host),
-    );
+/// Pushes the four manifest types under rising versions, and checks that each is chosen in its
+/// turn.
+fn assert_each_type_is_chosen(registry: &RealRegistry, repository: &str) {
+    let world = World::new();
+    let first = format!("{}/{repository}:1.0.0", registry.host);
     for (n, kind) in KINDS.into_iter().enumerate() {
         let tag = format!("1.{}.0", n + 8);
         let digest = registry.push_kind(repository, &tag, "", kind);
@@ -120,7 +107,7 @@ fn each_type_is_listed_and_chosen(registry: &RealRegistry, repository: &str) {
 
 #[test]
 fn docker_registry_lists_tags_of_each_type() {
-    each_type_is_listed_and_chosen(&RealRegistry::start_secure(), "app");
+    assert_each_type_is_chosen(&RealRegistry::start_secure(), "app");
 }
 
 #[test]
@@ -132,7 +119,7 @@ fn giteas_registry_lists_a_private_images_tags_of_each_type() {
         json!({"username": "images", "visibility": "private"}),
     );
     let registry = RealRegistry::of_gitea(&gitea);
-    each_type_is_listed_and_chosen(&registry, "images/app");
+    assert_each_type_is_chosen(&registry, "images/app");
     let image = format!("{}/images/app:1.8.0", registry.host);
     resolve(&World::new(), json!({"host": registry.host}), &image)
         .exits(1)
@@ -141,29 +128,26 @@ fn giteas_registry_lists_a_private_images_tags_of_each_type() {
 
 #[test]
 fn mutual_tls_needs_a_certificate_from_the_registrys_ca() {
-    let (world, registry, stranger) = (
-        World::new(),
-        RealRegistry::start_mutual(),
-        RealRegistry::start_secure(),
-    );
-    let with = |owner: &RealRegistry, key: &str| {
-        let (mut entry, file) = (
-            registry.entry(),
-            |name| json!({"file": owner.ca_file().with_file_name(name)}),
-        );
-        entry["clientCert"] = json!({"cert": file("tls.crt"), "key": file(key)});
-        resolve(&world, entry, &format!("{}/app:1", registry.host)).exits(1)
+    let world = World::new();
+    let registry = RealRegistry::start_mutual();
+    let stranger = RealRegistry::start_secure();
+    let image = format!("{}/app:1", registry.host);
+    let resolve_with_certificate = |issuer: &RealRegistry, key: &str| {
+        let mut entry = registry.entry();
+        entry["clientCert"] =
+            json!({"cert": {"file": issuer.file("tls.crt")}, "key": {"file": issuer.file(key)}});
+        resolve(&world, entry, &image)
     };
-    // The registry is empty, and says so only past the handshake and the login.
-    with(&registry, "tls.key").says("has no app:1");
-    with(&stranger, "tls.key").says("clientCert");
-    with(&registry, "password").says("private key");
-    with(&registry, "gone.key").says("gone.key");
-    resolve(
-        &world,
-        registry.entry(),
-        &format!("{}/app:1", registry.host),
-    )
-    .exits(1)
-    .says("clientCert");
+    for (issuer, key, words) in [
+        // The registry is empty, and says so only past the handshake and the login.
+        (&registry, "tls.key", "has no app:1"),
+        (&stranger, "tls.key", "clientCert"),
+        (&registry, "password", "private key"),
+        (&registry, "gone.key", "gone.key"),
+    ] {
+        resolve_with_certificate(issuer, key).exits(1).says(words);
+    }
+    resolve(&world, registry.entry(), &image)
+        .exits(1)
+        .says("clientCert");
 }

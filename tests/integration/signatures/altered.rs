@@ -1,165 +1,158 @@
-//! Cosign's signatures, copied to a fake registry: it has a referrers API, and lets them be altered.
+//! Copies cosign's signatures to a fake registry, which has a referrers API and lets a test alter
+//! them.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use super::cosign::{Cosign, FORMATS, Format};
-use super::{agree, by, pin, signature_tag};
-use crate::support::fake_registry::{FakeRegistry, INDEX, Reply};
+use super::{Verdict, assert_verdict, pin, signature_tag, signed_by};
+use crate::support::fake_registry::{FakeRegistry, INDEX, Reply, Request};
 use crate::support::real_registry::RealRegistry;
 
-/// One thing that cosign wrote about the image `app:1`, as a fake registry builds it.
-struct Written {
+/// A signature or attestation that cosign made for the image `app:1`. Every fake registry builds
+/// that image with the same digest, so a test can publish the artifact on any of them.
+struct Artifact {
     format: Format,
     manifest: Value,
     layer: String,
 }
 
-impl Written {
-    fn by(write: impl Fn(&str), format: Format) -> Self {
-        let (source, real) = (FakeRegistry::start(), RealRegistry::start());
-        let digest = source.push("app", "1", "");
-        real.crane(&[
-            "copy",
-            &format!("{}/app:1", source.host),
-            &format!("{}/app:1", real.host),
-        ]);
-        write(&format!("{}/app@{digest}", real.host));
+impl Artifact {
+    fn signature(cosign: &Cosign, format: Format) -> Self {
+        Self::capture(format, |image| cosign.sign(format, image))
+    }
+
+    fn attestation(cosign: &Cosign, format: Format) -> Self {
+        Self::capture(format, |image| cosign.attest(format, image))
+    }
+
+    /// Runs cosign on a copy of the image in a real registry, and reads back what it stored. A fake
+    /// registry takes no uploads.
+    fn capture(format: Format, run_cosign: impl Fn(&str)) -> Self {
+        let fake = FakeRegistry::start();
+        let real = RealRegistry::start();
+        let digest = fake.push("app", "1", "");
+        real.crane(&["copy", &image_on(&fake), &format!("{}/app:1", real.host)]);
+        run_cosign(&format!("{}/app@{digest}", real.host));
+
         let mut manifest = real.document("app", &signature_tag(format, &digest));
         if format == Format::Bundle {
-            manifest = real.document("app", manifest["manifests"][0]["digest"].as_str().unwrap());
+            // This tag holds an index of the referrers, whose only entry is the bundle.
+            let bundle = manifest["manifests"][0]["digest"].as_str().unwrap();
+            manifest = real.document("app", bundle);
         }
-        let layer = format!(
-            "{}/app@{}",
-            real.host,
-            manifest["layers"][0]["digest"].as_str().unwrap()
-        );
+        let layer_digest = manifest["layers"][0]["digest"].as_str().unwrap();
+        let layer = real.crane(&["blob", &format!("{}/app@{layer_digest}", real.host)]);
         Self {
             format,
             manifest,
-            layer: real.crane(&["blob", &layer]),
+            layer,
         }
     }
 
-    fn signature(cosign: &Cosign, format: Format) -> Self {
-        Self::by(|image| cosign.sign(format, image), format)
-    }
-
-    /// A registry with the image and this, where a bundle is found only as a referrer; and the image.
-    fn publish(&self) -> (FakeRegistry, String) {
+    /// Starts a registry with the image and this artifact. A bundle is found only as a referrer.
+    fn publish(&self) -> FakeRegistry {
         let registry = FakeRegistry::start();
-        let (digest, mut manifest) = (registry.push("app", "1", ""), self.manifest.clone());
+        let digest = registry.push("app", "1", "");
         let blob = registry.put_blob("", self.layer.as_bytes());
+        let mut manifest = self.manifest.clone();
         for key in ["digest", "size"] {
             manifest["layers"][0][key] = blob[key].clone();
         }
-        let stored = registry.put_manifest("app", &manifest);
-        if self.format == Format::Legacy {
-            registry.tag(
-                "app",
-                &signature_tag(self.format, &digest),
-                stored["digest"].as_str().unwrap(),
-            );
+        match self.format {
+            Format::Legacy => {
+                let tag = signature_tag(self.format, &digest);
+                registry.push_manifest("app", &tag, &manifest);
+            }
+            Format::Bundle => {
+                registry.put_manifest("app", &manifest);
+            }
         }
-        let image = format!("{}/app:1", registry.host);
-        (registry, image)
+        registry
     }
 
-    /// The layer with its signed JSON changed where it does not name the image, at the same length.
-    fn changed(&self) -> String {
+    /// The layer, with its signed JSON changed where it does not name the image. Its length stays.
+    fn changed_layer(&self) -> String {
+        let layer = &self.layer;
         if self.format == Format::Legacy {
-            return self
-                .layer
-                .replace(r#""optional":null"#, r#""optional":{  }"#);
+            return layer.replace(r#""optional":null"#, r#""optional":{  }"#);
         }
-        let bundle: Value = serde_json::from_str(&self.layer).unwrap();
+        let bundle: Value = serde_json::from_str(layer).unwrap();
         let payload = bundle["dsseEnvelope"]["payload"].as_str().unwrap();
-        let decoded = BASE64_STANDARD.decode(payload).unwrap();
-        let changed = String::from_utf8(decoded)
-            .unwrap()
-            .replace("annotations", "Annotations");
-        self.layer
-            .replace(payload, &BASE64_STANDARD.encode(changed))
+        let decoded = String::from_utf8(BASE64_STANDARD.decode(payload).unwrap()).unwrap();
+        let changed = decoded.replace("annotations", "Annotations");
+        layer.replace(payload, &BASE64_STANDARD.encode(changed))
     }
+}
+
+fn image_on(registry: &FakeRegistry) -> String {
+    format!("{}/app:1", registry.host)
+}
+
+/// Moves the list of referrers to a second page, behind an empty first one.
+fn empty_first_page(request: &Request, honest: Reply) -> Reply {
+    if !request.parameter("page").is_empty() {
+        return honest;
+    }
+    let empty = json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": []});
+    let link = format!("<{}?page=2>; rel=\"next\"", request.path);
+    honest.body(empty.to_string()).header("link", &link)
 }
 
 #[test]
 fn a_changed_payload_holds_the_image() {
     let cosign = Cosign::new();
     for format in FORMATS {
-        let signed = Written::signature(&cosign, format);
-        let ((registry, image), changed) = (signed.publish(), signed.changed());
-        agree(registry.entry(), &cosign, format, &image, None);
+        let check = |registry: &FakeRegistry, expected| {
+            let image = image_on(registry);
+            assert_verdict(registry.entry(), &cosign, format, &image, expected);
+        };
+        let mut signature = Artifact::signature(&cosign, format);
+        let registry = signature.publish();
+        check(&registry, Verdict::Accepted);
 
-        let served = changed.clone();
-        registry.meddle(move |request, honest| {
-            if request.kind == "blobs" {
-                honest.body(served.clone())
-            } else {
-                honest
-            }
-        });
-        agree(
-            registry.entry(),
-            &cosign,
-            format,
-            &image,
-            Some("payload was changed"),
-        );
+        // The registry serves the changed layer under the digest of the true one.
+        let changed = signature.changed_layer();
+        registry.meddle_with("blobs", move |_, honest| honest.body(changed.clone()));
+        check(&registry, Verdict::Held("payload was changed"));
 
-        let (registry, image) = Written {
-            layer: changed,
-            ..signed
-        }
-        .publish();
-        agree(
-            registry.entry(),
-            &cosign,
-            format,
-            &image,
-            Some("payload was changed"),
-        );
+        // The manifest itself names the changed layer.
+        signature.layer = signature.changed_layer();
+        check(&signature.publish(), Verdict::Held("payload was changed"));
     }
 }
 
 #[test]
 fn an_attestation_that_is_labelled_a_signature_is_still_none() {
     let cosign = Cosign::new();
-    let mut attested = Written::by(|image| cosign.attest(Format::Bundle, image), Format::Bundle);
-    attested.manifest["annotations"]["dev.sigstore.bundle.predicateType"] =
+    let mut attestation = Artifact::attestation(&cosign, Format::Bundle);
+    attestation.manifest["annotations"]["dev.sigstore.bundle.predicateType"] =
         json!("https://sigstore.dev/cosign/sign/v1");
-    let (registry, image) = attested.publish();
-    assert_eq!(
-        pin(registry.entry(), by(&cosign), &image)
-            .says("attestation")
-            .outcomes(),
-        ["held"]
-    );
+    let registry = attestation.publish();
+
+    let ran = pin(registry.entry(), signed_by(&cosign), &image_on(&registry));
+
+    assert_eq!(ran.outcomes(), ["held"]);
+    ran.says("attestation");
 }
 
 #[test]
 fn referrers_are_read_to_the_last_page() {
     let cosign = Cosign::new();
-    let (registry, image) = Written::signature(&cosign, Format::Bundle).publish();
-    registry.meddle(
-        |request, honest| match (request.kind, request.parameter("page")) {
-            ("referrers", "") => honest
-                .body(json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": []}).to_string())
-                .header("link", &format!("<{}?page=2>; rel=\"next\"", request.path)),
-            _ => honest,
-        },
-    );
-    assert_eq!(
-        pin(registry.entry(), by(&cosign), &image).outcomes(),
-        ["update"]
-    );
+    let registry = Artifact::signature(&cosign, Format::Bundle).publish();
+    registry.meddle_with("referrers", empty_first_page);
+
+    let ran = pin(registry.entry(), signed_by(&cosign), &image_on(&registry));
+
+    assert_eq!(ran.outcomes(), ["update"]);
 }
 
 #[test]
 fn an_error_while_checking_is_neither_a_pass_nor_a_missing_signature() {
     let cosign = Cosign::new();
-    let (registry, image) = Written::signature(&cosign, Format::Bundle).publish();
+    let registry = Artifact::signature(&cosign, Format::Bundle).publish();
+    let image = image_on(&registry);
     for (part, reply) in [
         (".sig", Reply::new(500)),
         (
@@ -174,27 +167,13 @@ fn an_error_while_checking_is_neither_a_pass_nor_a_missing_signature() {
         ("/blobs/", Reply::new(200).body("<html>Sign in")),
         ("/blobs/", Reply::new(200)),
     ] {
-        registry.meddle(move |request, honest| {
-            if request.path.contains(part) {
-                reply.clone()
-            } else {
-                honest
-            }
-        });
-        assert_eq!(
-            pin(registry.entry(), by(&cosign), &image)
-                .exits(1)
-                .outcomes(),
-            ["failed"],
-            "{part}"
-        );
+        registry.reply_when(move |request| request.path.contains(part), reply);
+        let ran = pin(registry.entry(), signed_by(&cosign), &image).exits(1);
+        assert_eq!(ran.outcomes(), ["failed"], "{part}");
     }
+
     registry.behave();
-    let unmounted = json!([{"key": {"file": "gone.pub"}}]);
-    assert_eq!(
-        pin(registry.entry(), unmounted, &image)
-            .says("gone.pub")
-            .outcomes(),
-        ["failed"]
-    );
+    let missing_key = json!([{"key": {"file": "gone.pub"}}]);
+    let ran = pin(registry.entry(), missing_key, &image).says("gone.pub");
+    assert_eq!(ran.outcomes(), ["failed"]);
 }

@@ -1,4 +1,4 @@
-//! The real cosign, kept off the network.
+//! Runs the real cosign, kept off the network.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -9,34 +9,37 @@ use crate::support::fake_registry::FakeRegistry;
 use crate::support::process::succeed;
 use crate::support::world::World;
 
+/// The two ways in which cosign stores a signature.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Format {
+    /// Under the tag `sha256-….sig`.
     Legacy,
+    /// As a Sigstore bundle that refers to the image.
     Bundle,
 }
 
 pub const FORMATS: [Format; 2] = [Format::Legacy, Format::Bundle];
 
-/// One key pair, and cosign set up to use it.
+/// One key pair, and cosign set up to use it. Tests sign images with it, and ask for its verdict.
 pub struct Cosign {
     pub world: World,
     folder: PathBuf,
     /// The hash that `cosign verify` must be told for this key.
     hash: &'static str,
-    /// Stands in for every host beyond loopback.
+    /// The proxy that stands in for every host beyond loopback.
     _outside: FakeRegistry,
 }
 
 impl Cosign {
-    /// With cosign's own kind of key, ECDSA P-256.
+    /// Makes cosign's own kind of key, ECDSA P-256.
     pub fn new() -> Self {
         let cosign = Self::without_key();
         succeed(&mut cosign.command("generate-key-pair"));
         cosign
     }
 
-    /// With a key that `openssl genpkey` makes from these arguments.
-    pub fn with_key((arguments, hash): (&str, &'static str)) -> Self {
+    /// Imports a key that `openssl genpkey` makes from these arguments, and that signs with `hash`.
+    pub fn with_key(arguments: &str, hash: &'static str) -> Self {
         let cosign = Self {
             hash,
             ..Self::without_key()
@@ -52,8 +55,14 @@ impl Cosign {
     }
 
     fn without_key() -> Self {
-        let (mut world, outside) = (World::new(), FakeRegistry::start());
-        let signing = json!({"mediaType": "application/vnd.dev.sigstore.signingconfig.v0.2+json", "rekorTlogConfig": {}, "tsaConfig": {}});
+        let mut world = World::new();
+        let outside = FakeRegistry::start();
+        // These two files name no service, so cosign asks no transparency log or time stamper.
+        let signing = json!({
+            "mediaType": "application/vnd.dev.sigstore.signingconfig.v0.2+json",
+            "rekorTlogConfig": {},
+            "tsaConfig": {},
+        });
         let root =
             json!({"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"});
         let folder = world.folder(&[
@@ -78,35 +87,33 @@ impl Cosign {
     }
 
     pub fn sign(&self, format: Format, image: &str) {
-        self.write("sign", format, image);
+        self.upload("sign", format, image);
     }
 
+    /// Attaches a signed attestation, which is not a signature of the image.
     pub fn attest(&self, format: Format, image: &str) {
-        self.write(
+        self.upload(
             "attest --predicate empty.json --type https://predicate.example/scanned",
             format,
             image,
         );
     }
 
+    /// Whether `cosign verify` accepts the image with this key.
     pub fn verifies(&self, format: Format, image: &str) -> bool {
-        let options = if format == Format::Legacy {
-            "--new-bundle-format=false"
-        } else {
-            "--trusted-root root.json"
+        let options = match format {
+            Format::Legacy => "--new-bundle-format=false",
+            Format::Bundle => "--trusted-root root.json",
         };
         let mut command = self.command(&format!(
             "verify --key cosign.pub --insecure-ignore-tlog {options} {image}"
         ));
-        command
-            .args(["--signature-digest-algorithm", self.hash])
-            .output()
-            .unwrap()
-            .status
-            .success()
+        command.args(["--signature-digest-algorithm", self.hash]);
+        command.output().unwrap().status.success()
     }
 
-    fn write(&self, verb: &str, format: Format, image: &str) {
+    /// Runs `sign` or `attest`, which stores its result in the registry.
+    fn upload(&self, verb: &str, format: Format, image: &str) {
         let options = match format {
             Format::Legacy => {
                 "--new-bundle-format=false --use-signing-config=false --tlog-upload=false"
