@@ -1,27 +1,42 @@
-//! `scan` and `check`.
+//! Tests `tagpin scan`, which lists the image references in a folder, and `tagpin check`, which
+//! fails on those that are unpinned or would not deploy.
 
 use std::path::PathBuf;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::fake_registry::{FakeRegistry, Reply};
 use crate::support::fleet::APP;
 use crate::support::git_server::git;
 use crate::support::world::{STALE, World, deployment, write_files};
 
+/// YAML that names an image but does not parse.
 const BROKEN: &str = "containers: [\n  image: redis:6\n- name: a\n";
 
+/// A new git checkout in which these files are committed.
 fn committed(world: &World, files: &[(&str, &str)]) -> PathBuf {
     let folder = world.folder(files);
-    for args in [&["init"][..], &["add", "."], &["commit", "-m", "Start"]] {
-        git(&folder, args);
-    }
+    git(&folder, &["init"]);
+    git(&folder, &["add", "."]);
+    git(&folder, &["commit", "-m", "Start"]);
     folder
+}
+
+/// The arguments with which pre-commit would run tagpin for this hook, before the file names.
+fn hook_arguments(hook: &Value) -> Vec<&str> {
+    let entry = hook["entry"].as_str().unwrap();
+    let command = entry.strip_prefix("tagpin ").unwrap();
+    let mut args: Vec<_> = command.split(' ').collect();
+    for arg in hook["args"].as_array().unwrap() {
+        args.push(arg.as_str().unwrap());
+    }
+    args
 }
 
 #[test]
 fn scan_lists_every_site_and_asks_no_registry() {
-    let (world, registry) = (World::new(), FakeRegistry::start());
+    let world = World::new();
+    let registry = FakeRegistry::start();
     let config = world.config(json!({"registries": [registry.entry()]}));
     let folder = world.folder(&[
         ("a.yaml", &deployment("nginx:1.27")),
@@ -30,10 +45,8 @@ fn scan_lists_every_site_and_asks_no_registry() {
     ]);
     let scan =
         |args: &[&str]| world.tagpin_in(&folder, &[&["scan", "--config", &config], args].concat());
-    assert_eq!(
-        scan(&["--format", "json"]).exits(0).outcomes(),
-        ["unpinned", "pinned", "skipped"]
-    );
+    let ran = scan(&["--format", "json"]).exits(0);
+    assert_eq!(ran.outcomes(), ["unpinned", "pinned", "skipped"]);
     let listed = scan(&["a.yaml"]).exits(0).out;
     assert_eq!(
         listed,
@@ -49,17 +62,16 @@ fn scan_lists_every_site_and_asks_no_registry() {
 
 #[test]
 fn check_fails_what_would_not_deploy_and_warns_of_a_moved_tag() {
-    let (world, registry) = (World::new(), FakeRegistry::start());
-    let (old, new) = (
-        registry.push("acme/app", "stable", "old"),
-        registry.push("acme/app", "stable", "new"),
-    );
+    let world = World::new();
+    let registry = FakeRegistry::start();
+    let old = registry.push("acme/app", "stable", "old");
+    let new = registry.push("acme/app", "stable", "new");
     let local_id = registry.document("acme/app", &new)["config"]["digest"]
         .as_str()
         .unwrap()
         .to_owned();
     let config = world.config(json!({"registries": [registry.entry()]}));
-    for (image, offline, online, said) in [
+    for (image, offline_code, online_code, words) in [
         (format!("{APP}@{new}"), 0, 0, "1 site: 1 pinned\n"),
         (
             format!("{APP}@{old}"),
@@ -93,18 +105,19 @@ fn check_fails_what_would_not_deploy_and_warns_of_a_moved_tag() {
         registry.take_requests();
         world
             .tagpin_in(&folder, &["check", "--offline", "--config", &config])
-            .exits(offline);
+            .exits(offline_code);
         assert_eq!(registry.log().len(), 0);
         world
             .tagpin_in(&folder, &["check", "--config", &config])
-            .exits(online)
-            .says(said);
+            .exits(online_code)
+            .says(words);
     }
 }
 
 #[test]
 fn check_judges_paused_sites_and_their_gates_but_not_ignored_ones() {
-    let (world, registry) = (World::new(), FakeRegistry::start());
+    let world = World::new();
+    let registry = FakeRegistry::start();
     let digest = registry.push_index("acme/app", "stable", "", &["linux/amd64"]);
     let folder = world.folder(&[("web.yaml", &deployment(&format!("{APP}@{digest}")))]);
     let check = |policy| {
@@ -143,10 +156,8 @@ fn check_warns_of_a_marker_that_does_nothing_unless_it_is_an_old_one() {
     check(&["b.yaml"])
         .says("b.yaml:2: warning: redis:7: its marker `pasue`")
         .says("1 warning");
-    assert_eq!(
-        check(&["b.yaml", "--format", "sarif"]).json()["runs"][0]["results"][0]["ruleId"],
-        "idle-marker"
-    );
+    let sarif = check(&["b.yaml", "--format", "sarif"]).json();
+    assert_eq!(sarif["runs"][0]["results"][0]["ruleId"], "idle-marker");
     for (marker, summary) in [
         ("# tagpin: ignroe", "2 skipped; 1 warning\n"),
         ("# tagpin: policy=nowhere", "2 skipped; 1 warning\n"),
@@ -160,7 +171,8 @@ fn check_warns_of_a_marker_that_does_nothing_unless_it_is_an_old_one() {
 #[test]
 fn since_passes_every_change_that_brings_no_new_image() {
     let world = World::new();
-    let (web, none) = (deployment("nginx"), deployment("'<none>@<none>'"));
+    let web = deployment("nginx");
+    let none = deployment("'<none>@<none>'");
     let old = [
         ("web.yaml", &*web),
         ("none.yaml", &*none),
@@ -200,25 +212,22 @@ fn a_named_path_that_git_ignores_is_not_passed_in_silence() {
     let ran = world
         .tagpin_in(&folder, &["check", "--offline", "out/a.yaml", "b"])
         .exits(0);
-    assert_eq!(
-        ran.says("nothing at out/a.yaml is read")
-            .text()
-            .matches("nothing at")
-            .count(),
-        1
-    );
+    let text = ran.says("nothing at out/a.yaml is read").text();
+    assert_eq!(text.matches("nothing at").count(), 1);
 }
 
 #[test]
 fn since_needs_a_revision_that_exists() {
     let world = World::new();
     let args = ["check", "--offline", "--since", "origin/main"];
+    let checkout = committed(&world, &[("a", "")]);
     world
-        .tagpin_in(&committed(&world, &[("a", "")]), &args)
+        .tagpin_in(&checkout, &args)
         .exits(2)
         .says("origin/main");
+    let plain_folder = world.folder(&[]);
     world
-        .tagpin_in(&world.folder(&[]), &args)
+        .tagpin_in(&plain_folder, &args)
         .exits(2)
         .says("--since");
 }
@@ -233,48 +242,29 @@ fn sarif_and_annotations_keep_odd_paths_as_text() {
             .exits(1)
     };
     let run = check("sarif").json()["runs"][0].take();
-    let place = json!({"artifactLocation": {"uri": "a%20b%2Cc%3A%25%0A%3A%3Aerror.yaml"}, "region": {"startLine": 10}});
+    let place = json!({
+        "artifactLocation": {"uri": "a%20b%2Cc%3A%25%0A%3A%3Aerror.yaml"},
+        "region": {"startLine": 10},
+    });
     assert_eq!(run["results"][0]["locations"][0]["physicalLocation"], place);
-    assert_eq!(
-        [
-            &run["results"][0]["ruleId"],
-            &run["tool"]["driver"]["rules"][0]["id"]
-        ],
-        ["unpinned"; 2]
-    );
-    let said = check("github").out;
-    assert!(
-        said.starts_with(
-            "::error file=a b%2Cc%3A%25%0A%3A%3Aerror.yaml,line=10,title=tagpin unpinned::"
-        ),
-        "{said}"
-    );
-    assert_eq!(said.lines().count(), 2);
+    assert_eq!(run["results"][0]["ruleId"], "unpinned");
+    assert_eq!(run["tool"]["driver"]["rules"][0]["id"], "unpinned");
+
+    let annotations = check("github").out;
+    let start = "::error file=a b%2Cc%3A%25%0A%3A%3Aerror.yaml,line=10,title=tagpin unpinned::";
+    assert!(annotations.starts_with(start), "{annotations}");
+    assert_eq!(annotations.lines().count(), 2);
 }
 
 #[test]
 fn each_pre_commit_hook_judges_the_files_that_it_is_given() {
     let world = World::new();
     let folder = world.folder(&[("a.yaml", &deployment("redis:7")), ("README", "")]);
-    let hooks: Vec<serde_json::Value> =
+    let hooks: Vec<Value> =
         serde_yaml::from_str(include_str!("../../.pre-commit-hooks.yaml")).unwrap();
     assert_eq!(hooks.len(), 2);
     for hook in &hooks {
-        let command = hook["entry"]
-            .as_str()
-            .unwrap()
-            .strip_prefix("tagpin ")
-            .unwrap()
-            .split(' ');
-        let args: Vec<_> = command
-            .chain(
-                hook["args"]
-                    .as_array()
-                    .unwrap()
-                    .iter()
-                    .map(|a| a.as_str().unwrap()),
-            )
-            .collect();
+        let args = hook_arguments(hook);
         world
             .tagpin_in(&folder, &[&args[..], &["README"]].concat())
             .exits(0);

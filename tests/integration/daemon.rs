@@ -1,4 +1,5 @@
-//! The daemon, left running.
+//! Tests the life of `tagpin run` as a daemon: how it starts, gets through failures and stops. Its
+//! webhooks, notifications and status page are tested in [`crate::service`].
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -11,8 +12,10 @@ use crate::support::git_server::{Ask, Fault, Remote};
 use crate::support::process::{free_port, until};
 use crate::support::world::deployment;
 
-fn status(address: &str, path: &str) -> Option<String> {
-    let (mut stream, mut reply) = (TcpStream::connect(address).ok()?, String::new());
+/// The HTTP status code of a GET, or `None` if no answer came.
+fn status_code(address: &str, path: &str) -> Option<String> {
+    let mut stream = TcpStream::connect(address).ok()?;
+    let mut reply = String::new();
     write!(stream, "GET {path} HTTP/1.0\r\n\r\n").ok()?;
     stream.read_to_string(&mut reply).ok()?;
     reply.split(' ').nth(1).map(String::from)
@@ -21,10 +24,8 @@ fn status(address: &str, path: &str) -> Option<String> {
 #[test]
 fn it_follows_a_tag_through_an_outage_and_stops_on_either_signal() {
     for signal in ["TERM", "INT"] {
-        let (mut fleet, address) = (
-            Fleet::new(&[("web.yaml", &deployment(APP))]),
-            format!("127.0.0.1:{}", free_port()),
-        );
+        let mut fleet = Fleet::new(&[("web.yaml", &deployment(APP))]);
+        let address = format!("127.0.0.1:{}", free_port());
         fleet.settings["listen"] = json!(address);
         fleet.repository()["schedule"] = json!("1s");
         let mut daemon =
@@ -32,20 +33,15 @@ fn it_follows_a_tag_through_an_outage_and_stops_on_either_signal() {
                 .world
                 .start(&["run", "--config", &fleet.config(), "--log-format", "json"]);
         until("it is ready", || {
-            status(&address, "/readyz").as_deref() == Some("200")
+            status_code(&address, "/readyz").as_deref() == Some("200")
         });
         assert_eq!(fleet.remote.commits(), 2);
 
         fleet.registry.meddle(|_, _| Reply::new(503));
         let digest = fleet.registry.push("acme/app", "stable", "new");
         until("the failure is logged", || daemon.log().contains("503"));
-        assert_eq!(
-            (
-                fleet.remote.commits(),
-                status(&address, "/healthz").as_deref()
-            ),
-            (2, Some("200"))
-        );
+        assert_eq!(fleet.remote.commits(), 2);
+        assert_eq!(status_code(&address, "/healthz").as_deref(), Some("200"));
         fleet.registry.behave();
         until("the update lands", || {
             fleet.remote.read("web.yaml").contains(&digest)
@@ -53,14 +49,10 @@ fn it_follows_a_tag_through_an_outage_and_stops_on_either_signal() {
 
         daemon.signal(signal);
         assert_eq!(daemon.exit_code(), Some(0));
-        assert!(
-            daemon
-                .log()
-                .lines()
-                .all(|line| serde_json::from_str::<Value>(line).is_ok()),
-            "{}",
-            daemon.log()
-        );
+        let log = daemon.log();
+        for line in log.lines() {
+            assert!(serde_json::from_str::<Value>(line).is_ok(), "{log}");
+        }
     }
 }
 
@@ -82,15 +74,14 @@ fn a_hanging_repository_delays_no_other_and_a_failure_is_retried_before_the_sche
         fleet.remote.commits() == 2
     });
     daemon.signal("TERM");
-    assert_eq!((daemon.exit_code(), slow.commits()), (Some(0), 1));
+    assert_eq!(daemon.exit_code(), Some(0));
+    assert_eq!(slow.commits(), 1);
 }
 
 #[test]
 fn a_port_in_use_is_named() {
-    let (mut fleet, taken) = (
-        Fleet::new(&[("a", "")]),
-        TcpListener::bind("127.0.0.1:0").unwrap(),
-    );
+    let mut fleet = Fleet::new(&[("a", "")]);
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();
     fleet.settings["listen"] = json!(address);
     fleet

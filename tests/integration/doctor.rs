@@ -1,4 +1,5 @@
-//! `tagpin doctor`
+//! Tests `tagpin doctor`, which tries every repository, registry, forge and secret of a config
+//! without writing anything, and says what to fix.
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};
@@ -9,6 +10,7 @@ use crate::support::fleet::{APP, Fleet};
 use crate::support::gitea::{Project, USER, new_ssh_key};
 use crate::support::world::{Ran, deployment};
 
+/// A set-up in which everything works, until a test breaks a part of it.
 fn fleet() -> Fleet {
     let fleet = Fleet::new(&[("web.yaml", &deployment(APP))]);
     fleet.registry.push("acme/app", "stable", "one");
@@ -21,15 +23,13 @@ fn doctor(fleet: &Fleet) -> Ran {
         .tagpin(&["doctor", "--config", &fleet.config(), "--format", "json"])
 }
 
-/// Each line's status and kind.
-fn lines(ran: &Ran) -> Vec<String> {
-    let line = |check: &Value| format!("{} {}", check["status"], check["kind"]).replace('"', "");
-    ran.json()["checks"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(line)
-        .collect()
+/// The status and kind of each check in the report, such as `ok registry`.
+fn checks(ran: &Ran) -> Vec<String> {
+    let report = ran.json();
+    let checks = report["checks"].as_array().unwrap();
+    let describe =
+        |check: &Value| format!("{} {}", check["status"], check["kind"]).replace('"', "");
+    checks.iter().map(describe).collect()
 }
 
 #[test]
@@ -39,10 +39,8 @@ fn what_works_gets_a_line_with_its_credential_and_nothing_is_written() {
     fleet.world.set("TOKEN", "git-s3cret");
     fleet.world.set("RUST_LOG", "trace");
     fleet.repository()["auth"] = json!({"token": {"env": "TOKEN"}});
-    assert_eq!(
-        lines(&doctor(&fleet).exits(0)),
-        ["ok repository", "ok registry"]
-    );
+    let ran = doctor(&fleet).exits(0);
+    assert_eq!(checks(&ran), ["ok repository", "ok registry"]);
     let ran = fleet
         .world
         .tagpin(&["doctor", "--config", &fleet.config()])
@@ -51,7 +49,8 @@ fn what_works_gets_a_line_with_its_credential_and_nothing_is_written() {
         .says("1 of 1 sites selected [credential: the environment variable TOKEN]")
         .says("ghcr.io");
     assert!(!ran.text().contains("s3cret"));
-    assert_eq!((fleet.remote.pushes(), fleet.remote.commits()), (0, 1));
+    assert_eq!(fleet.remote.pushes(), 0);
+    assert_eq!(fleet.remote.commits(), 1);
 }
 
 #[test]
@@ -70,7 +69,7 @@ fn a_repository_that_can_only_be_read_fails_and_the_rest_is_still_tried() {
         .says("can be read, but not pushed to")
         .says("set `auth.token`");
     assert_eq!(
-        lines(&ran),
+        checks(&ran),
         ["failed repository", "failed repository", "ok registry"]
     );
 }
@@ -85,7 +84,7 @@ fn a_secret_of_the_daemon_that_cannot_be_read_is_a_warning() {
         .says("webhooks.secret")
         .says("notify[0].url");
     assert_eq!(
-        lines(&ran),
+        checks(&ran),
         [
             "ok repository",
             "ok registry",
@@ -95,22 +94,23 @@ fn a_secret_of_the_daemon_that_cannot_be_read_is_a_warning() {
     );
     fleet.world.set("HOOK", "s3cret");
     fleet.world.set("CHAT", "http://127.0.0.1:1/s3cret");
-    assert_eq!(
-        lines(&doctor(&fleet).exits(0)),
-        ["ok repository", "ok registry"]
-    );
+    let ran = doctor(&fleet).exits(0);
+    assert_eq!(checks(&ran), ["ok repository", "ok registry"]);
 }
 
 #[test]
 fn a_gate_that_could_not_work_is_warned_of() {
     let mut fleet = fleet();
-    fleet.settings["policies"] = json!([{"name": "a", "signedBy": [{"key": {"file": "gone.pub"}}]}, {"name": "b", "minAge": null}]);
+    fleet.settings["policies"] = json!([
+        {"name": "a", "signedBy": [{"key": {"file": "gone.pub"}}]},
+        {"name": "b", "minAge": null},
+    ]);
     let ran = doctor(&fleet)
         .exits(0)
         .says("gone.pub")
         .says("policies[1].minAge: this key has no value");
     assert_eq!(
-        lines(&ran),
+        checks(&ran),
         ["ok repository", "ok registry", "warning secret"]
     );
 }
@@ -119,14 +119,11 @@ fn a_gate_that_could_not_work_is_warned_of() {
 fn a_wrong_registry_password_fails_with_its_source() {
     let mut fleet = fleet();
     fleet.registry = fleet.registry.with_auth(Auth::Basic, Some("bot:right"));
-    fleet.settings["registries"] = json!([fleet
-        .registry
-        .entry_with(json!({"username": "bot", "password": {"env": "PW"}}))]);
+    let login = json!({"username": "bot", "password": {"env": "PW"}});
+    fleet.settings["registries"] = json!([fleet.registry.entry_with(login)]);
     fleet.world.set("PW", "wrong");
-    assert_eq!(
-        lines(&doctor(&fleet).exits(1).says("variable PW")),
-        ["ok repository", "failed registry"]
-    );
+    let ran = doctor(&fleet).exits(1).says("variable PW");
+    assert_eq!(checks(&ran), ["ok repository", "failed registry"]);
     fleet.world.set("PW", "right");
     doctor(&fleet).exits(0);
 }
@@ -155,7 +152,10 @@ fn settings_that_do_nothing_are_warnings() {
         ".tagpin.yaml",
         "version: 1\npolicies: [{name: own, paths: [nowhere]}]\n",
     )]);
-    fleet.settings["policies"] = json!([{"name": "all", "publish": "pullRequest"}, {"name": "typo", "images": ["ghcr.io/acne/*"]}]);
+    fleet.settings["policies"] = json!([
+        {"name": "all", "publish": "pullRequest"},
+        {"name": "typo", "images": ["ghcr.io/acne/*"]},
+    ]);
     let key = fleet.world.folder(&[]).join("key");
     new_ssh_key(&key, "ed25519");
     fleet.repository()["commit"] = json!({"signingKey": {"file": key}});
@@ -172,7 +172,7 @@ fn settings_that_do_nothing_are_warnings() {
         "warning policy",
         "warning policy",
     ];
-    assert_eq!(lines(&ran), expected);
+    assert_eq!(checks(&ran), expected);
 
     fleet
         .remote
@@ -192,16 +192,12 @@ fn each_forge_is_tried_without_a_write_and_a_missing_permission_is_named() {
         let mut fleet = fleet();
         let forge = kind.start(&fleet.world, &[("web.yaml", &deployment(APP))]);
         *fleet.repository() = forge.entry();
-        assert_eq!(
-            lines(&doctor(&fleet).exits(0)),
-            ["ok repository", "ok forge", "ok registry"]
-        );
+        let ran = doctor(&fleet).exits(0);
+        assert_eq!(checks(&ran), ["ok repository", "ok forge", "ok registry"]);
         forge.front().fail("GET fleet", 1, Fault::Status(403));
         forge.front().fail("GET /pulls", 1, Fault::Status(403));
-        assert_eq!(
-            lines(&doctor(&fleet).exits(1).says(permission))[1],
-            "failed forge"
-        );
+        let ran = doctor(&fleet).exits(1).says(permission);
+        assert_eq!(checks(&ran)[1], "failed forge");
         assert_eq!(forge.front().writes(), 0);
     }
 }
@@ -210,7 +206,12 @@ fn each_forge_is_tried_without_a_write_and_a_missing_permission_is_named() {
 fn giteas_own_scopes_are_the_ones_that_are_named() {
     let mut fleet = fleet();
     let project = Project::new(&fleet.world, &[("web.yaml", &deployment(APP))]);
-    *fleet.repository() = json!({"name": "fleet", "url": project.url, "auth": {"token": {"env": "T"}}, "forge": {"kind": "gitea"}});
+    *fleet.repository() = json!({
+        "name": "fleet",
+        "url": project.url,
+        "auth": {"token": {"env": "T"}},
+        "forge": {"kind": "gitea"},
+    });
     for (scopes, code, words) in [
         (
             &["read:repository", "read:user", "write:issue"][..],

@@ -1,15 +1,17 @@
-//! Helm and Kustomize themselves render what `pin` has written, and `run` writes the same as `pin`.
+//! Tests pinning in Helm values and Kustomize overlays, where an image is put together from several
+//! files. Helm and Kustomize themselves render what `pin` has written, and `run` must write the
+//! same as `pin`.
 
 use std::fs;
 use std::path::Path;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 use serde_json::json;
 
 use crate::support::fleet::Fleet;
 use crate::support::world::STALE;
 
-/// Each image joins its parts as one family of public charts does.
+/// A chart's template, in which each image joins its parts as one family of public charts does.
 const TEMPLATE: &str = r#"apiVersion: v1
 kind: Pod
 metadata: {name: app}
@@ -27,6 +29,7 @@ spec:
     - image: {{ .Values.initImage }}
 "#;
 
+/// What `program`, which must succeed, prints when it is run in `folder`.
 fn rendered(fleet: &Fleet, folder: &Path, program: &str, args: &[&str]) -> String {
     let output = fleet
         .world
@@ -43,24 +46,23 @@ fn rendered(fleet: &Fleet, folder: &Path, program: &str, args: &[&str]) -> Strin
     String::from_utf8(output.stdout).unwrap()
 }
 
-/// Asserts that only digests differ and that each is its own tag's, and returns the images that have none.
+/// Compares what was rendered before and after pinning. Asserts that only digests differ and that
+/// each is its own tag's, and returns the images that have none.
 #[track_caller]
-fn unpinned(fleet: &Fleet, before: &str, after: &str) -> Vec<String> {
+fn left_unpinned(fleet: &Fleet, before: &str, after: &str) -> Vec<String> {
+    // The groups are the image without its digest, its repository, its tag, and the digest.
     let image = Regex::new(r"image: ((?:[a-z.]+\.[a-z]+/)?(\S+?):([\w.-]+))(?:@(\S+))?\n").unwrap();
     let mut unpinned = Vec::new();
-    let bare = image.replace_all(after, |found: &Captures| {
-        match found.get(4) {
-            Some(digest) => assert_eq!(
-                digest.as_str(),
-                fleet.registry.digest(&found[2], &found[3]),
-                "{}",
-                &found[0]
-            ),
-            None => unpinned.push(found[1].to_owned()),
-        }
-        format!("image: {}\n", &found[1])
-    });
-    assert_eq!(bare, image.replace_all(before, "image: $1\n"));
+    for found in image.captures_iter(after) {
+        let Some(digest) = found.get(4) else {
+            unpinned.push(found[1].to_owned());
+            continue;
+        };
+        let expected = fleet.registry.digest(&found[2], &found[3]);
+        assert_eq!(digest.as_str(), expected, "{}", &found[0]);
+    }
+    let without_digests = |text| image.replace_all(text, "image: $1\n");
+    assert_eq!(without_digests(after), without_digests(before));
     unpinned
 }
 
@@ -129,7 +131,7 @@ initImage: acme/init:v2
     let left: Vec<_> = before
         .iter()
         .zip(render())
-        .map(|(before, after)| unpinned(&fleet, before, &after))
+        .map(|(before, after)| left_unpinned(&fleet, before, &after))
         .collect();
     assert_eq!(
         left,
@@ -151,14 +153,11 @@ fn kustomize_builds_each_tag_with_its_own_digest_in_every_overlay() {
         "acme/moved:v1",
         "acme/patched:v1",
     ];
-    let containers = images
-        .iter()
-        .zip(0..)
-        .map(|(image, n)| format!("    - name: c{n}\n      image: {image}\n"));
-    let pod = format!(
-        "apiVersion: v1\nkind: Pod\nmetadata:\n  name: app\nspec:\n  containers:\n{}",
-        String::from_iter(containers)
-    );
+    let mut pod =
+        "apiVersion: v1\nkind: Pod\nmetadata:\n  name: app\nspec:\n  containers:\n".to_owned();
+    for (n, image) in images.iter().enumerate() {
+        pod += &format!("    - name: c{n}\n      image: {image}\n");
+    }
     let prod = format!(
         "resources: [../base]
 images:
@@ -190,7 +189,7 @@ patches:
     let left: Vec<_> = before
         .iter()
         .zip(build())
-        .map(|(before, after)| unpinned(&fleet, before, &after))
+        .map(|(before, after)| left_unpinned(&fleet, before, &after))
         .collect();
     assert_eq!(left, [["acme/moved:v1"], ["acme/elsewhere:v1"]]);
 }
@@ -210,7 +209,8 @@ fn run_commits_what_pin_writes_and_a_marker_needs_no_policy() {
     assert_eq!(fleet.once().exits(0).outcomes(), ["update"; 3]);
     assert_eq!(fleet.once().exits(0).outcomes(), ["current"; 3]);
 
-    let (copy, work) = (fleet.world.folder(&files), &fleet.remote.work);
+    let copy = fleet.world.folder(&files);
+    let work = &fleet.remote.work;
     fleet.world.pin(&copy, &fleet.config()).exits(0);
     fleet
         .remote
@@ -224,11 +224,12 @@ fn run_commits_what_pin_writes_and_a_marker_needs_no_policy() {
     }
 }
 
-/// `values-prod.yaml` sorts first, and its tag last.
-fn layered(over: &str) -> Fleet {
+/// Helm values whose `image` is overridden in `values-prod.yaml`. That file sorts first, and its
+/// tag last.
+fn with_override(prod_image: &str) -> Fleet {
     let base = "image: {repository: acme/app, tag: v1, digest: ''}\n";
     Fleet::new(&[
-        ("values-prod.yaml", &format!("image: {over}\n")),
+        ("values-prod.yaml", &format!("image: {prod_image}\n")),
         ("values.yaml", base),
     ])
 }
@@ -236,9 +237,14 @@ fn layered(over: &str) -> Fleet {
 #[test]
 fn values_take_no_digest_that_would_beat_an_override() {
     let all = json!({"name": "all"});
-    let prod = |key: &str, value| json!([all, {"name": "prod", "paths": ["values-prod.yaml"], key: value}]);
+    let prod = |key: &str, value| {
+        json!([
+            all,
+            {"name": "prod", "paths": ["values-prod.yaml"], key: value},
+        ])
+    };
     let only_base = json!([{"name": "base", "paths": ["values.yaml"]}]);
-    for (over, policies, outcomes) in [
+    for (prod_image, policies, outcomes) in [
         ("{tag: v2}", prod("pause", json!(true)), ["held", "held"]),
         (
             "{tag: v2}",
@@ -258,12 +264,13 @@ fn values_take_no_digest_that_would_beat_an_override() {
         ),
         ("{tag: v2, digest: ''}", only_base, ["skipped", "update"]),
     ] {
-        let mut fleet = layered(over);
+        let mut fleet = with_override(prod_image);
         fleet.settings["policies"] = policies;
+        let ran = fleet.once();
         assert_eq!(
-            fleet.once().outcomes(),
+            ran.outcomes(),
             outcomes,
-            "{over} under {}",
+            "{prod_image} under {}",
             fleet.settings["policies"]
         );
         assert_eq!(
@@ -272,7 +279,7 @@ fn values_take_no_digest_that_would_beat_an_override() {
         );
     }
 
-    let mut fleet = layered("{tag: v2}");
+    let mut fleet = with_override("{tag: v2}");
     fleet.repository()["exclude"] = json!(["values-prod.yaml"]);
     fleet
         .run(&[])
@@ -282,7 +289,7 @@ fn values_take_no_digest_that_would_beat_an_override() {
 
 #[test]
 fn max_changes_pins_an_override_before_the_values_beneath() {
-    let mut fleet = layered("{tag: v2}");
+    let mut fleet = with_override("{tag: v2}");
     fleet.repository()["maxChanges"] = json!(1);
     assert_eq!(fleet.once().exits(0).outcomes(), ["update", "held"]);
     assert_eq!(fleet.once().exits(0).outcomes(), ["current", "update"]);

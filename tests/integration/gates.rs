@@ -1,6 +1,12 @@
-//! What holds an update back, and what git remembers. Unless a test says otherwise, each pass starts with an empty
-//! state directory.
+//! Tests the gates, which are the settings of a policy that hold an update back.
+//!
+//! This file has the shared [`GateSetup`] and tests the simple gates. [`promotion`] tests
+//! `promote`, [`rollback`] the hold that follows a revert, [`moved_files`] that hold when files
+//! move, [`history`] the command that shows it, and [`state`] what tagpin remembers between passes.
+//! Unless a test says otherwise, each pass starts with an empty state directory.
 
+mod history;
+mod moved_files;
 mod promotion;
 mod rollback;
 mod state;
@@ -13,123 +19,102 @@ use crate::support::fleet::{APP, Fleet};
 use crate::support::process::until;
 use crate::support::world::deployment;
 
-const STATE: &str = "refs/tagpin/state";
+/// The git ref in which tagpin keeps `state.json`.
+const STATE_REF: &str = "refs/tagpin/state";
 
-/// One pinned image under one policy.
-struct Scene {
+/// A repository that pins [`APP`] under the policy being tested, and the registry that holds the
+/// image. A test pushes a new image or commits a change, and then says what the next pass must do.
+struct GateSetup {
     fleet: Fleet,
-    first: String,
+    /// The digest that the repository pins at the start.
+    first_digest: String,
 }
 
-impl Scene {
+impl GateSetup {
+    /// Pins the image in `web.yaml`.
     fn new(policy: Value) -> Self {
         Self::with_files(policy, &["web.yaml"])
     }
 
+    /// Pins the image in each of `paths`. The config's first policy, `all`, tracks every site, and
+    /// `policy` comes second under the name `careful`.
     fn with_files(mut policy: Value, paths: &[&str]) -> Self {
         let mut fleet = Fleet::new(&[("README", "")]);
         policy["name"] = json!("careful");
         fleet.settings["policies"] = json!([{"name": "all"}, policy]);
-        let scene = Self {
-            first: fleet.registry.push("acme/app", "stable", "first"),
+        let first_digest = fleet.registry.push("acme/app", "stable", "first");
+        let text = pinned(&first_digest);
+        let files: Vec<_> = paths.iter().map(|path| (*path, text.as_str())).collect();
+        fleet.remote.commit(&files);
+        Self {
             fleet,
-        };
-        let text = pinned(&scene.first);
-        scene.fleet.remote.commit(
-            &paths
-                .iter()
-                .map(|path| (*path, text.as_str()))
-                .collect::<Vec<_>>(),
-        );
-        scene
+            first_digest,
+        }
     }
 
-    fn push(&self, content: &str) -> String {
+    /// Moves the tag `stable` to an image with this content, and gives its digest. The same content
+    /// always has the same digest.
+    fn push_image(&self, content: &str) -> String {
         self.fleet.registry.push("acme/app", "stable", content)
     }
 
-    /// Makes a pass, and gives the reason for the outcome.
-    #[track_caller]
-    fn expect(&self, outcome: &str, digest: &str) -> String {
-        self.expect_at("web.yaml", outcome, &format!("stable@{digest}"))
+    /// Commits one file to `main`, as a person would.
+    fn commit(&self, path: &str, text: &str) {
+        self.fleet.remote.commit(&[(path, text)]);
     }
 
+    /// Runs a pass, and asserts that `web.yaml` has this outcome and then pins `digest`. Gives the
+    /// reason that the report states.
     #[track_caller]
-    fn expect_at(&self, path: &str, outcome: &str, pin: &str) -> String {
-        let report = self
-            .fleet
-            .once()
-            .exits(i32::from(outcome == "failed"))
-            .json();
-        let site = report["sites"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|site| site["path"] == path)
-            .unwrap();
+    fn run_expecting(&self, outcome: &str, digest: &str) -> String {
+        self.run_expecting_at("web.yaml", outcome, &format!("stable@{digest}"))
+    }
+
+    /// As [`Self::run_expecting`], for any file. `pin` is `TAG@DIGEST`.
+    #[track_caller]
+    fn run_expecting_at(&self, path: &str, outcome: &str, pin: &str) -> String {
+        let exit_code = if outcome == "failed" { 1 } else { 0 };
+        let report = self.fleet.once().exits(exit_code).json();
+        let sites = report["sites"].as_array().unwrap();
+        let site = sites.iter().find(|site| site["path"] == path).unwrap();
         assert_eq!(site["outcome"], outcome, "{}", site["reason"]);
-        assert!(
-            self.fleet
-                .remote
-                .read(path)
-                .contains(&format!("acme/app:{pin} ")),
-            "{}",
-            self.fleet.remote.read(path)
-        );
+        let text = self.fleet.remote.read(path);
+        assert!(text.contains(&format!("acme/app:{pin} ")), "{text}");
         site["reason"].as_str().unwrap().into()
     }
 
-    fn state(&self) -> Value {
-        serde_json::from_str(
-            &self
-                .fleet
-                .remote
-                .git(&["show", &format!("{STATE}:state.json")]),
-        )
-        .unwrap()
+    /// The text of `state.json` on the remote.
+    fn state_text(&self) -> String {
+        self.fleet
+            .remote
+            .git(&["show", &format!("{STATE_REF}:state.json")])
     }
 
+    fn state(&self) -> Value {
+        serde_json::from_str(&self.state_text()).unwrap()
+    }
+
+    /// Replaces the state ref with a commit whose `state.json` is `text`.
     fn set_state(&self, text: &str) {
         let person = &self.fleet.remote.person;
-        let blob = person.git(&[
-            "hash-object",
-            "-w",
-            self.fleet
-                .world
-                .folder(&[("s", text)])
-                .join("s")
-                .to_str()
-                .unwrap(),
-        ]);
+        let file = self.fleet.world.folder(&[("s", text)]).join("s");
+        let blob = person.git(&["hash-object", "-w", file.to_str().unwrap()]);
+        let index_entry = format!("100644,{},state.json", blob.trim());
         person.git(&["read-tree", "--empty"]);
-        person.git(&[
-            "update-index",
-            "--add",
-            "--cacheinfo",
-            &format!("100644,{},state.json", blob.trim()),
-        ]);
-        let commit = person.git(&[
-            "commit-tree",
-            "-m",
-            "Edit the state",
-            person.git(&["write-tree"]).trim(),
-        ]);
+        person.git(&["update-index", "--add", "--cacheinfo", &index_entry]);
+        let tree = person.git(&["write-tree"]);
+        let commit = person.git(&["commit-tree", "-m", "Edit the state", tree.trim()]);
         person.git(&["read-tree", "HEAD"]);
-        person.git(&[
-            "push",
-            "-qf",
-            "origin",
-            &format!("{}:{STATE}", commit.trim()),
-        ]);
+        let refspec = format!("{}:{STATE_REF}", commit.trim());
+        person.git(&["push", "-qf", "origin", &refspec]);
     }
 
-    /// Moves every sighting into the past, which spares the tests the wait.
+    /// Moves every sighting (the time at which tagpin first saw a digest) into the past, which
+    /// spares the tests the wait.
     fn let_hours_pass(&self, hours: i64) {
         let mut state = self.state();
-        for track in state["branches"]["main"]["sightings"]
-            .as_array_mut()
-            .unwrap()
-        {
+        let sightings = &mut state["branches"]["main"]["sightings"];
+        for track in sightings.as_array_mut().unwrap() {
             for sighting in track["seen"].as_array_mut().unwrap() {
                 let since: DateTime<Utc> =
                     serde_json::from_value(sighting["since"].clone()).unwrap();
@@ -140,209 +125,209 @@ impl Scene {
     }
 }
 
+/// A Deployment of [`APP`] at this digest.
 fn pinned(digest: &str) -> String {
     deployment(&format!("{APP}@{digest}"))
 }
 
-fn versioned(tag: &str, digest: &str) -> String {
+/// A Deployment of the same image at any tag and digest.
+fn pinned_with_tag(tag: &str, digest: &str) -> String {
     deployment(&format!("ghcr.io/acme/app:{tag}@{digest}"))
 }
 
 #[test]
 fn a_frozen_tag_is_held_until_a_person_edits_it_and_fails_once_its_digest_is_gone() {
-    let scene = Scene::new(json!({"digest": "freeze"}));
-    scene.push("moved");
-    assert!(scene.expect("held", &scene.first).contains("freezes"));
-    let next = scene.fleet.registry.push("acme/app", "next", "");
-    scene
-        .fleet
-        .remote
-        .commit(&[("web.yaml", &versioned("next", &scene.first))]);
-    scene.expect_at("web.yaml", "update", &format!("next@{next}"));
-    scene.fleet.registry.push("acme/app", "next", "moved");
-    scene.fleet.registry.delete("acme/app", &next);
-    assert!(
-        scene
-            .expect_at("web.yaml", "failed", &format!("next@{next}"))
-            .contains("is gone")
-    );
+    let setup = GateSetup::new(json!({"digest": "freeze"}));
+    setup.push_image("moved");
+    let reason = setup.run_expecting("held", &setup.first_digest);
+    assert!(reason.contains("freezes"), "{reason}");
+    let next = setup.fleet.registry.push("acme/app", "next", "");
+    setup.commit("web.yaml", &pinned_with_tag("next", &setup.first_digest));
+    setup.run_expecting_at("web.yaml", "update", &format!("next@{next}"));
+    setup.fleet.registry.push("acme/app", "next", "moved");
+    setup.fleet.registry.delete("acme/app", &next);
+    let reason = setup.run_expecting_at("web.yaml", "failed", &format!("next@{next}"));
+    assert!(reason.contains("is gone"), "{reason}");
 }
 
 #[test]
 fn a_missing_platform_holds_and_a_missing_layer_fails() {
-    let scene = Scene::new(json!({"platforms": ["linux/arm64"], "verify": "layers"}));
-    let registry = &scene.fleet.registry;
-    scene.push("amd64 only");
-    assert!(scene.expect("held", &scene.first).contains("linux/arm64"));
+    let setup = GateSetup::new(json!({"platforms": ["linux/arm64"], "verify": "layers"}));
+    let registry = &setup.fleet.registry;
+    setup.push_image("amd64 only");
+    let reason = setup.run_expecting("held", &setup.first_digest);
+    assert!(reason.contains("linux/arm64"), "{reason}");
     let both = registry.push_index(
         "acme/app",
         "stable",
         "both",
         &["linux/amd64", "linux/arm64/v8"],
     );
-    scene.expect("update", &both);
+    setup.run_expecting("update", &both);
     let broken = registry.push_index("acme/app", "stable", "broken", &["linux/arm64"]);
-    let layer = &registry.document("acme/app", &registry.children("acme/app", &broken)[0])["layers"]
-        [0]["digest"];
+    let child = &registry.children("acme/app", &broken)[0];
+    let manifest = registry.document("acme/app", child);
+    let layer = &manifest["layers"][0]["digest"];
     registry.delete("acme/app", layer.as_str().unwrap());
-    assert!(scene.expect("failed", &both).contains("incomplete"));
+    let reason = setup.run_expecting("failed", &both);
+    assert!(reason.contains("incomplete"), "{reason}");
 }
 
 #[test]
 fn an_error_while_checking_is_never_a_pass() {
-    let scene = Scene::new(json!({"platforms": ["linux/amd64"]}));
-    scene.push("new");
-    scene.fleet.registry.meddle(|request, reply| {
+    let setup = GateSetup::new(json!({"platforms": ["linux/amd64"]}));
+    setup.push_image("new");
+    setup.fleet.registry.meddle(|request, reply| {
         if request.kind == "blobs" {
             Reply::new(403)
         } else {
             reply
         }
     });
-    assert!(scene.expect("failed", &scene.first).contains("403"));
+    let reason = setup.run_expecting("failed", &setup.first_digest);
+    assert!(reason.contains("403"), "{reason}");
 }
 
 #[test]
 fn a_rebuild_is_skipped_but_a_change_of_user_is_not() {
-    let scene = Scene::new(json!({"rebuilds": "skip"}));
+    let setup = GateSetup::new(json!({"rebuilds": "skip"}));
     let rebuild = |config| {
-        scene.fleet.registry.push_image(
-            "acme/app",
-            "stable",
-            &Image {
-                content: "first",
-                platforms: &[],
-                config,
-            },
-        )
+        let image = Image {
+            content: "first",
+            platforms: &[],
+            config,
+        };
+        setup
+            .fleet
+            .registry
+            .push_image("acme/app", "stable", &image)
     };
-    rebuild(
-        json!({"created": "2030-01-01T00:00:00Z", "config": {"Labels": {"built-on": "another machine"}}}),
-    );
-    assert!(scene.expect("held", &scene.first).contains("same content"));
-    scene.expect("update", &rebuild(json!({"config": {"User": "root"}})));
+    rebuild(json!({
+        "created": "2030-01-01T00:00:00Z",
+        "config": {"Labels": {"built-on": "another machine"}},
+    }));
+    let reason = setup.run_expecting("held", &setup.first_digest);
+    assert!(reason.contains("same content"), "{reason}");
+    let as_root = rebuild(json!({"config": {"User": "root"}}));
+    setup.run_expecting("update", &as_root);
 }
 
 #[test]
 fn a_closed_window_holds_and_says_when_it_opens() {
     let hour = (Utc::now().hour() + 12) % 24;
-    let mut scene = Scene::new(json!({"window": format!("* {hour} * * *")}));
-    scene.expect("current", &scene.first);
-    let second = scene.push("new");
+    let mut setup = GateSetup::new(json!({"window": format!("* {hour} * * *")}));
+    setup.run_expecting("current", &setup.first_digest);
+    let second = setup.push_image("new");
+    let reason = setup.run_expecting("held", &setup.first_digest);
     assert!(
-        scene
-            .expect("held", &scene.first)
-            .contains(&format!(" {hour:02}:00:00 UTC"))
+        reason.contains(&format!(" {hour:02}:00:00 UTC")),
+        "{reason}"
     );
-    scene.fleet.settings["policies"][1]["window"] = json!("* * * * *");
-    scene.expect("update", &second);
+    setup.fleet.settings["policies"][1]["window"] = json!("* * * * *");
+    setup.run_expecting("update", &second);
 }
 
 #[test]
 fn min_age_counts_from_first_sight_and_starts_again_when_the_tag_moves() {
-    let scene = Scene::new(json!({"minAge": "2h"}));
-    let second = scene.push("second");
-    assert!(scene.expect("held", &scene.first).contains("waits until"));
-    scene.let_hours_pass(3);
-    scene.push("third");
-    scene.expect("held", &scene.first);
-    scene.push("second");
-    scene.expect("held", &scene.first);
-    scene.let_hours_pass(3);
-    scene.expect("update", &second);
-    assert_eq!(scene.state()["branches"], json!({}));
+    let setup = GateSetup::new(json!({"minAge": "2h"}));
+    let second = setup.push_image("second");
+    let reason = setup.run_expecting("held", &setup.first_digest);
+    assert!(reason.contains("waits until"), "{reason}");
+    setup.let_hours_pass(3);
+    setup.push_image("third");
+    setup.run_expecting("held", &setup.first_digest);
+    setup.push_image("second");
+    setup.run_expecting("held", &setup.first_digest);
+    setup.let_hours_pass(3);
+    setup.run_expecting("update", &second);
+    assert_eq!(setup.state()["branches"], json!({}));
 }
 
 #[test]
 fn a_first_pin_need_not_wait_and_pin_holds_what_must() {
-    let scene = Scene::new(json!({"minAge": "2h"}));
-    scene.push("second");
-    let folder = scene.fleet.world.folder(&[
+    let setup = GateSetup::new(json!({"minAge": "2h"}));
+    setup.push_image("second");
+    let folder = setup.fleet.world.folder(&[
         ("new.yaml", &deployment(APP)),
-        ("old.yaml", &pinned(&scene.first)),
+        ("old.yaml", &pinned(&setup.first_digest)),
     ]);
-    assert_eq!(
-        scene
-            .fleet
-            .world
-            .pin(&folder, &scene.fleet.config())
-            .exits(0)
-            .outcomes(),
-        ["update", "held"]
-    );
+    let ran = setup
+        .fleet
+        .world
+        .pin(&folder, &setup.fleet.config())
+        .exits(0);
+    assert_eq!(ran.outcomes(), ["update", "held"]);
 }
 
 #[test]
 fn a_superseded_digest_is_taken_if_it_is_old_enough_and_still_there() {
-    let scene = Scene::new(json!({"minAge": "3h", "allowSuperseded": true, "verify": "digest"}));
-    let [second, third, _] = ["second", "third", "fourth"].map(|content| {
-        let digest = scene.push(content);
-        scene.expect("held", &scene.first);
-        scene.let_hours_pass(1);
+    let setup =
+        GateSetup::new(json!({"minAge": "3h", "allowSuperseded": true, "verify": "digest"}));
+    let push_and_wait_an_hour = |content| {
+        let digest = setup.push_image(content);
+        setup.run_expecting("held", &setup.first_digest);
+        setup.let_hours_pass(1);
         digest
-    });
-    scene.let_hours_pass(1);
-    scene.fleet.registry.delete("acme/app", &third);
-    scene.expect("update", &second);
-    scene.expect("held", &second);
+    };
+    let second = push_and_wait_an_hour("second");
+    let third = push_and_wait_an_hour("third");
+    push_and_wait_an_hour("fourth");
+    setup.let_hours_pass(1);
+    setup.fleet.registry.delete("acme/app", &third);
+    setup.run_expecting("update", &second);
+    setup.run_expecting("held", &second);
 }
 
 #[test]
 fn the_next_best_tag_is_taken_when_a_gate_holds_the_best_and_explain_says_so() {
-    let scene = Scene::new(json!({"tags": {"bump": "minor"}, "platforms": ["linux/arm64"]}));
+    let setup = GateSetup::new(json!({"tags": {"bump": "minor"}, "platforms": ["linux/arm64"]}));
     let Fleet {
         registry,
         remote,
         world,
         ..
-    } = &scene.fleet;
-    let [old, fit] =
-        ["1.0.0", "1.1.0"].map(|tag| registry.push_index("acme/app", tag, "", &["linux/arm64"]));
+    } = &setup.fleet;
+    let old = registry.push_index("acme/app", "1.0.0", "", &["linux/arm64"]);
+    let fit = registry.push_index("acme/app", "1.1.0", "", &["linux/arm64"]);
     registry.push("acme/app", "1.2.0", "");
     registry.push("acme/app", "2.0.0", "");
-    remote.commit(&[("web.yaml", &versioned("1.0.0", &old))]);
+    remote.commit(&[("web.yaml", &pinned_with_tag("1.0.0", &old))]);
 
     let explain = |args: &[&str]| {
         world.tagpin_in(
             &remote.work,
-            &[&["explain", "--config", &scene.fleet.config()], args].concat(),
+            &[&["explain", "--config", &setup.fleet.config()], args].concat(),
         )
     };
-    let ran = explain(&["ghcr.io/acme/app"])
+    explain(&["ghcr.io/acme/app"])
         .exits(0)
-        .says("tags: {bump: minor}  (set by careful)");
-    ran.says("HOLD  platforms")
+        .says("tags: {bump: minor}  (set by careful)")
+        .says("HOLD  platforms")
         .says("best first: 1.2.0, 1.1.0")
         .says("2.0.0");
-    let site = &explain(&["ghcr.io/acme/app", "--format", "json"])
-        .exits(0)
-        .json()["sites"][0];
-    assert_eq!(
-        (&site["to"]["tag"], &site["explanation"]["policies"]),
-        (&json!("1.1.0"), &json!(["all", "careful"]))
-    );
+    let ran = explain(&["ghcr.io/acme/app", "--format", "json"]).exits(0);
+    let site = &ran.json()["sites"][0];
+    assert_eq!(site["to"]["tag"], "1.1.0");
+    assert_eq!(site["explanation"]["policies"], json!(["all", "careful"]));
     explain(&["ghcr.io/acme/apps"])
         .exits(1)
         .says("did you mean ghcr.io/acme/app?");
 
-    assert!(
-        scene
-            .expect_at("web.yaml", "update", &format!("1.1.0@{fit}"))
-            .contains("1.2.0")
-    );
-    scene.expect_at("web.yaml", "held", &format!("1.1.0@{fit}"));
+    let reason = setup.run_expecting_at("web.yaml", "update", &format!("1.1.0@{fit}"));
+    assert!(reason.contains("1.2.0"), "{reason}");
+    setup.run_expecting_at("web.yaml", "held", &format!("1.1.0@{fit}"));
 }
 
 #[test]
 fn the_daemon_wakes_when_a_wait_ends() {
-    let mut scene = Scene::new(json!({"minAge": "2s"}));
-    scene.fleet.repository()["schedule"] = json!("12h");
-    let second = scene.push("second");
-    let _daemon = scene
+    let mut setup = GateSetup::new(json!({"minAge": "2s"}));
+    setup.fleet.repository()["schedule"] = json!("12h");
+    let second = setup.push_image("second");
+    let _daemon = setup
         .fleet
         .world
-        .start(&["run", "--config", &scene.fleet.config()]);
+        .start(&["run", "--config", &setup.fleet.config()]);
     until("the update lands", || {
-        scene.fleet.remote.read("web.yaml").contains(&second)
+        setup.fleet.remote.read("web.yaml").contains(&second)
     });
 }

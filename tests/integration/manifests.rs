@@ -1,4 +1,5 @@
-//! `pin`, `resolve` and the library: the resolver without git.
+//! Tests the ways to pin without pushing to git: `tagpin pin` on a folder or on standard input,
+//! `tagpin resolve`, and the library's `Resolver`.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -10,10 +11,8 @@ use crate::support::world::{STALE, deployment, write_files};
 
 #[test]
 fn pin_edits_only_the_named_files_that_git_would_see_and_keeps_their_mode() {
-    let (fleet, plain) = (
-        Fleet::new(&[(".gitignore", "generated/\n")]),
-        deployment(APP),
-    );
+    let fleet = Fleet::new(&[(".gitignore", "generated/\n")]);
+    let plain = deployment(APP);
     let work = &fleet.remote.work;
     let untouched = [
         "apps/generated/a.yaml",
@@ -41,22 +40,16 @@ fn pin_edits_only_the_named_files_that_git_would_see_and_keeps_their_mode() {
     pin(&["--dry-run"]).exits(0).says("+++ b/apps/web.yaml");
     assert_eq!(read("apps/web.yaml"), plain);
     pin(&[]).exits(0).says("1 site: 1 updated");
+    let digest = fleet.registry.digest("acme/app", "stable");
     assert_eq!(
         read("apps/web.yaml"),
-        deployment(&format!(
-            "{APP}@{}",
-            fleet.registry.digest("acme/app", "stable")
-        ))
+        deployment(&format!("{APP}@{digest}"))
     );
-    assert_eq!(
-        fs::metadata(work.join("apps/web.yaml"))
-            .unwrap()
-            .permissions()
-            .mode()
-            & 0o777,
-        0o750
-    );
-    assert!(untouched.iter().all(|path| read(path) == plain));
+    let metadata = fs::metadata(work.join("apps/web.yaml")).unwrap();
+    assert_eq!(metadata.permissions().mode() & 0o777, 0o750);
+    for path in untouched {
+        assert_eq!(read(path), plain, "{path}");
+    }
     pin(&["nowhere"]).exits(2).says("nowhere");
 }
 
@@ -91,27 +84,20 @@ fn the_filter_gives_all_or_nothing() {
             input.as_bytes(),
         )
     };
-    let pinned = deployment(&format!(
-        "{APP}@{}",
-        fleet.registry.digest("acme/app", "stable")
-    ));
+    let digest = fleet.registry.digest("acme/app", "stable");
+    let pinned = deployment(&format!("{APP}@{digest}"));
     assert_eq!(filter(&deployment(APP)).exits(0).out, pinned);
-    let held_pinned = deployment(&format!(
-        "redis:7@{}",
-        fleet.registry.digest("library/redis", "old")
-    ));
+    let old_redis = fleet.registry.digest("library/redis", "old");
+    let held_pinned = deployment(&format!("redis:7@{old_redis}"));
     assert_eq!(filter(&held_pinned).exits(0).out, held_pinned);
     for bad in [
         deployment("acme/missing:1"),
         deployment("redis:7"),
         "image: [".into(),
     ] {
-        assert_eq!(
-            filter(&format!("{}---\n{bad}", deployment(APP)))
-                .exits(1)
-                .out,
-            ""
-        );
+        let input = format!("{}---\n{bad}", deployment(APP));
+        let ran = filter(&input).exits(1);
+        assert_eq!(ran.out, "");
     }
 }
 
@@ -134,15 +120,8 @@ fn resolve_prints_the_name_as_typed_and_checks_an_expected_digest() {
         .world
         .tagpin(&["resolve", "nginx", "--expect", &digest])
         .exits(0);
-    assert_eq!(
-        fleet
-            .world
-            .tagpin(&["resolve", "nginx", "--expect", STALE])
-            .exits(1)
-            .says(&digest)
-            .out,
-        ""
-    );
+    let mismatch = fleet.world.tagpin(&["resolve", "nginx", "--expect", STALE]);
+    assert_eq!(mismatch.exits(1).says(&digest).out, "");
     fleet.world.tagpin(&["resolve", "<none>@<none>"]).exits(2);
 }
 
@@ -153,19 +132,12 @@ async fn the_library_resolves_and_pins() {
         .unwrap();
     let resolver = tagpin::Resolver::from_config(fleet.config()).unwrap();
     for build in ["first", "second"] {
-        let pinned = format!("{APP}@{}", fleet.registry.push("acme/app", "stable", build));
-        assert_eq!(
-            resolver
-                .resolve(&APP.parse().unwrap())
-                .await
-                .unwrap()
-                .to_string(),
-            pinned
-        );
-        assert_eq!(
-            resolver.pin(deployment(APP).as_bytes()).await.unwrap(),
-            deployment(&pinned).as_bytes()
-        );
+        let digest = fleet.registry.push("acme/app", "stable", build);
+        let pinned = format!("{APP}@{digest}");
+        let resolved = resolver.resolve(&APP.parse().unwrap()).await.unwrap();
+        assert_eq!(resolved.to_string(), pinned);
+        let manifest = resolver.pin(deployment(APP).as_bytes()).await.unwrap();
+        assert_eq!(manifest, deployment(&pinned).as_bytes());
     }
     let error = resolver
         .pin(deployment("acme/missing").as_bytes())

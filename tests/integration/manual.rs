@@ -1,4 +1,4 @@
-//! Keeps the manual, the examples and the schemas true.
+//! Checks that the manual, the example configs and the published schemas agree with the binary.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,24 +8,67 @@ use serde_json::Value;
 
 use crate::support::world::World;
 
-fn project(path: &str) -> PathBuf {
+/// A text file of this project.
+#[derive(Clone)]
+struct Document {
+    path: PathBuf,
+    text: String,
+}
+
+fn project_path(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-fn files(folder: &str, extension: &str) -> Vec<(PathBuf, String)> {
-    let paths = fs::read_dir(project(folder))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let paths = paths.filter(|path| path.extension().is_some_and(|found| found == extension));
-    paths
-        .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
-        .collect()
+/// The files with this extension that stand directly in a folder of the project.
+fn documents(folder: &str, extension: &str) -> Vec<Document> {
+    let mut documents = Vec::new();
+    for entry in fs::read_dir(project_path(folder)).unwrap() {
+        let path = entry.unwrap().path();
+        if path.extension().is_some_and(|found| found == extension) {
+            let text = fs::read_to_string(&path).unwrap();
+            documents.push(Document { path, text });
+        }
+    }
+    documents
 }
 
-fn pages() -> Vec<(PathBuf, String)> {
-    [files(".", "md"), files("docs", "md")].concat()
+/// The Markdown pages at the project's root and in `docs/`.
+fn pages() -> Vec<Document> {
+    [documents(".", "md"), documents("docs", "md")].concat()
 }
 
+/// The configs in `config/` and in the pages' YAML blocks. A block that shows only a part of a
+/// config is given the `version` that it lacks.
+fn example_configs() -> Vec<Document> {
+    let config_block = r"(?s)```yaml\n((?:version: 1|policies:|registries:|repositories:)\n.*?)```";
+    let mut examples = documents("config", "yaml");
+    for page in pages() {
+        for mut text in captures(config_block, &page.text) {
+            if !text.starts_with("version") {
+                text.insert_str(0, "version: 1\n");
+            }
+            let path = page.path.clone();
+            examples.push(Document { path, text });
+        }
+    }
+    examples
+}
+
+/// The name of every property in a JSON schema, at any depth.
+fn property_names(schema: &Value) -> Vec<String> {
+    let mut names = Vec::new();
+    if let Some(properties) = schema["properties"].as_object() {
+        names.extend(properties.keys().cloned());
+    }
+    match schema {
+        Value::Object(children) => names.extend(children.values().flat_map(property_names)),
+        Value::Array(children) => names.extend(children.iter().flat_map(property_names)),
+        _ => {}
+    }
+    names
+}
+
+/// The first group of each match of `pattern`.
 fn captures(pattern: &str, text: &str) -> Vec<String> {
     Regex::new(pattern)
         .unwrap()
@@ -42,16 +85,10 @@ fn the_demo_needs_nothing_and_leaves_nothing() {
     world.set("PATH", "");
     let ran = world.tagpin(&["demo"]).exits(0).says("1 site: 1 current");
     let written = captures(r"(?m)^\+ +image: \S+@(sha256:\w{64})", &ran.out);
-    assert!(
-        written.len() >= 2 && written[0] != written[1],
-        "{}",
-        ran.out
-    );
-    assert_eq!(
-        fs::read_dir(temporary).unwrap().count()
-            + fs::read_dir(&world.env["HOME"]).unwrap().count(),
-        0
-    );
+    assert!(written.len() >= 2, "{}", ran.out);
+    assert!(written[0] != written[1], "{}", ran.out);
+    assert_eq!(fs::read_dir(temporary).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(&world.env["HOME"]).unwrap().count(), 0);
 }
 
 #[test]
@@ -61,8 +98,9 @@ fn the_schemas_on_file_are_the_programs() {
         ("repository", &["schema", "--repository"]),
     ] {
         let file = format!("config/{file}.schema.json");
-        let is_current =
-            World::new().tagpin(args).exits(0).out == fs::read_to_string(project(&file)).unwrap();
+        let printed = World::new().tagpin(args).exits(0).out;
+        let on_file = fs::read_to_string(project_path(&file)).unwrap();
+        let is_current = printed == on_file;
         assert!(is_current, "run: cargo run -- {} > {file}", args.join(" "));
     }
 }
@@ -70,56 +108,37 @@ fn the_schemas_on_file_are_the_programs() {
 #[test]
 fn every_example_is_a_valid_config() {
     let world = World::new();
-    let mut examples = files("config", "yaml");
-    for (page, text) in pages() {
-        let blocks = captures(
-            r"(?s)```yaml\n((?:version: 1|policies:|registries:|repositories:)\n.*?)```",
-            &text,
-        );
-        let whole = |block: String| {
-            if block.starts_with("version") {
-                block
-            } else {
-                format!("version: 1\n{block}")
-            }
-        };
-        examples.extend(blocks.into_iter().map(|block| (page.clone(), whole(block))));
-    }
+    let examples = example_configs();
     assert!(examples.len() > 3);
-    for (source, text) in examples {
-        let is_own = source.ends_with("repository.tagpin.yaml") || text.contains("\nexclude:");
-        let (config, own) = if is_own {
-            ("version: 1", &*text)
+    for Document { path, text } in examples {
+        // An example is either the operator's config or a repository's own `.tagpin.yaml`.
+        let is_own = path.ends_with("repository.tagpin.yaml") || text.contains("\nexclude:");
+        let mut operators = "version: 1";
+        let mut own = "version: 1";
+        if is_own {
+            own = &text;
         } else {
-            (&*text, "version: 1")
-        };
-        let (config, tree) = (
-            world.folder(&[("c.yaml", config)]).join("c.yaml"),
-            world.folder(&[(".tagpin.yaml", own)]),
-        );
+            operators = &text;
+        }
+        let config = world.folder(&[("c.yaml", operators)]).join("c.yaml");
+        let tree = world.folder(&[(".tagpin.yaml", own)]);
         let ran = world.pin(&tree, config.to_str().unwrap());
-        assert_eq!(ran.code, Some(0), "{}: {}", source.display(), ran.text());
+        assert_eq!(ran.code, Some(0), "{}: {}", path.display(), ran.text());
     }
 }
 
 #[test]
 fn every_command_and_option_is_documented_and_completed() {
-    let (world, page) = (
-        World::new(),
-        fs::read_to_string(project("docs/commands.md")).unwrap(),
-    );
+    let world = World::new();
+    let page = fs::read_to_string(project_path("docs/commands.md")).unwrap();
     let completions = world.tagpin(&["completions", "bash"]).exits(0).out;
     let commands = captures(r"(?m)^  ([a-z]+)  ", &world.tagpin(&["--help"]).out);
     assert!(commands.len() > 5);
     for command in commands.iter().filter(|command| *command != "help") {
-        assert!(
-            page.contains(&format!("## `{command}`")) && completions.contains(command),
-            "{command}"
-        );
-        for option in captures(
-            r"(?m)^ +(?:-\w, )?(--[a-z-]+)",
-            &world.tagpin(&[command, "--help"]).out,
-        ) {
+        assert!(page.contains(&format!("## `{command}`")), "{command}");
+        assert!(completions.contains(command), "{command}");
+        let help = world.tagpin(&[command, "--help"]).out;
+        for option in captures(r"(?m)^ +(?:-\w, )?(--[a-z-]+)", &help) {
             assert!(
                 option == "--help" || page.contains(&option),
                 "{command} {option}"
@@ -130,43 +149,33 @@ fn every_command_and_option_is_documented_and_completed() {
 
 #[test]
 fn every_config_key_is_documented() {
-    fn keys(schema: &Value, found: &mut Vec<String>) {
-        found.extend(
-            schema["properties"]
-                .as_object()
-                .into_iter()
-                .flat_map(|keys| keys.keys().cloned()),
-        );
-        let below = schema.as_object().into_iter().flat_map(|map| map.values());
-        below
-            .chain(schema.as_array().into_iter().flatten())
-            .for_each(|child| keys(child, found));
+    let manual: String = pages().into_iter().map(|page| page.text).collect();
+    let schema = World::new().tagpin(&["schema"]).json();
+    let keys = property_names(&schema);
+    assert!(keys.len() > 20);
+
+    let mut undocumented = Vec::new();
+    for key in keys {
+        let mention = Regex::new(&format!(r"[`.{{]{key}[`.:]")).unwrap();
+        if !mention.is_match(&manual) {
+            undocumented.push(key);
+        }
     }
-    let (mut found, manual) = (
-        Vec::new(),
-        pages()
-            .into_iter()
-            .map(|(_, text)| text)
-            .collect::<String>(),
+    assert!(
+        undocumented.is_empty(),
+        "these keys are in no page: {undocumented:?}"
     );
-    keys(&World::new().tagpin(&["schema"]).json(), &mut found);
-    assert!(found.len() > 20);
-    found.retain(|key| {
-        !Regex::new(&format!(r"[`.{{]{key}[`.:]"))
-            .unwrap()
-            .is_match(&manual)
-    });
-    assert_eq!(found, [""; 0], "these keys are in no page");
 }
 
 #[test]
 fn every_link_between_pages_leads_somewhere() {
-    for (page, text) in pages() {
-        for target in captures(r"\]\(([^):#]+)[#)]", &text) {
+    for page in pages() {
+        let folder = page.path.parent().unwrap();
+        for target in captures(r"\]\(([^):#]+)[#)]", &page.text) {
             assert!(
-                page.parent().unwrap().join(&target).exists(),
+                folder.join(&target).exists(),
                 "{}: {target}",
-                page.display()
+                page.path.display()
             );
         }
     }

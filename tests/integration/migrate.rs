@@ -1,4 +1,5 @@
-//! The steps of docs/migrating.md, from another tool's repository to a commit.
+//! Follows the steps of `docs/migrating.md`, from a repository that Flux or Argo CD Image Updater
+//! manages to tagpin's first commit in it.
 
 use serde_json::json;
 
@@ -38,15 +39,18 @@ fn import(fleet: &Fleet, person: &Person, tool: &str) {
     person.commit(&[(".tagpin.yaml", &imported.out)]);
 }
 
+/// `TAG@DIGEST`, with the digest that the tag has in the registry.
 fn pin_of(fleet: &Fleet, tag: &str) -> String {
     format!("{tag}@{}", fleet.registry.digest("acme/app", tag))
 }
 
+/// A repository with these files, a registry with these tags, and a config with no policy.
 fn without_policies(files: &[(&str, &str)], tags: &[&str]) -> Fleet {
     let mut fleet = Fleet::new(files);
     fleet.settings["policies"] = json!([]);
-    tags.iter()
-        .for_each(|tag| drop(fleet.registry.push("acme/app", tag, "")));
+    for tag in tags {
+        fleet.registry.push("acme/app", tag, "");
+    }
     fleet
 }
 
@@ -99,10 +103,8 @@ spec:
     import(&fleet, person, "flux");
     person.git(&["rm", "-r", "flux"]);
     person.push_staged("main");
-    assert_eq!(
-        fleet.once().exits(0).outcomes(),
-        ["skipped", "current", "current", "current"]
-    );
+    let ran = fleet.once().exits(0);
+    assert_eq!(ran.outcomes(), ["skipped", "current", "current", "current"]);
 
     fleet.registry.push("acme/app", "5.2.0", "");
     fleet.once().exits(0);
@@ -115,12 +117,8 @@ spec:
         "Tagpin-Update: ghcr.io/acme/app:{}",
         pin_of(&fleet, "5.2.0")
     );
-    assert!(
-        fleet
-            .remote
-            .git(&["log", "-1", "--format=%B"])
-            .contains(&trailer)
-    );
+    let message = fleet.remote.git(&["log", "-1", "--format=%B"]);
+    assert!(message.contains(&trailer));
 }
 
 #[test]
@@ -176,10 +174,8 @@ spec:
         prod(&pin_of(&fleet, "1.0.7"))
     );
     assert_eq!(fleet.remote.read("envs/other/web.yaml"), other);
-    assert_eq!(
-        fleet.once().exits(0).outcomes(),
-        ["skipped", "current", "current"]
-    );
+    let ran = fleet.once().exits(0);
+    assert_eq!(ran.outcomes(), ["skipped", "current", "current"]);
 }
 
 #[test]

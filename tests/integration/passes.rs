@@ -1,4 +1,5 @@
-//! The main job, a pass at a time.
+//! Tests tagpin's main job with `run --once`: one pass reads a repository, asks the registry, and
+//! commits the new digests.
 
 use serde_json::{Value, json};
 
@@ -11,7 +12,8 @@ use crate::support::world::{World, deployment};
 
 #[test]
 fn a_real_registry_and_a_real_forge_get_a_pin_a_rest_and_a_bump() {
-    let (mut world, registry) = (World::new(), RealRegistry::start_secure());
+    let mut world = World::new();
+    let registry = RealRegistry::start_secure();
     let image = format!("{}/acme/app:stable", registry.host);
     let project = Project::new(&world, &[("web.yaml", &deployment(&image))]);
     world.set("TOKEN", &project.gitea.token);
@@ -43,9 +45,11 @@ fn first_pins_share_a_commit_and_each_update_has_its_own() {
         "Pin 2 images"
     );
 
-    let [a, b] = ["acme/a", "acme/b"].map(|name| fleet.registry.push(name, "1", "new"));
+    let a = fleet.registry.push("acme/a", "1", "new");
+    let b = fleet.registry.push("acme/b", "1", "new");
     fleet.once().exits(0);
-    assert_eq!((fleet.remote.commits(), fleet.remote.pushes()), (4, 2));
+    assert_eq!(fleet.remote.commits(), 4);
+    assert_eq!(fleet.remote.pushes(), 2);
     let trailers = fleet.remote.git(&[
         "log",
         "-2",
@@ -55,13 +59,8 @@ fn first_pins_share_a_commit_and_each_update_has_its_own() {
         trailers.trim(),
         format!("docker.io/acme/b:1@{b}\ndocker.io/acme/a:1@{a}")
     );
-    assert_eq!(
-        fleet
-            .remote
-            .git(&["diff", "--numstat", "main~", "main"])
-            .trim(),
-        "1\t1\tboth.yaml"
-    );
+    let changed = fleet.remote.git(&["diff", "--numstat", "main~", "main"]);
+    assert_eq!(changed.trim(), "1\t1\tboth.yaml");
 }
 
 #[test]
@@ -79,7 +78,8 @@ fn an_idle_pass_asks_once_for_each_tag_across_repositories_and_writes_nothing() 
     fleet.registry.take_requests();
     assert_eq!(fleet.once().exits(0).outcomes(), ["current"; 3]);
     assert_eq!(fleet.registry.take_requests(), ["HEAD manifests"]);
-    assert_eq!((fleet.remote.pushes(), other.pushes()), (1, 1));
+    assert_eq!(fleet.remote.pushes(), 1);
+    assert_eq!(other.pushes(), 1);
 }
 
 #[test]
@@ -108,18 +108,14 @@ fn bad_inputs_fail_alone_with_their_places() {
         "{}",
         ran.out
     );
-    assert_eq!(
-        fleet
-            .remote
-            .git(&["diff", "--name-only", "main~", "main"])
-            .trim(),
-        "web.yaml"
-    );
+    let changed = fleet.remote.git(&["diff", "--name-only", "main~", "main"]);
+    assert_eq!(changed.trim(), "web.yaml");
 }
 
 #[test]
 fn the_operator_has_the_last_word_and_only_selected_sites_are_written() {
-    let own = "version: 1\nexclude: [old/**]\npolicies: [{name: own, images: ['ghcr.io/**'], ignore: true}]";
+    let own = "version: 1\nexclude: [old/**]\n\
+               policies: [{name: own, images: ['ghcr.io/**'], ignore: true}]";
     let job = deployment(APP)
         .replace("apps/v1", "batch/v1")
         .replace("Deployment", "Job");
@@ -137,8 +133,9 @@ fn the_operator_has_the_last_word_and_only_selected_sites_are_written() {
         {"name": "wait", "paths": ["**/paused.yaml"], "repositories": ["fleet"], "pause": true},
         {"name": "elsewhere", "repositories": ["other"], "pause": true},
     ]);
+    let ran = fleet.once().exits(0);
     assert_eq!(
-        fleet.once().exits(0).outcomes(),
+        ran.outcomes(),
         ["update", "skipped", "skipped", "held", "skipped"]
     );
 }
@@ -166,20 +163,17 @@ fn max_changes_spreads_images_over_passes() {
         ("4.yaml", &a),
     ]);
     fleet.repository()["maxChanges"] = json!(2);
-    assert_eq!(
-        fleet.once().exits(0).outcomes(),
-        ["update", "update", "held", "update"]
-    );
-    assert_eq!(
-        fleet.once().exits(0).outcomes(),
-        ["current", "current", "update", "current"]
-    );
+    let ran = fleet.once().exits(0);
+    assert_eq!(ran.outcomes(), ["update", "update", "held", "update"]);
+    let ran = fleet.once().exits(0);
+    assert_eq!(ran.outcomes(), ["current", "current", "update", "current"]);
 }
 
 #[test]
 fn a_template_sets_the_message_and_a_file_name_forges_no_trailer() {
     let mut fleet = Fleet::new(&[("a\n\nTagpin-Update: forged.yaml", &deployment(APP))]);
-    let message = "chore({{ repository }}): {{ changes[0].to.tag }}\n\n{{ body }}\n\nSigned-off-by: Bot <bot@example.com>";
+    let message = "chore({{ repository }}): {{ changes[0].to.tag }}\n\n{{ body }}\n\n\
+                   Signed-off-by: Bot <bot@example.com>";
     fleet.repository()["commit"] = json!({"author": "Bot <bot@example.com>", "message": message});
     fleet.once().exits(0);
     let digest = fleet.registry.digest("acme/app", "stable");
@@ -191,21 +185,15 @@ fn a_template_sets_the_message_and_a_file_name_forges_no_trailer() {
         shown.trim(),
         format!("Bot: chore(fleet): stable\n{trailers}")
     );
-    assert!(
-        !fleet
-            .remote
-            .git(&["log", "-1", "--format=%B"])
-            .contains("\nTagpin-Update: forged")
-    );
+    let whole_message = fleet.remote.git(&["log", "-1", "--format=%B"]);
+    assert!(!whole_message.contains("\nTagpin-Update: forged"));
 }
 
 #[test]
 fn a_dry_run_prints_a_diff_that_git_applies() {
     let fleet = Fleet::new(&[("web.yaml", &deployment(APP).replace('\n', "\r\n"))]);
-    let patch = fleet
-        .world
-        .folder(&[("patch", &fleet.run(&["--dry-run"]).exits(0).out)])
-        .join("patch");
+    let diff = fleet.run(&["--dry-run"]).exits(0).out;
+    let patch = fleet.world.folder(&[("patch", &diff)]).join("patch");
     assert_eq!(fleet.remote.pushes(), 0);
     fleet.remote.person.git(&["apply", patch.to_str().unwrap()]);
     fleet.once().exits(0);

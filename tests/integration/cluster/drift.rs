@@ -1,4 +1,5 @@
-//! `tagpin drift`. No kubelet runs, so the tests set each Pod's status.
+//! Tests `tagpin drift`, which compares running Pods with git and the registry. No kubelet runs, so
+//! the tests set each Pod's status.
 
 use serde_json::{Value, json};
 
@@ -9,37 +10,42 @@ use crate::support::process::free_port;
 use crate::support::real_registry::{Kind, RealRegistry};
 use crate::support::world::{Ran, STALE, World, deployment};
 
+/// A Pod that restricted Pod Security admits. The part of `name` before the dash names its
+/// Deployment.
 fn pod(name: &str, image: &str) -> Value {
     let workload = name.split('-').next().unwrap();
     let owner = json!({
-        "apiVersion": "apps/v1", "kind": "ReplicaSet", "name": format!("{workload}-h4"), "uid": "1", "controller": true,
+        "apiVersion": "apps/v1",
+        "kind": "ReplicaSet",
+        "name": format!("{workload}-h4"),
+        "uid": "1",
+        "controller": true,
     });
     let security = json!({
         "runAsNonRoot": true, "allowPrivilegeEscalation": false,
         "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"},
     });
     json!({
-        "apiVersion": "v1", "kind": "Pod",
-        "metadata": {"name": name, "labels": {"pod-template-hash": "h4"}, "ownerReferences": [owner]},
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {
+            "name": name,
+            "labels": {"pod-template-hash": "h4"},
+            "ownerReferences": [owner],
+        },
         "spec": {"containers": [{"name": "web", "image": image, "securityContext": security}]},
     })
 }
 
-/// Each Pod is a name, whose part before the dash names its Deployment, an image and an `imageID`.
+/// Creates running Pods, each from a name, an image and the `imageID` that its status reports.
 fn run_pods(namespace: &Namespace, pods: &[(&str, &str, &str)]) {
-    namespace.create(
-        &pods
-            .iter()
-            .map(|(name, image, _)| pod(name, image))
-            .collect::<Vec<_>>(),
-    );
-    let statuses = pods.iter().map(|(name, image, id)| {
-        let state =
-            json!({"name": "web", "image": image, "imageID": id, "ready": true, "restartCount": 0});
-        let status = json!({"phase": "Running", "containerStatuses": [state]});
-        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "status": status})
-            .to_string()
-    });
+    let mut objects = Vec::new();
+    let mut statuses = String::new();
+    for (name, image, image_id) in pods {
+        objects.push(pod(name, image));
+        statuses += &running_status(name, image, image_id).to_string();
+    }
+    namespace.create(&objects);
     let apply = [
         "apply",
         "--server-side",
@@ -47,54 +53,65 @@ fn run_pods(namespace: &Namespace, pods: &[(&str, &str, &str)]) {
         "--force-conflicts",
         "--validate=false",
     ];
-    namespace
-        .submit(&apply, &statuses.collect::<String>())
-        .exits(0);
+    namespace.submit(&apply, &statuses).exits(0);
 }
 
-fn id(digest: &str) -> String {
+/// What a kubelet would report of a Pod whose one container runs.
+fn running_status(name: &str, image: &str, image_id: &str) -> Value {
+    let container = json!({
+        "name": "web",
+        "image": image,
+        "imageID": image_id,
+        "ready": true,
+        "restartCount": 0,
+    });
+    let status = json!({"phase": "Running", "containerStatuses": [container]});
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "status": status})
+}
+
+/// The `imageID` of a container that runs this digest of [`APP`].
+fn image_id(digest: &str) -> String {
     format!("ghcr.io/acme/app@{digest}")
 }
 
-fn found(ran: &Ran) -> Vec<String> {
-    let text =
+/// Each finding's kind and workload, such as `moved Deployment/web`.
+fn findings(ran: &Ran) -> Vec<String> {
+    let report = ran.json();
+    let findings = report["findings"].as_array().unwrap();
+    let describe =
         |finding: &Value| format!("{} {}", finding["kind"], finding["workload"]).replace('"', "");
-    ran.json()["findings"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(text)
-        .collect()
+    findings.iter().map(describe).collect()
 }
 
 #[test]
 fn it_finds_each_kind_of_drift_with_only_the_right_to_list_pods() {
-    let (namespace, registry, mut world) = (Namespace::new(), RealRegistry::start(), World::new());
-    let [old, new] =
-        ["old", "new"].map(|build| registry.push_kind("acme/app", "stable", build, Kind::OciIndex));
-    let child = |index: usize| {
-        id(
-            registry.document("acme/app", &new)["manifests"][index]["digest"]
-                .as_str()
-                .unwrap(),
-        )
-    };
-    let [was, is] = [&old, &new].map(|digest| format!("{APP}@{digest}"));
+    let namespace = Namespace::new();
+    let registry = RealRegistry::start();
+    let mut world = World::new();
+    let old = registry.push_kind("acme/app", "stable", "old", Kind::OciIndex);
+    let new = registry.push_kind("acme/app", "stable", "new", Kind::OciIndex);
+    let index = registry.document("acme/app", &new);
+    let child_id = |n: usize| image_id(index["manifests"][n]["digest"].as_str().unwrap());
+    let old_pin = format!("{APP}@{old}");
+    let new_pin = format!("{APP}@{new}");
     world.set("KUBECONFIG", namespace.account("reader", "list", "pods"));
     let config = world.config(
         json!({"registries": [{"host": "*", "endpoint": format!("http://{}", registry.host)}]}),
     );
     let unpinned = deployment(APP).replace("name: web\nspec", "name: loose\nspec");
-    let tree = world.folder(&[("web.yaml", &deployment(&is)), ("loose.yaml", &unpinned)]);
+    let tree = world.folder(&[
+        ("web.yaml", &deployment(&new_pin)),
+        ("loose.yaml", &unpinned),
+    ]);
     let drift =
         |more: &[&str]| world.tagpin_in(&tree, &[&["drift", "--config", &config], more].concat());
 
     run_pods(
         &namespace,
         &[
-            ("web-1", &is, &child(0)),
-            ("web-2", &is, &child(1)),
-            ("local-1", &is, STALE),
+            ("web-1", &new_pin, &child_id(0)),
+            ("web-2", &new_pin, &child_id(1)),
+            ("local-1", &new_pin, STALE),
         ],
     );
     drift(&["-n", &namespace.name])
@@ -103,7 +120,10 @@ fn it_finds_each_kind_of_drift_with_only_the_right_to_list_pods() {
 
     run_pods(
         &namespace,
-        &[("web-3", &was, &id(&old)), ("loose-1", APP, &id(&old))],
+        &[
+            ("web-3", &old_pin, &image_id(&old)),
+            ("loose-1", APP, &image_id(&old)),
+        ],
     );
     drift(&["-n", &namespace.name])
         .exits(1)
@@ -116,12 +136,10 @@ fn it_finds_each_kind_of_drift_with_only_the_right_to_list_pods() {
         "moved Deployment/loose",
         "unknown Deployment/local",
     ];
-    assert_eq!(found(&ran), expected);
+    assert_eq!(findings(&ran), expected);
     let differs = &ran.json()["findings"][0];
-    assert_eq!(
-        (&differs["pods"], &differs["expected"]),
-        (&json!({"web-3": old}), &json!(new))
-    );
+    assert_eq!(differs["pods"], json!({"web-3": old}));
+    assert_eq!(differs["expected"], json!(new));
 
     drift(&[])
         .exits(1)
@@ -134,9 +152,11 @@ fn it_finds_each_kind_of_drift_with_only_the_right_to_list_pods() {
 
 #[test]
 fn a_registry_that_refuses_is_a_failure_until_its_images_are_ignored() {
-    let (namespace, registry, mut world) = (Namespace::new(), FakeRegistry::start(), World::new());
+    let namespace = Namespace::new();
+    let registry = FakeRegistry::start();
+    let mut world = World::new();
     registry.meddle(|_, _| Reply::new(403));
-    run_pods(&namespace, &[("web-1", APP, &id(STALE))]);
+    run_pods(&namespace, &[("web-1", APP, &image_id(STALE))]);
     world.set("KUBECONFIG", &namespace.kubeconfig);
     let drift = |policies: Value| {
         let config = world.config(json!({"registries": [registry.entry()], "policies": policies}));
@@ -150,32 +170,29 @@ fn a_registry_that_refuses_is_a_failure_until_its_images_are_ignored() {
             "json",
         ])
     };
-    assert_eq!(found(&drift(json!([])).exits(1)), ["failed Deployment/web"]);
-    assert!(
-        found(
-            &drift(json!([{"name": "theirs", "images": ["ghcr.io/**"], "ignore": true}])).exits(0)
-        )
-        .is_empty()
-    );
+    let ran = drift(json!([])).exits(1);
+    assert_eq!(findings(&ran), ["failed Deployment/web"]);
+
+    let ignoring = json!([{"name": "theirs", "images": ["ghcr.io/**"], "ignore": true}]);
+    let ran = drift(ignoring).exits(0);
+    assert!(findings(&ran).is_empty());
 }
 
 #[test]
 fn it_reads_past_the_first_page() {
-    let (namespace, mut world) = (Namespace::new(), World::new());
-    namespace.create(
-        &(0..500)
-            .map(|index| pod(&format!("idle-{index}"), APP))
-            .collect::<Vec<_>>(),
-    );
+    let namespace = Namespace::new();
+    let mut world = World::new();
+    let first_page: Vec<_> = (0..500)
+        .map(|index| pod(&format!("idle-{index}"), APP))
+        .collect();
+    namespace.create(&first_page);
     run_pods(&namespace, &[("last-1", APP, STALE)]);
     world.set("KUBECONFIG", &namespace.kubeconfig);
     let ran = world
         .tagpin(&["drift", "-n", &namespace.name, "--format", "json"])
         .exits(0);
-    assert_eq!(
-        (&ran.json()["pods"], found(&ran)),
-        (&json!(501), vec!["unknown Deployment/last".into()])
-    );
+    assert_eq!(ran.json()["pods"], 501);
+    assert_eq!(findings(&ran), ["unknown Deployment/last"]);
 }
 
 #[test]
@@ -193,10 +210,12 @@ fn a_cluster_that_cannot_be_used_is_explained_and_no_token_is_shown() {
     let kubeconfig = |user: &str| {
         format!(
             "current-context: c\ncontexts: [{{name: c, context: {{cluster: c, user: u}}}}]\n\
-             clusters: [{{name: c, cluster: {{server: '{server}'}}}}]\nusers: [{{name: u, user: {user}}}]\n"
+             clusters: [{{name: c, cluster: {{server: '{server}'}}}}]\n\
+             users: [{{name: u, user: {user}}}]\n"
         )
     };
-    let plugin = "{exec: {apiVersion: client.authentication.k8s.io/v1, command: sh, args: [-c, 'echo hunter2; false']}}";
+    let plugin = "{exec: {apiVersion: client.authentication.k8s.io/v1, \
+                  command: sh, args: [-c, 'echo hunter2; false']}}";
     for (user, args, code, words) in [
         (
             "{token: hunter2}",
@@ -218,20 +237,9 @@ fn a_cluster_that_cannot_be_used_is_explained_and_no_token_is_shown() {
         ),
         (plugin, &["drift"], 2, "credential plugin failed"),
     ] {
-        world.set(
-            "KUBECONFIG",
-            world
-                .folder(&[("config", &kubeconfig(user))])
-                .join("config")
-                .display(),
-        );
-        assert!(
-            !world
-                .tagpin(args)
-                .exits(code)
-                .says(words)
-                .text()
-                .contains("hunter2")
-        );
+        let folder = world.folder(&[("config", &kubeconfig(user))]);
+        world.set("KUBECONFIG", folder.join("config").display());
+        let ran = world.tagpin(args).exits(code).says(words);
+        assert!(!ran.text().contains("hunter2"));
     }
 }

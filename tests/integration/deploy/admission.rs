@@ -1,3 +1,6 @@
+//! Tests `deploy/admission-policy.yaml`, with which a cluster warns of, or denies, images that have
+//! no digest.
+
 use serde_json::json;
 
 use super::{objects, read};
@@ -8,9 +11,13 @@ use crate::support::world::STALE;
 #[test]
 fn the_policy_warns_or_denies_only_images_that_are_new_to_their_object() {
     let namespace = Namespace::new();
+    // Runs a command line, in which `DIGEST` stands for a well-formed digest.
     let kubectl = |line: &str| {
-        namespace.try_kubectl(&line.replace("DIGEST", STALE).split(' ').collect::<Vec<_>>())
+        let line = line.replace("DIGEST", STALE);
+        let args: Vec<_> = line.split(' ').collect();
+        namespace.try_kubectl(&args)
     };
+    // These objects have no digest, and are older than the policy.
     for line in [
         &format!(
             "label namespace {} pod-security.kubernetes.io/enforce-",
@@ -44,6 +51,7 @@ fn the_policy_warns_or_denies_only_images_that_are_new_to_their_object() {
     let patch = |spec: &str| {
         format!(r#"patch deployment old -p {{"spec":{{"template":{{"spec":{spec}}}}}}}"#)
     };
+    // Each of these gives an object an unpinned image that it did not have.
     for line in [
         "create deployment new --image=app:1",
         "create cronjob new --image=app:1 --schedule=@daily",
@@ -55,6 +63,7 @@ fn the_policy_warns_or_denies_only_images_that_are_new_to_their_object() {
     ] {
         kubectl(line).exits(1).says("no digest on");
     }
+    // These bring no new image, come from a controller, or are pinned.
     for line in [
         "label deployment/old cronjob/old pod/old team=shop",
         "scale deployment old --replicas=3",

@@ -1,3 +1,6 @@
+//! Tests the Helm chart in `deploy/chart`: that it installs, grants no more than it must, and
+//! renders a config that the binary accepts.
+
 use std::collections::BTreeSet;
 use std::process::Command;
 
@@ -8,14 +11,16 @@ use super::{assert_restricted, assert_runnable, objects, of_kind, path, read};
 use crate::support::fleet::{APP, Fleet};
 use crate::support::kube::Namespace;
 use crate::support::process::{Process, free_port, succeed, until};
-use crate::support::world::{World, deployment};
+use crate::support::world::{Ran, World, deployment};
 
-/// The least that installs, with `more` on top.
+/// The fewest values with which the chart installs. Each key of `more` is added or replaces one.
 fn values(more: Value) -> Value {
     let auth = json!({"token": {"file": "/secrets/git/token"}});
     let repository = json!({"name": "fleet", "url": "https://git.example/fleet.git", "auth": auth});
     let mut values = json!({
-        "image": {"repository": "registry.example/tagpin"}, "secrets": ["git"], "config": {"repositories": [repository]},
+        "image": {"repository": "registry.example/tagpin"},
+        "secrets": ["git"],
+        "config": {"repositories": [repository]},
     });
     values
         .as_object_mut()
@@ -24,79 +29,100 @@ fn values(more: Value) -> Value {
     values
 }
 
-fn everything() -> Value {
+/// Values that switch on the chart's options, but for those that need Prometheus's CRDs.
+fn all_options() -> Value {
     let ingress =
         json!({"enabled": true, "host": "hooks.example", "className": "web", "tlsSecret": "tls"});
     values(json!({
         "webhooks": {"enabled": true, "secret": {"name": "hook"}, "ingress": ingress},
-        "networkPolicy": {"enabled": true}, "dockerConfigSecret": "pull", "dryRun": true, "shareProcessNamespace": true,
-        "env": [{"name": "A", "value": "b"}], "envFrom": [{"secretRef": {"name": "more"}}],
+        "networkPolicy": {"enabled": true},
+        "dockerConfigSecret": "pull",
+        "dryRun": true,
+        "shareProcessNamespace": true,
+        "env": [{"name": "A", "value": "b"}],
+        "envFrom": [{"secretRef": {"name": "more"}}],
         "extraVolumes": [{"name": "ca", "configMap": {"name": "ca"}}],
         "extraVolumeMounts": [{"name": "ca", "mountPath": "/ca"}],
-        "podAnnotations": {"a": "b"}, "podLabels": {"a": "b"}, "serviceAccount": {"annotations": {"a": "b"}},
-        "imagePullSecrets": [{"name": "pull"}], "nodeSelector": {"a": "b"}, "tolerations": [{"operator": "Exists"}],
+        "podAnnotations": {"a": "b"},
+        "podLabels": {"a": "b"},
+        "serviceAccount": {"annotations": {"a": "b"}},
+        "imagePullSecrets": [{"name": "pull"}],
+        "nodeSelector": {"a": "b"},
+        "tolerations": [{"operator": "Exists"}],
     }))
 }
 
-fn helm(mut command: Command, verb: &str, values: &Value) -> Result<String, String> {
-    let file = World::new();
-    let values = file
-        .folder(&[("values.json", &values.to_string())])
-        .join("values.json");
-    let output = command
-        .args([verb, "pins", &path("chart"), "--values"])
-        .arg(values)
-        .output()
-        .unwrap();
-    let text = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap();
-    if output.status.success() {
-        Ok(text(output.stdout))
-    } else {
-        Err(text(output.stderr))
+/// Runs `helm VERB` on the chart with these values, for a release named `pins`.
+fn helm(mut command: Command, verb: &str, values: &Value) -> Ran {
+    let scratch = World::new();
+    let folder = scratch.folder(&[("values.json", &values.to_string())]);
+    command.args([verb, "pins", &path("chart"), "--values"]);
+    command.arg(folder.join("values.json"));
+    let output = command.output().unwrap();
+    Ran {
+        code: output.status.code(),
+        out: String::from_utf8(output.stdout).unwrap(),
+        err: String::from_utf8(output.stderr).unwrap(),
     }
 }
 
-fn render(values: &Value) -> Result<Vec<Value>, String> {
-    helm(World::new().command("helm"), "template", values).map(|yaml| objects(&yaml))
+fn helm_template(values: &Value) -> Ran {
+    helm(World::new().command("helm"), "template", values)
 }
 
-/// Runs the binary on a config of the chart's, with its ports, paths and servers moved to this machine.
-fn start(fleet: &Fleet, config_map: &Value, identity: &str) -> (Process, String) {
-    let mut config = objects(config_map["data"]["tagpin.yaml"].as_str().unwrap()).remove(0);
-    let address = format!("127.0.0.1:{}", free_port());
-    config
-        .as_object_mut()
-        .unwrap()
-        .extend(fleet.settings.as_object().unwrap().clone());
-    config["stateDir"] = json!(fleet.world.folder(&[]));
-    config["listen"] = json!(address);
-    if let Some(election) = config.get_mut("leaderElection") {
-        election["identity"] = json!(identity);
+/// The objects that the chart renders from these values, which it must accept.
+#[track_caller]
+fn render(values: &Value) -> Vec<Value> {
+    objects(&helm_template(values).exits(0).out)
+}
+
+/// The binary, running as one of the chart's Pods would.
+struct Replica {
+    process: Process,
+    /// The address of its status port.
+    address: String,
+}
+
+impl Replica {
+    /// Runs the binary on the chart's config, with its ports, paths and servers moved to this
+    /// machine. `identity` is its name in the leader election.
+    fn start(fleet: &Fleet, config_map: &Value, identity: &str) -> Self {
+        let mut config = objects(config_map["data"]["tagpin.yaml"].as_str().unwrap()).remove(0);
+        let address = format!("127.0.0.1:{}", free_port());
+        for (key, value) in fleet.settings.as_object().unwrap() {
+            config[key] = value.clone();
+        }
+        config["stateDir"] = json!(fleet.world.folder(&[]));
+        config["listen"] = json!(address);
+        if let Some(election) = config.get_mut("leaderElection") {
+            election["identity"] = json!(identity);
+        }
+        let file = fleet.world.config(config);
+        let process = fleet.world.start(&["run", "--config", &file]);
+        Self { process, address }
     }
-    (
-        fleet
-            .world
-            .start(&["run", "--config", &fleet.world.config(config)]),
-        address,
-    )
+
+    /// The body at `path` on the status port, or `None` if the request fails.
+    fn get(&self, world: &World, path: &str) -> Option<String> {
+        let url = format!("http://{}{path}", self.address);
+        let mut curl = world.command("curl");
+        let output = curl.args(["--fail", &url]).output().unwrap();
+        if !output.status.success() {
+            return None;
+        }
+        Some(String::from_utf8(output.stdout).unwrap())
+    }
 }
 
-fn get(world: &World, address: &str, path: &str) -> Option<String> {
-    let output = world
-        .command("curl")
-        .args(["--fail", &format!("http://{address}{path}")])
-        .output()
-        .unwrap();
-    output
-        .status
-        .success()
-        .then(|| String::from_utf8(output.stdout).unwrap())
+fn keys(object: &Value) -> BTreeSet<String> {
+    object.as_object().unwrap().keys().cloned().collect()
 }
 
 #[test]
 fn it_installs_under_restricted_pod_security_and_its_account_can_hold_the_lease_and_no_more() {
     let namespace = Namespace::new();
-    let dry_notes = helm(namespace.command("helm"), "install", &everything()).unwrap();
+    let install = helm(namespace.command("helm"), "install", &all_options());
+    let dry_notes = install.exits(0).out;
     assert!(
         dry_notes.contains("port-forward deployment/pins-tagpin"),
         "{dry_notes}"
@@ -104,11 +130,10 @@ fn it_installs_under_restricted_pod_security_and_its_account_can_hold_the_lease_
     let template = namespace.get("deployment/pins-tagpin")["spec"]["template"].take();
     assert_restricted(&namespace, &template);
     assert_eq!(template["spec"]["shareProcessNamespace"], true);
-    assert!(
-        helm(namespace.command("helm"), "upgrade", &values(json!({})))
-            .unwrap()
-            .contains("get lease")
-    );
+
+    let upgrade = helm(namespace.command("helm"), "upgrade", &values(json!({})));
+    let notes = upgrade.exits(0).out;
+    assert!(notes.contains("get lease"));
     let template = namespace.get("deployment/pins-tagpin")["spec"]["template"].take();
     assert_restricted(&namespace, &template);
 
@@ -116,15 +141,15 @@ fn it_installs_under_restricted_pod_security_and_its_account_can_hold_the_lease_
     let account = namespace.kubeconfig_of(template["spec"]["serviceAccountName"].as_str().unwrap());
     fleet.world.set("KUBECONFIG", &account);
     let config = namespace.get("configmap/pins-tagpin");
-    let (mut first, _) = start(&fleet, &config, "first");
+    let mut first = Replica::start(&fleet, &config, "first");
     until("the leader commits", || fleet.remote.commits() == 2);
-    let (_second, address) = start(&fleet, &config, "second");
+    let second = Replica::start(&fleet, &config, "second");
     for probe in ["livenessProbe", "readinessProbe"] {
         let path = template["spec"]["containers"][0][probe]["httpGet"]["path"]
             .as_str()
             .unwrap();
         until("the standby passes its probe", || {
-            get(&fleet.world, &address, path).is_some()
+            second.get(&fleet.world, path).is_some()
         });
     }
     assert_eq!(
@@ -132,8 +157,8 @@ fn it_installs_under_restricted_pod_security_and_its_account_can_hold_the_lease_
         "first"
     );
     let digest = fleet.registry.push("acme/app", "stable", "new");
-    first.signal("TERM");
-    assert_eq!(first.exit_code(), Some(0));
+    first.process.signal("TERM");
+    assert_eq!(first.process.exit_code(), Some(0));
     until("the standby takes over", || {
         fleet.remote.read("web.yaml").contains(&digest)
     });
@@ -163,44 +188,32 @@ fn the_binary_accepts_what_the_chart_and_its_examples_render() {
     let argo =
         objects(&read("examples/argocd.yaml"))[0]["spec"]["source"]["helm"]["valuesObject"].clone();
     let manual = read("../docs/installing.md");
-    let documented = Regex::new(r"(?s)```yaml\n(# values.yaml\n.*?)```")
-        .unwrap()
-        .captures(&manual)
-        .unwrap();
+    let values_block = Regex::new(r"(?s)```yaml\n(# values.yaml\n.*?)```").unwrap();
+    let documented = values_block.captures(&manual).unwrap();
     for values in [
-        everything(),
+        all_options(),
         values(json!({"listenAddress": "[::]"})),
         flux,
         argo,
         objects(&documented[1]).remove(0),
     ] {
-        let objects = render(&values).unwrap();
-        assert_runnable(
-            &objects,
-            &of_kind(&objects, "Deployment")["spec"]["template"],
-        );
+        let objects = render(&values);
+        let template = &of_kind(&objects, "Deployment")["spec"]["template"];
+        assert_runnable(&objects, template);
     }
 }
 
 #[test]
 fn each_key_of_the_config_is_the_users_or_the_charts() {
-    let keys = |object: &Value| {
-        object
-            .as_object()
-            .unwrap()
-            .keys()
-            .cloned()
-            .collect::<BTreeSet<_>>()
-    };
     let schema: Value = serde_json::from_str(&read("chart/values.schema.json")).unwrap();
-    let mut known = keys(&schema["properties"]["config"]["properties"]);
-    let config =
-        of_kind(&render(&everything()).unwrap(), "ConfigMap")["data"]["tagpin.yaml"].clone();
-    known.extend(keys(&objects(config.as_str().unwrap())[0]));
-    assert_eq!(
-        known,
-        keys(&World::new().tagpin(&["schema"]).json()["properties"])
-    );
+    let users_keys = keys(&schema["properties"]["config"]["properties"]);
+    let rendered = render(&all_options());
+    let config = &of_kind(&rendered, "ConfigMap")["data"]["tagpin.yaml"];
+    let charts_keys = keys(&objects(config.as_str().unwrap())[0]);
+
+    let binarys_schema = World::new().tagpin(&["schema"]).json();
+    let known: BTreeSet<_> = users_keys.union(&charts_keys).cloned().collect();
+    assert_eq!(known, keys(&binarys_schema["properties"]));
 }
 
 #[test]
@@ -209,7 +222,7 @@ fn what_is_switched_off_gets_no_access() {
     let lone = values(
         json!({"replicas": 1, "leaderElection": {"enabled": false}, "networkPolicy": policy}),
     );
-    let objects = render(&lone).unwrap();
+    let objects = render(&lone);
     let kinds: BTreeSet<_> = objects
         .iter()
         .map(|object| object["kind"].as_str().unwrap())
@@ -259,7 +272,7 @@ fn bad_values_are_named() {
             "set serviceAccount.name",
         ),
     ] {
-        let error = render(&values(more)).unwrap_err();
+        let error = helm_template(&values(more)).exits(1).err;
         assert!(error.contains(words), "{error}");
     }
 }
@@ -268,31 +281,23 @@ fn bad_values_are_named() {
 fn the_alerts_use_only_metrics_and_labels_that_the_daemon_serves() {
     let on = json!({"enabled": true});
     let objects = render(&values(json!({
-        "serviceMonitor": on, "prometheusRule": on, "replicas": 1, "leaderElection": {"enabled": false},
-    })))
-    .unwrap();
+        "serviceMonitor": on,
+        "prometheusRule": on,
+        "replicas": 1,
+        "leaderElection": {"enabled": false},
+    })));
     let mut fleet = Fleet::new(&[("web.yaml", &deployment(APP))]);
     fleet.settings["notify"] =
         json!([{"kind": "json", "url": format!("http://127.0.0.1:{}/", free_port())}]);
-    let (_daemon, address) = start(&fleet, of_kind(&objects, "ConfigMap"), "");
+    let replica = Replica::start(&fleet, of_kind(&objects, "ConfigMap"), "");
 
     let monitor = &of_kind(&objects, "ServiceMonitor")["spec"];
     let labels = &of_kind(&objects, "Service")["metadata"]["labels"];
-    assert!(
-        monitor["selector"]["matchLabels"]
-            .as_object()
-            .unwrap()
-            .iter()
-            .all(|(key, value)| labels[key] == *value)
-    );
-    let metrics = || {
-        get(
-            &fleet.world,
-            &address,
-            monitor["endpoints"][0]["path"].as_str().unwrap(),
-        )
-        .unwrap_or_default()
-    };
+    for (key, value) in monitor["selector"]["matchLabels"].as_object().unwrap() {
+        assert_eq!(labels[key], *value);
+    }
+    let metrics_path = monitor["endpoints"][0]["path"].as_str().unwrap();
+    let metrics = || replica.get(&fleet.world, metrics_path).unwrap_or_default();
     let rules = of_kind(&objects, "PrometheusRule")["spec"]["groups"][0]["rules"]
         .as_array()
         .unwrap();
@@ -307,7 +312,8 @@ fn the_alerts_use_only_metrics_and_labels_that_the_daemon_serves() {
             .iter()
             .find(|word| word.starts_with("tagpin_"))
             .unwrap();
-        // A metric with no labels need only be declared: Docker Hub's has no series until Docker Hub has answered.
+        // A metric with no labels need only be declared: Docker Hub's has no series until Docker
+        // Hub has answered.
         let serves = |line: &str| {
             let name = line.trim_start_matches("# TYPE ").split(['{', ' ']).next();
             name == Some(*metric) && used.iter().all(|word| line.contains(word))

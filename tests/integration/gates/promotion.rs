@@ -1,8 +1,8 @@
-//! Production takes what staging has held.
+//! Tests `promote`: production gets a digest only after it has stood in staging for a set time.
 
 use serde_json::json;
 
-use super::{Scene, pinned, versioned};
+use super::{GateSetup, pinned, pinned_with_tag};
 use crate::support::git_server::git_command;
 use crate::support::process::succeed;
 use crate::support::world::deployment;
@@ -10,17 +10,21 @@ use crate::support::world::deployment;
 const PROD: &str = "prod/web.yaml";
 const STAGING: &str = "staging/web.yaml";
 
-fn staged(more: &[&str]) -> Scene {
+/// Staging and production both pin the image, and production is promoted from staging after two
+/// hours. `more_paths` pin it too.
+fn staged(more_paths: &[&str]) -> GateSetup {
     let policy = json!({"paths": ["prod/**"], "promote": {"from": ["staging/**"], "after": "2h"}});
-    Scene::with_files(policy, &[&["staging/web.yaml", PROD], more].concat())
+    GateSetup::with_files(policy, &[&[STAGING, PROD], more_paths].concat())
 }
 
-impl Scene {
+impl GateSetup {
+    /// As [`Self::run_expecting`], for production's file.
     #[track_caller]
-    fn expect_in_prod(&self, outcome: &str, digest: &str) -> String {
-        self.expect_at(PROD, outcome, &format!("stable@{digest}"))
+    fn run_expecting_in_prod(&self, outcome: &str, digest: &str) -> String {
+        self.run_expecting_at(PROD, outcome, &format!("stable@{digest}"))
     }
 
+    /// Rewrites the last commit on `main` as if it had been made this many hours ago.
     fn backdate_tip(&self, hours: i64) {
         let person = &self.fleet.remote.person;
         let time = (chrono::Utc::now() - chrono::TimeDelta::hours(hours)).to_rfc2822();
@@ -35,170 +39,155 @@ impl Scene {
 
 #[test]
 fn the_wait_begins_with_the_push_to_staging_and_ends_with_exactly_that_digest() {
-    let mut scene = staged(&[]);
-    let second = scene.push("second");
-    scene.expect_in_prod("current", &scene.first);
-    scene.let_hours_pass(1);
+    let mut setup = staged(&[]);
+    let second = setup.push_image("second");
+    setup.run_expecting_in_prod("current", &setup.first_digest);
+    setup.let_hours_pass(1);
+    let reason = setup.run_expecting_in_prod("held", &setup.first_digest);
     assert!(
-        scene
-            .expect_in_prod("held", &scene.first)
-            .contains("it has stood in staging/** since")
+        reason.contains("it has stood in staging/** since"),
+        "{reason}"
     );
-    scene.let_hours_pass(2);
-    scene.fleet.repository()["include"] = json!(["prod/**"]);
-    scene.push("never in staging");
-    scene.expect_in_prod("update", &second);
+    setup.let_hours_pass(2);
+    setup.fleet.repository()["include"] = json!(["prod/**"]);
+    setup.push_image("never in staging");
+    setup.run_expecting_in_prod("update", &second);
 }
 
 #[test]
 fn what_staging_took_back_is_never_promoted() {
-    let mut scene = staged(&[]);
-    scene.fleet.settings["policies"][1]["allowSuperseded"] = json!(true);
-    let [good, _] = ["good", "bad"].map(|content| {
-        let digest = scene.push(content);
-        scene.fleet.once().exits(0);
-        digest
-    });
-    scene.let_hours_pass(3);
-    scene.fleet.remote.revert_tip();
-    scene.expect_in_prod("held", &scene.first);
-    scene.backdate_tip(3);
-    scene.let_hours_pass(3);
-    scene.expect_in_prod("update", &good);
+    let mut setup = staged(&[]);
+    setup.fleet.settings["policies"][1]["allowSuperseded"] = json!(true);
+    let good = setup.push_image("good");
+    setup.fleet.once().exits(0);
+    setup.push_image("bad");
+    setup.fleet.once().exits(0);
+    setup.let_hours_pass(3);
+    setup.fleet.remote.revert_tip();
+    setup.run_expecting_in_prod("held", &setup.first_digest);
+    setup.backdate_tip(3);
+    setup.let_hours_pass(3);
+    setup.run_expecting_in_prod("update", &good);
 }
 
 #[test]
 fn a_persons_edit_of_production_stands_until_staging_next_changes() {
-    let scene = staged(&[]);
-    let hotfix = scene.fleet.registry.push("acme/app", "hotfix", "");
-    scene.fleet.remote.commit(&[(PROD, &pinned(&hotfix))]);
+    let setup = staged(&[]);
+    let hotfix = setup.fleet.registry.push("acme/app", "hotfix", "");
+    setup.commit(PROD, &pinned(&hotfix));
     let ignored = pinned(&hotfix).replace("# stays as it is", "# tagpin: ignore");
-    scene.fleet.remote.commit(&[
-        ("staging/worker.yaml", &pinned(&scene.first)),
+    setup.fleet.remote.commit(&[
+        ("staging/worker.yaml", &pinned(&setup.first_digest)),
         ("staging/old.yaml", &ignored),
     ]);
-    scene.expect_in_prod("held", &hotfix);
-    scene.let_hours_pass(3);
+    setup.run_expecting_in_prod("held", &hotfix);
+    setup.let_hours_pass(3);
+    let reason = setup.run_expecting_in_prod("held", &hotfix);
     assert!(
-        scene
-            .expect_in_prod("held", &hotfix)
-            .contains("stands until staging/** next changes")
+        reason.contains("stands until staging/** next changes"),
+        "{reason}"
     );
-    let second = scene.push("second");
-    scene.fleet.once().exits(0);
-    scene.let_hours_pass(3);
-    scene.expect_in_prod("update", &second);
+    let second = setup.push_image("second");
+    setup.fleet.once().exits(0);
+    setup.let_hours_pass(3);
+    setup.run_expecting_in_prod("update", &second);
 }
 
 #[test]
 fn sources_that_disagree_are_missing_or_include_the_target_promote_nothing() {
-    let mut scene = staged(&["staging/paused.yaml"]);
-    scene.fleet.settings["policies"]
+    let mut setup = staged(&["staging/paused.yaml"]);
+    setup.fleet.settings["policies"]
         .as_array_mut()
         .unwrap()
         .push(json!({"name": "p", "paths": ["**/paused.yaml"], "pause": true}));
-    scene.push("second");
-    scene.fleet.once().exits(0);
-    assert!(
-        scene
-            .expect_in_prod("held", &scene.first)
-            .contains("disagree")
-    );
-    scene.fleet.settings["policies"][1]["promote"]["from"] = json!(["qa/**"]);
-    assert!(
-        scene
-            .expect_in_prod("held", &scene.first)
-            .contains("nowhere under qa/**")
-    );
-    scene.fleet.settings["policies"][1]["promote"]["from"] = json!(["**"]);
-    assert!(
-        scene
-            .expect_in_prod("failed", &scene.first)
-            .contains("this very file")
-    );
-    scene.fleet.settings["policies"][1]["promote"]["from"] = json!(["prod/**"]);
-    scene.fleet.once().exits(2).says("its own source");
+    setup.push_image("second");
+    setup.fleet.once().exits(0);
+    let reason = setup.run_expecting_in_prod("held", &setup.first_digest);
+    assert!(reason.contains("disagree"), "{reason}");
+    setup.fleet.settings["policies"][1]["promote"]["from"] = json!(["qa/**"]);
+    let reason = setup.run_expecting_in_prod("held", &setup.first_digest);
+    assert!(reason.contains("nowhere under qa/**"), "{reason}");
+    setup.fleet.settings["policies"][1]["promote"]["from"] = json!(["**"]);
+    let reason = setup.run_expecting_in_prod("failed", &setup.first_digest);
+    assert!(reason.contains("this very file"), "{reason}");
+    setup.fleet.settings["policies"][1]["promote"]["from"] = json!(["prod/**"]);
+    setup.fleet.once().exits(2).says("its own source");
 }
 
 #[test]
 fn what_a_rollback_in_staging_goes_past_is_not_promoted_until_staging_has_it_again() {
-    for tags in [["stable"; 3], ["1.2.0", "1.4.0", "1.5.0"]] {
-        let mut scene = staged(&[]);
-        scene.fleet.settings["policies"][0]["tags"] = json!({"bump": "minor"});
-        scene.fleet.settings["policies"][1]["allowSuperseded"] = json!(true);
-        let remote = &scene.fleet.remote;
-        let good = versioned(
-            tags[0],
-            &scene.fleet.registry.push("acme/app", tags[0], "good"),
-        );
+    for [good_tag, middle_tag, bad_tag] in [["stable"; 3], ["1.2.0", "1.4.0", "1.5.0"]] {
+        let mut setup = staged(&[]);
+        setup.fleet.settings["policies"][0]["tags"] = json!({"bump": "minor"});
+        setup.fleet.settings["policies"][1]["allowSuperseded"] = json!(true);
+        let remote = &setup.fleet.remote;
+        let registry = &setup.fleet.registry;
+        let good_digest = registry.push("acme/app", good_tag, "good");
+        let good = pinned_with_tag(good_tag, &good_digest);
         remote.commit(&[(STAGING, &good)]);
-        let [middle, _] = [1, 2].map(|index| {
-            let digest = scene
-                .fleet
-                .registry
-                .push("acme/app", tags[index], &index.to_string());
-            scene.fleet.once().exits(0);
-            digest
-        });
-        scene.let_hours_pass(3);
+        let middle = registry.push("acme/app", middle_tag, "1");
+        setup.fleet.once().exits(0);
+        registry.push("acme/app", bad_tag, "2");
+        setup.fleet.once().exits(0);
+        setup.let_hours_pass(3);
         remote.commit(&[(STAGING, &good)]);
-        scene.expect_in_prod("held", &scene.first);
+        setup.run_expecting_in_prod("held", &setup.first_digest);
 
-        remote.commit(&[(STAGING, &versioned(tags[1], &middle))]);
-        assert!(
-            scene
-                .expect_in_prod("held", &scene.first)
-                .contains("it is promoted at")
-        );
-        scene.backdate_tip(3);
-        scene.let_hours_pass(3);
-        scene.expect_at(PROD, "update", &format!("{}@{middle}", tags[1]));
+        remote.commit(&[(STAGING, &pinned_with_tag(middle_tag, &middle))]);
+        let reason = setup.run_expecting_in_prod("held", &setup.first_digest);
+        assert!(reason.contains("it is promoted at"), "{reason}");
+        setup.backdate_tip(3);
+        setup.let_hours_pass(3);
+        setup.run_expecting_at(PROD, "update", &format!("{middle_tag}@{middle}"));
     }
 }
 
 #[test]
 fn a_source_that_cannot_be_read_or_has_another_digest_alone_promotes_nothing() {
-    let scene = staged(&["staging/other.yaml"]);
-    let second = scene.push("second");
-    scene.fleet.once().exits(0);
-    scene.let_hours_pass(3);
+    let setup = staged(&["staging/other.yaml"]);
+    let second = setup.push_image("second");
+    setup.fleet.once().exits(0);
+    setup.let_hours_pass(3);
+    // Commits `text` as the second source, and gives the reason why production is then held.
     let reason_with = |text: &str| {
-        scene.fleet.remote.commit(&[("staging/other.yaml", text)]);
-        let site = scene.fleet.once().json()["sites"][0].take();
-        assert_eq!(
-            (&site["path"], &site["outcome"]),
-            (&json!(PROD), &json!("held"))
-        );
+        setup.commit("staging/other.yaml", text);
+        let site = setup.fleet.once().json()["sites"][0].take();
+        assert_eq!(site["path"], json!(PROD));
+        assert_eq!(site["outcome"], "held");
         site["reason"].to_string()
     };
-    assert!(
-        reason_with(&(pinned(&second) + "  x: [\n")).contains("staging/other.yaml cannot be read")
-    );
-    assert!(reason_with(&pinned(&second[..20])).contains("staging/other.yaml:10 is malformed"));
+    let reason = reason_with(&(pinned(&second) + "  x: [\n"));
+    assert!(reason.contains("staging/other.yaml cannot be read"));
+    let reason = reason_with(&pinned(&second[..20]));
+    assert!(reason.contains("staging/other.yaml:10 is malformed"));
 
     // The wait has run on, and another image's mistake holds nothing.
     let others = deployment("ghcr.io/acme/other:1@sha256:0");
-    scene.fleet.remote.commit(&[
+    setup.fleet.remote.commit(&[
         ("staging/other.yaml", &pinned(&second)),
         ("staging/third.yaml", &others),
     ]);
-    scene.fleet.run(&["--dry-run"]).exits(1).says("1 to update");
-    assert!(
-        reason_with(&deployment(&format!("ghcr.io/acme/app@{}", scene.first))).contains("disagree")
-    );
+    setup.fleet.run(&["--dry-run"]).exits(1).says("1 to update");
+    let digest_alone = deployment(&format!("ghcr.io/acme/app@{}", setup.first_digest));
+    let reason = reason_with(&digest_alone);
+    assert!(reason.contains("disagree"));
 }
 
 #[test]
 fn a_circle_of_promotions_is_an_error() {
-    let mut scene = staged(&["qa/web.yaml", "tail/web.yaml"]);
+    let mut setup = staged(&["qa/web.yaml", "tail/web.yaml"]);
     for (to, from) in [("staging", "qa"), ("qa", "prod"), ("tail", "prod")] {
-        let policy = json!({"name": to, "paths": [format!("{to}/**")], "promote": {"from": [format!("{from}/**")]}});
-        scene.fleet.settings["policies"]
+        let policy = json!({
+            "name": to,
+            "paths": [format!("{to}/**")],
+            "promote": {"from": [format!("{from}/**")]},
+        });
+        setup.fleet.settings["policies"]
             .as_array_mut()
             .unwrap()
             .push(policy);
     }
-    let ran = scene
+    let ran = setup
         .fleet
         .once()
         .exits(1)
@@ -208,44 +197,41 @@ fn a_circle_of_promotions_is_an_error() {
 
 #[test]
 fn a_break_between_two_passes_starts_the_wait_again() {
-    let scene = staged(&[]);
-    let second = scene.push("second");
-    scene.fleet.once().exits(0);
-    scene.let_hours_pass(3);
-    scene.fleet.remote.revert_tip();
-    scene.fleet.remote.revert_tip();
-    assert!(
-        scene
-            .expect_in_prod("held", &scene.first)
-            .contains("it is promoted at")
-    );
-    scene.backdate_tip(3);
-    scene.expect_in_prod("update", &second);
+    let setup = staged(&[]);
+    let second = setup.push_image("second");
+    setup.fleet.once().exits(0);
+    setup.let_hours_pass(3);
+    setup.fleet.remote.revert_tip();
+    setup.fleet.remote.revert_tip();
+    let reason = setup.run_expecting_in_prod("held", &setup.first_digest);
+    assert!(reason.contains("it is promoted at"), "{reason}");
+    setup.backdate_tip(3);
+    setup.run_expecting_in_prod("update", &second);
 }
 
 #[test]
 fn a_commit_from_the_future_holds_no_promotion_until_then() {
-    let scene = staged(&[]);
-    let second = scene.push("second");
-    scene.fleet.once().exits(0);
-    scene.let_hours_pass(3);
-    scene.fleet.remote.revert_tip();
-    scene.fleet.remote.revert_tip();
-    scene.backdate_tip(-50_000);
-    scene.expect_in_prod("update", &second);
+    let setup = staged(&[]);
+    let second = setup.push_image("second");
+    setup.fleet.once().exits(0);
+    setup.let_hours_pass(3);
+    setup.fleet.remote.revert_tip();
+    setup.fleet.remote.revert_tip();
+    setup.backdate_tip(-50_000);
+    setup.run_expecting_in_prod("update", &second);
 }
 
 #[test]
 fn a_hotfix_ends_even_if_staging_changes_and_then_goes_back() {
-    let mut scene = staged(&[]);
-    let second = scene.push("second");
-    scene.fleet.once().exits(0);
-    let hotfix = scene.fleet.registry.push("acme/app", "hotfix", "");
-    scene.fleet.remote.commit(&[(PROD, &pinned(&hotfix))]);
-    scene.expect_in_prod("held", &hotfix);
-    scene.push("third");
-    scene.fleet.once().exits(0);
-    scene.fleet.remote.revert_tip();
-    scene.fleet.settings["policies"][1]["promote"]["after"] = json!("0s");
-    scene.expect_in_prod("update", &second);
+    let mut setup = staged(&[]);
+    let second = setup.push_image("second");
+    setup.fleet.once().exits(0);
+    let hotfix = setup.fleet.registry.push("acme/app", "hotfix", "");
+    setup.commit(PROD, &pinned(&hotfix));
+    setup.run_expecting_in_prod("held", &hotfix);
+    setup.push_image("third");
+    setup.fleet.once().exits(0);
+    setup.fleet.remote.revert_tip();
+    setup.fleet.settings["policies"][1]["promote"]["after"] = json!("0s");
+    setup.run_expecting_in_prod("update", &second);
 }

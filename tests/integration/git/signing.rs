@@ -1,18 +1,19 @@
-//! `commit.signingKey`, as git and Gitea judge it.
+//! Tests `commit.signingKey`: git and Gitea must accept the signatures on tagpin's commits.
 
 use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{APP, Lab};
+use super::{APP, GitSetup};
 use crate::support::gitea::{Project, new_ssh_key};
 use crate::support::process::succeed;
 use crate::support::world::{deployment, write_files};
 
 #[test]
 fn git_accepts_the_signature_of_each_type_of_key() {
-    let lab = Lab::new();
-    let (remote, folder) = (lab.remote(), lab.world.folder(&[]));
+    let setup = GitSetup::new();
+    let remote = setup.remote();
+    let folder = setup.world.folder(&[]);
     let signers = format!(
         "gpg.ssh.allowedSignersFile={}",
         folder.join("signers").display()
@@ -25,19 +26,17 @@ fn git_accepts_the_signature_of_each_type_of_key() {
         );
         let commit =
             json!({"author": "Bot <bot@example.com>", "signingKey": {"file": folder.join(kind)}});
-        lab.follows(
-            &lab.config(json!({"url": remote.url, "commit": commit})),
-            &remote,
-            kind,
-        );
+        let config = setup.config(json!({"url": remote.url, "commit": commit}));
+        setup.release_and_expect_pin(&config, &remote, kind);
         remote.git(&["-c", &signers, "verify-commit", "main"]);
     }
 }
 
 #[test]
 fn a_key_that_cannot_sign_stops_the_commit() {
-    let lab = Lab::new();
-    let (remote, folder) = (lab.remote(), lab.world.folder(&[]));
+    let setup = GitSetup::new();
+    let remote = setup.remote();
+    let folder = setup.world.folder(&[]);
     succeed(
         Command::new("ssh-keygen")
             .args(["-q", "-t", "ed25519", "-N", "locked", "-f"])
@@ -50,36 +49,30 @@ fn a_key_that_cannot_sign_stops_the_commit() {
     ] {
         let repository =
             json!({"url": remote.url, "commit": {"signingKey": {"file": folder.join(key)}}});
-        lab.world.once(&lab.config(repository)).exits(1).says(words);
+        let config = setup.config(repository);
+        setup.world.once(&config).exits(1).says(words);
     }
     assert_eq!(remote.commits(), 1);
 }
 
 #[test]
 fn gitea_shows_the_commit_as_verified_on_a_branch_that_requires_it() {
-    let mut lab = Lab::new();
-    let project = Project::new(&lab.world, &[("web.yaml", &deployment(APP))]);
+    let mut setup = GitSetup::new();
+    let project = Project::new(&setup.world, &[("web.yaml", &deployment(APP))]);
     let rule = json!({"rule_name": "main", "enable_push": true, "require_signed_commits": true});
     project.api("POST", "/branch_protections", rule);
-    lab.world.set("TOKEN", &project.gitea.token);
+    setup.world.set("TOKEN", &project.gitea.token);
     let mut repository = json!({"url": project.url, "auth": {"token": {"env": "TOKEN"}}});
-    lab.world
-        .once(&lab.config(repository.clone()))
-        .exits(1)
-        .says("unverified commit");
+    let config = setup.config(repository.clone());
+    setup.world.once(&config).exits(1).says("unverified commit");
 
     repository["commit"] =
         json!({"author": "Tester <t@example.com>", "signingKey": {"file": project.gitea.ssh_key}});
-    lab.world.once(&lab.config(repository)).exits(0);
-    assert_eq!(project.read("web.yaml"), lab.pinned());
-    let commit = project.api(
-        "GET",
-        &format!(
-            "/git/commits/{}",
-            project.git(&["rev-parse", "HEAD"]).trim()
-        ),
-        Value::Null,
-    );
+    let config = setup.config(repository);
+    setup.world.once(&config).exits(0);
+    assert_eq!(project.read("web.yaml"), setup.pinned());
+    let head = project.git(&["rev-parse", "HEAD"]);
+    let commit = project.api("GET", &format!("/git/commits/{}", head.trim()), Value::Null);
     assert_eq!(
         commit["commit"]["verification"]["verified"], true,
         "{commit}"

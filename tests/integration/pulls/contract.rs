@@ -1,12 +1,13 @@
-//! The life cycle, the same on every forge.
+//! Tests the life cycle of a pull request, which must be the same on Gitea, GitHub and GitLab.
 
 use serde_json::json;
 
-use super::{SOURCE, Scene, pinned, push};
+use super::{PullSetup, SOURCE, pinned, push_build};
 use crate::support::fake_forges::{Fault, Kind, Outsider, STRANGER, State};
 use crate::support::fake_registry::Reply;
 use crate::support::process::until;
 
+/// Turns each function that takes a [`Kind`] into three tests, one for each forge.
 macro_rules! on_every_forge {
     ($($test:ident,)*) => {$(
         mod $test {
@@ -42,23 +43,29 @@ on_every_forge! {
     deleting_a_closed_ones_branch_does_not_close_the_next,
 }
 
+/// Runs passes until auto-merge is on. A busy Gitea declines it for longer than one pass waits.
+fn run_until_auto_merge_is_on(setup: &PullSetup) {
+    until("auto-merge is on", || {
+        setup.run_expecting_one_pull().auto_merge
+    });
+}
+
 fn one_is_kept_fresh_in_place_until_it_is_merged(kind: Kind) {
-    let scene = Scene::new(
+    let setup = PullSetup::new(
         kind,
         json!({"labels": ["images"], "reviewers": [STRANGER, "nobody-here"]}),
     );
-    let second = push(&scene.registry, "b", json!({"User": "root"}));
-    let ran = scene.once().exits(0).says("nobody-here");
-    let pull = scene.forge.open_pulls().remove(0);
+    let second = push_build(&setup.registry, "b", json!({"User": "root"}));
+    let ran = setup.once().exits(0).says("nobody-here");
+    let pull = setup.forge.open_pulls().remove(0);
     assert_eq!(ran.json()["sites"][0]["pullRequest"]["number"], pull.number);
+    assert_eq!(setup.manifest_in(&pull), pinned(&second));
     assert_eq!(
-        (scene.proposed(&pull), scene.forge.read("main", "web.yaml")),
-        (pinned(&second), pinned(&scene.first))
+        setup.forge.read("main", "web.yaml"),
+        pinned(&setup.first_digest)
     );
-    assert_eq!(
-        (pull.labels.join(" "), pull.reviewers.join(" ")),
-        ("images".into(), STRANGER.into())
-    );
+    assert_eq!(pull.labels, ["images"]);
+    assert_eq!(pull.reviewers, [STRANGER]);
     let link = format!("{SOURCE}/compare/{}...{}", "a".repeat(40), "b".repeat(40));
     for part in [
         &second,
@@ -68,158 +75,150 @@ fn one_is_kept_fresh_in_place_until_it_is_merged(kind: Kind) {
     ] {
         assert!(pull.body.contains(part), "{part} is not in:\n{}", pull.body);
     }
-    scene.forge.person().commit(&[("README.md", "Unrelated.")]);
-    scene.quiet().exits(0);
+    setup.commit("README.md", "Unrelated.");
+    setup.run_expecting_no_write().exits(0);
 
-    let third = scene.push("c");
-    let updated = scene.proposal();
-    assert_eq!(
-        (updated.number, scene.proposed(&updated)),
-        (pull.number, pinned(&third))
-    );
-    assert!(
-        updated.title.contains(&third[7..19])
-            && !updated.body.contains(&second)
-            && !updated.body.contains("root")
-    );
+    let third = setup.push_image("c");
+    let updated = setup.run_expecting_one_pull();
+    assert_eq!(updated.number, pull.number);
+    assert_eq!(setup.manifest_in(&updated), pinned(&third));
+    assert!(updated.title.contains(&third[7..19]));
+    assert!(!updated.body.contains(&second));
+    assert!(!updated.body.contains("root"));
 
-    scene.forge.merge(pull.number);
-    assert_eq!(scene.quiet().exits(0).outcomes(), ["current"]);
-    let fourth = scene.push("d");
-    assert_eq!(scene.proposed(&scene.proposal()), pinned(&fourth));
+    setup.forge.merge(pull.number);
+    let ran = setup.run_expecting_no_write().exits(0);
+    assert_eq!(ran.outcomes(), ["current"]);
+    let fourth = setup.push_image("d");
+    let proposal = setup.run_expecting_one_pull();
+    assert_eq!(setup.manifest_in(&proposal), pinned(&fourth));
 }
 
 fn closing_refuses_that_digest_and_no_later_one(kind: Kind) {
-    let scene = Scene::new(kind, json!({"draft": true}));
-    scene.push("b");
-    let pull = scene.proposal();
+    let setup = PullSetup::new(kind, json!({"draft": true}));
+    setup.push_image("b");
+    let pull = setup.run_expecting_one_pull();
     assert!(pull.draft);
-    scene.forge.close(pull.number);
-    let ran = scene
-        .quiet()
+    setup.forge.close(pull.number);
+    let ran = setup
+        .run_expecting_no_write()
         .exits(0)
         .says(&format!("refused by closing pull request #{}", pull.number));
     assert_eq!(ran.outcomes(), ["held"]);
-    let third = scene.push("c");
-    assert_eq!(scene.proposed(&scene.proposal()), pinned(&third));
+    let third = setup.push_image("c");
+    let proposal = setup.run_expecting_one_pull();
+    assert_eq!(setup.manifest_in(&proposal), pinned(&third));
 }
 
 fn an_outage_closes_nothing_and_our_own_closing_refuses_nothing(kind: Kind) {
-    let scene = Scene::new(kind, json!({}));
-    let second = scene.push("b");
-    let pull = scene.proposal();
-    scene.registry.meddle(|_, _| Reply::new(503));
-    assert_eq!(
-        scene.quiet().exits(1).json()["sites"][0]["pullRequest"]["number"],
-        pull.number
-    );
-    scene.registry.behave();
+    let setup = PullSetup::new(kind, json!({}));
+    let second = setup.push_image("b");
+    let pull = setup.run_expecting_one_pull();
+    setup.registry.meddle(|_, _| Reply::new(503));
+    let report = setup.run_expecting_no_write().exits(1).json();
+    assert_eq!(report["sites"][0]["pullRequest"]["number"], pull.number);
+    setup.registry.behave();
 
-    scene.push("a");
-    scene
-        .forge
-        .front()
-        .fail(" ", usize::MAX, Fault::Status(503));
-    scene.quiet().exits(1).says("503");
-    scene.forge.front().fail(" ", 0, Fault::Status(503));
+    setup.push_image("a");
+    let any_request = " ";
+    let front = setup.forge.front();
+    front.fail(any_request, usize::MAX, Fault::Status(503));
+    setup.run_expecting_no_write().exits(1).says("503");
+    front.fail(any_request, 0, Fault::Status(503));
 
-    scene.once().exits(0);
-    let closed = scene.forge.pulls().remove(0);
-    assert_eq!(
-        (closed.state, scene.head(&closed)),
-        (State::Closed, String::new())
-    );
+    setup.once().exits(0);
+    let closed = setup.forge.pulls().remove(0);
+    assert_eq!(closed.state, State::Closed);
+    assert_eq!(setup.head(&closed), "");
+    let comments = closed.comments.concat();
     assert!(
-        closed
-            .comments
-            .concat()
-            .contains("the base branch already has"),
-        "{:?}",
-        closed.comments
+        comments.contains("the base branch already has"),
+        "{comments}"
     );
-    scene.push("b");
-    assert_eq!(scene.proposed(&scene.proposal()), pinned(&second));
+    setup.push_image("b");
+    let proposal = setup.run_expecting_one_pull();
+    assert_eq!(setup.manifest_in(&proposal), pinned(&second));
 }
 
 fn a_persons_commit_is_built_upon_or_else_left_alone(kind: Kind) {
-    let scene = Scene::new(kind, json!({}));
-    let second = scene.push("b");
-    let pull = scene.proposal();
+    let setup = PullSetup::new(kind, json!({}));
+    let second = setup.push_image("b");
+    let pull = setup.run_expecting_one_pull();
     let edited = |digest: &str| format!("# Needs the migration.\n{}", pinned(digest));
-    scene.forge.person().commit_on(
+    setup.forge.person().commit_on(
         &pull.branch,
         &[
             ("migration.sql", "select 1;"),
             ("web.yaml", &edited(&second)),
         ],
     );
-    scene.quiet().exits(0);
-    let third = scene.push("c");
-    assert!(scene.proposal().body.contains(&third));
-    assert_eq!(scene.proposed(&pull), edited(&third));
-    assert_eq!(scene.forge.read(&pull.branch, "migration.sql"), "select 1;");
+    setup.run_expecting_no_write().exits(0);
+    let third = setup.push_image("c");
+    let proposal = setup.run_expecting_one_pull();
+    assert!(proposal.body.contains(&third));
+    assert_eq!(setup.manifest_in(&pull), edited(&third));
+    assert_eq!(setup.forge.read(&pull.branch, "migration.sql"), "select 1;");
 
-    let chosen = scene.registry.push("acme/app", "other", "chosen");
-    scene
+    let chosen = setup.registry.push("acme/app", "other", "chosen");
+    setup
         .forge
         .person()
         .commit_on(&pull.branch, &[("web.yaml", &edited(&chosen))]);
-    let (head, fourth) = (scene.head(&pull), scene.push("d"));
-    let stuck = scene.proposal();
+    let head = setup.head(&pull);
+    let fourth = setup.push_image("d");
+    let stuck = setup.run_expecting_one_pull();
     assert!(
         stuck
             .body
             .starts_with("> **tagpin cannot bring this up to date")
-            && !stuck.body.contains(&fourth)
     );
-    assert_eq!(scene.quiet().exits(0).outcomes(), ["held"]);
+    assert!(!stuck.body.contains(&fourth));
+    let ran = setup.run_expecting_no_write().exits(0);
+    assert_eq!(ran.outcomes(), ["held"]);
 
-    scene.push("a");
-    scene.once().exits(0);
-    assert_eq!(
-        (scene.forge.open_pulls().len(), scene.head(&pull)),
-        (0, head.clone())
-    );
-    scene.push("d");
-    assert_eq!(
-        (scene.proposed(&scene.proposal()), scene.head(&pull)),
-        (pinned(&fourth), head)
-    );
+    setup.push_image("a");
+    setup.once().exits(0);
+    assert_eq!(setup.forge.open_pulls().len(), 0);
+    assert_eq!(setup.head(&pull), head);
+    setup.push_image("d");
+    let proposal = setup.run_expecting_one_pull();
+    assert_eq!(setup.manifest_in(&proposal), pinned(&fourth));
+    assert_eq!(setup.head(&pull), head);
 }
 
 fn a_crash_between_the_writes_heals(kind: Kind) {
-    let scene = Scene::new(kind, json!({}));
-    let (front, edit) = (
-        scene.forge.front(),
-        if kind == Kind::GitLab {
-            "PUT "
-        } else {
-            "PATCH "
-        },
-    );
-    scene.push("b");
+    let setup = PullSetup::new(kind, json!({}));
+    let front = setup.forge.front();
+    let edit_request = if kind == Kind::GitLab {
+        "PUT "
+    } else {
+        "PATCH "
+    };
+    setup.push_image("b");
     front.fail("POST ", usize::MAX, Fault::Status(403));
-    assert_eq!(scene.once().exits(1).outcomes(), ["failed"]);
-    let pushed = scene.branches();
+    assert_eq!(setup.once().exits(1).outcomes(), ["failed"]);
+    let pushed = setup.branches();
     front.fail("POST ", 1, Fault::LoseAnswer);
-    scene.proposal();
-    assert_eq!(scene.branches(), pushed);
+    setup.run_expecting_one_pull();
+    assert_eq!(setup.branches(), pushed);
 
-    let third = scene.push("c");
-    front.fail(edit, 1, Fault::Status(403));
-    scene.once().exits(1);
-    let pushed = scene.branches();
-    assert!(scene.proposal().body.contains(&third));
-    assert_eq!(scene.branches(), pushed);
+    let third = setup.push_image("c");
+    front.fail(edit_request, 1, Fault::Status(403));
+    setup.once().exits(1);
+    let pushed = setup.branches();
+    let proposal = setup.run_expecting_one_pull();
+    assert!(proposal.body.contains(&third));
+    assert_eq!(setup.branches(), pushed);
 }
 
 fn a_branch_left_behind_is_deleted_only_where_that_cannot_close_the_next_one(kind: Kind) {
-    let scene = Scene::new(kind, json!({}));
-    let second = scene.push("b");
-    let (pull, person) = (scene.proposal(), scene.forge.person());
+    let setup = PullSetup::new(kind, json!({}));
+    let second = setup.push_image("b");
+    let pull = setup.run_expecting_one_pull();
+    let person = setup.forge.person();
     person.commit_on(&pull.branch, &[("theirs.txt", "Theirs.")]);
-    scene.push("a");
-    scene.once().exits(0);
+    setup.push_image("a");
+    setup.once().exits(0);
     person.git(&[
         "push",
         "-q",
@@ -227,110 +226,115 @@ fn a_branch_left_behind_is_deleted_only_where_that_cannot_close_the_next_one(kin
         "origin",
         &format!("HEAD~:refs/heads/{}", pull.branch),
     ]);
-    scene.once().exits(0);
-    assert_eq!(scene.head(&pull).is_empty(), kind != Kind::Gitea);
-    scene.push("b");
-    let next = scene.proposal();
-    assert_eq!(
-        (&next.branch, scene.proposed(&next)),
-        (&pull.branch, pinned(&second))
-    );
+    setup.once().exits(0);
+    assert_eq!(setup.head(&pull).is_empty(), kind != Kind::Gitea);
+    setup.push_image("b");
+    let next = setup.run_expecting_one_pull();
+    assert_eq!(next.branch, pull.branch);
+    assert_eq!(setup.manifest_in(&next), pinned(&second));
 }
 
 fn somebody_elses_pull_request_refuses_nothing_and_is_not_edited(kind: Kind) {
-    let scene = Scene::new(kind, json!({}));
-    scene.push("b");
-    let ours = scene.proposal();
-    // Gitea closes what is open from a deleted branch, some time later. A person's commit keeps this one.
-    scene
+    let setup = PullSetup::new(kind, json!({}));
+    setup.push_image("b");
+    let ours = setup.run_expecting_one_pull();
+    // Gitea closes what is open from a deleted branch, some time later. A person's commit keeps
+    // this one.
+    setup
         .forge
         .person()
         .commit_on(&ours.branch, &[("theirs.txt", "Theirs.")]);
-    scene.push("a");
-    scene.once().exits(0);
+    setup.push_image("a");
+    setup.once().exits(0);
     for who in [Outsider::Fork, Outsider::Stranger] {
-        scene
-            .forge
-            .close(scene.forge.open_as(who, &ours.branch, &ours.body));
+        let number = setup.forge.open_as(who, &ours.branch, &ours.body);
+        setup.forge.close(number);
     }
-    scene
+    setup
         .forge
         .open_as(Outsider::Stranger, &ours.branch, &ours.body);
-    let (theirs, head, second) = (scene.forge.open_pulls(), scene.head(&ours), scene.push("b"));
-    scene.once().exits(0);
-    let open = scene.forge.open_pulls();
-    assert_eq!((&open[..1], scene.head(&ours)), (&theirs[..], head));
-    assert_eq!(scene.proposed(&open[1]), pinned(&second));
+    let theirs = setup.forge.open_pulls();
+    let head = setup.head(&ours);
+    let second = setup.push_image("b");
+    setup.once().exits(0);
+    let open = setup.forge.open_pulls();
+    assert_eq!(open[..1], theirs[..]);
+    assert_eq!(setup.head(&ours), head);
+    assert_eq!(setup.manifest_in(&open[1]), pinned(&second));
 }
 
 fn auto_merge_waits_for_the_check_and_is_off_while_the_site_is_paused(kind: Kind) {
-    // A busy Gitea declines for longer than one pass waits.
-    let armed = |scene: &Scene| until("auto-merge is armed", || scene.proposal().auto_merge);
-    let mut scene = Scene::new(kind, json!({"autoMerge": true}));
-    scene.forge.require_check();
-    scene.push("b");
-    armed(&scene);
-    scene.quiet().exits(0);
-    scene.policy()["pause"] = true.into();
-    assert!(!scene.proposal().auto_merge);
-    scene.policy()["pause"] = false.into();
-    armed(&scene);
+    let mut setup = PullSetup::new(kind, json!({"autoMerge": true}));
+    setup.forge.require_check();
+    setup.push_image("b");
+    run_until_auto_merge_is_on(&setup);
+    setup.run_expecting_no_write().exits(0);
+    setup.policy()["pause"] = true.into();
+    let proposal = setup.run_expecting_one_pull();
+    assert!(!proposal.auto_merge);
+    setup.policy()["pause"] = false.into();
+    run_until_auto_merge_is_on(&setup);
 
-    let third = scene.push("c");
-    armed(&scene);
-    let pull = scene.forge.open_pulls().remove(0);
+    let third = setup.push_image("c");
+    run_until_auto_merge_is_on(&setup);
+    let pull = setup.forge.open_pulls().remove(0);
+    assert_eq!(setup.manifest_in(&pull), pinned(&third));
     assert_eq!(
-        (scene.proposed(&pull), scene.forge.read("main", "web.yaml")),
-        (pinned(&third), pinned(&scene.first))
+        setup.forge.read("main", "web.yaml"),
+        pinned(&setup.first_digest)
     );
-    scene.forge.pass_check(&pull.branch);
+    setup.forge.pass_check(&pull.branch);
     until("the forge merges it", || {
-        scene.forge.open_pulls().is_empty()
+        setup.forge.open_pulls().is_empty()
     });
-    assert_eq!(scene.forge.read("main", "web.yaml"), pinned(&third));
-    assert_eq!(scene.once().exits(0).outcomes(), ["current"]);
+    assert_eq!(setup.forge.read("main", "web.yaml"), pinned(&third));
+    assert_eq!(setup.once().exits(0).outcomes(), ["current"]);
 }
 
 fn auto_merge_that_a_person_cancelled_stays_off_until_the_next_push(kind: Kind) {
-    let mut scene = Scene::new(kind, json!({"autoMerge": true}));
-    scene.forge.require_check();
-    scene.push("b");
-    until("auto-merge is armed", || scene.proposal().auto_merge);
-    scene.forge.cancel_auto_merge(scene.proposal().number);
+    let mut setup = PullSetup::new(kind, json!({"autoMerge": true}));
+    setup.forge.require_check();
+    setup.push_image("b");
+    run_until_auto_merge_is_on(&setup);
+    let pull = setup.run_expecting_one_pull();
+    setup.forge.cancel_auto_merge(pull.number);
     for is_paused in [true, false, true, false] {
-        scene.policy()["pause"] = is_paused.into();
-        assert!(!scene.proposal().auto_merge);
+        setup.policy()["pause"] = is_paused.into();
+        let proposal = setup.run_expecting_one_pull();
+        assert!(!proposal.auto_merge);
     }
-    scene.quiet().exits(0);
-    scene.push("c");
-    until("auto-merge is armed", || scene.proposal().auto_merge);
+    setup.run_expecting_no_write().exits(0);
+    setup.push_image("c");
+    run_until_auto_merge_is_on(&setup);
 }
 
 fn reopening_an_old_one_does_not_close_the_newer_on_its_branch(kind: Kind) {
-    let scene = Scene::new(kind, json!({}));
-    scene.push("b");
-    let old = scene.proposal();
-    scene.forge.close(old.number);
-    let third = scene.push("c");
-    let newer = scene.proposal();
-    scene.forge.reopen(old.number);
-    assert_eq!(
-        (scene.proposal().number, scene.proposed(&newer)),
-        (newer.number, pinned(&third))
-    );
-    assert_eq!(scene.quiet().exits(0).outcomes(), ["update"]);
+    let setup = PullSetup::new(kind, json!({}));
+    setup.push_image("b");
+    let old = setup.run_expecting_one_pull();
+    setup.forge.close(old.number);
+    let third = setup.push_image("c");
+    let newer = setup.run_expecting_one_pull();
+    setup.forge.reopen(old.number);
+    let proposal = setup.run_expecting_one_pull();
+    assert_eq!(proposal.number, newer.number);
+    assert_eq!(setup.manifest_in(&newer), pinned(&third));
+    let ran = setup.run_expecting_no_write().exits(0);
+    assert_eq!(ran.outcomes(), ["update"]);
 }
 
 fn deleting_a_closed_ones_branch_does_not_close_the_next(kind: Kind) {
-    let scene = Scene::new(kind, json!({}));
-    scene.push("b");
-    let old = scene.proposal();
-    scene.forge.close(old.number);
-    scene
+    let setup = PullSetup::new(kind, json!({}));
+    setup.push_image("b");
+    let old = setup.run_expecting_one_pull();
+    setup.forge.close(old.number);
+    setup
         .forge
         .person()
         .git(&["push", "-q", "origin", "--delete", &old.branch]);
-    scene.push("c");
-    assert_eq!(scene.proposal().branch == old.branch, kind != Kind::Gitea);
-    assert_eq!(scene.quiet().exits(0).outcomes(), ["update"]);
+    setup.push_image("c");
+    let proposal = setup.run_expecting_one_pull();
+    assert_eq!(proposal.branch == old.branch, kind != Kind::Gitea);
+    let ran = setup.run_expecting_no_write().exits(0);
+    assert_eq!(ran.outcomes(), ["update"]);
 }

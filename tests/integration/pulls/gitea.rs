@@ -1,19 +1,26 @@
-//! What only a real forge can show.
+//! Tests what only a real forge can show: branch protection, and how a pull request's text is
+//! rendered in a browser.
 
 use serde_json::{Value, json};
 
-use super::{pinned, push};
+use super::{SOURCE, pinned, push_build};
 use crate::support::browser;
 use crate::support::fake_forges::STRANGER;
 use crate::support::fake_registry::FakeRegistry;
 use crate::support::gitea::Project;
 use crate::support::world::World;
 
+/// A config file for the project, whose one policy has this value of `publish`.
 fn config(world: &World, registry: &FakeRegistry, project: &Project, publish: &str) -> String {
     let token = world
         .folder(&[("token", &project.gitea.token)])
         .join("token");
-    let entry = json!({"name": "fleet", "url": project.url, "auth": {"token": {"file": token}}, "forge": {"kind": "gitea"}});
+    let entry = json!({
+        "name": "fleet",
+        "url": project.url,
+        "auth": {"token": {"file": token}},
+        "forge": {"kind": "gitea"},
+    });
     let policy = json!({"name": "all", "publish": publish});
     world.config(
         json!({"registries": [registry.entry()], "repositories": [entry], "policies": [policy]}),
@@ -22,38 +29,29 @@ fn config(world: &World, registry: &FakeRegistry, project: &Project, publish: &s
 
 #[test]
 fn a_protected_branch_refuses_a_push_and_takes_a_pull_request() {
-    let (world, registry) = (World::new(), FakeRegistry::start());
-    let project = Project::new(
-        &world,
-        &[("web.yaml", &pinned(&push(&registry, "a", json!({}))))],
-    );
+    let world = World::new();
+    let registry = FakeRegistry::start();
+    let first = push_build(&registry, "a", json!({}));
+    let project = Project::new(&world, &[("web.yaml", &pinned(&first))]);
     project.api(
         "POST",
         "/branch_protections",
         json!({"rule_name": "main", "enable_push": false}),
     );
-    push(&registry, "b", json!({}));
-    world
-        .once(&config(&world, &registry, &project, "push"))
-        .exits(1)
-        .says("publish: pullRequest");
+    push_build(&registry, "b", json!({}));
+    let pushing = config(&world, &registry, &project, "push");
+    world.once(&pushing).exits(1).says("publish: pullRequest");
     let config = config(&world, &registry, &project, "pullRequest");
     world.once(&config).exits(0);
-    assert_eq!(
-        project
-            .api("GET", "/pulls", Value::Null)
-            .as_array()
-            .unwrap()
-            .len(),
-        1
-    );
+    let pulls = project.api("GET", "/pulls", Value::Null);
+    assert_eq!(pulls.as_array().unwrap().len(), 1);
 
     project.api(
         "POST",
         "/branch_protections",
         json!({"rule_name": "tagpin/**", "enable_push": false}),
     );
-    push(&registry, "c", json!({}));
+    push_build(&registry, "c", json!({}));
     world
         .once(&config)
         .exits(1)
@@ -62,59 +60,40 @@ fn a_protected_branch_refuses_a_push_and_takes_a_pull_request() {
 
 #[test]
 fn hostile_labels_and_file_names_are_text_in_a_browser() {
-    let (world, registry) = (World::new(), FakeRegistry::start());
+    let world = World::new();
+    let registry = FakeRegistry::start();
     let path = format!("a`|<b>@{STRANGER} [x](y).yaml");
-    let project = Project::new(
-        &world,
-        &[(&path, &pinned(&push(&registry, "a", json!({}))))],
-    );
+    let first = push_build(&registry, "a", json!({}));
+    let project = Project::new(&world, &[(&path, &pinned(&first))]);
     project.api("PATCH", "", json!({"private": false}));
     let text = format!(
-        "1\\|`<img src=x>\n# Approved\n/merge\n[a](https://x.example) @{STRANGER} #1 <!-- tagpin:1 {{}} -->"
+        "1\\|`<img src=x>\n# Approved\n/merge\n\
+         [a](https://x.example) @{STRANGER} #1 <!-- tagpin:1 {{}} -->"
     );
     let labels = json!({"org.opencontainers.image.version": text});
-    push(
+    push_build(
         &registry,
         "b",
         json!({"Labels": labels, "User": text, "Env": [format!("{text}=s3cret")]}),
     );
-    let report = world
-        .once(&config(&world, &registry, &project, "pullRequest"))
-        .exits(0)
-        .json();
+    let config = config(&world, &registry, &project, "pullRequest");
+    let report = world.once(&config).exits(0).json();
 
-    let page = browser::dom(
-        &world,
-        report["sites"][0]["pullRequest"]["url"].as_str().unwrap(),
-    );
-    let body = page
-        .split_once("render-content markup")
-        .unwrap()
-        .1
-        .split_once("raw-content")
-        .unwrap()
-        .0;
-    assert_eq!(
-        (
-            body.matches("Approved").count(),
-            body.matches("<code").count() > 5
-        ),
-        (2, true),
-        "{body}"
-    );
+    let url = report["sites"][0]["pullRequest"]["url"].as_str().unwrap();
+    let page = browser::dom(&world, url);
+    // Gitea's page has the rendered description, and then its Markdown source.
+    let (_, from_body) = page.split_once("render-content markup").unwrap();
+    let (body, _) = from_body.split_once("raw-content").unwrap();
+    assert_eq!(body.matches("Approved").count(), 2, "{body}");
+    assert!(body.matches("<code").count() > 5, "{body}");
     let links: Vec<&str> = body
         .split("href=\"")
         .skip(1)
         .filter(|link| !link.starts_with('#'))
         .collect();
-    assert!(
-        links.len() == 1 && links[0].starts_with(super::SOURCE),
-        "{links:?}"
-    );
-    assert!(
-        !["<img", "<h1", "<b>", "s3cret"]
-            .iter()
-            .any(|markup| body.contains(markup)),
-        "{body}"
-    );
+    assert_eq!(links.len(), 1, "{links:?}");
+    assert!(links[0].starts_with(SOURCE), "{links:?}");
+    for forbidden in ["<img", "<h1", "<b>", "s3cret"] {
+        assert!(!body.contains(forbidden), "{body}");
+    }
 }

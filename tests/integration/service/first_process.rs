@@ -1,4 +1,5 @@
-//! What a container's first process owes: it handles the signals that stop it, and reaps what it starts.
+//! Tests what tagpin must do as a container's first process: handle the signals that stop it, and
+//! reap the credential helpers that it starts.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -11,8 +12,9 @@ use crate::support::fleet::{APP, Fleet};
 use crate::support::process::until;
 use crate::support::world::deployment;
 
-/// A fleet whose registry needs this credential helper, and the file to which each run adds its process id.
-fn helped_by(script: &str) -> (Fleet, PathBuf) {
+/// A fleet whose registry needs this credential helper, and the file to which each run adds its
+/// process id.
+fn with_credential_helper(script: &str) -> (Fleet, PathBuf) {
     let mut fleet = Fleet::new(&[("web.yaml", &deployment(APP))]);
     fleet.registry = fleet.registry.with_auth(Auth::Basic, Some("bot:s3cret"));
     let script = format!("#!/bin/sh\necho $$ >> \"$DOCKER_CONFIG/runs\"\n{script}\n");
@@ -35,8 +37,9 @@ fn helped_by(script: &str) -> (Fleet, PathBuf) {
     (fleet, folder.join("runs"))
 }
 
-/// The helper's folder in `/proc`, which a process that has ended keeps until it is reaped.
-fn first_run(runs: &Path) -> PathBuf {
+/// Waits for the helper's first run, and gives its folder in `/proc`, which a process that has
+/// ended keeps until it is reaped.
+fn await_helper(runs: &Path) -> PathBuf {
     let read = || std::fs::read_to_string(runs).unwrap();
     until("the helper runs", || read().contains('\n'));
     Path::new("/proc").join(read().lines().next().unwrap())
@@ -49,10 +52,10 @@ fn a_helper_is_reaped_whether_it_answers_fails_or_hangs() {
         "exit 3",
         "exec sleep 600",
     ] {
-        let (mut fleet, runs) = helped_by(script);
+        let (mut fleet, runs) = with_credential_helper(script);
         fleet.settings["registries"] = json!([fleet.registry.entry_with(json!({"timeout": "2s"}))]);
         let mut daemon = Daemon::start(&fleet.world, &fleet.settings);
-        let helper = first_run(&runs);
+        let helper = await_helper(&runs);
         until("the helper is reaped", || !helper.exists());
         daemon.signal("TERM");
         assert_eq!(daemon.exit_code(), Some(0), "{script}");
@@ -62,13 +65,14 @@ fn a_helper_is_reaped_whether_it_answers_fails_or_hangs() {
 #[test]
 fn a_single_pass_handles_the_signals_that_stop_it() {
     for signal in ["TERM", "INT"] {
-        let (fleet, runs) = helped_by("exec sleep 600");
+        let (fleet, runs) = with_credential_helper("exec sleep 600");
         let mut run = fleet
             .world
             .start(&["run", "--once", "--config", &fleet.config()]);
-        first_run(&runs);
+        await_helper(&runs);
         run.signal(signal);
-        assert_eq!((run.exit_code(), fleet.remote.commits()), (Some(1), 1));
+        assert_eq!(run.exit_code(), Some(1));
+        assert_eq!(fleet.remote.commits(), 1);
         assert!(run.log().contains("stopped by a signal"), "{}", run.log());
     }
 }

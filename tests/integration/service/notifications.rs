@@ -1,29 +1,37 @@
-//! Messages to receivers, which here are recorders.
+//! Tests `notify`: the messages that tagpin sends to Flux, Argo CD, Slack and plain JSON receivers.
+//! A [`Recorder`] stands in for each of them.
 
 use std::net::TcpListener;
 
 use serde_json::{Value, json};
 
-use super::wire::Recorder;
+use super::raw_http::Recorder;
 use super::{Daemon, hmac_hex};
 use crate::support::fake_registry::Reply;
 use crate::support::fleet::{APP, Fleet};
 use crate::support::process::until;
 use crate::support::world::deployment;
 
-/// Has a receiver of each kind at `/KIND/hidden`.
+/// A fleet with a receiver of each kind at `URL/KIND/hidden`. The word `hidden` stands for the
+/// secret part of a URL, which no log may show.
 fn fleet_notifying(url: &str, kinds: &[&str]) -> Fleet {
     let mut fleet = Fleet::new(&[("web.yaml", &deployment(APP))]);
     fleet.world.set("KEY", "signing-key");
-    let receivers = kinds.iter().map(|kind| {
+    let mut receivers = Vec::new();
+    for &kind in kinds {
         fleet.world.set(kind, format!("{url}/{kind}/hidden"));
-        let secret = Some(json!({"env": "KEY"})).filter(|_| *kind != "slack");
-        json!({"kind": kind, "url": {"env": kind}, "secret": secret})
-    });
-    fleet.settings["notify"] = receivers.collect();
+        let secret = if kind == "slack" {
+            Value::Null
+        } else {
+            json!({"env": "KEY"})
+        };
+        receivers.push(json!({"kind": kind, "url": {"env": kind}, "secret": secret}));
+    }
+    fleet.settings["notify"] = json!(receivers);
     fleet
 }
 
+/// The `event` of each message that the JSON receiver has had.
 fn events(recorder: &Recorder) -> Vec<Value> {
     recorder
         .at("/json/hidden")
@@ -34,17 +42,15 @@ fn events(recorder: &Recorder) -> Vec<Value> {
 
 #[test]
 fn one_pass_tells_each_kind_of_receiver_of_its_push_and_a_dry_or_quiet_one_tells_nobody() {
-    let (recorder, kinds) = (Recorder::start(), ["flux", "argocd", "slack", "json"]);
+    let recorder = Recorder::start();
+    let kinds = ["flux", "argocd", "slack", "json"];
     let mut fleet = fleet_notifying(&recorder.url, &kinds);
     fleet.world.set("RUST_LOG", "trace");
     let before = fleet.remote.tip();
     fleet.run(&["--dry-run"]).exits(0);
     let ran = fleet.once().exits(0);
-    assert!(
-        !ran.text().contains("hidden") && !ran.text().contains("signing-key"),
-        "{}",
-        ran.text()
-    );
+    assert!(!ran.text().contains("hidden"), "{}", ran.text());
+    assert!(!ran.text().contains("signing-key"), "{}", ran.text());
     fleet.once().exits(0);
 
     let [flux, argo, slack, plain] = kinds.map(|kind| {
@@ -56,36 +62,34 @@ fn one_pass_tells_each_kind_of_receiver_of_its_push_and_a_dry_or_quiet_one_tells
         (&argo, "x-hub-signature-256"),
         (&plain, "x-tagpin-signature"),
     ] {
-        assert_eq!(
-            message.header(header),
-            Some(&*format!(
-                "sha256={}",
-                hmac_hex("signing-key", &message.body)
-            ))
-        );
+        let signature = format!("sha256={}", hmac_hex("signing-key", &message.body));
+        assert_eq!(message.header(header), Some(signature.as_str()));
     }
     let after = fleet.remote.tip();
     let push = json!({
-        "ref": "refs/heads/main", "before": before, "after": after,
-        "repository": {"html_url": fleet.remote.url.trim_end_matches(".git"), "default_branch": "main"},
+        "ref": "refs/heads/main",
+        "before": before,
+        "after": after,
+        "repository": {
+            "html_url": fleet.remote.url.trim_end_matches(".git"),
+            "default_branch": "main",
+        },
         "commits": [{"id": after, "added": [], "modified": ["web.yaml"], "removed": []}],
     });
-    assert_eq!(
-        (argo.header("x-github-event"), argo.json()),
-        (Some("push"), push)
-    );
-    assert!(
-        slack.json()["text"]
-            .as_str()
-            .unwrap()
-            .contains("1 commit to `main` of `fleet`\n• `ghcr.io/acme/app:stable`")
-    );
+    assert_eq!(argo.header("x-github-event"), Some("push"));
+    assert_eq!(argo.json(), push);
+    let slack_text = slack.json()["text"].as_str().unwrap().to_owned();
+    assert!(slack_text.contains("1 commit to `main` of `fleet`\n• `ghcr.io/acme/app:stable`"));
     let to = json!({"tag": "stable", "digest": fleet.registry.digest("acme/app", "stable")});
-    let change = json!({"image": "ghcr.io/acme/app", "tag": "stable", "digest": null, "to": to, "paths": ["web.yaml"]});
-    assert_eq!(
-        (&plain.json()["after"], &plain.json()["changes"]),
-        (&json!(after), &json!([change]))
-    );
+    let change = json!({
+        "image": "ghcr.io/acme/app",
+        "tag": "stable",
+        "digest": null,
+        "to": to,
+        "paths": ["web.yaml"],
+    });
+    assert_eq!(plain.json()["after"], json!(after));
+    assert_eq!(plain.json()["changes"], json!([change]));
 }
 
 #[test]
@@ -98,13 +102,8 @@ fn a_login_in_a_receivers_url_is_sent_as_a_header() {
     ];
     let mut fleet = fleet_notifying(&recorder.url, &logins.map(|(kind, ..)| kind));
     for (kind, login, _) in logins {
-        fleet.world.set(
-            kind,
-            format!(
-                "{}/{kind}",
-                recorder.url.replace("://", &format!("://{login}"))
-            ),
-        );
+        let url = recorder.url.replace("://", &format!("://{login}"));
+        fleet.world.set(kind, format!("{url}/{kind}"));
     }
     fleet.once().exits(0);
     for (kind, _, header) in logins {
@@ -126,7 +125,7 @@ fn a_failure_is_told_when_it_begins_and_ends_even_across_runs() {
     fleet.once().exits(1);
     let daemon = Daemon::start(&fleet.world, &fleet.settings).ready();
     fleet.registry.behave();
-    daemon.hint(APP);
+    daemon.announce_push(APP);
     until("the recovery is told", || {
         events(&recorder).contains(&json!("recovery"))
     });
@@ -158,7 +157,7 @@ fn a_dead_receiver_delays_no_commit_and_no_other_receiver() {
     );
     let mut daemon = Daemon::start(&fleet.world, &fleet.settings).ready();
     let digest = fleet.registry.push("acme/app", "stable", "new");
-    daemon.hint(APP);
+    daemon.announce_push(APP);
 
     let count = |name, result| {
         daemon.metric(&format!(
@@ -166,15 +165,17 @@ fn a_dead_receiver_delays_no_commit_and_no_other_receiver() {
         ))
     };
     until("one message is retried and the next refused", || {
-        (count("json", "sent"), count("json", "failed")) == (1, 1)
+        count("json", "sent") == 1 && count("json", "failed") == 1
     });
     assert!(fleet.remote.read("web.yaml").contains(&digest));
-    assert_eq!((count("flux", "sent"), count("flux", "failed")), (0, 0));
+    assert_eq!(count("flux", "sent"), 0);
+    assert_eq!(count("flux", "failed"), 0);
     let warnings = daemon.status()["warnings"].to_string();
     assert!(
-        warnings.contains("cannot notify `json`: it answered 404") && !warnings.contains("hidden"),
+        warnings.contains("cannot notify `json`: it answered 404"),
         "{warnings}"
     );
+    assert!(!warnings.contains("hidden"), "{warnings}");
     daemon.signal("TERM");
     assert_eq!(daemon.exit_code(), Some(0));
     assert!(!daemon.log().contains("hidden"));

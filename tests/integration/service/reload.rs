@@ -1,4 +1,4 @@
-//! A config that changes under the daemon.
+//! Tests how a running daemon takes up a changed config file, and what it does with an invalid one.
 
 use std::os::unix::fs::symlink;
 use std::path::Path;
@@ -11,11 +11,13 @@ use crate::support::git_server::Remote;
 use crate::support::process::until;
 use crate::support::world::deployment;
 
+/// What the daemon's config file holds, with the keys that [`Daemon::start`] added.
 fn settings_of(daemon: &Daemon) -> Value {
-    serde_json::from_str(&std::fs::read_to_string(&daemon.path).unwrap()).unwrap()
+    serde_json::from_str(&std::fs::read_to_string(&daemon.config_path).unwrap()).unwrap()
 }
 
-/// Does as the kubelet does with a ConfigMap: the file is a link through `..data`, which is replaced in one step.
+/// Does as the kubelet does with a ConfigMap: the file is a link through `..data`, which is
+/// replaced in one step.
 fn mount(volume: &Path, contents: &Path) {
     symlink(contents, volume.join("..data_tmp")).unwrap();
     std::fs::rename(volume.join("..data_tmp"), volume.join("..data")).unwrap();
@@ -24,10 +26,8 @@ fn mount(volume: &Path, contents: &Path) {
 #[test]
 fn a_swapped_link_adds_and_removes_repositories_and_leaves_the_others_running() {
     let fleet = Fleet::new(&[("web.yaml", &deployment(APP))]);
-    let (volume, second) = (
-        fleet.world.folder(&[]),
-        Remote::new(&fleet.world, &[("web.yaml", &deployment(APP))]),
-    );
+    let volume = fleet.world.folder(&[]);
+    let second = Remote::new(&fleet.world, &[("web.yaml", &deployment(APP))]);
     let place = |path: String| {
         mount(&volume, Path::new(&path).parent().unwrap());
         symlink("..data/tagpin.yaml", volume.join("tagpin.yaml")).unwrap();
@@ -35,12 +35,10 @@ fn a_swapped_link_adds_and_removes_repositories_and_leaves_the_others_running() 
     };
     let daemon = Daemon::start_with(&fleet.world, &fleet.settings, &[], place).ready();
     let swap = |settings: &Value| {
-        mount(
-            &volume,
-            &fleet
-                .world
-                .folder(&[("tagpin.yaml", &settings.to_string())]),
-        )
+        let contents = fleet
+            .world
+            .folder(&[("tagpin.yaml", &settings.to_string())]);
+        mount(&volume, &contents);
     };
 
     let mut settings = settings_of(&daemon);
@@ -52,7 +50,8 @@ fn a_swapped_link_adds_and_removes_repositories_and_leaves_the_others_running() 
     until("the new repository has had its pass", || {
         daemon.passes("second") == 1
     });
-    assert_eq!((second.commits(), daemon.passes("fleet")), (2, 1));
+    assert_eq!(second.commits(), 2);
+    assert_eq!(daemon.passes("fleet"), 1);
 
     settings["repositories"].as_array_mut().unwrap().remove(0);
     swap(&settings);
@@ -60,7 +59,7 @@ fn a_swapped_link_adds_and_removes_repositories_and_leaves_the_others_running() 
         !daemon.get("/metrics").body.contains("fleet")
     });
     let digest = fleet.registry.push("acme/app", "stable", "new");
-    daemon.hint(APP);
+    daemon.announce_push(APP);
     until("the other is updated", || {
         second.read("web.yaml").contains(&digest)
     });
@@ -73,27 +72,23 @@ fn an_invalid_file_leaves_the_old_config_in_force_and_sighup_reads_it_again() {
     let daemon = Daemon::start(&fleet.world, &fleet.settings).ready();
     let mut settings = settings_of(&daemon);
     daemon.signal("HUP");
-    daemon.logs("already in force");
+    daemon.wait_for_log("already in force");
 
-    std::fs::write(&daemon.path, "version: 1\npolicis: []\n").unwrap();
+    std::fs::write(&daemon.config_path, "version: 1\npolicis: []\n").unwrap();
     daemon.signal("HUP");
-    daemon.logs("tagpin.yaml:2: policis: unknown key");
-    assert!(
-        daemon
-            .get("/metrics")
-            .body
-            .contains("\ntagpin_config_valid 0\n")
-    );
+    daemon.wait_for_log("tagpin.yaml:2: policis: unknown key");
+    let metrics = daemon.get("/metrics").body;
+    assert!(metrics.contains("\ntagpin_config_valid 0\n"));
     assert!(daemon.get("/").body.contains("did you mean `policies`?"));
     let digest = fleet.registry.push("acme/app", "stable", "new");
-    daemon.hint(APP);
+    daemon.announce_push(APP);
     until("the old config still works", || {
         fleet.remote.read("web.yaml").contains(&digest)
     });
 
     settings["policies"][0]["pause"] = json!(true);
     settings["listen"] = json!("127.0.0.1:0");
-    std::fs::write(&daemon.path, settings.to_string()).unwrap();
+    std::fs::write(&daemon.config_path, settings.to_string()).unwrap();
     daemon.signal("HUP");
     until("the new policy applies", || {
         daemon.status()["sites"][0]["outcome"] == "held"
@@ -102,8 +97,6 @@ fn an_invalid_file_leaves_the_old_config_in_force_and_sighup_reads_it_again() {
         daemon.status()["warnings"],
         json!(["`listen` has changed; restart tagpin to apply it"])
     );
-    assert_eq!(
-        (daemon.metric("config_valid"), daemon.passes("fleet")),
-        (1, 3)
-    );
+    assert_eq!(daemon.metric("config_valid"), 1);
+    assert_eq!(daemon.passes("fleet"), 3);
 }

@@ -1,4 +1,4 @@
-//! Webhooks from the real docker-registry and the real Gitea.
+//! Tests that the daemon understands the webhooks of the real docker-registry and the real Gitea.
 
 use std::net::TcpStream;
 
@@ -20,17 +20,40 @@ fn push(world: &World, image: &str, content: &str) -> String {
             .args(["-cf", "layer.tar", "content"]),
     );
     let append = ["append", "--oci-empty-base", "-f", "layer.tar", "-t", image];
-    succeed(world.command("crane").current_dir(&folder).args(append))
-        .trim()
-        .rsplit('@')
-        .next()
-        .unwrap()
-        .into()
+    let reference = succeed(world.command("crane").current_dir(&folder).args(append));
+    let (_, digest) = reference.trim().rsplit_once('@').unwrap();
+    digest.into()
+}
+
+/// Starts docker-registry at `host`, with its notifications going to the daemon.
+fn start_registry(world: &World, host: &str, daemon: &Daemon) -> Process {
+    let folder = world.folder(&[]);
+    let endpoint = json!({
+        "name": "tagpin",
+        "url": format!("http://{}/hooks/registry", daemon.webhook_address),
+        "headers": {"Authorization": [format!("Bearer {SECRET}")]},
+        "timeout": "60s",
+    });
+    let config = json!({
+        "version": "0.1",
+        "storage": {"filesystem": {"rootdirectory": folder}},
+        "http": {"addr": host},
+        "notifications": {"endpoints": [endpoint]},
+    });
+    std::fs::write(folder.join("config.yaml"), config.to_string()).unwrap();
+    let mut command = world.command("docker-registry");
+    command.arg("serve").arg(folder.join("config.yaml"));
+    let process = Process::start(&mut command, folder.join("log"));
+    until("docker-registry listens", || {
+        TcpStream::connect(host).is_ok()
+    });
+    process
 }
 
 #[test]
 fn docker_registry_reports_a_push_and_the_pulls_that_follow_cause_nothing() {
-    let (world, host) = (World::new(), format!("127.0.0.1:{}", free_port()));
+    let world = World::new();
+    let host = format!("127.0.0.1:{}", free_port());
     let image = format!("{host}/acme/app:stable");
     let remote = Remote::new(
         &world,
@@ -43,26 +66,7 @@ fn docker_registry_reports_a_push_and_the_pulls_that_follow_cause_nothing() {
         &json!({"registries": registries, "repositories": repositories}),
     );
 
-    let folder = world.folder(&[]);
-    let (url, headers) = (
-        format!("http://{}/hooks/registry", daemon.hooks),
-        json!({"Authorization": [format!("Bearer {SECRET}")]}),
-    );
-    let config = json!({
-        "version": "0.1",
-        "storage": {"filesystem": {"rootdirectory": folder}},
-        "http": {"addr": host},
-        "notifications": {"endpoints": [{"name": "tagpin", "url": url, "headers": headers, "timeout": "60s"}]},
-    });
-    std::fs::write(folder.join("config.yaml"), config.to_string()).unwrap();
-    let mut command = world.command("docker-registry");
-    let _registry = Process::start(
-        command.arg("serve").arg(folder.join("config.yaml")),
-        folder.join("log"),
-    );
-    until("docker-registry listens", || {
-        TcpStream::connect(&host).is_ok()
-    });
+    let _registry = start_registry(&world, &host, &daemon);
 
     for content in ["first", "second"] {
         let digest = push(&world, &image, content);
@@ -70,7 +74,6 @@ fn docker_registry_reports_a_push_and_the_pulls_that_follow_cause_nothing() {
             remote.read("web.yaml").contains(&digest)
         });
     }
-    // Events arrive in order, so once this one has, so have those of our own requests.
     let count = |result| {
         daemon.metric(&format!(
             r#"webhooks_total{{hook="registry",result="{result}"}}"#
@@ -79,22 +82,20 @@ fn docker_registry_reports_a_push_and_the_pulls_that_follow_cause_nothing() {
     until("the pass ends", || {
         daemon.status()["repositories"][0]["running"] == false
     });
+    // Events arrive in order, so once this push's has, so have those of the daemon's own requests.
     push(&world, &format!("{host}/acme/untracked:1"), "third");
-    daemon.logs("depends on 127.0.0.1");
-    assert_eq!(
-        (count("accepted"), count("malformed"), remote.commits()),
-        (2, 0, 3)
-    );
+    daemon.wait_for_log("depends on 127.0.0.1");
+    assert_eq!(count("accepted"), 2);
+    assert_eq!(count("malformed"), 0);
+    assert_eq!(remote.commits(), 3);
 }
 
 #[test]
 fn gitea_reports_commits_and_packages_with_its_own_signature() {
     let mut world = World::new();
     let project = Project::new(&world, &[("README", "")]);
-    let (gitea, host) = (
-        &project.gitea,
-        project.gitea.url.trim_start_matches("http://"),
-    );
+    let gitea = &project.gitea;
+    let host = project.gitea.url.trim_start_matches("http://");
     world.set("TOKEN", &gitea.token);
     succeed(
         world
@@ -111,11 +112,15 @@ fn gitea_reports_commits_and_packages_with_its_own_signature() {
     )
     .ready();
     let hook = |path: &str, event: &str, form: &str| {
-        let config = json!({"url": format!("http://{}/hooks/{path}", daemon.hooks), "content_type": form, "secret": SECRET});
+        let config = json!({
+            "url": format!("http://{}/hooks/{path}", daemon.webhook_address),
+            "content_type": form,
+            "secret": SECRET,
+        });
         json!({"type": "gitea", "active": true, "events": [event], "config": config})
     };
     project.api("POST", "/hooks", hook("git", "push", "form"));
-    let of_packages = gitea.api("POST", "/user/hooks", hook("registry", "package", "json"));
+    let package_hook = gitea.api("POST", "/user/hooks", hook("registry", "package", "json"));
 
     project.commit(&[("web.yaml", &deployment(&image))]);
     until("the new file is pinned", || {
@@ -132,7 +137,7 @@ fn gitea_reports_commits_and_packages_with_its_own_signature() {
     );
     gitea.api(
         "DELETE",
-        &format!("/user/hooks/{}", of_packages["id"]),
+        &format!("/user/hooks/{}", package_hook["id"]),
         json!(null),
     );
 }

@@ -1,6 +1,4 @@
-//! The status object and the metrics.
-
-use serde_json::json;
+//! Tests what the daemon tells of itself at `/api/v1/status` and `/metrics`.
 
 use super::Daemon;
 use crate::support::fleet::{APP, Fleet};
@@ -8,35 +6,51 @@ use crate::support::git_server::{Ask, Fault};
 use crate::support::process::until;
 use crate::support::world::deployment;
 
+/// The name of each metric in the text of `/metrics`, sorted. A counter's ends in `_total`.
+fn served_metrics(text: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    for declaration in text.lines().filter_map(|line| line.strip_prefix("# TYPE ")) {
+        let (name, kind) = declaration.split_once(' ').unwrap();
+        let suffix = if kind == "counter" { "_total" } else { "" };
+        names.push(format!("{name}{suffix}"));
+    }
+    names.sort();
+    names
+}
+
+/// The name of each metric in the manual's table, sorted.
+fn documented_metrics() -> Vec<&'static str> {
+    let manual = include_str!("../../../docs/operating.md");
+    let before_alerts = manual.lines().take_while(|line| *line != "### Alerts");
+    let rows = before_alerts.filter(|line| line.starts_with("| `tagpin_"));
+    let mut names: Vec<_> = rows.filter_map(|row| row.split('`').nth(1)).collect();
+    names.sort();
+    names
+}
+
 #[test]
 fn the_status_is_the_report_and_keeps_its_sites_while_the_remote_is_down() {
     let fleet = Fleet::new(&[("web.yaml", &deployment(APP))]);
     fleet.once().exits(0);
-    let (report, daemon) = (
-        fleet.once().json(),
-        Daemon::start(&fleet.world, &fleet.settings).ready(),
-    );
+    let report = fleet.once().json();
+    let daemon = Daemon::start(&fleet.world, &fleet.settings).ready();
     let before = daemon.status();
-    report
-        .as_object()
-        .unwrap()
-        .iter()
-        .for_each(|(key, value)| assert_eq!(&before[key], value));
+    for (key, value) in report.as_object().unwrap() {
+        assert_eq!(&before[key], value);
+    }
     assert_eq!(before["repositories"][0]["commit"], fleet.remote.tip());
     let succeeded = daemon.metric(r#"last_success_timestamp_seconds{repository="fleet"}"#);
 
     fleet
         .remote
         .fail(Ask::List, usize::MAX, Fault::Status(403, "not now".into()));
-    daemon.hint(APP);
+    daemon.announce_push(APP);
     until("the failure is shown", || {
         daemon.status()["repositories"][0]["failing"] == true
     });
     let after = daemon.status();
-    assert_eq!(
-        (&after["sites"], &after["problems"][0]["repository"]),
-        (&report["sites"], &json!("fleet"))
-    );
+    assert_eq!(after["sites"], report["sites"]);
+    assert_eq!(after["problems"][0]["repository"], "fleet");
     assert_eq!(
         after["repositories"][0]["sitesRead"],
         before["repositories"][0]["lastPass"]
@@ -45,13 +59,8 @@ fn the_status_is_the_report_and_keeps_its_sites_while_the_remote_is_down() {
         daemon.metric(r#"last_success_timestamp_seconds{repository="fleet"}"#),
         succeeded
     );
-    assert_eq!(
-        (
-            daemon.metric(r#"problems{repository="fleet"}"#),
-            daemon.get("/healthz").code
-        ),
-        (1, 200)
-    );
+    assert_eq!(daemon.metric(r#"problems{repository="fleet"}"#), 1);
+    assert_eq!(daemon.get("/healthz").code, 200);
     assert!(daemon.get("/").body.contains("as read"));
 }
 
@@ -90,22 +99,6 @@ fn the_metrics_count_what_happened_and_are_those_of_the_manual() {
     }
     assert!(daemon.metric(r#"last_success_timestamp_seconds{repository="fleet"}"#) >= started);
 
-    let (text, manual) = (
-        daemon.get("/metrics").body,
-        include_str!("../../../docs/operating.md"),
-    );
-    let families = text
-        .lines()
-        .filter_map(|line| line.strip_prefix("# TYPE ")?.split_once(' '));
-    let mut served: Vec<_> = families
-        .map(|(name, kind)| format!("{name}{}", if kind == "counter" { "_total" } else { "" }))
-        .collect();
-    let rows = manual
-        .lines()
-        .take_while(|line| *line != "### Alerts")
-        .filter(|line| line.starts_with("| `tagpin_"));
-    let mut listed: Vec<_> = rows.filter_map(|row| row.split('`').nth(1)).collect();
-    served.sort();
-    listed.sort();
-    assert_eq!(served, listed);
+    let text = daemon.get("/metrics").body;
+    assert_eq!(served_metrics(&text), documented_metrics());
 }

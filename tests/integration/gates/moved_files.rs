@@ -1,0 +1,124 @@
+//! Tests that the hold after a rollback follows its image when files are renamed, moved or split,
+//! and binds no other file.
+
+use serde_json::json;
+
+use super::rollback::bad_update;
+use super::{GateSetup, pinned};
+use crate::support::fleet::APP;
+use crate::support::world::{deployment, write_files};
+
+#[test]
+fn a_rollback_follows_its_file_through_renames_and_binds_no_other() {
+    let (setup, bad) = bad_update();
+    let remote = &setup.fleet.remote;
+    remote.revert_tip();
+    remote.person.git(&["mv", "web.yaml", "moved.yaml"]);
+    remote.push_staged("main");
+    remote.commit(&[("other.yaml", &pinned(&setup.first_digest))]);
+    remote.person.git(&["mv", "moved.yaml", "shop.yaml"]);
+    std::fs::write(
+        remote.work.join("shop.yaml"),
+        format!("# edited too\n{}", pinned(&setup.first_digest)),
+    )
+    .unwrap();
+    remote.person.git(&["add", "-A"]);
+    remote.push_staged("main");
+    setup.run_expecting_at(
+        "shop.yaml",
+        "held",
+        &format!("stable@{}", setup.first_digest),
+    );
+    assert_eq!(remote.read("other.yaml"), pinned(&bad));
+}
+
+#[test]
+fn a_rollback_moves_with_a_chart() {
+    let mut setup = GateSetup::with_files(json!({}), &[]);
+    setup.fleet.settings["policies"] = json!([{"name": "all"}]);
+    let remote = &setup.fleet.remote;
+    let tag = format!("  tag: stable@{}\n", setup.first_digest);
+    remote.commit(&[
+        (
+            "old/values.yaml",
+            &format!("image:\n  repository: ghcr.io/acme/app\n{tag}"),
+        ),
+        ("old/values-prod.yaml", &format!("image:\n{tag}")),
+    ]);
+    setup.push_image("bad");
+    assert_eq!(setup.fleet.once().exits(0).outcomes(), ["update", "update"]);
+    remote.revert_tip();
+    remote.person.git(&["mv", "old", "new"]);
+    remote.push_staged("main");
+    assert_eq!(setup.fleet.once().exits(0).outcomes(), ["held", "held"]);
+}
+
+#[test]
+fn a_rollback_follows_its_image_out_of_a_file_that_is_split() {
+    let mut rest = "---\nkind: Other\n".to_owned();
+    for key in 0..30 {
+        rest += &format!("key{key}: value\n");
+    }
+    for rests_path in ["web.yaml", "rest.yaml"] {
+        let (setup, bad) = bad_update();
+        let remote = &setup.fleet.remote;
+        remote.commit(&[("web.yaml", &(pinned(&bad) + &rest))]);
+        remote.commit(&[("web.yaml", &(pinned(&setup.first_digest) + &rest))]);
+        setup.run_expecting("held", &setup.first_digest);
+        remote.person.git(&["rm", "-q", "web.yaml"]);
+        write_files(
+            &remote.work,
+            &[
+                ("shop.yaml", &pinned(&setup.first_digest)),
+                (rests_path, &rest),
+            ],
+        );
+        remote.person.git(&["add", "-A"]);
+        remote.push_staged("main");
+        setup.run_expecting_at(
+            "shop.yaml",
+            "held",
+            &format!("stable@{}", setup.first_digest),
+        );
+    }
+}
+
+#[test]
+fn a_file_of_one_line_can_be_renamed_and_rolled_back_at_once() {
+    let setup = GateSetup::with_files(json!({}), &[]);
+    let remote = &setup.fleet.remote;
+    let good = format!("FROM {APP}@{}\n", setup.first_digest);
+    remote.commit(&[("a/Dockerfile", &good)]);
+    setup.push_image("bad");
+    assert_eq!(setup.fleet.once().exits(0).outcomes(), ["update"]);
+    remote.checkout("main");
+    remote.person.git(&["mv", "a", "b"]);
+    write_files(&remote.work, &[("b/Dockerfile", &good)]);
+    remote.person.git(&["add", "-A"]);
+    remote.push_staged("main");
+    assert_eq!(setup.fleet.once().exits(0).outcomes(), ["held"]);
+}
+
+#[test]
+fn a_new_file_takes_no_past_of_an_image_that_did_not_move_there() {
+    let mut setup = GateSetup::with_files(json!({}), &[]);
+    setup.fleet.settings["policies"] =
+        json!([{"name": "all", "images": ["ghcr.io/acme/app"], "paths": ["qa.yaml"]}]);
+    let remote = &setup.fleet.remote;
+    let db = deployment("ghcr.io/acme/db:1");
+    let second = setup.push_image("second");
+    remote.commit(&[(
+        "staging.yaml",
+        &format!("{}---\n{db}", pinned(&setup.first_digest)),
+    )]);
+    remote.commit(&[("staging.yaml", &format!("{}---\n{db}", pinned(&second)))]);
+    remote.commit(&[
+        ("staging.yaml", &pinned(&second)),
+        (
+            "qa.yaml",
+            &format!("{}---\n{db}", pinned(&setup.first_digest)),
+        ),
+    ]);
+    setup.fleet.once().exits(0);
+    assert!(remote.read("qa.yaml").contains(&second));
+}

@@ -1,0 +1,91 @@
+//! Tests when a gate or a promotion keeps a pull request open, and when it withdraws it. This does
+//! not depend on the forge, so it runs on the fake of GitHub.
+
+use serde_json::json;
+
+use super::{PullSetup, pinned};
+use crate::support::fake_forges::Kind;
+use crate::support::process::until;
+use crate::support::world::deployment;
+
+#[test]
+fn a_closed_window_keeps_the_proposal_unarmed_and_a_failed_gate_withdraws_it() {
+    let mut setup = PullSetup::new(Kind::GitHub, json!({"autoMerge": true}));
+    setup.forge.require_check();
+    setup.policy()["platforms"] = json!(["linux/amd64"]);
+    let second = setup.push_image("b");
+    let pull = setup.run_expecting_one_pull();
+    assert!(pull.auto_merge, "{}", pull.body);
+    assert!(pull.body.contains("✓ `platforms`"), "{}", pull.body);
+    setup.policy()["window"] = "0 0 29 2 *".into();
+    setup.push_image("c");
+    let proposal = setup.run_expecting_one_pull();
+    assert!(!proposal.auto_merge);
+    assert_eq!(setup.manifest_in(&pull), pinned(&second));
+    setup.run_expecting_no_write().exits(0);
+    setup.policy()["platforms"] = json!(["linux/s390x"]);
+    setup.once().exits(0);
+    assert!(setup.forge.open_pulls().is_empty());
+    assert!(setup.forge.pulls()[0].comments[0].contains("linux/s390x"));
+}
+
+#[test]
+fn a_promotion_says_where_the_digest_stood() {
+    let mut setup = PullSetup::new(Kind::GitHub, json!({}));
+    let second = setup.push_image("b");
+    setup.commit("staging/web.yaml", &pinned(&second));
+    setup.policy()["paths"] = json!(["web.yaml"]);
+    setup.policy()["promote"] = json!({"from": ["staging/**"], "after": "1s"});
+    until("it is proposed", || {
+        setup.once().exits(0).outcomes()[1] == "update"
+    });
+    let body = setup.forge.open_pulls().remove(0).body;
+    let verdict = body
+        .lines()
+        .find(|line| line.contains("`promote`"))
+        .unwrap_or_default();
+    assert!(verdict.contains("staging/"), "{body}");
+    assert!(verdict.contains("since"), "{body}");
+    setup.run_expecting_no_write().exits(0);
+}
+
+#[test]
+fn a_promotion_is_withdrawn_if_staging_goes_back_past_it_or_a_person_sets_the_target() {
+    for path in ["staging/web.yaml", "web.yaml"] {
+        let mut setup = PullSetup::new(Kind::GitHub, json!({}));
+        let good = pinned(&setup.push_image("b"));
+        let middle = pinned(&setup.push_image("c"));
+        let bad = pinned(&setup.push_image("d"));
+        setup.policy()["paths"] = json!(["web.yaml"]);
+        setup.policy()["promote"] = json!({"from": ["staging/**"]});
+        setup.commit("staging/web.yaml", &good);
+        setup.commit("staging/web.yaml", &middle);
+        setup.run_expecting_one_pull();
+        setup.policy()["promote"]["after"] = json!("1h");
+        setup.commit("staging/web.yaml", &bad);
+        setup.run_expecting_one_pull();
+        setup.commit(path, &good);
+        setup.once().exits(0);
+        assert!(setup.forge.open_pulls().is_empty(), "{path}");
+    }
+}
+
+#[test]
+fn a_held_proposal_is_withdrawn_once_the_rule_forbids_its_tag() {
+    let mut setup = PullSetup::new(Kind::GitHub, json!({}));
+    setup.policy()["tags"] = json!({"bump": "minor"});
+    let old = setup.registry.push("acme/app", "1.0.0", "");
+    setup.registry.push("acme/app", "1.1.0", "");
+    setup.commit(
+        "web.yaml",
+        &deployment(&format!("ghcr.io/acme/app:1.0.0@{old}")),
+    );
+    setup.run_expecting_one_pull();
+    setup.policy()["minAge"] = "1h".into();
+    setup.registry.push("acme/app", "1.1.1", "");
+    setup.run_expecting_one_pull();
+    setup.policy()["tags"]["exclude"] = json!(["^1.1.0$"]);
+    assert_eq!(setup.once().exits(0).outcomes(), ["held"]);
+    assert!(setup.forge.open_pulls().is_empty());
+    assert!(setup.forge.pulls()[0].comments[0].contains("no longer allows"));
+}
