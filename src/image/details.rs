@@ -7,25 +7,29 @@ use serde_json::{Map, Value};
 
 use super::Digest;
 
-/// The images that one digest stands for: an index's children without its attestations, or a lone image.
+/// The images that one digest stands for: the children of an index, without its attestations, or a
+/// lone image. The gates use it to learn which platforms a digest covers.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Variants {
     pub images: Vec<Variant>,
-    /// Those of the top-level manifest.
+    /// The annotations of the top-level manifest.
     pub annotations: BTreeMap<String, String>,
 }
 
+/// The image that a digest offers for one platform.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Variant {
-    /// `os/architecture`, and `/variant` if it has one. It is the publisher's text, and empty if none is stated.
+    /// `os/architecture`, and `/variant` if it has one. The publisher wrote this text. It is empty
+    /// if the image states no platform.
     pub platform: String,
     pub digest: Digest,
 }
 
-/// One platform's image.
+/// The manifest and config of one platform's image. Two of them are compared to tell a mere rebuild
+/// from a real change, and to describe an update.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Details {
-    /// The publisher's word on when it was built.
+    /// When the publisher says that the image was built.
     pub created: Option<DateTime<Utc>>,
     /// The config's labels, then the manifest's annotations where a label is missing.
     pub labels: BTreeMap<String, String>,
@@ -36,15 +40,17 @@ pub struct Details {
     pub runtime: Map<String, Value>,
 }
 
+/// One layer, as the manifest lists it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Layer {
     pub digest: Digest,
-    /// In bytes, compressed.
+    /// The compressed size, in bytes.
     pub size: u64,
 }
 
 impl Variants {
-    /// The one image that speaks for the rest, where fetching all would spend too many pulls.
+    /// The one image to look at where fetching all would spend too many pulls: the one for
+    /// `linux/amd64`, or else the first. `None` if there is no image.
     pub fn representative(&self) -> Option<&Variant> {
         self.images
             .iter()
@@ -54,20 +60,25 @@ impl Variants {
 }
 
 impl Details {
-    /// Whether only build time, history or labels tell the two apart.
+    /// Whether the two images differ in nothing but build time, history and labels.
     pub fn has_content_of(&self, other: &Self) -> bool {
-        // Docker's classic builder leaves its parent image and its container's name in the config.
-        let runtime = |details: &Self| {
-            let mut runtime = details.runtime.clone();
-            runtime.retain(|key, _| key != "Image" && key != "Hostname");
-            runtime
-        };
-        self.has_layers_of(other) && runtime(self) == runtime(other)
+        self.has_layers_of(other)
+            && self.runtime_without_builder_keys() == other.runtime_without_builder_keys()
     }
 
     /// Whether the layers are the same, however they are compressed.
     pub fn has_layers_of(&self, other: &Self) -> bool {
-        self.layers == other.layers
-            || (!self.diff_ids.is_empty() && self.diff_ids == other.diff_ids)
+        if self.layers == other.layers {
+            return true;
+        }
+        !self.diff_ids.is_empty() && self.diff_ids == other.diff_ids
+    }
+
+    /// Docker's classic builder leaves its parent image and its container's name in the config.
+    /// Neither affects how the image runs.
+    fn runtime_without_builder_keys(&self) -> Map<String, Value> {
+        let mut runtime = self.runtime.clone();
+        runtime.retain(|key, _| key != "Image" && key != "Hostname");
+        runtime
     }
 }

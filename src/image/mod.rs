@@ -1,6 +1,10 @@
-//! Image references, parsed once by the distribution grammar.
+//! Image references and their parts, parsed once by the distribution grammar.
+//!
+//! A [`Reference`] is a [`Name`] with an optional [`Tag`] and an optional [`Digest`]. Each has its
+//! own file, and can be made only from valid text. `details` holds what a registry says of an
+//! image, and `order` says which of two tags is the higher.
 
-/// Gives a validated text type its conversions to text and its serde form.
+/// Implements `Display`, `Debug` and serde's traits for a type that has `as_str` and `FromStr`.
 macro_rules! text_type {
     ($type:ident) => {
         impl std::fmt::Display for $type {
@@ -44,20 +48,24 @@ pub use name::Name;
 pub use reference::{Pin, Reference};
 pub use tag::Tag;
 
+/// How many characters of the invalid text a [`ParseError`] keeps.
+const MAX_QUOTED_CHARS: usize = 400;
+
 /// Text that is not an image reference, or not the part of one that it should be.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{text:?} is not a valid {part}: {cause}")]
 pub struct ParseError {
     text: String,
+    /// What the text was read as, such as "tag" or "image name".
     part: &'static str,
+    /// The rule of the grammar that the text breaks.
     cause: &'static str,
 }
 
 impl ParseError {
     fn new(text: &str, part: &'static str, cause: &'static str) -> Self {
-        const LONGEST_SHOWN: usize = 400;
         Self {
-            text: text.chars().take(LONGEST_SHOWN).collect(),
+            text: text.chars().take(MAX_QUOTED_CHARS).collect(),
             part,
             cause,
         }

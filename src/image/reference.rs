@@ -1,9 +1,12 @@
+//! A whole image reference, such as `ghcr.io/acme/shop:1.2@sha256:…`.
+
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::name::IMAGE_ID_LENGTH;
 use super::{Digest, Name, ParseError, Tag};
 
 /// `[host[:port]/]path[:tag][@digest]`. It prints as it was typed.
@@ -30,6 +33,7 @@ impl Reference {
         digest: Option<Digest>,
     ) -> Result<Self, ParseError> {
         let canonical: Name = name.parse()?;
+        // Many names are typed in full. Those share one allocation with the canonical name.
         let typed_name = if canonical.as_str() == name {
             canonical.shared_text()
         } else {
@@ -84,39 +88,45 @@ impl Reference {
             ..self.clone()
         }
     }
+
+    /// Validates the tag, then the digest, then the name, and reports the first that is wrong.
+    fn parse_parts(
+        name: &str,
+        tag: Option<&str>,
+        digest: Option<&str>,
+    ) -> Result<Self, ParseError> {
+        let tag = tag.map(Tag::from_str).transpose()?;
+        let digest = digest.map(Digest::from_str).transpose()?;
+        Self::from_parts(name, tag, digest)
+    }
 }
 
 impl FromStr for Reference {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let whole = |cause| ParseError::new(text, "image reference", cause);
+        // An error quotes the whole reference, even if only one part is wrong.
+        let invalid = |cause| ParseError::new(text, "image reference", cause);
         if text.contains("<none>") {
-            return Err(whole(
+            return Err(invalid(
                 "`<none>` is what Docker prints for an image that was never tagged or pushed",
             ));
         }
-        let (tagged, digest) = text
-            .split_once('@')
-            .map_or((text, None), |(tagged, digest)| (tagged, Some(digest)));
-        // A colon before the last slash belongs to the port.
-        let (name, tag) = match tagged.rsplit_once(':') {
-            Some((name, tag)) if !tag.contains('/') => (name, Some(tag)),
-            _ => (tagged, None),
+        let (name_and_tag, digest) = match text.split_once('@') {
+            Some((name_and_tag, digest)) => (name_and_tag, Some(digest)),
+            None => (text, None),
         };
-        if name == "sha256" && tag.is_some_and(|tag| tag.len() == 64) {
-            return Err(whole(
+        // A colon before the last slash belongs to the port.
+        let (name, tag) = match name_and_tag.rsplit_once(':') {
+            Some((name, tag)) if !tag.contains('/') => (name, Some(tag)),
+            _ => (name_and_tag, None),
+        };
+        if name == "sha256" && tag.is_some_and(|tag| tag.len() == IMAGE_ID_LENGTH) {
+            return Err(invalid(
                 "this is a local image ID or a bare digest, with no name",
             ));
         }
-        let parse = || {
-            Self::from_parts(
-                name,
-                tag.map(str::parse).transpose()?,
-                digest.map(str::parse).transpose()?,
-            )
-        };
-        parse().map_err(|error| whole(error.cause))
+        Self::parse_parts(name, tag, digest).map_err(|error| invalid(error.cause))
     }
 }
 
@@ -126,10 +136,10 @@ impl fmt::Display for Reference {
         if let Some(tag) = &self.tag {
             write!(f, ":{tag}")?;
         }
-        match &self.digest {
-            Some(digest) => write!(f, "@{digest}"),
-            None => Ok(()),
+        if let Some(digest) = &self.digest {
+            write!(f, "@{digest}")?;
         }
+        Ok(())
     }
 }
 
@@ -234,10 +244,8 @@ mod tests {
     fn a_name_at_a_limit_reads_back_in_each_spelling() {
         for typed in ["a".repeat(247), format!("library/{}", "ab".repeat(32))] {
             let name: Name = typed.parse().unwrap();
-            assert_eq!(
-                [name.as_str(), name.familiar()].map(str::parse),
-                [Ok(name.clone()), Ok(name.clone())]
-            );
+            assert_eq!(name.as_str().parse(), Ok(name.clone()));
+            assert_eq!(name.familiar().parse(), Ok(name.clone()));
         }
         assert!("a".repeat(248).parse::<Name>().is_err());
     }
@@ -252,20 +260,29 @@ mod tests {
             tag in proptest::option::of("[A-Za-z0-9_][A-Za-z0-9_.-]{0,20}"),
             digest in proptest::option::of("sha256:[0-9a-f]{64}"),
         ) {
-            let part = |lead, part: &Option<String>| part.as_ref().map_or(String::new(), |part| format!("{lead}{part}"));
-            let text = format!("{host}/{path}{}{}", part(':', &tag), part('@', &digest));
+            let mut text = format!("{host}/{path}");
+            if let Some(tag) = &tag {
+                text += &format!(":{tag}");
+            }
+            if let Some(digest) = &digest {
+                text += &format!("@{digest}");
+            }
             let reference: Reference = text.parse().unwrap();
-            prop_assert_eq!((reference.name().host(), reference.name().path()), (&*host, &*path));
+            prop_assert_eq!(reference.name().host(), &host);
+            prop_assert_eq!(reference.name().path(), &path);
             prop_assert_eq!(reference.tag().map(Tag::as_str), tag.as_deref());
             prop_assert_eq!(reference.digest().map(Digest::as_str), digest.as_deref());
         }
 
         #[test]
-        fn whatever_parses_prints_as_typed_and_has_a_stable_name(text in r"[abA1é.:/@_\[\]-]{0,9}") {
+        fn whatever_parses_prints_as_typed_and_has_a_stable_name(
+            text in r"[abA1é.:/@_\[\]-]{0,9}",
+        ) {
             if let Ok(reference) = text.parse::<Reference>() {
                 prop_assert_eq!(reference.to_string(), text);
-                prop_assert_eq!(&reference.name().as_str().parse::<Name>().unwrap(), reference.name());
-                prop_assert_eq!(&reference.name().familiar().parse::<Name>().unwrap(), reference.name());
+                let name = reference.name();
+                prop_assert_eq!(&name.as_str().parse::<Name>().unwrap(), name);
+                prop_assert_eq!(&name.familiar().parse::<Name>().unwrap(), name);
             }
         }
     }

@@ -1,7 +1,11 @@
+//! The tag of an image: the `1.27` of `nginx:1.27`.
+
 use std::str::FromStr;
 use std::sync::Arc;
 
 use super::ParseError;
+
+const MAX_LENGTH: usize = 128;
 
 /// An image's tag, such as `1.27-alpine`. Tags order bytewise.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,18 +29,20 @@ impl FromStr for Tag {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let cause = if !(1..=128).contains(&text.len()) {
-            "a tag has 1 to 128 characters"
-        } else if !text
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
-        {
-            "a tag holds only letters, digits, `_`, `.` and `-`"
-        } else if text.starts_with(['.', '-']) {
-            "a tag cannot start with `.` or `-`"
-        } else {
-            return Ok(Self(text.into()));
-        };
-        Err(ParseError::new(text, "tag", cause))
+        let invalid = |cause| Err(ParseError::new(text, "tag", cause));
+        if text.is_empty() || text.len() > MAX_LENGTH {
+            return invalid("a tag has 1 to 128 characters");
+        }
+        if !text.bytes().all(is_allowed_in_tag) {
+            return invalid("a tag holds only letters, digits, `_`, `.` and `-`");
+        }
+        if text.starts_with(['.', '-']) {
+            return invalid("a tag cannot start with `.` or `-`");
+        }
+        Ok(Self(text.into()))
     }
+}
+
+fn is_allowed_in_tag(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_.-".contains(&byte)
 }

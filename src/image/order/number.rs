@@ -1,17 +1,22 @@
-//! Numbers of any length, compared exactly.
+//! Numbers of any length, compared exactly. A tag can hold more digits than any integer type.
 
-/// A whole number. Its length comes first, so the derived order is the numeric one.
+/// A whole number. Its length comes first, so the derived order is the numeric one. The default is
+/// zero.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Number {
     length: usize,
-    /// Without leading zeros, so zero has none.
+    /// The digits without leading zeros, so zero has none.
     digits: Box<str>,
 }
 
 impl Number {
+    /// `None` unless `text` is one or more digits.
     pub fn parse(text: &str) -> Option<Self> {
+        if !is_digits(text) {
+            return None;
+        }
         let digits = text.trim_start_matches('0');
-        is_digits(text).then(|| Self {
+        Some(Self {
             length: digits.len(),
             digits: digits.into(),
         })
@@ -21,6 +26,7 @@ impl Number {
         self.length == 0
     }
 
+    /// The number of digits, not counting leading zeros.
     pub fn length(&self) -> usize {
         self.length
     }
@@ -29,29 +35,37 @@ impl Number {
         &self.digits
     }
 
-    /// Whether it has at least `length` digits and is more than ten times `other`.
-    pub fn dwarfs(&self, other: &Self, length: usize) -> bool {
-        self.length >= length && self.length > other.length && {
-            let tenfold = other.digits.bytes().chain([b'0']);
-            self.length > other.length + 1 || self.digits.bytes().gt(tenfold)
+    /// Whether this number has at least `min_digits` digits and is more than ten times `other`.
+    pub fn is_far_above(&self, other: &Self, min_digits: usize) -> bool {
+        if self.length < min_digits || self.length <= other.length {
+            return false;
         }
+        if self.length > other.length + 1 {
+            return true;
+        }
+        // Ten times `other` has as many digits as this number, so the digits compare as text.
+        let tenfold = other.digits.bytes().chain([b'0']);
+        self.digits.bytes().gt(tenfold)
     }
 }
 
-/// A number with an optional fraction. An exponent is not read, since `12e3456` is far more likely a commit hash.
+/// A number with an optional fraction, as a policy's `numerical` reads a tag. An exponent is not
+/// read, since `12e3456` is far more likely a commit hash.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Decimal {
     whole: Number,
-    /// Without trailing zeros.
+    /// The digits after the point, without trailing zeros, so that they compare as text.
     fraction: Box<str>,
 }
 
 impl Decimal {
     pub fn parse(text: &str) -> Option<Self> {
         let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
-        let whole = Number::parse(whole).filter(|_| is_digits(fraction))?;
+        if !is_digits(fraction) {
+            return None;
+        }
         Some(Self {
-            whole,
+            whole: Number::parse(whole)?,
             fraction: fraction.trim_end_matches('0').into(),
         })
     }
@@ -61,7 +75,7 @@ fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// The runs of digits in `text`.
+/// The runs of digits in `text`: `v1.20-r3` has `1`, `20` and `3`.
 pub fn runs(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_ascii_digit())
         .filter(|run| !run.is_empty())

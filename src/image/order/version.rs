@@ -2,19 +2,28 @@
 
 use super::number::Number;
 
+/// A version has a major, a minor and a patch part.
+pub(super) const PARTS: usize = 3;
+
+/// A first part with more digits than this is a date or a hash, not a major version.
+const MAX_MAJOR_DIGITS: usize = 4;
+
+/// A semantic version without its build metadata, as a policy's `semver` reads a tag. The derived
+/// order is the one that the specification gives.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Version {
-    pub parts: [Number; 3],
+    pub parts: [Number; PARTS],
     pub maturity: Maturity,
 }
 
-/// A release ranks above its prereleases.
+/// Whether a version is a release or a prerelease. A release ranks above its prereleases.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Maturity {
     Prerelease(Box<[Identifier]>),
     Release,
 }
 
+/// One dotted part of a prerelease: `-rc.1` has a word and a number. Words rank above numbers.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Identifier {
     Number(Number),
@@ -22,31 +31,34 @@ pub enum Identifier {
 }
 
 impl Version {
+    /// `None` unless `text` is a version of exactly three parts.
     pub fn parse(text: &str) -> Option<Self> {
-        let (parts, maturity) = split(text)?;
-        let parts: Vec<_> = parts
-            .into_iter()
-            .map(Number::parse)
-            .collect::<Option<_>>()?;
+        let written = WrittenVersion::split(text)?;
         Some(Self {
-            parts: parts.try_into().ok()?,
-            maturity,
+            parts: written.numbers()?.try_into().ok()?,
+            maturity: written.maturity,
         })
     }
 
-    /// The lowest version that a tag such as `1.27` or `16-alpine` stands for. A long first part is a date or a hash.
+    /// The lowest version that a tag such as `1.27` or `16-alpine` stands for. `None` if the tag is
+    /// no version, or starts with a date or a hash.
     pub fn lowest_meant_by(text: &str) -> Option<Self> {
-        let (parts, maturity) = split(text)?;
-        let mut parts: Vec<_> = parts
-            .into_iter()
-            .map(Number::parse)
-            .collect::<Option<_>>()?;
-        parts.resize(3, Number::default());
-        Some(Self {
-            parts: parts.try_into().ok()?,
+        let written = WrittenVersion::split(text)?;
+        let version = Self::padded(written.numbers()?, written.maturity);
+        let [major, ..] = &version.parts;
+        if major.length() > MAX_MAJOR_DIGITS {
+            return None;
+        }
+        Some(version)
+    }
+
+    /// The version made of the first three of `numbers`, with a zero for each that is missing.
+    pub(super) fn padded(numbers: Vec<Number>, maturity: Maturity) -> Self {
+        let mut numbers = numbers.into_iter();
+        Self {
+            parts: std::array::from_fn(|_| numbers.next().unwrap_or_default()),
             maturity,
-        })
-        .filter(|version| version.parts[0].length() <= 4)
+        }
     }
 
     pub fn is_prerelease(&self) -> bool {
@@ -54,27 +66,55 @@ impl Version {
     }
 }
 
-/// The dotted parts, unread, and what follows them. Build metadata is checked and dropped.
-pub fn split(text: &str) -> Option<(Vec<&str>, Maturity)> {
-    let is_word = |word: &str| {
-        !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-')
-    };
-    let identifier = |word: &str| match Number::parse(word) {
-        Some(_) if word.len() > 1 && word.starts_with('0') => None,
-        Some(number) => Some(Identifier::Number(number)),
-        None => is_word(word).then(|| Identifier::Word(word.into())),
-    };
-    let text = text.strip_prefix('v').unwrap_or(text);
-    let (text, metadata) = text.split_once('+').unwrap_or((text, "0"));
-    let (parts, maturity) = match text.split_once('-') {
-        Some((parts, rest)) => (
-            parts,
-            Maturity::Prerelease(rest.split('.').map(identifier).collect::<Option<_>>()?),
-        ),
-        None => (text, Maturity::Release),
-    };
-    metadata
-        .split('.')
-        .all(is_word)
-        .then(|| (parts.split('.').collect(), maturity))
+/// A version whose dotted parts are still text, because a range may have wildcards among them.
+pub(super) struct WrittenVersion<'a> {
+    pub parts: Vec<&'a str>,
+    pub maturity: Maturity,
+}
+
+impl<'a> WrittenVersion<'a> {
+    /// Splits `[v]parts[-prerelease][+metadata]`, and drops the metadata. `None` if the prerelease
+    /// or the metadata is malformed.
+    pub fn split(text: &'a str) -> Option<Self> {
+        let mut text = text.strip_prefix('v').unwrap_or(text);
+        if let Some((before, metadata)) = text.split_once('+') {
+            if !metadata.split('.').all(is_word) {
+                return None;
+            }
+            text = before;
+        }
+        let mut maturity = Maturity::Release;
+        if let Some((before, prerelease)) = text.split_once('-') {
+            let identifiers: Option<_> = prerelease.split('.').map(Identifier::parse).collect();
+            maturity = Maturity::Prerelease(identifiers?);
+            text = before;
+        }
+        Some(Self {
+            parts: text.split('.').collect(),
+            maturity,
+        })
+    }
+
+    /// `None` if any part is not a number.
+    fn numbers(&self) -> Option<Vec<Number>> {
+        self.parts.iter().copied().map(Number::parse).collect()
+    }
+}
+
+impl Identifier {
+    fn parse(text: &str) -> Option<Self> {
+        // Flux forgives a leading zero in a dotted part, but not in the number of a prerelease.
+        let has_leading_zero = text.len() > 1 && text.starts_with('0');
+        match Number::parse(text) {
+            Some(_) if has_leading_zero => None,
+            Some(number) => Some(Self::Number(number)),
+            None if is_word(text) => Some(Self::Word(text.into())),
+            None => None,
+        }
+    }
+}
+
+fn is_word(text: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
+    !text.is_empty() && text.bytes().all(is_allowed)
 }
