@@ -6,7 +6,8 @@ use std::str::FromStr;
 use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
-/// The operator's own subject and body.
+/// A Jinja template that replaces the subject and body of tagpin's commits. It is tried on sample
+/// values when the config is read, so that a mistake in it shows before the first commit.
 #[derive(Debug, Clone)]
 pub struct Template(String);
 
@@ -15,16 +16,21 @@ parsed_from_text!(
     "A Jinja template over `subject`, `body`, `repository`, `images` and `changes`."
 );
 
-/// What a template can use.
+/// The values that a template can use. Users write these field names in their templates.
 #[derive(Default, Serialize)]
 pub struct Context<'a> {
+    /// The subject that tagpin would write without a template.
     pub subject: String,
+    /// The body that tagpin would write without a template.
     pub body: String,
+    /// The repository's name in the config.
     pub repository: &'a str,
+    /// Each image that the commit writes, as `name:tag@digest`.
     pub images: BTreeSet<String>,
     pub changes: Vec<Change<'a>>,
 }
 
+/// One image reference that the commit rewrites.
 #[derive(Default, Serialize)]
 pub struct Change<'a> {
     pub image: &'a str,
@@ -34,43 +40,63 @@ pub struct Change<'a> {
     pub to: Version<'a>,
 }
 
-/// A part that is not there is empty.
+/// The tag and digest of a reference before or after the commit. A missing one is empty.
 #[derive(Default, Serialize)]
 pub struct Version<'a> {
     pub tag: &'a str,
     pub digest: &'a str,
 }
 
+/// Why a template gives no commit message.
+#[derive(Debug, thiserror::Error)]
+pub enum RenderError {
+    #[error("{source}")]
+    Jinja { source: minijinja::Error },
+    #[error("it gives an empty message")]
+    Empty,
+}
+
+/// A template that failed on the sample values.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "this template does not work: {source}; \
+     it is Jinja, over `subject`, `body`, `repository`, `images` and `changes`"
+)]
+pub struct TemplateError {
+    source: RenderError,
+}
+
 impl Template {
-    pub fn render(&self, context: &Context) -> Result<String, String> {
+    /// The commit message, without white space around it. Using an unknown value is an error.
+    pub fn render(&self, context: &Context) -> Result<String, RenderError> {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
-        match environment.render_str(&self.0, context) {
-            Ok(text) if text.trim().is_empty() => Err("it gives an empty message".into()),
-            Ok(text) => Ok(text.trim().into()),
-            Err(error) => Err(error.to_string()),
+        let rendered = environment
+            .render_str(&self.0, context)
+            .map_err(|source| RenderError::Jinja { source })?;
+        let message = rendered.trim();
+        if message.is_empty() {
+            return Err(RenderError::Empty);
         }
+        Ok(message.into())
     }
 }
 
 impl FromStr for Template {
-    type Err = String;
+    type Err = TemplateError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, TemplateError> {
         let template = Self(text.into());
-        let (subject, body, images) = ("subject".into(), "body".into(), ["image".into()].into());
         let sample = Context {
-            subject,
-            body,
+            subject: "subject".into(),
+            body: "body".into(),
             repository: "repository",
-            images,
+            images: BTreeSet::from(["image".into()]),
             changes: vec![Change::default()],
         };
         match template.render(&sample) {
             Ok(_) => Ok(template),
-            Err(cause) => Err(format!(
-                "this template does not work: {cause}; it is Jinja, over `subject`, `body`, `repository`, `images` and `changes`"
-            )),
+            Err(source) => Err(TemplateError { source }),
         }
     }
 }

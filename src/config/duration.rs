@@ -1,5 +1,21 @@
+//! Lengths of time, such as a policy's `minAge`.
+
 use std::fmt;
 use std::str::FromStr;
+
+const SECONDS_PER_MINUTE: u64 = 60;
+const SECONDS_PER_HOUR: u64 = 60 * SECONDS_PER_MINUTE;
+const SECONDS_PER_DAY: u64 = 24 * SECONDS_PER_HOUR;
+
+/// The units that a duration prints in, from the largest, each with its length in seconds.
+const UNITS: [(&str, u64); 3] = [
+    ("d", SECONDS_PER_DAY),
+    ("h", SECONDS_PER_HOUR),
+    ("m", SECONDS_PER_MINUTE),
+];
+
+/// Ten years. This limit keeps every sum of a time and a duration in range.
+const LONGEST: std::time::Duration = std::time::Duration::from_secs(3650 * SECONDS_PER_DAY);
 
 /// A length of time, as the config writes it: `90s`, `5m`, `12h`, `3d`, `1h30m`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -8,49 +24,64 @@ pub struct Duration(std::time::Duration);
 parsed_from_text!(Duration, "A duration, such as `90s`, `5m`, `12h` or `3d`.");
 serialized_as_text!(Duration);
 
-/// Keeps every sum of a time and a duration in range.
-const LONGEST: std::time::Duration = std::time::Duration::from_secs(3650 * 24 * 3600);
+/// Why text is not a [`Duration`].
+#[derive(Debug, thiserror::Error)]
+pub enum DurationError {
+    #[error("{text:?} is not a duration; write it as `90s`, `5m`, `12h` or `3d`")]
+    Syntax {
+        text: String,
+        /// `None` if humantime reads the text, but as months.
+        source: Option<humantime::DurationError>,
+    },
+    #[error("{text:?} is longer than ten years; shorten it")]
+    TooLong { text: String },
+}
 
 impl Duration {
     pub const fn from_secs(seconds: u64) -> Self {
         Self(std::time::Duration::from_secs(seconds))
     }
 
+    /// The same length of time, as the standard library's type.
     pub fn get(self) -> std::time::Duration {
         self.0
     }
 }
 
 impl FromStr for Duration {
-    type Err = String;
+    type Err = DurationError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        // humantime reads `5M` as five months, which nobody who types it means.
-        match humantime::parse_duration(text) {
-            Ok(duration) if duration > LONGEST => {
-                Err(format!("{text:?} is longer than ten years; shorten it"))
-            }
-            Ok(duration) if !text.contains('M') => Ok(Self(duration)),
-            _ => Err(format!(
-                "{text:?} is not a duration; write it as `90s`, `5m`, `12h` or `3d`"
-            )),
+    fn from_str(text: &str) -> Result<Self, DurationError> {
+        let duration = humantime::parse_duration(text).map_err(|source| DurationError::Syntax {
+            text: text.into(),
+            source: Some(source),
+        })?;
+        if duration > LONGEST {
+            return Err(DurationError::TooLong { text: text.into() });
         }
+        // humantime reads `5M` as five months, which nobody who types it means.
+        if text.contains('M') {
+            return Err(DurationError::Syntax {
+                text: text.into(),
+                source: None,
+            });
+        }
+        Ok(Self(duration))
     }
 }
 
+/// Prints in the largest unit that divides the duration, as `90m`, or else in several, as `1m 30s`.
 impl fmt::Display for Duration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let seconds = self.0.as_secs();
-        let whole = |(_, size): &(&str, u64)| {
-            self.0.subsec_nanos() == 0 && seconds > 0 && seconds.is_multiple_of(*size)
-        };
-        match [("d", 86_400), ("h", 3600), ("m", 60)]
-            .into_iter()
-            .find(whole)
-        {
-            Some((unit, size)) => write!(f, "{}{unit}", seconds / size),
-            None => humantime::format_duration(self.0).fmt(f),
+        if seconds > 0 && self.0.subsec_nanos() == 0 {
+            for (unit, unit_seconds) in UNITS {
+                if seconds.is_multiple_of(unit_seconds) {
+                    return write!(f, "{}{unit}", seconds / unit_seconds);
+                }
+            }
         }
+        humantime::format_duration(self.0).fmt(f)
     }
 }
 
@@ -66,10 +97,8 @@ mod tests {
             ("3d", 259_200, "3d"),
         ] {
             let duration: Duration = text.parse().unwrap();
-            assert_eq!(
-                (duration.get().as_secs(), duration.to_string().as_str()),
-                (seconds, shown)
-            );
+            assert_eq!(duration.get().as_secs(), seconds);
+            assert_eq!(duration.to_string(), shown);
         }
         for text in ["5", "5M", "-1s", "", "soon", "99999d"] {
             assert!(text.parse::<Duration>().is_err(), "{text}");

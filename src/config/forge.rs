@@ -1,4 +1,4 @@
-//! Where a repository's pull requests are opened.
+//! A repository's `forge` and `auth.githubApp`: where and as whom its pull requests are opened.
 
 use std::num::NonZeroU64;
 use std::str::FromStr;
@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Secret;
+use super::http_url::{self, HttpUrlError};
 
 /// The server that keeps the repository's pull requests.
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
@@ -26,6 +27,7 @@ impl Forge {
     };
 }
 
+// The value of `forge.kind`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Kind {
@@ -38,7 +40,7 @@ pub enum Kind {
     Gitea,
 }
 
-/// An HTTP URL with no login or query.
+/// The root of a forge's API: an HTTP URL with no login or query.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ApiUrl(url::Url);
 
@@ -47,6 +49,15 @@ parsed_from_text!(
     "The root of a forge's API, such as `https://git.acme.example/api/v4`."
 );
 
+/// Why text is not an [`ApiUrl`]. No variant holds the text, which may include a secret.
+#[derive(Debug, thiserror::Error)]
+pub enum ApiUrlError {
+    #[error("this is not the URL of an API; write it as `https://host/api/v4`")]
+    NotHttp(#[from] HttpUrlError),
+    #[error("this URL may hold no login or query; put the secret in `auth.token`")]
+    HasLoginOrQuery,
+}
+
 impl ApiUrl {
     pub fn url(&self) -> &url::Url {
         &self.0
@@ -54,16 +65,12 @@ impl ApiUrl {
 }
 
 impl FromStr for ApiUrl {
-    type Err = &'static str;
+    type Err = ApiUrlError;
 
-    // No message quotes the text, which may hold a secret.
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let url = url::Url::parse(text)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or("this is not the URL of an API; write it as `https://host/api/v4`")?;
+    fn from_str(text: &str) -> Result<Self, ApiUrlError> {
+        let url = http_url::parse(text)?;
         if text.contains(['@', '?', '#']) {
-            return Err("this URL may hold no login or query; put the secret in `auth.token`");
+            return Err(ApiUrlError::HasLoginOrQuery);
         }
         Ok(Self(url))
     }

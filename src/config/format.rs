@@ -27,8 +27,10 @@ pub enum Format {
     Marker,
 }
 
+/// Prints the name that the config uses, which is that of the variant in lower case.
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+        let variant = format!("{self:?}");
+        f.pad(&variant.to_lowercase())
     }
 }

@@ -1,4 +1,5 @@
-//! The values of a policy's gates.
+//! The values of the policy keys that can hold an update back, which are called gates: `digest`,
+//! `verify`, `rebuilds`, `promote` and `platforms`. The code that applies them is in `decide`.
 
 use std::fmt;
 use std::str::FromStr;
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Duration, Glob, Globs, Mistake};
 
+// The value of a policy's `digest`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Follow {
@@ -16,6 +18,7 @@ pub enum Follow {
     Freeze,
 }
 
+// The value of a policy's `verify`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Verify {
@@ -27,6 +30,7 @@ pub enum Verify {
     Layers,
 }
 
+// The value of a policy's `rebuilds`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Rebuilds {
@@ -35,6 +39,7 @@ pub enum Rebuilds {
     Skip,
 }
 
+// The value of a policy's `promote`.
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Promote {
@@ -45,25 +50,29 @@ pub struct Promote {
 }
 
 impl Promote {
-    /// `targets` are the policy's own `paths`. Overlaps that only a real path shows are found in the plan.
-    pub(super) fn mistakes(&self, targets: Option<&Globs<Glob>>) -> Vec<Mistake> {
-        let mut targets = targets.iter().flat_map(|paths| paths.patterns());
-        let message = if self.from.patterns().next().is_none() {
-            "name the paths to promote from, such as `clusters/staging/**`".into()
-        } else if let Some(target) =
-            targets.find(|target| self.from.patterns().any(|from| from == *target))
-        {
-            format!(
-                "{target:?} is also in this policy's `paths`, so it would be its own source; take it out of one"
-            )
-        } else {
-            return Vec::new();
-        };
-        vec![Mistake::at("promote.from", message)]
+    /// What is wrong with `from`, given the `paths` of the same policy. `None` if nothing is.
+    ///
+    /// Only identical patterns are found here. An overlap that only a real path shows is found when
+    /// the plan is made.
+    pub(super) fn mistake(&self, policy_paths: Option<&Globs<Glob>>) -> Option<Mistake> {
+        let sources: Vec<&str> = self.from.patterns().collect();
+        if sources.is_empty() {
+            return Some(Mistake::at(
+                "promote.from",
+                "name the paths to promote from, such as `clusters/staging/**`",
+            ));
+        }
+        let mut targets = policy_paths?.patterns();
+        let target = targets.find(|target| sources.contains(target))?;
+        let message = format!(
+            "{target:?} is also in this policy's `paths`, so it would be its own source; \
+             take it out of one"
+        );
+        Some(Mistake::at("promote.from", message))
     }
 }
 
-/// A platform that an image must have.
+/// A platform that an image must have: one item of a policy's `platforms`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Platform(String);
 
@@ -71,39 +80,49 @@ parsed_from_text!(
     Platform,
     "`os/architecture`, or `os/architecture/variant`: `linux/arm64`, `linux/arm/v7`."
 );
+serialized_as_text!(Platform);
+
+/// Text that is not a [`Platform`].
+#[derive(Debug, thiserror::Error)]
+#[error("{text:?} is not a platform; write it as `linux/amd64`, `linux/arm64` or `linux/arm/v7`")]
+pub struct PlatformError {
+    text: String,
+}
 
 impl Platform {
-    /// Whether an image for `offered` will do. Asking for no variant accepts any.
+    /// Whether an image for the `offered` platform will do. Asking for no variant accepts any.
     pub fn accepts(&self, offered: &str) -> bool {
-        let usual_variant = match offered {
-            "linux/arm64" => "v8",
-            "linux/arm" => "v7",
-            "linux/amd64" => "v1",
-            _ => "",
-        };
-        let (mut wanted, mut offered) =
-            (self.0.split('/'), offered.split('/').chain([usual_variant]));
-        wanted.all(|part| offered.next() == Some(part))
+        let mut offered_parts = offered.split('/').chain([implied_variant(offered)]);
+        let mut wanted_parts = self.0.split('/');
+        wanted_parts.all(|wanted| offered_parts.next() == Some(wanted))
+    }
+}
+
+/// The variant that an image has if its platform names none. It is empty if there is no usual one.
+fn implied_variant(platform: &str) -> &'static str {
+    match platform {
+        "linux/arm64" => "v8",
+        "linux/arm" => "v7",
+        "linux/amd64" => "v1",
+        _ => "",
     }
 }
 
 impl FromStr for Platform {
-    type Err = String;
+    type Err = PlatformError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let is_word = |part: &str| {
-            !part.is_empty()
-                && part
-                    .bytes()
-                    .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.'))
-        };
-        if (2..=3).contains(&text.split('/').count()) && text.split('/').all(is_word) {
-            return Ok(Self(text.into()));
+    fn from_str(text: &str) -> Result<Self, PlatformError> {
+        let has_two_or_three_parts = matches!(text.split('/').count(), 2 | 3);
+        if !has_two_or_three_parts || !text.split('/').all(is_platform_part) {
+            return Err(PlatformError { text: text.into() });
         }
-        Err(format!(
-            "{text:?} is not a platform; write it as `linux/amd64`, `linux/arm64` or `linux/arm/v7`"
-        ))
+        Ok(Self(text.into()))
     }
+}
+
+fn is_platform_part(part: &str) -> bool {
+    let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.');
+    !part.is_empty() && part.bytes().all(is_allowed)
 }
 
 impl fmt::Display for Platform {
@@ -111,8 +130,6 @@ impl fmt::Display for Platform {
         f.write_str(&self.0)
     }
 }
-
-serialized_as_text!(Platform);
 
 #[cfg(test)]
 mod tests {
@@ -128,8 +145,9 @@ mod tests {
             ("linux/amd64", "windows/amd64", false),
             ("linux/amd64", "", false),
         ] {
+            let platform: Platform = wanted.parse().unwrap();
             assert_eq!(
-                wanted.parse::<Platform>().unwrap().accepts(offered),
+                platform.accepts(offered),
                 expected,
                 "{wanted} from {offered}"
             );

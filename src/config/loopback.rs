@@ -6,12 +6,19 @@ use url::{Host, Url};
 
 /// Whether the URL's host is written as a loopback address or name.
 pub fn is_loopback(url: &Url) -> bool {
-    literal_address(url).map_or_else(
-        || url.domain().is_some_and(is_localhost),
-        |address| address.is_loopback(),
-    )
+    match literal_address(url) {
+        Some(address) => address.is_loopback(),
+        None => url.domain().is_some_and(is_localhost),
+    }
 }
 
+/// Whether requests to the URL would leave this machine unencrypted.
+pub(super) fn is_plain_http_beyond_loopback(url: &Url) -> bool {
+    url.scheme() == "http" && !is_loopback(url)
+}
+
+/// The IP address that the URL's host is written as, or `None` if the host is a name. An IPv4
+/// address that is written in IPv6 form is given as IPv4.
 pub fn literal_address(url: &Url) -> Option<IpAddr> {
     match url.host()? {
         Host::Ipv4(address) => Some(address.into()),
@@ -20,6 +27,8 @@ pub fn literal_address(url: &Url) -> Option<IpAddr> {
     }
 }
 
+/// Whether `name` is `localhost` or a name below it, such as `registry.localhost`.
 pub fn is_localhost(name: &str) -> bool {
-    name.trim_end_matches('.').rsplit('.').next() == Some("localhost")
+    let last_label = name.trim_end_matches('.').rsplit('.').next();
+    last_label == Some("localhost")
 }

@@ -1,48 +1,38 @@
 //! Typed settings and their validation.
+//!
+//! There are two config files: the operator's ([`Config`], in `operator`) and a repository's own
+//! `.tagpin.yaml` ([`OwnConfig`], in `own`). `load` reads either, and reports all its mistakes at
+//! once. The other files each hold one section or one kind of value:
+//!
+//! - `repository`, with `remote`, `forge`, `schedule` and `commit_template`;
+//! - `registry`;
+//! - `policy` and `policies`, with `tags`, `gates`, `signature`, `pulls` and `format`;
+//! - `service`, for the daemon's webhooks, notifications and leader election;
+//! - `duration`, `crontab`, `glob` and `secret`, which several sections use.
+//!
+//! A single value is checked as it is parsed. A rule that relates several keys is checked by the
+//! section's `mistakes` method, which gives a [`Mistake`] for each rule that is broken.
+//!
+//! The doc comments of a type that derives `JsonSchema`, and of its fields, are the text of the
+//! published schemas in `config/`. Notes for programmers on such a type are plain `//` comments.
 
-/// Lets the config hold a type as the text that its `FromStr` reads.
-macro_rules! parsed_from_text {
-    ($type:ident, $description:literal) => {
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                <String as serde::Deserialize>::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
-            }
-        }
-
-        impl schemars::JsonSchema for $type {
-            fn schema_name() -> std::borrow::Cow<'static, str> {
-                stringify!($type).into()
-            }
-
-            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                schemars::json_schema!({"type": "string", "description": $description})
-            }
-        }
-    };
-}
-
-/// Writes a type back as the text that its `Display` gives.
-macro_rules! serialized_as_text {
-    ($type:ident) => {
-        impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-    };
-}
+#[macro_use]
+mod text_value;
 
 pub mod commit_template;
-mod complaint;
 mod crontab;
 mod duration;
+mod file_version;
 pub mod forge;
 mod format;
 pub mod gates;
 mod glob;
+mod http_url;
 mod load;
 pub mod loopback;
 mod mistake;
+mod operator;
+mod own;
 mod policies;
 pub mod policy;
 pub mod pulls;
@@ -53,18 +43,18 @@ mod schedule;
 mod secret;
 pub mod service;
 pub mod signature;
-mod size;
+mod spelling;
 pub mod tags;
-mod top;
 
-pub use complaint::nearest;
 pub use crontab::Crontab;
 pub use duration::Duration;
 pub use format::Format;
 pub use glob::{Glob, Globs, ImageGlob};
 pub use load::Invalid;
 pub use mistake::Mistake;
+pub use operator::Config;
+pub use own::OwnConfig;
 pub use policies::Policies;
 pub use schedule::Schedule;
 pub use secret::{Secret, SecretError};
-pub use top::{Config, OwnConfig};
+pub use spelling::nearest;

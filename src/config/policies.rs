@@ -8,53 +8,68 @@ use serde::{Deserialize, Serialize};
 use super::glob::GlobIndex;
 use super::policy::Policy;
 
-/// Policies in the order in which they apply. Finding those for an image or a path does not try each in turn.
+/// Policies in the order in which they apply. The survey asks it which policies may select a site,
+/// and an index answers without trying each policy in turn. Clones share the list and the index.
 #[derive(Debug, Clone, Default, Deserialize, Serialize)]
 #[serde(transparent)]
 pub struct Policies {
     list: Arc<[Arc<Policy>]>,
+    /// It is built on first use.
     #[serde(skip)]
-    index: Arc<OnceLock<Index>>,
+    index: Arc<OnceLock<PolicyIndex>>,
 }
 
+/// Finds the positions of policies in their list.
 #[derive(Debug)]
-struct Index {
-    images: GlobIndex,
-    paths: GlobIndex,
+struct PolicyIndex {
+    by_image: GlobIndex,
+    by_path: GlobIndex,
+    /// The policies that have neither `images` nor `paths`.
     unbound: Vec<usize>,
 }
 
 impl Policies {
-    /// The positions of those whose `images` match.
+    /// The positions of the policies whose `images` match, once for each pattern that does.
     pub fn with_image(&self, name: &str) -> impl Iterator<Item = usize> {
-        self.index().images.owners(name)
+        self.index().by_image.matching_lists(name)
     }
 
-    /// The positions of those whose `paths` match.
+    /// The positions of the policies whose `paths` match, once for each pattern that does.
     pub fn with_path(&self, path: &str) -> impl Iterator<Item = usize> {
-        self.index().paths.owners(path)
+        self.index().by_path.matching_lists(path)
     }
 
-    /// The positions of those that have neither key.
+    /// The positions of the policies that have neither `images` nor `paths`.
     pub fn unbound(&self) -> &[usize] {
         &self.index().unbound
     }
 
-    fn index(&self) -> &Index {
-        let all = || self.list.iter().enumerate();
-        let is_unbound = |policy: &Policy| policy.images.is_none() && policy.paths.is_none();
-        self.index.get_or_init(|| Index {
-            images: GlobIndex::new(
-                all().filter_map(|(at, policy)| Some((at, policy.images.as_ref()?))),
-            ),
-            paths: GlobIndex::new(
-                all().filter_map(|(at, policy)| Some((at, policy.paths.as_ref()?))),
-            ),
-            unbound: all()
-                .filter(|(_, policy)| is_unbound(policy))
-                .map(|(at, _)| at)
-                .collect(),
-        })
+    fn index(&self) -> &PolicyIndex {
+        self.index.get_or_init(|| PolicyIndex::new(&self.list))
+    }
+}
+
+impl PolicyIndex {
+    fn new(policies: &[Arc<Policy>]) -> Self {
+        let mut image_lists = Vec::new();
+        let mut path_lists = Vec::new();
+        let mut unbound = Vec::new();
+        for (position, policy) in policies.iter().enumerate() {
+            if let Some(images) = &policy.images {
+                image_lists.push((position, images));
+            }
+            if let Some(paths) = &policy.paths {
+                path_lists.push((position, paths));
+            }
+            if policy.images.is_none() && policy.paths.is_none() {
+                unbound.push(position);
+            }
+        }
+        Self {
+            by_image: GlobIndex::new(&image_lists),
+            by_path: GlobIndex::new(&path_lists),
+            unbound,
+        }
     }
 }
 

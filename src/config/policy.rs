@@ -1,11 +1,15 @@
-//! One entry of `policies`.
+//! One entry of `policies`: which sites it selects, and how they are kept current.
+//!
+//! Every key but `name` is optional. `None` leaves the setting as an earlier policy made it.
 
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_yaml::{Mapping, Value};
 
 use super::gates::{Follow, Platform, Promote, Rebuilds, Verify};
+use super::mistake::is_one_line_name;
 use super::pulls::PullRequest;
 use super::signature::Signer;
 use super::tags::Tags;
@@ -66,6 +70,7 @@ pub struct Policy {
     pub pull_request: Option<PullRequest>,
 }
 
+// The value of a policy's `publish`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Publish {
@@ -74,70 +79,54 @@ pub enum Publish {
 }
 
 impl Policy {
-    /// The keys that it sets, as the config would write them.
-    pub fn keys(&self) -> serde_yaml::Mapping {
-        fn drop_unset(keys: &mut serde_yaml::Mapping) {
-            keys.retain(|_, value| !value.is_null());
-            keys.values_mut()
-                .filter_map(serde_yaml::Value::as_mapping_mut)
-                .for_each(drop_unset);
-        }
-        let Ok(serde_yaml::Value::Mapping(mut keys)) = serde_yaml::to_value(self) else {
-            return Default::default();
+    /// The keys that the policy sets, as the config would write them.
+    pub fn keys(&self) -> Mapping {
+        let Ok(Value::Mapping(mut keys)) = serde_yaml::to_value(self) else {
+            return Mapping::new();
         };
-        drop_unset(&mut keys);
+        remove_unset_keys(&mut keys);
         keys
     }
 
     pub(super) fn mistakes(&self) -> Vec<Mistake> {
         let mut mistakes = Vec::new();
-        if self.name.trim().is_empty() || self.name.contains(char::is_control) {
+        if !is_one_line_name(&self.name) {
             mistakes.push(Mistake::at(
                 "name",
                 "give the policy a name of one line, such as `production`",
             ));
         }
-        let is_key = |key: &String| {
-            key.starts_with(|c: char| c.is_ascii_alphabetic())
-                && key
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-        };
-        if !self.digest_field.as_ref().is_none_or(is_key) {
+        if let Some(field) = &self.digest_field
+            && !is_plain_yaml_key(field)
+        {
             mistakes.push(Mistake::at(
                 "digestField",
                 "write `tag`, or the name of a key beside it, such as `digest`",
             ));
         }
-        mistakes.extend(
-            self.tags
-                .iter()
-                .flat_map(Tags::mistakes)
-                .map(|mistake| mistake.under("tags")),
-        );
-        let of_pulls = self.pull_request.iter().flat_map(PullRequest::mistakes);
-        mistakes.extend(of_pulls.map(|mistake| mistake.under("pullRequest")));
+        if let Some(tags) = &self.tags {
+            mistakes.extend(Mistake::all_under("tags", tags.mistakes()));
+        }
+        if let Some(pull_request) = &self.pull_request {
+            mistakes.extend(Mistake::all_under("pullRequest", pull_request.mistakes()));
+        }
         mistakes.extend(Mistake::in_each(
             "signedBy",
-            self.signed_by.as_deref().unwrap_or_default(),
+            self.signers(),
             Signer::mistakes,
         ));
-        mistakes.extend(
-            self.promote
-                .iter()
-                .flat_map(|promote| promote.mistakes(self.paths.as_ref())),
-        );
+        if let Some(promote) = &self.promote
+            && let Some(mistake) = promote.mistake(self.paths.as_ref())
+        {
+            mistakes.push(mistake);
+        }
         mistakes
     }
 
-    /// Whoever can commit must not be able to make the daemon read its own files.
-    pub(super) fn mistakes_in_a_repository(&self) -> Vec<Mistake> {
-        if self
-            .signed_by
-            .iter()
-            .flat_map(|signers| signers.iter())
-            .any(Signer::is_file)
-        {
+    /// The mistakes of a policy in a repository's `.tagpin.yaml`. Such a policy may name no file,
+    /// because whoever can commit must not be able to make the daemon read the daemon's own files.
+    pub(super) fn mistakes_in_own_config(&self) -> Vec<Mistake> {
+        if self.signers().iter().any(Signer::is_file) {
             return vec![Mistake::at(
                 "signedBy",
                 "only the operator's config may name a file; paste the public key here",
@@ -145,4 +134,24 @@ impl Policy {
         }
         self.mistakes()
     }
+
+    fn signers(&self) -> &[Signer] {
+        self.signed_by.as_deref().unwrap_or_default()
+    }
+}
+
+/// Removes each key whose value is null, in nested maps too.
+fn remove_unset_keys(keys: &mut Mapping) {
+    keys.retain(|_, value| !value.is_null());
+    for value in keys.values_mut() {
+        if let Some(nested) = value.as_mapping_mut() {
+            remove_unset_keys(nested);
+        }
+    }
+}
+
+/// Whether `key` is a letter, followed by letters, digits, `_` and `-`.
+fn is_plain_yaml_key(key: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    key.starts_with(|c: char| c.is_ascii_alphabetic()) && key.chars().all(is_allowed)
 }

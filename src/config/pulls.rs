@@ -1,11 +1,13 @@
-//! A policy's `pullRequest`.
+//! A policy's `pullRequest`: how updates are grouped into pull requests, and how those are opened.
 
 use std::num::NonZeroUsize;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Mistake;
+use super::mistake::{Mistake, is_one_line_name};
+
+const DEFAULT_MAX_OPEN: usize = 10;
 
 /// What the pull requests of `publish: pullRequest` look like.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
@@ -25,6 +27,7 @@ pub struct PullRequest {
     pub max_open: Option<NonZeroUsize>,
 }
 
+// The value of `pullRequest.group`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Grouping {
@@ -38,46 +41,18 @@ pub enum Grouping {
 }
 
 impl PullRequest {
+    /// `maxOpen`, or its default.
     pub fn most_open(&self) -> usize {
-        self.max_open.map_or(10, NonZeroUsize::get)
+        self.max_open.map_or(DEFAULT_MAX_OPEN, NonZeroUsize::get)
     }
 
     pub fn mistakes(&self) -> Vec<Mistake> {
-        let unless = |fits: bool, message: &str| {
-            if fits {
-                Vec::new()
-            } else {
-                vec![Mistake::at("", message)]
-            }
-        };
-        let mut mistakes = Mistake::in_each(
-            "labels",
-            self.labels.as_deref().unwrap_or_default(),
-            |label| {
-                let fits = !label.trim().is_empty()
-                    && !label.contains(|c: char| c.is_control() || c == ',');
-                unless(
-                    fits,
-                    "a label is one line with no comma, such as `images`; list several as `[a, b]`",
-                )
-            },
-        );
-        mistakes.extend(Mistake::in_each(
-            "reviewers",
-            self.reviewers.as_deref().unwrap_or_default(),
-            |name| {
-                let is_part = |part: &str| {
-                    !part.is_empty()
-                        && part
-                            .chars()
-                            .all(|c| c.is_alphanumeric() || "-_.".contains(c))
-                };
-                unless(
-                    name.splitn(2, '/').all(is_part),
-                    "write a user's name or `organisation/team`, with no `@`",
-                )
-            },
-        ));
+        let labels = self.labels.as_deref().unwrap_or_default();
+        let reviewers = self.reviewers.as_deref().unwrap_or_default();
+        let mut mistakes = Mistake::in_each("labels", labels, |label| label_mistakes(label));
+        mistakes.extend(Mistake::in_each("reviewers", reviewers, |reviewer| {
+            reviewer_mistakes(reviewer)
+        }));
         if self.draft == Some(true) && self.auto_merge == Some(true) {
             mistakes.push(Mistake::at(
                 "autoMerge",
@@ -88,20 +63,49 @@ impl PullRequest {
     }
 }
 
+fn label_mistakes(label: &str) -> Vec<Mistake> {
+    if is_one_line_name(label) && !label.contains(',') {
+        return Vec::new();
+    }
+    vec![Mistake::here(
+        "a label is one line with no comma, such as `images`; list several as `[a, b]`",
+    )]
+}
+
+fn reviewer_mistakes(reviewer: &str) -> Vec<Mistake> {
+    let is_valid = match reviewer.split_once('/') {
+        Some((organisation, team)) => is_account_name(organisation) && is_account_name(team),
+        None => is_account_name(reviewer),
+    };
+    if is_valid {
+        return Vec::new();
+    }
+    vec![Mistake::here(
+        "write a user's name or `organisation/team`, with no `@`",
+    )]
+}
+
+fn is_account_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_alphanumeric() || "-_.".contains(c);
+    !name.is_empty() && name.chars().all(is_allowed)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// The part of the printed mistake that comes before its message.
+    fn place_of(mistake: &Mistake) -> String {
+        let printed = mistake.to_string();
+        printed.split(':').next().unwrap().into()
+    }
+
     #[test]
     fn each_mistake_is_named_by_its_place() {
-        let text = "{labels: [ok, 'a,b', ' '], reviewers: [a.b, acme/ops, '@a', a/b/c], draft: true, autoMerge: true}";
-        let mistakes = serde_yaml::from_str::<PullRequest>(text)
-            .unwrap()
-            .mistakes();
-        let places: Vec<String> = mistakes
-            .iter()
-            .map(|m| m.to_string().split(':').next().unwrap().into())
-            .collect();
+        let text = "{labels: [ok, 'a,b', ' '], reviewers: [a.b, acme/ops, '@a', a/b/c], \
+                    draft: true, autoMerge: true}";
+        let pull_request: PullRequest = serde_yaml::from_str(text).unwrap();
+        let places: Vec<String> = pull_request.mistakes().iter().map(place_of).collect();
         assert_eq!(
             places,
             [

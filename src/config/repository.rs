@@ -1,4 +1,4 @@
-//! One entry of `repositories`.
+//! One entry of `repositories`: a branch to keep current, and how to commit to it.
 
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::commit_template::Template;
 use super::forge::Forge;
+use super::mistake::is_one_line_name;
 use super::remote::{self, Auth, Author, Branch, Url};
 use super::{Glob, Globs, Mistake, Schedule, Secret};
 
@@ -43,6 +44,7 @@ pub struct Repository {
     pub commit: Commit,
 }
 
+// The value of a repository's `commit`.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Commit {
@@ -56,18 +58,25 @@ pub struct Commit {
 }
 
 impl Repository {
-    pub(super) fn anchored(self, folder: &Path) -> Self {
+    /// Makes a relative local `url` or `knownHosts` path start at the config file's folder. The
+    /// loader does this for the other paths, which it knows by the names of their keys.
+    pub(super) fn anchored(self, config_dir: &Path) -> Self {
         Self {
-            url: self.url.anchored(folder),
-            auth: self.auth.anchored(folder),
+            url: self.url.anchored(config_dir),
+            auth: self.auth.anchored(config_dir),
             ..self
         }
     }
 
     pub(super) fn mistakes(&self) -> Vec<Mistake> {
-        let mut mistakes =
-            remote::mistakes(&self.url, &self.auth, self.forge.as_ref(), self.insecure);
-        if self.name.trim().is_empty() || self.name.contains(char::is_control) {
+        let access = remote::Access {
+            url: &self.url,
+            auth: &self.auth,
+            forge: self.forge.as_ref(),
+            insecure: self.insecure,
+        };
+        let mut mistakes = access.mistakes();
+        if !is_one_line_name(&self.name) {
             mistakes.push(Mistake::at(
                 "name",
                 "give the repository a name of one line, such as `fleet`",

@@ -1,8 +1,13 @@
+//! Secrets. The config never holds one: it names the file or environment variable that does.
+
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::{fmt, io};
 
 use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, de};
+use serde_yaml::Value;
 
 /// Where a secret is kept. It is read again on each use, so rotating it needs no restart.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, JsonSchema)]
@@ -14,40 +19,54 @@ pub enum Secret {
     Env(String),
 }
 
+/// Why a [`Secret`] cannot be read. It names where the secret is kept, never the secret.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum SecretError {
-    #[error("cannot read the secret file {path}: {cause}; check that it is mounted and readable")]
-    File { path: PathBuf, cause: String },
-    #[error("the environment variable {0} is not set; set it to the secret")]
-    Env(String),
-    #[error("the secret in {0} is empty; fill it in")]
-    Empty(String),
+    #[error("cannot read the secret file {path}: {source}; check that it is mounted and readable")]
+    ReadFile {
+        path: PathBuf,
+        source: Arc<io::Error>,
+    },
+    /// The cause is not kept, because a `VarError` holds the value if that is not Unicode.
+    #[error("the environment variable {name} is not set; set it to the secret")]
+    ReadVariable { name: String },
+    #[error("the secret in {place} is empty; fill it in")]
+    Empty { place: Secret },
 }
 
 impl Secret {
+    /// The secret as it is now, without a byte-order mark or final line ends.
     pub fn read(&self) -> Result<SecretString, SecretError> {
-        let text = match self {
-            Self::File(path) => {
-                std::fs::read_to_string(path).map_err(|cause| SecretError::File {
-                    path: path.clone(),
-                    cause: cause.to_string(),
-                })?
-            }
-            Self::Env(name) => std::env::var(name).map_err(|_| SecretError::Env(name.clone()))?,
-        };
-        match text
+        let text = self.read_untrimmed()?;
+        let secret = text
             .trim_start_matches('\u{feff}')
-            .trim_end_matches(['\r', '\n'])
-        {
-            "" => Err(SecretError::Empty(self.to_string())),
-            secret => Ok(secret.into()),
+            .trim_end_matches(['\r', '\n']);
+        if secret.is_empty() {
+            return Err(SecretError::Empty {
+                place: self.clone(),
+            });
+        }
+        Ok(secret.into())
+    }
+
+    fn read_untrimmed(&self) -> Result<String, SecretError> {
+        match self {
+            Self::File(path) => {
+                std::fs::read_to_string(path).map_err(|source| SecretError::ReadFile {
+                    path: path.clone(),
+                    source: Arc::new(source),
+                })
+            }
+            Self::Env(name) => {
+                std::env::var(name).map_err(|_| SecretError::ReadVariable { name: name.clone() })
+            }
         }
     }
 }
 
 /// Names the place, never the secret.
-impl std::fmt::Display for Secret {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(path) => write!(f, "the file {}", path.display()),
             Self::Env(name) => write!(f, "the environment variable {name}"),
@@ -55,26 +74,34 @@ impl std::fmt::Display for Secret {
     }
 }
 
-/// Written by hand because serde's own errors quote the offending value, which here would be a pasted secret.
+/// This is not derived, because serde's own errors quote the value at fault, which here would be a
+/// pasted secret.
 impl<'de> Deserialize<'de> for Secret {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = serde_yaml::Value::deserialize(deserializer)?;
-        let only = |key: &str| {
-            value
-                .as_mapping()
-                .filter(|keys| keys.len() == 1)?
-                .get(key)?
-                .as_str()
-        };
-        let is_variable = |name: &&str| {
-            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        };
-        match (only("file"), only("env").filter(is_variable)) {
-            (Some(path), _) => Ok(Self::File(path.into())),
-            (_, Some(name)) => Ok(Self::Env(name.into())),
-            _ => Err(de::Error::custom(
-                "a secret is never written here; use `{file: PATH}` or `{env: NAME}`",
-            )),
+        let value = Value::deserialize(deserializer)?;
+        if let Some(path) = text_under_only_key(&value, "file") {
+            return Ok(Self::File(path.into()));
         }
+        if let Some(name) = text_under_only_key(&value, "env")
+            && is_variable_name(name)
+        {
+            return Ok(Self::Env(name.into()));
+        }
+        Err(de::Error::custom(
+            "a secret is never written here; use `{file: PATH}` or `{env: NAME}`",
+        ))
     }
+}
+
+/// The text of a value that is written `{key: text}`. `None` for any other value.
+pub(super) fn text_under_only_key<'a>(value: &'a Value, key: &str) -> Option<&'a str> {
+    let entries = value.as_mapping()?;
+    if entries.len() != 1 {
+        return None;
+    }
+    entries.get(key)?.as_str()
+}
+
+fn is_variable_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

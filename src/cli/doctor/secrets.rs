@@ -17,7 +17,10 @@ pub fn examine(config: &Config) -> Vec<Finding> {
             .secret
             .as_ref()
             .and_then(|secret| secret.read().err());
-        faults.push((format!("notify[{index}].url"), receiver.url.read().err()));
+        faults.push((
+            format!("notify[{index}].url"),
+            receiver.url.read().err().map(|error| error.to_string()),
+        ));
         faults.push((
             format!("notify[{index}].secret"),
             secret.map(|error| error.to_string()),

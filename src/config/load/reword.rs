@@ -1,80 +1,84 @@
-//! Puts serde's errors into a user's words. serde gives them only as text.
+//! Puts serde's errors into a user's words. serde gives them only as text, so this reads that text.
 
-/// One reworded error.
-pub struct Complaint {
+use crate::config::nearest;
+
+/// One error of serde's, reworded, with the keys that it names.
+pub struct Reworded {
     pub message: String,
-    /// The required key that is not there.
-    pub missing: Option<String>,
+    /// The required key that is not there, if that is the error.
+    pub missing_key: Option<String>,
     /// The valid key that an unknown one is probably a misspelling of.
-    pub meant: Option<String>,
+    pub intended_key: Option<String>,
 }
 
-impl Complaint {
-    pub fn reword(error: &str) -> Self {
-        let plain = |message: String| Self {
-            message,
-            missing: None,
-            meant: None,
-        };
+impl Reworded {
+    /// An error that is not one of serde's own, such as that of a `FromStr`, keeps its words.
+    pub fn of(error: &str) -> Self {
+        // serde puts backticks around the word at fault, and then around each valid word.
         let quoted: Vec<&str> = error.split('`').skip(1).step_by(2).collect();
-        let expected = error
-            .rsplit_once(", expected ")
-            .map_or("", |(_, expected)| expected);
-        match quoted.split_first() {
-            Some((key, _)) if error.starts_with("missing field") => Self {
-                missing: Some((*key).into()),
-                ..plain(format!("`{key}` is missing; add it"))
-            },
-            Some((key, valid)) if error.starts_with("unknown field") => match nearest(key, valid) {
-                Some(meant) => Self {
-                    meant: Some(meant.into()),
-                    ..plain(format!("unknown key; did you mean `{meant}`?"))
-                },
-                None => plain(format!("unknown key; the keys here are {}", listed(valid))),
-            },
-            Some((value, valid)) if error.starts_with("unknown variant") => plain(format!(
-                "{value:?} is not a choice here; use one of {}",
-                listed(valid)
-            )),
-            // The value itself is left out: it may be a secret in the wrong place.
-            _ if error.starts_with("invalid type") || error.starts_with("invalid value") => {
-                plain(format!("this must be {}", describe(expected)))
+        if let Some((word, valid_words)) = quoted.split_first() {
+            if error.starts_with("missing field") {
+                return Self::of_missing_key(word);
             }
-            _ if error == "invalid socket address syntax" => plain(
-                "this must be an IP address and port, such as `127.0.0.1:8080` or `0.0.0.0:8080`"
-                    .into(),
-            ),
-            _ => plain(error.into()),
+            if error.starts_with("unknown field") {
+                return Self::of_unknown_key(word, valid_words);
+            }
+            if error.starts_with("unknown variant") {
+                let choices = quoted_list(valid_words);
+                return Self::plain(format!(
+                    "{word:?} is not a choice here; use one of {choices}"
+                ));
+            }
+        }
+        if error.starts_with("invalid type") || error.starts_with("invalid value") {
+            // The value itself is left out: it may be a secret in the wrong place.
+            let (_value, expected) = error.rsplit_once(", expected ").unwrap_or_default();
+            return Self::plain(format!("this must be {}", describe_type(expected)));
+        }
+        if error == "invalid socket address syntax" {
+            return Self::plain(
+                "this must be an IP address and port, such as `127.0.0.1:8080` or `0.0.0.0:8080`",
+            );
+        }
+        Self::plain(error)
+    }
+
+    fn of_missing_key(key: &str) -> Self {
+        Self {
+            message: format!("`{key}` is missing; add it"),
+            missing_key: Some(key.into()),
+            intended_key: None,
+        }
+    }
+
+    fn of_unknown_key(key: &str, valid_keys: &[&str]) -> Self {
+        let Some(meant) = nearest(key, valid_keys) else {
+            let keys = quoted_list(valid_keys);
+            return Self::plain(format!("unknown key; the keys here are {keys}"));
+        };
+        Self {
+            message: format!("unknown key; did you mean `{meant}`?"),
+            missing_key: None,
+            intended_key: Some(meant.into()),
+        }
+    }
+
+    fn plain(message: impl Into<String>) -> Self {
+        Self {
+            message: message.into(),
+            missing_key: None,
+            intended_key: None,
         }
     }
 }
 
-/// The valid word that `key` is probably a misspelling of.
-pub fn nearest<'a>(key: &str, valid: &[&'a str]) -> Option<&'a str> {
-    let key = key.to_lowercase();
-    let likeness = |candidate: &str| {
-        let candidate = candidate.to_lowercase();
-        strsim::jaro_winkler(&key, &candidate)
-            .max(strsim::normalized_damerau_levenshtein(&key, &candidate) + 0.15)
-    };
-    let scored = valid
-        .iter()
-        .map(|candidate| (likeness(candidate), *candidate));
-    scored
-        .filter(|(score, _)| *score >= 0.75)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, candidate)| candidate)
+fn quoted_list(words: &[&str]) -> String {
+    let quoted: Vec<String> = words.iter().map(|word| format!("`{word}`")).collect();
+    quoted.join(", ")
 }
 
-fn listed(words: &[&str]) -> String {
-    words
-        .iter()
-        .map(|word| format!("`{word}`"))
-        .collect::<Vec<_>>()
-        .join(", ")
-}
-
-fn describe(expected: &str) -> &str {
+/// Translates serde's name for the type that it expected into what to write in YAML.
+fn describe_type(expected: &str) -> &str {
     match expected {
         "a boolean" => "`true` or `false`",
         "a sequence" => "a list, as in `[a, b]`",

@@ -1,4 +1,7 @@
-//! How large YAML is once its aliases are copied. The config's own parser measures it, so none reads it otherwise.
+//! Measures how large YAML is once its aliases are copied, without making the copies.
+//!
+//! The measuring is done by the parser that will read the config. Another parser might read the
+//! same text differently, and miss an alias.
 
 use std::cell::Cell;
 use std::fmt;
@@ -7,56 +10,70 @@ use serde::de::{
     DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor,
 };
 
-/// What a value counts as, besides its text.
-const VALUE_BYTES: u64 = 16;
+/// The bytes that each value counts as, besides its text.
+const BYTES_PER_VALUE: u64 = 16;
 
-/// It stops at the limit, and keeps nothing. Text that is no YAML counts as far as it can be read.
+/// Whether the YAML in `text` comes to more than `limit` bytes. Measuring stops at the limit, and
+/// keeps no value. Text that is not valid YAML counts as far as it can be read.
 pub fn exceeds(text: &str, limit: u64) -> bool {
     let size = Cell::new(0);
-    let _ = Meter { size: &size, limit }.deserialize(serde_yaml::Deserializer::from_str(text));
+    let counter = SizeCounter { size: &size, limit };
+    // An error is either the limit, which `size` shows, or bad syntax, which the caller will meet.
+    let _ = counter.deserialize(serde_yaml::Deserializer::from_str(text));
     size.get() > limit
 }
 
+/// A serde visitor that accepts any value, and adds its size to a total. serde takes a visitor by
+/// value, so each nested value gets a copy that shares the total.
 #[derive(Clone, Copy)]
-struct Meter<'a> {
+struct SizeCounter<'a> {
     size: &'a Cell<u64>,
     limit: u64,
 }
 
-impl<'de> DeserializeSeed<'de> for Meter<'_> {
+impl<'de> DeserializeSeed<'de> for SizeCounter<'_> {
     type Value = ();
 
+    /// Runs once for each key and each value.
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        self.size.update(|size| size + VALUE_BYTES);
+        self.size.update(|size| size + BYTES_PER_VALUE);
         if self.size.get() > self.limit {
-            Err(Error::custom("too large"))
-        } else {
-            deserializer.deserialize_any(self)
+            return Err(Error::custom("too large"));
         }
+        deserializer.deserialize_any(self)
     }
 }
 
-macro_rules! accept {
-    ($($visit:ident($($value:ty)?)),*) => {
-        $(fn $visit<E>(self $(, _: $value)?) -> Result<(), E> { Ok(()) })*
-    };
-}
-
-impl<'de> Visitor<'de> for Meter<'_> {
+impl<'de> Visitor<'de> for SizeCounter<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("any value")
     }
 
-    accept!(
-        visit_unit(),
-        visit_none(),
-        visit_bool(bool),
-        visit_f64(f64),
-        visit_i64(i64),
-        visit_u64(u64)
-    );
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_none<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_bool<E>(self, _: bool) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_f64<E>(self, _: f64) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_i64<E>(self, _: i64) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_u64<E>(self, _: u64) -> Result<(), E> {
+        Ok(())
+    }
 
     fn visit_str<E>(self, text: &str) -> Result<(), E> {
         self.size.update(|size| size + text.len() as u64);
@@ -73,8 +90,9 @@ impl<'de> Visitor<'de> for Meter<'_> {
         Ok(())
     }
 
-    /// A value with a tag.
+    /// The parser presents a value with a YAML tag, such as `!secret text`, as an enum.
     fn visit_enum<A: EnumAccess<'de>>(self, tagged: A) -> Result<(), A::Error> {
-        tagged.variant_seed(self)?.1.newtype_variant_seed(self)
+        let (_tag, value) = tagged.variant_seed(self)?;
+        value.newtype_variant_seed(self)
     }
 }

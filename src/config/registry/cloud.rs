@@ -1,4 +1,4 @@
-//! The clouds, and which hosts are their registries.
+//! A registry entry's `cloud`, and which hosts are each cloud's own registries.
 
 use std::sync::LazyLock;
 
@@ -6,6 +6,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+// The cloud whose identity for the Pod is used to log in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Cloud {
@@ -17,26 +18,30 @@ pub enum Cloud {
     Azure,
 }
 
-/// What an ECR registry's host says of it.
+/// The parts of an ECR registry's host, `ACCOUNT.dkr.ecr[-fips].REGION.DOMAIN`. The AWS login needs
+/// them to find the service that gives tokens for that registry.
 #[derive(Debug, PartialEq, Eq)]
 pub struct EcrHost<'a> {
     pub region: &'a str,
     pub is_fips: bool,
+    /// Such as `amazonaws.com` or `amazonaws.com.cn`.
     pub domain: &'a str,
 }
 
 impl Cloud {
-    /// Whether the cloud itself runs the registry at this host, so that none of its customers could read a token.
+    /// Whether the cloud itself runs the registry at this host, so that none of its customers could
+    /// read a token that is sent there.
     pub fn owns(self, host: &str) -> bool {
         let host = host.strip_suffix(":443").unwrap_or(host);
-        let ends_with = |suffixes: &[&str]| suffixes.iter().any(|suffix| host.ends_with(suffix));
+        let ends_with_any = |suffixes: &[&str]| suffixes.iter().any(|end| host.ends_with(end));
         match self {
             Self::Aws => EcrHost::parse(host).is_some(),
-            Self::Gcp => host == "gcr.io" || ends_with(&[".gcr.io", "-docker.pkg.dev"]),
-            Self::Azure => ends_with(&[".azurecr.io", ".azurecr.cn", ".azurecr.us"]),
+            Self::Gcp => host == "gcr.io" || ends_with_any(&[".gcr.io", "-docker.pkg.dev"]),
+            Self::Azure => ends_with_any(&[".azurecr.io", ".azurecr.cn", ".azurecr.us"]),
         }
     }
 
+    /// A host that the cloud owns, to show in messages.
     pub fn example_host(self) -> &'static str {
         match self {
             Self::Aws => "123456789012.dkr.ecr.eu-west-1.amazonaws.com",
@@ -47,25 +52,26 @@ impl Cloud {
 }
 
 impl<'a> EcrHost<'a> {
+    /// `None` if `host` is not that of an ECR registry.
     pub fn parse(host: &'a str) -> Option<Self> {
-        // The region's shape matters: `1.dkr.ecr.s3.amazonaws.com` is a bucket that anybody may create.
-        static SHAPE: LazyLock<Option<Regex>> = LazyLock::new(|| {
-            let (region, domains) = (
-                "[a-z]+(?:-[a-z]+)+-[0-9]+",
-                r"amazonaws\.(?:com|com\.cn|eu)|on\.aws",
-            );
-            Regex::new(&format!(
-                r"^[0-9]+\.dkr[.-]ecr(-fips|)\.({region})\.({domains})(?::443)?$"
-            ))
-            .ok()
-        });
-        let (_, [fips, region, domain]) = SHAPE.as_ref()?.captures(host)?.extract();
+        static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(ecr_host_pattern);
+        let captures = PATTERN.as_ref()?.captures(host)?;
+        let (_whole_host, [fips, region, domain]) = captures.extract();
         Some(Self {
             region,
             is_fips: !fips.is_empty(),
             domain,
         })
     }
+}
+
+/// Its groups are `-fips` or nothing, the region, and the domain.
+fn ecr_host_pattern() -> Option<Regex> {
+    // The region's shape matters: `1.dkr.ecr.s3.amazonaws.com` is a bucket that anybody may create.
+    let region = "[a-z]+(?:-[a-z]+)+-[0-9]+";
+    let domains = r"amazonaws\.(?:com|com\.cn|eu)|on\.aws";
+    let pattern = format!(r"^[0-9]+\.dkr[.-]ecr(-fips|)\.({region})\.({domains})(?::443)?$");
+    Regex::new(&pattern).ok()
 }
 
 #[cfg(test)]
@@ -98,13 +104,9 @@ mod tests {
             ("europe-docker.pkg.dev.example", None),
             ("acmeazurecr.io", None),
         ] {
-            assert_eq!(
-                [Cloud::Aws, Cloud::Gcp, Cloud::Azure]
-                    .into_iter()
-                    .find(|cloud| cloud.owns(host)),
-                owner,
-                "{host}"
-            );
+            let clouds = [Cloud::Aws, Cloud::Gcp, Cloud::Azure];
+            let found = clouds.into_iter().find(|cloud| cloud.owns(host));
+            assert_eq!(found, owner, "{host}");
         }
     }
 }

@@ -1,17 +1,19 @@
-//! The ways to write where a repository is.
+//! A repository's `url`: where it is, and whether another URL names the same repository.
 
 use std::fmt;
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use percent_encoding::percent_decode_str;
+use super::parse::{self, UrlError, host_of, percent_decode};
 
-/// Where a repository is. It holds no password, and prints no HTTP user name, which may be a token.
+pub(super) const DEFAULT_SSH_PORT: u16 = 22;
+
+/// Where a repository is, in any form that `git clone` takes. It is safe to log: it holds no
+/// password, and does not print the user name of an HTTP URL, which may be a token.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Url {
-    address: Address,
-    user: Option<String>,
+    pub(super) address: Address,
+    pub(super) user: Option<String>,
 }
 
 parsed_from_text!(
@@ -19,41 +21,38 @@ parsed_from_text!(
     "A git remote: `https://host/path`, `ssh://git@host/path`, `git@host:path` or a local path."
 );
 
+/// The place that a [`Url`] names, by the protocol that reaches it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Address {
-    /// With no user, password, query or fragment.
+    /// An `http://` or `https://` URL with no user, password, query or fragment.
     Http(url::Url),
     Ssh(SshAddress),
     Local(PathBuf),
 }
 
+/// The parts of `ssh://host/path` or of `host:path`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SshAddress {
-    /// In lower case; an IPv6 address has no brackets.
+    /// The host in lower case. An IPv6 address has no brackets.
     pub host: String,
     pub port: u16,
     pub path: String,
-    /// Kept as written, because `host:path` starts at the user's home and `ssh://host/path` at the root.
-    text: String,
+    /// The address in the form in which it was written. The form matters, because the path of
+    /// `host:path` starts at the user's home, and that of `ssh://host/path` at the root.
+    pub(super) text: String,
 }
-
-// No message quotes the text: whatever is wrong with it, it may hold a secret.
-const MALFORMED: &str =
-    "this is not a git url; write `https://host/path`, `git@host:path` or a local path";
-const HAS_SECRET: &str =
-    "a url may hold no password, token or query; put the secret in `auth.token`";
-const SSH_PORT: u16 = 22;
 
 impl Url {
     pub fn address(&self) -> &Address {
         &self.address
     }
 
+    /// The user name before the `@`, if there is one.
     pub fn user(&self) -> Option<&str> {
         self.user.as_deref()
     }
 
-    /// Makes a relative local path start at the config file.
+    /// Makes a relative local path start at the config file's folder.
     pub fn anchored(mut self, config_dir: &Path) -> Self {
         if let Address::Local(path) = &mut self.address {
             *path = config_dir.join(&path);
@@ -61,170 +60,66 @@ impl Url {
         self
     }
 
-    /// Whether `other` names this repository too, whatever its scheme, login, `.git` and case of host.
+    /// Whether `other` names this repository too, whatever its scheme, its login, its `.git` and
+    /// the case of its host.
     pub fn same_repository(&self, other: &str) -> bool {
-        let Ok((other, _)) = parse(other) else {
+        let Ok(parsed) = parse::parse(other) else {
             return false;
         };
-        let real = |path: &Path| {
-            path.canonicalize()
-                .unwrap_or_else(|_| path.into())
-                .to_string_lossy()
-                .into_owned()
-        };
-        let key = |address: &Address| {
-            let (host, path) = match address {
-                Address::Http(url) => (host_of(url), decode(url.path())),
-                Address::Ssh(ssh) => (ssh.host.clone(), ssh.path.clone()),
-                Address::Local(path) => (String::new(), real(path)),
-            };
-            (
-                host,
-                path.trim_end_matches('/')
-                    .trim_end_matches(".git")
-                    .trim_matches('/')
-                    .to_owned(),
-            )
-        };
-        // One server has a port for each protocol, so ports say something only within one.
-        let same_port = match (&self.address, &other.address) {
+        let other = &parsed.url.address;
+        // One server has a port for each protocol, so ports say something only within one protocol.
+        let ports_agree = match (&self.address, other) {
             (Address::Http(ours), Address::Http(theirs)) => ours.port() == theirs.port(),
             (Address::Ssh(ours), Address::Ssh(theirs)) => ours.port == theirs.port,
             _ => true,
         };
-        same_port && key(&self.address) == key(&other.address)
-    }
-
-    pub(super) fn is_loopback(&self) -> bool {
-        matches!(&self.address, Address::Http(url) if crate::config::loopback::is_loopback(url))
+        ports_agree
+            && self.address.host() == other.host()
+            && self.address.comparable_path() == other.comparable_path()
     }
 }
 
 impl FromStr for Url {
-    type Err = &'static str;
+    type Err = UrlError;
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match parse(text)? {
-            (url, false) => Ok(url),
-            (_, true) => Err(HAS_SECRET),
+    fn from_str(text: &str) -> Result<Self, UrlError> {
+        let parsed = parse::parse(text)?;
+        if parsed.had_secret {
+            return Err(UrlError::HasSecret);
+        }
+        Ok(parsed.url)
+    }
+}
+
+impl Address {
+    /// The host in lower case. It is empty for a local path.
+    fn host(&self) -> String {
+        match self {
+            Self::Http(url) => host_of(url),
+            Self::Ssh(ssh) => ssh.host.clone(),
+            Self::Local(_) => String::new(),
         }
     }
-}
 
-/// The URL, and whether the text held a secret besides.
-fn parse(text: &str) -> Result<(Url, bool), &'static str> {
-    let text = text.trim();
-    if text.is_empty() {
-        return Err("the url is empty; write the address that `git clone` takes");
+    /// The path without `.git` or outer slashes. Links in a local path are followed if it exists.
+    fn comparable_path(&self) -> String {
+        let path = match self {
+            Self::Http(url) => percent_decode(url.path()),
+            Self::Ssh(ssh) => ssh.path.clone(),
+            Self::Local(path) => {
+                let real_path = path.canonicalize().unwrap_or_else(|_| path.clone());
+                real_path.to_string_lossy().into_owned()
+            }
+        };
+        let without_suffix = path.trim_end_matches('/').trim_end_matches(".git");
+        without_suffix.trim_matches('/').to_owned()
     }
-    if text.contains(char::is_control) {
-        return Err(MALFORMED);
-    }
-    if text.contains("://") {
-        return parse_with_scheme(text);
-    }
-    // As in git, a colon before the first slash means SSH.
-    if text
-        .split('/')
-        .next()
-        .is_some_and(|start| start.contains(':'))
-    {
-        return parse_scp_like(text).map(|url| (url, false));
-    }
-    Ok((
-        Url {
-            address: Address::Local(text.into()),
-            user: None,
-        },
-        false,
-    ))
-}
-
-fn parse_with_scheme(text: &str) -> Result<(Url, bool), &'static str> {
-    let mut url = url::Url::parse(text).map_err(|_| MALFORMED)?;
-    // A password with a slash in it reads as a port and a path.
-    let hides_password = url.port().is_some() && url.path().contains('@');
-    let has_secret = url.password().is_some()
-        || url.query().is_some()
-        || url.fragment().is_some()
-        || hides_password;
-    let user = Some(decode(url.username())).filter(|user| !user.is_empty());
-    let address = match url.scheme() {
-        "http" | "https" => {
-            url.set_username("")
-                .and(url.set_password(None))
-                .map_err(|()| MALFORMED)?;
-            url.set_query(None);
-            url.set_fragment(None);
-            Address::Http(url)
-        }
-        "ssh" | "git+ssh" | "ssh+git" if url.has_host() && url.path().len() > 1 => {
-            Address::Ssh(SshAddress {
-                host: host_of(&url),
-                port: url.port().unwrap_or(SSH_PORT),
-                path: decode(url.path()),
-                text: url.as_str().replacen(url.scheme(), "ssh", 1),
-            })
-        }
-        "file" => Address::Local(url.to_file_path().map_err(|()| MALFORMED)?),
-        "git" => return Err("git:// has neither login nor encryption; use https:// or ssh://"),
-        _ => return Err(MALFORMED),
-    };
-    Ok((Url { address, user }, has_secret))
-}
-
-fn parse_scp_like(text: &str) -> Result<Url, &'static str> {
-    let start = text.split('/').next().unwrap_or(text);
-    let user = start.rsplit_once('@').map(|(user, _)| user);
-    if user.is_some_and(|user| user.contains(':')) {
-        return Err(HAS_SECRET);
-    }
-    let rest = user
-        .and_then(|user| text.get(user.len() + 1..))
-        .unwrap_or(text);
-    let (host, path) = match rest.strip_prefix('[') {
-        Some(rest) => rest
-            .split_once("]:")
-            .filter(|(host, _)| host.parse::<IpAddr>().is_ok()),
-        None => rest
-            .split_once(':')
-            .filter(|(host, _)| url::Host::parse(host).is_ok()),
-    }
-    .ok_or(MALFORMED)?;
-    if path.is_empty()
-        || path.contains('@')
-        || user == Some("")
-        || matches!(host, "http" | "https" | "ssh")
-    {
-        return Err(MALFORMED);
-    }
-    let ssh = SshAddress {
-        host: host.to_lowercase(),
-        port: SSH_PORT,
-        path: path.into(),
-        text: text.into(),
-    };
-    Ok(Url {
-        address: Address::Ssh(ssh),
-        user: user.map(Into::into),
-    })
-}
-
-fn host_of(url: &url::Url) -> String {
-    url.host_str()
-        .unwrap_or_default()
-        .trim_matches(['[', ']'])
-        .to_lowercase()
-}
-
-fn decode(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 impl SshAddress {
     /// The host as a known_hosts file names it.
     pub fn known_as(&self) -> String {
-        if self.port == SSH_PORT {
+        if self.port == DEFAULT_SSH_PORT {
             self.host.clone()
         } else {
             format!("[{}]:{}", self.host, self.port)
@@ -265,10 +160,10 @@ mod tests {
             ("ssh://git@example.com:22/fleet", "example.com"),
             ("git+ssh://git@[::1]:2222/fleet", "[::1]:2222"),
         ] {
-            assert!(
-                matches!(url(text).address(), Address::Ssh(ssh) if ssh.known_as() == known_as),
-                "{text}"
-            );
+            let Address::Ssh(ssh) = url(text).address else {
+                panic!("{text} is not read as SSH");
+            };
+            assert_eq!(ssh.known_as(), known_as, "{text}");
         }
     }
 
@@ -295,10 +190,8 @@ mod tests {
             "ssh://me:s3cret@example.com/a",
             "me:s3cret@example.com:a",
         ] {
-            assert!(
-                !text.parse::<Url>().unwrap_err().contains("s3cret"),
-                "{text}"
-            );
+            let error = text.parse::<Url>().unwrap_err();
+            assert!(!format!("{error} {error:?}").contains("s3cret"), "{text}");
         }
         let url = url("https://s3cret@example.com/a");
         assert!(!format!("{url} {url:?}").contains("s3cret"));

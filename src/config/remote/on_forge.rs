@@ -1,18 +1,20 @@
 //! Reads a clone address as the address of a repository on a forge.
 
-use percent_encoding::percent_decode_str;
-
+use super::parse::percent_decode;
 use super::{Address, Url};
 
-/// A clone address in the parts that a forge's API needs.
+/// A clone address in the parts that a forge's API needs. The forge client builds its URLs from
+/// them, and the config is checked for having them.
 pub struct ForgeAddress {
     /// The forge's web site. For an SSH address, it is the same host over HTTPS.
     pub site: url::Url,
-    /// The parts of the path before the owner: GitLab's groups, or the folder that the forge is served from.
+    /// The parts of the path before the owner: GitLab's groups, or the folder that the forge is
+    /// served from.
     pub folders: Vec<String>,
     pub owner: String,
     pub name: String,
-    /// Whether the clone address is an HTTP one. Only then may `folders` start with the forge's own folder.
+    /// Whether the clone address is an HTTP one. Only then may `folders` start with the forge's own
+    /// folder.
     pub is_http: bool,
 }
 
@@ -31,12 +33,7 @@ impl Url {
     /// Where this repository is on its forge.
     pub fn on_forge(&self) -> Result<ForgeAddress, NoForgeAddress> {
         let (site, path) = match self.address() {
-            Address::Http(url) => (
-                url.clone(),
-                percent_decode_str(url.path())
-                    .decode_utf8_lossy()
-                    .into_owned(),
-            ),
+            Address::Http(url) => (url.clone(), percent_decode(url.path())),
             Address::Ssh(ssh) => (web_site_of(&ssh.host)?, ssh.path.clone()),
             Address::Local(_) => return Err(NoForgeAddress::LocalPath),
         };

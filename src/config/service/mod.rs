@@ -1,7 +1,11 @@
-//! The daemon as a service: webhooks in, notifications out, and replicas.
+//! The sections that only the daemon uses.
+//!
+//! This file holds `webhooks`. `notify` holds the receivers of notifications, `receiver_url` their
+//! addresses, and `election` holds `leaderElection`.
 
 mod election;
 mod notify;
+mod receiver_url;
 
 use std::net::SocketAddr;
 
@@ -26,14 +30,14 @@ pub struct Webhooks {
 mod tests {
     use crate::config::Config;
 
+    /// What is wrong with a config that has this section and one repository, called `fleet`.
     fn mistakes(section: &str) -> String {
-        let text = format!(
-            "version: 1\nrepositories: [{{name: fleet, url: 'https://example.com/a'}}]\n{section}"
-        );
-        Config::parse("c.yaml", text.as_bytes(), "/etc".as_ref())
-            .err()
-            .map(|e| e.to_string())
-            .unwrap_or_default()
+        let repositories = "repositories: [{name: fleet, url: 'https://example.com/a'}]";
+        let text = format!("version: 1\n{repositories}\n{section}");
+        match Config::parse("c.yaml", text.as_bytes(), "/etc".as_ref()) {
+            Ok(_) => String::new(),
+            Err(invalid) => invalid.to_string(),
+        }
     }
 
     #[test]
@@ -41,10 +45,14 @@ mod tests {
         for section in [
             "webhooks: {listen: '0.0.0.0:8081', secret: {env: S}}",
             "leaderElection: {lease: tagpin}",
-            "leaderElection: {lease: tagpin.prod, namespace: flux-system, identity: a, leaseDuration: 2s}",
-            "notify: [{kind: flux, url: {file: u}}, {kind: slack, url: {env: U}, events: [failure]}]",
-            "notify: [{kind: flux, url: 'http://a/hook/b', secret: {env: S}, repositories: [fleet]}]",
-            "notify: [{kind: argocd, url: 'https://a/api/webhook'}, {name: b, kind: argocd, url: 'https://b/'}]",
+            "leaderElection: {lease: tagpin.prod, namespace: flux-system, \
+             identity: a, leaseDuration: 2s}",
+            "notify: [{kind: flux, url: {file: u}}, \
+             {kind: slack, url: {env: U}, events: [failure]}]",
+            "notify: [{kind: flux, url: 'http://a/hook/b', \
+             secret: {env: S}, repositories: [fleet]}]",
+            "notify: [{kind: argocd, url: 'https://a/api/webhook'}, \
+             {name: b, kind: argocd, url: 'https://b/'}]",
         ] {
             assert_eq!(mistakes(section), "", "{section}");
         }
@@ -115,10 +123,8 @@ mod tests {
             ),
         ] {
             let found = mistakes(section);
-            assert!(
-                found.contains(expected) && !found.contains("hunter2"),
-                "{section}: {found}"
-            );
+            assert!(found.contains(expected), "{section}: {found}");
+            assert!(!found.contains("hunter2"), "{section}: {found}");
         }
     }
 }

@@ -1,8 +1,10 @@
-use schemars::JsonSchema;
-use secrecy::ExposeSecret;
-use serde::{Deserialize, Deserializer, de};
-use url::Url;
+//! One entry of `notify`: a service that the daemon tells about updates and failures.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::receiver_url::ReceiverUrl;
+use crate::config::mistake::is_one_line_name;
 use crate::config::{Mistake, Secret, nearest};
 
 /// A service to tell about updates and failures.
@@ -23,6 +25,7 @@ pub struct Receiver {
     repositories: Option<Vec<String>>,
 }
 
+// The kind of service, which decides the form of the messages.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ReceiverKind {
@@ -36,6 +39,7 @@ pub enum ReceiverKind {
     Json,
 }
 
+// What a notification is about: one item of `events`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Topic {
@@ -47,131 +51,111 @@ pub enum Topic {
     Failure,
 }
 
-/// A URL, or the secret that holds one.
-#[derive(Debug, Clone, PartialEq, Eq, JsonSchema)]
-#[schemars(untagged)]
-pub enum ReceiverUrl {
-    Plain(#[schemars(with = "String")] Url),
-    Secret(Secret),
-}
-
 impl Receiver {
+    /// The configured name, or else the name of the kind.
     pub fn name(&self) -> &str {
-        self.name.as_deref().unwrap_or(match self.kind {
+        if let Some(name) = &self.name {
+            return name;
+        }
+        match self.kind {
             ReceiverKind::Flux => "flux",
             ReceiverKind::Argocd => "argocd",
             ReceiverKind::Slack => "slack",
             ReceiverKind::Json => "json",
-        })
+        }
     }
 
+    /// Whether this receiver is to be told about `topic` in the repository of this name.
     pub fn wants(&self, repository: &str, topic: Topic) -> bool {
-        (topic == Topic::Update || !self.deploys())
-            && self
-                .events
-                .as_ref()
-                .is_none_or(|events| events.contains(&topic))
-            && self
-                .repositories
-                .as_ref()
-                .is_none_or(|names| names.iter().any(|name| name == repository))
+        if self.deploys() && topic != Topic::Update {
+            return false;
+        }
+        if let Some(events) = &self.events
+            && !events.contains(&topic)
+        {
+            return false;
+        }
+        match &self.repositories {
+            Some(names) => names.iter().any(|name| name == repository),
+            None => true,
+        }
     }
 
+    /// Whether the receiver deploys what is in git, and so needs to hear only of pushes.
     fn deploys(&self) -> bool {
         matches!(self.kind, ReceiverKind::Flux | ReceiverKind::Argocd)
     }
 
-    pub(in crate::config) fn mistakes(&self, repositories: &[&str]) -> Vec<Mistake> {
-        let is_slack = self.kind == ReceiverKind::Slack;
-        let url_is_secret = is_slack || (self.kind == ReceiverKind::Flux && self.secret.is_none());
-        let rules = [
-            (
-                self.name().trim().is_empty() || self.name().contains(char::is_control),
+    /// Whether knowing the URL is all that it takes to post to the receiver.
+    fn is_url_a_secret(&self) -> bool {
+        match self.kind {
+            ReceiverKind::Slack => true,
+            ReceiverKind::Flux => self.secret.is_none(),
+            ReceiverKind::Argocd | ReceiverKind::Json => false,
+        }
+    }
+
+    /// `known_repositories` are the names of the config's `repositories`.
+    pub(in crate::config) fn mistakes(&self, known_repositories: &[&str]) -> Vec<Mistake> {
+        let mut mistakes = Vec::new();
+        if !is_one_line_name(self.name()) {
+            mistakes.push(Mistake::at(
                 "name",
                 "give the receiver a name of one line, or leave it out",
-            ),
-            (
-                url_is_secret && matches!(self.url, ReceiverUrl::Plain(_)),
+            ));
+        }
+        if self.is_url_a_secret() && matches!(self.url, ReceiverUrl::Plain(_)) {
+            mistakes.push(Mistake::at(
                 "url",
-                "whoever knows this URL can post to it, so it is a secret; use `{file: PATH}` or `{env: NAME}`",
-            ),
-            (
-                is_slack && self.secret.is_some(),
+                "whoever knows this URL can post to it, so it is a secret; \
+                 use `{file: PATH}` or `{env: NAME}`",
+            ));
+        }
+        if self.kind == ReceiverKind::Slack && self.secret.is_some() {
+            mistakes.push(Mistake::at(
                 "secret",
                 "Slack checks no signature; remove `secret`",
-            ),
-            (
-                self.deploys() && self.events.is_some(),
+            ));
+        }
+        if self.deploys() && self.events.is_some() {
+            mistakes.push(Mistake::at(
                 "events",
                 "Flux and Argo CD are told of pushes and nothing else; remove `events`",
-            ),
-            (
-                self.events.as_ref().is_some_and(Vec::is_empty),
+            ));
+        }
+        if self.events.as_ref().is_some_and(Vec::is_empty) {
+            mistakes.push(Mistake::at(
                 "events",
-                "nothing would be sent; list `update`, `pullRequest` or `failure`, or leave the key out",
-            ),
-            (
-                self.repositories.as_ref().is_some_and(Vec::is_empty),
-                "repositories",
-                "nothing would be sent; name a repository, or leave the key out",
-            ),
-        ];
-        let unknown = self
-            .repositories
-            .iter()
-            .flatten()
-            .filter(|name| !repositories.contains(&name.as_str()));
-        let unknown = unknown.map(|name| {
-            let advice = nearest(name, repositories)
-                .map_or("use a `name` from `repositories`".into(), |meant| {
-                    format!("did you mean `{meant}`?")
-                });
-            Mistake::at(
-                "repositories",
-                format!("no repository is called {name:?}; {advice}"),
-            )
-        });
-        Mistake::of_rules(rules)
-            .into_iter()
-            .chain(unknown)
-            .collect()
-    }
-}
-
-impl ReceiverUrl {
-    /// No error quotes the URL.
-    pub fn read(&self) -> Result<Url, String> {
-        match self {
-            Self::Plain(url) => Ok(url.clone()),
-            Self::Secret(secret) => {
-                let text = secret.read().map_err(|error| error.to_string())?;
-                web_url(text.expose_secret())
-                    .ok_or_else(|| format!("{secret} holds no http or https URL; put one in"))
-            }
+                "nothing would be sent; \
+                 list `update`, `pullRequest` or `failure`, or leave the key out",
+            ));
         }
+        if let Some(names) = &self.repositories {
+            mistakes.extend(repository_mistakes(names, known_repositories));
+        }
+        mistakes
     }
 }
 
-impl<'de> Deserialize<'de> for ReceiverUrl {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = serde_yaml::Value::deserialize(deserializer)?;
-        let Some(text) = value.as_str() else {
-            return Secret::deserialize(value)
-                .map(Self::Secret)
-                .map_err(de::Error::custom);
+/// A receiver's `repositories` must name at least one repository, and only known ones.
+fn repository_mistakes(names: &[String], known: &[&str]) -> Vec<Mistake> {
+    if names.is_empty() {
+        return vec![Mistake::at(
+            "repositories",
+            "nothing would be sent; name a repository, or leave the key out",
+        )];
+    }
+    let mut mistakes = Vec::new();
+    for name in names {
+        if known.contains(&name.as_str()) {
+            continue;
+        }
+        let advice = match nearest(name, known) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => "use a `name` from `repositories`".into(),
         };
-        let url = web_url(text)
-            .ok_or_else(|| de::Error::custom("this is not a URL; begin it with `https://`"))?;
-        if url.query().is_some() || !url.username().is_empty() || url.password().is_some() {
-            let advice = "a URL with a login or a query may hold a secret; use `{file: PATH}` or `{env: NAME}`";
-            return Err(de::Error::custom(advice));
-        }
-        Ok(Self::Plain(url))
+        let message = format!("no repository is called {name:?}; {advice}");
+        mistakes.push(Mistake::at("repositories", message));
     }
-}
-
-fn web_url(text: &str) -> Option<Url> {
-    Url::parse(text.trim())
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"))
+    mistakes
 }

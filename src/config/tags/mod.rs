@@ -1,4 +1,7 @@
-//! A policy's `tags`.
+//! A policy's `tags`: how a better tag is chosen.
+//!
+//! This file holds the keys and the rules between them. `pattern` holds the regular expressions of
+//! `pattern` and `exclude`. The choice itself is made in `decide::tags`.
 
 mod pattern;
 
@@ -38,6 +41,7 @@ parsed_from_text!(
     "A range of semantic versions, as Flux writes it: `1.x`, `~1.2`, `>=1.0.0-0 <2 || 3.1.4`."
 );
 
+// The value of `numerical` and of `alphabetical`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Direction {
@@ -47,6 +51,7 @@ pub enum Direction {
     Desc,
 }
 
+// The value of `newest`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Newest {
@@ -54,7 +59,7 @@ pub enum Newest {
     Created,
 }
 
-/// The one order that a rule sets.
+/// The one key of [`Tags`] that orders the tags, with its value.
 #[derive(Debug, Clone, Copy)]
 pub enum Order<'a> {
     Bump(Bump),
@@ -64,61 +69,87 @@ pub enum Order<'a> {
     Newest,
 }
 
+impl Order<'_> {
+    /// The config key that sets this order.
+    fn key(self) -> &'static str {
+        match self {
+            Self::Bump(_) => "bump",
+            Self::Semver(_) => "semver",
+            Self::Numerical(_) => "numerical",
+            Self::Alphabetical(_) => "alphabetical",
+            Self::Newest => "newest",
+        }
+    }
+}
+
 impl Tags {
-    /// `None` if the site keeps its tag.
+    /// How the tags are ordered, or `None` if the site keeps its tag.
     pub fn order(&self) -> Option<Order<'_>> {
-        self.orders().next().map(|(_, order)| order)
+        self.orders().next()
     }
 
-    fn orders(&self) -> impl Iterator<Item = (&'static str, Order<'_>)> {
-        [
-            self.bump.map(|bump| ("bump", Order::Bump(bump))),
-            self.semver
-                .as_ref()
-                .map(|range| ("semver", Order::Semver(range))),
-            self.numerical
-                .map(|direction| ("numerical", Order::Numerical(direction))),
-            self.alphabetical
-                .map(|direction| ("alphabetical", Order::Alphabetical(direction))),
-            self.newest.map(|Newest::Created| ("newest", Order::Newest)),
-        ]
-        .into_iter()
-        .flatten()
+    /// Every order that is set. A valid config sets at most one.
+    fn orders(&self) -> impl Iterator<Item = Order<'_>> {
+        let orders = [
+            self.bump.map(Order::Bump),
+            self.semver.as_ref().map(Order::Semver),
+            self.numerical.map(Order::Numerical),
+            self.alphabetical.map(Order::Alphabetical),
+            self.newest.map(|Newest::Created| Order::Newest),
+        ];
+        orders.into_iter().flatten()
     }
 
     pub fn mistakes(&self) -> Vec<Mistake> {
-        let mut mistakes = Vec::new();
-        let mut orders = self.orders().map(|(key, _)| key);
-        match orders.next() {
-            Some(first) => mistakes.extend(orders.map(|key| {
-                Mistake::at(key, format!("`{first}` already orders these tags, and there can be one order; keep one"))
-            })),
-            None if *self == Self::default() => {}
-            None => mistakes.push(Mistake::at(
-                "",
-                "nothing orders these tags; add one of `bump`, `semver`, `numerical`, `alphabetical` and `newest`",
-            )),
-        }
+        let mut mistakes = self.order_mistakes();
         if self.newest.is_some() && self.pattern.is_none() {
-            let message =
-                "this fetches each candidate's manifest; add a `pattern`, such as `^[0-9a-f]{7}$`";
-            mistakes.push(Mistake::at("newest", message));
+            mistakes.push(Mistake::at(
+                "newest",
+                "this fetches each candidate's manifest; add a `pattern`, such as `^[0-9a-f]{7}$`",
+            ));
         }
-        let of_extract = self
-            .extract
-            .as_ref()
-            .and_then(|template| match &self.pattern {
-                _ if self.newest.is_some() => {
-                    Some("`newest` orders by build time, not by name; remove this".into())
-                }
-                Some(pattern) => pattern.fault_in_template(template),
-                None => Some(
-                    "this takes groups from `pattern`; add one, such as `^main-(?P<build>[0-9]+)$`"
-                        .into(),
-                ),
-            });
-        mistakes.extend(of_extract.map(|message| Mistake::at("extract", message)));
+        if let Some(mistake) = self.extract_mistake() {
+            mistakes.push(mistake);
+        }
         mistakes
+    }
+
+    /// There must be exactly one order, unless no key at all is set.
+    fn order_mistakes(&self) -> Vec<Mistake> {
+        if *self == Self::default() {
+            return Vec::new();
+        }
+        let mut keys = self.orders().map(Order::key);
+        let Some(first) = keys.next() else {
+            return vec![Mistake::here(
+                "nothing orders these tags; \
+                 add one of `bump`, `semver`, `numerical`, `alphabetical` and `newest`",
+            )];
+        };
+        let message =
+            format!("`{first}` already orders these tags, and there can be one order; keep one");
+        keys.map(|key| Mistake::at(key, &message)).collect()
+    }
+
+    /// `None` if `extract` is not set, or fits the other keys.
+    fn extract_mistake(&self) -> Option<Mistake> {
+        let template = self.extract.as_ref()?;
+        if self.newest.is_some() {
+            return Some(Mistake::at(
+                "extract",
+                "`newest` orders by build time, not by name; remove this",
+            ));
+        }
+        let Some(pattern) = &self.pattern else {
+            return Some(Mistake::at(
+                "extract",
+                "this takes groups from `pattern`; add one, such as `^main-(?P<build>[0-9]+)$`",
+            ));
+        };
+        match pattern.check_template(template) {
+            Ok(()) => None,
+            Err(error) => Some(Mistake::at("extract", error.to_string())),
+        }
     }
 }
 
@@ -177,15 +208,11 @@ mod tests {
                 "remove this",
             ),
         ] {
-            let text = format!(
-                "version: 1\npolicies:\n- name: p\n  tags:\n    {}\n",
-                keys.replace('\n', "\n    ")
-            );
+            let indented = keys.replace('\n', "\n    ");
+            let text = format!("version: 1\npolicies:\n- name: p\n  tags:\n    {indented}\n");
             let found = OwnConfig::parse(text.as_bytes()).unwrap_err().mistakes;
-            assert!(
-                found.len() == 1 && found[0].message.contains(expected),
-                "{keys}: {found:?}"
-            );
+            assert_eq!(found.len(), 1, "{keys}: {found:?}");
+            assert!(found[0].message.contains(expected), "{keys}: {found:?}");
             assert_eq!(found[0].line, Some(line), "{keys}");
         }
     }

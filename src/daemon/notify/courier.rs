@@ -175,7 +175,11 @@ impl Route {
             news,
             secret.as_ref().map(ExposeSecret::expose_secret),
         );
-        let mut url = self.receiver.url.read()?;
+        let mut url = self
+            .receiver
+            .url
+            .read()
+            .map_err(|error| error.to_string())?;
         let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy();
         let (user, password) = (
             decoded(url.username()),

@@ -73,7 +73,12 @@ fn tags(policy: &ImagePolicy, repository: &ImageRepository) -> Result<Tags, Stri
         .flatten()
         .map(String::as_str)
         .collect();
-    let pattern = policy.pattern.as_deref().map(str::parse).transpose()?;
+    let pattern = policy
+        .pattern
+        .as_deref()
+        .map(str::parse::<Pattern>)
+        .transpose()
+        .map_err(|error| error.to_string())?;
     let mut tags = Tags {
         pattern,
         extract: policy.extract.clone(),
@@ -97,8 +102,9 @@ fn tags(policy: &ImagePolicy, repository: &ImageRepository) -> Result<Tags, Stri
     }
     let exclude: Vec<Pattern> = exclude
         .into_iter()
-        .map(str::parse)
-        .collect::<Result<_, _>>()?;
+        .map(str::parse::<Pattern>)
+        .collect::<Result<_, _>>()
+        .map_err(|error| error.to_string())?;
     tags.exclude = (!exclude.is_empty()).then_some(exclude);
     match tags.mistakes().first() {
         Some(mistake) => Err(mistake.to_string()),

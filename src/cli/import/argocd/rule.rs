@@ -2,10 +2,11 @@
 
 use super::request::Request;
 use crate::cli::import::{Kind, Notes};
-use crate::config::Globs;
+use crate::config::gates::Platform;
 use crate::config::policy::{Policy, Publish};
 use crate::config::pulls::PullRequest;
 use crate::config::tags::{Direction, Newest, Pattern, Tags};
+use crate::config::{Globs, ImageGlob};
 use crate::image::{Name, Tag};
 use crate::text::one_line;
 
@@ -61,16 +62,21 @@ pub fn translate(request: &Request, notes: &mut Notes) -> Result<(Policy, Option
     let platforms: Vec<_> = request
         .platforms
         .iter()
-        .map(|platform| platform.parse())
-        .collect::<Result<_, _>>()?;
+        .map(|platform| platform.parse::<Platform>())
+        .collect::<Result<_, _>>()
+        .map_err(|error| error.to_string())?;
     let alias = request
         .alias
         .or(name.path().rsplit('/').next())
         .unwrap_or_default();
+    let images = name
+        .as_str()
+        .parse::<ImageGlob>()
+        .and_then(|image| Globs::new(vec![image]));
     let policy = Policy {
         name: one_line(&format!("{}/{alias}", request.owner)).into(),
-        images: Some(Globs::new(vec![name.as_str().parse()?])?),
-        paths: paths.transpose()?,
+        images: Some(images.map_err(|error| error.to_string())?),
+        paths: paths.transpose().map_err(|error| error.to_string())?,
         tags,
         platforms: (!platforms.is_empty()).then_some(platforms),
         pause: (request.is_verified || is_anywhere).then_some(true),
@@ -114,7 +120,8 @@ fn tags(request: &Request, constraint: Option<&str>) -> Result<Tags, String> {
     let pattern = match allowed.split_once(':') {
         None if allowed.is_empty() || allowed.eq_ignore_ascii_case("any") => None,
         Some((kind, pattern)) if kind.eq_ignore_ascii_case("regexp") => {
-            Some(pattern.trim().parse()?)
+            let pattern = pattern.trim().parse::<Pattern>();
+            Some(pattern.map_err(|error| error.to_string())?)
         }
         _ => {
             return Err(format!(
@@ -165,7 +172,9 @@ fn pattern_of_glob(glob: &str) -> Result<Pattern, String> {
             _ => regex::escape(&character.to_string()),
         }
     };
-    format!("^{}$", glob.chars().map(piece).collect::<String>()).parse()
+    format!("^{}$", glob.chars().map(piece).collect::<String>())
+        .parse::<Pattern>()
+        .map_err(|error| error.to_string())
 }
 
 fn note_differences(request: &Request, policy: &Policy, notes: &mut Notes) {
