@@ -4,8 +4,8 @@ use globset::GlobSet;
 
 use super::Globs;
 
-/// Many numbered lists of patterns, compiled together. [`Policies`](crate::config::Policies) uses it
-/// to find the policies whose patterns match, in one search instead of one for each policy.
+/// Many numbered lists of patterns, compiled together. [`Policies`](crate::config::Policies) uses
+/// it to find the policies whose patterns match, in one search instead of one for each policy.
 #[derive(Debug, Default)]
 pub struct GlobIndex {
     /// There is one set, unless the patterns are too many for one.

@@ -22,7 +22,8 @@ use self::pruning::Pruning;
 use super::Mistake;
 use crate::text::decode_text;
 
-/// The most mistakes that are reported in single values, and the most that are reported between keys.
+/// The most mistakes that are reported in single values, and the most that are reported between
+/// keys.
 const MAX_MISTAKES: usize = 200;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';

@@ -5,8 +5,8 @@ use aws_lc_rs::signature::{self as algorithms, ParsedPublicKey, VerificationAlgo
 use rustls::pki_types::SubjectPublicKeyInfoDer;
 use rustls::pki_types::pem::PemObject;
 
-/// The signature schemes that a key is tried with. A curve may have two, because cosign 3 signs with
-/// the hash that suits the curve, while `cosign verify` assumes SHA-256 whatever the key.
+/// The signature schemes that a key is tried with. A curve may have two, because cosign 3 signs
+/// with the hash that suits the curve, while `cosign verify` assumes SHA-256 whatever the key.
 const SCHEMES: [&dyn VerificationAlgorithm; 6] = [
     &algorithms::ECDSA_P256_SHA256_ASN1,
     &algorithms::ECDSA_P384_SHA256_ASN1,
@@ -70,8 +70,8 @@ impl PublicKey {
     }
 }
 
-/// Puts PEM's `BEGIN` and `END` markers on lines of their own. YAML folds the lines of a key that is
-/// pasted without `|`.
+/// Puts PEM's `BEGIN` and `END` markers on lines of their own. YAML folds the lines of a key that
+/// is pasted without `|`.
 fn restore_line_breaks(pem: &str) -> String {
     pem.trim_start_matches('\u{feff}')
         .replace("-----BEGIN", "\n-----BEGIN")

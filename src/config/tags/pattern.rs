@@ -111,7 +111,8 @@ impl FromStr for Pattern {
         if let Ok(regex) = compile(text) {
             return Ok(Self(regex));
         }
-        // Go, and so Flux, reads the dash of `[\w-.]` as itself. The `regex` crate wants it escaped.
+        // Go, and so Flux, reads the dash of `[\w-.]` as itself. The `regex` crate wants it
+        // escaped.
         let escaped = text.replace(r"\w-", r"\w\-").replace(r"\d-", r"\d\-");
         let regex = compile(&escaped).map_err(|source| PatternError {
             text: text.into(),

@@ -125,7 +125,8 @@ fn read_operator(text: &mut &str) -> Operator {
     Operator::Equal
 }
 
-/// Takes the next word, and the white space around it, off the start of `text`. A comma ends a word.
+/// Takes the next word, and the white space around it, off the start of `text`. A comma ends a
+/// word.
 fn read_word<'a>(text: &mut &'a str) -> &'a str {
     let trimmed = text.trim_start();
     let end = trimmed.find(|c: char| c == ',' || c.is_whitespace());
