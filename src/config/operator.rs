@@ -1,0 +1,180 @@
+//! The operator's config file: its top-level keys, and the rules that relate its sections.
+
+use std::collections::HashSet;
+use std::io;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+
+use super::file_version::FileVersion;
+use super::load::{self, Invalid};
+use super::policy::Policy;
+use super::registry::Registry;
+use super::repository::Repository;
+use super::service::{LeaderElection, Receiver, Webhooks};
+use super::{Mistake, Policies};
+
+/// tagpin's configuration.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Config {
+    /// The version of this file's format.
+    #[serde(rename = "version")]
+    _version: FileVersion,
+    /// Where clones and manifests are cached. It can be deleted at any time. Default: the user's cache directory.
+    state_dir: Option<PathBuf>,
+    /// More certificate authorities to trust, in PEM, for git, forges and registries.
+    pub ca_file: Option<PathBuf>,
+    /// The address of the daemon's status port, such as `127.0.0.1:8080`. Without it, none is opened.
+    pub listen: Option<SocketAddr>,
+    /// A port for events from registries and forges. Without it, none is opened.
+    #[serde(default, deserialize_with = "not_blank")]
+    pub webhooks: Option<Webhooks>,
+    /// Whom to tell about updates and failures.
+    #[serde(default)]
+    pub notify: Vec<Receiver>,
+    /// Elects one of several replicas through a Kubernetes Lease. Without it, `run` needs no cluster access.
+    #[serde(default, deserialize_with = "not_blank")]
+    pub leader_election: Option<LeaderElection>,
+    /// The repositories that `run` keeps current.
+    #[serde(default)]
+    pub repositories: Vec<Repository>,
+    /// How to reach registries. The first entry whose `host` matches applies.
+    #[serde(default)]
+    pub registries: Vec<Registry>,
+    /// Which sites to track, and how. Every matching policy applies, in order.
+    #[serde(default)]
+    #[schemars(with = "Vec<Policy>")]
+    pub policies: Policies,
+    #[serde(skip)]
+    written: serde_yaml::Value,
+}
+
+/// Deserializes an optional section, but refuses its key with nothing under it. Such a key is a
+/// slip, and must not read as "switched off".
+fn not_blank<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
+impl Config {
+    /// Reads the file at `path`. Relative paths in it start at its folder.
+    pub fn load(path: &Path) -> Result<Self, Invalid> {
+        let name = path.display().to_string();
+        let bytes = std::fs::read(path).map_err(|cause| unreadable(&name, &cause))?;
+        let path = std::path::absolute(path).map_err(|cause| unreadable(&name, &cause))?;
+        let folder = path.parent().unwrap_or(&path);
+        Self::parse(&name, &bytes, folder)
+    }
+
+    /// Reads a file's content. Errors call the file `name`, and relative paths start at `folder`.
+    pub fn parse(name: &str, bytes: &[u8], folder: &Path) -> Result<Self, Invalid> {
+        let mut config = load::parse(name, bytes, Some(folder), Self::mistakes)?;
+        config.repositories = config
+            .repositories
+            .into_iter()
+            .map(|repository| repository.anchored(folder))
+            .collect();
+        config.written = load::as_written(bytes);
+        Ok(config)
+    }
+
+    /// The file's YAML, by which a reload tells what has changed.
+    pub fn written(&self) -> &serde_yaml::Value {
+        &self.written
+    }
+
+    /// What to tell someone who gives `run` a config with no repository. `None` if it has one.
+    pub fn lacks_repositories(&self) -> Option<String> {
+        if !self.repositories.is_empty() {
+            return None;
+        }
+        Some("the config has no `repositories`; add one with a `name` and a `url`".into())
+    }
+
+    /// The configured directory, or else one in the user's cache. `None` if there is neither.
+    pub fn state_dir(&self) -> Option<PathBuf> {
+        if let Some(configured) = &self.state_dir {
+            return Some(configured.clone());
+        }
+        dirs::cache_dir().map(|cache| cache.join("tagpin"))
+    }
+
+    fn mistakes(&self) -> Vec<Mistake> {
+        let mut mistakes = self.repository_mistakes();
+        mistakes.extend(Mistake::in_each(
+            "registries",
+            &self.registries,
+            Registry::mistakes,
+        ));
+        mistakes.extend(Mistake::in_each("policies", &self.policies, |policy| {
+            policy.mistakes()
+        }));
+        mistakes.extend(self.receiver_mistakes());
+        if let Some(election) = &self.leader_election {
+            mistakes.extend(Mistake::all_under("leaderElection", election.mistakes()));
+        }
+        if let Some(status_address) = self.listen
+            && let Some(webhooks) = &self.webhooks
+            && are_same_port(status_address, webhooks.listen)
+        {
+            mistakes.push(Mistake::at(
+                "webhooks.listen",
+                "the status page has this port; give webhooks their own",
+            ));
+        }
+        mistakes
+    }
+
+    fn repository_mistakes(&self) -> Vec<Mistake> {
+        let mut seen_names = HashSet::new();
+        Mistake::in_each("repositories", &self.repositories, |repository| {
+            let mut mistakes = repository.mistakes();
+            let is_new_name = seen_names.insert(repository.name.clone());
+            if !is_new_name {
+                mistakes.push(Mistake::at(
+                    "name",
+                    "another repository has this name; give each its own",
+                ));
+            }
+            mistakes
+        })
+    }
+
+    fn receiver_mistakes(&self) -> Vec<Mistake> {
+        let repository_names: Vec<&str> = self
+            .repositories
+            .iter()
+            .map(|repository| repository.name.as_str())
+            .collect();
+        let mut seen_names = HashSet::new();
+        Mistake::in_each("notify", &self.notify, |receiver| {
+            let mut mistakes = receiver.mistakes(&repository_names);
+            let is_new_name = seen_names.insert(receiver.name().to_owned());
+            if !is_new_name {
+                mistakes.push(Mistake::at(
+                    "name",
+                    "another receiver has this name or kind; give each its own `name`",
+                ));
+            }
+            mistakes
+        })
+    }
+}
+
+fn unreadable(file: &str, cause: &io::Error) -> Invalid {
+    let message = format!("cannot read it: {cause}; `tagpin init` prints a starter");
+    Invalid::whole_file(file, message)
+}
+
+/// Whether listening on one address would keep the daemon from listening on the other.
+fn are_same_port(one: SocketAddr, other: SocketAddr) -> bool {
+    // Port 0 asks the system for any free port.
+    if one.port() != other.port() || one.port() == 0 {
+        return false;
+    }
+    one.ip() == other.ip() || one.ip().is_unspecified() || other.ip().is_unspecified()
+}
