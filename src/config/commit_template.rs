@@ -18,7 +18,7 @@ parsed_from_text!(
 
 /// The values that a template can use. Users write these field names in their templates.
 #[derive(Default, Serialize)]
-pub struct Context<'a> {
+pub struct TemplateContext<'a> {
     /// The subject that tagpin would write without a template.
     pub subject: String,
     /// The body that tagpin would write without a template.
@@ -27,22 +27,22 @@ pub struct Context<'a> {
     pub repository: &'a str,
     /// Each image that the commit writes, as `name:tag@digest`.
     pub images: BTreeSet<String>,
-    pub changes: Vec<Change<'a>>,
+    pub changes: Vec<TemplateChange<'a>>,
 }
 
 /// One image reference that the commit rewrites.
 #[derive(Default, Serialize)]
-pub struct Change<'a> {
+pub struct TemplateChange<'a> {
     pub image: &'a str,
     pub path: String,
     pub line: u32,
-    pub from: Version<'a>,
-    pub to: Version<'a>,
+    pub from: TemplateVersion<'a>,
+    pub to: TemplateVersion<'a>,
 }
 
 /// The tag and digest of a reference before or after the commit. A missing one is empty.
 #[derive(Default, Serialize)]
-pub struct Version<'a> {
+pub struct TemplateVersion<'a> {
     pub tag: &'a str,
     pub digest: &'a str,
 }
@@ -68,7 +68,7 @@ pub struct TemplateError {
 
 impl Template {
     /// The commit message, without white space around it. Using an unknown value is an error.
-    pub fn render(&self, context: &Context) -> Result<String, RenderError> {
+    pub fn render(&self, context: &TemplateContext) -> Result<String, RenderError> {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         let rendered = environment
@@ -87,12 +87,12 @@ impl FromStr for Template {
 
     fn from_str(text: &str) -> Result<Self, TemplateError> {
         let template = Self(text.into());
-        let sample = Context {
+        let sample = TemplateContext {
             subject: "subject".into(),
             body: "body".into(),
             repository: "repository",
             images: BTreeSet::from(["image".into()]),
-            changes: vec![Change::default()],
+            changes: vec![TemplateChange::default()],
         };
         match template.render(&sample) {
             Ok(_) => Ok(template),

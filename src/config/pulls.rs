@@ -42,7 +42,7 @@ pub enum Grouping {
 
 impl PullRequest {
     /// `maxOpen`, or its default.
-    pub fn most_open(&self) -> usize {
+    pub fn max_open(&self) -> usize {
         self.max_open.map_or(DEFAULT_MAX_OPEN, NonZeroUsize::get)
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::config::commit_template::{Change, Context, Template, Version};
+use crate::config::commit_template::{Template, TemplateChange, TemplateContext, TemplateVersion};
 use crate::decide::PlanEntry;
 use crate::history::ObjectId;
 use crate::history::trailers;
@@ -19,7 +19,7 @@ pub struct Commit {
 pub fn message(entries: &[&PlanEntry], repository: &str, template: Option<&Template>) -> String {
     let changes = || entries.iter().filter_map(|entry| change(entry));
     let images = changes()
-        .map(|Change { image, to, .. }| format!("{image}:{}@{}", to.tag, to.digest))
+        .map(|TemplateChange { image, to, .. }| format!("{image}:{}@{}", to.tag, to.digest))
         .collect();
     let line = |entry: &&PlanEntry| {
         format!(
@@ -30,7 +30,7 @@ pub fn message(entries: &[&PlanEntry], repository: &str, template: Option<&Templ
     };
     let mut body: String = entries.iter().map(line).collect();
     body.pop();
-    let mut context = Context {
+    let mut context = TemplateContext {
         subject: subject(entries),
         body,
         repository,
@@ -91,17 +91,17 @@ pub fn subject(entries: &[&PlanEntry]) -> String {
     }
 }
 
-fn change(entry: &PlanEntry) -> Option<Change<'_>> {
+fn change(entry: &PlanEntry) -> Option<TemplateChange<'_>> {
     let (image, to) = (entry.image()?, entry.decision.to.as_ref()?);
-    Some(Change {
+    Some(TemplateChange {
         image: image.name().as_str(),
         path: one_line(&entry.site.path).into_owned(),
         line: entry.site.line,
-        from: Version {
+        from: TemplateVersion {
             tag: image.tag().map_or("", |tag| tag.as_str()),
             digest: image.digest().map_or("", |digest| digest.as_str()),
         },
-        to: Version {
+        to: TemplateVersion {
             tag: to.tag.as_str(),
             digest: to.digest.as_str(),
         },

@@ -4,13 +4,13 @@ use std::cmp::Ordering;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::Loss;
+use super::Rejection;
 use super::key::{self, Key};
 use super::listing::{Listing, Ranking, built};
 use crate::config::tags::{Order, Tags};
 use crate::decide::{Fact, Facts, MissingFacts};
 use crate::image::order::number::runs;
-use crate::image::order::{Bump, Shaped, compare_versions};
+use crate::image::order::{Bump, ShapedTag, compare_versions};
 use crate::image::{Name, Tag};
 
 /// How many better tags are tried when gates hold the best.
@@ -31,7 +31,7 @@ enum Footing {
     /// It is of another scheme, such as `latest`, so the rule has nothing to protect.
     Outside,
     /// No tag can be shown to be better.
-    Stuck(Loss),
+    Stuck(Rejection),
 }
 
 impl<'a> Contest<'a> {
@@ -52,18 +52,17 @@ impl<'a> Contest<'a> {
         let may_go_lower =
             rule.allow_downgrade == Some(true) && !(is_allowed && listing.contains(current));
         let footing = match rule.order() {
-            None => Footing::Stuck(Loss::NoOrder),
+            None => Footing::Stuck(Rejection::NoOrder),
             Some(Order::Newest) if rule.pattern.iter().all(|pattern| pattern.matches(current)) => {
                 match built(name, current, facts)? {
                     Fact::Known(key) => key.map_or(Footing::Outside, Footing::At),
                     Fact::Absent if rule.allow_downgrade == Some(true) => Footing::Outside,
-                    Fact::Absent => Footing::Stuck(Loss::CurrentIsGone),
+                    Fact::Absent => Footing::Stuck(Rejection::CurrentIsGone),
                     Fact::Unknown(error) => return Ok(Fact::Unknown(error)),
                 }
             }
-            Some(Order::Bump(_)) => {
-                Key::of_written(rule, current).map_or(Footing::Stuck(Loss::NoShape), Footing::At)
-            }
+            Some(Order::Bump(_)) => Key::of_written(rule, current)
+                .map_or(Footing::Stuck(Rejection::NoShape), Footing::At),
             Some(_) => Key::of_written(rule, current).map_or(Footing::Outside, Footing::At),
         };
         Ok(Fact::Known(Self {
@@ -107,7 +106,7 @@ impl<'a> Contest<'a> {
     }
 
     /// Why a ranked tag does not beat the current one.
-    pub fn loss(&self, key: &Key, tag: &Tag) -> Option<Loss> {
+    pub fn loss(&self, key: &Key, tag: &Tag) -> Option<Rejection> {
         if let (Key::Shaped(shaped), Some((current, bump))) = (key, self.bumping())
             && let Some(loss) = shaped.objection(current, bump)
         {
@@ -115,7 +114,7 @@ impl<'a> Contest<'a> {
         }
         let standing = match &self.footing {
             Footing::Stuck(loss) => return Some(*loss),
-            _ if tag == self.current => return Some(Loss::Tie),
+            _ if tag == self.current => return Some(Rejection::Tie),
             _ if self.may_go_lower => return None,
             Footing::At(current) => key.cmp(current),
             // A pattern that was narrowed to an older series is no request to go back to it.
@@ -126,8 +125,8 @@ impl<'a> Contest<'a> {
         };
         match standing {
             Ordering::Greater => None,
-            Ordering::Equal => Some(Loss::Tie),
-            Ordering::Less => Some(Loss::Lower),
+            Ordering::Equal => Some(Rejection::Tie),
+            Ordering::Less => Some(Rejection::Lower),
         }
     }
 
@@ -151,7 +150,7 @@ impl<'a> Contest<'a> {
         self.ranking.get(start..end).unwrap_or_default()
     }
 
-    fn bumping(&self) -> Option<(&Shaped, Bump)> {
+    fn bumping(&self) -> Option<(&ShapedTag, Bump)> {
         match &self.footing {
             Footing::At(Key::Shaped(current)) => Some((current, self.rule.bump?)),
             _ => None,

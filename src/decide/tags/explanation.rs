@@ -10,7 +10,7 @@ use super::key::{self, Key};
 use crate::config::tags::{Order, Tags};
 use crate::decide::{Fact, Facts, MissingFacts};
 use crate::image::order::Bump;
-use crate::image::order::Loss;
+use crate::image::order::Rejection;
 use crate::image::order::number::{Number, runs};
 use crate::image::{Name, Tag};
 
@@ -43,14 +43,14 @@ pub fn explain(
 ) -> Result<Fact<Explanation>, MissingFacts> {
     let contest = known!(Contest::new(rule, name, current, facts)?);
     let better = contest.winners();
-    let mut losers = BTreeMap::<Loss, Vec<&Tag>>::new();
+    let mut losers = BTreeMap::<Rejection, Vec<&Tag>>::new();
     for (key, tag) in contest
         .ranking
         .iter()
         .filter(|(_, tag)| tag != current && !better.contains(tag))
     {
         losers
-            .entry(contest.loss(key, tag).unwrap_or(Loss::Outranked))
+            .entry(contest.loss(key, tag).unwrap_or(Rejection::Outranked))
             .or_default()
             .push(tag);
     }
@@ -62,17 +62,17 @@ pub fn explain(
         .filter(|tag| *tag != current && !ranked.contains(tag))
     {
         let loss = match rule.order() {
-            None => Some(Loss::NoOrder),
+            None => Some(Rejection::NoOrder),
             Some(Order::Newest) => key::filter(rule, tag).err(),
             Some(_) => Key::of_candidate(rule, tag).err(),
         };
         losers
-            .entry(loss.unwrap_or(Loss::Unreadable))
+            .entry(loss.unwrap_or(Rejection::Unreadable))
             .or_default()
             .push(tag);
     }
     let lost = losers.into_iter().map(|(loss, mut tags)| {
-        if !matches!(loss, Loss::Outranked | Loss::Lower) {
+        if !matches!(loss, Rejection::Outranked | Rejection::Lower) {
             tags.sort_by_cached_key(|tag| Reverse(prominence(tag)));
         }
         let examples = tags
@@ -101,7 +101,7 @@ fn prominence(tag: &Tag) -> (bool, Vec<Number>) {
     )
 }
 
-impl Loss {
+impl Rejection {
     pub(super) fn describe(self, rule: &Tags, current: &Tag) -> String {
         match (self, rule.order()) {
             (Self::NoOrder, _) => "`tags` sets no order".into(),

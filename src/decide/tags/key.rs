@@ -5,17 +5,17 @@ use std::cmp::Reverse;
 
 use chrono::{DateTime, Utc};
 
-use super::Loss;
+use super::Rejection;
 use crate::config::tags::{Direction, Order, Tags};
 use crate::image::Tag;
-use crate::image::order::Shaped;
+use crate::image::order::ShapedTag;
 use crate::image::order::number::Decimal;
 use crate::image::order::version::{Maturity, Version};
 
 /// The greater is preferred. One rule's keys are all of one kind.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Key {
-    Shaped(Shaped),
+    Shaped(ShapedTag),
     Version(Version),
     Number(Decimal),
     NumberDescending(Reverse<Decimal>),
@@ -26,11 +26,11 @@ pub enum Key {
 
 impl Key {
     /// The key of a tag that the rule may choose, as far as its name alone can tell.
-    pub fn of_candidate(rule: &Tags, tag: &Tag) -> Result<Self, Loss> {
+    pub fn of_candidate(rule: &Tags, tag: &Tag) -> Result<Self, Rejection> {
         filter(rule, tag)?;
         let key = extracted(rule, tag)
             .and_then(|text| Self::read(rule.order()?, &text))
-            .ok_or(Loss::Unreadable)?;
+            .ok_or(Rejection::Unreadable)?;
         match (rule.order(), &key) {
             (Some(Order::Semver(range)), Self::Version(version)) if !range.admits(version) => {
                 let release = Version {
@@ -38,9 +38,9 @@ impl Key {
                     ..version.clone()
                 };
                 Err(if range.admits(&release) {
-                    Loss::Prerelease
+                    Rejection::Prerelease
                 } else {
-                    Loss::OutOfRange
+                    Rejection::OutOfRange
                 })
             }
             _ => Ok(key),
@@ -72,7 +72,7 @@ impl Key {
 
     fn read(order: Order, text: &str) -> Option<Self> {
         match order {
-            Order::Bump(_) => Shaped::parse(text).map(Self::Shaped),
+            Order::Bump(_) => ShapedTag::parse(text).map(Self::Shaped),
             Order::Semver(_) => Version::parse(text).map(Self::Version),
             Order::Numerical(Direction::Asc) => Decimal::parse(text).map(Self::Number),
             Order::Numerical(Direction::Desc) => Decimal::parse(text)
@@ -88,22 +88,22 @@ impl Key {
 }
 
 /// Rules a tag out by `pattern` and `exclude`.
-pub fn filter(rule: &Tags, tag: &Tag) -> Result<(), Loss> {
+pub fn filter(rule: &Tags, tag: &Tag) -> Result<(), Rejection> {
     if tag.as_str().starts_with("sha256-") {
-        Err(Loss::Attachment)
+        Err(Rejection::Attachment)
     } else if rule
         .pattern
         .as_ref()
         .is_some_and(|pattern| !pattern.matches(tag))
     {
-        Err(Loss::Unmatched)
+        Err(Rejection::Unmatched)
     } else if rule
         .exclude
         .iter()
         .flatten()
         .any(|pattern| pattern.matches(tag))
     {
-        Err(Loss::Excluded)
+        Err(Rejection::Excluded)
     } else {
         Ok(())
     }

@@ -29,7 +29,7 @@ pub use listing::Listing;
 
 use super::{Fact, Facts, MissingFacts};
 use crate::config::tags::{Order, Tags};
-use crate::image::order::Loss;
+use crate::image::order::Rejection;
 use crate::image::{Name, Tag};
 
 /// The tags that beat `current`, best first, ten at most; none if it stays. Absent if there is no such image.
@@ -68,7 +68,7 @@ pub fn objection(rule: &Tags, current: &Tag, tag: &Tag) -> Option<String> {
     let is_lower =
         rule.allow_downgrade != Some(true) && compare(rule, tag, current) == Some(Ordering::Less);
     let loss = match rule.order() {
-        None => Some(Loss::NoOrder),
+        None => Some(Rejection::NoOrder),
         Some(Order::Newest) => key::filter(rule, tag).err(),
         Some(_) => match (
             Key::of_candidate(rule, tag),
@@ -77,10 +77,10 @@ pub fn objection(rule: &Tags, current: &Tag, tag: &Tag) -> Option<String> {
         ) {
             (Err(loss), ..) => Some(loss),
             (Ok(Key::Shaped(new)), Some(Key::Shaped(old)), Some(bump)) => new.objection(&old, bump),
-            (Ok(_), _, bump) => bump.map(|_| Loss::NoShape),
+            (Ok(_), _, bump) => bump.map(|_| Rejection::NoShape),
         },
     };
-    let loss = loss.or(is_lower.then_some(Loss::Lower))?;
+    let loss = loss.or(is_lower.then_some(Rejection::Lower))?;
     Some(loss.describe(rule, current))
 }
 

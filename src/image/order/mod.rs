@@ -17,7 +17,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::range::Range;
-pub use self::shape::Shaped;
+pub use self::shape::ShapedTag;
 use super::Tag;
 
 // How far a policy's `bump` lets a version rise. A doc comment here would enter the schema.
@@ -35,7 +35,7 @@ pub enum Bump {
 /// Why a tag is not chosen to replace the current one. `tagpin explain` lists the reasons in this
 /// order, so those of the tags that came closest to being chosen are first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Loss {
+pub enum Rejection {
     /// The policy's `tags` sets no order, so the site keeps its tag.
     NoOrder,
     /// `bump` finds no version in the current tag.
@@ -84,6 +84,6 @@ pub fn compare_versions(one: &Tag, another: &Tag) -> Option<Ordering> {
 }
 
 /// `None` if the tag has no version, or if what looks like one may be a commit hash.
-fn certain_version(tag: &Tag) -> Option<Shaped> {
-    Shaped::parse(tag.as_str()).filter(|shaped| !shaped.may_hold_a_hash())
+fn certain_version(tag: &Tag) -> Option<ShapedTag> {
+    ShapedTag::parse(tag.as_str()).filter(|shaped| !shaped.may_hold_a_hash())
 }

@@ -10,7 +10,7 @@ use regex::Regex;
 
 use super::number::{Number, runs};
 use super::suffix::{COUNTER_WORDS, Stage, Suffix, looks_like_hash};
-use super::{Bump, Loss};
+use super::{Bump, Rejection};
 
 /// Words whose number is never the image's own version.
 const PLATFORM_WORDS: [&str; 7] = ["arm", "armv", "amd", "win", "alpine", "ubi", "oraclelinux"];
@@ -25,7 +25,7 @@ const LONG_LATER_NUMBER: usize = 6;
 ///
 /// The fields are in order of rank, so tags of one shape sort together, and by version.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Shaped {
+pub struct ShapedTag {
     shape: Shape,
     parts: Vec<Number>,
     stage: Stage,
@@ -47,7 +47,7 @@ struct Shape {
     variant: String,
 }
 
-impl Shaped {
+impl ShapedTag {
     /// `None` if the tag holds no version.
     pub fn parse(text: &str) -> Option<Self> {
         let (prefix, rest) = text.split_at(start_of_version(text)?);
@@ -72,23 +72,23 @@ impl Shaped {
 
     /// Why `bump` may not go from `current` to this tag, or `None` if it may. `None` does not say
     /// that this tag is the higher one.
-    pub fn objection(&self, current: &Self, bump: Bump) -> Option<Loss> {
+    pub fn objection(&self, current: &Self, bump: Bump) -> Option<Rejection> {
         if let Some(difference) = self.shape.difference_from(&current.shape) {
             return Some(difference);
         }
         if !self.is_comparable_to(current) {
-            return Some(Loss::OtherMagnitude);
+            return Some(Rejection::OtherMagnitude);
         }
         if self.stage != Stage::Release && current.stage == Stage::Release {
-            return Some(Loss::Prerelease);
+            return Some(Rejection::Prerelease);
         }
         if self.parts_kept_by(bump).eq(current.parts_kept_by(bump)) {
             return None;
         }
         if self > current {
-            Some(Loss::BeyondBump)
+            Some(Rejection::BeyondBump)
         } else {
-            Some(Loss::Lower)
+            Some(Rejection::Lower)
         }
     }
 
@@ -149,13 +149,13 @@ impl Shaped {
 
 impl Shape {
     /// The first way in which the two shapes differ, or `None` if they are the same.
-    fn difference_from(&self, other: &Self) -> Option<Loss> {
+    fn difference_from(&self, other: &Self) -> Option<Rejection> {
         if self.prefix != other.prefix {
-            Some(Loss::OtherPrefix)
+            Some(Rejection::OtherPrefix)
         } else if self.part_count != other.part_count || self.is_date != other.is_date {
-            Some(Loss::OtherParts)
+            Some(Rejection::OtherParts)
         } else if self.variant != other.variant {
-            Some(Loss::OtherVariant)
+            Some(Rejection::OtherVariant)
         } else {
             None
         }

@@ -103,7 +103,7 @@ impl<'a> Scene<'a> {
             };
             let (count, most) = (
                 counts.entry(group::pool(first)).or_default(),
-                group::options(first).most_open(),
+                group::options(first).max_open(),
             );
             if *count + of_unknown_pool >= most {
                 let reason = format!(
