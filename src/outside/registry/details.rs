@@ -1,192 +1,145 @@
-//! What manifests and configs tell of an image. All of it is fetched by digest, so the cache can answer alone.
+//! Reads an image's platforms, labels, layers and settings from its manifests and configs.
+//!
+//! All of these are fetched by digest, so the cache can answer without any request.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use chrono::DateTime;
-use futures::future::try_join_all;
-use oci_client::manifest::{ImageIndexEntry, OciImageManifest, OciManifest};
-use serde_json::{Map, Value};
+use chrono::{DateTime, Utc};
+use oci_client::manifest::{OciImageIndex, OciImageManifest, OciManifest};
+use serde_json::Value;
 
-use super::blobs::Blob;
-use super::error::Error;
-use super::host::Repository;
-use super::manifests::MOST_CHILDREN;
-use super::{Registries, document};
+use super::blobs::BlobDownload;
+use super::error::{BadContent, Error};
+use super::repository::Repository;
+use super::{Registries, index};
 use crate::image::{Details, Digest, Layer, Name, Variant, Variants};
 
 impl Registries {
-    /// The platforms' images that a digest stands for, or `None` if there is no such manifest.
+    /// The image for each platform that a digest stands for, or `None` if there is no such
+    /// manifest.
     pub async fn variants(&self, name: &Name, digest: &Digest) -> Result<Option<Variants>, Error> {
         let repository = self.repository(name)?;
-        let (images, annotations) = match self.manifest(&repository, digest).await? {
+        let variants = match self.manifest(&repository, digest).await? {
             None => return Ok(None),
             Some(OciManifest::Image(image)) => {
-                let config = self.config(&repository, &image).await?;
-                let platform =
-                    platform(["os", "architecture", "variant"].map(|key| config[key].as_str()));
-                (
-                    vec![Variant {
-                        platform,
-                        digest: digest.clone(),
-                    }],
-                    image.annotations,
-                )
+                let config = self.image_config(&repository, &image).await?;
+                let only = Variant {
+                    platform: platform_in(&config),
+                    digest: digest.clone(),
+                };
+                Variants {
+                    images: vec![only],
+                    annotations: image.annotations.unwrap_or_default(),
+                }
             }
             Some(OciManifest::ImageIndex(index)) => {
-                let leaves = self.leaves(&repository, index.manifests).await?;
-                let images = leaves
-                    .iter()
-                    .filter(|leaf| !is_attestation(leaf))
-                    .map(|leaf| {
-                        Ok(Variant {
-                            platform: stated_platform(leaf),
-                            digest: repository.digest_in(&leaf.digest)?,
-                        })
-                    });
-                (images.collect::<Result<_, Error>>()?, index.annotations)
+                self.variants_in_index(&repository, index).await?
             }
         };
-        Ok(Some(Variants {
-            images,
-            annotations: annotations.unwrap_or_default(),
-        }))
+        Ok(Some(variants))
     }
 
     /// What is in one platform's image, or `None` if there is no such manifest.
     pub async fn details(&self, name: &Name, digest: &Digest) -> Result<Option<Details>, Error> {
         let repository = self.repository(name)?;
-        let Some(image) = self.image(&repository, digest).await? else {
+        let Some(image) = self.image_manifest(&repository, digest).await? else {
             return Ok(None);
         };
-        let config = self.config(&repository, &image).await?;
-        let layers = image.layers.iter().map(|layer| {
-            Ok(Layer {
-                digest: repository.digest_in(&layer.digest)?,
+        let config = self.image_config(&repository, &image).await?;
+        let mut layers = Vec::new();
+        for layer in &image.layers {
+            layers.push(Layer {
+                digest: repository.parse_digest(&layer.digest)?,
                 size: layer.size.try_into().unwrap_or(0),
-            })
-        });
-        let layers = layers.collect::<Result<_, Error>>()?;
-        Ok(Some(describe(
-            &config,
-            image.annotations.unwrap_or_default(),
-            layers,
-        )))
-    }
-
-    /// An index's children, with each nested index replaced by its own. One image may stand for several platforms.
-    pub(super) async fn leaves(
-        &self,
-        repository: &Repository,
-        mut level: Vec<ImageIndexEntry>,
-    ) -> Result<Vec<ImageIndexEntry>, Error> {
-        let (mut leaves, mut seen) = (Vec::new(), HashSet::new());
-        while !level.is_empty() {
-            let (mut indexes, images): (Vec<_>, Vec<_>) = level
-                .into_iter()
-                .partition(|child| document::is_index_type(&child.media_type));
-            indexes.retain(|index| seen.insert(index.digest.clone()));
-            leaves.extend(images);
-            if leaves.len() + seen.len() > MOST_CHILDREN {
-                return Err(repository.too_many_children());
-            }
-            let children = indexes.iter().map(|index| async {
-                match self
-                    .manifest(repository, &repository.digest_in(&index.digest)?)
-                    .await?
-                {
-                    Some(OciManifest::ImageIndex(index)) => Ok(index.manifests),
-                    _ => Err(repository
-                        .invalid("an index that lists another index which it does not have")),
-                }
             });
-            level = try_join_all(children).await?.concat();
         }
-        Ok(leaves)
+        let annotations = image.annotations.unwrap_or_default();
+        Ok(Some(details_from(&config, annotations, layers)))
     }
 
-    pub(super) async fn image(
+    async fn variants_in_index(
         &self,
         repository: &Repository,
-        digest: &Digest,
-    ) -> Result<Option<OciImageManifest>, Error> {
-        match self.manifest(repository, digest).await? {
-            None => Ok(None),
-            Some(OciManifest::Image(image)) => Ok(Some(image)),
-            Some(OciManifest::ImageIndex(_)) => {
-                Err(repository.invalid("an index where one image should be"))
+        manifest: OciImageIndex,
+    ) -> Result<Variants, Error> {
+        let mut images = Vec::new();
+        for child in self.images_in_index(repository, manifest.manifests).await? {
+            if !index::is_attestation(&child) {
+                images.push(Variant {
+                    platform: index::platform_of(&child),
+                    digest: repository.parse_digest(&child.digest)?,
+                });
             }
         }
+        Ok(Variants {
+            images,
+            annotations: manifest.annotations.unwrap_or_default(),
+        })
     }
 
-    async fn config(
+    /// The image's config blob, as JSON of any shape.
+    async fn image_config(
         &self,
         repository: &Repository,
         image: &OciImageManifest,
     ) -> Result<Value, Error> {
-        let digest = repository.digest_in(&image.config.digest)?;
-        match self.blob(repository, &digest).await? {
-            Blob::Whole(content) => serde_json::from_slice(&content)
-                .map_err(|_| repository.invalid("an image whose config is not JSON")),
-            Blob::Absent => {
-                Err(repository.invalid(&format!("an image whose config {digest} it does not have")))
+        let digest = repository.parse_digest(&image.config.digest)?;
+        let content = match self.download_blob(repository, &digest).await? {
+            BlobDownload::Intact(content) => content,
+            BlobDownload::WrongHash(_) => return Err(repository.wrong_hash(&digest)),
+            BlobDownload::Absent => {
+                return Err(repository.bad_content(BadContent::MissingConfig { digest }));
             }
-            Blob::Different(_) => Err(repository.mismatch(digest.as_str())),
+        };
+        serde_json::from_slice(&content)
+            .map_err(|cause| repository.bad_content(BadContent::ConfigNotJson(Arc::new(cause))))
+    }
+}
+
+fn platform_in(config: &Value) -> String {
+    let field = |name: &str| config[name].as_str().unwrap_or_default();
+    index::platform_name(field("os"), field("architecture"), field("variant"))
+}
+
+/// Builders differ, and write null for what is empty. So a field of an unexpected type counts as
+/// missing.
+fn details_from(
+    config: &Value,
+    annotations: BTreeMap<String, String>,
+    layers: Vec<Layer>,
+) -> Details {
+    let mut runtime = config["config"].as_object().cloned().unwrap_or_default();
+    // The config's labels override the manifest's annotations of the same name.
+    let mut labels = annotations;
+    if let Some(Value::Object(config_labels)) = runtime.remove("Labels") {
+        for (key, value) in config_labels {
+            if let Value::String(value) = value {
+                labels.insert(key, value);
+            }
         }
     }
-}
-
-/// BuildKit files provenance and SBOMs in the index, under the platform `unknown/unknown`.
-fn is_attestation(child: &ImageIndexEntry) -> bool {
-    let kind = child
-        .annotations
-        .as_ref()
-        .and_then(|annotations| annotations.get("vnd.docker.reference.type"));
-    kind.is_some_and(|kind| kind == "attestation-manifest")
-        || stated_platform(child) == "unknown/unknown"
-}
-
-pub(super) fn stated_platform(child: &ImageIndexEntry) -> String {
-    child.platform.as_ref().map_or_else(String::new, |stated| {
-        platform([
-            Some(&stated.os.to_string()),
-            Some(&stated.architecture.to_string()),
-            stated.variant.as_deref(),
-        ])
-    })
-}
-
-fn platform(parts: [Option<&str>; 3]) -> String {
-    match parts.map(Option::unwrap_or_default) {
-        ["", ..] | [_, "", _] => String::new(),
-        [os, architecture, ""] => format!("{os}/{architecture}"),
-        parts => parts.join("/"),
-    }
-}
-
-/// Builders differ, and write null for what is empty, so a field of another type counts as missing.
-fn describe(config: &Value, mut labels: BTreeMap<String, String>, layers: Vec<Layer>) -> Details {
-    let mut runtime: Map<String, Value> = config["config"].as_object().cloned().unwrap_or_default();
-    let own_labels = runtime.remove("Labels").unwrap_or_default();
-    let own_labels = own_labels.as_object().into_iter().flatten();
-    labels
-        .extend(own_labels.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.into()))));
-    let created = config["created"]
-        .as_str()
-        .and_then(|time| DateTime::parse_from_rfc3339(time).ok());
-    let diff_ids = config["rootfs"]["diff_ids"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    let diff_ids = diff_ids
-        .filter_map(|id| id.as_str().map(Into::into))
-        .collect();
     Details {
-        created: created.map(|time| time.to_utc()),
+        created: creation_time(config),
         labels,
         layers,
-        diff_ids,
+        diff_ids: diff_ids(config),
         runtime,
     }
+}
+
+fn creation_time(config: &Value) -> Option<DateTime<Utc>> {
+    let time = DateTime::parse_from_rfc3339(config["created"].as_str()?).ok()?;
+    Some(time.to_utc())
+}
+
+/// The digests of the layers' uncompressed content.
+fn diff_ids(config: &Value) -> Vec<String> {
+    let Some(ids) = config["rootfs"]["diff_ids"].as_array() else {
+        return Vec::new();
+    };
+    let texts = ids.iter().filter_map(Value::as_str);
+    texts.map(String::from).collect()
 }
 
 #[cfg(test)]
@@ -196,19 +149,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn labels_beat_annotations_and_are_no_part_of_how_it_runs() {
+    fn labels_beat_annotations_and_are_no_part_of_the_runtime_settings() {
         let config = json!({
             "created": "2025-03-01T02:00:00.5+02:00",
             "config": {"User": "app", "Labels": {"a": "label", "n": 1}},
             "rootfs": {"diff_ids": ["sha256:1"]},
         });
-        let details = describe(
-            &config,
-            ["a", "b"]
-                .map(|key| (key.into(), "annotation".into()))
-                .into(),
-            Vec::new(),
-        );
+        let annotations = BTreeMap::from([
+            ("a".into(), "annotation".into()),
+            ("b".into(), "annotation".into()),
+        ]);
+        let details = details_from(&config, annotations, Vec::new());
         assert_eq!(
             json!(details.labels),
             json!({"a": "label", "b": "annotation"})
@@ -228,51 +179,8 @@ mod tests {
             json!([]),
             json!({"created": "today", "config": null, "rootfs": {"diff_ids": 1}}),
         ] {
-            assert_eq!(
-                describe(&config, BTreeMap::new(), Vec::new()),
-                Details::default()
-            );
-        }
-    }
-
-    #[test]
-    fn a_platform_is_the_publishers_own_text() {
-        for (more, wanted) in [
-            (
-                json!({"platform": {"os": "linux", "architecture": "arm", "variant": "v7"}}),
-                Some("linux/arm/v7"),
-            ),
-            (
-                json!({"platform": {"os": "linux", "architecture": "386", "variant": ""}}),
-                Some("linux/386"),
-            ),
-            (
-                json!({"platform": {"os": "wasip2", "architecture": "x86_64"}}),
-                Some("wasip2/x86_64"),
-            ),
-            (json!({}), Some("")),
-            (
-                json!({"platform": {"os": "unknown", "architecture": "unknown"}}),
-                None,
-            ),
-            (
-                json!({"annotations": {"vnd.docker.reference.type": "attestation-manifest"}}),
-                None,
-            ),
-        ] {
-            let mut child = json!({"mediaType": "x", "digest": "sha256:0", "size": 1});
-            child
-                .as_object_mut()
-                .unwrap()
-                .extend(more.as_object().unwrap().clone());
-            let child: ImageIndexEntry = serde_json::from_value(child).unwrap();
-            assert_eq!(
-                (!is_attestation(&child))
-                    .then(|| stated_platform(&child))
-                    .as_deref(),
-                wanted,
-                "{more}"
-            );
+            let details = details_from(&config, BTreeMap::new(), Vec::new());
+            assert_eq!(details, Details::default());
         }
     }
 }

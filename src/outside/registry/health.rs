@@ -1,258 +1,328 @@
-//! When to ask a host, when to ask again, and when to leave it alone. The time is passed in.
+//! Decides from a host's recent failures when to retry a request, and when to send none.
+//!
+//! There are three ways to hold back:
+//! - A **retry** delays only the request that failed.
+//! - A **pause** makes every request to the host wait, after a rate limit or a `Retry-After`.
+//! - A **suspension** makes requests fail at once, after many failures or a long `Retry-After`.
+//!
+//! The caller passes in the time, so nothing here sleeps or reads a clock.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::error::{Error, Fault};
+use super::error::{AttemptError, Error};
+use super::repository::is_under;
 use crate::failure::Backoff;
 
-const ATTEMPTS: u32 = 3;
-/// A server that names a short wait is pacing us, not failing.
-const PACED_ATTEMPTS: u32 = 6;
-const SHORT_WAIT: Duration = Duration::from_secs(2);
+/// The waits between retries, and the lengths of repeated suspensions.
 pub const BACKOFF: Backoff = Backoff::starting_at(Duration::from_millis(500));
-/// Nobody waits for longer than this within a pass.
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
-/// A mistaken `Retry-After` must not silence a registry for days.
-const LONGEST_REST: Duration = Duration::from_secs(3600);
-/// After this many questions in a row have failed in spite of retries, new ones get no retries.
-const DOUBT_AFTER: usize = 3;
-/// How many failures beyond those that were under way together it takes to start a rest.
-const MORE_EVIDENCE: usize = 4;
+const MAX_ATTEMPTS: u32 = 3;
+/// A server whose `Retry-After` is at most this long is pacing its clients, not failing.
+const MAX_PACING_WAIT: Duration = Duration::from_secs(2);
+const MAX_ATTEMPTS_WHEN_PACED: u32 = 6;
+/// No request waits for longer than this within a pass. A longer `Retry-After` suspends the host.
+const MAX_WAIT: Duration = Duration::from_secs(60);
+/// A mistaken `Retry-After` must not suspend a registry for days.
+const MAX_SUSPENSION: Duration = Duration::from_secs(3600);
+/// Once this many requests in a row have failed in spite of retries, new ones get no retries.
+const FAILURES_TO_STOP_RETRIES: usize = 3;
+/// One short outage fails all the requests that are under way together. A suspension takes this
+/// many more failures.
+const EXTRA_FAILURES_TO_SUSPEND: usize = 4;
 
+/// What is known of one host's recent failures. The `Host` consults it before each attempt, and
+/// reports each outcome to it.
 pub struct Health {
-    rest_after: usize,
+    failures_to_suspend: usize,
     paused_until: Option<Instant>,
-    rest: Option<Rest>,
-    streak: Option<Streak>,
+    suspension: Option<Suspension>,
+    /// `None` if no request has finally failed since the host last answered.
+    streak: Option<FailureStreak>,
 }
 
-/// A time in which questions fail at once.
-struct Rest {
+/// One attempt at a request.
+#[derive(Clone, Copy)]
+pub struct Attempt<'a> {
+    pub repository: &'a str,
+    /// The first attempt is number 1.
+    pub number: u32,
+    /// True if [`Health::is_failing`] held before the first attempt. The request is then retried
+    /// only if the host has answered another one since.
+    pub began_while_failing: bool,
+}
+
+/// A time during which requests fail at once.
+struct Suspension {
     until: Instant,
-    /// The repositories that it covers, as the start of their path. Empty covers the host.
-    under: String,
-    cause: Error,
+    /// The repositories under this path are suspended. An empty path suspends the whole host.
+    path_prefix: String,
+    cause: Arc<Error>,
 }
 
-/// The questions that have failed since the host last answered one.
-struct Streak {
+/// The requests that have finally failed since the host last answered one.
+struct FailureStreak {
     failures: usize,
-    /// What their paths share. Only that rests, so one broken image or project leaves the others alone.
-    under: String,
-    rests: u32,
+    /// The start that their repositories' paths share. Only this is suspended, so that one broken
+    /// image or project leaves the others alone.
+    path_prefix: String,
+    /// How many suspensions the streak has caused. Each is twice as long as the one before.
+    suspensions: u32,
 }
 
 impl Health {
     pub fn new(concurrency: usize) -> Self {
         Self {
-            rest_after: concurrency + MORE_EVIDENCE,
+            failures_to_suspend: concurrency + EXTRA_FAILURES_TO_SUSPEND,
             paused_until: None,
-            rest: None,
+            suspension: None,
             streak: None,
         }
     }
 
-    /// How long a request must wait before it goes, or why it does not go at all.
-    pub fn admit(&self, repository: &str, now: Instant) -> Result<Duration, Error> {
-        match &self.rest {
-            Some(rest) if now < rest.until && covers(&rest.under, repository) => {
-                Err(rest.error(now))
-            }
-            _ => Ok(self
-                .paused_until
-                .map_or(Duration::ZERO, |until| until.saturating_duration_since(now))),
+    /// How long a request must wait before it is sent. Fails if its repository is suspended.
+    pub fn wait_before_request(&self, repository: &str, now: Instant) -> Result<Duration, Error> {
+        if let Some(suspension) = self.suspension_of(repository, now) {
+            return Err(suspension.error(now));
         }
+        let pause_ends = self.paused_until.unwrap_or(now);
+        Ok(pause_ends.saturating_duration_since(now))
     }
 
-    pub fn is_in_doubt(&self) -> bool {
+    /// True if so many requests in a row have failed that new ones get no retries.
+    pub fn is_failing(&self) -> bool {
         self.streak
             .as_ref()
-            .is_some_and(|streak| streak.failures >= DOUBT_AFTER)
+            .is_some_and(|streak| streak.failures >= FAILURES_TO_STOP_RETRIES)
     }
 
-    pub fn answered(&mut self) {
+    pub fn record_answer(&mut self) {
         self.streak = None;
     }
 
-    /// Notes that attempt number `attempt` failed. Gives the time to wait before the next, or the final error.
-    /// A question that `began_in_doubt` is retried only if the host has answered another since.
-    pub fn failed(
+    /// Gives the time to wait before the next attempt, or the final error if there is to be none.
+    pub fn record_failure(
         &mut self,
-        repository: &str,
-        fault: Fault,
-        attempt: u32,
-        began_in_doubt: bool,
+        attempt: Attempt<'_>,
+        failure: AttemptError,
         now: Instant,
     ) -> Result<Duration, Error> {
-        let (error, asked) = match fault {
-            Fault::Lasting(error) => return Err(error),
-            Fault::WrongLogin(error) => {
-                self.gave_up(repository, &error, now);
-                return Err(error);
+        match failure {
+            AttemptError::Final(error) => Err(error),
+            AttemptError::WrongLogin(error) => {
+                self.extend_streak(attempt.repository, &error, now);
+                Err(error)
             }
-            Fault::Silent(error) => (error, None),
-            Fault::Busy(error, asked) => (error, asked),
-        };
-        if let Some(asked) = asked.filter(|asked| *asked > LONGEST_WAIT) {
-            let rest = Rest {
-                until: now + asked.min(LONGEST_REST),
-                under: String::new(),
-                cause: error,
-            };
-            return Err(self.rest.insert(rest).error(now));
+            AttemptError::NoResponse(error) => self.plan_retry(attempt, error, None, now),
+            AttemptError::Busy { error, retry_after } => {
+                self.plan_retry(attempt, error, retry_after, now)
+            }
         }
-        let backoff = BACKOFF.wait(attempt - 1);
-        if asked.is_some() || matches!(error, Error::RateLimited(_)) {
-            self.paused_until = self.paused_until.max(Some(now + asked.unwrap_or(backoff)));
+    }
+
+    /// As [`Self::record_failure`], for an error that a retry may cure.
+    fn plan_retry(
+        &mut self,
+        attempt: Attempt<'_>,
+        error: Error,
+        retry_after: Option<Duration>,
+        now: Instant,
+    ) -> Result<Duration, Error> {
+        if let Some(wait) = retry_after
+            && wait > MAX_WAIT
+        {
+            let suspension = self.suspension.insert(Suspension {
+                until: now + wait.min(MAX_SUSPENSION),
+                path_prefix: String::new(),
+                cause: Arc::new(error),
+            });
+            return Err(suspension.error(now));
         }
-        let is_paced = asked.is_some_and(|asked| !asked.is_zero() && asked <= SHORT_WAIT);
-        let may_retry = !(began_in_doubt && self.is_in_doubt());
-        if may_retry && attempt < if is_paced { PACED_ATTEMPTS } else { ATTEMPTS } {
-            return Ok(asked.filter(|asked| !asked.is_zero()).unwrap_or(backoff));
+
+        let backoff = BACKOFF.wait(attempt.number - 1);
+        if retry_after.is_some() || matches!(error, Error::RateLimited { .. }) {
+            let pause_ends = now + retry_after.unwrap_or(backoff);
+            self.paused_until = self.paused_until.max(Some(pause_ends));
         }
-        self.gave_up(repository, &error, now);
+
+        let requested_wait = retry_after.filter(|wait| !wait.is_zero());
+        if self.may_retry(attempt, requested_wait) {
+            return Ok(requested_wait.unwrap_or(backoff));
+        }
+        self.extend_streak(attempt.repository, &error, now);
         Err(error)
     }
 
-    fn gave_up(&mut self, repository: &str, cause: &Error, now: Instant) {
-        // Requests that were under way when the rest began say nothing new.
-        if self.admit(repository, now).is_err() {
+    fn may_retry(&self, attempt: Attempt<'_>, requested_wait: Option<Duration>) -> bool {
+        if attempt.began_while_failing && self.is_failing() {
+            return false;
+        }
+        let max_attempts = match requested_wait {
+            Some(wait) if wait <= MAX_PACING_WAIT => MAX_ATTEMPTS_WHEN_PACED,
+            _ => MAX_ATTEMPTS,
+        };
+        attempt.number < max_attempts
+    }
+
+    /// Counts a request that has finally failed, and starts a suspension after enough of them.
+    fn extend_streak(&mut self, repository: &str, cause: &Error, now: Instant) {
+        // A request that was already under way when the suspension began says nothing new.
+        if self.suspension_of(repository, now).is_some() {
             return;
         }
-        let streak = self.streak.get_or_insert_with(|| Streak {
+        let streak = self.streak.get_or_insert_with(|| FailureStreak {
             failures: 0,
-            under: repository.into(),
-            rests: 0,
+            path_prefix: repository.into(),
+            suspensions: 0,
         });
-        let shared = streak
-            .under
-            .split('/')
-            .zip(repository.split('/'))
-            .take_while(|(ours, theirs)| ours == theirs);
-        streak.under = shared
-            .map(|(component, _)| component)
-            .collect::<Vec<_>>()
-            .join("/");
+        streak.path_prefix = common_prefix(&streak.path_prefix, repository);
         streak.failures += 1;
-        if streak.failures.is_multiple_of(self.rest_after) {
-            streak.rests += 1;
-            let until = now + BACKOFF.wait(streak.rests);
-            self.rest = Some(Rest {
-                until,
-                under: streak.under.clone(),
-                cause: cause.clone(),
+        if streak.failures.is_multiple_of(self.failures_to_suspend) {
+            streak.suspensions += 1;
+            self.suspension = Some(Suspension {
+                until: now + BACKOFF.wait(streak.suspensions),
+                path_prefix: streak.path_prefix.clone(),
+                cause: Arc::new(cause.clone()),
             });
         }
     }
-}
 
-impl Rest {
-    fn error(&self, now: Instant) -> Error {
-        let left = Duration::from_secs(
-            self.until
-                .saturating_duration_since(now)
-                .as_secs_f64()
-                .ceil() as u64,
-        );
-        self.cause.clone().noting(&format!(
-            "not asked again for {}",
-            humantime::format_duration(left)
-        ))
+    /// The suspension that applies to this repository now, if one does.
+    fn suspension_of(&self, repository: &str, now: Instant) -> Option<&Suspension> {
+        let suspension = self.suspension.as_ref()?;
+        let prefix = &suspension.path_prefix;
+        let covers_repository = prefix.is_empty() || is_under(repository, prefix);
+        (now < suspension.until && covers_repository).then_some(suspension)
     }
 }
 
-fn covers(under: &str, repository: &str) -> bool {
-    under.is_empty()
-        || repository
-            .strip_prefix(under)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+impl Suspension {
+    fn error(&self, now: Instant) -> Error {
+        let remaining = self.until.saturating_duration_since(now);
+        let whole_seconds = remaining.as_secs_f64().ceil() as u64;
+        Error::Suspended {
+            cause: Arc::clone(&self.cause),
+            remaining: Duration::from_secs(whole_seconds),
+        }
+    }
+}
+
+/// The leading components that two paths share: `a/b` for `a/b/c` and `a/b/d`.
+fn common_prefix(first: &str, second: &str) -> String {
+    let pairs = first.split('/').zip(second.split('/'));
+    let shared: Vec<&str> = pairs
+        .take_while(|(left, right)| left == right)
+        .map(|(component, _)| component)
+        .collect();
+    shared.join("/")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::failure::{Classified, ErrorKind};
+    use crate::outside::registry::fixtures::busy_error;
 
     const SECOND: Duration = Duration::from_secs(1);
 
-    fn silence() -> Fault {
-        Fault::Silent(Error::Unreachable("down".into()))
+    fn attempt(repository: &str, number: u32) -> Attempt<'_> {
+        Attempt {
+            repository,
+            number,
+            began_while_failing: false,
+        }
     }
 
-    fn limit(seconds: u64) -> Fault {
-        Fault::Busy(
-            Error::RateLimited("rate limit".into()),
-            Some(Duration::from_secs(seconds)),
-        )
+    fn no_response() -> AttemptError {
+        AttemptError::NoResponse(busy_error(503))
     }
 
-    /// Enough failures for a rest at a concurrency of 1.
-    fn fail_five(health: &mut Health, repositories: &[&str], now: Instant) {
+    fn rate_limit(retry_after_seconds: u64) -> AttemptError {
+        AttemptError::Busy {
+            error: busy_error(429),
+            retry_after: Some(Duration::from_secs(retry_after_seconds)),
+        }
+    }
+
+    /// Five failures are enough for a suspension at a concurrency of 1.
+    fn fail_five_times(health: &mut Health, repositories: &[&str], now: Instant) {
         for repository in repositories.iter().cycle().take(5) {
-            health
-                .failed(repository, silence(), ATTEMPTS, false, now)
-                .unwrap_err();
+            let last = attempt(repository, MAX_ATTEMPTS);
+            health.record_failure(last, no_response(), now).unwrap_err();
         }
     }
 
     #[test]
-    fn a_passing_fault_is_retried_twice_and_delays_nobody_else() {
-        let (mut health, now) = (Health::new(1), Instant::now());
-        let waits =
-            [1, 2, 3].map(|attempt| health.failed("a", silence(), attempt, false, now).ok());
-        assert_eq!(waits, [Some(SECOND / 2), Some(SECOND), None]);
-        assert_eq!(health.admit("b", now), Ok(Duration::ZERO));
+    fn an_outage_is_retried_twice_and_delays_no_other_request() {
+        let mut health = Health::new(1);
+        let now = Instant::now();
+        for (number, expected) in [(1, Some(SECOND / 2)), (2, Some(SECOND)), (3, None)] {
+            let wait = health.record_failure(attempt("a", number), no_response(), now);
+            assert_eq!(wait.ok(), expected);
+        }
+        let wait = health.wait_before_request("b", now);
+        assert_eq!(wait.unwrap(), Duration::ZERO);
     }
 
     #[test]
-    fn a_short_retry_after_pauses_the_host_and_a_long_one_fails_its_questions() {
-        let (mut health, now) = (Health::new(1), Instant::now());
-        assert_eq!(
-            health.failed("a", limit(60), 1, false, now),
-            Ok(60 * SECOND)
-        );
-        assert_eq!(health.admit("b", now + SECOND), Ok(59 * SECOND));
-        health.failed("a", limit(600), 1, false, now).unwrap_err();
-        health.answered();
-        let refusal = health.admit("b", now + 540 * SECOND).unwrap_err();
-        assert_eq!(
-            refusal,
-            Error::RateLimited("rate limit (not asked again for 1m)".into())
-        );
-        assert_eq!(health.admit("b", now + 600 * SECOND), Ok(Duration::ZERO));
+    fn a_short_retry_after_pauses_the_host_and_a_long_one_suspends_it() {
+        let mut health = Health::new(1);
+        let now = Instant::now();
+        let wait = health.record_failure(attempt("a", 1), rate_limit(60), now);
+        assert_eq!(wait.unwrap(), 60 * SECOND);
+        let wait = health.wait_before_request("b", now + SECOND);
+        assert_eq!(wait.unwrap(), 59 * SECOND);
+
+        let wait = health.record_failure(attempt("a", 1), rate_limit(600), now);
+        assert!(wait.is_err());
+        health.record_answer();
+        let error = health
+            .wait_before_request("b", now + 540 * SECOND)
+            .unwrap_err();
+        let expected = format!("{} (not asked again for 1m)", busy_error(429));
+        assert_eq!(error.to_string(), expected);
+        assert_eq!(error.kind(), ErrorKind::Passing);
+
+        let wait = health.wait_before_request("b", now + 600 * SECOND);
+        assert_eq!(wait.unwrap(), Duration::ZERO);
     }
 
     #[test]
-    fn only_what_the_failures_share_is_rested() {
-        let (mut health, now) = (Health::new(1), Instant::now());
-        let open = |health: &Health| {
-            ["hub/a", "hub/ab", "own/a"].map(|path| health.admit(path, now).is_ok())
+    fn only_the_path_that_the_failures_share_is_suspended() {
+        let mut health = Health::new(1);
+        let now = Instant::now();
+        let allowed = |health: &Health| {
+            ["hub/a", "hub/ab", "own/a"].map(|path| health.wait_before_request(path, now).is_ok())
         };
-        fail_five(&mut health, &["hub/a"], now);
-        assert_eq!(open(&health), [false, true, true]);
-        fail_five(&mut health, &["hub/b"], now);
-        assert_eq!(open(&health), [false, false, true]);
-        fail_five(&mut health, &["third/a"], now);
-        assert_eq!(open(&health), [false, false, false]);
+        fail_five_times(&mut health, &["hub/a"], now);
+        assert_eq!(allowed(&health), [false, true, true]);
+        fail_five_times(&mut health, &["hub/b"], now);
+        assert_eq!(allowed(&health), [false, false, true]);
+        fail_five_times(&mut health, &["third/a"], now);
+        assert_eq!(allowed(&health), [false, false, false]);
     }
 
     #[test]
-    fn rests_double_up_to_five_minutes_until_the_host_answers() {
-        let (mut health, mut now) = (Health::new(1), Instant::now());
+    fn suspensions_double_up_to_five_minutes_until_the_host_answers() {
+        let mut health = Health::new(1);
+        let mut now = Instant::now();
         for seconds in [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300] {
-            fail_five(&mut health, &["a", "b"], now);
+            fail_five_times(&mut health, &["a", "b"], now);
             now += seconds * SECOND;
-            assert!(
-                health.admit("c", now - SECOND / 10).is_err() && health.admit("c", now).is_ok(),
-                "{seconds}"
-            );
+            let just_before = health.wait_before_request("c", now - SECOND / 10);
+            assert!(just_before.is_err(), "{seconds}");
+            assert!(health.wait_before_request("c", now).is_ok(), "{seconds}");
         }
-        assert!(
-            health.failed("a", silence(), 1, true, now).is_err(),
-            "a host in doubt gets no retries"
-        );
-        health.answered();
-        assert!(health.failed("a", silence(), 1, true, now).is_ok());
-        fail_five(&mut health, &["a", "b"], now);
-        assert!(health.admit("c", now + SECOND).is_ok());
+
+        let late = Attempt {
+            began_while_failing: true,
+            ..attempt("a", 1)
+        };
+        let wait = health.record_failure(late, no_response(), now);
+        assert!(wait.is_err(), "a failing host gets no retries");
+        health.record_answer();
+        assert!(health.record_failure(late, no_response(), now).is_ok());
+
+        fail_five_times(&mut health, &["a", "b"], now);
+        assert!(health.wait_before_request("c", now + SECOND).is_ok());
     }
 }

@@ -1,107 +1,116 @@
-//! The request loop: a bounded number at a time, retried as the host's health allows.
+//! Sends requests to one host: a limited number at a time, each retried as its health allows.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Instant;
 
 use reqwest::Method;
 use tokio::sync::Semaphore;
 
-use super::auth::{Call, Session};
-use super::credentials::Credentials;
-use super::error::{Error, Fault, is_denial};
-use super::health::Health;
+use super::auth::Session;
+use super::error::{AttemptError, Error};
+use super::health::{Attempt, Health};
 use super::locked;
+use super::login::LoginSource;
+use super::request::ApiRequest;
+use super::response::is_denial;
 use super::transport::Transport;
 use crate::outside::http::Response;
 
+/// One registry host with one source of logins. All lookups of its images share it, and with it
+/// the limit on concurrent requests.
 pub struct Host {
     pub session: Session,
-    turns: Semaphore,
+    permits: Semaphore,
     health: Mutex<Health>,
 }
 
-/// An image's place on the host that is asked about it.
-pub struct Repository {
-    pub host: Arc<Host>,
-    pub path: String,
-}
-
-/// A response, and the method that brought it, which need not be the one that was asked for.
-pub struct Answer {
+/// A response, and the method that brought it. A HEAD that fails may be sent again as a GET.
+pub struct ApiResponse {
     pub method: Method,
     pub response: Response,
 }
 
 impl Host {
-    pub fn new(transport: Transport, credentials: Credentials, concurrency: usize) -> Self {
-        let session = Session::new(transport, credentials);
+    pub fn new(transport: Transport, login_source: LoginSource, concurrency: usize) -> Self {
         Self {
-            session,
-            turns: Semaphore::new(concurrency),
+            session: Session::new(transport, login_source),
+            permits: Semaphore::new(concurrency),
             health: Mutex::new(Health::new(concurrency)),
         }
     }
 
     pub fn name(&self) -> &str {
-        &self.session.transport.name
+        &self.session.transport.host
     }
 
-    /// A question keeps its turn while it waits to retry, so a failing host is asked less, not more.
-    pub async fn ask(&self, call: Call<'_>) -> Result<Answer, Error> {
-        let _turn = self.turns.acquire().await;
-        // Thousands of questions may be queued, and only those with a turn need the room for a request.
-        Box::pin(self.persist(call)).await
+    /// Waits for a permit, and sends the request until it is answered or has finally failed.
+    pub async fn send(&self, request: ApiRequest<'_>) -> Result<ApiResponse, Error> {
+        // The permit is kept between retries, so that a failing host gets fewer requests, not more.
+        let _permit = self.permits.acquire().await;
+        // Thousands of lookups may be queued. With the box, only those that have a permit take the
+        // memory for a request under way.
+        Box::pin(self.send_with_retries(request)).await
     }
 
-    async fn persist(&self, mut call: Call<'_>) -> Result<Answer, Error> {
-        let began_in_doubt = locked(&self.health).is_in_doubt();
-        let mut attempt = 1;
+    async fn send_with_retries(&self, mut request: ApiRequest<'_>) -> Result<ApiResponse, Error> {
+        let mut attempt = Attempt {
+            repository: request.repository,
+            number: 1,
+            began_while_failing: locked(&self.health).is_failing(),
+        };
         loop {
-            self.admitted(call.repository).await?;
-            let fault = match self.session.attempt(&call).await {
-                // A HEAD has no body to say why, and some proxies forbid the method itself.
-                Ok(response) if call.method == Method::HEAD && is_denial(response.status) => {
-                    call.method = Method::GET;
+            self.wait_until_allowed(request.repository).await?;
+            let failure = match self.session.attempt(&request).await {
+                // A HEAD has no body to say why it is denied, and some proxies forbid the method.
+                Ok(response) if request.method == Method::HEAD && is_denial(response.status) => {
+                    request.method = Method::GET;
                     continue;
                 }
                 Ok(response) => {
-                    locked(&self.health).answered();
-                    return Ok(Answer {
-                        method: call.method,
+                    locked(&self.health).record_answer();
+                    return Ok(ApiResponse {
+                        method: request.method,
                         response,
                     });
                 }
-                Err(fault) => fault,
+                Err(failure) => failure,
             };
-            // A server's second failure may be about HEAD itself, and only a GET brings its own words.
-            if attempt == 2 && matches!(fault, Fault::Busy(Error::Unavailable(_), None)) {
-                call.method = Method::GET;
+            // A server's second failure may be about HEAD itself, and only a GET brings the
+            // server's explanation.
+            if attempt.number == 2 && is_server_failure_without_wait(&failure) {
+                request.method = Method::GET;
             }
-            let wait = locked(&self.health).failed(
-                call.repository,
-                fault,
-                attempt,
-                began_in_doubt,
-                Instant::now(),
-            )?;
+            let wait = locked(&self.health).record_failure(attempt, failure, Instant::now())?;
             tracing::debug!(
                 host = self.name(),
-                repository = call.repository,
+                repository = request.repository,
                 ?wait,
                 "will ask again"
             );
             tokio::time::sleep(wait).await;
-            attempt += 1;
+            attempt.number += 1;
         }
     }
 
-    async fn admitted(&self, repository: &str) -> Result<(), Error> {
+    /// Waits while the host is paused. Fails if requests about this repository are suspended.
+    async fn wait_until_allowed(&self, repository: &str) -> Result<(), Error> {
         loop {
-            let wait = locked(&self.health).admit(repository, Instant::now())?;
+            let wait = locked(&self.health).wait_before_request(repository, Instant::now())?;
             if wait.is_zero() {
                 return Ok(());
             }
             tokio::time::sleep(wait).await;
         }
     }
+}
+
+/// True if the server said that it has failed, and named no time at which to try again.
+fn is_server_failure_without_wait(failure: &AttemptError) -> bool {
+    matches!(
+        failure,
+        AttemptError::Busy {
+            error: Error::Unavailable { .. },
+            retry_after: None
+        }
+    )
 }

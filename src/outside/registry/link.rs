@@ -1,79 +1,97 @@
-//! The `Link` header, by which a registry names a listing's next page.
+//! Reads the `Link` header, in which a registry names the next page of a list.
 
 use reqwest::header::LINK;
 use url::Url;
 
-use super::auth::Page;
 use super::error::Error;
-use super::host::Repository;
+use super::repository::Repository;
+use super::request::Page;
 use crate::outside::http::{Response, quotable, redacted};
 
 impl Repository {
-    /// The page that `response` names as its next. `listing` is how the listing's path ends, as in `/tags/list`.
+    /// The page that a response names as its next, or `None` if it names none. `list_suffix` is how
+    /// the list's usual path ends, as in `/tags/list`.
     pub(super) fn next_page(
         &self,
         response: &Response,
-        listing: &str,
+        list_suffix: &str,
     ) -> Result<Option<Page>, Error> {
-        let headers = response.headers.get_all(LINK).iter();
-        let mut targets = headers.filter_map(|header| {
-            next_target(&String::from_utf8_lossy(header.as_bytes())).map(String::from)
-        });
-        let Some(target) = targets.next() else {
+        let Some(link) = next_link_in(response) else {
             return Ok(None);
         };
-        let url = response.url.join(&target).ok();
-        let page = url
-            .as_ref()
-            .and_then(|url| page_at(url, listing, self.host.session.transport.is_own(url)));
-        page.map(Some).ok_or_else(|| {
-            let shown = url.map_or_else(
-                || "something that is no URL".into(),
-                |url| quotable(&redacted(&url), &[]),
-            );
-            Error::Invalid(format!(
-                "{} names {shown} as a list's next page; check its external URL",
-                self.host.name()
-            ))
-        })
+        let bad_next_page = |url| Error::BadNextPage {
+            host: self.host.name().into(),
+            url,
+        };
+        let Ok(url) = response.url.join(&link) else {
+            return Err(bad_next_page(None));
+        };
+        let is_on_registry = self.host.session.transport.is_registry_url(&url);
+        match page_at(&url, list_suffix, is_on_registry) {
+            Some(page) => Ok(Some(page)),
+            None => Err(bad_next_page(Some(quotable(&redacted(&url), &[])))),
+        }
     }
 }
 
-/// Only the cursor is taken from a link to the same kind of listing. Artifactory leaves the repository's prefix out,
-/// and a mirror may name its upstream, so the link's own host and path can lead to another repository.
-fn page_at(url: &Url, listing: &str, is_own: bool) -> Option<Page> {
-    let query = url.query().map(Into::into);
-    if url.path().ends_with(listing) {
+/// The page of this repository's list that a link stands for, or `None` if it cannot be followed.
+fn page_at(url: &Url, list_suffix: &str, is_on_registry: bool) -> Option<Page> {
+    let query = url.query().map(String::from);
+    // From a link to the same kind of list, only the query is taken. Artifactory leaves the
+    // repository's prefix out, and a mirror may name its upstream, so the link's own host and path
+    // can lead to another repository.
+    if url.path().ends_with(list_suffix) {
         return Some(Page { path: None, query });
     }
-    is_own.then(|| Page {
+    if !is_on_registry {
+        return None;
+    }
+    Some(Page {
         path: Some(url.path().into()),
         query,
     })
 }
 
-/// Some registries leave out the brackets or the relation.
-fn next_target(header: &str) -> Option<&str> {
-    let is_next = |parameters: &str| {
-        let mut named = parameters
-            .split(';')
-            .filter_map(|parameter| parameter.split_once('='));
-        named
-            .find(|(name, _)| name.trim().eq_ignore_ascii_case("rel"))
-            .is_none_or(|(_, relations)| {
-                relations
-                    .split([' ', '"', '\'', ','])
-                    .any(|relation| relation.eq_ignore_ascii_case("next"))
-            })
-    };
+fn next_link_in(response: &Response) -> Option<String> {
+    for header in response.headers.get_all(LINK) {
+        let header = String::from_utf8_lossy(header.as_bytes());
+        if let Some(link) = next_link(&header) {
+            return Some(link.into());
+        }
+    }
+    None
+}
+
+/// The target of the next page in a header such as `</a>; rel="prev", </b>; rel="next"`.
+fn next_link(header: &str) -> Option<&str> {
     if !header.contains('>') {
-        let (target, parameters) = header.split_once(';').unwrap_or((header, ""));
-        return Some(target.trim()).filter(|target| !target.is_empty() && is_next(parameters));
+        return next_link_without_brackets(header);
     }
     let mut links = header.split('<').filter_map(|link| link.split_once('>'));
-    links
-        .find(|(_, parameters)| is_next(parameters))
-        .map(|(target, _)| target.trim())
+    let (target, _) = links.find(|(_, parameters)| is_next(parameters))?;
+    Some(target.trim())
+}
+
+/// Some registries leave out the brackets, as in `/b; rel="next"`.
+fn next_link_without_brackets(header: &str) -> Option<&str> {
+    let (target, parameters) = header.split_once(';').unwrap_or((header, ""));
+    let target = target.trim();
+    (!target.is_empty() && is_next(parameters)).then_some(target)
+}
+
+/// True if a link's parameters mark it as the next page. Some registries leave out the `rel`, so
+/// a link without one counts too.
+fn is_next(parameters: &str) -> bool {
+    let rel = parameters
+        .split(';')
+        .filter_map(|parameter| parameter.split_once('='))
+        .find(|(name, _)| name.trim().eq_ignore_ascii_case("rel"));
+    let Some((_, relations)) = rel else {
+        return true;
+    };
+    relations
+        .split([' ', '"', '\'', ','])
+        .any(|relation| relation.eq_ignore_ascii_case("next"))
 }
 
 #[cfg(test)]
@@ -94,28 +112,27 @@ mod tests {
             (r#"</p>; rel="previous""#, None),
             ("", None),
         ] {
-            assert_eq!(next_target(header), target, "{header}");
+            assert_eq!(next_link(header), target, "{header}");
         }
     }
 
     #[test]
     fn a_link_never_leads_to_another_host_or_repository() {
-        let page = |url: &str, is_own| page_at(&url.parse().unwrap(), "/tags/list", is_own);
-        let cursor = Page {
+        let on_registry = |url: &str| page_at(&url.parse().unwrap(), "/tags/list", true);
+        let elsewhere = |url: &str| page_at(&url.parse().unwrap(), "/tags/list", false);
+        let only_the_query = Page {
             path: None,
             query: Some("c=a%2Fb".into()),
         };
         assert_eq!(
-            page("https://upstream.example/v2/other/tags/list?c=a%2Fb", false),
-            Some(cursor)
+            elsewhere("https://upstream.example/v2/other/tags/list?c=a%2Fb"),
+            Some(only_the_query)
         );
-        assert_eq!(
-            page("https://a.example/pages/2", true),
-            Some(Page {
-                path: Some("/pages/2".into()),
-                query: None
-            })
-        );
-        assert_eq!(page("https://b.example/pages/2", false), None);
+        let own_path = Page {
+            path: Some("/pages/2".into()),
+            query: None,
+        };
+        assert_eq!(on_registry("https://a.example/pages/2"), Some(own_path));
+        assert_eq!(elsewhere("https://b.example/pages/2"), None);
     }
 }

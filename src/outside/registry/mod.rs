@@ -1,185 +1,235 @@
-//! The one door to registries.
+//! All of tagpin's requests to container registries. Other modules use only [`Registries`].
 //!
-//! A question passes down through `manifests`, `tags`, `details`, `blobs` or `signatures` (what to ask, and what the
-//! answer proves), `host` (concurrency and retries, by `health`), `auth` (challenges and tokens, by `credentials`) and
-//! `transport` (scheme and redirects).
+//! A lookup passes down through these layers:
+//!
+//! 1. `manifests`, `verify`, `tags`, `details`, `signatures` and `probe` hold the public methods
+//!    of [`Registries`]. They decide what to request, and what the response proves. They share
+//!    `blobs`, `index`, `cache`, `document` (parses a manifest) and `link` (finds a next page).
+//! 2. `repository` builds a `request` about one image's repository.
+//! 3. `host` limits how many requests run at once, and retries them as `health` allows.
+//! 4. `auth` makes one attempt, and answers the registry's challenge with a login from `login`,
+//!    which may in turn ask a `cloud`.
+//! 5. `transport` chooses HTTP or HTTPS, follows redirects, and feeds `statistics`.
+//!
+//! Every layer uses `error`, and `response` to quote a server safely.
 
 mod auth;
 mod blobs;
 mod cache;
-mod challenge;
 mod cloud;
-mod credentials;
 mod details;
-mod docker_config;
 mod document;
 mod error;
+#[cfg(test)]
+mod fixtures;
 mod health;
-mod helper;
 mod host;
+mod index;
 mod link;
+mod login;
 mod manifests;
 mod probe;
-mod renewal;
+mod repository;
+mod request;
+mod response;
 mod signatures;
 mod statistics;
 mod tags;
-mod token;
 mod transport;
+mod verify;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use cache::Cache;
-use credentials::Credentials;
-use docker_config::DockerConfig;
-pub use error::Error;
-use host::{Host, Repository};
-pub use manifests::Verified;
-pub use probe::Probe;
-pub use statistics::HostStatistics;
-use statistics::Statistics;
-use transport::{LocalAddresses, Transport};
-
+use self::cache::ContentCache;
+use self::cloud::CloudIdentity;
+pub use self::error::Error;
+use self::host::Host;
+use self::login::{DockerConfig, LoginSource};
+pub use self::probe::Probe;
+use self::repository::Repository;
+pub use self::statistics::HostStatistics;
+use self::statistics::Statistics;
+use self::transport::{LocalAddresses, Transport};
+pub use self::verify::Verified;
 use super::http;
 use crate::config::registry::{Registry, canonical_host};
 use crate::image::Name;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_CONCURRENCY: usize = 8;
-/// Anybody who can commit can name a host. Past this many, those that are not being asked are forgotten.
-const MOST_HOSTS: usize = 1000;
+/// Anybody who can commit can name a host, so idle hosts are forgotten once there are this many.
+const MAX_HOSTS: usize = 1000;
 
+/// The settings that apply to every registry.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
-    /// More CAs to trust for every registry.
+    /// A file with more CAs to trust.
     pub ca_file: Option<PathBuf>,
-    /// Where content that was fetched by digest is kept.
+    /// Where content that was fetched by digest is cached. `None` turns the cache off.
     pub cache_dir: Option<PathBuf>,
-    /// Refuses loopback and link-local addresses that no entry names.
+    /// If true, loopback and link-local addresses are refused unless a `registries` entry names
+    /// them.
     pub guard_local_addresses: bool,
 }
 
-/// Every registry. Share one: connections, tokens and what is known of each host's health live here.
+/// The client for every registry, which passes and `doctor` ask about images.
+///
+/// Share one: it holds the connections, the tokens and what is known of each host's health.
 pub struct Registries {
-    entries: Vec<(Registry, Arc<http::Client>)>,
+    entries: Vec<ConfiguredRegistry>,
+    /// The HTTP client for images that no entry matches.
     default_client: Arc<http::Client>,
     local_addresses: Arc<LocalAddresses>,
     docker_config: Arc<DockerConfig>,
-    cache: Cache,
+    cache: ContentCache,
     statistics: Statistics,
     hosts: Mutex<HashMap<HostKey, Arc<Host>>>,
 }
 
-/// The entry that applies, the host that is asked, and the cloud's host that it stands for. Two logins share nothing.
-type HostKey = (Option<usize>, String, Option<String>);
+/// An entry of `registries` in the config, and an HTTP client with that entry's CA and timeout.
+struct ConfiguredRegistry {
+    config: Registry,
+    client: Arc<http::Client>,
+}
+
+/// Images share a [`Host`] only if all of this is the same, so two logins never share any state.
+#[derive(PartialEq, Eq, Hash)]
+struct HostKey {
+    /// The index of the `registries` entry that applies, if one does.
+    entry_index: Option<usize>,
+    /// The host that gets the requests: the entry's `endpoint`, or else the image's own host.
+    api_host: String,
+    /// The cloud's host for which a login is fetched, if the login comes from a cloud.
+    cloud_host: Option<String>,
+}
 
 impl Registries {
     pub fn new(entries: &[Registry], options: Options) -> Self {
-        let client = |entry: Option<&Registry>| {
-            let ca_files = options
-                .ca_file
-                .iter()
-                .chain(entry.and_then(|entry| entry.ca_file.as_ref()));
-            let timeout = entry
-                .and_then(|entry| entry.timeout)
-                .map_or(DEFAULT_TIMEOUT, |timeout| timeout.get());
-            Arc::new(http::Client::new(http::Settings {
-                ca_files: ca_files.cloned().collect(),
-                timeout,
-            }))
+        let configure = |config: &Registry| ConfiguredRegistry {
+            config: config.clone(),
+            client: http_client(&options, Some(config)),
         };
         Self {
-            entries: entries
-                .iter()
-                .map(|entry| (entry.clone(), client(Some(entry))))
-                .collect(),
-            default_client: client(None),
+            entries: entries.iter().map(configure).collect(),
+            default_client: http_client(&options, None),
             local_addresses: Arc::new(LocalAddresses::new(entries, options.guard_local_addresses)),
             docker_config: Arc::new(DockerConfig::from_environment()),
-            cache: Cache::new(options.cache_dir),
+            cache: ContentCache::new(options.cache_dir),
             statistics: Statistics::default(),
             hosts: Mutex::default(),
         }
     }
 
-    /// What each host has been asked since the start.
+    /// How many requests each host has been sent since the start.
     pub fn statistics(&self) -> Vec<HostStatistics> {
-        self.statistics.read()
+        self.statistics.snapshot()
     }
 
     /// The index of the `registries` entry that applies to an image.
     pub fn entry_for(&self, name: &Name) -> Option<usize> {
         self.entries
             .iter()
-            .position(|(entry, _)| entry.host.matches(name))
+            .position(|entry| entry.config.host.matches(name))
     }
 
-    /// Where questions about this image go.
+    /// The repository to which requests about this image go.
     fn repository(&self, name: &Name) -> Result<Repository, Error> {
-        self.repository_by(self.entry_for(name), name.host(), name.path())
+        self.repository_under_entry(self.entry_for(name), name.host(), name.path())
     }
 
-    fn repository_by(
+    /// As [`Self::repository`], for a caller that has chosen the entry itself.
+    fn repository_under_entry(
         &self,
-        index: Option<usize>,
-        host: &str,
-        path: &str,
+        entry_index: Option<usize>,
+        image_host: &str,
+        image_path: &str,
     ) -> Result<Repository, Error> {
-        let found = index.and_then(|index| self.entries.get(index));
-        let entry = found.map(|(entry, _)| entry);
-        let endpoint = entry.and_then(|entry| entry.endpoint.as_ref());
-        let asked = endpoint.map_or_else(
-            || canonical_host(host),
-            |endpoint| endpoint.api.authority().into(),
-        );
-        let path = format!(
-            "{}{path}",
-            endpoint.map_or("", |endpoint| &endpoint.namespace)
-        );
-        let cloud_host = entry
-            .and_then(|entry| cloud::host_for(entry, host, &asked))
+        let config = self.entry_at(entry_index).map(|entry| &entry.config);
+        let endpoint = config.and_then(|config| config.endpoint.as_ref());
+        let api_host = match endpoint {
+            Some(endpoint) => endpoint.api.authority().to_owned(),
+            None => canonical_host(image_host),
+        };
+        let namespace = endpoint.map_or("", |endpoint| &endpoint.namespace);
+        let cloud_host = config
+            .and_then(|config| cloud::login_host(config, image_host, &api_host))
             .map(String::from);
-        let key = (index, asked.clone(), cloud_host.clone());
+        let host = self.shared_host(HostKey {
+            entry_index,
+            api_host,
+            cloud_host,
+        })?;
+        Ok(Repository {
+            host,
+            path: format!("{namespace}{image_path}"),
+        })
+    }
+
+    fn entry_at(&self, index: Option<usize>) -> Option<&ConfiguredRegistry> {
+        self.entries.get(index?)
+    }
+
+    /// The host for this key, which is created on its first use.
+    fn shared_host(&self, key: HostKey) -> Result<Arc<Host>, Error> {
         let mut hosts = locked(&self.hosts);
         if let Some(host) = hosts.get(&key) {
-            return Ok(Repository {
-                host: Arc::clone(host),
-                path,
-            });
+            return Ok(Arc::clone(host));
         }
-        let client = found.map_or(&self.default_client, |(_, client)| client);
-        let tally = self.statistics.tally_for(&asked);
-        let transport = Transport::new(
-            &asked,
-            entry,
-            Arc::clone(client),
-            Arc::clone(&self.local_addresses),
-            tally,
-        )?;
-        let cloud = entry.and_then(|entry| entry.cloud).zip(cloud_host);
-        let identity = cloud.map(|(cloud, host)| cloud::Identity {
-            cloud,
-            host,
-            client: Arc::clone(client),
-        });
-        let credentials =
-            Credentials::new(&asked, entry, identity, Arc::clone(&self.docker_config));
-        let concurrency = entry
-            .and_then(|entry| entry.concurrency)
-            .map_or(DEFAULT_CONCURRENCY, |n| n.get().into());
-        let host = Arc::new(Host::new(transport, credentials, concurrency));
-        if hosts.len().is_multiple_of(MOST_HOSTS) {
+        let host = Arc::new(self.new_host(&key)?);
+        if hosts.len().is_multiple_of(MAX_HOSTS) {
+            // A host that only this map holds has no request under way.
             hosts.retain(|_, host| Arc::strong_count(host) > 1);
         }
         hosts.insert(key, Arc::clone(&host));
-        Ok(Repository { host, path })
+        Ok(host)
+    }
+
+    fn new_host(&self, key: &HostKey) -> Result<Host, Error> {
+        let entry = self.entry_at(key.entry_index);
+        let config = entry.map(|entry| &entry.config);
+        let client = entry.map_or(&self.default_client, |entry| &entry.client);
+        let transport = Transport::new(
+            &key.api_host,
+            config,
+            Arc::clone(client),
+            Arc::clone(&self.local_addresses),
+            self.statistics.counter_for(&key.api_host),
+        )?;
+
+        let login_source = if let Some(cloud) = config.and_then(|config| config.cloud)
+            && let Some(cloud_host) = &key.cloud_host
+        {
+            LoginSource::from_cloud(CloudIdentity {
+                cloud,
+                host: cloud_host.clone(),
+                client: Arc::clone(client),
+            })
+        } else {
+            LoginSource::from_config(&key.api_host, config, Arc::clone(&self.docker_config))
+        };
+
+        let concurrency = config
+            .and_then(|config| config.concurrency)
+            .map_or(DEFAULT_CONCURRENCY, |limit| limit.get().into());
+        Ok(Host::new(transport, login_source, concurrency))
     }
 }
 
-/// All that these locks guard is a cache, which is still usable after another thread's panic.
+/// An HTTP client that trusts the common CA file, and has the entry's own CA file and timeout.
+fn http_client(options: &Options, entry: Option<&Registry>) -> Arc<http::Client> {
+    let own_ca_file = entry.and_then(|entry| entry.ca_file.as_ref());
+    let ca_files = options.ca_file.iter().chain(own_ca_file).cloned().collect();
+    let timeout = entry
+        .and_then(|entry| entry.timeout)
+        .map_or(DEFAULT_TIMEOUT, |timeout| timeout.get());
+    Arc::new(http::Client::new(http::Settings { ca_files, timeout }))
+}
+
+/// Locks a mutex even if another thread panicked with it. The mutexes of this module guard only
+/// caches, which stay usable after that.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -190,10 +240,12 @@ mod tests {
     use crate::image::{Digest, Tag};
 
     fn registries(entries: &str) -> Registries {
-        Registries::new(
-            &serde_yaml::from_str::<Vec<Registry>>(entries).unwrap(),
-            Options::default(),
-        )
+        let entries: Vec<Registry> = serde_yaml::from_str(entries).unwrap();
+        Registries::new(&entries, Options::default())
+    }
+
+    fn repository(registries: &Registries, name: &str) -> Repository {
+        registries.repository(&name.parse().unwrap()).unwrap()
     }
 
     #[test]
@@ -201,40 +253,38 @@ mod tests {
         let registries = registries(
             "[{host: a.example/team}, {host: '*.io', endpoint: 'https://m.example/v2/cache'}]",
         );
-        let [team, other, hub, quay] = ["a.example/team/x", "a.example/x", "nginx", "quay.io/x"]
-            .map(|name| registries.repository(&name.parse().unwrap()).unwrap());
-        assert!(!Arc::ptr_eq(&team.host, &other.host) && Arc::ptr_eq(&hub.host, &quay.host));
-        assert_eq!(
-            (hub.host.name(), hub.path.as_str()),
-            ("m.example", "cache/library/nginx")
-        );
+        let team = repository(&registries, "a.example/team/x");
+        let other = repository(&registries, "a.example/x");
+        assert!(!Arc::ptr_eq(&team.host, &other.host));
+
+        let hub = repository(&registries, "nginx");
+        let quay = repository(&registries, "quay.io/x");
+        assert!(Arc::ptr_eq(&hub.host, &quay.host));
+        assert_eq!(hub.host.name(), "m.example");
+        assert_eq!(hub.path, "cache/library/nginx");
     }
 
     #[test]
-    fn hosts_past_the_limit_are_forgotten_unless_they_are_being_asked() {
+    fn hosts_past_the_limit_are_forgotten_unless_they_are_in_use() {
         let registries = registries("[]");
-        let host = |n: usize| {
-            registries
-                .repository(&format!("{n}.example/x").parse().unwrap())
-                .unwrap()
-                .host
-        };
-        let busy = host(0);
-        (1..3 * MOST_HOSTS).for_each(|n| drop(host(n)));
-        assert!(locked(&registries.hosts).len() <= MOST_HOSTS && Arc::ptr_eq(&busy, &host(0)));
+        let host = |number: usize| repository(&registries, &format!("{number}.example/x")).host;
+        let in_use = host(0);
+        for number in 1..3 * MAX_HOSTS {
+            host(number);
+        }
+        assert!(locked(&registries.hosts).len() <= MAX_HOSTS);
+        assert!(Arc::ptr_eq(&in_use, &host(0)));
     }
 
     /// The futures are never polled, so nothing is sent.
     #[test]
-    fn a_queued_question_is_small_and_may_move_between_threads() {
-        fn size(question: impl Future + Send) -> usize {
-            size_of_val(&question)
+    fn a_queued_lookup_is_small_and_may_move_between_threads() {
+        fn size(lookup: impl Future + Send) -> usize {
+            size_of_val(&lookup)
         }
-        let (registries, name, digest) = (
-            registries("[]"),
-            "a.example/x".parse().unwrap(),
-            Digest::of(b""),
-        );
+        let registries = registries("[]");
+        let name = "a.example/x".parse().unwrap();
+        let digest = Digest::of(b"");
         let sizes = [
             size(registries.digest(&name, &Tag::latest())),
             size(registries.exists(&name, &digest)),

@@ -1,161 +1,166 @@
-//! Trying a registry and its login, for `doctor`.
+//! Tests a registry and its login for `tagpin doctor`.
 
-use reqwest::header::{AUTHORIZATION, HeaderValue};
-use reqwest::{Method, StatusCode};
+use reqwest::StatusCode;
+use reqwest::header::HeaderValue;
 use url::Url;
 
 use super::Registries;
-use super::auth::Session;
-use super::challenge::{Challenge, Grant};
-use super::credentials::Login;
-use super::error::{self, Error, Fault};
-use super::host::Repository;
-use super::token::credential_in;
+use super::auth::{Challenge, Session};
+use super::error::{AttemptError, Denial, Error};
+use super::login::Login;
+use super::repository::Repository;
+use super::request::root_request;
+use super::response::{is_denial, is_web_page, remove_secrets, secret_in};
 use crate::image::{Name, Tag};
-use crate::outside::http::{Request, Response};
+use crate::outside::http::Response;
 
+/// The outcome of testing one registry, which `doctor` shows as one finding.
 #[derive(Debug, Clone)]
 pub struct Probe {
     /// The host that was asked, which is the `endpoint` if there is one.
     pub host: String,
-    /// Where the login came from, or `anonymous`.
+    /// Where the login came from. It is `anonymous` if there is no login, and `none` if getting
+    /// one failed.
     pub credential_source: String,
-    /// What was proved, in words.
+    /// What the test has shown, in words for the user.
     pub result: Result<String, Error>,
 }
 
-impl Registries {
-    /// Tries the login that an image gets, with or without an entry, and then the image. It spends no pull.
-    pub async fn probe_image(&self, name: &Name, tag: &Tag) -> Probe {
-        let mut probe = try_login(name.host(), self.repository(name)).await;
-        if let Ok(proved) = &probe.result {
-            probe.result = self.digest(name, tag).await.and_then(|digest| match digest {
-                Some(_) => Ok(format!("{proved}; {name}:{tag} can be read")),
-                None => Err(Error::Denied(format!(
-                    "{} has no {name}:{tag}, or hides it; check the name, and that the login may pull it",
-                    probe.host
-                ))),
-            });
+impl Probe {
+    fn failed_before_login(host: &str, error: Error) -> Self {
+        Self {
+            host: host.into(),
+            credential_source: "none".into(),
+            result: Err(error),
         }
+    }
+}
+
+impl Registries {
+    /// Tests the login that an image gets, with or without an entry, and then that the image can
+    /// be read. It spends no pull.
+    pub async fn probe_image(&self, name: &Name, tag: &Tag) -> Probe {
+        let mut probe = match self.repository(name) {
+            Ok(repository) => probe_login(&repository).await,
+            Err(error) => Probe::failed_before_login(name.host(), error),
+        };
+        let Ok(login_result) = &probe.result else {
+            return probe;
+        };
+        probe.result = match self.digest(name, tag).await {
+            Ok(Some(_)) => Ok(format!("{login_result}; {name}:{tag} can be read")),
+            Ok(None) => Err(Error::from(Denial::ImageHidden {
+                host: probe.host.clone(),
+                name: name.clone(),
+                tag: tag.clone(),
+            })),
+            Err(error) => Err(error),
+        };
         probe
     }
 
+    /// Tests that an image's tags can be listed.
     pub async fn probe_listing(&self, name: &Name) -> Result<(), Error> {
-        let refused =
-            |cause: &str| Error::Denied(format!("the tags of {name} cannot be listed: {cause}"));
         match self.tags(name).await {
             Ok(Some(_)) => Ok(()),
-            Ok(None) => Err(refused(
-                "the registry has no such list; check that the login may list them",
-            )),
-            Err(Error::Denied(cause)) => Err(refused(&cause)),
+            Ok(None) => Err(Denial::TagListHidden { name: name.clone() }.into()),
+            Err(cause) if cause.is_about_access() => Err(Error::from(Denial::TagListDenied {
+                name: name.clone(),
+                cause,
+            })),
             Err(error) => Err(error),
         }
     }
 
-    /// Tries an entry without an image. There is nothing to try if its `host` is a glob and it has no `endpoint`.
+    /// Tests the login of the `registries` entry at this index, without an image. `None` if there
+    /// is no host to test, because its `host` is a glob and it has no `endpoint`.
     pub async fn probe_entry(&self, index: usize) -> Option<Probe> {
-        let (entry, _) = self.entries.get(index)?;
-        let host = entry
-            .host
-            .literal()
-            .or_else(|| Some(entry.endpoint.as_ref()?.api.authority()))?;
-        Some(
-            try_login(
-                host,
-                self.repository_by(Some(index), host, entry.host.literal_path()),
-            )
-            .await,
-        )
+        let entry = &self.entries.get(index)?.config;
+        let host = match entry.host.literal() {
+            Some(host) => host,
+            None => entry.endpoint.as_ref()?.api.authority(),
+        };
+        let path = entry.host.literal_path();
+        Some(match self.repository_under_entry(Some(index), host, path) {
+            Ok(repository) => probe_login(&repository).await,
+            Err(error) => Probe::failed_before_login(host, error),
+        })
     }
 }
 
-async fn try_login(host: &str, repository: Result<Repository, Error>) -> Probe {
-    let Repository { host, path } = match repository {
-        Ok(repository) => repository,
-        Err(error) => {
-            return Probe {
-                host: host.into(),
-                credential_source: "none".into(),
-                result: Err(error),
-            };
-        }
+async fn probe_login(repository: &Repository) -> Probe {
+    let host = repository.host.name();
+    let session = &repository.host.session;
+    let login = match session.login(&repository.path).await {
+        Ok(login) => login,
+        Err(failure) => return Probe::failed_before_login(host, failure.into_error()),
     };
-    let (credential_source, result) = match host.session.login(&path).await {
-        Ok(login) => {
-            let source = if login.is_anonymous() {
-                "anonymous".into()
-            } else {
-                login.source.clone()
-            };
-            (source, host.session.prove(&login, &path).await)
-        }
-        Err(fault) => ("none".into(), Err(fault)),
+    let credential_source = if login.is_anonymous() {
+        "anonymous".into()
+    } else {
+        login.origin.clone()
     };
+    let result = test_login(session, &login, &repository.path).await;
     Probe {
-        host: host.name().into(),
+        host: host.into(),
         credential_source,
-        result: result.map_err(Fault::into_error),
+        result: result.map(String::from).map_err(AttemptError::into_error),
     }
 }
 
-impl Session {
-    /// Does what `docker login` does: answers the challenge at `/v2/`, and asks there again.
-    async fn prove(&self, login: &Login, repository: &str) -> Result<String, Fault> {
-        let server = &self.transport.name;
-        let response = self.ask_root(None, login).await?;
-        let challenge = Challenge::parse(&response.headers, "")
-            .filter(|_| self.transport.is_own(&response.url));
-        let is_open = response.status.is_success() && !error::is_web_page(&response);
-        let challenge = match challenge {
-            None if !is_open && !error::is_denial(response.status) => {
-                return Err(error::unexpected(server, &response).into());
-            }
-            None if !is_open => return Err(login.denied(server, &response, false)),
-            Some(Challenge::Basic) if !is_open && login.is_anonymous() => {
-                return Err(login.denied(server, &response, false));
-            }
-            _ if login.is_anonymous() => return Ok("it answers".into()),
-            None => {
-                return Ok(
-                    "it answers, but asks for no login here, so the login is untested".into(),
-                );
-            }
-            // The scope at `/v2/` is a placeholder, such as GitHub's `repository:user/image:pull`.
-            Some(Challenge::Bearer(grant)) => Challenge::Bearer(Grant {
-                scope: String::new(),
-                ..grant
-            }),
-            Some(Challenge::Basic) => Challenge::Basic,
-        };
-        let sent = self
-            .authorization(Some(&challenge), repository, None)
-            .await?;
-        let response = self.ask_root(sent.as_ref(), login).await?;
-        match response.status {
-            StatusCode::OK => Ok("the login is accepted".into()),
-            status if error::is_denial(status) => Err(login.denied(server, &response, true)),
-            _ => Err(error::unexpected(server, &response).into()),
-        }
-    }
+/// Does what `docker login` does: asks at `/v2/`, answers the challenge, and asks there again.
+/// Gives words for what that has shown.
+async fn test_login(
+    session: &Session,
+    login: &Login,
+    repository: &str,
+) -> Result<&'static str, AttemptError> {
+    let host = &session.transport.host;
+    let response = request_root(session, None, login).await?;
+    let challenge = session.stated_challenge(&response, "");
 
-    async fn ask_root(
-        &self,
-        authorization: Option<&HeaderValue>,
-        login: &Login,
-    ) -> Result<Response, Fault> {
-        let request = |api: &Url| {
-            let mut request = Request::new(Method::GET, api.clone(), 1 << 20);
-            request
-                .headers
-                .extend(authorization.map(|value| (AUTHORIZATION, value.clone())));
-            request
-        };
-        let mut response = self.transport.to_registry(request).await?;
-        error::scrub(
-            &mut response,
-            &[credential_in(authorization), login.secret()],
-        );
-        Fault::if_busy(&self.transport.name, &response).map_or(Ok(response), Err)
+    let is_open = response.status.is_success() && !is_web_page(&response);
+    let can_answer_challenge = match challenge {
+        None => false,
+        Some(Challenge::Basic) => !login.is_anonymous(),
+        // A token service may give a token without a login.
+        Some(Challenge::Bearer(_)) => true,
+    };
+    if !is_open && !can_answer_challenge {
+        if challenge.is_some() || is_denial(response.status) {
+            return Err(AttemptError::Final(login.denial(host, &response).into()));
+        }
+        return Err(Error::unexpected_response(host, &response).into());
     }
+    if login.is_anonymous() {
+        return Ok("it answers");
+    }
+    let Some(mut challenge) = challenge else {
+        return Ok("it answers, but asks for no login here, so the login is untested");
+    };
+
+    // The scope at `/v2/` is a placeholder, such as GitHub's `repository:user/image:pull`.
+    if let Challenge::Bearer(wanted) = &mut challenge {
+        wanted.scope.clear();
+    }
+    let authorization = session.authorization(&challenge, repository, None).await?;
+    let response = request_root(session, authorization.as_ref(), login).await?;
+    match response.status {
+        StatusCode::OK => Ok("the login is accepted"),
+        status if is_denial(status) => Err(login.rejected_by(host, &response)),
+        _ => Err(Error::unexpected_response(host, &response).into()),
+    }
+}
+
+/// Asks at `/v2/`, and removes the login's secrets from the response.
+async fn request_root(
+    session: &Session,
+    authorization: Option<&HeaderValue>,
+    login: &Login,
+) -> Result<Response, AttemptError> {
+    let build = |api: &Url| root_request(api, authorization);
+    let mut response = session.transport.send_to_registry(build).await?;
+    remove_secrets(&mut response, &[secret_in(authorization), login.secret()]);
+    AttemptError::check_not_busy(&session.transport.host, &response)?;
+    Ok(response)
 }

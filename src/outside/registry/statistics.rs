@@ -1,4 +1,4 @@
-//! Counts of the requests to each host, for metrics.
+//! Counts the requests to each host, for the daemon's metrics.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -6,24 +6,29 @@ use std::sync::{Arc, Mutex};
 use super::locked;
 use crate::outside::http::{self, Response};
 
-/// Anybody who can commit can name a host, and each is a metric's label. The rest are counted as `other`.
-const MOST_HOSTS: usize = 100;
+/// Anybody who can commit can name a host, and each host becomes a metric's label. Hosts past this
+/// many are counted together as `other`.
+const MAX_HOSTS: usize = 100;
 
+/// The counts of one host at one moment.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct HostStatistics {
     pub host: String,
-    /// Since the start, by result: `ok`, `redirect`, `unauthorized`, `not_found`, `rate_limited`, `error` or
-    /// `unreachable`. Requests for tokens count too, and so does the 401 that begins a login.
+    /// The number of requests since the start, by result: `ok`, `redirect`, `unauthorized`,
+    /// `not_found`, `rate_limited`, `error` or `unreachable`. Requests for tokens count too, and so
+    /// does the 401 that begins a login.
     pub requests: Vec<(&'static str, u64)>,
     /// The last `ratelimit-remaining` that the host sent.
     pub remaining_pulls: Option<u64>,
 }
 
+/// The counters of all hosts, by label. They outlive the hosts that `Registries` forgets.
 #[derive(Default)]
-pub struct Statistics(Mutex<BTreeMap<String, Arc<Tally>>>);
+pub struct Statistics(Mutex<BTreeMap<String, Arc<RequestCounter>>>);
 
+/// The running counts of one host. Its `Transport` records every request here.
 #[derive(Default)]
-pub struct Tally(Mutex<Counts>);
+pub struct RequestCounter(Mutex<Counts>);
 
 #[derive(Default)]
 struct Counts {
@@ -32,112 +37,105 @@ struct Counts {
 }
 
 impl Statistics {
-    pub fn tally_for(&self, host: &str) -> Arc<Tally> {
-        let mut hosts = locked(&self.0);
-        let label = if hosts.len() < MOST_HOSTS || hosts.contains_key(host) {
-            host
-        } else {
-            "other"
-        };
-        Arc::clone(hosts.entry(label.into()).or_default())
+    pub fn counter_for(&self, host: &str) -> Arc<RequestCounter> {
+        let mut counters = locked(&self.0);
+        let has_own_label = counters.len() < MAX_HOSTS || counters.contains_key(host);
+        let label = if has_own_label { host } else { "other" };
+        Arc::clone(counters.entry(label.into()).or_default())
     }
 
-    pub fn read(&self) -> Vec<HostStatistics> {
-        let read = |(host, tally): (&String, &Arc<Tally>)| {
-            let counts = locked(&tally.0);
-            let requests = counts
-                .requests
-                .iter()
-                .map(|(result, count)| (*result, *count))
-                .collect();
-            HostStatistics {
-                host: host.clone(),
-                requests,
-                remaining_pulls: counts.remaining_pulls,
-            }
-        };
-        locked(&self.0).iter().map(read).collect()
+    pub fn snapshot(&self) -> Vec<HostStatistics> {
+        locked(&self.0)
+            .iter()
+            .map(|(host, counter)| counter.snapshot(host))
+            .collect()
     }
 }
 
-impl Tally {
-    pub fn count(&self, outcome: &Result<Response, http::Error>) {
-        let result = match outcome.as_ref().map(|response| response.status.as_u16()) {
-            Ok(200..=299) => "ok",
-            Ok(300..=399) => "redirect",
-            Ok(401 | 403) => "unauthorized",
-            Ok(404) => "not_found",
-            Ok(429) => "rate_limited",
-            Ok(_) | Err(http::Error::TooLarge(_)) => "error",
-            Err(_) => "unreachable",
-        };
-        // Docker Hub writes `76;w=21600`.
-        let stated = outcome
-            .as_ref()
-            .ok()
-            .and_then(|response| response.header("ratelimit-remaining"));
-        let remaining = stated.and_then(|stated| stated.split(';').next()?.trim().parse().ok());
+impl RequestCounter {
+    pub fn record(&self, outcome: &Result<Response, http::Error>) {
         let mut counts = locked(&self.0);
-        *counts.requests.entry(result).or_default() += 1;
-        counts.remaining_pulls = remaining.or(counts.remaining_pulls);
+        *counts.requests.entry(result_label(outcome)).or_default() += 1;
+        if let Ok(response) = outcome
+            && let Some(remaining) = remaining_pulls(response)
+        {
+            counts.remaining_pulls = Some(remaining);
+        }
     }
+
+    fn snapshot(&self, host: &str) -> HostStatistics {
+        let counts = locked(&self.0);
+        HostStatistics {
+            host: host.into(),
+            requests: counts.requests.clone().into_iter().collect(),
+            remaining_pulls: counts.remaining_pulls,
+        }
+    }
+}
+
+fn result_label(outcome: &Result<Response, http::Error>) -> &'static str {
+    match outcome {
+        Ok(response) => match response.status.as_u16() {
+            200..=299 => "ok",
+            300..=399 => "redirect",
+            401 | 403 => "unauthorized",
+            404 => "not_found",
+            429 => "rate_limited",
+            _ => "error",
+        },
+        Err(http::Error::TooLarge(_)) => "error",
+        Err(_) => "unreachable",
+    }
+}
+
+/// Reads Docker Hub's header `ratelimit-remaining: 76;w=21600`.
+fn remaining_pulls(response: &Response) -> Option<u64> {
+    let header = response.header("ratelimit-remaining")?;
+    let pulls = header.split(';').next()?;
+    pulls.trim().parse().ok()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::outside::registry::fixtures;
 
-    fn response(status: u16, remaining: &str) -> Result<Response, http::Error> {
-        let headers = [(
-            "ratelimit-remaining".parse().unwrap(),
-            remaining.parse().unwrap(),
-        )]
-        .into_iter()
-        .collect();
-        Ok(Response {
-            url: "https://a.example".parse().unwrap(),
-            status: status.try_into().unwrap(),
-            headers,
-            body: vec![],
-        })
+    fn response(status: u16, remaining: &str) -> Response {
+        let mut response = fixtures::response(status, "");
+        let remaining = remaining.parse().unwrap();
+        response.headers.insert("ratelimit-remaining", remaining);
+        response
     }
 
-    #[test]
-    fn results_are_counted_and_the_last_stated_allowance_is_kept() {
+    #[tokio::test]
+    async fn results_are_counted_and_the_last_stated_number_of_pulls_is_kept() {
         let statistics = Statistics::default();
-        let failure = Err(http::Error::Connection(String::new()));
         for outcome in [
-            response(200, "76;w=21600"),
-            response(200, "75;w=21600"),
-            response(429, "soon"),
-            failure,
+            Ok(response(200, "76;w=21600")),
+            Ok(response(200, "75;w=21600")),
+            Ok(response(429, "soon")),
+            Err(fixtures::connection_error().await),
         ] {
-            statistics.tally_for("docker.io").count(&outcome);
+            statistics.counter_for("docker.io").record(&outcome);
         }
-        let requests = vec![("ok", 2), ("rate_limited", 1), ("unreachable", 1)];
-        assert_eq!(
-            statistics.read(),
-            [HostStatistics {
-                host: "docker.io".into(),
-                requests,
-                remaining_pulls: Some(75)
-            }]
-        );
+        let expected = HostStatistics {
+            host: "docker.io".into(),
+            requests: vec![("ok", 2), ("rate_limited", 1), ("unreachable", 1)],
+            remaining_pulls: Some(75),
+        };
+        assert_eq!(statistics.snapshot(), [expected]);
     }
 
     #[test]
     fn hosts_past_the_limit_share_one_label() {
         let statistics = Statistics::default();
-        (0..MOST_HOSTS + 5).for_each(|n| {
-            statistics
-                .tally_for(&format!("{n}.example"))
-                .count(&response(200, ""))
-        });
-        let read = statistics.read();
-        assert_eq!(read.len(), MOST_HOSTS + 1);
-        assert_eq!(
-            (read[MOST_HOSTS].host.as_str(), &read[MOST_HOSTS].requests),
-            ("other", &vec![("ok", 5)])
-        );
+        for number in 0..MAX_HOSTS + 5 {
+            let counter = statistics.counter_for(&format!("{number}.example"));
+            counter.record(&Ok(response(200, "")));
+        }
+        let hosts = statistics.snapshot();
+        assert_eq!(hosts.len(), MAX_HOSTS + 1);
+        assert_eq!(hosts[MAX_HOSTS].host, "other");
+        assert_eq!(hosts[MAX_HOSTS].requests, [("ok", 5)]);
     }
 }

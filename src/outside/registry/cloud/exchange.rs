@@ -1,232 +1,221 @@
-//! One login's requests to a cloud's identity services, ours and reqsign's, through the door to HTTP.
+//! Sends the requests and reads the files of one cloud login, and keeps its secrets out of errors.
+//!
+//! The `reqsign` library, which finds AWS and Google credentials, does its I/O through here too.
+//! So its requests get the same timeouts, CAs and proxy as all others.
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use reqsign_core::{Context, FileRead, HttpSend, OsEnv};
-use reqwest::Method;
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use reqwest::header::AUTHORIZATION;
 use serde_json::Value;
-use url::Url;
+use url::{Url, form_urlencoded};
 
-use super::Identity;
-use crate::config::registry::Cloud;
-use crate::outside::http::{self, Reach, Request, Response, quotable};
-use crate::outside::registry::error::{self, Error, Fault};
+use super::CloudIdentity;
+use super::error::{CloudLoginError, CloudStepError};
+use crate::outside::http::{Reach, Request, Response, quotable};
+use crate::outside::registry::error::{AttemptError, Error, is_outage};
 use crate::outside::registry::locked;
-use crate::outside::registry::token::credential_in;
+use crate::outside::registry::response::{ResponseSummary, is_busy, remove_secrets, secret_in};
 
-pub const LARGEST_REPLY: usize = 1 << 20;
+pub const MAX_REPLY_BYTES: usize = 1 << 20;
 
+/// One try at exchanging a cloud identity for a registry login. The code for each cloud does all
+/// its I/O through it. Clones share their state, because `reqsign` takes its own copies.
 #[derive(Clone)]
-pub struct Exchange {
-    client: Arc<http::Client>,
-    cloud: Cloud,
-    host: String,
-    /// What a server's words must not show.
+pub struct TokenExchange {
+    identity: CloudIdentity,
+    /// Every secret seen so far, to be removed from a server's explanations.
     secrets: Arc<Mutex<Vec<String>>>,
-    /// Why reqsign's last request or read failed. Its own errors lose the cause, and may quote the server.
-    fault: Arc<Mutex<Option<Fault>>>,
+    /// Why `reqsign`'s last request or read failed. Its own errors lose the cause, and may quote
+    /// the server.
+    reqsign_failure: Arc<Mutex<Option<AttemptError>>>,
 }
 
-impl Exchange {
-    pub fn new(
-        Identity {
-            cloud,
-            host,
-            client,
-        }: &Identity,
-    ) -> Self {
-        let (secrets, fault) = Default::default();
+/// A token, and the JSON reply that brought it.
+pub struct TokenReply {
+    pub token: String,
+    pub json: Value,
+}
+
+impl TokenExchange {
+    pub fn new(identity: CloudIdentity) -> Self {
         Self {
-            client: Arc::clone(client),
-            cloud: *cloud,
-            host: host.clone(),
-            secrets,
-            fault,
+            identity,
+            secrets: Arc::default(),
+            reqsign_failure: Arc::default(),
         }
     }
 
-    pub fn context(&self) -> Context {
+    /// The error of this login when the given step has failed.
+    pub fn error(&self, cause: CloudStepError) -> Error {
+        Error::CloudLogin(Box::new(CloudLoginError {
+            cloud: self.identity.cloud,
+            host: self.identity.host.clone(),
+            cause,
+        }))
+    }
+
+    /// Keeps a secret out of every later error of this login.
+    pub fn hide_in_errors(&self, secret: &str) {
+        locked(&self.secrets).push(secret.into());
+    }
+
+    /// Reads a file that holds a token or a key.
+    pub fn read_secret_file(&self, path: &str) -> Result<String, Error> {
+        let text = std::fs::read_to_string(path).map_err(|cause| {
+            self.error(CloudStepError::ReadFile {
+                path: path.into(),
+                cause: Arc::new(cause),
+            })
+        })?;
+        let secret = text.trim();
+        self.hide_in_errors(secret);
+        Ok(secret.into())
+    }
+
+    /// Parses the URL of an identity service. `setting` says where the text came from.
+    pub fn parse_url(&self, text: &str, setting: &'static str) -> Result<Url, Error> {
+        match Url::parse(text) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+            _ => Err(self.error(CloudStepError::NotHttpUrl { setting })),
+        }
+    }
+
+    /// Sends a request to an identity service. Any response but a success is an error.
+    pub async fn send(&self, request: &Request) -> Result<Response, AttemptError> {
+        self.hide_in_errors(secret_in(request.headers.get(AUTHORIZATION)));
+        // These services are the operator's choice, so they may be at a local address.
+        let cause = match self.identity.client.send(request, Reach::Anywhere).await {
+            Ok(response) => return self.require_success(response),
+            Err(cause) => cause,
+        };
+        let may_retry = is_outage(&cause);
+        let error = self.error(CloudStepError::Request {
+            server: request.url.origin().ascii_serialization(),
+            cause,
+        });
+        if may_retry {
+            Err(AttemptError::NoResponse(error))
+        } else {
+            Err(AttemptError::Final(error))
+        }
+    }
+
+    pub fn require_success(&self, mut response: Response) -> Result<Response, AttemptError> {
+        if response.status.is_success() {
+            return Ok(response);
+        }
+        remove_secrets(&mut response, &as_strs(&locked(&self.secrets)));
+        let error = self.error(CloudStepError::FailedResponse {
+            server: response.url.origin().ascii_serialization(),
+            response: ResponseSummary::of(&response),
+        });
+        if is_busy(response.status) {
+            let retry_after = response.retry_after();
+            Err(AttemptError::Busy { error, retry_after })
+        } else {
+            Err(AttemptError::Final(error))
+        }
+    }
+
+    /// Reads the token at a JSON pointer, such as `/access_token`, in a response.
+    pub fn read_token(&self, response: &Response, pointer: &str) -> Result<TokenReply, Error> {
+        let json: Value = serde_json::from_slice(&response.body).unwrap_or_default();
+        let token = match json.pointer(pointer) {
+            Some(Value::String(token)) if !token.is_empty() => token.clone(),
+            _ => {
+                let server = response.url.origin().ascii_serialization();
+                return Err(self.error(CloudStepError::NoTokenInReply { server }));
+            }
+        };
+        self.hide_in_errors(&token);
+        Ok(TokenReply { token, json })
+    }
+
+    /// A context in which `reqsign` sends requests and reads files through this exchange.
+    pub fn reqsign_context(&self) -> Context {
         Context::new()
             .with_env(OsEnv)
             .with_file_read(self.clone())
             .with_http_send(self.clone())
     }
 
-    /// The error when the login cannot be had for this reason.
-    pub fn refusal(&self, cause: &str) -> Error {
-        let next_step = match self.cloud {
-            Cloud::Aws => {
-                "give the Pod a role that has `ecr:GetAuthorizationToken`, by Pod Identity or IRSA"
-            }
-            Cloud::Gcp => {
-                "check the Pod's workload identity, or the file in GOOGLE_APPLICATION_CREDENTIALS"
-            }
-            Cloud::Azure => {
-                "check the Pod's `azure.workload.identity/use` label, and its federated credential"
-            }
-        };
-        Error::Denied(format!("no login for {}: {cause}; {next_step}", self.host))
-    }
-
-    /// The fault behind an error of reqsign's.
-    pub fn explain(&self, error: &reqsign_core::Error) -> Fault {
-        let secrets = locked(&self.secrets);
-        let said = || {
-            quotable(
-                &error.to_string(),
-                &secrets.iter().map(String::as_str).collect::<Vec<_>>(),
-            )
-        };
-        locked(&self.fault)
-            .take()
-            .unwrap_or_else(|| self.refusal(&said()).into())
-    }
-
-    pub fn keep_secret(&self, secret: &str) {
-        locked(&self.secrets).push(secret.into());
-    }
-
-    /// A file that holds a token or a key.
-    pub fn read(&self, path: &str) -> Result<String, Fault> {
-        let text = std::fs::read_to_string(path)
-            .map_err(|cause| self.refusal(&format!("cannot read {path}: {cause}")))?;
-        self.keep_secret(text.trim());
-        Ok(text.trim().into())
-    }
-
-    /// `setting` says where the URL came from.
-    pub fn url(&self, text: &str, setting: &str) -> Result<Url, Fault> {
-        let url = Url::parse(text)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.ok_or_else(|| {
-            self.refusal(&format!("{setting} does not make an HTTP URL"))
-                .into()
-        })
-    }
-
-    /// Gives only a successful response. These endpoints are the operator's choice, so they may be local.
-    pub async fn send(&self, request: &Request) -> Result<Response, Fault> {
-        let server = request.url.origin().ascii_serialization();
-        self.keep_secret(credential_in(request.headers.get(AUTHORIZATION)));
-        let response = self
-            .client
-            .send(request, Reach::Anywhere)
-            .await
-            .map_err(|error| {
-                let refusal = self.refusal(&format!("{server}: {error}"));
-                match error {
-                    http::Error::Timeout(_) | http::Error::Connection(_) => Fault::Silent(refusal),
-                    _ => refusal.into(),
-                }
-            })?;
-        self.accept(response)
-    }
-
-    pub fn accept(&self, mut response: Response) -> Result<Response, Fault> {
-        if response.status.is_success() {
-            return Ok(response);
+    /// The failure behind an error that `reqsign` has returned.
+    pub fn failure_behind(&self, error: &reqsign_core::Error) -> AttemptError {
+        if let Some(failure) = locked(&self.reqsign_failure).take() {
+            return failure;
         }
-        error::scrub(
-            &mut response,
-            &locked(&self.secrets)
-                .iter()
-                .map(String::as_str)
-                .collect::<Vec<_>>(),
-        );
-        let server = response.url.origin().ascii_serialization();
-        let refusal = self.refusal(&format!("{server} answered {}", error::said(&response)));
-        Err(match Fault::if_busy(&server, &response) {
-            Some(Fault::Busy(_, wait)) => Fault::Busy(refusal, wait),
-            _ => refusal.into(),
-        })
+        let message = quotable(&error.to_string(), &as_strs(&locked(&self.secrets)));
+        AttemptError::Final(self.error(CloudStepError::Reqsign { message }))
     }
 
-    /// The secret at a JSON pointer in a response, and the whole reply.
-    pub fn token_in(&self, response: &Response, pointer: &str) -> Result<(String, Value), Fault> {
-        let reply: Value = serde_json::from_slice(&response.body).unwrap_or_default();
-        let Some(token) = reply
-            .pointer(pointer)
-            .and_then(Value::as_str)
-            .filter(|token| !token.is_empty())
-        else {
-            return Err(self
-                .refusal(&format!(
-                    "{} sent no token",
-                    response.url.origin().ascii_serialization()
-                ))
-                .into());
-        };
-        self.keep_secret(token);
-        Ok((token.into(), reply))
-    }
-
-    fn hold(&self, fault: Fault) -> reqsign_core::Error {
-        *locked(&self.fault) = Some(fault);
+    /// Keeps a failure for [`Self::failure_behind`], and gives `reqsign` a placeholder for it.
+    fn save_failure(&self, failure: AttemptError) -> reqsign_core::Error {
+        *locked(&self.reqsign_failure) = Some(failure);
         reqsign_core::Error::unexpected("the login failed")
     }
-}
 
-pub fn form(url: Url, fields: &[(&str, &str)]) -> Request {
-    let mut request = Request::new(Method::POST, url, LARGEST_REPLY);
-    request.headers.insert(
-        CONTENT_TYPE,
-        HeaderValue::from_static("application/x-www-form-urlencoded"),
-    );
-    request.body = Some(
-        url::form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(fields)
-            .finish(),
-    );
-    request
-}
+    /// Converts a request of `reqsign`'s and sends it.
+    async fn send_for_reqsign(
+        &self,
+        request: http::Request<Bytes>,
+    ) -> Result<Response, AttemptError> {
+        let (head, body) = request.into_parts();
+        let url = self.parse_url(&head.uri.to_string(), "an endpoint's setting")?;
+        let mut request = Request::new(head.method, url, MAX_REPLY_BYTES);
+        request.headers = head.headers;
+        if !body.is_empty() {
+            let body = String::from_utf8_lossy(&body).into_owned();
+            self.hide_form_secrets(&body);
+            request.body = Some(body);
+        }
+        self.send(&request).await
+    }
 
-impl FileRead for Exchange {
-    async fn file_read(&self, path: &str) -> reqsign_core::Result<Vec<u8>> {
-        self.read(path)
-            .map(Into::into)
-            .map_err(|fault| self.hold(fault))
+    fn hide_form_secrets(&self, form: &str) {
+        for (name, value) in form_urlencoded::parse(form.as_bytes()) {
+            if name.ends_with("_token") || name.ends_with("_secret") {
+                self.hide_in_errors(&value);
+            }
+        }
     }
 }
 
-impl HttpSend for Exchange {
+fn as_strs(strings: &[String]) -> Vec<&str> {
+    strings.iter().map(String::as_str).collect()
+}
+
+impl FileRead for TokenExchange {
+    async fn file_read(&self, path: &str) -> reqsign_core::Result<Vec<u8>> {
+        match self.read_secret_file(path) {
+            Ok(text) => Ok(text.into_bytes()),
+            Err(error) => Err(self.save_failure(error.into())),
+        }
+    }
+}
+
+impl HttpSend for TokenExchange {
     async fn http_send(
         &self,
-        request: ::http::Request<Bytes>,
-    ) -> reqsign_core::Result<::http::Response<Bytes>> {
-        locked(&self.fault).take();
-        let (head, body) = request.into_parts();
-        let url = self
-            .url(&head.uri.to_string(), "an endpoint's setting")
-            .map_err(|fault| self.hold(fault))?;
-        let body =
-            Some(String::from_utf8_lossy(&body).into_owned()).filter(|body| !body.is_empty());
-        let fields = url::form_urlencoded::parse(body.as_deref().unwrap_or_default().as_bytes());
-        let secret_fields =
-            fields.filter(|(name, _)| name.ends_with("_token") || name.ends_with("_secret"));
-        secret_fields.for_each(|(_, secret)| self.keep_secret(&secret));
-        let request = Request {
-            method: head.method,
-            url,
-            headers: head.headers,
-            body,
-            limit: LARGEST_REPLY,
-        };
-        let response = self
-            .send(&request)
-            .await
-            .map_err(|fault| self.hold(fault))?;
-        let mut reply = ::http::Response::new(response.body.into());
-        (*reply.status_mut(), *reply.headers_mut()) = (response.status, response.headers);
-        Ok(reply)
+        request: http::Request<Bytes>,
+    ) -> reqsign_core::Result<http::Response<Bytes>> {
+        // If `reqsign` goes on after a failure, that failure is not the cause of a later error.
+        *locked(&self.reqsign_failure) = None;
+        let outcome = self.send_for_reqsign(request).await;
+        let response = outcome.map_err(|failure| self.save_failure(failure))?;
+
+        let mut converted = http::Response::new(response.body.into());
+        *converted.status_mut() = response.status;
+        *converted.headers_mut() = response.headers;
+        Ok(converted)
     }
 }
 
-impl fmt::Debug for Exchange {
+/// `reqsign` requires `Debug`. This shows no field, since they hold secrets.
+impl fmt::Debug for TokenExchange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Exchange").finish_non_exhaustive()
+        f.debug_struct("TokenExchange").finish_non_exhaustive()
     }
 }

@@ -1,7 +1,11 @@
-//! Logging in to a cloud's registry with the identity that the cloud gives this Pod or machine.
+//! Logs in to a cloud's registry with the identity that the cloud gives this Pod or machine.
+//!
+//! `aws`, `azure` and `google` each know one cloud's steps. They send their requests and read
+//! their files through an `exchange`, and `error` says why a login failed.
 
 mod aws;
 mod azure;
+mod error;
 mod exchange;
 mod google;
 
@@ -9,68 +13,75 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::Utc;
-use exchange::Exchange;
 
-use super::credentials::Login;
-use super::error::Fault;
-use super::renewal::Fetched;
+pub use self::error::CloudLoginError;
+use self::exchange::TokenExchange;
+use super::error::AttemptError;
+use super::login::TemporaryLogin;
 use super::transport::Transport;
+use crate::config::loopback::is_loopback;
 use crate::config::registry::{Cloud, Registry};
 use crate::outside::http;
 
-/// For a token whose end is not stated, or is past by our clock. A refusal renews it sooner.
-const ASSUMED_LIFE: Duration = Duration::from_secs(300);
+/// The lifetime of a token whose expiry is not stated, or is past by this machine's clock. If the
+/// registry rejects the token, it is renewed sooner.
+const ASSUMED_LIFETIME: Duration = Duration::from_secs(300);
 
-pub struct Identity {
+/// The means to get logins for one registry from its cloud. A host's `LoginSource` holds one if
+/// its entry has `cloud`.
+#[derive(Clone)]
+pub struct CloudIdentity {
     pub cloud: Cloud,
     /// The registry's host at the cloud.
     pub host: String,
     pub client: Arc<http::Client>,
 }
 
-/// The cloud's host whose login goes with a question about an image at `named`, if any login does.
-///
-/// A loopback endpoint is a tunnel to the image's own host; the config allows no other that the cloud does not own.
-pub fn host_for<'a>(entry: &Registry, named: &'a str, asked: &'a str) -> Option<&'a str> {
-    let is_tunnel = entry
-        .endpoint
-        .as_ref()
-        .is_some_and(|endpoint| crate::config::loopback::is_loopback(&endpoint.api));
-    Some(if is_tunnel { named } else { asked })
-        .filter(|host| entry.cloud.is_some_and(|cloud| cloud.owns(host)))
-}
-
-impl Identity {
-    pub async fn fetch(&self, registry: &Transport) -> Result<Fetched, Fault> {
-        let exchange = Exchange::new(self);
-        let fetched = match self.cloud {
-            Cloud::Aws => aws::log_in(&exchange, &self.host).await,
-            Cloud::Gcp => google::log_in(&exchange).await,
-            Cloud::Azure => azure::log_in(&exchange, &self.host, registry).await,
-        }?;
-        Ok(Fetched {
-            login: Login {
-                cloud: Some(self.cloud),
-                ..fetched.login
-            },
-            ..fetched
-        })
+impl CloudIdentity {
+    /// Gets a new login. Azure's last step is a request to the registry, through its `transport`.
+    pub async fn log_in(&self, transport: &Transport) -> Result<TemporaryLogin, AttemptError> {
+        let exchange = TokenExchange::new(self.clone());
+        let mut issued = match self.cloud {
+            Cloud::Aws => aws::log_in(&exchange, &self.host).await?,
+            Cloud::Gcp => google::log_in(&exchange).await?,
+            Cloud::Azure => azure::log_in(&exchange, &self.host, transport).await?,
+        };
+        issued.login.cloud = Some(self.cloud);
+        Ok(issued)
     }
 }
 
-fn variable(name: &str) -> Option<String> {
+/// The cloud's host whose login goes with requests to `api_host` about an image at `image_host`.
+/// `None` if the entry has no `cloud`, or that cloud does not own the host.
+pub fn login_host<'a>(entry: &Registry, image_host: &'a str, api_host: &'a str) -> Option<&'a str> {
+    let cloud = entry.cloud?;
+    // A loopback endpoint is a tunnel to the image's own host. The config allows no other endpoint
+    // that the cloud does not own.
+    let is_tunnel = entry
+        .endpoint
+        .as_ref()
+        .is_some_and(|endpoint| is_loopback(&endpoint.api));
+    let host = if is_tunnel { image_host } else { api_host };
+    cloud.owns(host).then_some(host)
+}
+
+/// The value of an environment variable, unless it is unset or empty.
+fn env_var(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-fn life_of(seconds: Option<f64>) -> Duration {
-    let stated = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    stated
-        .filter(|life| !life.is_zero())
-        .unwrap_or(ASSUMED_LIFE)
+/// The lifetime of a token that is stated to last for this many seconds.
+fn lifetime_of(seconds: Option<f64>) -> Duration {
+    match seconds.map(Duration::try_from_secs_f64) {
+        Some(Ok(lifetime)) if !lifetime.is_zero() => lifetime,
+        _ => ASSUMED_LIFETIME,
+    }
 }
 
-fn life_until(epoch_seconds: Option<f64>) -> Duration {
-    life_of(epoch_seconds.map(|end| end - Utc::now().timestamp_millis() as f64 / 1000.0))
+/// The lifetime of a token that is stated to expire at this Unix time.
+fn lifetime_until(expiry_seconds: Option<f64>) -> Duration {
+    let now_seconds = Utc::now().timestamp_millis() as f64 / 1000.0;
+    lifetime_of(expiry_seconds.map(|expiry| expiry - now_seconds))
 }
 
 #[cfg(test)]
@@ -79,7 +90,8 @@ mod tests {
 
     #[test]
     fn a_clouds_login_goes_only_to_its_own_hosts_or_a_tunnel_to_one() {
-        for (endpoint, named, asked, wanted) in [
+        let tunnel = "'http://localhost:1'";
+        for (endpoint, image_host, api_host, expected) in [
             ("null", "eu.gcr.io", "eu.gcr.io", Some("eu.gcr.io")),
             ("null", "ghcr.io", "ghcr.io", None),
             (
@@ -89,32 +101,22 @@ mod tests {
                 Some("us-docker.pkg.dev"),
             ),
             ("'https://m.example'", "gcr.io", "m.example", None),
-            (
-                "'http://localhost:1'",
-                "gcr.io",
-                "localhost:1",
-                Some("gcr.io"),
-            ),
-            ("'http://localhost:1'", "ghcr.io", "localhost:1", None),
+            (tunnel, "gcr.io", "localhost:1", Some("gcr.io")),
+            (tunnel, "ghcr.io", "localhost:1", None),
         ] {
-            let entry =
-                serde_yaml::from_str(&format!("{{host: '*', cloud: gcp, endpoint: {endpoint}}}"))
-                    .unwrap();
-            assert_eq!(
-                host_for(&entry, named, asked),
-                wanted,
-                "{named} at {endpoint}"
-            );
+            let yaml = format!("{{host: '*', cloud: gcp, endpoint: {endpoint}}}");
+            let entry = serde_yaml::from_str(&yaml).unwrap();
+            let host = login_host(&entry, image_host, api_host);
+            assert_eq!(host, expected, "{image_host} at {endpoint}");
         }
     }
 
     #[test]
-    fn a_life_that_cannot_be_right_is_assumed() {
-        assert_eq!(life_of(Some(1.5)), Duration::from_millis(1500));
-        assert_eq!(
-            [None, Some(0.0), Some(-1.0), Some(1e300)].map(life_of),
-            [ASSUMED_LIFE; 4]
-        );
-        assert_eq!(life_until(Some(1.0)), ASSUMED_LIFE);
+    fn a_lifetime_that_cannot_be_right_is_assumed() {
+        assert_eq!(lifetime_of(Some(1.5)), Duration::from_millis(1500));
+        for seconds in [None, Some(0.0), Some(-1.0), Some(1e300)] {
+            assert_eq!(lifetime_of(seconds), ASSUMED_LIFETIME);
+        }
+        assert_eq!(lifetime_until(Some(1.0)), ASSUMED_LIFETIME);
     }
 }

@@ -1,215 +1,244 @@
-//! Finding an image's cosign signatures: under the legacy tag, among its referrers, and under their fallback tag.
+//! Searches a registry for a cosign signature of an image.
+//!
+//! Cosign stores a signature in one of three places, which are searched in this order:
+//! 1. A legacy signature is a layer of the manifest tagged `sha256-<digest>.sig`.
+//! 2. A Sigstore bundle is a "referrer" of the image, which the registry's referrers API lists.
+//! 3. Where there is no such API, an index tagged `sha256-<digest>` lists the referrers.
+//!
+//! This file finds the signatures, and `verdict` judges each.
 
-mod claim;
+mod verdict;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use claim::{SIGNATURE_PREDICATE, Verdict};
-use oci_client::manifest::{ImageIndexEntry, OciDescriptor, OciManifest};
-use reqwest::Method;
+use oci_client::manifest::{ImageIndexEntry, OciDescriptor, OciImageManifest, OciManifest};
+use reqwest::{Method, StatusCode};
+use serde_json::Value;
 
-use super::auth::Call;
-use super::blobs::Blob;
-use super::error::{self, Error};
-use super::host::Repository;
+use self::verdict::{SIGNATURE_PREDICATE, SignatureVerdict};
+use super::blobs::BlobDownload;
+use super::error::{BadContent, Error};
+use super::repository::Repository;
+use super::request::{ApiRequest, Page};
+use super::response::is_web_page;
 use super::{Registries, document};
 use crate::config::signature::{PublicKey, Signer};
 use crate::image::{Digest, Name};
 use crate::outside::http::Response;
 
-const LEGACY_PAYLOAD: &str = "application/vnd.dev.cosign.simplesigning.v1+json";
-const LEGACY_SIGNATURE: &str = "dev.cosignproject.cosign/signature";
-const BUNDLE: &str = "application/vnd.dev.sigstore.bundle";
-const BUNDLE_PREDICATE: &str = "dev.sigstore.bundle.predicateType";
-/// What the fallback tag's index says of a bundle.
-const NO_ARTIFACT_TYPE: &str = "application/vnd.oci.empty.v1+json";
-/// A signature takes a few kilobytes. Anything this large is an attestation, such as an SBOM.
-const LARGEST_SIGNATURE: i64 = 1 << 20;
-const MOST_CANDIDATES: usize = 1000;
-const MOST_PAGES: usize = 100;
+const LEGACY_LAYER_TYPE: &str = "application/vnd.dev.cosign.simplesigning.v1+json";
+const LEGACY_SIGNATURE_ANNOTATION: &str = "dev.cosignproject.cosign/signature";
+/// How the media type of every version of a bundle starts.
+const BUNDLE_TYPE_PREFIX: &str = "application/vnd.dev.sigstore.bundle";
+const BUNDLE_PREDICATE_ANNOTATION: &str = "dev.sigstore.bundle.predicateType";
+/// The artifact type that the index under the fallback tag states for a bundle.
+const EMPTY_ARTIFACT_TYPE: &str = "application/vnd.oci.empty.v1+json";
+/// A signature takes a few kilobytes. Anything larger than this is an attestation, such as an SBOM.
+const MAX_SIGNATURE_BYTES: i64 = 1 << 20;
+const MAX_CANDIDATES: usize = 1000;
+const MAX_REFERRER_PAGES: usize = 100;
 
-/// The search for one good signature of one image.
-struct Search<'a> {
+/// The search for one good signature of one image. It stops at the first, and otherwise keeps the
+/// verdict that best explains why there is none.
+struct SignatureSearch<'a> {
     registries: &'a Registries,
     name: &'a Name,
     repository: Repository,
     image: &'a Digest,
     keys: Vec<PublicKey>,
-    seen: HashSet<String>,
+    /// The digests of the referrers that were examined, since two lists may name the same one.
+    seen_referrers: HashSet<String>,
+    /// How many possible signatures were examined.
     candidates: usize,
-    best: Verdict,
+    best: SignatureVerdict,
 }
 
 impl Registries {
-    /// `None` if one of these keys has signed this very digest, or else why not and what to do.
+    /// `None` if one of the signers has signed this very digest, or else why not and what to do.
     pub async fn signature_fault(
         &self,
         name: &Name,
         image: &Digest,
         signers: &[Signer],
     ) -> Result<Option<&'static str>, Error> {
-        let keys = signers
-            .iter()
-            .map(Signer::read)
-            .collect::<Result<_, _>>()
-            .map_err(Error::Config)?;
-        let (repository, seen) = (self.repository(name)?, HashSet::new());
-        let mut search = Search {
+        let keys = read_keys(signers)?;
+        let mut search = SignatureSearch {
             registries: self,
             name,
-            repository,
+            repository: self.repository(name)?,
             image,
             keys,
-            seen,
+            seen_referrers: HashSet::new(),
             candidates: 0,
-            best: Verdict::Unsigned,
+            best: SignatureVerdict::Unsigned,
         };
-        search.legacy().await?;
-        if !search.is_over() {
-            search.referrers().await?;
+        search.search_legacy_tag().await?;
+        if !search.is_signed() {
+            search.search_referrers_api().await?;
         }
-        // Asked even where there is a referrers API, since the image may have been signed before there was one.
-        if !search.is_over()
-            && let Some(OciManifest::ImageIndex(index)) = search.tagged("").await?
-        {
-            search.bundles(index.manifests).await?;
+        // The fallback tag is searched even where there is a referrers API, since the image may
+        // have been signed before there was one.
+        if !search.is_signed() {
+            search.search_fallback_tag().await?;
         }
-        Ok(search.best.fault())
+        Ok(search.best.why_not_signed())
     }
 }
 
-impl Search<'_> {
-    fn is_over(&self) -> bool {
-        self.best == Verdict::Signed
+fn read_keys(signers: &[Signer]) -> Result<Vec<PublicKey>, Error> {
+    signers
+        .iter()
+        .map(|signer| signer.read().map_err(unreadable_key))
+        .collect()
+}
+
+fn unreadable_key(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    Error::ReadSigningKey(Arc::from(cause.into()))
+}
+
+impl SignatureSearch<'_> {
+    fn is_signed(&self) -> bool {
+        self.best == SignatureVerdict::Signed
     }
 
-    async fn legacy(&mut self) -> Result<(), Error> {
-        let Some(OciManifest::Image(manifest)) = self.tagged(".sig").await? else {
+    async fn search_legacy_tag(&mut self) -> Result<(), Error> {
+        let Some(OciManifest::Image(manifest)) = self.manifest_at_cosign_tag(".sig").await? else {
             return Ok(());
         };
         // The newest signature is the last.
-        for layer in manifest
-            .layers
-            .iter()
-            .rev()
-            .filter(|layer| layer.media_type == LEGACY_PAYLOAD)
-        {
-            if self.is_over() {
+        for layer in manifest.layers.iter().rev() {
+            if self.is_signed() {
                 break;
             }
+            if layer.media_type != LEGACY_LAYER_TYPE {
+                continue;
+            }
             self.count_candidate()?;
-            let signature = layer
-                .annotations
-                .as_ref()
-                .and_then(|annotations| annotations.get(LEGACY_SIGNATURE));
-            let signature = signature.map_or("", String::as_str);
-            self.judge(layer, |payload, image, keys| {
-                claim::of_legacy(payload, signature, image, keys)
+            let signature = legacy_signature_of(layer);
+            self.judge_layer(layer, |payload, image, keys| {
+                verdict::judge_legacy(payload, signature, image, keys)
             })
             .await?;
         }
         Ok(())
     }
 
-    /// The list is not filtered by type, since a registry may have filed a bundle under its config's type.
-    async fn referrers(&mut self) -> Result<(), Error> {
+    async fn search_referrers_api(&mut self) -> Result<(), Error> {
+        let list_suffix = format!("/referrers/{}", self.image);
         let mut page = None;
-        for _ in 0..MOST_PAGES {
-            let call = self
-                .repository
-                .call(Method::GET, "referrers", self.image.as_str());
-            let response = self
-                .repository
-                .host
-                .ask(Call {
-                    page: page.as_ref(),
-                    ..call
-                })
-                .await?
-                .response;
-            let index = match (response.status.as_u16(), document::parse(&response.body)) {
-                (200, Ok(OciManifest::ImageIndex(index))) => index,
-                _ if page.is_none() && says_no_such_api(&response) => return Ok(()),
-                _ => return Err(error::unexpected(self.repository.host.name(), &response)),
+        for _ in 0..MAX_REFERRER_PAGES {
+            let response = self.request_referrers(page.as_ref()).await?;
+            let Some(referrers) = referrers_in(&response) else {
+                let is_first_page = page.is_none();
+                if is_first_page && means_no_referrers_api(&response) {
+                    return Ok(());
+                }
+                return Err(self.repository.unexpected(&response));
             };
-            self.bundles(index.manifests).await?;
-            if self.is_over() {
+            self.search_referrers(referrers).await?;
+            if self.is_signed() {
                 return Ok(());
             }
-            page = self
-                .repository
-                .next_page(&response, &format!("/referrers/{}", self.image))?;
+            page = self.repository.next_page(&response, &list_suffix)?;
             if page.is_none() {
                 return Ok(());
             }
         }
-        Err(self.repository.invalid(&format!(
-            "more than the limit of {MOST_PAGES} pages of referrers"
-        )))
+        let cause = BadContent::TooManyReferrerPages {
+            limit: MAX_REFERRER_PAGES,
+        };
+        Err(self.repository.bad_content(cause))
     }
 
-    async fn bundles(&mut self, referrers: Vec<ImageIndexEntry>) -> Result<(), Error> {
-        for referrer in referrers.into_iter().rev().filter(may_be_bundle) {
-            if self.is_over() || !self.seen.insert(referrer.digest.clone()) {
+    /// The request names no artifact type to filter by, since a registry may have filed a bundle
+    /// under its config's type.
+    async fn request_referrers(&self, page: Option<&Page>) -> Result<Response, Error> {
+        let repository = &self.repository;
+        let request = ApiRequest {
+            page,
+            ..repository.request(Method::GET, "referrers", self.image.as_str())
+        };
+        Ok(repository.host.send(request).await?.response)
+    }
+
+    async fn search_fallback_tag(&mut self) -> Result<(), Error> {
+        let Some(OciManifest::ImageIndex(index)) = self.manifest_at_cosign_tag("").await? else {
+            return Ok(());
+        };
+        self.search_referrers(index.manifests).await
+    }
+
+    /// Judges the referrers that may be bundles, from the last to the first.
+    async fn search_referrers(&mut self, referrers: Vec<ImageIndexEntry>) -> Result<(), Error> {
+        for referrer in referrers.iter().rev() {
+            if self.is_signed() {
+                break;
+            }
+            if !may_be_bundle(referrer) {
                 continue;
             }
-            self.count_candidate()?;
-            let digest = self.repository.digest_in(&referrer.digest)?;
-            let found = self
-                .registries
-                .present_manifest(&self.repository, &digest)
-                .await?;
-            let Some(OciManifest::Image(manifest)) = found else {
-                continue;
-            };
-            let Some(layer) = manifest
-                .layers
-                .iter()
-                .find(|layer| layer.media_type.starts_with(BUNDLE))
-            else {
-                continue;
-            };
-            // This annotation is not signed, so it may only ever rule a bundle out.
-            let predicate = manifest
-                .annotations
-                .as_ref()
-                .and_then(|annotations| annotations.get(BUNDLE_PREDICATE));
-            if layer.size > LARGEST_SIGNATURE
-                || predicate.is_some_and(|predicate| predicate != SIGNATURE_PREDICATE)
-            {
-                self.best = self.best.max(Verdict::Attestation);
-            } else {
-                self.judge(layer, claim::of_bundle).await?;
+            let is_new = self.seen_referrers.insert(referrer.digest.clone());
+            if is_new {
+                self.count_candidate()?;
+                self.judge_referrer(referrer).await?;
             }
         }
         Ok(())
     }
 
-    async fn judge(
+    /// A referrer that is gone, or holds no bundle, is passed over.
+    async fn judge_referrer(&mut self, referrer: &ImageIndexEntry) -> Result<(), Error> {
+        let digest = self.repository.parse_digest(&referrer.digest)?;
+        let found = self
+            .registries
+            .manifest_if_present(&self.repository, &digest)
+            .await?;
+        let Some(OciManifest::Image(manifest)) = found else {
+            return Ok(());
+        };
+        let is_bundle = |layer: &&OciDescriptor| layer.media_type.starts_with(BUNDLE_TYPE_PREFIX);
+        let Some(bundle) = manifest.layers.iter().find(is_bundle) else {
+            return Ok(());
+        };
+        if bundle.size > MAX_SIGNATURE_BYTES || is_annotated_as_attestation(&manifest) {
+            self.record(SignatureVerdict::Attestation);
+            return Ok(());
+        }
+        self.judge_layer(bundle, verdict::judge_bundle).await
+    }
+
+    /// Downloads a layer, and records what `judge` says of its content.
+    async fn judge_layer(
         &mut self,
         layer: &OciDescriptor,
-        verdict_on: impl Fn(&[u8], &Digest, &[PublicKey]) -> Verdict,
+        judge: impl Fn(&[u8], &Digest, &[PublicKey]) -> SignatureVerdict,
     ) -> Result<(), Error> {
-        let digest = self.repository.digest_in(&layer.digest)?;
-        let verdict = match self.registries.blob(&self.repository, &digest).await? {
-            Blob::Whole(content) => verdict_on(&content, self.image, &self.keys),
-            Blob::Absent => Verdict::Malformed,
-            Blob::Different(content) if is_payload(&content) => Verdict::Changed,
+        let digest = self.repository.parse_digest(&layer.digest)?;
+        let download = self.registries.download_blob(&self.repository, &digest);
+        let verdict = match download.await? {
+            BlobDownload::Intact(content) => judge(&content, self.image, &self.keys),
+            BlobDownload::Absent => SignatureVerdict::Malformed,
+            BlobDownload::WrongHash(content) if looks_like_signature(&content) => {
+                SignatureVerdict::Changed
+            }
             // A proxy's page or a cut-off body says nothing about the signature.
-            Blob::Different(_) => return Err(self.repository.mismatch(digest.as_str())),
+            BlobDownload::WrongHash(_) => return Err(self.repository.wrong_hash(&digest)),
         };
-        self.best = self.best.max(verdict);
+        self.record(verdict);
         Ok(())
     }
 
-    /// The manifest under the tag that cosign derives from the image's digest.
-    async fn tagged(&self, suffix: &str) -> Result<Option<OciManifest>, Error> {
-        let Ok(tag) = format!(
-            "{}-{:.64}{suffix}",
-            self.image.algorithm(),
-            self.image.hex()
-        )
-        .parse() else {
+    fn record(&mut self, verdict: SignatureVerdict) {
+        self.best = self.best.max(verdict);
+    }
+
+    /// The manifest under the tag that cosign derives from the image's digest, if there is one.
+    /// The tag has only the first 64 digits of a longer digest.
+    async fn manifest_at_cosign_tag(&self, suffix: &str) -> Result<Option<OciManifest>, Error> {
+        let algorithm = self.image.algorithm();
+        let hex = self.image.hex();
+        let Ok(tag) = format!("{algorithm}-{hex:.64}{suffix}").parse() else {
             return Ok(None);
         };
         let Some(digest) = self.registries.digest(self.name, &tag).await? else {
@@ -218,36 +247,65 @@ impl Search<'_> {
         self.registries.manifest(&self.repository, &digest).await
     }
 
+    /// Counts one more possible signature, and fails if there are too many.
     fn count_candidate(&mut self) -> Result<(), Error> {
         self.candidates += 1;
-        if self.candidates > MOST_CANDIDATES {
-            return Err(self.repository.invalid(&format!(
-                "more than the limit of {MOST_CANDIDATES} signatures"
-            )));
+        if self.candidates > MAX_CANDIDATES {
+            return Err(self.repository.bad_content(BadContent::TooManySignatures {
+                limit: MAX_CANDIDATES,
+            }));
         }
         Ok(())
     }
 }
 
-fn says_no_such_api(response: &Response) -> bool {
-    match response.status.as_u16() {
-        200 => {
-            !error::is_web_page(response)
-                && !response.media_type().is_some_and(document::is_index_type)
-        }
-        status => matches!(status, 400 | 404 | 405 | 406 | 501),
+/// The signature of a legacy layer in base64, or no text if it has none.
+fn legacy_signature_of(layer: &OciDescriptor) -> &str {
+    layer
+        .annotations
+        .as_ref()
+        .and_then(|annotations| annotations.get(LEGACY_SIGNATURE_ANNOTATION))
+        .map_or("", String::as_str)
+}
+
+/// `None` unless the response is a 200 with an index.
+fn referrers_in(response: &Response) -> Option<Vec<ImageIndexEntry>> {
+    if response.status != StatusCode::OK {
+        return None;
+    }
+    match document::parse(&response.body) {
+        Ok(OciManifest::ImageIndex(index)) => Some(index.manifests),
+        _ => None,
     }
 }
 
-fn may_be_bundle(referrer: &ImageIndexEntry) -> bool {
-    let kind = referrer.artifact_type.as_deref().unwrap_or_default();
-    document::is_manifest_type(&referrer.media_type)
-        && (kind.is_empty() || kind == NO_ARTIFACT_TYPE || kind.starts_with(BUNDLE))
+/// True if a response that lists no referrers is how a registry without that API answers.
+fn means_no_referrers_api(response: &Response) -> bool {
+    if response.status == StatusCode::OK {
+        let claims_to_be_index = response.media_type().is_some_and(document::is_index_type);
+        return !claims_to_be_index && !is_web_page(response);
+    }
+    matches!(response.status.as_u16(), 400 | 404 | 405 | 406 | 501)
 }
 
-fn is_payload(content: &[u8]) -> bool {
-    let json: serde_json::Value = serde_json::from_slice(content).unwrap_or_default();
-    json.get("critical")
-        .or_else(|| json.get("dsseEnvelope"))
-        .is_some()
+fn may_be_bundle(referrer: &ImageIndexEntry) -> bool {
+    let artifact_type = referrer.artifact_type.as_deref().unwrap_or_default();
+    let is_untyped = artifact_type.is_empty() || artifact_type == EMPTY_ARTIFACT_TYPE;
+    let is_bundle = artifact_type.starts_with(BUNDLE_TYPE_PREFIX);
+    document::is_manifest_type(&referrer.media_type) && (is_untyped || is_bundle)
+}
+
+/// The annotation is not signed, so it may only ever rule a bundle out.
+fn is_annotated_as_attestation(manifest: &OciImageManifest) -> bool {
+    manifest
+        .annotations
+        .as_ref()
+        .and_then(|annotations| annotations.get(BUNDLE_PREDICATE_ANNOTATION))
+        .is_some_and(|predicate| predicate != SIGNATURE_PREDICATE)
+}
+
+/// True if the content has the shape of a legacy payload or of a bundle.
+fn looks_like_signature(content: &[u8]) -> bool {
+    let json: Value = serde_json::from_slice(content).unwrap_or_default();
+    json.get("critical").is_some() || json.get("dsseEnvelope").is_some()
 }

@@ -1,0 +1,134 @@
+//! Parses the `WWW-Authenticate` header, in which a registry says which login it wants.
+
+use http_auth::{ChallengeParser, ChallengeRef};
+use reqwest::header::{HeaderMap, WWW_AUTHENTICATE};
+use url::Url;
+
+/// The kind of login that a registry asks for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Challenge {
+    /// The registry wants the username and password with each request.
+    Basic,
+    /// The registry wants a token from a token service.
+    Bearer(TokenRequest),
+}
+
+/// Where to get a token, and for what.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct TokenRequest {
+    /// The URL of the token service.
+    pub realm: Url,
+    /// The name by which the token service knows the registry.
+    pub service: Option<String>,
+    /// What the token must allow, as in `repository:library/nginx:pull`.
+    pub scope: String,
+}
+
+impl Challenge {
+    /// The best challenge in the response to a request about `repository`: Bearer, or else Basic.
+    pub fn parse(headers: &HeaderMap, repository: &str) -> Option<Self> {
+        let offers = headers
+            .get_all(WWW_AUTHENTICATE)
+            .iter()
+            .filter_map(|header| header.to_str().ok())
+            .flat_map(|header| ChallengeParser::new(header).map_while(Result::ok));
+        let mut offers_basic = false;
+        for offer in offers {
+            if let Some(wanted) = token_request_in(&offer, repository) {
+                return Some(Self::Bearer(wanted));
+            }
+            if offer.scheme.eq_ignore_ascii_case("basic") {
+                offers_basic = true;
+            }
+        }
+        offers_basic.then_some(Self::Basic)
+    }
+
+    /// The challenge that the same host will most likely state for another repository.
+    pub fn guess_for(&self, repository: &str) -> Self {
+        let mut guess = self.clone();
+        // Some registries have one scope for all repositories: Gitea's is `*`.
+        if let Self::Bearer(wanted) = &mut guess
+            && (wanted.scope.is_empty() || wanted.scope.contains("repository:"))
+        {
+            wanted.scope = pull_scope(repository);
+        }
+        guess
+    }
+}
+
+/// `None` unless the offer is a Bearer challenge whose realm is a URL.
+fn token_request_in(offer: &ChallengeRef<'_>, repository: &str) -> Option<TokenRequest> {
+    if !offer.scheme.eq_ignore_ascii_case("bearer") {
+        return None;
+    }
+    Some(TokenRequest {
+        realm: parameter(offer, "realm")?.parse().ok()?,
+        service: parameter(offer, "service"),
+        scope: parameter(offer, "scope").unwrap_or_else(|| pull_scope(repository)),
+    })
+}
+
+/// The value of a parameter, unless it is missing or empty.
+fn parameter(offer: &ChallengeRef<'_>, wanted: &str) -> Option<String> {
+    let (_, value) = offer
+        .params
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(wanted))?;
+    let value = value.to_unescaped();
+    if value.is_empty() { None } else { Some(value) }
+}
+
+/// The scope that allows pulling from a repository. A mere test of the login names no repository,
+/// and has no scope.
+fn pull_scope(repository: &str) -> String {
+    if repository.is_empty() {
+        String::new()
+    } else {
+        format!("repository:{repository}:pull")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(values: &[&str]) -> Option<Challenge> {
+        let mut headers = HeaderMap::new();
+        for value in values {
+            headers.append(WWW_AUTHENTICATE, value.parse().unwrap());
+        }
+        Challenge::parse(&headers, "a/b")
+    }
+
+    fn bearer(service: Option<&str>, scope: &str) -> Challenge {
+        Challenge::Bearer(TokenRequest {
+            realm: "https://auth.example/t".parse().unwrap(),
+            service: service.map(Into::into),
+            scope: scope.into(),
+        })
+    }
+
+    #[test]
+    fn a_token_is_preferred_and_its_scope_is_the_registrys_own() {
+        let full =
+            r#"Bearer realm="https://auth.example/t",service="s",scope="repository:b:pull,push""#;
+        assert_eq!(
+            parse(&[r#"Basic realm="x""#, full]),
+            Some(bearer(Some("s"), "repository:b:pull,push"))
+        );
+        let bare = r#"Basic realm="x", bearer Realm="https://auth.example/t", scope="""#;
+        assert_eq!(parse(&[bare]), Some(bearer(None, "repository:a/b:pull")));
+        assert_eq!(parse(&["Negotiate", "BASIC"]), Some(Challenge::Basic));
+        assert_eq!(parse(&[r#"Bearer realm="nowhere""#, "=,\""]), None);
+    }
+
+    #[test]
+    fn a_guess_changes_only_a_scope_that_names_a_repository() {
+        assert_eq!(
+            bearer(None, "repository:a:metadata_read").guess_for("b"),
+            bearer(None, "repository:b:pull")
+        );
+        assert_eq!(bearer(None, "*").guess_for("b"), bearer(None, "*"));
+    }
+}
