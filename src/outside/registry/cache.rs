@@ -63,7 +63,8 @@ impl ContentCache {
             return;
         }
         if let Err(cause) = self.write(folder, digest, content) {
-            tracing::debug!(%cause, folder = %folder.display(), "cannot write to the content cache");
+            let folder = folder.display();
+            tracing::debug!(%cause, %folder, "cannot write to the content cache");
         }
     }
 

@@ -146,7 +146,7 @@ impl CacheState {
             Some(last) => last.failures_in_a_row.saturating_add(1),
             None => 1,
         };
-        // A source that hangs is left alone for as long again, so that queued lookups fail together.
+        // A source that hangs is left alone for as long again, so queued lookups fail together.
         let wait = BACKOFF.wait(failures_in_a_row).max(now - began);
         self.last_failure = Some(FailedFetch {
             error: error.clone(),
