@@ -1,30 +1,26 @@
 //! The one door to git. No other module knows libgit2.
 //!
-//! A [`Remote`] keeps the tip of one branch in a shallow bare cache. Its [`Store`] reads files and builds commits
-//! there with no checkout, and every push is a compare-and-swap.
+//! A [`Remote`] keeps the tip of one branch in a shallow bare cache. Its [`Store`] reads files and
+//! builds commits there with no checkout, and every push is a compare-and-swap.
+//!
+//! - `remote` is what a pass calls. It adds deadlines, retries and recovery to the three below.
+//! - `transport` fetches and pushes, over HTTP, SSH or the file system.
+//! - `cache` owns the bare repository on disk.
+//! - `store` reads and writes the objects in it.
+//! - `checkout` reads a user's work tree, and `scratch` makes the demo's repository.
+//! - `compare` asks libgit2 whether versions of a file conflict, or are alike.
+//! - `settings` is one remote's part of the config, and `setup` starts libgit2.
 
 mod cache;
 pub mod checkout;
-mod deadline;
-mod depth;
+pub mod compare;
 mod error;
-mod http;
-mod known_hosts;
-mod local;
-mod network;
-mod pack;
-mod refs;
 mod remote;
 pub mod scratch;
 mod settings;
 mod setup;
-mod shelf;
-mod signing;
-mod ssh;
 mod store;
-mod thread;
-mod tree;
-mod upkeep;
+mod transport;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -32,15 +28,16 @@ use std::sync::Arc;
 pub use self::error::Error;
 pub use self::remote::Remote;
 pub use self::setup::configure;
-pub use self::signing::SigningKey;
-pub use self::store::{CommitInfo, FileChange, Store};
+pub use self::store::{CommitInfo, FileChange, SigningKey, Store};
 use crate::history::ObjectId;
 
-/// The refs that are tagpin's own. No other is ever forced or deleted.
-const OWN_REFS: [&str; 2] = ["refs/tagpin/", "refs/heads/tagpin/"];
+/// The refs that are tagpin's own start like this. No other ref is ever forced or deleted.
+const OWN_REF_PREFIXES: [&str; 2] = ["refs/tagpin/", "refs/heads/tagpin/"];
 
 fn is_own_ref(name: &str) -> bool {
-    OWN_REFS.iter().any(|prefix| name.starts_with(prefix))
+    OWN_REF_PREFIXES
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
 }
 
 // Both sides hold the 20 bytes of a SHA-1, so neither conversion can fall back to zeros.
@@ -56,20 +53,21 @@ impl From<ObjectId> for git2::Oid {
     }
 }
 
-/// Where the tracked branch stands on the remote.
+/// Where the tracked branch stands on the remote. [`Remote::fetch`] gives one, and a pass builds
+/// its commits on it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Tip {
-    /// Without `refs/heads/`.
+    /// The branch's name, without `refs/heads/`.
     pub branch: String,
     pub commit: ObjectId,
     /// Every `refs/tagpin/*` and `refs/heads/tagpin/*` of the same listing, by its full name.
     pub refs: Arc<BTreeMap<String, ObjectId>>,
 }
 
-/// Moves a ref forward to `new`, if the remote still has it at `expected`.
+/// A request to move a ref forward to `new`, if the remote still has it at `expected`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RefUpdate {
-    /// In full: `refs/heads/main`.
+    /// The ref's full name, such as `refs/heads/main`.
     pub name: String,
     /// `None` if the ref must not exist yet.
     pub expected: Option<ObjectId>,
@@ -80,34 +78,8 @@ pub struct RefUpdate {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Pushed {
     Done,
-    /// The ref is no longer where it was expected. Fetch and plan again.
+    /// The ref is no longer where it was expected. The caller must fetch and plan again.
     LostRace,
-    /// With the server's own words, made safe to print.
+    /// The server refused the push. This holds its own words, made safe to print.
     Refused(String),
-}
-
-/// Any compare-and-swap of a ref.
-#[derive(Debug, Clone)]
-struct Swap {
-    name: String,
-    expected: Option<ObjectId>,
-    /// `None` deletes the ref.
-    new: Option<ObjectId>,
-    /// Whether `new` need not descend from `expected`.
-    forced: bool,
-}
-
-impl Swap {
-    /// The outcome, if a remote that has the ref at `present` leaves nothing to send.
-    fn settled_by(&self, present: Option<ObjectId>) -> Option<Pushed> {
-        if present == self.new {
-            return Some(Pushed::Done);
-        }
-        (present != self.expected).then_some(Pushed::LostRace)
-    }
-
-    fn refspec(&self) -> String {
-        let new = self.new.map(|id| id.to_string()).unwrap_or_default();
-        format!("{}{new}:{}", if self.forced { "+" } else { "" }, self.name)
-    }
 }

@@ -1,4 +1,4 @@
-//! What is needed to reach one remote.
+//! Gathers from the config what is needed to reach one remote.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,56 +10,61 @@ use crate::config::repository::Repository;
 use crate::config::{Config, Secret};
 use crate::outside::forge::App;
 
+/// The caches' folder in the state directory. `v1` is the version of their layout.
+const CACHES_FOLDER: &str = "git/v1";
+/// How much of the repository's name, and of the hash that follows it, a cache's folder shows.
+const NAME_CHARACTERS: usize = 40;
+const HASH_DIGITS: usize = 16;
+
+/// One repository's address, login and cache location. A [`Remote`](super::Remote) owns it, and
+/// lends it to each call.
 pub struct RemoteSettings {
+    /// The repository's name in the config.
     pub name: String,
     pub url: Url,
     /// `None` follows the remote's `HEAD`.
     pub branch: Option<Branch>,
     pub auth: Auth,
-    /// Gives the token, in place of `auth.token`.
+    /// The GitHub App that gives the token, in place of `auth.token`.
     pub app: Option<Arc<App>>,
-    /// Signs every commit that is made here.
+    /// The key that signs every commit that tagpin makes for this remote.
     pub signing_key: Option<Secret>,
     pub state_dir: PathBuf,
 }
 
 impl RemoteSettings {
     pub fn of(repository: &Repository, config: &Config) -> Self {
-        let Repository {
-            url, auth, forge, ..
-        } = repository;
-        let app = |app| App::new(app, url, forge.as_ref(), config.ca_file.as_deref()).map(Arc::new);
+        let forge = repository.forge.as_ref();
+        let ca_file = config.ca_file.as_deref();
+        let github_app = repository.auth.github_app.as_ref();
+        let app = github_app.and_then(|app| App::new(app, &repository.url, forge, ca_file));
+        let state_dir = config
+            .state_dir()
+            .unwrap_or_else(|| std::env::temp_dir().join("tagpin"));
         Self {
             name: repository.name.clone(),
-            url: url.clone(),
+            url: repository.url.clone(),
             branch: repository.branch.clone(),
-            auth: auth.clone(),
-            app: auth.github_app.as_ref().and_then(app),
+            auth: repository.auth.clone(),
+            app: app.map(Arc::new),
             signing_key: repository.commit.signing_key.clone(),
-            state_dir: config
-                .state_dir()
-                .unwrap_or_else(|| std::env::temp_dir().join("tagpin")),
+            state_dir,
         }
     }
 
-    /// `v1` is the version of the cache's layout. Another URL or branch gets a cache of its own.
+    /// Where this remote's caches are kept. Another name, URL or branch gets another folder.
     pub fn cache_folder(&self) -> PathBuf {
-        let identity = format!(
-            "{}\n{}\n{}",
-            self.name,
-            self.url,
-            self.branch.as_ref().map_or("", Branch::as_str)
-        );
-        let hash: String = hex::encode(digest::digest(&digest::SHA256, identity.as_bytes()))
-            .chars()
-            .take(16)
-            .collect();
+        let branch = self.branch.as_ref().map_or("", Branch::as_str);
+        let identity = format!("{}\n{}\n{branch}", self.name, self.url);
+        let mut hash = hex::encode(digest::digest(&digest::SHA256, identity.as_bytes()));
+        hash.truncate(HASH_DIGITS);
         let name: String = self
             .name
             .chars()
             .filter(|c| c.is_ascii_alphanumeric() || *c == '-')
-            .take(40)
+            .take(NAME_CHARACTERS)
             .collect();
-        self.state_dir.join("git/v1").join(format!("{name}-{hash}"))
+        let folder = format!("{name}-{hash}");
+        self.state_dir.join(CACHES_FOLDER).join(folder)
     }
 }

@@ -1,88 +1,72 @@
-//! Whether a branch that cannot be rebuilt still merges into its base.
+//! Tells whether a branch that cannot be rebuilt still merges into its base.
 
 use std::collections::HashSet;
-use std::ops::Range;
-
-use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use crate::history::ObjectId;
-use crate::outside::git::{self, Store};
+use crate::outside::git::{self, Store, compare};
 
-/// How far back the base is searched for a commit that a branch has too.
+/// How many commits of the base, and of the branch, are searched for one that they share.
 pub const MOST_SEARCHED: usize = 1000;
 
-/// The last commit of the base that the branch was built on or has merged, if the cache shows it.
+/// The last commit of the base that the branch was built on or has merged. `None` if the cache does
+/// not reach back to it.
+///
+/// libgit2's merge base will not do, because it does not see past the cuts in a shallow cache.
 pub fn fork(store: &Store, base: ObjectId, head: ObjectId) -> Result<Option<ObjectId>, git::Error> {
-    let (mut line, mut next) = (HashSet::new(), Some(base));
-    while let Some(commit) = next.filter(|_| line.len() < MOST_SEARCHED) {
+    let on_base = first_parent_line(store, base)?;
+    let mut commit = head;
+    for _ in 0..MOST_SEARCHED {
         let Some(info) = store.info(commit)? else {
             break;
         };
-        line.insert(commit);
-        next = info.parents.first().copied();
-    }
-    let mut next = Some(head);
-    for _ in 0..MOST_SEARCHED {
-        let Some(info) = next.map(|commit| store.info(commit)).transpose()?.flatten() else {
+        if on_base.contains(&commit) {
+            return Ok(Some(commit));
+        }
+        // A merge of the base into the branch has the newer commit of the base as its last parent.
+        if let Some(parent) = info.parents.iter().rfind(|id| on_base.contains(*id)) {
+            return Ok(Some(*parent));
+        }
+        let Some(first_parent) = info.parents.first() else {
             break;
         };
-        if let Some(fork) = next
-            .iter()
-            .chain(info.parents.iter().rev())
-            .find(|commit| line.contains(*commit))
-        {
-            return Ok(Some(*fork));
-        }
-        next = info.parents.first().copied();
+        commit = *first_parent;
     }
     Ok(None)
 }
 
-/// Whether two versions change the same or neighbouring lines of `old` in different ways, which git does not merge.
-pub fn clash(old: &[u8], one: &[u8], other: &[u8]) -> bool {
-    if old == one || old == other {
-        return false;
+/// `tip` and its ancestors by first parent, as far as the cache has them.
+fn first_parent_line(store: &Store, tip: ObjectId) -> Result<HashSet<ObjectId>, git::Error> {
+    let mut line = HashSet::new();
+    let mut commit = tip;
+    while line.len() < MOST_SEARCHED
+        && let Some(info) = store.info(commit)?
+    {
+        line.insert(commit);
+        let Some(first_parent) = info.parents.first() else {
+            break;
+        };
+        commit = *first_parent;
     }
-    let (one, other) = (hunks(old, one), hunks(old, other));
-    one.iter().any(|a| {
-        other
-            .iter()
-            .any(|b| a.0.start <= b.0.end && b.0.start <= a.0.end && a != b)
-    })
+    Ok(line)
 }
 
-/// Each stretch of old lines that changes, with what takes its place.
-fn hunks(old: &[u8], new: &[u8]) -> Vec<(Range<usize>, Vec<u8>)> {
-    let [old, new] = [old, new].map(|bytes| {
-        bytes
-            .split_inclusive(|byte| *byte == b'\n')
-            .collect::<Vec<_>>()
-    });
-    let changes = capture_diff_slices(Algorithm::Myers, &old, &new)
-        .into_iter()
-        .filter(|op| op.tag() != DiffTag::Equal);
-    changes
-        .map(|op| {
-            (
-                op.old_range(),
-                new.get(op.new_range()).unwrap_or_default().concat(),
-            )
-        })
-        .collect()
+/// Whether git finds a conflict between two versions of `old`: they change the same or neighbouring
+/// lines in different ways. A merge that libgit2 fails to work out counts as a conflict.
+pub fn clash(old: &[u8], one: &[u8], other: &[u8]) -> bool {
+    !compare::merges_cleanly(old, one, other).unwrap_or(false)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// A file with one letter on each line.
+    fn lines(letters: &str) -> Vec<u8> {
+        letters.bytes().flat_map(|letter| [letter, b'\n']).collect()
+    }
+
     #[test]
     fn only_different_changes_that_touch_clash() {
-        let lines = |letters: &str| {
-            letters
-                .bytes()
-                .flat_map(|letter| [letter, b'\n'])
-                .collect::<Vec<_>>()
-        };
         for (other, expected) in [
             ("abcde", false),
             ("aXcde", false),
@@ -93,11 +77,8 @@ mod tests {
             ("abYcde", true),
             ("bcde", true),
         ] {
-            assert_eq!(
-                clash(&lines("abcde"), &lines("aXcde"), &lines(other)),
-                expected,
-                "{other}"
-            );
+            let is_conflict = clash(&lines("abcde"), &lines("aXcde"), &lines(other));
+            assert_eq!(is_conflict, expected, "{other}");
         }
     }
 }

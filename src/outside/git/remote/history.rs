@@ -1,120 +1,149 @@
-//! Fetching more than the tip.
+//! Fetches more than the tip: other refs, and the tracked branch's older commits.
 
-use super::{Call, Reach, Remote};
+use super::call::RemoteCall;
+use super::{Remote, depth};
 use crate::config::remote::Address;
 use crate::history::ObjectId;
 use crate::outside::git::cache::Cache;
-use crate::outside::git::{Error, Tip, depth};
+use crate::outside::git::error::Cause;
+use crate::outside::git::transport::{ListedRef, RefsFound};
+use crate::outside::git::{Error, Tip};
 
-/// How many commits a branch may gain between the listing of its tip and the download of its history.
+/// How many commits a branch may gain between the listing of its tip and the download of its
+/// history. A server counts depth from where the branch stands now.
 const SPARE_DEPTH: u32 = 64;
 
 impl Remote {
-    /// Downloads these refs, given in full, `depth` commits deep. It makes no request if the cache has all that.
+    /// Downloads these refs, given by their full names, `depth` commits deep. It makes no request if
+    /// the cache has all that.
     pub async fn fetch_refs(&self, refs: &[(String, ObjectId)], depth: u32) -> Result<(), Error> {
-        let (refs, depth) = (refs.to_vec(), depth.max(1));
-        self.retrying(move |call, shelf| {
-            shelf.using(&call.shared.settings, |cache| {
-                call.fetch_refs(cache, &refs, depth)
-            })
-        })
-        .await
+        let refs = refs.to_vec();
+        let depth = depth.max(1);
+        self.retry_with_cache(move |call, cache| fetch_incomplete_refs(call, cache, &refs, depth))
+            .await
     }
 
     /// Makes the cache hold the last `depth` first-parent commits, or as many as the remote has.
     pub async fn deepen(&self, tip: &Tip, depth: u32) -> Result<(), Error> {
-        let (name, commit) = (format!("refs/heads/{}", tip.branch), tip.commit);
-        let (mut asked, mut most) = (0, depth);
+        let mut deepening = Deepening {
+            branch: format!("refs/heads/{}", tip.branch),
+            tip: tip.commit,
+            wanted_depth: depth,
+            last_request: 0,
+            deepest_request: depth,
+        };
         loop {
-            let name = name.clone();
-            let step = self.retrying(move |call, shelf| {
-                shelf.using(&call.shared.settings, |cache| {
-                    let Some(gap) = cache.read(|store| depth::first_gap(store, commit, depth))?
-                    else {
-                        return Ok(None);
-                    };
-                    if asked > depth {
-                        return Err(call.moved(&name));
-                    }
-                    let ask = if cache.has_history() {
-                        depth::next_request(gap, asked).min(most)
-                    } else {
-                        most
-                    };
-                    let stood = call.download(cache, &[(name, commit)], ask)?;
-                    if stood && ask >= depth {
-                        call.check_whole(cache, commit, depth)?;
-                    }
-                    cache.note_history()?;
-                    Ok(Some((ask, stood)))
-                })
-            });
+            let step = self.retry_with_cache(move |call, cache| deepening.step(call, cache));
             match step.await? {
-                None => return Ok(()),
-                Some((ask, true)) if ask >= depth => return Ok(()),
-                Some((ask, stood)) => {
-                    asked = ask;
-                    most = if stood {
-                        most
-                    } else {
-                        depth.saturating_add(SPARE_DEPTH)
-                    };
-                }
+                Progress::Finished => return Ok(()),
+                Progress::Unfinished(next) => deepening = next,
             }
         }
     }
 }
 
-impl Call {
-    fn fetch_refs(
-        &self,
-        cache: &Cache,
-        refs: &[(String, ObjectId)],
-        depth: u32,
-    ) -> Result<(), Error> {
-        let mut wanted = cache.read(|store| depth::incomplete(store, refs, depth))?;
-        for depth_to_ask in [depth, depth.saturating_add(SPARE_DEPTH)] {
-            if wanted.is_empty() || self.download(cache, &wanted, depth_to_ask)? {
-                return Ok(());
-            }
-            wanted = cache.read(|store| depth::incomplete(store, &wanted, depth))?;
+/// Downloads the refs that the cache lacks. If one has moved meanwhile, a second and deeper download
+/// looks for the wanted commit below its new tip.
+fn fetch_incomplete_refs(
+    call: &RemoteCall,
+    cache: &Cache,
+    refs: &[ListedRef],
+    depth: u32,
+) -> Result<(), Error> {
+    let mut wanted = cache.read(|store| depth::incomplete_refs(store, refs, depth))?;
+    for request in [depth, depth.saturating_add(SPARE_DEPTH)] {
+        if wanted.is_empty() {
+            return Ok(());
         }
-        wanted
-            .first()
-            .map_or(Ok(()), |(name, _)| Err(self.moved(name)))
+        let found = call.transport()?.fetch_refs(cache, &wanted, request)?;
+        if found == RefsFound::AsListed {
+            return Ok(());
+        }
+        wanted = cache.read(|store| depth::incomplete_refs(store, &wanted, depth))?;
+    }
+    match wanted.first() {
+        Some((name, _)) => Err(moved_error(call, name)),
+        None => Ok(()),
+    }
+}
+
+/// How far [`Remote::deepen`] has come. Each step asks for more history than the one before, until
+/// no commit is missing.
+#[derive(Clone)]
+struct Deepening {
+    /// The tracked branch's full name.
+    branch: String,
+    tip: ObjectId,
+    wanted_depth: u32,
+    /// The depth that the last download asked for, or 0 before the first.
+    last_request: u32,
+    /// The most that a download may ask for. It is more than is wanted once the branch has moved.
+    deepest_request: u32,
+}
+
+enum Progress {
+    Finished,
+    Unfinished(Deepening),
+}
+
+impl Deepening {
+    /// Makes at most one download.
+    fn step(mut self, call: &RemoteCall, cache: &Cache) -> Result<Progress, Error> {
+        let Some(gap) = self.first_gap(cache)? else {
+            return Ok(Progress::Finished);
+        };
+        let has_used_spare_depth = self.last_request > self.wanted_depth;
+        if has_used_spare_depth {
+            return Err(moved_error(call, &self.branch));
+        }
+
+        let request = if cache.has_history() {
+            depth::next_request(gap, self.last_request).min(self.deepest_request)
+        } else {
+            self.deepest_request
+        };
+        let refs = [(self.branch.clone(), self.tip)];
+        let found = call.transport()?.fetch_refs(cache, &refs, request)?;
+        let is_finished = found == RefsFound::AsListed && request >= self.wanted_depth;
+        if is_finished {
+            self.check_nothing_is_lost(call, cache)?;
+        }
+        cache.mark_has_history()?;
+        if is_finished {
+            return Ok(Progress::Finished);
+        }
+
+        self.last_request = request;
+        if found == RefsFound::Moved {
+            self.deepest_request = self.wanted_depth.saturating_add(SPARE_DEPTH);
+        }
+        Ok(Progress::Unfinished(self))
     }
 
-    /// Says whether every ref still stood where it was expected.
-    fn download(
-        &self,
-        cache: &Cache,
-        refs: &[(String, ObjectId)],
-        depth: u32,
-    ) -> Result<bool, Error> {
-        match self.reach()? {
-            Reach::Local(path) => {
-                crate::outside::git::local::lend_objects(path, cache).map(|()| true)
-            }
-            Reach::Network(session) => session.fetch_refs(cache, refs, depth),
-        }
+    fn first_gap(&self, cache: &Cache) -> Result<Option<u32>, Error> {
+        cache.read(|store| depth::first_gap(store, self.tip, self.wanted_depth))
     }
 
-    /// A server does not send again what we once had, and a line that is cut short would hide rollbacks. Only a
-    /// repository on this machine can be shallow itself: libgit2 cannot list the refs of any other that is.
-    fn check_whole(&self, cache: &Cache, tip: ObjectId, depth: u32) -> Result<(), Error> {
-        let is_local = matches!(self.shared.settings.url.address(), Address::Local(_));
-        match cache.read(|store| depth::first_gap(store, tip, depth))? {
-            Some(gap) if !is_local => Err(Error::DamagedCache(format!(
-                "it lacks the commit {gap} below the tip"
-            ))),
-            _ => Ok(()),
+    /// A gap that remains after a full download is a commit that the cache has lost, because a
+    /// server does not send again what we once had. A history that is cut short would hide
+    /// rollbacks, so that counts as damage.
+    fn check_nothing_is_lost(&self, call: &RemoteCall, cache: &Cache) -> Result<(), Error> {
+        let Some(gap) = self.first_gap(cache)? else {
+            return Ok(());
+        };
+        // A repository on this machine may be shallow itself. No other can be: libgit2 cannot list
+        // the refs of a shallow server.
+        if matches!(call.settings.url.address(), Address::Local(_)) {
+            return Ok(());
         }
+        let cause = Cause::from_text(format!("it lacks the commit {gap} below the tip"));
+        Err(Error::DamagedCache(cause))
     }
+}
 
-    fn moved(&self, name: &str) -> Error {
-        Error::Moved {
-            url: self.shared.settings.url.to_string(),
-            name: name.into(),
-        }
+fn moved_error(call: &RemoteCall, name: &str) -> Error {
+    Error::Moved {
+        url: call.settings.url.to_string(),
+        name: name.into(),
     }
 }

@@ -1,0 +1,176 @@
+//! The finer errors inside the variants of [`Error`](super::Error), each with its advice.
+
+use std::path::PathBuf;
+
+use reqwest::StatusCode;
+
+use super::Cause;
+use crate::failure::{Classified, ErrorKind};
+use crate::history::ObjectId;
+
+/// An HTTP answer that git cannot use. Each message continues "`url` answered".
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum AnswerError {
+    #[error("{description}; {advice}")]
+    Status {
+        status: StatusCode,
+        /// The status and the server's own words, made safe to print.
+        description: String,
+        advice: &'static str,
+    },
+    #[error("with something that is not git; check that `url` is the clone address")]
+    NotGit,
+    #[error("with more than 128 MiB of refs; delete old branches and tags")]
+    TooManyRefs,
+    #[error(
+        "with a redirect to {target}; if the repository is there now, change `url`; if that is a \
+         login page, check `auth`"
+    )]
+    Redirect { target: String },
+    #[error("with endless redirects; check `url`")]
+    EndlessRedirects,
+}
+
+impl Classified for AnswerError {
+    fn kind(&self) -> ErrorKind {
+        let Self::Status { status, .. } = self else {
+            return ErrorKind::Lasting;
+        };
+        match *status {
+            StatusCode::TOO_MANY_REQUESTS => ErrorKind::Passing,
+            StatusCode::NOT_FOUND => ErrorKind::Absent,
+            _ => ErrorKind::Lasting,
+        }
+    }
+}
+
+/// Why an SSH server's key is not trusted. `key` names the host and the key's fingerprint, and
+/// `known_hosts` says where the trusted keys were read.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum HostKeyError {
+    #[error("{key} is revoked in {known_hosts}; ask the server's owner for its new key")]
+    Revoked { key: String, known_hosts: String },
+    #[error(
+        "{key} is not in {known_hosts}; check it with the server's owner, then add it to \
+         `auth.knownHosts`"
+    )]
+    Unknown { key: String, known_hosts: String },
+    #[error(
+        "{key} does not match {known_hosts}; somebody may be posing as the server, so check it \
+         with the server's owner before you change `auth.knownHosts`"
+    )]
+    Mismatch { key: String, known_hosts: String },
+}
+
+/// Something that the config names cannot be used. `location` is the file or variable that holds a
+/// key. No error about a key keeps a source, because a parser's error may quote the key.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum SettingError {
+    #[error("cannot connect to {url}: {cause}; check `caFile`")]
+    HttpClient {
+        url: String,
+        #[source]
+        cause: Cause,
+    },
+    #[error("cannot push to {}: {reason}", path.display())]
+    CannotPush { path: PathBuf, reason: &'static str },
+    #[error("cannot read {}: {cause}; check `auth.knownHosts`", path.display())]
+    UnreadableKnownHosts {
+        path: PathBuf,
+        #[source]
+        cause: Cause,
+    },
+    #[error("the SSH key in {location} has a passphrase; use a key with none")]
+    EncryptedSshKey { location: String },
+    #[error(
+        "{location} holds no private SSH key; give `auth.sshKey` the whole key with its line \
+         breaks, not the `.pub` file"
+    )]
+    NotAnSshKey { location: String },
+    #[error("the signing key in {location} has a passphrase; use a key with none")]
+    EncryptedSigningKey { location: String },
+    #[error(
+        "{location} holds no OpenSSH private key; give `commit.signingKey` a whole key as \
+         `ssh-keygen -t ed25519` writes it, not the `.pub` file or a GPG key"
+    )]
+    NotASigningKey { location: String },
+    #[error(
+        "cannot sign with the {algorithm} key in {location}; use Ed25519, P-256, or RSA of 2048 \
+         bits or more"
+    )]
+    UnsupportedSigningKey { algorithm: String, location: String },
+}
+
+/// The repository holds something that tagpin cannot read. Fetching it again would not help.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum TreeError {
+    #[error("{path:?} is larger than the limit of 16 MiB; make it smaller")]
+    FileTooLarge { path: String },
+    #[error("{path:?} is a link or a submodule; make it a file")]
+    NotAFile { path: String },
+    #[error(
+        "the repository is past the limit of {most_paths} paths or {deepest_folder} nested \
+         folders; split it"
+    )]
+    TooManyPaths {
+        most_paths: usize,
+        deepest_folder: usize,
+    },
+    #[error("a tree object is malformed; run `git fsck` on the repository")]
+    MalformedTree,
+    #[error("tree {tree} has two entries of one name; run `git fsck` on the repository")]
+    DuplicateName { tree: ObjectId },
+    #[error("commit {commit} is malformed; run `git fsck` on the repository")]
+    MalformedCommit { commit: ObjectId },
+    #[error("{id} is a {found}, not a {wanted}; run `git fsck` on the repository")]
+    WrongObjectType {
+        id: ObjectId,
+        found: &'static str,
+        wanted: &'static str,
+    },
+    #[error(
+        "cannot read the history of {}: {cause}; if this is a partial clone, clone without \
+         `--filter`, or else run `git fsck`",
+        root.display()
+    )]
+    UnreadableCheckout {
+        root: PathBuf,
+        #[source]
+        cause: Cause,
+    },
+}
+
+/// Something that should never happen, and that no setting can mend.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum InternalError {
+    #[error(transparent)]
+    Libgit2Setup(Cause),
+    #[error(transparent)]
+    NoThread(Cause),
+    #[error(transparent)]
+    Comparison(Cause),
+    #[error("it panicked")]
+    Panicked,
+    #[error("{0:?} is not a ref that tagpin may replace")]
+    NotOwnRef(String),
+    #[error("{new} does not descend from {expected}")]
+    NotFastForward { new: ObjectId, expected: ObjectId },
+    #[error("{0:?} is not a file name")]
+    BadFileName(String),
+    #[error("{0:?} is not a regular file or folder of the parent commit")]
+    NotInParent(String),
+}
+
+impl Classified for InternalError {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            // The machine may be short of threads or memory, and a panic takes its cache with it.
+            Self::NoThread(_) | Self::Comparison(_) | Self::Panicked => ErrorKind::Passing,
+            Self::Libgit2Setup(_)
+            | Self::NotOwnRef(_)
+            | Self::NotFastForward { .. }
+            | Self::BadFileName(_)
+            | Self::NotInParent(_) => ErrorKind::Lasting,
+        }
+    }
+}

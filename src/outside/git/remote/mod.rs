@@ -1,0 +1,189 @@
+//! What a pass calls to fetch from one repository, commit to it and push.
+//!
+//! This file has the operations. `call` runs each with a deadline and retries, on a thread that
+//! `thread` starts. `history` fetches more than the tip, and `depth` works out how much is missing.
+
+mod call;
+mod depth;
+mod history;
+#[cfg(test)]
+mod tests;
+mod thread;
+
+use std::sync::Arc;
+
+use tokio::sync::Mutex;
+
+use self::call::RemoteCall;
+use super::cache::{CacheManager, upkeep};
+use super::error::InternalError;
+use super::settings::RemoteSettings;
+use super::transport::deadline::TimeLimits;
+use super::transport::{RefSwap, http};
+use super::{Error, Pushed, RefUpdate, Store, Tip, is_own_ref, setup};
+use crate::config::Config;
+use crate::config::repository::Repository;
+use crate::history::ObjectId;
+use crate::outside::forge::App;
+use crate::outside::http::Client;
+
+/// One configured repository, with its cache. Each repository's worker keeps one from pass to pass,
+/// and calls to it run one at a time.
+pub struct Remote {
+    settings: Arc<RemoteSettings>,
+    /// Keeps the HTTP connections open from call to call.
+    client: Arc<Client>,
+    limits: TimeLimits,
+    /// Each call moves this to its thread, and brings it back. A call that is given up keeps it
+    /// until its thread ends, and the next call claims another cache, so two never share one.
+    cache_manager: Mutex<CacheManager>,
+}
+
+impl Remote {
+    pub fn of(repository: &Repository, config: &Config) -> Self {
+        Self::new(RemoteSettings::of(repository, config))
+    }
+
+    fn new(settings: RemoteSettings) -> Self {
+        Self {
+            settings: Arc::new(settings),
+            client: Arc::new(http::new_client()),
+            limits: TimeLimits::default(),
+            cache_manager: Mutex::default(),
+        }
+    }
+
+    /// The GitHub App that this remote logs in as. The forge shares its token.
+    pub fn app(&self) -> Option<&Arc<App>> {
+        self.settings.app.as_ref()
+    }
+
+    /// Asks to push and sends nothing. Hooks and branch protection judge only a real push.
+    pub async fn check_push(&self) -> Result<(), Error> {
+        self.retry_with_cache(|call, cache| call.transport()?.check_push(cache))
+            .await
+    }
+
+    /// Reads where the branch stands, and downloads that one commit if the cache lacks it.
+    pub async fn fetch(&self) -> Result<Tip, Error> {
+        let first_try = self.retry(fetch_tip).await;
+        if !first_try.as_ref().is_err_and(Error::is_damaged_cache) {
+            return first_try;
+        }
+        // The damaged cache has been discarded, so this try starts with an empty one.
+        let second_try = self.retry(fetch_tip).await;
+        if !second_try.as_ref().is_err_and(Error::is_damaged_cache) {
+            return second_try;
+        }
+        // A new cache failed as well, so the disk is to blame.
+        self.cache_manager.lock().await.avoid_state_dir();
+        self.retry(fetch_tip).await
+    }
+
+    /// Lets `work` read or commit, on a blocking thread and with no deadline. Its commits can then
+    /// be pushed, until the next fetch.
+    pub async fn with_store<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Store<'_>) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let settings = Arc::clone(&self.settings);
+        let mut manager = self.cache_manager.lock().await;
+        call::run_on_thread(&mut manager, move |manager| {
+            manager.with_cache(&settings, |cache| {
+                upkeep::merge_if_crowded(cache)?;
+                cache.write(settings.signing_key.clone(), work)
+            })
+        })
+        .await
+    }
+
+    /// Moves a ref forward, as a compare-and-swap. That makes it safe to send again, which also
+    /// finds a push whose answer was lost.
+    pub async fn push(&self, update: RefUpdate) -> Result<Pushed, Error> {
+        let swap = RefSwap {
+            name: update.name,
+            expected: update.expected,
+            new: Some(update.new),
+            is_forced: false,
+        };
+        self.swap(swap).await
+    }
+
+    /// A compare-and-swap that may rewrite one of tagpin's own refs, or with no `new`, delete it.
+    pub async fn replace(
+        &self,
+        name: &str,
+        expected: Option<ObjectId>,
+        new: Option<ObjectId>,
+    ) -> Result<Pushed, Error> {
+        setup::ready()?;
+        if !self.may_replace(name) {
+            return Err(InternalError::NotOwnRef(name.into()).into());
+        }
+        let swap = RefSwap {
+            name: name.into(),
+            expected,
+            new,
+            is_forced: true,
+        };
+        self.swap(swap).await
+    }
+
+    /// The tracked branch may never be replaced, even if its name looks like one of tagpin's own.
+    fn may_replace(&self, name: &str) -> bool {
+        let is_valid = !name.contains('\0') && git2::Reference::is_valid_name(name);
+        let is_tracked = match &self.settings.branch {
+            Some(branch) => name.strip_prefix("refs/heads/") == Some(branch.as_str()),
+            None => false,
+        };
+        is_valid && is_own_ref(name) && !is_tracked
+    }
+
+    async fn swap(&self, swap: RefSwap) -> Result<Pushed, Error> {
+        let sent = swap.clone();
+        let pushed = self
+            .retry(move |call, manager| push_swap(call, manager, &sent))
+            .await?;
+        // A ref that moved during the upload comes back as a refusal. Each server has its own words
+        // for that, so look at the ref itself.
+        if matches!(pushed, Pushed::Refused(_))
+            && let Ok(present) = self.look_up(swap.name.clone()).await
+            && let Some(outcome) = swap.outcome_if_settled(present)
+        {
+            return Ok(outcome);
+        }
+        Ok(pushed)
+    }
+
+    /// Where the remote has one ref now. This is tried only once.
+    async fn look_up(&self, name: String) -> Result<Option<ObjectId>, Error> {
+        self.call_once(move |call, manager| {
+            manager.with_cache(&call.settings, |cache| {
+                call.transport()?.look_up(cache, &name)
+            })
+        })
+        .await
+    }
+}
+
+fn fetch_tip(call: &RemoteCall, manager: &mut CacheManager) -> Result<Tip, Error> {
+    manager.tidy(&call.settings)?;
+    manager.with_cache(&call.settings, |cache| call.transport()?.fetch_tip(cache))
+}
+
+fn push_swap(
+    call: &RemoteCall,
+    manager: &mut CacheManager,
+    swap: &RefSwap,
+) -> Result<Pushed, Error> {
+    let pushed = manager.with_cache(&call.settings, |cache| call.transport()?.push(cache, swap))?;
+    if pushed == Pushed::Done
+        && !swap.is_forced
+        && let Some(old) = swap.expected
+        && let Some(new) = swap.new
+    {
+        // This only saves the next pass a download, so a failure here does not undo the push.
+        let _ = manager.with_cache(&call.settings, |cache| cache.advance_tip(old, new));
+    }
+    Ok(pushed)
+}

@@ -1,0 +1,175 @@
+//! Reads files and builds commits, with no checkout.
+//!
+//! This file has the [`Store`], which reads and adds single objects. The others add to it:
+//!
+//! - `files` lists and reads the files of a commit, and `changes` compares two commits.
+//! - `commit_info` reads what a commit says.
+//! - `commit` makes new commits, which `signing` signs.
+//! - `tree` reads git's format for a folder, and `pack` writes its format for many objects.
+
+mod changes;
+mod commit;
+mod commit_info;
+mod files;
+mod pack;
+mod signing;
+mod tree;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
+
+use git2::{ObjectType, Odb, Oid};
+
+pub use self::changes::FileChange;
+pub use self::commit_info::CommitInfo;
+use self::files::Folder;
+use self::pack::PendingObjects;
+pub use self::signing::SigningKey;
+use super::Error;
+use super::error::{Cause, TreeError};
+use crate::config::Secret;
+use crate::history::ObjectId;
+
+/// New objects wait in memory up to this size, so that many commits share a pack.
+const MOST_PENDING_BYTES: usize = 2 << 20;
+
+/// The objects of one cache or checkout. A pass borrows one from
+/// [`Remote::with_store`](super::Remote::with_store), on a thread of its own, because every call
+/// blocks.
+pub struct Store<'a> {
+    /// libgit2's object database: the objects on disk.
+    odb: Odb<'a>,
+    /// The objects that were added and are not yet on disk.
+    pending: RefCell<PendingObjects>,
+    /// The trees that paths were looked up in, so that reading all files of a folder parses it once.
+    folders: RefCell<HashMap<Oid, Folder>>,
+    /// Without this, a long commit message would be inflated and hashed for every file that is read.
+    last_commit: Cell<Option<CommitTree>>,
+    /// Where the key is that signs new commits. `None` leaves them unsigned.
+    signing_secret: Option<Secret>,
+    /// That key, which is read when the first commit is made.
+    signing_key: OnceCell<Result<SigningKey, Error>>,
+}
+
+/// A commit and its top tree.
+#[derive(Clone, Copy)]
+struct CommitTree {
+    commit: ObjectId,
+    tree: Oid,
+}
+
+impl<'a> Store<'a> {
+    pub(super) fn new(odb: Odb<'a>, signing_secret: Option<Secret>) -> Self {
+        Self {
+            odb,
+            pending: RefCell::default(),
+            folders: RefCell::default(),
+            last_commit: Cell::default(),
+            signing_secret,
+            signing_key: OnceCell::new(),
+        }
+    }
+
+    /// Whether the commit is here. A shallow cache lacks most old commits.
+    pub fn has(&self, commit: ObjectId) -> bool {
+        self.pending.borrow().get(commit.into()).is_some() || self.odb.exists(commit.into())
+    }
+
+    /// A blob's bytes. A blob larger than `limit` is not inflated, and gives `None`.
+    pub fn read(&self, blob: ObjectId, limit: u64) -> Result<Option<Vec<u8>>, Error> {
+        let (size, kind) = match self.pending.borrow().get(blob.into()) {
+            Some(object) => (object.data.len(), object.kind),
+            None => self.odb.read_header(blob.into()).map_err(Error::damaged)?,
+        };
+        if kind == ObjectType::Blob && size as u64 > limit {
+            return Ok(None);
+        }
+        self.read_object(blob.into(), ObjectType::Blob).map(Some)
+    }
+
+    /// Stores a file's new content, for a commit to name.
+    pub fn add_blob(&self, content: Vec<u8>) -> Result<ObjectId, Error> {
+        let blob = self.add_object(ObjectType::Blob, content)?;
+        Ok(ObjectId::from(blob))
+    }
+
+    /// Adds every object of `other`, and fails if they come to more than `most_bytes`.
+    pub(super) fn copy_all(&self, other: &Odb<'_>, most_bytes: u64) -> Result<(), Error> {
+        let mut bytes = 0_u64;
+        for id in object_ids(other).map_err(Error::damaged)? {
+            let (size, kind) = other.read_header(id).map_err(Error::damaged)?;
+            bytes = bytes.saturating_add(size as u64);
+            if bytes > most_bytes {
+                let cause = Cause::from_text("its packs are too large to merge");
+                return Err(Error::DamagedCache(cause));
+            }
+            let object = other.read(id).map_err(Error::damaged)?;
+            self.add_object(kind, object.data().to_vec())?;
+        }
+        Ok(())
+    }
+
+    /// Writes the objects that wait in memory to the disk.
+    pub(super) fn save_pending(&self) -> Result<(), Error> {
+        self.pending.take().save(&self.odb)
+    }
+
+    /// The id of the commit's top tree.
+    fn tree_of(&self, commit: ObjectId) -> Result<Oid, Error> {
+        if let Some(last) = self.last_commit.get()
+            && last.commit == commit
+        {
+            return Ok(last.tree);
+        }
+        let text = self.read_object(commit.into(), ObjectType::Commit)?;
+        let tree = tree_header(&text).ok_or(TreeError::MalformedCommit { commit })?;
+        self.last_commit.set(Some(CommitTree { commit, tree }));
+        Ok(tree)
+    }
+
+    /// libgit2 hashes what it reads, so damage on disk is an error and never wrong content.
+    fn read_object(&self, id: Oid, wanted: ObjectType) -> Result<Vec<u8>, Error> {
+        if let Some(object) = self.pending.borrow().get(id) {
+            check_type(id, object.kind, wanted)?;
+            return Ok(object.data.clone());
+        }
+        let object = self.odb.read(id).map_err(Error::damaged)?;
+        check_type(id, object.kind(), wanted)?;
+        Ok(object.data().to_vec())
+    }
+
+    fn add_object(&self, kind: ObjectType, data: Vec<u8>) -> Result<Oid, Error> {
+        if self.pending.borrow().bytes() > MOST_PENDING_BYTES {
+            self.save_pending()?;
+        }
+        self.pending.borrow_mut().add(kind, data)
+    }
+}
+
+fn object_ids(odb: &Odb<'_>) -> Result<HashSet<Oid>, git2::Error> {
+    let mut ids = HashSet::new();
+    odb.foreach(|id| {
+        ids.insert(*id);
+        true
+    })?;
+    Ok(ids)
+}
+
+/// Reads a commit's first line, which is `tree` and an id in hex.
+fn tree_header(commit: &[u8]) -> Option<Oid> {
+    let first_line = commit.split(|byte| *byte == b'\n').next()?;
+    let digits = first_line.strip_prefix(b"tree ")?;
+    let id = hex::decode(digits).ok()?;
+    Oid::from_bytes(&id).ok()
+}
+
+fn check_type(id: Oid, found: ObjectType, wanted: ObjectType) -> Result<(), TreeError> {
+    if found == wanted {
+        return Ok(());
+    }
+    Err(TreeError::WrongObjectType {
+        id: ObjectId::from(id),
+        found: found.str(),
+        wanted: wanted.str(),
+    })
+}
