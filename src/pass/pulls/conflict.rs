@@ -11,7 +11,8 @@ pub const MOST_SEARCHED: usize = 1000;
 /// The last commit of the base that the branch was built on or has merged. `None` if the cache does
 /// not reach back to it.
 ///
-/// libgit2's merge base will not do, because it does not see past the cuts in a shallow cache.
+/// libgit2's merge base will not do in a shallow cache. It stops where the history is cut, which is
+/// at every tip, and if it ignores the cuts, it fails when the shared commit's parent is missing.
 pub fn fork(store: &Store, base: ObjectId, head: ObjectId) -> Result<Option<ObjectId>, git::Error> {
     let on_base = first_parent_line(store, base)?;
     let mut commit = head;

@@ -41,10 +41,11 @@ impl Remote {
 
     /// Runs `work`, and runs it again if the connection fails. If a GitHub App is denied access, it
     /// gets one more try with a new token.
-    pub(super) async fn retry<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&RemoteCall, &mut CacheManager) -> Result<T, Error> + Clone + Send + 'static,
-    ) -> Result<T, Error> {
+    pub(super) async fn retry<T, F>(&self, work: F) -> Result<T, Error>
+    where
+        T: Send + 'static,
+        F: FnOnce(&RemoteCall, &mut CacheManager) -> Result<T, Error> + Clone + Send + 'static,
+    {
         let mut app_to_renew = self.app();
         for wait in Backoff::within_a_pass() {
             match self.call_once(work.clone()).await {

@@ -28,8 +28,8 @@ pub fn first_gap(store: &Store<'_>, tip: ObjectId, depth: u32) -> Result<Option<
     Ok(None)
 }
 
-/// The depth to ask for next, to close a gap at depth `gap` without fetching again much of what lies
-/// behind it.
+/// The depth to ask for next, to close a gap at depth `gap` without fetching again much of what
+/// lies behind it.
 pub fn next_request(gap: u32, last_request: u32) -> u32 {
     let just_past_gap = gap.saturating_add(FIRST_STEP);
     just_past_gap.max(last_request.saturating_mul(GROWTH))

@@ -14,8 +14,8 @@ use crate::outside::git::{Error, Tip};
 const SPARE_DEPTH: u32 = 64;
 
 impl Remote {
-    /// Downloads these refs, given by their full names, `depth` commits deep. It makes no request if
-    /// the cache has all that.
+    /// Downloads these refs, given by their full names, `depth` commits deep. It makes no request
+    /// if the cache has all that.
     pub async fn fetch_refs(&self, refs: &[(String, ObjectId)], depth: u32) -> Result<(), Error> {
         let refs = refs.to_vec();
         let depth = depth.max(1);
@@ -42,8 +42,8 @@ impl Remote {
     }
 }
 
-/// Downloads the refs that the cache lacks. If one has moved meanwhile, a second and deeper download
-/// looks for the wanted commit below its new tip.
+/// Downloads the refs that the cache lacks. If one has moved meanwhile, a second and deeper
+/// download looks for the wanted commit below its new tip.
 fn fetch_incomplete_refs(
     call: &RemoteCall,
     cache: &Cache,

@@ -41,9 +41,10 @@ pub struct Store<'a> {
     odb: Odb<'a>,
     /// The objects that were added and are not yet on disk.
     pending: RefCell<PendingObjects>,
-    /// The trees that paths were looked up in, so that reading all files of a folder parses it once.
+    /// The trees that paths were looked up in. Reading all files of a folder parses it only once.
     folders: RefCell<HashMap<Oid, Folder>>,
-    /// Without this, a long commit message would be inflated and hashed for every file that is read.
+    /// The commit that was read last. Without this, a long message would be inflated and hashed
+    /// again for every file.
     last_commit: Cell<Option<CommitTree>>,
     /// Where the key is that signs new commits. `None` leaves them unsigned.
     signing_secret: Option<Secret>,

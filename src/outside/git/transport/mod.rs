@@ -36,7 +36,7 @@ pub type ListedRef = (String, ObjectId);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RefsFound {
     AsListed,
-    /// At least one ref has moved or is gone, so the download may lack the commits that were wanted.
+    /// At least one ref has moved or is gone, so the download may lack the wanted commits.
     Moved,
 }
 

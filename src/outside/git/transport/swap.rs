@@ -18,8 +18,8 @@ pub struct RefSwap {
 }
 
 impl RefSwap {
-    /// The outcome on a remote that has the ref at `present`, if that alone decides it. `None` means
-    /// that the swap is still to be made.
+    /// The outcome on a remote that has the ref at `present`, if that alone decides it. `None`
+    /// means that the swap is still to be made.
     pub fn outcome_if_settled(&self, present: Option<ObjectId>) -> Option<Pushed> {
         if present == self.new {
             Some(Pushed::Done)
