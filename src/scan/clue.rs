@@ -1,4 +1,4 @@
-//! What one file says that matters to the sites of others.
+//! What one file says that matters to the sites of other files.
 
 use std::sync::Arc;
 
@@ -6,29 +6,41 @@ use super::flux;
 use super::formats::helm::{ImageMap, TagUse};
 use crate::image::Reference;
 
+/// A fact about one file that may change how a site in another is read or written. The formats
+/// record clues while they scan, and `survey::link` joins those of a whole tree.
 #[derive(Debug)]
 pub enum Clue {
-    /// A kustomization or Skaffold replaces the images of this name. If it gives another name and `keeps_tag`, a
-    /// digest would go along to a repository that may not hold it.
-    Replaces { name: String, keeps_tag: bool },
-    /// A replacement cuts the images of objects of this kind and name at a colon. Either may be empty.
+    /// A kustomization or Skaffold replaces the images of this name.
+    Replaces {
+        name: String,
+        /// True if the image gets another name and keeps its tag. A digest would then go along to
+        /// a repository that may not hold it.
+        keeps_tag: bool,
+    },
+    /// A Kustomize replacement cuts the images of the objects of this kind and name at a colon. An
+    /// empty kind or name stands for any.
     Cuts { kind: String, name: String },
-    /// The file may replace any name, but does not parse.
+    /// The file may replace any image name, but it cannot be read.
     Unreadable,
-    /// Flux's image objects.
+    /// The file defines these image objects of Flux.
     Flux(Box<flux::Objects>),
-    /// Its folder is a Helm chart, which hands the values under each of these keys to the chart in that folder.
-    Chart { subcharts: Vec<(String, String)> },
-    /// It is a chart's template, and uses the tag of the map at this key.
+    /// The file's folder is a Helm chart.
+    Chart {
+        /// For each dependency: the key whose values Helm hands to it, and its folder.
+        subcharts: Vec<(String, String)>,
+    },
+    /// The file is a chart's template, and uses the tag of the image map whose
+    /// [`ImageMap::key`] is `key`.
     UsesTag { key: u64, kind: TagUse },
-    /// An image map of Helm values, with or without a tag.
+    /// The file has this image map in its Helm values, with or without a tag.
     ImageMap(Arc<ImageMap>),
-    /// It has this Compose service built, under the name that another file gives.
+    /// The file has Compose build this service, under an image name that another file gives.
     Builds { service: String },
-    /// This Compose service runs this image.
+    /// The file has this Compose service run this image.
     Runs {
         service: String,
         image: Reference,
+        /// True if the same file has Compose build the service.
         is_built: bool,
     },
 }

@@ -1,15 +1,29 @@
-//! Finds the places where files name images. Nothing here does I/O.
+//! Finds the sites of a file: the places where it names an image. Nothing here does I/O.
 //!
-//! A file's bytes are decoded (`text`) and offered to each of the `formats`, which share one parse (`source`, `yaml`).
-//! `findings` turns what they report into sites, `markers` adds what people have written beside them, and `link`
-//! settles what spans files.
+//! [`scan`] takes one file through these steps:
+//!
+//! 1. The decoded text becomes a `source::Source`, which is parsed as YAML at most once.
+//! 2. Each of the `formats` that wants the file adds a `finding::Finding` for every use of an
+//!    image. `reference` makes the findings for `name:tag`, and `split` those for a tag that is
+//!    written apart from its name. Both use `value` and `placeholder` to judge the text.
+//! 3. `template` and `odd_spaces` report the images that no format could see.
+//! 4. `markers` applies the comments that people have written beside images.
+//! 5. `findings` merges the findings into one [`Site`] for each place.
+//!
+//! What a file means for the sites of other files is kept as `clue`s, among them the objects that
+//! `flux` reads; the `survey` layer joins them. `rewrite` goes the other way, and writes pins into
+//! a file's bytes.
 
-mod blanks;
 pub mod clue;
+mod finding;
 mod findings;
 pub mod flux;
 pub mod formats;
 mod markers;
+mod odd_spaces;
+mod paths;
+mod placeholder;
+mod reference;
 pub mod rewrite;
 pub mod site;
 mod site_id;
@@ -20,6 +34,7 @@ mod template;
 mod tests;
 mod value;
 
+use std::mem;
 use std::sync::Arc;
 
 use crate::text::Text;
@@ -30,22 +45,25 @@ pub use site::{Problem, Site, Subject};
 pub use site_id::SiteId;
 use source::Source;
 
+const MEBIBYTE: u64 = 1 << 20;
+
 /// Larger files are refused.
-pub const MAX_FILE_BYTES: u64 = 16 << 20;
+pub const MAX_FILE_BYTES: u64 = 16 * MEBIBYTE;
 
 /// How much of a file [`is_binary`] looks at. Git looks as far.
 pub const SNIFFED_BYTES: usize = 8000;
 
 /// The path that stands for standard input.
-const STREAM: &str = "-";
+const STDIN_PATH: &str = "-";
 
-/// What one file holds, as far as that file alone can tell. It keeps none of the file's text.
+/// What one file holds, as far as that file alone can tell. A pass caches it by path and blob, so
+/// it keeps none of the file's text.
 #[derive(Debug, Default)]
 pub struct FileScan {
-    /// In the order of the file.
+    /// The sites, in the order of the file.
     pub sites: Vec<Arc<Site>>,
     pub problems: Vec<Problem>,
-    /// What it means for the sites of other files, with its own path.
+    /// The file's path, and what the file means for the sites of others. `None` if it has no clue.
     pub clues: Option<Box<(Arc<str>, Vec<Clue>)>>,
 }
 
@@ -59,61 +77,87 @@ pub fn has_format(path: &str) -> bool {
     formats::readers_of(path).next().is_some()
 }
 
-/// Whether a file that starts with these bytes is no text.
+/// Whether a file that starts with these bytes is binary: it has a zero byte, and is not UTF-16.
 pub fn is_binary(start: &[u8]) -> bool {
-    let is_utf16 = matches!(start, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
-    !is_utf16 && memchr::memchr(0, start.get(..SNIFFED_BYTES).unwrap_or(start)).is_some()
+    let sniffed = start.get(..SNIFFED_BYTES).unwrap_or(start);
+    !is_utf16(start) && memchr::memchr(0, sniffed).is_some()
+}
+
+/// Whether these bytes start with one of UTF-16's byte-order marks.
+fn is_utf16(bytes: &[u8]) -> bool {
+    matches!(bytes, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..])
 }
 
 /// The sites and problems of one file.
 pub fn scan(path: &str, bytes: &[u8]) -> FileScan {
-    if !has_format(path)
-        && (!markers::wants(path) || is_binary(bytes) || !markers::might_be_in(bytes))
-    {
+    if !is_worth_decoding(path, bytes) {
         return FileScan::default();
     }
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return oversized(path);
     }
     if path == ".tagpin.yml" {
-        let message = "this file is not read as settings; rename it to .tagpin.yaml".into();
-        return FileScan {
-            problems: vec![Problem {
-                path: path.into(),
-                line: None,
-                message,
-            }],
-            ..FileScan::default()
-        };
+        let message = "this file is not read as settings; rename it to .tagpin.yaml";
+        return refused(path, message.into());
     }
     let text = Text::decode(bytes);
-    let source = Source::new(path, text.as_str());
-    let mut findings = Findings::default();
-    for reader in formats::readers_of(path) {
-        (reader.read)(&source, &mut findings);
+    scan_source(&Source::new(path, text.as_str()))
+}
+
+/// The sites and problems of YAML or JSON on standard input, under the path `-`.
+pub fn scan_stream(bytes: &[u8]) -> FileScan {
+    scan(STDIN_PATH, bytes)
+}
+
+/// Stands in for the scan of a file that is larger than [`MAX_FILE_BYTES`].
+pub fn oversized(path: &str) -> FileScan {
+    if !has_format(path) {
+        return FileScan::default();
     }
+    let message = format!(
+        "larger than the limit of {} MiB; split it, or list it under `exclude`",
+        MAX_FILE_BYTES / MEBIBYTE
+    );
+    let mut scan = refused(path, message);
+    if formats::replaces_names(path) {
+        scan.clues = clues_with_path(path, vec![Clue::Unreadable]);
+    }
+    scan
+}
+
+fn is_worth_decoding(path: &str, bytes: &[u8]) -> bool {
+    if has_format(path) {
+        return true;
+    }
+    markers::wants(path) && !is_binary(bytes) && markers::might_be_in(bytes)
+}
+
+fn scan_source(source: &Source) -> FileScan {
+    let mut findings = Findings::default();
+    for reader in formats::readers_of(source.path) {
+        (reader.read)(source, &mut findings);
+    }
+
     let mut problems = Vec::new();
-    match source.failure() {
-        Some(error) if template::explains(&source, error) => {
-            template::skip_images(&source, &mut findings)
+    match source.parse_error() {
+        Some(error) if template::explains(source, error) => {
+            template::skip_images(source, &mut findings);
         }
         Some(error) => problems.push(Problem {
-            path: path.into(),
+            path: source.path.into(),
             line: Some(error.line),
             message: error.to_string(),
         }),
-        None => blanks::report(&source, &mut findings),
+        None => odd_spaces::report(source, &mut findings),
     }
-    if (source.mentions("image.toolkit.fluxcd.io") || source.mentions("ImagePolicy"))
-        && source::is_yaml(path)
-    {
-        let objects = flux::Objects::read(path, source.documents());
-        findings
-            .clues
-            .extend((!objects.is_empty()).then(|| Clue::Flux(objects.into())));
+    if let Some(objects) = flux_objects(source) {
+        findings.clues.push(Clue::Flux(Box::new(objects)));
     }
+
+    // A marker must meet one finding at each place, however many formats and aliases lead there.
     findings.merge();
-    markers::read(&source, &mut findings);
+    markers::read(source, &mut findings);
+
     if source.is_encrypted() {
         findings.skip_all(
             "SOPS signs this whole file, so an edit would break it; move the image to a plain file",
@@ -121,43 +165,40 @@ pub fn scan(path: &str, bytes: &[u8]) -> FileScan {
     } else if !problems.is_empty() {
         findings.skip_all("its file does not parse; correct that first");
     }
-    let clues = with_path(path, std::mem::take(&mut findings.clues));
+    let clues = clues_with_path(source.path, mem::take(&mut findings.clues));
     FileScan {
-        sites: findings.into_sites(&source),
+        sites: findings.into_sites(source),
         problems,
         clues,
     }
 }
 
-/// The sites and problems of YAML or JSON on standard input, under the path `-`.
-pub fn scan_stream(bytes: &[u8]) -> FileScan {
-    scan(STREAM, bytes)
+/// Flux's image objects in the file, or `None` if it has none.
+fn flux_objects(source: &Source) -> Option<flux::Objects> {
+    let is_mentioned = source.mentions("image.toolkit.fluxcd.io") || source.mentions("ImagePolicy");
+    if !is_mentioned || !paths::is_yaml(source.path) {
+        return None;
+    }
+    let objects = flux::Objects::read(source.path, source.documents());
+    (!objects.is_empty()).then_some(objects)
 }
 
-/// Stands in for the scan of a file past [`MAX_FILE_BYTES`].
-pub fn oversized(path: &str) -> FileScan {
-    if !has_format(path) {
-        return FileScan::default();
-    }
-    let message = format!(
-        "larger than the limit of {} MiB; split it, or list it under `exclude`",
-        MAX_FILE_BYTES >> 20
-    );
-    let clues = with_path(
-        path,
-        Vec::from_iter(formats::replaces_names(path).then_some(Clue::Unreadable)),
-    );
+/// The scan of a file that is not read at all, for the reason in `message`.
+fn refused(path: &str, message: String) -> FileScan {
+    let problem = Problem {
+        path: path.into(),
+        line: None,
+        message,
+    };
     FileScan {
-        sites: Vec::new(),
-        problems: vec![Problem {
-            path: path.into(),
-            line: None,
-            message,
-        }],
-        clues,
+        problems: vec![problem],
+        ..FileScan::default()
     }
 }
 
-fn with_path(path: &str, clues: Vec<Clue>) -> Option<Box<(Arc<str>, Vec<Clue>)>> {
-    (!clues.is_empty()).then(|| Box::new((path.into(), clues)))
+fn clues_with_path(path: &str, clues: Vec<Clue>) -> Option<Box<(Arc<str>, Vec<Clue>)>> {
+    if clues.is_empty() {
+        return None;
+    }
+    Some(Box::new((path.into(), clues)))
 }

@@ -1,58 +1,64 @@
-//! What a scan reports.
+//! What a scan reports: the sites of a file, what stands at each, and the file's problems.
 
 use std::sync::Arc;
 
-use super::Marker;
 use super::split::{Home, Split};
+use super::{Marker, placeholder};
 use crate::config::Format;
 use crate::image::{Pin, Reference};
 use crate::text::yaml::KeyPath;
 use crate::text::{Slot, Splice};
 
-/// One place where a file names an image.
+/// One place where a file names an image. It is the unit that tagpin decides on, edits and reports.
+///
+/// A scan makes it from one file alone. The survey then *settles* it: it completes the subject
+/// with what other files and the policies say, and fills in `rival`, `home` and `scanned`.
 #[derive(Debug, Clone)]
 pub struct Site {
     pub path: Arc<str>,
-    /// Of the scalar that holds the tag, counted from 1.
+    /// The line of the value that holds the tag, counted from 1.
     pub line: u32,
     pub format: Format,
     /// The object that runs the image, such as `Deployment shop/web`.
     pub workload: Option<Arc<str>>,
-    /// The cluster refuses changes to this object, and nothing has it recreated.
+    /// True if the cluster refuses changes to the workload, and no tool recreates it.
     pub immutable: bool,
-    /// The other automation that writes here too.
+    /// Another automation that writes to this site too, such as Flux's ImageUpdateAutomation.
     pub rival: Option<Arc<str>>,
     pub subject: Subject,
     pub marker: Option<Arc<Marker>>,
-    /// With `path` and `workload`, these two make up the [`super::SiteId`].
+    /// The keys that lead to the site. See [`super::SiteId`], of which this is a part.
     pub key_path: KeyPath,
+    /// How many earlier sites of the file have the same workload and key path.
     pub occurrence: u32,
     pub place: Place,
-    /// Where a split site takes a digest, besides the fields that already are for one.
+    /// Where a split site takes its first digest. `None` if it already has a place for a digest,
+    /// can take none, or is not split.
     pub home: Option<Home>,
-    /// What the file alone said, if linking or a policy has changed the subject.
+    /// The site as its file alone has it. `None` if settling has changed nothing.
     pub scanned: Option<Arc<Site>>,
 }
 
-/// How a site is written back.
+/// Where in its file a site's pin is written.
 #[derive(Debug, Clone)]
 pub enum Place {
-    /// It is never written, whatever other files and policies say.
+    /// The site is never written, whatever other files and policies say.
     Closed,
-    /// What follows the name in a whole reference.
+    /// The site is a whole reference, `name:tag@digest`. The slot is all that follows the name.
     Whole(Slot),
-    /// A tag that stands apart from its name. The subject is provisional until the site is settled.
+    /// The tag stands apart from its name. The subject is provisional until the site is settled.
     Split(Arc<Split>),
 }
 
-/// What stands at a site.
+/// What stands at a site: an image that can be pinned, or some text and the reason why it cannot.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Subject {
     /// A reference that can be pinned.
     Image(Reference),
-    /// Something that is not ours to pin.
+    /// Something that tagpin leaves alone, such as a template. It is reported, but is no error.
     Skipped {
         text: String,
+        /// The text as a reference, if it is one.
         image: Option<Reference>,
         reason: String,
     },
@@ -64,12 +70,13 @@ pub enum Subject {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Problem {
     pub path: Arc<str>,
+    /// `None` if the problem is with the file as a whole.
     pub line: Option<u32>,
     pub message: String,
 }
 
 impl Site {
-    /// False for a field that takes a tag alone.
+    /// Whether a pin here includes the digest. False for a field that takes a tag alone.
     pub fn holds_digest(&self) -> bool {
         match (&self.subject, &self.place) {
             (Subject::Image(_), Place::Split(split)) => split.holds_digest(self.home.as_ref()),
@@ -77,19 +84,22 @@ impl Site {
         }
     }
 
-    /// Whether `present`, from a later scan of the file, still says what this site was settled from.
+    /// Whether `present`, which is this site in a later scan of the file, still holds the text that
+    /// this site was settled from.
     pub fn is_still(&self, present: &Self) -> bool {
         let scanned = self.scanned.as_deref().unwrap_or(self);
+        let home = self.home.as_ref();
         let fields_agree = match (&self.place, &present.place) {
-            (Place::Split(then), Place::Split(now)) => {
-                then.read(self.home.as_ref()) == now.read(self.home.as_ref())
+            (Place::Split(earlier), Place::Split(later)) => {
+                earlier.tag() == later.tag() && earlier.digest(home) == later.digest(home)
             }
             _ => true,
         };
         present.path == self.path && present.subject == scanned.subject && fields_agree
     }
 
-    /// The changes that put `pin` at this site, in the very text that `present` was scanned from.
+    /// The changes that put `pin` at this site, in the text that `present` was scanned from. `None`
+    /// if that text has no place for the pin.
     pub fn splices(&self, present: &Self, pin: &Pin) -> Option<Vec<Splice>> {
         match &present.place {
             Place::Closed => None,
@@ -98,27 +108,40 @@ impl Site {
         }
     }
 
-    /// Whether the scans `before` and `after` an edit of this site show the same name, now at `pin`.
+    /// Whether an edit of this site has worked: the scans from `before` and `after` the edit show
+    /// the same name, and the later one shows `pin`.
     pub fn took(&self, pin: &Pin, before: &Self, after: &Self) -> bool {
-        match (&before.subject, &after.place) {
-            (_, Place::Split(split)) => {
-                before.subject.image().map(Reference::typed_name)
-                    == after.subject.image().map(Reference::typed_name)
-                    && split.read(self.home.as_ref())
-                        == (&pin.tag, self.holds_digest().then_some(&pin.digest))
-            }
-            (Subject::Image(image), _) => after.subject == Subject::Image(image.pinned(pin)),
-            _ => false,
+        if let Place::Split(split) = &after.place {
+            let old_name = before.subject.image().map(Reference::typed_name);
+            let new_name = after.subject.image().map(Reference::typed_name);
+            let wanted_digest = self.holds_digest().then_some(&pin.digest);
+            return old_name == new_name
+                && *split.tag() == pin.tag
+                && split.digest(self.home.as_ref()) == wanted_digest;
+        }
+        match &before.subject {
+            Subject::Image(image) => after.subject == Subject::Image(image.pinned(pin)),
+            Subject::Skipped { .. } | Subject::Malformed { .. } => false,
         }
     }
 
-    /// This site, left alone for `reason`, unless the file itself gives a reason.
+    /// This site, skipped for `reason`. A site that is never written keeps its file's own reason.
     pub fn skipped(&self, reason: &str) -> Self {
         let mut site = self.clone();
-        if !matches!(self.place, Place::Closed) {
+        if !self.place.is_closed() {
             site.subject = site.subject.skipped_instead(reason);
         }
         site
+    }
+}
+
+impl Place {
+    pub(super) fn is_closed(&self) -> bool {
+        matches!(self, Self::Closed)
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        matches!(self, Self::Whole(_))
     }
 }
 
@@ -132,7 +155,7 @@ impl Subject {
         }
     }
 
-    /// What is written, unless it is a reference that can be pinned.
+    /// The text of a skipped or malformed subject. `None` for a reference that can be pinned.
     pub fn text(&self) -> Option<&str> {
         match self {
             Self::Image(_) => None,
@@ -140,28 +163,7 @@ impl Subject {
         }
     }
 
-    /// The same text, left alone for `reason` and no other.
-    pub fn skipped_instead(self, reason: &str) -> Self {
-        match self {
-            Self::Skipped { text, image, .. } => Self::Skipped {
-                text,
-                image,
-                reason: reason.into(),
-            },
-            subject => subject.skipped(reason),
-        }
-    }
-
-    /// As [`Self::skipped`], but Docker's `<none>` stays a fault.
-    pub fn skipped_unless_none(self, reason: &str) -> Self {
-        if self.text().is_some_and(|text| text.contains("<none>")) {
-            self
-        } else {
-            self.skipped(reason)
-        }
-    }
-
-    /// The same text, left alone for `reason`. What is already skipped keeps its own reason.
+    /// The same text, skipped for `reason`. A subject that is already skipped keeps its own reason.
     pub fn skipped(self, reason: &str) -> Self {
         match self {
             Self::Image(image) => Self::Skipped {
@@ -175,6 +177,27 @@ impl Subject {
                 reason: reason.into(),
             },
             Self::Skipped { .. } => self,
+        }
+    }
+
+    /// Like [`Self::skipped`], but `reason` replaces any earlier reason.
+    pub fn skipped_instead(self, reason: &str) -> Self {
+        match self {
+            Self::Skipped { text, image, .. } => Self::Skipped {
+                text,
+                image,
+                reason: reason.into(),
+            },
+            subject => subject.skipped(reason),
+        }
+    }
+
+    /// Like [`Self::skipped`], but text that holds Docker's `<none>` stays malformed.
+    pub(super) fn skipped_unless_docker_none(self, reason: &str) -> Self {
+        if self.text().is_some_and(placeholder::has_docker_none) {
+            self
+        } else {
+            self.skipped(reason)
         }
     }
 }

@@ -1,22 +1,24 @@
-//! The name of a site that outlasts edits to its file.
+//! The identity of a site, which outlasts edits to its file.
 
 use std::sync::Arc;
 
 use super::Site;
 use crate::text::yaml::KeyPath;
 
-/// Says which site is meant, in any commit: its file, its object, and the keys that lead to it there.
+/// Says which site is meant, in any commit: its file, its object, and the keys that lead to it.
 ///
-/// It stays the same when the site gets another image, and when lines or other containers come and go. No two sites
-/// of a tree share one. For a site whose id has changed, as by a rename, see `survey::follow`.
+/// It stays the same when the site gets another image, and when lines or other containers come and
+/// go. No two sites of a tree share one. For a site whose id has changed, as by a rename, see
+/// `survey::follow`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct SiteId {
     pub file: Arc<str>,
     /// The Kubernetes object or other workload, such as `Deployment shop/web`.
     pub object: Option<Arc<str>>,
-    /// It is the same for all the sites of a file that is not YAML or JSON.
+    /// The keys that lead to the site. In a file that is not YAML or JSON, all sites have the same.
     pub key_path: KeyPath,
-    /// How many earlier sites have the same three, as the stages of a Dockerfile and unnamed items of a list do.
+    /// How many earlier sites have the same file, object and key path, as the stages of a
+    /// Dockerfile and the unnamed items of a list do.
     pub occurrence: u32,
 }
 

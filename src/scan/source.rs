@@ -1,13 +1,17 @@
-//! A file as the formats see it.
+//! A file as the formats see it: its path, its text, and one YAML parse that all of them share.
 
 use std::cell::OnceCell;
 
 use memchr::memmem;
 
-use super::STREAM;
+use super::paths;
+pub use super::paths::{folder, joined, yaml_stem};
 use crate::text::yaml::{self, Document, Node};
 
-/// A file's path and text. It is parsed as YAML at most once, and only on demand.
+/// The file that is being scanned, which every format's reader is given.
+///
+/// It is parsed as YAML at most once, and only on demand. A reader first asks whether the text
+/// [`mentions`](Self::mentions) one of its keywords, which spares most files the parse.
 pub struct Source<'a> {
     pub path: &'a str,
     pub text: &'a str,
@@ -23,25 +27,30 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// A quick test that spares most files the parse.
+    /// Whether `word` occurs anywhere in the text.
     pub fn mentions(&self, word: &str) -> bool {
         memmem::find(self.text.as_bytes(), word.as_bytes()).is_some()
     }
 
-    /// Whether `key` might be a key of a map here.
-    pub fn mentions_key(&self, key: &str) -> bool {
-        memmem::find_iter(self.text.as_bytes(), key).any(|at| {
-            let before = self.text.get(..at).unwrap_or_default();
-            let after = self.text.get(at + key.len()..).unwrap_or_default();
-            !before.ends_with(char::is_alphanumeric)
-                && after
-                    .trim_start_matches(['"', '\''])
-                    .trim_start()
-                    .starts_with(':')
-        })
+    pub fn mentions_any(&self, words: &[&str]) -> bool {
+        words.iter().any(|word| self.mentions(word))
     }
 
-    /// The file's documents; none if any of them does not parse.
+    /// Whether the text has `image` or `Image`, as a word or as a part of one.
+    pub fn mentions_image(&self) -> bool {
+        self.mentions_any(&["image", "Image"])
+    }
+
+    /// Whether `key` might be a key of a map here: it starts a word, and a colon follows it.
+    pub fn mentions_key(&self, key: &str) -> bool {
+        memmem::find_iter(self.text.as_bytes(), key).any(|start| self.is_key_at(start, key))
+    }
+
+    pub fn mentions_any_key(&self, keys: &[&str]) -> bool {
+        keys.iter().any(|key| self.mentions_key(key))
+    }
+
+    /// The file's documents. There are none if any of them does not parse.
     pub fn documents(&self) -> &[Document<'a>] {
         self.parse().as_deref().unwrap_or_default()
     }
@@ -51,7 +60,7 @@ impl<'a> Source<'a> {
         self.documents().iter().map(Document::root)
     }
 
-    /// The file's documents if a format has asked for them, and else none.
+    /// The file's documents if it has been parsed already, and else none.
     pub fn documents_if_parsed(&self) -> &[Document<'a>] {
         match self.parsed.get() {
             Some(Ok(documents)) => documents,
@@ -63,26 +72,16 @@ impl<'a> Source<'a> {
         self.parse().is_ok()
     }
 
-    /// Why the file does not parse, if that might hide an image.
-    pub fn failure(&self) -> Option<&yaml::Error> {
-        let matters = if is_yaml(self.path) {
-            self.mentions("image") || self.mentions("Image")
-        } else {
-            // Much that is named `.json` has comments and is no manifest.
-            let mentions_any = |keys: &[&str]| keys.iter().any(|key| self.mentions_key(key));
-            self.parsed.get().is_some()
-                && mentions_any(&["image", "Image"])
-                && mentions_any(&[
-                    "apiVersion",
-                    "containers",
-                    "containerDefinitions",
-                    "ContainerDefinitions",
-                ])
-        };
-        matters.then(|| self.parse().as_ref().err()).flatten()
+    /// Why the file does not parse. `None` if it parses, or if it cannot be hiding an image.
+    pub fn parse_error(&self) -> Option<&yaml::Error> {
+        if !self.may_hold_image() {
+            return None;
+        }
+        self.parse().as_ref().err()
     }
 
-    /// Whether a format has read documents that SOPS encrypted.
+    /// Whether SOPS has encrypted the file. A file that has not been parsed is judged by the line
+    /// that SOPS adds to a dotenv file.
     pub fn is_encrypted(&self) -> bool {
         let has_metadata = |document: &Document| document.root().at(&["sops", "mac"]).is_some();
         match self.parsed.get() {
@@ -91,64 +90,34 @@ impl<'a> Source<'a> {
         }
     }
 
+    fn is_key_at(&self, start: usize, key: &str) -> bool {
+        let before = self.text.get(..start).unwrap_or_default();
+        if before.ends_with(char::is_alphanumeric) {
+            return false;
+        }
+        let after = self.text.get(start + key.len()..).unwrap_or_default();
+        let after_quote = after.trim_start_matches(['"', '\'']);
+        after_quote.trim_start().starts_with(':')
+    }
+
+    fn may_hold_image(&self) -> bool {
+        const MANIFEST_KEYS: [&str; 4] = [
+            "apiVersion",
+            "containers",
+            "containerDefinitions",
+            "ContainerDefinitions",
+        ];
+        if paths::is_yaml(self.path) {
+            return self.mentions_image();
+        }
+        // Many files that are named `.json` have comments and are no manifests.
+        let is_wanted_by_a_format = self.parsed.get().is_some();
+        is_wanted_by_a_format
+            && self.mentions_any_key(&["image", "Image"])
+            && self.mentions_any_key(&MANIFEST_KEYS)
+    }
+
     fn parse(&self) -> &Result<Vec<Document<'a>>, yaml::Error> {
         self.parsed.get_or_init(|| yaml::parse(self.text))
     }
-}
-
-pub fn is_yaml(path: &str) -> bool {
-    path == STREAM
-        || has_extension(path, "yaml")
-        || has_extension(path, "yml")
-        || file_name(path) == "Kustomization"
-}
-
-pub fn is_yaml_or_json(path: &str) -> bool {
-    is_yaml(path) || has_extension(path, "json")
-}
-
-pub fn has_extension(path: &str, extension: &str) -> bool {
-    path.rsplit_once('.')
-        .is_some_and(|(_, found)| found.eq_ignore_ascii_case(extension))
-}
-
-/// `extensions` are separated by blanks.
-pub fn has_any_extension(path: &str, extensions: &str) -> bool {
-    let found = file_name(path).rsplit_once('.');
-    found.is_some_and(|(_, found)| {
-        extensions
-            .split_ascii_whitespace()
-            .any(|it| it.eq_ignore_ascii_case(found))
-    })
-}
-
-pub fn file_name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
-}
-
-pub fn folder(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
-/// The path that `relative` leads to from `folder`.
-pub fn joined(folder: &str, relative: &str) -> String {
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(relative.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => drop(parts.pop()),
-            _ => parts.push(part),
-        }
-    }
-    parts.join("/")
-}
-
-/// A YAML file's name in lower case, without its extension.
-pub fn yaml_stem(path: &str) -> Option<String> {
-    let name = file_name(path);
-    is_yaml(path).then(|| {
-        name.rsplit_once('.')
-            .map_or(name, |(stem, _)| stem)
-            .to_ascii_lowercase()
-    })
 }

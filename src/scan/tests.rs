@@ -1,34 +1,38 @@
+//! Tests the scan of one Kubernetes file: its containers, its anchors, and what keeps it from being
+//! read. The other formats and the markers are tested in `survey`, together with their linking.
+
 use super::*;
 
 const DIGEST: &str = "sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
 
-/// A line for each site and problem.
+/// A line for each site and problem, which starts with its line number.
 fn found(path: &str, text: &str) -> Vec<String> {
     let scanned = scan(path, text.as_bytes());
-    let sites = scanned.sites.iter().map(|site| match &site.subject {
-        Subject::Image(image) => format!("{} {image}", site.line),
-        Subject::Skipped { reason, .. } => format!("{} skipped: {reason}", site.line),
-        Subject::Malformed { reason, .. } => format!("{} malformed: {reason}", site.line),
-    });
-    let problems = scanned
-        .problems
-        .iter()
-        .map(|it| format!("{} problem: {}", it.line.unwrap_or(0), it.message));
-    sites.chain(problems).collect()
+    let mut lines = Vec::new();
+    for site in &scanned.sites {
+        lines.push(match &site.subject {
+            Subject::Image(image) => format!("{} {image}", site.line),
+            Subject::Skipped { reason, .. } => format!("{} skipped: {reason}", site.line),
+            Subject::Malformed { reason, .. } => format!("{} malformed: {reason}", site.line),
+        });
+    }
+    for problem in &scanned.problems {
+        let line = problem.line.unwrap_or(0);
+        lines.push(format!("{line} problem: {}", problem.message));
+    }
+    lines
 }
 
-/// Each of `wanted` is how a line of [`found`] starts.
+/// Asserts that [`found`] has a line for each of `wanted`, which starts with that text.
 #[track_caller]
 fn assert_finds(path: &str, text: &str, wanted: &[&str]) {
     let found = found(path, text);
-    let fits = found.len() == wanted.len()
-        && found
-            .iter()
-            .zip(wanted)
-            .all(|(found, start)| found.starts_with(start));
+    let mut pairs = found.iter().zip(wanted);
+    let fits = found.len() == wanted.len() && pairs.all(|(line, start)| line.starts_with(start));
     assert!(fits, "found {found:#?}, wanted {wanted:#?} in\n{text}");
 }
 
+/// A Pod that has `image` on line 5.
 fn pod(image: &str) -> String {
     format!(
         "apiVersion: v1\nkind: Pod\nspec:\n  containers:\n    - image: {image}\n      name: web\n"
@@ -37,7 +41,8 @@ fn pod(image: &str) -> String {
 
 #[test]
 fn containers_are_found_at_any_depth_in_any_document() {
-    let text = "---\n---\na: {b: [{initContainers: [{image: a}]}]}\n...\n---\n'containers':\n- \"image\":\n    b:1\n\
+    let text = "---\n---\na: {b: [{initContainers: [{image: a}]}]}\n...\n---\n\
+                'containers':\n- \"image\":\n    b:1\n\
                 ephemeralContainers:\n- image: >-\n\n    c:2\n";
     assert_finds("a.yaml", text, &["3 a", "8 b:1", "12 c:2"]);
     assert_finds(
@@ -66,14 +71,12 @@ fn a_stream_may_be_several_json_values() {
     let scanned = scan_stream(
         b"{\"containers\": [{\"image\": \"a\"}]}\n\t{\"containers\": [{\"image\": \"b\"}]}\n",
     );
-    assert_eq!(
-        scanned
-            .sites
-            .iter()
-            .map(|site| (&*site.path, site.line))
-            .collect::<Vec<_>>(),
-        [("-", 1), ("-", 2)]
-    );
+    let places: Vec<_> = scanned
+        .sites
+        .iter()
+        .map(|site| (&*site.path, site.line))
+        .collect();
+    assert_eq!(places, [("-", 1), ("-", 2)]);
 }
 
 #[test]
@@ -88,8 +91,9 @@ fn of_duplicate_keys_the_last_is_the_site() {
 
 #[test]
 fn values_that_are_not_ours_to_pin_say_why() {
-    let templated = "${R}/a:1,a:$TAG,a:$(TAG),'{{ x }}',{{ .Values.image }},a:{{ .Tag }},!Ref Uri,!Sub [a],<image>,a:<tag>,\
-                     ((image)),a:%TAG%,a:#{Tag}#,IMAGE_NAME,gcr.io/PROJECT_ID/a:1,a:__TAG__";
+    let templated = "${R}/a:1,a:$TAG,a:$(TAG),'{{ x }}',{{ .Values.image }},a:{{ .Tag }},\
+                     !Ref Uri,!Sub [a],<image>,a:<tag>,((image)),a:%TAG%,a:#{Tag}#,\
+                     IMAGE_NAME,gcr.io/PROJECT_ID/a:1,a:__TAG__";
     for image in templated.split(',') {
         assert_finds("a.yaml", &pod(image), &["5 skipped: it holds a template"]);
     }
@@ -111,10 +115,8 @@ fn values_that_are_not_ours_to_pin_say_why() {
     assert_finds("a.yaml", &pod("a:1.0-SNAPSHOT"), &["5 a:1.0-SNAPSHOT"]);
     assert_finds("a.yaml", &pod("a:RELEASE"), &["5 a:RELEASE"]);
     for mistake in ["ghcr.io/ACME/app:1", "NGINX:1.27"] {
-        assert!(matches!(
-            scan("a.yaml", pod(mistake).as_bytes()).sites[0].subject,
-            Subject::Malformed { .. }
-        ));
+        let sites = scan("a.yaml", pod(mistake).as_bytes()).sites;
+        assert!(matches!(sites[0].subject, Subject::Malformed { .. }));
     }
 }
 
@@ -140,15 +142,20 @@ fn look_alikes_are_not_sites() {
     for text in [
         "team: [{image: a.png}]\ncontainers: {image: a}\nnote: 'containers: [{image: a}]'",
         "containers: [a, [{image: a}], {image: {repository: a}}, {env: {image: a}}]",
-        "containers: [{image: 'https://a.example/a.png'}, {image: '!*:latest'}, {image: 'a/* | b/*'}]",
-        "{apiVersion: kyverno.io/v1, kind: Policy, spec: {validate: {pattern: {containers: [{image: a:1}]}}}}",
-        "{apiVersion: constraints.gatekeeper.sh/v1beta1, kind: Allowed, spec: {containers: [{image: a}]}}",
+        "containers: [{image: 'https://a.example/a.png'}, {image: '!*:latest'}, \
+         {image: 'a/* | b/*'}]",
+        "{apiVersion: kyverno.io/v1, kind: Policy, \
+         spec: {validate: {pattern: {containers: [{image: a:1}]}}}}",
+        "{apiVersion: constraints.gatekeeper.sh/v1beta1, kind: Allowed, \
+         spec: {containers: [{image: a}]}}",
         "{kind: CustomResourceDefinition, spec: {default: {containers: [{image: a}]}}}",
-        "{kind: CompositeResourceDefinition, openAPIV3Schema: {default: {containers: [{image: a}]}}}",
+        "{kind: CompositeResourceDefinition, \
+         openAPIV3Schema: {default: {containers: [{image: a}]}}}",
     ] {
         assert_finds("a.yaml", text, &[]);
     }
-    let injected = "{apiVersion: kyverno.io/v1, kind: Policy, mutate: {containers: [{image: '*'}, {image: proxy:1}]}}";
+    let injected = "{apiVersion: kyverno.io/v1, kind: Policy, \
+                    mutate: {containers: [{image: '*'}, {image: proxy:1}]}}";
     assert_finds("a.yaml", injected, &["1 proxy:1"]);
 }
 
@@ -195,16 +202,13 @@ fn an_anchor_is_one_site_unless_it_feeds_something_else() {
 #[test]
 fn aliases_that_would_expand_without_end_are_walked_once() {
     for level in ["[*, *, *]", "{<<: [*, *, *]}", "{a: *, containers: [*, *]}"] {
-        let levels = (1..100).map(|n| {
-            format!(
-                "a{n}: &a{n} {}\n",
-                level.replace('*', &format!("*a{}", n - 1))
-            )
-        });
-        let text = format!(
-            "a0: &a0 {{image: a}}\n{}containers: [*a0, *a99]",
-            levels.collect::<String>()
-        );
+        // Each `*` becomes an alias of the level before.
+        let mut text = String::from("a0: &a0 {image: a}\n");
+        for n in 1..100 {
+            let value = level.replace('*', &format!("*a{}", n - 1));
+            text += &format!("a{n}: &a{n} {value}\n");
+        }
+        text += "containers: [*a0, *a99]";
         assert_finds("a.yaml", &text, &["1 a"]);
     }
 }
@@ -228,7 +232,8 @@ fn the_deepest_document_allowed_is_walked() {
 fn a_site_knows_its_workload_and_whether_that_can_change() {
     let job = |metadata: &str| {
         format!(
-            "{{apiVersion: batch/v1, kind: Job, metadata: {{{metadata}}}, containers: [{{image: a}}]}}"
+            "{{apiVersion: batch/v1, kind: Job, metadata: {{{metadata}}}, \
+             containers: [{{image: a}}]}}"
         )
     };
     let annotated = |annotation: &str| job(&format!("annotations: {{{annotation}}}"));

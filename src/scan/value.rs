@@ -1,168 +1,12 @@
-//! Reads a value that stands where a whole reference belongs.
+//! Judges the text of a value: whether it is a reference, is to be skipped, or is malformed.
+//!
+//! The reasons that several formats give for a skip are here too, and so is the bound on how much
+//! of a value is looked at.
 
-use super::Subject;
-use super::findings::Finding;
-use super::site::Place;
-use super::source::has_any_extension;
-use crate::config::Format;
+use super::placeholder::is_templated;
+use super::{Subject, paths};
 use crate::image::{Digest, Reference};
-use crate::text::Slot;
 use crate::text::yaml::Node;
-
-/// Longer than any reference, and a bound on what reports and cached scans hold.
-const LONGEST: usize = 1024;
-/// This leaves room for the longest tag and digest.
-const LONGEST_NAME: usize = LONGEST - 300;
-
-/// The start of `text`, for a report.
-pub fn shown(text: &str) -> String {
-    trimmed(text).to_owned()
-}
-
-/// The start of `text`, without the blanks that YAML knows. Any other, such as a no-break space, is a part of the value.
-pub fn trimmed(text: &str) -> &str {
-    clipped(text).trim_matches([' ', '\t', '\r', '\n'])
-}
-
-/// No more of `text` than a name or a reference can fill.
-pub fn clipped(text: &str) -> &str {
-    text.get(..text.floor_char_boundary(LONGEST))
-        .unwrap_or(text)
-}
-
-/// What `text` is, as a reference.
-pub fn subject_of(text: &str) -> Subject {
-    let too_long = || Subject::Malformed {
-        text: shown(text),
-        reason: "this is far too long for an image reference".into(),
-    };
-    if text.len() > LONGEST && !is_templated(clipped(text)) {
-        return too_long();
-    }
-    let text = trimmed(text);
-    if text.is_empty() {
-        return skipped(text, "no image is named here");
-    }
-    if is_templated(text) {
-        return skipped(text, TEMPLATED);
-    }
-    if text.starts_with("ko://") {
-        return skipped(text, "ko builds this image, and writes its digest");
-    }
-    match text.parse::<Reference>() {
-        Ok(image) if image.typed_name().len() > LONGEST_NAME => too_long(),
-        Ok(image) if image.tag().is_none() && image.digest().is_some() => {
-            Subject::Image(image).skipped(TAGLESS_DIGEST)
-        }
-        Ok(image) => Subject::Image(image),
-        Err(error) => Subject::Malformed {
-            text: text.into(),
-            reason: error.to_string(),
-        },
-    }
-}
-
-/// What a name with no tag is, whose digest stands in a field of its own. The name may be a pattern, or missing.
-pub fn digest_alone(name: &str, digest: &str) -> Subject {
-    let text = format!("{name}@{digest}");
-    match digest.parse::<Digest>() {
-        Ok(_) => subject_of(&text).skipped_unless_none(TAGLESS_DIGEST),
-        Err(_) if is_templated(digest) || is_templated(name) => skipped(&text, TEMPLATED),
-        Err(error) => Subject::Malformed {
-            text: shown(&text),
-            reason: error.to_string(),
-        },
-    }
-}
-
-/// The finding for a YAML value that holds `name[:tag][@digest]`. A list or a map is none.
-pub fn whole_reference(format: Format, node: Node) -> Option<Finding> {
-    match node.text() {
-        _ if node.is_computed() => Some(computed(format, node)),
-        Some(_) if node.is_null() => Some(Finding::new(format, node.offset(), subject_of(""))),
-        Some(_) => reference_from(format, node, 0),
-        None => None,
-    }
-}
-
-/// The same, for the value of `key`, so that a marker may follow the key too.
-pub fn reference_under(format: Format, map: Node, key: &str) -> Option<Finding> {
-    let (key, value) = map.entry(key)?;
-    whole_reference(format, value).map(|finding| finding.also_at(key))
-}
-
-/// The finding for a reference that fills a scalar from `start` on.
-pub fn reference_from(format: Format, node: Node, start: usize) -> Option<Finding> {
-    let text = node.text()?.get(start..)?;
-    let mut finding = Finding::new(format, node.offset(), subject_of(text)).also_at(node);
-    if let Subject::Image(image) = &finding.subject {
-        let name_end = start + text.len() - text.trim_start().len() + image.typed_name().len();
-        match node.locate(name_end..start + text.trim_end().len()) {
-            Some(span) => finding.place = Place::Whole(Slot::after_name(span)),
-            None => finding.skip(ESCAPED),
-        }
-        finding.writes(node);
-    }
-    Some(finding)
-}
-
-/// The finding for a reference that is written, with no escapes, at `offset` in the file.
-pub fn reference_in_text(format: Format, offset: usize, text: &str) -> Finding {
-    let mut finding = Finding::new(format, offset, subject_of(text));
-    if let Subject::Image(image) = &finding.subject {
-        finding.place = Place::Whole(Slot::after_name(
-            offset + image.typed_name().len()..offset + text.len(),
-        ));
-    }
-    finding
-}
-
-/// The finding for a value whose key only suggests an image, so that it counts only with a tag or digest.
-pub fn tagged_reference(format: Format, node: Node) -> Option<Finding> {
-    let text = trimmed(node.text().unwrap_or_default());
-    if text.contains("://") || text.starts_with("data:") || is_picture(text) || node.is_null() {
-        return None;
-    }
-    let finding = whole_reference(format, node)?;
-    let counts = match &finding.subject {
-        Subject::Image(image) => image.tag().is_some(),
-        Subject::Skipped { .. } => node.is_computed() || !text.is_empty(),
-        Subject::Malformed { .. } => {
-            // With more, it names a machine image, as in `Canonical:UbuntuServer:18.04-LTS:latest`.
-            let colons = text.split('@').next().unwrap_or(text).matches(':').count();
-            text.contains("<none>")
-                || (text.contains(':') && colons < 3 && !text.contains([' ', '\n', '*', '\\', '|']))
-        }
-    };
-    counts.then_some(finding)
-}
-
-/// The finding for a value that another program supplies.
-pub fn computed(format: Format, node: Node) -> Finding {
-    Finding::new(format, node.offset(), skipped(first_line(node), TEMPLATED))
-}
-
-/// What a report quotes of a value. Its later lines may hold other sites, whose edits must not change this one.
-pub fn first_line(node: Node<'_>) -> &str {
-    clipped(node.source())
-        .split(['\n', '\r'])
-        .next()
-        .unwrap_or_default()
-}
-
-/// Whether this is the name of a picture file, which is the other thing that people call an image.
-pub fn is_picture(text: &str) -> bool {
-    has_any_extension(text, "gif ico jpeg jpg png svg webp")
-}
-
-pub const PULL_POLICIES: [&str; 2] = ["imagePullPolicy", "pullPolicy"];
-
-/// Whether the image that this map names must be on the node already.
-pub fn is_never_pulled(map: Node) -> bool {
-    PULL_POLICIES
-        .iter()
-        .any(|key| map.text_at(&[key]) == Some("Never"))
-}
 
 pub const ESCAPED: &str =
     "its tag or digest is escaped or split across lines; write it out on one line";
@@ -171,63 +15,116 @@ pub const NEVER_PULLED: &str =
 pub const TAGLESS_DIGEST: &str = "it has a digest but no tag to follow; write name:tag@digest";
 pub const TEMPLATED: &str = "it holds a template or variable; pin the value where it is set";
 
+/// The keys beside an image that say when it is pulled.
+pub const PULL_POLICY_KEYS: [&str; 2] = ["imagePullPolicy", "pullPolicy"];
+
+/// No reference is longer. This also bounds the text that reports and cached scans hold.
+const MAX_VALUE_BYTES: usize = 1024;
+/// Enough for the longest tag and the longest digest.
+const ROOM_FOR_PIN: usize = 300;
+/// A longer name could pass [`MAX_VALUE_BYTES`] once it is pinned.
+const MAX_NAME_BYTES: usize = MAX_VALUE_BYTES - ROOM_FOR_PIN;
+
+/// The start of `text`: no more of it than a reference can fill.
+pub fn clipped(text: &str) -> &str {
+    let end = text.floor_char_boundary(MAX_VALUE_BYTES);
+    text.get(..end).unwrap_or(text)
+}
+
+/// The start of `text`, without the white space that YAML knows at its ends. Any other, such as a
+/// no-break space, is a part of the value.
+pub fn trimmed(text: &str) -> &str {
+    clipped(text).trim_matches([' ', '\t', '\r', '\n'])
+}
+
+/// A copy of the [`trimmed`] start of `text`, for a scan to keep or a report to show.
+pub fn excerpt(text: &str) -> String {
+    trimmed(text).to_owned()
+}
+
+/// The part of a value that a report quotes. Its later lines may hold other sites, and an edit to
+/// those must not change this site's text.
+pub fn first_line(node: Node<'_>) -> &str {
+    let mut lines = clipped(node.source()).split(['\n', '\r']);
+    lines.next().unwrap_or_default()
+}
+
+/// All of `text` up to its first `@`.
+pub fn without_digest(text: &str) -> &str {
+    text.split_once('@').map_or(text, |(before, _)| before)
+}
+
+/// Judges `text`, which stands where `name[:tag][@digest]` belongs.
+pub fn subject_of(text: &str) -> Subject {
+    if text.len() > MAX_VALUE_BYTES && !is_templated(clipped(text)) {
+        return too_long(text);
+    }
+    let value = trimmed(text);
+    if value.is_empty() {
+        return no_image();
+    }
+    if is_templated(value) {
+        return skipped(value, TEMPLATED);
+    }
+    if value.starts_with("ko://") {
+        return skipped(value, "ko builds this image, and writes its digest");
+    }
+    match value.parse::<Reference>() {
+        Ok(image) if image.typed_name().len() > MAX_NAME_BYTES => too_long(text),
+        Ok(image) if image.tag().is_none() && image.digest().is_some() => {
+            Subject::Image(image).skipped(TAGLESS_DIGEST)
+        }
+        Ok(image) => Subject::Image(image),
+        Err(error) => Subject::Malformed {
+            text: value.into(),
+            reason: error.to_string(),
+        },
+    }
+}
+
+/// Judges a name that has no tag, and whose digest stands in a field of its own. The name may be a
+/// pattern, or empty.
+pub fn subject_of_tagless_digest(name: &str, digest: &str) -> Subject {
+    let text = format!("{name}@{digest}");
+    match digest.parse::<Digest>() {
+        Ok(_) => subject_of(&text).skipped_unless_docker_none(TAGLESS_DIGEST),
+        Err(_) if is_templated(digest) || is_templated(name) => skipped(&text, TEMPLATED),
+        Err(error) => Subject::Malformed {
+            text: excerpt(&text),
+            reason: error.to_string(),
+        },
+    }
+}
+
+/// The subject for text that is skipped without being read as a reference.
 pub fn skipped(text: &str, reason: &str) -> Subject {
     Subject::Skipped {
-        text: shown(text),
+        text: excerpt(text),
         image: None,
         reason: reason.into(),
     }
 }
 
-pub fn is_templated(text: &str) -> bool {
-    let encloses = |open, close| {
-        text.split_once(open)
-            .is_some_and(|(_, rest): (_, &str)| rest.contains(close))
-    };
-    // Docker prints `<none>` for an image that has no name. That is a fault, not a placeholder.
-    !text.contains("<none>")
-        && (text.contains('$')
-            || [
-                ("{", "}"),
-                ("<", ">"),
-                ("((", "))"),
-                ("[[", "]]"),
-                ("%", "%"),
-            ]
-            .into_iter()
-            .any(|(a, b)| encloses(a, b))
-            || text.contains("{{")
-            || has_capital_placeholder(text))
+/// The subject of an empty value.
+pub fn no_image() -> Subject {
+    skipped("", "no image is named here")
 }
 
-/// `IMAGE_NAME`, `gcr.io/PROJECT_ID/app` or `app:__TAG__`, which a pipeline fills in with `sed` or `kustomize edit`.
-fn has_capital_placeholder(text: &str) -> bool {
-    let is_capitals = |word: &str| {
-        word.bytes().filter(u8::is_ascii_uppercase).count() > 1
-            && word.bytes().all(|byte| {
-                byte.is_ascii_uppercase() || byte.is_ascii_digit() || b"_-".contains(&byte)
-            })
-    };
-    let is_fenced = |word: &str| word.starts_with("__") && word.ends_with("__") && word.len() > 4;
-    // A tag may be in capitals, so only the name's parts count.
-    let mut name_parts = text
-        .split('/')
-        .filter_map(|part| part.split([':', '@']).next());
-    // `ghcr.io/ACME/app` is a mistake, not a placeholder.
-    let stands_for = [
-        "IMAGE",
-        "NAMESPACE",
-        "PLACEHOLDER",
-        "PROJECT",
-        "REGISTRY",
-        "REPLACE",
-        "REPO",
-        "USER",
-        "YOUR",
-    ];
-    let is_vague = |word: &str| {
-        word == text || word.contains('_') || stands_for.iter().any(|what| word.contains(what))
-    };
-    name_parts.any(|word| is_capitals(word) && is_vague(word))
-        || text.split(['/', ':']).any(is_fenced)
+fn too_long(text: &str) -> Subject {
+    Subject::Malformed {
+        text: excerpt(text),
+        reason: "this is far too long for an image reference".into(),
+    }
+}
+
+/// Whether this is the name of a picture file, which is the other thing that people call an image.
+pub fn is_picture(text: &str) -> bool {
+    paths::has_any_extension(text, "gif ico jpeg jpg png svg webp")
+}
+
+/// Whether the image that this map names must be on the node already.
+pub fn is_never_pulled(map: Node) -> bool {
+    PULL_POLICY_KEYS
+        .iter()
+        .any(|key| map.text_at(&[key]) == Some("Never"))
 }

@@ -14,10 +14,12 @@ pub fn read(map: Option<Node>) -> Labels {
         .collect()
 }
 
-/// With no requirement, it selects everything.
+/// A label selector: the requirements that an object's labels must all meet. With no requirement,
+/// it selects everything.
 #[derive(Debug, Clone, Default)]
 pub struct Selector(Vec<Requirement>);
 
+/// That a label has one of some values or, if negated, that it does not.
 #[derive(Debug, Clone)]
 struct Requirement {
     key: String,
@@ -27,70 +29,77 @@ struct Requirement {
 }
 
 impl Selector {
+    /// Reads a map with `matchLabels` and `matchExpressions`.
     pub fn read(selector: Node) -> Self {
-        let equal = |(key, value)| Requirement {
-            key,
-            values: Some(vec![value]),
-            is_negated: false,
-        };
-        let expression = |expression: Node| {
-            let operator = expression.text_at(&["operator"])?;
-            let values = expression
-                .get("values")
-                .into_iter()
-                .flat_map(Node::items)
-                .filter_map(Node::text);
-            Some(Requirement {
-                key: expression.text_at(&["key"])?.into(),
-                values: matches!(operator, "In" | "NotIn")
-                    .then(|| values.map(String::from).collect()),
-                is_negated: matches!(operator, "NotIn" | "DoesNotExist"),
-            })
-        };
-        let expressions = selector
-            .get("matchExpressions")
-            .into_iter()
-            .flat_map(Node::items)
-            .filter_map(expression);
-        Self(
-            read(selector.get("matchLabels"))
-                .into_iter()
-                .map(equal)
-                .chain(expressions)
-                .collect(),
-        )
+        let mut requirements = Vec::new();
+        for (key, value) in read(selector.get("matchLabels")) {
+            requirements.push(Requirement {
+                key,
+                values: Some(vec![value]),
+                is_negated: false,
+            });
+        }
+        if let Some(expressions) = selector.get("matchExpressions") {
+            requirements.extend(expressions.items().filter_map(Requirement::read));
+        }
+        Self(requirements)
     }
 
-    /// Reads `a=b,c!=d,e,!f`. One with `in` or `notin` is taken to select everything.
+    /// Reads `a=b,c!=d,e,!f`. A selector with `in (…)` or `notin (…)` is not understood, and is
+    /// taken to select everything.
     pub fn parse(text: &str) -> Self {
-        let requirement = |term: &str| {
-            let (key, value) = term
-                .split_once('=')
-                .map_or((term, None), |(key, value)| (key, Some(value)));
-            Requirement {
-                key: key.trim_matches([' ', '!']).into(),
-                values: value.map(|value| vec![value.trim_matches([' ', '=']).into()]),
-                is_negated: key.contains('!'),
-            }
-        };
-        let terms = text
-            .split(',')
-            .filter(|term| !text.contains('(') && !term.trim().is_empty());
-        Self(terms.map(requirement).collect())
+        if text.contains('(') {
+            return Self::default();
+        }
+        let terms = text.split(',').filter(|term| !term.trim().is_empty());
+        Self(terms.map(Requirement::parse).collect())
     }
 
     pub fn selects(&self, labels: &Labels) -> bool {
-        self.0.iter().all(
-            |Requirement {
-                 key,
-                 values,
-                 is_negated,
-             }| {
-                let holds = labels
-                    .get(key)
-                    .is_some_and(|value| values.as_ref().is_none_or(|all| all.contains(value)));
-                holds != *is_negated
-            },
-        )
+        let Self(requirements) = self;
+        requirements
+            .iter()
+            .all(|requirement| requirement.is_met_by(labels))
+    }
+}
+
+impl Requirement {
+    /// Reads one item of `matchExpressions`. `None` if it lacks its key or its operator.
+    fn read(expression: Node) -> Option<Self> {
+        let key = expression.text_at(&["key"])?;
+        let operator = expression.text_at(&["operator"])?;
+        let values = if matches!(operator, "In" | "NotIn") {
+            let items = expression.get("values").into_iter().flat_map(Node::items);
+            Some(items.filter_map(Node::text).map(String::from).collect())
+        } else {
+            None
+        };
+        Some(Self {
+            key: key.into(),
+            values,
+            is_negated: matches!(operator, "NotIn" | "DoesNotExist"),
+        })
+    }
+
+    /// Reads `a=b`, `a==b`, `a!=b`, `a` or `!a`.
+    fn parse(term: &str) -> Self {
+        let (key, value) = match term.split_once('=') {
+            Some((key, value)) => (key, Some(value.trim_matches([' ', '=']))),
+            None => (term, None),
+        };
+        Self {
+            key: key.trim_matches([' ', '!']).into(),
+            values: value.map(|value| vec![value.into()]),
+            is_negated: key.contains('!'),
+        }
+    }
+
+    fn is_met_by(&self, labels: &Labels) -> bool {
+        let has_label = match (labels.get(&self.key), &self.values) {
+            (Some(value), Some(allowed)) => allowed.contains(value),
+            (Some(_), None) => true,
+            (None, _) => false,
+        };
+        has_label != self.is_negated
     }
 }

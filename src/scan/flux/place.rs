@@ -1,4 +1,7 @@
-//! Which of several objects of one name is meant. One tree often holds them for several clusters.
+//! Identifies a Flux object, and chooses among several objects of one name.
+//!
+//! One tree often holds the same objects for several clusters. Nothing here builds a kustomization,
+//! so a reference is taken to mean the object whose file is nearest to it.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -7,20 +10,21 @@ use std::sync::Arc;
 use super::labels::{self, Labels};
 use crate::text::yaml::Node;
 
-/// An object's identity, and its file.
+/// An object's `metadata`, and the file that defines it. It is displayed as `namespace/name`.
 #[derive(Debug, Clone)]
 pub struct Meta {
     pub path: Arc<str>,
     pub name: String,
-    /// `None` if it is left to a kustomization or a variable, so that it may be any.
+    /// `None` if the namespace is left to a kustomization or a variable, so that it may be any.
     pub namespace: Option<String>,
     pub labels: Labels,
     pub annotations: Labels,
-    /// It is an overlay's change to an object in another folder.
+    /// True if the object is an overlay's change to an object in another folder.
     pub is_patch: bool,
 }
 
 impl Meta {
+    /// `None` if the object has no name.
     pub fn read(path: &str, object: Node) -> Option<Self> {
         Some(Self {
             path: path.into(),
@@ -32,29 +36,17 @@ impl Meta {
         })
     }
 
+    /// False only if both the object's namespace and `namespace` are known, and they differ.
     pub fn may_be_in(&self, namespace: Option<&str>) -> bool {
-        self.namespace
-            .as_deref()
-            .zip(namespace)
-            .is_none_or(|(own, asked)| own == asked)
+        match (self.namespace.as_deref(), namespace) {
+            (Some(own), Some(asked)) => own == asked,
+            _ => true,
+        }
     }
 
-    /// Whether the object's folder holds `path`.
+    /// Whether the object's folder holds `path`, at any depth.
     pub fn is_above(&self, path: &str) -> bool {
-        self.nearness(path).0 == folders(&self.path).count()
-    }
-
-    /// How many folders lead to both, then how many of the others have one name, as in `apps/prod` and `clusters/prod`.
-    pub fn nearness(&self, path: &str) -> (usize, usize) {
-        let common = folders(&self.path)
-            .zip(folders(path))
-            .take_while(|(own, other)| own == other)
-            .count();
-        let is_shared = |own: &&str| folders(path).skip(common).any(|other| other == *own);
-        (
-            common,
-            folders(&self.path).skip(common).filter(is_shared).count(),
-        )
+        count_common_folders(&self.path, path) == folders(&self.path).count()
     }
 }
 
@@ -67,18 +59,13 @@ impl fmt::Display for Meta {
     }
 }
 
+/// The namespace, unless it is empty or holds a variable.
 pub fn literal_namespace(text: Option<&str>) -> Option<String> {
     text.filter(|text| !text.is_empty() && !text.contains(['$', '{']))
         .map(String::from)
 }
 
-fn folders(path: &str) -> impl Iterator<Item = &str> {
-    path.rsplit_once('/')
-        .into_iter()
-        .flat_map(|(folder, _)| folder.split('/'))
-}
-
-/// Objects of one kind, by name.
+/// The objects of one kind in a tree, grouped by name. It answers which of them a reference means.
 #[derive(Debug)]
 pub struct Namesakes<T>(HashMap<String, Vec<(Meta, T)>>);
 
@@ -86,39 +73,27 @@ impl<T> Namesakes<T> {
     pub fn new(objects: impl IntoIterator<Item = (Meta, T)>) -> Self {
         let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
         for (meta, object) in objects {
-            by_name
-                .entry(meta.name.clone())
-                .or_default()
-                .push((meta, object));
+            let group = by_name.entry(meta.name.clone()).or_default();
+            group.push((meta, object));
         }
-        by_name
-            .values_mut()
-            .for_each(|objects| objects.sort_by(|(one, _), (other, _)| one.path.cmp(&other.path)));
+        for group in by_name.values_mut() {
+            group.sort_by(|(one, _), (other, _)| one.path.cmp(&other.path));
+        }
         Self(by_name)
     }
 
-    /// Those that a reference in the file at `from` most likely means; several if nothing tells them apart.
+    /// The objects that a reference in the file at `from` most likely means, ordered by path. There
+    /// are several if nothing tells them apart.
     pub fn nearest(&self, from: &str, namespace: Option<&str>, name: &str) -> Vec<&(Meta, T)> {
-        let rank = |meta: &Meta| {
-            let nearness = (
-                *meta.path == *from,
-                meta.nearness(from),
-                meta.is_above(from),
-            );
-            (
-                nearness,
-                !meta.is_patch,
-                meta.namespace.as_deref() == namespace,
-            )
+        let Some(group) = self.0.get(name) else {
+            return Vec::new();
         };
-        let named = self
-            .0
-            .get(name)
-            .into_iter()
-            .flatten()
-            .filter(|(meta, _)| meta.may_be_in(namespace));
-        let best = named.clone().map(|(meta, _)| rank(meta)).max();
-        named.filter(|(meta, _)| Some(rank(meta)) == best).collect()
+        let candidates = group.iter().filter(|(meta, _)| meta.may_be_in(namespace));
+        let fit = |meta: &Meta| Fit::of(meta, from, namespace);
+        let Some(best) = candidates.clone().map(|(meta, _)| fit(meta)).max() else {
+            return Vec::new();
+        };
+        candidates.filter(|(meta, _)| fit(meta) == best).collect()
     }
 }
 
@@ -126,4 +101,50 @@ impl<T> Default for Namesakes<T> {
     fn default() -> Self {
         Self(HashMap::new())
     }
+}
+
+/// How well an object fits a reference to it. Greater is better, and each field counts only where
+/// those before it are equal.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Fit {
+    is_in_same_file: bool,
+    /// How many folders lead to both files.
+    common_folders: usize,
+    /// How many of the remaining folders have the same name, as in `apps/prod` and `clusters/prod`.
+    folders_named_alike: usize,
+    is_above_reference: bool,
+    is_no_patch: bool,
+    has_same_namespace: bool,
+}
+
+impl Fit {
+    fn of(meta: &Meta, from: &str, namespace: Option<&str>) -> Self {
+        let common_folders = count_common_folders(&meta.path, from);
+        let is_named_alike = |own: &&str| folders(from).skip(common_folders).any(|f| f == *own);
+        let remaining_folders = folders(&meta.path).skip(common_folders);
+        Self {
+            is_in_same_file: *meta.path == *from,
+            common_folders,
+            folders_named_alike: remaining_folders.filter(is_named_alike).count(),
+            is_above_reference: meta.is_above(from),
+            is_no_patch: !meta.is_patch,
+            has_same_namespace: meta.namespace.as_deref() == namespace,
+        }
+    }
+}
+
+/// How many folders, from the root of the tree on, lead to both files.
+fn count_common_folders(one_path: &str, other_path: &str) -> usize {
+    folders(one_path)
+        .zip(folders(other_path))
+        .take_while(|(one, other)| one == other)
+        .count()
+}
+
+/// The folders that lead to a file, from the root of the tree on.
+fn folders(path: &str) -> impl Iterator<Item = &str> {
+    let mut parts = path.split('/');
+    // The last part is the file's own name.
+    parts.next_back();
+    parts
 }

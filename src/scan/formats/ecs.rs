@@ -1,72 +1,95 @@
-//! The containers of an ECS task definition, as the API, CloudFormation and Pulumi write them.
+//! Finds the containers of ECS task definitions, as the API, CloudFormation and Pulumi write them.
 
-use super::Reader;
+use super::{Reader, objects};
 use crate::config::Format;
 use crate::scan::findings::Findings;
-use crate::scan::source::{self, Source};
-use crate::scan::value;
+use crate::scan::source::Source;
+use crate::scan::{paths, reference};
 use crate::text::yaml::Node;
 
 pub const READER: Reader = Reader {
-    wants: source::is_yaml_or_json,
+    wants: paths::is_yaml_or_json,
     read,
 };
 
-/// The key of the list, and that of each item's image.
-const SPELLINGS: [(&str, &str); 2] = [
-    ("containerDefinitions", "image"),
-    ("ContainerDefinitions", "Image"),
+/// One way to spell the keys of a task definition.
+struct Spelling {
+    /// The key of the list of containers.
+    list_key: &'static str,
+    /// The key of each container's image.
+    image_key: &'static str,
+}
+
+/// The API's spelling, and CloudFormation's.
+const SPELLINGS: [Spelling; 2] = [
+    Spelling {
+        list_key: "containerDefinitions",
+        image_key: "image",
+    },
+    Spelling {
+        list_key: "ContainerDefinitions",
+        image_key: "Image",
+    },
 ];
 
 fn read(source: &Source, findings: &mut Findings) {
-    if SPELLINGS.iter().any(|(list, _)| source.mentions_key(list)) {
-        source
-            .roots()
-            .for_each(|root| walk(root, Format::Ecs, findings));
+    let is_mentioned = |spelling: &Spelling| source.mentions_key(spelling.list_key);
+    if !SPELLINGS.iter().any(is_mentioned) {
+        return;
+    }
+    for root in source.roots() {
+        walk(root, Format::Ecs, findings);
     }
 }
 
+/// Finds the lists of container definitions at any depth under `node`, as sites of `format`.
 pub fn walk(node: Node, format: Format, findings: &mut Findings) {
-    if node.text().is_some() || (node.is_anchored() && !findings.is_first_visit(node, "task")) {
+    let is_scalar = node.text().is_some();
+    if is_scalar || (node.is_anchored() && !findings.is_first_visit(node, "task")) {
         return;
     }
-    node.items().for_each(|item| walk(item, format, findings));
-    for (key, child) in node.entries() {
-        match SPELLINGS.iter().find(|(list, _)| *list == key) {
-            Some((_, image)) if child.text().is_some() => {
-                findings.within(format, child, |list, findings| {
-                    containers(list, image, format, findings)
-                });
-            }
-            Some((_, image)) => containers(
-                child.get("fn::toJSON").unwrap_or(child),
-                image,
-                format,
-                findings,
-            ),
-            None if key == "openAPIV3Schema" => {}
-            None => walk(child, format, findings),
+    for item in node.items() {
+        walk(item, format, findings);
+    }
+    for (key, value) in node.entries() {
+        if let Some(spelling) = SPELLINGS.iter().find(|spelling| spelling.list_key == key) {
+            read_definitions(value, spelling.image_key, format, findings);
+        } else if key != objects::SCHEMA_KEY {
+            walk(value, format, findings);
         }
     }
 }
 
-fn containers(list: Node, key: &str, format: Format, findings: &mut Findings) {
-    for item in findings.new_items(Some(list), "definitions") {
-        // CloudFormation's `!If [condition, container, other]`.
-        let choices = findings.new_items(Some(item.get("Fn::If").unwrap_or(item)), "choices");
-        choices
-            .into_iter()
-            .chain([item])
-            .for_each(|it| container(it, key, format, findings));
+/// The definitions are a list, a string of JSON that holds one, or Pulumi's `fn::toJSON` of one.
+fn read_definitions(value: Node, image_key: &str, format: Format, findings: &mut Findings) {
+    if value.text().is_some() {
+        findings.read_embedded_yaml(format, value, |list, findings| {
+            read_list(list, image_key, format, findings);
+        });
+    } else {
+        let list = value.get("fn::toJSON").unwrap_or(value);
+        read_list(list, image_key, format, findings);
     }
 }
 
-/// A map in place of the image is a function call, such as `Fn::Sub` or `fn::join`.
-pub fn container(container: Node, key: &str, format: Format, findings: &mut Findings) {
-    if let Some(image) = container.get(key) {
-        findings.add(
-            value::reference_under(format, container, key)
-                .unwrap_or_else(|| value::computed(format, image)),
-        );
+fn read_list(list: Node, image_key: &str, format: Format, findings: &mut Findings) {
+    for item in findings.unvisited_items(Some(list), "definitions") {
+        // In CloudFormation an item may be `!If [condition, container, other container]`.
+        let choices = item.get("Fn::If").unwrap_or(item);
+        for choice in findings.unvisited_items(Some(choices), "choices") {
+            read_container(choice, image_key, format, findings);
+        }
+        read_container(item, image_key, format, findings);
     }
+}
+
+/// Adds the finding for one container, if it has an image.
+pub fn read_container(container: Node, image_key: &str, format: Format, findings: &mut Findings) {
+    let Some(image) = container.get(image_key) else {
+        return;
+    };
+    // A map in place of the image is a function call, such as `Fn::Sub` or `fn::join`.
+    let finding = reference::under_key(format, container, image_key)
+        .unwrap_or_else(|| reference::computed(format, image));
+    findings.add(finding);
 }

@@ -1,11 +1,17 @@
-//! Kubernetes objects whose fields hold Helm values or Kustomize settings.
+//! What several formats need to know about Kubernetes objects: their kind, group and name, and
+//! where Argo CD keeps an Application's sources.
 
+use std::iter;
 use std::sync::Arc;
 
 use crate::scan::findings::Findings;
-use crate::scan::source::{self, Source};
+use crate::scan::paths;
+use crate::scan::source::Source;
 use crate::scan::value::clipped;
 use crate::text::yaml::Node;
+
+/// The key of a custom resource's schema. What stands under it describes objects and runs nothing.
+pub const SCHEMA_KEY: &str = "openAPIV3Schema";
 
 /// A document's own object, and those that it lists, as a `List` or Flux's `ResourceSet` does.
 pub fn in_document(root: Node<'_>) -> impl Iterator<Item = Node<'_>> {
@@ -14,40 +20,38 @@ pub fn in_document(root: Node<'_>) -> impl Iterator<Item = Node<'_>> {
         root.get("items"),
         root.at(&["spec", "resources"]),
     ];
-    [root]
-        .into_iter()
-        .chain(lists.into_iter().flatten().flat_map(Node::items))
+    let listed = lists.into_iter().flatten().flat_map(Node::items);
+    iter::once(root).chain(listed)
 }
 
+/// The object's kind, which is empty if it names none.
 pub fn kind(object: Node<'_>) -> &str {
     object.text_at(&["kind"]).map_or("", clipped)
 }
 
 /// The API group, which is empty for the core group and for a patch that names none.
 pub fn group(object: Node<'_>) -> &str {
-    object
-        .text_at(&["apiVersion"])
-        .and_then(|text| clipped(text).split_once('/'))
-        .map_or("", |(group, _)| group)
+    let api_version = object.text_at(&["apiVersion"]).map_or("", clipped);
+    api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
-/// Such as `Deployment shop/web`.
-pub fn label(object: Node) -> Option<Arc<str>> {
+/// How a site names this object as its workload, such as `Deployment shop/web`. `None` if the
+/// object has no kind.
+pub fn workload_name(object: Node) -> Option<Arc<str>> {
     let kind = clipped(object.text_at(&["kind"])?);
     let metadata = |key| object.text_at(&["metadata", key]).map(clipped);
-    Some(
-        match (
-            metadata("namespace"),
-            metadata("name").or_else(|| metadata("generateName")),
-        ) {
-            (Some(namespace), Some(name)) => format!("{kind} {namespace}/{name}").into(),
-            (None, Some(name)) => format!("{kind} {name}").into(),
-            (_, None) => kind.into(),
-        },
-    )
+    let Some(name) = metadata("name").or_else(|| metadata("generateName")) else {
+        return Some(kind.into());
+    };
+    let workload = match metadata("namespace") {
+        Some(namespace) => format!("{kind} {namespace}/{name}"),
+        None => format!("{kind} {name}"),
+    };
+    Some(workload.into())
 }
 
-/// The sources of an Argo CD Application, or of an ApplicationSet's template.
+/// The sources of an Argo CD Application, or of an ApplicationSet's template. A list of sources is
+/// returned only on its first visit in this `role`.
 pub fn argo_sources<'d>(
     object: Node<'d>,
     role: &'static str,
@@ -58,14 +62,14 @@ pub fn argo_sources<'d>(
         ("argoproj.io" | "", "ApplicationSet") => object.at(&["spec", "template", "spec"]),
         _ => None,
     };
-    let Some(spec) = spec else { return Vec::new() };
-    spec.get("source")
-        .into_iter()
-        .chain(findings.new_items(spec.get("sources"), role))
-        .collect()
+    let Some(spec) = spec else {
+        return Vec::new();
+    };
+    let listed = findings.unvisited_items(spec.get("sources"), role);
+    spec.get("source").into_iter().chain(listed).collect()
 }
 
 /// Whether this is the file with which Argo CD overrides a source's settings.
 pub fn is_argo_override(source: &Source) -> bool {
-    source::yaml_stem(source.path).is_some_and(|stem| stem.starts_with(".argocd-source"))
+    paths::yaml_stem(source.path).is_some_and(|stem| stem.starts_with(".argocd-source"))
 }

@@ -1,17 +1,24 @@
-//! Pulumi YAML programs, and the config of a stack.
+//! Finds the images in Pulumi YAML programs, and in the config of a stack.
+//!
+//! A resource's properties are Helm values, a Kubernetes object or an ECS task, so the readers of
+//! those formats do most of the work.
 
 use super::{Reader, ecs, helm, kubernetes};
 use crate::config::Format;
 use crate::scan::findings::Findings;
-use crate::scan::source::{self, Source};
-use crate::scan::value::{self, clipped};
+use crate::scan::source::Source;
+use crate::scan::value::clipped;
+use crate::scan::{paths, reference};
 use crate::text::yaml::Node;
 
 pub const READER: Reader = Reader { wants, read };
 
+/// A program is `Pulumi.yaml` or `Main.yaml`, and a stack's config is `Pulumi.STACK.yaml`.
 fn wants(path: &str) -> bool {
-    source::yaml_stem(path)
-        .is_some_and(|stem| matches!(&*stem, "pulumi" | "main") || is_stack(&stem))
+    let Some(stem) = paths::yaml_stem(path) else {
+        return false;
+    };
+    stem == "pulumi" || stem == "main" || is_stack(&stem)
 }
 
 fn is_stack(stem: &str) -> bool {
@@ -19,68 +26,74 @@ fn is_stack(stem: &str) -> bool {
 }
 
 fn read(source: &Source, findings: &mut Findings) {
-    if !source.mentions("image") && !source.mentions("Image") {
+    if !source.mentions_image() {
         return;
     }
-    let of_stack = source::yaml_stem(source.path).is_some_and(|stem| is_stack(&stem));
+    let is_stack_file = paths::yaml_stem(source.path).is_some_and(|stem| is_stack(&stem));
     for root in source.roots() {
-        if of_stack {
-            root.get("config")
-                .into_iter()
-                .for_each(|node| config(node, findings));
+        if is_stack_file && let Some(config) = root.get("config") {
+            read_config(config, findings);
         }
-        for (name, node) in root.get("resources").into_iter().flat_map(Node::entries) {
+        for (name, resource) in root.get("resources").into_iter().flat_map(Node::entries) {
             let workload = format!("resource {}", clipped(name));
-            findings.of_workload(Some(workload.into()), |findings| resource(node, findings));
+            findings.with_workload(Some(workload.into()), |findings| {
+                read_resource(resource, findings);
+            });
         }
     }
 }
 
-fn resource(resource: Node, findings: &mut Findings) {
-    let (Some(kind), Some(properties)) = (resource.text_at(&["type"]), resource.get("properties"))
-    else {
+fn read_resource(resource: Node, findings: &mut Findings) {
+    let Some(resource_type) = resource.text_at(&["type"]) else {
         return;
     };
-    if kind.starts_with("kubernetes:helm.sh/") {
-        properties
-            .get("values")
-            .into_iter()
-            .for_each(|values| helm::inline_values(values, &helm::Layer::Alone, findings));
-    } else if kind.starts_with("kubernetes:") {
-        kubernetes::walk(properties, Format::Pulumi, findings);
-    } else if kind.starts_with("awsx:ecs") {
-        let task = properties.get("taskDefinitionArgs").unwrap_or(properties);
-        let named = task
-            .get("containers")
-            .filter(|map| findings.is_first_visit(*map, "named containers"));
-        let named = named
-            .into_iter()
-            .flat_map(Node::entries)
-            .map(|(_, container)| container);
-        for container in task.get("container").into_iter().chain(named) {
-            ecs::container(container, "image", Format::Pulumi, findings);
+    let Some(properties) = resource.get("properties") else {
+        return;
+    };
+    if resource_type.starts_with("kubernetes:helm.sh/") {
+        if let Some(values) = properties.get("values") {
+            helm::read_inline_values(values, &helm::Layer::Alone, findings);
         }
-    } else if kind.starts_with("aws") {
+    } else if resource_type.starts_with("kubernetes:") {
+        kubernetes::walk(properties, Format::Pulumi, findings);
+    } else if resource_type.starts_with("awsx:ecs") {
+        read_awsx_task(properties, findings);
+    } else if resource_type.starts_with("aws") {
         ecs::walk(properties, Format::Pulumi, findings);
     }
 }
 
-/// Structured config is searched too.
-fn config(node: Node, findings: &mut Findings) {
+/// A task of the `awsx` package has one `container`, or a map of `containers` by name.
+fn read_awsx_task(properties: Node, findings: &mut Findings) {
+    let task = properties.get("taskDefinitionArgs").unwrap_or(properties);
+    if let Some(container) = task.get("container") {
+        ecs::read_container(container, "image", Format::Pulumi, findings);
+    }
+    if let Some(containers) = task.get("containers")
+        && findings.is_first_visit(containers, "named containers")
+    {
+        for (_, container) in containers.entries() {
+            ecs::read_container(container, "image", Format::Pulumi, findings);
+        }
+    }
+}
+
+/// Finds the tagged references under keys that end in `image`, at any depth of a stack's config.
+fn read_config(node: Node, findings: &mut Findings) {
     if node.is_anchored() && !findings.is_first_visit(node, "config") {
         return;
     }
-    node.items().for_each(|item| config(item, findings));
-    for (key, child) in node.pairs() {
-        let names_image = key
-            .text()
-            .is_some_and(|key| key.ends_with("image") || key.ends_with("Image"));
-        match names_image
-            .then(|| value::tagged_reference(Format::Pulumi, child))
-            .flatten()
-        {
-            Some(finding) => findings.add(finding.also_at(key)),
-            None => config(child, findings),
+    for item in node.items() {
+        read_config(item, findings);
+    }
+    for (key, value) in node.pairs() {
+        let name = key.text().unwrap_or_default();
+        let names_image = name.ends_with("image") || name.ends_with("Image");
+        if names_image && let Some(mut finding) = reference::if_tagged(Format::Pulumi, value) {
+            finding.accept_marker_at(key);
+            findings.add(finding);
+        } else {
+            read_config(value, findings);
         }
     }
 }

@@ -1,67 +1,78 @@
-//! Kustomize's `replacements`. They hold no site, but may cut an image in two where a digest would spoil a part.
+//! Reads Kustomize's `replacements`, which hold no sites but leave clues.
+//!
+//! A replacement with `delimiter: ":"` cuts an image in two, to copy or set its tag. A digest has a
+//! colon too and would spoil that part, so the survey must know which images are cut.
 
 use super::Reader;
 use crate::scan::clue::Clue;
 use crate::scan::findings::Findings;
-use crate::scan::source::{self, Source};
+use crate::scan::paths;
+use crate::scan::source::Source;
 use crate::scan::value::clipped;
 use crate::text::yaml::Node;
 
 pub const READER: Reader = Reader {
-    wants: source::is_yaml,
+    wants: paths::is_yaml,
     read,
 };
 
 fn read(source: &Source, findings: &mut Findings) {
-    if !(source.mentions_key("delimiter")
+    let may_cut_image = source.mentions_key("delimiter")
         && source.mentions("fieldPath")
-        && source.mentions(".image"))
-    {
+        && source.mentions(".image");
+    if !may_cut_image {
         return;
     }
-    // A kustomization lists them, or names a file that holds one or a list.
+    // A kustomization lists its replacements, or names a file that holds a list or a single one.
     for root in source.roots() {
-        let listed = findings.new_items(root.get("replacements").or(Some(root)), "replacements");
-        listed
-            .into_iter()
-            .chain([root])
-            .for_each(|replacement| read_one(replacement, findings));
+        let list = root.get("replacements").unwrap_or(root);
+        for replacement in findings.unvisited_items(Some(list), "replacements") {
+            read_replacement(replacement, findings);
+        }
+        read_replacement(root, findings);
     }
 }
 
-fn read_one(replacement: Node, findings: &mut Findings) {
-    let is_image = |path: Node| path.text().is_some_and(|path| path.ends_with(".image"));
-    let is_cut = |part: &Node| part.text_at(&["options", "delimiter"]) == Some(":");
-    let source = replacement
-        .get("source")
-        .filter(is_cut)
-        .filter(|it| it.get("fieldPath").is_some_and(is_image));
-    findings.clues.extend(source.map(cut));
-    for target in findings
-        .new_items(replacement.get("targets"), "targets")
-        .into_iter()
-        .filter(is_cut)
+fn read_replacement(replacement: Node, findings: &mut Findings) {
+    if let Some(source) = replacement.get("source")
+        && cuts_at_colon(source)
+        && source.get("fieldPath").is_some_and(is_path_of_image)
     {
-        if findings
-            .new_items(target.get("fieldPaths"), "field paths")
-            .into_iter()
-            .any(is_image)
+        findings.clues.push(clue_for(source));
+    }
+    for target in findings.unvisited_items(replacement.get("targets"), "targets") {
+        if !cuts_at_colon(target) {
+            continue;
+        }
+        let field_paths = findings.unvisited_items(target.get("fieldPaths"), "field paths");
+        if field_paths.into_iter().any(is_path_of_image)
+            && let Some(selector) = target.get("select")
         {
-            findings.clues.extend(target.get("select").map(cut));
+            findings.clues.push(clue_for(selector));
         }
     }
 }
 
-fn cut(selector: Node) -> Clue {
-    // A pattern may select anything.
-    let literal = |key| {
-        selector
-            .text_at(&[key])
-            .map(clipped)
-            .filter(|it| !it.contains(['*', '+', '|', '[', '^', '$']))
-    };
+fn cuts_at_colon(source_or_target: Node) -> bool {
+    source_or_target.text_at(&["options", "delimiter"]) == Some(":")
+}
+
+fn is_path_of_image(field_path: Node) -> bool {
+    let text = field_path.text();
+    text.is_some_and(|path| path.ends_with(".image"))
+}
+
+/// The clue that the images of the objects that `selector` selects are cut.
+fn clue_for(selector: Node) -> Clue {
     Clue::Cuts {
-        kind: literal("kind").unwrap_or_default().into(),
-        name: literal("name").unwrap_or_default().into(),
+        kind: literal_or_empty(selector, "kind").into(),
+        name: literal_or_empty(selector, "name").into(),
     }
+}
+
+/// A pattern may select anything, so it counts as if the key were not set.
+fn literal_or_empty<'d>(selector: Node<'d>, key: &str) -> &'d str {
+    let text = selector.text_at(&[key]).map_or("", clipped);
+    let is_pattern = text.contains(['*', '+', '|', '[', '^', '$']);
+    if is_pattern { "" } else { text }
 }

@@ -1,58 +1,74 @@
-//! Skaffold's config holds no sites, but it replaces the names of the images that it builds.
+//! Reads Skaffold's config, which holds no sites but leaves clues.
+//!
+//! Skaffold replaces the name of each image that it builds wherever a manifest has it, so such a
+//! name is not what runs.
 
-use super::Reader;
+use super::{Reader, objects};
 use crate::scan::clue::Clue;
 use crate::scan::findings::Findings;
-use crate::scan::source::{self, Source};
-use crate::scan::value;
+use crate::scan::source::Source;
+use crate::scan::{paths, value};
 use crate::text::yaml::Node;
 
 pub const READER: Reader = Reader {
-    wants: source::is_yaml,
+    wants: paths::is_yaml,
     read,
 };
 
 pub fn is_skaffold_file(path: &str) -> bool {
-    source::yaml_stem(path).is_some_and(|stem| stem.starts_with("skaffold"))
+    paths::yaml_stem(path).is_some_and(|stem| stem.starts_with("skaffold"))
 }
 
 fn read(source: &Source, findings: &mut Findings) {
-    let by_name = is_skaffold_file(source.path);
-    if !by_name && !source.mentions("skaffold/v") {
+    let has_skaffold_name = is_skaffold_file(source.path);
+    if !has_skaffold_name && !source.mentions("skaffold/v") {
         return;
     }
-    if by_name && !source.parses() {
+    if has_skaffold_name && !source.parses() {
         findings.clues.push(Clue::Unreadable);
     }
-    for root in source
-        .roots()
-        .filter(|root| by_name || super::objects::group(*root) == "skaffold")
-    {
-        for profile in [root]
-            .into_iter()
-            .chain(findings.new_items(root.get("profiles"), "profiles"))
-        {
-            let artifacts = findings.new_items(profile.at(&["build", "artifacts"]), "artifacts");
-            let patches = findings.new_items(profile.get("patches"), "profile patches");
-            let images = artifacts
-                .into_iter()
-                .filter_map(|artifact| artifact.text_at(&["image"]));
-            let images = images.chain(patches.into_iter().filter_map(patched_image));
-            findings.clues.extend(images.map(|name| Clue::Replaces {
-                name: value::shown(name),
-                keeps_tag: false,
-            }));
+    for root in source.roots() {
+        if !has_skaffold_name && objects::group(root) != "skaffold" {
+            continue;
+        }
+        let profiles = findings.unvisited_items(root.get("profiles"), "profiles");
+        read_built_images(root, findings);
+        for profile in profiles {
+            read_built_images(profile, findings);
         }
     }
 }
 
+/// Leaves a clue for each image that a config, or one of its profiles, builds.
+fn read_built_images(config: Node, findings: &mut Findings) {
+    for artifact in findings.unvisited_items(config.at(&["build", "artifacts"]), "artifacts") {
+        if let Some(name) = artifact.text_at(&["image"]) {
+            findings.clues.push(clue_for(name));
+        }
+    }
+    for patch in findings.unvisited_items(config.get("patches"), "profile patches") {
+        if let Some(name) = patched_image(patch) {
+            findings.clues.push(clue_for(name));
+        }
+    }
+}
+
+/// The image name that a profile's JSON patch gives to an artifact.
 fn patched_image(patch: Node<'_>) -> Option<&str> {
-    let path = patch
-        .text_at(&["path"])
-        .filter(|path| path.starts_with("/build/artifacts"))?;
-    patch.text_at(if path.ends_with("/image") {
-        &["value"]
+    let path = patch.text_at(&["path"])?;
+    if !path.starts_with("/build/artifacts") {
+        return None;
+    }
+    if path.ends_with("/image") {
+        patch.text_at(&["value"])
     } else {
-        &["value", "image"]
-    })
+        patch.text_at(&["value", "image"])
+    }
+}
+
+fn clue_for(name: &str) -> Clue {
+    Clue::Replaces {
+        name: value::excerpt(name),
+        keeps_tag: false,
+    }
 }

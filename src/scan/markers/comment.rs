@@ -1,33 +1,32 @@
 //! Finds the comments that are markers, in the comment syntax of any language.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::Marker;
-use crate::image::Reference;
-use crate::scan::value;
+use super::directives::{self, Context};
 use crate::text;
 
-pub const OURS: &str = "tagpin:";
-pub const FLUXS: &str = "$imagepolicy";
+pub const TAGPIN_KEYWORD: &str = "tagpin:";
+pub const FLUX_KEYWORD: &str = "$imagepolicy";
 
-const LEADERS: [&str; 7] = ["<!--", "/*", "//", "--", "#", ";", "%"];
-const CLOSERS: [&str; 5] = ["*/", "-->", "#}", " #", " //"];
-const DIRECTIVES: &str =
-    "write `track`, `image=NAME`, `policy=NAME`, `pause` or `ignore` after `tagpin:`";
+const COMMENT_OPENERS: [&str; 7] = ["<!--", "/*", "//", "--", "#", ";", "%"];
 
-/// A line with a marker.
+/// A comment that is a marker, with the line that it marks.
 pub struct Comment<'a> {
-    /// The offset of the line.
-    pub start: usize,
-    /// What comes before the comment. It is blank if the marker has the line to itself.
+    /// The offset of the line in the file.
+    pub line_start: usize,
+    /// The line up to the comment. It is blank if the marker has the line to itself.
     pub code: &'a str,
+    /// The next line that is neither blank nor a `#` comment, and its offset.
+    pub next_line: Option<(usize, &'a str)>,
     pub marker: Marker,
-    /// What a Flux marker says that the value is.
     pub part: Part,
-    /// Why the marker is not understood.
+    /// Why the marker is not understood. `None` if it is.
     pub mistake: Option<String>,
 }
 
+/// Which part of a reference the marked value is. Only a Flux marker can name a part, by ending in
+/// `:name`, `:tag` or `:digest`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Part {
     Whole,
@@ -36,177 +35,147 @@ pub enum Part {
     Digest,
 }
 
-/// The markers of a file. One that stands alone comes with the next line that is no comment.
-pub fn all(text: &str) -> Vec<(Comment<'_>, Option<(usize, &str)>)> {
-    let (mut comments, mut answered) = (Vec::new(), 0);
-    for (start, line) in text::lines(text) {
-        if !line.trim().is_empty() && !line.trim_start().starts_with('#') {
-            comments
-                .iter_mut()
-                .skip(answered)
-                .for_each(|(_, next)| *next = Some((start, line)));
-            answered = comments.len();
-        }
-        if line.contains(OURS) || line.contains(FLUXS) {
-            comments.extend(read(start, line).map(|comment| (comment, None)));
-        }
-    }
-    comments
-}
-
-fn read(start: usize, line: &str) -> Option<Comment<'_>> {
-    let (code, remark) = line.split_at(comment_start(line)?);
-    let mut comment = Comment {
-        start,
-        code,
-        marker: Marker::default(),
-        part: Part::Whole,
-        mistake: None,
-    };
-    let stands_alone = code.trim().is_empty();
-    let first_words = remark.trim_start_matches(|c: char| !c.is_alphanumeric() && c != '$');
-    // The line is commented out, or is prose about markers.
-    if stands_alone && !first_words.starts_with(OURS) && !first_words.starts_with(FLUXS) {
-        return None;
-    }
-    let ours = remark.split_once(OURS).is_some_and(|(before, directives)| {
-        let is_own_comment = !stands_alone
-            && LEADERS
-                .iter()
-                .any(|leader| before.trim_end().ends_with(leader));
-        let is_word = !before.ends_with(|c: char| c.is_alphanumeric() || "-_.".contains(c));
-        is_word && comment.take_directives(directives, is_own_comment)
-    });
-    let json = remark
-        .split('#')
-        .map(str::trim)
-        .find(|part| part.contains(FLUXS))
-        .map(|it| it.trim_start_matches(['/', ' ']));
-    let json = json.filter(|json| json.starts_with(['{', '"', '\'', '$']));
-    json.into_iter().for_each(|json| comment.take_flux(json));
-    (ours || json.is_some()).then_some(comment)
-}
-
-/// Where the line's comment starts, outside quotes.
-fn comment_start(line: &str) -> Option<usize> {
-    let indent = line.len() - line.trim_start().len();
-    let mut at = indent;
-    while let Some(rest) = line.get(at..).filter(|rest| !rest.is_empty()) {
-        let before = line.get(..at)?;
-        let follows_blank = before.is_empty() || before.ends_with(char::is_whitespace);
-        let leads = |leader: &&str| {
-            let Some(after) = rest.strip_prefix(leader) else {
-                return false;
-            };
-            let is_marker = after.trim_start().starts_with(OURS) && !before.ends_with(':');
-            let opens_line = at == indent && (after.starts_with(' ') || *leader == "<!--");
-            is_marker || opens_line || (follows_blank && matches!(*leader, "#" | "//"))
-        };
-        if LEADERS.iter().any(leads) {
-            return Some(at);
-        }
-        let character = rest.chars().next()?;
-        let follows_word = before.ends_with(|c: char| c.is_alphanumeric() || "._-".contains(c));
-        let opens_string = matches!(character, '"' | '\'' | '`') && !follows_word;
-        let quoted = rest
-            .get(1..)
-            .filter(|_| opens_string)
-            .and_then(|rest| rest.find(character));
-        at += character.len_utf8() + quoted.map_or(0, |length| length + 1);
-    }
-    None
-}
-
 impl Comment<'_> {
-    /// Whether overlooking it could write what a person did not want.
-    pub fn restrains(&self) -> bool {
+    /// Whether the marker has its line to itself.
+    pub fn stands_alone(&self) -> bool {
+        self.code.trim().is_empty()
+    }
+
+    /// The offset at which the code ends and the comment starts.
+    pub fn code_end(&self) -> usize {
+        self.line_start + self.code.len()
+    }
+
+    /// The offsets at which a marked value can start. An empty value may start where the code ends.
+    pub fn code_span(&self) -> Range<usize> {
+        self.line_start..self.code_end() + 1
+    }
+
+    /// Whether the marker limits what is written, so that to overlook it could write what a person
+    /// did not want.
+    pub fn restricts_updates(&self) -> bool {
         self.marker.ignore
             || self.marker.pause
             || !self.marker.policies.is_empty()
             || self.mistake.is_some()
     }
-
-    /// Returns whether `text` is a marker. Within other prose, only one that is spelt right is.
-    fn take_directives(&mut self, text: &str, is_own_comment: bool) -> bool {
-        let end = CLOSERS
-            .iter()
-            .filter_map(|closer| text.find(closer))
-            .min()
-            .unwrap_or(text.len());
-        let mut words = text
-            .get(..end)
-            .unwrap_or(text)
-            .split([' ', '\t', ',', ';'])
-            .filter(|it| !it.is_empty());
-        let first = words.next().unwrap_or_default();
-        if !self.take(first) {
-            let is_near = ["track", "pause", "ignore"]
-                .iter()
-                .any(|it| strsim::osa_distance(&first.to_lowercase(), it) <= 2);
-            let is_marker = is_own_comment || is_near || first.contains('=');
-            self.mistake = is_marker.then(|| misspelt(first));
-            return is_marker;
-        }
-        // What follows the directives is a note for people.
-        if let Some(word) = words
-            .find(|word| !self.take(word))
-            .filter(|word| word.contains('='))
-        {
-            self.mistake = Some(misspelt(word));
-        }
-        true
-    }
-
-    fn take(&mut self, word: &str) -> bool {
-        match word
-            .split_once('=')
-            .map(|(key, value)| (key, value.trim_matches(['"', '\''])))
-        {
-            None if word == "track" => {}
-            None if word == "pause" => self.marker.pause = true,
-            None if word == "ignore" => self.marker.ignore = true,
-            Some(("policy", name)) if !name.is_empty() => {
-                self.marker.policies.push(value::shown(name))
-            }
-            Some(("image", name))
-                if name
-                    .parse::<Reference>()
-                    .is_ok_and(|image| image.typed_name() == name) =>
-            {
-                self.marker.image = Some(name.into());
-            }
-            _ => return false,
-        }
-        true
-    }
-
-    fn take_flux(&mut self, json: &str) {
-        let keys: BTreeMap<String, String> = serde_json::from_str(json).unwrap_or_default();
-        let parts: Vec<&str> = keys
-            .get(FLUXS)
-            .into_iter()
-            .flat_map(|id| id.split(':'))
-            .collect();
-        self.part = match parts.as_slice() {
-            [_, _] => Part::Whole,
-            [_, _, "name"] => Part::Name,
-            [_, _, "tag"] => Part::Tag,
-            [_, _, "digest"] => Part::Digest,
-            _ => {
-                let form = r#"{"$imagepolicy": "NAMESPACE:NAME"}"#;
-                self.mistake = Some(format!(
-                    "its Flux marker is not understood; write {form}, and nothing after it"
-                ));
-                return;
-            }
-        };
-        self.marker.flux = parts.get(..2).map(|id| value::shown(&id.join(":")));
-    }
 }
 
-fn misspelt(word: &str) -> String {
-    format!(
-        "its marker `{}` is not understood; {DIRECTIVES}",
-        value::shown(word)
-    )
+/// The markers of a file, in order.
+pub fn find_all(text: &str) -> Vec<Comment<'_>> {
+    let mut comments: Vec<Comment> = Vec::new();
+    let mut first_without_next_line = 0;
+    for (start, line) in text::lines(text) {
+        let content = line.trim_start();
+        if !content.is_empty() && !content.starts_with('#') {
+            for comment in comments.iter_mut().skip(first_without_next_line) {
+                comment.next_line = Some((start, line));
+            }
+            first_without_next_line = comments.len();
+        }
+        if line.contains(TAGPIN_KEYWORD) || line.contains(FLUX_KEYWORD) {
+            comments.extend(read(start, line));
+        }
+    }
+    comments
+}
+
+/// The marker on a line that mentions a keyword. `None` if the mention is no marker.
+fn read(line_start: usize, line: &str) -> Option<Comment<'_>> {
+    let (code, remark) = line.split_at(comment_start(line)?);
+    let mut comment = Comment {
+        line_start,
+        code,
+        next_line: None,
+        marker: Marker::default(),
+        part: Part::Whole,
+        mistake: None,
+    };
+    if comment.stands_alone() && !starts_with_keyword(remark) {
+        // The line is commented out, or is prose about markers.
+        return None;
+    }
+    let has_tagpin_marker = read_tagpin_marker(remark, &mut comment);
+    let flux_json = flux_json(remark);
+    if let Some(json) = flux_json {
+        directives::read_flux(json, &mut comment);
+    }
+    (has_tagpin_marker || flux_json.is_some()).then_some(comment)
+}
+
+fn starts_with_keyword(remark: &str) -> bool {
+    let words = remark.trim_start_matches(|c: char| !c.is_alphanumeric() && c != '$');
+    words.starts_with(TAGPIN_KEYWORD) || words.starts_with(FLUX_KEYWORD)
+}
+
+/// Reads a `tagpin:` marker from `remark` into `comment`, and returns whether there is one.
+fn read_tagpin_marker(remark: &str, comment: &mut Comment) -> bool {
+    let Some((before, after)) = remark.split_once(TAGPIN_KEYWORD) else {
+        return false;
+    };
+    if ends_in_word(before) {
+        return false;
+    }
+    let follows_opener = COMMENT_OPENERS
+        .iter()
+        .any(|opener| before.trim_end().ends_with(opener));
+    let context = if follows_opener && !comment.stands_alone() {
+        Context::OwnComment
+    } else {
+        Context::MaybeProse
+    };
+    directives::read_tagpin(after, context, comment)
+}
+
+/// The part of a comment that is meant as Flux's JSON, even if it is misspelt.
+fn flux_json(remark: &str) -> Option<&str> {
+    let part = remark.split('#').find(|part| part.contains(FLUX_KEYWORD))?;
+    let json = part.trim().trim_start_matches(['/', ' ']);
+    json.starts_with(['{', '"', '\'', '$']).then_some(json)
+}
+
+/// Where the line's comment starts, outside quotes.
+fn comment_start(line: &str) -> Option<usize> {
+    let indent = line.len() - line.trim_start().len();
+    let mut offset = indent;
+    while offset < line.len() {
+        let (before, rest) = line.split_at_checked(offset)?;
+        let is_first_on_line = offset == indent;
+        let opens = |opener: &&str| opens_comment(opener, before, rest, is_first_on_line);
+        if COMMENT_OPENERS.iter().any(opens) {
+            return Some(offset);
+        }
+        offset += match string_length(before, rest) {
+            Some(length) => length,
+            None => rest.chars().next()?.len_utf8(),
+        };
+    }
+    None
+}
+
+/// Whether `rest` starts with `opener`, and that starts a comment. The language is unknown and most
+/// openers have other uses, as in `--flag` or `https://`, so what surrounds them decides.
+fn opens_comment(opener: &str, before: &str, rest: &str, is_first_on_line: bool) -> bool {
+    let Some(after) = rest.strip_prefix(opener) else {
+        return false;
+    };
+    let opens_marker = after.trim_start().starts_with(TAGPIN_KEYWORD) && !before.ends_with(':');
+    let opens_line = is_first_on_line && (after.starts_with(' ') || opener == "<!--");
+    let follows_space = before.is_empty() || before.ends_with(char::is_whitespace);
+    opens_marker || opens_line || (follows_space && matches!(opener, "#" | "//"))
+}
+
+/// The length of the string that `rest` starts with, its quotes included. `None` if there is none:
+/// an apostrophe within a word opens no string, nor does a quote that is never closed.
+fn string_length(before: &str, rest: &str) -> Option<usize> {
+    let quote = rest.chars().next()?;
+    if !matches!(quote, '"' | '\'' | '`') || ends_in_word(before) {
+        return None;
+    }
+    let content_length = rest.strip_prefix(quote)?.find(quote)?;
+    Some(content_length + 2 * quote.len_utf8())
+}
+
+fn ends_in_word(text: &str) -> bool {
+    text.ends_with(|c: char| c.is_alphanumeric() || "._-".contains(c))
 }

@@ -1,196 +1,233 @@
-//! The values that Flux's markers stand beside. A `:tag` and a `:digest` field become one site.
+//! Reads the values that Flux's markers stand beside.
+//!
+//! Flux lets the `:name`, `:tag` and `:digest` of one image be separate fields, each with a marker
+//! that names the same policy. They become one finding, at the tag.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::Range;
 
 use super::comment::{Comment, Part};
-use super::line;
+use super::line::{self, MarkedTag};
 use crate::config::Format;
-use crate::scan::findings::Finding;
+use crate::scan::finding::Finding;
 use crate::scan::site::Place;
-use crate::scan::source::{self, Source};
+use crate::scan::source::Source;
 use crate::scan::split::{Field, Split};
-use crate::scan::value;
+use crate::scan::{Subject, paths, reference, value};
 use crate::text::yaml::Node;
 
 /// A value of a map, or an item of a list.
 #[derive(Clone, Copy)]
 struct Scalar<'d> {
-    /// The same for all that stand in one map.
-    parent: (usize, usize),
+    parent: ParentId,
+    /// `None` for an item of a list.
     key: Option<Node<'d>>,
     value: Node<'d>,
 }
 
-pub struct Fields<'d> {
-    path: &'d str,
-    /// By offset. It is empty unless the file is YAML that parses.
-    scalars: BTreeMap<usize, Scalar<'d>>,
-    /// By policy, what its `:name` fields hold, if they agree.
-    names: HashMap<String, Option<String>>,
-    /// By policy and offset, the finding of each `:tag` field that has no `:digest` field yet.
-    tags: BTreeMap<(String, usize), usize>,
-    tags_by_map: HashMap<(String, (usize, usize)), usize>,
+/// Tells one map or list of a file from all the others.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct ParentId {
+    offset: usize,
+    id: usize,
 }
 
-impl<'d> Fields<'d> {
-    pub fn new<'c>(source: &'d Source, comments: impl Iterator<Item = &'c Comment<'c>>) -> Self {
-        let marked: Vec<&Comment> = comments
-            .filter(|comment| comment.marker.flux.is_some())
-            .collect();
-        let documents = if marked.is_empty() || !source::is_yaml(source.path) {
-            &[]
+/// A line with a Flux marker. These sort by policy first, and then in the order of the file.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct MarkedLine {
+    policy: String,
+    start: usize,
+}
+
+/// The fields of one file that have a Flux marker. It pairs each `:digest` field with a `:tag`
+/// field while the markers are applied.
+pub struct FluxFields<'d> {
+    path: &'d str,
+    /// The file's scalars, by offset. There are none unless the file is YAML that parses.
+    scalars: BTreeMap<usize, Scalar<'d>>,
+    /// By policy, what its `:name` fields hold. `None` if they disagree, or one cannot be read.
+    image_names: HashMap<String, Option<String>>,
+    /// The position of the finding of each `:tag` field that has no `:digest` field yet.
+    unpaired_tags: BTreeMap<MarkedLine, usize>,
+    /// By policy and map, the start of the line of its `:tag` field.
+    tag_lines: HashMap<(String, ParentId), usize>,
+}
+
+impl<'d> FluxFields<'d> {
+    pub fn new(source: &'d Source, comments: &[Comment]) -> Self {
+        let has_flux_marker = comments.iter().any(|comment| comment.marker.flux.is_some());
+        let scalars = if has_flux_marker && paths::is_yaml(source.path) {
+            scalars_by_offset(source)
         } else {
-            source.documents()
+            BTreeMap::new()
         };
-        let scalars = documents
-            .iter()
-            .flat_map(|document| document.scalars())
-            .map(|(parent, key, value)| {
-                let place = key.filter(|_| value.source().is_empty()).unwrap_or(value);
-                (
-                    place.offset(),
-                    Scalar {
-                        parent: (parent.offset(), parent.id()),
-                        key,
-                        value,
-                    },
-                )
-            });
-        let (names, tags, tags_by_map) = Default::default();
         let mut fields = Self {
             path: source.path,
-            scalars: scalars.collect(),
-            names,
-            tags,
-            tags_by_map,
+            scalars,
+            image_names: HashMap::new(),
+            unpaired_tags: BTreeMap::new(),
+            tag_lines: HashMap::new(),
         };
-        for comment in marked
-            .into_iter()
-            .filter(|comment| comment.part == Part::Name)
-        {
-            let name = fields
-                .scalar(comment)
-                .and_then(|scalar| scalar.value.text_at(&[]))
-                .map(value::shown);
-            let known = fields
-                .names
-                .entry(policy(comment))
-                .or_insert_with(|| name.clone());
-            known.take_if(|known| Some(&*known) != name.as_ref());
+        for comment in comments {
+            if comment.part == Part::Name {
+                fields.note_name(comment);
+            }
         }
         fields
     }
 
-    /// The finding for a marked value that no format has found.
-    pub fn finding(&self, comment: &Comment) -> Finding {
-        let scalar = self.scalar(comment);
+    fn note_name(&mut self, comment: &Comment) {
+        let name = self
+            .marked_scalar(comment)
+            .and_then(|scalar| scalar.value.text_at(&[]))
+            .map(value::excerpt);
+        let entry = self.image_names.entry(policy_of(comment));
+        let known = entry.or_insert_with(|| name.clone());
+        if *known != name {
+            *known = None;
+        }
+    }
+
+    /// The finding for a marked reference or tag that no format has found.
+    pub fn read_marked_value(&self, comment: &Comment) -> Finding {
         if comment.part == Part::Whole {
-            let whole =
-                scalar.and_then(|scalar| value::whole_reference(Format::Marker, scalar.value));
-            return whole.unwrap_or_else(|| line::reference(comment.start, comment.code));
+            return self
+                .marked_scalar(comment)
+                .and_then(|scalar| reference::in_node(Format::Marker, scalar.value))
+                .unwrap_or_else(|| line::whole_reference(comment));
         }
-        let name = self.names.get(&policy(comment)).and_then(Option::as_deref);
-        let (offset, split) = match scalar {
-            Some(Scalar { key, value, .. }) => (value.offset(), Split::of_scalar(name, key, value)),
-            None => line::tag(self.path, comment.start, comment.code, name),
-        };
-        let before = comment
-            .code
-            .get(..offset.saturating_sub(comment.start))
-            .unwrap_or_default();
-        let is_bare_yaml =
-            scalar.is_none() && before.ends_with(' ') && before.trim_end().ends_with([':', '-']);
-        let offset = offset.clamp(comment.start, comment.start + comment.code.len());
-        Finding::split(
-            Format::Marker,
-            offset,
-            split.map(|split| split.standing_alone(is_bare_yaml)),
-        )
+        let mut tag = self.read_tag(comment);
+        if let Ok(split) = &mut tag.split {
+            // Nothing says how this tag is used. It may be a label, which cannot hold a digest.
+            split.can_append = false;
+        }
+        let offset = tag.offset.clamp(comment.line_start, comment.code_end());
+        Finding::split(Format::Marker, offset, tag.split)
     }
 
-    /// Notes that the `:tag` field of this line is `finding`.
-    pub fn note_tag(&mut self, comment: &Comment, finding: usize) {
-        self.tags.insert((policy(comment), comment.start), finding);
-        if let Some(scalar) = self.scalar(comment) {
-            self.tags_by_map
-                .insert((policy(comment), scalar.parent), comment.start);
+    fn read_tag(&self, comment: &Comment) -> MarkedTag {
+        let name = self.image_names.get(&policy_of(comment));
+        let name = name.and_then(Option::as_deref);
+        if let Some(scalar) = self.marked_scalar(comment) {
+            return MarkedTag {
+                offset: scalar.value.offset(),
+                split: Split::of_scalar(name, scalar.key, scalar.value),
+            };
+        }
+        let mut tag = line::bare_tag(self.path, comment, name);
+        if let Ok(split) = &mut tag.split
+            && is_unquoted_yaml_value(comment, tag.offset)
+        {
+            split.quote_if_needed();
+        }
+        tag
+    }
+
+    /// Notes that the `:tag` field of this line is the finding at `position`.
+    pub fn note_tag(&mut self, tag: &Comment, position: usize) {
+        self.unpaired_tags.insert(MarkedLine::of(tag), position);
+        if let Some(scalar) = self.marked_scalar(tag) {
+            let map = (policy_of(tag), scalar.parent);
+            self.tag_lines.insert(map, tag.line_start);
         }
     }
 
-    /// The finding of the `:tag` field in the same map as this `:digest` field.
-    pub fn tag_beside(&mut self, digest: &Comment) -> Option<usize> {
-        let start = self
-            .tags_by_map
-            .get(&(policy(digest), self.scalar(digest)?.parent))?;
-        self.tags.remove(&(policy(digest), *start))
+    /// Pairs a `:digest` field with the `:tag` field in its map, and returns that tag's position.
+    pub fn take_tag_in_same_map(&mut self, digest: &Comment) -> Option<usize> {
+        let parent = self.marked_scalar(digest)?.parent;
+        let start = *self.tag_lines.get(&(policy_of(digest), parent))?;
+        self.unpaired_tags.remove(&MarkedLine {
+            policy: policy_of(digest),
+            start,
+        })
     }
 
-    /// The finding of the nearest `:tag` field, as in a list of variables. The two must change together all the same.
-    pub fn tag_near(&mut self, digest: &Comment) -> Option<usize> {
-        let here = (policy(digest), digest.start);
-        let neighbours = [
-            self.tags.range(..&here).next_back(),
-            self.tags.range(&here..).next(),
-        ];
-        let of_policy = neighbours
+    /// Pairs a `:digest` field with the nearest `:tag` field of its policy, and returns that tag's
+    /// position. In a list of variables the two are in different maps, and must change together all
+    /// the same.
+    pub fn take_nearest_tag(&mut self, digest: &Comment) -> Option<usize> {
+        let here = MarkedLine::of(digest);
+        let above = self.unpaired_tags.range(..&here).next_back();
+        let below = self.unpaired_tags.range(&here..).next();
+        let nearest = [above, below]
             .into_iter()
             .flatten()
-            .map(|(key, _)| key)
-            .filter(|(policy, _)| *policy == here.0);
-        let nearest = of_policy
-            .min_by_key(|(_, start)| start.abs_diff(digest.start))?
+            .map(|(line, _)| line)
+            .filter(|line| line.policy == here.policy)
+            .min_by_key(|line| line.start.abs_diff(here.start))?
             .clone();
-        self.tags.remove(&nearest)
+        self.unpaired_tags.remove(&nearest)
     }
 
-    /// Makes the `:digest` field of this line a field of `finding`.
-    pub fn bind_digest(&self, comment: &Comment, finding: &mut Finding) {
-        let Place::Split(split) = &finding.place else {
-            return;
-        };
-        let mut split = Split::clone(split);
-        let on_line = |field: &Field| {
-            field
-                .slot
-                .as_ref()
-                .is_some_and(|slot| span_of(comment).contains(&slot.span.start))
-        };
-        let known = split
-            .fields
-            .iter()
-            .position(on_line)
-            .map(|index| split.fields.remove(index));
-        let field = match (known, self.scalar(comment)) {
-            (Some(field), _) => Ok(Field {
+    /// Makes the `:digest` field of this line the digest field of `finding`.
+    pub fn bind_digest(&self, digest: &Comment, finding: &mut Finding) {
+        if let Place::Split(split) = &finding.place {
+            let split = self.with_digest_field(Split::clone(split), digest);
+            finding.set_split(split);
+        }
+    }
+
+    fn with_digest_field(&self, mut split: Split, digest: &Comment) -> Result<Split, Subject> {
+        const REASON: &str = "its `:digest` field is no YAML value, and would go stale";
+        let span = digest.code_span();
+        let is_on_line = |field: &Field| field.offset().is_some_and(|start| span.contains(&start));
+        let field = if let Some(position) = split.fields.iter().position(is_on_line) {
+            // A format has read the field already, but may not have known what it is for.
+            Field {
                 is_bound: true,
-                ..field
-            }),
-            (None, Some(Scalar { key, value, .. })) => {
-                Field::new(":digest", key, value).bound(value)
+                ..split.fields.remove(position)
             }
-            (None, None) => Err(split
-                .subject(split.name.as_deref(), None)
-                .skipped_instead("its `:digest` field is no YAML value, and would go stale")),
+        } else if let Some(scalar) = self.marked_scalar(digest) {
+            Field::new(":digest", scalar.key, scalar.value).bind(scalar.value)?
+        } else {
+            return Err(split.subject_as_written().skipped_instead(REASON));
         };
-        finding.set_split(field.map(|field| {
-            split.fields.push(field);
-            split
-        }));
+        split.fields.push(field);
+        Ok(split)
     }
 
-    /// The last scalar that is written wholly before the comment.
-    fn scalar(&self, comment: &Comment) -> Option<Scalar<'d>> {
-        let span = span_of(comment);
-        let (offset, scalar) = self.scalars.range(span.clone()).next_back()?;
-        (offset + scalar.value.source().len() < span.end).then_some(*scalar)
+    /// The last scalar that starts on the marked line, if it ends before the comment.
+    fn marked_scalar(&self, comment: &Comment) -> Option<Scalar<'d>> {
+        let (offset, scalar) = self.scalars.range(comment.code_span()).next_back()?;
+        let end = offset + scalar.value.source().len();
+        (end <= comment.code_end()).then_some(*scalar)
     }
 }
 
-fn policy(comment: &Comment) -> String {
+impl MarkedLine {
+    fn of(comment: &Comment) -> Self {
+        Self {
+            policy: policy_of(comment),
+            start: comment.line_start,
+        }
+    }
+}
+
+fn policy_of(comment: &Comment) -> String {
     comment.marker.flux.clone().unwrap_or_default()
 }
 
-pub fn span_of(comment: &Comment) -> Range<usize> {
-    comment.start..comment.start + comment.code.len() + 1
+fn scalars_by_offset<'d>(source: &'d Source) -> BTreeMap<usize, Scalar<'d>> {
+    let mut scalars = Vec::new();
+    for document in source.documents() {
+        for (parent, key, value) in document.scalars() {
+            // An empty value has no place of its own, so its key stands in for it.
+            let offset = match key {
+                Some(key) if value.source().is_empty() => key.offset(),
+                _ => value.offset(),
+            };
+            let parent = ParentId {
+                offset: parent.offset(),
+                id: parent.id(),
+            };
+            scalars.push((offset, Scalar { parent, key, value }));
+        }
+    }
+    BTreeMap::from_iter(scalars)
+}
+
+/// Whether the text at `offset` directly follows `key: ` or `- `, as in a template of a YAML file.
+fn is_unquoted_yaml_value(comment: &Comment, offset: usize) -> bool {
+    let column = offset.saturating_sub(comment.line_start);
+    let before = comment.code.get(..column).unwrap_or_default();
+    before.ends_with(' ') && before.trim_end().ends_with([':', '-'])
 }

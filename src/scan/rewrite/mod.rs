@@ -1,16 +1,19 @@
 //! Writes pins into a file's bytes, and proves that nothing else changed.
-
-use std::collections::HashMap;
-
-use super::{FileScan, Site, SiteId, Subject};
-use crate::image::Pin;
-use crate::scan;
-use crate::text::Text;
+//!
+//! An edit is a splice of the bytes that hold the tag and the digest, so comments, quotes and the
+//! encoding stay as they are. The result is scanned again, and refused unless it reads as intended.
 
 #[cfg(test)]
 mod tests;
 
-/// A site and what it should hold.
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{FileScan, Site, SiteId, Subject, scan};
+use crate::image::Pin;
+use crate::text::Text;
+
+/// A site and the pin that it should hold.
 #[derive(Debug, Clone, Copy)]
 pub struct Edit<'a> {
     pub site: &'a Site,
@@ -25,28 +28,34 @@ pub enum Error {
     #[error("{path}:{line}: this is not a reference that can be pinned; change it by hand")]
     NotPinnable { path: String, line: u32 },
     #[error(
-        "{path}: two edits disagree about one place, so none was made; give each image a value of its own"
+        "{path}: two edits disagree about one place, so none was made; give each image a value \
+         of its own"
     )]
     Conflict { path: String },
     #[error("{path}: not edited, because the result would be refused: {problem}")]
     Unreadable { path: String, problem: String },
     #[error(
-        "{path}: not edited, because the result did not read back as intended; pin it by hand and report this"
+        "{path}: not edited, because the result did not read back as intended; pin it by hand \
+         and report this"
     )]
     Unverified { path: String },
 }
 
-/// The file with all `edits` made, after a second scan has shown that exactly those sites changed, to those values.
+/// The file with all `edits` made. A second scan has shown that exactly those sites changed, to
+/// those pins.
 ///
-/// The sites are settled ones, and may come from a scan made before other sites of the file were edited.
+/// The edits' sites are settled ones. They may come from a scan that was made before other sites of
+/// the file were edited.
 pub fn apply(path: &str, bytes: &[u8], edits: &[Edit]) -> Result<Vec<u8>, Error> {
-    let before = scan::scan(path, bytes);
-    let present_sites: HashMap<SiteId, _> =
+    let before = scan(path, bytes);
+    let present_sites: HashMap<SiteId, &Arc<Site>> =
         before.sites.iter().map(|site| (site.id(), site)).collect();
     let conflict = || Error::Conflict { path: path.into() };
-    let mut made = HashMap::new();
+
+    let mut edits_by_site = HashMap::new();
     let mut splices = Vec::new();
-    for &edit @ Edit { site, to } in edits {
+    for edit in edits {
+        let site = edit.site;
         if !matches!(site.subject, Subject::Image(_)) {
             return Err(Error::NotPinnable {
                 path: path.into(),
@@ -57,58 +66,64 @@ pub fn apply(path: &str, bytes: &[u8], edits: &[Edit]) -> Result<Vec<u8>, Error>
             path: path.into(),
             line: site.line,
         };
-        let present = present_sites
-            .get(&site.id())
-            .filter(|present| site.is_still(present))
-            .ok_or_else(stale)?;
-        match made.insert(site.id(), edit) {
-            None => splices.extend(site.splices(present, to).ok_or_else(stale)?),
-            Some(earlier) if earlier.to == to => {}
+        let present = present_sites.get(&site.id()).ok_or_else(stale)?;
+        if !site.is_still(present) {
+            return Err(stale());
+        }
+        match edits_by_site.insert(site.id(), *edit) {
+            None => splices.extend(site.splices(present, edit.to).ok_or_else(stale)?),
+            Some(earlier) if earlier.to == edit.to => {}
             Some(_) => return Err(conflict()),
         }
     }
-    let result = Text::decode(bytes).spliced(splices).ok_or_else(conflict)?;
-    verify(path, &before, &scan::scan(path, &result), &made)?;
-    Ok(result)
+
+    let edited = Text::decode(bytes).spliced(splices).ok_or_else(conflict)?;
+    let after = scan(path, &edited);
+    verify(path, &before, &after, &edits_by_site)?;
+    Ok(edited)
 }
 
+/// Checks that the scans from `before` and `after` the edits differ in those edits alone.
 fn verify(
     path: &str,
     before: &FileScan,
     after: &FileScan,
-    made: &HashMap<SiteId, Edit>,
+    edits_by_site: &HashMap<SiteId, Edit>,
 ) -> Result<(), Error> {
-    if let Some(problem) = after.problems.get(before.problems.len()) {
+    if let Some(new_problem) = after.problems.get(before.problems.len()) {
         return Err(Error::Unreadable {
             path: path.into(),
-            problem: problem.message.clone(),
+            problem: new_problem.message.clone(),
         });
     }
-    // What could not be understood is quoted in the report, and a marker may have made a site within that text.
-    let is_mere_quote = |site: &Site| matches!(site.subject, Subject::Skipped { image: None, .. });
-    let is_as_intended = |old: &Site, new: &Site| {
-        let subject_fits = match made.get(&old.id()) {
-            Some(edit) => edit.site.took(edit.to, old, new),
-            None => old.is_still(new) || (is_mere_quote(old) && is_mere_quote(new)),
-        };
-        // Some formats know a reference only by its tag, so one that gains a tag may pass to them.
-        let gains_tag = made.contains_key(&old.id())
-            && old.subject.image().is_some_and(|it| it.tag().is_none());
-        let format_fits = old.format == new.format || gains_tag;
-        subject_fits
-            && format_fits
-            && (&old.workload, old.immutable) == (&new.workload, new.immutable)
-    };
-    let same_count = before.sites.len() == after.sites.len();
-    if same_count
-        && before
-            .sites
-            .iter()
-            .zip(&after.sites)
-            .all(|(old, new)| is_as_intended(old, new))
-    {
-        Ok(())
-    } else {
-        Err(Error::Unverified { path: path.into() })
+    let unverified = || Error::Unverified { path: path.into() };
+    if before.sites.len() != after.sites.len() {
+        return Err(unverified());
     }
+    for (old, new) in before.sites.iter().zip(&after.sites) {
+        let is_as_intended = match edits_by_site.get(&old.id()) {
+            Some(edit) => is_edited_as_asked(edit, old, new),
+            None => is_untouched(old, new),
+        };
+        let has_same_workload = old.workload == new.workload && old.immutable == new.immutable;
+        if !is_as_intended || !has_same_workload {
+            return Err(unverified());
+        }
+    }
+    Ok(())
+}
+
+fn is_edited_as_asked(edit: &Edit, old: &Site, new: &Site) -> bool {
+    // Some formats know a reference only by its tag, so one that gains a tag may pass to them.
+    let old_image = old.subject.image();
+    let gains_tag = old_image.is_some_and(|image| image.tag().is_none());
+    edit.site.took(edit.to, old, new) && (old.format == new.format || gains_tag)
+}
+
+fn is_untouched(old: &Site, new: &Site) -> bool {
+    // A site that could not be understood quotes its text for the report. A marker may have made
+    // another site within that text, so the quote may change.
+    let only_quotes = |site: &Site| matches!(site.subject, Subject::Skipped { image: None, .. });
+    let has_same_subject = old.is_still(new) || (only_quotes(old) && only_quotes(new));
+    has_same_subject && old.format == new.format
 }

@@ -1,185 +1,204 @@
 //! Splits a Dockerfile into directives, instructions and words, as BuildKit does.
 
 use std::borrow::Cow;
-use std::cell::LazyCell;
-use std::collections::HashMap;
+use std::iter::Peekable;
 
+use super::heredoc::HeredocSkipper;
 use crate::text;
 
-/// Text, and where it starts in the file.
-#[derive(Clone)]
-pub struct Word<'a> {
-    pub offset: usize,
-    /// It is owned only if a line continuation runs through it.
-    pub text: Cow<'a, str>,
-    /// Where it goes on after each continuation.
-    pub resumes: Vec<usize>,
-}
+/// A line of the file, after the offset at which it starts.
+pub type Line<'a> = (usize, &'a str);
 
-#[derive(Default)]
+/// A Dockerfile without its comments and here-documents.
 pub struct Dockerfile<'a> {
-    /// The value of `# syntax=`.
+    /// The value of the `# syntax=` directive, which is an image.
     pub syntax: Option<Word<'a>>,
-    /// Each is its keyword and arguments.
+    /// The words of each instruction, starting with its keyword.
     pub instructions: Vec<Vec<Word<'a>>>,
 }
 
-type Line<'a> = (usize, &'a str);
+/// Text up to a space outside quotes, and where it starts in the file.
+#[derive(Clone)]
+pub struct Word<'a> {
+    pub offset: usize,
+    /// The text is owned only if a line continuation runs through the word.
+    pub text: Cow<'a, str>,
+    /// Where the word goes on after each such continuation.
+    pub continuation_offsets: Vec<usize>,
+}
+
+/// What the `# name=value` lines at the top of the file say.
+struct Directives<'a> {
+    syntax: Option<Word<'a>>,
+    /// The character that continues a line, and escapes the next character.
+    escape: char,
+}
 
 pub fn tokenise(text: &str) -> Dockerfile<'_> {
     let mut lines = text::lines(text).peekable();
-    let last_places: LazyCell<HashMap<&str, usize>, _> = LazyCell::new(|| {
-        text::lines(text)
-            .map(|(start, line)| (line.trim_start_matches('\t'), start))
-            .collect()
-    });
-    let (mut file, mut escape) = (Dockerfile::default(), '\\');
-    while let Some((name, value)) = lines.peek().copied().and_then(directive) {
+    let directives = read_directives(&mut lines);
+    let heredocs = HeredocSkipper::new(text);
+    let mut instructions = Vec::new();
+    while let Some(words) = read_instruction(&mut lines, directives.escape) {
+        heredocs.skip_those_of(&words, &mut lines);
+        instructions.push(words);
+    }
+    Dockerfile {
+        syntax: directives.syntax,
+        instructions,
+    }
+}
+
+/// Takes the lines up to the first that is no known directive.
+fn read_directives<'a>(lines: &mut Peekable<impl Iterator<Item = Line<'a>>>) -> Directives<'a> {
+    let mut directives = Directives {
+        syntax: None,
+        escape: '\\',
+    };
+    while let Some((name, value)) = lines.peek().copied().and_then(parse_directive) {
         match &*name.to_ascii_lowercase() {
-            "syntax" => file.syntax = Some(value),
-            "escape" if value.text == "`" => escape = '`',
+            "syntax" => directives.syntax = Some(value),
+            "escape" if value.text == "`" => directives.escape = '`',
             "escape" | "check" => {}
             _ => break,
         }
         lines.next();
     }
-    while let Some(words) = instruction(&mut lines, escape) {
-        for (end, strips_tabs) in heredocs(&words) {
-            // With no line to end it, `<<` meant something else.
-            if lines
-                .peek()
-                .zip(last_places.get(&*end))
-                .is_none_or(|((next, _), last)| next > last)
-            {
-                continue;
-            }
-            lines.find(|(_, line)| {
-                (if strips_tabs {
-                    line.trim_start_matches('\t')
-                } else {
-                    line
-                }) == end
-            });
-        }
-        file.instructions.push(words);
-    }
-    file
+    directives
 }
 
-fn directive<'a>((start, line): Line<'a>) -> Option<(&'a str, Word<'a>)> {
-    let (name, value) = line.trim_start().strip_prefix('#')?.split_once('=')?;
-    let offset = start + line.len() - value.trim_start().len();
-    Some((
-        name.trim(),
-        Word {
-            offset,
-            text: value.split_whitespace().next()?.into(),
-            resumes: Vec::new(),
-        },
-    ))
+/// The name and the value in `# name=value`.
+fn parse_directive<'a>((start, line): Line<'a>) -> Option<(&'a str, Word<'a>)> {
+    let comment = line.trim_start().strip_prefix('#')?;
+    let (name, rest) = comment.split_once('=')?;
+    let value = rest.split_whitespace().next()?;
+    let offset = start + line.len() - rest.trim_start().len();
+    Some((name.trim(), Word::new(offset, value)))
 }
 
-/// The words of the next instruction. Comments and empty lines may stand between its lines.
-fn instruction<'a>(
+/// Takes the lines of the next instruction, and returns its words. `None` at the end of the file.
+fn read_instruction<'a>(
     lines: &mut impl Iterator<Item = Line<'a>>,
     escape: char,
 ) -> Option<Vec<Word<'a>>> {
-    let mut words: Vec<Word> = Vec::new();
-    let (mut quote, mut in_word) = (None, false);
-    for (start, line) in
-        lines.filter(|(_, line)| !line.trim().is_empty() && !line.trim_start().starts_with('#'))
-    {
-        let continued = line.trim_end().strip_suffix(escape);
-        let mut rest = continued.unwrap_or(line);
-        let end = start + rest.len();
+    let mut splitter = WordSplitter {
+        escape,
+        words: Vec::new(),
+        open_quote: None,
+        is_in_word: false,
+    };
+    for (start, line) in lines {
+        // Comments and empty lines may stand between the lines of one instruction.
+        let content = line.trim_start();
+        if content.is_empty() || content.starts_with('#') {
+            continue;
+        }
+        let Some(continued) = line.trim_end().strip_suffix(escape) else {
+            splitter.add_line(start, line);
+            return Some(splitter.words);
+        };
+        splitter.add_line(start, continued);
+    }
+    (!splitter.words.is_empty()).then_some(splitter.words)
+}
+
+/// Gathers the words of one instruction. A quote or a word may run on from one line to the next.
+struct WordSplitter<'a> {
+    escape: char,
+    words: Vec<Word<'a>>,
+    open_quote: Option<char>,
+    /// True if no space has followed the last word yet, so that the next line may add to it.
+    is_in_word: bool,
+}
+
+impl<'a> WordSplitter<'a> {
+    fn add_line(&mut self, start: usize, line: &'a str) {
+        let mut rest = line;
         while !rest.is_empty() {
-            let (piece, after) = rest.split_at(word_length(rest, &mut quote, escape));
-            match words.last_mut() {
-                _ if piece.is_empty() => {}
-                Some(word) if in_word => {
-                    word.text.to_mut().push_str(piece);
-                    word.resumes.push(end - rest.len());
-                }
-                _ => words.push(Word {
-                    offset: end - rest.len(),
-                    text: piece.into(),
-                    resumes: Vec::new(),
-                }),
+            let offset = start + line.len() - rest.len();
+            let (piece, after) = rest.split_at(self.piece_length(rest));
+            if !piece.is_empty() {
+                self.add_piece(offset, piece);
             }
-            in_word = after.is_empty();
+            self.is_in_word = after.is_empty();
             rest = after.trim_start();
         }
-        if continued.is_none() {
-            return Some(words);
+    }
+
+    fn add_piece(&mut self, offset: usize, piece: &'a str) {
+        if self.is_in_word
+            && let Some(word) = self.words.last_mut()
+        {
+            word.text.to_mut().push_str(piece);
+            word.continuation_offsets.push(offset);
+        } else {
+            self.words.push(Word::new(offset, piece));
         }
     }
-    Some(words).filter(|words| !words.is_empty())
+
+    /// The length of `text` up to its first space outside quotes.
+    fn piece_length(&mut self, text: &str) -> usize {
+        let mut characters = text.char_indices();
+        while let Some((offset, character)) = characters.next() {
+            match self.open_quote {
+                None if character.is_whitespace() => return offset,
+                None if matches!(character, '"' | '\'') => self.open_quote = Some(character),
+                Some(quote) if character == quote => self.open_quote = None,
+                // Single quotes know no escapes.
+                None | Some('"') if character == self.escape => {
+                    characters.next();
+                }
+                _ => {}
+            }
+        }
+        text.len()
+    }
 }
 
-/// Up to the first blank outside quotes.
-fn word_length(text: &str, quote: &mut Option<char>, escape: char) -> usize {
-    let mut characters = text.char_indices();
-    while let Some((at, character)) = characters.next() {
-        match (*quote, character) {
-            (None, _) if character.is_whitespace() => return at,
-            (None, '"' | '\'') => *quote = Some(character),
-            (Some(open), _) if open == character => *quote = None,
-            (None | Some('"'), _) if character == escape => drop(characters.next()),
-            _ => {}
+impl<'a> Word<'a> {
+    fn new(offset: usize, text: &'a str) -> Self {
+        Self {
+            offset,
+            text: Cow::Borrowed(text),
+            continuation_offsets: Vec::new(),
         }
     }
-    text.len()
-}
 
-/// The line that ends each here-document of an instruction, and whether tabs may come before it.
-fn heredocs(words: &[Word]) -> Vec<(String, bool)> {
-    let is = |word: &Word, keyword| word.text.eq_ignore_ascii_case(keyword);
-    let keyword = words.iter().find(|word| !is(word, "ONBUILD"));
-    if !keyword.is_some_and(|word| is(word, "RUN") || is(word, "COPY") || is(word, "ADD")) {
-        return Vec::new();
+    /// Whether the word is `keyword`, in any case.
+    pub fn is_keyword(&self, keyword: &str) -> bool {
+        self.text.eq_ignore_ascii_case(keyword)
     }
-    let opened = words.iter().enumerate().filter_map(|(index, word)| {
-        let rest = word
-            .text
-            .trim_start_matches(|c: char| c.is_ascii_digit())
-            .strip_prefix("<<")?;
-        let name = match rest.strip_prefix('-').unwrap_or(rest) {
-            // Not the shift in `$(( 1 << 2 ))`.
-            "" => Some(&*words.get(index + 1)?.text)
-                .filter(|it| !it.starts_with(|c: char| c.is_ascii_digit() || c == '$'))?,
-            name => name,
-        };
-        (!name.contains('<')).then(|| (name.replace(['"', '\'', '\\'], ""), rest.starts_with('-')))
-    });
-    opened.collect()
-}
 
-impl Word<'_> {
+    pub fn is_flag(&self) -> bool {
+        self.text.starts_with("--")
+    }
+
+    /// False if a line continuation runs through the word.
+    pub fn is_in_one_piece(&self) -> bool {
+        matches!(self.text, Cow::Borrowed(_))
+    }
+
     /// What follows the first `length` bytes, without the quotes around it.
-    pub fn after(&self, length: usize) -> Self {
+    pub fn unquoted_after(&self, length: usize) -> Self {
         let rest = self.text.get(length..).unwrap_or_default();
-        let inner = ['"', '\'']
+        let in_quotes = ['"', '\'']
             .into_iter()
             .find_map(|quote| rest.strip_prefix(quote)?.strip_suffix(quote));
-        let start = length + usize::from(inner.is_some());
-        let span = start..start + inner.unwrap_or(rest).len();
-        let text = match &self.text {
-            Cow::Borrowed(text) => text.get(span).unwrap_or_default().into(),
-            Cow::Owned(text) => text.get(span).unwrap_or_default().to_owned().into(),
+        let span = match in_quotes {
+            Some(inner) => length + 1..length + 1 + inner.len(),
+            None => length..length + rest.len(),
         };
-        Self {
-            offset: if self.is_whole() {
-                self.offset + start
-            } else {
-                self.offset
+        match &self.text {
+            Cow::Borrowed(text) => {
+                let offset = self.offset + span.start;
+                Self::new(offset, text.get(span).unwrap_or_default())
+            }
+            // Offsets in a word of several pieces are not the file's, so it keeps its own.
+            Cow::Owned(text) => Self {
+                offset: self.offset,
+                text: Cow::Owned(text.get(span).unwrap_or_default().into()),
+                continuation_offsets: self.continuation_offsets.clone(),
             },
-            text,
-            resumes: self.resumes.clone(),
         }
-    }
-
-    /// Whether it is written in one piece.
-    pub fn is_whole(&self) -> bool {
-        matches!(self.text, Cow::Borrowed(_))
     }
 }

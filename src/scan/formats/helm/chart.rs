@@ -1,77 +1,91 @@
-//! What a chart in the tree says about its values: which subcharts take them, and where a tag can hold no digest.
+//! Reads what a chart in the tree says about its values. `Chart.yaml` tells which subcharts take
+//! them. The templates are searched, line by line, for uses of a tag that a digest would break.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Route;
+use super::route::Route;
 use crate::scan::clue::Clue;
 use crate::scan::findings::Findings;
-use crate::scan::source::{self, Source};
+use crate::scan::paths;
+use crate::scan::source::Source;
 use crate::scan::value::clipped;
 use crate::text;
+use crate::text::yaml::Node;
 
 /// A use of a tag that `tag@digest` would break.
 #[derive(Debug, Clone, Copy)]
 pub enum TagUse {
+    /// The tag is the value of a label.
     Label,
+    /// The tag is given to another repository too.
     OtherImage,
 }
 
 pub fn is_template(path: &str) -> bool {
-    source::has_any_extension(path, "yaml yml tpl")
-        && path.split('/').any(|folder| folder == "templates")
+    paths::has_any_extension(path, "yaml yml tpl") && paths::has_part(path, "templates")
 }
 
-pub(super) fn read(source: &Source, findings: &mut Findings) {
+pub fn read(source: &Source, findings: &mut Findings) {
     if is_template(source.path) && source.mentions(".tag") {
-        findings
-            .clues
-            .extend(text::lines(source.text).filter_map(|(_, line)| tag_use(clipped(line).trim())));
-    } else if source::yaml_stem(source.path).is_some_and(|stem| stem == "chart") {
-        let listed = source
-            .roots()
-            .take(1)
-            .filter_map(|root| root.get("dependencies"))
-            .flat_map(|list| list.items());
-        let subcharts = listed.filter_map(|dependency| {
-            let text = |key| dependency.text_at(&[key]).map(clipped);
-            let path = text("repository").and_then(|place| place.strip_prefix("file://"));
-            let name = text("name")?;
-            let path = path.map_or_else(|| format!("charts/{name}"), String::from);
-            Some((
-                text("alias").unwrap_or(name).into(),
-                source::joined(source::folder(source.path), &path),
-            ))
-        });
-        findings.clues.push(Clue::Chart {
-            subcharts: subcharts.collect(),
-        });
+        for (_, line) in text::lines(source.text) {
+            findings.clues.extend(tag_use(clipped(line).trim()));
+        }
+    } else if paths::yaml_stem(source.path).is_some_and(|stem| stem == "chart") {
+        let root = source.roots().next();
+        let dependencies = root.and_then(|root| root.get("dependencies"));
+        let subcharts = dependencies
+            .into_iter()
+            .flat_map(Node::items)
+            .filter_map(|dependency| subchart(source.path, dependency))
+            .collect();
+        findings.clues.push(Clue::Chart { subcharts });
     }
 }
 
+/// The key of a dependency's values, and its folder in the tree.
+fn subchart(chart_path: &str, dependency: Node) -> Option<(String, String)> {
+    let text = |key| dependency.text_at(&[key]).map(clipped);
+    let name = text("name")?;
+    let values_key = text("alias").unwrap_or(name);
+    let relative_path = match text("repository").and_then(|url| url.strip_prefix("file://")) {
+        Some(path) => path.into(),
+        None => format!("charts/{name}"),
+    };
+    let folder = paths::joined(paths::folder(chart_path), &relative_path);
+    Some((values_key.into(), folder))
+}
+
+/// The clue for a line of a template that uses a tag in one of the ways of [`TagUse`].
 fn tag_use(line: &str) -> Option<Clue> {
-    static FIELD: LazyLock<Option<Regex>> =
+    static VALUE: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r"(?-u)\.Values((?:\.\w+)*)\.(repository|tag)\b").ok());
-    let fields = FIELD
-        .as_ref()?
-        .captures_iter(line)
-        .map(|found| found.extract().1);
-    let (tags, repositories): (Vec<_>, Vec<_>) = fields.partition(|[_, field]| *field == "tag");
-    // With two tags, one is the other's default. A line that names `@` or a pattern may cut the digest off.
-    let [[owner, _]] = tags[..] else { return None };
-    let is_label = ["app.kubernetes.io/version:", "version:"]
-        .iter()
-        .any(|key| line.starts_with(key));
-    let kind = match repositories[..] {
-        [] if is_label && !line.contains('@') && !line.contains("regex") => TagUse::Label,
-        [[other, _]] if other != owner && other.ends_with("mage") && !line.starts_with('#') => {
-            TagUse::OtherImage
+    // The dotted keys of the maps whose `tag`, and whose `repository`, the line uses.
+    let mut tag_maps = Vec::new();
+    let mut repository_maps = Vec::new();
+    for captures in VALUE.as_ref()?.captures_iter(line) {
+        let (_, [map, field]) = captures.extract();
+        if field == "tag" {
+            tag_maps.push(map);
+        } else {
+            repository_maps.push(map);
         }
+    }
+    // With two tags, one is the other's default.
+    let [tag_map] = tag_maps[..] else {
+        return None;
+    };
+    let is_label = line.starts_with("app.kubernetes.io/version:") || line.starts_with("version:");
+    let may_cut_digest_off = line.contains('@') || line.contains("regex");
+    let is_comment = line.starts_with('#');
+    let kind = match repository_maps[..] {
+        [] if is_label && !may_cut_digest_off => TagUse::Label,
+        [other] if other != tag_map && other.ends_with("mage") && !is_comment => TagUse::OtherImage,
         _ => return None,
     };
     Some(Clue::UsesTag {
-        key: Route::of(owner).hash,
+        key: Route::of(tag_map).hash,
         kind,
     })
 }

@@ -1,154 +1,159 @@
-//! What is remembered of a Helm image map, for the values files that lie over or beneath it.
+//! What is remembered of a Helm image map, for the values that lie over or beneath it.
+//!
+//! Helm merges several sets of values into one. An override, such as `values-prod.yaml`, lies
+//! *over* the values that it changes, and those lie *beneath* it.
 
 use std::sync::Arc;
 
-use crate::scan::split::{Content, Field, Form};
+use super::keys::{DIGEST_KEYS, KeyValue, Keys, NAME_KEYS};
+use super::route::Route;
+use super::values::Scope;
+use super::{Naming, map};
+use crate::scan::split::{Content, Field, Form, Split};
 
-/// The keys that hold the image's own digest, whichever chart has them.
-pub const DIGEST_KEYS: [&str; 5] = ["digest", "sha", "sha256", "imageDigest", "imageSha"];
+/// Under these keys, the Prometheus operator reads a version from the image's tag.
+const PROMETHEUS_SPEC_KEYS: [&str; 3] = ["alertmanagerSpec", "prometheusSpec", "thanosRulerSpec"];
 
-/// What a map says of its image, apart from the tag. Another values file may build on it.
+/// What one image map says of its image, apart from the tag itself. The survey compares the maps
+/// that Helm would merge, to name an override's image and to choose where a digest goes.
 #[derive(Debug)]
 pub struct ImageMap {
-    /// Stands for the keys that lead to it.
+    /// The hash of the keys that lead to the map. Helm merges maps that have the same.
     pub key: u64,
-    /// In a values file, its first key, and its `key` in a subchart of that name.
+    /// In a values file: the first key that leads to the map, and what `key` would be in a subchart
+    /// of that name.
     pub in_subchart: Option<(Box<str>, u64)>,
     pub layer: Layer,
-    /// Nothing but a `tag` key suggests an image, so it is one only if the values beneath say so.
+    /// True if nothing but a `tag` key suggests an image, so that the map is one only if the values
+    /// beneath say so.
     pub is_tentative: bool,
-    /// The `name` of a tentative map, if it could be an image's.
+    /// The `name` of a tentative map, if that could be an image's.
     pub possible_name: Option<String>,
     pub naming: Naming,
-    /// It has a `tag` key, even an empty one, which overrides the tag beneath.
+    /// True if the map has a `tag` key. Even an empty one overrides the tag beneath.
     pub sets_tag: bool,
+    /// True if `tag` holds a valid tag, and not a template or nothing.
     pub has_literal_tag: bool,
+    /// True if `tag` holds `tag@digest`.
     pub has_appended_digest: bool,
-    /// Those that hold a digest, and those that are named for one.
+    /// The fields that hold a digest, and those that are named for one.
     pub digest_fields: Vec<Field>,
-    /// Those with no value, which clear the same key of the values beneath.
+    /// The other keys that have no value. Each clears the same key of the values beneath.
     pub empty_keys: Vec<Box<str>>,
-    /// The Prometheus operator reads a version from this tag.
+    /// True if the Prometheus operator reads a version from the tag.
     pub tag_is_version: bool,
 }
 
-/// Which other values Helm may merge with these.
+/// Which other values Helm may merge with a set of values.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Layer {
-    /// They lie over the `values.yaml` beside their file, or are that file.
+    /// The values lie over the `values.yaml` beside their file, or are that file.
     File,
-    /// They are inside an object of this kind, namespace and name, as are its parameters and its patches.
+    /// The values are inside the object of this kind, namespace and name. They are merged with that
+    /// object's parameters and patches.
     Release(Arc<str>),
+    /// No other values are known to be merged with these.
     Alone,
 }
 
-/// The parts of an image's name.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Naming {
-    pub(super) global_registry: Option<String>,
-    /// An empty one overrides that of the values beneath.
-    pub(super) registry: Option<String>,
-    pub repository: Option<String>,
-    /// A key that may be a part of the name as well.
-    pub(super) unclear: Option<&'static str>,
-    /// What a second name key says, which the chart may put after the repository.
-    pub last_part: Option<Box<str>>,
-}
-
 impl ImageMap {
+    pub(super) fn new(keys: &Keys, naming: Naming, route: Route, scope: &Scope) -> Self {
+        let mut digest_fields = Vec::new();
+        let mut empty_keys = Vec::new();
+        for entry in keys.entries.iter().filter(|entry| may_hold_digest(entry)) {
+            let field = Field::new(entry.name, Some(entry.key), entry.value);
+            if field.digest().is_some() || DIGEST_KEYS.contains(&&*field.key) {
+                digest_fields.push(field);
+            } else if field.content == Content::Empty {
+                empty_keys.push(field.key);
+            }
+        }
+        let in_subchart = match (&scope.layer, route.in_subchart) {
+            (Layer::File, Some((first_key, hash))) => Some((first_key.into(), hash)),
+            _ => None,
+        };
+        let is_tentative = naming.repository.is_none() && !route.names_image();
+        let possible_name = if is_tentative {
+            map::possible_name(keys, route)
+        } else {
+            None
+        };
+        let tag = keys.filled("tag").map(|entry| entry.text());
+        let tag = tag.as_deref();
+        Self {
+            key: route.hash,
+            in_subchart,
+            layer: scope.layer.clone(),
+            is_tentative,
+            possible_name,
+            naming,
+            sets_tag: keys.has("tag"),
+            has_literal_tag: tag.is_some_and(|tag| Split::new(None, tag, None).is_ok()),
+            has_appended_digest: tag.is_some_and(|tag| tag.contains('@')),
+            digest_fields,
+            empty_keys,
+            tag_is_version: PROMETHEUS_SPEC_KEYS.contains(&route.parent_key),
+        }
+    }
+
+    /// Whether the map is in a values file, and not inside some other document.
     pub fn is_file(&self) -> bool {
         self.layer == Layer::File
     }
 
-    /// Whether it can bear on other values. Most maps inside objects cannot, and are not remembered.
-    pub(super) fn is_clue(&self) -> bool {
+    /// Whether the map can matter to other values. Most maps inside objects cannot, and are not
+    /// remembered.
+    pub(super) fn affects_other_values(&self) -> bool {
         match self.layer {
             Layer::File => true,
             Layer::Release(_) => {
-                !self.sets_tag || self.naming.repository.is_none() || self.held_digest().is_some()
+                let is_partial = !self.sets_tag || self.naming.repository.is_none();
+                is_partial || self.held_digest().is_some()
             }
             Layer::Alone => false,
         }
     }
 
+    /// Whether `key` is one of the map's `digest_fields`.
     pub fn has_field(&self, key: &str) -> bool {
         self.digest_fields.iter().any(|field| &*field.key == key)
     }
 
-    /// Whether it gives `key` a digest or clears it.
+    /// Whether the map gives `key` a digest or clears it.
     pub fn sets(&self, key: &str) -> bool {
         self.has_field(key) || self.empty_keys.iter().any(|empty| &**empty == key)
     }
 
-    /// Whether its tag cannot take a digest of its own, or not without being told where.
+    /// Whether the map's tag cannot take a digest of its own, or not without being told where.
     pub fn has_loose_tag(&self) -> bool {
-        !self.has_literal_tag
-            || self
-                .held_digest()
-                .is_some_and(|(key, _)| !DIGEST_KEYS.contains(&key))
+        if !self.has_literal_tag {
+            return true;
+        }
+        self.held_digest()
+            .is_some_and(|(key, _)| !DIGEST_KEYS.contains(&key))
     }
 
-    /// The key that holds its digest, and in which form.
+    /// The key that holds the map's digest, and in which form. If several keys hold one, a key that
+    /// is named for a digest comes first.
     pub fn held_digest(&self) -> Option<(&str, Form)> {
-        let held = self
-            .digest_fields
-            .iter()
-            .filter_map(|field| match field.content {
-                Content::Digest(_, form) => Some((&*field.key, form)),
-                Content::Empty | Content::Other => None,
-            });
-        held.min_by_key(|(key, _)| !DIGEST_KEYS.contains(key))
+        let mut held = self.digest_fields.iter().filter_map(key_and_form);
+        let under_usual_key = held.clone().find(|(key, _)| DIGEST_KEYS.contains(key));
+        under_usual_key.or_else(|| held.next())
     }
 }
 
-impl Naming {
-    /// These parts, with those of `base` where they have none, as Helm merges values.
-    pub fn over(&self, base: &Self) -> Self {
-        Self {
-            global_registry: self
-                .global_registry
-                .as_ref()
-                .or(base.global_registry.as_ref())
-                .cloned(),
-            registry: self.registry.as_ref().or(base.registry.as_ref()).cloned(),
-            repository: self
-                .repository
-                .as_ref()
-                .or(base.repository.as_ref())
-                .cloned(),
-            unclear: self.unclear.or(base.unclear),
-            last_part: self.last_part.as_ref().or(base.last_part.as_ref()).cloned(),
-        }
-    }
-
-    /// The name, or the best guess at it if there is a [`Self::doubt`].
-    pub fn name(&self) -> Option<String> {
-        let repository = self.repository.as_deref()?;
-        Some(match self.registry() {
-            Some(registry) if !has_host(repository) => {
-                format!("{}/{repository}", registry.trim_end_matches('/'))
-            }
-            _ => repository.into(),
-        })
-    }
-
-    pub fn doubt(&self) -> Option<String> {
-        match self.unclear {
-            Some(key) => Some(format!("`{key}` may be a part of the image's name")),
-            None => (self.registry().is_some() && self.repository.as_deref().is_some_and(has_host))
-                .then(|| "a registry is set, but the repository names one too".into()),
-        }
-    }
-
-    fn registry(&self) -> Option<&str> {
-        self.global_registry
-            .as_deref()
-            .or(self.registry.as_deref())
-            .filter(|registry| !registry.is_empty())
+/// `None` unless the field holds a digest.
+fn key_and_form(field: &Field) -> Option<(&str, Form)> {
+    match field.content {
+        Content::Digest(_, form) => Some((&field.key, form)),
+        Content::Empty | Content::Other => None,
     }
 }
 
-fn has_host(name: &str) -> bool {
-    name.split_once('/')
-        .is_some_and(|(first, _)| first == "localhost" || first.contains(['.', ':']))
+fn may_hold_digest(entry: &KeyValue) -> bool {
+    // An override may be given the same key, which is written there without quotes.
+    let needs_no_quotes = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    let is_plain = !entry.name.is_empty() && entry.name.chars().all(needs_no_quotes);
+    // A tag or a name can be 64 hexadecimal digits too.
+    is_plain && entry.name != "tag" && !NAME_KEYS.contains(&entry.name)
 }

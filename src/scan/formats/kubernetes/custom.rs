@@ -1,21 +1,29 @@
-//! Custom resources that name images outside a list of `containers`.
+//! The custom resources that name images outside a list of `containers`. To support another, add it
+//! to [`CUSTOM_RESOURCES`].
 
 use crate::scan::findings::Findings;
 use crate::scan::source::Source;
 use crate::text::yaml::Node;
 
+/// Where the objects of some kinds of one API group name their images.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Known {
+pub struct CustomResource {
     group: &'static str,
     kinds: &'static [&'static str],
-    /// Dotted paths from the object to a reference. `*` is each item of a list.
-    fields: &'static [&'static str],
-    /// Keys, at any depth, of a container or a list of them.
-    pub containers: &'static [&'static str],
+    /// Dotted paths from the object to a reference. `*` stands for each item of a list.
+    image_paths: &'static [&'static str],
+    /// The keys, at any depth, of a container or a list of them.
+    pub container_keys: &'static [&'static str],
 }
 
-static KNOWN: [Known; 8] = [
-    Known {
+/// A place that may hold a reference: the value of `key` in `map`.
+pub struct ImageField<'d> {
+    pub map: Node<'d>,
+    pub key: &'static str,
+}
+
+static CUSTOM_RESOURCES: [CustomResource; 8] = [
+    CustomResource {
         group: "monitoring.coreos.com",
         kinds: &[
             "Alertmanager",
@@ -23,20 +31,20 @@ static KNOWN: [Known; 8] = [
             "PrometheusAgent",
             "ThanosRuler",
         ],
-        fields: &["spec.image", "spec.thanos.image"],
-        containers: &[],
+        image_paths: &["spec.image", "spec.thanos.image"],
+        container_keys: &[],
     },
-    Known {
+    CustomResource {
         group: "postgresql.cnpg.io",
         kinds: &["Cluster", "ClusterImageCatalog", "ImageCatalog"],
-        fields: &[
+        image_paths: &[
             "spec.imageName",
             "spec.images.*.image",
             "spec.postgresql.extensions.*.image.reference",
         ],
-        containers: &[],
+        container_keys: &[],
     },
-    Known {
+    CustomResource {
         group: "tekton.dev",
         kinds: &[
             "ClusterTask",
@@ -46,10 +54,10 @@ static KNOWN: [Known; 8] = [
             "Task",
             "TaskRun",
         ],
-        fields: &["spec.image"],
-        containers: &["sidecars", "stepTemplate", "steps"],
+        image_paths: &["spec.image"],
+        container_keys: &["sidecars", "stepTemplate", "steps"],
     },
-    Known {
+    CustomResource {
         group: "argoproj.io",
         kinds: &[
             "ClusterWorkflowTemplate",
@@ -57,70 +65,78 @@ static KNOWN: [Known; 8] = [
             "Workflow",
             "WorkflowTemplate",
         ],
-        fields: &[],
-        containers: &["container", "script", "sidecars"],
+        image_paths: &[],
+        container_keys: &["container", "script", "sidecars"],
     },
-    Known {
+    CustomResource {
         group: "ceph.rook.io",
         kinds: &["CephCluster"],
-        fields: &["spec.cephVersion.image"],
-        containers: &[],
+        image_paths: &["spec.cephVersion.image"],
+        container_keys: &[],
     },
-    Known {
+    CustomResource {
         group: "dragonflydb.io",
         kinds: &["Dragonfly"],
-        fields: &["spec.image"],
-        containers: &[],
+        image_paths: &["spec.image"],
+        container_keys: &[],
     },
-    Known {
+    CustomResource {
         group: "gateway.envoyproxy.io",
         kinds: &["EnvoyProxy"],
-        fields: &[],
-        containers: &["container"],
+        image_paths: &[],
+        container_keys: &["container"],
     },
-    Known {
+    CustomResource {
         group: "rabbitmq.com",
         kinds: &["RabbitmqCluster"],
-        fields: &["spec.image"],
-        containers: &[],
+        image_paths: &["spec.image"],
+        container_keys: &[],
     },
 ];
 
-pub fn known(group: &str, kind: &str) -> Option<&'static Known> {
-    KNOWN
-        .iter()
-        .find(|known| known.group == group && known.kinds.contains(&kind))
-}
-
+/// A quick test for whether the file may hold one of these resources, with an image.
 pub fn might_be_in(source: &Source) -> bool {
-    source.mentions("image") && KNOWN.iter().any(|known| source.mentions(known.group))
+    let is_mentioned = |resource: &CustomResource| source.mentions(resource.group);
+    source.mentions("image") && CUSTOM_RESOURCES.iter().any(is_mentioned)
 }
 
-impl Known {
-    /// Each map of `object` that may have one of the fields, with the field's key.
-    pub fn images<'d>(
+impl CustomResource {
+    pub fn find(group: &str, kind: &str) -> Option<&'static Self> {
+        CUSTOM_RESOURCES
+            .iter()
+            .find(|resource| resource.group == group && resource.kinds.contains(&kind))
+    }
+
+    /// The places of `object` that the resource's `image_paths` lead to.
+    pub fn image_fields<'d>(
         &self,
         object: Node<'d>,
         findings: &mut Findings,
-    ) -> Vec<(Node<'d>, &'static str)> {
-        let mut found = Vec::new();
-        for (route, key) in self
-            .fields
-            .iter()
-            .filter_map(|field| field.rsplit_once('.'))
-        {
-            let mut maps = vec![object];
-            for step in route.split('.') {
-                maps = match step {
-                    "*" => maps
-                        .into_iter()
-                        .flat_map(|list| findings.new_items(Some(list), route))
-                        .collect(),
-                    _ => maps.into_iter().filter_map(|map| map.get(step)).collect(),
-                };
+    ) -> Vec<ImageField<'d>> {
+        let mut fields = Vec::new();
+        for path in self.image_paths {
+            let Some((parent_path, key)) = path.rsplit_once('.') else {
+                continue;
+            };
+            for map in nodes_at(object, parent_path, findings) {
+                fields.push(ImageField { map, key });
             }
-            found.extend(maps.into_iter().map(|map| (map, key)));
         }
-        found
+        fields
     }
+}
+
+/// The nodes that a dotted `path` leads to from `object`.
+fn nodes_at<'d>(object: Node<'d>, path: &'static str, findings: &mut Findings) -> Vec<Node<'d>> {
+    let mut nodes = vec![object];
+    for step in path.split('.') {
+        let parents = nodes.into_iter();
+        nodes = if step == "*" {
+            let items = |list| findings.unvisited_items(Some(list), path);
+            parents.flat_map(items).collect()
+        } else {
+            parents.filter_map(|map| map.get(step)).collect()
+        };
+    }
+    nodes
 }

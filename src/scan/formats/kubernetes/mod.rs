@@ -1,280 +1,212 @@
-//! Lists of containers at any depth, so custom resources and patches too.
+//! Finds the images of Kubernetes containers. It looks for lists of containers at any depth, so it
+//! reads custom resources and patches too.
+//!
+//! This file walks a document. `owner` says what the object around a container means for its image,
+//! and `custom` lists the custom resources that name images in other places.
 
 mod custom;
+mod owner;
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use super::{Reader, objects};
 use crate::config::Format;
-use crate::scan::Subject;
 use crate::scan::findings::Findings;
-use crate::scan::source::{self, Source};
-use crate::scan::value::{self, clipped};
+use crate::scan::source::Source;
+use crate::scan::{Subject, paths, reference, value};
 use crate::text::yaml::Node;
+use owner::{ObjectClass, Owner};
 
 pub const READER: Reader = Reader {
-    wants: source::is_yaml_or_json,
+    wants: paths::is_yaml_or_json,
     read,
 };
 
-const CONTAINER_LISTS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
-const BUILT_IN_WORKLOADS: [&str; 9] = [
-    "CronJob",
-    "DaemonSet",
-    "Deployment",
-    "Job",
-    "Pod",
-    "PodTemplate",
-    "ReplicaSet",
-    "ReplicationController",
-    "StatefulSet",
-];
-/// What a policy engine compares with. What it injects or generates does run.
-const POLICY_CONDITIONS: [&str; 8] = [
-    "anyPattern",
-    "assert",
-    "error",
-    "exclude",
-    "match",
-    "pattern",
-    "preconditions",
-    "validate",
-];
-/// Beside a name with no tag, these say that something else puts the reference together.
+const CONTAINER_LIST_KEYS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
+
+/// Beside a name with no tag, these keys say that something else puts the reference together.
 const TAG_KEYS: [&str; 4] = ["tag", "imageTag", "version", "sha"];
 
 fn read(source: &Source, findings: &mut Findings) {
-    let has_container = || {
-        source.mentions_key("image")
-            && (CONTAINER_LISTS.iter().any(|key| source.mentions_key(key))
-                || source.mentions_key("reference"))
-    };
-    let has_patch = || source.mentions_key("op") && source.mentions("ontainers");
-    if has_container() || has_patch() || custom::might_be_in(source) {
-        source
-            .roots()
-            .for_each(|root| walk(root, Format::Kubernetes, findings));
-    }
-}
-
-/// Finds the containers under `node`, as sites of `format`.
-pub fn walk(node: Node, format: Format, findings: &mut Findings) {
-    if findings.is_first_visit(node, "containers") {
-        Walk {
-            format,
-            findings,
-            visited: HashSet::new(),
+    if may_have_container(source) || may_have_json_patch(source) || custom::might_be_in(source) {
+        for root in source.roots() {
+            walk(root, Format::Kubernetes, findings);
         }
-        .visit(node, &Owner::default(), "");
     }
 }
 
-/// The innermost Kubernetes object around a node.
-#[derive(Default)]
-struct Owner {
-    workload: Option<Arc<str>>,
-    nature: Nature,
+/// An image volume counts too. It has its image under `image.reference`.
+fn may_have_container(source: &Source) -> bool {
+    source.mentions_key("image")
+        && (source.mentions_any_key(&CONTAINER_LIST_KEYS) || source.mentions_key("reference"))
 }
 
-#[derive(Default, Clone, Copy, PartialEq, Eq, Hash)]
-enum Nature {
-    /// Its `image` is a reference, whatever it looks like.
-    Workload { immutable: bool },
-    /// A custom resource whose image fields we know.
-    Custom(&'static custom::Known),
-    /// A rule of a policy engine.
-    Policy,
-    /// It describes other objects and runs nothing.
-    Description,
-    #[default]
-    Unknown,
+fn may_have_json_patch(source: &Source) -> bool {
+    // One search for `ontainers` finds both `containers` and `initContainers`.
+    source.mentions_key("op") && source.mentions("ontainers")
 }
 
-/// What the value of a key is.
+/// Finds the containers at any depth under `node`, as sites of `format`.
+pub fn walk(node: Node, format: Format, findings: &mut Findings) {
+    if !findings.is_first_visit(node, "containers") {
+        return;
+    }
+    let mut walker = Walker {
+        format,
+        findings,
+        visited: HashSet::new(),
+    };
+    walker.visit(node, &Owner::default(), Role::Other);
+}
+
+/// What a value is, to judge by its key.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Role {
-    /// One container, or a list of them.
-    Containers {
-        in_list_only: bool,
-    },
-    Volumes,
+    ContainerList,
+    /// A custom resource's key for one container, or for a list of them.
+    ContainerOrList,
+    VolumeList,
     Other,
 }
 
-struct Walk<'a> {
-    format: Format,
-    findings: &'a mut Findings,
-    /// Aliases can lead to a node any number of times, but in few ways that differ.
-    visited: HashSet<(usize, Nature, Role)>,
+impl Role {
+    fn of(key: &str, owner: &Owner) -> Self {
+        if CONTAINER_LIST_KEYS.contains(&key) {
+            Self::ContainerList
+        } else if key == "volumes" {
+            Self::VolumeList
+        } else if owner.has_containers_under(key) {
+            Self::ContainerOrList
+        } else {
+            Self::Other
+        }
+    }
 }
 
-impl Walk<'_> {
-    fn visit(&mut self, node: Node, owner: &Owner, key: &str) {
-        let role = owner.role_of(key);
-        if node.text().is_some()
-            || (node.is_anchored() && !self.visited.insert((node.id(), owner.nature, role)))
-        {
+/// One walk through a document, or through a part of one.
+struct Walker<'a> {
+    format: Format,
+    findings: &'a mut Findings,
+    /// The ids of the anchored nodes that have been visited, and as what. Aliases can lead to a
+    /// node any number of times, but only its owner's class and its role change what is found.
+    visited: HashSet<(usize, ObjectClass, Role)>,
+}
+
+impl Walker<'_> {
+    fn visit(&mut self, node: Node, outer: &Owner, role: Role) {
+        let is_scalar = node.text().is_some();
+        if is_scalar {
             return;
         }
-        let inner = Owner::of(node, owner);
-        if let Some(
-            inner @ Owner {
-                nature: Nature::Custom(known),
-                ..
-            },
-        ) = &inner
-        {
-            for (map, key) in known.images(node, self.findings) {
-                self.image(map, key, inner);
-            }
-        }
-        let owner = inner.as_ref().unwrap_or(owner);
-        if owner.nature == Nature::Description {
+        if node.is_anchored() && !self.visited.insert((node.id(), outer.class, role)) {
             return;
         }
-        if role
-            == (Role::Containers {
-                in_list_only: false,
-            })
-        {
-            self.image(node, "image", owner);
+        let object = Owner::of(node, outer);
+        if let Some(object) = &object {
+            self.read_custom_fields(node, object);
+        }
+        let owner = object.as_ref().unwrap_or(outer);
+        if owner.class == ObjectClass::Description {
+            return;
+        }
+
+        if role == Role::ContainerOrList {
+            self.read_image(node, "image", owner);
         }
         for item in node.items() {
-            match role {
-                Role::Containers { .. } => self.image(item, "image", owner),
-                Role::Volumes => item
-                    .get("image")
-                    .into_iter()
-                    .for_each(|it| self.image(it, "reference", owner)),
-                Role::Other => self.operation(item, owner),
-            }
-            self.visit(item, owner, "");
+            self.read_item(item, owner, role);
+            self.visit(item, owner, Role::Other);
         }
-        for (key, child) in node.entries() {
-            let is_condition = owner.nature == Nature::Policy && POLICY_CONDITIONS.contains(&key);
-            if !is_condition && key != "openAPIV3Schema" {
-                self.visit(child, owner, key);
+        for (key, value) in node.entries() {
+            if !owner.has_condition_under(key) && key != objects::SCHEMA_KEY {
+                self.visit(value, owner, Role::of(key, owner));
             }
         }
     }
 
-    /// A step of a JSON patch that sets a container's image, a container, or a list of them.
-    fn operation(&mut self, step: Node, owner: &Owner) {
-        let (Some("add" | "replace"), Some(path), Some(value)) = (
-            step.text_at(&["op"]),
-            step.text_at(&["path"]),
-            step.get("value"),
-        ) else {
+    fn read_custom_fields(&mut self, object: Node, owner: &Owner) {
+        let ObjectClass::Custom(resource) = owner.class else {
             return;
         };
-        let is_list = |key: &&str| CONTAINER_LISTS.contains(key);
-        match clipped(path)
-            .rsplit('/')
-            .take(3)
-            .collect::<Vec<_>>()
-            .as_slice()
+        for field in resource.image_fields(object, self.findings) {
+            self.read_image(field.map, field.key, owner);
+        }
+    }
+
+    fn read_item(&mut self, item: Node, owner: &Owner, list_role: Role) {
+        match list_role {
+            Role::ContainerList | Role::ContainerOrList => self.read_image(item, "image", owner),
+            Role::VolumeList => {
+                if let Some(image_volume) = item.get("image") {
+                    self.read_image(image_volume, "reference", owner);
+                }
+            }
+            Role::Other => self.read_patch_operation(item, owner),
+        }
+    }
+
+    /// Reads an operation of a JSON patch that sets a container's image, a container, or a list of
+    /// containers.
+    fn read_patch_operation(&mut self, operation: Node, owner: &Owner) {
+        if !matches!(operation.text_at(&["op"]), Some("add" | "replace")) {
+            return;
+        }
+        let Some(path) = operation.text_at(&["path"]) else {
+            return;
+        };
+        let Some(new_value) = operation.get("value") else {
+            return;
+        };
+        let mut segments = value::clipped(path).rsplit('/');
+        let last = segments.next();
+        let parent = segments.next();
+        let grandparent = segments.next();
+        let is_list = |key: Option<&str>| key.is_some_and(|key| CONTAINER_LIST_KEYS.contains(&key));
+
+        if last == Some("image") && is_list(grandparent) {
+            self.read_image(operation, "value", owner);
+        } else if is_list(parent) {
+            self.read_image(new_value, "image", owner);
+        } else if is_list(last) {
+            self.visit(new_value, owner, Role::ContainerList);
+        }
+    }
+
+    /// Adds the finding for the reference under `key` of `map`, if there is one.
+    fn read_image(&mut self, map: Node, key: &str, owner: &Owner) {
+        let Some(mut finding) = reference::under_key(self.format, map, key) else {
+            return;
+        };
+        // In an object that is not known to run its images, a pattern or a URL is no mistake.
+        if let Subject::Malformed { text, .. } = &finding.subject
+            && is_pattern_or_url(text)
+            && !owner.runs_images()
         {
-            ["image", _, list] if is_list(list) => self.image(step, "value", owner),
-            [_, list, ..] if is_list(list) => self.image(value, "image", owner),
-            [list, ..] if is_list(list) => self.visit(value, owner, list),
-            _ => {}
-        }
-    }
-
-    fn image(&mut self, map: Node, key: &str, owner: &Owner) {
-        let Some(mut finding) = value::reference_under(self.format, map, key) else {
             return;
-        };
-        let is_set = |key: &&str| map.text_at(&[key]).is_some_and(|text| !text.is_empty());
-        match &finding.subject {
-            Subject::Malformed { text, .. } if is_pattern_or_url(text) && !owner.runs_it() => {
-                return;
-            }
-            Subject::Image(_) if value::is_never_pulled(map) => finding.skip(value::NEVER_PULLED),
-            Subject::Image(_) if map.text_at(&[key]) == Some("auto") => {
-                finding.skip("Istio replaces `auto`")
-            }
-            Subject::Image(image)
-                if image.tag().is_none()
-                    && let Some(key) = TAG_KEYS.into_iter().find(is_set) =>
+        }
+        if let Subject::Image(image) = &finding.subject {
+            if value::is_never_pulled(map) {
+                finding.skip(value::NEVER_PULLED);
+            } else if map.text_at(&[key]) == Some("auto") {
+                finding.skip("Istio replaces `auto`");
+            } else if image.tag().is_none()
+                && let Some(tag_key) = tag_key_in(map)
             {
                 finding.skip(&format!(
-                    "its tag seems to come from `{key}`; write the tag after the name"
+                    "its tag seems to come from `{tag_key}`; write the tag after the name"
                 ));
             }
-            _ => {}
         }
         finding.workload.clone_from(&owner.workload);
-        finding.immutable = owner.nature == Nature::Workload { immutable: true };
+        finding.immutable = owner.class == ObjectClass::ImmutableWorkload;
         self.findings.add(finding);
     }
 }
 
-impl Owner {
-    /// `None` unless `node` is an object.
-    fn of(node: Node, outer: &Self) -> Option<Self> {
-        let kind = clipped(node.text_at(&["kind"])?);
-        if node.get("apiVersion").is_none()
-            && outer.workload.is_some()
-            && node.get("metadata").is_none()
-        {
-            return None;
-        }
-        let group = objects::group(node);
-        let nature = if kind == "CustomResourceDefinition" || group == "constraints.gatekeeper.sh" {
-            Nature::Description
-        } else if group == "kyverno.io" || group.ends_with(".kyverno.io") {
-            Nature::Policy
-        } else if BUILT_IN_WORKLOADS.contains(&kind) && !group.contains('.') {
-            Nature::Workload {
-                immutable: kind == "Job" && !is_recreated(node),
-            }
-        } else {
-            custom::known(group, kind).map_or(Nature::Unknown, Nature::Custom)
-        };
-        Some(Self {
-            workload: objects::label(node),
-            nature,
-        })
-    }
-
-    fn role_of(&self, key: &str) -> Role {
-        match self.nature {
-            _ if CONTAINER_LISTS.contains(&key) => Role::Containers { in_list_only: true },
-            _ if key == "volumes" => Role::Volumes,
-            Nature::Custom(known) if known.containers.contains(&key) => Role::Containers {
-                in_list_only: false,
-            },
-            _ => Role::Other,
-        }
-    }
-
-    fn runs_it(&self) -> bool {
-        matches!(self.nature, Nature::Workload { .. } | Nature::Custom(_))
-    }
-}
-
-/// Whether Helm, Argo CD or Flux replaces this Job when it changes.
-fn is_recreated(job: Node) -> bool {
-    const FLUX_FORCE: &str = "kustomize.toolkit.fluxcd.io/force";
-    let annotation = |name| job.text_at(&["metadata", "annotations", name]).map(clipped);
-    let forces = |options: &str| {
-        options
-            .split(',')
-            .any(|option| option.trim() == "Force=true")
-    };
-    let flux_settings = [
-        annotation(FLUX_FORCE),
-        job.text_at(&["metadata", "labels", FLUX_FORCE]),
-    ];
-    annotation("helm.sh/hook").is_some()
-        || annotation("argocd.argoproj.io/hook").is_some()
-        || annotation("argocd.argoproj.io/sync-options").is_some_and(forces)
-        || flux_settings
-            .into_iter()
-            .flatten()
-            .any(|setting| setting.eq_ignore_ascii_case("enabled"))
+/// The first of the [`TAG_KEYS`] that has a value in `map`.
+fn tag_key_in(map: Node) -> Option<&'static str> {
+    let has_value = |key: &&str| map.text_at(&[key]).is_some_and(|text| !text.is_empty());
+    TAG_KEYS.into_iter().find(has_value)
 }
 
 fn is_pattern_or_url(text: &str) -> bool {
