@@ -1,84 +1,209 @@
+//! Why a forge did not do something, and whether trying again may help.
+
 use std::time::Duration;
 
 use crate::config::forge::Kind;
+use crate::config::{Secret, SecretError};
 use crate::failure::{Classified, ErrorKind};
+use crate::outside::http;
 
 /// Why a forge did not do something. The caller adds the repository's name.
 #[derive(Debug, Clone, thiserror::Error)]
-#[error("cannot {action} on {kind} at {host}: {cause}")]
+#[error("cannot {action} on {forge} at {host}: {cause}")]
 pub struct Error {
     pub(super) action: &'static str,
-    pub(super) kind: Kind,
+    pub(super) forge: Kind,
     pub(super) host: String,
+    #[source]
     pub(super) cause: Cause,
 }
 
+/// What went wrong, and what the user should check. A `message` is the forge's own explanation,
+/// already made safe to show.
 #[derive(Debug, Clone, thiserror::Error)]
 pub(super) enum Cause {
-    /// A write may have been done all the same.
+    // No request could be sent.
+    #[error("{0}")]
+    UnreadableSecret(#[source] SecretError),
+    #[error("the token has a line break or a control character in it; check `auth.token`")]
+    UnusableToken,
+    /// The parser's error is not kept, because it may quote the key.
+    #[error(
+        "{0} holds no RSA private key in PEM; give `privateKey` the whole file that GitHub made"
+    )]
+    UnusablePrivateKey(Secret),
+    #[error("{0}; check `caFile`")]
+    Tls(#[source] http::Error),
+
+    // It is not known what became of the request.
     #[error("{0}; check the network and the server")]
-    Unanswered(String),
-    #[error("its rate limit is reached; nothing more is asked for {}", humantime::format_duration(*.0))]
+    NoResponse(#[source] http::Error),
+    #[error("{message}; check the network and the server")]
+    ServerFailed { message: String },
+
+    // The forge did not carry the request out.
+    #[error(
+        "its rate limit is reached; nothing more is asked for {}",
+        humantime::format_duration(*.0)
+    )]
     RateLimited(Duration),
     #[error(
-        "it did not accept the credential ({0}); check `auth`, and that the token or key has not expired"
+        "it answered with a redirect ({message}); if the repository has moved, change `url`, or \
+         else check `forge.api`"
     )]
-    BadCredential(String),
-    #[error("a permission is missing ({words}); the credential needs {permission}")]
+    Redirected { message: String },
+    #[error(
+        "it did not accept the credential ({message}); check `auth`, and that the token or key \
+         has not expired"
+    )]
+    BadCredential { message: String },
+    #[error("a permission is missing ({message}); the credential needs {permission}")]
     Denied {
-        words: String,
+        message: String,
         permission: &'static str,
     },
     #[error(
-        "it found nothing there ({words}); check `url` and `forge`, and that the credential has {permission}"
+        "it found nothing there ({message}); check `url` and `forge`, and that the credential \
+         has {permission}"
     )]
     NotFound {
-        words: String,
+        message: String,
         permission: &'static str,
     },
-    #[error("it refused ({words}); check the repository's settings there")]
-    Refused { status: u16, words: String },
+    #[error("it refused ({message}); check the repository's settings there")]
+    Refused { status: u16, message: String },
+
+    // The forge answered, but tagpin cannot go on.
     #[error("its answer is not what this API gives ({0}); check `forge.kind` and `forge.api`")]
-    Malformed(String),
-    /// With its own advice.
+    Malformed(#[source] MalformedBody),
+    #[error("the list is longer than the limit of {limit} pages; use `publish: push` here")]
+    TooManyPages { limit: usize },
+    #[error("the repository is archived; unarchive it, or remove it from the config")]
+    Archived,
+    #[error("they are turned off; turn them on in the repository's settings")]
+    PullsTurnedOff,
+    #[error("{label:?} has a comma, which no label there can; change `labels`")]
+    CommaInLabel { label: String },
+    #[error("it dropped {label:?}; check that no other in `labels` excludes it")]
+    LabelDropped { label: String },
+}
+
+/// What is wrong with the body of a response. serde's error is never kept, because it quotes the
+/// body, which may hold a token.
+#[derive(Debug, Clone, thiserror::Error)]
+pub(super) enum MalformedBody {
     #[error("{0}")]
-    Other(String),
+    TooLarge(#[source] http::Error),
+    #[error("it is not JSON")]
+    NotJson,
+    #[error("a field is missing or wrong at {path}")]
+    WrongField { path: String },
+    #[error("it names no viewer")]
+    NoViewer,
+}
+
+impl From<http::Error> for Cause {
+    fn from(error: http::Error) -> Self {
+        match error {
+            http::Error::Timeout(_) | http::Error::Connection(_) => Self::NoResponse(error),
+            http::Error::TooLarge(_) => Self::Malformed(MalformedBody::TooLarge(error)),
+            // `Local` does not occur, because a forge may be at any address.
+            http::Error::Setup(_) | http::Error::Certificate(_) | http::Error::Local(_) => {
+                Self::Tls(error)
+            }
+        }
+    }
+}
+
+impl Cause {
+    /// True if the forge never said whether it carried the request out. A write may have been done.
+    pub fn is_unanswered(&self) -> bool {
+        matches!(self, Self::NoResponse(_) | Self::ServerFailed { .. })
+    }
+}
+
+impl Classified for Cause {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::NoResponse(_) | Self::ServerFailed { .. } | Self::RateLimited(_) => {
+                ErrorKind::Passing
+            }
+            Self::NotFound { .. } => ErrorKind::Absent,
+            Self::UnreadableSecret(_)
+            | Self::UnusableToken
+            | Self::UnusablePrivateKey(_)
+            | Self::Tls(_)
+            | Self::Redirected { .. }
+            | Self::BadCredential { .. }
+            | Self::Denied { .. }
+            | Self::Refused { .. }
+            | Self::Malformed(_)
+            | Self::TooManyPages { .. }
+            | Self::Archived
+            | Self::PullsTurnedOff
+            | Self::CommaInLabel { .. }
+            | Self::LabelDropped { .. } => ErrorKind::Lasting,
+        }
+    }
 }
 
 impl Classified for Error {
     fn kind(&self) -> ErrorKind {
-        match self.cause {
-            Cause::Unanswered(_) | Cause::RateLimited(_) => ErrorKind::Passing,
-            Cause::NotFound { .. } => ErrorKind::Absent,
-            Cause::BadCredential(_)
-            | Cause::Denied { .. }
-            | Cause::Refused { .. }
-            | Cause::Malformed(_)
-            | Cause::Other(_) => ErrorKind::Lasting,
-        }
+        self.cause.kind()
     }
 }
 
 impl Error {
+    /// See [`Cause::is_unanswered`].
     pub(super) fn is_unanswered(&self) -> bool {
-        matches!(self.cause, Cause::Unanswered(_))
+        self.cause.is_unanswered()
     }
 
-    /// The server's words, if it understood the request and said no.
+    /// The forge's message, if it understood the request and said no.
     pub(super) fn refusal(&self) -> Option<&str> {
         match &self.cause {
-            Cause::Refused { words, .. } | Cause::NotFound { words, .. } => Some(words),
+            Cause::Refused { message, .. } | Cause::NotFound { message, .. } => Some(message),
             _ => None,
         }
     }
 
+    /// Whether the forge rejected the request with this 4xx status. A rate limit never counts.
     pub(super) fn has_status(&self, wanted: u16) -> bool {
         match self.cause {
-            Cause::BadCredential(_) => wanted == 401,
+            Cause::BadCredential { .. } => wanted == 401,
             Cause::Denied { .. } => wanted == 403,
             Cause::NotFound { .. } => wanted == 404,
             Cause::Refused { status, .. } => wanted == status,
             _ => false,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error as _;
+
+    use super::*;
+
+    #[test]
+    fn a_failed_request_keeps_the_kind_and_the_source_that_http_gave() {
+        for http_error in [
+            http::Error::Timeout(Duration::from_secs(30)),
+            http::Error::Connection("reset".into()),
+            http::Error::Certificate("expired".into()),
+            http::Error::Setup("no CA".into()),
+            http::Error::TooLarge(1),
+        ] {
+            let error = Error {
+                action: "try",
+                forge: Kind::Gitea,
+                host: "forge.example".into(),
+                cause: http_error.clone().into(),
+            };
+            assert_eq!(error.kind(), http_error.kind(), "{error}");
+            let mut sources = std::iter::successors(error.source(), |&error| error.source());
+            let kept = sources.find_map(|source| source.downcast_ref::<http::Error>());
+            assert_eq!(kept, Some(&http_error));
         }
     }
 }

@@ -1,26 +1,42 @@
-//! Addresses that reach this machine or its metadata service, not a server on the network.
+//! Recognises and refuses addresses that lead to this machine or its cloud's metadata service.
+//!
+//! A registry can name any URL in a redirect or a challenge. Without this check it could make
+//! tagpin send requests to services that only this machine can reach.
 
 use std::net::{IpAddr, SocketAddr};
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::Url;
 
-use super::{Error, Reach};
+use super::Error;
 use crate::config::loopback::{is_localhost, is_loopback, literal_address};
 
-/// Whether the URL's host is written as a loopback or link-local address. Other names are judged once resolved.
+/// The first two groups of the IPv6 address of EC2's metadata service.
+const EC2_METADATA_PREFIX: [u16; 2] = [0xfd00, 0xec2];
+
+/// Where a request may go.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Reach {
+    Anywhere,
+    /// To no loopback or link-local address, whether written out or behind a name.
+    NotLocal,
+}
+
+/// Whether the URL's host is written as a loopback or link-local address. Other names are checked
+/// when they are resolved.
 pub fn is_local(url: &Url) -> bool {
     is_loopback(url) || literal_address(url).is_some_and(is_local_address)
 }
 
 fn is_local_address(address: IpAddr) -> bool {
     match address.to_canonical() {
-        // Connecting to 0.0.0.0 reaches this machine.
         IpAddr::V4(address) => {
-            address.is_loopback() || address.is_link_local() || address.octets()[0] == 0
+            // Connecting to 0.0.0.0 reaches this machine.
+            let is_this_network = address.octets()[0] == 0;
+            address.is_loopback() || address.is_link_local() || is_this_network
         }
         IpAddr::V6(address) => {
-            let is_ec2_metadata = address.segments().starts_with(&[0xfd00, 0xec2]);
+            let is_ec2_metadata = address.segments().starts_with(&EC2_METADATA_PREFIX);
             address.is_loopback()
                 || address.is_unspecified()
                 || address.is_unicast_link_local()
@@ -29,39 +45,49 @@ fn is_local_address(address: IpAddr) -> bool {
     }
 }
 
-/// Looks a name up, and refuses it if it leads further than `reach` allows.
+/// Looks a name up, and refuses it if it has an address that `reach` does not allow.
 pub(super) async fn resolve(name: &str, reach: Reach) -> Result<Vec<SocketAddr>, Error> {
     // RFC 6761: every name under `localhost` is loopback, whatever DNS says.
-    let asked = if is_localhost(name) {
+    let name_to_look_up = if is_localhost(name) {
         "localhost"
     } else {
         name
     };
-    let found = tokio::net::lookup_host((asked, 0))
+    // This error has no source, because the callers of a pool quote the innermost error.
+    let addresses = tokio::net::lookup_host((name_to_look_up, 0))
         .await
         .map_err(|cause| Error::Connection(cause.to_string()))?;
-    vet(name, found.collect(), reach)
+    check_reach(name, addresses.collect(), reach)
 }
 
-fn vet(name: &str, addresses: Vec<SocketAddr>, reach: Reach) -> Result<Vec<SocketAddr>, Error> {
-    match addresses
-        .iter()
-        .find(|address| reach == Reach::NotLocal && is_local_address(address.ip()))
-    {
-        Some(local) => Err(Error::Local(format!("{name} ({})", local.ip()))),
-        None => Ok(addresses),
+/// Returns the `addresses` of `name` if `reach` allows every one of them.
+fn check_reach(
+    name: &str,
+    addresses: Vec<SocketAddr>,
+    reach: Reach,
+) -> Result<Vec<SocketAddr>, Error> {
+    if reach == Reach::Anywhere {
+        return Ok(addresses);
     }
+    for address in &addresses {
+        if is_local_address(address.ip()) {
+            return Err(Error::Local(format!("{name} ({})", address.ip())));
+        }
+    }
+    Ok(addresses)
 }
 
-/// Vets the very addresses that the connection will use, so a name cannot change its answer after a check.
+/// The DNS resolver of every connection pool. It checks the very addresses that the connection
+/// will use, so a name cannot change its answer between the check and the connection.
 pub(super) struct Resolver(pub Reach);
 
 impl Resolve for Resolver {
     fn resolve(&self, name: Name) -> Resolving {
         let reach = self.0;
-        Box::pin(
-            async move { Ok(Box::new(resolve(name.as_str(), reach).await?.into_iter()) as Addrs) },
-        )
+        Box::pin(async move {
+            let addresses = resolve(name.as_str(), reach).await?;
+            Ok(Box::new(addresses.into_iter()) as Addrs)
+        })
     }
 }
 
@@ -112,9 +138,12 @@ mod tests {
                 .collect::<Vec<_>>()
         };
         let mixed = answers(&["192.0.2.1:0", "127.0.0.1:0"]);
-        let refusal = vet("a.example", mixed.clone(), Reach::NotLocal).unwrap_err();
+        let refusal = check_reach("a.example", mixed.clone(), Reach::NotLocal).unwrap_err();
         assert_eq!(refusal, Error::Local("a.example (127.0.0.1)".into()));
-        assert_eq!(vet("a.example", mixed.clone(), Reach::Anywhere), Ok(mixed));
-        assert!(vet("a.example", answers(&["192.0.2.1:0"]), Reach::NotLocal).is_ok());
+        assert_eq!(
+            check_reach("a.example", mixed.clone(), Reach::Anywhere),
+            Ok(mixed)
+        );
+        assert!(check_reach("a.example", answers(&["192.0.2.1:0"]), Reach::NotLocal).is_ok());
     }
 }

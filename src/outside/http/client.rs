@@ -1,72 +1,51 @@
-use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+//! Sends one request, and reads its response up to a limit.
+
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use hyper_util::client::proxy::matcher::Matcher;
-use reqwest::{Certificate, Identity, Method};
-use secrecy::{ExposeSecret, SecretString};
-use tokio::sync::Mutex;
+use reqwest::Method;
 use url::Url;
 
-use super::address::{self, Resolver};
-use super::{Error, NO_BODY, Request, Response, Stamp, is_local, redacted};
+use super::pool::Pools;
+use super::route::Router;
+use super::{Error, NO_BODY, Reach, Request, Response, redacted};
 use crate::config::registry::ClientCert;
-use crate::image::Digest;
 
-const LONGEST_ERROR_BODY: usize = 64 << 10;
-/// Behind a proxy there may be no DNS that answers for outside names.
-const LOOKUP_BEHIND_PROXY: Duration = Duration::from_secs(2);
-const MOST_VETTED_NAMES: usize = 1000;
+/// How tagpin names itself to servers.
+pub const USER_AGENT: &str = concat!("tagpin/", env!("CARGO_PKG_VERSION"));
 
+/// Reading the body of a failed response stops after this many bytes.
+const LONGEST_ERROR_BODY: usize = 64 * 1024;
+
+/// What applies to every request of one [`Client`].
 #[derive(Debug, Clone)]
 pub struct Settings {
     /// PEM files of CAs to trust beside the system's. They are read again when they change.
     pub ca_files: Vec<PathBuf>,
-    /// For one request, from connecting to the last byte.
+    /// The deadline of one request, from connecting to the last byte.
     pub timeout: Duration,
 }
 
-/// Where a request may go.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Reach {
-    Anywhere,
-    /// To no loopback or link-local address, whether written out or behind a name.
-    NotLocal,
-}
-
-/// Sends single requests: it neither retries nor follows redirects. It obeys `HTTPS_PROXY`, `HTTP_PROXY`,
-/// `ALL_PROXY` and `NO_PROXY`, but never asks a proxy for a loopback, link-local or metadata address.
+/// Sends single requests for the registry, forge and git doors and for notifications. It neither
+/// retries nor follows redirects.
+///
+/// It obeys `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`, but never asks a proxy for a
+/// loopback, link-local or metadata address.
 pub struct Client {
     settings: Settings,
     client_cert: Option<ClientCert>,
-    proxies: Matcher,
-    pools: Mutex<HashMap<Route, Pool>>,
-    vetted_names: Mutex<HashSet<String>>,
-}
-
-/// What a connection pool is built for. Only one with `tls` pays for loading the system's CAs.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Route {
-    tls: bool,
-    proxied: bool,
-    reach: Reach,
-}
-
-struct Pool {
-    client: reqwest::Client,
-    /// Of the CA files and the client certificate that it was built with.
-    stamps: (Vec<Stamp>, Option<Digest>),
+    router: Router,
+    pools: Pools,
 }
 
 impl Client {
     pub fn new(settings: Settings) -> Self {
-        let (pools, vetted_names) = Default::default();
         Self {
             settings,
             client_cert: None,
-            proxies: Matcher::from_env(),
-            pools,
-            vetted_names,
+            router: Router::from_env(),
+            pools: Pools::default(),
         }
     }
 
@@ -78,171 +57,75 @@ impl Client {
         }
     }
 
+    /// Sends the request once. A response is `Ok` whatever its status.
     pub async fn send(&self, request: &Request, reach: Reach) -> Result<Response, Error> {
-        let Request {
-            method,
-            url,
-            headers,
-            body,
-            limit,
-        } = request.clone();
-        let mut outgoing = reqwest::Request::new(method, url.clone());
-        *outgoing.headers_mut() = headers;
-        *outgoing.body_mut() = body.map(Into::into);
-        let mut incoming = self
-            .pool_for(&url, reach)
-            .await?
-            .execute(outgoing)
-            .await
-            .map_err(|e| self.failure(e))?;
+        let mut outgoing = reqwest::Request::new(request.method.clone(), request.url.clone());
+        *outgoing.headers_mut() = request.headers.clone();
+        *outgoing.body_mut() = request.body.clone().map(Into::into);
+
+        let pool = self.shared_pool_for(&request.url, reach).await?;
+        let sent = pool.execute(outgoing).await;
+        let mut incoming = sent.map_err(|error| self.explain(error))?;
         let status = incoming.status();
-        tracing::debug!(method = %request.method, url = redacted(&url), status = status.as_u16(), "request");
+        tracing::debug!(
+            method = %request.method,
+            url = redacted(&request.url),
+            status = status.as_u16(),
+            "request"
+        );
+
         let body = if request.method == Method::HEAD {
             Vec::new()
+        } else if status.is_success() {
+            self.read_body(&mut incoming, request.limit).await?
         } else {
-            self.read(&mut incoming, limit).await?
+            read_error_body(&mut incoming).await
         };
         Ok(Response {
-            url,
+            url: request.url.clone(),
             status,
             headers: std::mem::take(incoming.headers_mut()),
             body,
         })
     }
 
-    /// The reqwest client that would carry a request to `url`, for a library that sends its own.
+    /// The reqwest client that would carry a request to `url`, for code that sends its own.
     pub async fn pool_for(&self, url: &Url, reach: Reach) -> Result<reqwest::Client, Error> {
-        let route = self.route(url, reach).await?;
-        let ca_files = if route.tls {
-            self.settings.ca_files.as_slice()
-        } else {
-            &[]
-        };
-        let identity = self
-            .client_cert
-            .as_ref()
-            .filter(|_| route.tls)
-            .map(identity_pem)
-            .transpose()?;
-        let identity = identity.as_ref().map(|pem| pem.expose_secret().as_bytes());
-        let stamps = (
-            ca_files.iter().map(|file| Stamp::of(file)).collect(),
-            identity.map(Digest::of),
-        );
-        let mut pools = self.pools.lock().await;
-        if let Some(pool) = pools.get(&route).filter(|pool| pool.stamps == stamps) {
-            return Ok(pool.client.clone());
-        }
-        let client = self.build(route, identity)?;
-        pools.insert(
-            route,
-            Pool {
-                client: client.clone(),
-                stamps,
-            },
-        );
-        Ok(client)
+        let pool = self.shared_pool_for(url, reach).await?;
+        Ok(Arc::unwrap_or_clone(pool))
     }
 
-    async fn route(&self, url: &Url, reach: Reach) -> Result<Route, Error> {
-        if reach == Reach::NotLocal && is_local(url) {
-            return Err(Error::Local(
-                url[url::Position::BeforeHost..url::Position::AfterPort].into(),
-            ));
-        }
-        let tls = url.scheme() == "https";
-        // A proxy would reach its own machine's services at these addresses, not ours.
-        let is_ours = is_local(url) || url.domain() == Some("metadata.google.internal");
-        let target = url
-            .origin()
-            .ascii_serialization()
-            .parse()
-            .ok()
-            .filter(|_| !is_ours);
-        let Some(proxy) = target.and_then(|target| self.proxies.intercept(&target)) else {
-            return Ok(Route {
-                tls,
-                proxied: false,
-                reach,
-            });
-        };
-        if let (Reach::NotLocal, Some(name)) = (reach, url.domain()) {
-            self.vet_behind_proxy(name).await?;
-        }
-        // Only the proxy's own name is resolved for the connection, and that is the operator's choice.
-        Ok(Route {
-            tls: tls || proxy.uri().scheme_str() == Some("https"),
-            proxied: true,
-            reach: Reach::Anywhere,
-        })
+    /// As [`Self::pool_for`], for code that builds something on top of the pool and keeps it.
+    /// `Arc::ptr_eq` tells such code whether the pool has been rebuilt, as after a rotated CA.
+    pub async fn shared_pool_for(
+        &self,
+        url: &Url,
+        reach: Reach,
+    ) -> Result<Arc<reqwest::Client>, Error> {
+        let route = self.router.route(url, reach).await?;
+        let client_cert = self.client_cert.as_ref();
+        self.pools.get(route, &self.settings, client_cert).await
     }
 
-    /// A proxy resolves names itself, so all we can do is refuse one that we too can see to be local.
-    async fn vet_behind_proxy(&self, name: &str) -> Result<(), Error> {
-        let mut vetted = self.vetted_names.lock().await;
-        if !vetted.contains(name) {
-            let lookup =
-                tokio::time::timeout(LOOKUP_BEHIND_PROXY, address::resolve(name, Reach::NotLocal))
-                    .await;
-            if let Ok(Err(refusal @ Error::Local(_))) = lookup {
-                return Err(refusal);
-            }
-            if vetted.len() == MOST_VETTED_NAMES {
-                vetted.clear();
-            }
-            vetted.insert(name.into());
-        }
-        Ok(())
-    }
-
-    fn build(&self, route: Route, identity: Option<&[u8]>) -> Result<reqwest::Client, Error> {
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("tagpin/", env!("CARGO_PKG_VERSION")))
-            .timeout(self.settings.timeout)
-            .redirect(reqwest::redirect::Policy::none())
-            .dns_resolver(Resolver(route.reach));
-        if !route.proxied {
-            builder = builder.no_proxy();
-        }
-        if route.tls {
-            for file in &self.settings.ca_files {
-                builder = builder.tls_certs_merge(certificates(file)?);
-            }
-        } else {
-            builder = builder.tls_certs_only([]);
-        }
-        if let Some(pem) = identity {
-            let unusable =
-                "the client certificate is not a PEM certificate with an unencrypted private key";
-            builder = builder
-                .identity(Identity::from_pem(pem).map_err(|_| Error::Setup(unusable.into()))?);
-        }
-        builder.build().map_err(|error| self.failure(error))
-    }
-
-    async fn read(&self, incoming: &mut reqwest::Response, limit: usize) -> Result<Vec<u8>, Error> {
-        let mut body = Vec::new();
-        if !incoming.status().is_success() {
-            while let (true, Ok(Some(chunk))) =
-                (body.len() < LONGEST_ERROR_BODY, incoming.chunk().await)
-            {
-                body.extend_from_slice(&chunk);
-            }
-            return Ok(body);
-        }
+    /// Reads the whole body, and fails as soon as it is known to exceed `limit`.
+    async fn read_body(
+        &self,
+        incoming: &mut reqwest::Response,
+        limit: usize,
+    ) -> Result<Vec<u8>, Error> {
         if limit == NO_BODY {
-            return Ok(body);
+            return Ok(Vec::new());
         }
-        if incoming
-            .content_length()
-            .is_some_and(|length| length > limit as u64)
+        if let Some(announced) = incoming.content_length()
+            && announced > limit as u64
         {
             return Err(Error::TooLarge(limit));
         }
+        let mut body = Vec::new();
         while let Some(chunk) = incoming
             .chunk()
             .await
-            .map_err(|error| self.failure(error))?
+            .map_err(|error| self.explain(error))?
         {
             if body.len() + chunk.len() > limit {
                 return Err(Error::TooLarge(limit));
@@ -252,60 +135,47 @@ impl Client {
         Ok(body)
     }
 
-    fn failure(&self, error: reqwest::Error) -> Error {
+    fn explain(&self, error: reqwest::Error) -> Error {
         Error::from_reqwest(error, self.settings.timeout)
     }
 }
 
-fn identity_pem(ClientCert { cert, key }: &ClientCert) -> Result<SecretString, Error> {
-    let unreadable = |cause| Error::Setup(format!("no client certificate: {cause}"));
-    let (cert, key) = (
-        cert.read().map_err(unreadable)?,
-        key.read().map_err(unreadable)?,
-    );
-    Ok(format!("{}\n{}\n", cert.expose_secret(), key.expose_secret()).into())
-}
-
-fn certificates(file: &Path) -> Result<Vec<Certificate>, Error> {
-    let shown = file.display();
-    let pem = std::fs::read(file)
-        .map_err(|cause| Error::Setup(format!("cannot read the CA file {shown}: {cause}")))?;
-    let found = Certificate::from_pem_bundle(&pem)
-        .ok()
-        .filter(|found| !found.is_empty());
-    found.ok_or_else(|| Error::Setup(format!("the CA file {shown} holds no PEM certificate")))
+/// Reads the start of a failed response's body. A broken connection only cuts it short, because
+/// the status tells more than that error would.
+async fn read_error_body(incoming: &mut reqwest::Response) -> Vec<u8> {
+    let mut body = Vec::new();
+    while body.len() < LONGEST_ERROR_BODY
+        && let Ok(Some(chunk)) = incoming.chunk().await
+    {
+        body.extend_from_slice(&chunk);
+    }
+    body
 }
 
 #[cfg(test)]
 mod tests {
+    use tokio::net::TcpListener;
+
     use super::*;
 
     #[tokio::test]
-    async fn the_resolvers_refusal_comes_back_as_a_local_address() {
-        let own = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    async fn a_failed_connection_does_not_show_the_query() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!(
+            "http://{}/?signature=s3cret",
+            listener.local_addr().unwrap()
+        );
+        // The server accepts the connection and hangs up.
+        tokio::spawn(async move { listener.accept().await.is_ok() });
         let client = Client::new(Settings {
             ca_files: Vec::new(),
             timeout: Duration::from_secs(60),
         });
-        let guarded = client
-            .build(
-                Route {
-                    tls: false,
-                    proxied: false,
-                    reach: Reach::NotLocal,
-                },
-                None,
-            )
-            .unwrap();
-        let sent = guarded
-            .get(format!(
-                "http://localhost:{}/",
-                own.local_addr().unwrap().port()
-            ))
-            .send()
-            .await;
-        assert!(
-            matches!(client.failure(sent.unwrap_err()), Error::Local(name) if name.starts_with("localhost ("))
-        );
+        let request = Request::new(Method::GET, url.parse().unwrap(), NO_BODY);
+
+        let error = client.send(&request, Reach::Anywhere).await.err().unwrap();
+
+        assert!(matches!(error, Error::Connection(_)), "{error}");
+        assert!(!format!("{error:?}").contains("s3cret"), "{error:?}");
     }
 }

@@ -1,30 +1,50 @@
+//! Why a request brought no response, and whether sending it again may help.
+
 use std::error::Error as StdError;
+use std::io;
 use std::time::Duration;
 
-use rustls::AlertDescription::{
-    BadCertificate, CertificateExpired, CertificateRequired, UnknownCA,
-};
+use rustls::AlertDescription;
 
-use super::quotable;
+use super::{Detail, quotable};
+use crate::failure::{Classified, ErrorKind};
 
-/// Why a request brought no response. The caller adds the place and the next step.
+const MEBIBYTE: usize = 1 << 20;
+
+/// Why a request brought no response. The caller adds which server it asked, and what the user
+/// should check.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    #[error("{0}")]
-    Setup(String),
+    /// A CA file or the client certificate is unusable, or the server wants another certificate.
+    #[error(transparent)]
+    Setup(Detail),
+    /// The request was not sent, because it may not go to this host.
     #[error("{0} is a loopback or link-local address")]
     Local(String),
     #[error("timed out after {}", humantime::format_duration(*.0))]
     Timeout(Duration),
     #[error("its TLS certificate is not trusted ({0})")]
-    Certificate(String),
+    Certificate(#[source] Detail),
     #[error("the connection failed ({0})")]
     Connection(String),
-    #[error("the response is larger than the limit of {} MiB", .0 >> 20)]
+    /// The body is longer than this many bytes.
+    #[error("the response is larger than the limit of {} MiB", .0 / MEBIBYTE)]
     TooLarge(usize),
 }
 
+impl Classified for Error {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Timeout(_) | Self::Connection(_) => ErrorKind::Passing,
+            Self::Setup(_) | Self::Local(_) | Self::Certificate(_) | Self::TooLarge(_) => {
+                ErrorKind::Lasting
+            }
+        }
+    }
+}
+
 impl Error {
+    /// Explains an error of a reqwest client that was built with this `timeout`.
     pub(super) fn from_reqwest(error: reqwest::Error, timeout: Duration) -> Self {
         if error.is_timeout() {
             return Self::Timeout(timeout);
@@ -32,36 +52,84 @@ impl Error {
         // A URL's query may hold a signature.
         let error = error.without_url();
         let root = root_cause(&error);
-        let words = quotable(&root.to_string(), &[]);
-        match (
-            root.downcast_ref::<Self>(),
-            root.downcast_ref::<rustls::Error>(),
-        ) {
-            (Some(ours), _) => ours.clone(),
-            (_, Some(rustls::Error::InvalidCertificate(_))) => Self::Certificate(words),
-            (_, Some(rustls::Error::InvalidMessage(_))) => {
-                Self::Connection("the server does not speak TLS".into())
-            }
-            (
-                _,
-                Some(rustls::Error::AlertReceived(
-                    CertificateRequired | BadCertificate | CertificateExpired | UnknownCA,
-                )),
-            ) => Self::Setup(format!(
-                "the server wants a client certificate that it trusts ({words})"
-            )),
-            _ if error.is_builder() => {
-                Self::Setup(format!("cannot set up the connection: {words}"))
-            }
-            _ => Self::Connection(words),
+        if let Some(from_our_resolver) = root.downcast_ref::<Self>() {
+            return from_our_resolver.clone();
         }
+        let text = quotable(&root.to_string(), &[]);
+        match root.downcast_ref::<rustls::Error>() {
+            Some(rustls::Error::InvalidCertificate(_)) => {
+                Self::Certificate(Detail::new(text, error))
+            }
+            Some(rustls::Error::InvalidMessage(_)) => {
+                Self::connection(Detail::new("the server does not speak TLS", error))
+            }
+            Some(rustls::Error::AlertReceived(alert)) if rejects_our_certificate(*alert) => {
+                let text = format!("the server wants a client certificate that it trusts ({text})");
+                Self::Setup(Detail::new(text, error))
+            }
+            _ if error.is_builder() => {
+                let text = format!("cannot set up the connection: {text}");
+                Self::Setup(Detail::new(text, error))
+            }
+            _ => Self::connection(Detail::new(text, error)),
+        }
+    }
+
+    /// A [`Self::Connection`], which keeps only the detail's text.
+    pub fn connection(detail: Detail) -> Self {
+        Self::Connection(detail.to_string())
     }
 }
 
+/// Whether an error of any library that uses rustls means that one side of the connection did not
+/// trust the other's certificate.
+pub fn is_certificate_failure(error: &(dyn StdError + 'static)) -> bool {
+    match root_cause(error).downcast_ref() {
+        Some(rustls::Error::InvalidCertificate(_)) => true,
+        Some(rustls::Error::AlertReceived(alert)) => rejects_our_certificate(*alert),
+        _ => false,
+    }
+}
+
+fn rejects_our_certificate(alert: AlertDescription) -> bool {
+    matches!(
+        alert,
+        AlertDescription::CertificateRequired
+            | AlertDescription::BadCertificate
+            | AlertDescription::CertificateExpired
+            | AlertDescription::UnknownCA
+    )
+}
+
+/// The innermost error in the chain of causes.
 fn root_cause<'a>(error: &'a (dyn StdError + 'static)) -> &'a (dyn StdError + 'static) {
     // `io::Error::source` skips the error that it wraps.
-    let wrapped = error
-        .downcast_ref::<std::io::Error>()
-        .and_then(|error| Some(error.get_ref()? as &dyn StdError));
-    wrapped.or_else(|| error.source()).map_or(error, root_cause)
+    if let Some(io_error) = error.downcast_ref::<io::Error>()
+        && let Some(wrapped) = io_error.get_ref()
+    {
+        return root_cause(wrapped);
+    }
+    match error.source() {
+        Some(source) => root_cause(source),
+        None => error,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_timeouts_and_failed_connections_are_passing() {
+        for (error, kind) in [
+            (Error::Timeout(Duration::ZERO), ErrorKind::Passing),
+            (Error::Connection("reset".into()), ErrorKind::Passing),
+            (Error::Setup("no CA".into()), ErrorKind::Lasting),
+            (Error::Local("localhost".into()), ErrorKind::Lasting),
+            (Error::Certificate("expired".into()), ErrorKind::Lasting),
+            (Error::TooLarge(MEBIBYTE), ErrorKind::Lasting),
+        ] {
+            assert_eq!(error.kind(), kind, "{error}");
+        }
+    }
 }

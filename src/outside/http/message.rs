@@ -1,8 +1,9 @@
-//! Requests and responses, held whole. Neither is `Debug`, since both carry secrets.
+//! Requests and responses, each held whole in memory. Neither is `Debug`, since both carry secrets.
 
 use std::time::Duration;
 
 use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use chrono::{DateTime, Utc};
 use reqwest::header::{AsHeaderName, HeaderMap, HeaderValue};
 use reqwest::{Method, StatusCode};
@@ -11,6 +12,8 @@ use url::Url;
 /// The `limit` of a request whose successful response is wanted only for its status and headers.
 pub const NO_BODY: usize = 0;
 
+/// What a caller gives to [`Client::send`](super::Client::send). Sending does not use it up, so the
+/// caller can retry it.
 #[derive(Clone)]
 pub struct Request {
     pub method: Method,
@@ -21,11 +24,13 @@ pub struct Request {
     pub limit: usize,
 }
 
+/// A server's response, with any status. The caller decides what the status means.
 pub struct Response {
+    /// The URL of the request.
     pub url: Url,
     pub status: StatusCode,
     pub headers: HeaderMap,
-    /// Only its start, if the status is not a success.
+    /// If the status is not a success, this may be only the start of the body.
     pub body: Vec<u8>,
 }
 
@@ -42,54 +47,60 @@ impl Request {
 }
 
 impl Response {
+    /// The header's trimmed value, or `None` if the header is missing, empty or not ASCII.
     pub fn header(&self, name: impl AsHeaderName) -> Option<&str> {
-        self.headers
-            .get(name)?
-            .to_str()
-            .ok()
-            .map(str::trim)
-            .filter(|value| !value.is_empty())
+        let value = self.headers.get(name)?.to_str().ok()?.trim();
+        if value.is_empty() { None } else { Some(value) }
     }
 
     /// `Content-Type` without its parameters.
     pub fn media_type(&self) -> Option<&str> {
-        self.header("content-type")?
-            .split(';')
-            .next()
-            .map(str::trim)
+        let content_type = self.header("content-type")?;
+        content_type.split(';').next().map(str::trim)
     }
 
-    /// How long the server asks us to wait. A date counts from the server's own clock, if it shows it.
+    /// The time by the server's clock, or by ours if the server sent no `Date`.
+    pub fn server_time(&self) -> DateTime<Utc> {
+        self.header("date")
+            .and_then(parse_date)
+            .unwrap_or_else(Utc::now)
+    }
+
+    /// How long the server asks us to wait. `Retry-After` holds either seconds or a date.
     pub fn retry_after(&self) -> Option<Duration> {
         let value = self.header("retry-after")?;
         if let Ok(seconds) = value.parse::<f64>() {
-            return Duration::try_from_secs_f64(seconds.min(u32::MAX.into()))
-                .ok()
-                .filter(|_| !seconds.is_nan());
+            if seconds.is_nan() {
+                return None;
+            }
+            let seconds = seconds.min(u32::MAX.into());
+            return Duration::try_from_secs_f64(seconds).ok();
         }
-        let date = |text| {
-            DateTime::parse_from_rfc2822(text)
-                .ok()
-                .map(|date| date.to_utc())
-        };
-        let now = self.header("date").and_then(date).unwrap_or_else(Utc::now);
-        Some((date(value)? - now).to_std().unwrap_or_default())
+        let wait = parse_date(value)? - self.server_time();
+        // A date in the past means no wait.
+        Some(wait.to_std().unwrap_or_default())
     }
 }
 
-/// There is none if the token holds a character that cannot go in a header.
+fn parse_date(text: &str) -> Option<DateTime<Utc>> {
+    let date = DateTime::parse_from_rfc2822(text).ok()?;
+    Some(date.to_utc())
+}
+
+/// The `Authorization` value for a token, or `None` if the token holds a character that cannot go
+/// in a header.
 pub fn bearer_authorization(token: &str) -> Option<HeaderValue> {
-    sensitive(format!("Bearer {token}"))
+    sensitive_header(format!("Bearer {token}"))
 }
 
+/// The `Authorization` value for a user name and a password.
 pub fn basic_authorization(username: &str, password: &str) -> Option<HeaderValue> {
-    sensitive(format!(
-        "Basic {}",
-        base64::prelude::BASE64_STANDARD.encode(format!("{username}:{password}"))
-    ))
+    let encoded = BASE64_STANDARD.encode(format!("{username}:{password}"));
+    sensitive_header(format!("Basic {encoded}"))
 }
 
-fn sensitive(text: String) -> Option<HeaderValue> {
+/// A header value that `Debug` does not show.
+fn sensitive_header(text: String) -> Option<HeaderValue> {
     let mut value = HeaderValue::try_from(text).ok()?;
     value.set_sensitive(true);
     Some(value)

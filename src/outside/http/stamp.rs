@@ -1,16 +1,27 @@
+//! Notices that a file has changed, without reading it.
+
+use std::io;
 use std::path::Path;
 use std::time::SystemTime;
 
-/// Changes when a file does, so that a rotated certificate or login is read again.
+/// A value that changes when a file does. Code that caches a certificate or a login keeps the
+/// file's stamp with it, and reads the file again once the stamp differs.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Stamp(Option<(SystemTime, u64)>);
+pub enum Stamp {
+    Unreadable,
+    File { modified: SystemTime, bytes: u64 },
+}
 
 impl Stamp {
     pub fn of(path: &Path) -> Self {
-        Self(
-            std::fs::metadata(path)
-                .and_then(|file| Ok((file.modified()?, file.len())))
-                .ok(),
-        )
+        Self::read(path).unwrap_or(Self::Unreadable)
+    }
+
+    fn read(path: &Path) -> io::Result<Self> {
+        let metadata = std::fs::metadata(path)?;
+        Ok(Self::File {
+            modified: metadata.modified()?,
+            bytes: metadata.len(),
+        })
     }
 }

@@ -1,40 +1,45 @@
-//! Outside text, made fit for a log line or an error.
+//! Makes text from outside safe to put in a log line or an error.
 
-use url::Url;
+use url::{Position, Url};
 
 use crate::text::{clipped, steers};
 
+/// The most characters of a server's message that are shown.
 const LONGEST_QUOTE: usize = 300;
 
 /// A URL without its user, password, query and fragment, any of which may be a secret.
 pub fn redacted(url: &Url) -> String {
-    format!(
-        "{}://{}{}",
-        url.scheme(),
-        &url[url::Position::BeforeHost..url::Position::AfterPort],
-        url.path()
-    )
+    format!("{}://{}{}", url.scheme(), host_and_port(url), url.path())
 }
 
-/// A server's words as one short line, without control characters or any of the `secrets` that it was sent.
+/// The URL's host, followed by its port unless that is the scheme's default.
+pub fn host_and_port(url: &Url) -> &str {
+    &url[Position::BeforeHost..Position::AfterPort]
+}
+
+/// A server's message as one short line, without control characters or any of the `secrets` that
+/// the server was sent.
 pub fn quotable(text: &str, secrets: &[&str]) -> String {
     let mut text = text.to_owned();
     for secret in secrets.iter().filter(|secret| !secret.is_empty()) {
-        let in_form: String = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
-        let in_json = serde_json::Value::from(*secret).to_string();
-        for spelling in [
-            in_form.as_str(),
-            &in_form.replace('+', "%20"),
-            &in_json[1..in_json.len() - 1],
-            secret,
-        ] {
-            text = text.replace(spelling, "***");
+        for spelling in spellings(secret) {
+            text = text.replace(&spelling, "***");
         }
     }
-    let words = text
+    let words: Vec<&str> = text
         .split(|c: char| c.is_whitespace() || steers(c))
-        .filter(|word| !word.is_empty());
-    clipped(&words.collect::<Vec<_>>().join(" "), LONGEST_QUOTE)
+        .filter(|word| !word.is_empty())
+        .collect();
+    clipped(&words.join(" "), LONGEST_QUOTE)
+}
+
+/// The ways in which a server may write a secret when it echoes a request.
+fn spellings(secret: &str) -> [String; 4] {
+    let in_form: String = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+    let in_url = in_form.replace('+', "%20");
+    let quoted = serde_json::Value::from(secret).to_string();
+    let in_json = quoted[1..quoted.len() - 1].to_owned();
+    [in_form, in_url, in_json, secret.to_owned()]
 }
 
 #[cfg(test)]

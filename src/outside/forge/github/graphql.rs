@@ -4,108 +4,106 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::BOT_SUFFIX;
+use super::conventions::DEFAULT_RATE_LIMIT_WAIT;
 use crate::history::ObjectId;
-use crate::outside::forge::Error;
 use crate::outside::forge::api::Api;
-use crate::outside::forge::call::{self, Call, Permission};
-use crate::outside::forge::error::Cause;
+use crate::outside::forge::call::{ApiCall, Permission};
+use crate::outside::forge::error::{Cause, MalformedBody};
+use crate::outside::forge::{Error, status};
 use crate::outside::http::quotable;
 
 #[derive(Deserialize)]
-struct Reply {
+struct GraphqlResponse {
     #[serde(default)]
     data: Value,
     #[serde(default)]
-    errors: Vec<Complaint>,
+    errors: Vec<GraphqlError>,
 }
 
 #[derive(Deserialize)]
-struct Complaint {
+struct GraphqlError {
     #[serde(rename = "type")]
     kind: Option<String>,
     message: String,
 }
 
-pub async fn viewer(api: &Api) -> Result<String, Error> {
+/// The login of the App whose installation token we use, spelled as the REST API spells it.
+pub async fn bot_login(api: &Api) -> Result<String, Error> {
     const ACTION: &str = "learn who we are";
-    let data = ask(
-        api,
-        ACTION,
-        Permission::Identity,
-        json!({"query": "query { viewer { login } }"}),
-    )
-    .await?;
-    let login = data.pointer("/viewer/login").and_then(Value::as_str);
-    let login = login.ok_or_else(|| {
-        api.wire
-            .error(ACTION, Cause::Malformed("it names no viewer".into()))
-    })?;
-    Ok(format!("{}[bot]", login.trim_end_matches("[bot]")))
+    let body = json!({"query": "query { viewer { login } }"});
+    let data = send(api, ACTION, Permission::Identity, body).await?;
+    let Some(login) = data["viewer"]["login"].as_str() else {
+        return Err(api.error(ACTION, Cause::Malformed(MalformedBody::NoViewer)));
+    };
+    let name = login.trim_end_matches(BOT_SUFFIX);
+    Ok(format!("{name}{BOT_SUFFIX}"))
 }
 
+/// Arms auto-merge for the pull request with this `node_id`, if its head is still `head`.
 pub async fn enable_auto_merge(
     api: &Api,
-    node: &str,
+    node_id: &str,
     method: &str,
     head: ObjectId,
 ) -> Result<(), Error> {
     let query = "mutation($input: EnablePullRequestAutoMergeInput!) { \
                  enablePullRequestAutoMerge(input: $input) { clientMutationId } }";
-    let input = json!({"pullRequestId": node, "mergeMethod": method, "expectedHeadOid": head});
-    ask(
-        api,
-        "arm auto-merge",
-        Permission::Merge,
-        json!({"query": query, "variables": {"input": input}}),
-    )
-    .await
-    .map(drop)
+    let input = json!({"pullRequestId": node_id, "mergeMethod": method, "expectedHeadOid": head});
+    let body = json!({"query": query, "variables": {"input": input}});
+    send(api, "arm auto-merge", Permission::Merge, body).await?;
+    Ok(())
 }
 
-pub async fn disable_auto_merge(api: &Api, node: &str) -> Result<(), Error> {
+pub async fn disable_auto_merge(api: &Api, node_id: &str) -> Result<(), Error> {
     let query = "mutation($input: DisablePullRequestAutoMergeInput!) { \
                  disablePullRequestAutoMerge(input: $input) { clientMutationId } }";
-    let body = json!({"query": query, "variables": {"input": {"pullRequestId": node}}});
-    ask(api, "withdraw auto-merge", Permission::Merge, body)
-        .await
-        .map(drop)
+    let body = json!({"query": query, "variables": {"input": {"pullRequestId": node_id}}});
+    send(api, "withdraw auto-merge", Permission::Merge, body).await?;
+    Ok(())
 }
 
-/// A failure comes with the status of a success.
-async fn ask(
+/// Sends a query or a mutation, and returns its `data`. GraphQL reports a failure in the body, with
+/// the HTTP status of a success.
+async fn send(
     api: &Api,
     action: &'static str,
     needs: Permission,
     body: Value,
 ) -> Result<Value, Error> {
-    // Enterprise Server has it beside `/api/v3`, not below.
-    let is_enterprise = api
-        .wire
-        .place
-        .api
-        .path()
-        .trim_end_matches('/')
-        .ends_with("/v3");
-    let path = if is_enterprise {
+    let call = ApiCall::idempotent(action, Method::POST, endpoint(api).into())
+        .with_body(body)
+        .needing(needs);
+    let response = api.send(&call).await?;
+    let parsed: GraphqlResponse = api.sender.parse(&call, &response)?;
+    let Some(error) = parsed.errors.first() else {
+        return Ok(parsed.data);
+    };
+
+    let message = quotable(&error.message, &[]);
+    let cause = match error.kind.as_deref() {
+        Some("RATE_LIMITED" | "RATE_LIMIT") => {
+            let wait = status::requested_wait(&response).unwrap_or(DEFAULT_RATE_LIMIT_WAIT);
+            api.sender.pause(wait);
+            Cause::RateLimited(wait)
+        }
+        Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => api.denied(message, needs),
+        // 422 is the status with which the REST API would refuse.
+        _ => Cause::Refused {
+            status: 422,
+            message,
+        },
+    };
+    Err(api.error(action, cause))
+}
+
+/// The path of the GraphQL API from the root of the REST API. Enterprise Server has it at
+/// `/api/graphql`, which is beside `/api/v3` and not below it.
+fn endpoint(api: &Api) -> &'static str {
+    let is_enterprise_server = api.sender.address.root_path().ends_with("/v3");
+    if is_enterprise_server {
         "/../graphql"
     } else {
         "/graphql"
-    };
-    let call = Call::set(action, Method::POST, path.into(), body).needing(needs);
-    let response = api.send(&call).await?;
-    let reply: Reply = api.wire.parse(&call, &response)?;
-    let Some(complaint) = reply.errors.first() else {
-        return Ok(reply.data);
-    };
-    let words = quotable(&complaint.message, &[]);
-    let cause = match complaint.kind.as_deref() {
-        Some("RATE_LIMITED" | "RATE_LIMIT") => {
-            let wait = call::asked_wait(&response).unwrap_or(super::UNNAMED_WAIT);
-            api.wire.pause(wait);
-            Cause::RateLimited(wait)
-        }
-        Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => api.denial(words, needs),
-        _ => Cause::Refused { status: 422, words },
-    };
-    Err(api.wire.error(action, cause))
+    }
 }

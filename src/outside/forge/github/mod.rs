@@ -1,213 +1,97 @@
-//! GitHub and GitHub Enterprise Server.
+//! Pull requests on GitHub and GitHub Enterprise Server.
+//!
+//! This file implements [`Forge`], and leaves auto-merge to `auto_merge`, which needs `graphql`.
+//! `conventions` tells the shared code how to call the API, and `models` reads the API's JSON.
+//! `app` logs in as a GitHub App, and `transport` sends every request with octocrab.
 
 mod app;
+mod auto_merge;
+mod conventions;
 mod graphql;
+mod models;
 mod transport;
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use chrono::{DateTime, Utc};
 use reqwest::Method;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
-use serde_json::json;
-use url::Url;
+use serde_json::{Value, json};
 
 pub use self::app::App;
+pub use self::conventions::GitHubConventions;
+use self::models::{PullRequest, Repository};
 use super::api::{Api, Login};
-use super::call::{Call, Permission};
-use super::dialect::{Dialect, Sending};
-use super::error::Cause;
-use super::ledger::{Ledger, Listed, User};
-use super::place::ClonePath;
-use super::shapes::{self, Access, Numbered};
-use super::{Answer, AutoMerge, Error, Forge, NewPull, Probe, Pull, tidy};
+use super::call::{ApiCall, Permission};
+use super::json::{User, comment_texts};
+use super::probe::RepositoryAccess;
+use super::pull_cache::{ListedPull, PullCache};
+use super::{AutoMerge, Error, Forge, ForgeFuture, NewPull, Probe, Pull, reviewers};
 use crate::config::forge::Kind;
 use crate::history::ObjectId;
-use crate::outside::http::{Client, Request};
 
-/// GitHub asks for this much when it names no time.
-const UNNAMED_WAIT: Duration = Duration::from_secs(61);
-const NO_AUTO_MERGE: &str =
-    "the repository does not allow auto-merge; turn on `Allow auto-merge` in its settings";
+const MOST_BODY_BYTES: usize = 65_536;
+/// How the login of an App ends.
+const BOT_SUFFIX: &str = "[bot]";
 
-pub struct GitHubDialect;
-
+/// One repository on GitHub. The rest of tagpin knows it only as a [`Forge`].
 struct GitHub {
     api: Api,
-    ledger: Ledger,
-}
-
-#[derive(Deserialize)]
-struct PullRequest {
-    number: u64,
-    node_id: String,
-    html_url: String,
-    user: Option<User>,
-    state: String,
-    title: String,
-    body: Option<String>,
-    draft: Option<bool>,
-    base: End,
-    head: End,
-    auto_merge: Option<IgnoredAny>,
-    merged_at: Option<IgnoredAny>,
-    merge_commit_sha: Option<String>,
-    updated_at: DateTime<Utc>,
-}
-
-#[derive(Deserialize)]
-struct End {
-    #[serde(rename = "ref")]
-    branch: String,
-    /// None if it was a fork that is gone.
-    repo: Option<Numbered>,
-}
-
-/// The merge settings are shown only to some credentials.
-#[derive(Deserialize)]
-struct Repository {
-    archived: Option<bool>,
-    has_pull_requests: Option<bool>,
-    permissions: Option<Access>,
-    allow_auto_merge: Option<bool>,
-    allow_squash_merge: Option<bool>,
-    allow_merge_commit: Option<bool>,
-}
-
-impl Dialect for GitHubDialect {
-    fn name(&self) -> &'static str {
-        "GitHub"
-    }
-
-    fn connect(&self, api: Api) -> Arc<dyn Forge> {
-        Arc::new(GitHub {
-            api,
-            ledger: Ledger::default(),
-        })
-    }
-
-    fn move_to_api(&self, site: &mut Url, _: &ClonePath) {
-        let api_host = match site.host_str().unwrap_or_default() {
-            "github.com" | "www.github.com" | "ssh.github.com" => Some("api.github.com".into()),
-            host => host.ends_with(".ghe.com").then(|| format!("api.{host}")),
-        };
-        let has_own_host = api_host.is_some_and(|host: String| site.set_host(Some(&host)).is_ok());
-        site.set_path(if has_own_host { "" } else { "/api/v3" });
-    }
-
-    fn permission(&self, needs: Permission) -> &'static str {
-        match needs {
-            Permission::Installation => {
-                "the App installed on this repository, and `appId` must be its App ID"
-            }
-            Permission::Identity => "to belong to a user or an App",
-            Permission::Read => {
-                "`Pull requests: read` on this repository (a classic token: `repo`)"
-            }
-            Permission::Write | Permission::Discuss => {
-                "`Pull requests: write` on this repository (a classic token: `repo`)"
-            }
-            Permission::Merge => {
-                "`Contents: write` and `Pull requests: write` on this repository (a classic token: `repo`)"
-            }
-        }
-    }
-
-    fn unusual_cause(&self, status: u16, words: &str, _: Permission) -> Option<Cause> {
-        let is_limit = matches!(status, 403 | 429) && words.to_lowercase().contains("rate limit");
-        is_limit.then_some(Cause::RateLimited(UNNAMED_WAIT))
-    }
-
-    fn send<'a>(&self, client: &'a Client, request: &'a Request) -> Sending<'a> {
-        Box::pin(transport::send(client, request))
-    }
-}
-
-impl Listed for PullRequest {
-    fn listing(api: &Api, base: &str, _: &User, only_open: bool) -> Call {
-        let call = Call::get("list pull requests", api.path("/pulls"))
-            .with("sort", "updated")
-            .with("direction", "desc");
-        call.with("state", if only_open { "open" } else { "all" })
-            .with("base", base)
-    }
-
-    fn author(&self) -> Option<&str> {
-        let (head, base) = (self.head.repo.as_ref()?, self.base.repo.as_ref()?);
-        self.user
-            .as_ref()
-            .filter(|_| head.id == base.id)
-            .map(|user| user.login.as_str())
-    }
-
-    fn into_pull(self) -> Pull {
-        Pull {
-            number: self.number,
-            url: self.html_url,
-            base: self.base.branch,
-            branch: self.head.branch,
-            state: shapes::state(self.state == "closed", self.merged_at.is_some()),
-            title: self.title,
-            body: tidy(&self.body.unwrap_or_default()),
-            draft: self.draft == Some(true),
-            auto_merge: Some(self.auto_merge.is_some()),
-            // Before the merge, this names a trial commit.
-            merge_commit: shapes::commit(self.merged_at.and(self.merge_commit_sha)),
-            updated: self.updated_at,
-        }
-    }
-}
-
-impl Repository {
-    /// A squash comes first: it also suits a branch that requires linear history or signed commits.
-    fn merge_method(&self) -> &'static str {
-        match (self.allow_squash_merge, self.allow_merge_commit) {
-            (Some(false), Some(false)) => "REBASE",
-            (Some(false), _) => "MERGE",
-            _ => "SQUASH",
-        }
-    }
+    cache: PullCache,
 }
 
 impl GitHub {
-    async fn user(&self) -> Result<User, Error> {
+    async fn our_user(&self) -> Result<User, Error> {
         if let Login::App(app) = &self.api.login {
-            return app.login().await.map(|login| User { login });
+            let login = app.bot_login().await?;
+            return Ok(User { login });
         }
-        match self
-            .api
-            .ask(Call::get("learn who we are", "/user".into()).needing(Permission::Identity))
-            .await
-        {
-            // An installation's token, such as that of a workflow, is no user's.
+        let call = ApiCall::get("learn who we are", "/user".into()).needing(Permission::Identity);
+        match self.api.fetch(call).await {
+            // An installation's token, such as that of a workflow, belongs to no user.
             Err(error) if error.has_status(403) => {
-                graphql::viewer(&self.api).await.map(|login| User { login })
+                let login = graphql::bot_login(&self.api).await?;
+                Ok(User { login })
             }
-            user => user,
+            result => result,
         }
     }
 
     async fn repository(&self) -> Result<Repository, Error> {
-        self.api
-            .ask(Call::get("read the repository", self.api.path("")))
-            .await
+        let call = ApiCall::get("read the repository", self.api.path(""));
+        self.api.fetch(call).await
     }
 
     async fn read(&self, pull: &Pull) -> Result<PullRequest, Error> {
-        self.api
-            .ask(Call::get("read a pull request", self.path(pull, "")))
-            .await
+        let call = ApiCall::get("read a pull request", self.pull_path(pull, ""));
+        self.api.fetch(call).await
     }
 
-    fn path(&self, pull: &Pull, below: &str) -> String {
-        self.api.path(format_args!("/pulls/{}{below}", pull.number))
+    /// Sets some fields of a pull request.
+    async fn edit(&self, action: &'static str, pull: &Pull, fields: Value) -> Result<(), Error> {
+        let call = ApiCall::idempotent(action, Method::PATCH, self.pull_path(pull, ""));
+        self.api.execute(call.with_body(fields)).await
     }
 
-    fn issue_path(&self, pull: &Pull, below: &str) -> String {
-        self.api
-            .path(format_args!("/issues/{}{below}", pull.number))
+    /// False only if our credential is known to be read-only.
+    async fn may_write(&self, user: &User, repository: &Repository) -> Result<bool, Error> {
+        // For an installation's token, the repository's `permissions` are all false, whatever the
+        // token may do.
+        if let Login::App(app) = &self.api.login {
+            return app.may_write_pulls().await;
+        }
+        if user.login.ends_with(BOT_SUFFIX) {
+            return Ok(true);
+        }
+        let permissions = repository.permissions.as_ref();
+        Ok(permissions.is_none_or(|permissions| permissions.push))
+    }
+
+    fn pull_path(&self, pull: &Pull, suffix: &str) -> String {
+        self.api.path(&format!("/pulls/{}{suffix}", pull.number))
+    }
+
+    /// A pull request's comments and labels belong to the issue with the same number.
+    fn issue_path(&self, pull: &Pull, suffix: &str) -> String {
+        self.api.path(&format!("/issues/{}{suffix}", pull.number))
     }
 }
 
@@ -217,78 +101,70 @@ impl Forge for GitHub {
     }
 
     fn body_limit(&self) -> usize {
-        65_536
+        MOST_BODY_BYTES
     }
 
-    fn pulls<'a>(&'a self, base: &'a str) -> Answer<'a, Vec<Arc<Pull>>> {
+    fn pulls<'a>(&'a self, base: &'a str) -> ForgeFuture<'a, Vec<Arc<Pull>>> {
         Box::pin(async move {
-            self.ledger
-                .list::<PullRequest>(&self.api, base, self.user().await?)
-                .await
+            let user = self.our_user().await?;
+            self.cache.list::<PullRequest>(&self.api, base, user).await
         })
     }
 
-    fn reread<'a>(&'a self, pull: &'a Pull) -> Answer<'a, Option<Pull>> {
-        Box::pin(
-            self.ledger
-                .reread::<PullRequest>(&self.api, self.path(pull, "")),
-        )
+    fn reread<'a>(&'a self, pull: &'a Pull) -> ForgeFuture<'a, Option<Pull>> {
+        let path = self.pull_path(pull, "");
+        Box::pin(self.cache.reread::<PullRequest>(&self.api, path))
     }
 
-    fn create_once<'a>(&'a self, new: &'a NewPull) -> Answer<'a, Pull> {
-        let fields = json!({"base": new.base, "head": new.branch, "title": new.title, "body": new.body, "draft": new.draft});
-        let call = Call::make("open a pull request", self.api.path("/pulls"), fields);
-        Box::pin(async move { self.api.ask(call).await.map(PullRequest::into_pull) })
-    }
-
-    fn update<'a>(&'a self, pull: &'a Pull, title: &'a str, body: &'a str) -> Answer<'a, ()> {
-        let fields = json!({"title": title, "body": body});
-        Box::pin(self.api.tell(Call::set(
-            "update a pull request",
-            Method::PATCH,
-            self.path(pull, ""),
-            fields,
-        )))
-    }
-
-    fn close_silently<'a>(&'a self, pull: &'a Pull, body: &'a str) -> Answer<'a, ()> {
-        let fields = json!({"state": "closed", "body": body});
-        Box::pin(self.api.tell(Call::set(
-            "close a pull request",
-            Method::PATCH,
-            self.path(pull, ""),
-            fields,
-        )))
-    }
-
-    fn comment_once<'a>(&'a self, pull: &'a Pull, text: &'a str) -> Answer<'a, ()> {
-        Box::pin(self.api.tell(Call::make(
-            "comment",
-            self.issue_path(pull, "/comments"),
-            json!({"body": text}),
-        )))
-    }
-
-    fn comments<'a>(&'a self, pull: &'a Pull) -> Answer<'a, Vec<String>> {
-        let call = Call::get("read comments", self.issue_path(pull, "/comments"));
-        Box::pin(async move { self.api.all(call).await.map(shapes::texts) })
-    }
-
-    /// GitHub creates those that it lacks.
-    fn add_labels<'a>(&'a self, pull: &'a Pull, labels: &'a [String]) -> Answer<'a, ()> {
-        let call = Call::set(
-            "add labels",
-            Method::POST,
-            self.issue_path(pull, "/labels"),
-            json!({"labels": labels}),
-        );
-        // An empty list would remove them all.
+    fn create_once<'a>(&'a self, new: &'a NewPull) -> ForgeFuture<'a, Pull> {
         Box::pin(async move {
+            let fields = json!({
+                "base": new.base,
+                "head": new.branch,
+                "title": new.title,
+                "body": new.body,
+                "draft": new.draft,
+            });
+            let call = ApiCall::post_once("open a pull request", self.api.path("/pulls"));
+            let created: PullRequest = self.api.fetch(call.with_body(fields)).await?;
+            Ok(created.into_pull())
+        })
+    }
+
+    fn update<'a>(&'a self, pull: &'a Pull, title: &'a str, body: &'a str) -> ForgeFuture<'a, ()> {
+        let fields = json!({"title": title, "body": body});
+        Box::pin(self.edit("update a pull request", pull, fields))
+    }
+
+    fn close_silently<'a>(&'a self, pull: &'a Pull, body: &'a str) -> ForgeFuture<'a, ()> {
+        let fields = json!({"state": "closed", "body": body});
+        Box::pin(self.edit("close a pull request", pull, fields))
+    }
+
+    fn comment_once<'a>(&'a self, pull: &'a Pull, text: &'a str) -> ForgeFuture<'a, ()> {
+        let call = ApiCall::post_once("comment", self.issue_path(pull, "/comments"));
+        Box::pin(self.api.execute(call.with_body(json!({"body": text}))))
+    }
+
+    fn comments<'a>(&'a self, pull: &'a Pull) -> ForgeFuture<'a, Vec<String>> {
+        Box::pin(async move {
+            let call = ApiCall::get("read comments", self.issue_path(pull, "/comments"));
+            let comments = self.api.fetch_all(call).await?;
+            Ok(comment_texts(comments))
+        })
+    }
+
+    /// GitHub itself creates the labels that the repository lacks.
+    fn add_labels<'a>(&'a self, pull: &'a Pull, labels: &'a [String]) -> ForgeFuture<'a, ()> {
+        Box::pin(async move {
+            // An empty list would remove every label.
             if labels.is_empty() {
-                Ok(())
-            } else {
-                self.api.tell(call).await
+                return Ok(());
             }
+            let path = self.issue_path(pull, "/labels");
+            let call = ApiCall::idempotent("add labels", Method::POST, path)
+                .with_body(json!({"labels": labels}));
+            self.api.execute(call).await
         })
     }
 
@@ -296,88 +172,37 @@ impl Forge for GitHub {
         &'a self,
         pull: &'a Pull,
         reviewers: &'a [String],
-    ) -> Answer<'a, Vec<String>> {
-        Box::pin(
-            self.api
-                .request_each(self.path(pull, "/requested_reviewers"), reviewers),
-        )
+    ) -> ForgeFuture<'a, Vec<String>> {
+        let path = self.pull_path(pull, "/requested_reviewers");
+        Box::pin(reviewers::request_one_by_one(&self.api, path, reviewers))
     }
 
-    fn arm_auto_merge<'a>(&'a self, pull: &'a Pull, head: ObjectId) -> Answer<'a, AutoMerge> {
+    fn arm_auto_merge<'a>(&'a self, pull: &'a Pull, head: ObjectId) -> ForgeFuture<'a, AutoMerge> {
+        Box::pin(auto_merge::arm(self, pull, head))
+    }
+
+    fn disarm_auto_merge<'a>(&'a self, pull: &'a Pull) -> ForgeFuture<'a, bool> {
+        Box::pin(auto_merge::disarm(self, pull))
+    }
+
+    fn probe(&self) -> ForgeFuture<'_, Probe> {
         Box::pin(async move {
-            let request = self.read(pull).await?;
-            if request.auto_merge.is_some() {
-                return Ok(AutoMerge::Armed);
-            }
+            let user = self.our_user().await?;
             let repository = self.repository().await?;
-            if repository.allow_auto_merge == Some(false) {
-                return Ok(AutoMerge::Declined(NO_AUTO_MERGE.into()));
-            }
-            match graphql::enable_auto_merge(
-                &self.api,
-                &request.node_id,
-                repository.merge_method(),
-                head,
-            )
-            .await
-            {
-                Err(error) if error.refusal().is_some_and(has_nothing_to_wait_for) => {
-                    Ok(AutoMerge::Declined(format!(
-                        "GitHub has nothing to wait for; merge it by hand, and protect {} with a required check or review",
-                        pull.base
-                    )))
-                }
-                armed => AutoMerge::from_answer(armed),
-            }
-        })
-    }
-
-    fn disarm_auto_merge<'a>(&'a self, pull: &'a Pull) -> Answer<'a, bool> {
-        Box::pin(async move {
-            let request = self.read(pull).await?;
-            if request.auto_merge.is_none() {
-                return Ok(false);
-            }
-            match graphql::disable_auto_merge(&self.api, &request.node_id).await {
-                Err(error)
-                    if error.refusal().is_some() && self.read(pull).await?.auto_merge.is_none() =>
-                {
-                    Ok(true)
-                }
-                withdrawn => withdrawn.map(|()| true),
-            }
-        })
-    }
-
-    fn probe(&self) -> Answer<'_, Probe> {
-        Box::pin(async move {
-            let (user, repository) = (self.user().await?, self.repository().await?);
-            // For an installation, `permissions` is all false, whatever it may do.
-            let may_write = match &self.api.login {
-                Login::App(app) => app.may_write_pulls().await?,
-                Login::Token { .. } => {
-                    user.login.ends_with("[bot]")
-                        || repository.permissions.is_none_or(|may| may.push)
-                }
+            let may_write = self.may_write(&user, &repository).await?;
+            let access = RepositoryAccess {
+                is_archived: repository.archived == Some(true),
+                has_pulls_turned_on: repository.has_pull_requests != Some(false),
+                may_write,
             };
-            let has_pulls = repository.has_pull_requests != Some(false);
-            self.api
-                .expect_usable(repository.archived == Some(true), has_pulls, may_write)?;
-            self.api
-                .tell(Call::get("list pull requests", self.api.path("/pulls")).with("per_page", 1))
-                .await?;
-            let no_auto_merge =
-                (repository.allow_auto_merge == Some(false)).then(|| NO_AUTO_MERGE.into());
+            access.check(&self.api)?;
+
+            let list = ApiCall::get("list pull requests", self.api.path("/pulls"));
+            self.api.execute(list.with_query("per_page", 1)).await?;
             Ok(Probe {
                 user: user.login,
-                no_auto_merge,
+                no_auto_merge: auto_merge::why_not_allowed(&repository),
             })
         })
     }
-}
-
-fn has_nothing_to_wait_for(words: &str) -> bool {
-    ["clean status", "unstable status", "rules not configured"]
-        .iter()
-        .any(|sign| words.contains(sign))
 }
