@@ -86,7 +86,7 @@ impl Site {
 
     /// Whether `present`, which is this site in a later scan of the file, still holds the text that
     /// this site was settled from.
-    pub fn is_still(&self, present: &Self) -> bool {
+    pub fn is_unchanged_in(&self, present: &Self) -> bool {
         let scanned = self.scanned.as_deref().unwrap_or(self);
         let home = self.home.as_ref();
         let fields_agree = match (&self.place, &present.place) {
@@ -110,7 +110,7 @@ impl Site {
 
     /// Whether an edit of this site has worked: the scans from `before` and `after` the edit show
     /// the same name, and the later one shows `pin`.
-    pub fn took(&self, pin: &Pin, before: &Self, after: &Self) -> bool {
+    pub fn shows_pin_after_edit(&self, pin: &Pin, before: &Self, after: &Self) -> bool {
         if let Place::Split(split) = &after.place {
             let old_name = before.subject.image().map(Reference::typed_name);
             let new_name = after.subject.image().map(Reference::typed_name);

@@ -40,7 +40,7 @@ impl Auth {
 #[serde(untagged)]
 pub enum KnownHosts {
     Path(PathBuf),
-    Kept(Secret),
+    Secret(Secret),
 }
 
 impl<'de> Deserialize<'de> for KnownHosts {
@@ -56,7 +56,7 @@ impl KnownHosts {
     /// `None` if the value is neither a path nor the place of a secret.
     fn from_yaml(value: Value) -> Option<Self> {
         let Value::String(text) = value else {
-            return Secret::deserialize(value).ok().map(Self::Kept);
+            return Secret::deserialize(value).ok().map(Self::Secret);
         };
         // Every SSH key starts with `AAAA`, so such text is the file's content and not its path.
         let is_pasted_content = text.contains(" AAAA");
@@ -84,7 +84,7 @@ mod tests {
         );
         assert_eq!(
             known_hosts("knownHosts: {env: HOSTS}"),
-            KnownHosts::Kept(Secret::Env("HOSTS".into()))
+            KnownHosts::Secret(Secret::Env("HOSTS".into()))
         );
         let pasted = "knownHosts: example.com ssh-ed25519 AAAAC3";
         assert!(serde_yaml::from_str::<Auth>(pasted).is_err());

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 
 use super::call::{ApiCall, Permission};
@@ -9,7 +10,7 @@ use super::error::Cause;
 use super::sender::{Credential, Sender};
 use super::{App, Error};
 use crate::config::Secret;
-use crate::outside::http::Response;
+use crate::outside::http::{Response, quotable};
 
 /// One repository's API, with the login that tagpin uses there. Each forge holds one, and makes
 /// all its requests through it.
@@ -58,6 +59,15 @@ impl Api {
         Ok(())
     }
 
+    /// A message from the body of a successful response, made fit to show and without our token.
+    pub async fn quote(&self, call: &ApiCall, message: &str) -> Result<String, Error> {
+        let credential = self.credential(call).await?;
+        Ok(quotable(
+            message,
+            &[credential.secret.expose_secret().trim()],
+        ))
+    }
+
     async fn credential(&self, call: &ApiCall) -> Result<Credential, Error> {
         match &self.login {
             Login::App(app) => Ok(Credential {
@@ -88,5 +98,33 @@ impl Api {
             message,
             permission,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::forge::Forge;
+    use crate::outside::forge::address::ApiAddress;
+
+    #[tokio::test]
+    async fn a_quoted_message_never_holds_the_token() {
+        let folder = tempfile::tempdir().unwrap();
+        let token_file = folder.path().join("token");
+        std::fs::write(&token_file, "s3cret\n").unwrap();
+        let url = "https://forge.example/a/b".parse().unwrap();
+        let address = ApiAddress::of(&url, &Forge::GITHUB).unwrap();
+        let api = Api {
+            sender: Sender::new(Forge::GITHUB.kind, address, None),
+            login: Login::Token {
+                token: Secret::File(token_file),
+                user: None,
+            },
+        };
+        let call = ApiCall::get("read", "/".into());
+        assert_eq!(
+            api.quote(&call, "bad token s3cret").await.unwrap(),
+            "bad token ***"
+        );
     }
 }

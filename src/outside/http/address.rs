@@ -56,7 +56,7 @@ pub(super) async fn resolve(name: &str, reach: Reach) -> Result<Vec<SocketAddr>,
     // This error has no source, because the callers of a pool quote the innermost error.
     let addresses = tokio::net::lookup_host((name_to_look_up, 0))
         .await
-        .map_err(|cause| Error::Connection(cause.to_string()))?;
+        .map_err(|cause| Error::Connection(cause.to_string().into()))?;
     check_reach(name, addresses.collect(), reach)
 }
 

@@ -26,7 +26,7 @@ pub enum Error {
     #[error("its TLS certificate is not trusted ({0})")]
     Certificate(#[source] Detail),
     #[error("the connection failed ({0})")]
-    Connection(String),
+    Connection(#[source] Detail),
     /// The body is longer than this many bytes.
     #[error("the response is larger than the limit of {} MiB", .0 / MEBIBYTE)]
     TooLarge(usize),
@@ -61,7 +61,7 @@ impl Error {
                 Self::Certificate(Detail::new(text, error))
             }
             Some(rustls::Error::InvalidMessage(_)) => {
-                Self::connection(Detail::new("the server does not speak TLS", error))
+                Self::Connection(Detail::new("the server does not speak TLS", error))
             }
             Some(rustls::Error::AlertReceived(alert)) if rejects_our_certificate(*alert) => {
                 let text = format!("the server wants a client certificate that it trusts ({text})");
@@ -71,13 +71,8 @@ impl Error {
                 let text = format!("cannot set up the connection: {text}");
                 Self::Setup(Detail::new(text, error))
             }
-            _ => Self::connection(Detail::new(text, error)),
+            _ => Self::Connection(Detail::new(text, error)),
         }
-    }
-
-    /// A [`Self::Connection`], which keeps only the detail's text.
-    pub fn connection(detail: Detail) -> Self {
-        Self::Connection(detail.to_string())
     }
 }
 

@@ -41,7 +41,9 @@ impl ResponseSummary {
 
     /// A rate limit, a timeout and any 5xx are passing. Every other status is lasting.
     pub fn error_kind(&self) -> ErrorKind {
-        if is_busy(self.status) || self.status.is_server_error() {
+        // AWS reports its rate limit as a 400, with the code `Throttling` or `ThrottlingException`.
+        let is_throttled = self.explanation.contains("Throttling");
+        if is_busy(self.status) || self.status.is_server_error() || is_throttled {
             ErrorKind::Passing
         } else {
             ErrorKind::Lasting
@@ -175,6 +177,19 @@ fn xml_element<'a>(xml: &'a str, name: &str) -> Option<&'a str> {
 mod tests {
     use super::*;
     use crate::outside::registry::fixtures::response;
+
+    #[test]
+    fn a_400_is_passing_only_if_it_says_that_we_are_throttled() {
+        let kind = |body| ResponseSummary::of(&response(400, body)).error_kind();
+        assert_eq!(
+            kind(r#"{"__type": "ThrottlingException"}"#),
+            ErrorKind::Passing
+        );
+        assert_eq!(
+            kind(r#"{"__type": "AccessDeniedException"}"#),
+            ErrorKind::Lasting
+        );
+    }
 
     #[test]
     fn the_servers_explanation_is_found_in_each_kind_of_body() {

@@ -67,7 +67,7 @@ pub fn apply(path: &str, bytes: &[u8], edits: &[Edit]) -> Result<Vec<u8>, Error>
             line: site.line,
         };
         let present = present_sites.get(&site.id()).ok_or_else(stale)?;
-        if !site.is_still(present) {
+        if !site.is_unchanged_in(present) {
             return Err(stale());
         }
         match edits_by_site.insert(site.id(), *edit) {
@@ -117,13 +117,13 @@ fn is_edited_as_asked(edit: &Edit, old: &Site, new: &Site) -> bool {
     // Some formats know a reference only by its tag, so one that gains a tag may pass to them.
     let old_image = old.subject.image();
     let gains_tag = old_image.is_some_and(|image| image.tag().is_none());
-    edit.site.took(edit.to, old, new) && (old.format == new.format || gains_tag)
+    edit.site.shows_pin_after_edit(edit.to, old, new) && (old.format == new.format || gains_tag)
 }
 
 fn is_untouched(old: &Site, new: &Site) -> bool {
     // A site that could not be understood quotes its text for the report. A marker may have made
     // another site within that text, so the quote may change.
     let only_quotes = |site: &Site| matches!(site.subject, Subject::Skipped { image: None, .. });
-    let has_same_subject = old.is_still(new) || (only_quotes(old) && only_quotes(new));
+    let has_same_subject = old.is_unchanged_in(new) || (only_quotes(old) && only_quotes(new));
     has_same_subject && old.format == new.format
 }

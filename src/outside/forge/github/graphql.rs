@@ -11,7 +11,6 @@ use crate::outside::forge::api::Api;
 use crate::outside::forge::call::{ApiCall, Permission};
 use crate::outside::forge::error::{Cause, MalformedBody};
 use crate::outside::forge::{Error, status};
-use crate::outside::http::quotable;
 
 #[derive(Deserialize)]
 struct GraphqlResponse {
@@ -80,7 +79,7 @@ async fn send(
         return Ok(parsed.data);
     };
 
-    let message = quotable(&error.message, &[]);
+    let message = api.quote(&call, &error.message).await?;
     let cause = match error.kind.as_deref() {
         Some("RATE_LIMITED" | "RATE_LIMIT") => {
             let wait = status::requested_wait(&response).unwrap_or(DEFAULT_RATE_LIMIT_WAIT);

@@ -156,7 +156,7 @@ fn explain(error: impl StdError + Send + Sync + 'static) -> Error {
     if text.contains("certificate") {
         Error::Certificate(Detail::new(text, error))
     } else {
-        Error::connection(Detail::new(text, error))
+        Error::Connection(Detail::new(text, error))
     }
 }
 

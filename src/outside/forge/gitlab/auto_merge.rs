@@ -14,7 +14,6 @@ use crate::outside::forge::address::encode_segment;
 use crate::outside::forge::call::{ApiCall, Permission};
 use crate::outside::forge::error::Cause;
 use crate::outside::forge::{AutoMerge, Error, Pull};
-use crate::outside::http::quotable;
 
 const NO_PIPELINE: &str = "GitLab has started no pipeline for it, and would merge it unchecked; \
                            the next pass looks again";
@@ -63,9 +62,11 @@ pub async fn disarm(gitlab: &GitLab, pull: &Pull) -> Result<bool, Error> {
         .with_body(json!({}))
         .needing(Permission::Merge);
     // GitLab reports a failure in the body, with the HTTP status of a success.
-    let body: Value = gitlab.api.fetch(call).await?;
+    let response = gitlab.api.send(&call).await?;
+    let body: Value = gitlab.api.sender.parse(&call, &response)?;
     if body["status"] == "error" && gitlab.read(pull).await?.has_auto_merge() {
-        let message = quotable(body["message"].as_str().unwrap_or_default(), &[]);
+        let message = body["message"].as_str().unwrap_or_default();
+        let message = gitlab.api.quote(&call, message).await?;
         let cause = Cause::Refused {
             status: 406,
             message,

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use crate::config::registry::Cloud;
 use crate::failure::{Classified, ErrorKind};
 use crate::outside::http;
-use crate::outside::registry::error::kind_of_request_error;
 use crate::outside::registry::response::ResponseSummary;
 
 /// A failed login to a cloud's registry. Its message ends with that cloud's usual remedy.
@@ -80,7 +79,7 @@ pub enum CloudStepError {
 impl Classified for CloudLoginError {
     fn kind(&self) -> ErrorKind {
         match &self.cause {
-            CloudStepError::Request { cause, .. } => kind_of_request_error(cause),
+            CloudStepError::Request { cause, .. } => cause.kind(),
             CloudStepError::FailedResponse { response, .. } => response.error_kind(),
             _ => ErrorKind::Lasting,
         }

@@ -21,6 +21,7 @@ use super::response::{PullLimit, ResponseSummary};
 use super::tags::PagingError;
 use super::transport::{Referral, UnsafeUrl};
 use crate::config::SecretError;
+use crate::config::signature::SignerError;
 use crate::failure::{Classified, ErrorKind};
 use crate::outside::http::{self, Response};
 
@@ -45,7 +46,7 @@ pub enum Error {
 
     /// A key under `signedBy` cannot be read.
     #[error(transparent)]
-    ReadSigningKey(Arc<dyn std::error::Error + Send + Sync>),
+    ReadSigningKey(Arc<SignerError>),
 
     #[error(transparent)]
     CredentialHelper(Box<HelperError>),
@@ -198,7 +199,7 @@ impl Classified for Error {
 
             Self::CredentialHelper(error) => error.kind(),
             Self::CloudLogin(error) => error.kind(),
-            Self::Request { cause, .. } => kind_of_request_error(cause),
+            Self::Request { cause, .. } => cause.kind(),
             Self::Denied(denial) => denial.kind(),
             Self::Suspended { cause, .. } => cause.kind(),
             Self::UnexpectedResponse { response, .. } => response.error_kind(),
@@ -227,15 +228,6 @@ impl From<Denial> for Error {
 /// True if the server could not be reached or did not answer in time.
 pub fn is_outage(error: &http::Error) -> bool {
     matches!(error, http::Error::Timeout(_) | http::Error::Connection(_))
-}
-
-/// An outage is passing. A bad certificate, a refused address and the like are lasting.
-pub fn kind_of_request_error(error: &http::Error) -> ErrorKind {
-    if is_outage(error) {
-        ErrorKind::Passing
-    } else {
-        ErrorKind::Lasting
-    }
 }
 
 /// What the operator can do about a request that brought no response.

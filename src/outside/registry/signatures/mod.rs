@@ -89,12 +89,12 @@ impl Registries {
 fn read_keys(signers: &[Signer]) -> Result<Vec<PublicKey>, Error> {
     signers
         .iter()
-        .map(|signer| signer.read().map_err(unreadable_key))
+        .map(|signer| {
+            signer
+                .public_key()
+                .map_err(|error| Error::ReadSigningKey(Arc::new(error)))
+        })
         .collect()
-}
-
-fn unreadable_key(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
-    Error::ReadSigningKey(Arc::from(cause.into()))
 }
 
 impl SignatureSearch<'_> {

@@ -118,11 +118,11 @@ fn in_ssh_folder(name: &str) -> PathBuf {
 /// The keys that are trusted for `host`, from `auth.knownHosts` or else the user's own file.
 fn read_host_keys(setting: Option<&KnownHosts>, host: &str) -> Result<HostKeys, Error> {
     match setting {
-        Some(KnownHosts::Path(path) | KnownHosts::Kept(Secret::File(path))) => {
+        Some(KnownHosts::Path(path) | KnownHosts::Secret(Secret::File(path))) => {
             let bytes = fs::read(path).map_err(|error| unreadable_known_hosts(path, error))?;
             Ok(parse_known_hosts_file(&bytes, host, path))
         }
-        Some(KnownHosts::Kept(secret)) => {
+        Some(KnownHosts::Secret(secret)) => {
             let text = secret.read()?;
             let location = secret.to_string();
             Ok(HostKeys::parse(text.expose_secret(), host, &location))
