@@ -9,7 +9,8 @@ use regex::Regex;
 use serde_json::json;
 
 use crate::support::fleet::Fleet;
-use crate::support::world::STALE;
+use crate::support::git_server::git;
+use crate::support::world::{Ran, STALE, binary};
 
 /// A chart's template, in which each image joins its parts as one family of public charts does.
 const TEMPLATE: &str = r#"apiVersion: v1
@@ -293,4 +294,40 @@ fn max_changes_pins_an_override_before_the_values_beneath() {
     fleet.repository()["maxChanges"] = json!(1);
     assert_eq!(fleet.once().exits(0).outcomes(), ["update", "held"]);
     assert_eq!(fleet.once().exits(0).outcomes(), ["current", "update"]);
+}
+
+/// As [`with_override`], with a comment that fills `values-prod.yaml` up to `size` bytes.
+fn with_override_of_size(size: usize) -> Fleet {
+    let start = "{tag: v2} # ";
+    let comment = "x".repeat(size - "image: \n".len() - start.len());
+    with_override(&format!("{start}{comment}"))
+}
+
+#[test]
+fn values_are_not_pushed_when_their_override_cannot_be_rewritten() {
+    // A digest would take the override past the size limit.
+    let fleet = with_override_of_size(16 << 20);
+    let tip = fleet.remote.tip();
+    assert_eq!(fleet.once().exits(1).outcomes(), ["failed", "held"]);
+    assert_eq!(fleet.remote.tip(), tip);
+}
+
+#[test]
+fn pin_leaves_values_as_they_were_when_their_override_cannot_be_saved() {
+    let fleet = with_override_of_size(64 << 10);
+    let mut shell = fleet.world.command("sh");
+    shell
+        .current_dir(&fleet.remote.work)
+        .args(["-c", "trap '' XFSZ; ulimit -f 16; exec \"$@\"", "sh"])
+        .args([
+            &binary(),
+            "pin",
+            "--format",
+            "json",
+            "--config",
+            &fleet.config(),
+        ]);
+    let ran = Ran::from(shell.output().unwrap()).exits(1);
+    assert_eq!(ran.outcomes(), ["failed", "held"]);
+    assert_eq!(git(&fleet.remote.work, &["status", "--porcelain"]), "");
 }

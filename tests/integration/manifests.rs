@@ -1,11 +1,14 @@
 //! Tests the ways to pin without pushing to git: `tagpin pin` on a folder or on standard input,
 //! `tagpin resolve`, and the library's `Resolver`.
 
+use std::error::Error;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::json;
+use tagpin::ErrorKind;
 
+use crate::support::fake_registry::Reply;
 use crate::support::fleet::{APP, Fleet};
 use crate::support::world::{STALE, deployment, write_files};
 
@@ -146,6 +149,31 @@ async fn the_library_resolves_and_pins() {
         .to_string();
     assert!(error.starts_with("-:10: acme/missing"), "{error}");
     tokio::task::spawn_blocking(|| drop(fleet)).await.unwrap();
+}
+
+#[test]
+fn the_library_tells_an_absent_image_from_an_outage_and_a_denial() {
+    let fleet = Fleet::new(&[("a", "")]);
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    for (status, expected) in [
+        (404, ErrorKind::Absent),
+        (503, ErrorKind::Passing),
+        (403, ErrorKind::Lasting),
+    ] {
+        fleet
+            .registry
+            .reply_when(|request| request.kind == "manifests", Reply::new(status));
+        let resolver = tagpin::Resolver::from_config(fleet.config()).unwrap();
+        let image = APP.parse().unwrap();
+        let of_resolve = runtime.block_on(resolver.resolve(&image)).unwrap_err();
+        let of_pin = runtime
+            .block_on(resolver.pin(deployment(APP).as_bytes()))
+            .unwrap_err();
+        for error in [of_resolve, of_pin] {
+            assert_eq!(error.kind(), expected, "{error}");
+            assert!(error.source().is_some(), "{error}");
+        }
+    }
 }
 
 #[test]

@@ -132,3 +132,17 @@ fn a_tag_that_moves_during_a_lost_race_is_read_again() {
     fixture.assert_next_pass_converges("the race");
     assert_eq!(fixture.branch.show("main:notes.txt"), "first");
 }
+
+#[test]
+fn a_pass_whose_cache_is_deleted_during_its_push_finishes_and_reports_that_push() {
+    let mut fixture = Fixture::new();
+    fixture.release();
+    let caches = fixture.state_dir.join("git");
+    fixture
+        .forge
+        .remote
+        .before_push(move |_| std::fs::remove_dir_all(caches).unwrap());
+    let ran = fixture.once().exits(0).says("rebuilding the cache");
+    assert_eq!(ran.outcomes(), ["held", "update", "update"]);
+    fixture.assert_converged("the cache was deleted");
+}

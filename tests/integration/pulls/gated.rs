@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::{PullSetup, pinned};
 use crate::support::fake_forges::Kind;
+use crate::support::fleet::APP;
 use crate::support::process::until;
 use crate::support::world::deployment;
 
@@ -88,4 +89,35 @@ fn a_held_proposal_is_withdrawn_once_the_rule_forbids_its_tag() {
     assert_eq!(setup.once().exits(0).outcomes(), ["held"]);
     assert!(setup.forge.open_pulls().is_empty());
     assert!(setup.forge.pulls()[0].comments[0].contains("no longer allows"));
+}
+
+#[test]
+fn a_held_override_keeps_its_pull_request_when_its_chart_is_renamed() {
+    let mut setup = PullSetup::new(Kind::GitHub, json!({}));
+    let stable = format!("image: {{tag: 'stable@{}'}}\n", setup.first_digest);
+    // Only the file beside it says which image the override is of.
+    setup.commit(
+        "chart/values.yaml",
+        &format!(
+            "image: {{repository: {}}}\n",
+            APP.trim_end_matches(":stable")
+        ),
+    );
+    setup.commit("chart/values-prod.yaml", &stable);
+    setup.policy()["paths"] = json!(["*/values-prod.yaml"]);
+    setup.push_image("b");
+    let pull = setup.run_expecting_one_pull();
+
+    setup.policy()["pause"] = true.into();
+    setup.forge.person().git(&["mv", "chart", "renamed"]);
+    setup.forge.person().push_staged("main");
+    assert_eq!(setup.run_expecting_one_pull().number, pull.number);
+
+    setup
+        .forge
+        .person()
+        .git(&["rm", "renamed/values-prod.yaml"]);
+    setup.forge.person().push_staged("main");
+    setup.once().exits(0);
+    assert!(setup.forge.open_pulls().is_empty());
 }
