@@ -1,4 +1,4 @@
-//! One pass over every repository, with no ports and no election.
+//! `tagpin run --once`: one pass over every repository, with no ports and no election.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -6,31 +6,39 @@ use std::time::{Duration, Instant};
 use futures::future::join_all;
 use indicatif::ProgressBar;
 
-use super::notify::{Herald, Notifier};
+use super::notify::{Notifier, RepositoryNotifier};
 use crate::config::Config;
 use crate::decide::Mode;
-use crate::pass::{Expiry, SharedAnswers, Worker};
+use crate::pass::{self, Expiry, SharedAnswers, Worker};
 use crate::report::Report;
 
-const LAST_NOTIFICATIONS: Duration = Duration::from_secs(15);
+/// How long the command waits, after the passes, for its notifications to be sent.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(15);
 
+/// Makes the passes side by side, sends their notifications, and returns a report for each.
 pub async fn once(config: &Arc<Config>, dry_run: bool, progress: ProgressBar) -> Vec<Report> {
     let notifier = Notifier::for_one_pass();
     if !dry_run {
-        notifier.follow(config);
+        notifier.set_receivers(config);
     }
-    let expiry = [Expiry::All(Instant::now())];
-    let mut workers = Worker::all(
-        config,
-        &SharedAnswers::new(crate::pass::registries(config, Mode::Run), progress),
-        dry_run,
-    );
-    let passes = workers.iter_mut().map(async |worker| {
-        let report = worker.pass(&expiry).await;
-        Herald::new(config, worker.repository()).announce(&report, &notifier);
-        report
-    });
+    let expiries = [Expiry::All(Instant::now())];
+    let registries = pass::registries(config, Mode::Run);
+    let mut workers = Worker::all(config, &SharedAnswers::new(registries, progress), dry_run);
+    let passes = workers
+        .iter_mut()
+        .map(|worker| pass_and_notify(worker, &expiries, config, &notifier));
     let reports = join_all(passes).await;
-    notifier.finish(LAST_NOTIFICATIONS).await;
+    notifier.flush(FLUSH_TIMEOUT).await;
     reports
+}
+
+async fn pass_and_notify(
+    worker: &mut Worker,
+    expiries: &[Expiry],
+    config: &Config,
+    notifier: &Notifier,
+) -> Report {
+    let report = worker.pass(expiries).await;
+    RepositoryNotifier::new(config, worker.repository()).notify(&report, notifier);
+    report
 }

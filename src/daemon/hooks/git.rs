@@ -1,25 +1,35 @@
-//! Push events from GitHub, GitLab and Gitea.
+//! Reads the push events of GitHub, GitLab and Gitea, and finds the repositories that they mean.
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
-use super::{Event, Hints, Refusal};
+use super::Event;
+use super::body::require_json;
+use super::refusal::Refusal;
 use crate::config::remote::{Address, Url};
 use crate::config::repository::Repository;
+use crate::daemon::refresh::RefreshRequest;
 
-const LONGEST_URL: usize = 2048;
+const MAX_URL_BYTES: usize = 2048;
+const NOT_A_BRANCH_PUSH: &str = "this is not a push to a branch";
+const NO_SUCH_REPOSITORY: &str =
+    "no repository has this URL and branch; `?repository=NAME` names one outright";
 
+/// The fields of a push event that matter here.
 #[derive(Deserialize)]
-struct Push {
+struct PushEvent {
+    /// The ref that was pushed to, such as `refs/heads/main`.
     #[serde(rename = "ref")]
     reference: String,
+    /// The commit that the ref now points to.
     after: Option<String>,
-    repository: Option<Urls>,
-    project: Option<Urls>,
+    repository: Option<RepositoryUrls>,
+    /// GitLab's word for the repository.
+    project: Option<RepositoryUrls>,
 }
 
+/// The first three are GitHub's and Gitea's fields, and the others are GitLab's.
 #[derive(Deserialize)]
-struct Urls {
+struct RepositoryUrls {
     clone_url: Option<String>,
     ssh_url: Option<String>,
     html_url: Option<String>,
@@ -28,74 +38,86 @@ struct Urls {
     web_url: Option<String>,
 }
 
-/// `named` stands in for the event's URLs, where the forge knows itself by another address than we do.
+/// Reads an event that was sent to `/hooks/git`. `event_type` is what the forge's header calls it.
+///
+/// The event's URLs say which of the `repositories` it means, unless `named_repository` does. That
+/// is for a forge which knows itself by another address than the config does.
 pub fn read(
-    kind: Option<&str>,
+    event_type: Option<&str>,
     json: &[u8],
-    named: Option<&str>,
+    named_repository: Option<&str>,
     repositories: &[Repository],
 ) -> Result<Event, Refusal> {
-    if kind.is_some_and(|kind| !matches!(kind, "push" | "Push Hook")) {
-        serde_json::from_slice::<IgnoredAny>(json).map_err(Refusal::not_json)?;
-        return Ok(Event::Ignored("this is not a push to a branch"));
+    let may_be_push = matches!(event_type, None | Some("push" | "Push Hook"));
+    if !may_be_push {
+        require_json(json)?;
+        return Ok(Event::Ignored(NOT_A_BRANCH_PUSH));
     }
-    let push: Push = serde_json::from_slice(json).map_err(Refusal::not_json)?;
+    let push: PushEvent = serde_json::from_slice(json).map_err(Refusal::not_json)?;
     let Some(branch) = push.reference.strip_prefix("refs/heads/") else {
-        return Ok(Event::Ignored("this is not a push to a branch"));
+        return Ok(Event::Ignored(NOT_A_BRANCH_PUSH));
     };
-    let urls = push
-        .repository
-        .iter()
-        .chain(&push.project)
-        .flat_map(|urls| {
-            [
-                &urls.clone_url,
-                &urls.ssh_url,
-                &urls.html_url,
-                &urls.git_http_url,
-                &urls.git_ssh_url,
-                &urls.web_url,
-            ]
-        });
-    let urls: Vec<&String> = urls
-        .flatten()
-        .filter(|url| url.len() <= LONGEST_URL)
-        .collect();
-    let mut hints = Hints::default();
+
+    let urls = push.urls();
+    let commit = push.after.as_deref();
+    let mut request = RefreshRequest::default();
     for repository in repositories {
-        let is_meant = named.map_or_else(
-            || urls.iter().any(|url| same(&repository.url, url)),
-            |name| name == repository.name,
-        );
-        if is_meant
-            && repository
-                .branch
-                .as_ref()
-                .is_none_or(|ours| ours.as_str() == branch)
-        {
-            hints.merge(Hints::push(&repository.name, branch, push.after.as_deref()));
+        let is_meant = match named_repository {
+            Some(name) => name == repository.name,
+            None => urls
+                .iter()
+                .any(|url| is_same_repository(&repository.url, url)),
+        };
+        if is_meant && may_follow_branch(repository, branch) {
+            request.merge(RefreshRequest::push(&repository.name, branch, commit));
         }
     }
-    if hints.is_empty() {
-        return Ok(Event::Ignored(
-            "no repository has this URL and branch; `?repository=NAME` names one outright",
-        ));
+    if request.is_empty() {
+        return Ok(Event::Ignored(NO_SUCH_REPOSITORY));
     }
-    Ok(Event::Push(hints))
+    Ok(Event::Push(request))
 }
 
-fn same(ours: &Url, theirs: &str) -> bool {
-    let is_local = |url: &Url| matches!(url.address(), Address::Local(_));
-    if is_local(ours) {
-        return ours.same_repository(theirs);
+impl PushEvent {
+    /// Every URL that the event gives for its repository, less any that is too long.
+    fn urls(&self) -> Vec<&String> {
+        let mut all = Vec::new();
+        for urls in self.repository.iter().chain(&self.project) {
+            all.extend(&urls.clone_url);
+            all.extend(&urls.ssh_url);
+            all.extend(&urls.html_url);
+            all.extend(&urls.git_http_url);
+            all.extend(&urls.git_ssh_url);
+            all.extend(&urls.web_url);
+        }
+        all.retain(|url| url.len() <= MAX_URL_BYTES);
+        all
     }
-    // Forges ignore the case of a path, so a config may spell it otherwise than their events do.
-    let (ours, theirs) = (
-        ours.to_string().to_lowercase().parse::<Url>(),
-        theirs.to_lowercase(),
-    );
-    !theirs.parse().is_ok_and(|theirs| is_local(&theirs))
-        && ours.is_ok_and(|ours| ours.same_repository(&theirs))
+}
+
+/// A repository with no `branch` in the config follows the remote's default, which may be any.
+fn may_follow_branch(repository: &Repository, branch: &str) -> bool {
+    match &repository.branch {
+        Some(configured) => configured.as_str() == branch,
+        None => true,
+    }
+}
+
+fn is_same_repository(configured: &Url, in_event: &str) -> bool {
+    if is_local(configured) {
+        return configured.same_repository(in_event);
+    }
+    // Forges ignore the case of a path, so the config may spell it otherwise than their events do.
+    let in_event = in_event.to_lowercase();
+    let Ok(configured) = configured.to_string().to_lowercase().parse::<Url>() else {
+        return false;
+    };
+    let is_local_in_event = in_event.parse().is_ok_and(|url| is_local(&url));
+    !is_local_in_event && configured.same_repository(&in_event)
+}
+
+fn is_local(url: &Url) -> bool {
+    matches!(url.address(), Address::Local(_))
 }
 
 #[cfg(test)]
@@ -104,46 +126,43 @@ mod tests {
 
     use super::*;
 
-    fn pushed(kind: &str, event: &Value, named: Option<&str>) -> Vec<String> {
-        let repositories: Vec<Repository> = serde_yaml::from_str(
-            "- {name: any, url: 'git@git.example:Acme/Fleet.git'}
-- {name: next, url: 'https://git.example/acme/fleet', branch: next}
-- {name: inner, url: 'https://gitea.internal/acme/fleet'}",
-        )
-        .unwrap();
-        match read(
-            Some(kind),
-            event.to_string().as_bytes(),
-            named,
-            &repositories,
-        )
-        .unwrap()
-        {
-            Event::Push(hints) => hints.pushes.into_keys().collect(),
+    const REPOSITORIES: &str = "
+        - {name: any, url: 'git@git.example:Acme/Fleet.git'}
+        - {name: next, url: 'https://git.example/acme/fleet', branch: next}
+        - {name: inner, url: 'https://gitea.internal/acme/fleet'}";
+
+    /// The names of the repositories that an event refreshes.
+    fn refreshed(event_type: &str, event: &Value, named: Option<&str>) -> Vec<String> {
+        let repositories: Vec<Repository> = serde_yaml::from_str(REPOSITORIES).unwrap();
+        let json = event.to_string();
+        match read(Some(event_type), json.as_bytes(), named, &repositories).unwrap() {
+            Event::Push(request) => request.pushes.into_keys().collect(),
             Event::Ignored(_) => Vec::new(),
         }
     }
 
+    fn github_push(reference: &str) -> Value {
+        json!({"ref": reference, "repository": {"html_url": "https://git.example/acme/fleet"}})
+    }
+
+    fn gitlab_push(url: &str) -> Value {
+        json!({"ref": "refs/heads/main", "project": {"git_ssh_url": url, "web_url": null}})
+    }
+
     #[test]
     fn a_push_finds_its_repositories_in_any_spelling_of_the_url() {
-        let github = |reference| json!({"ref": reference, "repository": {"html_url": "https://git.example/acme/fleet"}});
-        assert_eq!(pushed("push", &github("refs/heads/main"), None), ["any"]);
-        assert_eq!(
-            pushed("push", &github("refs/heads/next"), None),
-            ["any", "next"]
-        );
-        assert_eq!(
-            pushed("push", &github("refs/heads/main"), Some("inner")),
-            ["inner"]
-        );
-        assert!(pushed("push", &github("refs/tags/main"), None).is_empty());
-        assert!(pushed("ping", &json!({"zen": ""}), None).is_empty());
-        let gitlab = |url| json!({"ref": "refs/heads/main", "project": {"git_ssh_url": url, "web_url": null}});
-        assert_eq!(
-            pushed("Push Hook", &gitlab("git@git.example:acme/fleet.git"), None),
-            ["any"]
-        );
-        assert!(pushed("Push Hook", &gitlab("git@git.example:acme/other.git"), None).is_empty());
+        let to_main = github_push("refs/heads/main");
+        assert_eq!(refreshed("push", &to_main, None), ["any"]);
+        assert_eq!(refreshed("push", &to_main, Some("inner")), ["inner"]);
+        let to_next = github_push("refs/heads/next");
+        assert_eq!(refreshed("push", &to_next, None), ["any", "next"]);
+        assert!(refreshed("push", &github_push("refs/tags/main"), None).is_empty());
+        assert!(refreshed("ping", &json!({"zen": ""}), None).is_empty());
+
+        let to_fleet = gitlab_push("git@git.example:acme/fleet.git");
+        assert_eq!(refreshed("Push Hook", &to_fleet, None), ["any"]);
+        let to_other = gitlab_push("git@git.example:acme/other.git");
+        assert!(refreshed("Push Hook", &to_other, None).is_empty());
     }
 
     #[test]
@@ -157,10 +176,8 @@ mod tests {
             r#"{"ref": "a", "repository": "hunter2"}"#,
         ] {
             let refusal = read(Some("push"), body.as_bytes(), None, &[]).unwrap_err();
-            assert!(
-                matches!(refusal, Refusal::Malformed(words) if !words.contains("hunter2")),
-                "{body}"
-            );
+            assert!(matches!(refusal, Refusal::Malformed(_)), "{body}");
+            assert!(!refusal.to_string().contains("hunter2"), "{body}");
         }
     }
 }

@@ -1,10 +1,21 @@
-//! The webhook port. An event is only a hint to ask again: nothing in it is written or contacted.
+//! The webhook port, where registries and forges report pushes.
+//!
+//! An event only makes the daemon ask its own registries and remotes again. Nothing in an event is
+//! written to a repository, and no address in one is contacted.
+//!
+//! This file has the routes, and takes each request through these steps:
+//! 1. `authentication` checks that the sender knows the secret.
+//! 2. `body` reads the body, within limits on time and memory.
+//! 3. `registry` or `git` turns the body into a [`RefreshRequest`], which goes to the loops.
+//!
+//! Any step may end in a `Refusal`, which is in `refusal`.
 
+mod authentication;
 mod body;
 #[cfg(test)]
 mod fuzz;
 mod git;
-mod proof;
+mod refusal;
 mod registry;
 
 use std::sync::{Arc, Mutex};
@@ -17,202 +28,235 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use secrecy::ExposeSecret;
 
-use self::body::Budget;
-use super::board::{Board, Delivery};
-use super::hints::Hints;
+use self::body::BodyReader;
+use self::refusal::{Refusal, Unavailability};
 use super::lock;
+use super::refresh::RefreshRequest;
+#[cfg(test)]
+use super::refresh::RefreshRequest as Hints;
+use super::state::{DaemonState, DispatchOutcome};
 use crate::config::Config;
-use crate::outside::http::quotable;
 
-/// Refusals are logged this seldom, so that a flood cannot fill the log.
-const WARN_EVERY: Duration = Duration::from_secs(10);
+/// Refusals are logged no more often than this, so that a flood cannot fill the log.
+const MIN_WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
+/// The headers in which a forge names the type of its event. Gitea sends GitHub's as well.
+const EVENT_TYPE_HEADERS: [&str; 3] = ["x-gitea-event", "x-github-event", "x-gitlab-event"];
+
+/// Which of the port's two paths a request was sent to.
 #[derive(Debug, Clone, Copy)]
 enum Hook {
     Registry,
     Git,
 }
 
-/// What an event comes to.
+/// What a well-formed event means for the daemon.
 #[derive(Debug, PartialEq, Eq)]
 enum Event {
-    Push(Hints),
-    /// With the reason, which the sender's log of deliveries will show.
+    /// An image or a branch was pushed.
+    Push(RefreshRequest),
+    /// The event calls for no pass. The sender's log of deliveries will show this reason.
     Ignored(&'static str),
 }
 
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-enum Refusal {
-    #[error(
-        "the secret is missing or wrong; send it as `Authorization`, as `?token=`, or as the sender's signature"
-    )]
-    Unauthorized,
-    #[error("{0}")]
-    Malformed(String),
-    #[error("the body is larger than the limit of 25 MiB")]
-    TooLarge,
-    #[error("the body did not arrive within 10 seconds")]
-    TooSlow,
-    #[error("{0}")]
-    Unavailable(&'static str),
+/// The labels under which the metrics count a webhook.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WebhookLabels {
+    pub hook: &'static str,
+    pub result: &'static str,
 }
 
-struct Door {
-    board: Arc<Board>,
-    budget: Budget,
-    warned: Mutex<Option<Instant>>,
+/// The answer to a webhook.
+struct WebhookReply {
+    status: StatusCode,
+    /// One word, which begins the response's body and is a label in the metrics.
+    result: &'static str,
+    detail: String,
 }
 
-pub fn routes(board: Arc<Board>) -> Router {
-    let hook = |hook| {
-        post(async move |State(door): State<Arc<Door>>, request| door.answer(hook, request).await)
-    };
-    let door = Door {
-        board,
-        budget: Budget::default(),
-        warned: Mutex::default(),
+/// Answers the requests to both paths, and holds what those requests share.
+struct WebhookHandler {
+    daemon: Arc<DaemonState>,
+    body_reader: BodyReader,
+    /// When a refusal was last logged.
+    last_warning: Mutex<Option<Instant>>,
+}
+
+pub fn routes(daemon: Arc<DaemonState>) -> Router {
+    let handler = WebhookHandler {
+        daemon,
+        body_reader: BodyReader::default(),
+        last_warning: Mutex::default(),
     };
     Router::new()
-        .route("/hooks/registry", hook(Hook::Registry))
-        .route("/hooks/git", hook(Hook::Git))
-        .with_state(Arc::new(door))
+        .route("/hooks/registry", post(post_registry_hook))
+        .route("/hooks/git", post(post_git_hook))
+        .with_state(Arc::new(handler))
 }
 
-impl Door {
+async fn post_registry_hook(
+    State(handler): State<Arc<WebhookHandler>>,
+    request: Request,
+) -> (StatusCode, String) {
+    handler.answer(Hook::Registry, request).await
+}
+
+async fn post_git_hook(
+    State(handler): State<Arc<WebhookHandler>>,
+    request: Request,
+) -> (StatusCode, String) {
+    handler.answer(Hook::Git, request).await
+}
+
+impl WebhookHandler {
     async fn answer(&self, hook: Hook, request: Request) -> (StatusCode, String) {
-        let (status, result, words) = match self.receive(hook, request).await {
-            Ok(Event::Push(hints)) => self.deliver(hints),
-            Ok(Event::Ignored(reason)) => (StatusCode::OK, "ignored", reason.into()),
-            Err(refusal) => {
-                if self.may_warn() {
-                    tracing::warn!(hook = hook.word(), "refused a webhook: {refusal}");
-                }
-                let (status, result) = refusal.kind();
-                (status, result, refusal.to_string())
-            }
+        let reply = match self.receive(hook, request).await {
+            Ok(Event::Push(refresh)) => self.dispatch(refresh),
+            Ok(Event::Ignored(reason)) => WebhookReply::ignored(reason.into()),
+            Err(refusal) => self.refuse(hook, &refusal),
         };
-        tracing::debug!(hook = hook.word(), "webhook {result}: {words}");
-        self.board.webhooks.count((hook.word(), result));
-        (status, format!("{result}: {words}\n"))
+        let result = reply.result;
+        let detail = reply.detail;
+        let hook = hook.label();
+        tracing::debug!(hook, "webhook {result}: {detail}");
+        let labels = WebhookLabels { hook, result };
+        self.daemon.webhook_counts.increment(labels);
+        (reply.status, format!("{result}: {detail}\n"))
     }
 
+    /// Authenticates a request, and reads its event.
     async fn receive(&self, hook: Hook, request: Request) -> Result<Event, Refusal> {
-        let config = self.board.config();
-        let webhooks = config
-            .webhooks
-            .as_ref()
-            .ok_or(Refusal::Unavailable("the config no longer has `webhooks`"))?;
-        let secret = webhooks
-            .secret
-            .read()
-            .map_err(|_| Refusal::Unavailable("`webhooks.secret` cannot be read"))?;
+        let config = self.daemon.config();
+        let Some(webhooks) = &config.webhooks else {
+            return Err(Unavailability::NotConfigured.into());
+        };
+        let Ok(secret) = webhooks.secret.read() else {
+            return Err(Unavailability::SecretUnreadable.into());
+        };
         let (head, body) = request.into_parts();
-        let shows_secret = proof::shows(secret.expose_secret(), &head);
-        if !shows_secret && !proof::is_signed(&head.headers) {
+        // A request with neither the secret nor a signature is refused before its body is read.
+        let needs_signature = !authentication::carries_secret(secret.expose_secret(), &head);
+        if needs_signature && !authentication::has_signature(&head.headers) {
             return Err(Refusal::Unauthorized);
         }
-        let body = self.budget.read(body).await?;
+        let body = self.body_reader.read(body).await?;
         let is_large = body.is_large();
-        let judge = move || {
-            if !shows_secret && !proof::signed_with(secret.expose_secret(), &head.headers, &body) {
+
+        let verify_and_parse = move || {
+            let secret = secret.expose_secret();
+            if needs_signature
+                && !authentication::is_signed_with(secret, &head.headers, body.bytes())
+            {
                 return Err(Refusal::Unauthorized);
             }
-            hook.read(&head, &body::payload(&body), &config)
+            hook.parse(&head, &body::payload(body.bytes()), &config)
         };
         if !is_large {
-            return judge();
+            return verify_and_parse();
         }
-        tokio::task::spawn_blocking(judge)
-            .await
-            .unwrap_or(Err(Refusal::Unavailable("tagpin is stopping")))
-    }
-
-    fn deliver(&self, hints: Hints) -> (StatusCode, &'static str, String) {
-        let subject = match (hints.images.first(), hints.pushes.first_key_value()) {
-            (Some(image), _) => image.to_string(),
-            (_, Some((repository, _))) => format!("this push to {repository}"),
-            _ => "this event".into(),
-        };
-        match self.board.deliver(hints) {
-            Delivery::Accepted => (StatusCode::ACCEPTED, "accepted", subject),
-            Delivery::Forwarded => (
-                StatusCode::ACCEPTED,
-                "forwarded",
-                format!("{subject} goes to the leader"),
-            ),
-            Delivery::Ignored => (
-                StatusCode::OK,
-                "ignored",
-                format!("nothing that is tracked depends on {subject}"),
-            ),
+        // Hashing and parsing a large body would hold up the other tasks on this thread.
+        match tokio::task::spawn_blocking(verify_and_parse).await {
+            Ok(result) => result,
+            Err(_) => Err(Unavailability::Stopping.into()),
         }
     }
 
-    fn may_warn(&self) -> bool {
-        let mut warned = lock(&self.warned);
-        warned.take_if(|warned| warned.elapsed() > WARN_EVERY);
-        warned.is_none() && warned.replace(Instant::now()).is_none()
+    fn dispatch(&self, refresh: RefreshRequest) -> WebhookReply {
+        let subject = describe(&refresh);
+        match self.daemon.dispatch(refresh) {
+            DispatchOutcome::Accepted => WebhookReply {
+                status: StatusCode::ACCEPTED,
+                result: "accepted",
+                detail: subject,
+            },
+            DispatchOutcome::Forwarded => WebhookReply {
+                status: StatusCode::ACCEPTED,
+                result: "forwarded",
+                detail: format!("{subject} goes to the leader"),
+            },
+            DispatchOutcome::Ignored => {
+                WebhookReply::ignored(format!("nothing that is tracked depends on {subject}"))
+            }
+        }
     }
+
+    fn refuse(&self, hook: Hook, refusal: &Refusal) -> WebhookReply {
+        self.warn_at_intervals(hook, refusal);
+        WebhookReply {
+            status: refusal.status(),
+            result: refusal.label(),
+            detail: refusal.to_string(),
+        }
+    }
+
+    fn warn_at_intervals(&self, hook: Hook, refusal: &Refusal) {
+        let mut last_warning = lock(&self.last_warning);
+        if last_warning.is_some_and(|time| time.elapsed() <= MIN_WARNING_INTERVAL) {
+            return;
+        }
+        *last_warning = Some(Instant::now());
+        drop(last_warning);
+        tracing::warn!(hook = hook.label(), "refused a webhook: {refusal}");
+    }
+}
+
+impl WebhookReply {
+    fn ignored(detail: String) -> Self {
+        Self {
+            status: StatusCode::OK,
+            result: "ignored",
+            detail,
+        }
+    }
+}
+
+/// What the reply calls a request: its first image, or else its first repository.
+fn describe(refresh: &RefreshRequest) -> String {
+    if let Some(image) = refresh.images.first() {
+        return image.to_string();
+    }
+    if let Some(repository) = refresh.pushes.keys().next() {
+        return format!("this push to {repository}");
+    }
+    "this event".into()
 }
 
 impl Hook {
-    fn word(self) -> &'static str {
+    fn label(self) -> &'static str {
         match self {
             Self::Registry => "registry",
             Self::Git => "git",
         }
     }
 
-    fn read(self, head: &Parts, payload: &[u8], config: &Config) -> Result<Event, Refusal> {
+    fn parse(self, head: &Parts, json: &[u8], config: &Config) -> Result<Event, Refusal> {
+        let event_type = forge_event_type(&head.headers);
         match self {
-            Self::Registry => registry::read(forge_event(&head.headers), payload),
+            Self::Registry => registry::read(event_type, json),
             Self::Git => {
-                let mut query =
-                    url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
-                let named = query
-                    .find(|(key, _)| key == "repository")
-                    .map(|(_, name)| name);
-                git::read(
-                    forge_event(&head.headers),
-                    payload,
-                    named.as_deref(),
-                    &config.repositories,
-                )
+                let named = repository_in_query(head);
+                git::read(event_type, json, named.as_deref(), &config.repositories)
             }
         }
     }
 }
 
-/// What a forge says that its event is. Gitea sends GitHub's header too.
-fn forge_event(headers: &HeaderMap) -> Option<&str> {
-    ["x-gitea-event", "x-github-event", "x-gitlab-event"]
+/// The type that a forge gives its event, such as `push`. `None` if the sender is not a forge.
+fn forge_event_type(headers: &HeaderMap) -> Option<&str> {
+    EVENT_TYPE_HEADERS
         .into_iter()
-        .find_map(|name| headers.get(name)?.to_str().ok())
+        .find_map(|name| header_text(headers, name))
 }
 
-impl Refusal {
-    fn malformed(cause: impl std::fmt::Display) -> Self {
-        Self::Malformed(quotable(&cause.to_string(), &[]))
-    }
+/// `None` if the header is missing, or is not ASCII text.
+fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
 
-    /// serde's own message may quote the body.
-    fn not_json(error: serde_json::Error) -> Self {
-        let (line, column) = (error.line(), error.column());
-        if (line, column) == (1, 0) {
-            return Self::malformed("the body is empty; send an event in JSON");
-        }
-        Self::malformed(format_args!(
-            "the body is not an event in JSON; see its line {line}, column {column}"
-        ))
-    }
-
-    fn kind(&self) -> (StatusCode, &'static str) {
-        match self {
-            Self::Unauthorized => (StatusCode::UNAUTHORIZED, "unauthorized"),
-            Self::Malformed(_) => (StatusCode::BAD_REQUEST, "malformed"),
-            Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
-            Self::TooSlow => (StatusCode::REQUEST_TIMEOUT, "too_slow"),
-            Self::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
-        }
-    }
+/// The name in `?repository=NAME`.
+fn repository_in_query(head: &Parts) -> Option<String> {
+    let query = head.uri.query()?;
+    let mut pairs = url::form_urlencoded::parse(query.as_bytes());
+    let (_, name) = pairs.find(|(key, _)| key == "repository")?;
+    Some(name.into_owned())
 }

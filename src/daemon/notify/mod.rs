@@ -1,97 +1,112 @@
-//! Tells receivers what the passes did. Each has its own queue and task, so a dead one delays nothing else.
+//! Tells the receivers under the config's `notify` what the passes did.
+//!
+//! A pass's report goes through these files in order:
+//! 1. `repository` takes the report, and keeps one repository's `NotifiedState` on disk.
+//! 2. `notified` compares the report with that state, and finds the events that are new. `failures`
+//!    does so for failures, and `notification` defines the events.
+//! 3. The [`Notifier`] here gives each notification to the receivers that want it.
+//! 4. `queue` holds one receiver's notifications, and retries them. Each receiver has a queue and a
+//!    task of its own, so one that is down delays nothing else.
+//! 5. `message` words a notification for the kind of receiver, with `chat` for Slack's text.
+//! 6. `post` sends the HTTP request.
 
-mod courier;
-mod herald;
+mod chat;
+mod failures;
 mod message;
-mod news;
+mod notification;
+mod notified;
+mod post;
+mod queue;
+mod repository;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use self::courier::Courier;
-pub use self::herald::Herald;
-use self::news::News;
+use futures::future::join_all;
+
+use self::notification::Notification;
+use self::queue::{NotificationTotal, ReceiverQueue};
+pub use self::repository::RepositoryNotifier;
 use super::lock;
 use crate::config::Config;
 
+/// With the waits between them, this many attempts take about two minutes.
+const ATTEMPTS_IN_DAEMON: u32 = 8;
+const ATTEMPTS_IN_ONE_PASS: u32 = 3;
+
+/// Sends notifications to the configured receivers, in the background. A process has one, which
+/// every repository's [`RepositoryNotifier`] uses.
 pub struct Notifier {
-    couriers: Mutex<Vec<Courier>>,
-    attempts: usize,
+    queues: Mutex<Vec<ReceiverQueue>>,
+    /// How often one notification is tried before it counts as failed.
+    max_attempts: u32,
 }
 
 impl Notifier {
-    /// Keeps trying a message for about two minutes.
     pub fn for_daemon() -> Self {
         Self {
-            couriers: Mutex::default(),
-            attempts: 8,
+            queues: Mutex::default(),
+            max_attempts: ATTEMPTS_IN_DAEMON,
         }
     }
 
     pub fn for_one_pass() -> Self {
         Self {
-            couriers: Mutex::default(),
-            attempts: 3,
+            queues: Mutex::default(),
+            max_attempts: ATTEMPTS_IN_ONE_PASS,
         }
     }
 
-    /// Takes the config's receivers from now on. What is queued for an earlier one is still sent to it.
-    pub fn follow(&self, config: &Config) {
-        let mut couriers = lock(&self.couriers);
-        couriers.retain(|courier| config.notify.contains(courier.receiver()));
+    /// Sends to this config's receivers from here on. What is already queued for a receiver that
+    /// the config has dropped is still sent to it.
+    pub fn set_receivers(&self, config: &Config) {
+        let mut queues = lock(&self.queues);
+        queues.retain(|queue| config.notify.contains(queue.receiver()));
         for receiver in &config.notify {
-            if !couriers
-                .iter()
-                .any(|courier| courier.receiver() == receiver)
-            {
-                couriers.push(Courier::start(
+            let has_queue = queues.iter().any(|queue| queue.receiver() == receiver);
+            if !has_queue {
+                let ca_file = config.ca_file.clone();
+                queues.push(ReceiverQueue::start(
                     receiver.clone(),
-                    config.ca_file.clone(),
-                    self.attempts,
+                    ca_file,
+                    self.max_attempts,
                 ));
             }
         }
     }
 
-    /// Waits for what is queued to be sent, but no longer than `patience`.
-    pub async fn finish(&self, patience: Duration) {
-        let couriers = std::mem::take(&mut *lock(&self.couriers));
-        futures::future::join_all(couriers.into_iter().map(|courier| courier.finish(patience)))
-            .await;
+    /// Closes every queue, and waits up to `timeout` for what is in them to be sent.
+    pub async fn flush(&self, timeout: Duration) {
+        let queues = std::mem::take(&mut *lock(&self.queues));
+        join_all(queues.into_iter().map(|queue| queue.flush(timeout))).await;
     }
 
-    /// Why the last message to a receiver failed, for each whose did.
-    pub fn troubles(&self) -> Vec<String> {
-        lock(&self.couriers)
+    /// A message for each receiver whose last request failed.
+    pub fn last_errors(&self) -> Vec<String> {
+        let queues = lock(&self.queues);
+        queues
             .iter()
-            .filter_map(Courier::trouble)
+            .filter_map(ReceiverQueue::last_error)
             .collect()
     }
 
-    /// How many messages came to each result, by receiver.
-    pub fn counts(&self) -> Vec<(String, &'static str, u64)> {
-        let of = |courier: &Courier| {
-            let name = courier.receiver().name().to_owned();
-            courier
-                .counts()
-                .into_iter()
-                .map(move |(result, count)| (name.clone(), result, count))
-        };
-        lock(&self.couriers).iter().flat_map(of).collect()
+    /// How many notifications came to each result, for each receiver.
+    pub fn totals(&self) -> Vec<NotificationTotal> {
+        let queues = lock(&self.queues);
+        queues.iter().flat_map(ReceiverQueue::totals).collect()
     }
 
     fn has_receivers(&self) -> bool {
-        !lock(&self.couriers).is_empty()
+        !lock(&self.queues).is_empty()
     }
 
-    fn send(&self, news: News) {
-        let news = Arc::new(news);
-        let couriers = lock(&self.couriers);
-        let wanting = couriers.iter().filter(|courier| {
-            courier
-                .receiver()
-                .wants(&news.repository, news.story.topic())
-        });
-        wanting.for_each(|courier| courier.enqueue(Arc::clone(&news)));
+    fn send(&self, notification: Notification) {
+        let notification = Arc::new(notification);
+        let topic = notification.event.topic();
+        for queue in lock(&self.queues).iter() {
+            if queue.receiver().wants(&notification.repository, topic) {
+                queue.push(Arc::clone(&notification));
+            }
+        }
     }
 }
