@@ -61,9 +61,10 @@ fn a_hanging_repository_delays_no_other_and_a_failure_is_retried_before_the_sche
     let mut fleet = Fleet::new(&[("web.yaml", &deployment(APP))]);
     let slow = Remote::new(&fleet.world, &[("web.yaml", &deployment(APP))]);
     slow.fail(Ask::List, usize::MAX, Fault::Hang);
+    // The outage outlasts the three tries that one pass makes.
     fleet
         .remote
-        .fail(Ask::List, 1, Fault::Status(403, "not now".into()));
+        .fail(Ask::List, 3, Fault::Status(503, "not now".into()));
     fleet.repository()["schedule"] = json!("12h");
     fleet.settings["repositories"]
         .as_array_mut()
