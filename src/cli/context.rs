@@ -1,4 +1,5 @@
-//! The global options, and what every command does with them.
+//! The global options, which every command gets as its `Context`: the config file to load, and
+//! the form of results and logs.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -6,7 +7,7 @@ use std::sync::Arc;
 use clap::ValueEnum;
 
 use super::logging::LogFormat;
-use super::{Exit, Failure, terminal};
+use super::{CommandError, terminal};
 use crate::config::Config;
 use crate::report::Report;
 use crate::report::json::Document;
@@ -38,60 +39,36 @@ pub enum OutputFormat {
 }
 
 impl Context {
-    /// The config, or the defaults if none is named.
-    pub fn config(&self) -> Result<Arc<Config>, Failure> {
-        let config = self.config.as_deref().map(Config::load).transpose();
-        Ok(Arc::new(
-            config
-                .map_err(|invalid| Failure::Usage(invalid.to_string()))?
-                .unwrap_or_default(),
-        ))
+    /// Loads the config, or gives the defaults if the user named none.
+    pub fn config(&self) -> Result<Arc<Config>, CommandError> {
+        let Some(path) = &self.config else {
+            return Ok(Arc::default());
+        };
+        let config = Config::load(path).map_err(CommandError::LoadConfig)?;
+        Ok(Arc::new(config))
     }
 
-    pub fn required_config(&self) -> Result<Arc<Config>, Failure> {
+    /// Loads the config, for a command that cannot work with the defaults.
+    pub fn required_config(&self) -> Result<Arc<Config>, CommandError> {
         if self.config.is_none() {
-            let advice =
-                "name a config with --config FILE or TAGPIN_CONFIG; `tagpin init` prints a starter";
-            return Err(Failure::Usage(advice.into()));
+            return Err(CommandError::NoConfig);
         }
         self.config()
     }
 
-    /// For a command whose output has one form.
-    pub fn text_only(&self, command: &str) -> Result<(), Failure> {
-        match self.format {
-            OutputFormat::Text => Ok(()),
-            _ => Err(Failure::Usage(format!(
-                "`{command}` has no other format; leave out --format"
-            ))),
+    /// Refuses any other `--format`, for a command that prints only text.
+    pub fn require_text_format(&self, command: &'static str) -> Result<(), CommandError> {
+        if self.format != OutputFormat::Text {
+            return Err(CommandError::OnlyTextFormat { command });
         }
+        Ok(())
     }
 
     /// Prints reports in the chosen format.
-    pub fn show(&self, reports: &[Report]) -> Result<Exit, Failure> {
+    pub fn print_reports(&self, reports: &[Report]) -> Result<(), CommandError> {
         match self.format {
-            OutputFormat::Json => terminal::print_json(&Document::new(reports))?,
-            _ => terminal::print(Text(reports))?,
+            OutputFormat::Json => terminal::print_json(&Document::new(reports)),
+            _ => terminal::print(Text(reports)),
         }
-        Ok(Exit::findings_if(reports.iter().any(Report::has_failures)))
     }
-}
-
-/// Runs a command's asynchronous part.
-pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
-    // The work is waiting on networks, so a large node need not give us a thread for each of its cores.
-    let threads = std::thread::available_parallelism()
-        .map_or(1, usize::from)
-        .min(4);
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(threads)
-        .enable_all()
-        .build();
-    let runtime = runtime.map_err(|error| {
-        Failure::Failed(format!("cannot start threads: {error}; raise the limit"))
-    })?;
-    let result = runtime.block_on(work);
-    // A git call that was given up must not keep the process alive.
-    runtime.shutdown_background();
-    Ok(result)
 }

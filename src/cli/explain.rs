@@ -1,28 +1,27 @@
-//! `tagpin explain`
+//! `tagpin explain` decides the sites of one image as `pin` would, writes nothing, and prints the
+//! reasoning behind each decision.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::context::{OutputFormat, block_on};
-use super::{Context, Exit, Failure, terminal};
+use super::{CommandError, Context, Exit, OutputFormat, network, terminal};
 use crate::config::repository::Repository;
 use crate::config::{Config, nearest};
-use crate::decide::Plan;
 use crate::decide::reasoning::{self, Reasoning};
-use crate::decide::{Mode, Outcome};
+use crate::decide::{Outcome, PlanEntry};
 use crate::history::{Memory, Sources, StoredState};
 use crate::image::Reference;
 use crate::outside::git;
-use crate::pass::answering;
 use crate::pass::tree::Checkout;
-use crate::pass::{FactCache, SharedAnswers, local};
+use crate::pass::{FactCache, answering, local};
 use crate::report::Report;
 use crate::report::explain::ExplainText;
 use crate::report::json::Document;
 use crate::report::text::write_problems;
-use crate::survey::Rules;
+use crate::scan::Site;
+use crate::survey::{Settings, Survey};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,123 +32,154 @@ pub struct Args {
     paths: Vec<PathBuf>,
 }
 
-pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
-    let config = context.config()?;
-    let checkouts = Checkout::holding(&args.paths).map_err(Failure::Usage)?;
-    git::configure(config.ca_file.as_deref());
-    let (mut reports, mut reasonings, mut others) = (Vec::new(), Vec::new(), Vec::new());
-    block_on(async {
-        let mut fact_cache = FactCache::new(SharedAnswers::new(
-            crate::pass::registries(&config, Mode::Pin),
-            terminal::progress(),
-        ));
-        for checkout in &checkouts {
-            let (report, reasoning) =
-                explain(checkout, &args.image, &config, &mut fact_cache, &mut others).await;
-            reports.push(report);
-            reasonings.push(reasoning);
-        }
-    })?;
-    let stories = reports
-        .iter()
-        .zip(&reasonings)
-        .flat_map(|(report, reasoning)| report.plan.entries().iter().zip(reasoning));
-    let stories: Vec<_> = stories.collect();
-    if context.format == OutputFormat::Json {
-        let mut document = json!(Document::new(&reports));
-        let sites = reports
-            .iter()
-            .flat_map(|report| Document::new([report]).sites)
-            .zip(&stories);
-        let sites = sites.map(|(site, (_, reasoning))| {
-            let mut site = json!(site);
-            site["explanation"] = json!(reasoning);
-            site
-        });
-        document["sites"] = sites.collect();
-        terminal::print_json(&document)?;
-    } else {
-        let mut problems = String::new();
-        let _ = reports
-            .iter()
-            .try_for_each(|report| write_problems(&mut problems, report));
-        terminal::print(format_args!("{}{problems}", ExplainText(&stories)))?;
-    }
-    if stories.is_empty() {
-        let others: Vec<&str> = others.iter().map(String::as_str).collect();
-        let hint = nearest(args.image.name().familiar(), &others)
-            .map_or(String::new(), |name| format!(" did you mean {name}?"));
-        return Err(Failure::Failed(format!(
-            "no site here has {};{hint} `tagpin scan` lists those that there are",
-            args.image
-        )));
-    }
-    Ok(Exit::findings_if(
-        reports
-            .iter()
-            .any(|report| report.count(Outcome::Failed) > 0),
-    ))
+/// What the command has learnt about the image, over all the checkouts.
+#[derive(Default)]
+struct Explanation {
+    /// One report for each checkout, with only the sites of the image.
+    reports: Vec<Report>,
+    /// One reasoning for each entry of the reports' plans, in the same order.
+    reasonings: Vec<Reasoning>,
+    /// The names of the images at all sites, from which a misspelt name gets its suggestion.
+    image_names: Vec<String>,
 }
 
-/// `others` gains the images that were passed over.
-async fn explain(
-    checkout: &Checkout,
-    image: &Reference,
-    config: &Arc<Config>,
-    fact_cache: &mut FactCache,
-    others: &mut Vec<String>,
-) -> (Report, Vec<Reasoning>) {
-    let repository = checkout.repository(config);
-    let mut survey = checkout.survey(Rules {
-        repository,
-        policies: &config.policies,
-    });
-    let sources = Sources::of(&survey);
-    others.extend(
-        survey
-            .sites
-            .iter()
-            .filter_map(|(site, _)| Some(site.subject.image()?.name().familiar().to_owned())),
-    );
-    let is_meant = |held: &Reference| {
-        held.name() == image.name() && image.tag().is_none_or(|tag| *tag == held.tag_or_latest())
-    };
-    survey
-        .sites
-        .retain(|(site, _)| site.subject.image().is_some_and(is_meant));
+pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
+    let config = context.config()?;
+    let checkouts = Checkout::holding(&args.paths)?;
+    git::configure(config.ca_file.as_deref());
 
-    let waits = survey.sites.iter().any(|(_, settings)| {
-        settings.get(|policy| &policy.min_age).is_some()
-            || settings.get(|policy| &policy.promote).is_some()
-    });
-    let notes = match repository.filter(|_| waits) {
-        Some(repository) => daemons_notes(config, repository).await,
-        None => StoredState::NotRead,
-    };
-    let mut memory = Memory::new(notes, sources);
-    let plan = local::plan(&survey, Some(&checkout.root), fact_cache, &mut memory).await;
-    let reasoning = gather(&plan, fact_cache, &memory).await;
-    (
-        Report {
-            repository: repository.map(|entry| entry.name.clone()),
+    let explanation = network::block_on(explain(&checkouts, &args.image, &config))?;
+    match context.format {
+        OutputFormat::Json => terminal::print_json(&explanation.to_json())?,
+        _ => terminal::print(explanation.to_text())?,
+    }
+
+    if explanation.reasonings.is_empty() {
+        return Err(CommandError::NoSiteHasImage {
+            image: Box::new(args.image.clone()),
+            similar: explanation.name_similar_to(&args.image),
+        });
+    }
+    let has_failed_site = explanation
+        .reports
+        .iter()
+        .any(|report| report.count(Outcome::Failed) > 0);
+    Ok(Exit::findings_if(has_failed_site))
+}
+
+async fn explain(checkouts: &[Checkout], image: &Reference, config: &Arc<Config>) -> Explanation {
+    let mut fact_cache = network::fact_cache(config);
+    let mut explanation = Explanation::default();
+    for checkout in checkouts {
+        explanation
+            .add_checkout(checkout, image, config, &mut fact_cache)
+            .await;
+    }
+    explanation
+}
+
+impl Explanation {
+    async fn add_checkout(
+        &mut self,
+        checkout: &Checkout,
+        image: &Reference,
+        config: &Arc<Config>,
+        fact_cache: &mut FactCache,
+    ) {
+        let rules = checkout.rules(config);
+        let mut survey = checkout.survey(rules);
+
+        // These two need every site, so they come before the other images' sites are dropped.
+        let sources = Sources::of(&survey);
+        self.add_image_names(&survey);
+        survey.sites.retain(|(site, _)| has_image(site, image));
+
+        let may_wait = survey.sites.iter().any(|(_, settings)| has_wait(settings));
+        let state = match rules.repository {
+            Some(repository) if may_wait => read_daemon_state(config, repository).await,
+            _ => StoredState::NotRead,
+        };
+        let mut memory = Memory::new(state, sources);
+        let plan = local::plan(&survey, Some(&checkout.root), fact_cache, &mut memory).await;
+        let reasonings = answering::all(plan.entries(), fact_cache, |entry, facts| {
+            reasoning::reasoning(entry, &memory, facts, chrono::Utc::now())
+        })
+        .await;
+
+        self.reasonings.extend(reasonings);
+        self.reports.push(Report {
+            repository: rules.repository.map(|repository| repository.name.clone()),
             plan,
             ..Report::default()
-        },
-        reasoning,
-    )
+        });
+    }
+
+    fn add_image_names(&mut self, survey: &Survey) {
+        for (site, _) in &survey.sites {
+            if let Some(image) = site.subject.image() {
+                self.image_names.push(image.name().familiar().to_owned());
+            }
+        }
+    }
+
+    fn name_similar_to(&self, image: &Reference) -> Option<String> {
+        let names: Vec<&str> = self.image_names.iter().map(String::as_str).collect();
+        nearest(image.name().familiar(), &names).map(str::to_owned)
+    }
+
+    /// The usual JSON report, in which each site also has an `explanation`.
+    fn to_json(&self) -> Value {
+        let sites = self
+            .reports
+            .iter()
+            .flat_map(|report| Document::new([report]).sites);
+        let mut explained_sites = Vec::new();
+        for (site, reasoning) in sites.zip(&self.reasonings) {
+            let mut site = json!(site);
+            site["explanation"] = json!(reasoning);
+            explained_sites.push(site);
+        }
+
+        let mut document = json!(Document::new(&self.reports));
+        document["sites"] = Value::Array(explained_sites);
+        document
+    }
+
+    /// The reasoning of each site, followed by the problems of the checkouts.
+    fn to_text(&self) -> String {
+        let entries = self.reports.iter().flat_map(|report| report.plan.entries());
+        let explained: Vec<(&PlanEntry, &Reasoning)> = entries.zip(&self.reasonings).collect();
+        let mut text = ExplainText(&explained).to_string();
+        for report in &self.reports {
+            // Writing to a string cannot fail.
+            let _ = write_problems(&mut text, report);
+        }
+        text
+    }
 }
 
-async fn daemons_notes(config: &Arc<Config>, repository: &Repository) -> StoredState {
-    local::daemon_state(config, repository)
-        .await
-        .inspect_err(|error| tracing::warn!("cannot read the daemon's sightings: {error}"))
-        .unwrap_or_default()
+/// True if the site has the name of `wanted`, and its tag too if the user gave one.
+fn has_image(site: &Site, wanted: &Reference) -> bool {
+    let Some(image) = site.subject.image() else {
+        return false;
+    };
+    image.name() == wanted.name() && wanted.tag().is_none_or(|tag| *tag == image.tag_or_latest())
 }
 
-/// The reasoning of each of the plan's entries.
-async fn gather(plan: &Plan, fact_cache: &mut FactCache, memory: &Memory) -> Vec<Reasoning> {
-    answering::all(plan.entries(), fact_cache, |entry, facts| {
-        reasoning::reasoning(entry, memory, facts, chrono::Utc::now())
-    })
-    .await
+/// True if a policy makes updates wait. Only the daemon's state tells when such a wait began.
+fn has_wait(settings: &Settings) -> bool {
+    let has_min_age = settings.get(|policy| &policy.min_age).is_some();
+    let is_promoted = settings.get(|policy| &policy.promote).is_some();
+    has_min_age || is_promoted
+}
+
+/// If the state cannot be read, this warns, and the explanation goes on without it.
+async fn read_daemon_state(config: &Arc<Config>, repository: &Repository) -> StoredState {
+    match local::daemon_state(config, repository).await {
+        Ok(state) => state,
+        Err(error) => {
+            tracing::warn!("cannot read the daemon's sightings: {error}");
+            StoredState::default()
+        }
+    }
 }

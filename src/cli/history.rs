@@ -1,15 +1,17 @@
-//! `tagpin history`
+//! `tagpin history` shows which digest of an image each file of this checkout had, and when.
+
+use std::path::Path;
 
 use serde_json::json;
 
-use super::context::OutputFormat;
-use super::{Context, Exit, Failure, terminal};
+use super::{CommandError, Context, Exit, OutputFormat, terminal};
+use crate::history::Stay;
 use crate::image::Reference;
 use crate::outside::git::{self, checkout};
 use crate::pass::log::timeline;
 use crate::pass::tree::Checkout;
 use crate::report::history::HistoryText;
-use crate::survey::Rules;
+use crate::survey::Survey;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,40 +19,41 @@ pub struct Args {
     image: Reference,
 }
 
-pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
+pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
     let config = context.config()?;
-    let root = checkout::root(".".as_ref());
-    let root = root.ok_or_else(|| {
-        Failure::Usage("this is not a git checkout; run `history` inside one".into())
-    })?;
-    let checkouts = Checkout::holding(std::slice::from_ref(&root)).map_err(Failure::Usage)?;
-    let mut surveys = checkouts.iter().map(|tree| {
-        tree.survey(Rules {
-            repository: tree.repository(&config),
-            policies: &config.policies,
-        })
-    });
-    let survey = surveys.next().unwrap_or_default();
+    let Some(root) = checkout::root(Path::new(".")) else {
+        return Err(CommandError::HistoryOutsideCheckout);
+    };
+    let checkouts = Checkout::holding(std::slice::from_ref(&root))?;
+    let survey = match checkouts.first() {
+        Some(checkout) => checkout.survey(checkout.rules(&config)),
+        None => Survey::default(),
+    };
 
     git::configure(None);
     let image = &args.image;
-    let mut timeline = timeline::read(&root, &survey, image.name())
-        .map_err(|error| Failure::Failed(error.to_string()))?;
-    timeline.stays.retain(|stay| {
-        image.tag().is_none_or(|tag| stay.tag.as_ref() == Some(tag))
-            && image
-                .digest()
-                .is_none_or(|digest| stay.digest.as_ref() == Some(digest))
-    });
+    let mut timeline =
+        timeline::read(&root, &survey, image.name()).map_err(CommandError::ReadHistory)?;
+    timeline.stays.retain(|stay| matches_image(stay, image));
+
     match context.format {
-        OutputFormat::Json => {
-            let document = json!({"version": 1, "image": image.name(), "history": timeline.stays, "complete": timeline.is_whole});
-            terminal::print_json(&document)?;
-        }
+        OutputFormat::Json => terminal::print_json(&json!({
+            "version": 1,
+            "image": image.name(),
+            "history": timeline.stays,
+            "complete": timeline.is_whole,
+        }))?,
         _ => terminal::print(HistoryText {
             image,
             timeline: &timeline,
         })?,
     }
     Ok(Exit::Done)
+}
+
+/// True if the stay has the tag and the digest of `image`, as far as the user gave them.
+fn matches_image(stay: &Stay, image: &Reference) -> bool {
+    let has_tag = image.tag().is_none() || image.tag() == stay.tag.as_ref();
+    let has_digest = image.digest().is_none() || image.digest() == stay.digest.as_ref();
+    has_tag && has_digest
 }

@@ -1,8 +1,11 @@
-//! `tagpin init`
+//! `tagpin init` prints a starter config.
 
-use super::{Context, Exit, Failure, terminal};
+use super::{CommandError, Context, Exit, terminal};
 
-pub fn run(context: &Context) -> Result<Exit, Failure> {
-    context.text_only("init")?;
-    terminal::print(include_str!("../../config/starter.yaml")).map(|()| Exit::Done)
+const STARTER_CONFIG: &str = include_str!("../../config/starter.yaml");
+
+pub fn run(context: &Context) -> Result<Exit, CommandError> {
+    context.require_text_format("init")?;
+    terminal::print(STARTER_CONFIG)?;
+    Ok(Exit::Done)
 }

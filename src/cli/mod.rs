@@ -1,4 +1,8 @@
-//! The command line: a file for each subcommand.
+//! The command line: parses the arguments, runs one command, and picks the exit code.
+//!
+//! Each command has a file or folder of its own name, with its `Args` and a `run` function. The
+//! other files serve them all: `context` holds the global options, `error` says why a command
+//! stopped, `terminal` and `logging` write the output, and `network` sets up asynchronous work.
 
 mod check;
 mod completions;
@@ -6,11 +10,13 @@ mod context;
 mod demo;
 mod doctor;
 mod drift;
+mod error;
 mod explain;
 mod history;
 mod import;
 mod init;
 mod logging;
+mod network;
 mod pin;
 mod resolve;
 mod run;
@@ -22,7 +28,16 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use context::{Context, OutputFormat};
+use self::context::{Context, OutputFormat};
+use self::error::CommandError;
+use self::logging::Role;
+use crate::report::Report;
+
+/// The exit code when something failed or was found.
+const EXIT_FAILED: u8 = 1;
+
+/// The exit code for bad usage or a bad config, when nothing was done.
+const EXIT_USAGE: u8 = 2;
 
 /// Keeps name:tag@sha256:… current in git, beside Flux or Argo CD.
 #[derive(Parser)]
@@ -59,7 +74,7 @@ enum Command {
     /// Print policies that take over from Flux or Argo CD Image Updater
     Import(import::Args),
     /// Try each repository, forge and registry, writing nothing
-    Doctor(doctor::Args),
+    Doctor,
     /// Take a tour on an embedded registry and a temporary repository
     Demo,
     /// Print a starter config
@@ -78,17 +93,14 @@ enum Exit {
     Findings,
 }
 
-/// Why a command stopped early.
-#[derive(Debug)]
-enum Failure {
-    /// Bad usage or config: nothing was done.
-    Usage(String),
-    Failed(String),
-}
-
 impl Exit {
     fn findings_if(found: bool) -> Self {
         if found { Self::Findings } else { Self::Done }
+    }
+
+    /// `Findings` if any of the reports has a failure.
+    fn of_reports(reports: &[Report]) -> Self {
+        Self::findings_if(reports.iter().any(Report::has_failures))
     }
 }
 
@@ -96,38 +108,43 @@ impl Exit {
 pub fn main() -> ExitCode {
     // With no provider installed, rustls panics when more than one is linked in.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+
     let Cli { context, command } = Cli::parse();
-    logging::start(
-        context.log_format,
-        matches!(&command, Command::Run(args) if !args.once),
-    );
-    let result = match command {
-        Command::Check(args) => check::run(&context, &args),
-        _ if matches!(context.format, OutputFormat::Sarif | OutputFormat::Github) => {
-            Err(Failure::Usage(
-                "only `check` has that format; use `--format text` or `--format json`".into(),
-            ))
-        }
-        Command::Run(args) => run::run(&context, &args),
-        Command::Pin(args) => pin::run(&context, &args),
-        Command::Resolve(args) => resolve::run(&context, &args),
-        Command::Scan(args) => scan::run(&context, &args),
-        Command::Explain(args) => explain::run(&context, &args),
-        Command::History(args) => history::run(&context, &args),
-        Command::Drift(args) => drift::run(&context, &args),
-        Command::Import(args) => import::run(&context, &args),
-        Command::Doctor(args) => doctor::run(&context, &args),
-        Command::Demo => demo::run(&context),
-        Command::Init => init::run(&context),
-        Command::Schema(args) => schema::run(&args),
-        Command::Completions(args) => completions::run(&context, &args),
+    let role = match &command {
+        Command::Run(args) if !args.once => Role::Daemon,
+        _ => Role::Command,
     };
-    if let Err(Failure::Usage(message) | Failure::Failed(message)) = &result {
-        logging::fatal(context.log_format, message);
-    }
-    match result {
+    logging::start(context.log_format, role);
+
+    match run_command(&context, command) {
         Ok(Exit::Done) => ExitCode::SUCCESS,
-        Ok(Exit::Findings) | Err(Failure::Failed(_)) => ExitCode::from(1),
-        Err(Failure::Usage(_)) => ExitCode::from(2),
+        Ok(Exit::Findings) => ExitCode::from(EXIT_FAILED),
+        Err(error) => {
+            logging::print_error(context.log_format, &error);
+            ExitCode::from(error.exit_code())
+        }
+    }
+}
+
+fn run_command(context: &Context, command: Command) -> Result<Exit, CommandError> {
+    let is_format_of_check = matches!(context.format, OutputFormat::Sarif | OutputFormat::Github);
+    if is_format_of_check && !matches!(command, Command::Check(_)) {
+        return Err(CommandError::FormatOnlyForCheck);
+    }
+    match command {
+        Command::Run(args) => run::run(context, &args),
+        Command::Pin(args) => pin::run(context, &args),
+        Command::Resolve(args) => resolve::run(context, &args),
+        Command::Scan(args) => scan::run(context, &args),
+        Command::Check(args) => check::run(context, &args),
+        Command::Explain(args) => explain::run(context, &args),
+        Command::History(args) => history::run(context, &args),
+        Command::Drift(args) => drift::run(context, &args),
+        Command::Import(args) => import::run(context, &args),
+        Command::Doctor => doctor::run(context),
+        Command::Demo => demo::run(context),
+        Command::Init => init::run(context),
+        Command::Schema(args) => schema::run(&args),
+        Command::Completions(args) => completions::run(context, &args),
     }
 }

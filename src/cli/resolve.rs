@@ -1,12 +1,11 @@
-//! `tagpin resolve`
+//! `tagpin resolve` prints the digest that each given tag points at.
 
 use futures::future::join_all;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::context::{OutputFormat, block_on};
-use super::{Context, Exit, Failure, logging, terminal};
+use super::{CommandError, Context, Exit, OutputFormat, logging, network, terminal};
 use crate::image::{Digest, Reference};
-use crate::pass::Resolver;
+use crate::pass::{self, Resolver};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,58 +17,89 @@ pub struct Args {
     expect: Option<Digest>,
 }
 
-pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
-    let resolver = Resolver::with(context.config()?, terminal::progress());
-    let results = block_on(async move {
-        join_all(
-            args.images
-                .iter()
-                .map(|image| resolve(&resolver, image, args.expect.as_ref())),
-        )
-        .await
-    })?;
-    let (resolved, failures) = (
-        results.iter().flatten(),
-        results.iter().filter_map(|result| result.as_ref().err()),
-    );
-    match context.format {
-        OutputFormat::Text | OutputFormat::Sarif | OutputFormat::Github => {
-            terminal::print(
-                resolved
-                    .map(|image| format!("{image}\n"))
-                    .collect::<String>(),
-            )?;
-            failures.for_each(|failure| logging::fatal(context.log_format, failure));
-        }
-        OutputFormat::Json => {
-            let images = resolved.map(|image| {
-                json!({"reference": image.to_string(), "image": image.name(), "tag": image.tag(), "digest": image.digest()})
-            });
-            let problems: Vec<_> = failures
-                .map(|message| json!({"message": message}))
-                .collect();
-            terminal::print_json(
-                &json!({"version": 1, "images": images.collect::<Vec<_>>(), "problems": problems}),
-            )?;
+/// Why one image has no result. The other images are still printed.
+#[derive(Debug, thiserror::Error)]
+enum ResolveError {
+    #[error(transparent)]
+    AskRegistry(#[from] pass::Error),
+    #[error(
+        "{image}: the tag points at {found}, not {expected}; check that the push arrived, and \
+         that the expected digest is the one that the push printed and not a local image ID"
+    )]
+    UnexpectedDigest {
+        image: Box<Reference>,
+        found: Digest,
+        expected: Digest,
+    },
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
+    let resolver = Resolver::with(context.config()?, terminal::progress_bar());
+    let results = network::block_on(resolve_all(resolver, args))?;
+
+    let mut resolved = Vec::new();
+    let mut errors = Vec::new();
+    for result in results {
+        match result {
+            Ok(image) => resolved.push(image),
+            Err(error) => errors.push(error),
         }
     }
-    Ok(Exit::findings_if(results.iter().any(Result::is_err)))
+
+    if context.format == OutputFormat::Json {
+        terminal::print_json(&to_json(&resolved, &errors))?;
+    } else {
+        let lines: String = resolved.iter().map(|image| format!("{image}\n")).collect();
+        terminal::print(lines)?;
+        for error in &errors {
+            logging::print_error(context.log_format, error);
+        }
+    }
+    Ok(Exit::findings_if(!errors.is_empty()))
+}
+
+/// Takes the resolver by value, so that its progress bar is gone before the results are printed.
+async fn resolve_all(resolver: Resolver, args: &Args) -> Vec<Result<Reference, ResolveError>> {
+    let lookups = args
+        .images
+        .iter()
+        .map(|image| resolve(&resolver, image, args.expect.as_ref()));
+    join_all(lookups).await
 }
 
 async fn resolve(
     resolver: &Resolver,
     image: &Reference,
-    expect: Option<&Digest>,
-) -> Result<Reference, String> {
-    let resolved = resolver
-        .resolve(image)
-        .await
-        .map_err(|error| error.to_string())?;
-    match resolved.digest().zip(expect) {
-        Some((found, expected)) if found != expected => Err(format!(
-            "{image}: the tag points at {found}, not {expected}; check that the push arrived, and that the expected \
-             digest is the one that the push printed and not a local image ID"
-        )),
-        _ => Ok(resolved),
+    expected: Option<&Digest>,
+) -> Result<Reference, ResolveError> {
+    let resolved = resolver.resolve(image).await?;
+    if let Some(expected) = expected
+        && let Some(found) = resolved.digest()
+        && found != expected
+    {
+        return Err(ResolveError::UnexpectedDigest {
+            image: Box::new(image.clone()),
+            found: found.clone(),
+            expected: expected.clone(),
+        });
     }
+    Ok(resolved)
+}
+
+fn to_json(resolved: &[Reference], errors: &[ResolveError]) -> Value {
+    let images: Vec<Value> = resolved.iter().map(image_to_json).collect();
+    let problems: Vec<Value> = errors
+        .iter()
+        .map(|error| json!({"message": error.to_string()}))
+        .collect();
+    json!({"version": 1, "images": images, "problems": problems})
+}
+
+fn image_to_json(image: &Reference) -> Value {
+    json!({
+        "reference": image.to_string(),
+        "image": image.name(),
+        "tag": image.tag(),
+        "digest": image.digest(),
+    })
 }

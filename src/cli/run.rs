@@ -1,9 +1,8 @@
-//! `tagpin run`
+//! `tagpin run` starts the daemon or, with `--once`, makes one pass over every repository.
 
 use std::sync::Arc;
 
-use super::context::block_on;
-use super::{Context, Exit, Failure, terminal};
+use super::{CommandError, Context, Exit, network, terminal};
 use crate::config::Config;
 use crate::daemon;
 use crate::outside::git;
@@ -19,33 +18,45 @@ pub struct Args {
     dry_run: bool,
 }
 
-pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
+pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
     let config = context.required_config()?;
-    if let Some(unfit) = if args.once {
+    let reason_unfit = if args.once {
         config.lacks_repositories()
     } else {
         daemon::unfit_to_serve(&config)
-    } {
-        return Err(Failure::Usage(unfit));
+    };
+    if let Some(reason) = reason_unfit {
+        return Err(CommandError::ConfigUnfitToRun { reason });
     }
     git::configure(config.ca_file.as_deref());
+
     if args.once {
-        return context.show(&block_on(once(&config, args.dry_run))??);
+        let reports = network::try_block_on(pass_once(&config, args.dry_run))?;
+        context.print_reports(&reports)?;
+        Ok(Exit::of_reports(&reports))
+    } else {
+        network::try_block_on(serve(context.clone(), config, args.dry_run))?;
+        Ok(Exit::Done)
     }
-    let (path, context) = (context.config.clone().unwrap_or_default(), context.clone());
-    let reporter =
-        Arc::new(move |report: &Report| drop(context.show(std::slice::from_ref(report))));
-    let served = block_on(daemon::serve(config, path, args.dry_run, reporter))?;
-    served
-        .map(|()| Exit::Done)
-        .map_err(|error| Failure::Failed(error.to_string()))
 }
 
-async fn once(config: &Arc<Config>, dry_run: bool) -> Result<Vec<Report>, Failure> {
-    let stop = daemon::told_to_stop()
-        .map_err(|cause| Failure::Failed(format!("cannot watch for signals: {cause}")))?;
+/// Makes one pass over every repository, unless a signal comes first.
+async fn pass_once(config: &Arc<Config>, dry_run: bool) -> Result<Vec<Report>, CommandError> {
+    let stop_signal = daemon::told_to_stop().map_err(CommandError::WatchSignals)?;
     tokio::select! {
-        reports = daemon::once(config, dry_run, terminal::progress()) => Ok(reports),
-        () = stop => Err(Failure::Failed("stopped by a signal; the next run does what is left".into())),
+        reports = daemon::once(config, dry_run, terminal::progress_bar()) => Ok(reports),
+        () = stop_signal => Err(CommandError::StoppedBySignal),
     }
+}
+
+/// Runs the daemon until a signal stops it.
+async fn serve(context: Context, config: Arc<Config>, dry_run: bool) -> Result<(), CommandError> {
+    let config_path = context.config.clone().unwrap_or_default();
+    let print_report = Arc::new(move |report: &Report| {
+        // The daemon keeps working even if its standard output cannot be written.
+        let _ = context.print_reports(std::slice::from_ref(report));
+    });
+    daemon::serve(config, config_path, dry_run, print_report)
+        .await
+        .map_err(|error| CommandError::RunDaemon(error.into()))
 }

@@ -1,16 +1,14 @@
-//! `tagpin scan`
+//! `tagpin scan` lists the sites of a checkout as they are written, and asks no registry.
 
 use std::path::PathBuf;
 
-use super::context::OutputFormat;
-use super::{Context, Exit, Failure, terminal};
+use super::{CommandError, Context, Exit, OutputFormat, terminal};
 use crate::config::Config;
 use crate::decide::Plan;
 use crate::decide::check::as_written;
 use crate::pass::tree::Checkout;
 use crate::report::Report;
 use crate::report::findings::Inventory;
-use crate::survey::Rules;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,34 +17,30 @@ pub struct Args {
     paths: Vec<PathBuf>,
 }
 
-pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
+pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
     let config = context.config()?;
-    let checkouts = Checkout::holding(&args.paths).map_err(Failure::Usage)?;
-    let reports: Vec<_> = checkouts
+    let checkouts = Checkout::holding(&args.paths)?;
+    let reports: Vec<Report> = checkouts
         .iter()
         .map(|checkout| scan(checkout, &config))
         .collect();
-    if context.format == OutputFormat::Json {
-        return context.show(&reports);
+    match context.format {
+        OutputFormat::Json => context.print_reports(&reports)?,
+        _ => terminal::print(Inventory(&reports))?,
     }
-    terminal::print(Inventory(&reports))?;
-    Ok(Exit::findings_if(reports.iter().any(Report::has_failures)))
+    Ok(Exit::of_reports(&reports))
 }
 
 fn scan(checkout: &Checkout, config: &Config) -> Report {
-    let repository = checkout.repository(config);
-    let survey = checkout.survey(Rules {
-        repository,
-        policies: &config.policies,
-    });
+    let rules = checkout.rules(config);
+    let survey = checkout.survey(rules);
     let decisions = survey
         .sites
         .iter()
         .map(|(site, settings)| as_written(site, settings).decision);
-    let plan = Plan::from_decisions(&survey, decisions);
     Report {
-        repository: repository.map(|entry| entry.name.clone()),
-        plan,
+        repository: rules.repository.map(|repository| repository.name.clone()),
+        plan: Plan::from_decisions(&survey, decisions),
         ..Report::default()
     }
 }

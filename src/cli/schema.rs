@@ -1,6 +1,6 @@
-//! `tagpin schema`
+//! `tagpin schema` prints the JSON Schema of a config file, for editors and validators.
 
-use super::{Exit, Failure, terminal};
+use super::{CommandError, Exit, terminal};
 use crate::config::{Config, OwnConfig};
 
 #[derive(clap::Args)]
@@ -10,11 +10,12 @@ pub struct Args {
     repository: bool,
 }
 
-pub fn run(args: &Args) -> Result<Exit, Failure> {
+pub fn run(args: &Args) -> Result<Exit, CommandError> {
     let schema = if args.repository {
         schemars::schema_for!(OwnConfig)
     } else {
         schemars::schema_for!(Config)
     };
-    terminal::print_json(&schema).map(|()| Exit::Done)
+    terminal::print_json(&schema)?;
+    Ok(Exit::Done)
 }

@@ -1,4 +1,4 @@
-//! Just enough of a registry for the demo, in memory and on loopback.
+//! Just enough of an image registry for the demo, in memory and on loopback.
 
 use std::collections::HashMap;
 use std::io;
@@ -15,64 +15,59 @@ use tokio::net::TcpListener;
 
 use crate::image::Digest;
 
-/// Manifests, by the path that they are served at.
-type Shelf = Arc<Mutex<HashMap<String, Vec<u8>>>>;
+/// Manifests, by the URL path that they are served at.
+type Manifests = Arc<Mutex<HashMap<String, Vec<u8>>>>;
 
-pub struct Registry {
+/// A registry that serves manifests and nothing else. The tour pushes images into it directly, and
+/// the worker reads them over HTTP.
+pub struct DemoRegistry {
     pub address: SocketAddr,
-    shelf: Shelf,
+    manifests: Manifests,
 }
 
-impl Registry {
-    /// It serves until the runtime ends.
+impl DemoRegistry {
+    /// Listens on a free port, and serves until the runtime ends.
     pub async fn start() -> io::Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let registry = Self {
-            address: listener.local_addr()?,
-            shelf: Shelf::default(),
-        };
+        let address = listener.local_addr()?;
+        let manifests = Manifests::default();
         let routes = Router::new()
-            .fallback(serve)
-            .with_state(Arc::clone(&registry.shelf));
+            .fallback(serve_manifest)
+            .with_state(Arc::clone(&manifests));
         tokio::spawn(axum::serve(listener, routes).into_future());
-        Ok(registry)
+        Ok(Self { address, manifests })
     }
 
     /// Points `tag` at an image whose one layer is `content`.
-    pub fn push(&self, repository: &str, tag: &str, content: &str) -> serde_json::Result<Digest> {
+    pub fn push(&self, repository: &str, tag: &str, content: &str) -> serde_json::Result<()> {
         let layers = [ImageLayer::oci_v1(content.as_bytes().to_vec(), None)];
-        let mut manifest =
-            OciImageManifest::build(&layers, &Config::oci_v1(b"{}".to_vec(), None), None);
+        let config = Config::oci_v1(b"{}".to_vec(), None);
+        let mut manifest = OciImageManifest::build(&layers, &config, None);
         manifest.media_type = Some(OCI_IMAGE_MEDIA_TYPE.into());
         let bytes = serde_json::to_vec(&manifest)?;
         let digest = Digest::of(&bytes);
-        let mut shelf = self.shelf.lock().unwrap_or_else(PoisonError::into_inner);
+
+        let mut manifests = self
+            .manifests
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         for reference in [tag, digest.as_str()] {
-            shelf.insert(
-                format!("/v2/{repository}/manifests/{reference}"),
-                bytes.clone(),
-            );
+            let path = format!("/v2/{repository}/manifests/{reference}");
+            manifests.insert(path, bytes.clone());
         }
-        Ok(digest)
+        Ok(())
     }
 }
 
-async fn serve(State(shelf): State<Shelf>, uri: Uri) -> Response {
-    let manifest = shelf
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .get(uri.path())
-        .cloned();
-    let Some(bytes) = manifest else {
+async fn serve_manifest(State(manifests): State<Manifests>, uri: Uri) -> Response {
+    let manifests = manifests.lock().unwrap_or_else(PoisonError::into_inner);
+    let Some(bytes) = manifests.get(uri.path()) else {
         return StatusCode::NOT_FOUND.into_response();
     };
-    let digest = Digest::of(&bytes);
-    (
-        [
-            ("content-type", OCI_IMAGE_MEDIA_TYPE),
-            ("docker-content-digest", digest.as_str()),
-        ],
-        bytes,
-    )
-        .into_response()
+    let digest = Digest::of(bytes);
+    let headers = [
+        ("content-type", OCI_IMAGE_MEDIA_TYPE),
+        ("docker-content-digest", digest.as_str()),
+    ];
+    (headers, bytes.clone()).into_response()
 }

@@ -1,65 +1,114 @@
-//! What `doctor` has to say, as text and as JSON.
+//! The results of `doctor`'s checks, and how they print as text and as JSON.
 
-use std::fmt;
+use std::fmt::{self, Display};
 
 use anstyle::{AnsiColor, Style};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::text::one_line;
 
+/// What sort of thing was checked.
+#[derive(Debug, Clone, Copy)]
+pub enum Topic {
+    Repository,
+    Forge,
+    Signing,
+    Registry,
+    Policy,
+    Secret,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Status {
+enum Status {
     Ok,
     Warning,
     Failed,
 }
 
+/// The result of one check. It prints as one line.
 #[derive(Debug, Serialize)]
 pub struct Finding {
-    /// `repository`, `forge`, `signing`, `registry`, `policy` or `secret`.
-    pub kind: &'static str,
-    pub name: String,
-    pub status: Status,
-    /// What works; or the cause and the fix.
-    pub message: String,
-    /// Where the credential came from.
-    pub credential: Option<String>,
+    #[serde(rename = "kind")]
+    topic: Topic,
+    /// Which repository, registry, policy or secret was checked.
+    name: String,
+    status: Status,
+    /// What works, or else the cause and the fix.
+    message: String,
+    /// Where the credential came from, if the check used one.
+    credential: Option<String>,
 }
 
+/// The results of all checks. They print with a total at the end.
 #[derive(Debug, Serialize)]
-pub struct Findings(pub(super) Vec<Finding>);
+pub struct Findings(pub Vec<Finding>);
+
+impl Topic {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Repository => "repository",
+            Self::Forge => "forge",
+            Self::Signing => "signing",
+            Self::Registry => "registry",
+            Self::Policy => "policy",
+            Self::Secret => "secret",
+        }
+    }
+}
+
+impl Serialize for Topic {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
 
 impl Finding {
-    pub fn of(kind: &'static str, name: &str, result: Result<String, impl ToString>) -> Self {
-        let (status, message) = match result {
-            Ok(message) => (Status::Ok, message),
-            Err(error) => (Status::Failed, error.to_string()),
-        };
+    pub fn ok(topic: Topic, name: &str, message: impl Display) -> Self {
+        Self::new(Status::Ok, topic, name, message)
+    }
+
+    pub fn warning(topic: Topic, name: &str, message: impl Display) -> Self {
+        Self::new(Status::Warning, topic, name, message)
+    }
+
+    pub fn failed(topic: Topic, name: &str, message: impl Display) -> Self {
+        Self::new(Status::Failed, topic, name, message)
+    }
+
+    fn new(status: Status, topic: Topic, name: &str, message: impl Display) -> Self {
         Self {
-            kind,
+            topic,
             name: name.into(),
             status,
-            message,
+            message: message.to_string(),
             credential: None,
         }
     }
 
-    pub fn warning(kind: &'static str, name: &str, message: impl Into<String>) -> Self {
-        Self {
-            kind,
-            name: name.into(),
-            status: Status::Warning,
-            message: message.into(),
-            credential: None,
-        }
+    /// `source` says where the credential came from. It must not be the credential itself.
+    pub fn with_credential(mut self, source: impl Display) -> Self {
+        self.credential = Some(source.to_string());
+        self
     }
+}
 
-    pub fn using(self, credential: impl ToString) -> Self {
-        Self {
-            credential: Some(credential.to_string()),
-            ..self
+impl Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (status, colour) = match self.status {
+            Status::Ok => ("ok", AnsiColor::Green),
+            Status::Warning => ("warning", AnsiColor::Yellow),
+            Status::Failed => ("failed", AnsiColor::Red),
+        };
+        let style = Style::new().fg_color(Some(colour.into()));
+        let topic = self.topic.as_str();
+
+        let mut details = format!("{}: {}", self.name, self.message);
+        if let Some(source) = &self.credential {
+            details += &format!(" [credential: {source}]");
         }
+        let details = one_line(&details);
+        write!(f, "{style}{status:7}{style:#}  {topic:10}  {details}")
     }
 }
 
@@ -76,38 +125,17 @@ impl Findings {
     }
 }
 
-impl fmt::Display for Findings {
+impl Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Finding {
-            kind,
-            name,
-            status,
-            message,
-            credential,
-        } in &self.0
-        {
-            let (word, colour) = match status {
-                Status::Ok => ("ok", AnsiColor::Green),
-                Status::Warning => ("warning", AnsiColor::Yellow),
-                Status::Failed => ("failed", AnsiColor::Red),
-            };
-            let style = Style::new().fg_color(Some(colour.into()));
-            let credential = credential
-                .as_ref()
-                .map(|source| format!(" [credential: {source}]"))
-                .unwrap_or_default();
-            let line = format!("{name}: {message}{credential}");
-            writeln!(
-                f,
-                "{style}{word:7}{style:#}  {kind:10}  {}",
-                one_line(&line)
-            )?;
+        for finding in &self.0 {
+            writeln!(f, "{finding}")?;
         }
-        let [ok, warned, failed] =
-            [Status::Ok, Status::Warning, Status::Failed].map(|status| self.count(status));
         writeln!(
             f,
-            "The config is valid. {ok} ok, {warned} with a warning, {failed} failed."
+            "The config is valid. {} ok, {} with a warning, {} failed.",
+            self.count(Status::Ok),
+            self.count(Status::Warning),
+            self.count(Status::Failed)
         )
     }
 }

@@ -1,36 +1,60 @@
-//! Tries everything that the config names, and changes none of it.
+//! `tagpin doctor` tries everything that the config names, and changes none of it.
+//!
+//! `repository` fetches and surveys each repository, and has `forge` and `signing` try the rest of
+//! its entry. `registries` and `policies` then work from the sites that were found, and `secrets`
+//! reads what the daemon reads only on demand. Each gives its results as the findings of
+//! `finding`, which `credential` labels with the login that was used.
 
-mod command;
+mod credential;
 mod finding;
+mod forge;
 mod policies;
 mod registries;
 mod repository;
 mod secrets;
+mod signing;
 
-pub(super) use command::{Args, run};
 use std::sync::Arc;
 
-use futures::StreamExt;
-use futures::stream;
+use futures::{StreamExt, stream};
+use serde_json::json;
 
-pub use self::finding::Findings;
+use self::finding::Findings;
+use self::repository::ExaminedRepository;
+use super::{CommandError, Context, Exit, OutputFormat, network, terminal};
 use crate::config::Config;
-use crate::outside::registry::Registries;
+use crate::decide::Mode;
+use crate::outside::git;
+use crate::pass;
 
-const AT_ONCE: usize = 8;
+/// How many repositories, or how many registries, are tried at the same time.
+const MAX_CONCURRENT: usize = 8;
 
-pub async fn examine(config: &Arc<Config>, registries: &Registries) -> Findings {
-    let visits = config
-        .repositories
-        .iter()
-        .map(|entry| repository::visit(config, entry));
-    let mut visits: Vec<_> = stream::iter(visits).buffered(AT_ONCE).collect().await;
-    let mut findings: Vec<_> = visits
-        .iter_mut()
-        .flat_map(|visit| std::mem::take(&mut visit.findings))
-        .collect();
-    findings.extend(registries::examine(config, registries, &visits).await);
-    findings.extend(policies::examine(config, &visits));
+pub fn run(context: &Context) -> Result<Exit, CommandError> {
+    let config = context.required_config()?;
+    git::configure(config.ca_file.as_deref());
+    let findings = network::block_on(examine(&config))?;
+    match context.format {
+        OutputFormat::Json => terminal::print_json(&json!({"version": 1, "checks": findings}))?,
+        _ => terminal::print(&findings)?,
+    }
+    Ok(Exit::findings_if(findings.has_failures()))
+}
+
+async fn examine(config: &Arc<Config>) -> Findings {
+    let registries = pass::registries(config, Mode::Run);
+    let mut repositories: Vec<ExaminedRepository> = stream::iter(&config.repositories)
+        .map(|repository| repository::examine(config, repository))
+        .buffered(MAX_CONCURRENT)
+        .collect()
+        .await;
+
+    let mut findings = Vec::new();
+    for examined in &mut repositories {
+        findings.append(&mut examined.findings);
+    }
+    findings.extend(registries::examine(config, &registries, &repositories).await);
+    findings.extend(policies::examine(config, &repositories));
     findings.extend(secrets::examine(config));
     Findings(findings)
 }

@@ -1,10 +1,10 @@
-//! Policies that match nothing, which is usually a slip in a glob.
+//! Warns of policies that match no site, which is usually a mistake in a glob.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::finding::Finding;
-use super::repository::Visit;
+use super::finding::{Finding, Topic};
+use super::repository::ExaminedRepository;
 use crate::config::policy::Policy;
 use crate::config::{Config, OwnConfig};
 use crate::survey::Settings;
@@ -12,60 +12,78 @@ use crate::survey::Settings;
 const ADVICE: &str =
     "check its selectors: names are canonical, as in docker.io/library/nginx, and `*` stops at `/`";
 
-pub fn examine(config: &Config, visits: &[Visit<'_>]) -> Vec<Finding> {
-    let used: HashSet<_> = visits
+pub fn examine(config: &Config, repositories: &[ExaminedRepository<'_>]) -> Vec<Finding> {
+    let mut warnings = unused_operator_policies(config, repositories);
+    for examined in repositories {
+        warnings.extend(unused_own_policies(examined));
+    }
+    warnings
+}
+
+/// A warning for each unused policy of the operator's config.
+fn unused_operator_policies(
+    config: &Config,
+    repositories: &[ExaminedRepository<'_>],
+) -> Vec<Finding> {
+    // Policies may share a name, so their addresses tell them apart.
+    let used: HashSet<*const Policy> = repositories
         .iter()
-        .flat_map(Visit::settings)
+        .flat_map(ExaminedRepository::site_settings)
         .flat_map(Settings::policies)
         .map(Arc::as_ptr)
         .collect();
-    let covers = |policy: &Policy, visit: &Visit<'_>| {
-        policy
-            .repositories
-            .as_ref()
-            .is_none_or(|names| names.matches(&visit.repository.name))
-    };
-    // Its sites may be in a repository that could not be read, or with none configured, in any checkout.
-    let is_judged = |policy: &Policy| {
-        !visits.is_empty()
-            && visits
-                .iter()
-                .all(|visit| visit.contents.is_some() || !covers(policy, visit))
-    };
-    let unused = config
-        .policies
-        .iter()
-        .filter(|policy| !used.contains(&Arc::as_ptr(policy)) && is_judged(policy));
-    let warn = |policy: &Arc<Policy>| {
-        Finding::warning(
-            "policy",
-            &policy.name,
-            format!("it matches no site; {ADVICE}"),
-        )
-    };
-    unused
-        .map(warn)
-        .chain(visits.iter().flat_map(unused_own))
-        .collect()
+
+    let mut warnings = Vec::new();
+    for policy in config.policies.iter() {
+        let is_used = used.contains(&Arc::as_ptr(policy));
+        if !is_used && !may_match_unseen_sites(policy, repositories) {
+            let message = format!("it matches no site; {ADVICE}");
+            warnings.push(Finding::warning(Topic::Policy, &policy.name, message));
+        }
+    }
+    warnings
 }
 
-fn unused_own(visit: &Visit<'_>) -> Vec<Finding> {
-    let used: HashSet<_> = visit
-        .settings()
+/// True if the policy applies to a repository that could not be read. A config with no repository
+/// is meant for checkouts on disk, so then its sites may be anywhere.
+fn may_match_unseen_sites(policy: &Policy, repositories: &[ExaminedRepository<'_>]) -> bool {
+    if repositories.is_empty() {
+        return true;
+    }
+    repositories
+        .iter()
+        .filter(|examined| examined.contents.is_none())
+        .any(|unread| applies_to(policy, &unread.repository.name))
+}
+
+fn applies_to(policy: &Policy, repository_name: &str) -> bool {
+    match &policy.repositories {
+        Some(names) => names.matches(repository_name),
+        None => true,
+    }
+}
+
+/// A warning for each unused policy of the repository's `.tagpin.yaml`.
+fn unused_own_policies(examined: &ExaminedRepository<'_>) -> Vec<Finding> {
+    let contents = examined.contents.as_ref();
+    let Some(own_config) = contents.and_then(|contents| contents.own_config.as_ref()) else {
+        return Vec::new();
+    };
+    // The survey parsed its own copy of these policies, so only their names can be compared.
+    let used_names: HashSet<&String> = examined
+        .site_settings()
         .flat_map(Settings::policies)
         .map(|policy| &policy.name)
         .collect();
-    let own = visit
-        .contents
-        .iter()
-        .flat_map(|contents| &contents.own)
-        .flat_map(|own| own.policies.iter());
     let message = format!(
         "in {} of {}, it matches no site; {ADVICE}",
         OwnConfig::PATH,
-        visit.repository.name
+        examined.repository.name
     );
-    own.filter(|policy| !used.contains(&policy.name))
-        .map(|it| Finding::warning("policy", &it.name, &message))
+    own_config
+        .policies
+        .iter()
+        .filter(|policy| !used_names.contains(&policy.name))
+        .map(|policy| Finding::warning(Topic::Policy, &policy.name, &message))
         .collect()
 }

@@ -1,147 +1,184 @@
-//! Each registry that a selected site needs, and each entry of `registries`.
+//! Checks each registry that a selected site needs, and then each other entry of `registries`.
 
 use std::collections::{BTreeMap, HashSet};
 
-use futures::StreamExt;
-use futures::stream;
+use futures::{StreamExt, stream};
 
-use super::AT_ONCE;
-use super::finding::Finding;
-use super::repository::Visit;
+use super::MAX_CONCURRENT;
+use super::finding::{Finding, Topic};
+use super::repository::ExaminedRepository;
 use crate::config::Config;
+use crate::config::registry::Registry;
 use crate::image::{Name, Tag};
-use crate::outside::registry::{Probe, Registries};
+use crate::outside::registry::{self, Probe, Registries};
 use crate::scan::{Site, Subject};
 use crate::survey::Settings;
 
-/// One image that is missing says little about its registry, so a few are tried.
-const SAMPLES: usize = 3;
+/// One missing image says little about its registry, so up to this many are tried.
+const MAX_SAMPLES: usize = 3;
 
+/// One login to one registry. A host can have several entries, each with its own login.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct RegistryLogin {
+    host: String,
+    /// The position in `registries`, or `None` if no entry matches.
+    entry: Option<usize>,
+}
+
+/// An image with which to try a login.
 struct Sample {
     name: Name,
     tag: Tag,
-    needs_list: bool,
+    /// True if a policy chooses among the image's tags, so that the login must be able to list them.
+    needs_tag_list: bool,
 }
 
 pub async fn examine(
     config: &Config,
     registries: &Registries,
-    visits: &[Visit<'_>],
+    repositories: &[ExaminedRepository<'_>],
 ) -> Vec<Finding> {
-    // One host can have several entries, each with its own login.
-    let mut samples = BTreeMap::<_, Vec<Sample>>::new();
-    let sites = visits
-        .iter()
-        .flat_map(|visit| &visit.contents)
-        .flat_map(|contents| &contents.survey.sites);
-    for sample in sites.filter_map(|(site, settings)| asked_about(site, settings)) {
-        let images = samples
-            .entry((
-                sample.name.host().to_owned(),
-                registries.entry_for(&sample.name),
-            ))
-            .or_default();
-        // A login may read an image and not list its tags, so where a policy needs a list, only that is proof.
-        images.retain(|other| other.needs_list >= sample.needs_list);
-        let is_wanted = images
-            .iter()
-            .all(|other| other.name != sample.name && other.needs_list == sample.needs_list);
-        if is_wanted && images.len() < SAMPLES {
-            images.push(sample);
-        }
-    }
-    let by_image = samples
-        .iter()
-        .map(|((host, _), images)| try_images(registries, host, images));
-    let mut findings: Vec<_> = stream::iter(by_image)
-        .buffered(AT_ONCE)
+    let samples = choose_samples(registries, repositories);
+    let mut findings: Vec<Finding> = stream::iter(&samples)
+        .map(|(login, samples)| try_samples(registries, &login.host, samples))
+        .buffered(MAX_CONCURRENT)
         .filter_map(std::future::ready)
         .collect()
         .await;
 
-    let tried: HashSet<_> = samples.keys().filter_map(|(_, entry)| *entry).collect();
-    let by_entry = config
+    let tried_entries: HashSet<usize> = samples.keys().filter_map(|login| login.entry).collect();
+    let other_entries = config
         .registries
         .iter()
         .enumerate()
-        .filter(|(index, _)| !tried.contains(index));
-    let by_entry = by_entry.map(async |(index, entry)| {
-        let literal = entry
-            .host
-            .literal()
-            .map(|host| format!("{host}/{}", entry.host.literal_path()));
-        let host = literal.map_or_else(
-            || format!("registries[{index}]"),
-            |host| host.trim_end_matches('/').into(),
-        );
-        match registries.probe_entry(index).await {
-            Some(probe) => finding(&host, probe),
-            None => Finding::warning(
-                "registry",
-                &host,
-                "no selected site uses this entry, so it was not tried",
-            ),
-        }
-    });
-    findings.extend(
-        stream::iter(by_entry)
-            .buffered(AT_ONCE)
-            .collect::<Vec<_>>()
-            .await,
-    );
+        .filter(|(index, _)| !tried_entries.contains(index));
+    let other_findings: Vec<Finding> = stream::iter(other_entries)
+        .map(|(index, entry)| try_entry(registries, index, entry))
+        .buffered(MAX_CONCURRENT)
+        .collect()
+        .await;
+
+    findings.extend(other_findings);
     findings
 }
 
-/// The image that `run` would ask a registry about.
-fn asked_about(site: &Site, settings: &Settings) -> Option<Sample> {
-    let Subject::Image(image) = &site.subject else {
-        return None;
-    };
-    let is_tracked =
-        settings.selected && settings.switched_on_by(|policy| &policy.ignore).is_none();
-    let needs_list = settings.get(|policy| &policy.tags).is_some();
-    is_tracked.then(|| Sample {
-        name: image.name().clone(),
-        tag: image.tag_or_latest(),
-        needs_list,
-    })
+/// A few images for each login that the repositories' sites need.
+fn choose_samples(
+    registries: &Registries,
+    repositories: &[ExaminedRepository<'_>],
+) -> BTreeMap<RegistryLogin, Vec<Sample>> {
+    let sites = repositories
+        .iter()
+        .flat_map(|examined| &examined.contents)
+        .flat_map(|contents| &contents.survey.sites);
+    let mut samples = BTreeMap::new();
+    for (site, settings) in sites {
+        let Some(sample) = Sample::of_site(site, settings) else {
+            continue;
+        };
+        let login = RegistryLogin {
+            host: sample.name.host().to_owned(),
+            entry: registries.entry_for(&sample.name),
+        };
+        add_if_useful(samples.entry(login).or_default(), sample);
+    }
+    samples
 }
 
-async fn try_images(registries: &Registries, host: &str, images: &[Sample]) -> Option<Finding> {
-    let mut first = None;
-    for Sample {
-        name,
-        tag,
-        needs_list,
-    } in images
-    {
-        let mut probe = registries.probe_image(name, tag).await;
-        if *needs_list && let Ok(proved) = &probe.result {
-            probe.result = registries
-                .probe_listing(name)
-                .await
-                .map(|()| format!("{proved}, and its tags listed"));
+impl Sample {
+    /// The site's image, or `None` if `run` would ask no registry about this site.
+    fn of_site(site: &Site, settings: &Settings) -> Option<Self> {
+        let Subject::Image(image) = &site.subject else {
+            return None;
+        };
+        let is_ignored = settings.switched_on_by(|policy| &policy.ignore).is_some();
+        if !settings.selected || is_ignored {
+            return None;
         }
-        if probe.result.is_ok() {
-            return Some(finding(host, probe));
-        }
-        let is_down = !matches!(
-            probe.result,
-            Err(crate::outside::registry::Error::Denied(_))
-        );
-        first.get_or_insert(probe);
-        if is_down {
+        Some(Self {
+            name: image.name().clone(),
+            tag: image.tag_or_latest(),
+            needs_tag_list: settings.get(|policy| &policy.tags).is_some(),
+        })
+    }
+}
+
+/// A login may be able to read an image but not to list its tags. So as soon as one image needs a
+/// list, only such images prove that the login works, and the others are dropped.
+fn add_if_useful(samples: &mut Vec<Sample>, sample: Sample) {
+    if sample.needs_tag_list {
+        samples.retain(|other| other.needs_tag_list);
+    } else if samples.iter().any(|other| other.needs_tag_list) {
+        return;
+    }
+    let is_new_image = samples.iter().all(|other| other.name != sample.name);
+    if is_new_image && samples.len() < MAX_SAMPLES {
+        samples.push(sample);
+    }
+}
+
+/// Reports the first sample that works, or else the first that failed. `None` if there are none.
+async fn try_samples(registries: &Registries, host: &str, samples: &[Sample]) -> Option<Finding> {
+    let mut first_failure = None;
+    for sample in samples {
+        let probe = probe_sample(registries, sample).await;
+        let Err(error) = &probe.result else {
+            return Some(probe_finding(host, probe));
+        };
+        // A denial may concern this image alone. Any other error would recur with the next image.
+        let is_denied = matches!(error, registry::Error::Denied(_));
+        first_failure.get_or_insert(probe);
+        if !is_denied {
             break;
         }
     }
-    first.map(|probe| finding(host, probe))
+    first_failure.map(|probe| probe_finding(host, probe))
 }
 
-fn finding(host: &str, probe: Probe) -> Finding {
-    let name = if host.split('/').next() == Some(&probe.host) {
-        host.into()
-    } else {
-        format!("{host} at {}", probe.host)
+async fn probe_sample(registries: &Registries, sample: &Sample) -> Probe {
+    let mut probe = registries.probe_image(&sample.name, &sample.tag).await;
+    if sample.needs_tag_list
+        && let Ok(proved) = &probe.result
+    {
+        let listing = registries.probe_listing(&sample.name).await;
+        probe.result = listing.map(|()| format!("{proved}, and its tags listed"));
+    }
+    probe
+}
+
+/// Tries the login of an entry that no site gave an image for.
+async fn try_entry(registries: &Registries, index: usize, entry: &Registry) -> Finding {
+    let name = entry_name(index, entry);
+    match registries.probe_entry(index).await {
+        Some(probe) => probe_finding(&name, probe),
+        None => {
+            let message = "no selected site uses this entry, so it was not tried";
+            Finding::warning(Topic::Registry, &name, message)
+        }
+    }
+}
+
+/// The entry's host and path or, if its host is a pattern, its position in the config.
+fn entry_name(index: usize, entry: &Registry) -> String {
+    let Some(host) = entry.host.literal() else {
+        return format!("registries[{index}]");
     };
-    Finding::of("registry", &name, probe.result).using(probe.credential_source)
+    let name = format!("{host}/{}", entry.host.literal_path());
+    name.trim_end_matches('/').to_owned()
+}
+
+/// `name` is a host, perhaps with a path. If an `endpoint` sent the probe to another host, the
+/// finding names that host too.
+fn probe_finding(name: &str, probe: Probe) -> Finding {
+    let named_host = name.split('/').next();
+    let name = if named_host == Some(&probe.host) {
+        name.to_owned()
+    } else {
+        format!("{name} at {}", probe.host)
+    };
+    let finding = match probe.result {
+        Ok(proved) => Finding::ok(Topic::Registry, &name, proved),
+        Err(error) => Finding::failed(Topic::Registry, &name, error),
+    };
+    finding.with_credential(probe.credential_source)
 }

@@ -1,120 +1,159 @@
-//! One repository: its remote, its forge and its signing key.
+//! Checks one repository: that it can be fetched and pushed to, and that it has sites to update.
 
 use std::sync::Arc;
 
-use super::finding::Finding;
-use crate::config::remote::{Address, Author};
+use super::credential::git_login_source;
+use super::finding::{Finding, Topic};
+use super::{forge, signing};
 use crate::config::repository::Repository;
-use crate::config::{Config, OwnConfig, Secret};
-use crate::outside::forge::{self, Forge};
-use crate::outside::git::{self, Remote, SigningKey, Tip};
+use crate::config::{Config, OwnConfig};
+use crate::history::ObjectId;
+use crate::outside::git::{self, Remote, Store, Tip};
 use crate::pass::tree::CommitScanner;
 use crate::survey::{Rules, Settings, Survey};
 
-pub struct Visit<'a> {
+/// What `doctor` has learnt of one repository. The checks of registries and policies work from its
+/// sites.
+pub struct ExaminedRepository<'a> {
     pub repository: &'a Repository,
-    /// None if its sites could not be read.
+    /// `None` if the repository could not be fetched, or its `.tagpin.yaml` is invalid.
     pub contents: Option<Contents>,
     pub findings: Vec<Finding>,
 }
 
+/// What the tip of the repository's branch holds.
 pub struct Contents {
     pub survey: Survey,
-    pub own: Option<OwnConfig>,
+    /// `None` if there is no valid `.tagpin.yaml`.
+    pub own_config: Option<OwnConfig>,
 }
 
-impl Visit<'_> {
+impl ExaminedRepository<'_> {
     /// The settings of each site.
-    pub fn settings(&self) -> impl Iterator<Item = &Settings> {
+    pub fn site_settings(&self) -> impl Iterator<Item = &Settings> {
         self.contents
             .iter()
             .flat_map(|contents| &contents.survey.sites)
-            .map(|(_, settings)| &**settings)
+            .map(|(_, settings)| settings.as_ref())
     }
 }
 
-pub async fn visit<'a>(config: &Arc<Config>, repository: &'a Repository) -> Visit<'a> {
-    let (name, remote) = (&repository.name, Remote::of(repository, config));
-    let (verdict, contents) = match read(config, repository, &remote).await {
-        Ok((tip, contents)) => (judge(&remote, &tip, &contents.survey).await, Some(contents)),
-        Err(error) => (Err(error.to_string()), None),
-    };
-    let findings = vec![Finding::of("repository", name, verdict).using(git_credential(repository))];
-    let contents = contents.filter(|contents| own_mistake(&contents.survey).is_none());
-    let mut visit = Visit {
+/// Checks the repository's remote, then its forge, then its signing key.
+pub async fn examine<'a>(
+    config: &Arc<Config>,
+    repository: &'a Repository,
+) -> ExaminedRepository<'a> {
+    let remote = Remote::of(repository, config);
+    let mut examined = examine_remote(config, repository, &remote).await;
+
+    let forge_findings = forge::examine(config, &remote, &examined).await;
+    examined.findings.extend(forge_findings);
+
+    if let Some(key) = &repository.commit.signing_key {
+        examined.findings.push(signing::examine(repository, key));
+    }
+    examined
+}
+
+async fn examine_remote<'a>(
+    config: &Arc<Config>,
+    repository: &'a Repository,
+    remote: &Remote,
+) -> ExaminedRepository<'a> {
+    let name = &repository.name;
+    let credential = git_login_source(repository);
+    let mut examined = ExaminedRepository {
         repository,
-        contents,
-        findings,
+        contents: None,
+        findings: Vec::new(),
     };
-    visit.findings.extend(
-        visit
-            .contents
-            .iter()
-            .flat_map(|contents| survey_warnings(name, &contents.survey)),
-    );
-    match forge::connect(config, repository, remote.app()) {
-        Some(forge) => visit.findings.extend(try_forge(&*forge, &visit).await),
-        None => visit.findings.extend(missing_forge(&visit)),
+
+    let mut fetched = fetch_and_survey(config, repository, remote).await;
+    if fetched.as_ref().is_err_and(git::Error::is_damaged_cache) {
+        // A damaged cache is discarded, so a second try starts afresh.
+        fetched = fetch_and_survey(config, repository, remote).await;
     }
-    visit.findings.extend(
-        repository
-            .commit
-            .signing_key
-            .iter()
-            .map(|key| try_signing(repository, key)),
-    );
-    visit
+    let (tip, contents) = match fetched {
+        Ok(fetched) => fetched,
+        Err(error) => {
+            let finding = Finding::failed(Topic::Repository, name, error);
+            examined.findings.push(finding.with_credential(credential));
+            return examined;
+        }
+    };
+
+    let finding = check_updates_can_be_pushed(name, remote, &tip, &contents.survey).await;
+    examined.findings.push(finding.with_credential(credential));
+
+    if own_config_mistake(&contents.survey).is_none() {
+        let warnings = survey_warnings(name, &contents.survey);
+        examined.findings.extend(warnings);
+        examined.contents = Some(contents);
+    }
+    examined
 }
 
-async fn read(
+async fn fetch_and_survey(
     config: &Arc<Config>,
     repository: &Repository,
     remote: &Remote,
 ) -> Result<(Tip, Contents), git::Error> {
-    let attempt = async || {
-        let tip = remote.fetch().await?;
-        let (config, repository, commit) = (Arc::clone(config), repository.clone(), tip.commit);
-        let contents = remote.with_store(move |store| {
-            let scanned = CommitScanner::default().scan(store, commit)?;
-            let rules = Rules {
-                repository: Some(&repository),
-                policies: &config.policies,
-            };
-            let (files, own) = (
-                scanned.files.iter().map(Arc::as_ref),
-                scanned.own_config.as_deref(),
-            );
-            let survey = Survey::new(files, own, rules, |_| true);
-            Ok(Contents {
-                survey,
-                own: own.and_then(|bytes| OwnConfig::parse(bytes).ok()),
-            })
-        });
-        Ok::<_, git::Error>((tip, contents.await?))
+    let tip = remote.fetch().await?;
+
+    // The store is read on another thread, so the closure must own what it uses.
+    let config = Arc::clone(config);
+    let repository = repository.clone();
+    let commit = tip.commit;
+    let contents = remote
+        .with_store(move |store| read_contents(store, commit, &config, &repository))
+        .await?;
+    Ok((tip, contents))
+}
+
+fn read_contents(
+    store: &Store,
+    commit: ObjectId,
+    config: &Config,
+    repository: &Repository,
+) -> Result<Contents, git::Error> {
+    let scanned = CommitScanner::default().scan(store, commit)?;
+    let files = scanned.files.iter().map(Arc::as_ref);
+    let own_config = scanned.own_config.as_deref();
+    let rules = Rules {
+        repository: Some(repository),
+        policies: &config.policies,
     };
-    match attempt().await {
-        Err(error) if error.is_damaged_cache() => attempt().await,
-        result => result,
-    }
+    Ok(Contents {
+        survey: Survey::new(files, own_config, rules, |_| true),
+        own_config: own_config.and_then(|bytes| OwnConfig::parse(bytes).ok()),
+    })
 }
 
-async fn judge(remote: &Remote, tip: &Tip, survey: &Survey) -> Result<String, String> {
-    remote
-        .check_push()
-        .await
-        .map_err(|error| format!("{} can be read, but not pushed to: {error}", tip.branch))?;
-    if let Some(mistake) = own_mistake(survey) {
-        return Err(mistake);
+/// Fails if the login may not push, or if a mistake in `.tagpin.yaml` stops every update.
+async fn check_updates_can_be_pushed(
+    name: &str,
+    remote: &Remote,
+    tip: &Tip,
+    survey: &Survey,
+) -> Finding {
+    if let Err(error) = remote.check_push().await {
+        let message = format!("{} can be read, but not pushed to: {error}", tip.branch);
+        return Finding::failed(Topic::Repository, name, message);
     }
-    let (selected, all) = (selected(survey), survey.sites.len());
-    Ok(format!(
-        "{} is at {}, and pushes are allowed; {selected} of {all} sites selected",
+    if let Some(mistake) = own_config_mistake(survey) {
+        return Finding::failed(Topic::Repository, name, mistake);
+    }
+    let message = format!(
+        "{} is at {}, and pushes are allowed; {} of {} sites selected",
         tip.branch,
-        tip.commit.short()
-    ))
+        tip.commit.short(),
+        count_selected_sites(survey),
+        survey.sites.len()
+    );
+    Finding::ok(Topic::Repository, name, message)
 }
 
-fn selected(survey: &Survey) -> usize {
+fn count_selected_sites(survey: &Survey) -> usize {
     survey
         .sites
         .iter()
@@ -122,107 +161,38 @@ fn selected(survey: &Survey) -> usize {
         .count()
 }
 
-fn own_mistake(survey: &Survey) -> Option<String> {
+/// The first mistake in `.tagpin.yaml`, as `path:line: message`.
+fn own_config_mistake(survey: &Survey) -> Option<String> {
     let problem = survey
         .problems
         .iter()
         .find(|problem| &*problem.path == OwnConfig::PATH)?;
-    let line = problem
-        .line
-        .map(|line| format!(":{line}"))
-        .unwrap_or_default();
-    Some(format!("{}{line}: {}", problem.path, problem.message))
+    Some(match problem.line {
+        Some(line) => format!("{}:{line}: {}", problem.path, problem.message),
+        None => format!("{}: {}", problem.path, problem.message),
+    })
 }
 
-fn survey_warnings(name: &str, survey: &Survey) -> impl Iterator<Item = Finding> {
-    let idle = match (survey.sites.len(), selected(survey)) {
-        (0, _) => Some("it has no sites; check `branch`, `include` and `exclude`"),
-        (_, 0) => Some(
-            "no policy or marker selects a site, so `run` writes nothing; `- name: all` selects every one",
-        ),
-        _ => None,
-    };
-    let unread = survey.problems.first().map(|first| {
-        let count = survey.problems.len();
-        format!("files with a problem: {count}, starting with {}; `tagpin scan` in a checkout tells why", first.path)
-    });
-    let warnings: Vec<_> = idle.map(Into::into).into_iter().chain(unread).collect();
+/// Warns if `run` would have nothing to update, and if some files cannot be scanned.
+fn survey_warnings(name: &str, survey: &Survey) -> Vec<Finding> {
+    let mut warnings = Vec::new();
+    let mut warn =
+        |message: &str| warnings.push(Finding::warning(Topic::Repository, name, message));
+
+    if survey.sites.is_empty() {
+        warn("it has no sites; check `branch`, `include` and `exclude`");
+    } else if count_selected_sites(survey) == 0 {
+        warn(
+            "no policy or marker selects a site, so `run` writes nothing; `- name: all` selects \
+             every one",
+        );
+    }
+    if let Some(first) = survey.problems.first() {
+        warn(&format!(
+            "files with a problem: {}, starting with {}; `tagpin scan` in a checkout tells why",
+            survey.problems.len(),
+            first.path
+        ));
+    }
     warnings
-        .into_iter()
-        .map(move |message| Finding::warning("repository", name, message))
-}
-
-async fn try_forge(forge: &dyn Forge, visit: &Visit<'_>) -> Vec<Finding> {
-    let (name, probe) = (&visit.repository.name, forge.probe().await);
-    let merges_by_itself = |settings: &Settings| {
-        settings.proposes()
-            && settings
-                .get(|policy| &policy.pull_request)
-                .is_some_and(|it| it.auto_merge == Some(true))
-    };
-    let obstacle = probe
-        .as_ref()
-        .ok()
-        .and_then(|probe| probe.no_auto_merge.clone());
-    let obstacle = obstacle.filter(|_| visit.settings().any(merges_by_itself));
-    let verdict = probe.map(|probe| {
-        format!(
-            "{} knows us as {}, and shows its pull requests",
-            forge.kind(),
-            probe.user
-        )
-    });
-    let mut findings =
-        vec![Finding::of("forge", name, verdict).using(token_source(visit.repository))];
-    findings.extend(obstacle.map(|reason| Finding::warning("forge", name, reason)));
-    findings
-}
-
-fn missing_forge(visit: &Visit<'_>) -> Option<Finding> {
-    let (_, policy) = visit
-        .settings()
-        .find(|settings| settings.proposes())?
-        .sourced(|policy| &policy.publish)?;
-    let message = format!(
-        "policy {policy:?} has `publish: pullRequest`, but this repository has no `forge`, so those updates go \
-         nowhere; add `forge` with its `kind`"
-    );
-    Some(Finding::warning("forge", &visit.repository.name, message))
-}
-
-fn try_signing(repository: &Repository, place: &Secret) -> Finding {
-    let fingerprint =
-        SigningKey::read(place).and_then(|key| key.header("").map(|_| key.fingerprint()));
-    let author = &repository.commit.author;
-    let finding = if fingerprint.is_ok() && *author == Author::default() {
-        let advice = "no forge verifies a commit by the default author; set `commit.author` to the key's owner";
-        Finding::warning("signing", &repository.name, advice)
-    } else {
-        Finding::of(
-            "signing",
-            &repository.name,
-            fingerprint.map(|key| format!("{author} signs with {key}")),
-        )
-    };
-    finding.using(place)
-}
-
-fn git_credential(repository: &Repository) -> String {
-    match (repository.url.address(), &repository.auth.ssh_key) {
-        (Address::Http(_), _) => token_source(repository),
-        (Address::Ssh(_), Some(key)) => format!("the SSH key in {key}"),
-        (Address::Ssh(_), None) => "the SSH agent, or a key in ~/.ssh".into(),
-        (Address::Local(_), _) => "none".into(),
-    }
-}
-
-fn token_source(repository: &Repository) -> String {
-    match (&repository.auth.github_app, &repository.auth.token) {
-        (Some(app), _) => format!(
-            "GitHub App {}, with the key in {}",
-            app.app_id, app.private_key
-        ),
-        (_, Some(token)) => token.to_string(),
-        _ => "anonymous".into(),
-    }
 }

@@ -1,39 +1,42 @@
-//! The secrets and keys that are read only when they are needed.
+//! Checks the secrets and keys that the daemon reads only when it needs them.
 
-use super::finding::Finding;
+use super::finding::{Finding, Topic};
 use crate::config::Config;
 
-/// One that cannot be read is a warning, since `doctor` is often run where the daemon's secrets are not mounted.
+/// One that cannot be read is only a warning, since `doctor` is often run where the daemon's
+/// secrets are not mounted.
 pub fn examine(config: &Config) -> Vec<Finding> {
-    let mut faults = Vec::new();
-    if let Some(webhooks) = &config.webhooks {
-        faults.push((
-            "webhooks.secret".to_owned(),
-            webhooks.secret.read().err().map(|error| error.to_string()),
-        ));
+    let mut warnings = Vec::new();
+
+    if let Some(webhooks) = &config.webhooks
+        && let Err(error) = webhooks.secret.read()
+    {
+        warnings.push(Finding::warning(Topic::Secret, "webhooks.secret", error));
     }
+
     for (index, receiver) in config.notify.iter().enumerate() {
-        let secret = receiver
-            .secret
-            .as_ref()
-            .and_then(|secret| secret.read().err());
-        faults.push((
-            format!("notify[{index}].url"),
-            receiver.url.read().err().map(|error| error.to_string()),
-        ));
-        faults.push((
-            format!("notify[{index}].secret"),
-            secret.map(|error| error.to_string()),
-        ));
+        if let Err(error) = receiver.url.read() {
+            let key = format!("notify[{index}].url");
+            warnings.push(Finding::warning(Topic::Secret, &key, error));
+        }
+        if let Some(secret) = &receiver.secret
+            && let Err(error) = secret.read()
+        {
+            let key = format!("notify[{index}].secret");
+            warnings.push(Finding::warning(Topic::Secret, &key, error));
+        }
     }
+
     for (index, policy) in config.policies.iter().enumerate() {
-        let signers = policy.signed_by.iter().flat_map(|signers| signers.iter());
-        faults.extend(
-            signers.map(|signer| (format!("policies[{index}].signedBy"), signer.read().err())),
-        );
+        let Some(signers) = &policy.signed_by else {
+            continue;
+        };
+        for signer in signers.iter() {
+            if let Err(error) = signer.public_key() {
+                let key = format!("policies[{index}].signedBy");
+                warnings.push(Finding::warning(Topic::Secret, &key, error));
+            }
+        }
     }
-    faults
-        .into_iter()
-        .filter_map(|(key, fault)| Some(Finding::warning("secret", &key, fault?)))
-        .collect()
+    warnings
 }

@@ -1,17 +1,19 @@
-//! `tagpin drift`
+//! Runs `tagpin drift`: reads the checkout and the cluster, judges each container, and prints.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::cli::context::{OutputFormat, block_on};
-use crate::cli::drift::pods::Running;
-use crate::cli::drift::{self, Pins};
-use crate::cli::{Context, Exit, Failure, terminal};
-use crate::decide::Mode;
+use super::judge::judge;
+use super::pins::Pins;
+use super::pods::RunningPods;
+use super::report::DriftReport;
+use crate::cli::{CommandError, Context, Exit, OutputFormat, network, terminal};
+use crate::config::Config;
 use crate::outside::cluster;
+use crate::pass::answering;
 use crate::pass::tree::Checkout;
-use crate::pass::{FactCache, SharedAnswers};
-use crate::survey::Rules;
+
+const HTTP_FORBIDDEN: u16 = 403;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,72 +21,92 @@ pub struct Args {
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Look only at these namespaces; repeat it, or use commas [default: all]
-    #[arg(short, long, value_name = "NAME", value_delimiter = ',', value_parser = namespace)]
+    #[arg(short, long, value_name = "NAME", value_delimiter = ',', value_parser = parse_namespace)]
     namespace: Vec<String>,
     /// The kubeconfig's context [default: its current one]
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
 }
 
-pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
+#[derive(Debug, thiserror::Error)]
+#[error("a namespace's name is lower-case letters, digits and dashes")]
+struct InvalidNamespace;
+
+fn parse_namespace(text: &str) -> Result<String, InvalidNamespace> {
+    let is_allowed = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
+    if text.is_empty() || !text.bytes().all(is_allowed) {
+        return Err(InvalidNamespace);
+    }
+    Ok(text.to_owned())
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
     let config = context.config()?;
     let mut pins = Pins::new(&config.policies);
-    for checkout in Checkout::holding(&args.paths).map_err(Failure::Usage)? {
-        let survey = checkout.survey(Rules {
-            repository: checkout.repository(&config),
-            policies: &config.policies,
-        });
+    for checkout in Checkout::holding(&args.paths)? {
+        let survey = checkout.survey(checkout.rules(&config));
         pins.add(survey, |path| checkout.read(path).ok());
     }
-    let report = block_on(async {
-        let running = running(args).await?;
-        let mut fact_cache = FactCache::new(SharedAnswers::new(
-            crate::pass::registries(&config, Mode::Pin),
-            terminal::progress(),
-        ));
-        Ok(drift::find(running, pins, &mut fact_cache).await)
-    })??;
+
+    let report = network::try_block_on(find_drift(args, &config, pins))?;
     match context.format {
-        OutputFormat::Json => terminal::print_json(&report.json())?,
+        OutputFormat::Json => terminal::print_json(&report.to_json())?,
         _ => terminal::print(&report)?,
     }
     Ok(Exit::findings_if(!report.is_clean()))
 }
 
-async fn running(args: &Args) -> Result<Running, Failure> {
-    let client = cluster::client_for(args.context.as_deref()).await;
-    let client = client.map_err(|error| Failure::Usage(error.to_string()))?;
-    let mut running = Running::default();
+/// Judges every container, asking the registry only what the digests alone do not settle.
+async fn find_drift(args: &Args, config: &Config, pins: Pins) -> Result<DriftReport, CommandError> {
+    let running = list_pods(args).await?;
+    let containers: Vec<_> = running.containers.iter().collect();
+
+    let mut fact_cache = network::fact_cache(config);
+    let findings_by_container = answering::all(
+        &containers,
+        &mut fact_cache,
+        |(container, replicas), facts| judge(container, replicas, &pins, facts),
+    )
+    .await;
+
+    let mut findings: Vec<_> = findings_by_container.into_iter().flatten().collect();
+    findings.sort_by_key(|finding| finding.kind);
+    Ok(DriftReport {
+        pod_count: running.count,
+        findings,
+        problems: pins.problems,
+    })
+}
+
+/// Lists the Pods of the namespaces that the user named, or else of the whole cluster.
+async fn list_pods(args: &Args) -> Result<RunningPods, CommandError> {
+    let client = cluster::client_for(args.context.as_deref())
+        .await
+        .map_err(CommandError::ConnectToCluster)?;
+    let mut running = RunningPods::default();
+
     if args.namespace.is_empty() {
-        running
-            .list(&client, None)
-            .await
-            .map_err(|error| match error.status() {
-                Some(403) => Failure::Failed(format!("{error}, or pass --namespace")),
-                _ => Failure::Failed(error.to_string()),
-            })?;
+        return match running.add_from_cluster(&client, None).await {
+            Ok(()) => Ok(running),
+            Err(error) if error.status() == Some(HTTP_FORBIDDEN) => {
+                Err(CommandError::ListAllPodsForbidden(error))
+            }
+            Err(error) => Err(CommandError::ListPods(error)),
+        };
     }
-    for namespace in args.namespace.iter().collect::<BTreeSet<_>>() {
-        let before = running.pods;
+
+    let namespaces: BTreeSet<&String> = args.namespace.iter().collect();
+    for namespace in namespaces {
+        let count_before = running.count;
         running
-            .list(&client, Some(namespace))
+            .add_from_cluster(&client, Some(namespace))
             .await
-            .map_err(|error| Failure::Failed(error.to_string()))?;
-        if running.pods == before {
+            .map_err(CommandError::ListPods)?;
+        if running.count == count_before {
             tracing::warn!(
                 "no Pod runs in namespace {namespace}; check its spelling, and the context"
             );
         }
     }
     Ok(running)
-}
-
-fn namespace(text: &str) -> Result<String, &'static str> {
-    let is_name = !text.is_empty()
-        && text
-            .bytes()
-            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-    is_name
-        .then(|| text.into())
-        .ok_or("a namespace's name is lower-case letters, digits and dashes")
 }

@@ -1,302 +1,346 @@
-//! Compares one container's replicas with git, with their tag and with each other. Nothing here does I/O.
+//! Compares one container's replicas with git, with their tag and with each other. Nothing here
+//! does I/O: what the registry has yet to tell is returned as `MissingFacts`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::pins::{Pins, Places};
-use super::pods::{Container, Replicas, Variation};
-use super::report::{Finding, Kind};
-use super::sameness::{Images, Unsettled, known};
+use super::digests::{DigestComparer, NoAnswer, value_of};
+use super::image_pins::PinnedDigests;
+use super::pins::Pins;
+use super::pods::{Container, PodImage, Replicas};
+use super::report::{DriftFinding, DriftKind};
 use crate::decide::{Facts, MissingFacts};
 use crate::image::{Digest, Name, Reference};
 use crate::scan::Site;
 
-/// Pods that run one thing, and whose `imageID` is a registry's digest.
-struct Group<'a> {
-    variation: &'a Variation,
+/// The findings for one container.
+pub fn judge(
+    container: &Container,
+    replicas: &Replicas,
+    pins: &Pins,
+    facts: &Facts,
+) -> Result<Vec<DriftFinding>, MissingFacts> {
+    let judge = Judge {
+        container,
+        pins,
+        facts,
+    };
+    let mut findings = Vec::new();
+
+    let mut groups = Vec::new();
+    for (pod_image, pods) in replicas {
+        let requested = pod_image.image.parse::<Reference>().ok();
+        if let Some(requested) = &requested
+            && pins.ignores(container, requested.name())
+        {
+            continue;
+        }
+        match requested.and_then(|requested| PodGroup::new(pod_image, pods, requested)) {
+            Some(group) => groups.push(group),
+            None => findings.push(local_image_finding(container, pod_image, pods)),
+        }
+    }
+
+    let mut comparable = Vec::new();
+    for group in &groups {
+        let origin = judge.check_origin(group);
+        if let Some(finding) = judge.conclude(origin, &[group])? {
+            findings.push(finding);
+            continue;
+        }
+        comparable.push(group);
+
+        let with_git = judge.compare_with_git(group);
+        findings.extend(judge.conclude(with_git, &[group])?);
+        let with_tag = judge.compare_with_tag(group);
+        findings.extend(judge.conclude(with_tag, &[group])?);
+    }
+    let with_each_other = judge.compare_with_each_other(&comparable);
+    findings.extend(judge.conclude(with_each_other, &comparable)?);
+
+    // One registry outage fails each comparison, but is reported once.
+    findings.dedup_by(|later, earlier| {
+        later.kind == DriftKind::Failed
+            && later.reason == earlier.reason
+            && later.pods == earlier.pods
+    });
+    Ok(findings)
+}
+
+/// The finding for Pods that give no digest to compare.
+fn local_image_finding(
+    container: &Container,
+    pod_image: &PodImage,
+    pods: &[String],
+) -> DriftFinding {
+    let reason = "the node gives only a local image ID, which no registry knows".to_owned();
+    let mut finding = DriftFinding::new(DriftKind::Unknown, container, &pod_image.image, reason);
+    for pod in pods {
+        finding.pods.insert(pod.clone(), None);
+    }
+    finding
+}
+
+/// Pods that ask for the same image and run the same digest.
+struct PodGroup<'a> {
+    pod_image: &'a PodImage,
     pods: &'a [String],
-    asked: Reference,
+    /// The image in the Pods' spec.
+    requested: Reference,
+    /// The digest in the `imageID`.
     running: Digest,
-    /// The name in the `imageID`, which a mirror or a second copy on the node can make another than the Pod's.
+    /// The name in the `imageID`. It differs from the requested name if the node pulled through a
+    /// mirror, or holds a second copy of the image.
     pulled_as: Name,
 }
 
+impl<'a> PodGroup<'a> {
+    /// `None` if the `imageID` is not a name with a digest.
+    fn new(pod_image: &'a PodImage, pods: &'a [String], requested: Reference) -> Option<Self> {
+        // Docker's shim writes `docker-pullable://name@digest`, or `docker://` and a local ID.
+        let image_id = match pod_image.image_id.split_once("://") {
+            Some((_scheme, image_id)) => image_id,
+            None => &pod_image.image_id,
+        };
+        let pulled: Reference = image_id.parse().ok()?;
+        Some(Self {
+            pod_image,
+            pods,
+            requested,
+            running: pulled.digest()?.clone(),
+            pulled_as: pulled.name().clone(),
+        })
+    }
+
+    /// True if the next pull gets whatever the tag points at by then.
+    fn follows_tag(&self) -> bool {
+        self.requested.digest().is_none() && !self.pod_image.never_pulled
+    }
+}
+
+/// The result of one comparison. `Ok(None)` means that it found nothing to report.
+type Comparison = Result<Option<DriftFinding>, NoAnswer>;
+
+/// Holds what every comparison for one container needs.
 struct Judge<'a> {
     container: &'a Container,
     pins: &'a Pins,
     facts: &'a Facts,
 }
 
-pub fn judge(
-    container: &Container,
-    replicas: &Replicas,
-    pins: &Pins,
-    facts: &Facts,
-) -> Result<Vec<Finding>, MissingFacts> {
-    let judge = Judge {
-        container,
-        pins,
-        facts,
-    };
-    let (mut findings, mut groups) = (Vec::new(), Vec::new());
-    for (variation, pods) in replicas {
-        let asked = variation.image.parse::<Reference>().ok();
-        if asked
-            .as_ref()
-            .is_some_and(|asked| pins.ignores(container, asked.name()))
-        {
-            continue;
+impl Judge<'_> {
+    /// A digest that was pulled under another name can be compared only if the requested image has
+    /// that digest too. Otherwise this gives an `Unknown` finding.
+    fn check_origin(&self, group: &PodGroup) -> Comparison {
+        let name = group.requested.name();
+        if group.pulled_as == *name || group.requested.digest() == Some(&group.running) {
+            return Ok(None);
         }
-        match asked.and_then(|asked| Group::new(variation, pods, asked)) {
-            Some(group) => groups.push(group),
-            None => {
-                let reason = "the node gives only a local image ID, which no registry knows".into();
-                findings.push(Finding::new(
-                    Kind::Unknown,
-                    container,
-                    &variation.image,
-                    pods,
-                    reason,
-                ));
+        if !group.pod_image.never_pulled {
+            let presence = self.facts.presence(name, &group.running)?;
+            if value_of(presence)?.is_some() {
+                return Ok(None);
             }
         }
+        let reason = format!(
+            "the node holds it as {}, under a digest that {name} lacks",
+            group.pulled_as
+        );
+        Ok(Some(self.finding(DriftKind::Unknown, &[group], reason)))
     }
-    let mut comparable = Vec::new();
-    for group in &groups {
-        let doubts = judge.settled(&[group], judge.foreign(group))?;
-        if doubts.is_some() {
-            findings.extend(doubts);
-            continue;
+
+    fn compare_with_git(&self, group: &PodGroup) -> Comparison {
+        let requested = &group.requested;
+        if let Some(other_images) = self.pins.other_images_pinned(self.container, requested) {
+            return self.compare_with_other_images(group, other_images);
         }
-        comparable.push(group);
-        findings.extend(judge.settled(&[group], judge.against_git(group))?);
-        findings.extend(judge.settled(&[group], judge.against_tag(group))?);
-    }
-    findings.extend(judge.settled(&comparable, judge.against_each_other(&comparable))?);
-    // One outage is met by each comparison.
-    findings.dedup_by(|one, other| {
-        one.kind == Kind::Failed && one.reason == other.reason && one.pods == other.pods
-    });
-    Ok(findings)
-}
 
-impl<'a> Group<'a> {
-    fn new(variation: &'a Variation, pods: &'a [String], asked: Reference) -> Option<Self> {
-        // Docker's shim writes `docker-pullable://name@digest`, or `docker://` and a local ID.
-        let id = variation
-            .image_id
-            .split_once("://")
-            .map_or(variation.image_id.as_str(), |(_, id)| id);
-        let id: Reference = id.parse().ok()?;
-        Some(Self {
-            variation,
-            pods,
-            asked,
-            running: id.digest()?.clone(),
-            pulled_as: id.name().clone(),
-        })
-    }
-}
-
-type Verdict = Result<Option<Finding>, Unsettled>;
-
-impl Judge<'_> {
-    /// A digest from another repository says nothing unless the Pod's own has it too.
-    fn foreign(&self, group: &Group) -> Verdict {
-        let Group {
-            asked,
-            running,
-            pulled_as,
-            ..
-        } = group;
-        let is_own = pulled_as == asked.name()
-            || asked.digest() == Some(running)
-            || (!group.variation.never_pulled
-                && known(self.facts.presence(asked.name(), running)?)?.is_some());
-        let reason = || {
-            format!(
-                "the node holds it as {pulled_as}, under a digest that {} lacks",
-                asked.name()
-            )
-        };
-        Ok((!is_own).then(|| self.finding(Kind::Unknown, &[group], reason())))
-    }
-
-    fn against_git(&self, group: &Group) -> Verdict {
-        if let Some(others) = self.pins.instead_of(self.container, &group.asked) {
-            return self.against_other_images(group, &others);
-        }
-        let pinned = self.pins.of(self.container, &group.asked);
-        let all = || pinned.iter().flat_map(|places| places.iter());
-        let Some((expected, site)) = all().next() else {
+        let allowed = self.pins.allowed_digests(self.container, requested);
+        let Some((expected, site)) = allowed.first().and_then(|pins| pins.first_key_value()) else {
             return Ok(None);
         };
-        if pinned
-            .iter()
-            .any(|places| places.contains_key(&group.running))
-            || self
-                .images(group)
-                .is_any(&group.running, all().map(|(digest, _)| digest))?
-        {
+        // An equal digest is looked for first, because that costs no request.
+        if allowed.iter().any(|pins| pins.contains_key(&group.running)) {
             return Ok(None);
         }
+        let candidates = allowed.iter().flat_map(|pins| pins.keys());
+        let comparer = self.comparer(requested.name());
+        if comparer.is_same_as_any(&group.running, candidates)? {
+            return Ok(None);
+        }
+
         let reason = format!(
             "runs {}, but git pins {}",
             group.running.short(),
             expected.short()
         );
-        Ok(Some(self.difference(group, expected, site, reason)))
+        Ok(Some(self.differs_finding(group, expected, site, reason)))
     }
 
-    /// A mirror serves the pinned digest under a name of its own, so another name alone is no drift.
-    fn against_other_images(&self, group: &Group, pinned: &[(&Name, &Places)]) -> Verdict {
-        let has = |digest: &Digest| pinned.iter().any(|(_, places)| places.contains_key(digest));
-        if has(&group.running) || group.asked.digest().is_some_and(has) {
+    /// For Pods that ask for another image than their manifests pin. A mirror serves the pinned
+    /// digest under a name of its own, so another name alone is no drift.
+    fn compare_with_other_images(
+        &self,
+        group: &PodGroup,
+        pinned: &BTreeMap<Name, PinnedDigests>,
+    ) -> Comparison {
+        let is_pinned = |digest: &Digest| pinned.values().any(|pins| pins.contains_key(digest));
+        if is_pinned(&group.running) || group.requested.digest().is_some_and(is_pinned) {
             return Ok(None);
         }
-        for (name, places) in pinned {
-            if (Images {
-                name,
-                facts: self.facts,
-            })
-            .is_any(&group.running, places.keys())?
-            {
+        for (name, pins) in pinned {
+            let comparer = self.comparer(name);
+            if comparer.is_same_as_any(&group.running, pins.keys())? {
                 return Ok(None);
             }
         }
-        let first = pinned
-            .iter()
-            .find_map(|(name, places)| Some((name, places.first_key_value()?)));
-        Ok(first.map(|(name, (expected, site))| {
-            let (running, name) = (group.running.short(), name.familiar());
-            self.difference(
-                group,
-                expected,
-                site,
-                format!(
-                    "runs {running}, but git pins {} of {name}",
-                    expected.short()
-                ),
-            )
-        }))
-    }
 
-    fn difference(&self, group: &Group, expected: &Digest, site: &Site, reason: String) -> Finding {
-        let (expected, path, line) = (
-            Some(expected.clone()),
-            Some(site.path.clone()),
-            Some(site.line),
-        );
-        Finding {
-            expected,
-            path,
-            line,
-            ..self.finding(Kind::Differs, &[group], reason)
-        }
-    }
-
-    fn against_tag(&self, group: &Group) -> Verdict {
-        if group.asked.digest().is_some() || group.variation.never_pulled {
-            return Ok(None);
-        }
-        let (now, running) = (self.tag_of(group)?, group.running.short());
-        let reason = match now {
-            Some(now) if self.images(group).are_same(now, &group.running)? => return Ok(None),
-            Some(now) => {
-                format!(
-                    "runs {running}, but the tag has moved to {}: the next pull changes the code",
-                    now.short()
-                )
-            }
-            None => format!(
-                "runs {running}, but the tag has gone from the registry: the next pull fails"
-            ),
-        };
-        Ok(Some(Finding {
-            expected: now.cloned(),
-            ..self.finding(Kind::Moved, &[group], reason)
-        }))
-    }
-
-    fn against_each_other(&self, groups: &[&Group]) -> Verdict {
-        let running: BTreeSet<&Digest> = groups.iter().map(|group| &group.running).collect();
-        let Some(first) = groups.first().filter(|_| running.len() > 1) else {
+        let Some((name, pins)) = pinned.first_key_value() else {
             return Ok(None);
         };
-        let images = self.images(first);
-        // Nodes of two architectures report two children of one index, which must be one of these.
-        let mut wholes = running.clone();
-        wholes.extend(groups.iter().filter_map(|group| group.asked.digest()));
-        if first.asked.digest().is_none() && !first.variation.never_pulled {
-            wholes.extend(self.tag_of(first)?);
-        }
-        let mut may_be_one = groups.iter().all(|group| group.asked == first.asked)
-            && images.may_be_siblings(&running)?;
-        for whole in wholes {
-            let parts = running
-                .iter()
-                .map(|digest| images.are_same(whole, digest))
-                .collect::<Result<Vec<_>, _>>()?;
-            if !parts.contains(&false) {
-                return Ok(None);
-            }
-            may_be_one &= running.contains(whole) || !parts.contains(&true);
-        }
-        let digests = running
-            .iter()
-            .map(|digest| digest.short())
-            .collect::<Vec<_>>()
-            .join(", ");
-        if !may_be_one {
-            return Ok(Some(self.finding(
-                Kind::Split,
-                groups,
-                format!("its replicas run {digests}"),
-            )));
-        }
+        let Some((expected, site)) = pins.first_key_value() else {
+            return Ok(None);
+        };
         let reason = format!(
-            "its replicas run {digests}, which are for different platforms and may be one build"
+            "runs {}, but git pins {} of {}",
+            group.running.short(),
+            expected.short(),
+            name.familiar()
         );
-        Ok(Some(self.finding(Kind::Unknown, groups, reason)))
+        Ok(Some(self.differs_finding(group, expected, site, reason)))
     }
 
-    fn tag_of(&self, group: &Group) -> Result<Option<&Digest>, Unsettled> {
-        known(
-            self.facts
-                .digest(group.asked.name(), &group.asked.tag_or_latest())?,
-        )
+    /// Finds Pods that are not pinned, and whose tag no longer points at what they run.
+    fn compare_with_tag(&self, group: &PodGroup) -> Comparison {
+        if !group.follows_tag() {
+            return Ok(None);
+        }
+        let running = group.running.short();
+        let Some(tag_digest) = self.digest_of_tag(&group.requested)? else {
+            let reason = format!(
+                "runs {running}, but the tag has gone from the registry: the next pull fails"
+            );
+            return Ok(Some(self.finding(DriftKind::Moved, &[group], reason)));
+        };
+        let comparer = self.comparer(group.requested.name());
+        if comparer.are_same(tag_digest, &group.running)? {
+            return Ok(None);
+        }
+
+        let reason = format!(
+            "runs {running}, but the tag has moved to {}: the next pull changes the code",
+            tag_digest.short()
+        );
+        let mut finding = self.finding(DriftKind::Moved, &[group], reason);
+        finding.expected = Some(tag_digest.clone());
+        Ok(Some(finding))
     }
 
-    fn images<'a>(&'a self, group: &'a Group) -> Images<'a> {
-        Images {
-            name: group.asked.name(),
+    /// Finds replicas that run different builds. Different digests do not prove that, because nodes
+    /// of two architectures report two children of one index.
+    fn compare_with_each_other(&self, groups: &[&PodGroup]) -> Comparison {
+        let Some(first) = groups.first() else {
+            return Ok(None);
+        };
+        let running: BTreeSet<&Digest> = groups.iter().map(|group| &group.running).collect();
+        if running.len() == 1 {
+            return Ok(None);
+        }
+
+        // An index that has all the running digests as children would be one of these.
+        let mut possible_indexes = running.clone();
+        possible_indexes.extend(groups.iter().filter_map(|group| group.requested.digest()));
+        if first.follows_tag()
+            && let Some(tag_digest) = self.digest_of_tag(&first.requested)?
+        {
+            possible_indexes.insert(tag_digest);
+        }
+
+        let comparer = self.comparer(first.requested.name());
+        let all_request_same = groups
+            .iter()
+            .all(|group| group.requested == first.requested);
+        let mut may_be_one_build = all_request_same && comparer.may_be_siblings(&running)?;
+        for index in possible_indexes {
+            let mut covered = 0;
+            for digest in &running {
+                if comparer.are_same(index, digest)? {
+                    covered += 1;
+                }
+            }
+            if covered == running.len() {
+                return Ok(None);
+            }
+            // An index that has only some of the running digests shows that there are two builds.
+            if covered > 0 && !running.contains(index) {
+                may_be_one_build = false;
+            }
+        }
+
+        let short_digests: Vec<_> = running.iter().map(|digest| digest.short()).collect();
+        let reason = format!("its replicas run {}", short_digests.join(", "));
+        if may_be_one_build {
+            let reason =
+                format!("{reason}, which are for different platforms and may be one build");
+            return Ok(Some(self.finding(DriftKind::Unknown, groups, reason)));
+        }
+        Ok(Some(self.finding(DriftKind::Split, groups, reason)))
+    }
+
+    /// Where the image's tag points, or `None` if the registry has no such tag.
+    fn digest_of_tag(&self, image: &Reference) -> Result<Option<&Digest>, NoAnswer> {
+        let fact = self.facts.digest(image.name(), &image.tag_or_latest())?;
+        value_of(fact)
+    }
+
+    fn comparer<'a>(&'a self, name: &'a Name) -> DigestComparer<'a> {
+        DigestComparer {
+            name,
             facts: self.facts,
         }
     }
 
-    fn settled(
+    /// Turns a registry's failure into a `Failed` finding for the groups that were compared.
+    fn conclude(
         &self,
-        groups: &[&Group],
-        verdict: Verdict,
-    ) -> Result<Option<Finding>, MissingFacts> {
-        match verdict {
+        comparison: Comparison,
+        groups: &[&PodGroup],
+    ) -> Result<Option<DriftFinding>, MissingFacts> {
+        match comparison {
             Ok(finding) => Ok(finding),
-            Err(Unsettled::MissingFacts(need)) => Err(need),
-            Err(Unsettled::Unknown(error)) => {
-                Ok(Some(self.finding(Kind::Failed, groups, error.to_string())))
+            Err(NoAnswer::MissingFacts(missing)) => Err(missing),
+            Err(NoAnswer::RegistryFailed(failure)) => {
+                let reason = failure.to_string();
+                Ok(Some(self.finding(DriftKind::Failed, groups, reason)))
             }
         }
     }
 
-    fn finding(&self, kind: Kind, groups: &[&Group], reason: String) -> Finding {
-        let image = groups.first().map_or("", |group| &group.variation.image);
-        let mut finding = Finding::new(kind, self.container, image, &[], reason);
+    /// A finding that `site` pins `expected`, and the group runs something else.
+    fn differs_finding(
+        &self,
+        group: &PodGroup,
+        expected: &Digest,
+        site: &Site,
+        reason: String,
+    ) -> DriftFinding {
+        DriftFinding {
+            expected: Some(expected.clone()),
+            path: Some(site.path.clone()),
+            line: Some(site.line),
+            ..self.finding(DriftKind::Differs, &[group], reason)
+        }
+    }
+
+    /// A finding about all the Pods of `groups`.
+    fn finding(&self, kind: DriftKind, groups: &[&PodGroup], reason: String) -> DriftFinding {
+        let image = groups.first().map_or("", |group| &group.pod_image.image);
+        let mut finding = DriftFinding::new(kind, self.container, image, reason);
         for group in groups {
-            finding.pods.extend(
-                group
+            for pod in group.pods {
+                finding
                     .pods
-                    .iter()
-                    .map(|pod| (pod.clone(), Some(group.running.clone()))),
-            );
+                    .insert(pod.clone(), Some(group.running.clone()));
+            }
         }
         finding
     }

@@ -1,240 +1,268 @@
-//! Which of a checkout's digests a container could be meant to run.
+//! Works out which of a checkout's digests a container could be meant to run.
+//!
+//! Charts and kustomizations are not rendered. So a container is matched with the closest sites
+//! that there are, and may run the digest of any of them.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::containers;
+use super::container_names;
+use super::image_pins::{ImagePins, PinnedDigests, add_digest};
 use super::pods::Container;
 use crate::config::{Format, Policies};
-use crate::image::{Digest, Name, Reference, Tag};
+use crate::image::{Digest, Name, Reference};
 use crate::scan::{Problem, Site};
 use crate::survey::{Selector, Settings, Survey};
 
-/// Digests, each with the first site that holds it.
-pub type Places = BTreeMap<Digest, Arc<Site>>;
-
+/// An index of the sites in the checkouts. The command adds each checkout's survey, and `judge`
+/// then looks up each running container.
 pub struct Pins {
     /// The files that could not be read, and so may hold a pin that is missed.
     pub problems: Vec<Problem>,
-    images: HashMap<Name, ImagePins>,
-    /// What manifests give each container, by `Site::workload` and its name.
-    containers: HashMap<(String, String), Manifests>,
-    /// The names and digests that kustomizations put in place of others.
-    substitutes: (HashSet<Name>, HashSet<Digest>),
-    /// The containers that a policy or marker has us ignore, by image and `Site::workload`.
-    ignored: HashSet<(Name, Arc<str>)>,
-    operator: Selector,
+    by_image: HashMap<Name, ImagePins>,
+    by_container: HashMap<ContainerKey, ContainerPins>,
+    /// The image names that kustomizations put in place of others.
+    kustomized_names: HashSet<Name>,
+    /// The digests that kustomizations put in place of others.
+    kustomized_digests: HashSet<Digest>,
+    /// For each image, the workloads in which a policy or marker says to ignore it.
+    ignored_in_workloads: HashMap<Name, HashSet<Arc<str>>>,
+    operator_policies: Selector,
 }
 
-/// By image, which is `None` if it cannot be read. One that is not pinned has no places.
-type Manifests = BTreeMap<Option<Name>, Places>;
-
-#[derive(Default)]
-struct ImagePins {
-    /// By `Site::workload`. One whose manifest is not pinned has no places.
-    by_workload: HashMap<Arc<str>, Places>,
-    /// Those of kustomizations, which replace what a manifest says.
-    overlays: ByTag,
-    all: ByTag,
+/// A container as a manifest names it.
+#[derive(PartialEq, Eq, Hash)]
+struct ContainerKey {
+    /// Spelled as `Site::workload` is.
+    workload: String,
+    container: String,
 }
 
+/// What the Kubernetes manifests give one container. A patch may give it a second image.
 #[derive(Default)]
-struct ByTag {
-    tagged: HashMap<Tag, Places>,
-    any: Places,
+struct ContainerPins {
+    /// An image that is not pinned has an empty entry.
+    by_image: BTreeMap<Name, PinnedDigests>,
+    /// True if a manifest gives it an image that cannot be read, or that is ignored.
+    has_unknown_image: bool,
+}
+
+/// The two ways in which a site may spell a running container's workload.
+struct WorkloadNames {
+    /// Such as `Deployment shop/web`.
+    with_namespace: String,
+    /// Such as `Deployment web`.
+    without_namespace: String,
+}
+
+impl WorkloadNames {
+    fn of(container: &Container) -> Self {
+        let (kind, name) = container.workload.split_once('/').unwrap_or_default();
+        Self {
+            with_namespace: format!("{kind} {}/{name}", container.namespace),
+            without_namespace: format!("{kind} {name}"),
+        }
+    }
+
+    /// Both spellings, the more exact one first.
+    fn iter(&self) -> impl Iterator<Item = &str> {
+        [&*self.with_namespace, &*self.without_namespace].into_iter()
+    }
 }
 
 impl Pins {
-    /// `policies` are the operator's, which can also name images that stand in no file.
+    /// `policies` are the operator's, which can also ignore images that stand in no file.
     pub fn new(policies: &Policies) -> Self {
-        let operator = Selector::of_operator(policies);
-        let (problems, images, containers, substitutes, ignored) = Default::default();
         Self {
-            problems,
-            images,
-            containers,
-            substitutes,
-            ignored,
-            operator,
+            problems: Vec::new(),
+            by_image: HashMap::new(),
+            by_container: HashMap::new(),
+            kustomized_names: HashSet::new(),
+            kustomized_digests: HashSet::new(),
+            ignored_in_workloads: HashMap::new(),
+            operator_policies: Selector::of_operator(policies),
         }
     }
 
-    /// `read` gives the bytes of one of the survey's files.
+    /// Adds the sites of a survey. `read` gives the bytes of one of the survey's files.
     pub fn add(&mut self, survey: Survey, read: impl Fn(&str) -> Option<Vec<u8>>) {
-        self.add_containers(&survey, read);
-        self.problems.extend(survey.problems);
+        let files = survey
+            .sites
+            .chunk_by(|(site, _), (next, _)| site.path == next.path);
+        for sites_of_file in files {
+            self.index_by_container(sites_of_file, &read);
+        }
         for (site, settings) in &survey.sites {
-            let Some(image) = site.subject.image() else {
+            self.index_by_image(site, settings);
+        }
+        self.problems.extend(survey.problems);
+    }
+
+    fn index_by_image(&mut self, site: &Arc<Site>, settings: &Settings) {
+        let Some(image) = site.subject.image() else {
+            return;
+        };
+        let name = image.name();
+        if site.format == Format::Kustomize {
+            self.kustomized_names.insert(name.clone());
+            if let Some(digest) = image.digest() {
+                self.kustomized_digests.insert(digest.clone());
+            }
+        }
+        if is_ignored(settings) {
+            if let Some(workload) = &site.workload {
+                let workloads = self.ignored_in_workloads.entry(name.clone()).or_default();
+                workloads.insert(Arc::clone(workload));
+            }
+        } else if may_describe_pods(site.format) {
+            let pins = self.by_image.entry(name.clone()).or_default();
+            pins.add(image, site);
+        }
+    }
+
+    fn index_by_container(
+        &mut self,
+        sites_of_file: &[(Arc<Site>, Arc<Settings>)],
+        read: impl Fn(&str) -> Option<Vec<u8>>,
+    ) {
+        // The file is read and parsed again only if one of its sites is in a workload.
+        let mut names_by_line = None;
+        for (site, settings) in sites_of_file {
+            if site.format != Format::Kubernetes {
+                continue;
+            }
+            let Some(workload) = &site.workload else {
                 continue;
             };
-            let name = image.name();
-            if site.format == Format::Kustomize {
-                self.substitutes.0.insert(name.clone());
-                self.substitutes.1.extend(image.digest().cloned());
-            }
-            if is_ignored(settings) {
-                self.ignored.extend(
-                    site.workload
-                        .clone()
-                        .map(|workload| (name.clone(), workload)),
-                );
-            } else if !matches!(
-                site.format,
-                Format::Compose | Format::Dockerfile | Format::Ecs
-            ) {
-                self.images
-                    .entry(name.clone())
-                    .or_default()
-                    .add(image, site);
-            }
+            let names = names_by_line.get_or_insert_with(|| {
+                container_names::by_image_line(&read(&site.path).unwrap_or_default())
+            });
+            let Some(name) = names.get(&site.line) else {
+                continue;
+            };
+            let key = ContainerKey {
+                workload: workload.to_string(),
+                container: name.clone(),
+            };
+            let pins = self.by_container.entry(key).or_default();
+            pins.add(site, settings);
         }
     }
 
-    fn add_containers(&mut self, survey: &Survey, read: impl Fn(&str) -> Option<Vec<u8>>) {
-        for in_file in survey
-            .sites
-            .chunk_by(|(one, _), (other, _)| one.path == other.path)
-        {
-            let mut names = None;
-            for (site, settings) in in_file
-                .iter()
-                .filter(|(site, _)| site.format == Format::Kubernetes)
-            {
-                let Some(workload) = &site.workload else {
-                    continue;
-                };
-                let names = names.get_or_insert_with(|| {
-                    containers::names(&read(&site.path).unwrap_or_default())
-                });
-                let Some(name) = names.get(&site.line) else {
-                    continue;
-                };
-                let manifests = self
-                    .containers
-                    .entry((workload.to_string(), name.clone()))
-                    .or_default();
-                let image = site.subject.image().filter(|_| !is_ignored(settings));
-                let places = manifests
-                    .entry(image.map(|image| image.name().clone()))
-                    .or_default();
-                image
-                    .into_iter()
-                    .for_each(|image| keep(places, image, site));
-            }
-        }
-    }
-
+    /// True if a policy or marker says to ignore this image, everywhere or in this workload.
     pub fn ignores(&self, container: &Container, image: &Name) -> bool {
-        is_ignored(&self.operator.for_image(image))
-            || spellings(container)
-                .into_iter()
-                .any(|workload| self.ignored.contains(&(image.clone(), workload.into())))
+        if is_ignored(&self.operator_policies.for_image(image)) {
+            return true;
+        }
+        let Some(workloads) = self.ignored_in_workloads.get(image) else {
+            return false;
+        };
+        WorkloadNames::of(container)
+            .iter()
+            .any(|workload| workloads.contains(workload))
     }
 
-    /// Nothing is rendered, so a Pod is matched with the closest sites that there are, and may run any of them.
-    pub fn of(&self, container: &Container, image: &Reference) -> Vec<&Places> {
-        let Some(pins) = self.images.get(image.name()) else {
+    /// The digests of `image` that the container may run, those of the closest sites first. The
+    /// list is empty if git pins none for this container.
+    pub fn allowed_digests(&self, container: &Container, image: &Reference) -> Vec<&PinnedDigests> {
+        let Some(image_pins) = self.by_image.get(image.name()) else {
             return Vec::new();
         };
-        let own = spellings(container).into_iter().find_map(|workload| {
-            let of_workload = pins.by_workload.get(workload.as_str())?;
-            let manifests = self.containers.get(&(workload, container.name.clone()));
-            Some(
-                manifests
-                    .and_then(|manifests| manifests.get(&Some(image.name().clone())))
-                    .unwrap_or(of_workload),
-            )
-        });
-        let others = if own.is_some() {
-            &pins.overlays
-        } else {
-            &pins.all
+        let own = self.own_digests(container, image.name(), image_pins);
+        // Only a kustomization can override the workload's own manifest.
+        let other_pins = match own {
+            Some(_) => &image_pins.in_kustomizations,
+            None => &image_pins.anywhere,
         };
-        own.into_iter()
-            .chain(others.like(image))
-            .filter(|places| !places.is_empty())
+        [own, other_pins.to_compare_with(image)]
+            .into_iter()
+            .flatten()
+            .filter(|digests| !digests.is_empty())
             .collect()
     }
 
-    /// The pins of the container's own manifests, if all are for other images and nothing in git explains this one.
-    pub fn instead_of(
+    /// What the workload's manifests pin for `image`: in this very container if they name it, and
+    /// otherwise in any. `None` if no manifest of the workload has the image.
+    fn own_digests<'a>(
+        &'a self,
+        container: &Container,
+        image: &Name,
+        image_pins: &'a ImagePins,
+    ) -> Option<&'a PinnedDigests> {
+        for workload in WorkloadNames::of(container).iter() {
+            let Some(of_workload) = image_pins.by_workload.get(workload) else {
+                continue;
+            };
+            let of_container = self
+                .container_pins(workload, container)
+                .and_then(|pins| pins.by_image.get(image));
+            return Some(of_container.unwrap_or(of_workload));
+        }
+        None
+    }
+
+    /// The pins of the container's own manifests, if they are all for other images than `image`.
+    /// `None` if anything in git may explain why the container asks for `image`.
+    pub fn other_images_pinned(
         &self,
         container: &Container,
         image: &Reference,
-    ) -> Option<Vec<(&Name, &Places)>> {
-        let (names, digests) = &self.substitutes;
-        if names.contains(image.name())
-            || image
-                .digest()
-                .is_some_and(|digest| digests.contains(digest))
-        {
+    ) -> Option<&BTreeMap<Name, PinnedDigests>> {
+        if self.is_set_by_kustomization(image) {
             return None;
         }
-        let [placed, anywhere] = spellings(container)
-            .map(|workload| self.containers.get(&(workload, container.name.clone())));
-        // A manifest with no namespace may be a namesake's, which is likely if git has this image elsewhere.
-        let anywhere = anywhere.filter(|_| !self.images.contains_key(image.name()));
-        let is_patched = |pins: &ImagePins| {
-            spellings(container)
+        let workload = WorkloadNames::of(container);
+        let image_pins = self.by_image.get(image.name());
+        if let Some(pins) = image_pins
+            && workload
                 .iter()
-                .any(|it| pins.by_workload.contains_key(it.as_str()))
+                .any(|name| pins.by_workload.contains_key(name))
+        {
+            // One of the workload's manifests, perhaps a patch, does have this image.
+            return None;
+        }
+
+        let pins = match self.container_pins(&workload.with_namespace, container) {
+            Some(pins) => pins,
+            // A manifest with no namespace may be for another workload of the same name. That is
+            // likely if git has this image elsewhere.
+            None if image_pins.is_some() => return None,
+            None => self.container_pins(&workload.without_namespace, container)?,
         };
-        let manifests = placed
-            .or(anywhere)
-            .filter(|_| !self.images.get(image.name()).is_some_and(is_patched))?;
-        let pinned = manifests
-            .iter()
-            .map(|(name, places)| name.as_ref().zip(Some(places).filter(|it| !it.is_empty())));
-        pinned.collect()
+        if !pins.are_all_pinned() {
+            return None;
+        }
+        Some(&pins.by_image)
+    }
+
+    fn is_set_by_kustomization(&self, image: &Reference) -> bool {
+        let sets_digest = image
+            .digest()
+            .is_some_and(|digest| self.kustomized_digests.contains(digest));
+        sets_digest || self.kustomized_names.contains(image.name())
+    }
+
+    fn container_pins(&self, workload: &str, container: &Container) -> Option<&ContainerPins> {
+        self.by_container.get(&ContainerKey {
+            workload: workload.to_owned(),
+            container: container.name.clone(),
+        })
     }
 }
 
-impl ImagePins {
-    fn add(&mut self, image: &Reference, site: &Arc<Site>) {
-        if let Some(workload) = &site.workload {
-            keep(
-                self.by_workload.entry(Arc::clone(workload)).or_default(),
-                image,
-                site,
-            );
-        }
-        if site.format == Format::Kustomize {
-            self.overlays.add(image, site);
-        }
-        self.all.add(image, site);
-    }
-}
-
-impl ByTag {
-    fn add(&mut self, image: &Reference, site: &Arc<Site>) {
-        if image.digest().is_some() {
-            keep(
-                self.tagged.entry(image.tag_or_latest()).or_default(),
-                image,
-                site,
-            );
-            keep(&mut self.any, image, site);
-        }
-    }
-
-    /// A Pod that is pinned to another tag has missed an update. One that is not pinned came from elsewhere.
-    fn like(&self, image: &Reference) -> Option<&Places> {
-        let same_tag = self.tagged.get(&image.tag_or_latest());
-        match (image.tag(), image.digest()) {
-            (_, None) => same_tag,
-            (Some(_), Some(digest)) if !self.any.contains_key(digest) => {
-                same_tag.or(Some(&self.any))
+impl ContainerPins {
+    fn add(&mut self, site: &Arc<Site>, settings: &Settings) {
+        match site.subject.image() {
+            Some(image) if !is_ignored(settings) => {
+                let digests = self.by_image.entry(image.name().clone()).or_default();
+                add_digest(digests, image, site);
             }
-            (_, Some(_)) => Some(&self.any),
+            _ => self.has_unknown_image = true,
         }
     }
-}
 
-fn keep(places: &mut Places, image: &Reference, site: &Arc<Site>) {
-    if let Some(digest) = image.digest() {
-        places
-            .entry(digest.clone())
-            .or_insert_with(|| Arc::clone(site));
+    fn are_all_pinned(&self) -> bool {
+        !self.has_unknown_image && self.by_image.values().all(|digests| !digests.is_empty())
     }
 }
 
@@ -242,11 +270,7 @@ fn is_ignored(settings: &Settings) -> bool {
     settings.switched_on_by(|policy| &policy.ignore).is_some()
 }
 
-/// How a site names this container's workload: with its namespace, or without.
-fn spellings(container: &Container) -> [String; 2] {
-    let (kind, name) = container.workload.split_once('/').unwrap_or_default();
-    [
-        format!("{kind} {}/{name}", container.namespace),
-        format!("{kind} {name}"),
-    ]
+/// False for the formats whose images run somewhere other than Kubernetes.
+fn may_describe_pods(format: Format) -> bool {
+    !matches!(format, Format::Compose | Format::Dockerfile | Format::Ecs)
 }

@@ -1,14 +1,18 @@
-//! What the Pods of a cluster run.
+//! Lists the Pods of a cluster, and groups what they run by workload and container.
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Pod, PodStatus};
 use kube::api::{Api, ListParams, ObjectMeta};
 use serde::Serialize;
 
 use crate::outside::cluster::{self, Access};
 
 const PAGE_SIZE: u32 = 500;
+
+/// A time in March 2023, in minutes since 1970. Dates such as `20250101` are smaller, so a Job
+/// that is named after a date is not taken for one that a CronJob scheduled.
+const EARLIEST_SCHEDULED_MINUTE: &str = "28000000";
 
 /// One container of one workload.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -20,26 +24,31 @@ pub struct Container {
     pub name: String,
 }
 
-/// What a Pod asks for, and what its node says that it got.
+/// The image that a Pod asks for, and the one that its node says it got.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Variation {
+pub struct PodImage {
+    /// The `image` of the Pod's spec.
     pub image: String,
+    /// The `imageID` of the Pod's status.
     pub image_id: String,
+    /// True under `imagePullPolicy: Never`, where the image did not come from a registry.
     pub never_pulled: bool,
 }
 
 /// The names of a container's Pods, by what they run.
-pub type Replicas = BTreeMap<Variation, Vec<String>>;
+pub type Replicas = BTreeMap<PodImage, Vec<String>>;
 
+/// What the listed Pods run. The command fills it from the cluster, and judges each container.
 #[derive(Debug, Default)]
-pub struct Running {
-    pub pods: usize,
+pub struct RunningPods {
+    pub count: usize,
     pub containers: BTreeMap<Container, Replicas>,
 }
 
-impl Running {
-    /// Adds the Pods of one namespace, or of all, holding one page of them at a time.
-    pub async fn list(
+impl RunningPods {
+    /// Adds the Pods of one namespace, or of all if it is `None`. Only one page of Pods is in
+    /// memory at a time.
+    pub async fn add_from_cluster(
         &mut self,
         client: &kube::Client,
         namespace: Option<&str>,
@@ -50,108 +59,106 @@ impl Running {
         };
         let mut params = ListParams::default().limit(PAGE_SIZE);
         loop {
-            let page = cluster::call(
-                Access {
-                    verb: "list",
-                    resource: "pods",
-                    namespace,
-                },
-                api.list(&params),
-            )
-            .await?;
-            page.items.into_iter().for_each(|pod| self.add(pod));
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(());
+            let access = Access {
+                verb: "list",
+                resource: "pods",
+                namespace,
+            };
+            let page = cluster::call(access, api.list(&params)).await?;
+            for pod in page.items {
+                self.add(pod);
+            }
+            match page.metadata.continue_ {
+                Some(token) if !token.is_empty() => params.continue_token = Some(token),
+                _ => return Ok(()),
             }
         }
     }
 
-    /// Leaves out a Pod that has ended or is ending, a container that has no image yet, and debug containers.
-    pub(super) fn add(
-        &mut self,
-        Pod {
-            metadata,
-            spec,
-            status,
-        }: Pod,
-    ) {
-        let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
-        if metadata.deletion_timestamp.is_some()
-            || matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"))
-        {
+    /// Adds a Pod, unless it has ended or is ending. Debug containers are left out, and so are
+    /// containers that have no image yet.
+    pub fn add(&mut self, pod: Pod) {
+        let spec = pod.spec.unwrap_or_default();
+        let status = pod.status.unwrap_or_default();
+        let is_ending = pod.metadata.deletion_timestamp.is_some();
+        let has_ended = matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"));
+        if is_ending || has_ended {
             return;
         }
-        self.pods += 1;
-        let workload = workload(&metadata);
-        let (namespace, pod) = (
-            metadata.namespace.unwrap_or_default(),
-            metadata.name.unwrap_or_default(),
-        );
-        let states = status
-            .container_statuses
-            .into_iter()
-            .chain(status.init_container_statuses)
-            .flatten();
-        let mut image_ids: BTreeMap<_, _> =
-            states.map(|state| (state.name, state.image_id)).collect();
-        for container in spec
-            .containers
-            .into_iter()
-            .chain(spec.init_containers.into_iter().flatten())
-        {
-            let Some(image_id) = image_ids
-                .remove(&container.name)
-                .filter(|id| !id.is_empty())
-            else {
+        self.count += 1;
+
+        let workload = workload_of(&pod.metadata);
+        let namespace = pod.metadata.namespace.unwrap_or_default();
+        let pod_name = pod.metadata.name.unwrap_or_default();
+        let mut image_ids = image_ids_by_container(status);
+        let init_containers = spec.init_containers.unwrap_or_default();
+
+        for container_spec in spec.containers.into_iter().chain(init_containers) {
+            let image_id = image_ids.remove(&container_spec.name).unwrap_or_default();
+            if image_id.is_empty() {
                 continue;
-            };
-            let never_pulled = container.image_pull_policy.as_deref() == Some("Never");
-            let variation = Variation {
-                image: container.image.unwrap_or_default(),
+            }
+            let pod_image = PodImage {
+                image: container_spec.image.unwrap_or_default(),
                 image_id,
-                never_pulled,
+                never_pulled: container_spec.image_pull_policy.as_deref() == Some("Never"),
             };
             let container = Container {
                 namespace: namespace.clone(),
                 workload: workload.clone(),
-                name: container.name,
+                name: container_spec.name,
             };
-            self.containers
-                .entry(container)
+            let replicas = self.containers.entry(container).or_default();
+            replicas
+                .entry(pod_image)
                 .or_default()
-                .entry(variation)
-                .or_default()
-                .push(pod.clone());
+                .push(pod_name.clone());
         }
     }
 }
 
-/// The object that people manage. It is read from the Pod alone, so that listing Pods is the only right needed.
-fn workload(pod: &ObjectMeta) -> String {
+fn image_ids_by_container(status: PodStatus) -> BTreeMap<String, String> {
+    let containers = status.container_statuses.unwrap_or_default();
+    let init_containers = status.init_container_statuses.unwrap_or_default();
+    containers
+        .into_iter()
+        .chain(init_containers)
+        .map(|container| (container.name, container.image_id))
+        .collect()
+}
+
+/// The object that people manage, as `Kind/name`. It is worked out from the Pod alone, so that
+/// listing Pods is the only permission that `drift` needs.
+fn workload_of(pod: &ObjectMeta) -> String {
     let mut owners = pod.owner_references.iter().flatten();
-    let Some(owner) = owners.find(|owner| owner.controller == Some(true) && owner.kind != "Node")
-    else {
+    let controller = owners.find(|owner| owner.controller == Some(true) && owner.kind != "Node");
+    let Some(owner) = controller else {
         return format!("Pod/{}", pod.name.as_deref().unwrap_or_default());
     };
-    let is_label = |key: &str, value: &str| {
-        pod.labels
-            .as_ref()
-            .and_then(|all| all.get(key))
-            .is_some_and(|v| v == value)
-    };
-    // A CronJob names each Job after its scheduled time, in minutes since 1970.
-    let is_minute = |text: &str| text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_digit());
-    match (owner.kind.as_str(), owner.name.rsplit_once('-')) {
-        ("ReplicaSet", Some((name, hash))) if is_label("pod-template-hash", hash) => {
-            format!("Deployment/{name}")
+
+    // A Deployment, Rollout or CronJob adds a suffix to its own name to name what it creates.
+    if let Some((name, suffix)) = owner.name.rsplit_once('-') {
+        match owner.kind.as_str() {
+            "ReplicaSet" if label(pod, "pod-template-hash") == Some(suffix) => {
+                return format!("Deployment/{name}");
+            }
+            "ReplicaSet" if label(pod, "rollouts-pod-template-hash") == Some(suffix) => {
+                return format!("Rollout/{name}");
+            }
+            "Job" if is_scheduled_minute(suffix) => return format!("CronJob/{name}"),
+            _ => {}
         }
-        ("ReplicaSet", Some((name, hash))) if is_label("rollouts-pod-template-hash", hash) => {
-            format!("Rollout/{name}")
-        }
-        ("Job", Some((name, minute))) if is_minute(minute) && minute >= "28000000" => {
-            format!("CronJob/{name}")
-        }
-        (kind, _) => format!("{kind}/{}", owner.name),
     }
+    format!("{}/{}", owner.kind, owner.name)
+}
+
+fn label<'a>(pod: &'a ObjectMeta, key: &str) -> Option<&'a str> {
+    pod.labels.as_ref()?.get(key).map(String::as_str)
+}
+
+/// A CronJob names each Job after its scheduled time, in minutes since 1970.
+fn is_scheduled_minute(suffix: &str) -> bool {
+    suffix.len() == EARLIEST_SCHEDULED_MINUTE.len()
+        && suffix.bytes().all(|byte| byte.is_ascii_digit())
+        && suffix >= EARLIEST_SCHEDULED_MINUTE
 }

@@ -1,4 +1,4 @@
-//! What `drift` found, for people and as JSON.
+//! What `drift` found, and how it prints as text and as JSON.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -15,180 +15,200 @@ use crate::scan::Problem;
 use crate::text::{counted, one_line};
 
 /// How many Pods the text names under one finding.
-const MOST_PODS: usize = 5;
+const MAX_PODS_NAMED: usize = 5;
 
+/// What stands before the second and third lines of a finding.
+const INDENT: &str = "           ";
+
+/// The sorts of finding, in the order in which they are printed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
-    /// Another digest runs than git pins.
+pub enum DriftKind {
+    /// The Pods run another digest than git pins.
     Differs,
     /// The replicas of one workload run different images.
     Split,
-    /// An unpinned tag no longer points at what runs.
+    /// The Pods are not pinned, and their tag no longer points at what they run.
     Moved,
     /// The registry gave no answer.
     Failed,
-    /// The node's word cannot be compared. This alone is no finding.
+    /// What the node reports cannot be compared. This alone does not fail the command.
     Unknown,
 }
 
+/// One thing to report about some Pods of one container. Its fields are those of the JSON output.
 #[derive(Debug, Serialize)]
-pub struct Finding {
-    pub kind: Kind,
+pub struct DriftFinding {
+    pub kind: DriftKind,
     #[serde(flatten)]
     pub container: Container,
-    /// As the Pods' spec has it.
+    /// The image as the Pods' spec has it.
     pub image: String,
-    /// The digest that each Pod runs.
+    /// The digest that each Pod runs, or `None` if its node gives none.
     pub pods: BTreeMap<String, Option<Digest>>,
     /// What git pins, or where the tag points now.
     pub expected: Option<Digest>,
+    /// The file that pins `expected`, if git does.
     pub path: Option<Arc<str>>,
     pub line: Option<u32>,
     pub reason: String,
 }
 
-pub struct Report {
-    pub pods: usize,
-    pub findings: Vec<Finding>,
+/// The whole result of the command.
+pub struct DriftReport {
+    /// How many running Pods were looked at.
+    pub pod_count: usize,
+    pub findings: Vec<DriftFinding>,
+    /// The files of the checkout that could not be read.
     pub problems: Vec<Problem>,
 }
 
-impl Finding {
-    /// One about Pods whose digest is not known.
-    pub fn new(
-        kind: Kind,
-        container: &Container,
-        image: &str,
-        pods: &[String],
-        reason: String,
-    ) -> Self {
-        let (container, pods) = (
-            container.clone(),
-            pods.iter().map(|pod| (pod.clone(), None)).collect(),
-        );
+impl DriftKind {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Differs => "differs",
+            Self::Split => "split",
+            Self::Moved => "moved",
+            Self::Failed => "failed",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    /// The colours are those of the other commands' outcomes.
+    fn style(self) -> anstyle::Style {
+        match self {
+            Self::Differs | Self::Failed => style(Outcome::Failed),
+            Self::Split | Self::Moved => style(Outcome::Held),
+            Self::Unknown => style(Outcome::Skipped),
+        }
+    }
+}
+
+impl DriftFinding {
+    /// A finding with no Pods yet.
+    pub fn new(kind: DriftKind, container: &Container, image: &str, reason: String) -> Self {
         Self {
             kind,
-            container,
+            container: container.clone(),
             image: image.into(),
-            pods,
+            pods: BTreeMap::new(),
             expected: None,
             path: None,
             line: None,
             reason,
         }
     }
-}
 
-impl Kind {
-    fn word(self) -> String {
-        format!("{self:?}").to_lowercase()
-    }
-}
-
-impl Report {
-    pub fn is_clean(&self) -> bool {
-        self.problems.is_empty()
-            && self
-                .findings
-                .iter()
-                .all(|finding| finding.kind == Kind::Unknown)
-    }
-
-    pub fn json(&self) -> Value {
-        let problem = |found: &Problem| json!({"path": found.path, "line": found.line, "message": found.message});
-        let problems: Vec<_> = self.problems.iter().map(problem).collect();
-        json!({"version": 1, "pods": self.pods, "findings": self.findings, "problems": problems})
-    }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let red = style(Outcome::Failed);
-        for Problem {
-            path,
-            line,
-            message,
-        } in &self.problems
-        {
-            let line = line.map_or(String::new(), |line| format!(":{line}"));
-            writeln!(
-                f,
-                "{red}problem{red:#}  {}{line}: {}",
-                one_line(path),
-                one_line(message)
-            )?;
+    /// The first few Pods. In a `Split`, each is followed by the digest that it runs.
+    fn pod_list(&self) -> String {
+        let mut items = Vec::new();
+        for (pod, digest) in self.pods.iter().take(MAX_PODS_NAMED) {
+            match digest {
+                Some(digest) if self.kind == DriftKind::Split => {
+                    items.push(format!("{pod} ({})", digest.short()));
+                }
+                _ => items.push(pod.clone()),
+            }
         }
-        let mut counts: BTreeMap<Kind, usize> = BTreeMap::new();
+        if self.pods.len() > MAX_PODS_NAMED {
+            items.push(format!("and {} more", self.pods.len() - MAX_PODS_NAMED));
+        }
+        items.join(", ")
+    }
+}
+
+/// Prints three lines: the container, the reason, and the Pods.
+impl fmt::Display for DriftFinding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let colour = self.kind.style();
+        let kind = self.kind.as_str();
+        let namespace = &self.container.namespace;
+        let workload = one_line(&self.container.workload);
+        let container = &self.container.name;
+        let image_without_digest = one_line(self.image.split('@').next().unwrap_or_default());
+        writeln!(
+            f,
+            "{colour}{kind:<7}{colour:#}  {BOLD}{namespace} {workload}{BOLD:#}, \
+             container {container}  {image_without_digest}"
+        )?;
+
+        write!(f, "{INDENT}{}", one_line(&self.reason))?;
+        if let Some(path) = &self.path
+            && let Some(line) = self.line
+        {
+            write!(f, " at {}:{line}", one_line(path))?;
+        }
+        writeln!(f)?;
+
+        writeln!(f, "{INDENT}{DIM}{}{DIM:#}", self.pod_list())
+    }
+}
+
+impl DriftReport {
+    /// True if every file could be read, and there is no finding but `Unknown` ones.
+    pub fn is_clean(&self) -> bool {
+        let has_drift = self
+            .findings
+            .iter()
+            .any(|finding| finding.kind != DriftKind::Unknown);
+        !has_drift && self.problems.is_empty()
+    }
+
+    pub fn to_json(&self) -> Value {
+        let problems: Vec<Value> = self.problems.iter().map(problem_to_json).collect();
+        json!({
+            "version": 1,
+            "pods": self.pod_count,
+            "findings": self.findings,
+            "problems": problems,
+        })
+    }
+
+    /// Such as `2 differs, 1 moved` or `no drift, 1 unknown`.
+    fn totals(&self) -> String {
+        let mut counts: BTreeMap<DriftKind, usize> = BTreeMap::new();
         for finding in &self.findings {
             *counts.entry(finding.kind).or_default() += 1;
-            write!(f, "{finding}")?;
         }
-        let mut total: Vec<_> = counts
-            .iter()
-            .map(|(kind, count)| format!("{count} {}", kind.word()))
-            .collect();
-        if !self.problems.is_empty() {
-            total.push(counted(self.problems.len(), "problem"));
-        }
-        let gap = if total.is_empty() { "" } else { "\n" };
+
+        let mut totals = Vec::new();
         if self.is_clean() {
-            total.insert(0, "no drift".into());
+            totals.push("no drift".to_owned());
         }
-        writeln!(
-            f,
-            "{gap}{}: {}",
-            counted(self.pods, "Pod"),
-            total.join(", ")
-        )
+        for (kind, count) in counts {
+            totals.push(format!("{count} {}", kind.as_str()));
+        }
+        if !self.problems.is_empty() {
+            totals.push(counted(self.problems.len(), "problem"));
+        }
+        totals.join(", ")
     }
 }
 
-impl fmt::Display for Finding {
+impl fmt::Display for DriftReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let colour = style(match self.kind {
-            Kind::Differs | Kind::Failed => Outcome::Failed,
-            Kind::Split | Kind::Moved => Outcome::Held,
-            Kind::Unknown => Outcome::Skipped,
-        });
-        let Container {
-            namespace,
-            workload,
-            name,
-        } = &self.container;
-        let image = one_line(self.image.split('@').next().unwrap_or_default());
-        let (word, workload) = (self.kind.word(), one_line(workload));
-        writeln!(
-            f,
-            "{colour}{word:<7}{colour:#}  {BOLD}{namespace} {workload}{BOLD:#}, container {name}  {image}"
-        )?;
-        let place = self
-            .path
-            .as_ref()
-            .zip(self.line)
-            .map(|(path, line)| format!(" at {}:{line}", one_line(path)));
-        writeln!(
-            f,
-            "           {}{}",
-            one_line(&self.reason),
-            place.unwrap_or_default()
-        )?;
-        let pods = self
-            .pods
-            .iter()
-            .take(MOST_PODS)
-            .map(|(pod, digest)| match digest {
-                Some(digest) if self.kind == Kind::Split => format!("{pod} ({})", digest.short()),
-                _ => pod.clone(),
-            });
-        let more = self
-            .pods
-            .len()
-            .checked_sub(MOST_PODS)
-            .filter(|more| *more > 0);
-        let pods: Vec<_> = pods
-            .chain(more.map(|more| format!("and {more} more")))
-            .collect();
-        writeln!(f, "           {DIM}{}{DIM:#}", pods.join(", "))
+        for problem in &self.problems {
+            write_problem(f, problem)?;
+        }
+        for finding in &self.findings {
+            write!(f, "{finding}")?;
+        }
+        if !self.problems.is_empty() || !self.findings.is_empty() {
+            writeln!(f)?;
+        }
+        writeln!(f, "{}: {}", counted(self.pod_count, "Pod"), self.totals())
     }
+}
+
+fn problem_to_json(problem: &Problem) -> Value {
+    json!({"path": problem.path, "line": problem.line, "message": problem.message})
+}
+
+fn write_problem(f: &mut fmt::Formatter<'_>, problem: &Problem) -> fmt::Result {
+    let red = style(Outcome::Failed);
+    write!(f, "{red}problem{red:#}  {}", one_line(&problem.path))?;
+    if let Some(line) = problem.line {
+        write!(f, ":{line}")?;
+    }
+    writeln!(f, ": {}", one_line(&problem.message))
 }

@@ -1,16 +1,22 @@
-//! `tagpin import`
+//! Runs `tagpin import`: reads the checkout's files, and prints what is made of them.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::cli::context::OutputFormat;
-use crate::cli::import::{File, argocd, flux};
-use crate::cli::{Context, Exit, Failure, terminal};
+use super::output::Import;
+use super::source::{SourceFile, mentions_any};
+use super::{argocd, flux};
+use crate::cli::{CommandError, Context, Exit, OutputFormat, terminal};
 use crate::config::policy::Policy;
 use crate::pass::tree::Checkout;
 use crate::scan;
 use crate::survey::{Rules, Survey};
-use crate::text::{counted, one_line};
+use crate::text::{counted, decode_text, one_line};
+
+/// The extensions of the files that may hold objects, and the one such name that has no extension.
+const MANIFEST_ENDINGS: [&str; 4] = ["yaml", "yml", "json", "Kustomization"];
+
+const BYTES_PER_MIB: u64 = 1024 * 1024;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,96 +36,106 @@ enum Tool {
     Argocd,
 }
 
-pub fn run(context: &Context, args: &Args) -> Result<Exit, Failure> {
-    let checkouts = Checkout::holding(&args.paths).map_err(Failure::Usage)?;
+pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
+    let checkouts = Checkout::holding(&args.paths)?;
     let [checkout] = checkouts.as_slice() else {
-        return Err(Failure::Usage(
-            "these paths lie in several checkouts; import each by itself".into(),
-        ));
+        return Err(CommandError::ImportFromSeveralCheckouts);
     };
     let import = match args.tool {
-        Tool::Flux => flux::import(&read(checkout, &flux::WORDS)?),
-        Tool::Argocd => argocd::import(&read(checkout, &[argocd::WORD])?, |policies| {
-            survey(checkout, policies)
-        }),
+        Tool::Flux => {
+            let files = read_files_that_mention(checkout, &flux::KEYWORDS)?;
+            flux::import(&files)
+        }
+        Tool::Argocd => {
+            let files = read_files_that_mention(checkout, &argocd::KEYWORDS)?;
+            argocd::import(&files, |policies| survey_all_sites(checkout, policies))
+        }
     };
     match context.format {
-        OutputFormat::Json => terminal::print_json(&import.json())?,
+        OutputFormat::Json => terminal::print_json(&import.to_json())?,
         _ => terminal::print(&import)?,
     }
-    terminal::remark(match (import.policies.len(), import.notes.listed().len()) {
-        (0, 0) => {
-            "Found nothing to import. If the objects are only in the cluster, save them to a file first.\n".into()
-        }
-        (1, notes) => format!("1 policy, with {}.\n", counted(notes, "note")),
-        (policies, notes) => format!("{policies} policies, with {}.\n", counted(notes, "note")),
-    });
+    terminal::print_to_stderr(summary(&import));
     Ok(Exit::Done)
 }
 
-/// Every site, since an Application's sources may lie outside the named paths. `.tagpin.yaml` has no say:
-/// `import > .tagpin.yaml` has just emptied it, and an invalid one would hide them all.
-fn survey(checkout: &Checkout, policies: &[Arc<Policy>]) -> Survey {
-    let paths = checkout.files().flatten().filter(|path| scan::wants(path));
-    let files: Vec<_> = paths.filter_map(|path| checkout.scan(&path).ok()).collect();
-    Survey::new(
-        &files,
-        None,
-        Rules {
-            repository: None,
-            policies: &policies.into(),
-        },
-        |_| true,
-    )
+fn summary(import: &Import) -> String {
+    let notes = counted(import.notes.count(), "note");
+    match import.policies.len() {
+        0 if import.notes.count() == 0 => {
+            "Found nothing to import. If the objects are only in the cluster, save them to a file \
+             first.\n"
+                .to_owned()
+        }
+        1 => format!("1 policy, with {notes}.\n"),
+        policies => format!("{policies} policies, with {notes}.\n"),
+    }
 }
 
-/// The YAML and JSON files that hold one of these words.
-fn read(checkout: &Checkout, words: &[&str]) -> Result<Vec<File>, Failure> {
-    let unreadable = |path: &str, error: &dyn std::error::Error| {
-        Failure::Failed(format!(
-            "cannot read {}: {error}; check its permissions",
-            one_line(path)
-        ))
+/// Surveys the whole checkout, since an Application's sources may lie outside the named paths.
+///
+/// `.tagpin.yaml` is left out. `tagpin import > .tagpin.yaml` has just emptied that file, and an
+/// invalid one would hide every site.
+fn survey_all_sites(checkout: &Checkout, policies: &[Arc<Policy>]) -> Survey {
+    let scans: Vec<_> = checkout
+        .files()
+        .paths
+        .iter()
+        .filter(|path| scan::wants(path))
+        .filter_map(|path| checkout.scan(path).ok())
+        .collect();
+    let rules = Rules {
+        repository: None,
+        policies: &policies.into(),
     };
+    Survey::new(&scans, None, rules, |_| true)
+}
+
+/// The checkout's YAML and JSON files that mention one of `keywords`.
+fn read_files_that_mention(
+    checkout: &Checkout,
+    keywords: &[&str],
+) -> Result<Vec<SourceFile>, CommandError> {
+    let listing = checkout.files();
     let mut files = Vec::new();
-    for path in checkout.files() {
-        let path = path.map_err(|error| unreadable("the checkout", &error))?;
-        let ending = Path::new(&path)
-            .extension()
-            .or(Path::new(&path).file_name())
-            .unwrap_or_default();
-        if !["yaml", "yml", "json", "Kustomization"]
-            .iter()
-            .any(|known| ending.eq_ignore_ascii_case(known))
-        {
+    for path in listing.paths {
+        if !may_hold_objects(Path::new(&path)) {
             continue;
         }
-        if checkout
-            .root
-            .join(&path)
-            .metadata()
-            .is_ok_and(|file| file.len() > scan::MAX_FILE_BYTES)
-        {
+        if is_oversized(&checkout.root.join(&path)) {
             tracing::warn!(
                 "{} is over the limit of {} MiB, and is not read",
                 one_line(&path),
-                scan::MAX_FILE_BYTES >> 20
+                scan::MAX_FILE_BYTES / BYTES_PER_MIB
             );
             continue;
         }
-        let text = crate::text::decode_text(
-            &checkout
-                .read(&path)
-                .map_err(|error| unreadable(&path, &error))?,
-        )
-        .to_string();
-        if words.iter().any(|word| text.contains(word)) {
-            files.push(File {
+        let text = match checkout.read(&path) {
+            Ok(bytes) => decode_text(&bytes).to_string(),
+            Err(source) => return Err(CommandError::ReadFile { path, source }),
+        };
+        if mentions_any(&text, keywords) {
+            files.push(SourceFile {
                 is_named: checkout.is_named(&path),
                 path,
                 text,
             });
         }
     }
+    if let Some(error) = listing.errors.into_iter().next() {
+        return Err(CommandError::ListFiles(error));
+    }
     Ok(files)
+}
+
+fn may_hold_objects(path: &Path) -> bool {
+    let ending = path.extension().or(path.file_name()).unwrap_or_default();
+    MANIFEST_ENDINGS
+        .iter()
+        .any(|known| ending.eq_ignore_ascii_case(known))
+}
+
+fn is_oversized(file: &Path) -> bool {
+    file.metadata()
+        .is_ok_and(|metadata| metadata.len() > scan::MAX_FILE_BYTES)
 }

@@ -1,20 +1,24 @@
-//! What a person must know beside the imported policies. Each thing is said once, with all that it applies to.
+//! What the user must know beside the imported policies.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Display};
 
 use serde::Serialize;
 
+use crate::text::one_line;
+
+/// The headings under which notes are printed, in their order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Kind {
+pub enum NoteKind {
     NotImported,
     ToDo,
     NoEquivalent,
     Differs,
 }
 
-impl Kind {
-    pub(super) fn heading(self) -> &'static str {
+impl NoteKind {
+    fn heading(self) -> &'static str {
         match self {
             Self::NotImported => "Not imported",
             Self::ToDo => "To do by hand",
@@ -24,36 +28,40 @@ impl Kind {
     }
 }
 
+/// Collects the notes of one import. Each message is kept once, with all the subjects (policies,
+/// objects or files) that it applies to.
 #[derive(Debug, Default)]
-pub struct Notes(BTreeMap<(Kind, String), BTreeSet<String>>);
+pub struct Notes {
+    subjects_by_message: BTreeMap<(NoteKind, String), BTreeSet<String>>,
+}
 
 #[derive(Serialize)]
 pub struct Note<'a> {
-    pub kind: Kind,
-    pub message: &'a str,
-    pub subjects: &'a BTreeSet<String>,
+    kind: NoteKind,
+    message: &'a str,
+    subjects: &'a BTreeSet<String>,
 }
 
 impl Notes {
-    pub(super) fn add(
-        &mut self,
-        kind: Kind,
-        message: impl Into<String>,
-        subject: impl Into<String>,
-    ) {
-        self.0
-            .entry((kind, message.into()))
-            .or_default()
-            .insert(subject.into());
+    pub fn add(&mut self, kind: NoteKind, message: impl Display, subject: impl Into<String>) {
+        let key = (kind, message.to_string());
+        let subjects = self.subjects_by_message.entry(key).or_default();
+        subjects.insert(subject.into());
     }
 
-    /// A note on the import as a whole.
-    pub(super) fn add_general(&mut self, kind: Kind, message: &str) {
-        self.0.entry((kind, message.into())).or_default();
+    /// Adds a note about the import as a whole, which has no subjects.
+    pub fn add_general(&mut self, kind: NoteKind, message: &str) {
+        let key = (kind, message.to_owned());
+        self.subjects_by_message.entry(key).or_default();
     }
 
-    pub fn listed(&self) -> Vec<Note<'_>> {
-        self.0
+    pub fn count(&self) -> usize {
+        self.subjects_by_message.len()
+    }
+
+    /// The notes by kind, and then by message.
+    pub fn sorted(&self) -> Vec<Note<'_>> {
+        self.subjects_by_message
             .iter()
             .map(|((kind, message), subjects)| Note {
                 kind: *kind,
@@ -61,5 +69,24 @@ impl Notes {
                 subjects,
             })
             .collect()
+    }
+}
+
+/// Prints the notes as YAML comments, under a heading for each kind.
+impl Display for Notes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut previous_kind = None;
+        for note in self.sorted() {
+            if previous_kind != Some(note.kind) {
+                writeln!(f, "# == {} ==\n#", note.kind.heading())?;
+                previous_kind = Some(note.kind);
+            }
+            writeln!(f, "# {}", one_line(note.message))?;
+            for subject in note.subjects {
+                writeln!(f, "#   - {}", one_line(subject))?;
+            }
+            writeln!(f, "#")?;
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Scans the files of a commit, each blob once.
+//! Scans the files of a commit for sites, reusing the scans of files that have not changed.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,46 +8,57 @@ use crate::history::ObjectId;
 use crate::outside::git::{self, Store};
 use crate::scan::{self, FileScan};
 
-/// Remembers the last commit's scans, by path and blob.
+/// Scans one commit after another. The daemon keeps one for each repository, so that a pass reads
+/// only the files that have changed since the last pass.
 #[derive(Default)]
 pub struct CommitScanner {
-    scans: HashMap<Box<str>, (ObjectId, Arc<FileScan>)>,
+    /// The scans of the last commit, by path.
+    cache: HashMap<Box<str>, CachedScan>,
 }
 
+struct CachedScan {
+    /// The content that was scanned.
+    blob: ObjectId,
+    scan: Arc<FileScan>,
+}
+
+/// All that a survey needs from a commit.
 pub struct ScannedCommit {
     pub files: Vec<Arc<FileScan>>,
-    /// The text of `.tagpin.yaml`.
+    /// The text of `.tagpin.yaml`, or `None` if the commit has no such file.
     pub own_config: Option<Vec<u8>>,
 }
 
 impl CommitScanner {
     pub fn scan(&mut self, store: &Store, commit: ObjectId) -> Result<ScannedCommit, git::Error> {
-        let mut wanted: Vec<(Box<str>, ObjectId)> = Vec::with_capacity(self.scans.len());
+        let mut wanted: Vec<(Box<str>, ObjectId)> = Vec::with_capacity(self.cache.len());
         store.files(commit, |path, blob| {
             if scan::wants(path) {
                 wanted.push((path.into(), blob));
             }
         })?;
-        let mut scans = HashMap::with_capacity(wanted.len());
+
+        // A new map leaves out the files that this commit no longer has.
+        let mut cache = HashMap::with_capacity(wanted.len());
         let mut files = Vec::with_capacity(wanted.len());
         for (path, blob) in wanted {
-            let file = match self.scans.remove(&path) {
-                Some((scanned, file)) if scanned == blob => file,
+            let scan = match self.cache.remove(&path) {
+                Some(cached) if cached.blob == blob => cached.scan,
                 _ => Arc::new(scan_blob(store, &path, blob)?),
             };
-            files.push(Arc::clone(&file));
-            scans.insert(path, (blob, file));
+            files.push(Arc::clone(&scan));
+            cache.insert(path, CachedScan { blob, scan });
         }
-        self.scans = scans;
-        Ok(ScannedCommit {
-            files,
-            own_config: store.read_path(commit, OwnConfig::PATH)?,
-        })
+        self.cache = cache;
+
+        let own_config = store.read_path(commit, OwnConfig::PATH)?;
+        Ok(ScannedCommit { files, own_config })
     }
 }
 
 fn scan_blob(store: &Store, path: &str, blob: ObjectId) -> Result<FileScan, git::Error> {
-    Ok(store
-        .read(blob, scan::MAX_FILE_BYTES)?
-        .map_or_else(|| scan::oversized(path), |bytes| scan::scan(path, &bytes)))
+    match store.read(blob, scan::MAX_FILE_BYTES)? {
+        Some(bytes) => Ok(scan::scan(path, &bytes)),
+        None => Ok(scan::oversized(path)),
+    }
 }

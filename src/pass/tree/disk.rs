@@ -1,11 +1,12 @@
-//! A checkout on disk.
+//! Reads, surveys and edits a checkout on disk.
 
 use std::collections::BTreeSet;
+use std::error::Error;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use ignore::{DirEntry, WalkBuilder};
-
+use super::listing::{FileListing, Reach};
+use super::named_path::{self, NamedPath, ResolvePathError};
 use crate::config::repository::Repository;
 use crate::config::{Config, OwnConfig};
 use crate::outside::files;
@@ -13,110 +14,142 @@ use crate::outside::git::checkout;
 use crate::scan::{self, FileScan, Problem};
 use crate::survey::{Rules, Survey};
 
-/// A tree on disk, and the part of it that the user named.
+/// A tree on disk, and the parts of it that the user named on the command line.
+///
+/// The commands survey the whole tree, because one file can change what another means, but they
+/// report and edit only the named parts.
 #[derive(Debug)]
 pub struct Checkout {
     pub root: PathBuf,
-    /// Relative to the root; an empty one is the whole tree.
+    /// Relative to the root. An empty path names the whole tree.
     named: BTreeSet<PathBuf>,
-    /// Whether the root is only the folder of a stray file, and not a tree to walk.
-    flat: bool,
+    reach: Reach,
 }
 
 impl Checkout {
-    /// Groups paths by the git checkout that holds them. Outside any, the current folder stands in for one.
-    pub fn holding(paths: &[PathBuf]) -> Result<Vec<Self>, String> {
-        let resolve = |path: &Path| {
-            path.canonicalize().map_err(|error| {
-                format!(
-                    "{}: {error}; name a file or folder that exists",
-                    path.display()
-                )
-            })
-        };
-        let here = resolve(Path::new("."))?;
+    /// Groups paths by the git checkout that holds them. Outside any, the current folder stands in
+    /// for one. An empty list means the current folder.
+    pub fn holding(paths: &[PathBuf]) -> Result<Vec<Self>, ResolvePathError> {
+        let current_folder = named_path::resolve(Path::new("."))?;
         let paths = if paths.is_empty() {
-            std::slice::from_ref(&here)
+            std::slice::from_ref(&current_folder)
         } else {
             paths
         };
+
         let mut checkouts: Vec<Self> = Vec::new();
         for path in paths {
-            let path = match path
-                .file_name()
-                .filter(|_| path.is_symlink() && !path.is_dir())
-            {
-                Some(name) => {
-                    tracing::warn!("{} is a link, and links are never followed", path.display());
-                    resolve(&Path::new(".").join(path).with_file_name(""))?.join(name)
-                }
-                None => resolve(path)?,
-            };
-            let folder = path.parent().filter(|_| !path.is_dir()).unwrap_or(&path);
-            let tree =
-                checkout::root(folder).or_else(|| path.starts_with(&here).then(|| here.clone()));
-            let flat = tree.is_none() && !path.is_dir();
-            let root = tree.unwrap_or_else(|| folder.to_owned());
-            let named = path.strip_prefix(&root).unwrap_or(&path).to_owned();
-            match checkouts.iter_mut().find(|checkout| checkout.root == root) {
-                Some(checkout) => {
-                    checkout.named.insert(named);
-                    checkout.flat &= flat;
-                }
-                None => checkouts.push(Self {
-                    root,
-                    named: [named].into(),
-                    flat,
-                }),
+            let named = NamedPath::locate(path, &current_folder)?;
+            match checkouts.iter_mut().find(|known| known.root == named.root) {
+                Some(checkout) => checkout.add(named),
+                None => checkouts.push(Self::new(named)),
             }
         }
         Ok(checkouts)
     }
 
-    /// The config's entry for this checkout's `origin`. Warns of the policies that need one, if there is none.
-    pub fn repository<'a>(&self, config: &'a Config) -> Option<&'a Repository> {
-        let origin = if config.repositories.is_empty() {
-            None
+    fn new(named: NamedPath) -> Self {
+        // The folder of a lone file is no tree to walk: it may be a home folder, say.
+        let reach = if named.is_lone_file {
+            Reach::RootFolderOnly
         } else {
-            checkout::origin(&self.root)
+            Reach::WholeTree
         };
-        let entry = origin.and_then(|origin| {
-            config
-                .repositories
-                .iter()
-                .find(|entry| entry.url.same_repository(&origin))
-        });
-        let bound = config
-            .policies
-            .iter()
-            .filter(|policy| policy.repositories.is_some());
-        let bound: Vec<&str> = bound.map(|policy| policy.name.as_str()).collect();
-        if entry.is_none() && !bound.is_empty() {
-            tracing::warn!(
-                "no entry of `repositories` has this checkout's origin as its url, so these policies do not apply: {}",
-                bound.join(", ")
-            );
+        Self {
+            root: named.root,
+            named: BTreeSet::from([named.relative]),
+            reach,
         }
-        entry
+    }
+
+    fn add(&mut self, named: NamedPath) {
+        self.named.insert(named.relative);
+        if !named.is_lone_file {
+            self.reach = Reach::WholeTree;
+        }
+    }
+
+    /// What the config says about this checkout. It warns as [`Self::repository`] does.
+    pub fn rules<'a>(&self, config: &'a Config) -> Rules<'a> {
+        Rules {
+            repository: self.repository(config),
+            policies: &config.policies,
+        }
+    }
+
+    /// The config's entry for this checkout's `origin`. If there is none, it warns of the policies
+    /// that need one.
+    pub fn repository<'a>(&self, config: &'a Config) -> Option<&'a Repository> {
+        let repository = self.find_repository(config);
+        if repository.is_none() {
+            warn_of_policies_that_need_a_repository(config);
+        }
+        repository
+    }
+
+    fn find_repository<'a>(&self, config: &'a Config) -> Option<&'a Repository> {
+        if config.repositories.is_empty() {
+            return None;
+        }
+        let origin = checkout::origin(&self.root)?;
+        config
+            .repositories
+            .iter()
+            .find(|repository| repository.url.same_repository(&origin))
     }
 
     /// Whether `path` is, or lies under, one that the user named.
     pub fn is_named(&self, path: &str) -> bool {
         Path::new(path)
             .ancestors()
-            .any(|above| self.named.contains(above))
+            .any(|ancestor| self.named.contains(ancestor))
     }
 
-    /// A gate that is given a git-ignored file would otherwise pass it without a word.
-    fn warn_of_unread<'a>(&self, files: impl Iterator<Item = &'a String>) {
-        let mut unread: BTreeSet<&Path> = self.named.iter().map(PathBuf::as_path).collect();
-        for above in files.flat_map(|file| Path::new(file).ancestors()) {
-            unread.remove(above);
+    /// Finds the sites under the named paths. A file that cannot be read becomes a problem.
+    pub fn survey(&self, rules: Rules) -> Survey {
+        let listing = self.files();
+        self.warn_of_named_paths_without_files(&listing);
+
+        let mut scans = Vec::new();
+        let mut problems = Vec::new();
+        for path in listing.paths.iter().filter(|path| scan::wants(path)) {
+            match self.scan(path) {
+                Ok(scan) => scans.push(scan),
+                Err(error) if self.is_named(path) && scan::has_format(path) => {
+                    problems.push(unreadable(path, &error));
+                }
+                // The user did not ask about this file, or its name suggests no images.
+                Err(_) => {}
+            }
         }
-        for path in unread
-            .into_iter()
-            .filter(|path| *path != Path::new("") && !self.root.join(path).is_symlink())
-        {
+        for error in &listing.errors {
+            problems.push(unreadable(".", error));
+        }
+
+        let own_config = match self.read_own_config() {
+            Ok(own_config) => own_config,
+            Err(error) => return Survey::of_problems(vec![unreadable(OwnConfig::PATH, &error)]),
+        };
+        let is_named = |path: &str| self.is_named(path);
+        let mut survey = Survey::new(&scans, own_config.as_deref(), rules, is_named);
+        survey.problems.extend(problems);
+        survey
+    }
+
+    /// Without this warning, `check` would silently pass a named file that git ignores.
+    fn warn_of_named_paths_without_files(&self, listing: &FileListing) {
+        let mut without_files: BTreeSet<&Path> = self.named.iter().map(PathBuf::as_path).collect();
+        for file in &listing.paths {
+            for ancestor in Path::new(file).ancestors() {
+                without_files.remove(ancestor);
+            }
+        }
+        for path in without_files {
+            let is_root = path == Path::new("");
+            // A link got a warning of its own when it was named.
+            if is_root || self.root.join(path).is_symlink() {
+                continue;
+            }
             tracing::warn!(
                 "nothing at {} is read: git ignores it, or it holds no file",
                 path.display()
@@ -124,89 +157,21 @@ impl Checkout {
         }
     }
 
-    pub fn survey(&self, rules: Rules) -> Survey {
-        let (mut files, mut problems) = (Vec::new(), Vec::new());
-        let unreadable = |path: &str, error: &dyn std::error::Error| Problem {
-            path: path.into(),
-            line: None,
-            message: format!("cannot read it: {error}; check its permissions"),
-        };
-        let listed: Vec<_> = self.files().collect();
-        self.warn_of_unread(listed.iter().flatten());
-        for file in listed {
-            match file {
-                Ok(path) if !scan::wants(&path) => {}
-                Ok(path) => match self.scan(&path) {
-                    Ok(file) => files.push(file),
-                    Err(error) if self.is_named(&path) && scan::has_format(&path) => {
-                        problems.push(unreadable(&path, &error))
-                    }
-                    Err(_) => {}
-                },
-                Err(error) => problems.push(unreadable(".", &error)),
-            }
+    /// The text of `.tagpin.yaml`, or `None` if the tree has no such file.
+    fn read_own_config(&self) -> io::Result<Option<Vec<u8>>> {
+        if self.root.join(OwnConfig::PATH).is_symlink() {
+            return Err(io::Error::other("links are never followed"));
         }
-        let is_link = self.root.join(OwnConfig::PATH).is_symlink();
-        let own = if is_link {
-            Err(io::Error::other("links are never followed"))
-        } else {
-            self.read(OwnConfig::PATH)
-        };
-        let own = match own {
-            Ok(own) => Some(own),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            Err(error) => return Survey::of_problems(vec![unreadable(OwnConfig::PATH, &error)]),
-        };
-        let mut survey = Survey::new(&files, own.as_deref(), rules, |path| self.is_named(path));
-        survey.problems.extend(problems);
-        survey
+        match self.read(OwnConfig::PATH) {
+            Ok(bytes) => Ok(Some(bytes)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 
-    /// The regular files that git would see, in order. Links and nested checkouts are not followed.
-    pub fn files(&self) -> impl Iterator<Item = Result<String, ignore::Error>> {
-        let (mut paths, mut errors) = (BTreeSet::new(), Vec::new());
-        for file in self.walk() {
-            match file {
-                Ok(path) => drop(paths.insert(path)),
-                Err(error) => errors.push(Err(error)),
-            }
-        }
-        // `.gitignore` has no say over a file that git already tracks.
-        for path in checkout::tracked(&self.root) {
-            let file = self.root.join(&path);
-            if !paths.contains(&path)
-                && file.is_file()
-                && file.canonicalize().is_ok_and(|real| real == file)
-            {
-                paths.insert(path);
-            }
-        }
-        paths.into_iter().map(Ok).chain(errors)
-    }
-
-    fn walk(&self) -> impl Iterator<Item = Result<String, ignore::Error>> {
-        let is_ours = |entry: &DirEntry| {
-            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            entry.file_name() != ".git" && !(is_folder && entry.path().join(".git").exists())
-        };
-        let mut walk = WalkBuilder::new(&self.root);
-        walk.hidden(false)
-            .ignore(false)
-            .parents(false)
-            .require_git(false)
-            .max_depth(self.flat.then_some(1));
-        walk.filter_entry(is_ours)
-            .build()
-            .filter_map(|entry| match entry {
-                Ok(entry) if !entry.file_type().is_some_and(|kind| kind.is_file()) => None,
-                Ok(entry) => Some(Ok(entry
-                    .path()
-                    .strip_prefix(&self.root)
-                    .ok()?
-                    .to_string_lossy()
-                    .into_owned())),
-                Err(error) => Some(Err(error)),
-            })
+    /// The files of the tree, whether or not the user named them.
+    pub fn files(&self) -> FileListing {
+        FileListing::of(&self.root, self.reach)
     }
 
     pub fn read(&self, path: &str) -> io::Result<Vec<u8>> {
@@ -218,18 +183,45 @@ impl Checkout {
         files::replace(&self.root.join(path), bytes)
     }
 
+    /// Scans one file. Of a binary file in no known format, only the start is read.
     pub fn scan(&self, path: &str) -> io::Result<FileScan> {
         let mut file = std::fs::File::open(self.root.join(path))?;
         if file.metadata()?.len() > scan::MAX_FILE_BYTES {
             return Ok(scan::oversized(path));
         }
+
         let mut bytes = Vec::with_capacity(scan::SNIFFED_BYTES);
-        let start = (&mut file)
-            .take(scan::SNIFFED_BYTES as u64)
-            .read_to_end(&mut bytes)?;
-        if start == scan::SNIFFED_BYTES && (scan::has_format(path) || !scan::is_binary(&bytes)) {
+        let mut start = file.by_ref().take(scan::SNIFFED_BYTES as u64);
+        start.read_to_end(&mut bytes)?;
+
+        let may_have_more = bytes.len() == scan::SNIFFED_BYTES;
+        if may_have_more && (scan::has_format(path) || !scan::is_binary(&bytes)) {
             file.read_to_end(&mut bytes)?;
         }
         Ok(scan::scan(path, &bytes))
+    }
+}
+
+fn warn_of_policies_that_need_a_repository(config: &Config) {
+    let names: Vec<&str> = config
+        .policies
+        .iter()
+        .filter(|policy| policy.repositories.is_some())
+        .map(|policy| policy.name.as_str())
+        .collect();
+    if !names.is_empty() {
+        tracing::warn!(
+            "no entry of `repositories` has this checkout's origin as its url, so these policies \
+             do not apply: {}",
+            names.join(", ")
+        );
+    }
+}
+
+fn unreadable(path: &str, error: &dyn Error) -> Problem {
+    Problem {
+        path: path.into(),
+        line: None,
+        message: format!("cannot read it: {error}; check its permissions"),
     }
 }

@@ -1,7 +1,13 @@
 //! Where the files of a survey come from: a commit, or a checkout on disk.
+//!
+//! The daemon reads a commit, with `commit`. The commands read a checkout, with `disk`, which has
+//! `named_path` find the checkout of each path argument and `listing` list the checkout's files.
 
 mod commit;
 mod disk;
+mod listing;
+mod named_path;
 
 pub use commit::CommitScanner;
 pub use disk::Checkout;
+pub use named_path::ResolvePathError;

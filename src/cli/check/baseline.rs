@@ -1,0 +1,125 @@
+//! Reads the tree at the revision that `check --since` names, so that only new images are judged.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::config::OwnConfig;
+use crate::decide::check::Baseline;
+use crate::history::ObjectId;
+use crate::outside::git::{self, Store, checkout};
+use crate::pass::tree::{Checkout, CommitScanner};
+use crate::scan::{MAX_FILE_BYTES, Problem};
+use crate::survey::{Rules, Survey};
+use crate::text::{decode_text, one_line};
+
+/// What `check` knows of the tree at the older revision.
+pub struct OldTree<'a> {
+    /// The images that the tree had.
+    pub baseline: Baseline,
+    revision: &'a str,
+    /// The files that could not be scanned at that revision.
+    problem_paths: BTreeSet<String>,
+}
+
+impl<'a> OldTree<'a> {
+    /// `current_problems` are those of the checkout as it is on disk.
+    pub fn read(
+        checkout: &Checkout,
+        revision: &'a str,
+        rules: Rules,
+        current_problems: &[Problem],
+    ) -> Result<Self, git::Error> {
+        let commit = checkout::resolve(&checkout.root, revision)?;
+        checkout::with_store(&checkout.root, |store| {
+            let survey = survey_commit(store, commit, rules)?;
+            let mut old_tree = Self::of_survey(revision, &survey);
+            old_tree.add_text_of_problem_files(store, commit, current_problems)?;
+            Ok(old_tree)
+        })
+    }
+
+    fn of_survey(revision: &'a str, survey: &Survey) -> Self {
+        let included_sites = survey.sites.iter().map(|(site, _)| site);
+        let subjects = included_sites
+            .chain(&survey.outside)
+            .map(|site| &site.subject);
+        let problem_paths = survey
+            .problems
+            .iter()
+            .map(|problem| problem.path.to_string());
+        Self {
+            baseline: Baseline::new(revision, subjects),
+            revision,
+            problem_paths: problem_paths.collect(),
+        }
+    }
+
+    /// A file that cannot be scanned, in either tree, has no sites to compare. So the baseline
+    /// gets the old text of each such file.
+    fn add_text_of_problem_files(
+        &mut self,
+        store: &Store,
+        commit: ObjectId,
+        current_problems: &[Problem],
+    ) -> Result<(), git::Error> {
+        let current_problem_paths: BTreeSet<&str> = current_problems
+            .iter()
+            .map(|problem| &*problem.path)
+            .collect();
+        let mut blobs = Vec::new();
+        store.files(commit, |path, blob| {
+            if current_problem_paths.contains(path) || self.problem_paths.contains(path) {
+                blobs.push(blob);
+            }
+        })?;
+        for blob in blobs {
+            let bytes = store.read(blob, MAX_FILE_BYTES)?.unwrap_or_default();
+            self.baseline.add_text(&decode_text(&bytes));
+        }
+        Ok(())
+    }
+
+    /// Turns each problem that cannot hide a new image into a warning, so that it fails no check.
+    pub fn remove_harmless_problems(&self, checkout: &Checkout, problems: &mut Vec<Problem>) {
+        for problem in std::mem::take(problems) {
+            if self.may_hide_new_image(checkout, &problem.path) {
+                problems.push(problem);
+                continue;
+            }
+            tracing::warn!(
+                "{} cannot be scanned, but shows no image that is new since {}: {}",
+                one_line(&problem.path),
+                self.revision,
+                one_line(&problem.message)
+            );
+        }
+    }
+
+    /// Whether the file at `path`, which cannot be scanned, may hold an image that is new.
+    fn may_hide_new_image(&self, checkout: &Checkout, path: &str) -> bool {
+        // While `.tagpin.yaml` is invalid, no site is seen at all.
+        if path == OwnConfig::PATH {
+            return true;
+        }
+        let Ok(bytes) = checkout.read(path) else {
+            return true;
+        };
+        // The baseline has no text of a file that was too large, so there is nothing to compare.
+        let is_oversized = bytes.len() as u64 > MAX_FILE_BYTES;
+        if is_oversized && self.problem_paths.contains(path) {
+            return false;
+        }
+        self.baseline.may_lack_an_image_in(&decode_text(&bytes))
+    }
+}
+
+/// Surveys every file of the commit. An invalid `.tagpin.yaml` is left out, as it hides all sites.
+fn survey_commit(store: &Store, commit: ObjectId, rules: Rules) -> Result<Survey, git::Error> {
+    let scanned = CommitScanner::default().scan(store, commit)?;
+    let valid_own_config = scanned
+        .own_config
+        .as_deref()
+        .filter(|bytes| OwnConfig::parse(bytes).is_ok());
+    let files = scanned.files.iter().map(Arc::as_ref);
+    Ok(Survey::new(files, valid_own_config, rules, |_| true))
+}

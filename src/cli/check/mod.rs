@@ -1,0 +1,110 @@
+//! `tagpin check` fails on images that are not pinned, as a gate in CI.
+//!
+//! This file judges each site and prints the findings. `baseline` reads the older revision that
+//! `--since` names.
+
+mod baseline;
+
+use std::path::PathBuf;
+
+use super::{CommandError, Context, Exit, OutputFormat, network, terminal};
+use crate::config::Config;
+use crate::decide::Plan;
+use crate::decide::check::judge;
+use crate::pass::tree::Checkout;
+use crate::pass::{FactCache, answering};
+use crate::report::Report;
+use crate::report::findings::{Annotations, Finding, Findings, sarif};
+use crate::report::json::Document;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The files and folders to judge [default: .]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Ask no registry: only look for references that are unpinned or malformed
+    #[arg(long)]
+    offline: bool,
+    /// Judge only references that are nowhere in the tree at this revision
+    #[arg(long, value_name = "REV")]
+    since: Option<String>,
+}
+
+/// What the command has found, over all the checkouts.
+#[derive(Default)]
+struct CheckResults {
+    /// One report for each checkout.
+    reports: Vec<Report>,
+    findings: Vec<Finding>,
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
+    let config = context.config()?;
+    let checkouts = Checkout::holding(&args.paths)?;
+    let CheckResults { reports, findings } =
+        network::try_block_on(check(&checkouts, &config, args))?;
+    match context.format {
+        OutputFormat::Text => terminal::print(Findings(&findings, &reports))?,
+        OutputFormat::Json => terminal::print_json(&Document::new(&reports))?,
+        OutputFormat::Sarif => terminal::print_json(&sarif(&findings))?,
+        OutputFormat::Github => terminal::print(Annotations(&findings, &reports))?,
+    }
+    Ok(Exit::findings_if(findings.iter().any(Finding::is_error)))
+}
+
+async fn check(
+    checkouts: &[Checkout],
+    config: &Config,
+    args: &Args,
+) -> Result<CheckResults, CommandError> {
+    let mut fact_cache = network::fact_cache(config);
+    let mut results = CheckResults::default();
+    for checkout in checkouts {
+        results
+            .add_checkout(checkout, config, args, &mut fact_cache)
+            .await?;
+    }
+    Ok(results)
+}
+
+impl CheckResults {
+    async fn add_checkout(
+        &mut self,
+        checkout: &Checkout,
+        config: &Config,
+        args: &Args,
+        fact_cache: &mut FactCache,
+    ) -> Result<(), CommandError> {
+        let rules = checkout.rules(config);
+        let mut survey = checkout.survey(rules);
+
+        let mut baseline = None;
+        if let Some(revision) = &args.since {
+            let old_tree = baseline::OldTree::read(checkout, revision, rules, &survey.problems)
+                .map_err(CommandError::ReadBaseline)?;
+            old_tree.remove_harmless_problems(checkout, &mut survey.problems);
+            baseline = Some(old_tree.baseline);
+        }
+
+        let judgements = answering::all(&survey.sites, fact_cache, |(site, settings), facts| {
+            let facts = if args.offline { None } else { Some(facts) };
+            judge(site, settings, baseline.as_ref(), facts)
+        })
+        .await;
+        let mut decisions = Vec::new();
+        let mut broken_rules = Vec::new();
+        for judgement in judgements {
+            decisions.push(judgement.decision);
+            broken_rules.push(judgement.broken);
+        }
+
+        let plan = Plan::from_decisions(&survey, decisions);
+        self.findings.extend(Finding::all(&plan, &broken_rules));
+        self.reports.push(Report {
+            repository: rules.repository.map(|repository| repository.name.clone()),
+            plan,
+            ..Report::default()
+        });
+        Ok(())
+    }
+}

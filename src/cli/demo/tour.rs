@@ -1,0 +1,170 @@
+//! The demo's story: a first pin, an update, a revert that holds, and a fix.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use indicatif::ProgressBar;
+
+use super::DemoError;
+use super::registry::DemoRegistry;
+use crate::cli::terminal;
+use crate::config::Config;
+use crate::config::remote::Author;
+use crate::decide::Mode;
+use crate::outside::git::scratch;
+use crate::pass::{self, Expiry, SharedAnswers, Worker};
+use crate::report::text::{BOLD, DIM, Diff, Text};
+
+const MANIFEST: &str = "\
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: shop
+spec:
+  template:
+    spec:
+      containers:
+        - name: shop
+          image: registry.example/acme/shop:stable # quotes and comments stay
+";
+
+/// Acts out the story, and prints each step.
+pub async fn run() -> Result<(), DemoError> {
+    let folder = tempfile::Builder::new()
+        .prefix("tagpin-demo-")
+        .tempdir()
+        .map_err(DemoError::CreateFolder)?;
+    let mut tour = Tour::set_up(folder.path()).await?;
+
+    tour.push_image("Monday's build")?;
+    tour.show_pass("1. Git says `shop:stable`, which could be any image. tagpin pins it.")
+        .await?;
+
+    tour.show_pass("2. Nothing new was pushed, so the next pass changes nothing.")
+        .await?;
+
+    tour.push_image("Tuesday's build")?;
+    tour.show_pass(
+        "3. CI pushes a new image under the same tag. That becomes a one-line commit, which \
+         rolls out.",
+    )
+    .await?;
+
+    tour.show_revert("4. That image is bad. Whoever is on call runs `git revert`.")?;
+
+    tour.show_pass("5. The tag still points at the bad image, but the rollback holds.")
+        .await?;
+
+    tour.push_image("Tuesday's fix")?;
+    tour.show_pass("6. CI pushes a fix. It flows again, with nothing to switch back on.")
+        .await?;
+
+    print(format_args!(
+        "{BOLD}Next:{BOLD:#} `tagpin pin --dry-run` in a checkout of yours, or `tagpin init` \
+         for a config.\n"
+    ));
+    Ok(())
+}
+
+/// The three parties of the story: a registry, a git repository, and the daemon's worker for it.
+struct Tour {
+    registry: DemoRegistry,
+    /// The bare git repository that the worker pushes to.
+    remote: PathBuf,
+    worker: Worker,
+}
+
+impl Tour {
+    /// Starts the registry, and creates the repository and the worker's cache in `folder`.
+    async fn set_up(folder: &Path) -> Result<Self, DemoError> {
+        let registry = DemoRegistry::start()
+            .await
+            .map_err(DemoError::StartRegistry)?;
+
+        let remote = folder.join("fleet.git");
+        let files = [("apps/shop.yaml", MANIFEST)];
+        scratch::create(&remote, &files, &Author::default(), "Add the shop\n")?;
+
+        let config_text = format!(
+            "version: 1\n\
+             stateDir: cache\n\
+             repositories: [{{name: fleet, url: ./fleet.git}}]\n\
+             registries: [{{host: registry.example, endpoint: 'http://{}'}}]\n\
+             policies: [{{name: all}}]",
+            registry.address
+        );
+        let config = Config::parse("the demo's config", config_text.as_bytes(), folder)?;
+        let config = Arc::new(config);
+
+        let registries = pass::registries(&config, Mode::Run);
+        let answers = SharedAnswers::new(registries, ProgressBar::hidden());
+        let dry_run = false;
+        let Some(worker) = Worker::all(&config, &answers, dry_run).pop() else {
+            return Err(DemoError::NoRepository);
+        };
+        Ok(Self {
+            registry,
+            remote,
+            worker,
+        })
+    }
+
+    /// Points the manifest's tag at a new image, as CI would.
+    fn push_image(&self, content: &str) -> Result<(), DemoError> {
+        self.registry
+            .push("acme/shop", "stable", content)
+            .map_err(DemoError::PushImage)
+    }
+
+    /// Makes one pass, and shows its report and the commit that it made, if any.
+    async fn show_pass(&mut self, heading: &str) -> Result<(), DemoError> {
+        let report = self.worker.pass(&[Expiry::All(Instant::now())]).await;
+        let text = Text(std::slice::from_ref(&report));
+        print(format_args!("{BOLD}{heading}{BOLD:#}\n\n{text}\n"));
+        if report.has_failures() {
+            return Err(DemoError::PassFailed);
+        }
+        if !report.commits.is_empty() {
+            self.show_last_commit()?;
+        }
+        Ok(())
+    }
+
+    /// Reverts the last commit as a person would, and shows the revert.
+    fn show_revert(&self, heading: &str) -> Result<(), DemoError> {
+        let operator = "On call <on-call@acme.example>"
+            .parse()
+            .map_err(DemoError::ParseAuthor)?;
+        scratch::revert_tip(&self.remote, &operator)?;
+        print(format_args!("{BOLD}{heading}{BOLD:#}\n\n"));
+        self.show_last_commit()
+    }
+
+    fn show_last_commit(&self) -> Result<(), DemoError> {
+        let commit = scratch::show_tip(&self.remote)?;
+        print(format_args!(
+            "{DIM}commit {}{DIM:#}\n{}\n{}\n",
+            commit.id,
+            indented(&commit.message),
+            Diff(&commit.diff)
+        ));
+        Ok(())
+    }
+}
+
+/// Indents a commit message as `git show` does, but leaves empty lines empty.
+fn indented(message: &str) -> String {
+    let mut text = String::new();
+    for line in message.lines() {
+        text.push_str(format!("    {line}").trim_end());
+        text.push('\n');
+    }
+    text
+}
+
+/// The tour goes on even if standard output cannot be written.
+fn print(text: impl Display) {
+    let _ = terminal::print(text);
+}

@@ -1,0 +1,118 @@
+//! Why a command stopped early, and the exit code for each reason.
+
+use std::io;
+
+use super::demo::DemoError;
+use super::{EXIT_FAILED, EXIT_USAGE};
+use crate::config::Invalid;
+use crate::image::Reference;
+use crate::outside::{cluster, git};
+use crate::pass::tree::ResolvePathError;
+use crate::text::one_line;
+
+/// The error of every command's `run` function. `main` prints it and exits with its code.
+#[derive(Debug, thiserror::Error)]
+pub enum CommandError {
+    // Bad usage or a bad config: nothing was done.
+    #[error("only `check` has that format; use `--format text` or `--format json`")]
+    FormatOnlyForCheck,
+    #[error("`{command}` has no other format; leave out --format")]
+    OnlyTextFormat { command: &'static str },
+    #[error("name a config with --config FILE or TAGPIN_CONFIG; `tagpin init` prints a starter")]
+    NoConfig,
+    #[error(transparent)]
+    LoadConfig(Invalid),
+    /// The config is valid, but lacks something that `run` needs.
+    #[error("{reason}")]
+    ConfigUnfitToRun { reason: String },
+    #[error(transparent)]
+    ResolvePath(#[from] ResolvePathError),
+    #[error("this is not a git checkout; run `history` inside one")]
+    HistoryOutsideCheckout,
+    #[error("these paths lie in several checkouts; import each by itself")]
+    ImportFromSeveralCheckouts,
+    #[error("`pin -` is a filter and writes no file; give it no PATH or --dry-run")]
+    FilterWithOtherArguments,
+    #[error("--since: {0}")]
+    ReadBaseline(#[source] git::Error),
+    #[error("{0}")]
+    ConnectToCluster(#[source] cluster::Error),
+
+    // The command was used rightly, and failed.
+    #[error("cannot start threads: {0}; raise the limit")]
+    StartRuntime(#[source] io::Error),
+    #[error("cannot read standard input: {0}; pipe manifests into it")]
+    ReadStdin(#[source] io::Error),
+    #[error("cannot write to standard output: {0}; check where it leads")]
+    WriteStdout(#[source] io::Error),
+    #[error("not every image could be pinned, so nothing was written")]
+    StreamNotPinned,
+    #[error("cannot watch for signals: {0}")]
+    WatchSignals(#[source] io::Error),
+    #[error("stopped by a signal; the next run does what is left")]
+    StoppedBySignal,
+    #[error("{0}")]
+    RunDaemon(#[source] Box<dyn std::error::Error + Send + Sync>),
+    #[error("{0}")]
+    ReadHistory(#[source] git::Error),
+    #[error(
+        "no site here has {image};{} `tagpin scan` lists those that there are",
+        did_you_mean(similar.as_deref())
+    )]
+    NoSiteHasImage {
+        image: Box<Reference>,
+        /// An image with a similar name that some site does have.
+        similar: Option<String>,
+    },
+    #[error("{0}")]
+    ListPods(#[source] cluster::Error),
+    /// The login may not list the whole cluster's Pods, but perhaps those of a namespace.
+    #[error("{0}, or pass --namespace")]
+    ListAllPodsForbidden(#[source] cluster::Error),
+    #[error("cannot read the checkout: {0}; check its permissions")]
+    ListFiles(#[source] ignore::Error),
+    #[error("cannot read {}: {source}; check its permissions", one_line(path))]
+    ReadFile { path: String, source: io::Error },
+    #[error("the demo stopped: {0}")]
+    Demo(#[source] DemoError),
+}
+
+impl CommandError {
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::FormatOnlyForCheck
+            | Self::OnlyTextFormat { .. }
+            | Self::NoConfig
+            | Self::LoadConfig(_)
+            | Self::ConfigUnfitToRun { .. }
+            | Self::ResolvePath(_)
+            | Self::HistoryOutsideCheckout
+            | Self::ImportFromSeveralCheckouts
+            | Self::FilterWithOtherArguments
+            | Self::ReadBaseline(_)
+            | Self::ConnectToCluster(_) => EXIT_USAGE,
+
+            Self::StartRuntime(_)
+            | Self::ReadStdin(_)
+            | Self::WriteStdout(_)
+            | Self::StreamNotPinned
+            | Self::WatchSignals(_)
+            | Self::StoppedBySignal
+            | Self::RunDaemon(_)
+            | Self::ReadHistory(_)
+            | Self::NoSiteHasImage { .. }
+            | Self::ListPods(_)
+            | Self::ListAllPodsForbidden(_)
+            | Self::ListFiles(_)
+            | Self::ReadFile { .. }
+            | Self::Demo(_) => EXIT_FAILED,
+        }
+    }
+}
+
+fn did_you_mean(name: Option<&str>) -> String {
+    match name {
+        Some(name) => format!(" did you mean {name}?"),
+        None => String::new(),
+    }
+}
