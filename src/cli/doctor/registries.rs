@@ -29,7 +29,7 @@ struct RegistryLogin {
 struct Sample {
     name: Name,
     tag: Tag,
-    /// True if a policy chooses among the image's tags, so that the login must be able to list them.
+    /// True if a policy chooses among the image's tags, which the login must then be able to list.
     needs_tag_list: bool,
 }
 
