@@ -1,36 +1,40 @@
-//! Makes text fit to show: on one line, bounded, and counted.
+//! Prepares text for messages: escapes it to one line, shortens it, or puts a count before it.
 
 use std::borrow::Cow;
 
-/// Text from outside, with nothing in it that could start a line or steer a terminal.
+/// Escapes each character of outside text that could start a line or control a terminal.
 pub fn one_line(text: &str) -> Cow<'_, str> {
     if !text.contains(steers) {
         return text.into();
     }
-    text.chars()
-        .map(|c| {
-            if steers(c) {
-                c.escape_default().to_string()
-            } else {
-                c.to_string()
-            }
-        })
-        .collect()
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if steers(character) {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped.into()
 }
 
-/// Whether a character could start a line, steer a terminal or reorder the text around it.
-pub fn steers(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+/// Whether a character could start a line, control a terminal or reorder the text around it.
+pub fn steers(character: char) -> bool {
+    let is_line_separator = matches!(character, '\u{2028}' | '\u{2029}');
+    let sets_direction = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    character.is_control() || is_line_separator || sets_direction
 }
 
-/// The first `most` characters, and an ellipsis if there were more.
-pub fn clipped(text: &str, most: usize) -> String {
-    text.char_indices()
-        .nth(most)
-        .map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
+/// The first `max_characters` characters, and an ellipsis if there were more.
+pub fn clipped(text: &str, max_characters: usize) -> String {
+    match text.char_indices().nth(max_characters) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
 }
 
-/// `1 image`, `2 images`.
+/// A count with its noun in the right number: `1 image`, `2 images`.
 pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    let ending = if count == 1 { "" } else { "s" };
+    format!("{count} {noun}{ending}")
 }

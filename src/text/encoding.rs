@@ -1,27 +1,57 @@
-//! Decodes a file, and carries changes to its text back to its bytes.
+//! Decodes a file's bytes to text, and applies changes of that text to the original bytes.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
-const UTF16_BOM_BYTES: usize = 2;
+const UTF16_LITTLE_ENDIAN_BOM: &[u8] = b"\xFF\xFE";
+const UTF16_BIG_ENDIAN_BOM: &[u8] = b"\xFE\xFF";
+const UTF16_UNIT_BYTES: usize = 2;
 
-/// A file's text, without its byte-order mark.
+/// Below this byte, Latin-1 has control characters, which YAML forbids, and Windows has
+/// punctuation.
+const FIRST_PRINTABLE_HIGH_BYTE: u8 = 0xA0;
+
+/// A file's text, without its byte-order mark, together with the bytes that it was decoded from.
+///
+/// The scanner reads the text, and the rewriter calls [`Text::spliced`] to get the edited bytes.
 pub struct Text<'a> {
     bytes: &'a [u8],
+    /// The length of the byte-order mark at the start of `bytes`, or 0 if there is none.
+    bom_length: usize,
     text: Cow<'a, str>,
     encoding: Encoding,
 }
 
 enum Encoding {
-    /// `strays` are the offsets in the text of bytes that were not UTF-8. Each became a character of two bytes.
     Utf8 {
-        bom_bytes: usize,
-        strays: Vec<usize>,
+        /// The offsets in the text of the bytes that were not valid UTF-8. Each such byte became a
+        /// character of two bytes.
+        invalid_offsets: Vec<usize>,
     },
-    Utf16 {
-        unit_bytes: fn(u16) -> [u8; 2],
-    },
+    Utf16(ByteOrder),
+}
+
+#[derive(Clone, Copy)]
+enum ByteOrder {
+    LittleEndian,
+    BigEndian,
+}
+
+impl ByteOrder {
+    fn decode(self, bytes: [u8; UTF16_UNIT_BYTES]) -> u16 {
+        match self {
+            Self::LittleEndian => u16::from_le_bytes(bytes),
+            Self::BigEndian => u16::from_be_bytes(bytes),
+        }
+    }
+
+    fn encode(self, unit: u16) -> [u8; UTF16_UNIT_BYTES] {
+        match self {
+            Self::LittleEndian => unit.to_le_bytes(),
+            Self::BigEndian => unit.to_be_bytes(),
+        }
+    }
 }
 
 /// New text for a span of a [`Text`].
@@ -31,42 +61,51 @@ pub struct Splice {
     pub text: String,
 }
 
-/// A file's text: UTF-8 with or without a byte-order mark, or UTF-16 with one. Stray bytes are read as Latin-1.
+/// Decodes a file as [`Text::decode`] does, for a caller that will not edit it.
 pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
     Text::decode(bytes).text
 }
 
 impl<'a> Text<'a> {
+    /// Decodes UTF-8 with or without a byte-order mark, or UTF-16 with one. Bytes that are not
+    /// valid UTF-8 are read as Latin-1.
     pub fn decode(bytes: &'a [u8]) -> Self {
-        let (text, encoding) = match bytes {
-            [0xFF, 0xFE, rest @ ..] => (
-                utf16(rest, u16::from_le_bytes),
-                Encoding::Utf16 {
-                    unit_bytes: u16::to_le_bytes,
-                },
-            ),
-            [0xFE, 0xFF, rest @ ..] => (
-                utf16(rest, u16::from_be_bytes),
-                Encoding::Utf16 {
-                    unit_bytes: u16::to_be_bytes,
-                },
-            ),
-            _ => {
-                let rest = bytes.strip_prefix(UTF8_BOM).unwrap_or(bytes);
-                let (text, strays) = utf8(rest);
-                (
-                    text,
-                    Encoding::Utf8 {
-                        bom_bytes: bytes.len() - rest.len(),
-                        strays,
-                    },
-                )
-            }
+        if bytes.starts_with(UTF16_LITTLE_ENDIAN_BOM) {
+            Self::decode_utf16(bytes, ByteOrder::LittleEndian)
+        } else if bytes.starts_with(UTF16_BIG_ENDIAN_BOM) {
+            Self::decode_utf16(bytes, ByteOrder::BigEndian)
+        } else {
+            Self::decode_utf8(bytes)
+        }
+    }
+
+    fn decode_utf8(bytes: &'a [u8]) -> Self {
+        let content = bytes.strip_prefix(UTF8_BOM).unwrap_or(bytes);
+        let mut invalid_offsets = Vec::new();
+        let text = match str::from_utf8(content) {
+            Ok(text) => Cow::Borrowed(text),
+            Err(_) => Cow::Owned(decode_invalid_utf8(content, &mut invalid_offsets)),
         };
         Self {
             bytes,
+            bom_length: bytes.len() - content.len(),
             text,
-            encoding,
+            encoding: Encoding::Utf8 { invalid_offsets },
+        }
+    }
+
+    fn decode_utf16(bytes: &'a [u8], order: ByteOrder) -> Self {
+        let (pairs, _odd_byte) = bytes.as_chunks();
+        // The first unit is the byte-order mark.
+        let units = pairs.iter().skip(1).map(|&pair| order.decode(pair));
+        let text = char::decode_utf16(units)
+            .map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER))
+            .collect();
+        Self {
+            bytes,
+            bom_length: UTF16_UNIT_BYTES,
+            text,
+            encoding: Encoding::Utf16(order),
         }
     }
 
@@ -74,109 +113,66 @@ impl<'a> Text<'a> {
         &self.text
     }
 
-    /// The file with these changes, in its own encoding. Every other byte is copied, never encoded again.
-    /// `None` if two of them overlap, or one lies outside the text.
+    /// The file with these changes, in its own encoding. Every other byte is copied, and never
+    /// encoded again.
+    ///
+    /// Returns `None` if two splices overlap, or if one lies outside the text.
     pub fn spliced(&self, mut splices: Vec<Splice>) -> Option<Vec<u8>> {
         splices.sort_by_key(|splice| (splice.span.start, splice.span.end));
-        let mut text_done = 0;
-        let mut bytes_done = match self.encoding {
-            Encoding::Utf8 { bom_bytes, .. } => bom_bytes,
-            Encoding::Utf16 { .. } => UTF16_BOM_BYTES,
-        };
-        let mut result = self.bytes.get(..bytes_done)?.to_vec();
+        // These two mark the same place, in the text and in the bytes.
+        let mut text_offset = 0;
+        let mut byte_offset = self.bom_length;
+        let mut result = self.bytes.get(..byte_offset)?.to_vec();
         for Splice { span, text } in splices {
-            let kept = self.width(text_done..span.start)?;
-            result.extend_from_slice(self.bytes.get(bytes_done..bytes_done + kept)?);
-            match self.encoding {
-                Encoding::Utf8 { .. } => result.extend_from_slice(text.as_bytes()),
-                Encoding::Utf16 { unit_bytes } => {
-                    result.extend(text.encode_utf16().flat_map(unit_bytes))
-                }
-            }
-            text_done = span.end;
-            bytes_done += kept + self.width(span)?;
+            let kept_length = self.length_in_file(text_offset..span.start)?;
+            let kept = self.bytes.get(byte_offset..byte_offset + kept_length)?;
+            result.extend_from_slice(kept);
+            self.append_encoded(&text, &mut result);
+            text_offset = span.end;
+            byte_offset += kept_length + self.length_in_file(span)?;
         }
-        result.extend_from_slice(self.bytes.get(bytes_done..)?);
+        result.extend_from_slice(self.bytes.get(byte_offset..)?);
         Some(result)
     }
 
-    /// How many of the file's bytes this span was decoded from.
-    fn width(&self, span: Range<usize>) -> Option<usize> {
-        let text = self.text.get(span.clone())?;
-        Some(match &self.encoding {
-            Encoding::Utf8 { strays, .. } => {
-                let before = |offset| strays.partition_point(|&stray| stray < offset);
-                text.len() - (before(span.end) - before(span.start))
+    fn append_encoded(&self, text: &str, output: &mut Vec<u8>) {
+        match self.encoding {
+            Encoding::Utf8 { .. } => output.extend_from_slice(text.as_bytes()),
+            Encoding::Utf16(order) => {
+                output.extend(text.encode_utf16().flat_map(|unit| order.encode(unit)));
             }
-            Encoding::Utf16 { .. } => text.encode_utf16().count() * 2,
-        })
+        }
+    }
+
+    /// How many of the file's bytes this span of the text was decoded from.
+    fn length_in_file(&self, span: Range<usize>) -> Option<usize> {
+        let text = self.text.get(span.clone())?;
+        match &self.encoding {
+            Encoding::Utf8 { invalid_offsets } => {
+                let count_before = |end| invalid_offsets.partition_point(|&offset| offset < end);
+                let invalid_count = count_before(span.end) - count_before(span.start);
+                Some(text.len() - invalid_count)
+            }
+            Encoding::Utf16(_) => Some(text.encode_utf16().count() * UTF16_UNIT_BYTES),
+        }
     }
 }
 
-fn utf8(bytes: &[u8]) -> (Cow<'_, str>, Vec<usize>) {
-    if let Ok(text) = str::from_utf8(bytes) {
-        return (text.into(), Vec::new());
-    }
-    let (mut text, mut strays) = (String::with_capacity(bytes.len()), Vec::new());
+/// Reads each invalid byte as Latin-1, and adds its offset in the text to `invalid_offsets`.
+fn decode_invalid_utf8(bytes: &[u8], invalid_offsets: &mut Vec<usize>) -> String {
+    let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         text.push_str(chunk.valid());
         for &byte in chunk.invalid() {
-            strays.push(text.len());
-            // Below 0xA0, Latin-1 has control characters, which YAML forbids, where Windows has punctuation.
-            text.push(if byte < 0xA0 { '¿' } else { byte.into() });
+            invalid_offsets.push(text.len());
+            if byte < FIRST_PRINTABLE_HIGH_BYTE {
+                text.push('¿');
+            } else {
+                text.push(byte.into());
+            }
         }
     }
-    (text.into(), strays)
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Cow<'static, str> {
-    let units = bytes.as_chunks().0.iter().map(|&pair| unit(pair));
-    char::decode_utf16(units)
-        .map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER))
-        .collect()
-}
-
-/// Each line, without its end, and the offset at which it starts.
-pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let pieces = text.split_inclusive(['\n', '\r']).scan(0, |next, line| {
-        Some((std::mem::replace(next, *next + line.len()), line))
-    });
-    let ends_crlf = |start: usize, line: &str| {
-        line == "\n" && text.get(..start).is_some_and(|it| it.ends_with('\r'))
-    };
-    pieces
-        .filter(move |(start, line)| !ends_crlf(*start, line))
-        .map(|(start, line)| (start, line.trim_end_matches(['\n', '\r'])))
-}
-
-/// Turns ascending offsets into line numbers, reading the text once.
-pub struct LineCounter<'a> {
-    text: &'a [u8],
-    offset: usize,
-    line: u32,
-}
-
-impl<'a> LineCounter<'a> {
-    pub fn new(text: &'a str) -> Self {
-        Self {
-            text: text.as_bytes(),
-            offset: 0,
-            line: 1,
-        }
-    }
-
-    pub fn line_at(&mut self, offset: usize) -> u32 {
-        let passed = self.text.get(self.offset..offset).unwrap_or_default();
-        for found in memchr::memchr2_iter(b'\n', b'\r', passed) {
-            let starts_crlf = self
-                .text
-                .get(self.offset + found..)
-                .is_some_and(|rest| rest.starts_with(b"\r\n"));
-            self.line += u32::from(!starts_crlf);
-        }
-        self.offset += passed.len();
-        self.line
-    }
+    text
 }
 
 #[cfg(test)]
@@ -218,19 +214,6 @@ mod tests {
         }
     }
 
-    #[test]
-    fn every_kind_of_line_end_counts_once() {
-        let mut lines = LineCounter::new("a\nb\r\nc\rd");
-        assert_eq!(
-            [0, 2, 4, 5, 7].map(|offset| lines.line_at(offset)),
-            [1, 2, 2, 3, 4]
-        );
-        assert_eq!(
-            Vec::from_iter(super::lines("a\r\n\nb\rc")),
-            [(0, "a"), (3, ""), (4, "b"), (6, "c")]
-        );
-    }
-
     proptest! {
         #![proptest_config(crate::testing::seeded(256))]
 
@@ -249,7 +232,8 @@ mod tests {
             let bytes = file(old);
             let text = Text::decode(&bytes);
             let at = text.as_str().find('A').unwrap();
-            prop_assert_eq!(text.spliced(vec![Splice { span: at..at + 1, text: "BC".into() }]), Some(file(new)));
+            let splice = Splice { span: at..at + 1, text: "BC".into() };
+            prop_assert_eq!(text.spliced(vec![splice]), Some(file(new)));
         }
     }
 }

@@ -1,11 +1,17 @@
-//! Text in and out: files' encodings, YAML that knows where each value is written, edits that keep every other byte,
-//! and outside text made fit to show. Nothing here does I/O.
+//! Reads and edits the text of files, and prepares outside text for display. Nothing here does I/O.
+//!
+//! An edit passes through the files in this order: `encoding` decodes a file's bytes, `yaml` finds
+//! where each value is written, `slot` turns a new value into a [`Splice`], and `encoding` applies
+//! the splices so that every other byte stays. `line` finds lines and their numbers, and `display`
+//! makes text from outside safe to print.
 
 mod display;
 mod encoding;
+mod line;
 mod slot;
 pub mod yaml;
 
 pub use display::{clipped, counted, one_line, steers};
-pub use encoding::{LineCounter, Splice, Text, decode_text, lines};
+pub use encoding::{Splice, Text, decode_text};
+pub use line::{LineCounter, lines};
 pub use slot::{Opening, Quoting, Slot};

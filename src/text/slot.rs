@@ -1,40 +1,44 @@
-//! The stretches of a file's text that take a new value.
+//! The places in a file's text that can take a new value or a new key, and how those are quoted.
 
 use std::ops::Range;
 
 use super::{Splice, yaml};
 
-/// Where a pin, or a part of one, is written.
+/// The place where a pin, or a part of one, is written.
+///
+/// The scanner records a slot for each site, and the rewriter fills it with the new value.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Slot {
-    /// What is replaced. It is empty where there is nothing yet.
+    /// The text that the new value replaces. It is empty if nothing is written there yet.
     pub span: Range<usize>,
-    /// Written before the value: the `:` after a name, or the blank after a key.
+    /// What is written before the value: the `:` after a name, or the blank after a key.
     pub lead: &'static str,
     pub quoting: Quoting,
 }
 
-/// Where a map can take a key that it lacks.
+/// The place where a key, such as `digest`, can be inserted into a map that lacks it.
 #[derive(Debug, Clone)]
 pub struct Opening {
+    /// The offset at which the new entry is inserted.
     pub at: usize,
-    /// A line end and an indent, or a comma.
+    /// What is written before the key: a line end and an indent, or a comma.
     pub lead: String,
     pub quoting: Quoting,
 }
 
-/// When a new value gets quotes, and which.
+/// When a new value gets quotes. A variant's text is the quote to write on both sides.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Quoting {
-    /// It is within quotes already, or is only a part of a value.
+    /// The slot is within quotes already, or is only a part of a value.
     Never,
-    /// If YAML would not read it as a string.
+    /// The value is quoted if YAML would otherwise not read it as a string.
     IfNeeded(&'static str),
-    /// JSON.
+    /// Every value is quoted, as JSON requires.
     Always(&'static str),
 }
 
 impl Slot {
+    /// A slot that takes the value alone, with nothing before it and no quotes.
     pub fn bare(span: Range<usize>) -> Self {
         Self {
             span,
@@ -43,7 +47,7 @@ impl Slot {
         }
     }
 
-    /// The `:tag@digest` that follows a name.
+    /// The slot for the `:tag@digest` that follows an image's name.
     pub fn after_name(span: Range<usize>) -> Self {
         Self {
             lead: ":",
@@ -51,25 +55,24 @@ impl Slot {
         }
     }
 
+    /// The change that writes `value` here.
     pub fn fill(&self, value: &str) -> Splice {
+        let value = self.quoting.apply(value);
         Splice {
             span: self.span.clone(),
-            text: format!("{}{}", self.lead, self.quoting.apply(value)),
+            text: format!("{}{value}", self.lead),
         }
     }
 }
 
 impl Opening {
+    /// The change that inserts `key: value` here.
     pub fn fill(&self, key: &str, value: &str) -> Splice {
-        let text = format!(
-            "{}{}: {}",
-            self.lead,
-            self.quoting.apply(key),
-            self.quoting.apply(value)
-        );
+        let key = self.quoting.apply(key);
+        let value = self.quoting.apply(value);
         Splice {
             span: self.at..self.at,
-            text,
+            text: format!("{}{key}: {value}", self.lead),
         }
     }
 }

@@ -1,13 +1,15 @@
-//! Says under which keys a place in a file stands.
+//! Finds the keys under which an offset of a file stands. They help to recognise a site after the
+//! lines around it have changed.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::{Document, Node};
 
-/// The keys that lead from the root of a document to a value, such as `spec.containers[web].image`.
+/// The keys from the root of a document to a value, such as `spec.containers[web].image`.
 ///
-/// An item of a list counts by its `name` and never by its position, so reordering a list changes no path. Only a
-/// hash of the keys is kept, since paths are only compared. It may differ between releases, so it is never stored.
+/// An item of a list counts by its `name` and never by its position, so reordering a list changes
+/// no path. Only a hash of the keys is kept, since paths are only compared. The hash may differ
+/// between releases, so it is never stored.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct KeyPath(u64);
 
@@ -23,36 +25,49 @@ impl KeyPath {
         paths
     }
 
-    fn below(self, key: Option<&str>) -> Self {
+    /// This path with one more step. The name is `None` for an item that has no `name`.
+    fn extended(self, name: Option<&str>) -> Self {
         let mut hasher = DefaultHasher::new();
         self.hash(&mut hasher);
-        key.hash(&mut hasher);
+        name.hash(&mut hasher);
         Self(hasher.finish())
     }
 }
 
-/// A value of a map or an item of a list.
+/// A value of a map, an item of a list, or the root of a document.
 struct Child<'d> {
     /// The key of a value. It is `None` for an item or a root.
     key: Option<Node<'d>>,
     node: Node<'d>,
 }
 
+impl<'d> Child<'d> {
+    /// Where the child starts in the file, with its key.
+    fn start(&self) -> usize {
+        self.key.unwrap_or(self.node).own_offset()
+    }
+
+    /// What the child adds to a path: its key, or else its `name`.
+    fn name(&self) -> Option<&'d str> {
+        match self.key {
+            Some(key) => key.text(),
+            None => self.node.text_at(&["name"]),
+        }
+    }
+}
+
 /// Extends each path by the child that holds its offset, and then by that child's children.
+///
+/// `offsets` and `paths` belong together by position. On entry, every path is that of the parent.
 fn descend(mut children: Vec<Child>, mut offsets: &[usize], mut paths: &mut [KeyPath]) {
-    let start = |child: &Child| child.key.unwrap_or(child.node).own_offset();
-    children.sort_by_key(start);
-    // Going from the last child to the first, each holds all the offsets that are left from its start on.
+    children.sort_by_key(Child::start);
+    // Going from the last child to the first, each holds all remaining offsets from its start on.
     for child in children.iter().rev() {
-        let first_inside = offsets.partition_point(|offset| *offset < start(child));
+        let first_inside = offsets.partition_point(|offset| *offset < child.start());
         let (earlier_offsets, offsets_inside) = offsets.split_at(first_inside);
         let (earlier_paths, paths_inside) = paths.split_at_mut(first_inside);
-        if let Some(parent) = paths_inside.first() {
-            let name = match child.key {
-                Some(key) => key.text(),
-                None => child.node.text_at(&["name"]),
-            };
-            let path = parent.below(name);
+        if let Some(parent_path) = paths_inside.first() {
+            let path = parent_path.extended(child.name());
             paths_inside.fill(path);
             descend(children_of(child.node), offsets_inside, paths_inside);
         }
@@ -63,7 +78,8 @@ fn descend(mut children: Vec<Child>, mut offsets: &[usize], mut paths: &mut [Key
 
 /// An alias has no children here, because their text stands at the anchor.
 fn children_of(parent: Node) -> Vec<Child> {
-    if parent.own_offset() != parent.offset() {
+    let is_written_elsewhere = parent.own_offset() != parent.offset();
+    if is_written_elsewhere {
         return Vec::new();
     }
     let values = parent.pairs().map(|(key, node)| Child {

@@ -1,120 +1,157 @@
-//! Where a new value or a new key can be written so that it fits its surroundings.
+//! Finds where a new value or a new key can be written so that it fits its surroundings.
 
 use super::Node;
-use super::tree::Style;
+use super::document::Style;
 use crate::text::{Opening, Quoting, Slot};
 
 /// A key further along its line than this is in no block map that a person wrote.
-const WIDEST_INDENT: usize = 1024;
+const MAX_INDENT: usize = 1024;
+
+/// YAML 1.1, which Helm reads, ends a line at these characters. Our parser does not.
+const YAML_1_1_LINE_ENDS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
 
 impl Node<'_> {
-    /// The slot that replaces this scalar's whole value, even a null one. `key` is the one that it stands under.
+    /// The slot that replaces this scalar's whole value, even a null one. `key` is the key that the
+    /// scalar stands under. `None` if the value cannot be replaced in one piece.
     pub fn slot(self, key: Option<Self>) -> Option<Slot> {
         let text = self.text()?;
         if self.source().is_empty() {
             return self.slot_after_colon(key?);
         }
         let start = text.len() - text.trim_start().len();
-        let span = self.locate(start..text.trim_end().len().max(start))?;
-        let is_plain = self.style() == Some(Style::Plain);
+        let end = text.trim_end().len().max(start);
+        let span = self.locate(start..end)?;
+        let quoting = match self.style() {
+            Some(Style::Plain) => self.quoting(key),
+            _ => Quoting::Never,
+        };
         Some(Slot {
             span,
             lead: "",
-            quoting: if is_plain {
-                self.quoting(key)
-            } else {
-                Quoting::Never
-            },
+            quoting,
         })
     }
 
-    /// Where this map can take another key, just after its own entry of `key` and `value`.
+    /// The slot for a value that is not written at all, as in `digest:`.
+    fn slot_after_colon(self, key: Self) -> Option<Slot> {
+        let text = self.document.text;
+        let after_key = text.get(key.span().end..)?.trim_start_matches([' ', '\t']);
+        let after_colon = after_key.strip_prefix(':')?;
+        // An anchor or a tag would have to come before the value.
+        let has_anchor_or_tag = after_colon.trim_start().starts_with(['&', '!']);
+        if has_anchor_or_tag || self.style()?.is_block() {
+            return None;
+        }
+        let offset = text.len() - after_colon.len();
+        Some(Slot {
+            span: self.document.span_in_file(offset..offset)?,
+            lead: " ",
+            quoting: self.quoting(Some(key)),
+        })
+    }
+
+    /// Where this map can take another key, just after its own entry of `key` and `value`. `None`
+    /// if no key can be inserted there safely.
     pub fn opening_after(self, key: Self, value: Self) -> Option<Opening> {
-        let is_own = self.pairs().any(|(own, _)| own.id() == key.id());
-        // Whatever merges this map, or shares the value, would get the new key too, or miss it.
-        let is_shared = self.sharing().is_some() || value.sharing().is_some();
-        let keeps_lines = self
-            .hosts()
-            .all(|host| host.style() == Some(Style::Literal));
-        if !is_own
-            || is_shared
-            || !keeps_lines
-            || value.style()?.is_block()
-            || value.source().is_empty()
-        {
+        if !self.can_insert_after(key, value) || self.may_read_differently_in_helm() {
             return None;
         }
-        let (text, quoting) = (self.file_text(), self.quoting(Some(key)));
-        // YAML 1.1 ends a line at these, so Helm may see a key here that we do not, or that we see below the map.
-        let below =
-            text.floor_char_boundary(self.document.in_file(self.span().end) + WIDEST_INDENT);
-        if text
-            .get(self.offset()..below)?
-            .contains(['\u{85}', '\u{2028}', '\u{2029}'])
-        {
-            return None;
-        }
-        let value_end = self.document.in_file(value.span().end);
-        if self.source().starts_with('{') {
+        let quoting = self.quoting(Some(key));
+        let value_end = self.document.offset_in_file(value.span().end);
+        let is_flow_map = self.source().starts_with('{');
+        if is_flow_map {
             return Some(Opening {
                 at: value_end,
                 lead: ", ".into(),
                 quoting,
             });
         }
-        let before = text.get(
-            text.floor_char_boundary(key.offset().saturating_sub(WIDEST_INDENT))..key.offset(),
-        )?;
-        let indent = before
-            .rsplit(['\n', '\r'])
-            .next()
-            .filter(|it| it.trim_matches([' ', '-']).is_empty())?;
-        let rest = text.get(value_end..)?;
-        let (comment, after) = rest.split_at(rest.find(['\n', '\r']).unwrap_or(rest.len()));
-        let previous = before.strip_suffix(indent)?;
-        let is_line_end = |end: &&str| {
-            if after.is_empty() {
-                previous.ends_with(end)
-            } else {
-                after.starts_with(end)
-            }
-        };
-        let line_end = ["\r\n", "\r"].into_iter().find(is_line_end).unwrap_or("\n");
-        Some(Opening {
-            at: value_end + comment.len(),
-            lead: format!("{line_end}{}", " ".repeat(indent.len())),
-            quoting,
-        })
+        opening_on_next_line(self.file_text(), key.offset(), value_end, quoting)
     }
 
-    fn slot_after_colon(self, key: Self) -> Option<Slot> {
-        let text = self.document.text;
-        let rest = text
-            .get(key.span().end..)?
-            .trim_start_matches([' ', '\t'])
-            .strip_prefix(':')?;
-        // An anchor or a tag would have to come before the value.
-        let is_bare = !rest.trim_start().starts_with(['&', '!']) && !self.style()?.is_block();
-        let at = text.len() - rest.len();
-        let span = self.document.span_in_file(at..at).filter(|_| is_bare)?;
-        Some(Slot {
-            span,
-            lead: " ",
-            quoting: self.quoting(Some(key)),
-        })
-    }
-
-    fn quoting(self, key: Option<Self>) -> Quoting {
-        let is_json = self.document.root().source().starts_with(['{', '['])
-            && key.is_some_and(|key| key.style() == Some(Style::DoubleQuoted));
-        let in_double_quotes = self
+    fn can_insert_after(self, key: Self, value: Self) -> bool {
+        let is_own_key = self.pairs().any(|(own, _)| own.id() == key.id());
+        // Whatever merges this map, or shares the value, would get the new key too, or miss it.
+        let is_shared = self.sharing().is_some() || value.sharing().is_some();
+        let hosts_keep_line_breaks = self
             .hosts()
-            .any(|host| host.style() == Some(Style::DoubleQuoted));
-        match (is_json, in_double_quotes) {
-            (true, false) => Quoting::Always("\""),
-            (true, true) => Quoting::Always("\\\""),
-            (false, false) => Quoting::IfNeeded("\""),
-            (false, true) => Quoting::IfNeeded("'"),
+            .all(|host| host.style() == Some(Style::Literal));
+        let is_inline_scalar = value.style().is_some_and(|style| !style.is_block());
+        let is_written = !value.source().is_empty();
+        is_own_key && !is_shared && hosts_keep_line_breaks && is_inline_scalar && is_written
+    }
+
+    /// Whether a line end of YAML 1.1 stands in or just below this map. Helm may then see a key in
+    /// the map that we do not see, or that we see below it.
+    fn may_read_differently_in_helm(self) -> bool {
+        let text = self.file_text();
+        let map_end = self.document.offset_in_file(self.span().end);
+        let search_end = text.floor_char_boundary(map_end + MAX_INDENT);
+        match text.get(self.offset()..search_end) {
+            Some(nearby) => nearby.contains(YAML_1_1_LINE_ENDS),
+            None => true,
         }
     }
+
+    /// How a new value is quoted under `key`, where it replaces no quoted one.
+    fn quoting(self, key: Option<Self>) -> Quoting {
+        let is_double_quoted = |node: Self| node.style() == Some(Style::DoubleQuoted);
+        let has_flow_root = self.document.root().source().starts_with(['{', '[']);
+        let is_json = has_flow_root && key.is_some_and(is_double_quoted);
+        let is_within_double_quotes = self.hosts().any(is_double_quoted);
+        if is_json {
+            Quoting::Always(if is_within_double_quotes {
+                "\\\""
+            } else {
+                "\""
+            })
+        } else {
+            Quoting::IfNeeded(if is_within_double_quotes { "'" } else { "\"" })
+        }
+    }
+}
+
+/// The opening for a new line below an entry of a block map, indented as far as the entry's key.
+fn opening_on_next_line(
+    text: &str,
+    key_start: usize,
+    value_end: usize,
+    quoting: Quoting,
+) -> Option<Opening> {
+    let search_start = text.floor_char_boundary(key_start.saturating_sub(MAX_INDENT));
+    let before_key = text.get(search_start..key_start)?;
+    let indent = before_key.rsplit(['\n', '\r']).next()?;
+    // The first key of a list item has the item's dash in its indent.
+    let is_first_on_line = indent.trim_matches([' ', '-']).is_empty();
+    if !is_first_on_line {
+        return None;
+    }
+    let earlier_lines = before_key.strip_suffix(indent)?;
+
+    // A comment after the value stays on the value's line.
+    let after_value = text.get(value_end..)?;
+    let comment_length = after_value.find(['\n', '\r']).unwrap_or(after_value.len());
+    let later_lines = &after_value[comment_length..];
+
+    let line_end = line_end_between(earlier_lines, later_lines);
+    Some(Opening {
+        at: value_end + comment_length,
+        lead: format!("{line_end}{}", " ".repeat(indent.len())),
+        quoting,
+    })
+}
+
+/// The line end that follows a line or, if the file ends there, the one that precedes it.
+fn line_end_between(earlier_lines: &str, later_lines: &str) -> &'static str {
+    for line_end in ["\r\n", "\r"] {
+        let is_used = if later_lines.is_empty() {
+            earlier_lines.ends_with(line_end)
+        } else {
+            later_lines.starts_with(line_end)
+        };
+        if is_used {
+            return line_end;
+        }
+    }
+    "\n"
 }

@@ -1,74 +1,97 @@
-//! What Kubernetes' tools read although YAML forbids it. Each is respelt in as many bytes, so that offsets hold.
+//! Repairs what Kubernetes' tools accept although YAML forbids it.
+//!
+//! The repairs are made in a copy of the text. Each keeps the number of bytes, so every offset in
+//! the copy is right for the original too.
 
 use std::borrow::Cow;
 
 use granit_parser::ErrorKind;
 
-use super::tree::{Content, Document, Stored};
+use super::Document;
+use super::document::{Content, StoredNode};
 
-/// The offset and the new spelling of what the parser refused at `at`.
-pub(super) fn respelling(text: &str, at: usize, error: &ErrorKind) -> Option<(usize, String)> {
-    let rest = text.get(at..)?;
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+/// Text that overwrites as many bytes at an offset.
+#[derive(Debug)]
+pub(super) struct Repair {
+    offset: usize,
+    replacement: String,
+}
+
+impl Repair {
+    pub fn apply(&self, text: &mut String) {
+        let end = self.offset + self.replacement.len();
+        text.replace_range(self.offset..end, &self.replacement);
+    }
+}
+
+/// The repair for what the parser refused at `offset`, or `None` if the text is really wrong.
+pub(super) fn repair_for(text: &str, offset: usize, error: &ErrorKind) -> Option<Repair> {
+    let (before, rest) = text.split_at_checked(offset)?;
     match error {
-        // `[tar, xf, -]`
+        // A lone dash in a flow list, as in `[tar, xf, -]`.
         ErrorKind::PlainScalarStartsWithDashFlowIndicator if rest.starts_with('-') => {
-            Some((at, "_".into()))
+            Some(Repair {
+                offset,
+                replacement: "_".into(),
+            })
         }
-        // `"a"# comment`
-        ErrorKind::CommentNotSeparated if rest.starts_with('#') => Some((
-            at,
-            " ".repeat(rest.find(['\r', '\n']).unwrap_or(rest.len())),
-        )),
-        // `"it\'s"`. The error points at the opening quote.
-        ErrorKind::UnknownQuotedScalarEscape => {
-            let mut characters = rest.char_indices();
-            while let Some((_, character)) = characters.next() {
-                if character == '\\'
-                    && let Some((offset, '\'')) = characters.next()
-                {
-                    return Some((at + offset, "\"".into()));
-                }
-            }
-            None
+        // A comment with no blank before it, as in `"a"# comment`.
+        ErrorKind::CommentNotSeparated if rest.starts_with('#') => {
+            let comment_length = rest.find(['\r', '\n']).unwrap_or(rest.len());
+            Some(Repair {
+                offset,
+                replacement: " ".repeat(comment_length),
+            })
         }
-        // Files from Windows that were joined with `---`.
+        // An escaped apostrophe, as in `"it\'s"`. The error points at the opening quote.
+        ErrorKind::UnknownQuotedScalarEscape => Some(Repair {
+            offset: offset + find_escaped_apostrophe(rest)?,
+            replacement: "\"".into(),
+        }),
+        // A byte-order mark that starts a line, where files from Windows were joined with `---`.
         ErrorKind::BomInsideDocument
-            if rest.starts_with('\u{feff}') && text.get(..at)?.ends_with(['\r', '\n']) =>
+            if rest.starts_with(BYTE_ORDER_MARK) && before.ends_with(['\r', '\n']) =>
         {
-            Some((at, "\n".repeat('\u{feff}'.len_utf8())))
+            Some(Repair {
+                offset,
+                replacement: "\n".repeat(BYTE_ORDER_MARK.len_utf8()),
+            })
         }
         _ => None,
     }
 }
 
-/// A document of a respelt copy, as one of `text` itself.
-pub(super) fn restored<'a>(document: Document<'_>, text: &'a str) -> Document<'a> {
-    let nodes = document.nodes.into_iter().map(
-        |Stored {
-             content,
-             span,
-             custom_tag,
-         }| {
-            let content = match content {
-                Content::Scalar(value, style) => {
-                    Content::Scalar(Cow::Owned(value.into_owned()), style)
-                }
-                Content::List(items) => Content::List(items),
-                Content::Map(entries) => Content::Map(entries),
-                Content::Alias(target) => Content::Alias(target),
-            };
-            Stored {
-                content,
-                span,
-                custom_tag,
-            }
-        },
-    );
-    Document {
-        text,
-        nodes: nodes.collect(),
-        anchors: document.anchors,
-        host: None,
-        searched: Default::default(),
+/// The offset of the first apostrophe that a backslash escapes.
+fn find_escaped_apostrophe(text: &str) -> Option<usize> {
+    let mut is_escaped = false;
+    for (offset, character) in text.char_indices() {
+        if is_escaped && character == '\'' {
+            return Some(offset);
+        }
+        is_escaped = !is_escaped && character == '\\';
+    }
+    None
+}
+
+/// Makes a document that was parsed from a repaired copy refer to the original `text`.
+pub(super) fn with_original_text<'a>(document: Document<'_>, text: &'a str) -> Document<'a> {
+    let nodes = document.nodes.into_iter().map(into_owned).collect();
+    Document::new(text, nodes, document.anchors)
+}
+
+/// The same node, borrowing nothing from the text that it was parsed from.
+fn into_owned(node: StoredNode<'_>) -> StoredNode<'static> {
+    let content = match node.content {
+        Content::Scalar(value, style) => Content::Scalar(Cow::Owned(value.into_owned()), style),
+        Content::List(items) => Content::List(items),
+        Content::Map(entries) => Content::Map(entries),
+        Content::Alias(target) => Content::Alias(target),
+    };
+    StoredNode {
+        content,
+        span: node.span,
+        has_custom_tag: node.has_custom_tag,
     }
 }

@@ -1,28 +1,34 @@
-//! Which tags and digests YAML would take for something other than a string.
+//! Tells which tags and digests need quotes, because YAML would not read them as strings.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-const WORDS: [&str; 10] = [
+/// The spellings of null and of the booleans, in lower case.
+const KEYWORDS: [&str; 10] = [
     "", "false", "n", "no", "null", "off", "on", "true", "y", "yes",
 ];
 
-/// Integers in each base, floats, base-60 numbers and dates.
+/// Matches integers in each base, floats, base-60 numbers and dates.
 const NUMBER_OR_DATE: &str = r"(?x-u) ^(
     0[xX][0-9a-fA-F]* | 0[oO][0-7]* | 0[bB][01]*
     | [0-9]+ (:[0-5]?[0-9])* (\.[0-9]*)? ([eE]-?[0-9]+)?
     | [0-9]{4}-[0-9]{1,2}-[0-9]{1,2}
 )$";
 
-/// Whether a YAML 1.1 or 1.2 parser might read this tag or digest, unquoted, as a number, date, boolean or null.
+/// Whether a YAML 1.1 or 1.2 parser might read this tag or digest, unquoted, as a number, a date, a
+/// boolean or null.
 pub fn needs_quotes(value: &str) -> bool {
     static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(NUMBER_OR_DATE).ok());
+
+    if KEYWORDS.iter().any(|word| value.eq_ignore_ascii_case(word)) {
+        return true;
+    }
+    let Some(pattern) = PATTERN.as_ref() else {
+        return true;
+    };
     // Go's parser, which Kubernetes and Helm use, drops every underscore before it tries a number.
-    WORDS.iter().any(|word| value.eq_ignore_ascii_case(word))
-        || PATTERN
-            .as_ref()
-            .is_none_or(|pattern| pattern.is_match(&value.replace('_', "")))
+    pattern.is_match(&value.replace('_', ""))
 }
 
 #[cfg(test)]
@@ -31,15 +37,14 @@ mod tests {
 
     #[test]
     fn numbers_dates_and_booleans_need_quotes() {
-        for value in
-            "1 007 089 1.20 1. 1e3 1234e56 1.5E-3 1_000 0x1F 0o17 0b1 1:30 2024-03-29 No y ON null True".split(' ')
-        {
+        let not_strings = "1 007 089 1.20 1. 1e3 1234e56 1.5E-3 1_000 0x1F 0o17 0b1 1:30 \
+                           2024-03-29 No y ON null True";
+        for value in not_strings.split(' ') {
             assert!(needs_quotes(value), "{value}");
         }
-        for value in
-            "v1 1.2.3 1.20-alpine 1e 12ab 2024-03 2024-03-29-1 latest none 1.20@sha256:12 sha256:12"
-                .split(' ')
-        {
+        let strings = "v1 1.2.3 1.20-alpine 1e 12ab 2024-03 2024-03-29-1 latest none \
+                       1.20@sha256:12 sha256:12";
+        for value in strings.split(' ') {
             assert!(!needs_quotes(value), "{value}");
         }
     }

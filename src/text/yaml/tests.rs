@@ -1,27 +1,29 @@
+//! Tests of the parser and the tree together, from a text to values and their places.
+
 use super::*;
 
-/// The text of `key` in the map `it` of the only document.
+/// The text of `key` in the map under the top-level key `map`.
 fn value(text: &str, key: &str) -> Option<String> {
     parse(text).unwrap()[0]
         .root()
-        .text_at(&["it", key])
+        .text_at(&["map", key])
         .map(String::from)
 }
 
 #[test]
 fn own_keys_beat_merged_ones_and_earlier_merges_beat_later_ones() {
-    let text = "a: &a {x: a, y: a}\nb: &b {<<: {w: deep}, y: b, z: b}\nit: {x: own, <<: [*a, *b]}";
+    let text = "a: &a {x: a, y: a}\nb: &b {<<: {w: deep}, y: b, z: b}\nmap: {x: own, <<: [*a, *b]}";
     assert_eq!(
         ["x", "y", "z", "w"].map(|key| value(text, key).unwrap()),
         ["own", "a", "b", "deep"]
     );
     assert_eq!(value(text, "absent"), None);
-    assert_eq!(value("it: [{x: 1}]", "x"), None);
+    assert_eq!(value("map: [{x: 1}]", "x"), None);
 }
 
 #[test]
 fn values_are_their_text_and_the_last_duplicate_wins() {
-    let text = "it: {a: 1.10, 'b': 007, c: 1, \"c\": 2, d: ~, e: '~', f: }";
+    let text = "map: {a: 1.10, 'b': 007, c: 1, \"c\": 2, d: ~, e: '~', f: }";
     let values = ["a", "b", "c", "d", "e", "f"].map(|key| value(text, key));
     assert_eq!(
         values.each_ref().map(Option::as_deref),
@@ -31,7 +33,7 @@ fn values_are_their_text_and_the_last_duplicate_wins() {
 
 #[test]
 fn an_alias_names_the_latest_anchor_and_never_its_own_parent() {
-    assert_eq!(value("a: &x 1\nb: &x 2\nit: {k: *x}", "k").unwrap(), "2");
+    assert_eq!(value("a: &x 1\nb: &x 2\nmap: {k: *x}", "k").unwrap(), "2");
     for text in [
         "a: &a {<<: *a}",
         "a: &a [*a]",
@@ -42,24 +44,35 @@ fn an_alias_names_the_latest_anchor_and_never_its_own_parent() {
     }
 }
 
+fn nested_flow_lists(depth: usize) -> String {
+    "[".repeat(depth) + &"]".repeat(depth)
+}
+
+fn nested_block_lists(depth: usize) -> String {
+    "- ".repeat(depth) + "x"
+}
+
+fn flow_maps_in_block_lists(depth: usize) -> String {
+    let lists = 200;
+    let maps = depth - lists;
+    "- ".repeat(lists) + &"{a: ".repeat(maps) + &"}".repeat(maps)
+}
+
+fn chain_of_merges(depth: usize) -> String {
+    let mut text = String::from("a0: &a0 x\n");
+    for level in 1..depth {
+        text += &format!("a{level}: &a{level} {{<<: *a{}}}\n", level - 1);
+    }
+    text
+}
+
 #[test]
 fn nesting_stops_at_256_levels_however_it_is_written() {
-    let shapes: [fn(usize) -> String; 4] = [
-        |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth)),
-        |depth| format!("{}x", "- ".repeat(depth)),
-        |depth| {
-            format!(
-                "{}{}{}",
-                "- ".repeat(200),
-                "{a: ".repeat(depth - 200),
-                "}".repeat(depth - 200)
-            )
-        },
-        |depth| {
-            (1..depth).fold("a0: &a0 x\n".into(), |text, n| {
-                text + &format!("a{n}: &a{n} {{<<: *a{}}}\n", n - 1)
-            })
-        },
+    let shapes = [
+        nested_flow_lists,
+        nested_block_lists,
+        flow_maps_in_block_lists,
+        chain_of_merges,
     ];
     for shape in shapes {
         assert!(parse(&shape(256)).is_ok());
@@ -72,7 +85,7 @@ fn nesting_stops_at_256_levels_however_it_is_written() {
 
 #[test]
 fn a_part_of_a_value_is_located_in_every_style() {
-    for (text, located) in [
+    for (text, is_located) in [
         ("a: &x !!str é HERE", true),
         ("a: one\n  HERE two", true),
         ("a: 'it''s HERE'", true),
@@ -92,7 +105,7 @@ fn a_part_of_a_value_is_located_in_every_style() {
         let found = node.source_map().unwrap().locate(at..at + 4);
         assert_eq!(
             found.map(|span| &text[span]),
-            located.then_some("HERE"),
+            is_located.then_some("HERE"),
             "{text}"
         );
     }
@@ -100,7 +113,8 @@ fn a_part_of_a_value_is_located_in_every_style() {
 
 #[test]
 fn a_route_leads_to_the_line_of_its_deepest_step() {
-    let text = "# top\nversion: 1\nlist:\n  - &a\n    name: a\n  - name: b\n    auth:\n      token: x\n  - *a\n";
+    let text = "# top\nversion: 1\nlist:\n  - &a\n    name: a\n  \
+                - name: b\n    auth:\n      token: x\n  - *a\n";
     let step = |step: &str| step.parse().map_or(Step::Key(step.into()), Step::Index);
     let route = |dotted: &str| dotted.split('.').map(step).collect();
     let routes = [
