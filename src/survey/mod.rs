@@ -1,4 +1,11 @@
-//! Turns the scans of all the files of a tree into a [`Survey`]: every site, with its settings. Nothing here does I/O.
+//! Turns the scans of all the files of a tree into a [`Survey`]: every site, with its settings.
+//! Nothing here does I/O.
+//!
+//! A scan knows only one file. `link` adds what the other files say about a site, and `flux` finds
+//! the ImagePolicy that a marker names. `select` matches the policies to a site, which gives its
+//! `settings`. `settle` runs these steps for each site; a site is *settled* once it is known which
+//! image to ask a registry about and where its digest goes, or why it is skipped. Apart from that,
+//! `follow` recognises the sites of one commit in another.
 
 pub mod flux;
 mod follow;
@@ -11,104 +18,106 @@ mod tests;
 
 use std::sync::Arc;
 
-pub use follow::follow;
-pub use select::Selector;
-pub use settings::Settings;
-use settle::Settler;
-
 use crate::config::repository::Repository;
 use crate::config::{Glob, Globs, Invalid, OwnConfig, Policies};
 use crate::scan::{self, FileScan, Problem, Site};
-use crate::survey::link::{Inventory, Overlay};
+use link::{Inventory, Overlay};
+use settle::{SettledSite, Settler};
 
-/// The sites of one tree that are ours to look at, each settled and with its settings.
+pub use follow::follow;
+pub use select::Selector;
+pub use settings::Settings;
+
+/// The sites of one tree, each settled and with its settings.
+///
+/// Every pass and every command that reads a tree makes a survey, and the planner decides on it.
 #[derive(Debug, Default)]
 pub struct Survey {
+    /// The sites that are in scope, ordered by path and then by line.
     pub sites: Vec<(Arc<Site>, Arc<Settings>)>,
+    /// The files in scope that could not be scanned.
     pub problems: Vec<Problem>,
     /// The sites that are excluded, or that lie outside the paths that the user named.
     pub outside: Vec<Arc<Site>>,
+    /// The Helm overrides that must be pinned together with one of `sites`.
     pub overlays: Arc<[Overlay]>,
     settler: Settler,
 }
 
-/// The operator's word on one tree.
+/// The parts of the operator's config that apply to one tree.
 #[derive(Clone, Copy)]
 pub struct Rules<'a> {
+    /// The tree's entry under `repositories`, or `None` for a tree that has none.
     pub repository: Option<&'a Repository>,
     pub policies: &'a Policies,
 }
 
 impl Survey {
-    /// `own` is the tree's `.tagpin.yaml`. Every file takes part in linking, even one that is excluded or not
-    /// `wanted`: a kustomization replaces names whether or not we may edit it.
+    /// `own_config` is the tree's `.tagpin.yaml`, and `is_wanted` says whether the user asked for
+    /// a path.
+    ///
+    /// Every file takes part in linking, even one that is excluded or not wanted: a kustomization
+    /// replaces names whether or not we may edit it.
     pub fn new<'a>(
         files: impl IntoIterator<Item = &'a FileScan>,
-        own: Option<&[u8]>,
+        own_config: Option<&[u8]>,
         rules: Rules,
-        wanted: impl Fn(&str) -> bool,
+        is_wanted: impl Fn(&str) -> bool,
     ) -> Self {
-        let own = match own.map(OwnConfig::parse).transpose() {
-            Ok(own) => own.unwrap_or_default(),
-            Err(invalid) => return Self::untouched(&invalid),
+        let own_config = match own_config.map(OwnConfig::parse) {
+            None => OwnConfig::default(),
+            Some(Ok(config)) => config,
+            Some(Err(invalid)) => return Self::of_invalid_config(&invalid),
         };
-        let in_scope = |path: &str| {
-            admits(&own.include, &own.exclude, path)
-                && rules
-                    .repository
-                    .is_none_or(|entry| admits(&entry.include, &entry.exclude, path))
-                && wanted(path)
-        };
+        let is_in_scope = |path: &str| is_included(path, &own_config, rules) && is_wanted(path);
+
         let Inventory {
-            sites,
-            problems,
+            sites: scanned_sites,
+            mut problems,
             links,
         } = link::link(files);
-        let repository = rules.repository.map(|entry| entry.name.as_str());
-        let settler = Settler {
-            links,
-            selector: Selector::new(&own.policies, rules.policies, repository),
-        };
-        let (sites, outside): (Vec<_>, Vec<_>) = settler
-            .settle(&sites)
-            .partition(|(site, _)| in_scope(&site.path));
+        problems.retain(|problem| is_in_scope(&problem.path));
+
+        let repository_name = rules.repository.map(|entry| entry.name.as_str());
+        let selector = Selector::new(&own_config.policies, rules.policies, repository_name);
+        let settler = Settler { links, selector };
+        let mut sites = Vec::new();
+        let mut outside = Vec::new();
+        for SettledSite { site, settings } in settler.settle(&scanned_sites) {
+            if is_in_scope(&site.path) {
+                sites.push((site, settings));
+            } else {
+                outside.push(site);
+            }
+        }
+
+        let sites_in_scope = sites.iter().map(|(site, _)| site.as_ref());
+        let overlays = settler.links.overlays(sites_in_scope).into();
         Self {
-            overlays: settler
-                .links
-                .overlays(sites.iter().map(|(site, _)| &**site))
-                .into(),
             sites,
-            problems: problems
-                .into_iter()
-                .filter(|problem| in_scope(&problem.path))
-                .collect(),
-            outside: outside.into_iter().map(|(site, _)| site).collect(),
+            problems,
+            outside,
+            overlays,
             settler,
         }
     }
 
     /// The sites that another version of one file would have in this tree.
     pub fn relink(&self, file: &FileScan) -> Vec<Arc<Site>> {
-        self.settler
-            .settle(&file.sites)
-            .map(|(site, _)| site)
-            .collect()
+        let settled_sites = self.settler.settle(&file.sites);
+        settled_sites.map(|settled| settled.site).collect()
     }
 
-    /// YAML or JSON that is no file.
+    /// The survey of YAML or JSON that comes from no file, such as standard input.
     pub fn of_stream(bytes: &[u8], policies: &Policies) -> Self {
-        Self::new(
-            [&scan::scan_stream(bytes)],
-            None,
-            Rules {
-                repository: None,
-                policies,
-            },
-            |_| true,
-        )
+        let rules = Rules {
+            repository: None,
+            policies,
+        };
+        Self::new([&scan::scan_stream(bytes)], None, rules, |_| true)
     }
 
-    /// A tree with no sites, because of these problems.
+    /// The survey of a tree that has no sites because of these problems.
     pub fn of_problems(problems: Vec<Problem>) -> Self {
         Self {
             problems,
@@ -116,8 +125,8 @@ impl Survey {
         }
     }
 
-    /// An invalid `.tagpin.yaml` may have been meant to keep us from any site, so there are none.
-    fn untouched(invalid: &Invalid) -> Self {
+    /// An invalid `.tagpin.yaml` may have been meant to exclude any site, so the survey has none.
+    fn of_invalid_config(invalid: &Invalid) -> Self {
         let problems = invalid.mistakes.iter().map(|mistake| Problem {
             path: OwnConfig::PATH.into(),
             line: mistake.line,
@@ -130,7 +139,18 @@ impl Survey {
     }
 }
 
-fn admits(include: &Option<Globs<Glob>>, exclude: &Option<Globs<Glob>>, path: &str) -> bool {
-    include.as_ref().is_none_or(|globs| globs.matches(path))
-        && !exclude.as_ref().is_some_and(|globs| globs.matches(path))
+/// Whether both the tree's own config and the operator's include a path.
+fn is_included(path: &str, own_config: &OwnConfig, rules: Rules) -> bool {
+    if !passes_globs(path, &own_config.include, &own_config.exclude) {
+        return false;
+    }
+    match rules.repository {
+        Some(repository) => passes_globs(path, &repository.include, &repository.exclude),
+        None => true,
+    }
+}
+
+fn passes_globs(path: &str, include: &Option<Globs<Glob>>, exclude: &Option<Globs<Glob>>) -> bool {
+    let matches = |globs: &Globs<Glob>| globs.matches(path);
+    include.as_ref().is_none_or(matches) && !exclude.as_ref().is_some_and(matches)
 }

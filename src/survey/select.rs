@@ -1,4 +1,5 @@
-//! Matches policies to sites.
+//! Matches policies to sites, by their `repositories`, `images`, `paths`, `formats` and
+//! `markedOnly`.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,189 +10,208 @@ use crate::config::policy::Policy;
 use crate::image::Name;
 use crate::scan::{Site, Subject};
 
-/// Gives each site of one repository its settings. Sites that match the same policies share them.
+/// Gives each site of one repository its [`Settings`], for the survey.
+///
+/// A site's policies apply in this order, and a later one wins: the repository's own, Flux's
+/// ImagePolicy, the operator's, and last the `ignore` or `pause` of the site's marker.
 #[derive(Debug, Clone, Default)]
 pub struct Selector {
-    own: Layer,
-    operator: Layer,
-    by_match: HashMap<Match, Arc<Settings>>,
+    own: PolicyList,
+    operator: PolicyList,
+    /// Sites that match the same policies share their settings.
+    cache: HashMap<Selection, Arc<Settings>>,
 }
 
-/// The policies of one file.
+/// The policies of one config file, as they apply to one repository.
 #[derive(Debug, Clone, Default)]
-struct Layer {
+struct PolicyList {
     policies: Policies,
-    /// For each, whether its `repositories` admit this one.
-    applies: Arc<[bool]>,
+    /// For each policy, whether its `repositories` include this repository.
+    is_for_repository: Arc<[bool]>,
 }
 
-/// All that a site's settings depend on.
+/// Everything that a site's settings depend on.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-struct Match {
+struct Selection {
+    /// The positions of the matching policies in [`Selector::own`].
     own: Vec<usize>,
-    /// The address of Flux's policy, which the settings keep alive.
-    flux: Option<usize>,
+    /// The address of Flux's policy. The cached settings keep that policy alive, so no other can
+    /// get its address.
+    flux_address: Option<usize>,
+    /// The positions of the matching policies in [`Selector::operator`].
     operator: Vec<usize>,
-    ignore: bool,
-    pause: bool,
-    selected: bool,
+    marker_ignores: bool,
+    marker_pauses: bool,
+    is_selected: bool,
 }
 
 impl Selector {
-    /// The repository's own policies apply first, then Flux's, then the operator's, and last a marker's word.
+    /// `own` are the policies of the repository's `.tagpin.yaml`, and `repository` is its name in
+    /// the operator's config.
     pub fn new(own: &Policies, operator: &Policies, repository: Option<&str>) -> Self {
         Self {
-            own: Layer::new(own, repository),
-            operator: Layer::new(operator, repository),
-            by_match: HashMap::new(),
+            own: PolicyList::new(own, repository),
+            operator: PolicyList::new(operator, repository),
+            cache: HashMap::new(),
         }
     }
 
-    /// For images that stand in no repository.
+    /// A selector for images that stand in no repository.
     pub fn of_operator(policies: &Policies) -> Self {
         Self::new(&Policies::default(), policies, None)
     }
 
-    /// Whether a policy has this name.
+    /// Whether a policy for this repository has this name.
     pub fn knows(&self, name: &str) -> bool {
         self.policies().any(|policy| policy.name == name)
     }
 
     /// The settings of an image that stands in no file.
     pub fn for_image(&self, name: &Name) -> Settings {
-        let matches = |policy: &&Arc<Policy>| {
-            let needs_site = policy.paths.is_some()
-                || policy.formats.is_some()
-                || policy.marked_only == Some(true);
-            !needs_site
-                && policy
-                    .images
-                    .as_ref()
-                    .is_none_or(|images| images.matches(name.as_str()))
-        };
-        Settings::new(self.policies().filter(matches).cloned().collect(), true)
+        let matching = self
+            .policies()
+            .filter(|policy| matches_image_alone(policy, name));
+        Settings::new(matching.cloned().collect(), true)
     }
 
-    /// `names` are those that the site's image goes by, and `flux` is the policy that its Flux marker found.
+    /// The settings of a site. `names` are the names that its image goes by, and `flux_policy` is
+    /// the policy that its Flux marker found.
     pub fn settings(
         &mut self,
         site: &Site,
         names: &[Name],
-        flux: Option<&Arc<Policy>>,
+        flux_policy: Option<&Arc<Policy>>,
     ) -> Arc<Settings> {
-        let (own, operator) = (
-            self.own.matching(site, names),
-            self.operator.matching(site, names),
-        );
-        let selected = match site.subject {
-            _ if site.marker.is_some() => true,
-            // It has no name to select by, and may be what is left of a tracked image.
-            Subject::Malformed { .. } => self.policies().any(|policy| {
-                takes_kind(policy, site)
-                    && policy
-                        .paths
-                        .as_ref()
-                        .is_none_or(|paths| paths.matches(&site.path))
-            }),
-            _ => !own.is_empty() || !operator.is_empty(),
+        let selection = self.select(site, names, flux_policy);
+        if let Some(settings) = self.cache.get(&selection) {
+            return Arc::clone(settings);
+        }
+        let settings = Arc::new(self.settings_of(&selection, flux_policy));
+        self.cache.insert(selection, Arc::clone(&settings));
+        settings
+    }
+
+    fn select(&self, site: &Site, names: &[Name], flux_policy: Option<&Arc<Policy>>) -> Selection {
+        let own = self.own.matching(site, names);
+        let operator = self.operator.matching(site, names);
+        let marker = site.marker.as_ref();
+        let is_selected = if marker.is_some() {
+            true
+        } else if let Subject::Malformed { .. } = site.subject {
+            // Such a site has no name to select by, and may be what is left of a tracked image.
+            self.policies()
+                .any(|policy| matches_apart_from_image(policy, site))
+        } else {
+            !own.is_empty() || !operator.is_empty()
         };
-        let (ignore, pause) = site
-            .marker
-            .as_ref()
-            .map_or((false, false), |marker| (marker.ignore, marker.pause));
-        let key = Match {
+        Selection {
             own,
-            flux: flux.map(|it| Arc::as_ptr(it).addr()),
+            flux_address: flux_policy.map(|policy| Arc::as_ptr(policy).addr()),
             operator,
-            ignore,
-            pause,
-            selected,
-        };
-        let settings = self.by_match.entry(key).or_insert_with_key(|key| {
-            let marker = (ignore || pause).then(|| {
-                let (ignore, pause) = (ignore.then_some(true), pause.then_some(true));
-                Arc::new(Policy {
-                    name: "marker".into(),
-                    ignore,
-                    pause,
-                    ..Policy::default()
-                })
-            });
-            let policies = self
-                .own
-                .at(&key.own)
-                .chain(flux)
-                .chain(self.operator.at(&key.operator));
-            Arc::new(Settings::new(
-                policies.cloned().chain(marker).collect(),
-                selected,
-            ))
-        });
-        Arc::clone(settings)
-    }
-
-    fn policies(&self) -> impl Iterator<Item = &Arc<Policy>> {
-        let all = [&self.own, &self.operator]
-            .into_iter()
-            .flat_map(|layer| layer.policies.iter().zip(&*layer.applies));
-        all.filter(|(_, applies)| **applies)
-            .map(|(policy, _)| policy)
-    }
-}
-
-impl Layer {
-    fn new(policies: &Policies, repository: Option<&str>) -> Self {
-        let applies = |policy: &Arc<Policy>| {
-            policy
-                .repositories
-                .as_ref()
-                .is_none_or(|names| repository.is_some_and(|name| names.matches(name)))
-        };
-        Self {
-            policies: policies.clone(),
-            applies: policies.iter().map(applies).collect(),
+            marker_ignores: marker.is_some_and(|marker| marker.ignore),
+            marker_pauses: marker.is_some_and(|marker| marker.pause),
+            is_selected,
         }
     }
 
-    fn at(&self, positions: &[usize]) -> impl Iterator<Item = &Arc<Policy>> {
-        positions.iter().map(|at| &self.policies[*at])
+    fn settings_of(&self, selection: &Selection, flux_policy: Option<&Arc<Policy>>) -> Settings {
+        let mut policies = self.own.at_positions(&selection.own);
+        if let Some(policy) = flux_policy {
+            policies.push(Arc::clone(policy));
+        }
+        policies.extend(self.operator.at_positions(&selection.operator));
+        if selection.marker_ignores || selection.marker_pauses {
+            // A marker only switches a key on. It leaves the other key to the policies before it.
+            policies.push(Arc::new(Policy {
+                name: "marker".into(),
+                ignore: selection.marker_ignores.then_some(true),
+                pause: selection.marker_pauses.then_some(true),
+                ..Policy::default()
+            }));
+        }
+        Settings::new(policies, selection.is_selected)
     }
 
-    /// The positions of the policies that select the site, ascending.
-    fn matching(&self, site: &Site, names: &[Name]) -> Vec<usize> {
-        let policies = &self.policies;
-        let by_image = match (names, &site.subject) {
-            // A bare tag has no name for `images` to match, until the policy that its marker names gives it one.
-            ([], Subject::Skipped { text, .. } | Subject::Malformed { text, .. }) => {
-                let named = (0..policies.len()).filter(|at| is_named(&policies[*at], site));
-                ascending(policies.with_image(text).chain(named))
-            }
-            ([], Subject::Image(_)) => return Vec::new(),
-            _ => ascending(
-                names
-                    .iter()
-                    .flat_map(|name| policies.with_image(name.as_str())),
-            ),
-        };
-        let by_path = ascending(policies.with_path(&site.path));
-        let selects = |at: &usize| {
-            let policy = &policies[*at];
-            self.applies[*at]
-                && (policy.images.is_none() || by_image.binary_search(at).is_ok())
-                && (policy.paths.is_none() || by_path.binary_search(at).is_ok())
-                && takes_kind(policy, site)
-        };
-        ascending(
-            by_image
-                .iter()
-                .chain(&by_path)
-                .chain(policies.unbound())
-                .copied()
-                .filter(selects),
-        )
+    /// The policies for this repository, in the order in which they apply.
+    fn policies(&self) -> impl Iterator<Item = &Arc<Policy>> {
+        let own = self.own.for_repository();
+        own.chain(self.operator.for_repository())
     }
 }
 
+impl PolicyList {
+    fn new(policies: &Policies, repository: Option<&str>) -> Self {
+        let is_for_repository = policies
+            .iter()
+            .map(|policy| matches_repository(policy, repository))
+            .collect();
+        Self {
+            policies: policies.clone(),
+            is_for_repository,
+        }
+    }
+
+    fn for_repository(&self) -> impl Iterator<Item = &Arc<Policy>> {
+        (0..self.policies.len())
+            .filter(|&position| self.is_for_repository[position])
+            .map(|position| &self.policies[position])
+    }
+
+    fn at_positions(&self, positions: &[usize]) -> Vec<Arc<Policy>> {
+        positions
+            .iter()
+            .map(|&position| Arc::clone(&self.policies[position]))
+            .collect()
+    }
+
+    /// The positions of the policies that match the site, ascending.
+    fn matching(&self, site: &Site, names: &[Name]) -> Vec<usize> {
+        let by_image = if names.is_empty() {
+            match &site.subject {
+                Subject::Image(_) => return Vec::new(),
+                Subject::Skipped { text, .. } | Subject::Malformed { text, .. } => {
+                    self.matching_nameless(site, text)
+                }
+            }
+        } else {
+            let with_name = |name| self.policies.with_image(Name::as_str(name));
+            ascending(names.iter().flat_map(with_name))
+        };
+        let by_path = ascending(self.policies.with_path(&site.path));
+
+        // Only these can match, so a long list of policies is not tried one by one.
+        let candidates = by_image
+            .iter()
+            .chain(&by_path)
+            .chain(self.policies.unbound());
+        let mut matching = Vec::new();
+        for &position in candidates {
+            let policy = &self.policies[position];
+            let image_fits = policy.images.is_none() || by_image.binary_search(&position).is_ok();
+            let path_fits = policy.paths.is_none() || by_path.binary_search(&position).is_ok();
+            let repository_fits = self.is_for_repository[position];
+            if repository_fits && image_fits && path_fits && matches_marker_and_format(policy, site)
+            {
+                matching.push(position);
+            }
+        }
+        matching.sort_unstable();
+        matching.dedup();
+        matching
+    }
+
+    /// The positions of the policies whose `images` count as matching a site that has no name.
+    ///
+    /// These are the ones that match its `text`, and the ones that its marker names: a bare tag has
+    /// no name for `images` to match until such a policy gives it one.
+    fn matching_nameless(&self, site: &Site, text: &str) -> Vec<usize> {
+        let named = (0..self.policies.len())
+            .filter(|&position| is_named_by_marker(&self.policies[position], site));
+        ascending(self.policies.with_image(text).chain(named))
+    }
+}
+
+/// Sorts the positions, and drops duplicates.
 fn ascending(positions: impl Iterator<Item = usize>) -> Vec<usize> {
     let mut positions = Vec::from_iter(positions);
     positions.sort_unstable();
@@ -199,17 +219,39 @@ fn ascending(positions: impl Iterator<Item = usize>) -> Vec<usize> {
     positions
 }
 
-fn is_named(policy: &Policy, site: &Site) -> bool {
-    site.marker
-        .as_ref()
-        .is_some_and(|marker| marker.names(&policy.name))
+fn matches_repository(policy: &Policy, repository: Option<&str>) -> bool {
+    match &policy.repositories {
+        Some(names) => repository.is_some_and(|name| names.matches(name)),
+        None => true,
+    }
 }
 
-/// Whether `markedOnly` and `formats` admit the site.
-fn takes_kind(policy: &Policy, site: &Site) -> bool {
-    (policy.marked_only != Some(true) || is_named(policy, site))
-        && policy
-            .formats
-            .as_ref()
-            .is_none_or(|formats| formats.contains(&site.format))
+/// Whether a policy matches an image that has no path, format or marker.
+fn matches_image_alone(policy: &Policy, name: &Name) -> bool {
+    let needs_site =
+        policy.paths.is_some() || policy.formats.is_some() || policy.marked_only == Some(true);
+    if needs_site {
+        return false;
+    }
+    let images = policy.images.as_ref();
+    images.is_none_or(|images| images.matches(name.as_str()))
+}
+
+fn matches_apart_from_image(policy: &Policy, site: &Site) -> bool {
+    let paths = policy.paths.as_ref();
+    matches_marker_and_format(policy, site) && paths.is_none_or(|paths| paths.matches(&site.path))
+}
+
+/// Whether the policy's `markedOnly` and `formats` admit the site.
+fn matches_marker_and_format(policy: &Policy, site: &Site) -> bool {
+    if policy.marked_only == Some(true) && !is_named_by_marker(policy, site) {
+        return false;
+    }
+    let formats = policy.formats.as_ref();
+    formats.is_none_or(|formats| formats.contains(&site.format))
+}
+
+fn is_named_by_marker(policy: &Policy, site: &Site) -> bool {
+    let marker = site.marker.as_ref();
+    marker.is_some_and(|marker| marker.names(&policy.name))
 }

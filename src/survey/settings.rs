@@ -1,12 +1,17 @@
+//! Reads a site's settings from the policies that match it.
+
 use std::sync::Arc;
 
 use crate::config::policy::{Policy, Publish};
 
-/// The policies that match one site, in the order in which they apply.
+/// The policies that match one site. If several set a key, the last one wins.
+///
+/// The [`Selector`](super::Selector) makes the settings. The planner reads a key by passing a
+/// function that picks its field, as in `settings.get(|policy| &policy.publish)`.
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
     policies: Vec<Arc<Policy>>,
-    /// Whether `run` may write the site.
+    /// True if a policy or a marker selects the site, so that `tagpin run` may write it.
     pub selected: bool,
 }
 
@@ -15,42 +20,47 @@ impl Settings {
         Self { policies, selected }
     }
 
-    /// A key's value, and the name of the policy that had the last word on it.
+    /// A key's value, and the name of the policy that it comes from. `None` if no policy sets it.
     pub fn sourced<'a, T>(
         &'a self,
         key: impl Fn(&'a Policy) -> &'a Option<T>,
     ) -> Option<(&'a T, &'a str)> {
-        self.policies
-            .iter()
-            .rev()
-            .find_map(|policy| Some((key(policy).as_ref()?, policy.name.as_str())))
+        for policy in self.policies.iter().rev() {
+            if let Some(value) = key(policy) {
+                return Some((value, &policy.name));
+            }
+        }
+        None
     }
 
+    /// A key's value, or `None` if no policy sets it.
     pub fn get<'a, T>(&'a self, key: impl Fn(&'a Policy) -> &'a Option<T>) -> Option<&'a T> {
         self.sourced(key).map(|(value, _)| value)
     }
 
+    /// The policies, in the order in which they apply.
     pub fn policies(&self) -> &[Arc<Policy>] {
         &self.policies
     }
 
-    /// Whether updates go by pull request.
+    /// Whether updates are published as pull requests.
     pub fn proposes(&self) -> bool {
         self.get(|policy| &policy.publish) == Some(&Publish::PullRequest)
     }
 
+    /// Whether `allowSuperseded` is on.
     pub fn takes_superseded(&self) -> bool {
-        self.switched_on_by(|policy| &policy.allow_superseded)
-            .is_some()
+        self.get(|policy| &policy.allow_superseded) == Some(&true)
     }
 
-    /// The name of the policy that switched a key on, if it is on.
+    /// The name of the policy that switched a key on, or `None` if the key is off.
     pub fn switched_on_by<'a>(
         &'a self,
         key: impl Fn(&'a Policy) -> &'a Option<bool>,
     ) -> Option<&'a str> {
-        self.sourced(key)
-            .filter(|(on, _)| **on)
-            .map(|(_, policy)| policy)
+        match self.sourced(key) {
+            Some((true, policy_name)) => Some(policy_name),
+            _ => None,
+        }
     }
 }

@@ -1,149 +1,208 @@
-//! Brings a site's marker, the policies and the other files together, until it is known what to ask a registry.
+//! Settles each site: combines its marker, the policies and the other files, until it is known
+//! which image to ask a registry about.
+//!
+//! Policies and names depend on each other. A policy is matched by the image's name, but it can
+//! also give the image another name with `resolveAs`, which may match more policies.
 
 use std::sync::Arc;
 
+use super::flux::{PolicyLookup, UnusablePolicy};
 use super::link::{Choices, Links};
 use super::{Selector, Settings};
+use crate::config::policy::Policy;
 use crate::image::{Name, Reference};
 use crate::scan::{Marker, Site};
 
+/// Everything that is needed to settle a site of one tree. The survey keeps it, so that older
+/// versions of a file can be settled the same way.
 #[derive(Debug, Default)]
 pub struct Settler {
     pub links: Links,
     pub selector: Selector,
 }
 
+pub struct SettledSite {
+    pub site: Arc<Site>,
+    pub settings: Arc<Settings>,
+}
+
+/// Why a policy that a marker asks for does not apply.
+///
+/// The site is then skipped, because going on without the policy could bypass the very gate that
+/// the marker was meant to add.
+#[derive(Debug, thiserror::Error)]
+enum MarkerError<'a> {
+    #[error(
+        "its marker names policy {name}, but there is no such policy; add it, or correct the marker"
+    )]
+    UnknownPolicy { name: &'a str },
+    #[error(
+        "its marker names policy {name}, whose selectors leave this site out; correct one of them"
+    )]
+    PolicyDoesNotMatch { name: &'a str },
+    #[error(
+        "its marker names {id}, but there is no such ImagePolicy in this repository and no such \
+         policy in the config; add one, or correct the marker"
+    )]
+    UnknownImagePolicy { id: &'a str },
+    #[error(transparent)]
+    UnusableImagePolicy(UnusablePolicy),
+}
+
 impl Settler {
-    /// Each scanned site that the other files bear out, settled and with its settings.
-    pub fn settle(&self, sites: &[Arc<Site>]) -> impl Iterator<Item = (Arc<Site>, Arc<Settings>)> {
+    /// Settles the scanned sites. It leaves out those that the other files show to be no images.
+    pub fn settle(&self, sites: &[Arc<Site>]) -> impl Iterator<Item = SettledSite> {
+        // The selector caches settings as it goes, so each call works on its own copy.
         let mut selector = self.selector.clone();
         sites
             .iter()
-            .filter(|site| self.links.bears_out(site))
-            .map(move |site| self.one(site, &mut selector))
+            .filter(|site| self.links.confirms(site))
+            .map(move |site| self.settle_site(site, &mut selector))
     }
 
-    fn one(&self, site: &Arc<Site>, selector: &mut Selector) -> (Arc<Site>, Arc<Settings>) {
-        let flux_id = site
-            .marker
-            .as_ref()
-            .and_then(|marker| marker.flux.as_deref());
-        let found = flux_id.and_then(|id| self.links.flux.policy(&site.path, id));
-        let tracked = found.as_ref().and_then(|found| found.as_ref().ok());
-        let flux_policy = tracked.map(|tracked| &tracked.policy);
-        let mut choices = Choices {
-            tracked: tracked.map(|tracked| tracked.image.clone()),
-            ..Choices::default()
+    fn settle_site(&self, site: &Arc<Site>, selector: &mut Selector) -> SettledSite {
+        let flux_lookup = match flux_id(site) {
+            Some(id) => self.links.flux.look_up(&site.path, id),
+            None => PolicyLookup::Absent,
         };
-
-        let mut names = Vec::from_iter(self.links.name(site, &choices));
-        let mut settings = selector.settings(site, &names, flux_policy);
-        if let Some(alias) = settings
-            .get(|policy| &policy.resolve_as)
-            .cloned()
-            .or_else(|| sole_image(site, &names, &settings))
-        {
-            names.push(alias.clone());
-            settings = selector.settings(site, &names, flux_policy);
-            // A policy that stands in for an ImagePolicy has no more say over a written name than that had.
-            let namer = settings
-                .policies()
-                .iter()
-                .rfind(|policy| policy.resolve_as.is_some());
-            match namer.filter(|policy| Some(policy.name.as_str()) == flux_id) {
-                Some(_) => choices.tracked = alias.as_str().parse().ok(),
-                None => choices.resolve_as = Some(alias),
-            }
+        let mut choices = Choices::default();
+        let mut flux_policy = None;
+        if let PolicyLookup::Found(tracked) = flux_lookup {
+            choices.flux_image = Some(tracked.image.clone());
+            flux_policy = Some(&tracked.policy);
         }
-        // A digest field that a policy gives the values beneath would beat this tag, unless it is overridden too.
-        let beneath = self
-            .links
-            .beneath(site)
-            .map(|(base, name)| selector.settings(&base, &[name], None));
-        let has_field = |settings: &&Arc<Settings>| {
-            settings
-                .get(|it| &it.digest_field)
-                .is_some_and(|it| it != "tag")
-        };
-        let deciding = beneath.as_ref().filter(has_field).unwrap_or(&settings);
-        choices.digest_field = deciding
-            .get(|policy| &policy.digest_field)
-            .map(String::as_str);
-        choices.digest_prefix = deciding.get(|policy| &policy.digest_prefix).copied();
+
+        let settings = self.select_policies(site, flux_policy, selector, &mut choices);
+        let base_settings = self.base_settings_with_digest_field(site, selector);
+        let digest_settings = base_settings.as_ref().unwrap_or(&settings);
+        choices.digest_field = digest_field(digest_settings);
+        choices.digest_prefix = digest_settings.get(|policy| &policy.digest_prefix).copied();
 
         let mut settled = self.links.settle(site, &choices);
-        if let Some(marker) = &site.marker {
-            if let Some(reason) = unanswered(
-                marker,
-                found.map(|found| found.map(drop)),
-                &settings,
-                selector,
-            ) {
-                settled = settled.skipped(&reason).into();
-            }
-            if let Some(rival) =
-                flux_id.and_then(|id| self.links.flux.automation_covering(&site.path, id))
-            {
-                Arc::make_mut(&mut settled).rival = Some(rival);
-            }
+        if let Some(marker) = &site.marker
+            && let Err(error) = check_marker(marker, flux_lookup, &settings, selector)
+        {
+            settled = settled.skipped(&error.to_string()).into();
         }
-        (settled, settings)
+        if let Some(id) = flux_id(site)
+            && let Some(automation) = self.links.flux.automation_covering(&site.path, id)
+        {
+            Arc::make_mut(&mut settled).rival = Some(automation);
+        }
+        SettledSite {
+            site: settled,
+            settings,
+        }
+    }
+
+    /// Matches the policies to the site. If they give its image another name, this records that
+    /// name in `choices`, and matches them again by both names.
+    fn select_policies(
+        &self,
+        site: &Site,
+        flux_policy: Option<&Arc<Policy>>,
+        selector: &mut Selector,
+        choices: &mut Choices,
+    ) -> Arc<Settings> {
+        let mut names = Vec::from_iter(self.links.name(site, choices));
+        let settings = selector.settings(site, &names, flux_policy);
+        let other_name = match settings.get(|policy| &policy.resolve_as) {
+            Some(name) => Some(name.clone()),
+            None if names.is_empty() => sole_image_of_named_policies(site, &settings),
+            None => None,
+        };
+        let Some(other_name) = other_name else {
+            return settings;
+        };
+
+        names.push(other_name.clone());
+        let settings = selector.settings(site, &names, flux_policy);
+        let naming_policy = settings.sourced(|policy| &policy.resolve_as);
+        let stands_in_for_flux = naming_policy.is_some_and(|(_, name)| Some(name) == flux_id(site));
+        if stands_in_for_flux {
+            // Like the ImagePolicy that it replaces, this policy cannot overrule a written name.
+            choices.flux_image = other_name.as_str().parse().ok();
+        } else {
+            choices.resolve_as = Some(other_name);
+        }
+        settings
+    }
+
+    /// For a Helm override: the settings of the values beneath it, if they name a digest field.
+    ///
+    /// A digest in that field would beat the override's tag, so the override must set the same
+    /// field.
+    fn base_settings_with_digest_field(
+        &self,
+        site: &Site,
+        selector: &mut Selector,
+    ) -> Option<Arc<Settings>> {
+        let base = self.links.base_site(site)?;
+        let settings = selector.settings(&base.site, &[base.image], None);
+        match digest_field(&settings) {
+            None | Some("tag") => None,
+            Some(_) => Some(settings),
+        }
     }
 }
 
-/// For a bare tag: the image of the policy that its marker names, if that policy is for just one.
-fn sole_image(site: &Site, names: &[Name], settings: &Settings) -> Option<Name> {
-    let marker = site.marker.as_ref().filter(|_| names.is_empty())?;
-    let named = settings
-        .policies()
-        .iter()
-        .filter(|policy| marker.names(&policy.name));
-    let patterns: Vec<&str> = named
-        .filter_map(|policy| policy.images.as_ref())
-        .flat_map(|it| it.patterns())
-        .collect();
+/// The `namespace:name` of the ImagePolicy that the site's marker names.
+fn flux_id(site: &Site) -> Option<&str> {
+    site.marker.as_ref()?.flux.as_deref()
+}
+
+fn digest_field(settings: &Settings) -> Option<&str> {
+    let field = settings.get(|policy| &policy.digest_field)?;
+    Some(field)
+}
+
+/// The image of a bare tag, if the policies that its marker names are for exactly one image.
+fn sole_image_of_named_policies(site: &Site, settings: &Settings) -> Option<Name> {
+    let marker = site.marker.as_ref()?;
+    let mut patterns: Vec<&str> = Vec::new();
+    for policy in settings.policies() {
+        if marker.names(&policy.name)
+            && let Some(images) = &policy.images
+        {
+            patterns.extend(images.patterns());
+        }
+    }
     let [pattern] = patterns.as_slice() else {
         return None;
     };
-    Some(pattern.parse::<Reference>().ok()?.name().clone())
+    let reference: Reference = pattern.parse().ok()?;
+    Some(reference.name().clone())
 }
 
-/// Why the policy that a marker asks for does not apply. Going on without it could skip the very gate that was meant.
-fn unanswered(
-    marker: &Marker,
-    flux: Option<Result<(), String>>,
+/// Checks that every policy that the marker names is among the site's settings.
+fn check_marker<'a>(
+    marker: &'a Marker,
+    flux_lookup: PolicyLookup,
     settings: &Settings,
     selector: &Selector,
-) -> Option<String> {
-    let is_missing = |name: &&String| {
-        !settings
-            .policies()
-            .iter()
-            .any(|policy| policy.name == **name)
-    };
-    let name = match (marker.policies.iter().find(is_missing), flux) {
-        (Some(name), _) => name,
-        (None, Some(Ok(()))) => return None,
-        (None, found) => {
-            let id = marker.flux.as_ref().filter(is_missing)?;
-            match found {
-                Some(Err(cause)) => return Some(cause),
-                _ if selector.knows(id) => id,
-                _ => {
-                    return Some(format!(
-                        "its marker names {id}, but there is no such ImagePolicy in this repository and no such policy \
-                         in the config; add one, or correct the marker"
-                    ));
-                }
-            }
+) -> Result<(), MarkerError<'a>> {
+    let applies = |name: &str| settings.policies().iter().any(|policy| policy.name == name);
+
+    if let Some(name) = marker.policies.iter().find(|name| !applies(name)) {
+        if selector.knows(name) {
+            return Err(MarkerError::PolicyDoesNotMatch { name });
         }
+        return Err(MarkerError::UnknownPolicy { name });
+    }
+
+    let Some(id) = &marker.flux else {
+        return Ok(());
     };
-    Some(match selector.knows(name) {
-        true => format!(
-            "its marker names policy {name}, whose selectors leave this site out; correct one of them"
-        ),
-        false => format!(
-            "its marker names policy {name}, but there is no such policy; add it, or correct the marker"
-        ),
-    })
+    // A policy in the config that is named like the ImagePolicy stands in for it.
+    if applies(id) {
+        return Ok(());
+    }
+    match flux_lookup {
+        PolicyLookup::Found(_) => Ok(()),
+        PolicyLookup::Unusable(error) => Err(MarkerError::UnusableImagePolicy(error)),
+        PolicyLookup::Absent if selector.knows(id) => {
+            Err(MarkerError::PolicyDoesNotMatch { name: id })
+        }
+        PolicyLookup::Absent => Err(MarkerError::UnknownImagePolicy { id }),
+    }
 }

@@ -1,170 +1,187 @@
-//! The objects of a whole tree, joined.
+//! Collects Flux's image objects from a whole tree, and finds those that bear on a marker.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::Tracked;
-use crate::scan::flux::objects::Patchable;
-use crate::scan::flux::patches::Patch;
+use super::error::{InvalidPolicy, UnusablePolicy};
+use super::patches::{ListedPatches, apply_partial_objects};
 use crate::scan::flux::place::Namesakes;
 use crate::scan::flux::{Automation, ImagePolicy, ImageRepository, Meta, Objects};
 
+/// An ImagePolicy as a policy of ours, or the reason why it cannot be one.
+type Translation = Result<Tracked, UnusablePolicy>;
+
+/// The ImagePolicies and ImageUpdateAutomations of one tree.
+///
+/// The survey and `tagpin import` ask it what a Flux marker stands for. They name the marker by the
+/// `path` of its file and by its `id`, which is the ImagePolicy's `namespace:name`.
 #[derive(Debug, Default)]
 pub struct Catalog {
-    policies: Namesakes<Result<Tracked, String>>,
+    policies: Namesakes<Translation>,
     automations: Vec<(Meta, Automation)>,
+}
+
+/// What the catalog has for the ImagePolicy that a marker names.
+#[derive(Debug)]
+pub enum PolicyLookup<'a> {
+    Found(&'a Tracked),
+    Unusable(UnusablePolicy),
+    /// The tree has no ImagePolicy of that name.
+    Absent,
 }
 
 impl Catalog {
     pub fn new<'a>(files: impl IntoIterator<Item = &'a Objects>) -> Self {
         let files: Vec<&Objects> = files.into_iter().collect();
-        let repositories =
-            Namesakes::new(patched(files.iter().flat_map(|file| &file.repositories)));
-        let patches: Vec<&Patch> = files.iter().flat_map(|file| &file.patches).collect();
-        // A patch that is itself a partial object of the same name has been applied.
-        let partial = files
-            .iter()
-            .flat_map(|file| &file.policies)
-            .filter(|(_, policy)| !policy.is_whole());
-        let applied: HashSet<_> = partial
-            .map(|(meta, _)| (meta.path.rsplit('/').next(), &*meta.name))
-            .collect();
-        let unapplied = |meta: &Meta| {
-            patches.iter().find(|patch| {
-                patch.targets(meta) && !applied.contains(&(patch.file.as_deref(), &*meta.name))
-            })
-        };
-        let policies = patched(files.iter().flat_map(|file| &file.policies)).into_iter().map(|(meta, policy)| {
-            let tracked = match unapplied(&meta) {
-                Some(patch) => Err(format!(
-                    "{} patches it, and tagpin does not build kustomizations; write the result into the object, or \
-                     add a policy named as in the marker to the config",
-                    patch.path
-                )),
-                None => join(&meta, &policy, &repositories),
-            };
-            let tracked =
-                tracked.map_err(|cause| format!("ImagePolicy {meta} in {} cannot be used: {cause}", meta.path));
-            (meta, tracked)
-        });
+        let repositories = apply_partial_objects(files.iter().flat_map(|file| &file.repositories));
+        let repositories = Namesakes::new(repositories);
+        let policies = apply_partial_objects(files.iter().flat_map(|file| &file.policies));
+        let automations = apply_partial_objects(files.iter().flat_map(|file| &file.automations));
+        let patches = ListedPatches::new(&files);
+
+        let mut translations = Vec::new();
+        for (meta, policy) in policies {
+            let translation = translate(&meta, &policy, &repositories, &patches);
+            let translation = translation.map_err(|source| UnusablePolicy::Invalid {
+                name: meta.to_string(),
+                path: Arc::clone(&meta.path),
+                source,
+            });
+            translations.push((meta, translation));
+        }
         Self {
-            policies: Namesakes::new(policies),
-            automations: patched(files.iter().flat_map(|file| &file.automations)),
+            policies: Namesakes::new(translations),
+            automations,
         }
     }
 
-    /// What the marker `namespace:name` in the file at `path` stands for, or why it cannot be used. Of several
-    /// policies of that name, the one nearest to the file is meant.
-    pub fn policy(&self, path: &str, id: &str) -> Option<Result<&Tracked, String>> {
-        let nearest = self.nearest(path, id);
-        let (meta, tracked) = nearest.first()?;
-        let differs = |other: &Result<Tracked, String>| match (tracked, other) {
-            (Ok(one), Ok(other)) => !one.does_the_same_as(other),
-            (one, other) => one.is_ok() != other.is_ok(),
+    /// Finds the ImagePolicy that a marker names. Of several with that name, the one nearest to the
+    /// marker's file is meant.
+    pub fn look_up(&self, path: &str, id: &str) -> PolicyLookup<'_> {
+        let nearest = self.nearest_policies(path, id);
+        let Some((meta, translation)) = nearest.first() else {
+            return PolicyLookup::Absent;
         };
-        Some(match nearest.iter().find(|(_, other)| differs(other)) {
-            Some((other, _)) => Err(format!(
-                "ImagePolicy {id} differs between {} and {}, and neither is nearer to this file; rename one",
-                meta.path, other.path
-            )),
-            None => tracked.as_ref().map_err(String::clone),
-        })
+        let differing = nearest
+            .iter()
+            .find(|(_, other)| !have_same_effect(translation, other));
+        if let Some((other_meta, _)) = differing {
+            return PolicyLookup::Unusable(UnusablePolicy::Ambiguous {
+                id: id.into(),
+                first_path: Arc::clone(&meta.path),
+                second_path: Arc::clone(&other_meta.path),
+            });
+        }
+        match translation {
+            Ok(tracked) => PolicyLookup::Found(tracked),
+            Err(error) => PolicyLookup::Unusable(error.clone()),
+        }
     }
 
-    /// The automation that would write at this marker, as `ImageUpdateAutomation namespace/name in path`.
+    /// Like [`Self::look_up`], with `None` for an absent policy and a message for an unusable one.
+    pub fn policy(&self, path: &str, id: &str) -> Option<Result<&Tracked, String>> {
+        match self.look_up(path, id) {
+            PolicyLookup::Found(tracked) => Some(Ok(tracked)),
+            PolicyLookup::Unusable(error) => Some(Err(error.to_string())),
+            PolicyLookup::Absent => None,
+        }
+    }
+
+    /// Describes the first automation that would write at a marker, as
+    /// `ImageUpdateAutomation namespace/name in path`.
     pub fn automation_covering(&self, path: &str, id: &str) -> Option<Arc<str>> {
         let (meta, _) = self.automations_covering(path, id).next()?;
         Some(format!("ImageUpdateAutomation {meta} in {}", meta.path).into())
     }
 
-    /// Those that are not suspended, and whose path, namespace and selector all take in this marker.
+    /// The automations that would write at a marker: they are not suspended, and their path,
+    /// namespace and policy selector all include it.
     pub fn automations_covering(
         &self,
         path: &str,
         id: &str,
     ) -> impl Iterator<Item = &(Meta, Automation)> {
-        let (policies, namespace) = (self.nearest(path, id), id.split(':').next());
+        let policies = self.nearest_policies(path, id);
+        let namespace = id.split(':').next();
         self.automations.iter().filter(move |(meta, automation)| {
-            let selects = |(policy, _): &&(Meta, _)| {
-                automation
-                    .selector
-                    .iter()
-                    .all(|by| by.selects(&policy.labels))
-            };
-            // A policy that is not in the tree may be in the cluster, with any labels.
             meta.may_be_in(namespace)
                 && automation.covers(path)
-                && (policies.is_empty() || policies.iter().any(selects))
+                && may_select(automation, &policies)
         })
     }
 
-    fn nearest(&self, path: &str, id: &str) -> Vec<&(Meta, Result<Tracked, String>)> {
-        id.split_once(':')
-            .map(|(namespace, name)| self.policies.nearest(path, Some(namespace), name))
-            .unwrap_or_default()
-    }
-}
-
-/// Completes each partial object from its nearest whole namesake. A patch beside its base takes that one's place.
-fn patched<'a, T: Patchable + 'a>(objects: impl Iterator<Item = &'a (Meta, T)>) -> Vec<(Meta, T)> {
-    let (whole, partial): (Vec<_>, Vec<_>) = objects.partition(|(_, object)| object.is_whole());
-    let bases = Namesakes::new(
-        whole
-            .iter()
-            .enumerate()
-            .map(|(index, (meta, _))| (meta.clone(), index)),
-    );
-    let mut all: Vec<(Meta, T)> = whole.into_iter().cloned().collect();
-    for (mut meta, patch) in partial.into_iter().cloned() {
-        let nearest = bases.nearest(&meta.path, meta.namespace.as_deref(), &meta.name);
-        match nearest.first().and_then(|(_, index)| all.get_mut(*index)) {
-            Some((at, base)) if at.is_above(&meta.path) && meta.is_above(&at.path) => {
-                *base = patch.over(base.clone())
-            }
-            Some((at, base)) => {
-                meta.is_patch = true;
-                meta.namespace = meta.namespace.or(at.namespace.clone());
-                meta.labels = at.labels.clone().into_iter().chain(meta.labels).collect();
-                let object = patch.over(base.clone());
-                all.push((meta, object));
-            }
-            None => all.push((meta, patch)),
+    /// The ImagePolicies that a marker most likely means. There are several if they are equally
+    /// near to it.
+    fn nearest_policies(&self, path: &str, id: &str) -> Vec<&(Meta, Translation)> {
+        match id.split_once(':') {
+            Some((namespace, name)) => self.policies.nearest(path, Some(namespace), name),
+            None => Vec::new(),
         }
     }
-    all
 }
 
-fn join(
+/// Whether it does not matter which of two ImagePolicies a marker means.
+fn have_same_effect(one: &Translation, other: &Translation) -> bool {
+    match (one, other) {
+        (Ok(one), Ok(other)) => one.does_the_same_as(other),
+        (Err(_), Err(_)) => true,
+        _ => false,
+    }
+}
+
+/// Whether the automation's `policySelector` may select a marker that means one of `policies`.
+fn may_select(automation: &Automation, policies: &[&(Meta, Translation)]) -> bool {
+    // A policy that is not in the tree may be in the cluster, with any labels.
+    if policies.is_empty() {
+        return true;
+    }
+    policies.iter().any(|(policy, _)| {
+        let mut requirements = automation.selector.iter();
+        requirements.all(|requirement| requirement.selects(&policy.labels))
+    })
+}
+
+/// Joins an ImagePolicy with its ImageRepository into a policy of ours.
+fn translate(
     meta: &Meta,
     policy: &ImagePolicy,
     repositories: &Namesakes<ImageRepository>,
-) -> Result<Tracked, String> {
-    let (namespace, name) = policy
-        .repository
-        .as_ref()
-        .ok_or("it has no `imageRepositoryRef`; add it")?;
-    let nearest = repositories.nearest(
-        &meta.path,
-        namespace.as_deref().or(meta.namespace.as_deref()),
-        name,
-    );
-    let missing = || {
-        format!(
-            "no ImageRepository {name} is in this repository; add it, or correct `imageRepositoryRef`"
-        )
-    };
-    let (first, repository) = nearest.first().ok_or_else(missing)?;
-    if let Some((second, _)) = nearest.iter().find(|(_, other)| other != repository) {
-        return Err(format!(
-            "ImageRepository {name} differs between {} and {}; rename one",
-            first.path, second.path
-        ));
-    }
-    let id = meta
-        .namespace
-        .as_ref()
-        .map_or(meta.name.clone(), |namespace| {
-            format!("{namespace}:{}", meta.name)
+    patches: &ListedPatches,
+) -> Result<Tracked, InvalidPolicy> {
+    if let Some(patch) = patches.unapplied(meta) {
+        return Err(InvalidPolicy::Patched {
+            kustomization: patch.path.clone(),
         });
+    }
+    let repository = find_repository(meta, policy, repositories)?;
+    let id = match &meta.namespace {
+        Some(namespace) => format!("{namespace}:{}", meta.name),
+        None => meta.name.clone(),
+    };
     Tracked::new(id, policy, repository)
+        .map_err(|message| InvalidPolicy::Untranslatable { message })
+}
+
+/// The ImageRepository that the policy's `imageRepositoryRef` means.
+fn find_repository<'a>(
+    meta: &Meta,
+    policy: &ImagePolicy,
+    repositories: &'a Namesakes<ImageRepository>,
+) -> Result<&'a ImageRepository, InvalidPolicy> {
+    let Some((namespace, name)) = &policy.repository else {
+        return Err(InvalidPolicy::NoRepositoryRef);
+    };
+    let namespace = namespace.as_deref().or(meta.namespace.as_deref());
+    let nearest = repositories.nearest(&meta.path, namespace, name);
+    let Some((first_meta, repository)) = nearest.first() else {
+        return Err(InvalidPolicy::RepositoryNotFound { name: name.clone() });
+    };
+    if let Some((second_meta, _)) = nearest.iter().find(|(_, other)| other != repository) {
+        return Err(InvalidPolicy::AmbiguousRepository {
+            name: name.clone(),
+            first_path: Arc::clone(&first_meta.path),
+            second_path: Arc::clone(&second_meta.path),
+        });
+    }
+    Ok(repository)
 }

@@ -1,61 +1,77 @@
-use super::*;
+//! Tests of how a marker finds its ImagePolicy and the automations that cover it.
+
+use super::{Catalog, PolicyLookup};
 use crate::scan::flux::Objects;
 use crate::text::yaml;
 
-/// Each object is its path, its kind, its `metadata` and its `spec`.
-fn catalog(objects: &[(&str, &str, &str, &str)]) -> Catalog {
-    let read = |(path, kind, meta, spec): &(&str, &str, &str, &str)| {
-        let text = format!(
-            "apiVersion: image.toolkit.fluxcd.io/v1beta2\nkind: Image{kind}\nmetadata: {{{meta}}}\nspec: {{{spec}}}"
-        );
-        Objects::read(path, &yaml::parse(&text).unwrap())
-    };
-    Catalog::new(&objects.iter().map(read).collect::<Vec<_>>())
+fn file(path: &str, text: &str) -> Objects {
+    Objects::read(path, &yaml::parse(text).unwrap())
 }
 
-const REPOSITORY: (&str, &str, &str, &str) =
-    ("base/r.yaml", "Repository", "name: app", "image: acme/app");
+/// A file with one object. `metadata` and `spec` are the insides of flow maps.
+fn object(kind: &str, path: &str, metadata: &str, spec: &str) -> Objects {
+    let text = format!(
+        "apiVersion: image.toolkit.fluxcd.io/v1beta2\nkind: {kind}\n\
+         metadata: {{{metadata}}}\nspec: {{{spec}}}"
+    );
+    file(path, &text)
+}
 
+fn policy(path: &str, metadata: &str, spec: &str) -> Objects {
+    object("ImagePolicy", path, metadata, spec)
+}
+
+fn repository(path: &str, metadata: &str, spec: &str) -> Objects {
+    object("ImageRepository", path, metadata, spec)
+}
+
+fn app_repository() -> Objects {
+    repository("base/r.yaml", "name: app", "image: acme/app")
+}
+
+/// The `spec` of a policy that follows a range in the repository `app`.
 fn ranged(range: &str) -> String {
     format!("imageRepositoryRef: {{name: app}}, policy: {{semver: {{range: '{range}'}}}}")
 }
 
-fn range_at(catalog: &Catalog, path: &str, id: &str) -> Option<Result<String, String>> {
-    let range = |tracked: &Tracked| {
-        tracked
-            .policy
-            .tags
-            .as_ref()
-            .unwrap()
-            .semver
-            .as_ref()
-            .unwrap()
-            .to_string()
+/// The range of the policy that a marker finds, which must be usable.
+#[track_caller]
+fn range_at(catalog: &Catalog, path: &str, id: &str) -> String {
+    let lookup = catalog.look_up(path, id);
+    let PolicyLookup::Found(tracked) = lookup else {
+        panic!("{path}: {lookup:?}");
     };
-    catalog.policy(path, id).map(|found| found.map(range))
+    let tags = tracked.policy.tags.as_ref().unwrap();
+    tags.semver.as_ref().unwrap().to_string()
+}
+
+/// Why the policy that a marker finds cannot be used, or `None` if it can. The policy must exist.
+#[track_caller]
+fn error_at(catalog: &Catalog, path: &str, id: &str) -> Option<String> {
+    match catalog.look_up(path, id) {
+        PolicyLookup::Found(_) => None,
+        PolicyLookup::Unusable(error) => Some(error.to_string()),
+        PolicyLookup::Absent => panic!("{path}: there is no policy {id}"),
+    }
 }
 
 #[test]
 fn a_policy_and_its_repository_become_one_of_ours() {
-    let spec =
-        "imageRepositoryRef: {name: app, namespace: images}, digestReflectionPolicy: IfNotPresent, suspend: true,
+    let spec = "imageRepositoryRef: {name: app, namespace: images}, \
+        digestReflectionPolicy: IfNotPresent, suspend: true,
         filterTags: {pattern: '-(?P<n>.+)', extract: '$${n}'}, policy: {numerical: {}}";
-    let catalog = catalog(&[
-        (
-            "a.yaml",
-            "Repository",
-            "name: app, namespace: shop",
-            "image: acme/other",
-        ),
-        (
+    let catalog = Catalog::new(&[
+        repository("a.yaml", "name: app, namespace: shop", "image: acme/other"),
+        repository(
             "b.yaml",
-            "Repository",
             "name: app, namespace: images",
             "image: acme/app, exclusionList: [^dev]",
         ),
-        ("a.yaml", "Policy", "name: web, namespace: shop", spec),
+        policy("a.yaml", "name: web, namespace: shop", spec),
     ]);
-    let tracked = catalog.policy("x.yaml", "shop:web").unwrap().unwrap();
+    let PolicyLookup::Found(tracked) = catalog.look_up("x.yaml", "shop:web") else {
+        panic!("{catalog:?}");
+    };
     let expected = "{name: 'shop:web', pause: true, digest: freeze,
         tags: {numerical: asc, pattern: '-(?P<n>.+)', extract: '${n}', exclude: [^dev]}}";
     assert_eq!(tracked.image.typed_name(), "acme/app");
@@ -63,66 +79,36 @@ fn a_policy_and_its_repository_become_one_of_ours() {
         tracked.policy.keys(),
         serde_yaml::from_str::<serde_yaml::Mapping>(expected).unwrap()
     );
-    assert!(catalog.policy("x.yaml", "other:web").is_none());
+    let in_other_namespace = catalog.look_up("x.yaml", "other:web");
+    assert!(matches!(in_other_namespace, PolicyLookup::Absent));
 }
 
 #[test]
 fn each_cluster_gets_its_own_policy_and_a_toss_up_is_refused() {
-    let catalog = catalog(&[
-        REPOSITORY,
-        (
-            "clusters/prod/p.yaml",
-            "Policy",
-            "name: app",
-            &ranged("1.x"),
-        ),
-        (
-            "clusters/staging/p.yaml",
-            "Policy",
-            "name: app",
-            &ranged("*"),
-        ),
-        (
-            "clusters/prod/p.yaml",
-            "Policy",
-            "name: same",
-            &ranged("2.x"),
-        ),
-        (
-            "clusters/staging/p.yaml",
-            "Policy",
-            "name: same",
-            &ranged("2.x"),
-        ),
+    let catalog = Catalog::new(&[
+        app_repository(),
+        policy("clusters/prod/p.yaml", "name: app", &ranged("1.x")),
+        policy("clusters/staging/p.yaml", "name: app", &ranged("*")),
+        policy("clusters/prod/p.yaml", "name: same", &ranged("2.x")),
+        policy("clusters/staging/p.yaml", "name: same", &ranged("2.x")),
     ]);
     assert_eq!(
         range_at(&catalog, "clusters/prod/web/a.yaml", "any:app"),
-        Some(Ok("1.x".into()))
+        "1.x"
     );
-    assert_eq!(
-        range_at(&catalog, "apps/staging/a.yaml", "any:app"),
-        Some(Ok("*".into()))
-    );
-    assert_eq!(
-        range_at(&catalog, "apps/a.yaml", "any:same"),
-        Some(Ok("2.x".into()))
-    );
-    assert!(
-        range_at(&catalog, "apps/a.yaml", "any:app")
-            .unwrap()
-            .unwrap_err()
-            .contains("clusters/staging/p.yaml")
-    );
+    assert_eq!(range_at(&catalog, "apps/staging/a.yaml", "any:app"), "*");
+    assert_eq!(range_at(&catalog, "apps/a.yaml", "any:same"), "2.x");
+    let error = error_at(&catalog, "apps/a.yaml", "any:app").unwrap();
+    assert!(error.contains("clusters/staging/p.yaml"), "{error}");
 }
 
 #[test]
 fn a_patch_changes_the_policy_of_its_own_overlay_alone() {
-    let catalog = catalog(&[
-        REPOSITORY,
-        ("apps/base/p.yaml", "Policy", "name: app", &ranged("*")),
-        (
+    let catalog = Catalog::new(&[
+        app_repository(),
+        policy("apps/base/p.yaml", "name: app", &ranged("*")),
+        policy(
             "apps/prod/patch.yaml",
-            "Policy",
             "name: app",
             "policy: {semver: {range: 1.x}}",
         ),
@@ -132,11 +118,7 @@ fn a_patch_changes_the_policy_of_its_own_overlay_alone() {
         ("apps/base/a.yaml", "*"),
         ("apps/staging/a.yaml", "*"),
     ] {
-        assert_eq!(
-            range_at(&catalog, path, "any:app"),
-            Some(Ok(range.into())),
-            "{path}"
-        );
+        assert_eq!(range_at(&catalog, path, "any:app"), range, "{path}");
     }
 }
 
@@ -167,23 +149,18 @@ fn a_policy_that_cannot_be_used_says_where_and_why() {
         ("acme/app:1", ranged("*"), "no scheme or tag"),
         ("'${REGISTRY}/app'", ranged("*"), "variable"),
     ] {
-        let repository = (
-            "r.yaml",
-            "Repository",
-            "name: app",
-            &*format!("image: {image}"),
-        );
-        let catalog = catalog(&[repository, ("p.yaml", "Policy", "name: app", &spec)]);
-        let error = range_at(&catalog, "a.yaml", "any:app")
-            .unwrap()
-            .unwrap_err();
+        let catalog = Catalog::new(&[
+            repository("r.yaml", "name: app", &format!("image: {image}")),
+            policy("p.yaml", "name: app", &spec),
+        ]);
+        let error = error_at(&catalog, "a.yaml", "any:app").unwrap();
         assert!(error.contains("p.yaml") && error.contains(cause), "{error}");
     }
 }
 
 #[test]
 fn an_automation_covers_its_path_namespace_and_selected_policies_until_it_is_suspended() {
-    for (meta, spec, expected) in [
+    for (meta, spec, is_covered) in [
         ("namespace: shop", "", true),
         ("", "update: {path: ./}", true),
         ("namespace: other", "", false),
@@ -204,27 +181,14 @@ fn an_automation_covers_its_path_namespace_and_selected_policies_until_it_is_sus
             true,
         ),
     ] {
-        let catalog = catalog(&[
-            (
-                "p.yaml",
-                "Policy",
-                "name: app, labels: {team: a}",
-                &ranged("*"),
-            ),
-            (
-                "u.yaml",
-                "UpdateAutomation",
-                &format!("name: all, {meta}"),
-                &format!("sourceRef: {{name: a}}, {spec}"),
-            ),
+        let metadata = format!("name: all, {meta}");
+        let whole_spec = format!("sourceRef: {{name: a}}, {spec}");
+        let catalog = Catalog::new(&[
+            policy("p.yaml", "name: app, labels: {team: a}", &ranged("*")),
+            object("ImageUpdateAutomation", "u.yaml", &metadata, &whole_spec),
         ]);
-        assert_eq!(
-            catalog
-                .automation_covering("apps/prod/a.yaml", "shop:app")
-                .is_some(),
-            expected,
-            "{meta} {spec}"
-        );
+        let automation = catalog.automation_covering("apps/prod/a.yaml", "shop:app");
+        assert_eq!(automation.is_some(), is_covered, "{meta} {spec}");
     }
 }
 
@@ -239,23 +203,22 @@ apiVersion: image.toolkit.fluxcd.io/v1
 kind: ImagePolicy
 metadata: {name: app, annotations: {auto: 'off'}}
 spec: {imageRepositoryRef: {name: app}, policy: {semver: {range: '*'}}}";
-    let partial = "{apiVersion: image.toolkit.fluxcd.io/v1, kind: ImagePolicy, metadata: {name: app}, spec: {}}";
+    let partial = "{apiVersion: image.toolkit.fluxcd.io/v1, kind: ImagePolicy, \
+                   metadata: {name: app}, spec: {}}";
     let is_refused_by = |kustomization: &str| {
-        let files = [
-            ("base/a.yaml", objects),
-            ("prod/partial.yaml", partial),
-            ("prod/k.yaml", kustomization),
-        ];
-        let catalog = Catalog::new(
-            &files.map(|(path, text)| Objects::read(path, &yaml::parse(text).unwrap())),
-        );
-        let found = range_at(&catalog, "base/web.yaml", "any:app").unwrap();
-        found.is_err_and(|error| error.contains("prod/k.yaml patches it"))
+        let catalog = Catalog::new(&[
+            file("base/a.yaml", objects),
+            file("prod/partial.yaml", partial),
+            file("prod/k.yaml", kustomization),
+        ]);
+        let error = error_at(&catalog, "base/web.yaml", "any:app");
+        error.is_some_and(|error| error.contains("prod/k.yaml patches it"))
     };
     for (patch, is_refused) in [
         ("target: {kind: ImagePolicy}, path: ops.yaml", true),
         (
-            "target: {kind: ImagePolicy, name: 'a.*'}, patch: '[{op: add, path: /spec/policy/semver/range}]'",
+            "target: {kind: ImagePolicy, name: 'a.*'}, \
+             patch: '[{op: add, path: /spec/policy/semver/range}]'",
             true,
         ),
         (

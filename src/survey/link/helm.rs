@@ -1,4 +1,7 @@
-//! Which Helm values lie over which.
+//! Works out which Helm values override which, from the names and folders of their files.
+//!
+//! A `values.yaml` is the *base* of the other values files beside it. An override takes the parts
+//! of the image's name that it lacks from its base. `home` decides where a map takes its digest.
 
 mod home;
 
@@ -13,6 +16,8 @@ use crate::scan::clue::Clue;
 use crate::scan::formats::helm::{ImageMap, Layer, Naming, TagUse};
 use crate::scan::source::{folder, joined, yaml_stem};
 use crate::scan::split::Split;
+
+pub use home::HomeError;
 
 #[derive(Debug, Default)]
 pub struct Charts {
@@ -32,7 +37,8 @@ struct Folder {
     base_path: Option<Arc<str>>,
     /// The image maps of its `values.yaml`, by key.
     base: HashMap<u64, Arc<ImageMap>>,
-    /// Those of the other values files here and, for a chart, in the folders below and in its parents.
+    /// Those of the other values files here and, for a chart, in the folders below and in its
+    /// parents.
     partials: Partials,
     /// By key, the maps of the other values files here that set a tag.
     retags: HashMap<u64, Vec<Override>>,
@@ -47,12 +53,15 @@ fn is_base(path: &str) -> bool {
 
 impl Charts {
     pub fn new<'a>(clues: impl Iterator<Item = (&'a Arc<str>, &'a Clue)>) -> Self {
-        let (mut charts, mut in_files, mut tag_uses) = (Self::default(), Vec::new(), Vec::new());
+        let mut charts = Self::default();
+        let mut in_files = Vec::new();
+        let mut tag_uses = Vec::new();
         for (path, clue) in clues {
             match clue {
                 Clue::Chart { subcharts } => {
                     let chart = charts.folders.entry(folder(path).into()).or_default();
-                    (chart.is_chart, chart.subcharts) = (true, subcharts.iter().cloned().collect());
+                    chart.is_chart = true;
+                    chart.subcharts = subcharts.iter().cloned().collect();
                 }
                 Clue::UsesTag { key, kind } => tag_uses.push((path, *key, *kind)),
                 Clue::ImageMap(map) => match &map.layer {
@@ -66,9 +75,9 @@ impl Charts {
                 _ => {}
             }
         }
-        in_files
-            .into_iter()
-            .for_each(|(path, map)| charts.add_from_file(path, map));
+        for (path, map) in in_files {
+            charts.add_from_file(path, map);
+        }
         for (path, key, kind) in tag_uses {
             let around = charts.chart_around(path).map(|(name, _)| name);
             if let Some(chart) = around.and_then(|name| charts.folders.get_mut(name)) {
@@ -95,10 +104,8 @@ impl Charts {
                 .as_ref()
                 .map(|(first, key)| (folder_of(first), *key));
             for (chart, key) in subchart.into_iter().chain([(name.into(), map.key)]) {
-                if let Some(chart) = self
-                    .folders
-                    .get_mut(&*chart)
-                    .filter(|_| chart != folder(path))
+                if chart != folder(path)
+                    && let Some(chart) = self.folders.get_mut(&*chart)
                 {
                     chart.partials.add(key, path, map);
                 }
@@ -170,30 +177,33 @@ impl Charts {
 
     /// For a map of a `values.yaml`: those beside it that set a tag at the same key.
     fn retags(&self, site: &Site, map: &ImageMap) -> impl Iterator<Item = &Override> {
-        let folder = self
-            .folders
-            .get(folder(&site.path))
-            .filter(|_| map.is_file() && is_base(&site.path));
+        let folder = if map.is_file() && is_base(&site.path) {
+            self.folders.get(folder(&site.path))
+        } else {
+            None
+        };
         folder
             .and_then(|folder| folder.retags.get(&map.key))
             .into_iter()
             .flatten()
     }
 
-    /// Its [`Self::base`] or, in a folder of a chart, the map of the chart's own values that has the same repository.
+    /// Its [`Self::base`] or, in a folder of a chart, the map of the chart's own values that has
+    /// the same repository.
     fn beneath(&self, path: &str, map: &ImageMap) -> Option<&ImageMap> {
-        self.base(path, map).or_else(|| {
-            let (name, chart) = self
-                .chart_around(path)
-                .filter(|_| map.is_file() && map.naming.repository.is_some())?;
-            let is_same = |base: &&Arc<ImageMap>| base.naming.repository == map.naming.repository;
-            chart
-                .base
-                .get(&map.key)
-                .filter(is_same)
-                .filter(|_| name != folder(path))
-                .map(Arc::as_ref)
-        })
+        if let Some(base) = self.base(path, map) {
+            return Some(base);
+        }
+        if !map.is_file() || map.naming.repository.is_none() {
+            return None;
+        }
+        let (name, chart) = self.chart_around(path)?;
+        if name == folder(path) {
+            return None;
+        }
+        let base = chart.base.get(&map.key)?;
+        let is_same_repository = base.naming.repository == map.naming.repository;
+        is_same_repository.then_some(base)
     }
 
     fn release(&self, map: &ImageMap) -> Option<&Partials> {
@@ -205,12 +215,13 @@ impl Charts {
 
     /// The map at the same key of the `values.yaml` beside this file.
     fn base(&self, path: &str, map: &ImageMap) -> Option<&ImageMap> {
-        let folder = self
-            .folders
-            .get(folder(path))
-            .filter(|_| map.is_file() && !is_base(path))?;
+        if !map.is_file() || is_base(path) {
+            return None;
+        }
+        let folder = self.folders.get(folder(path))?;
         let base = folder.base.get(&map.key)?;
-        // `redis-values.yaml` with an image of its own may be for another chart than its neighbour.
+        // `redis-values.yaml` with an image of its own may be for another chart than its
+        // neighbour.
         let is_override = folder.is_chart
             || yaml_stem(path).is_some_and(|stem| stem.starts_with("values"))
             || map

@@ -1,4 +1,7 @@
 //! Finds the Helm overrides that must take a digest together with the values beneath them.
+//!
+//! Charts prefer a digest to a tag. If only the base values got a digest, an override that sets
+//! another tag would silently run the base image.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,24 +19,25 @@ pub struct Overlay {
     pub base: usize,
     /// The key that would hold the digest.
     pub field: Box<str>,
+    /// The file of the override.
     pub path: Arc<str>,
     /// The position of the override's own site, if pinning that gives it the same field.
     pub site: Option<usize>,
 }
 
 impl Links {
-    /// Positions are those in `sites`, which are settled.
+    /// The overlays among `sites`, which are settled. Their positions count in `sites`.
     pub fn overlays<'a>(&self, sites: impl Iterator<Item = &'a Site>) -> Vec<Overlay> {
-        let takers: Vec<_> = sites
-            .enumerate()
-            .filter_map(|(at, site)| Some((at, site, first_field(site)?)))
-            .collect();
-        let positions: HashMap<_, _> = takers
-            .iter()
-            .map(|(at, site, (map, field))| ((&*site.path, map.key, *field), *at))
-            .collect();
+        let mut unpinned = Vec::new();
+        let mut positions = HashMap::new();
+        for (position, site) in sites.enumerate() {
+            if let Some((map, field)) = first_field(site) {
+                unpinned.push((position, site, map, field));
+                positions.insert((&*site.path, map.key, field), position);
+            }
+        }
         let mut overlays = Vec::new();
-        for (base, site, (map, field)) in takers {
+        for (base, site, map, field) in unpinned {
             for path in self.charts.beaten(site, map, field) {
                 let site = positions.get(&(&**path, map.key, field)).copied();
                 overlays.push(Overlay {

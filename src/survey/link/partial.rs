@@ -1,4 +1,7 @@
-//! Image maps that Helm may merge, where one takes from another the part that it lacks.
+//! Remembers the Helm image maps that set only a repository or only a tag.
+//!
+//! When Helm merges such a map with another, it takes the part that it lacks from that one. A
+//! digest could then end up beside a repository or a tag that it does not belong to.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -30,10 +33,10 @@ impl Partials {
                 parts.renames.push((name.clone(), Arc::clone(path)));
             }
             (None, true) if !map.sets("digest") => {
-                drop(parts.retag.get_or_insert_with(|| Arc::clone(path)))
+                parts.retag.get_or_insert_with(|| Arc::clone(path));
             }
             (Some(_), true) if map.held_digest().is_some() => {
-                drop(parts.pinned.get_or_insert_with(|| Arc::clone(map)))
+                parts.pinned.get_or_insert_with(|| Arc::clone(map));
             }
             _ => {}
         }
@@ -52,19 +55,18 @@ impl Partials {
 
     /// The file whose tag would lose to this map's `digest`.
     pub fn retagger(&self, map: &ImageMap) -> Option<&Arc<str>> {
-        self.0
-            .get(&map.key)?
-            .retag
-            .as_ref()
-            .filter(|_| map.naming.repository.is_some())
+        if map.naming.repository.is_some() {
+            self.0.get(&map.key)?.retag.as_ref()
+        } else {
+            None
+        }
     }
 
     /// The map whose digest would beat this lone tag.
     pub fn pinned_beneath(&self, map: &ImageMap) -> Option<&ImageMap> {
-        self.0
-            .get(&map.key)?
-            .pinned
-            .as_deref()
-            .filter(|_| map.naming.repository.is_none())
+        if map.naming.repository.is_some() {
+            return None;
+        }
+        self.0.get(&map.key)?.pinned.as_deref()
     }
 }

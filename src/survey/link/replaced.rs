@@ -1,191 +1,224 @@
-//! Names that do not reach a registry as they are written, because another file replaces, cuts or builds them.
+//! Finds the images that do not reach a registry as they are written, because another file
+//! replaces, cuts or builds them. A digest would do harm at their sites.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use regex::RegexSet;
-
+use super::name_set::{ListedName, NameSet};
 use crate::config::Format;
 use crate::image::{Name, Reference, Tag};
 use crate::scan::Site;
 use crate::scan::clue::Clue;
 use crate::scan::source::folder;
 
-/// Each value is the path of the first file that says so.
+/// What the kustomizations, Skaffold files and Compose files of a tree do to images.
+///
+/// Each path that is stored here is that of a file that does so, for the message to the user.
 #[derive(Debug, Default)]
-pub struct Replaced {
-    replaced: Names,
-    /// Those that get another name and keep their tag.
-    renamed: Names,
+pub struct Replacements {
+    /// The names that a kustomization or Skaffold replaces.
+    replaced: NameSet,
+    /// Those among them that get another name and keep their tag.
+    renamed: NameSet,
+    /// The first file that may replace any name, but does not parse.
     unreadable: Option<Arc<str>>,
-    /// By the kind and name that a replacement selects, one of which may be empty.
-    cut: HashMap<(String, String), Arc<str>>,
-    /// By the folder of that replacement. Kustomize applies `images` first.
-    cut_in: HashMap<String, Arc<str>>,
-    built: HashMap<(String, Name, Tag), Arc<str>>,
+    /// The objects whose images one of Kustomize's `replacements` cuts at the colon.
+    cut_objects: HashMap<ObjectSelector, Arc<str>>,
+    /// The folders of those replacements. Kustomize applies `images` first, so the `images` of a
+    /// kustomization there are cut too.
+    cut_folders: HashMap<String, Arc<str>>,
+    built: HashMap<ComposeImage, Arc<str>>,
 }
 
-/// Kustomize compares names as they are spelt, and reads each as a regular expression.
-#[derive(Debug, Default)]
-struct Names {
-    literal: HashMap<String, Arc<str>>,
-    patterns: RegexSet,
-    pattern_paths: Vec<Arc<str>>,
+/// The objects that a replacement selects. One of the fields may be empty, and then matches all.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct ObjectSelector {
+    kind: String,
+    name: String,
 }
 
-impl Replaced {
-    pub fn new<'a>(clues: impl Iterator<Item = (&'a Arc<str>, &'a Clue)>) -> Self {
-        let (mut replaced, mut renamed, mut unreadable) = (Vec::new(), Vec::new(), None);
-        let (mut builders, mut services) = (HashMap::new(), Vec::new());
-        let (mut cut, mut cut_in) = (HashMap::new(), HashMap::new());
+impl ObjectSelector {
+    fn new(kind: &str, name: &str) -> Self {
+        Self {
+            kind: kind.into(),
+            name: name.into(),
+        }
+    }
+}
+
+/// An image in a Compose file, as a key that is equal wherever the same local build is meant.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct ComposeImage {
+    /// The file or folder within which the name means that build.
+    scope: String,
+    name: Name,
+    tag: Tag,
+}
+
+impl ComposeImage {
+    fn new(path: &str, image: &Reference) -> Self {
+        // A name of one word is local to all the Compose files of a folder. Any other may be
+        // pushed, for another file to pull.
+        let is_one_word = !image.typed_name().contains('/');
+        let scope = if is_one_word { folder(path) } else { path };
+        Self {
+            scope: scope.into(),
+            name: image.name().clone(),
+            tag: image.tag_or_latest(),
+        }
+    }
+}
+
+/// Why a digest at a site would do harm. Each `path` is that of the file that causes it.
+#[derive(Debug, thiserror::Error)]
+pub enum Objection<'a> {
+    #[error("{path} has Compose build this image (`build`), so no registry has its digest")]
+    Built { path: &'a str },
+    #[error(
+        "a replacement in {path} may cut it at `:`, which a digest would spoil; if it does not, \
+         add `# tagpin: track`"
+    )]
+    Cut { path: &'a str },
+    #[error(
+        "{path} renames it without giving a tag, so a digest would go along to another \
+         repository; add `newTag` there"
+    )]
+    Renamed { path: &'a str },
+    #[error("{path} replaces this name, so it is not what runs")]
+    Replaced { path: &'a str },
+    #[error("{path} might replace this name, but does not parse; correct it, or write a tag here")]
+    MaybeReplaced { path: &'a str },
+}
+
+impl Replacements {
+    /// Each clue comes with the path of its file.
+    pub fn new<'a>(clues: impl Iterator<Item = (&'a Arc<str>, &'a Clue)> + Clone) -> Self {
+        let mut result = Self {
+            built: built_images(clues.clone()),
+            ..Self::default()
+        };
+        let mut replaced = Vec::new();
+        let mut renamed = Vec::new();
         for (path, clue) in clues {
             match clue {
                 Clue::Replaces { name, keeps_tag } => {
-                    replaced.push((name, path));
-                    renamed.extend(keeps_tag.then_some((name, path)));
+                    let listed = ListedName { name, path };
+                    replaced.push(listed);
+                    if *keeps_tag {
+                        renamed.push(listed);
+                    }
                 }
-                Clue::Cuts { kind, name } => {
-                    cut.entry((kind.clone(), name.clone()))
-                        .or_insert_with(|| Arc::clone(path));
-                    cut_in
-                        .entry(folder(path).into())
-                        .or_insert_with(|| Arc::clone(path));
+                Clue::Cuts { kind, name } => result.add_cut(ObjectSelector::new(kind, name), path),
+                Clue::Unreadable => {
+                    result.unreadable.get_or_insert_with(|| Arc::clone(path));
                 }
-                Clue::Unreadable => unreadable = unreadable.or(Some(Arc::clone(path))),
-                Clue::Builds { service } => {
-                    drop(builders.entry((folder(path), service)).or_insert(path))
-                }
-                Clue::Runs {
-                    service,
-                    image,
-                    is_built,
-                } => services.push((path, service, image, *is_built)),
-                Clue::Flux(_) | Clue::Chart { .. } | Clue::UsesTag { .. } | Clue::ImageMap(_) => {}
+                Clue::Builds { .. }
+                | Clue::Runs { .. }
+                | Clue::Flux(_)
+                | Clue::Chart { .. }
+                | Clue::UsesTag { .. }
+                | Clue::ImageMap(_) => {}
             }
         }
-        let built = services
-            .into_iter()
-            .filter_map(|(path, service, image, is_built)| {
-                let builder = if is_built {
-                    path
-                } else {
-                    builders.get(&(folder(path), service))?
-                };
-                Some((as_built(path, image), Arc::clone(builder)))
-            });
-        Self {
-            replaced: Names::new(replaced),
-            renamed: Names::new(renamed),
-            unreadable,
-            cut,
-            cut_in,
-            built: built.collect(),
-        }
+        result.replaced = NameSet::new(&replaced);
+        result.renamed = NameSet::new(&renamed);
+        result
     }
 
-    /// Why a digest at this site would do harm.
-    pub fn objection(&self, site: &Site) -> Option<String> {
+    fn add_cut(&mut self, objects: ObjectSelector, path: &Arc<str>) {
+        self.cut_objects
+            .entry(objects)
+            .or_insert_with(|| Arc::clone(path));
+        self.cut_folders
+            .entry(folder(path).into())
+            .or_insert_with(|| Arc::clone(path));
+    }
+
+    /// Why a digest at this site would do harm, or `None` if it would not.
+    pub fn objection(&self, site: &Site) -> Option<Objection<'_>> {
         let image = site.subject.image()?;
-        let name = image.typed_name();
         match site.format {
             Format::Compose => {
-                let path = self.built.get(&as_built(&site.path, image))?;
-                Some(format!(
-                    "{path} has Compose build this image (`build`), so no registry has its digest"
-                ))
+                let path = self.built.get(&ComposeImage::new(&site.path, image))?;
+                Some(Objection::Built { path })
             }
             Format::Kubernetes | Format::Kustomize | Format::Helm => {
-                if let Some(path) = self
-                    .cutter(site)
-                    .filter(|_| site.marker.is_none() && image.digest().is_none())
-                {
-                    return Some(format!(
-                        "a replacement in {path} may cut it at `:`, which a digest would spoil; if it does not, \
-                         add `# tagpin: track`"
-                    ));
-                }
-                if let Some(path) = self.renamed.find(name) {
-                    return Some(format!(
-                        "{path} renames it without giving a tag, so a digest would go along to another repository; \
-                         add `newTag` there"
-                    ));
-                }
-                match (image.tag(), self.replaced.find(name), &self.unreadable) {
-                    (None, Some(path), _) => {
-                        Some(format!("{path} replaces this name, so it is not what runs"))
-                    }
-                    (None, None, Some(path)) => Some(format!(
-                        "{path} might replace this name, but does not parse; correct it, or write a tag here"
-                    )),
-                    _ => None,
-                }
+                self.objection_in_manifest(site, image)
             }
             _ => None,
         }
     }
 
-    fn cutter(&self, site: &Site) -> Option<&Arc<str>> {
+    fn objection_in_manifest(&self, site: &Site, image: &Reference) -> Option<Objection<'_>> {
+        // A marker, or a digest that is there already, shows that a digest does no harm.
+        if site.marker.is_none()
+            && image.digest().is_none()
+            && let Some(path) = self.file_cutting(site)
+        {
+            return Some(Objection::Cut { path });
+        }
+        if let Some(path) = self.renamed.file_listing(image.typed_name()) {
+            return Some(Objection::Renamed { path });
+        }
+        // Only a name with no tag is taken for a placeholder.
+        if image.tag().is_some() {
+            return None;
+        }
+        if let Some(path) = self.replaced.file_listing(image.typed_name()) {
+            return Some(Objection::Replaced { path });
+        }
+        let path = self.unreadable.as_ref()?;
+        Some(Objection::MaybeReplaced { path })
+    }
+
+    /// The file with a replacement that may cut this site's image at the colon.
+    fn file_cutting(&self, site: &Site) -> Option<&Arc<str>> {
         match site.format {
-            Format::Kustomize => self.cut_in.get(folder(&site.path)),
-            Format::Kubernetes if !self.cut.is_empty() => {
-                let (kind, name) = site.workload.as_deref()?.split_once(' ')?;
-                let name = name.rsplit('/').next()?;
-                let selectors = [(kind, name), (kind, ""), ("", name)];
-                selectors
-                    .into_iter()
-                    .find_map(|(kind, name)| self.cut.get(&(kind.into(), name.into())))
+            Format::Kustomize => self.cut_folders.get(folder(&site.path)),
+            Format::Kubernetes if !self.cut_objects.is_empty() => {
+                // A workload is written as `Deployment shop/web`.
+                let (kind, qualified_name) = site.workload.as_deref()?.split_once(' ')?;
+                let name = qualified_name.rsplit('/').next()?;
+                let find = |kind, name| self.cut_objects.get(&ObjectSelector::new(kind, name));
+                find(kind, name)
+                    .or_else(|| find(kind, ""))
+                    .or_else(|| find("", name))
             }
             _ => None,
         }
     }
 }
 
-/// A name of one word is local to all the Compose files of a folder. Any other may be pushed, for another file to pull.
-fn as_built(path: &str, image: &Reference) -> (String, Name, Tag) {
-    let reach = if image.typed_name().contains('/') {
-        path
-    } else {
-        folder(path)
-    };
-    (reach.into(), image.name().clone(), image.tag_or_latest())
-}
-
-impl Names {
-    fn new(names: Vec<(&String, &Arc<str>)>) -> Self {
-        let anchored = |name: &str| format!("^(?:{name})$");
-        let is_pattern = |name: &str| {
-            name.contains(['*', '+', '|']) && regex::Regex::new(&anchored(name)).is_ok()
-        };
-        // Overlays repeat each other, and a set that is too large to compile would match nothing.
-        let mut seen = HashSet::new();
-        let distinct = names.into_iter().filter(|(name, _)| seen.insert(*name));
-        let (patterns, literal): (Vec<_>, Vec<_>) =
-            distinct.partition(|(name, _)| is_pattern(name));
-        Self {
-            literal: literal
-                .into_iter()
-                .map(|(name, path)| (name.clone(), Arc::clone(path)))
-                .collect(),
-            patterns: RegexSet::new(patterns.iter().map(|(name, _)| anchored(name)))
-                .unwrap_or_default(),
-            pattern_paths: patterns
-                .into_iter()
-                .map(|(_, path)| Arc::clone(path))
-                .collect(),
+/// The images that Compose builds, each with the path of the file that has the `build` key. That
+/// may be another file of the same folder than the one that names the image.
+fn built_images<'a>(
+    clues: impl Iterator<Item = (&'a Arc<str>, &'a Clue)> + Clone,
+) -> HashMap<ComposeImage, Arc<str>> {
+    let mut build_paths = HashMap::new();
+    for (path, clue) in clues.clone() {
+        if let Clue::Builds { service } = clue {
+            build_paths.entry((folder(path), service)).or_insert(path);
         }
     }
 
-    fn find(&self, name: &str) -> Option<&Arc<str>> {
-        let by_pattern = || {
-            self.pattern_paths
-                .get(self.patterns.matches(name).into_iter().next()?)
+    let mut built = HashMap::new();
+    for (path, clue) in clues {
+        let Clue::Runs {
+            service,
+            image,
+            is_built,
+        } = clue
+        else {
+            continue;
         };
-        self.literal.get(name).or_else(|| {
-            if self.patterns.is_empty() {
-                None
-            } else {
-                by_pattern()
-            }
-        })
+        let build_path = if *is_built {
+            Some(path)
+        } else {
+            build_paths.get(&(folder(path), service)).copied()
+        };
+        if let Some(build_path) = build_path {
+            built.insert(ComposeImage::new(path, image), Arc::clone(build_path));
+        }
     }
+    built
 }

@@ -1,4 +1,4 @@
-//! Compose, Dockerfiles, ECS and Pulumi.
+//! The images in Compose files, Dockerfiles, ECS task definitions and Pulumi programs.
 
 use super::{assert_pins, survey};
 use crate::config::Format;
@@ -99,7 +99,7 @@ FROM $NONE
 
 #[test]
 fn files_that_are_only_about_dockerfiles_are_not_read() {
-    for (path, is_one) in [
+    for (path, is_dockerfile) in [
         ("a/Dockerfile-dev", true),
         ("dockerfile", true),
         ("Dockerfile.go", true),
@@ -110,7 +110,7 @@ fn files_that_are_only_about_dockerfiles_are_not_read() {
     ] {
         assert_eq!(
             scan::scan(path, b"FROM a:1").sites.len(),
-            usize::from(is_one),
+            usize::from(is_dockerfile),
             "{path}"
         );
     }
@@ -141,20 +141,20 @@ taskDefinition: {containerDefinitions: '[{"image": "h:1«→@sha256:<h:1>»"}, {
 "#;
     assert_pins(tree, &["template", "template", "template"]);
     for (site, _) in survey(tree).sites {
-        assert_eq!(
-            site.format,
-            if site.path.starts_with("Pulumi") {
-                Format::Pulumi
-            } else {
-                Format::Ecs
-            }
-        );
+        let is_pulumi = site.path.starts_with("Pulumi");
+        let expected = if is_pulumi {
+            Format::Pulumi
+        } else {
+            Format::Ecs
+        };
+        assert_eq!(site.format, expected);
     }
 }
 
 #[test]
 fn json_with_comments_is_no_problem_unless_it_is_a_manifest() {
-    let container = "// notes: a\n{\"image\": \"a:1\", \"customizations\": {}, \"features\": {\"helm\": \"3\"}}";
+    let container = "// notes: a\n{\"image\": \"a:1\", \"customizations\": {}, \
+                     \"features\": {\"helm\": \"3\"}}";
     assert_pins(&format!(">>> devcontainer.json\n{container}"), &[]);
     assert_pins(
         ">>> stack.yaml\nContainerDefinitions:\n- Image: [\n",

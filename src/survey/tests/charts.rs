@@ -1,4 +1,5 @@
-//! Helm values that are merged with others farther off than their own folder, or that a template in the tree reads.
+//! Helm values that are merged with others farther off than their own folder, or that a template
+//! in the tree reads.
 
 use super::assert_pins;
 
@@ -137,7 +138,10 @@ b: {image: {repository: r.example/acme, name: api, tag: v1}}
 c: {image: {name: agent, tag: v1}}
 d: {image: {name: acme/d, tag: v1«→@sha256:<acme/d:v1>»}}
 ",
-        &["values.yaml:3 skipped: `name` may be a part of the image's name; add `# tagpin: image=", "`registry` may"],
+        &[
+            "values.yaml:3 skipped: `name` may be a part of the image's name; add `# tagpin: image=",
+            "`registry` may",
+        ],
     );
 }
 

@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use super::{assert_edits, survey};
+use super::{assert_edits, policy_names, survey};
 
 const OBJECTS: &str = "
 >>> flux/objects.yaml
@@ -17,6 +17,7 @@ metadata: {name: web, namespace: apps}
 spec: {imageRepositoryRef: {name: web}, policy: {semver: {range: '*'}}}
 ";
 
+/// The tree with Flux's objects added, and with each `#!` and `DIGEST` written out.
 fn marked(tree: &str) -> String {
     let tree = Regex::new(r"#! (\S+)")
         .unwrap()
@@ -195,15 +196,10 @@ spec: {{suspend: {suspend}, sourceRef: {{kind: GitRepository, name: a}}, update:
         ))
     };
     let sites = survey(&tree(false)).sites;
-    let names: Vec<&str> = sites[0]
-        .1
-        .policies()
-        .iter()
-        .map(|policy| policy.name.as_str())
-        .collect();
-    assert_eq!(names, ["own", "apps:web", "marker"]);
-    assert!(
-        sites[0].0.rival.as_deref().unwrap().contains("apps/bot") && sites[1].0.rival.is_none()
-    );
+    let (marked_site, settings) = &sites[0];
+    let (unmarked_site, _) = &sites[1];
+    assert_eq!(policy_names(settings), ["own", "apps:web", "marker"]);
+    assert!(marked_site.rival.as_deref().unwrap().contains("apps/bot"));
+    assert_eq!(unmarked_site.rival, None);
     assert_eq!(survey(&tree(true)).sites[0].0.rival, None);
 }

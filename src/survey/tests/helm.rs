@@ -1,4 +1,7 @@
+//! Image maps in Helm values: how they are named, and where they take a digest.
+
 use super::{assert_edits, assert_pins, survey};
+use crate::scan::Subject;
 
 #[test]
 fn a_digest_keeps_its_field_and_form() {
@@ -112,7 +115,7 @@ fn an_ambiguous_map_is_skipped_with_the_policy_that_settles_it() {
         assert_pins(&tree, &[&format!("digestField: {field}}}")]);
 
         let skipped = survey(&tree).sites[0].0.subject.clone();
-        let super::Subject::Skipped { reason, .. } = skipped else {
+        let Subject::Skipped { reason, .. } = skipped else {
             panic!("{skipped:?}")
         };
         let policy = reason.split_once("the policy ").unwrap().1;
@@ -120,7 +123,7 @@ fn an_ambiguous_map_is_skipped_with_the_policy_that_settles_it() {
             "{tree}>>> .tagpin.yaml\n{{version: 1, policies: [{policy}]}}"
         ));
         assert!(
-            matches!(settled.sites[0].0.subject, super::Subject::Image(_)),
+            matches!(settled.sites[0].0.subject, Subject::Image(_)),
             "{policy}"
         );
     }

@@ -1,3 +1,5 @@
+//! Kustomizations, their patches and replacements, and the images in custom resources.
+
 use super::{assert_edits, assert_pins, survey};
 use crate::config::Format;
 
@@ -184,7 +186,11 @@ replacements:
 - targets: [{select: {labelSelector: a=b}, fieldPaths: [spec.containers.0.image], options: {delimiter: ':'}}]
 - targets: [{select: {kind: CronJob}, fieldPaths: [spec.containers.0.image], options: {delimiter: ':', index: 1}}]
 ",
-        &["all.yaml:1 skipped: a replacement in prod/", "all.yaml:5 skipped: a replacement in test/", "a replacement"],
+        &[
+            "all.yaml:1 skipped: a replacement in prod/",
+            "all.yaml:5 skipped: a replacement in test/",
+            "a replacement",
+        ],
     );
 }
 
@@ -219,13 +225,11 @@ b: {image: {repository: b, digest: <none>}}
         ],
     );
     let sites = survey(tree).sites;
-    let pinned = sites.iter().filter_map(|(site, _)| {
-        site.subject
-            .image()
-            .filter(|image| image.digest().is_some())
-    });
-    assert_eq!(
-        Vec::from_iter(pinned.map(|image| image.typed_name())),
-        ["acme/a"; 2]
-    );
+    let pinned_names: Vec<&str> = sites
+        .iter()
+        .filter_map(|(site, _)| site.subject.image())
+        .filter(|image| image.digest().is_some())
+        .map(|image| image.typed_name())
+        .collect();
+    assert_eq!(pinned_names, ["acme/a"; 2]);
 }

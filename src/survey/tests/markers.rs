@@ -1,4 +1,6 @@
-use super::{assert_pins, survey};
+//! tagpin's own markers, such as `# tagpin: track`, in files of any kind.
+
+use super::{assert_pins, policy_names, survey};
 use crate::scan;
 
 #[test]
@@ -163,30 +165,24 @@ containers:
 ",
     )
     .sites;
-    let seen = sites.iter().map(|(site, settings)| {
-        let names: Vec<&str> = settings
-            .policies()
-            .iter()
-            .map(|policy| policy.name.as_str())
-            .collect();
-        (
-            settings.selected,
-            site.immutable,
-            names.join(" "),
-            settings.switched_on_by(|policy| &policy.pause),
-        )
-    });
-    let wanted = [
+    // Each row: whether the site is selected and immutable, its policies, and which one pauses it.
+    let expected = [
         (false, true, "", None),
         (true, false, "", None),
         (true, false, "careful marker", Some("marker")),
         (true, false, "careful scripts", None),
         (true, false, "", None),
     ];
-    assert_eq!(
-        seen.collect::<Vec<_>>(),
-        wanted.map(|(a, b, names, by)| (a, b, names.to_owned(), by))
-    );
+    assert_eq!(sites.len(), expected.len());
+    for ((site, settings), row) in sites.iter().zip(expected) {
+        let (is_selected, is_immutable, policies, paused_by) = row;
+        let line = site.line;
+        assert_eq!(settings.selected, is_selected, "line {line}");
+        assert_eq!(site.immutable, is_immutable, "line {line}");
+        assert_eq!(policy_names(settings).join(" "), policies, "line {line}");
+        let pausing_policy = settings.switched_on_by(|policy| &policy.pause);
+        assert_eq!(pausing_policy, paused_by, "line {line}");
+    }
     assert!(format!("{:?}", sites[4].0.subject).contains("selectors leave this site out"));
 }
 

@@ -1,7 +1,11 @@
-//! Whole trees, from their bytes through linking and policies to the edited bytes.
+//! Tests of whole trees, from their bytes through linking and policies to the edited bytes. This
+//! file has the notation and the assertions, and each other file has the cases of one subject.
 //!
-//! A tree is one text, in which `>>> path` starts each file. `«old→new»` is an edit, `<name:tag>` is the hash of that
-//! image's digest, and `<old>` that of an outdated one.
+//! A tree is written as one text:
+//!
+//! - `>>> path` starts each file.
+//! - `«old→new»` is an edit that pinning must make.
+//! - `<name:tag>` is the hash of that image's digest, and `<old>` is that of an outdated digest.
 
 mod builds;
 mod charts;
@@ -17,52 +21,84 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::*;
+use super::{Rules, Settings, Survey};
+use crate::config::OwnConfig;
 use crate::image::{Digest, Pin, Reference};
-use crate::scan::Subject;
 use crate::scan::rewrite::{self, Edit};
+use crate::scan::{self, FileScan, Subject};
+use crate::text::decode_text;
 
+/// The bytes of each file, by path.
 type Files = BTreeMap<String, Vec<u8>>;
 
-/// The ways in which editors save a file.
-const SAVED_AS: [fn(&str) -> Vec<u8>; 4] = [
-    |text| text.into(),
-    |text| text.trim_end().into(),
-    |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
-    |text| {
-        format!("\u{feff}{}", text.replace('\n', "\r\n"))
-            .encode_utf16()
-            .flat_map(u16::to_le_bytes)
-            .collect()
-    },
-];
+/// A way in which an editor saves a text.
+type SaveFormat = fn(&str) -> Vec<u8>;
 
-/// One side of a tree: `$1` before its edits, `$2` after them.
-fn files(tree: &str, side: &str, save: fn(&str) -> Vec<u8>) -> Files {
+const SAVE_FORMATS: [SaveFormat; 4] = [as_utf8, without_last_line_end, as_windows, as_utf16];
+
+fn as_utf8(text: &str) -> Vec<u8> {
+    text.into()
+}
+
+fn without_last_line_end(text: &str) -> Vec<u8> {
+    text.trim_end().into()
+}
+
+fn as_windows(text: &str) -> Vec<u8> {
+    with_bom_and_crlf(text).into()
+}
+
+fn as_utf16(text: &str) -> Vec<u8> {
+    let text = with_bom_and_crlf(text);
+    text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+fn with_bom_and_crlf(text: &str) -> String {
+    format!("\u{feff}{}", text.replace('\n', "\r\n"))
+}
+
+/// Which side of each `«old→new»` to take.
+#[derive(Clone, Copy)]
+enum Side {
+    Old,
+    New,
+}
+
+fn files(tree: &str, side: Side, save: SaveFormat) -> Files {
     static EDIT: LazyLock<Regex> = LazyLock::new(|| Regex::new("«([^→]*)→([^»]*)»").unwrap());
     static HASH: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"<(old|[a-z0-9/._-]+:[A-Za-z0-9._-]+)>").unwrap());
-    let hash = |found: &Captures| match found[1].parse::<Reference>().unwrap() {
-        image if image.tag().is_none() => Digest::of(b"").hex().to_owned(),
-        image => pin(&image, None).digest.hex().to_owned(),
+
+    let tree = match side {
+        Side::Old => EDIT.replace_all(tree, "$1"),
+        Side::New => EDIT.replace_all(tree, "$2"),
     };
-    let tree = EDIT.replace_all(tree, side);
-    let tree = HASH.replace_all(&tree, hash);
-    let parts = tree
-        .split(">>> ")
-        .skip(1)
-        .map(|part| part.split_once('\n').unwrap());
-    parts
-        .map(|(path, text)| (path.to_owned(), save(text)))
-        .collect()
+    let tree = HASH.replace_all(&tree, |found: &Captures| hash_of(&found[1]));
+    let mut files = Files::new();
+    for part in tree.split(">>> ").skip(1) {
+        let (path, text) = part.split_once('\n').unwrap();
+        files.insert(path.into(), save(text));
+    }
+    files
 }
 
-fn pin(image: &Reference, tag: Option<&str>) -> Pin {
-    let tag = tag.map_or(image.tag_or_latest(), |tag| tag.parse().unwrap());
-    Pin {
-        digest: Digest::of(format!("{}:{tag}", image.name()).as_bytes()),
-        tag,
-    }
+/// The hash that `<old>` or `<name:tag>` stands for.
+fn hash_of(placeholder: &str) -> String {
+    let digest = match placeholder {
+        "old" => Digest::of(b""),
+        image => pin_for(&image.parse().unwrap(), None).digest,
+    };
+    digest.hex().to_owned()
+}
+
+/// The pin for an image: `new_tag` or else its own tag, with a digest made from that.
+fn pin_for(image: &Reference, new_tag: Option<&str>) -> Pin {
+    let tag = match new_tag {
+        Some(tag) => tag.parse().unwrap(),
+        None => image.tag_or_latest(),
+    };
+    let digest = Digest::of(format!("{}:{tag}", image.name()).as_bytes());
+    Pin { tag, digest }
 }
 
 fn survey_of(files: &Files) -> Survey {
@@ -70,112 +106,118 @@ fn survey_of(files: &Files) -> Survey {
         .iter()
         .map(|(path, bytes)| scan::scan(path, bytes))
         .collect();
-    let own = files.get(OwnConfig::PATH).map(Vec::as_slice);
-    Survey::new(
-        &scans,
-        own,
-        Rules {
-            repository: None,
-            policies: &Default::default(),
-        },
-        |_| true,
-    )
+    let own_config = files.get(OwnConfig::PATH).map(Vec::as_slice);
+    let rules = Rules {
+        repository: None,
+        policies: &Default::default(),
+    };
+    Survey::new(&scans, own_config, rules, |_| true)
 }
 
+/// The survey of a tree before its edits.
 fn survey(tree: &str) -> Survey {
-    survey_of(&files(tree, "$1", SAVED_AS[0]))
+    survey_of(&files(tree, Side::Old, as_utf8))
 }
 
-/// Edits one site at a time, so that each meets a file that has changed since the survey.
-fn pinned(mut files: Files, tag: Option<&str>) -> Files {
+fn policy_names(settings: &Settings) -> Vec<&str> {
+    let policies = settings.policies().iter();
+    policies.map(|policy| policy.name.as_str()).collect()
+}
+
+/// Pins every site that is not ignored. It edits one site at a time, so that each edit meets a file
+/// that has changed since the survey.
+fn pin_all(mut files: Files, new_tag: Option<&str>) -> Files {
     for (site, settings) in survey_of(&files).sites {
-        if let (Subject::Image(image), None) = (
-            &site.subject,
-            settings.switched_on_by(|policy| &policy.ignore),
-        ) {
-            let bytes = files.get_mut(&*site.path).unwrap();
-            *bytes = rewrite::apply(
-                &site.path,
-                bytes,
-                &[Edit {
-                    site: &site,
-                    to: &pin(image, tag),
-                }],
-            )
-            .unwrap();
+        let Subject::Image(image) = &site.subject else {
+            continue;
+        };
+        if settings.switched_on_by(|policy| &policy.ignore).is_some() {
+            continue;
         }
+        let edit = Edit {
+            site: &site,
+            to: &pin_for(image, new_tag),
+        };
+        let bytes = files.get_mut(&*site.path).unwrap();
+        *bytes = rewrite::apply(&site.path, bytes, &[edit]).unwrap();
     }
     files
 }
 
-fn shown(files: &Files) -> String {
+/// The files as a tree again, for the message of a failed test.
+fn as_tree(files: &Files) -> String {
     files
         .iter()
-        .map(|(path, bytes)| format!(">>> {path}\n{}", crate::text::decode_text(bytes)))
+        .map(|(path, bytes)| format!(">>> {path}\n{}", decode_text(bytes)))
         .collect()
 }
 
-/// The tree gets exactly its edits, however it is saved, and then rests. `reports` has words from each report of a
-/// site that is left alone, and then of each problem. With a `tag`, every site moves to that one.
-#[track_caller]
-fn assert_edits(tree: &str, tag: Option<&str>, reports: &[&str]) {
-    let Survey {
-        sites, problems, ..
-    } = survey(tree);
-    let left = sites.iter().filter_map(|(site, _)| match &site.subject {
-        Subject::Image(_) => None,
-        Subject::Skipped { reason, .. } => {
-            Some(format!("{}:{} skipped: {reason}", site.path, site.line))
-        }
-        Subject::Malformed { reason, .. } => {
-            Some(format!("{}:{} failed: {reason}", site.path, site.line))
-        }
-    });
-    let found: Vec<String> = left
-        .chain(
-            problems
-                .iter()
-                .map(|it| format!("{} problem: {}", it.path, it.message)),
-        )
-        .collect();
-    let fits = found.len() == reports.len()
-        && found
-            .iter()
-            .zip(reports)
-            .all(|(found, words)| found.contains(words));
-    assert!(fits, "found {found:#?}, wanted {reports:#?} in{tree}");
+/// A line for each site that cannot be pinned, and then one for each problem.
+fn reports_of(survey: &Survey) -> Vec<String> {
+    let mut reports = Vec::new();
+    for (site, _) in &survey.sites {
+        let outcome = match &site.subject {
+            Subject::Image(_) => continue,
+            Subject::Skipped { reason, .. } => format!("skipped: {reason}"),
+            Subject::Malformed { reason, .. } => format!("failed: {reason}"),
+        };
+        reports.push(format!("{}:{} {outcome}", site.path, site.line));
+    }
+    for problem in &survey.problems {
+        reports.push(format!("{} problem: {}", problem.path, problem.message));
+    }
+    reports
+}
 
-    for save in SAVED_AS {
-        let (got, wanted) = (
-            pinned(files(tree, "$1", save), tag),
-            files(tree, "$2", save),
-        );
+/// Asserts that the tree gets exactly its edits, however it is saved, and that a second pass
+/// changes nothing. With a `new_tag`, every site moves to that tag.
+///
+/// `expected_reports` has some words from each line of [`reports_of`], in order.
+#[track_caller]
+fn assert_edits(tree: &str, new_tag: Option<&str>, expected_reports: &[&str]) {
+    assert_reports(tree, expected_reports);
+    for save in SAVE_FORMATS {
+        let pinned = pin_all(files(tree, Side::Old, save), new_tag);
+        let expected = files(tree, Side::New, save);
         assert!(
-            got == wanted,
+            pinned == expected,
             "got\n{}\nwanted\n{}",
-            shown(&got),
-            shown(&wanted)
+            as_tree(&pinned),
+            as_tree(&expected)
         );
-        for (site, _) in survey_of(&got).sites {
-            if let Subject::Image(image) = &site.subject
-                && image.digest().is_some()
-            {
-                assert_eq!(
-                    image.pin(),
-                    Some(pin(image, tag)),
-                    "{}:{}",
-                    site.path,
-                    site.line
-                );
-            }
-        }
-        assert!(pinned(got, tag) == wanted, "a second pass changed{tree}");
+        assert_pins_read_back(&pinned, new_tag);
+        let pinned_twice = pin_all(pinned, new_tag);
+        assert!(pinned_twice == expected, "a second pass changed{tree}");
     }
 }
 
+/// Like [`assert_edits`], where every site keeps its tag.
 #[track_caller]
-fn assert_pins(tree: &str, reports: &[&str]) {
-    assert_edits(tree, None, reports);
+fn assert_pins(tree: &str, expected_reports: &[&str]) {
+    assert_edits(tree, None, expected_reports);
+}
+
+#[track_caller]
+fn assert_reports(tree: &str, expected: &[&str]) {
+    let reports = reports_of(&survey(tree));
+    let mut pairs = reports.iter().zip(expected);
+    let all_match = pairs.all(|(report, words)| report.contains(words));
+    assert!(
+        reports.len() == expected.len() && all_match,
+        "found {reports:#?}, wanted {expected:#?} in{tree}"
+    );
+}
+
+#[track_caller]
+fn assert_pins_read_back(pinned: &Files, new_tag: Option<&str>) {
+    for (site, _) in survey_of(pinned).sites {
+        if let Subject::Image(image) = &site.subject
+            && image.digest().is_some()
+        {
+            let expected = pin_for(image, new_tag);
+            assert_eq!(image.pin(), Some(expected), "{}:{}", site.path, site.line);
+        }
+    }
 }
 
 #[test]
@@ -203,11 +245,9 @@ image: {repository: app, tag: v3}
 fn a_site_whose_own_digest_field_has_changed_is_stale() {
     let tree = ">>> .tagpin.yaml\n{version: 1, policies: [{name: p, digestField: sum}]}\n\
                 >>> values.yaml\nimage: {repository: a, tag: v1«→, sum: sha256:<old>»}";
-    let (site, later) = (
-        &survey(tree).sites[0].0,
-        &files(tree, "$2", SAVED_AS[0])["values.yaml"],
-    );
-    let to = pin(site.subject.image().unwrap(), None);
+    let (site, _) = &survey(tree).sites[0];
+    let later = &files(tree, Side::New, as_utf8)["values.yaml"];
+    let to = pin_for(site.subject.image().unwrap(), None);
     let result = rewrite::apply("values.yaml", later, &[Edit { site, to: &to }]);
     assert!(
         matches!(result, Err(rewrite::Error::Stale { .. })),

@@ -1,6 +1,6 @@
 //! Rare spellings and neighbours, which an edit must leave working.
 
-use super::assert_pins;
+use super::{assert_pins, survey};
 use crate::image::{Digest, Pin};
 use crate::scan::Subject;
 use crate::scan::rewrite::{self, Edit};
@@ -256,7 +256,7 @@ fn no_key_is_added_to_a_map_in_which_another_parser_may_see_it() {
 #[test]
 fn an_edit_that_a_marker_puts_into_half_a_string_is_refused() {
     let text = "image:\n tag: \"\r2#tagpin:image=s\"";
-    let survey = super::survey(&format!(">>> values.yml\n{text}"));
+    let survey = survey(&format!(">>> values.yml\n{text}"));
     let (site, _) = survey
         .sites
         .iter()

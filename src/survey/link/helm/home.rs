@@ -1,4 +1,9 @@
-//! Where a Helm image map takes its first digest.
+//! Decides where a Helm image map takes its first digest: after the tag, or in a key of its own.
+//!
+//! Charts differ in what they read. Where a guess could break a release, the site is skipped with
+//! a [`HomeError`] that tells the user how to settle it.
+
+use std::sync::Arc;
 
 use super::{Charts, is_base};
 use crate::image::Name;
@@ -6,9 +11,10 @@ use crate::scan::Site;
 use crate::scan::formats::helm::{ImageMap, TagUse};
 use crate::scan::source::folder;
 use crate::scan::split::{Content, Form, Home, Split};
-use crate::survey::link::{Choices, policy};
+use crate::survey::link::{Choices, suggested_policy};
 
-/// Their charts in prometheus-community put the tag in a label or add to it. Their names do not say Prometheus.
+/// Their charts in prometheus-community put the tag in a label or add to it. Their names do not
+/// say Prometheus.
 const OTHER_EXPORTERS: [&str; 8] = [
     "danielqsj/kafka-exporter",
     "justwatch/elasticsearch_exporter",
@@ -20,6 +26,49 @@ const OTHER_EXPORTERS: [&str; 8] = [
     "wrouesnel/postgres_exporter",
 ];
 
+/// Why no place for a map's first digest can be chosen.
+#[derive(Debug, thiserror::Error)]
+pub enum HomeError {
+    #[error(
+        "`{key}` holds something else, or has an anchor; leave it empty, or change `digestField`"
+    )]
+    KeyNotWritable { key: Box<str> },
+    #[error("`{key}` cannot be inserted here safely; add it yourself, with an empty value")]
+    KeyNotInsertable { key: Box<str> },
+    #[error(
+        "{doubt}; settle it with {}",
+        suggested_policy(image, &format!("digestField: {likely_field}"))
+    )]
+    Ambiguous {
+        doubt: HomeDoubt,
+        image: Name,
+        likely_field: String,
+    },
+}
+
+/// Why the place for a digest cannot be guessed.
+#[derive(Debug, thiserror::Error)]
+pub enum HomeDoubt {
+    #[error("`{key}` may be this image's digest or another's")]
+    UnknownDigestKey { key: Box<str> },
+    #[error("charts disagree on whether `sha` takes `sha256:` (`digestPrefix: true` adds it)")]
+    ShaPrefix,
+    #[error("a digest in a chart's own values would beat every override of the tag")]
+    ChartDefaults,
+    #[error("this image's usual chart breaks on tag@digest, so see which key it has for one")]
+    ChartNeedsBareTag,
+    #[error("a digest here would beat the tag that {path} sets")]
+    TagOverridden { path: Arc<str> },
+    #[error("{path} sets another repository and no tag, so it would get this digest too")]
+    RepositoryOverridden { path: Arc<str> },
+    #[error("{path} puts this tag in a label, so have the chart read a `digest` key")]
+    TagInLabel { path: Arc<str> },
+    #[error(
+        "{path} gives this tag to another repository too, so have the chart read a `digest` key"
+    )]
+    TagShared { path: Arc<str> },
+}
+
 impl Charts {
     /// Where a map that has no digest yet takes one, or why that is for a person to say.
     pub fn home(
@@ -29,7 +78,7 @@ impl Charts {
         map: &ImageMap,
         name: &Name,
         choices: &Choices,
-    ) -> Result<Home, String> {
+    ) -> Result<Home, HomeError> {
         let base = self.base(&site.path, map);
         let key = |key: &str, form| Home::Key(key.into(), form);
         // A digest in the values beneath would beat this tag, unless the same key overrides it.
@@ -59,12 +108,12 @@ impl Charts {
         };
         match &home {
             Home::Key(key, _) => match split.field(key) {
-                Some(field) if field.slot.is_none() => Err(format!(
-                    "`{key}` holds something else, or has an anchor; leave it empty, or change `digestField`"
-                )),
-                None if split.opening.is_none() => Err(format!(
-                    "`{key}` cannot be inserted here safely; add it yourself, with an empty value"
-                )),
+                Some(field) if field.slot.is_none() => {
+                    Err(HomeError::KeyNotWritable { key: key.clone() })
+                }
+                None if split.opening.is_none() => {
+                    Err(HomeError::KeyNotInsertable { key: key.clone() })
+                }
                 _ => Ok(home),
             },
             Home::Tag => Ok(home),
@@ -78,20 +127,26 @@ impl Charts {
         base: Option<&ImageMap>,
         name: &Name,
         choices: &Choices,
-    ) -> Result<Home, String> {
-        let ambiguous = |why: &str, field: &str| {
-            Err(format!(
-                "{why}; settle it with {}",
-                policy(name, &format!("digestField: {field}"))
-            ))
+    ) -> Result<Home, HomeError> {
+        let ambiguous = |doubt, likely_field: &str| {
+            Err(HomeError::Ambiguous {
+                doubt,
+                image: name.clone(),
+                likely_field: likely_field.into(),
+            })
         };
-        let folder = self
-            .folders
-            .get(folder(&site.path))
-            .filter(|_| map.is_file());
+        let folder = if map.is_file() {
+            self.folders.get(folder(&site.path))
+        } else {
+            None
+        };
         let in_chart = folder.is_some_and(|folder| folder.is_chart);
         // A map with only a tag has the fields of the one beneath.
-        let lent = base.filter(|_| map.naming.repository.is_none());
+        let lent = if map.naming.repository.is_none() {
+            base
+        } else {
+            None
+        };
         let has = |key| map.has_field(key) || lent.is_some_and(|base| base.has_field(key));
         let usual_field = ["digest", "sha"].into_iter().find(|key| has(key));
 
@@ -103,57 +158,41 @@ impl Charts {
             .iter()
             .find(|field| field.digest().is_some())
         {
-            return ambiguous(
-                &format!("`{}` may be this image's digest or another's", field.key),
-                &field.key,
-            );
+            let key = field.key.clone();
+            return ambiguous(HomeDoubt::UnknownDigestKey { key }, &field.key);
         }
         if has("sha") {
-            return ambiguous(
-                "charts disagree on whether `sha` takes `sha256:` (`digestPrefix: true` adds it)",
-                "sha",
-            );
+            return ambiguous(HomeDoubt::ShaPrefix, "sha");
         }
         if has("digest") && in_chart && is_base(&site.path) {
-            return ambiguous(
-                "a digest in a chart's own values would beat every override of the tag",
-                "digest",
-            );
+            return ambiguous(HomeDoubt::ChartDefaults, "digest");
         }
         if map.tag_is_version || breaks_on_appended_digest(name) {
-            let field =
-                usual_field.unwrap_or(if map.tag_is_version || name.path().ends_with("metrics") {
-                    "sha"
-                } else {
-                    "digest"
-                });
+            let likely_has_sha = map.tag_is_version || name.path().ends_with("metrics");
+            let likely_field = if likely_has_sha { "sha" } else { "digest" };
             return ambiguous(
-                "this image's usual chart breaks on tag@digest, so see which key it has for one",
-                field,
+                HomeDoubt::ChartNeedsBareTag,
+                usual_field.unwrap_or(likely_field),
             );
         }
         let loose = self
             .retags(site, map)
             .find(|(_, over)| over.has_loose_tag())
             .map(|(path, _)| path);
-        if let Some(path) = loose
-            .or_else(|| self.release(map)?.retagger(map))
-            .filter(|_| has("digest"))
+        if has("digest")
+            && let Some(path) = loose.or_else(|| self.release(map)?.retagger(map))
         {
-            return ambiguous(
-                &format!("a digest here would beat the tag that {path} sets"),
-                "tag",
-            );
+            let path = Arc::clone(path);
+            return ambiguous(HomeDoubt::TagOverridden { path }, "tag");
         }
-        let partials = folder
-            .filter(|_| is_base(&site.path))
-            .map(|folder| &folder.partials)
-            .or(self.release(map));
+        let partials = match folder {
+            Some(folder) if is_base(&site.path) => Some(&folder.partials),
+            _ => self.release(map),
+        };
         if let Some(path) = partials.and_then(|partials| partials.renamer(map)) {
-            let why = format!(
-                "{path} sets another repository and no tag, so it would get this digest too"
-            );
-            return ambiguous(&why, usual_field.unwrap_or("tag"));
+            let path = Arc::clone(path);
+            let doubt = HomeDoubt::RepositoryOverridden { path };
+            return ambiguous(doubt, usual_field.unwrap_or("tag"));
         }
         let base_is_filled_now = base.is_some_and(|base| {
             !in_chart
@@ -169,28 +208,27 @@ impl Charts {
             };
             return Ok(Home::Key("digest".into(), form));
         }
-        let chart = self.chart_around(&site.path).filter(|_| map.is_file());
+        if !map.is_file() {
+            return Ok(Home::Tag);
+        }
+        let chart = self.chart_around(&site.path);
         let Some((path, kind)) = chart.and_then(|(_, chart)| chart.tag_uses.get(&map.key)) else {
             return Ok(Home::Tag);
         };
-        let what = match kind {
-            TagUse::Label => "puts this tag in a label",
-            TagUse::OtherImage => "gives this tag to another repository too",
+        let path = Arc::clone(path);
+        let doubt = match kind {
+            TagUse::Label => HomeDoubt::TagInLabel { path },
+            TagUse::OtherImage => HomeDoubt::TagShared { path },
         };
-        ambiguous(
-            &format!("{path} {what}, so have the chart read a `digest` key"),
-            "digest",
-        )
+        ambiguous(doubt, "digest")
     }
 }
 
 /// Mirrors keep the end of the path, so only that is compared.
 fn breaks_on_appended_digest(name: &Name) -> bool {
     let mut parts = name.path().rsplit('/');
-    let (last, namespace) = (
-        parts.next().unwrap_or_default(),
-        parts.next().unwrap_or_default(),
-    );
+    let last = parts.next().unwrap_or_default();
+    let namespace = parts.next().unwrap_or_default();
     namespace == "ingress-nginx"
         || (last.ends_with("exporter")
             && (namespace == "prom" || name.path().contains("prometheus")))
