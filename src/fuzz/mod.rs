@@ -1,32 +1,103 @@
-//! Feeds the parsers changed copies of sound inputs, and holds each result to rules that no input may break.
+//! Fuzz targets: each feeds a parser changed copies of valid inputs, and checks the result against
+//! rules that no input may break.
 //!
-//! No coverage guides it: an input is kept for further changes if its result has a trait that none had before.
-//! Each target tries the same few hundred cases on every run, and `tests/fuzz` gives it more time and a new seed.
+//! A target is a test that describes itself as a [`Target`] and passes that to [`fuzz!`]. It runs
+//! in one of two ways:
+//!
+//! - Under `cargo test`, `quick` tries the same few hundred cases every time.
+//! - Under `tests/fuzz`, bolero runs libFuzzer, which is guided by coverage. `corpus` writes the
+//!   files that libFuzzer starts from.
+//!
+//! Either way, `report` shrinks an input that breaks a rule. The targets are in `references`,
+//! `ranges`, `orders` and `trees`, and `edited` has more rules for `trees`. The target for webhooks
+//! stands beside the private code that it tests, in `daemon::hooks`.
 
+pub mod corpus;
 mod edited;
-mod mutate;
+mod orders;
+pub mod quick;
+mod ranges;
 mod references;
-mod tags;
+mod report;
 mod trees;
 
-use std::collections::HashSet;
-use std::panic::catch_unwind;
-use std::time::{Duration, Instant};
+/// Characters that are wide, invisible, blank or a line end to some parsers only, or that change
+/// their length with their case. They are put into the inputs of every target.
+const ODD_CHARACTERS: &str =
+    "é漢🙂İßK٣\u{301}\u{a0}\u{85}\u{2028}\u{3000}\u{200b}\u{feff}\0\u{b}\u{c}\u{1b}\u{7f}\t\r\n";
 
-use mutate::Mutator;
+/// What to fuzz: the inputs to start from, the words to put into them, and the rules to check.
+pub struct Target {
+    seeds: Vec<String>,
+    tokens: Vec<String>,
+    check: fn(&str) -> Checked,
+}
 
-const QUICK_CASES: usize = 300;
-const MOST_EXAMPLES_OF_A_RULE: usize = 5;
+/// The result of checking one input: how far it got, or the rule that it breaks.
+pub type Checked = Result<Reach, Fault>;
 
-/// The traits of a result, such as its kind of error, or the rule that it breaks.
-pub type Checked = Result<Vec<String>, Fault>;
+/// How far an input got that breaks no rule.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// The code under test refused the input or found nothing in it, so few rules applied.
+    Rejected,
+    /// The code under test accepted the input, and its result was checked.
+    Accepted,
+}
 
+/// A rule that an input breaks.
 pub struct Fault {
     pub rule: &'static str,
+    /// What was seen, for the person who reads the report.
     pub detail: String,
 }
 
-/// Ends a check with a [`Fault`] unless the condition holds.
+impl Target {
+    /// `seeds` are valid inputs, and `tokens` are words of their language.
+    pub fn new(
+        seeds: impl IntoIterator<Item = impl Into<String>>,
+        tokens: impl IntoIterator<Item = impl Into<String>>,
+        check: fn(&str) -> Checked,
+    ) -> Self {
+        Self {
+            seeds: seeds.into_iter().map(Into::into).collect(),
+            tokens: tokens.into_iter().map(Into::into).collect(),
+            check,
+        }
+    }
+
+    /// Checks one input. If it breaks a rule, this panics with a smaller input that breaks it too.
+    pub fn assert_rules_hold(&self, input: &str) -> Reach {
+        match report::check_catching_panics(self.check, input) {
+            Ok(reach) => reach,
+            Err(fault) => panic!("\n{}", report::describe(self.check, fault, input)),
+        }
+    }
+}
+
+/// Runs a [`Target`]: with libFuzzer if `tests/fuzz` has started the test, and quickly otherwise.
+///
+/// This is a macro because bolero names a target after the function in which `check!` stands.
+macro_rules! fuzz {
+    ($target:expr) => {{
+        let target: $crate::fuzz::Target = $target;
+        if let Some(folder) = $crate::fuzz::corpus::folder() {
+            $crate::fuzz::corpus::write(&target, &folder);
+            bolero::check!()
+                // The target shrinks a failing input itself, by lines and words.
+                .with_shrink_time(std::time::Duration::ZERO)
+                .for_each(|bytes: &[u8]| {
+                    target.assert_rules_hold(&String::from_utf8_lossy(bytes));
+                });
+        } else {
+            $crate::fuzz::quick::run(&target);
+        }
+    }};
+}
+pub(crate) use fuzz;
+
+/// Ends a check with a [`Fault`] unless the condition holds. The arguments are the condition, the
+/// rule, and a format string for the detail.
 macro_rules! ensure {
     ($condition:expr, $rule:literal, $($detail:tt)+) => {
         let holds: bool = $condition;
@@ -37,120 +108,12 @@ macro_rules! ensure {
 }
 pub(crate) use ensure;
 
-/// Panics with the smallest inputs found that break each rule. `tokens` are words of the input's language.
-pub fn run(seeds: &[impl AsRef<str>], tokens: &[&str], check: fn(&str) -> Checked) {
-    let number = |name| {
-        std::env::var(name)
-            .ok()
-            .map(|text| text.parse::<u64>().expect(name))
-    };
-    let time = number("TAGPIN_FUZZ_SECONDS").map(Duration::from_secs);
-    let mut mutator = Mutator::new(number("TAGPIN_FUZZ_SEED").unwrap_or(1), tokens);
-    let mut kept: Vec<String> = seeds.iter().map(|seed| seed.as_ref().to_owned()).collect();
-    let (mut traits, mut faults) = (HashSet::new(), Vec::new());
-
-    let (start, mut cases) = (Instant::now(), 0);
-    while time.map_or(cases < seeds.len() + QUICK_CASES, |time| {
-        start.elapsed() < time
-    }) {
-        let input = match seeds.get(cases) {
-            Some(seed) => seed.as_ref().to_owned(),
-            // Half start from a seed, since most of what is kept no longer parses.
-            None => mutator.offspring(if cases % 2 == 0 {
-                &kept[..seeds.len()]
-            } else {
-                &kept
-            }),
-        };
-        match caught(check, &input) {
-            Ok(found) => {
-                let known = traits.len();
-                traits.extend(found);
-                if traits.len() > known && cases >= seeds.len() {
-                    kept.push(input);
-                }
-            }
-            Err(fault) => {
-                if faults
-                    .iter()
-                    .filter(|(rule, _)| *rule == fault.rule)
-                    .count()
-                    < MOST_EXAMPLES_OF_A_RULE
-                {
-                    faults.push((fault.rule, input));
-                }
-            }
-        }
-        cases += 1;
-    }
-    println!(
-        "{cases} cases, {} traits, {} inputs kept",
-        traits.len(),
-        kept.len()
-    );
-    let reports: Vec<String> = faults
-        .into_iter()
-        .map(|(rule, input)| report(check, rule, input))
-        .collect();
-    assert!(reports.is_empty(), "\n{}", reports.join("\n"));
-}
-
-fn caught(check: fn(&str) -> Checked, input: &str) -> Checked {
-    catch_unwind(|| check(input)).unwrap_or_else(|_| {
-        Err(Fault {
-            rule: "nothing panics",
-            detail: String::new(),
-        })
-    })
-}
-
-fn report(check: fn(&str) -> Checked, rule: &str, input: String) -> String {
-    let input = shrunk(input, |input| {
-        caught(check, input).is_err_and(|fault| fault.rule == rule)
-    });
-    let detail = caught(check, &input)
-        .err()
-        .map(|fault| fault.detail)
-        .unwrap_or_default();
-    format!("broken: {rule}\n    by {input:?}\n    {detail}")
-}
-
-/// Drops lines, then words, then characters, as long as the input still fails.
-fn shrunk(mut input: String, fails: impl Fn(&str) -> bool) -> String {
-    let piece_ends: [fn(char) -> bool; 4] = [
-        |c| c == '\n',
-        |c| c == '\n',
-        |c| !c.is_alphanumeric(),
-        |_| true,
-    ];
-    for is_end in piece_ends {
-        let mut pieces: Vec<&str> = input.split_inclusive(is_end).collect();
-        for index in (0..pieces.len()).rev() {
-            let piece = pieces.remove(index);
-            if !fails(&pieces.concat()) {
-                pieces.insert(index, piece);
-            }
-        }
-        input = pieces.concat();
-    }
-    input
-}
-
-/// The end of a message, which tells its kind. The start often quotes the input.
-pub fn kind_of(message: &str) -> String {
-    message
-        .chars()
-        .rev()
-        .filter(char::is_ascii_lowercase)
-        .take(16)
-        .collect()
-}
-
 #[test]
 #[should_panic(expected = "broken: no bang follows an a\n    by \"a!\"")]
 fn the_engine_finds_a_planted_fault_and_shrinks_its_input() {
-    run(&["one a two\nthree a\n"], &["!"], |input| {
+    fn check(input: &str) -> Checked {
         ensure!(!input.contains("a!"), "no bang follows an a", "it does");
-        Ok(Vec::new())
-    });
+        Ok(Reach::Accepted)
+    }
+    fuzz!(Target::new(["one a two\nthree a\n"], ["!"], check));
 }

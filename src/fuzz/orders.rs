@@ -1,42 +1,27 @@
-//! Ranges and the orders of tags, through the choices that they lead to.
+//! Fuzzes the orders of tags, and the choice of a better tag that rests on them.
+//!
+//! An input is a list of tags with blanks between them. The first is the current tag.
 
 use std::cmp::Ordering;
+use std::slice;
 use std::sync::{Arc, LazyLock};
 
-use super::{Checked, ensure, kind_of, run};
+use super::{Checked, Fault, Reach, Target, ensure, fuzz};
 use crate::config::tags::Tags;
 use crate::decide::tags::{Listing, candidates, compare};
 use crate::decide::{Answer, Fact, Facts, Question};
-use crate::image::order::{Range, compare_versions};
+use crate::image::order::compare_versions;
 use crate::image::{Name, Tag};
 
-/// Highest first, and no more than the candidates that a choice gives.
-const RELEASES: &str = "10.0.0 2.0.0 1.10.0 1.3.0 1.2.4 1.2.3 1.2.0 1.0.0 0.2.3 0.0.0";
+/// Every triple of tags is checked, so a longer list is cut to this length.
+const MAX_TAGS: usize = 8;
 
-static RULES: LazyLock<Vec<Tags>> = LazyLock::new(|| {
-    let rules = "[bump: major, bump: minor, bump: patch, semver: '>=0.0.0-0', numerical: desc, alphabetical: asc]";
+/// Each way in which a policy can order tags.
+static TAG_RULES: LazyLock<Vec<Tags>> = LazyLock::new(|| {
+    let rules = "[bump: major, bump: minor, bump: patch, semver: '>=0.0.0-0', numerical: desc, \
+                 alphabetical: asc]";
     serde_yaml::from_str(rules).unwrap()
 });
-
-#[test]
-fn ranges() {
-    let seeds = [
-        "1.x",
-        "~1.2.3",
-        "^0.2 || >=2",
-        ">=1.0.0-0, <2.0.0",
-        "1.2 - 1.10 !=1.3.0",
-        "v1.2.3+b.1",
-        "<= 1.2.*",
-    ];
-    let tokens =
-        "> < = != ~ ~> ^ || , - * x . 0 1 2 3 10 v -0 -rc.1 +b 99999999999999999999".split(' ');
-    run(
-        &seeds,
-        &Vec::from_iter(tokens.chain([" ", " - "])),
-        check_range,
-    );
-}
 
 #[test]
 fn orders() {
@@ -49,23 +34,27 @@ fn orders() {
         "2024-03-30T09-41-56Z 2024-04-01T00-00-00Z 2024-04-01 24.04 24.4",
         "8u392-b08 8u402-b06 jdk17-temurin main-b12 main-3fa9c21",
     ];
-    let tokens =
-        "0 1 9 10 00 1000 20240329 . - _ v rc -rc1 -r1 -alpine u b sha256- 99999999999999999999"
-            .split(' ');
-    run(&seeds, &Vec::from_iter(tokens.chain([" "])), check_order);
+    let words =
+        "0 1 9 10 00 1000 20240329 . - _ v rc -rc1 -r1 -alpine u b sha256- 99999999999999999999";
+    let tokens = words.split(' ').chain([" "]);
+    fuzz!(Target::new(seeds, tokens, check));
 }
 
-fn tags(text: &str) -> Vec<Tag> {
+/// The words of the text that are valid tags.
+pub fn parse_tags(text: &str) -> Vec<Tag> {
     text.split_whitespace()
         .filter_map(|word| word.parse().ok())
         .collect()
 }
 
-fn better(rule: &Tags, current: &Tag, listed: &[Tag]) -> Vec<Tag> {
-    let (name, mut facts): (Name, _) = ("app".parse().unwrap(), Facts::default());
+/// The tags that the planner would prefer to `current` if a registry listed these, best first.
+pub fn better_tags(rule: &Tags, current: &Tag, listed: &[Tag]) -> Vec<Tag> {
+    let name: Name = "app".parse().unwrap();
+    let listing = Arc::new(Listing::new(listed.into()));
+    let mut facts = Facts::default();
     facts.learn(
         Question::Tags(name.clone()),
-        Answer::Tags(Fact::Known(Arc::new(Listing::new(listed.into())))),
+        Answer::Tags(Fact::Known(listing)),
     );
     match candidates(rule, &name, current, &facts) {
         Ok(Fact::Known(tags)) => tags.to_vec(),
@@ -73,147 +62,76 @@ fn better(rule: &Tags, current: &Tag, listed: &[Tag]) -> Vec<Tag> {
     }
 }
 
-/// Highest first. `None` if the text is no range.
-fn admitted(range: &str, versions: &[Tag]) -> Option<Vec<Tag>> {
-    let rule = Tags {
-        semver: Some(range.parse().ok()?),
-        ..Tags::default()
-    };
-    Some(better(&rule, &Tag::latest(), versions))
-}
-
-fn check_range(text: &str) -> Checked {
-    let range = match text.parse::<Range>() {
-        Ok(range) => range,
-        Err(message) => {
-            ensure!(
-                !message.contains(char::is_control),
-                "an error is one plain line",
-                "{message:?}"
-            );
-            return Ok(vec![kind_of(
-                message.rsplit_once(';').map_or("", |(cause, _)| cause),
-            )]);
-        }
-    };
-    ensure!(
-        range.to_string() == text,
-        "a range prints as it was typed",
-        "{range}"
-    );
-    let releases = tags(RELEASES);
-    let inside = admitted(text, &releases).unwrap();
-    let padded = admitted(&format!(" {text} || {text} "), &releases);
-    ensure!(
-        padded.as_ref() == Some(&inside),
-        "blanks and repeats change nothing",
-        "{padded:?} for {inside:?}"
-    );
-    let early = admitted(text, &tags("1.2.3-rc.1 2.0.0-0 0.0.1-a")).unwrap();
-    ensure!(
-        early.is_empty() || text.contains('-'),
-        "only a range with a prerelease admits one",
-        "{early:?}"
-    );
-    if !text.contains("||") {
-        let is_unbroken = inside.is_empty()
-            || releases
-                .windows(inside.len())
-                .any(|window| window == inside);
-        ensure!(
-            is_unbroken || text.contains("!="),
-            "bounds admit one unbroken stretch",
-            "{inside:?}"
-        );
-        let narrowed = admitted(&format!("{text}, >=1.2.4"), &releases);
-        let wanted = Vec::from_iter(
-            inside
-                .iter()
-                .filter(|tag| releases[..5].contains(tag))
-                .cloned(),
-        );
-        ensure!(
-            narrowed == Some(wanted),
-            "a comma means both",
-            "{narrowed:?} of {inside:?}"
-        );
-    }
-    Ok(vec![format!("{inside:?} {early:?}")])
-}
-
-fn check_order(text: &str) -> Checked {
-    let listed = Vec::from_iter(tags(text).into_iter().take(8));
+fn check(text: &str) -> Checked {
+    let mut listed = parse_tags(text);
+    listed.truncate(MAX_TAGS);
     let Some(current) = listed.first() else {
-        return Ok(Vec::new());
+        return Ok(Reach::Rejected);
     };
-    let mut traits = check_laws(&listed, compare_versions)?;
-    for (index, rule) in RULES.iter().enumerate() {
-        check_laws(&listed, |one, another| compare(rule, one, another))?;
-        let winners = better(rule, current, &listed);
-        let descends =
-            winners.is_sorted_by(|one, next| compare(rule, one, next) != Some(Ordering::Less));
-        ensure!(descends, "the best comes first", "{winners:?} by {rule:?}");
-        for tag in &listed {
-            let wins = winners.contains(tag);
-            let wins_alone = !better(rule, current, std::slice::from_ref(tag)).is_empty();
-            ensure!(
-                wins == wins_alone,
-                "other tags do not decide whether one wins",
-                "{tag} by {rule:?}"
-            );
-            let is_higher = compare(rule, tag, current).is_none_or(Ordering::is_gt);
-            ensure!(
-                !wins || is_higher,
-                "only a higher tag wins",
-                "{tag} by {rule:?}"
-            );
-            let swings = wins && better(rule, tag, &listed).contains(current);
-            ensure!(
-                !swings,
-                "two tags never beat each other",
-                "{tag} by {rule:?}"
-            );
-        }
-        let shapes = winners
-            .iter()
-            .map(|tag| tag.as_str().replace(|c: char| c.is_alphanumeric(), ""));
-        traits.extend(shapes.map(|shape| format!("{index} {} {shape:.6}", winners.len())));
+    check_order(&listed, compare_versions)?;
+    for rule in TAG_RULES.iter() {
+        check_order(&listed, |one, other| compare(rule, one, other))?;
+        check_choice(rule, current, &listed)?;
     }
-    Ok(traits)
+    Ok(Reach::Accepted)
 }
 
-fn check_laws(tags: &[Tag], order: impl Fn(&Tag, &Tag) -> Option<Ordering>) -> Checked {
-    let table: Vec<Vec<_>> = tags
-        .iter()
-        .map(|one| tags.iter().map(|another| order(one, another)).collect())
-        .collect();
-    for (a, row) in table.iter().enumerate() {
-        for (b, first) in row.iter().enumerate() {
-            let is_mirrored = *first == table[b][a].map(Ordering::reverse);
+/// Checks which of the listed tags win over the current one.
+fn check_choice(rule: &Tags, current: &Tag, listed: &[Tag]) -> Result<(), Fault> {
+    let winners = better_tags(rule, current, listed);
+    let descends =
+        winners.is_sorted_by(|one, next| compare(rule, one, next) != Some(Ordering::Less));
+    ensure!(descends, "the best comes first", "{winners:?} by {rule:?}");
+    for tag in listed {
+        let wins = winners.contains(tag);
+        let wins_alone = !better_tags(rule, current, slice::from_ref(tag)).is_empty();
+        ensure!(
+            wins == wins_alone,
+            "other tags do not decide whether one wins",
+            "{tag} by {rule:?}"
+        );
+        if !wins {
+            continue;
+        }
+        let is_higher = compare(rule, tag, current).is_none_or(Ordering::is_gt);
+        ensure!(is_higher, "only a higher tag wins", "{tag} by {rule:?}");
+        let also_loses = better_tags(rule, tag, listed).contains(current);
+        ensure!(
+            !also_loses,
+            "two tags never beat each other",
+            "{tag} by {rule:?}"
+        );
+    }
+    Ok(())
+}
+
+/// Checks that a partial order is antisymmetric and transitive on these tags.
+fn check_order(tags: &[Tag], order: impl Fn(&Tag, &Tag) -> Option<Ordering>) -> Result<(), Fault> {
+    // `table[a][b]` compares the tag at position `a` with the one at `b`.
+    let row = |one| tags.iter().map(|other| order(one, other)).collect();
+    let table: Vec<Vec<Option<Ordering>>> = tags.iter().map(row).collect();
+
+    for (a, first) in tags.iter().enumerate() {
+        for (b, second) in tags.iter().enumerate() {
             ensure!(
-                is_mirrored,
+                table[a][b] == table[b][a].map(Ordering::reverse),
                 "an order reads the same from both sides",
-                "{} and {}",
-                tags[a],
-                tags[b]
+                "{first} and {second}"
             );
-            for (c, tag) in tags.iter().enumerate() {
-                let (Some(first), Some(second), Some(whole)) = (*first, table[b][c], row[c]) else {
+            for (c, third) in tags.iter().enumerate() {
+                let (Some(a_to_b), Some(b_to_c), Some(a_to_c)) =
+                    (table[a][b], table[b][c], table[a][c])
+                else {
                     continue;
                 };
-                let follows = first.is_gt() || second.is_gt() || whole == first.then(second);
+                let ascends = a_to_b.is_le() && b_to_c.is_le();
                 ensure!(
-                    follows,
+                    !ascends || a_to_c == a_to_b.then(b_to_c),
                     "an order is transitive",
-                    "{}, {} and {tag}",
-                    tags[a],
-                    tags[b]
+                    "{first}, {second} and {third}"
                 );
             }
         }
     }
-    Ok(vec![format!(
-        "{} comparable",
-        table.iter().flatten().flatten().count()
-    )])
+    Ok(())
 }

@@ -1,30 +1,34 @@
-//! References, against the distribution grammar written a second time as regular expressions.
+//! Fuzzes the parser of image references. It is compared with the distribution grammar, which is
+//! written a second time here as regular expressions.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Checked, ensure, kind_of, run};
-use crate::image::{Name, Reference};
+use super::{Checked, Fault, Reach, Target, ensure, fuzz};
+use crate::image::{Name, ParseError, Reference};
 
-const LABEL: &str = "[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?";
-const PART: &str = r"[a-z0-9]+((\.|_|__|-+)[a-z0-9]+)*";
-const END: &str =
-    r"(:[a-zA-Z0-9_][a-zA-Z0-9_.-]{0,127})?(@(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}))?$";
+const HOST_LABEL: &str = "[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?";
+const PATH_PART: &str = r"[a-z0-9]+((\.|_|__|-+)[a-z0-9]+)*";
+const TAG_AND_DIGEST: &str =
+    r"(:[a-zA-Z0-9_][a-zA-Z0-9_.-]{0,127})?(@(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}))?";
 
+/// A reference of up to this many bytes is safely below the limit on the length of a name.
+const SAFE_LENGTH: usize = 240;
+
+/// Matches everything that may parse.
 static GRAMMAR: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(&format!(
-        r"^(({LABEL}(\.{LABEL})*|\[[0-9a-fA-F:.]+\])(:[0-9]+)?/)?{PART}(/{PART})*{END}"
-    ))
-    .unwrap()
+    let host = format!(r"({HOST_LABEL}(\.{HOST_LABEL})*|\[[0-9a-fA-F:.]+\])(:[0-9]+)?");
+    let pattern = format!("^({host}/)?{PATH_PART}(/{PATH_PART})*{TAG_AND_DIGEST}$");
+    Regex::new(&pattern).unwrap()
 });
 
-/// The grammar where no further rule applies: the host is plainly one, and no length or port is near its limit.
-static SURE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(&format!(
-        r"^(localhost|{LABEL}(\.{LABEL})+)(:[0-9]{{1,4}})?(/{PART})+{END}"
-    ))
-    .unwrap()
+/// Matches what must parse, because no rule beyond the grammar applies: the host is plainly a host,
+/// and the port is not near its limit.
+static SURELY_VALID: LazyLock<Regex> = LazyLock::new(|| {
+    let host = format!(r"(localhost|{HOST_LABEL}(\.{HOST_LABEL})+)(:[0-9]{{1,4}})?");
+    let pattern = format!("^{host}(/{PATH_PART})+{TAG_AND_DIGEST}$");
+    Regex::new(&pattern).unwrap()
 });
 
 #[test]
@@ -54,28 +58,37 @@ fn references() {
         "_",
         "-",
         "A",
+        &hash,
     ];
-    run(&seeds, &[&tokens[..], &[&*hash]].concat(), check);
+    fuzz!(Target::new(seeds, tokens, check));
 }
 
 fn check(text: &str) -> Checked {
-    let reference = match text.parse::<Reference>() {
-        Ok(reference) => reference,
-        Err(error) => {
-            let message = error.to_string();
-            ensure!(
-                text.len() > 240 || !SURE.is_match(text),
-                "a sound reference parses",
-                "{message}"
-            );
-            ensure!(
-                !message.contains(char::is_control),
-                "an error is one plain line",
-                "{message:?}"
-            );
-            return Ok(vec![kind_of(&message)]);
+    match text.parse() {
+        Ok(reference) => {
+            check_reference(text, &reference)?;
+            Ok(Reach::Accepted)
         }
-    };
+        Err(error) => {
+            check_error(text, &error)?;
+            Ok(Reach::Rejected)
+        }
+    }
+}
+
+fn check_error(text: &str, error: &ParseError) -> Result<(), Fault> {
+    let message = error.to_string();
+    let must_parse = text.len() <= SAFE_LENGTH && SURELY_VALID.is_match(text);
+    ensure!(!must_parse, "a sound reference parses", "{message}");
+    ensure!(
+        !message.contains(char::is_control),
+        "an error is one plain line",
+        "{message:?}"
+    );
+    Ok(())
+}
+
+fn check_reference(text: &str, reference: &Reference) -> Result<(), Fault> {
     ensure!(
         GRAMMAR.is_match(text),
         "only the grammar parses",
@@ -95,14 +108,5 @@ fn check(text: &str) -> Checked {
             "{again:?}"
         );
     }
-    let parts = (
-        reference.tag().is_some(),
-        reference.digest().is_some(),
-        name.path().matches('/').count().min(4),
-    );
-    Ok(vec![format!(
-        "{parts:?} {} {}",
-        name.host() == "docker.io",
-        text.len() / 32
-    )])
+    Ok(())
 }

@@ -1,4 +1,5 @@
-//! Webhook bodies, from their bytes to hints. This target stands here because the readers are private.
+//! Fuzzes webhook bodies, from their bytes to hints. This target stands here, and not with the
+//! others in `crate::fuzz`, because the readers of the bodies are private.
 
 use std::sync::LazyLock;
 
@@ -8,7 +9,10 @@ use serde_json::Value;
 
 use super::{Event, Hints, Refusal, body, git, registry};
 use crate::config::repository::Repository;
-use crate::fuzz::{Checked, ensure, kind_of, run};
+use crate::fuzz::{Checked, Fault, Reach, Target, ensure, fuzz};
+
+/// A refusal has fewer characters than this, however long the body is.
+const REFUSAL_LENGTH_LIMIT: usize = 500;
 
 static REPOSITORIES: LazyLock<Vec<Repository>> = LazyLock::new(|| {
     serde_yaml::from_str("[{name: fleet, url: 'https://git.example/acme/fleet.git', branch: main}]")
@@ -17,17 +21,17 @@ static REPOSITORIES: LazyLock<Vec<Repository>> = LazyLock::new(|| {
 
 #[test]
 fn webhooks() {
-    let change =
-        BASE64_STANDARD.encode(r#"{"action": "INSERT", "tag": "docker.example/p/r/app:1"}"#);
-    let seeds = include_str!("../../fuzz/seeds/webhooks.txt").replace("CHANGE", &change);
-    let tokens = r#"null 1e999 -1 true [] {} "" , : / @ .. \" \n \u0000 \u001b \ud800 %2F + & payload= [::1] :0 A a"#;
-    run(
-        &Vec::from_iter(seeds.lines()),
-        &Vec::from_iter(tokens.split(' ')),
-        check,
-    );
+    // Google's Pub/Sub wraps the registry's message in base64.
+    let message = r#"{"action": "INSERT", "tag": "docker.example/p/r/app:1"}"#;
+    let seeds = include_str!("../../fuzz/seeds/webhooks.txt");
+    let seeds = seeds.replace("CHANGE", &BASE64_STANDARD.encode(message));
+    let json_tokens = r#"null 1e999 -1 true [] {} "" , : \" \n \u0000 \u001b \ud800"#;
+    let url_tokens = "/ @ .. %2F + & payload= [::1] :0 A a";
+    let tokens = json_tokens.split(' ').chain(url_tokens.split(' '));
+    fuzz!(Target::new(seeds.lines(), tokens, check));
 }
 
+/// Reads a body twice: as a registry's webhook, and as a forge's.
 fn read(body: &[u8]) -> [Result<Event, Refusal>; 2] {
     let payload = body::payload(body);
     [
@@ -37,13 +41,14 @@ fn read(body: &[u8]) -> [Result<Event, Refusal>; 2] {
 }
 
 fn check(text: &str) -> Checked {
-    // In Latin-1, some bodies are no UTF-8.
-    let bytes = Vec::from_iter(text.chars().map(|c| u8::try_from(c).unwrap_or(b'?')));
-    let (results, payload) = (read(&bytes), body::payload(&bytes));
-    let form = format!(
-        "payload={}&a=b",
-        String::from_iter(url::form_urlencoded::byte_serialize(&payload))
-    );
+    // The text is sent as Latin-1, so that some bodies are not UTF-8.
+    let to_latin1 = |character| u8::try_from(character).unwrap_or(b'?');
+    let bytes: Vec<u8> = text.chars().map(to_latin1).collect();
+    let results = read(&bytes);
+    let payload = body::payload(&bytes);
+
+    let encoded: String = url::form_urlencoded::byte_serialize(&payload).collect();
+    let form = format!("payload={encoded}&a=b");
     ensure!(
         read(form.as_bytes()) == results,
         "a form means what its payload means",
@@ -51,50 +56,60 @@ fn check(text: &str) -> Checked {
     );
 
     let is_json = serde_json::from_slice::<IgnoredAny>(&payload).is_ok();
-    let tidy = serde_json::from_slice::<Value>(&payload)
-        .ok()
-        .map(|value| read(format!("{value:#}").as_bytes()));
-    let mut traits = Vec::new();
-    for (index, result) in results.iter().enumerate() {
+    for result in &results {
         ensure!(
             is_json || result.is_err(),
             "what is no JSON is refused",
             "{result:?}"
         );
-        let same = result.is_err() || tidy.as_ref().is_none_or(|tidy| tidy[index] == *result);
-        ensure!(
-            same,
-            "blanks, escapes and the order of keys change nothing",
-            "{result:?} against {tidy:?}"
-        );
-        let found = match result {
-            Ok(Event::Push(hints)) => {
-                // A standby passes hints to the leader as JSON.
-                let passed = serde_json::from_str::<Hints>(&serde_json::to_string(hints).unwrap());
-                ensure!(
-                    passed.as_ref().is_ok_and(|passed| passed == hints),
-                    "hints read back",
-                    "{passed:?}"
-                );
-                let is_ours = hints
-                    .pushes
-                    .iter()
-                    .all(|(name, to)| name == "fleet" && to.keys().all(|it| it == "main"));
-                ensure!(is_ours, "a push is to a tracked branch", "{hints:?}");
-                format!(
-                    "{:?}",
-                    Vec::from_iter(hints.images.iter().map(|name| name.as_str().len() / 8))
-                )
-            }
-            Ok(Event::Ignored(reason)) => kind_of(reason),
-            Err(refusal) => {
-                let words = refusal.to_string();
-                let is_plain = words.chars().count() < 500 && !words.contains(char::is_control);
-                ensure!(is_plain, "a refusal is one short plain line", "{words:?}");
-                kind_of(&words)
-            }
-        };
-        traits.push(format!("{index} {found}"));
+        match result {
+            Ok(Event::Push(hints)) => check_hints(hints)?,
+            Ok(Event::Ignored(_)) => {}
+            Err(refusal) => check_refusal(refusal)?,
+        }
     }
-    Ok(traits)
+
+    if let Ok(value) = serde_json::from_slice::<Value>(&payload) {
+        let reformatted_results = read(format!("{value:#}").as_bytes());
+        for (result, reformatted) in results.iter().zip(&reformatted_results) {
+            ensure!(
+                result.is_err() || result == reformatted,
+                "blanks, escapes and the order of keys change nothing",
+                "{result:?} against {reformatted:?}"
+            );
+        }
+    }
+
+    if results.iter().any(Result::is_ok) {
+        Ok(Reach::Accepted)
+    } else {
+        Ok(Reach::Rejected)
+    }
+}
+
+fn check_hints(hints: &Hints) -> Result<(), Fault> {
+    // A standby passes hints to the leader as JSON.
+    let json = serde_json::to_string(hints).unwrap();
+    let passed = serde_json::from_str::<Hints>(&json);
+    ensure!(
+        passed.as_ref().is_ok_and(|passed| passed == hints),
+        "hints read back",
+        "{passed:?}"
+    );
+    for (repository, branches) in &hints.pushes {
+        let is_tracked = repository == "fleet" && branches.keys().all(|branch| branch == "main");
+        ensure!(is_tracked, "a push is to a tracked branch", "{hints:?}");
+    }
+    Ok(())
+}
+
+fn check_refusal(refusal: &Refusal) -> Result<(), Fault> {
+    let message = refusal.to_string();
+    let is_short = message.chars().count() < REFUSAL_LENGTH_LIMIT;
+    ensure!(
+        is_short && !message.contains(char::is_control),
+        "a refusal is one short plain line",
+        "{message:?}"
+    );
+    Ok(())
 }
