@@ -4,7 +4,8 @@ use std::io;
 
 use super::demo::DemoError;
 use super::{EXIT_FAILED, EXIT_USAGE};
-use crate::config::Invalid;
+use crate::config::{Invalid, NoRepositories};
+use crate::daemon::{ConfigFileError, ServeError};
 use crate::image::Reference;
 use crate::outside::{cluster, git};
 use crate::pass::tree::ResolvePathError;
@@ -22,9 +23,10 @@ pub enum CommandError {
     NoConfig,
     #[error(transparent)]
     LoadConfig(Invalid),
-    /// The config is valid, but lacks something that `run` needs.
-    #[error("{reason}")]
-    ConfigUnfitToRun { reason: String },
+    #[error(transparent)]
+    NoRepositories(#[from] NoRepositories),
+    #[error(transparent)]
+    ConfigUnfitToServe(#[from] ConfigFileError),
     #[error(transparent)]
     ResolvePath(#[from] ResolvePathError),
     #[error("this is not a git checkout; run `history` inside one")]
@@ -52,7 +54,7 @@ pub enum CommandError {
     #[error("stopped by a signal; the next run does what is left")]
     StoppedBySignal,
     #[error("{0}")]
-    RunDaemon(#[source] Box<dyn std::error::Error + Send + Sync>),
+    RunDaemon(#[source] ServeError),
     #[error("{0}")]
     ReadHistory(#[source] git::Error),
     #[error(
@@ -84,7 +86,8 @@ impl CommandError {
             | Self::OnlyTextFormat { .. }
             | Self::NoConfig
             | Self::LoadConfig(_)
-            | Self::ConfigUnfitToRun { .. }
+            | Self::NoRepositories(_)
+            | Self::ConfigUnfitToServe(_)
             | Self::ResolvePath(_)
             | Self::HistoryOutsideCheckout
             | Self::ImportFromSeveralCheckouts

@@ -20,13 +20,10 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
     let config = context.required_config()?;
-    let reason_unfit = if args.once {
-        config.lacks_repositories()
+    if args.once {
+        config.require_repositories()?;
     } else {
-        daemon::unfit_to_serve(&config)
-    };
-    if let Some(reason) = reason_unfit {
-        return Err(CommandError::ConfigUnfitToRun { reason });
+        daemon::check_fit_to_serve(&config)?;
     }
     git::configure(config.ca_file.as_deref());
 
@@ -42,7 +39,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
 
 /// Makes one pass over every repository, unless a signal comes first.
 async fn pass_once(config: &Arc<Config>, dry_run: bool) -> Result<Vec<Report>, CommandError> {
-    let stop_signal = daemon::told_to_stop().map_err(CommandError::WatchSignals)?;
+    let stop_signal = daemon::stop_signal().map_err(CommandError::WatchSignals)?;
     tokio::select! {
         reports = daemon::once(config, dry_run, terminal::progress_bar()) => Ok(reports),
         () = stop_signal => Err(CommandError::StoppedBySignal),
@@ -58,5 +55,5 @@ async fn serve(context: Context, config: Arc<Config>, dry_run: bool) -> Result<(
     });
     daemon::serve(config, config_path, dry_run, print_report)
         .await
-        .map_err(|error| CommandError::RunDaemon(error.into()))
+        .map_err(CommandError::RunDaemon)
 }

@@ -52,7 +52,7 @@ pub use format::Format;
 pub use glob::{Glob, Globs, ImageGlob};
 pub use load::Invalid;
 pub use mistake::Mistake;
-pub use operator::Config;
+pub use operator::{Config, NoRepositories};
 pub use own::OwnConfig;
 pub use policies::Policies;
 pub use schedule::Schedule;

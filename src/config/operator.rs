@@ -60,6 +60,10 @@ fn not_blank<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     T::deserialize(deserializer).map(Some)
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("the config has no `repositories`; add one with a `name` and a `url`")]
+pub struct NoRepositories;
+
 impl Config {
     /// Reads the file at `path`. Relative paths in it start at its folder.
     pub fn load(path: &Path) -> Result<Self, Invalid> {
@@ -87,12 +91,12 @@ impl Config {
         &self.written
     }
 
-    /// What to tell someone who gives `run` a config with no repository. `None` if it has one.
-    pub fn lacks_repositories(&self) -> Option<String> {
-        if !self.repositories.is_empty() {
-            return None;
+    /// Only `run` needs a repository, so a config without one is valid.
+    pub fn require_repositories(&self) -> Result<(), NoRepositories> {
+        if self.repositories.is_empty() {
+            return Err(NoRepositories);
         }
-        Some("the config has no `repositories`; add one with a `name` and a `url`".into())
+        Ok(())
     }
 
     /// The configured directory, or else one in the user's cache. `None` if there is neither.

@@ -25,7 +25,7 @@ struct PolicyIndex {
     by_image: GlobIndex,
     by_path: GlobIndex,
     /// The policies that have neither `images` nor `paths`.
-    unbound: Vec<usize>,
+    without_images_or_paths: Vec<usize>,
 }
 
 impl Policies {
@@ -40,8 +40,8 @@ impl Policies {
     }
 
     /// The positions of the policies that have neither `images` nor `paths`.
-    pub fn unbound(&self) -> &[usize] {
-        &self.index().unbound
+    pub fn without_images_or_paths(&self) -> &[usize] {
+        &self.index().without_images_or_paths
     }
 
     fn index(&self) -> &PolicyIndex {
@@ -53,7 +53,7 @@ impl PolicyIndex {
     fn new(policies: &[Arc<Policy>]) -> Self {
         let mut image_lists = Vec::new();
         let mut path_lists = Vec::new();
-        let mut unbound = Vec::new();
+        let mut without_images_or_paths = Vec::new();
         for (position, policy) in policies.iter().enumerate() {
             if let Some(images) = &policy.images {
                 image_lists.push((position, images));
@@ -62,13 +62,13 @@ impl PolicyIndex {
                 path_lists.push((position, paths));
             }
             if policy.images.is_none() && policy.paths.is_none() {
-                unbound.push(position);
+                without_images_or_paths.push(position);
             }
         }
         Self {
             by_image: GlobIndex::new(&image_lists),
             by_path: GlobIndex::new(&path_lists),
-            unbound,
+            without_images_or_paths,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::config::{Config, Invalid, SecretError};
+use crate::config::{Config, Invalid, NoRepositories, SecretError};
 
 /// The config file, which the supervisor polls for changes.
 ///
@@ -41,8 +41,8 @@ pub enum ConfigFileError {
     ResolvePath { path: PathBuf, source: io::Error },
     #[error(transparent)]
     Parse(#[from] Invalid),
-    #[error("{message}")]
-    NoRepositories { message: String },
+    #[error(transparent)]
+    NoRepositories(#[from] NoRepositories),
     #[error("webhooks.secret: {0}")]
     ReadWebhookSecret(#[source] SecretError),
 }
@@ -143,16 +143,9 @@ impl ConfigFile {
     }
 }
 
-/// Why the daemon cannot run with this config, though it is valid. `None` if it can.
-pub fn unfit_to_serve(config: &Config) -> Option<String> {
-    let error = check_fit_to_serve(config).err()?;
-    Some(error.to_string())
-}
-
-fn check_fit_to_serve(config: &Config) -> Result<(), ConfigFileError> {
-    if let Some(message) = config.lacks_repositories() {
-        return Err(ConfigFileError::NoRepositories { message });
-    }
+/// Checks what the daemon needs of a config, beyond its being valid.
+pub fn check_fit_to_serve(config: &Config) -> Result<(), ConfigFileError> {
+    config.require_repositories()?;
     if let Some(webhooks) = &config.webhooks
         && let Err(error) = webhooks.secret.read()
     {

@@ -40,10 +40,10 @@ mod supervisor;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use config_file::unfit_to_serve;
+pub use config_file::{ConfigFileError, check_fit_to_serve};
 pub use once::once;
-pub use signals::told_to_stop;
-pub use supervisor::serve;
+pub use signals::stop_signal;
+pub use supervisor::{ServeError, serve};
 
 /// Locks a mutex, even a poisoned one. What the daemon keeps behind locks is consistent after every
 /// statement, so a panic in another task cannot have left it half changed.

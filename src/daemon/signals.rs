@@ -5,7 +5,7 @@
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Installs the handlers at once, and returns a future that ends at the first SIGTERM or SIGINT.
-pub fn told_to_stop() -> std::io::Result<impl Future<Output = ()>> {
+pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {

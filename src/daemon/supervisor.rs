@@ -20,7 +20,7 @@ use super::config_file::{ConfigFile, ConfigFileError};
 use super::election::Candidate;
 use super::repository::{DiffPrinter, GRACE_PERIOD, RepositoryLoops};
 use super::state::{DaemonState, Role};
-use super::{hooks, listener, status, told_to_stop};
+use super::{hooks, listener, status, stop_signal};
 use crate::config::Config;
 use crate::outside::cluster;
 
@@ -103,7 +103,7 @@ pub async fn serve(
         ));
     }
 
-    let stop = told_to_stop().map_err(ServeError::WatchSignals)?;
+    let stop = stop_signal().map_err(ServeError::WatchSignals)?;
     let mut sighup = signal(SignalKind::hangup()).map_err(ServeError::WatchSignals)?;
     open_ports(&config, &daemon).await?;
 

@@ -17,7 +17,7 @@ use crate::decide::{Mode, Plan};
 use crate::history::{FileHistory, Memory, Sources, StoredState};
 use crate::outside::git::{self, Remote};
 use crate::report::Report;
-use crate::survey::{Rules, Survey};
+use crate::survey::Survey;
 
 /// Decides every site of the survey. `root` is the checkout whose history tells of rollbacks; a stream has none.
 pub async fn plan(
@@ -49,15 +49,12 @@ pub async fn pin(
     fact_cache: &mut FactCache,
     dry_run: bool,
 ) -> Report {
-    let repository = checkout.repository(config);
-    let survey = checkout.survey(Rules {
-        repository,
-        policies: &config.policies,
-    });
+    let rules = checkout.rules(config);
+    let survey = checkout.survey(rules);
     let mut memory = Memory::new(StoredState::NotRead, Sources::of(&survey));
     let plan = plan(&survey, Some(&checkout.root), fact_cache, &mut memory).await;
     let report = Report {
-        repository: repository.map(|repository| repository.name.clone()),
+        repository: rules.repository.map(|repository| repository.name.clone()),
         ..Report::default()
     };
     if dry_run {

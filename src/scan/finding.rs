@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::site::Place;
+use super::site::WriteTarget;
 use super::split::Split;
 use super::{Marker, Subject, value};
 use crate::config::Format;
@@ -25,7 +25,7 @@ pub struct Finding {
     pub workload: Option<Arc<str>>,
     pub immutable: bool,
     pub subject: Subject,
-    pub place: Place,
+    pub place: WriteTarget,
     pub marker: Option<Marker>,
     /// True if the finding only reports what could not be understood. It then gives way to a format
     /// or a marker that does understand the place.
@@ -44,7 +44,7 @@ impl Finding {
             workload: None,
             immutable: false,
             subject,
-            place: Place::Closed,
+            place: WriteTarget::ReadOnly,
             marker: None,
             is_guess: false,
             sharings: Vec::new(),
@@ -70,11 +70,11 @@ impl Finding {
         match split {
             Ok(split) => {
                 self.subject = split.subject_as_written();
-                self.place = Place::Split(Arc::new(split));
+                self.place = WriteTarget::Split(Arc::new(split));
             }
             Err(subject) => {
                 self.subject = subject;
-                self.place = Place::Closed;
+                self.place = WriteTarget::ReadOnly;
             }
         }
     }
@@ -125,7 +125,7 @@ impl Finding {
         } else {
             subject.skipped_instead(reason)
         };
-        self.place = Place::Closed;
+        self.place = WriteTarget::ReadOnly;
     }
 
     /// Takes in another use of the same place. Whatever keeps one from being written keeps both.
@@ -155,10 +155,10 @@ impl Finding {
     /// Whether one edit would be right for both findings.
     fn is_written_like(&self, other: &Self) -> bool {
         match (&self.place, &other.place) {
-            (Place::Whole(ours), Place::Whole(theirs)) => {
+            (WriteTarget::WholeReference(ours), WriteTarget::WholeReference(theirs)) => {
                 ours == theirs && self.subject == other.subject
             }
-            (Place::Split(ours), Place::Split(theirs)) => ours.is_same_as(theirs),
+            (WriteTarget::Split(ours), WriteTarget::Split(theirs)) => ours.is_same_as(theirs),
             _ => false,
         }
     }

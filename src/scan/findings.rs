@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::clue::Clue;
+use super::cross_file::CrossFileFact;
 use super::finding::{Finding, SHARED_ANCHOR};
-use super::site::Place;
+use super::site::WriteTarget;
 use super::source::Source;
 use super::{Site, value};
 use crate::config::Format;
@@ -19,7 +19,7 @@ use crate::text::yaml::{KeyPath, Node};
 #[derive(Default)]
 pub struct Findings {
     pub all: Vec<Finding>,
-    pub clues: Vec<Clue>,
+    pub facts: Vec<CrossFileFact>,
     /// The offsets of names whose tag stands elsewhere. Read alone, they would pass for `latest`.
     claimed_names: HashSet<usize>,
     visits: HashSet<Visit>,
@@ -95,7 +95,7 @@ impl Findings {
         if !self.is_first_visit(scalar, "embedded YAML") {
             return;
         }
-        if let Some(documents) = scalar.inner_documents() {
+        if let Some(documents) = scalar.embedded_documents() {
             for document in &documents {
                 read(document.root(), self);
             }
@@ -155,7 +155,7 @@ impl Findings {
                 key_path,
                 occurrence,
                 place: finding.place,
-                home: None,
+                digest_target: None,
                 scanned: None,
             }));
         }
@@ -189,7 +189,7 @@ impl Findings {
 
 fn digest_field_offsets(finding: &Finding) -> Vec<usize> {
     match &finding.place {
-        Place::Split(split) => split.digest_field_offsets().flatten().collect(),
-        Place::Whole(_) | Place::Closed => Vec::new(),
+        WriteTarget::Split(split) => split.digest_field_offsets().flatten().collect(),
+        WriteTarget::WholeReference(_) | WriteTarget::ReadOnly => Vec::new(),
     }
 }

@@ -10,24 +10,24 @@
 //! 4. `markers` applies the comments that people have written beside images.
 //! 5. `findings` merges the findings into one [`Site`] for each place.
 //!
-//! What a file means for the sites of other files is kept as `clue`s, among them the objects that
+//! What a file means for the sites of other files is kept as `cross_file` facts, among them the objects that
 //! `flux` reads; the `survey` layer joins them. `rewrite` goes the other way, and writes pins into
 //! a file's bytes.
 
-pub mod clue;
+pub mod cross_file;
 mod finding;
 mod findings;
 pub mod flux;
 pub mod formats;
 mod markers;
 mod odd_spaces;
-mod paths;
+pub mod paths;
 mod placeholder;
 mod reference;
 pub mod rewrite;
 pub mod site;
 mod site_id;
-pub mod source;
+mod source;
 pub mod split;
 mod template;
 #[cfg(test)]
@@ -38,7 +38,7 @@ use std::mem;
 use std::sync::Arc;
 
 use crate::text::Text;
-use clue::Clue;
+use cross_file::CrossFileFact;
 use findings::Findings;
 pub use markers::Marker;
 pub use site::{Problem, Site, Subject};
@@ -63,8 +63,8 @@ pub struct FileScan {
     /// The sites, in the order of the file.
     pub sites: Vec<Arc<Site>>,
     pub problems: Vec<Problem>,
-    /// The file's path, and what the file means for the sites of others. `None` if it has no clue.
-    pub clues: Option<Box<(Arc<str>, Vec<Clue>)>>,
+    /// The file's path, and what the file means for the sites of others. `None` if it has no fact.
+    pub facts: Option<Box<(Arc<str>, Vec<CrossFileFact>)>>,
 }
 
 /// Whether a file at this path could hold a site. Others need not be read.
@@ -120,7 +120,7 @@ pub fn oversized(path: &str) -> FileScan {
     );
     let mut scan = refused(path, message);
     if formats::replaces_names(path) {
-        scan.clues = clues_with_path(path, vec![Clue::Unreadable]);
+        scan.facts = clues_with_path(path, vec![CrossFileFact::Unreadable]);
     }
     scan
 }
@@ -151,7 +151,7 @@ fn scan_source(source: &Source) -> FileScan {
         None => odd_spaces::report(source, &mut findings),
     }
     if let Some(objects) = flux_objects(source) {
-        findings.clues.push(Clue::Flux(Box::new(objects)));
+        findings.facts.push(CrossFileFact::Flux(Box::new(objects)));
     }
 
     // A marker must meet one finding at each place, however many formats and aliases lead there.
@@ -165,11 +165,11 @@ fn scan_source(source: &Source) -> FileScan {
     } else if !problems.is_empty() {
         findings.skip_all("its file does not parse; correct that first");
     }
-    let clues = clues_with_path(source.path, mem::take(&mut findings.clues));
+    let facts = clues_with_path(source.path, mem::take(&mut findings.facts));
     FileScan {
         sites: findings.into_sites(source),
         problems,
-        clues,
+        facts,
     }
 }
 
@@ -196,9 +196,12 @@ fn refused(path: &str, message: String) -> FileScan {
     }
 }
 
-fn clues_with_path(path: &str, clues: Vec<Clue>) -> Option<Box<(Arc<str>, Vec<Clue>)>> {
-    if clues.is_empty() {
+fn clues_with_path(
+    path: &str,
+    facts: Vec<CrossFileFact>,
+) -> Option<Box<(Arc<str>, Vec<CrossFileFact>)>> {
+    if facts.is_empty() {
         return None;
     }
-    Some(Box::new((path.into(), clues)))
+    Some(Box::new((path.into(), facts)))
 }

@@ -4,7 +4,7 @@
 //! written apart from its name, see `split`.
 
 use super::finding::Finding;
-use super::site::Place;
+use super::site::WriteTarget;
 use super::{Subject, placeholder, value};
 use crate::config::Format;
 use crate::text::Slot;
@@ -44,7 +44,7 @@ pub fn in_scalar_from(format: Format, scalar: Node, start: usize) -> Option<Find
         let name_end = name_start + image.typed_name().len();
         let end = start + text.trim_end().len();
         match scalar.locate(name_end..end) {
-            Some(span) => finding.place = Place::Whole(Slot::after_name(span)),
+            Some(span) => finding.place = WriteTarget::WholeReference(Slot::after_name(span)),
             None => finding.skip(value::ESCAPED),
         }
         finding.note_write_to(scalar);
@@ -57,7 +57,8 @@ pub fn in_text(format: Format, offset: usize, text: &str) -> Finding {
     let mut finding = Finding::new(format, offset, value::subject_of(text));
     if let Subject::Image(image) = &finding.subject {
         let name_end = offset + image.typed_name().len();
-        finding.place = Place::Whole(Slot::after_name(name_end..offset + text.len()));
+        finding.place =
+            WriteTarget::WholeReference(Slot::after_name(name_end..offset + text.len()));
     }
     finding
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::split::{Home, Split};
+use super::split::{DigestTarget, Split};
 use super::{Marker, placeholder};
 use crate::config::Format;
 use crate::image::{Pin, Reference};
@@ -12,7 +12,7 @@ use crate::text::{Slot, Splice};
 /// One place where a file names an image. It is the unit that tagpin decides on, edits and reports.
 ///
 /// A scan makes it from one file alone. The survey then *settles* it: it completes the subject
-/// with what other files and the policies say, and fills in `rival`, `home` and `scanned`.
+/// with what other files and the policies say, and fills in `rival`, `digest_target` and `scanned`.
 #[derive(Debug, Clone)]
 pub struct Site {
     pub path: Arc<str>,
@@ -31,21 +31,21 @@ pub struct Site {
     pub key_path: KeyPath,
     /// How many earlier sites of the file have the same workload and key path.
     pub occurrence: u32,
-    pub place: Place,
+    pub place: WriteTarget,
     /// Where a split site takes its first digest. `None` if it already has a place for a digest,
     /// can take none, or is not split.
-    pub home: Option<Home>,
+    pub digest_target: Option<DigestTarget>,
     /// The site as its file alone has it. `None` if settling has changed nothing.
     pub scanned: Option<Arc<Site>>,
 }
 
 /// Where in its file a site's pin is written.
 #[derive(Debug, Clone)]
-pub enum Place {
+pub enum WriteTarget {
     /// The site is never written, whatever other files and policies say.
-    Closed,
+    ReadOnly,
     /// The site is a whole reference, `name:tag@digest`. The slot is all that follows the name.
-    Whole(Slot),
+    WholeReference(Slot),
     /// The tag stands apart from its name. The subject is provisional until the site is settled.
     Split(Arc<Split>),
 }
@@ -79,7 +79,9 @@ impl Site {
     /// Whether a pin here includes the digest. False for a field that takes a tag alone.
     pub fn holds_digest(&self) -> bool {
         match (&self.subject, &self.place) {
-            (Subject::Image(_), Place::Split(split)) => split.holds_digest(self.home.as_ref()),
+            (Subject::Image(_), WriteTarget::Split(split)) => {
+                split.holds_digest(self.digest_target.as_ref())
+            }
             _ => true,
         }
     }
@@ -88,10 +90,11 @@ impl Site {
     /// this site was settled from.
     pub fn is_unchanged_in(&self, present: &Self) -> bool {
         let scanned = self.scanned.as_deref().unwrap_or(self);
-        let home = self.home.as_ref();
+        let digest_target = self.digest_target.as_ref();
         let fields_agree = match (&self.place, &present.place) {
-            (Place::Split(earlier), Place::Split(later)) => {
-                earlier.tag() == later.tag() && earlier.digest(home) == later.digest(home)
+            (WriteTarget::Split(earlier), WriteTarget::Split(later)) => {
+                earlier.tag() == later.tag()
+                    && earlier.digest(digest_target) == later.digest(digest_target)
             }
             _ => true,
         };
@@ -102,22 +105,22 @@ impl Site {
     /// if that text has no place for the pin.
     pub fn splices(&self, present: &Self, pin: &Pin) -> Option<Vec<Splice>> {
         match &present.place {
-            Place::Closed => None,
-            Place::Whole(slot) => Some(vec![slot.fill(&pin.to_string())]),
-            Place::Split(split) => split.splices(self.home.as_ref(), pin),
+            WriteTarget::ReadOnly => None,
+            WriteTarget::WholeReference(slot) => Some(vec![slot.fill(&pin.to_string())]),
+            WriteTarget::Split(split) => split.splices(self.digest_target.as_ref(), pin),
         }
     }
 
     /// Whether an edit of this site has worked: the scans from `before` and `after` the edit show
     /// the same name, and the later one shows `pin`.
     pub fn shows_pin_after_edit(&self, pin: &Pin, before: &Self, after: &Self) -> bool {
-        if let Place::Split(split) = &after.place {
+        if let WriteTarget::Split(split) = &after.place {
             let old_name = before.subject.image().map(Reference::typed_name);
             let new_name = after.subject.image().map(Reference::typed_name);
             let wanted_digest = self.holds_digest().then_some(&pin.digest);
             return old_name == new_name
                 && *split.tag() == pin.tag
-                && split.digest(self.home.as_ref()) == wanted_digest;
+                && split.digest(self.digest_target.as_ref()) == wanted_digest;
         }
         match &before.subject {
             Subject::Image(image) => after.subject == Subject::Image(image.pinned(pin)),
@@ -135,13 +138,13 @@ impl Site {
     }
 }
 
-impl Place {
+impl WriteTarget {
     pub(super) fn is_closed(&self) -> bool {
-        matches!(self, Self::Closed)
+        matches!(self, Self::ReadOnly)
     }
 
     pub(super) fn is_whole(&self) -> bool {
-        matches!(self, Self::Whole(_))
+        matches!(self, Self::WholeReference(_))
     }
 }
 

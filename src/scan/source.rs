@@ -5,7 +5,6 @@ use std::cell::OnceCell;
 use memchr::memmem;
 
 use super::paths;
-pub use super::paths::{folder, joined, yaml_stem};
 use crate::text::yaml::{self, Document, Node};
 
 /// The file that is being scanned, which every format's reader is given.

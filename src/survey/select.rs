@@ -183,7 +183,7 @@ impl PolicyList {
         let candidates = by_image
             .iter()
             .chain(&by_path)
-            .chain(self.policies.unbound());
+            .chain(self.policies.without_images_or_paths());
         let mut matching = Vec::new();
         for &position in candidates {
             let policy = &self.policies[position];

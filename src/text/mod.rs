@@ -14,4 +14,4 @@ pub mod yaml;
 pub use display::{clipped, counted, one_line, steers};
 pub use encoding::{Splice, Text, decode_text};
 pub use line::{LineCounter, lines};
-pub use slot::{Opening, Quoting, Slot};
+pub use slot::{InsertionPoint, Quoting, Slot};

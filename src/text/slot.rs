@@ -18,7 +18,7 @@ pub struct Slot {
 
 /// The place where a key, such as `digest`, can be inserted into a map that lacks it.
 #[derive(Debug, Clone)]
-pub struct Opening {
+pub struct InsertionPoint {
     /// The offset at which the new entry is inserted.
     pub at: usize,
     /// What is written before the key: a line end and an indent, or a comma.
@@ -65,7 +65,7 @@ impl Slot {
     }
 }
 
-impl Opening {
+impl InsertionPoint {
     /// The change that inserts `key: value` here.
     pub fn fill(&self, key: &str, value: &str) -> Splice {
         let key = self.quoting.apply(key);

@@ -7,11 +7,10 @@ mod registry;
 mod tour;
 
 use std::io;
-use std::str::FromStr;
 
 use super::{CommandError, Context, Exit, network};
 use crate::config::Invalid;
-use crate::config::remote::Author;
+use crate::config::remote::AuthorError;
 use crate::outside::git;
 
 /// Why the demo stopped before its end.
@@ -28,7 +27,7 @@ pub enum DemoError {
     #[error(transparent)]
     ParseConfig(#[from] Invalid),
     #[error("{0}")]
-    ParseAuthor(#[source] <Author as FromStr>::Err),
+    ParseAuthor(#[source] AuthorError),
     #[error("its config has no repository")]
     NoRepository,
     #[error("a pass failed, for the reason above")]

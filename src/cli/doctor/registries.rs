@@ -10,7 +10,7 @@ use super::repository::ExaminedRepository;
 use crate::config::Config;
 use crate::config::registry::Registry;
 use crate::image::{Name, Tag};
-use crate::outside::registry::{self, Probe, Registries};
+use crate::outside::registry::{Probe, Registries};
 use crate::scan::{Site, Subject};
 use crate::survey::Settings;
 
@@ -126,7 +126,7 @@ async fn try_samples(registries: &Registries, host: &str, samples: &[Sample]) ->
             return Some(probe_finding(host, probe));
         };
         // A denial may concern this image alone. Any other error would recur with the next image.
-        let is_denied = matches!(error, registry::Error::Denied(_));
+        let is_denied = error.is_about_access();
         first_failure.get_or_insert(probe);
         if !is_denied {
             break;

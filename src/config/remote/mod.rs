@@ -15,5 +15,5 @@ mod parse;
 pub(super) use self::access::Access;
 pub use self::address::{Address, SshAddress, Url};
 pub use self::auth::{Auth, KnownHosts};
-pub use self::author::Author;
+pub use self::author::{Author, AuthorError};
 pub use self::branch::Branch;

@@ -14,6 +14,7 @@ use serde::Deserialize;
 
 pub use self::election::LeaderElection;
 pub use self::notify::{Receiver, ReceiverKind, Topic};
+pub use self::receiver_url::ReceiverUrlError;
 use super::Secret;
 
 /// A port for `POST /hooks/registry` and `POST /hooks/git`. It serves nothing else.

@@ -76,11 +76,6 @@ impl Signer {
             KeySource::File { file } => read_key_file(file),
         }
     }
-
-    /// The same as [`public_key`](Self::public_key), with the error as text.
-    pub fn read(&self) -> Result<PublicKey, String> {
-        self.public_key().map_err(|error| error.to_string())
-    }
 }
 
 fn read_key_file(path: &Path) -> Result<PublicKey, SignerError> {

@@ -8,7 +8,7 @@ mod pattern;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::pattern::Pattern;
+pub use self::pattern::{Pattern, PatternError};
 use super::Mistake;
 use crate::image::order::{Bump, Range};
 

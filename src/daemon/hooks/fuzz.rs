@@ -1,4 +1,4 @@
-//! Fuzzes webhook bodies, from their bytes to hints. This target stands here, and not with the
+//! Fuzzes webhook bodies, from their bytes to request. This target stands here, and not with the
 //! others in `crate::fuzz`, because the readers of the bodies are private.
 
 use std::sync::LazyLock;
@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{Event, Hints, Refusal, body, git, registry};
+use super::{Event, RefreshRequest, Refusal, body, git, registry};
 use crate::config::repository::Repository;
 use crate::fuzz::{Checked, Fault, Reach, Target, ensure, fuzz};
 
@@ -63,7 +63,7 @@ fn check(text: &str) -> Checked {
             "{result:?}"
         );
         match result {
-            Ok(Event::Push(hints)) => check_hints(hints)?,
+            Ok(Event::Push(request)) => check_refresh_request(request)?,
             Ok(Event::Ignored(_)) => {}
             Err(refusal) => check_refusal(refusal)?,
         }
@@ -87,18 +87,18 @@ fn check(text: &str) -> Checked {
     }
 }
 
-fn check_hints(hints: &Hints) -> Result<(), Fault> {
-    // A standby passes hints to the leader as JSON.
-    let json = serde_json::to_string(hints).unwrap();
-    let passed = serde_json::from_str::<Hints>(&json);
+fn check_refresh_request(request: &RefreshRequest) -> Result<(), Fault> {
+    // A standby passes request to the leader as JSON.
+    let json = serde_json::to_string(request).unwrap();
+    let passed = serde_json::from_str::<RefreshRequest>(&json);
     ensure!(
-        passed.as_ref().is_ok_and(|passed| passed == hints),
-        "hints read back",
+        passed.as_ref().is_ok_and(|passed| passed == request),
+        "request read back",
         "{passed:?}"
     );
-    for (repository, branches) in &hints.pushes {
+    for (repository, branches) in &request.pushes {
         let is_tracked = repository == "fleet" && branches.keys().all(|branch| branch == "main");
-        ensure!(is_tracked, "a push is to a tracked branch", "{hints:?}");
+        ensure!(is_tracked, "a push is to a tracked branch", "{request:?}");
     }
     Ok(())
 }

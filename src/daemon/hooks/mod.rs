@@ -32,8 +32,6 @@ use self::body::BodyReader;
 use self::refusal::{Refusal, Unavailability};
 use super::lock;
 use super::refresh::RefreshRequest;
-#[cfg(test)]
-use super::refresh::RefreshRequest as Hints;
 use super::state::{DaemonState, DispatchOutcome};
 use crate::config::Config;
 

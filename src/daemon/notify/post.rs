@@ -12,7 +12,7 @@ use url::Url;
 
 use super::message::Message;
 use super::notification::Notification;
-use crate::config::service::Receiver;
+use crate::config::service::{Receiver, ReceiverUrlError};
 use crate::config::{Secret, SecretError};
 use crate::outside::http::{self, Client, Reach, Request};
 
@@ -25,7 +25,7 @@ pub enum PostError {
     #[error(transparent)]
     ReadSecret(#[from] SecretError),
     #[error(transparent)]
-    ReadUrl(Box<dyn std::error::Error + Send + Sync>),
+    ReadUrl(#[from] ReceiverUrlError),
     #[error(transparent)]
     BuildHeader(#[from] InvalidHeaderValue),
     #[error("{0}; check its `url`, and that it is up")]
@@ -83,10 +83,7 @@ fn build_request(receiver: &Receiver, notification: &Notification) -> Result<Req
     let secret = secret.as_ref().map(ExposeSecret::expose_secret);
     let message = Message::new(receiver.kind, notification, secret);
 
-    let mut url = receiver
-        .url
-        .read()
-        .map_err(|error| PostError::ReadUrl(error.into()))?;
+    let mut url = receiver.url.read()?;
     let authorization = authorization_from(&url);
     // These fail only for a URL that cannot have a login.
     let _ = url.set_username("");

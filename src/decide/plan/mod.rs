@@ -26,7 +26,7 @@ pub use entry::{PlanEntry, PullLink};
 use super::{Decision, Mode};
 use crate::scan::{Problem, SiteId};
 use crate::survey::Survey;
-use overrides::Overlay;
+use crate::survey::link::Overlay;
 
 /// Every site of one tree with its decision. The planner makes it, the publishing stages withdraw the updates that
 /// they cannot make, and `report` renders it.
@@ -68,7 +68,7 @@ impl Plan {
         mode: Mode,
         begun: DateTime<Utc>,
     ) -> Self {
-        let overlays = overrides::of(survey);
+        let overlays = Arc::clone(&survey.overlays);
         let plan = Self {
             mode,
             begun,

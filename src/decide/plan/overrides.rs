@@ -9,30 +9,7 @@ use std::sync::Arc;
 use super::{Plan, PlanEntry, Withdrawal};
 use crate::decide::Mode;
 use crate::scan::SiteId;
-use crate::survey::Survey;
-
-#[derive(Debug, Clone)]
-pub struct Overlay {
-    pub base: SiteId,
-    pub field: Box<str>,
-    pub path: Arc<str>,
-    pub site: Option<SiteId>,
-}
-pub fn of(survey: &Survey) -> Arc<[Overlay]> {
-    let id = |at: usize| survey.sites.get(at).map(|(site, _)| site.id());
-    survey
-        .overlays
-        .iter()
-        .filter_map(|o| {
-            Some(Overlay {
-                base: id(o.base)?,
-                field: o.field.clone(),
-                path: o.path.clone(),
-                site: o.site.and_then(id),
-            })
-        })
-        .collect()
-}
+use crate::survey::link::Overlay;
 
 /// An [`Overlay`], with the positions of its two sites in one plan.
 struct Located {

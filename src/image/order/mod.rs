@@ -16,7 +16,7 @@ use std::cmp::Ordering;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::range::Range;
+pub use self::range::{Range, RangeError};
 pub use self::shape::ShapedTag;
 use super::Tag;
 

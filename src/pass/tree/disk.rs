@@ -79,7 +79,7 @@ impl Checkout {
 
     /// The config's entry for this checkout's `origin`. If there is none, it warns of the policies
     /// that need one.
-    pub fn repository<'a>(&self, config: &'a Config) -> Option<&'a Repository> {
+    fn repository<'a>(&self, config: &'a Config) -> Option<&'a Repository> {
         let repository = self.find_repository(config);
         if repository.is_none() {
             warn_of_policies_that_need_a_repository(config);

@@ -3,19 +3,18 @@
 //! Every field is optional, because an object that lacks a required one may be a kustomize patch.
 
 use super::labels::Selector;
-pub use super::overlay::Patchable;
+use super::metadata::{ObjectMeta, literal_namespace};
 use super::patches::Patch;
-use super::place::{Meta, literal_namespace};
 use crate::config::tags::Direction;
 use crate::text::yaml::{Document, Node};
 
 /// The image objects of one file, and its patches that may change an ImagePolicy. A scan keeps them
-/// as a clue, and `tagpin import` reads them too.
+/// as a fact, and `tagpin import` reads them too.
 #[derive(Debug, Default)]
 pub struct Objects {
-    pub repositories: Vec<(Meta, ImageRepository)>,
-    pub policies: Vec<(Meta, ImagePolicy)>,
-    pub automations: Vec<(Meta, Automation)>,
+    pub repositories: Vec<(ObjectMeta, ImageRepository)>,
+    pub policies: Vec<(ObjectMeta, ImagePolicy)>,
+    pub automations: Vec<(ObjectMeta, Automation)>,
     pub patches: Vec<Patch>,
 }
 
@@ -94,7 +93,7 @@ impl Objects {
         if !api_version.starts_with("image.toolkit.fluxcd.io/") {
             return;
         }
-        let Some(meta) = Meta::read(path, object) else {
+        let Some(meta) = ObjectMeta::read(path, object) else {
             return;
         };
         let Some(spec) = object.get("spec") else {

@@ -5,7 +5,7 @@
 
 use regex::Regex;
 
-use super::Meta;
+use super::ObjectMeta;
 use super::labels::Selector;
 use crate::scan::paths;
 use crate::text::yaml::{self, Document, Node};
@@ -50,7 +50,7 @@ impl Patch {
     }
 
     /// Whether the patch applies to this policy.
-    pub fn targets(&self, policy: &Meta) -> bool {
+    pub fn targets(&self, policy: &ObjectMeta) -> bool {
         let name = self.name.as_ref();
         name.is_none_or(|name| name.is_match(&policy.name))
             && self.labels.selects(&policy.labels)

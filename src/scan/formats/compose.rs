@@ -1,13 +1,13 @@
 //! Finds the images of the services in a Compose file.
 //!
 //! An image that Compose builds is in no registry. One file may build a service and another name
-//! its image, so this reader leaves clues about both, and the survey skips such images.
+//! its image, so this reader leaves facts about both, and the survey skips such images.
 
 use std::collections::HashSet;
 
 use super::Reader;
 use crate::config::Format;
-use crate::scan::clue::Clue;
+use crate::scan::cross_file::CrossFileFact;
 use crate::scan::findings::Findings;
 use crate::scan::source::Source;
 use crate::scan::value::clipped;
@@ -75,14 +75,14 @@ fn read_service(service: &Service, names_with_build: &HashSet<&str>, findings: &
 
     let Some(mut finding) = reference::under_key(Format::Compose, service.settings, "image") else {
         if is_built {
-            findings.clues.push(Clue::Builds {
+            findings.facts.push(CrossFileFact::Builds {
                 service: service.name.into(),
             });
         }
         return;
     };
     if let Subject::Image(image) = &finding.subject {
-        findings.clues.push(Clue::Runs {
+        findings.facts.push(CrossFileFact::Runs {
             service: service.name.into(),
             image: image.clone(),
             is_built,

@@ -1,6 +1,6 @@
 //! The kinds of file that name images. Each has a module here with a [`Reader`].
 //!
-//! `replacements` and `skaffold` find no sites, only clues about the sites of other files.
+//! `replacements` and `skaffold` find no sites, only facts about the sites of other files.
 //! `objects` is no format: it has what several formats need to know about Kubernetes objects.
 //!
 //! # Adding a format
@@ -71,7 +71,7 @@ const READERS: &[Reader] = &[
 pub struct Reader {
     /// Whether a file at this path could be of the format. It is asked for every file of a tree.
     wants: fn(&str) -> bool,
-    /// Adds the file's findings, and its clues about other files.
+    /// Adds the file's findings, and its facts about other files.
     pub read: fn(&Source, &mut Findings),
 }
 

@@ -1,10 +1,10 @@
-//! Reads Kustomize's `replacements`, which hold no sites but leave clues.
+//! Reads Kustomize's `replacements`, which hold no sites but leave facts.
 //!
 //! A replacement with `delimiter: ":"` cuts an image in two, to copy or set its tag. A digest has a
 //! colon too and would spoil that part, so the survey must know which images are cut.
 
 use super::Reader;
-use crate::scan::clue::Clue;
+use crate::scan::cross_file::CrossFileFact;
 use crate::scan::findings::Findings;
 use crate::scan::paths;
 use crate::scan::source::Source;
@@ -38,7 +38,7 @@ fn read_replacement(replacement: Node, findings: &mut Findings) {
         && cuts_at_colon(source)
         && source.get("fieldPath").is_some_and(is_path_of_image)
     {
-        findings.clues.push(clue_for(source));
+        findings.facts.push(clue_for(source));
     }
     for target in findings.unvisited_items(replacement.get("targets"), "targets") {
         if !cuts_at_colon(target) {
@@ -48,7 +48,7 @@ fn read_replacement(replacement: Node, findings: &mut Findings) {
         if field_paths.into_iter().any(is_path_of_image)
             && let Some(selector) = target.get("select")
         {
-            findings.clues.push(clue_for(selector));
+            findings.facts.push(clue_for(selector));
         }
     }
 }
@@ -62,9 +62,9 @@ fn is_path_of_image(field_path: Node) -> bool {
     text.is_some_and(|path| path.ends_with(".image"))
 }
 
-/// The clue that the images of the objects that `selector` selects are cut.
-fn clue_for(selector: Node) -> Clue {
-    Clue::Cuts {
+/// The fact that the images of the objects that `selector` selects are cut.
+fn clue_for(selector: Node) -> CrossFileFact {
+    CrossFileFact::Cuts {
         kind: literal_or_empty(selector, "kind").into(),
         name: literal_or_empty(selector, "name").into(),
     }

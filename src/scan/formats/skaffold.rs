@@ -1,10 +1,10 @@
-//! Reads Skaffold's config, which holds no sites but leaves clues.
+//! Reads Skaffold's config, which holds no sites but leaves facts.
 //!
 //! Skaffold replaces the name of each image that it builds wherever a manifest has it, so such a
 //! name is not what runs.
 
 use super::{Reader, objects};
-use crate::scan::clue::Clue;
+use crate::scan::cross_file::CrossFileFact;
 use crate::scan::findings::Findings;
 use crate::scan::source::Source;
 use crate::scan::{paths, value};
@@ -25,7 +25,7 @@ fn read(source: &Source, findings: &mut Findings) {
         return;
     }
     if has_skaffold_name && !source.parses() {
-        findings.clues.push(Clue::Unreadable);
+        findings.facts.push(CrossFileFact::Unreadable);
     }
     for root in source.roots() {
         if !has_skaffold_name && objects::group(root) != "skaffold" {
@@ -39,16 +39,16 @@ fn read(source: &Source, findings: &mut Findings) {
     }
 }
 
-/// Leaves a clue for each image that a config, or one of its profiles, builds.
+/// Leaves a fact for each image that a config, or one of its profiles, builds.
 fn read_built_images(config: Node, findings: &mut Findings) {
     for artifact in findings.unvisited_items(config.at(&["build", "artifacts"]), "artifacts") {
         if let Some(name) = artifact.text_at(&["image"]) {
-            findings.clues.push(clue_for(name));
+            findings.facts.push(clue_for(name));
         }
     }
     for patch in findings.unvisited_items(config.get("patches"), "profile patches") {
         if let Some(name) = patched_image(patch) {
-            findings.clues.push(clue_for(name));
+            findings.facts.push(clue_for(name));
         }
     }
 }
@@ -66,8 +66,8 @@ fn patched_image(patch: Node<'_>) -> Option<&str> {
     }
 }
 
-fn clue_for(name: &str) -> Clue {
-    Clue::Replaces {
+fn clue_for(name: &str) -> CrossFileFact {
+    CrossFileFact::Replaces {
         name: value::excerpt(name),
         keeps_tag: false,
     }

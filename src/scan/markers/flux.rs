@@ -9,7 +9,7 @@ use super::comment::{Comment, Part};
 use super::line::{self, MarkedTag};
 use crate::config::Format;
 use crate::scan::finding::Finding;
-use crate::scan::site::Place;
+use crate::scan::site::WriteTarget;
 use crate::scan::source::Source;
 use crate::scan::split::{Field, Split};
 use crate::scan::{Subject, paths, reference, value};
@@ -160,7 +160,7 @@ impl<'d> FluxFields<'d> {
 
     /// Makes the `:digest` field of this line the digest field of `finding`.
     pub fn bind_digest(&self, digest: &Comment, finding: &mut Finding) {
-        if let Place::Split(split) = &finding.place {
+        if let WriteTarget::Split(split) = &finding.place {
             let split = self.with_digest_field(Split::clone(split), digest);
             finding.set_split(split);
         }

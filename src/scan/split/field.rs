@@ -1,6 +1,6 @@
 //! A key beside a split tag, and the ways in which it may spell a digest.
 
-use super::Home;
+use super::DigestTarget;
 use crate::image::Digest;
 use crate::scan::placeholder::is_templated;
 use crate::scan::{Subject, value};
@@ -93,15 +93,15 @@ impl Field {
         self.slot.as_ref().map(|slot| slot.span.start)
     }
 
-    pub(super) fn is_home(&self, home: Option<&Home>) -> bool {
-        matches!(home, Some(Home::Key(key, _)) if *key == self.key)
+    pub(super) fn is_digest_target(&self, digest_target: Option<&DigestTarget>) -> bool {
+        matches!(digest_target, Some(DigestTarget::Key(key, _)) if *key == self.key)
     }
 
-    /// The form for a new digest: the one that the field has, or else the one that `home` asks for.
-    pub(super) fn form(&self, home: Option<&Home>) -> Form {
-        match (&self.content, home) {
+    /// The form for a new digest: the one that the field has, or else the one that `digest_target` asks for.
+    pub(super) fn form(&self, digest_target: Option<&DigestTarget>) -> Form {
+        match (&self.content, digest_target) {
             (Content::Digest(_, form), _) => *form,
-            (_, Some(Home::Key(key, form))) if *key == self.key => *form,
+            (_, Some(DigestTarget::Key(key, form))) if *key == self.key => *form,
             _ => Form::Whole,
         }
     }

@@ -18,7 +18,7 @@ use super::placeholder::is_templated;
 use super::{Subject, value};
 use crate::image::{Digest, ParseError, Pin, Reference, Tag};
 use crate::text::yaml::Node;
-use crate::text::{Opening, Quoting, Slot, Splice};
+use crate::text::{InsertionPoint, Quoting, Slot, Splice};
 pub use field::{Content, Field, Form};
 
 pub const NAMELESS: &str =
@@ -27,7 +27,7 @@ const NO_TAG: &str = "no tag is written here; write the tag that is to be follow
 
 /// A tag that stands apart from its name, with every place where its digest is or could go.
 ///
-/// A format makes it from one file. The survey then settles the image's name and the [`Home`] of a
+/// A format makes it from one file. The survey then settles the image's name and the [`DigestTarget`] of a
 /// first digest, which is why many methods take those as arguments.
 #[derive(Debug, Clone)]
 pub struct Split {
@@ -42,7 +42,7 @@ pub struct Split {
     /// The keys beside the tag.
     pub fields: Vec<Field>,
     /// Where another key can be inserted. `None` if that cannot be done safely.
-    pub opening: Option<Opening>,
+    pub opening: Option<InsertionPoint>,
     /// True if `tag@digest` may be written when no field is for the digest. False if the tag may be
     /// used as a label, which could not hold it.
     pub can_append: bool,
@@ -52,7 +52,7 @@ pub struct Split {
 
 /// Where a split site takes its first digest.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Home {
+pub enum DigestTarget {
     /// After the tag, as `tag@digest`.
     Tag,
     /// Under this key beside the tag, in this form. The key is inserted if it is missing.
@@ -133,12 +133,12 @@ impl Split {
         }
     }
 
-    /// What stands here, if the image has this name and takes its digest at `home`.
-    pub fn subject(&self, name: Option<&str>, home: Option<&Home>) -> Subject {
+    /// What stands here, if the image has this name and takes its digest at `digest_target`.
+    pub fn subject(&self, name: Option<&str>, digest_target: Option<&DigestTarget>) -> Subject {
         let Some(name) = name else {
             return value::skipped(self.tag.as_str(), NAMELESS);
         };
-        let digest = self.digest(home).cloned();
+        let digest = self.digest(digest_target).cloned();
         match Reference::from_parts(name, Some(self.tag.clone()), digest) {
             Ok(image) => Subject::Image(image),
             Err(error) => Subject::Malformed {
@@ -158,16 +158,20 @@ impl Split {
     }
 
     /// The digest that the tag is pinned to. `None` if there is none, or if two places disagree.
-    pub fn digest(&self, home: Option<&Home>) -> Option<&Digest> {
-        let in_fields = self.fields_to_write(home).filter_map(Field::digest);
+    pub fn digest(&self, digest_target: Option<&DigestTarget>) -> Option<&Digest> {
+        let in_fields = self
+            .fields_to_write(digest_target)
+            .filter_map(Field::digest);
         let mut digests = self.appended.iter().chain(in_fields);
         let first = digests.next()?;
         digests.all(|other| other == first).then_some(first)
     }
 
     /// Whether there is any place for a digest.
-    pub fn holds_digest(&self, home: Option<&Home>) -> bool {
-        home.is_some() || self.appended.is_some() || self.fields.iter().any(|field| field.is_bound)
+    pub fn holds_digest(&self, digest_target: Option<&DigestTarget>) -> bool {
+        digest_target.is_some()
+            || self.appended.is_some()
+            || self.fields.iter().any(|field| field.is_bound)
     }
 
     pub fn field(&self, key: &str) -> Option<&Field> {
@@ -199,21 +203,21 @@ impl Split {
     }
 
     /// The changes that write `pin` here. `None` if a part of it has no place to go.
-    pub fn splices(&self, home: Option<&Home>, pin: &Pin) -> Option<Vec<Splice>> {
+    pub fn splices(&self, digest_target: Option<&DigestTarget>, pin: &Pin) -> Option<Vec<Splice>> {
         let mut splices = Vec::new();
         if let Some(slot) = &self.slot
-            && self.appends_digest(home)
+            && self.appends_digest(digest_target)
         {
             splices.push(slot.fill(&pin.to_string()));
         } else if self.tag != pin.tag || self.appended.is_some() {
             splices.push(self.splice_for_bare_tag(&pin.tag)?);
         }
 
-        for field in self.fields_to_write(home) {
+        for field in self.fields_to_write(digest_target) {
             let slot = field.slot.as_ref()?;
-            splices.push(slot.fill(&field.form(home).spell(&pin.digest)));
+            splices.push(slot.fill(&field.form(digest_target).spell(&pin.digest)));
         }
-        if let Some(Home::Key(key, form)) = home
+        if let Some(DigestTarget::Key(key, form)) = digest_target
             && self.field(key).is_none()
         {
             let opening = self.opening.as_ref()?;
@@ -223,12 +227,12 @@ impl Split {
     }
 
     /// Whether an edit writes `tag@digest` into the tag's own value.
-    fn appends_digest(&self, home: Option<&Home>) -> bool {
-        if home == Some(&Home::Tag) {
+    fn appends_digest(&self, digest_target: Option<&DigestTarget>) -> bool {
+        if digest_target == Some(&DigestTarget::Tag) {
             return true;
         }
         // A digest leaves the tag when an empty field is filled, or the reference would have two.
-        let mut fields = self.fields_to_write(home);
+        let mut fields = self.fields_to_write(digest_target);
         self.appended.is_some() && fields.all(|field| field.digest().is_some())
     }
 
@@ -241,9 +245,12 @@ impl Split {
     }
 
     /// The fields that an edit writes the digest to.
-    fn fields_to_write(&self, home: Option<&Home>) -> impl Iterator<Item = &Field> {
+    fn fields_to_write(
+        &self,
+        digest_target: Option<&DigestTarget>,
+    ) -> impl Iterator<Item = &Field> {
         self.fields
             .iter()
-            .filter(move |field| field.is_bound || field.is_home(home))
+            .filter(move |field| field.is_bound || field.is_digest_target(digest_target))
     }
 }

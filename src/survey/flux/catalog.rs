@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::Tracked;
 use super::error::{InvalidPolicy, UnusablePolicy};
 use super::patches::{ListedPatches, apply_partial_objects};
-use crate::scan::flux::place::Namesakes;
-use crate::scan::flux::{Automation, ImagePolicy, ImageRepository, Meta, Objects};
+use crate::scan::flux::metadata::ObjectsByName;
+use crate::scan::flux::{Automation, ImagePolicy, ImageRepository, ObjectMeta, Objects};
 
 /// An ImagePolicy as a policy of ours, or the reason why it cannot be one.
 type Translation = Result<Tracked, UnusablePolicy>;
@@ -17,8 +17,8 @@ type Translation = Result<Tracked, UnusablePolicy>;
 /// `path` of its file and by its `id`, which is the ImagePolicy's `namespace:name`.
 #[derive(Debug, Default)]
 pub struct Catalog {
-    policies: Namesakes<Translation>,
-    automations: Vec<(Meta, Automation)>,
+    policies: ObjectsByName<Translation>,
+    automations: Vec<(ObjectMeta, Automation)>,
 }
 
 /// What the catalog has for the ImagePolicy that a marker names.
@@ -34,7 +34,7 @@ impl Catalog {
     pub fn new<'a>(files: impl IntoIterator<Item = &'a Objects>) -> Self {
         let files: Vec<&Objects> = files.into_iter().collect();
         let repositories = apply_partial_objects(files.iter().flat_map(|file| &file.repositories));
-        let repositories = Namesakes::new(repositories);
+        let repositories = ObjectsByName::new(repositories);
         let policies = apply_partial_objects(files.iter().flat_map(|file| &file.policies));
         let automations = apply_partial_objects(files.iter().flat_map(|file| &file.automations));
         let patches = ListedPatches::new(&files);
@@ -50,7 +50,7 @@ impl Catalog {
             translations.push((meta, translation));
         }
         Self {
-            policies: Namesakes::new(translations),
+            policies: ObjectsByName::new(translations),
             automations,
         }
     }
@@ -78,15 +78,6 @@ impl Catalog {
         }
     }
 
-    /// Like [`Self::look_up`], with `None` for an absent policy and a message for an unusable one.
-    pub fn policy(&self, path: &str, id: &str) -> Option<Result<&Tracked, String>> {
-        match self.look_up(path, id) {
-            PolicyLookup::Found(tracked) => Some(Ok(tracked)),
-            PolicyLookup::Unusable(error) => Some(Err(error.to_string())),
-            PolicyLookup::Absent => None,
-        }
-    }
-
     /// Describes the first automation that would write at a marker, as
     /// `ImageUpdateAutomation namespace/name in path`.
     pub fn automation_covering(&self, path: &str, id: &str) -> Option<Arc<str>> {
@@ -100,7 +91,7 @@ impl Catalog {
         &self,
         path: &str,
         id: &str,
-    ) -> impl Iterator<Item = &(Meta, Automation)> {
+    ) -> impl Iterator<Item = &(ObjectMeta, Automation)> {
         let policies = self.nearest_policies(path, id);
         let namespace = id.split(':').next();
         self.automations.iter().filter(move |(meta, automation)| {
@@ -112,7 +103,7 @@ impl Catalog {
 
     /// The ImagePolicies that a marker most likely means. There are several if they are equally
     /// near to it.
-    fn nearest_policies(&self, path: &str, id: &str) -> Vec<&(Meta, Translation)> {
+    fn nearest_policies(&self, path: &str, id: &str) -> Vec<&(ObjectMeta, Translation)> {
         match id.split_once(':') {
             Some((namespace, name)) => self.policies.nearest(path, Some(namespace), name),
             None => Vec::new(),
@@ -130,7 +121,7 @@ fn have_same_effect(one: &Translation, other: &Translation) -> bool {
 }
 
 /// Whether the automation's `policySelector` may select a marker that means one of `policies`.
-fn may_select(automation: &Automation, policies: &[&(Meta, Translation)]) -> bool {
+fn may_select(automation: &Automation, policies: &[&(ObjectMeta, Translation)]) -> bool {
     // A policy that is not in the tree may be in the cluster, with any labels.
     if policies.is_empty() {
         return true;
@@ -143,9 +134,9 @@ fn may_select(automation: &Automation, policies: &[&(Meta, Translation)]) -> boo
 
 /// Joins an ImagePolicy with its ImageRepository into a policy of ours.
 fn translate(
-    meta: &Meta,
+    meta: &ObjectMeta,
     policy: &ImagePolicy,
-    repositories: &Namesakes<ImageRepository>,
+    repositories: &ObjectsByName<ImageRepository>,
     patches: &ListedPatches,
 ) -> Result<Tracked, InvalidPolicy> {
     if let Some(patch) = patches.unapplied(meta) {
@@ -159,14 +150,13 @@ fn translate(
         None => meta.name.clone(),
     };
     Tracked::new(id, policy, repository)
-        .map_err(|message| InvalidPolicy::Untranslatable { message })
 }
 
 /// The ImageRepository that the policy's `imageRepositoryRef` means.
 fn find_repository<'a>(
-    meta: &Meta,
+    meta: &ObjectMeta,
     policy: &ImagePolicy,
-    repositories: &'a Namesakes<ImageRepository>,
+    repositories: &'a ObjectsByName<ImageRepository>,
 ) -> Result<&'a ImageRepository, InvalidPolicy> {
     let Some((namespace, name)) = &policy.repository else {
         return Err(InvalidPolicy::NoRepositoryRef);

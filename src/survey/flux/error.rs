@@ -3,6 +3,11 @@
 
 use std::sync::Arc;
 
+use crate::config::Mistake;
+use crate::config::tags::PatternError;
+use crate::image::ParseError;
+use crate::image::order::RangeError;
+
 /// Why the ImagePolicy that a marker names cannot be used. The marker's site is skipped with this
 /// as its reason.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -44,7 +49,22 @@ pub enum InvalidPolicy {
         first_path: Arc<str>,
         second_path: Arc<str>,
     },
-    /// A field of the two objects cannot be translated into a policy of ours.
-    #[error("{message}")]
-    Untranslatable { message: String },
+    #[error("its ImageRepository has no `spec.image`; add it")]
+    NoImage,
+    #[error("its image {image:?} has a variable in it; write the name out")]
+    ImageHasVariable { image: String },
+    #[error("{0}; give its ImageRepository a name with no scheme or tag")]
+    ParseImage(#[source] ParseError),
+    #[error("{value:?} is no digestReflectionPolicy; write Always, IfNotPresent or Never")]
+    UnknownReflection { value: String },
+    #[error("it has no order; add `semver`, `alphabetical` or `numerical` to `spec.policy`")]
+    NoOrder,
+    #[error("{value:?} is no order; write `asc` or `desc`")]
+    UnknownDirection { value: String },
+    #[error("{0}")]
+    ParseRange(#[source] Arc<RangeError>),
+    #[error("{0}")]
+    ParsePattern(#[source] Arc<PatternError>),
+    #[error("{0}")]
+    InvalidTagRule(Mistake),
 }

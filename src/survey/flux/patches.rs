@@ -6,22 +6,22 @@
 
 use std::collections::HashSet;
 
-use crate::scan::flux::objects::Patchable;
+use crate::scan::flux::Patchable;
+use crate::scan::flux::metadata::ObjectsByName;
 use crate::scan::flux::patches::Patch;
-use crate::scan::flux::place::Namesakes;
-use crate::scan::flux::{Meta, Objects};
+use crate::scan::flux::{ObjectMeta, Objects};
 
 /// Completes each partial object from the nearest whole object of its name, which is its base.
 ///
 /// A patch in the folder of its base replaces the base. A patch elsewhere gives a second object,
 /// for the files of that overlay.
 pub fn apply_partial_objects<'a, T: Patchable + 'a>(
-    objects: impl Iterator<Item = &'a (Meta, T)>,
-) -> Vec<(Meta, T)> {
+    objects: impl Iterator<Item = &'a (ObjectMeta, T)>,
+) -> Vec<(ObjectMeta, T)> {
     let (mut result, partial_objects): (Vec<_>, Vec<_>) =
         objects.cloned().partition(|(_, object)| object.is_whole());
     let whole_metas = result.iter().map(|(meta, _)| meta.clone());
-    let base_positions: Namesakes<usize> = Namesakes::new(whole_metas.zip(0..));
+    let base_positions: ObjectsByName<usize> = ObjectsByName::new(whole_metas.zip(0..));
 
     for (meta, patch) in partial_objects {
         let nearest = base_positions.nearest(&meta.path, meta.namespace.as_deref(), &meta.name);
@@ -43,9 +43,9 @@ pub fn apply_partial_objects<'a, T: Patchable + 'a>(
 }
 
 /// A patch keeps the namespace and the labels of its base, unless it sets them itself.
-fn patched_meta(patch: Meta, base: &Meta) -> Meta {
+fn patched_meta(patch: ObjectMeta, base: &ObjectMeta) -> ObjectMeta {
     let labels = base.labels.clone().into_iter().chain(patch.labels);
-    Meta {
+    ObjectMeta {
         is_patch: true,
         namespace: patch.namespace.or_else(|| base.namespace.clone()),
         labels: labels.collect(),
@@ -85,12 +85,12 @@ impl<'a> ListedPatches<'a> {
     }
 
     /// The first patch that targets this ImagePolicy and has not been applied to it.
-    pub fn unapplied(&self, policy: &Meta) -> Option<&'a Patch> {
+    pub fn unapplied(&self, policy: &ObjectMeta) -> Option<&'a Patch> {
         let mut patches = self.patches.iter().copied();
         patches.find(|patch| patch.targets(policy) && !self.is_applied(patch, policy))
     }
 
-    fn is_applied(&self, patch: &Patch, policy: &Meta) -> bool {
+    fn is_applied(&self, patch: &Patch, policy: &ObjectMeta) -> bool {
         let Some(file_name) = &patch.file else {
             return false;
         };

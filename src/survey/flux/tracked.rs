@@ -1,14 +1,19 @@
-//! An ImagePolicy and its ImageRepository, as a policy of ours.
+//! Translates an ImagePolicy and its ImageRepository into a policy of ours.
 
 use std::sync::Arc;
 
+use super::error::InvalidPolicy;
 use crate::config::gates::Follow;
 use crate::config::policy::Policy;
 use crate::config::tags::{Pattern, Tags};
 use crate::image::Reference;
 use crate::scan::flux::objects::{ImagePolicy, ImageRepository, Order};
 
-/// What a marker that names an ImagePolicy stands for.
+/// The tags that Flux leaves out when an ImageRepository has no `exclusionList`.
+const FLUX_DEFAULT_EXCLUSION: &str = r"\.sig$";
+
+/// The image and the rules that a marker stands for when it names an ImagePolicy. The survey applies the policy to
+/// the marker's site, and `import flux` prints it.
 #[derive(Debug, Clone)]
 pub struct Tracked {
     /// `spec.image`, as it is typed there.
@@ -17,40 +22,18 @@ pub struct Tracked {
 }
 
 impl Tracked {
-    /// The error is the cause and the next step.
     pub(super) fn new(
         name: String,
         policy: &ImagePolicy,
         repository: &ImageRepository,
-    ) -> Result<Self, String> {
-        let image = repository
-            .image
-            .as_deref()
-            .ok_or("its ImageRepository has no `spec.image`; add it")?;
-        if image.contains("${") {
-            return Err(format!(
-                "its image {image:?} has a variable in it; write the name out"
-            ));
-        }
-        let image = Reference::from_parts(image, None, None).map_err(|error| {
-            format!("{error}; give its ImageRepository a name with no scheme or tag")
-        })?;
+    ) -> Result<Self, InvalidPolicy> {
+        let image = image_of(repository)?;
+        let is_suspended = policy.suspend == Some(true) || repository.suspend == Some(true);
         let policy = Policy {
             name,
-            tags: Some(tags(policy, repository)?),
-            digest: match policy.reflection.as_deref() {
-                Some("IfNotPresent") => Some(Follow::Freeze),
-                Some("Always") => Some(Follow::Follow),
-                Some("Never") | None => None,
-                Some(other) => {
-                    return Err(format!(
-                        "{other:?} is no digestReflectionPolicy; write Always, IfNotPresent or Never"
-                    ));
-                }
-            },
-            pause: [policy.suspend, repository.suspend]
-                .contains(&Some(true))
-                .then_some(true),
+            tags: Some(tag_rule(policy, repository)?),
+            digest: digest_rule(policy)?,
+            pause: is_suspended.then_some(true),
             ..Policy::default()
         };
         Ok(Self {
@@ -59,55 +42,77 @@ impl Tracked {
         })
     }
 
+    /// Whether both would make the same edits, whatever they are called.
     pub fn does_the_same_as(&self, other: &Self) -> bool {
-        let (one, another) = (&self.policy, &other.policy);
         self.image.name() == other.image.name()
-            && (&one.tags, one.digest, one.pause) == (&another.tags, another.digest, another.pause)
+            && self.policy.tags == other.policy.tags
+            && self.policy.digest == other.policy.digest
+            && self.policy.pause == other.policy.pause
     }
 }
 
-fn tags(policy: &ImagePolicy, repository: &ImageRepository) -> Result<Tags, String> {
-    let mut exclude: Vec<&str> = repository
-        .exclusions
-        .iter()
-        .flatten()
-        .map(String::as_str)
-        .collect();
-    let pattern = policy
-        .pattern
-        .as_deref()
-        .map(str::parse::<Pattern>)
-        .transpose()
-        .map_err(|error| error.to_string())?;
+fn image_of(repository: &ImageRepository) -> Result<Reference, InvalidPolicy> {
+    let image = repository.image.as_deref().ok_or(InvalidPolicy::NoImage)?;
+    if image.contains("${") {
+        return Err(InvalidPolicy::ImageHasVariable {
+            image: image.into(),
+        });
+    }
+    Reference::from_parts(image, None, None).map_err(InvalidPolicy::ParseImage)
+}
+
+/// `None` leaves `digest` to tagpin's default.
+fn digest_rule(policy: &ImagePolicy) -> Result<Option<Follow>, InvalidPolicy> {
+    match policy.reflection.as_deref() {
+        Some("IfNotPresent") => Ok(Some(Follow::Freeze)),
+        Some("Always") => Ok(Some(Follow::Follow)),
+        Some("Never") | None => Ok(None),
+        Some(other) => Err(InvalidPolicy::UnknownReflection {
+            value: other.into(),
+        }),
+    }
+}
+
+fn tag_rule(policy: &ImagePolicy, repository: &ImageRepository) -> Result<Tags, InvalidPolicy> {
     let mut tags = Tags {
-        pattern,
+        pattern: policy.pattern.as_deref().map(parse_pattern).transpose()?,
         extract: policy.extract.clone(),
         ..Tags::default()
     };
-    match policy
-        .order
-        .as_ref()
-        .ok_or("it has no order; add `semver`, `alphabetical` or `numerical` to `spec.policy`")?
-    {
-        Order::Semver(range) => tags.semver = Some(range.parse()?),
+    match policy.order.as_ref().ok_or(InvalidPolicy::NoOrder)? {
+        Order::Semver(range) => {
+            let range = range
+                .parse()
+                .map_err(|error| InvalidPolicy::ParseRange(Arc::new(error)))?;
+            tags.semver = Some(range);
+        }
         Order::Numerical(direction) => tags.numerical = Some(*direction),
         Order::Alphabetical(direction) => tags.alphabetical = Some(*direction),
         Order::UnknownDirection(other) => {
-            return Err(format!("{other:?} is no order; write `asc` or `desc`"));
+            return Err(InvalidPolicy::UnknownDirection {
+                value: other.to_string(),
+            });
         }
     }
-    // Flux's default exclusion, where nothing else would keep such a tag out.
-    if exclude.is_empty() && tags.alphabetical.is_some() {
-        exclude.push(r"\.sig$");
+
+    let mut exclude = Vec::new();
+    for pattern in repository.exclusions.iter().flatten() {
+        exclude.push(parse_pattern(pattern)?);
     }
-    let exclude: Vec<Pattern> = exclude
-        .into_iter()
-        .map(str::parse::<Pattern>)
-        .collect::<Result<_, _>>()
-        .map_err(|error| error.to_string())?;
-    tags.exclude = (!exclude.is_empty()).then_some(exclude);
-    match tags.mistakes().first() {
-        Some(mistake) => Err(mistake.to_string()),
+    // The other orders cannot read a signature's tag, so they leave it out by themselves.
+    if exclude.is_empty() && tags.alphabetical.is_some() {
+        exclude.push(parse_pattern(FLUX_DEFAULT_EXCLUSION)?);
+    }
+    if !exclude.is_empty() {
+        tags.exclude = Some(exclude);
+    }
+    match tags.mistakes().into_iter().next() {
+        Some(mistake) => Err(InvalidPolicy::InvalidTagRule(mistake)),
         None => Ok(tags),
     }
+}
+
+fn parse_pattern(text: &str) -> Result<Pattern, InvalidPolicy> {
+    text.parse()
+        .map_err(|error| InvalidPolicy::ParsePattern(Arc::new(error)))
 }

@@ -1,9 +1,9 @@
 //! Works out which Helm values override which, from the names and folders of their files.
 //!
 //! A `values.yaml` is the *base* of the other values files beside it. An override takes the parts
-//! of the image's name that it lacks from its base. `home` decides where a map takes its digest.
+//! of the image's name that it lacks from its base. `digest_target` decides where a map takes its digest.
 
-mod home;
+mod digest_target;
 
 use std::collections::HashMap;
 use std::iter::successors;
@@ -12,12 +12,12 @@ use std::sync::Arc;
 use super::partial::Partials;
 use crate::image::Name;
 use crate::scan::Site;
-use crate::scan::clue::Clue;
-use crate::scan::formats::helm::{ImageMap, Layer, Naming, TagUse};
-use crate::scan::source::{folder, joined, yaml_stem};
+use crate::scan::cross_file::CrossFileFact;
+use crate::scan::formats::helm::{ImageMap, Layer, NameParts, TagUse};
+use crate::scan::paths::{folder, joined, yaml_stem};
 use crate::scan::split::Split;
 
-pub use home::HomeError;
+pub use digest_target::DigestTargetError;
 
 #[derive(Debug, Default)]
 pub struct Charts {
@@ -52,19 +52,19 @@ fn is_base(path: &str) -> bool {
 }
 
 impl Charts {
-    pub fn new<'a>(clues: impl Iterator<Item = (&'a Arc<str>, &'a Clue)>) -> Self {
+    pub fn new<'a>(facts: impl Iterator<Item = (&'a Arc<str>, &'a CrossFileFact)>) -> Self {
         let mut charts = Self::default();
         let mut in_files = Vec::new();
         let mut tag_uses = Vec::new();
-        for (path, clue) in clues {
-            match clue {
-                Clue::Chart { subcharts } => {
+        for (path, fact) in facts {
+            match fact {
+                CrossFileFact::Chart { subcharts } => {
                     let chart = charts.folders.entry(folder(path).into()).or_default();
                     chart.is_chart = true;
                     chart.subcharts = subcharts.iter().cloned().collect();
                 }
-                Clue::UsesTag { key, kind } => tag_uses.push((path, *key, *kind)),
-                Clue::ImageMap(map) => match &map.layer {
+                CrossFileFact::UsesTag { key, kind } => tag_uses.push((path, *key, *kind)),
+                CrossFileFact::ImageMap(map) => match &map.layer {
                     Layer::Release(release) => charts
                         .releases
                         .entry(Arc::clone(release))
@@ -148,7 +148,7 @@ impl Charts {
             .is_some_and(|map| map.is_tentative && self.naming(site, map).repository.is_none())
     }
 
-    pub fn naming(&self, site: &Site, map: &ImageMap) -> Naming {
+    pub fn naming(&self, site: &Site, map: &ImageMap) -> NameParts {
         self.beneath(&site.path, map)
             .map_or_else(|| map.naming.clone(), |base| map.naming.over(&base.naming))
     }

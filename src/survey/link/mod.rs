@@ -1,6 +1,6 @@
 //! Joins the scans of a tree's files, and decides what no file can tell alone.
 //!
-//! Each scan leaves *clues*: facts that matter to the sites of other files. [`link`] collects them
+//! Each scan leaves *cross-file facts*, which matter to the sites of other files. [`link`] collects them
 //! into [`Links`], which then settles one site at a time.
 //!
 //! - `split` finds the image's name and the digest's place for a tag that stands on its own.
@@ -21,9 +21,9 @@ use std::sync::Arc;
 use super::flux;
 use crate::config::Format;
 use crate::image::{Name, Reference};
-use crate::scan::clue::Clue;
-use crate::scan::site::Place;
-use crate::scan::split::Home;
+use crate::scan::cross_file::CrossFileFact;
+use crate::scan::site::WriteTarget;
+use crate::scan::split::DigestTarget;
 use crate::scan::{FileScan, Problem, Site, Subject};
 use helm::Charts;
 use replaced::Replacements;
@@ -68,14 +68,14 @@ pub struct BaseSite {
 struct Reading {
     subject: Subject,
     /// Where a split site takes its first digest. `None` if it needs no new place, or takes none.
-    home: Option<Home>,
+    digest_target: Option<DigestTarget>,
 }
 
 impl Reading {
-    fn without_home(subject: Subject) -> Self {
+    fn without_digest_target(subject: Subject) -> Self {
         Self {
             subject,
-            home: None,
+            digest_target: None,
         }
     }
 }
@@ -88,7 +88,7 @@ pub fn link<'a>(files: impl IntoIterator<Item = &'a FileScan>) -> Inventory {
     for file in files {
         sites.extend_from_slice(&file.sites);
         problems.extend_from_slice(&file.problems);
-        if let Some(path_and_clues) = file.clues.as_deref() {
+        if let Some(path_and_clues) = file.facts.as_deref() {
             clues_by_file.push(path_and_clues);
         }
     }
@@ -97,34 +97,34 @@ pub fn link<'a>(files: impl IntoIterator<Item = &'a FileScan>) -> Inventory {
     problems.sort_by(|one, other| one.path.cmp(&other.path));
     clues_by_file.sort_by(|(one, _), (other, _)| one.cmp(other));
 
-    let clues = clues_by_file
+    let facts = clues_by_file
         .iter()
-        .flat_map(|(path, clues)| clues.iter().map(move |clue| (path, clue)));
+        .flat_map(|(path, facts)| facts.iter().map(move |fact| (path, fact)));
     Inventory {
         sites,
         problems,
-        links: Links::new(clues),
+        links: Links::new(facts),
     }
 }
 
 impl Links {
-    /// Each clue comes with the path of its file.
-    fn new<'a>(clues: impl Iterator<Item = (&'a Arc<str>, &'a Clue)> + Clone) -> Self {
-        let flux_objects = clues.clone().filter_map(|(_, clue)| match clue {
-            Clue::Flux(objects) => Some(objects.as_ref()),
+    /// Each fact comes with the path of its file.
+    fn new<'a>(facts: impl Iterator<Item = (&'a Arc<str>, &'a CrossFileFact)> + Clone) -> Self {
+        let flux_objects = facts.clone().filter_map(|(_, fact)| match fact {
+            CrossFileFact::Flux(objects) => Some(objects.as_ref()),
             _ => None,
         });
         Self {
             flux: flux::Catalog::new(flux_objects),
-            replacements: Replacements::new(clues.clone()),
-            charts: Charts::new(clues),
+            replacements: Replacements::new(facts.clone()),
+            charts: Charts::new(facts),
         }
     }
 
     /// Whether a scanned site really is one. False for a lone `tag` in Helm values that turns out
     /// to belong to no image.
     pub fn confirms(&self, site: &Site) -> bool {
-        let Place::Split(split) = &site.place else {
+        let WriteTarget::Split(split) = &site.place else {
             return true;
         };
         let map = split.helm.as_ref();
@@ -135,11 +135,11 @@ impl Links {
     /// The image's name before any `resolveAs`, for policies to select by.
     pub fn name(&self, site: &Site, choices: &Choices) -> Option<Name> {
         match &site.place {
-            Place::Split(split) => {
+            WriteTarget::Split(split) => {
                 let name = self.split_name(site, split, choices).name?;
                 name.parse().ok()
             }
-            Place::Whole(_) | Place::Closed => {
+            WriteTarget::WholeReference(_) | WriteTarget::ReadOnly => {
                 let image = site.subject.image()?;
                 Some(image.name().clone())
             }
@@ -148,7 +148,7 @@ impl Links {
 
     /// The unpinned site that a Helm override lies over. `None` for any other site.
     pub fn base_site(&self, site: &Site) -> Option<BaseSite> {
-        let Place::Split(split) = &site.place else {
+        let WriteTarget::Split(split) = &site.place else {
             return None;
         };
         let (path, image) = self.charts.unpinned_base(site, split.helm.as_ref()?)?;
@@ -163,7 +163,11 @@ impl Links {
     /// The site with the reference to ask the registry about and the place for its digest, or with
     /// the reason why it is skipped.
     pub fn settle(&self, site: &Arc<Site>, choices: &Choices) -> Arc<Site> {
-        let Some(Reading { mut subject, home }) = self.read(site, choices) else {
+        let Some(Reading {
+            mut subject,
+            digest_target,
+        }) = self.read(site, choices)
+        else {
             return Arc::clone(site);
         };
         if let Some(objection) = self.replacements.objection(site) {
@@ -173,12 +177,12 @@ impl Links {
                 "its marker's ImagePolicy is for {flux_name}; correct the name or the marker"
             ));
         }
-        if subject == site.subject && home.is_none() {
+        if subject == site.subject && digest_target.is_none() {
             return Arc::clone(site);
         }
         Arc::new(Site {
             subject,
-            home,
+            digest_target,
             scanned: Some(Arc::clone(site)),
             ..Site::clone(site)
         })
@@ -186,13 +190,13 @@ impl Links {
 
     /// Returns `None` for a site that neither other files nor policies can change.
     fn read(&self, site: &Site, choices: &Choices) -> Option<Reading> {
-        if let Place::Split(split) = &site.place {
+        if let WriteTarget::Split(split) = &site.place {
             return Some(self.read_split(site, split, choices));
         }
         match &site.subject {
-            Subject::Image(image) if matches!(site.place, Place::Whole(_)) => {
-                Some(Reading::without_home(apply_resolve_as(image, choices)))
-            }
+            Subject::Image(image) if matches!(site.place, WriteTarget::WholeReference(_)) => Some(
+                Reading::without_digest_target(apply_resolve_as(image, choices)),
+            ),
             // A digest with no tag stays skipped, but `tagpin check` asks the registry about it.
             Subject::Skipped {
                 image: Some(image),
@@ -200,7 +204,7 @@ impl Links {
                 ..
             } if choices.resolve_as.is_some() && has_digest_but_no_tag(image) => {
                 let subject = apply_resolve_as(image, choices).skipped(reason);
-                Some(Reading::without_home(subject))
+                Some(Reading::without_digest_target(subject))
             }
             _ => None,
         }
@@ -232,7 +236,8 @@ fn apply_resolve_as(image: &Reference, choices: &Choices) -> Subject {
 fn conflicting_flux_name<'a>(site: &Site, choices: &'a Choices) -> Option<&'a Name> {
     let written_name = site.subject.image()?.name();
     let flux_name = choices.flux_image.as_ref()?.name();
-    let flux_writes_name = site.format == Format::Marker || matches!(site.place, Place::Whole(_));
+    let flux_writes_name =
+        site.format == Format::Marker || matches!(site.place, WriteTarget::WholeReference(_));
     if flux_writes_name && written_name != flux_name && choices.resolve_as.is_none() {
         return Some(flux_name);
     }

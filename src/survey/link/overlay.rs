@@ -8,40 +8,42 @@ use std::sync::Arc;
 
 use super::Links;
 use crate::scan::formats::helm::ImageMap;
-use crate::scan::site::Place;
-use crate::scan::split::Home;
-use crate::scan::{Site, Subject};
+use crate::scan::site::WriteTarget;
+use crate::scan::split::DigestTarget;
+use crate::scan::{Site, SiteId, Subject};
 
 /// An override whose tag would lose to a first digest in the `values.yaml` beneath it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Overlay {
-    /// The position of the site beneath.
-    pub base: usize,
+    /// The site beneath.
+    pub base: SiteId,
     /// The key that would hold the digest.
     pub field: Box<str>,
     /// The file of the override.
     pub path: Arc<str>,
-    /// The position of the override's own site, if pinning that gives it the same field.
-    pub site: Option<usize>,
+    /// The override's own site, if pinning that gives it the same field.
+    pub site: Option<SiteId>,
 }
 
 impl Links {
-    /// The overlays among `sites`, which are settled. Their positions count in `sites`.
+    /// The overlays among `sites`, which are settled.
     pub fn overlays<'a>(&self, sites: impl Iterator<Item = &'a Site>) -> Vec<Overlay> {
         let mut unpinned = Vec::new();
-        let mut positions = HashMap::new();
-        for (position, site) in sites.enumerate() {
+        let mut sites_by_field = HashMap::new();
+        for site in sites {
             if let Some((map, field)) = first_field(site) {
-                unpinned.push((position, site, map, field));
-                positions.insert((&*site.path, map.key, field), position);
+                unpinned.push((site, map, field));
+                sites_by_field.insert((&*site.path, map.key, field), site);
             }
         }
         let mut overlays = Vec::new();
-        for (base, site, map, field) in unpinned {
-            for path in self.charts.beaten(site, map, field) {
-                let site = positions.get(&(&**path, map.key, field)).copied();
+        for (base, map, field) in unpinned {
+            for path in self.charts.beaten(base, map, field) {
+                let site = sites_by_field
+                    .get(&(&**path, map.key, field))
+                    .map(|site| site.id());
                 overlays.push(Overlay {
-                    base,
+                    base: base.id(),
                     field: field.into(),
                     path: Arc::clone(path),
                     site,
@@ -54,8 +56,8 @@ impl Links {
 
 /// The site's map and key, if it is unpinned and takes its digest in a field.
 fn first_field(site: &Site) -> Option<(&ImageMap, &str)> {
-    match (&site.place, &site.home, &site.subject) {
-        (Place::Split(split), Some(Home::Key(key, _)), Subject::Image(image))
+    match (&site.place, &site.digest_target, &site.subject) {
+        (WriteTarget::Split(split), Some(DigestTarget::Key(key, _)), Subject::Image(image))
             if image.digest().is_none() =>
         {
             Some((split.helm.as_deref()?, key))

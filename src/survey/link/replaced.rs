@@ -8,8 +8,8 @@ use super::name_set::{ListedName, NameSet};
 use crate::config::Format;
 use crate::image::{Name, Reference, Tag};
 use crate::scan::Site;
-use crate::scan::clue::Clue;
-use crate::scan::source::folder;
+use crate::scan::cross_file::CrossFileFact;
+use crate::scan::paths::folder;
 
 /// What the kustomizations, Skaffold files and Compose files of a tree do to images.
 ///
@@ -91,33 +91,35 @@ pub enum Objection<'a> {
 }
 
 impl Replacements {
-    /// Each clue comes with the path of its file.
-    pub fn new<'a>(clues: impl Iterator<Item = (&'a Arc<str>, &'a Clue)> + Clone) -> Self {
+    /// Each fact comes with the path of its file.
+    pub fn new<'a>(facts: impl Iterator<Item = (&'a Arc<str>, &'a CrossFileFact)> + Clone) -> Self {
         let mut result = Self {
-            built: built_images(clues.clone()),
+            built: built_images(facts.clone()),
             ..Self::default()
         };
         let mut replaced = Vec::new();
         let mut renamed = Vec::new();
-        for (path, clue) in clues {
-            match clue {
-                Clue::Replaces { name, keeps_tag } => {
+        for (path, fact) in facts {
+            match fact {
+                CrossFileFact::Replaces { name, keeps_tag } => {
                     let listed = ListedName { name, path };
                     replaced.push(listed);
                     if *keeps_tag {
                         renamed.push(listed);
                     }
                 }
-                Clue::Cuts { kind, name } => result.add_cut(ObjectSelector::new(kind, name), path),
-                Clue::Unreadable => {
+                CrossFileFact::Cuts { kind, name } => {
+                    result.add_cut(ObjectSelector::new(kind, name), path)
+                }
+                CrossFileFact::Unreadable => {
                     result.unreadable.get_or_insert_with(|| Arc::clone(path));
                 }
-                Clue::Builds { .. }
-                | Clue::Runs { .. }
-                | Clue::Flux(_)
-                | Clue::Chart { .. }
-                | Clue::UsesTag { .. }
-                | Clue::ImageMap(_) => {}
+                CrossFileFact::Builds { .. }
+                | CrossFileFact::Runs { .. }
+                | CrossFileFact::Flux(_)
+                | CrossFileFact::Chart { .. }
+                | CrossFileFact::UsesTag { .. }
+                | CrossFileFact::ImageMap(_) => {}
             }
         }
         result.replaced = NameSet::new(&replaced);
@@ -192,22 +194,22 @@ impl Replacements {
 /// The images that Compose builds, each with the path of the file that has the `build` key. That
 /// may be another file of the same folder than the one that names the image.
 fn built_images<'a>(
-    clues: impl Iterator<Item = (&'a Arc<str>, &'a Clue)> + Clone,
+    facts: impl Iterator<Item = (&'a Arc<str>, &'a CrossFileFact)> + Clone,
 ) -> HashMap<ComposeImage, Arc<str>> {
     let mut build_paths = HashMap::new();
-    for (path, clue) in clues.clone() {
-        if let Clue::Builds { service } = clue {
+    for (path, fact) in facts.clone() {
+        if let CrossFileFact::Builds { service } = fact {
             build_paths.entry((folder(path), service)).or_insert(path);
         }
     }
 
     let mut built = HashMap::new();
-    for (path, clue) in clues {
-        let Clue::Runs {
+    for (path, fact) in facts {
+        let CrossFileFact::Runs {
             service,
             image,
             is_built,
-        } = clue
+        } = fact
         else {
             continue;
         };

@@ -1,11 +1,11 @@
 //! Settles a split site, whose tag stands apart from its name as in Helm values: finds the image's
 //! name, and the place for its digest.
 
-use super::helm::HomeError;
+use super::helm::DigestTargetError;
 use super::{Choices, Links, Reading, suggested_policy};
 use crate::image::{Name, Reference};
 use crate::scan::formats::helm::ImageMap;
-use crate::scan::split::{Home, NAMELESS, Split};
+use crate::scan::split::{DigestTarget, NAMELESS, Split};
 use crate::scan::{Site, Subject};
 
 /// The name of a split site's image, as far as it is known.
@@ -65,9 +65,9 @@ impl Links {
             let is_nameless_override = name.is_none() && split.helm.is_some();
             if is_nameless_override {
                 let reason = format!("{NAMELESS}, or with a policy's `resolveAs`");
-                return Reading::without_home(subject.skipped_instead(&reason));
+                return Reading::without_digest_target(subject.skipped_instead(&reason));
             }
-            return Reading::without_home(subject);
+            return Reading::without_digest_target(subject);
         };
 
         if let Some(doubt) = doubt {
@@ -78,15 +78,15 @@ impl Links {
                 let policy = suggested_policy(image.name(), "resolveAs: FULL-NAME");
                 format!("{doubt}; settle it with {policy}")
             };
-            return Reading::without_home(subject.skipped(&reason));
+            return Reading::without_digest_target(subject.skipped(&reason));
         }
 
-        match self.digest_home(site, split, image, choices) {
-            Ok(home) => Reading {
-                subject: split.subject(name.as_deref(), home.as_ref()),
-                home,
+        match self.digest_target(site, split, image, choices) {
+            Ok(digest_target) => Reading {
+                subject: split.subject(name.as_deref(), digest_target.as_ref()),
+                digest_target,
             },
-            Err(error) => Reading::without_home(subject.skipped(&error.to_string())),
+            Err(error) => Reading::without_digest_target(subject.skipped(&error.to_string())),
         }
     }
 
@@ -100,29 +100,31 @@ impl Links {
 
     /// Where the site takes its first digest. `None` if it has a place for one already, or takes
     /// only a tag.
-    fn digest_home(
+    fn digest_target(
         &self,
         site: &Site,
         split: &Split,
         image: &Reference,
         choices: &Choices,
-    ) -> Result<Option<Home>, HomeError> {
+    ) -> Result<Option<DigestTarget>, DigestTargetError> {
         if split.holds_digest(None) {
             return Ok(None);
         }
         let Some(map) = &split.helm else {
-            return Ok(split.can_append.then_some(Home::Tag));
+            return Ok(split.can_append.then_some(DigestTarget::Tag));
         };
         if let Some(marker) = &site.marker
             && self.charts.is_stray_tag(site, split)
         {
             // Only the marker says that this is an image's tag. Flux's marker asks for a tag alone.
-            return Ok(marker.flux.is_none().then_some(Home::Tag));
+            return Ok(marker.flux.is_none().then_some(DigestTarget::Tag));
         }
         let written_name = self.name(site, choices);
         let written_name = written_name.as_ref().unwrap_or(image.name());
-        let home = self.charts.home(site, split, map, written_name, choices)?;
-        Ok(Some(home))
+        let digest_target = self
+            .charts
+            .digest_target(site, split, map, written_name, choices)?;
+        Ok(Some(digest_target))
     }
 
     /// The name from the site's marker, from the files or from Flux, without any `resolveAs`.

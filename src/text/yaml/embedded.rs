@@ -22,7 +22,7 @@ pub(super) struct Host<'a> {
 impl<'d> Node<'d> {
     /// The documents that this scalar's value holds. `None` if the value is not YAML, or if it is
     /// embedded too deeply.
-    pub fn inner_documents(self) -> Option<Vec<Document<'d>>> {
+    pub fn embedded_documents(self) -> Option<Vec<Document<'d>>> {
         let text = self.text()?;
         if self.hosts().count() >= MAX_LEVELS {
             return None;

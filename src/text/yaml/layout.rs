@@ -2,7 +2,7 @@
 
 use super::Node;
 use super::document::Style;
-use crate::text::{Opening, Quoting, Slot};
+use crate::text::{InsertionPoint, Quoting, Slot};
 
 /// A key further along its line than this is in no block map that a person wrote.
 const MAX_INDENT: usize = 1024;
@@ -52,7 +52,7 @@ impl Node<'_> {
 
     /// Where this map can take another key, just after its own entry of `key` and `value`. `None`
     /// if no key can be inserted there safely.
-    pub fn opening_after(self, key: Self, value: Self) -> Option<Opening> {
+    pub fn opening_after(self, key: Self, value: Self) -> Option<InsertionPoint> {
         if !self.can_insert_after(key, value) || self.may_read_differently_in_helm() {
             return None;
         }
@@ -60,7 +60,7 @@ impl Node<'_> {
         let value_end = self.document.offset_in_file(value.span().end);
         let is_flow_map = self.source().starts_with('{');
         if is_flow_map {
-            return Some(Opening {
+            return Some(InsertionPoint {
                 at: value_end,
                 lead: ", ".into(),
                 quoting,
@@ -117,7 +117,7 @@ fn opening_on_next_line(
     key_start: usize,
     value_end: usize,
     quoting: Quoting,
-) -> Option<Opening> {
+) -> Option<InsertionPoint> {
     let search_start = text.floor_char_boundary(key_start.saturating_sub(MAX_INDENT));
     let before_key = text.get(search_start..key_start)?;
     let indent = before_key.rsplit(['\n', '\r']).next()?;
@@ -134,7 +134,7 @@ fn opening_on_next_line(
     let later_lines = &after_value[comment_length..];
 
     let line_end = line_end_between(earlier_lines, later_lines);
-    Some(Opening {
+    Some(InsertionPoint {
         at: value_end + comment_length,
         lead: format!("{line_end}{}", " ".repeat(indent.len())),
         quoting,

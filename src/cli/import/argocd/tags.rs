@@ -61,7 +61,7 @@ fn version_range(constraint: Option<&str>) -> Result<Range, TranslateError> {
         None | Some("") => "*",
         Some(range) => range,
     };
-    Range::parse(range).map_err(TranslateError::parse_value)
+    range.parse().map_err(TranslateError::parse_value)
 }
 
 /// The pattern of `allow-tags`, or `None` if it allows any tag.

@@ -22,8 +22,8 @@ use self::drafts::Drafts;
 use super::notes::{NoteKind, Notes};
 use super::output::Import;
 use super::source::{self, ParsedFile, SourceFile};
-use crate::scan::flux::{Meta, Objects};
-use crate::survey::flux::{Catalog, Tracked};
+use crate::scan::flux::{ObjectMeta, Objects};
+use crate::survey::flux::{Catalog, PolicyLookup, Tracked};
 
 /// Only files with one of these words need to be read.
 pub const KEYWORDS: [&str; 3] = ["toolkit.fluxcd.io", "ImagePolicy", "$imagepolicy"];
@@ -119,7 +119,7 @@ impl<'a> Importer<'a> {
         self.drafts.add(id, tracked, by_pull_request, path);
     }
 
-    fn add_unmarked_policy(&mut self, image_policy: &'a Meta) {
+    fn add_unmarked_policy(&mut self, image_policy: &'a ObjectMeta) {
         let namespace = image_policy.namespace.as_deref().unwrap_or(USUAL_NAMESPACE);
         let id = format!("{namespace}:{}", image_policy.name);
         let Some(tracked) = self.look_up(&image_policy.path, &id) else {
@@ -147,10 +147,13 @@ impl<'a> Importer<'a> {
     /// be used, a note says why.
     fn look_up(&mut self, path: &str, id: &str) -> Option<&'a Tracked> {
         let subject = format!("{id} in {path}");
-        match self.catalog.policy(path, id) {
-            Some(Ok(tracked)) => return Some(tracked),
-            Some(Err(cause)) => self.notes.add(NoteKind::NotImported, cause, subject),
-            None => self.notes.add(
+        match self.catalog.look_up(path, id) {
+            PolicyLookup::Found(tracked) => return Some(tracked),
+            PolicyLookup::Unusable(cause) => {
+                self.notes
+                    .add(NoteKind::NotImported, cause.to_string(), subject)
+            }
+            PolicyLookup::Absent => self.notes.add(
                 NoteKind::NotImported,
                 "No ImagePolicy of this name is in the repository. Export it from the cluster, and \
                  import again.",
@@ -180,7 +183,7 @@ impl MarkedPolicies {
     }
 
     /// An ImagePolicy that gives no namespace may be deployed to any, so its name is enough.
-    fn contains(&self, image_policy: &Meta) -> bool {
+    fn contains(&self, image_policy: &ObjectMeta) -> bool {
         let name = &image_policy.name;
         match &image_policy.namespace {
             Some(namespace) => self.spellings.contains(&format!("{namespace}:{name}")),

@@ -42,8 +42,10 @@ enum SyntaxError {
     OperatorInInterval,
 }
 
-impl Range {
-    pub fn parse(text: &str) -> Result<Self, RangeError> {
+impl FromStr for Range {
+    type Err = RangeError;
+
+    fn from_str(text: &str) -> Result<Self, RangeError> {
         let groups: Result<_, _> = text.split("||").map(read_group).collect();
         let groups = groups.map_err(|source| RangeError {
             text: text.into(),
@@ -54,7 +56,9 @@ impl Range {
             groups,
         })
     }
+}
 
+impl Range {
     /// Whether `version` is in the range.
     pub fn admits(&self, version: &Version) -> bool {
         self.groups.iter().any(|group| group_admits(group, version))
@@ -98,15 +102,6 @@ fn interval(mut lower: Comparator, mut upper: Comparator) -> Result<[Comparator;
     lower.operator = Operator::AtLeast;
     upper.operator = Operator::AtMost;
     Ok([lower, upper])
-}
-
-/// The same as [`Range::parse`], with the error as text.
-impl FromStr for Range {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::parse(text).map_err(|error| error.to_string())
-    }
 }
 
 impl fmt::Display for Range {

@@ -45,7 +45,7 @@ fn ranges_mean_what_they_mean_to_flux() {
             "1.0.0-rc 1.0.0-beta.11 1.0.0-99",
         ),
     ] {
-        let parsed = Range::parse(range).unwrap();
+        let parsed = range.parse::<Range>().unwrap();
         let admits = |version| parsed.admits(&Version::parse(version).unwrap());
         for version in inside.split_whitespace() {
             assert!(admits(version), "{version} is in {range}");

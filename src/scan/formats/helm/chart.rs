@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::route::Route;
-use crate::scan::clue::Clue;
+use crate::scan::cross_file::CrossFileFact;
 use crate::scan::findings::Findings;
 use crate::scan::paths;
 use crate::scan::source::Source;
@@ -30,7 +30,7 @@ pub fn is_template(path: &str) -> bool {
 pub fn read(source: &Source, findings: &mut Findings) {
     if is_template(source.path) && source.mentions(".tag") {
         for (_, line) in text::lines(source.text) {
-            findings.clues.extend(tag_use(clipped(line).trim()));
+            findings.facts.extend(tag_use(clipped(line).trim()));
         }
     } else if paths::yaml_stem(source.path).is_some_and(|stem| stem == "chart") {
         let root = source.roots().next();
@@ -40,7 +40,7 @@ pub fn read(source: &Source, findings: &mut Findings) {
             .flat_map(Node::items)
             .filter_map(|dependency| subchart(source.path, dependency))
             .collect();
-        findings.clues.push(Clue::Chart { subcharts });
+        findings.facts.push(CrossFileFact::Chart { subcharts });
     }
 }
 
@@ -57,8 +57,8 @@ fn subchart(chart_path: &str, dependency: Node) -> Option<(String, String)> {
     Some((values_key.into(), folder))
 }
 
-/// The clue for a line of a template that uses a tag in one of the ways of [`TagUse`].
-fn tag_use(line: &str) -> Option<Clue> {
+/// The fact for a line of a template that uses a tag in one of the ways of [`TagUse`].
+fn tag_use(line: &str) -> Option<CrossFileFact> {
     static VALUE: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r"(?-u)\.Values((?:\.\w+)*)\.(repository|tag)\b").ok());
     // The dotted keys of the maps whose `tag`, and whose `repository`, the line uses.
@@ -84,7 +84,7 @@ fn tag_use(line: &str) -> Option<Clue> {
         [other] if other != tag_map && other.ends_with("mage") && !is_comment => TagUse::OtherImage,
         _ => return None,
     };
-    Some(Clue::UsesTag {
+    Some(CrossFileFact::UsesTag {
         key: Route::of(tag_map).hash,
         kind,
     })

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::keys::{DIGEST_KEYS, KeyValue, Keys, NAME_KEYS};
 use super::route::Route;
 use super::values::Scope;
-use super::{Naming, map};
+use super::{NameParts, map};
 use crate::scan::split::{Content, Field, Form, Split};
 
 /// Under these keys, the Prometheus operator reads a version from the image's tag.
@@ -29,7 +29,7 @@ pub struct ImageMap {
     pub is_tentative: bool,
     /// The `name` of a tentative map, if that could be an image's.
     pub possible_name: Option<String>,
-    pub naming: Naming,
+    pub naming: NameParts,
     /// True if the map has a `tag` key. Even an empty one overrides the tag beneath.
     pub sets_tag: bool,
     /// True if `tag` holds a valid tag, and not a template or nothing.
@@ -57,7 +57,7 @@ pub enum Layer {
 }
 
 impl ImageMap {
-    pub(super) fn new(keys: &Keys, naming: Naming, route: Route, scope: &Scope) -> Self {
+    pub(super) fn new(keys: &Keys, naming: NameParts, route: Route, scope: &Scope) -> Self {
         let mut digest_fields = Vec::new();
         let mut empty_keys = Vec::new();
         for entry in keys.entries.iter().filter(|entry| may_hold_digest(entry)) {

@@ -6,7 +6,7 @@
 use super::keys::{KeyValue, Keys};
 use super::route::Route;
 use super::values::Scope;
-use super::{Layer, Naming, report, tag};
+use super::{Layer, NameParts, report, tag};
 use crate::image::Name;
 use crate::scan::findings::Findings;
 use crate::scan::placeholder::is_templated;
@@ -33,7 +33,7 @@ const SOURCE_KEYS: [&str; 6] = [
 pub fn read(keys: &Keys, route: Route, scope: &Scope, findings: &mut Findings) -> bool {
     let names = name_entries(keys, route);
     let name = names.first().copied();
-    let mut naming = Naming::read(keys, &names, route, scope);
+    let mut naming = NameParts::read(keys, &names, route, scope);
     let repository = naming.repository.as_deref().unwrap_or_default();
     if is_url_or_picture(repository) {
         return false;

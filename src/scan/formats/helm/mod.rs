@@ -30,7 +30,7 @@ use crate::scan::source::Source;
 use crate::text::yaml::Node;
 pub use chart::TagUse;
 pub use image::{ImageMap, Layer};
-pub use naming::Naming;
+pub use naming::NameParts;
 
 pub const READER: Reader = Reader { wants, read };
 

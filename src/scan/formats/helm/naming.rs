@@ -7,7 +7,7 @@ use super::values::Scope;
 /// The parts of an image's name, as one set of values gives them. The survey lays the parts of an
 /// override over those of the values beneath it, and then asks for the name.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Naming {
+pub struct NameParts {
     /// `global.imageRegistry`, which overrides `registry`.
     global_registry: Option<String>,
     /// An empty registry overrides that of the values beneath.
@@ -19,7 +19,7 @@ pub struct Naming {
     pub last_part: Option<Box<str>>,
 }
 
-impl Naming {
+impl NameParts {
     /// `names` are the map's entries that may hold the name, the likeliest first.
     pub(super) fn read(keys: &Keys, names: &[KeyValue], route: Route, scope: &Scope) -> Self {
         let repository = names.first().map(KeyValue::text);

@@ -1,4 +1,4 @@
-//! Adds the finding for a map of Helm values that `map` has judged to name an image, and the clue
+//! Adds the finding for a map of Helm values that `map` has judged to name an image, and the fact
 //! that other values files need.
 
 use std::sync::Arc;
@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::keys::{DIGEST_KEYS, KeyValue, Keys};
 use super::route::Route;
 use super::values::Scope;
-use super::{ImageMap, Naming, tag};
+use super::{ImageMap, NameParts, tag};
 use crate::config::Format;
-use crate::scan::clue::Clue;
+use crate::scan::cross_file::CrossFileFact;
 use crate::scan::finding::Finding;
 use crate::scan::findings::Findings;
 use crate::scan::split::Split;
@@ -19,14 +19,16 @@ use crate::text::Slot;
 pub fn image_map(
     keys: &Keys,
     name: Option<KeyValue>,
-    naming: Naming,
+    naming: NameParts,
     route: Route,
     scope: &Scope,
     findings: &mut Findings,
 ) {
     let map = Arc::new(ImageMap::new(keys, naming, route, scope));
     if map.affects_other_values() {
-        findings.clues.push(Clue::ImageMap(Arc::clone(&map)));
+        findings
+            .facts
+            .push(CrossFileFact::ImageMap(Arc::clone(&map)));
     }
     let Some(main) = main_entry(keys, name) else {
         return;
@@ -97,7 +99,7 @@ fn read_split(keys: &Keys, map: &Arc<ImageMap>, route: Route) -> Result<Split, S
 pub fn reference_after_registry(
     image: KeyValue,
     tag_start: usize,
-    naming: &Naming,
+    naming: &NameParts,
     findings: &mut Findings,
 ) -> bool {
     let text = image.value.text().unwrap_or_default().trim_end();

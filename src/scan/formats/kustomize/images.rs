@@ -1,9 +1,9 @@
 //! Reads the items of Kustomize's `images`, each of which replaces an image in the manifests.
 //!
-//! An item gives a finding for its own tag, and a clue that the name in the manifests is replaced.
+//! An item gives a finding for its own tag, and a fact that the name in the manifests is replaced.
 
 use crate::config::Format;
-use crate::scan::clue::Clue;
+use crate::scan::cross_file::CrossFileFact;
 use crate::scan::finding::Finding;
 use crate::scan::findings::Findings;
 use crate::scan::split::{Content, Field, Form, Split};
@@ -36,7 +36,7 @@ pub fn read_entry(map: Node, findings: &mut Findings) {
     let Some(entry) = ImageEntry::of(map) else {
         return;
     };
-    findings.clues.push(entry.clue());
+    findings.facts.push(entry.fact());
 
     let (tag_value, mut split) = entry.tag();
     // An empty `digest` counts here too, since the digest will be written there.
@@ -94,12 +94,12 @@ impl<'d> ImageEntry<'d> {
         tag_of(self.new_name.as_ref()?.text)
     }
 
-    fn clue(&self) -> Clue {
+    fn fact(&self) -> CrossFileFact {
         let old_name = name_of(self.name.text);
         let is_renamed = name_of(self.final_name().text) != old_name;
         let sets_version =
             self.new_tag.is_some() || self.tag_in_new_name().is_some() || self.digest.is_some();
-        Clue::Replaces {
+        CrossFileFact::Replaces {
             name: old_name.into(),
             keeps_tag: is_renamed && !sets_version,
         }
@@ -195,7 +195,7 @@ pub fn read_argument(argument: Node, findings: &mut Findings) {
     let old_name = name_of(old.trim());
     let is_renamed = name_of(new.trim()) != old_name;
     let keeps_tag = matches!(tag_of(new.trim()), None | Some("*")) && !new.contains('@');
-    findings.clues.push(Clue::Replaces {
+    findings.facts.push(CrossFileFact::Replaces {
         name: old_name.into(),
         keeps_tag: is_renamed && keeps_tag,
     });

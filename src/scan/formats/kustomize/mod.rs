@@ -7,7 +7,7 @@ mod images;
 
 use super::{Reader, helm, kubernetes, objects};
 use crate::config::Format;
-use crate::scan::clue::Clue;
+use crate::scan::cross_file::CrossFileFact;
 use crate::scan::findings::Findings;
 use crate::scan::paths;
 use crate::scan::source::Source;
@@ -30,7 +30,7 @@ fn read(source: &Source, findings: &mut Findings) {
         return;
     }
     if has_kustomization_name && source.mentions("images") && !source.parses() {
-        findings.clues.push(Clue::Unreadable);
+        findings.facts.push(CrossFileFact::Unreadable);
     }
     for root in source.roots() {
         // With a `spec`, it is Flux's Kustomization in a file of the same name.

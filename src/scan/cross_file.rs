@@ -7,9 +7,9 @@ use super::formats::helm::{ImageMap, TagUse};
 use crate::image::Reference;
 
 /// A fact about one file that may change how a site in another is read or written. The formats
-/// record clues while they scan, and `survey::link` joins those of a whole tree.
+/// record facts while they scan, and `survey::link` joins those of a whole tree.
 #[derive(Debug)]
-pub enum Clue {
+pub enum CrossFileFact {
     /// A kustomization or Skaffold replaces the images of this name.
     Replaces {
         name: String,

@@ -12,7 +12,7 @@ use crate::text::yaml::Node;
 
 /// An object's `metadata`, and the file that defines it. It is displayed as `namespace/name`.
 #[derive(Debug, Clone)]
-pub struct Meta {
+pub struct ObjectMeta {
     pub path: Arc<str>,
     pub name: String,
     /// `None` if the namespace is left to a kustomization or a variable, so that it may be any.
@@ -23,7 +23,7 @@ pub struct Meta {
     pub is_patch: bool,
 }
 
-impl Meta {
+impl ObjectMeta {
     /// `None` if the object has no name.
     pub fn read(path: &str, object: Node) -> Option<Self> {
         Some(Self {
@@ -50,7 +50,7 @@ impl Meta {
     }
 }
 
-impl fmt::Display for Meta {
+impl fmt::Display for ObjectMeta {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.namespace {
             Some(namespace) => write!(f, "{namespace}/{}", self.name),
@@ -67,10 +67,10 @@ pub fn literal_namespace(text: Option<&str>) -> Option<String> {
 
 /// The objects of one kind in a tree, grouped by name. It answers which of them a reference means.
 #[derive(Debug)]
-pub struct Namesakes<T>(HashMap<String, Vec<(Meta, T)>>);
+pub struct ObjectsByName<T>(HashMap<String, Vec<(ObjectMeta, T)>>);
 
-impl<T> Namesakes<T> {
-    pub fn new(objects: impl IntoIterator<Item = (Meta, T)>) -> Self {
+impl<T> ObjectsByName<T> {
+    pub fn new(objects: impl IntoIterator<Item = (ObjectMeta, T)>) -> Self {
         let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
         for (meta, object) in objects {
             let group = by_name.entry(meta.name.clone()).or_default();
@@ -84,12 +84,17 @@ impl<T> Namesakes<T> {
 
     /// The objects that a reference in the file at `from` most likely means, ordered by path. There
     /// are several if nothing tells them apart.
-    pub fn nearest(&self, from: &str, namespace: Option<&str>, name: &str) -> Vec<&(Meta, T)> {
+    pub fn nearest(
+        &self,
+        from: &str,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Vec<&(ObjectMeta, T)> {
         let Some(group) = self.0.get(name) else {
             return Vec::new();
         };
         let candidates = group.iter().filter(|(meta, _)| meta.may_be_in(namespace));
-        let fit = |meta: &Meta| Fit::of(meta, from, namespace);
+        let fit = |meta: &ObjectMeta| Fit::of(meta, from, namespace);
         let Some(best) = candidates.clone().map(|(meta, _)| fit(meta)).max() else {
             return Vec::new();
         };
@@ -97,7 +102,7 @@ impl<T> Namesakes<T> {
     }
 }
 
-impl<T> Default for Namesakes<T> {
+impl<T> Default for ObjectsByName<T> {
     fn default() -> Self {
         Self(HashMap::new())
     }
@@ -118,7 +123,7 @@ struct Fit {
 }
 
 impl Fit {
-    fn of(meta: &Meta, from: &str, namespace: Option<&str>) -> Self {
+    fn of(meta: &ObjectMeta, from: &str, namespace: Option<&str>) -> Self {
         let common_folders = count_common_folders(&meta.path, from);
         let is_named_alike = |own: &&str| folders(from).skip(common_folders).any(|f| f == *own);
         let remaining_folders = folders(&meta.path).skip(common_folders);

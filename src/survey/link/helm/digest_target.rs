@@ -1,7 +1,7 @@
 //! Decides where a Helm image map takes its first digest: after the tag, or in a key of its own.
 //!
 //! Charts differ in what they read. Where a guess could break a release, the site is skipped with
-//! a [`HomeError`] that tells the user how to settle it.
+//! a [`DigestTargetError`] that tells the user how to settle it.
 
 use std::sync::Arc;
 
@@ -9,8 +9,8 @@ use super::{Charts, is_base};
 use crate::image::Name;
 use crate::scan::Site;
 use crate::scan::formats::helm::{ImageMap, TagUse};
-use crate::scan::source::folder;
-use crate::scan::split::{Content, Form, Home, Split};
+use crate::scan::paths::folder;
+use crate::scan::split::{Content, DigestTarget, Form, Split};
 use crate::survey::link::{Choices, suggested_policy};
 
 /// Their charts in prometheus-community put the tag in a label or add to it. Their names do not
@@ -28,7 +28,7 @@ const OTHER_EXPORTERS: [&str; 8] = [
 
 /// Why no place for a map's first digest can be chosen.
 #[derive(Debug, thiserror::Error)]
-pub enum HomeError {
+pub enum DigestTargetError {
     #[error(
         "`{key}` holds something else, or has an anchor; leave it empty, or change `digestField`"
     )]
@@ -71,16 +71,16 @@ pub enum HomeDoubt {
 
 impl Charts {
     /// Where a map that has no digest yet takes one, or why that is for a person to say.
-    pub fn home(
+    pub fn digest_target(
         &self,
         site: &Site,
         split: &Split,
         map: &ImageMap,
         name: &Name,
         choices: &Choices,
-    ) -> Result<Home, HomeError> {
+    ) -> Result<DigestTarget, DigestTargetError> {
         let base = self.base(&site.path, map);
-        let key = |key: &str, form| Home::Key(key.into(), form);
+        let key = |key: &str, form| DigestTarget::Key(key.into(), form);
         // A digest in the values beneath would beat this tag, unless the same key overrides it.
         let beneath = self
             .beneath(&site.path, map)
@@ -90,7 +90,7 @@ impl Charts {
             .map(|(field, form)| key(field, form));
         let chosen = choices.digest_field.map(|field| {
             match (field, split.field(field).map(|field| &field.content)) {
-                ("tag", _) => Home::Tag,
+                ("tag", _) => DigestTarget::Tag,
                 (_, Some(Content::Digest(_, form))) => key(field, *form),
                 _ => key(
                     field,
@@ -102,21 +102,21 @@ impl Charts {
                 ),
             }
         });
-        let home = match inherited.or(chosen) {
-            Some(home) => home,
+        let digest_target = match inherited.or(chosen) {
+            Some(digest_target) => digest_target,
             None => self.guess(site, map, base, name, choices)?,
         };
-        match &home {
-            Home::Key(key, _) => match split.field(key) {
+        match &digest_target {
+            DigestTarget::Key(key, _) => match split.field(key) {
                 Some(field) if field.slot.is_none() => {
-                    Err(HomeError::KeyNotWritable { key: key.clone() })
+                    Err(DigestTargetError::KeyNotWritable { key: key.clone() })
                 }
                 None if split.opening.is_none() => {
-                    Err(HomeError::KeyNotInsertable { key: key.clone() })
+                    Err(DigestTargetError::KeyNotInsertable { key: key.clone() })
                 }
-                _ => Ok(home),
+                _ => Ok(digest_target),
             },
-            Home::Tag => Ok(home),
+            DigestTarget::Tag => Ok(digest_target),
         }
     }
 
@@ -127,9 +127,9 @@ impl Charts {
         base: Option<&ImageMap>,
         name: &Name,
         choices: &Choices,
-    ) -> Result<Home, HomeError> {
+    ) -> Result<DigestTarget, DigestTargetError> {
         let ambiguous = |doubt, likely_field: &str| {
-            Err(HomeError::Ambiguous {
+            Err(DigestTargetError::Ambiguous {
                 doubt,
                 image: name.clone(),
                 likely_field: likely_field.into(),
@@ -151,7 +151,7 @@ impl Charts {
         let usual_field = ["digest", "sha"].into_iter().find(|key| has(key));
 
         if lent.is_some_and(|base| base.has_appended_digest) && map.digest_fields.is_empty() {
-            return Ok(Home::Tag);
+            return Ok(DigestTarget::Tag);
         }
         if let Some(field) = map
             .digest_fields
@@ -206,14 +206,14 @@ impl Charts {
             } else {
                 Form::Whole
             };
-            return Ok(Home::Key("digest".into(), form));
+            return Ok(DigestTarget::Key("digest".into(), form));
         }
         if !map.is_file() {
-            return Ok(Home::Tag);
+            return Ok(DigestTarget::Tag);
         }
         let chart = self.chart_around(&site.path);
         let Some((path, kind)) = chart.and_then(|(_, chart)| chart.tag_uses.get(&map.key)) else {
-            return Ok(Home::Tag);
+            return Ok(DigestTarget::Tag);
         };
         let path = Arc::clone(path);
         let doubt = match kind {
