@@ -111,7 +111,7 @@ impl Page {
             .collect();
         let (count, files) = (counted(images.len(), "image"), counted(files.len(), "file"));
         self.add(&format!(
-            "### {count} in {files}\n\n| Image | Change | BranchState |\n|:--|:--|:--|\n"
+            "### {count} in {files}\n\n| Image | Change | Notes |\n|:--|:--|:--|\n"
         ));
         let mut images: Vec<&Image> = images.iter().collect();
         images.sort_by_cached_key(|image| image.routineness());
