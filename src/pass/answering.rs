@@ -1,4 +1,7 @@
-//! Answers the questions of many decisions at once.
+//! Gets the facts that decisions need from the registries.
+//!
+//! A decision does no I/O. It returns the questions that it cannot answer from the known facts, and
+//! the functions here ask those questions and call it again.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -10,7 +13,7 @@ use futures::stream::FuturesUnordered;
 use super::FactCache;
 use crate::decide::{Facts, MissingFacts, Question};
 
-/// Calls `decide` until it is missing no fact.
+/// Calls `decide` until it is missing no fact, and returns its decision.
 pub async fn one<D>(
     fact_cache: &mut FactCache,
     decide: impl Fn(&Facts) -> Result<D, MissingFacts>,
@@ -20,61 +23,71 @@ pub async fn one<D>(
             Ok(decision) => return decision,
             Err(MissingFacts(questions)) => questions,
         };
-        let asking = questions
+        let requests = questions
             .into_iter()
             .map(|question| fact_cache.ask(question));
-        for reply in join_all(asking).await {
+        for reply in join_all(requests).await {
             fact_cache.learn(reply);
         }
     }
 }
 
-/// A decision for every item, in their order.
+/// A decision for every item, in the items' order.
 pub async fn all<T, D>(
     items: &[T],
     fact_cache: &mut FactCache,
     decide: impl Fn(&T, &Facts) -> Result<D, MissingFacts>,
 ) -> Vec<D> {
     let mut decisions: Vec<Option<D>> = items.iter().map(|_| None).collect();
-    each(items.len(), fact_cache, |index, facts| {
-        decide(&items[index], facts).map(|it| decisions[index] = Some(it))
-    })
-    .await;
+    let deciding = each(items.len(), fact_cache, |position, facts| {
+        let decision = decide(&items[position], facts)?;
+        decisions[position] = Some(decision);
+        Ok(())
+    });
+    deciding.await;
     decisions.into_iter().flatten().collect()
 }
 
-/// Calls `decide` with each index until it needs nothing. One is tried again as soon as its own questions are
-/// answered, so a slow registry delays only the items that need it.
+/// Calls `decide` with each position in `0..count`, until it is missing no fact for that position.
+///
+/// A position is tried again as soon as its own questions are answered, so a slow registry delays
+/// only the items that need it.
 pub async fn each(
     count: usize,
     fact_cache: &mut FactCache,
     mut decide: impl FnMut(usize, &Facts) -> Result<(), MissingFacts>,
 ) {
-    let mut unanswered = vec![0_usize; count];
-    let mut waiting: HashMap<Question, Vec<usize>> = HashMap::new();
-    let mut asked = FuturesUnordered::new();
     let mut ready: Vec<usize> = (0..count).collect();
+    let mut unanswered_counts = vec![0_usize; count];
+    let mut waiting_positions: HashMap<Question, Vec<usize>> = HashMap::new();
+    let mut requests = FuturesUnordered::new();
     loop {
-        for index in ready.drain(..) {
-            let Err(MissingFacts(questions)) = decide(index, fact_cache.facts()) else {
+        for position in ready.drain(..) {
+            let Err(MissingFacts(questions)) = decide(position, fact_cache.facts()) else {
                 continue;
             };
-            unanswered[index] = questions.len();
+            unanswered_counts[position] = questions.len();
             for question in questions {
-                let entry = waiting.entry(question);
-                if let Entry::Vacant(new) = &entry {
-                    asked.push(fact_cache.ask(new.key().clone()));
+                match waiting_positions.entry(question) {
+                    Entry::Occupied(mut asked) => asked.get_mut().push(position),
+                    Entry::Vacant(unasked) => {
+                        requests.push(fact_cache.ask(unasked.key().clone()));
+                        unasked.insert(vec![position]);
+                    }
                 }
-                entry.or_default().push(index);
             }
         }
-        let Some(reply) = asked.next().await else {
+
+        let Some(reply) = requests.next().await else {
             return;
         };
-        for index in waiting.remove(&reply.question).unwrap_or_default() {
-            unanswered[index] -= 1;
-            if unanswered[index] == 0 {
-                ready.push(index);
+        for position in waiting_positions
+            .remove(&reply.question)
+            .unwrap_or_default()
+        {
+            unanswered_counts[position] -= 1;
+            if unanswered_counts[position] == 0 {
+                ready.push(position);
             }
         }
         fact_cache.learn(reply);

@@ -1,48 +1,54 @@
-//! One repository's facts, and when they go stale.
+//! Keeps what the registries have told one repository, and forgets it when it goes stale.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::shared_answers::{Inquiry, SharedAnswers};
+use super::shared_answers::{SharedAnswers, SharedRequest};
 use crate::decide::{Answer, Facts, Question};
 use crate::image::Name;
 
 /// Which facts a pass must learn again.
 #[derive(Debug, Clone)]
 pub enum Expiry {
-    /// All that were asked before this time.
+    /// All that were asked for before this time.
     All(Instant),
-    /// Those about these images that were asked before this time.
+    /// Those about these images that were asked for before this time.
     Images(HashSet<Name>, Instant),
-    /// Those that ended in an error which may have passed by now.
+    /// Those about any image for which a request ended in an error that may have passed by now.
     PassingFailures,
 }
 
+/// The facts on which one repository's decisions rest. Its worker keeps it from pass to pass and
+/// expires parts of it, and `answering` adds the facts that are missing.
 pub struct FactCache {
-    answers: Arc<SharedAnswers>,
+    shared_answers: Arc<SharedAnswers>,
     facts: Facts,
-    /// Holding these keeps the answers in the answers, for other repositories to share.
-    sources: HashMap<Question, Arc<Inquiry>>,
-    /// No answer from before this time is accepted.
-    floor: Instant,
-    image_floors: HashMap<Name, Instant>,
+    /// The request that gave each fact. While it is held here, other repositories can share its
+    /// answer.
+    requests: HashMap<Question, Arc<SharedRequest>>,
+    /// The answer to a request that started before this time is stale.
+    stale_before: Instant,
+    /// The same for single images. The later of the two times counts.
+    stale_before_by_image: HashMap<Name, Instant>,
 }
 
-pub struct Reply {
+/// An answered question, which [`FactCache::ask`] returns and [`FactCache::learn`] takes.
+pub struct AnsweredQuestion {
     pub question: Question,
     answer: Answer,
-    source: Arc<Inquiry>,
+    request: Arc<SharedRequest>,
 }
 
 impl FactCache {
-    pub fn new(answers: Arc<SharedAnswers>) -> Self {
+    /// An empty cache, which accepts no answer that was asked for before this call.
+    pub fn new(shared_answers: Arc<SharedAnswers>) -> Self {
         Self {
-            answers,
+            shared_answers,
             facts: Facts::default(),
-            sources: HashMap::new(),
-            floor: Instant::now(),
-            image_floors: HashMap::new(),
+            requests: HashMap::new(),
+            stale_before: Instant::now(),
+            stale_before_by_image: HashMap::new(),
         }
     }
 
@@ -50,83 +56,101 @@ impl FactCache {
         &self.facts
     }
 
-    /// The images that a decision rests on.
+    /// The images about which the cache has a fact.
     pub fn images(&self) -> HashSet<Name> {
-        self.sources
+        self.requests
             .keys()
             .map(|question| question.image().clone())
             .collect()
     }
 
+    /// Whether any fact is an error that may end by itself.
     pub fn has_passing_failures(&self) -> bool {
-        self.sources
+        self.requests
             .values()
-            .any(|source| source.has_passing_failure())
+            .any(|request| request.has_passing_failure())
     }
 
+    /// Forgets the facts that `expiry` names.
     pub fn expire(&mut self, expiry: &Expiry) {
         match expiry {
-            Expiry::All(before) => {
-                self.floor = *before;
-                self.image_floors.retain(|_, floor| *floor > *before);
+            Expiry::All(time) => {
+                self.stale_before = *time;
+                self.stale_before_by_image
+                    .retain(|_, of_image| *of_image > *time);
             }
-            Expiry::Images(images, before) => self.raise_floors(images, *before),
+            Expiry::Images(images, time) => self.mark_stale_before(images, *time),
             Expiry::PassingFailures => {
-                let failed = self
-                    .sources
-                    .iter()
-                    .filter(|(_, source)| source.has_passing_failure());
-                self.image_floors
-                    .extend(failed.map(|(question, _)| (question.image().clone(), Instant::now())));
+                for (question, request) in &self.requests {
+                    if request.has_passing_failure() {
+                        self.stale_before_by_image
+                            .insert(question.image().clone(), Instant::now());
+                    }
+                }
             }
         }
-        self.drop_stale();
+        self.forget_stale();
     }
 
-    /// Forgets what was learnt about these images before `time`, and says whether there was any such thing.
+    /// Forgets the facts about these images that were asked for before `time`. Returns true if
+    /// there were any.
     pub fn forget_older_than(&mut self, images: &HashSet<&Name>, time: Instant) -> bool {
-        self.raise_floors(images.iter().copied(), time);
-        !images.is_empty() && self.drop_stale()
+        if images.is_empty() {
+            return false;
+        }
+        self.mark_stale_before(images.iter().copied(), time);
+        self.forget_stale()
     }
 
-    pub fn ask(&self, question: Question) -> impl Future<Output = Reply> + use<> {
-        let source = self.answers.inquiry(&question, self.floor_of(&question));
-        let answers = Arc::clone(&self.answers);
+    /// Asks a registry, or shares another repository's request if that is not stale. The future
+    /// does not borrow the cache, so many can run while the cache learns their answers.
+    pub fn ask(&self, question: Question) -> impl Future<Output = AnsweredQuestion> + use<> {
+        let request = self
+            .shared_answers
+            .request(&question, self.stale_before_for(&question));
+        let shared_answers = Arc::clone(&self.shared_answers);
         async move {
-            Reply {
-                answer: answers.answer(&question, &source).await,
+            let answer = shared_answers.answer(&question, &request).await;
+            AnsweredQuestion {
                 question,
-                source,
+                answer,
+                request,
             }
         }
     }
 
-    pub fn learn(&mut self, reply: Reply) {
-        self.facts.learn(reply.question.clone(), reply.answer);
-        self.sources.insert(reply.question, reply.source);
+    pub fn learn(&mut self, answered: AnsweredQuestion) {
+        self.facts.learn(answered.question.clone(), answered.answer);
+        self.requests.insert(answered.question, answered.request);
     }
 
-    fn raise_floors<'a>(&mut self, images: impl IntoIterator<Item = &'a Name>, time: Instant) {
+    fn mark_stale_before<'a>(&mut self, images: impl IntoIterator<Item = &'a Name>, time: Instant) {
         for image in images {
-            let floor = self.image_floors.entry(image.clone()).or_insert(time);
-            *floor = time.max(*floor);
+            let stale_before = self
+                .stale_before_by_image
+                .entry(image.clone())
+                .or_insert(time);
+            *stale_before = time.max(*stale_before);
         }
     }
 
-    fn floor_of(&self, question: &Question) -> Instant {
-        self.image_floors
-            .get(question.image())
-            .map_or(self.floor, |floor| self.floor.max(*floor))
+    fn stale_before_for(&self, question: &Question) -> Instant {
+        match self.stale_before_by_image.get(question.image()) {
+            Some(of_image) => self.stale_before.max(*of_image),
+            None => self.stale_before,
+        }
     }
 
-    fn drop_stale(&mut self) -> bool {
-        let stale = self
-            .sources
-            .iter()
-            .filter(|(question, source)| source.begun < self.floor_of(question));
-        let stale: Vec<Question> = stale.map(|(question, _)| question.clone()).collect();
+    /// Returns true if any fact was stale.
+    fn forget_stale(&mut self) -> bool {
+        let mut stale = Vec::new();
+        for (question, request) in &self.requests {
+            if request.started < self.stale_before_for(question) {
+                stale.push(question.clone());
+            }
+        }
         for question in &stale {
-            self.sources.remove(question);
+            self.requests.remove(question);
             self.facts.forget(question);
         }
         !stale.is_empty()

@@ -12,69 +12,72 @@ use crate::decide::{Answer, Question};
 use crate::failure::Failure;
 use crate::outside::sweep;
 
+/// Lets the fact caches of all repositories share their requests to the registries. It keeps no
+/// answer alive by itself: a request can be shared only while some fact cache holds it.
 pub struct SharedAnswers {
-    source: Arc<dyn AnswerSource>,
-    inquiries: Mutex<HashMap<Question, Weak<Inquiry>>>,
+    registries: Arc<dyn AnswerSource>,
+    /// The latest request for each question.
+    requests: Mutex<HashMap<Question, Weak<SharedRequest>>>,
     progress: ProgressBar,
 }
 
-/// One asking of a question, under way or done.
-pub struct Inquiry {
-    pub begun: Instant,
+/// One request for the answer to a question, under way or done. All who hold it get that answer.
+pub struct SharedRequest {
+    pub started: Instant,
     answer: OnceCell<Answer>,
 }
 
-impl Inquiry {
+impl SharedRequest {
+    /// Whether the request is done, and ended in an error that may end by itself.
     pub fn has_passing_failure(&self) -> bool {
-        self.answer
-            .get()
-            .and_then(Answer::failure)
-            .is_some_and(Failure::is_passing)
+        let failure = self.answer.get().and_then(Answer::failure);
+        failure.is_some_and(Failure::is_passing)
     }
 }
 
 impl SharedAnswers {
-    /// `progress` counts the questions.
-    pub fn new(source: Arc<dyn AnswerSource>, progress: ProgressBar) -> Arc<Self> {
+    /// `progress` counts the requests.
+    pub fn new(registries: Arc<dyn AnswerSource>, progress: ProgressBar) -> Arc<Self> {
         Arc::new(Self {
-            source,
-            inquiries: Mutex::default(),
+            registries,
+            requests: Mutex::default(),
             progress,
         })
     }
 
-    /// Joins an inquiry that began at `floor` or later, or else begins one.
-    pub(super) fn inquiry(&self, question: &Question, floor: Instant) -> Arc<Inquiry> {
-        let mut inquiries = self.inquiries();
-        let shared = inquiries
-            .get(question)
-            .and_then(Weak::upgrade)
-            .filter(|inquiry| inquiry.begun >= floor);
-        shared.unwrap_or_else(|| {
-            let inquiry = Arc::new(Inquiry {
-                begun: Instant::now(),
-                answer: OnceCell::new(),
-            });
-            sweep::make_room(&mut inquiries, |inquiry| inquiry.strong_count() > 0);
-            inquiries.insert(question.clone(), Arc::downgrade(&inquiry));
-            self.progress.inc_length(1);
-            inquiry
-        })
+    /// The question's latest request, or a new one if that started before `stale_before`. Nothing
+    /// is sent until [`Self::answer`] is called.
+    pub(super) fn request(&self, question: &Question, stale_before: Instant) -> Arc<SharedRequest> {
+        let mut requests = self.lock_requests();
+        if let Some(request) = requests.get(question).and_then(Weak::upgrade)
+            && request.started >= stale_before
+        {
+            return request;
+        }
+        let request = Arc::new(SharedRequest {
+            started: Instant::now(),
+            answer: OnceCell::new(),
+        });
+        sweep::make_room(&mut requests, |request| request.strong_count() > 0);
+        requests.insert(question.clone(), Arc::downgrade(&request));
+        self.progress.inc_length(1);
+        request
     }
 
-    pub(super) async fn answer(&self, question: &Question, inquiry: &Inquiry) -> Answer {
-        let ask = || async {
-            let answer = self.source.ask(question).await;
-            self.progress.inc(1);
-            answer
-        };
-        inquiry.answer.get_or_init(ask).await.clone()
+    /// The request's answer. The first caller asks the registry, and the others wait for it.
+    pub(super) async fn answer(&self, question: &Question, request: &SharedRequest) -> Answer {
+        let answer = request.answer.get_or_init(|| self.ask(question)).await;
+        answer.clone()
     }
 
-    fn inquiries(&self) -> MutexGuard<'_, HashMap<Question, Weak<Inquiry>>> {
-        self.inquiries
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+    async fn ask(&self, question: &Question) -> Answer {
+        let answer = self.registries.ask(question).await;
+        self.progress.inc(1);
+        answer
+    }
+
+    fn lock_requests(&self) -> MutexGuard<'_, HashMap<Question, Weak<SharedRequest>>> {
+        self.requests.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -86,23 +89,21 @@ mod tests {
     use crate::pass::registries;
 
     #[test]
-    fn an_inquiry_is_shared_while_it_is_held_and_does_not_pile_up_after() {
-        let (answers, floor) = (
-            SharedAnswers::new(
-                registries(&Config::default(), Mode::Pin),
-                ProgressBar::hidden(),
-            ),
-            Instant::now(),
-        );
-        let ask = |number: usize| {
-            answers.inquiry(
-                &Question::Tags(format!("app-{number}").parse().unwrap()),
-                floor,
-            )
+    fn a_request_is_shared_while_it_is_held_and_does_not_pile_up_after() {
+        let registries = registries(&Config::default(), Mode::Pin);
+        let answers = SharedAnswers::new(registries, ProgressBar::hidden());
+        let start = Instant::now();
+        let request = |number: usize| {
+            let image = format!("app-{number}").parse().unwrap();
+            answers.request(&Question::Tags(image), start)
         };
-        let held = ask(0);
-        (1..1000).for_each(|number| drop(ask(number)));
-        assert!(Arc::ptr_eq(&held, &ask(0)));
-        assert!(answers.inquiries().len() < 10);
+
+        let held = request(0);
+        for number in 1..1000 {
+            request(number);
+        }
+
+        assert!(Arc::ptr_eq(&held, &request(0)));
+        assert!(answers.lock_requests().len() < 10);
     }
 }

@@ -1,11 +1,12 @@
-//! Commit messages.
+//! Writes the messages of tagpin's commits: a subject, a line for each site, and the trailers by
+//! which later passes recognise the updates.
 
 use std::collections::BTreeSet;
 
+use super::text::{change, place};
 use crate::config::commit_template::{Template, TemplateChange, TemplateContext, TemplateVersion};
 use crate::decide::PlanEntry;
-use crate::history::ObjectId;
-use crate::history::trailers;
+use crate::history::{ObjectId, trailers};
 use crate::text::{counted, one_line};
 
 /// A commit that tagpin made.
@@ -15,84 +16,93 @@ pub struct Commit {
     pub subject: String,
 }
 
-/// The whole message of a commit that writes these entries.
+/// The whole message of a commit that writes these entries. A `template` replaces the subject and
+/// the body, but never the trailers.
 pub fn message(entries: &[&PlanEntry], repository: &str, template: Option<&Template>) -> String {
-    let changes = || entries.iter().filter_map(|entry| change(entry));
-    let images = changes()
+    let changes: Vec<TemplateChange> = entries
+        .iter()
+        .filter_map(|entry| template_change(entry))
+        .collect();
+    let images = changes
+        .iter()
         .map(|TemplateChange { image, to, .. }| format!("{image}:{}@{}", to.tag, to.digest))
         .collect();
-    let line = |entry: &&PlanEntry| {
-        format!(
-            "- {}: {}\n",
-            super::text::place(entry),
-            super::text::change(entry)
-        )
-    };
-    let mut body: String = entries.iter().map(line).collect();
-    body.pop();
-    let mut context = TemplateContext {
+    let context = TemplateContext {
         subject: subject(entries),
-        body,
+        body: body(entries),
         repository,
         images,
-        changes: Vec::new(),
+        changes,
     };
-    // It worked on a sample when the config was read; a failure on real values is no reason to lose the update.
-    let custom = template.and_then(|template| {
-        context.changes = changes().collect();
-        template
-            .render(&context)
-            .inspect_err(|cause| tracing::warn!("commit.message was not used: {cause}"))
-            .ok()
-    });
-    let text = custom.unwrap_or_else(|| format!("{}\n\n{}", context.subject, context.body));
-    let trailers: String = context
-        .images
-        .iter()
-        .map(|image| format!("{}: {image}\n", trailers::UPDATE))
-        .collect();
-    format!(
-        "{text}{}{trailers}",
-        if ends_with_trailers(&text) {
-            "\n"
-        } else {
-            "\n\n"
-        }
-    )
+
+    let mut message = subject_and_body(&context, template);
+    // Git reads trailers from the last paragraph alone, so ours must join a template's
+    // `Signed-off-by`.
+    let separator = if ends_with_trailers(&message) {
+        "\n"
+    } else {
+        "\n\n"
+    };
+    message += separator;
+    for image in &context.images {
+        message += &format!("{}: {image}\n", trailers::UPDATE);
+    }
+    message
 }
 
-/// Names the image, or counts them.
+/// Names the image if all the entries make the same update, and otherwise counts the updates.
 pub fn subject(entries: &[&PlanEntry]) -> String {
     let verb = if entries.iter().all(|entry| entry.is_first_pin()) {
         "Pin"
     } else {
         "Update"
     };
-    let targets = entries
-        .iter()
-        .filter_map(|entry| Some((entry.image()?.name(), entry.decision.to.as_ref()?)));
-    let targets: BTreeSet<_> = targets.collect();
-    let Some((name, to)) = targets.first().filter(|_| targets.len() == 1) else {
+    let mut targets = BTreeSet::new();
+    for entry in entries {
+        if let Some(image) = entry.image()
+            && let Some(to) = &entry.decision.to
+        {
+            targets.insert((image.name(), to));
+        }
+    }
+    let targets = Vec::from_iter(targets);
+    let [(name, to)] = targets[..] else {
         return format!("{verb} {}", counted(targets.len(), "image"));
     };
-    if entries
-        .iter()
-        .filter_map(|entry| entry.image())
-        .all(|image| image.tag_or_latest() == to.tag)
-    {
-        format!(
-            "{verb} {}:{} to {}",
-            name.familiar(),
-            to.tag,
-            to.digest.short()
-        )
+    let name = name.familiar();
+    let mut images = entries.iter().filter_map(|entry| entry.image());
+    let keeps_tag = images.all(|image| image.tag_or_latest() == to.tag);
+    if keeps_tag {
+        format!("{verb} {name}:{} to {}", to.tag, to.digest.short())
     } else {
-        format!("{verb} {} to {}", name.familiar(), to.tag)
+        format!("{verb} {name} to {}", to.tag)
     }
 }
 
-fn change(entry: &PlanEntry) -> Option<TemplateChange<'_>> {
-    let (image, to) = (entry.image()?, entry.decision.to.as_ref()?);
+fn body(entries: &[&PlanEntry]) -> String {
+    let lines: Vec<String> = entries
+        .iter()
+        .map(|entry| format!("- {}: {}", place(entry), change(entry)))
+        .collect();
+    lines.join("\n")
+}
+
+fn subject_and_body(context: &TemplateContext, template: Option<&Template>) -> String {
+    if let Some(template) = template {
+        match template.render(context) {
+            Ok(text) => return text,
+            // The template worked on a sample when the config was read. A failure on real values is
+            // no reason to lose the update.
+            Err(cause) => tracing::warn!("commit.message was not used: {cause}"),
+        }
+    }
+    format!("{}\n\n{}", context.subject, context.body)
+}
+
+/// The entry's update as a template sees it. `None` if it has none.
+fn template_change(entry: &PlanEntry) -> Option<TemplateChange<'_>> {
+    let image = entry.image()?;
+    let to = entry.decision.to.as_ref()?;
     Some(TemplateChange {
         image: image.name().as_str(),
         path: one_line(&entry.site.path).into_owned(),
@@ -108,12 +118,16 @@ fn change(entry: &PlanEntry) -> Option<TemplateChange<'_>> {
     })
 }
 
-/// Git reads trailers from the last paragraph alone, so ours must join a template's `Signed-off-by`.
-fn ends_with_trailers(text: &str) -> bool {
-    let is_key = |key: &str| {
-        key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || c == '-')
+fn ends_with_trailers(message: &str) -> bool {
+    let Some((_, last_paragraph)) = message.rsplit_once("\n\n") else {
+        return false;
     };
-    let is_trailer = |line: &str| line.split_once(": ").is_some_and(|(key, _)| is_key(key));
-    text.rsplit_once("\n\n")
-        .is_some_and(|(_, last)| last.lines().all(is_trailer))
+    last_paragraph.lines().all(is_trailer)
+}
+
+fn is_trailer(line: &str) -> bool {
+    let Some((key, _)) = line.split_once(": ") else {
+        return false;
+    };
+    key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || c == '-')
 }

@@ -1,4 +1,5 @@
-//! The reasoning behind outcomes, for people.
+//! The text of `tagpin explain`: each site's outcome, and the policies, tags, gates and changes
+//! that led to it.
 
 use std::fmt::{self, Write};
 
@@ -7,48 +8,63 @@ use serde_yaml::Value;
 use super::text::{BOLD, DIM, change, place, style};
 use crate::decide::reasoning::Reasoning;
 use crate::decide::tags::Explanation;
-use crate::decide::{Outcome, PlanEntry};
+use crate::decide::{Outcome, PlanEntry, Verdict};
 use crate::image::{Pin, Tag};
 use crate::text::{counted, one_line};
 
-const LONGEST_VALUE: usize = 100;
+/// A setting's value is cut after this many characters.
+const MAX_VALUE_CHARS: usize = 100;
 
+/// Displays these sites with their reasoning. Sites whose explanations read the same are listed
+/// together above one copy of it.
 pub struct ExplainText<'a>(pub &'a [(&'a PlanEntry, &'a Reasoning)]);
 
-/// Sites with the same story share it.
+/// One explanation, and the sites to which it applies.
+struct SharedExplanation<'a> {
+    text: String,
+    entries: Vec<&'a PlanEntry>,
+}
+
 impl fmt::Display for ExplainText<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut stories: Vec<(String, Vec<&PlanEntry>)> = Vec::new();
+        let mut explanations: Vec<SharedExplanation> = Vec::new();
         for (entry, reasoning) in self.0 {
-            let mut story = String::new();
-            write_story(&mut story, entry, reasoning)?;
-            match stories.iter_mut().find(|(told, _)| *told == story) {
-                Some((_, entries)) => entries.push(entry),
-                None => stories.push((story, vec![entry])),
+            let mut text = String::new();
+            write_explanation(&mut text, entry, reasoning)?;
+            match explanations.iter_mut().find(|shared| shared.text == text) {
+                Some(shared) => shared.entries.push(entry),
+                None => explanations.push(SharedExplanation {
+                    text,
+                    entries: vec![entry],
+                }),
             }
         }
-        for (story, entries) in stories {
-            for entry in entries {
-                let workload = entry
-                    .site
-                    .workload
-                    .as_ref()
-                    .map_or(String::new(), |name| format!(", {}", one_line(name)));
-                writeln!(
-                    f,
-                    "{BOLD}{}{BOLD:#}  {DIM}{}{workload}{DIM:#}",
-                    place(entry),
-                    entry.site.format
-                )?;
+        for explanation in explanations {
+            for entry in explanation.entries {
+                write_site(f, entry)?;
             }
-            writeln!(f, "{story}")?;
+            writeln!(f, "{}", explanation.text)?;
         }
         Ok(())
     }
 }
 
-fn write_story(out: &mut String, entry: &PlanEntry, reasoning: &Reasoning) -> fmt::Result {
-    let (outcome, colour) = (entry.decision.outcome, style(entry.decision.outcome));
+fn write_site(out: &mut impl Write, entry: &PlanEntry) -> fmt::Result {
+    write!(
+        out,
+        "{BOLD}{}{BOLD:#}  {DIM}{}",
+        place(entry),
+        entry.site.format
+    )?;
+    if let Some(workload) = &entry.site.workload {
+        write!(out, ", {}", one_line(workload))?;
+    }
+    writeln!(out, "{DIM:#}")
+}
+
+fn write_explanation(out: &mut String, entry: &PlanEntry, reasoning: &Reasoning) -> fmt::Result {
+    let outcome = entry.decision.outcome;
+    let colour = style(outcome);
     writeln!(
         out,
         "  {colour}{:<9}{colour:#} {}",
@@ -57,135 +73,131 @@ fn write_story(out: &mut String, entry: &PlanEntry, reasoning: &Reasoning) -> fm
     )?;
     writeln!(out, "            {}", one_line(&entry.decision.reason))?;
 
-    let mut policies = vec![if reasoning.policies.is_empty() {
-        "none".into()
-    } else {
-        reasoning.policies.join(", ")
-    }];
-    if !reasoning.selected && outcome != Outcome::Skipped {
-        policies.push("`run` skips this site, so the above is what `pin` would do".into());
+    write_section(out, "policies", &policy_lines(entry, reasoning))?;
+    if let Some(tags) = &reasoning.tags {
+        write_section(out, "tags", &tag_lines(tags, entry))?;
     }
-    if reasoning.selected && outcome != Outcome::Skipped && entry.settings.proposes() {
-        policies.push(
-            "`run` may differ, since it asks the forge which pull requests were closed or squashed"
-                .into(),
-        );
+    write_section(out, "gates", &gate_lines(&reasoning.gates))?;
+    if let Some(comparison) = &reasoning.comparison {
+        write_section(out, "changes", &comparison.lines())?;
     }
-    let settings = reasoning.settings.iter();
-    policies.extend(settings.map(|(key, set)| {
-        format!(
-            "{key}: {}  (set by {})",
-            abridged(&flow(&set.value)),
-            set.policy
-        )
-    }));
-    write_section(out, "policies", &policies)?;
-    write_section(
-        out,
-        "tags",
-        &reasoning
-            .tags
-            .as_ref()
-            .map(|tags| tag_lines(tags, entry))
-            .unwrap_or_default(),
-    )?;
-    write_section(out, "gates", &gate_lines(reasoning))?;
-    write_section(
-        out,
-        "changes",
-        &reasoning
-            .comparison
-            .as_ref()
-            .map(|comparison| comparison.lines())
-            .unwrap_or_default(),
-    )
+    Ok(())
 }
 
+/// Writes the lines in a column, with the title to the left of the first.
 fn write_section(out: &mut String, title: &str, lines: &[String]) -> fmt::Result {
-    let titles = std::iter::once(title).chain(std::iter::repeat(""));
+    let mut margin = title;
+    for line in lines {
+        writeln!(out, "  {DIM}{margin:<9}{DIM:#} {}", one_line(line))?;
+        margin = "";
+    }
+    Ok(())
+}
+
+/// The policies that apply to the site, any way in which `run` would differ, and each setting.
+fn policy_lines(entry: &PlanEntry, reasoning: &Reasoning) -> Vec<String> {
+    let mut lines = Vec::new();
+    if reasoning.policies.is_empty() {
+        lines.push("none".into());
+    } else {
+        lines.push(reasoning.policies.join(", "));
+    }
+    if let Some(difference) = how_run_differs(entry, reasoning) {
+        lines.push(difference.into());
+    }
+    for (key, setting) in &reasoning.settings {
+        let value = shortened(&inline_yaml(&setting.value));
+        lines.push(format!("{key}: {value}  (set by {})", setting.policy));
+    }
     lines
-        .iter()
-        .zip(titles)
-        .try_for_each(|(line, title)| writeln!(out, "  {DIM}{title:<9}{DIM:#} {}", one_line(line)))
 }
 
-fn tag_lines(tags: &Explanation, entry: &PlanEntry) -> Vec<String> {
-    let listed = |tags: &[Tag]| tags.iter().map(Tag::as_str).collect::<Vec<_>>().join(", ");
-    let current = entry
-        .image()
-        .map(|image| image.tag_or_latest().to_string())
-        .unwrap_or_default();
-    let better = match &tags.better[..] {
-        [] => format!("none beats {current}"),
-        better => format!("better than {current}, best first: {}", listed(better)),
-    };
-    let lost = tags.lost.iter().map(|lost| {
-        let more = lost
-            .count
-            .checked_sub(lost.examples.len())
-            .filter(|more| *more > 0);
-        format!(
-            "{}: {}{}",
-            lost.reason,
-            listed(&lost.examples),
-            more.map_or(String::new(), |more| format!(" and {more} more"))
+fn how_run_differs(entry: &PlanEntry, reasoning: &Reasoning) -> Option<&'static str> {
+    if entry.decision.outcome == Outcome::Skipped {
+        None
+    } else if !reasoning.selected {
+        Some("`run` skips this site, so the above is what `pin` would do")
+    } else if entry.settings.proposes() {
+        Some(
+            "`run` may differ, since it asks the forge which pull requests were closed or squashed",
         )
-    });
-    [format!("{} listed", counted(tags.listed, "tag")), better]
-        .into_iter()
-        .chain(lost)
-        .collect()
+    } else {
+        None
+    }
 }
 
-fn gate_lines(reasoning: &Reasoning) -> Vec<String> {
+/// How many tags the registry has, which are better than the site's, and why the others lost.
+fn tag_lines(tags: &Explanation, entry: &PlanEntry) -> Vec<String> {
+    let current = match entry.image() {
+        Some(image) => image.tag_or_latest().to_string(),
+        None => String::new(),
+    };
+    let mut lines = vec![format!("{} listed", counted(tags.listed, "tag"))];
+    if tags.better.is_empty() {
+        lines.push(format!("none beats {current}"));
+    } else {
+        let better = tag_list(&tags.better);
+        lines.push(format!("better than {current}, best first: {better}"));
+    }
+    for lost in &tags.lost {
+        let mut line = format!("{}: {}", lost.reason, tag_list(&lost.examples));
+        let not_shown = lost.count.saturating_sub(lost.examples.len());
+        if not_shown > 0 {
+            line += &format!(" and {not_shown} more");
+        }
+        lines.push(line);
+    }
+    lines
+}
+
+fn tag_list(tags: &[Tag]) -> String {
+    let tags: Vec<&str> = tags.iter().map(Tag::as_str).collect();
+    tags.join(", ")
+}
+
+/// Each candidate pin, followed by what each gate said of it.
+fn gate_lines(verdicts: &[Verdict]) -> Vec<String> {
     let mut candidates: Vec<&Pin> = Vec::new();
-    for verdict in &reasoning.gates {
+    for verdict in verdicts {
         if !candidates.contains(&&verdict.pin) {
             candidates.push(&verdict.pin);
         }
     }
-    let lines = candidates.into_iter().flat_map(|pin| {
-        let verdicts = reasoning
-            .gates
-            .iter()
-            .filter(move |verdict| verdict.pin == *pin);
-        let lines = verdicts.map(|said| {
-            format!(
-                "  {}  {}: {}",
-                if said.passed { "pass" } else { "HOLD" },
-                said.gate,
-                said.reason
-            )
-        });
-        std::iter::once(format!("{}@{}", pin.tag, pin.digest.short())).chain(lines)
-    });
-    lines.collect()
+    let mut lines = Vec::new();
+    for pin in candidates {
+        lines.push(format!("{}@{}", pin.tag, pin.digest.short()));
+        for verdict in verdicts.iter().filter(|verdict| verdict.pin == *pin) {
+            let result = if verdict.passed { "pass" } else { "HOLD" };
+            lines.push(format!("  {result}  {}: {}", verdict.gate, verdict.reason));
+        }
+    }
+    lines
 }
 
 /// A value on one line, as the config could write it.
-fn flow(value: &Value) -> String {
+fn inline_yaml(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
-        Value::Sequence(items) => format!(
-            "[{}]",
-            items.iter().map(flow).collect::<Vec<_>>().join(", ")
-        ),
-        Value::Mapping(keys) => {
-            let keys: Vec<_> = keys
-                .iter()
-                .map(|(key, value)| format!("{}: {}", flow(key), flow(value)))
-                .collect();
-            format!("{{{}}}", keys.join(", "))
+        Value::Sequence(items) => {
+            let items: Vec<String> = items.iter().map(inline_yaml).collect();
+            format!("[{}]", items.join(", "))
         }
-        other => serde_yaml::to_string(other)
-            .unwrap_or_default()
-            .trim()
-            .into(),
+        Value::Mapping(mapping) => {
+            let pairs: Vec<String> = mapping
+                .iter()
+                .map(|(key, value)| format!("{}: {}", inline_yaml(key), inline_yaml(value)))
+                .collect();
+            format!("{{{}}}", pairs.join(", "))
+        }
+        other => {
+            let yaml = serde_yaml::to_string(other).unwrap_or_default();
+            yaml.trim().into()
+        }
     }
 }
 
-fn abridged(text: &str) -> String {
-    match text.char_indices().nth(LONGEST_VALUE) {
+fn shortened(text: &str) -> String {
+    match text.char_indices().nth(MAX_VALUE_CHARS) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.into(),
     }

@@ -1,4 +1,5 @@
-//! The JSON report. Fields are only ever added to it.
+//! The JSON report, which `--format json` prints and the daemon serves. Other programs read it, so
+//! fields are only ever added.
 
 use serde::Serialize;
 
@@ -8,15 +9,20 @@ use crate::decide::{Outcome, PlanEntry, PullLink};
 use crate::image::{Digest, Name, Pin, Tag};
 use crate::scan::Subject;
 
+const FORMAT_VERSION: u32 = 1;
+
+/// The sites and problems of any number of reports, in the order of their repositories' names.
 #[derive(Serialize)]
 pub struct Document<'a> {
     version: u32,
     pub sites: Vec<Site<'a>>,
     pub problems: Vec<Problem<'a>>,
+    /// In a dry run, the diffs of all the repositories.
     #[serde(skip_serializing_if = "Option::is_none")]
     diff: Option<String>,
 }
 
+/// One image reference in a file, and what was decided for it.
 #[derive(Serialize)]
 pub struct Site<'a> {
     pub repository: Option<&'a str>,
@@ -37,6 +43,7 @@ pub struct Site<'a> {
     pub pull_request: Option<&'a PullLink>,
 }
 
+/// A problem with a file, or with a whole repository if it has no `path`.
 #[derive(Serialize)]
 pub struct Problem<'a> {
     pub repository: Option<&'a str>,
@@ -50,38 +57,41 @@ impl<'a> Document<'a> {
         let mut reports: Vec<&Report> = reports.into_iter().collect();
         reports.sort_by_key(|report| &report.repository);
         let mut document = Self {
-            version: 1,
+            version: FORMAT_VERSION,
             sites: Vec::new(),
             problems: Vec::new(),
             diff: None,
         };
         for report in reports {
-            let repository = report.repository.as_deref();
-            document.sites.extend(
-                report
-                    .plan
-                    .entries()
-                    .iter()
-                    .map(|entry| Site::new(repository, entry)),
-            );
-            let whole = report.repository_problems().map(|failure| Problem {
+            document.add(report);
+        }
+        document
+    }
+
+    fn add(&mut self, report: &'a Report) {
+        let repository = report.repository.as_deref();
+        for entry in report.plan.entries() {
+            self.sites.push(Site::new(repository, entry));
+        }
+        for failure in report.repository_problems() {
+            self.problems.push(Problem {
                 repository,
                 path: None,
                 line: None,
                 message: failure.to_string(),
             });
-            let of_files = report.plan.problems.iter().map(|problem| Problem {
+        }
+        for problem in &report.plan.problems {
+            self.problems.push(Problem {
                 repository,
                 path: Some(&problem.path),
                 line: problem.line,
                 message: problem.message.clone(),
             });
-            document.problems.extend(whole.chain(of_files));
-            if let Some(diff) = &report.diff {
-                document.diff.get_or_insert_default().push_str(diff);
-            }
         }
-        document
+        if let Some(diff) = &report.diff {
+            self.diff.get_or_insert_default().push_str(diff);
+        }
     }
 }
 
@@ -95,14 +105,7 @@ impl<'a> Site<'a> {
             format: entry.site.format,
             workload: entry.site.workload.as_deref(),
             image: image.map(|image| image.name()),
-            text: match &entry.site.subject {
-                Subject::Skipped { text, .. } | Subject::Malformed { text, .. }
-                    if image.is_none() =>
-                {
-                    Some(text)
-                }
-                _ => None,
-            },
+            text: text_without_image(entry),
             tag: image.and_then(|image| image.tag()),
             digest: image.and_then(|image| image.digest()),
             outcome: entry.decision.outcome,
@@ -110,5 +113,16 @@ impl<'a> Site<'a> {
             reason: &entry.decision.reason,
             pull_request: entry.pull_request.as_deref(),
         }
+    }
+}
+
+/// What stands at the site, if no image can be read from it.
+fn text_without_image(entry: &PlanEntry) -> Option<&str> {
+    if entry.image().is_some() {
+        return None;
+    }
+    match &entry.site.subject {
+        Subject::Skipped { text, .. } | Subject::Malformed { text, .. } => Some(text),
+        _ => None,
     }
 }

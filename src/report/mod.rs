@@ -1,10 +1,22 @@
-//! Every rendering of a plan. Nothing here does I/O.
+//! The [`Report`] of a pass, and every way in which a plan is shown. Nothing here does I/O.
+//!
+//! | File | What it renders |
+//! |---|---|
+//! | `text` | A report for people, and the colours and phrases that the other files share |
+//! | `json` | A report for programs |
+//! | `diff` | The changes of a dry run |
+//! | `findings` | The output of `check` |
+//! | `inventory` | The output of `scan` |
+//! | `explain`, `history` | The output of the commands with those names |
+//! | `commit` | Commit messages |
+//! | `pull` | The text of a pull request |
 
 pub mod commit;
 pub mod diff;
 pub mod explain;
 pub mod findings;
 pub mod history;
+mod inventory;
 pub mod json;
 pub mod pull;
 pub mod text;
@@ -18,7 +30,8 @@ use crate::decide::{Outcome, Plan, PullLink};
 use crate::failure::Failure;
 use crate::history::ObjectId;
 
-/// What one pass over one tree came to.
+/// What one pass over one tree came to. The commands print it, and the daemon builds its status,
+/// log and notifications from it.
 #[derive(Debug, Clone, Default)]
 pub struct Report {
     /// The name of the config's entry, if the tree has one.
@@ -34,7 +47,8 @@ pub struct Report {
     pub pull_requests: Vec<Arc<PullLink>>,
     /// What went wrong beside the main job, such as one pull request that the forge refused.
     pub other_failures: Vec<Failure>,
-    /// What holds sites until a person acts. Nothing has failed, and trying again does not help.
+    /// A problem that holds sites until a person acts, such as a state file that cannot be read. It
+    /// does not count as a failure of the pass, and trying again does not help.
     pub blocker: Option<Failure>,
     /// When the next wait ends or window opens.
     pub wake: Option<DateTime<Utc>>,
@@ -51,13 +65,13 @@ pub struct BranchHead {
 }
 
 impl Report {
-    /// Where the branch stood when the pass had pushed.
+    /// Where the branch stood after the pass had pushed. `None` if it could not be fetched.
     pub fn head(&self) -> Option<BranchHead> {
-        let tip = self.tip.clone()?;
-        Some(BranchHead {
-            commit: self.commits.last().map_or(tip.commit, |commit| commit.id),
-            ..tip
-        })
+        let mut head = self.tip.clone()?;
+        if let Some(last_pushed) = self.commits.last() {
+            head.commit = last_pushed.id;
+        }
+        Some(head)
     }
 
     /// The problems that belong to no file.
@@ -78,6 +92,7 @@ impl Report {
         self.repository_problems().chain(of_sites)
     }
 
+    /// How many sites have this outcome.
     pub fn count(&self, outcome: Outcome) -> usize {
         self.plan
             .entries()
@@ -86,6 +101,7 @@ impl Report {
             .count()
     }
 
+    /// Whether the repository, a file or a site failed. The `blocker` does not count.
     pub fn has_failures(&self) -> bool {
         self.failure.is_some()
             || !self.other_failures.is_empty()

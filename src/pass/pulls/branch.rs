@@ -1,165 +1,194 @@
-//! Reads a pull request's branch: what we wrote there, and whether anybody else has.
+//! Reads the branches of pull requests: what tagpin wrote there, and whether anybody else has.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::marker::fingerprint;
+use super::base_trailer::BaseTrailer;
+use super::group::Group;
 use crate::history::{ObjectId, trailers};
-use crate::image::{Digest, Name, Pin};
-use crate::outside::git::{self, Remote, Store};
+use crate::image::{Name, Pin};
+use crate::outside::git::{self, Remote, Store, Tip};
 use crate::scan::{self, FileScan, MAX_FILE_BYTES};
 
-/// Most branches are one commit on their base.
-const DEPTHS: [u32; 4] = [2, 16, 128, 4096];
-/// How many commits may lie on top of ours before we stop looking for them.
-const MOST_ON_TOP: u32 = 100;
+/// How deep a branch is fetched at each try. Most branches are one commit on their base.
+const FETCH_DEPTHS: [u32; 4] = [2, 16, 128, 4096];
+/// How many commits may lie on top of ours before we stop looking for ours.
+const MAX_COMMITS_ON_TOP: u32 = 100;
 
+/// A branch that tagpin has made, as the remote lists it.
+pub struct BranchRef {
+    /// Without `refs/heads/`.
+    pub name: String,
+    pub group: Group,
+    pub head: ObjectId,
+}
+
+/// What the commits of a pull request's branch show. The pass uses it to tell whether it may
+/// rebuild or delete the branch, and whether to believe the pull request's marker.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Branch {
     pub head: ObjectId,
-    /// The commit that it was built on, if it holds nothing but our work.
-    pub built_on: Option<ObjectId>,
-    /// The commit right under ours, whoever else has worked on the branch. `None` if ours were not found.
-    pub beneath: Option<ObjectId>,
-    /// What the trailers of its commits name.
+    /// The commit that the branch was built on. `None` unless it holds nothing but our work.
+    pub intact_base: Option<ObjectId>,
+    /// The commit right under ours, whoever else has worked on the branch. `None` if ours were not
+    /// found.
+    pub below_our_commits: Option<ObjectId>,
+    /// The updates that the trailers of its commits name.
     pub pins: HashSet<(Name, Pin)>,
 }
 
-/// By name, without `refs/heads/`.
+/// Branches by their names, without `refs/heads/`.
 pub type Branches = HashMap<String, Branch>;
 
-/// The trailer for a branch that gives these files this content.
-///
-/// The last commit that we build names its base and a checksum of all that changed since. A branch that still ends
-/// so holds nothing of a person's, whatever name they commit under, and no history of the base is needed to tell.
-pub fn seal<'a>(base: ObjectId, files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> String {
-    let files: BTreeMap<&str, Digest> = files
-        .into_iter()
-        .map(|(path, bytes)| (path, Digest::of(bytes)))
-        .collect();
-    format!("{}: {base} {}", trailers::BASE, fingerprint(&files, 16))
+/// A branch, as far as the git cache holds its commits.
+struct BranchReading {
+    branch: Branch,
+    /// True if the cache lacked a commit that was needed.
+    needs_deeper_fetch: bool,
 }
 
-/// Fetches each branch as deep as our commits go, and reads it. The files of an `intact` head are not summed again.
+impl Branch {
+    /// Whether the branch holds nothing but our work.
+    pub fn is_intact(&self) -> bool {
+        self.intact_base.is_some()
+    }
+}
+
+/// The branches that tagpin has made from this base branch.
+pub fn own_branches(base: &Tip) -> impl Iterator<Item = BranchRef> {
+    base.refs.iter().filter_map(|(name, head)| {
+        let name = name.strip_prefix("refs/heads/")?;
+        let group = Group::of_branch(&base.branch, name)?;
+        Some(BranchRef {
+            name: name.to_owned(),
+            group,
+            head: *head,
+        })
+    })
+}
+
+/// Fetches each branch as deep as our commits go, and reads it. `committer` is the name under which
+/// tagpin commits. The checksum of a branch at one of the `intact_heads` is not checked again.
 pub async fn read_all(
     remote: &Remote,
-    mut heads: Vec<(String, ObjectId)>,
-    committer: String,
-    intact: &Arc<HashSet<ObjectId>>,
+    mut unread: Vec<BranchRef>,
+    committer: &str,
+    intact_heads: &Arc<HashSet<ObjectId>>,
 ) -> Result<Branches, git::Error> {
-    let (mut branches, committer) = (Branches::new(), Arc::<str>::from(committer));
-    for depth in DEPTHS {
-        if heads.is_empty() {
+    let mut branches = Branches::new();
+    for depth in FETCH_DEPTHS {
+        if unread.is_empty() {
             break;
         }
-        let refs: Vec<_> = heads
+        let refs: Vec<_> = unread
             .iter()
-            .map(|(name, head)| (format!("refs/heads/{name}"), *head))
+            .map(|branch| (format!("refs/heads/{}", branch.name), branch.head))
             .collect();
         remote.fetch_refs(&refs, depth).await?;
-        let (committer, intact, unread) = (
-            Arc::clone(&committer),
-            Arc::clone(intact),
-            std::mem::take(&mut heads),
-        );
-        let work = remote.with_store(move |store| {
-            unread
-                .into_iter()
-                .map(|(name, head)| {
-                    Ok((name, read(store, head, &committer, intact.contains(&head))?))
-                })
-                .collect()
-        });
-        let read: Vec<(String, (Branch, bool))> = work.await?;
-        for (name, (branch, is_whole)) in read {
-            heads.extend((!is_whole).then(|| (name.clone(), branch.head)));
-            branches.insert(name, branch);
+
+        let fetched = std::mem::take(&mut unread);
+        let readings = read_fetched(remote, &fetched, committer, intact_heads).await?;
+        for (branch_ref, reading) in fetched.into_iter().zip(readings) {
+            branches.insert(branch_ref.name.clone(), reading.branch);
+            if reading.needs_deeper_fetch {
+                unread.push(branch_ref);
+            }
         }
     }
     Ok(branches)
 }
 
-/// Also says whether the cache held enough of it.
+/// Reads each of these branches from the git cache, in their order.
+async fn read_fetched(
+    remote: &Remote,
+    fetched: &[BranchRef],
+    committer: &str,
+    intact_heads: &Arc<HashSet<ObjectId>>,
+) -> Result<Vec<BranchReading>, git::Error> {
+    let heads: Vec<ObjectId> = fetched.iter().map(|branch| branch.head).collect();
+    let committer = committer.to_owned();
+    let intact_heads = Arc::clone(intact_heads);
+    let reading = remote.with_store(move |store| {
+        let read_one = |head| read(store, head, &committer, intact_heads.contains(&head));
+        heads.into_iter().map(read_one).collect()
+    });
+    reading.await
+}
+
+/// Walks down from `head`, past any commits of a person's and then past ours.
 fn read(
     store: &Store,
     head: ObjectId,
     committer: &str,
-    was_intact: bool,
-) -> Result<(Branch, bool), git::Error> {
+    is_known_intact: bool,
+) -> Result<BranchReading, git::Error> {
     let mut branch = Branch {
         head,
-        built_on: None,
-        beneath: None,
+        intact_base: None,
+        below_our_commits: None,
         pins: HashSet::new(),
     };
-    let (mut next, mut on_top, mut is_ours) = (Some(head), 0, true);
-    let mut sealed: Option<(ObjectId, String)> = None;
-    while let Some(commit) = next.filter(|_| on_top < MOST_ON_TOP) {
+    // This is `None` until the walk reaches the last commit that tagpin built.
+    let mut base_trailer: Option<BaseTrailer> = None;
+    let mut commits_on_top = 0;
+    let mut are_all_ours = true;
+    let mut next = Some(head);
+    while let Some(commit) = next
+        && commits_on_top < MAX_COMMITS_ON_TOP
+    {
         let Some(info) = store.info(commit)? else {
-            return Ok((branch, false));
+            return Ok(BranchReading {
+                branch,
+                needs_deeper_fetch: true,
+            });
         };
-        if let Some((base, trailer)) = sealed.as_ref().filter(|(base, _)| *base == commit) {
-            let is_intact = is_ours
-                && (was_intact || present_seal(store, *base, head)?.as_ref() == Some(trailer));
-            branch.beneath = Some(commit);
-            branch.built_on = is_intact.then_some(*base);
+        if let Some(trailer) = &base_trailer
+            && trailer.base == commit
+        {
+            branch.below_our_commits = Some(commit);
+            if are_all_ours && (is_known_intact || trailer.matches(store, head)?) {
+                branch.intact_base = Some(commit);
+            }
             break;
         }
         let pins: Vec<_> = trailers::updates(&info.message).collect();
-        if sealed.is_some() && pins.is_empty() {
-            branch.beneath = Some(commit);
+        if base_trailer.is_some() && pins.is_empty() {
+            // Our commits end on another commit than their trailer names, as after a rebase.
+            branch.below_our_commits = Some(commit);
             break;
         }
-        sealed = sealed.or_else(|| {
-            let value = trailers::values(&info.message, trailers::BASE).last()?;
-            Some((
-                value.split(' ').next()?.parse().ok()?,
-                format!("{}: {value}", trailers::BASE),
-            ))
-        });
-        is_ours &= sealed.is_some() && info.committer == committer && info.parents.len() == 1;
-        on_top += u32::from(sealed.is_none());
+
+        if base_trailer.is_none() {
+            base_trailer = BaseTrailer::parse(&info.message);
+        }
+        let is_on_top_of_ours = base_trailer.is_none();
+        if is_on_top_of_ours {
+            commits_on_top += 1;
+        }
+        if is_on_top_of_ours || info.committer != committer || info.parents.len() != 1 {
+            are_all_ours = false;
+        }
         branch.pins.extend(pins);
         next = info.parents.first().copied();
     }
-    Ok((branch, true))
+    Ok(BranchReading {
+        branch,
+        needs_deeper_fetch: false,
+    })
 }
 
-fn present_seal(
-    store: &Store,
-    base: ObjectId,
-    head: ObjectId,
-) -> Result<Option<String>, git::Error> {
-    let mut files = Vec::new();
-    for change in store.changes(Some(base), head)? {
-        let Some(blob) = change.after.filter(|_| change.before.is_some()) else {
-            return Ok(None);
-        };
-        let Some(bytes) = store.read(blob, MAX_FILE_BYTES)? else {
-            return Ok(None);
-        };
-        files.push((change.path, bytes));
-    }
-    Ok(Some(seal(
-        base,
-        files
-            .iter()
-            .map(|(path, bytes)| (&**path, bytes.as_slice())),
-    )))
-}
-
-/// Scans the files that the branch changes, as they were before it did.
+/// Scans the files that the branch changes, as they were before it changed them.
 pub async fn scan_former_files(
     remote: &Remote,
     branch: &Branch,
 ) -> Result<Vec<FileScan>, git::Error> {
-    let Some(beneath) = branch.beneath else {
+    let Some(former) = branch.below_our_commits else {
         return Ok(Vec::new());
     };
     let head = branch.head;
-    let work = remote.with_store(move |store| {
+    let scanning = remote.with_store(move |store| {
         let mut scans = Vec::new();
-        for change in store.changes(Some(beneath), head)? {
+        for change in store.changes(Some(former), head)? {
             if let Some(blob) = change.before
                 && let Some(bytes) = store.read(blob, MAX_FILE_BYTES)?
             {
@@ -168,5 +197,5 @@ pub async fn scan_former_files(
         }
         Ok(scans)
     });
-    work.await
+    scanning.await
 }

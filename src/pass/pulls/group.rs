@@ -1,55 +1,46 @@
-//! Which updates share a pull request, and what its branch and title are.
+//! Says which updates share a pull request, and what its branch and its title are.
+//!
+//! The branch names are a stored format: a later release finds its pull requests by them.
 
+use super::marker::fingerprint;
 use crate::config::pulls::{Grouping, PullRequest};
 use crate::decide::PlanEntry;
-use crate::image::Tag;
+use crate::image::{Reference, Tag};
 use crate::outside::forge::{BRANCH_PREFIX, MOST_TITLE_CHARS};
 use crate::report::commit::subject;
 
-use super::marker::fingerprint;
-
-const LONGEST_SLUG: usize = 60;
+const MAX_SLUG_CHARS: usize = 60;
 const HASH_DIGITS: usize = 10;
 
-/// The last part of a branch's name: readable, then a hash that keeps groups apart.
+/// Names the updates that share a pull request, and is the last part of its branch's name. It has a
+/// readable part and then a hash that keeps groups apart, as in `app-stable-3b45c36212`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Group(String);
 
+/// What the sites of one group have in common, besides their policy.
+struct GroupKey<'a> {
+    kind: &'static str,
+    name: &'a str,
+    /// The part of the name that is shown in the branch's name.
+    short_name: &'a str,
+    /// For an image, the part of its tag that updates do not change. Otherwise it is empty.
+    variant: String,
+}
+
 impl Group {
-    /// It depends only on what stands in the base, so it stays the same while newer images come.
+    /// The group depends only on what stands in the base branch, so it stays the same while newer
+    /// images come.
     pub fn of(entry: &PlanEntry) -> Self {
-        // Sites with different settings never share one: production must not merge by staging's `autoMerge`.
+        // Sites under different policies never share a group: production must not merge by
+        // staging's `autoMerge`.
         let policy = policy(entry);
-        let (kind, name, variant) = match (options(entry).group.unwrap_or_default(), entry.image())
-        {
-            (Grouping::Policy, _) => ("policy", policy, String::new()),
-            (Grouping::Directory, _) => ("directory", directory(entry), String::new()),
-            (Grouping::Image, Some(image)) if !entry.is_first_pin() => {
-                let keeps_tag = entry.settings.get(|policy| &policy.tags).is_none()
-                    && entry.settings.get(|policy| &policy.promote).is_none();
-                let tag = image.tag_or_latest();
-                (
-                    "image",
-                    image.name().as_str(),
-                    if keeps_tag {
-                        tag.to_string()
-                    } else {
-                        variant(&tag)
-                    },
-                )
-            }
-            (Grouping::Image, _) => ("pins", "first-pins", String::new()),
-        };
-        let readable = if kind == "image" {
-            name.rsplit('/').next().unwrap_or(name)
-        } else {
-            name
-        };
-        let hash = fingerprint(&[kind, policy, name, &variant], HASH_DIGITS);
-        Self(format!("{}-{hash}", slug(&format!("{readable} {variant}"))))
+        let key = GroupKey::of(entry, policy);
+        let hash = fingerprint(&[key.kind, policy, key.name, &key.variant], HASH_DIGITS);
+        let readable = slug(&format!("{} {}", key.short_name, key.variant));
+        Self(format!("{readable}-{hash}"))
     }
 
-    /// The group that a branch of `base` belongs to.
+    /// The group of a branch. `None` unless tagpin would give that name to a branch from `base`.
     pub fn of_branch(base: &str, branch: &str) -> Option<Self> {
         let name = branch
             .strip_prefix(BRANCH_PREFIX)?
@@ -57,25 +48,63 @@ impl Group {
             .strip_prefix('/')?;
         let name = name.split_once('.').map_or(name, |(name, _number)| name);
         let (slug, hash) = name.rsplit_once('-')?;
-        let is_hash =
-            hash.len() == HASH_DIGITS && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
-        (is_hash && !slug.contains('/')).then(|| Self(name.into()))
+        let is_hash = hash.len() == HASH_DIGITS && is_hex(hash);
+        if !is_hash || slug.contains('/') {
+            return None;
+        }
+        Some(Self(name.into()))
     }
 
-    /// The names that its branch may have. The later ones are for when someone else's work holds the first.
-    pub fn branches(&self, base: &str) -> impl Iterator<Item = String> {
+    /// The names that the group's branch may have, without end. The later ones end in `.2`, `.3`
+    /// and so on, and are for when somebody else's work holds the first.
+    pub fn branch_names(&self, base: &str) -> impl Iterator<Item = String> {
         let first = format!("{BRANCH_PREFIX}{base}/{}", self.0);
-        (1_u32..).map(move |number| {
-            if number == 1 {
-                first.clone()
-            } else {
-                format!("{first}.{number}")
-            }
-        })
+        std::iter::once(first.clone())
+            .chain((2_u32..).map(move |number| format!("{first}.{number}")))
     }
 }
 
-/// The site's `pullRequest`.
+impl<'a> GroupKey<'a> {
+    fn of(entry: &'a PlanEntry, policy: &'a str) -> Self {
+        match options(entry).group.unwrap_or_default() {
+            Grouping::Policy => Self::named("policy", policy),
+            Grouping::Directory => Self::named("directory", directory(entry)),
+            Grouping::Image => match entry.image() {
+                Some(image) if !entry.is_first_pin() => Self::of_image(entry, image),
+                _ => Self::named("pins", "first-pins"),
+            },
+        }
+    }
+
+    fn named(kind: &'static str, name: &'a str) -> Self {
+        Self {
+            kind,
+            name,
+            short_name: name,
+            variant: String::new(),
+        }
+    }
+
+    fn of_image(entry: &PlanEntry, image: &'a Reference) -> Self {
+        let name = image.name().as_str();
+        let tag = image.tag_or_latest();
+        let keeps_tag = entry.settings.get(|policy| &policy.tags).is_none()
+            && entry.settings.get(|policy| &policy.promote).is_none();
+        let variant = if keeps_tag {
+            tag.to_string()
+        } else {
+            without_versions(&tag)
+        };
+        Self {
+            kind: "image",
+            name,
+            short_name: name.rsplit('/').next().unwrap_or(name),
+            variant,
+        }
+    }
+}
+
+/// The site's `pullRequest` settings.
 pub fn options(entry: &PlanEntry) -> &PullRequest {
     static DEFAULT: PullRequest = PullRequest {
         group: None,
@@ -91,97 +120,82 @@ pub fn options(entry: &PlanEntry) -> &PullRequest {
         .unwrap_or(&DEFAULT)
 }
 
-/// The policy that the site's `pullRequest` comes from. Those that have none share one `maxOpen`.
-pub fn pool(entry: &PlanEntry) -> Option<&str> {
-    entry
-        .settings
-        .sourced(|policy| &policy.pull_request)
-        .map(|(_, policy)| policy)
+/// The name of the policy that sets the site's `pullRequest`, if any does. The sites for which this
+/// is the same share one `maxOpen`.
+pub fn policy_of_options(entry: &PlanEntry) -> Option<&str> {
+    let (_, policy) = entry.settings.sourced(|policy| &policy.pull_request)?;
+    Some(policy)
 }
 
-/// Names the image or counts them, and says where they go if the group does.
+/// The title of a pull request with these updates. It names the image or counts the images, and
+/// then names the group's directory or policy, if it has one.
 pub fn title(updates: &[&PlanEntry]) -> String {
-    let place =
-        updates
-            .first()
-            .map_or("", |entry| match options(entry).group.unwrap_or_default() {
-                Grouping::Directory => directory(entry),
-                Grouping::Policy | Grouping::Image => policy(entry),
-            });
-    // Forges find mentions and references in titles too, and there is no quoting there.
-    let place: String = place
-        .chars()
-        .map(|c| {
-            if c.is_alphanumeric() || " ./_-".contains(c) {
-                c
-            } else {
-                '_'
-            }
-        })
-        .collect();
-    let title = if place.is_empty() {
-        subject(updates)
-    } else {
-        format!("{} ({place})", subject(updates))
-    };
-    title
-        .chars()
-        .take(MOST_TITLE_CHARS)
-        .collect::<String>()
-        .trim_end()
-        .into()
+    let mut title = subject(updates);
+    let destination = updates.first().map_or("", |entry| destination(entry));
+    if !destination.is_empty() {
+        let destination: String = destination.chars().map(safe_in_title).collect();
+        title += &format!(" ({destination})");
+    }
+    let title: String = title.chars().take(MOST_TITLE_CHARS).collect();
+    title.trim_end().into()
 }
 
+fn destination(entry: &PlanEntry) -> &str {
+    match options(entry).group.unwrap_or_default() {
+        Grouping::Directory => directory(entry),
+        Grouping::Policy | Grouping::Image => policy(entry),
+    }
+}
+
+/// Forges find mentions and references in titles too, and a title has no way to quote them.
+fn safe_in_title(character: char) -> char {
+    if character.is_alphanumeric() || " ./_-".contains(character) {
+        character
+    } else {
+        '_'
+    }
+}
+
+/// The name of the policy that sets the site's `pullRequest`, or else its `publish`. It is empty if
+/// no policy sets either.
 fn policy(entry: &PlanEntry) -> &str {
-    let publishes = || {
-        entry
-            .settings
-            .sourced(|policy| &policy.publish)
-            .map(|(_, policy)| policy)
-    };
-    pool(entry).or_else(publishes).unwrap_or_default()
+    if let Some(policy) = policy_of_options(entry) {
+        return policy;
+    }
+    let publish = entry.settings.sourced(|policy| &policy.publish);
+    publish.map_or("", |(_, policy)| policy)
 }
 
 fn directory(entry: &PlanEntry) -> &str {
-    entry
-        .site
-        .path
-        .rsplit_once('/')
-        .map_or("", |(directory, _)| directory)
+    let path = &entry.site.path;
+    path.rsplit_once('/').map_or("", |(directory, _)| directory)
 }
 
-/// A tag without its versions and commit hashes: `1.27-alpine3.20` is `alpine`.
-fn variant(tag: &Tag) -> String {
-    let is_version = |word: &&str| {
-        word.trim_start_matches('v')
-            .bytes()
-            .all(|byte| byte.is_ascii_hexdigit())
-    };
-    let words = tag
+/// A tag without its versions and commit hashes: `1.27-alpine3.20` becomes `alpine`.
+fn without_versions(tag: &Tag) -> String {
+    let words: Vec<&str> = tag
         .as_str()
         .split(['-', '_', '.'])
-        .filter(|word| !is_version(word));
-    words
+        .filter(|word| !is_hex(word.trim_start_matches('v')))
         .map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit()))
-        .collect::<Vec<_>>()
-        .join("-")
+        .collect();
+    words.join("-")
 }
 
-/// Lower-case letters, digits and single dashes, which git and every forge take.
+fn is_hex(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The text in lower-case letters, digits and single dashes, which git and every forge accept.
 fn slug(text: &str) -> String {
-    let words = text
+    let words: Vec<&str> = text
         .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty());
-    let slug: String = words
-        .collect::<Vec<_>>()
-        .join("-")
-        .to_ascii_lowercase()
-        .chars()
-        .take(LONGEST_SLUG)
+        .filter(|word| !word.is_empty())
         .collect();
-    if slug.is_empty() {
-        "images".into()
-    } else {
-        slug.trim_end_matches('-').into()
+    if words.is_empty() {
+        return "images".into();
     }
+    let whole = words.join("-").to_ascii_lowercase();
+    let shortened: String = whole.chars().take(MAX_SLUG_CHARS).collect();
+    shortened.trim_end_matches('-').into()
 }

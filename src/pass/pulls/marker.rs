@@ -1,187 +1,224 @@
-//! What a pull request's body remembers. This is a stored format: every later release must read it.
+//! Reads and writes a pull request's body, and the marker in it: an HTML comment of the form
+//! `<!-- tagpin:1 {JSON} -->`, in which tagpin records what it has proposed and done.
+//!
+//! This is a stored format: every later release must read it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::site_hashes::SiteHash;
 use crate::history::ObjectId;
 use crate::image::{Digest, Pin};
 use crate::outside::forge::{MARKER_START, split_at_marker};
-use crate::report::pull::NOTICE;
+use crate::report::pull::NOTICE_START;
 
 const VERSION: &str = "1";
 /// As many digits of a digest as [`Digest::short`] has.
-const SHORT: usize = 12;
+const SHORT_DIGEST_DIGITS: usize = 12;
 
+/// A pull request's body in its parts, from top to bottom.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct PullBody {
+    /// A line above the text, in which tagpin says that it withdrew or cannot update this one.
+    pub notice: Option<String>,
+    pub text: String,
+    pub record: MarkerRecord,
+    /// True if the marker is damaged, or a later release wrote it. The record then holds only the
+    /// digests that can be seen in it.
+    pub is_marker_unreadable: bool,
+    /// What a person added below the marker.
+    pub below_marker: String,
+}
+
+/// The JSON in a marker. A later pass reads it to learn what is proposed, and which writes are done.
+///
 /// It holds only tags and hexadecimal digits, so no outside text can end the comment.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Record {
-    /// The config entry that wrote it.
+#[serde(default)]
+pub struct MarkerRecord {
+    /// The fingerprint of the config entry that wrote it.
     pub owner: String,
-    /// Each `tag@digest` that is proposed, with its places as `file-site`.
-    pub pins: BTreeMap<String, BTreeSet<String>>,
+    pub pins: SitesByPin,
     /// A fingerprint of the edits that the text describes.
-    pub shown: String,
-    /// And of the verdicts.
-    pub gates: String,
+    #[serde(rename = "shown")]
+    pub edits_fingerprint: String,
+    /// A fingerprint of the gates' verdicts that the text describes.
+    #[serde(rename = "gates")]
+    pub verdicts_fingerprint: String,
     /// How many images the registry failed to describe.
-    #[serde(skip_serializing_if = "is_default")]
-    pub unread: usize,
+    #[serde(rename = "unread", skip_serializing_if = "is_default")]
+    pub incomplete_images: usize,
     /// A fingerprint of the labels and reviewers that have been asked for.
-    #[serde(skip_serializing_if = "is_default")]
-    pub requested: Option<String>,
-    /// Auto-merge may be armed. This is written before it is asked for.
-    #[serde(skip_serializing_if = "is_default")]
-    pub auto_merge: bool,
-    /// The head for which it was granted, unless we have disarmed it since.
-    #[serde(skip_serializing_if = "is_default")]
-    pub armed: Option<ObjectId>,
-    /// We closed it, so it refuses nothing.
+    #[serde(rename = "requested", skip_serializing_if = "is_default")]
+    pub requests_fingerprint: Option<String>,
+    /// True if tagpin may have armed auto-merge. This is written before the forge is asked to.
+    #[serde(rename = "autoMerge", skip_serializing_if = "is_default")]
+    pub may_be_armed: bool,
+    /// The head for which the forge armed auto-merge, unless tagpin has disarmed it since.
+    #[serde(rename = "armed", skip_serializing_if = "is_default")]
+    pub armed_head: Option<ObjectId>,
+    /// True if tagpin closed the pull request itself, so that the close rejects nothing.
     #[serde(skip_serializing_if = "is_default")]
     pub withdrawn: bool,
 }
 
-/// One item of [`Record::pins`].
-pub struct Recorded<'a> {
+/// Each proposed pin as `tag@digest`, with the hashes of its sites as `file-site`.
+type SitesByPin = BTreeMap<String, BTreeSet<String>>;
+
+/// One item of [`MarkerRecord::pins`], parsed.
+pub struct RecordedPin<'a> {
+    /// Empty if the marker had no room for tags and sites.
     pub tag: &'a str,
     /// As [`Digest::short`] gives it.
-    pub digest: &'a str,
-    /// Empty if there was no room for them.
-    pub places: Vec<(&'a str, &'a str)>,
+    pub short_digest: &'a str,
+    /// Empty if the marker had no room for them.
+    pub sites: Vec<RecordedSite<'a>>,
 }
 
-/// A body in its parts.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Body {
-    /// A line of ours above the text.
-    pub notice: Option<String>,
-    pub text: String,
-    pub record: Record,
-    /// The marker is damaged, or a later release wrote it. The record then holds only the digests seen in it.
-    pub unreadable: bool,
-    /// What someone added below the marker.
-    pub tail: String,
+/// A [`SiteHash`] that is borrowed, usually from a marker.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct RecordedSite<'a> {
+    pub file: &'a str,
+    pub site: &'a str,
 }
 
 /// The first `digits` of the SHA-256 of a value's JSON.
 pub fn fingerprint(value: &impl Serialize, digits: usize) -> String {
-    Digest::of(&serde_json::to_vec(value).unwrap_or_default())
-        .hex()
-        .chars()
-        .take(digits)
-        .collect()
+    let json = serde_json::to_vec(value).unwrap_or_default();
+    Digest::of(&json).hex().chars().take(digits).collect()
 }
 
-impl Record {
-    /// Records these pins in about `room` bytes. If need be the digests are shortened, and then the rest is left out.
-    pub fn set_pins(&mut self, edits: &[(&Pin, String)], room: usize) {
-        let short = |pin: &Pin| format!("{}:{}", pin.digest.algorithm(), pin.digest.short());
-        let with_places = |key: &dyn Fn(&Pin) -> String| {
-            let mut pins: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
-            for (pin, place) in edits {
-                pins.entry(key(pin)).or_default().insert(place.clone());
-            }
-            Some(pins).filter(|pins| serde_json::to_vec(pins).is_ok_and(|json| json.len() <= room))
-        };
-        self.pins = with_places(&Pin::to_string)
-            .or_else(|| with_places(&|pin| format!("{}@{}", pin.tag, short(pin))))
-            .unwrap_or_else(|| {
-                edits
-                    .iter()
-                    .map(|(pin, _)| (pin.digest.short().into(), BTreeSet::new()))
-                    .collect()
-            });
-    }
-
-    pub fn recorded(&self) -> impl Iterator<Item = Recorded<'_>> {
-        self.pins.iter().filter_map(|(key, places)| {
-            let (tag, digest) = key.split_once('@').unwrap_or(("", key));
-            let places = places
-                .iter()
-                .filter_map(|place| place.split_once('-'))
-                .collect();
-            Some(Recorded {
-                tag,
-                digest: digest.rsplit(':').next()?.get(..SHORT)?,
-                places,
-            })
-        })
-    }
-
-    /// The fingerprints of the files that it changes, if it had room for them.
-    pub fn files(&self) -> BTreeSet<&str> {
-        self.recorded()
-            .flat_map(|pin| pin.places)
-            .map(|(file, _)| file)
-            .collect()
-    }
-}
-
-impl Body {
+impl PullBody {
+    /// A body with no marker has an empty record.
     pub fn parse(body: &str) -> Self {
-        let (notice, body) = match body.split_once('\n') {
-            Some((first, rest)) if first.starts_with(NOTICE) => {
-                (Some(first.into()), rest.trim_start())
+        let (notice, below_notice) = match body.split_once('\n') {
+            Some((first_line, rest)) if first_line.starts_with(NOTICE_START) => {
+                (Some(first_line.into()), rest.trim_start())
             }
             _ => (None, body),
         };
-        let Some((text, marker, tail)) = split_at_marker(body) else {
+        let Some((text, marker, below_marker)) = split_at_marker(below_notice) else {
             return Self {
                 notice,
-                text: body.into(),
+                text: below_notice.into(),
                 ..Self::default()
             };
         };
-        let marker = marker
+        let content = marker
             .trim_start_matches(MARKER_START)
             .trim_end_matches("-->");
-        let json = marker
-            .split_once(' ')
-            .filter(|(version, _)| *version == VERSION);
-        let record: Option<Record> = json.and_then(|(_, json)| serde_json::from_str(json).ok());
+        let record = MarkerRecord::parse(content);
         Self {
             notice,
             text: text.trim_end().into(),
-            unreadable: record.is_none(),
-            record: record.unwrap_or_else(|| salvaged(marker)),
-            tail: tail.trim().into(),
+            is_marker_unreadable: record.is_none(),
+            record: record.unwrap_or_else(|| MarkerRecord::of_digests_in(content)),
+            below_marker: below_marker.trim().into(),
         }
     }
 
     pub fn marker(&self) -> String {
-        // A person can put anything into a record that we then write back.
-        let json = serde_json::to_string(&self.record)
-            .unwrap_or_default()
-            .replace('>', r"\u003e");
+        let json = serde_json::to_string(&self.record).unwrap_or_default();
+        // A person can put anything into a record that we then write back, even the comment's end.
+        let json = json.replace('>', r"\u003e");
         format!("{MARKER_START}{VERSION} {json} -->")
     }
 
-    pub fn joined(&self) -> String {
-        let parts = [
-            self.notice.as_deref().unwrap_or_default(),
-            &self.text,
-            &self.marker(),
-            &self.tail,
-        ];
-        parts
-            .into_iter()
-            .filter(|part| !part.is_empty())
-            .collect::<Vec<_>>()
-            .join("\n\n")
+    /// The whole body, as it is sent to the forge.
+    pub fn render(&self) -> String {
+        let notice = self.notice.as_deref().unwrap_or_default();
+        let marker = self.marker();
+        let mut parts = vec![notice, &self.text, &marker, &self.below_marker];
+        parts.retain(|part| !part.is_empty());
+        parts.join("\n\n")
     }
 }
 
-fn salvaged(marker: &str) -> Record {
-    let digests = marker
-        .split(|c: char| !c.is_ascii_hexdigit())
-        .filter(|digits| digits.len() >= SHORT);
-    Record {
-        pins: digests
-            .map(|digits| (digits.into(), BTreeSet::new()))
-            .collect(),
-        ..Record::default()
+impl MarkerRecord {
+    /// Reads a marker's version and JSON. `None` if it is damaged, or of another version.
+    fn parse(content: &str) -> Option<Self> {
+        let (version, json) = content.split_once(' ')?;
+        if version != VERSION {
+            return None;
+        }
+        serde_json::from_str(json).ok()
     }
+
+    /// A record of all that looks like a digest in an unreadable marker, so that closing its pull
+    /// request still rejects those digests.
+    fn of_digests_in(content: &str) -> Self {
+        let pins = content
+            .split(|c: char| !c.is_ascii_hexdigit())
+            .filter(|digits| digits.len() >= SHORT_DIGEST_DIGITS)
+            .map(|digits| (digits.into(), BTreeSet::new()))
+            .collect();
+        Self {
+            pins,
+            ..Self::default()
+        }
+    }
+
+    /// Records these pins and their sites in about `room` bytes. If they do not fit, the digests
+    /// are shortened. If they still do not, the tags and the sites are left out.
+    pub fn set_pins(&mut self, edits: &[(&Pin, &SiteHash)], room: usize) {
+        for spell_pin in [Pin::to_string, with_short_digest] {
+            let mut pins = SitesByPin::new();
+            for (pin, site) in edits {
+                pins.entry(spell_pin(pin))
+                    .or_default()
+                    .insert(site.to_string());
+            }
+            if serde_json::to_vec(&pins).is_ok_and(|json| json.len() <= room) {
+                self.pins = pins;
+                return;
+            }
+        }
+        self.pins = edits
+            .iter()
+            .map(|(pin, _)| (pin.digest.short().into(), BTreeSet::new()))
+            .collect();
+    }
+
+    /// The pins, in whichever form they were recorded. One with no digest is left out.
+    pub fn recorded_pins(&self) -> impl Iterator<Item = RecordedPin<'_>> {
+        self.pins
+            .iter()
+            .filter_map(|(pin, sites)| RecordedPin::parse(pin, sites))
+    }
+
+    /// The hashes of the files that the pull request changes, if the marker had room for them.
+    pub fn file_hashes(&self) -> BTreeSet<&str> {
+        let sites = self.recorded_pins().flat_map(|pin| pin.sites);
+        sites.map(|site| site.file).collect()
+    }
+}
+
+impl<'a> RecordedPin<'a> {
+    fn parse(pin: &'a str, sites: &'a BTreeSet<String>) -> Option<Self> {
+        let (tag, digest) = pin.split_once('@').unwrap_or(("", pin));
+        let digits = digest.rsplit(':').next()?;
+        let short_digest = digits.get(..SHORT_DIGEST_DIGITS)?;
+        let sites = sites
+            .iter()
+            .filter_map(|hashes| hashes.split_once('-'))
+            .map(|(file, site)| RecordedSite { file, site })
+            .collect();
+        Some(Self {
+            tag,
+            short_digest,
+            sites,
+        })
+    }
+}
+
+fn with_short_digest(pin: &Pin) -> String {
+    format!(
+        "{}@{}:{}",
+        pin.tag,
+        pin.digest.algorithm(),
+        pin.digest.short()
+    )
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

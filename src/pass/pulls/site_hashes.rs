@@ -1,39 +1,42 @@
-//! How a pull request's marker names a site. These hashes are a stored format: every later release must make the same.
+//! The hashes by which a pull request's marker names a site. They are a stored format: every later
+//! release must make the same.
 //!
-//! A hash only spells a site's name, and changes with its file, its object or its reference. When a recorded hash is
-//! no longer found, `claims` asks `survey::follow` what has become of the site.
+//! A site's hash changes with its file, its object or its reference. When a recorded hash is no
+//! longer found, `earlier_edits` asks `survey::follow` what has become of the site.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
-use super::marker::fingerprint;
+use super::marker::{RecordedSite, fingerprint};
 use crate::scan::{Site, SiteId};
 use crate::survey::Settings;
 
-const DIGITS: usize = 8;
+const HASH_DIGITS: usize = 8;
 
-/// The recorded name of a site that holds a certain reference.
+/// The name under which a marker records a site that holds a certain reference. It displays as
+/// `file-site`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct SiteHash {
-    /// Of the file's path.
+    /// A hash of the file's path.
     pub file: String,
-    /// Of the object, the reference, and how many earlier sites of the file have both.
+    /// A hash of the object, the reference, and how many earlier sites of the file have both.
     pub site: String,
 }
 
-/// Translates between the ids of a survey's sites and their hashes.
+/// Translates between the ids of a survey's sites and their hashes. Each listing of the pull
+/// requests makes one.
 #[derive(Default)]
 pub struct SiteHashes {
     hashes: HashMap<SiteId, SiteHash>,
-    /// By the hash of the file, and then of the site.
+    /// The ids by the hash of the file, and then by that of the site.
     ids: HashMap<String, HashMap<String, SiteId>>,
     /// The hashes of the files in which some site goes by pull request.
     proposing_files: HashSet<String>,
 }
 
 pub fn file_hash(path: &str) -> String {
-    fingerprint(&path, DIGITS)
+    fingerprint(&path, HASH_DIGITS)
 }
 
 /// The hash of each site. The sites of one file must be together, and in the file's order.
@@ -44,20 +47,33 @@ pub fn hash_each<'a>(sites: impl IntoIterator<Item = &'a Arc<Site>>) -> Vec<Site
         let file = file_hash(&in_file[0].path);
         let mut counts: HashMap<_, usize> = HashMap::new();
         for site in in_file {
-            let reference = site
-                .subject
-                .image()
-                .map(|image| (image.name(), image.tag(), image.digest()));
+            let image = site.subject.image();
+            let reference = image.map(|image| (image.name(), image.tag(), image.digest()));
             let identity = (site.workload.as_deref(), reference);
-            let earlier = counts.entry(identity).or_default();
+            let earlier_alike = counts.entry(identity).or_default();
             hashes.push(SiteHash {
                 file: file.clone(),
-                site: fingerprint(&(identity, *earlier), DIGITS),
+                site: fingerprint(&(identity, *earlier_alike), HASH_DIGITS),
             });
-            *earlier += 1;
+            *earlier_alike += 1;
         }
     }
     hashes
+}
+
+impl SiteHash {
+    pub fn as_recorded(&self) -> RecordedSite<'_> {
+        RecordedSite {
+            file: &self.file,
+            site: &self.site,
+        }
+    }
+}
+
+impl fmt::Display for SiteHash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.file, self.site)
+    }
 }
 
 impl SiteHashes {
@@ -82,22 +98,19 @@ impl SiteHashes {
         self.hashes.get(&site.id()).cloned().unwrap_or_default()
     }
 
-    pub fn find(&self, file: &str, site: &str) -> Option<&SiteId> {
-        self.ids.get(file)?.get(site)
+    pub fn find(&self, recorded: RecordedSite) -> Option<&SiteId> {
+        self.ids.get(recorded.file)?.get(recorded.site)
     }
 
-    pub fn in_file(&self, file: &str) -> impl Iterator<Item = &SiteId> {
-        self.ids.get(file).into_iter().flat_map(HashMap::values)
+    pub fn sites_in_file(&self, file_hash: &str) -> impl Iterator<Item = &SiteId> {
+        self.ids
+            .get(file_hash)
+            .into_iter()
+            .flat_map(HashMap::values)
     }
 
     /// Whether any site of the file goes by pull request.
-    pub fn proposes_in(&self, file: &str) -> bool {
-        self.proposing_files.contains(file)
-    }
-}
-
-impl fmt::Display for SiteHash {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}", self.file, self.site)
+    pub fn proposes_in(&self, file_hash: &str) -> bool {
+        self.proposing_files.contains(file_hash)
     }
 }

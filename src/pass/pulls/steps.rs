@@ -1,87 +1,125 @@
-//! From one pull request as it is and as it should be, to the writes that lead there. Nothing here does I/O.
+//! Lists the writes that take one pull request from what it is to what it should be. It does no
+//! I/O.
+//!
+//! The order of the steps makes a crash at any point safe. Each part of a pull request is compared
+//! on its own, so the next pass finds the writes that are still missing.
 
-use super::marker::Body;
+use super::marker::{MarkerRecord, PullBody};
 use crate::history::ObjectId;
 
-/// One write. They come in an order that is safe to stop in, and the next pass makes those that are missing.
+/// One write to a pull request or to its branch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Step {
+    /// Turns auto-merge off.
     Disarm,
+    /// Commits the edits, and pushes the branch.
     Push,
-    /// Writes the text afresh, and opens the pull request if there is none.
+    /// Writes the title and the text anew, and opens the pull request if there is none.
     Describe,
     /// Adds labels and reviewers.
     Request,
+    /// Turns auto-merge on.
     Arm,
-    /// Writes the notice and the record, if they differ from what the body has.
+    /// Writes the notice and the marker, if they differ from what the body has.
     Save,
 }
 
-/// What a pull request should be.
+/// What a pull request should be. The writer fills it in, and [`steps`] compares it with the body.
 #[derive(Debug, Clone, Default)]
-pub struct Aim {
-    /// `None` leaves its branch and text as they are.
-    pub content: Option<Content>,
+pub struct DesiredPull {
+    /// `None` leaves the branch and the text as they are.
+    pub content: Option<DesiredContent>,
     pub notice: Option<String>,
     pub auto_merge: bool,
 }
 
+/// What a pull request should hold and say, in a form that can be compared with its marker.
 #[derive(Debug, Clone)]
-pub struct Content {
-    /// The branch's head, if it holds the edits already.
+pub struct DesiredContent {
+    /// The branch's head if it holds the edits already, and `None` if they have to be pushed.
     pub head: Option<ObjectId>,
-    /// A fingerprint of the edits.
-    pub shown: String,
-    /// And of their verdicts.
-    pub gates: String,
-    /// A site that is held or failed has lost its verdicts, which is no reason to write.
+    pub edits_fingerprint: String,
+    pub verdicts_fingerprint: String,
+    /// False if a site is held or failed. It has then lost its verdicts, which is no reason to
+    /// write the text again.
     pub has_all_verdicts: bool,
-    /// And of the labels and reviewers, if there are any.
-    pub requested: Option<String>,
-    /// The registry now describes an image that it could not when the text was written.
-    pub knows_more: bool,
+    /// A fingerprint of the labels and reviewers. `None` if there are none.
+    pub requests_fingerprint: Option<String>,
+    /// True if the registry describes an image that it could not when the text was written.
+    pub has_more_details: bool,
 }
 
-/// `body` is that of the open pull request, if there is one.
-pub fn steps(body: Option<&Body>, aim: &Aim) -> Vec<Step> {
+/// The writes that are needed, in their order. `body` is that of the open pull request, if any.
+pub fn steps(body: Option<&PullBody>, desired: &DesiredPull) -> Vec<Step> {
     let record = body.map(|body| &body.record);
-    let may_be_armed = record.is_some_and(|record| record.auto_merge);
     let mut steps = Vec::new();
-    let mut add = |step, is_needed: bool| steps.extend(is_needed.then_some(step));
-    // Some forges keep auto-merge across a push, but whoever armed it has not seen the new edits.
-    let replaces = aim
-        .content
-        .as_ref()
-        .zip(record)
-        .is_some_and(|(content, record)| {
-            content.head.is_none() && (may_be_armed || content.shown != record.shown)
-        });
-    add(Step::Disarm, replaces || (may_be_armed && !aim.auto_merge));
-    if let Some(content) = &aim.content {
-        let is_described = record.is_some_and(|record| {
-            record.shown == content.shown
-                && (record.gates == content.gates || !content.has_all_verdicts)
-        });
-        let describes = !is_described || content.knows_more;
-        // Only what the body says may be armed is ever disarmed, so it says so first.
-        add(Step::Save, aim.auto_merge && !may_be_armed && !describes);
-        add(Step::Push, content.head.is_none());
-        add(Step::Describe, describes);
-        add(
-            Step::Request,
-            content.requested.is_some()
-                && content.requested != record.and_then(|r| r.requested.clone()),
-        );
-        // Arming once for each head leaves it off where a person has cancelled it.
-        add(
-            Step::Arm,
-            aim.auto_merge
-                && (content.head.is_none() || content.head != record.and_then(|r| r.armed)),
-        );
+    if record.is_some_and(|record| must_disarm(record, desired)) {
+        steps.push(Step::Disarm);
     }
-    let is_stale = body.is_some_and(|body| body.notice != aim.notice || body.record.withdrawn);
-    if is_stale || !steps.is_empty() {
+    if let Some(content) = &desired.content {
+        steps.extend(content_steps(record, content, desired.auto_merge));
+    }
+    let is_body_stale =
+        body.is_some_and(|body| body.notice != desired.notice || body.record.withdrawn);
+    if is_body_stale || !steps.is_empty() {
         steps.push(Step::Save);
     }
     steps
+}
+
+fn must_disarm(record: &MarkerRecord, desired: &DesiredPull) -> bool {
+    if record.may_be_armed && !desired.auto_merge {
+        return true;
+    }
+    let Some(content) = &desired.content else {
+        return false;
+    };
+    // Some forges keep auto-merge across a push, but whoever armed it has not seen the new edits.
+    let will_push = content.head.is_none();
+    let has_new_edits = content.edits_fingerprint != record.edits_fingerprint;
+    will_push && (record.may_be_armed || has_new_edits)
+}
+
+/// The writes that bring the branch, the text, the requests and auto-merge up to date.
+fn content_steps(
+    record: Option<&MarkerRecord>,
+    content: &DesiredContent,
+    auto_merge: bool,
+) -> Vec<Step> {
+    let must_push = content.head.is_none();
+    let is_described = record.is_some_and(|record| describes(record, content));
+    let must_describe = !is_described || content.has_more_details;
+    let may_be_armed = record.is_some_and(|record| record.may_be_armed);
+    let requested = record.and_then(|record| record.requests_fingerprint.as_ref());
+    let armed_head = record.and_then(|record| record.armed_head);
+
+    let mut steps = Vec::new();
+    // A later pass disarms only what the marker says may be armed, so the marker must say so before
+    // auto-merge is armed. `Describe` writes the marker too.
+    if auto_merge && !may_be_armed && !must_describe {
+        steps.push(Step::Save);
+    }
+    if must_push {
+        steps.push(Step::Push);
+    }
+    if must_describe {
+        steps.push(Step::Describe);
+    }
+    if let Some(requests) = &content.requests_fingerprint
+        && Some(requests) != requested
+    {
+        steps.push(Step::Request);
+    }
+    // Auto-merge is armed once for each head, so it stays off where a person has cancelled it.
+    if auto_merge && (must_push || content.head != armed_head) {
+        steps.push(Step::Arm);
+    }
+    steps
+}
+
+/// Whether the text that was written with this record describes the content.
+fn describes(record: &MarkerRecord, content: &DesiredContent) -> bool {
+    let has_new_verdicts =
+        content.has_all_verdicts && record.verdicts_fingerprint != content.verdicts_fingerprint;
+    record.edits_fingerprint == content.edits_fingerprint && !has_new_verdicts
 }

@@ -1,45 +1,47 @@
-//! Workflow commands, which GitHub Actions shows on the lines of a pull request.
+//! Shows findings as workflow commands, which GitHub Actions puts on the lines of a pull request.
 
 use std::fmt;
 
-use super::{Finding, describe, summary};
+use super::{Finding, RuleInfo, summary};
 use crate::report::Report;
 use crate::text::one_line;
 
+/// Displays an `::error` or `::warning` command for each finding, and then the total of the reports.
 pub struct Annotations<'a>(pub &'a [Finding], pub &'a [Report]);
 
 impl fmt::Display for Annotations<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for finding in self.0 {
-            let line = finding
-                .line
-                .map_or(String::new(), |line| format!(",line={line}"));
-            let (file, (rule, _)) = (property(&finding.path), describe(finding.rule));
-            // The log shows the message alone, so it repeats the place.
-            let place = finding.line.map_or(finding.path.clone(), |line| {
-                format!("{}:{line}", finding.path)
-            });
-            let message = data(&one_line(&format!("{place}: {}", finding.message)));
-            writeln!(
-                f,
-                "::{} file={file}{line},title=tagpin {rule}::{message}",
-                finding.level()
-            )?;
+        let Self(findings, reports) = *self;
+        for finding in findings {
+            write_command(f, finding)?;
         }
-        writeln!(f, "{}", summary(self.0, self.1))
+        writeln!(f, "{}", summary(findings, reports))
     }
 }
 
-fn data(text: &str) -> String {
-    one_line(
-        &text
-            .replace('%', "%25")
-            .replace('\r', "%0D")
-            .replace('\n', "%0A"),
-    )
-    .into_owned()
+fn write_command(f: &mut fmt::Formatter<'_>, finding: &Finding) -> fmt::Result {
+    let mut properties = format!("file={}", escape_property(&finding.path));
+    let mut place = finding.path.clone();
+    if let Some(line) = finding.line {
+        properties += &format!(",line={line}");
+        place += &format!(":{line}");
+    }
+    properties += &format!(",title=tagpin {}", RuleInfo::of(finding.rule).id);
+
+    // The workflow's log shows the message alone, so the message repeats the place.
+    let message = format!("{place}: {}", finding.message);
+    let message = escape_message(&one_line(&message));
+    writeln!(f, "::{} {properties}::{message}", finding.level())
 }
 
-fn property(text: &str) -> String {
-    data(text).replace(':', "%3A").replace(',', "%2C")
+fn escape_message(text: &str) -> String {
+    let escaped = text
+        .replace('%', "%25")
+        .replace('\r', "%0D")
+        .replace('\n', "%0A");
+    one_line(&escaped).into_owned()
+}
+
+fn escape_property(text: &str) -> String {
+    escape_message(text).replace(':', "%3A").replace(',', "%2C")
 }

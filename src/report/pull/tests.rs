@@ -1,23 +1,30 @@
+//! What a pull request's description says, and that outside text cannot escape from it.
+
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::markdown::row;
+use super::layout::footer;
+use super::markdown::{code, prose, row};
 use super::*;
 use crate::decide::comparison::Comparison;
 use crate::decide::comparison::tests::{details, of, of_indexes};
 use crate::decide::{Plan, Verdict};
+use crate::image::Pin;
 use crate::testing::{digest, plan, pod};
 
 const POLICY: &str = "[{name: prod}]";
+const AMPLE_ROOM: usize = 65_536;
 
+/// The description of the plan's updates, if each image compares like this.
 fn described(plan: &Plan, comparison: &Comparison, room: usize) -> String {
-    let mut images = Image::all(plan.entries());
-    images
-        .iter_mut()
-        .for_each(|image| image.comparison = Some(comparison.clone()));
+    let mut images = ImageUpdate::all(plan.entries());
+    for image in &mut images {
+        image.comparison = Some(comparison.clone());
+    }
     describe(&images, room)
 }
 
+/// An update that runs as root, loses a platform and changes its environment.
 fn risky() -> Comparison {
     let source = ("source", "https://github.com/acme/app");
     let old = details(
@@ -37,12 +44,12 @@ fn risky() -> Comparison {
 }
 
 #[test]
-fn one_image_is_told_in_full_with_its_dangers_first() {
+fn one_image_is_shown_in_full_with_its_dangers_first() {
     let plan = plan(POLICY, &[("prod/web.yaml", &pod(&["app:1@a"]))], &["2@b"]);
     let pin = plan.entries()[0].decision.to.clone().unwrap();
     let reason = "has stood in staging/** since 2026-01-02 03:04 UTC".to_owned();
-    let lost = Verdict {
-        pin: crate::image::Pin {
+    let of_another_pin = Verdict {
+        pin: Pin {
             digest: digest("c"),
             ..pin.clone()
         },
@@ -52,7 +59,7 @@ fn one_image_is_told_in_full_with_its_dangers_first() {
     };
     let mut entry = plan.entries()[0].clone();
     entry.decision.verdicts = vec![
-        lost,
+        of_another_pin,
         Verdict {
             pin,
             gate: "promote",
@@ -85,52 +92,46 @@ fn one_image_is_told_in_full_with_its_dangers_first() {
 
 ";
     assert_eq!(
-        described(&plan, &risky(), 65_536),
+        described(&plan, &risky(), AMPLE_ROOM),
         expected.to_owned() + &footer(1)
     );
 }
 
 #[test]
-fn a_rebuild_and_a_gap_are_said() {
+fn a_rebuild_and_a_failed_comparison_are_mentioned() {
     let plan = plan(POLICY, &[("web.yaml", &pod(&["app:1@a"]))], &["b"]);
     let same = details(json!({}), &[], "a");
-    assert!(described(&plan, &of(&same, &same), 65_536).contains("Same content, rebuilt"));
+    assert!(described(&plan, &of(&same, &same), AMPLE_ROOM).contains("Same content, rebuilt"));
     let unread = Comparison {
         gaps: vec!["ghcr.io answered 503".into()],
         ..Comparison::default()
     };
     assert!(
-        described(&plan, &unread, 65_536).contains("**Not compared:** `ghcr.io` answered 503.")
+        described(&plan, &unread, AMPLE_ROOM).contains("**Not compared:** `ghcr.io` answered 503.")
     );
 }
 
 #[test]
 fn as_room_shrinks_details_go_before_rows_and_warnings_stay() {
     let images: Vec<String> = (0..30).map(|number| format!("app-{number}:1@a")).collect();
-    let plan = plan(
-        POLICY,
-        &[(
-            "web.yaml",
-            &pod(&Vec::from_iter(images.iter().map(String::as_str))),
-        )],
-        &["b"; 30],
-    );
-    let shape = |room| {
+    let images: Vec<&str> = images.iter().map(String::as_str).collect();
+    let plan = plan(POLICY, &[("web.yaml", &pod(&images))], &["b"; 30]);
+    let first_warning = "> [!WARNING]\n> - `app-0:1` **now runs as root**";
+
+    for (room, expected_rows, expected_details, omits_something) in [
+        (AMPLE_ROOM, 30..=30, 30..=30, false),
+        (15_000, 30..=30, 1..=29, true),
+        (2_000, 1..=29, 0..=0, true),
+    ] {
         let text = described(&plan, &risky(), room);
-        assert!(
-            text.len() <= room
-                && text.starts_with("> [!WARNING]\n> - `app-0:1` **now runs as root**"),
-            "{text}"
-        );
-        (
-            text.matches("\n| `app-").count(),
-            text.matches("</details>").count(),
-            text.contains("There is no room"),
-        )
-    };
-    assert_eq!(shape(65_536), (30, 30, false));
-    assert!(matches!(shape(15_000), (30, 1..30, true)));
-    assert!(matches!(shape(2_000), (1..30, 0, true)));
+        assert!(text.len() <= room, "{text}");
+        assert!(text.starts_with(first_warning), "{text}");
+        let rows = text.matches("\n| `app-").count();
+        assert!(expected_rows.contains(&rows), "{text}");
+        let details = text.matches("</details>").count();
+        assert!(expected_details.contains(&details), "{text}");
+        assert_eq!(text.contains("There is no room"), omits_something, "{text}");
+    }
 }
 
 #[test]
@@ -140,15 +141,14 @@ fn among_many_the_dangerous_come_first_and_rebuilds_last() {
         &[("web.yaml", &pod(&["a:1@a", "b:1@a", "c:1@a"]))],
         &["b"; 3],
     );
-    let (old, new) = (details(json!({}), &[], "a"), details(json!({}), &[], "b"));
-    let mut images = Image::all(plan.entries());
-    for (image, comparison) in images
-        .iter_mut()
-        .zip([of(&old, &old), of(&old, &new), risky()])
-    {
+    let old = details(json!({}), &[], "a");
+    let new = details(json!({}), &[], "b");
+    let comparisons = [of(&old, &old), of(&old, &new), risky()];
+    let mut images = ImageUpdate::all(plan.entries());
+    for (image, comparison) in images.iter_mut().zip(comparisons) {
         image.comparison = Some(comparison);
     }
-    let text = describe(&images, 65_536);
+    let text = describe(&images, AMPLE_ROOM);
     let names: Vec<&str> = text
         .lines()
         .filter_map(|line| line.strip_prefix("| `")?.get(..1))
@@ -161,7 +161,8 @@ fn outside_text_stays_inside_its_code_span_cell_and_line() {
     assert_eq!(code("a`b``c`"), "``` a`b``c` ```");
     assert_eq!(code("x\n/merge\u{202e}"), r"`x\n/merge\u{202e}`");
     assert_eq!(row(&[&code("a|b")]), "| `a\\|b` |\n");
-    assert!(!code("<!-- tagpin:1 {} -->").contains("<!--") && !code("fixes #1").contains("#1"));
+    assert!(!code("<!-- tagpin:1 {} -->").contains("<!--"));
+    assert!(!code("fixes #1").contains("#1"));
     assert_eq!(
         prose("ask @all, see `a/b` or\n/merge www.x.example :tada: <b>"),
         "ask `@all`, see `a/b` or `/merge` `www.x.example` `:tada`: `<b>`"
@@ -172,14 +173,20 @@ proptest! {
     #![proptest_config(crate::testing::seeded(128))]
 
     #[test]
-    fn no_text_escapes_from_code_or_overfills_a_notice(text in r"([`@<\[/|#\\ \n\r\x00é]|a|<!--){0,600}") {
+    fn no_text_escapes_from_code_or_overfills_a_notice(
+        text in r"([`@<\[/|#\\ \n\r\x00é]|a|<!--){0,600}"
+    ) {
         let span = code(&text);
         let fence = &span[..span.len() - span.trim_start_matches('`').len()];
         let inside = span.strip_prefix(fence).unwrap().strip_suffix(fence).unwrap();
-        prop_assert!(!inside.contains(fence) && !inside.ends_with('`') && !inside.contains(['\n', '\r']));
+        prop_assert!(!inside.contains(fence));
+        prop_assert!(!inside.ends_with('`'));
+        prop_assert!(!inside.contains(['\n', '\r']));
         let reasons = (0..5).map(|number| format!("{number} {text}")).collect();
-        for notice in [withdrawal(&reasons), standstill(&text)] {
-            prop_assert!(notice.len() <= NOTICE_ROOM && notice.lines().count() == 1 && !notice.contains("<!--"));
+        for notice in [withdrawal_notice(&reasons), cannot_update_notice(&text)] {
+            prop_assert!(notice.len() <= NOTICE_ROOM);
+            prop_assert_eq!(notice.lines().count(), 1);
+            prop_assert!(!notice.contains("<!--"));
         }
     }
 }

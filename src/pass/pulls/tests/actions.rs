@@ -1,13 +1,19 @@
-use super::*;
+//! Which action is chosen for each pull request, over several passes.
 
-fn one(image: &str, decision: &str) -> Plan {
-    plan(PROPOSE, &[("web.yaml", &pod(&[image]))], &[decision])
-}
+use super::bench::{BODY_LIMIT, Bench, OWNER};
+use super::{PROPOSE, one_site};
+use crate::decide::ProposalStatus;
+use crate::outside::forge::State;
+use crate::report::pull::NOTICE_ROOM;
+use crate::testing::{digest, plan, pod};
 
-/// Pull request 1 takes `app:stable` from `a` to `b`.
-fn proposed() -> Bench {
+/// A bench on which pull request 1 takes `app:stable` from `a` to `b`.
+fn with_open_pull() -> Bench {
     let mut bench = Bench::default();
-    assert_eq!(bench.pass(one("app:stable@a", "b")), ["open #1 with [0]"]);
+    assert_eq!(
+        bench.pass(one_site("app:stable@a", "b")),
+        ["open #1 with [0]"]
+    );
     bench
 }
 
@@ -40,8 +46,9 @@ fn each_image_and_variant_has_its_own_and_first_pins_share_one() {
         ]
     );
     let later = bench.pass(plan(&["2.0@c", "2.0@c", "2.0-slim@c", "2@c", "c", "c"]));
+    assert_eq!(later.len(), 4, "{later:?}");
     assert!(
-        later.len() == 4 && later.iter().all(|line| line.starts_with("keep")),
+        later.iter().all(|line| line.starts_with("keep")),
         "{later:?}"
     );
 }
@@ -55,12 +62,13 @@ fn groups_by_policy_or_directory_never_mix_two_policies() {
         ("b/y.yaml", &file),
     ];
     let groups = |policies: &str| {
-        let mut lines = Bench::default().pass(plan(policies, &files, &["b"; 6]));
-        lines
-            .iter_mut()
-            .for_each(|line| *line = line.split_once("with ").unwrap().1.into());
-        lines.sort();
-        lines
+        let lines = Bench::default().pass(plan(policies, &files, &["b"; 6]));
+        let mut groups: Vec<String> = lines
+            .iter()
+            .map(|line| line.split_once("with ").unwrap().1.into())
+            .collect();
+        groups.sort();
+        groups
     };
     assert_eq!(
         groups("[{name: p, publish: pullRequest, pullRequest: {group: policy}}]"),
@@ -102,30 +110,34 @@ fn past_max_open_updates_wait_until_one_is_gone() {
 
 #[test]
 fn closing_refuses_that_digest_until_it_is_reopened_and_no_later_one() {
-    let mut bench = proposed();
+    let mut bench = with_open_pull();
     bench.pull(1).state = State::Closed;
     assert_eq!(
-        bench.pass(one("app:stable@a", "b")),
+        bench.pass(one_site("app:stable@a", "b")),
         ["refused by closing pull request #1"]
     );
     bench.pull(1).state = State::Open;
-    assert_eq!(bench.pass(one("app:stable@a", "b")), ["keep #1 with [0]"]);
-    bench.pull(1).state = State::Closed;
-    assert_eq!(bench.pass(one("app:stable@a", "c")), ["open #2 with [0]"]);
     assert_eq!(
-        bench.pass(one("app:stable@a", "b")),
+        bench.pass(one_site("app:stable@a", "b")),
+        ["keep #1 with [0]"]
+    );
+    bench.pull(1).state = State::Closed;
+    assert_eq!(
+        bench.pass(one_site("app:stable@a", "c")),
+        ["open #2 with [0]"]
+    );
+    assert_eq!(
+        bench.pass(one_site("app:stable@a", "b")),
         ["refused by closing pull request #1", "keep #2 with [0]"]
     );
 }
 
 #[test]
 fn a_refusal_follows_a_rename_or_a_regrouping_but_not_into_another_environment() {
-    let mut bench = proposed();
+    let mut bench = with_open_pull();
     bench.pull(1).state = State::Closed;
-    let (file, other) = (
-        pod(&["app:stable@a"]),
-        "[{name: staging, publish: pullRequest}]",
-    );
+    let file = pod(&["app:stable@a"]);
+    let other = "[{name: staging, publish: pullRequest}]";
     assert_eq!(
         bench.pass(plan(PROPOSE, &[("renamed.yaml", &file)], &["b"])),
         ["refused by closing pull request #1"]
@@ -142,35 +154,41 @@ fn a_refusal_follows_a_rename_or_a_regrouping_but_not_into_another_environment()
 
 #[test]
 fn neither_a_merge_nor_our_own_withdrawal_refuses() {
-    let mut bench = proposed();
+    let mut bench = with_open_pull();
     bench.pull(1).state = State::Merged;
-    assert_eq!(bench.pass(one("app:stable@a", "b")), ["open #2 with [0]"]);
-    let withdrawn = bench.pass(one("app:stable@a", "current"));
+    assert_eq!(
+        bench.pass(one_site("app:stable@a", "b")),
+        ["open #2 with [0]"]
+    );
+    let withdrawn = bench.pass(one_site("app:stable@a", "current"));
     assert_eq!(
         withdrawn,
         ["withdraw #2: the base branch already has what app:stable should be"]
     );
-    assert_eq!(bench.pass(one("app:stable@a", "b")), ["open #3 with [0]"]);
+    assert_eq!(
+        bench.pass(one_site("app:stable@a", "b")),
+        ["open #3 with [0]"]
+    );
 }
 
 #[test]
-fn a_held_or_failed_site_keeps_its_edit_unless_that_falls() {
+fn a_held_or_failed_site_keeps_its_edit_unless_a_gate_rules_it_out() {
     for outcome in ["held", "failed"] {
-        let mut bench = proposed();
+        let mut bench = with_open_pull();
         let before = bench.pull(1).body.clone();
         assert_eq!(
-            bench.pass(one("app:stable@a", outcome)),
+            bench.pass(one_site("app:stable@a", outcome)),
             ["keep #1 with [0]"]
         );
-        bench.standing = Some(ProposalStatus::Waiting);
+        bench.status_of_blocked_edits = Some(ProposalStatus::Waiting);
         assert_eq!(
-            bench.pass(one("app:stable@a", outcome)),
+            bench.pass(one_site("app:stable@a", outcome)),
             ["keep #1 with [0], waiting"]
         );
         assert_eq!(bench.pull(1).body, before);
-        bench.standing = Some(ProposalStatus::Invalid("it is not signed".into()));
+        bench.status_of_blocked_edits = Some(ProposalStatus::Invalid("it is not signed".into()));
         assert_eq!(
-            bench.pass(one("app:stable@a", outcome)),
+            bench.pass(one_site("app:stable@a", outcome)),
             ["withdraw #1: it is not signed"]
         );
     }
@@ -198,62 +216,69 @@ fn a_site_that_is_skipped_gone_changed_or_pushed_no_longer_wants_it() {
         &["b"],
     );
     for (plan, reason) in [
-        (one("app:stable@a", "skipped"), "is now skipped"),
+        (one_site("app:stable@a", "skipped"), "is now skipped"),
         (plan(PROPOSE, &[], &[]), "no longer has the reference"),
-        (one("app:stable@c", "held"), "no longer has the reference"),
+        (
+            one_site("app:stable@c", "held"),
+            "no longer has the reference",
+        ),
         (pushing, "no longer goes by pull request"),
     ] {
-        let lines = proposed().pass(plan);
-        assert!(
-            lines[0].starts_with("withdraw #1") && lines[0].contains(reason),
-            "{lines:?}"
-        );
+        let lines = with_open_pull().pass(plan);
+        assert!(lines[0].starts_with("withdraw #1"), "{lines:?}");
+        assert!(lines[0].contains(reason), "{lines:?}");
     }
 }
 
 #[test]
 fn what_cannot_be_read_closes_nothing_and_holds_up_no_newer_image() {
     let broken = ("web.yaml", "image: [unclosed");
-    assert_eq!(proposed().pass(plan(PROPOSE, &[broken], &[])), ["leave #1"]);
-    assert_eq!(proposed().pass(one("app:stable@c", "failed")), ["leave #1"]);
-    assert_eq!(proposed().pass(one("app:<none>", "failed")), ["leave #1"]);
-    let files = [("other.yaml", &*pod(&["app:stable@a"])), broken];
-    assert_eq!(proposed().pass(plan(PROPOSE, &files, &["b"])), ["leave #1"]);
     assert_eq!(
-        proposed().pass(plan(PROPOSE, &files, &["c"])),
+        with_open_pull().pass(plan(PROPOSE, &[broken], &[])),
+        ["leave #1"]
+    );
+    assert_eq!(
+        with_open_pull().pass(one_site("app:stable@c", "failed")),
+        ["leave #1"]
+    );
+    assert_eq!(
+        with_open_pull().pass(one_site("app:<none>", "failed")),
+        ["leave #1"]
+    );
+    let files = [("other.yaml", &*pod(&["app:stable@a"])), broken];
+    assert_eq!(
+        with_open_pull().pass(plan(PROPOSE, &files, &["b"])),
+        ["leave #1"]
+    );
+    assert_eq!(
+        with_open_pull().pass(plan(PROPOSE, &files, &["c"])),
         ["keep #1 with [0]"]
     );
 }
 
 #[test]
 fn a_digest_that_someone_wrote_into_the_marker_is_never_committed() {
-    let mut bench = proposed();
-    bench.pull(1).body = bench
-        .pull(1)
-        .body
-        .replace(digest("b").as_str(), digest("forged").as_str());
-    assert_eq!(bench.pass(one("app:stable@a", "failed")), ["leave #1"]);
+    let mut bench = with_open_pull();
+    bench.replace_in_body(1, digest("b").as_str(), digest("forged").as_str());
+    assert_eq!(bench.pass(one_site("app:stable@a", "failed")), ["leave #1"]);
 }
 
 #[test]
 fn a_marker_of_a_later_release_holds_when_open_and_refuses_when_closed() {
-    let mut bench = proposed();
-    bench.pull(1).body = bench
-        .pull(1)
-        .body
-        .replace("<!-- tagpin:1 ", "<!-- tagpin:2 ");
-    assert!(bench.pass(one("app:stable@a", "c"))[0].starts_with("hold [0]: the marker"));
+    let mut bench = with_open_pull();
+    bench.replace_in_body(1, "<!-- tagpin:1 ", "<!-- tagpin:2 ");
+    assert!(bench.pass(one_site("app:stable@a", "c"))[0].starts_with("hold [0]: the marker"));
     bench.pull(1).state = State::Closed;
     assert_eq!(
-        bench.pass(one("app:stable@a", "b")),
+        bench.pass(one_site("app:stable@a", "b")),
         ["refused by closing pull request #1"]
     );
 }
 
 #[test]
 fn another_entrys_pull_request_for_other_files_is_left_with_its_branch() {
-    let mut bench = proposed();
-    bench.pull(1).body = bench.pull(1).body.replace(OWNER, "1111bbbb");
+    let mut bench = with_open_pull();
+    bench.replace_in_body(1, OWNER, "1111bbbb");
     assert_eq!(
         bench.pass(plan(
             PROPOSE,
@@ -270,20 +295,25 @@ fn another_entrys_pull_request_for_other_files_is_left_with_its_branch() {
 
 #[test]
 fn a_leftover_branch_with_a_persons_work_is_not_used_again() {
-    let mut bench = proposed();
+    let mut bench = with_open_pull();
     bench.pull(1).state = State::Closed;
-    bench
-        .branches
-        .values_mut()
-        .for_each(|branch| branch.built_on = None);
-    assert_eq!(bench.pass(one("app:stable@a", "c")), ["open #2 with [0]"]);
+    for branch in bench.branches.values_mut() {
+        branch.intact_base = None;
+    }
+    assert_eq!(
+        bench.pass(one_site("app:stable@a", "c")),
+        ["open #2 with [0]"]
+    );
     assert!(bench.pull(2).branch.ends_with(".2"));
-    assert_eq!(bench.pass(one("app:stable@a", "d")), ["keep #2 with [0]"]);
+    assert_eq!(
+        bench.pass(one_site("app:stable@a", "d")),
+        ["keep #2 with [0]"]
+    );
 }
 
 #[test]
 fn a_body_at_the_limit_still_refuses_every_digest() {
-    // One count for each form of the record.
+    // The marker records whole digests, short digests, and short digests without their sites.
     for count in [40, 100, 300] {
         let images: Vec<String> = (0..count)
             .map(|number| format!("registry.example/team/app-{number}:1"))
@@ -293,7 +323,7 @@ fn a_body_at_the_limit_still_refuses_every_digest() {
         let mut bench = Bench::default();
         bench.pass(plan.clone());
         assert!(
-            bench.pull(1).body.len() + crate::report::pull::NOTICE_ROOM <= BODY_LIMIT,
+            bench.pull(1).body.len() + NOTICE_ROOM <= BODY_LIMIT,
             "{count}"
         );
         bench.pull(1).state = State::Closed;
@@ -307,37 +337,40 @@ fn a_body_at_the_limit_still_refuses_every_digest() {
 #[test]
 fn a_branch_whose_deletion_the_forge_may_yet_act_on_is_not_written_to() {
     for ending in [State::Closed, State::Merged] {
-        let mut bench = Bench {
-            notices_deletion_late: true,
-            ..proposed()
-        };
+        let mut bench = with_open_pull();
+        bench.notices_deletion_late = true;
         bench.branches.clear();
         assert_eq!(
-            bench.pass(one("app:stable@a", "c")),
+            bench.pass(one_site("app:stable@a", "c")),
             ["hold [0]: the branch of pull request #1 was deleted"]
         );
         bench.pull(1).state = ending;
-        assert_eq!(bench.pass(one("app:stable@a", "c")), ["open #2 with [0]"]);
+        assert_eq!(
+            bench.pass(one_site("app:stable@a", "c")),
+            ["open #2 with [0]"]
+        );
         bench.branches.clear();
         bench.pull(2).state = ending;
-        assert_eq!(bench.pass(one("app:stable@a", "d")), ["open #3 with [0]"]);
+        assert_eq!(
+            bench.pass(one_site("app:stable@a", "d")),
+            ["open #3 with [0]"]
+        );
         let [first, second, third] = [1, 2, 3].map(|number| bench.pull(number).branch.clone());
-        assert_eq!((second, third), (format!("{first}.2"), first));
+        assert_eq!(second, format!("{first}.2"));
+        assert_eq!(third, first);
     }
 }
 
 #[test]
 fn a_held_site_that_is_renamed_keeps_its_pull_request() {
-    let (web, api) = (
-        pod(&["app:stable@a"]),
-        pod(&["app:stable@a"]).replace("web", "api"),
-    );
+    let web = pod(&["app:stable@a"]);
+    let api = web.replace("web", "api");
     for file in [
         ("moved.yaml", &*web),
         ("web.yaml", &api),
         ("moved.yaml", &api),
     ] {
-        let mut bench = proposed();
+        let mut bench = with_open_pull();
         assert_eq!(
             bench.pass(plan(PROPOSE, &[file], &["held"])),
             ["leave #1"],
@@ -351,7 +384,7 @@ fn a_held_site_that_is_renamed_keeps_its_pull_request() {
     }
     let edited = pod(&["app:stable@c"]);
     assert!(
-        proposed().pass(plan(PROPOSE, &[("moved.yaml", &edited)], &["held"]))[0]
+        with_open_pull().pass(plan(PROPOSE, &[("moved.yaml", &edited)], &["held"]))[0]
             .starts_with("withdraw")
     );
     let with_a_twin = plan(
@@ -359,12 +392,13 @@ fn a_held_site_that_is_renamed_keeps_its_pull_request() {
         &[("twin.yaml", &web), ("web.yaml", &edited)],
         &["held", "current"],
     );
-    assert!(proposed().pass(with_a_twin)[0].starts_with("withdraw"));
+    assert!(with_open_pull().pass(with_a_twin)[0].starts_with("withdraw"));
 }
 
 #[test]
 fn a_held_twin_does_not_keep_a_deleted_file_in_a_pull_request() {
-    let (web, mut bench) = (pod(&["app:stable@a"]), Bench::default());
+    let web = pod(&["app:stable@a"]);
+    let mut bench = Bench::default();
     let [dev, prod, qa] = ["dev.yaml", "prod.yaml", "qa.yaml"].map(|path| (path, &*web));
     assert_eq!(
         bench.pass(plan(PROPOSE, &[dev, prod, qa], &["b", "held", "b"])),

@@ -1,0 +1,73 @@
+//! Connects a repository to its forge, and lists our pull requests there.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::marker::fingerprint;
+use super::own_pulls::OwnPulls;
+use super::site_hashes::SiteHashes;
+use crate::config::Config;
+use crate::config::repository::Repository;
+use crate::history::ObjectId;
+use crate::outside::forge::{self, Forge};
+use crate::outside::git::{Remote, Tip};
+use crate::survey::Survey;
+
+const OWNER_DIGITS: usize = 8;
+
+/// The forge and the git remote of a repository that has a `forge` key. The proposer keeps it from
+/// pass to pass.
+pub struct ForgeConnection {
+    pub forge: Arc<dyn Forge>,
+    pub remote: Arc<Remote>,
+    pub repository: Arc<Repository>,
+    /// A fingerprint of the config entry, which each marker records. It tells our pull requests
+    /// from those of another config entry or daemon with the same token.
+    pub owner: String,
+    pub dry_run: bool,
+}
+
+/// Our pull requests at the start of a pass, and the hashes by which they name the survey's sites.
+pub struct PullListing {
+    pub pulls: OwnPulls,
+    pub hashes: SiteHashes,
+    /// The commits that merged any of the pull requests.
+    pub merge_commits: Arc<HashSet<ObjectId>>,
+}
+
+impl ForgeConnection {
+    /// `None` if the repository has no forge.
+    pub fn new(
+        config: &Config,
+        repository: &Arc<Repository>,
+        remote: &Arc<Remote>,
+        dry_run: bool,
+    ) -> Option<Self> {
+        let forge = forge::connect(config, repository, remote.app())?;
+        let identity = (&repository.name, &repository.include, &repository.exclude);
+        Some(Self {
+            forge,
+            remote: Arc::clone(remote),
+            repository: Arc::clone(repository),
+            owner: fingerprint(&identity, OWNER_DIGITS),
+            dry_run,
+        })
+    }
+
+    /// Asks the forge for our pull requests into the branch of `tip`.
+    pub async fn list(&self, tip: &Tip, survey: &Survey) -> Result<PullListing, forge::Error> {
+        let listed = self.forge.pulls(&tip.branch).await?;
+        let merge_commits = listed.iter().filter_map(|pull| pull.merge_commit).collect();
+        let hashes = SiteHashes::of(&survey.sites);
+        let mut pulls = OwnPulls::new(listed.iter().map(Arc::as_ref), &self.owner, &hashes);
+        if self.forge.notices_deletion_late() {
+            let exists = |branch: &str| tip.refs.contains_key(&format!("refs/heads/{branch}"));
+            pulls.allow_for_late_deletions(exists);
+        }
+        Ok(PullListing {
+            pulls,
+            hashes,
+            merge_commits: Arc::new(merge_commits),
+        })
+    }
+}

@@ -1,0 +1,125 @@
+//! Gathers what a pull request's body says, and fits it into the forge's limit. The wording is in
+//! `report::pull`.
+
+use std::collections::BTreeSet;
+
+use super::group;
+use super::marker::{PullBody, fingerprint};
+use super::proposal::Proposal;
+use super::steps::DesiredContent;
+use crate::decide::comparison;
+use crate::history::ObjectId;
+use crate::pass::{FactCache, answering};
+use crate::report::pull::{self, ImageUpdate, NOTICE_ROOM};
+
+const FINGERPRINT_DIGITS: usize = 10;
+/// A first pin has nothing to be compared with, and reading one counts as a pull at the registry.
+const MAX_FIRST_PINS_READ: usize = 30;
+/// The bytes kept free for the marker's fields other than its pins. Some are written later.
+const OTHER_FIELDS_ROOM: usize = 400;
+/// The bytes that the marker's pins must leave for the text.
+const MIN_TEXT_ROOM: usize = 2000;
+
+/// The fingerprints that tell whether the pull request has to be written. No registry is asked.
+///
+/// `head` is that of the branch, if it holds the edits already.
+pub fn desired_content(proposal: &Proposal, head: Option<ObjectId>) -> DesiredContent {
+    DesiredContent {
+        head,
+        edits_fingerprint: edits_fingerprint(proposal),
+        verdicts_fingerprint: verdicts_fingerprint(proposal),
+        has_all_verdicts: proposal.edits.iter().all(|edit| !edit.is_carried_over),
+        requests_fingerprint: requests_fingerprint(proposal),
+        has_more_details: false,
+    }
+}
+
+/// A fingerprint of the proposal's sites and their new pins.
+pub fn edits_fingerprint(proposal: &Proposal) -> String {
+    let edits: BTreeSet<_> = proposal
+        .edits
+        .iter()
+        .map(|edit| (&edit.hash.file, &edit.hash.site, &edit.entry.decision.to))
+        .collect();
+    fingerprint(&edits, FINGERPRINT_DIGITS)
+}
+
+fn verdicts_fingerprint(proposal: &Proposal) -> String {
+    let verdicts: BTreeSet<_> = proposal
+        .edits
+        .iter()
+        .flat_map(|edit| &edit.entry.decision.verdicts)
+        .map(|verdict| (&verdict.pin, verdict.gate, &verdict.reason))
+        .collect();
+    fingerprint(&verdicts, FINGERPRINT_DIGITS)
+}
+
+/// `None` if the policy asks for no labels and no reviewers.
+fn requests_fingerprint(proposal: &Proposal) -> Option<String> {
+    let options = group::options(&proposal.edits.first()?.entry);
+    let labels = options.labels.as_deref().unwrap_or_default();
+    let reviewers = options.reviewers.as_deref().unwrap_or_default();
+    if labels.is_empty() && reviewers.is_empty() {
+        return None;
+    }
+    Some(fingerprint(&[labels, reviewers], FINGERPRINT_DIGITS))
+}
+
+/// Asks the registries how each of the proposal's images differs from the one that it replaces.
+pub async fn compare_images<'a>(
+    proposal: &'a Proposal<'_>,
+    fact_cache: &mut FactCache,
+) -> Vec<ImageUpdate<'a>> {
+    let mut images = ImageUpdate::all(proposal.entries());
+    let (mut to_compare, mut first_pins): (Vec<_>, Vec<_>) = images
+        .iter_mut()
+        .partition(|image| image.old_digest.is_some());
+    first_pins.truncate(MAX_FIRST_PINS_READ);
+    to_compare.extend(first_pins);
+
+    let comparing = answering::all(&to_compare, fact_cache, |image, facts| {
+        comparison::compare(image.name, image.old_digest, &image.to.digest, facts)
+    });
+    let comparisons = comparing.await;
+    for (image, comparison) in to_compare.into_iter().zip(comparisons) {
+        image.comparison = Some(comparison);
+    }
+    images
+}
+
+/// How many of the images the registry may describe better another time.
+pub fn count_incomplete(images: &[ImageUpdate]) -> usize {
+    let comparisons = images.iter().filter_map(|image| image.comparison.as_ref());
+    comparisons
+        .filter(|comparison| comparison.may_improve)
+        .count()
+}
+
+/// Puts the text and the record of these edits into `body`, and leaves room for a notice within the
+/// forge's `limit` of bytes.
+pub fn fill_body(
+    body: &mut PullBody,
+    proposal: &Proposal,
+    content: &DesiredContent,
+    images: &[ImageUpdate],
+    limit: usize,
+) {
+    // What a person added below the marker may take up a quarter of the body.
+    if body.below_marker.len() > limit / 4 {
+        body.below_marker.clear();
+    }
+    let room = limit.saturating_sub(NOTICE_ROOM + OTHER_FIELDS_ROOM + body.below_marker.len());
+
+    let mut pins = Vec::new();
+    for edit in &proposal.edits {
+        if let Some(pin) = edit.entry.decision.update() {
+            pins.push((pin, &edit.hash));
+        }
+    }
+    body.record
+        .set_pins(&pins, room.saturating_sub(MIN_TEXT_ROOM));
+    body.record.edits_fingerprint = content.edits_fingerprint.clone();
+    body.record.verdicts_fingerprint = content.verdicts_fingerprint.clone();
+    body.record.incomplete_images = count_incomplete(images);
+    body.text = pull::describe(images, room.saturating_sub(body.marker().len()));
+}

@@ -1,0 +1,232 @@
+//! Finds out which writes a proposal needs and checks that they are still safe, before `run_steps`
+//! makes them.
+
+use std::sync::Arc;
+
+use super::run_steps::{BranchProgress, StepRunner};
+use super::{PullOutcome, PullWriter, WriteError};
+use crate::config::pulls::PullRequest;
+use crate::decide::Withdrawal;
+use crate::pass::pulls::branch::Branch;
+use crate::pass::pulls::compare::{BranchComparison, BranchStatus, BranchToCompare, Obstacle};
+use crate::pass::pulls::comparison_cache::ComparisonKey;
+use crate::pass::pulls::description;
+use crate::pass::pulls::group::{self, Group};
+use crate::pass::pulls::marker::PullBody;
+use crate::pass::pulls::proposal::{Proposal, ProposedEdit};
+use crate::pass::pulls::steps::{DesiredPull, Step, steps};
+use crate::report::pull::cannot_update_notice;
+
+impl PullWriter<'_> {
+    /// Opens the proposal's pull request, or brings it up to date.
+    pub async fn propose(
+        &mut self,
+        mut proposal: Proposal<'_>,
+        outcome: &mut PullOutcome,
+    ) -> Result<(), WriteError> {
+        let BranchComparison {
+            status,
+            withdrawals,
+        } = self.compare_branch(&proposal).await?;
+        proposal
+            .edits
+            .retain(|edit| !withdrawals.contains_key(&edit.entry.site.id()));
+        outcome.withdrawals = withdrawals;
+
+        match status {
+            BranchStatus::UpToDate(head) => {
+                let branch = BranchProgress::Pushed(head);
+                self.bring_up_to_date(&proposal, branch, outcome).await
+            }
+            BranchStatus::NeedsCommits(commits) => {
+                let branch = BranchProgress::Pending(Arc::new(commits));
+                self.bring_up_to_date(&proposal, branch, outcome).await
+            }
+            BranchStatus::Obstructed(obstacle) => {
+                self.leave_obstructed(&proposal, &obstacle, outcome).await
+            }
+            BranchStatus::NothingToWrite => match proposal.open {
+                Some(open) => self.leave(open, open.body.notice.clone()).await,
+                None => Ok(()),
+            },
+        }
+    }
+
+    /// Compares the proposal's branch with its edits, unless the cache has the result.
+    async fn compare_branch(
+        &mut self,
+        proposal: &Proposal<'_>,
+    ) -> Result<BranchComparison, WriteError> {
+        let branch = self.branches.get(&proposal.branch);
+        let head = branch.map(|branch| branch.head);
+        let key = ComparisonKey::new(proposal, self.base.commit, head);
+        if let Some(head) = head
+            && let Some(cached) = self.comparisons.get(&proposal.branch, head, &key)
+        {
+            return Ok(cached);
+        }
+
+        tracing::debug!("comparing {} with its edits", proposal.branch);
+        let edits = self
+            .plan
+            .part(proposal.entries().into_iter().cloned().collect());
+        let to_compare = BranchToCompare {
+            base: self.base.commit,
+            branch: branch.cloned(),
+            has_open_pull: proposal.open.is_some(),
+            already_proposed: proposal.already_proposed_sites(),
+            drops_an_edit: proposal.drops_an_edit(),
+        };
+        let remote = &self.connection.remote;
+        let comparison = remote
+            .with_store(move |store| to_compare.compare_with(edits, store))
+            .await?;
+        self.comparisons
+            .remember(&proposal.branch, key, &comparison);
+        Ok(comparison)
+    }
+
+    /// Leaves a pull request on which a person's work is in the way. If that matters, its updates
+    /// are held and a notice says why.
+    async fn leave_obstructed(
+        &self,
+        proposal: &Proposal<'_>,
+        obstacle: &Obstacle,
+        outcome: &mut PullOutcome,
+    ) -> Result<(), WriteError> {
+        let Some(open) = proposal.open else {
+            return Ok(());
+        };
+        let has_new_edits =
+            description::edits_fingerprint(proposal) != open.body.record.edits_fingerprint;
+        if !has_new_edits && !obstacle.contradicts_body {
+            // With nothing new to add, whatever a person has made of the branch is up to them.
+            return self.leave(open, None).await;
+        }
+        let reason = format!(
+            "pull request #{} has a person's commits, and {}; merge or close it",
+            open.pull.number, obstacle.cause
+        );
+        for edit in &proposal.edits {
+            let held = Withdrawal::Held(reason.clone());
+            outcome.withdrawals.insert(edit.entry.site.id(), held);
+        }
+        self.leave(open, Some(cannot_update_notice(&obstacle.cause)))
+            .await
+    }
+
+    async fn bring_up_to_date(
+        &mut self,
+        proposal: &Proposal<'_>,
+        branch: BranchProgress,
+        outcome: &mut PullOutcome,
+    ) -> Result<(), WriteError> {
+        if self.connection.dry_run {
+            return Ok(());
+        }
+        let Some(first_edit) = proposal.edits.first() else {
+            return Ok(());
+        };
+        let options = group::options(&first_edit.entry);
+        let mut content = description::desired_content(proposal, branch.head());
+        if content.has_all_verdicts {
+            content.has_more_details = self.has_more_details(proposal).await;
+        }
+        let auto_merge = self.should_auto_merge(proposal, options);
+        let desired = DesiredPull {
+            content: Some(content.clone()),
+            notice: None,
+            auto_merge,
+        };
+        let steps = steps(proposal.open.map(|open| &open.body), &desired);
+        if steps.is_empty() {
+            return Ok(());
+        }
+
+        // The registry may be slow, so it is asked before the last look at the pull request.
+        let images = if steps.contains(&Step::Describe) {
+            description::compare_images(proposal, self.fact_cache).await
+        } else {
+            Vec::new()
+        };
+        let mut body = self.check_before_writing(proposal, outcome).await?;
+        let may_have_armed = body.record.may_be_armed;
+        body.notice = None;
+        body.record.withdrawn = false;
+        body.record.owner = self.connection.owner.clone();
+        body.record.may_be_armed = auto_merge;
+
+        let runner = StepRunner {
+            writer: self,
+            proposal,
+            options,
+            content: &content,
+            images: &images,
+            auto_merge,
+            may_have_armed,
+            branch,
+            body,
+            deferred_error: None,
+        };
+        runner.run(steps, outcome).await
+    }
+
+    /// Whether the registry describes more of the images than it did when the text was written.
+    async fn has_more_details(&mut self, proposal: &Proposal<'_>) -> bool {
+        let incomplete_before = proposal
+            .open
+            .map_or(0, |open| open.body.record.incomplete_images);
+        if incomplete_before == 0 {
+            return false;
+        }
+        let images = description::compare_images(proposal, self.fact_cache).await;
+        description::count_incomplete(&images) < incomplete_before
+    }
+
+    fn should_auto_merge(&self, proposal: &Proposal, options: &PullRequest) -> bool {
+        // Auto-merge would take a person's commit into the base branch on tagpin's authority.
+        let is_all_ours = self
+            .branches
+            .get(&proposal.branch)
+            .is_none_or(Branch::is_intact);
+        let is_draft = proposal.open.is_some_and(|open| open.pull.draft);
+        options.auto_merge == Some(true) && proposal.may_merge && is_all_ours && !is_draft
+    }
+
+    /// Fails if the plan has gone out of date. Otherwise it returns the body to start from, and
+    /// puts the open pull request into `outcome` as the forge has it at this moment.
+    async fn check_before_writing(
+        &self,
+        proposal: &Proposal<'_>,
+        outcome: &mut PullOutcome,
+    ) -> Result<PullBody, WriteError> {
+        let Some(open) = proposal.open else {
+            self.check_not_just_merged(proposal).await?;
+            return Ok(PullBody::default());
+        };
+        let (pull, body) = self.reread_unchanged(open).await?;
+        outcome.pull = Some(pull);
+        Ok(body)
+    }
+
+    /// If a pull request is merged between the fetch and the listing, the plan proposes what the
+    /// base branch has already. This fetches again to find out.
+    async fn check_not_just_merged(&self, proposal: &Proposal<'_>) -> Result<(), WriteError> {
+        if !proposal.edits.iter().any(|edit| self.was_merged(edit)) {
+            return Ok(());
+        }
+        let latest = self.connection.remote.fetch().await?;
+        if latest.commit != self.base.commit {
+            return Err(WriteError::ChangedMeanwhile(self.base.branch.clone()));
+        }
+        Ok(())
+    }
+
+    fn was_merged(&self, edit: &ProposedEdit) -> bool {
+        let Some(to) = edit.entry.decision.update() else {
+            return false;
+        };
+        self.pulls
+            .was_merged(&to.digest, &Group::of(&edit.entry), &edit.hash)
+    }
+}
