@@ -80,7 +80,7 @@ impl<'a> PullAction<'a> {
 impl<'pulls> ActionChooser<'_, 'pulls> {
     /// The actions for the open pull requests, and then those for the groups that have none.
     ///
-    /// `earlier_edits` has an item for each open pull request, in their order, with its statuses set.
+    /// `earlier_edits` has an item for each open pull request, in their order, after `recheck`.
     pub fn choose(&self, earlier_edits: Vec<EarlierEdits>) -> Vec<PullAction<'pulls>> {
         let entries = self.plan.entries_by_site();
         let mut wanted = self.wanted_edits();

@@ -31,7 +31,7 @@ pub struct PullBody {
     pub below_marker: String,
 }
 
-/// The JSON in a marker. A later pass reads it to learn what is proposed, and which writes are done.
+/// The JSON in a marker. A later pass reads it to learn what is proposed and what is done.
 ///
 /// It holds only tags and hexadecimal digits, so no outside text can end the comment.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

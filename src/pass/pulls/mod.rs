@@ -3,15 +3,18 @@
 //! A pass calls the [`Proposer`]. Start with `reconcile`, which has the steps after the listing in
 //! order.
 //!
-//! | Step | Files |
-//! |---|---|
-//! | List | `connection` asks the forge for our pull requests, and `own_pulls` sorts them |
-//! | Read the branches | `branch` finds our commits, and `base_trailer` tells whether a person has changed them |
-//! | Review what is open | `earlier_edits` finds each pull request's sites in the plan, and `recheck` puts their edits to the gates again |
-//! | Choose | `actions` says what to do with each pull request. `group` says which updates share one, and a `proposal` holds its edits |
-//! | Compare | `compare` finds what a branch lacks, helped by `on_top` and `conflict` if a person has worked on it. It prepares `pending_commits`, and `comparison_cache` saves repeating it |
-//! | Write | `steps` orders the writes, `description` makes the body, and `write` alone changes the remote and the forge |
-//! | Report | `results` applies what happened to the plan |
+//! 1. **List.** `connection` asks the forge for our pull requests, and `own_pulls` sorts them.
+//! 2. **Read the branches.** `branch` finds our commits, and `base_trailer` tells whether a person
+//!    has changed them.
+//! 3. **Review what is open.** `earlier_edits` finds each pull request's sites in the plan, and
+//!    `recheck` puts their edits to the gates again.
+//! 4. **Choose.** `actions` says what to do with each pull request. `group` says which updates
+//!    share one, and a `proposal` holds its edits.
+//! 5. **Compare.** `compare` finds what a branch lacks and prepares `pending_commits`, helped by
+//!    `on_top` and `conflict` if a person has worked there. `comparison_cache` keeps the result.
+//! 6. **Write.** `steps` orders the writes, `description` makes the body, and `write` alone changes
+//!    the remote and the forge.
+//! 7. **Report.** `results` applies what happened to the plan.
 //!
 //! All that tagpin must remember of a pull request is stored in its body and its branch. `marker`,
 //! `site_hashes`, `group` and `base_trailer` define those formats, which every later release must

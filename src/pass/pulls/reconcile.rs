@@ -180,7 +180,7 @@ impl<'a> Reconciler<'a> {
 
 /// Carries out one action, and notes its result. `updates` are the sites that the plan proposes.
 ///
-/// The only error that it returns is a damaged git cache, on which every other action would fail too.
+/// The only error that it returns is a damaged git cache, on which every action would fail.
 async fn carry_out(
     action: PullAction<'_>,
     updates: &HashSet<SiteId>,

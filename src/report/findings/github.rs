@@ -6,7 +6,7 @@ use super::{Finding, RuleInfo, summary};
 use crate::report::Report;
 use crate::text::one_line;
 
-/// Displays an `::error` or `::warning` command for each finding, and then the total of the reports.
+/// Displays an `::error` or `::warning` command for each finding, and then the reports' total.
 pub struct Annotations<'a>(pub &'a [Finding], pub &'a [Report]);
 
 impl fmt::Display for Annotations<'_> {

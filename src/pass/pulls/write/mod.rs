@@ -2,8 +2,8 @@
 //! the forge.
 //!
 //! `propose` prepares a pull request that is to be opened or updated, and `run_steps` makes its
-//! writes. `withdraw` closes one, and `auto_merge` turns auto-merge on and off. This file leaves one
-//! as it is, and has the reads and writes that they all share. `error` says what can go wrong.
+//! writes. `withdraw` closes one, and `auto_merge` turns auto-merge on and off. This file leaves
+//! one as it is, and has the reads and writes that they all share. `error` says what can go wrong.
 //!
 //! The order of the writes makes a crash between any two of them safe.
 

@@ -64,7 +64,7 @@ impl PullWriter<'_> {
             && self.branches.get(name).is_some_and(Branch::is_intact)
     }
 
-    /// Deletes the pull request's branch, and waits a while for the forge to close the pull request.
+    /// Deletes the branch, and waits a while for the forge to close the pull request.
     async fn delete_branch_and_wait(&self, pull: &Pull) -> Result<(), WriteError> {
         self.delete_branch_if_safe(&pull.branch).await?;
         for _ in 0..POLLS_AFTER_DELETION {
