@@ -8,7 +8,7 @@ use crate::decide::Plan;
 use crate::decide::check::as_written;
 use crate::pass::tree::Checkout;
 use crate::report::Report;
-use crate::report::findings::Inventory;
+use crate::report::inventory::Inventory;
 
 #[derive(clap::Args)]
 pub struct Args {

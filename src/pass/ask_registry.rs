@@ -58,7 +58,7 @@ impl AnswerSource for Registries {
                 Answer::Details(fact(self.details(name, digest).await, Arc::new))
             }),
             Question::Signature(name, digest, signers) => Box::pin(async {
-                Answer::Signature(match self.signature_fault(name, digest, signers).await {
+                Answer::Signature(match self.why_not_signed(name, digest, signers).await {
                     Ok(fault) => Fact::Known(fault.map(Arc::from)),
                     Err(error) => Fact::Unknown(error.into()),
                 })

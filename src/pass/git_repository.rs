@@ -11,9 +11,9 @@ use crate::config::repository::Repository;
 use crate::decide::Plan;
 use crate::failure::Failure;
 use crate::history::{FileHistory, ObjectId};
-use crate::outside::git::{Error, Pushed, RefUpdate, Remote, Tip};
+use crate::outside::git::{Error, PushOutcome, RefUpdate, Remote, Tip};
 use crate::report::commit::Commit;
-use crate::survey::{Rules, Survey};
+use crate::survey::Survey;
 
 /// The one file in the commit on the state ref.
 const STATE_FILE: &str = "state.json";
@@ -42,7 +42,7 @@ pub trait GitRepository {
     /// As [`Self::commit`], but gives the diff of all the plan's updates and writes nothing.
     async fn diff(&self, base: ObjectId, plan: Plan) -> Result<(Plan, String), Error>;
 
-    async fn push(&self, update: RefUpdate) -> Result<Pushed, Error>;
+    async fn push(&self, update: RefUpdate) -> Result<PushOutcome, Error>;
 
     /// The state file in this commit of the ref `name`. `None` if it has no such file that can be read.
     async fn read_state(&self, name: &str, commit: ObjectId) -> Result<Option<Vec<u8>>, Error>;
@@ -53,7 +53,7 @@ pub trait GitRepository {
         name: &str,
         expected: Option<ObjectId>,
         content: Vec<u8>,
-    ) -> Result<(ObjectId, Pushed), Error>;
+    ) -> Result<(ObjectId, PushOutcome), Error>;
 }
 
 /// A repository on a git server. It keeps the scans and the log that it has read, for the next pass.
@@ -88,13 +88,7 @@ impl GitRepository for RemoteRepository {
         let config = Arc::clone(&self.config);
         let repository = Arc::clone(&self.repository);
         let work = self.remote.with_store(move |store| {
-            let scanned = scanner.scan(store, commit)?;
-            let rules = Rules {
-                repository: Some(&repository),
-                policies: &config.policies,
-            };
-            let files = scanned.files.iter().map(Arc::as_ref);
-            let survey = Survey::new(files, scanned.own_config.as_deref(), rules, |_| true);
+            let survey = scanner.survey(store, commit, &config, &repository)?;
             Ok((survey, scanner))
         });
         let (survey, scanner) = work.await?;
@@ -131,7 +125,7 @@ impl GitRepository for RemoteRepository {
         work.await
     }
 
-    async fn push(&self, update: RefUpdate) -> Result<Pushed, Error> {
+    async fn push(&self, update: RefUpdate) -> Result<PushOutcome, Error> {
         self.remote.push(update).await
     }
 
@@ -147,7 +141,7 @@ impl GitRepository for RemoteRepository {
         name: &str,
         expected: Option<ObjectId>,
         content: Vec<u8>,
-    ) -> Result<(ObjectId, Pushed), Error> {
+    ) -> Result<(ObjectId, PushOutcome), Error> {
         let author = self.repository.commit.author.clone();
         // The commit has no parent, so the ref's history never grows.
         let work = self.remote.with_store(move |store| {

@@ -17,7 +17,7 @@ use crate::failure::Failure;
 use crate::history::{BranchState, InvalidStateFile, ObjectId, StateFile, StoredState};
 use crate::image::Digest;
 use crate::outside::files;
-use crate::outside::git::{Error, Pushed, Tip};
+use crate::outside::git::{Error, PushOutcome, Tip};
 
 pub const STATE_REF: &str = "refs/tagpin/state";
 /// How many writes of the state one pass may lose to another replica.
@@ -112,7 +112,7 @@ impl StateStore {
                 state.merge(&stored);
             }
             if state == *stored
-                || self.write_once(git, &tip.branch, &state).await? != Pushed::LostRace
+                || self.write_once(git, &tip.branch, &state).await? != PushOutcome::LostRace
             {
                 self.clock_jump = TimeDelta::zero();
                 return Ok(());
@@ -149,13 +149,13 @@ impl StateStore {
         git: &impl GitRepository,
         branch: &str,
         state: &BranchState,
-    ) -> Result<Pushed, Error> {
+    ) -> Result<PushOutcome, Error> {
         let Some(Downloaded {
             commit: expected,
             file: Ok(file),
         }) = &self.downloaded
         else {
-            return Ok(Pushed::Done);
+            return Ok(PushOutcome::Done);
         };
         let expected = *expected;
         let mut file = file.clone();
@@ -164,8 +164,8 @@ impl StateStore {
             .write_state(STATE_REF, expected, file.to_bytes())
             .await?;
         match &pushed {
-            Pushed::LostRace => {}
-            Pushed::Done => {
+            PushOutcome::LostRace => {}
+            PushOutcome::Done => {
                 self.downloaded = Some(Downloaded {
                     commit: Some(commit),
                     file: Ok(file),
@@ -175,7 +175,7 @@ impl StateStore {
                     let _ = std::fs::remove_file(path);
                 }
             }
-            Pushed::Refused(words) => {
+            PushOutcome::Refused(words) => {
                 let consequence = match self.write_fallback(&Fallback {
                     refused_at: expected,
                     state: state.clone(),

@@ -20,7 +20,7 @@ use crate::decide::{Mode, Plan, Withdrawal};
 use crate::failure::Failure;
 use crate::history::{Memory, ObjectId, Sources, StoredState};
 use crate::image::Name;
-use crate::outside::git::{self, Pushed, RefUpdate, Remote, Tip};
+use crate::outside::git::{self, PushOutcome, RefUpdate, Remote, Tip};
 use crate::report::commit::Commit;
 use crate::report::{BranchHead, Report};
 use crate::survey::Survey;
@@ -165,7 +165,6 @@ impl<Git: GitRepository> Worker<Git> {
         };
         let context = ProposalContext {
             base: &tip,
-            survey: &survey,
             memory: &memory,
             fact_cache: &mut self.fact_cache,
             clock: &self.clock,
@@ -254,15 +253,15 @@ impl<Git: GitRepository> Worker<Git> {
             new: last.id,
         };
         let failure: Failure = match self.git.push(update).await {
-            Ok(Pushed::Done) => {
+            Ok(PushOutcome::Done) => {
                 return Ok(PushResult {
                     plan,
                     commits,
                     failure: None,
                 });
             }
-            Ok(Pushed::LostRace) => PassError::LostRace.into(),
-            Ok(Pushed::Refused(words)) => PassError::PushRefused {
+            Ok(PushOutcome::LostRace) => PassError::LostRace.into(),
+            Ok(PushOutcome::Refused(words)) => PassError::PushRefused {
                 branch: tip.branch.clone(),
                 words,
             }

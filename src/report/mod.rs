@@ -16,7 +16,7 @@ pub mod diff;
 pub mod explain;
 pub mod findings;
 pub mod history;
-mod inventory;
+pub mod inventory;
 pub mod json;
 pub mod pull;
 pub mod text;

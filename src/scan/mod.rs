@@ -120,7 +120,7 @@ pub fn oversized(path: &str) -> FileScan {
     );
     let mut scan = refused(path, message);
     if formats::replaces_names(path) {
-        scan.facts = clues_with_path(path, vec![CrossFileFact::Unreadable]);
+        scan.facts = facts_with_path(path, vec![CrossFileFact::Unreadable]);
     }
     scan
 }
@@ -165,7 +165,7 @@ fn scan_source(source: &Source) -> FileScan {
     } else if !problems.is_empty() {
         findings.skip_all("its file does not parse; correct that first");
     }
-    let facts = clues_with_path(source.path, mem::take(&mut findings.facts));
+    let facts = facts_with_path(source.path, mem::take(&mut findings.facts));
     FileScan {
         sites: findings.into_sites(source),
         problems,
@@ -196,7 +196,7 @@ fn refused(path: &str, message: String) -> FileScan {
     }
 }
 
-fn clues_with_path(
+fn facts_with_path(
     path: &str,
     facts: Vec<CrossFileFact>,
 ) -> Option<Box<(Arc<str>, Vec<CrossFileFact>)>> {

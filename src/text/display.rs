@@ -4,12 +4,12 @@ use std::borrow::Cow;
 
 /// Escapes each character of outside text that could start a line or control a terminal.
 pub fn one_line(text: &str) -> Cow<'_, str> {
-    if !text.contains(steers) {
+    if !text.contains(is_unsafe_to_print) {
         return text.into();
     }
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
-        if steers(character) {
+        if is_unsafe_to_print(character) {
             escaped.extend(character.escape_default());
         } else {
             escaped.push(character);
@@ -19,7 +19,7 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
 }
 
 /// Whether a character could start a line, control a terminal or reorder the text around it.
-pub fn steers(character: char) -> bool {
+pub fn is_unsafe_to_print(character: char) -> bool {
     let is_line_separator = matches!(character, '\u{2028}' | '\u{2029}');
     let sets_direction = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     character.is_control() || is_line_separator || sets_direction

@@ -6,7 +6,7 @@ const MARKER_END: &str = "-->";
 
 /// A body with `\n` line ends and no white space at its end. Forges differ in which of these they
 /// keep, so two bodies can be compared only in this form.
-pub fn tidy(body: &str) -> String {
+pub fn normalize_body(body: &str) -> String {
     body.replace("\r\n", "\n").trim_end().into()
 }
 

@@ -55,7 +55,7 @@ use futures::future::BoxFuture;
 
 use self::address::ApiAddress;
 use self::api::{Api, Login};
-pub use self::body::{MARKER_START, split_at_marker, tidy};
+pub use self::body::{MARKER_START, normalize_body, split_at_marker};
 use self::conventions::Conventions;
 pub use self::error::Error;
 pub use self::github::App;

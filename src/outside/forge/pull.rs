@@ -24,7 +24,7 @@ pub struct Pull {
     pub state: State,
     /// The title, without the prefix that makes a draft on GitLab and Gitea.
     pub title: String,
-    /// The body, as [`tidy`](super::tidy) gives it. If the pull request is no longer open, a
+    /// The body, as [`normalize_body`](super::tidy) gives it. If the pull request is no longer open, a
     /// listing keeps only the body's marker.
     pub body: String,
     pub draft: bool,
@@ -64,7 +64,7 @@ pub enum AutoMerge {
     /// again.
     Declined(String),
     /// It is not armed, for this reason, but the forge needs only seconds to become ready.
-    PutOff(String),
+    NotReadyYet(String),
 }
 
 impl AutoMerge {

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::{Error, Forge, NewPull, Pull, State, tidy};
+use super::{Error, Forge, NewPull, Pull, State, normalize_body};
 use crate::failure::Backoff;
 
 /// Opens a pull request, or returns the one of ours that is already open from its branch.
@@ -53,7 +53,10 @@ pub async fn comment(forge: &(impl Forge + ?Sized), pull: &Pull, text: &str) -> 
             result => return result,
         }
         let comments = forge.comments(pull).await?;
-        if comments.iter().any(|comment| tidy(comment) == tidy(text)) {
+        if comments
+            .iter()
+            .any(|comment| normalize_body(comment) == normalize_body(text))
+        {
             return Ok(());
         }
     }

@@ -92,4 +92,31 @@ mod tests {
         assert!(merges_cleanly(b"\0a", b"\0b", b"\0b").unwrap());
         assert!(!merges_cleanly(b"\0a", b"\0b", b"\0c").unwrap());
     }
+
+    /// A file with one letter on each line.
+    fn letter_lines(letters: &str) -> Vec<u8> {
+        letters.bytes().flat_map(|letter| [letter, b'\n']).collect()
+    }
+
+    #[test]
+    fn only_different_changes_that_touch_conflict() {
+        for (other, expected) in [
+            ("abcde", false),
+            ("aXcde", false),
+            ("abcYe", false),
+            ("aXcdY", false),
+            ("aYcde", true),
+            ("abYde", true),
+            ("abYcde", true),
+            ("bcde", true),
+        ] {
+            let is_conflict = !merges_cleanly(
+                &letter_lines("abcde"),
+                &letter_lines("aXcde"),
+                &letter_lines(other),
+            )
+            .unwrap();
+            assert_eq!(is_conflict, expected, "{other}");
+        }
+    }
 }

@@ -76,7 +76,7 @@ pub struct RefUpdate {
 
 /// How a push ended, if the remote answered.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Pushed {
+pub enum PushOutcome {
     Done,
     /// The ref is no longer where it was expected. The caller must fetch and plan again.
     LostRace,

@@ -2,7 +2,7 @@
 
 use url::{Position, Url};
 
-use crate::text::{clipped, steers};
+use crate::text::{clipped, is_unsafe_to_print};
 
 /// The most characters of a server's message that are shown.
 const LONGEST_QUOTE: usize = 300;
@@ -27,7 +27,7 @@ pub fn quotable(text: &str, secrets: &[&str]) -> String {
         }
     }
     let words: Vec<&str> = text
-        .split(|c: char| c.is_whitespace() || steers(c))
+        .split(|c: char| c.is_whitespace() || is_unsafe_to_print(c))
         .filter(|word| !word.is_empty())
         .collect();
     clipped(&words.join(" "), LONGEST_QUOTE)

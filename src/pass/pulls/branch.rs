@@ -8,7 +8,6 @@ use super::group::Group;
 use crate::history::{ObjectId, trailers};
 use crate::image::{Name, Pin};
 use crate::outside::git::{self, Remote, Store, Tip};
-use crate::scan::{self, FileScan, MAX_FILE_BYTES};
 
 /// How deep a branch is fetched at each try. Most branches are one commit on their base.
 const FETCH_DEPTHS: [u32; 4] = [2, 16, 128, 4096];
@@ -175,27 +174,4 @@ fn read(
         branch,
         needs_deeper_fetch: false,
     })
-}
-
-/// Scans the files that the branch changes, as they were before it changed them.
-pub async fn scan_former_files(
-    remote: &Remote,
-    branch: &Branch,
-) -> Result<Vec<FileScan>, git::Error> {
-    let Some(former) = branch.below_our_commits else {
-        return Ok(Vec::new());
-    };
-    let head = branch.head;
-    let scanning = remote.with_store(move |store| {
-        let mut scans = Vec::new();
-        for change in store.changes(Some(former), head)? {
-            if let Some(blob) = change.before
-                && let Some(bytes) = store.read(blob, MAX_FILE_BYTES)?
-            {
-                scans.push(scan::scan(&change.path, &bytes));
-            }
-        }
-        Ok(scans)
-    });
-    scanning.await
 }

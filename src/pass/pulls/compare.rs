@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 
 use super::branch::Branch;
-use super::conflict::{self, MOST_SEARCHED};
+use super::fork_point::{MOST_SEARCHED, fork_point};
 use super::on_top;
 use super::pending_commits::{Parent, PendingCommits};
 use super::results::Withdrawals;
@@ -157,7 +157,7 @@ fn first_conflict<'a>(
     rebuilt: &'a PendingCommits,
     head: ObjectId,
 ) -> Result<Option<&'a str>, git::Error> {
-    let Some(fork) = conflict::fork(store, rebuilt.parent.commit(), head)? else {
+    let Some(fork) = fork_point(store, rebuilt.parent.commit(), head)? else {
         return Ok(None);
     };
     for file in &rebuilt.files {
@@ -165,7 +165,7 @@ fn first_conflict<'a>(
         let on_branch = read_regular_file(store, head, &file.path)?;
         if let Some(at_fork) = at_fork
             && let Some(on_branch) = on_branch
-            && conflict::clash(&at_fork, &file.before, &on_branch)
+            && !git::compare::merges_cleanly(&at_fork, &file.before, &on_branch)?
         {
             return Ok(Some(&file.path));
         }

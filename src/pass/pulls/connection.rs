@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::branch::Branch;
 use super::marker::fingerprint;
 use super::own_pulls::OwnPulls;
 use super::site_hashes::SiteHashes;
@@ -10,7 +11,9 @@ use crate::config::Config;
 use crate::config::repository::Repository;
 use crate::history::ObjectId;
 use crate::outside::forge::{self, Forge};
-use crate::outside::git::{Remote, Tip};
+use crate::outside::git::{self, Remote, Tip};
+use crate::pass::tree::CommitScanner;
+use crate::scan::Site;
 use crate::survey::Survey;
 
 const OWNER_DIGITS: usize = 8;
@@ -20,6 +23,7 @@ const OWNER_DIGITS: usize = 8;
 pub struct ForgeConnection {
     pub forge: Arc<dyn Forge>,
     pub remote: Arc<Remote>,
+    config: Arc<Config>,
     pub repository: Arc<Repository>,
     /// A fingerprint of the config entry, which each marker records. It tells our pull requests
     /// from those of another config entry or daemon with the same token.
@@ -38,7 +42,7 @@ pub struct PullListing {
 impl ForgeConnection {
     /// `None` if the repository has no forge.
     pub fn new(
-        config: &Config,
+        config: &Arc<Config>,
         repository: &Arc<Repository>,
         remote: &Arc<Remote>,
         dry_run: bool,
@@ -47,11 +51,33 @@ impl ForgeConnection {
         let identity = (&repository.name, &repository.include, &repository.exclude);
         Some(Self {
             forge,
+            config: Arc::clone(config),
             remote: Arc::clone(remote),
             repository: Arc::clone(repository),
             owner: fingerprint(&identity, OWNER_DIGITS),
             dry_run,
         })
+    }
+
+    /// The sites of the files that a branch changes, as they were before it changed them.
+    ///
+    /// This surveys the whole tree of that time, because other files may have given a site its image's name.
+    pub async fn former_sites(&self, branch: &Branch) -> Result<Vec<Arc<Site>>, git::Error> {
+        let Some(former) = branch.below_our_commits else {
+            return Ok(Vec::new());
+        };
+        let head = branch.head;
+        let config = Arc::clone(&self.config);
+        let repository = Arc::clone(&self.repository);
+        let work = self.remote.with_store(move |store| {
+            let changes = store.changes(Some(former), head)?;
+            let changed: HashSet<Arc<str>> =
+                changes.into_iter().map(|change| change.path).collect();
+            let survey = CommitScanner::default().survey(store, former, &config, &repository)?;
+            let sites = survey.sites.into_iter().map(|(site, _)| site);
+            Ok(sites.filter(|site| changed.contains(&site.path)).collect())
+        });
+        work.await
     }
 
     /// Asks the forge for our pull requests into the branch of `tip`.

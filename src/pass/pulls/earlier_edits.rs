@@ -76,10 +76,14 @@ impl<'a> PlanLookup<'a> {
         }
     }
 
-    /// Whether the pull request records a site that the plan does not have under that hash.
-    pub fn misses_a_site_of(&self, open: &OpenPull) -> bool {
+    /// Whether a site of this pull request may have moved to where it is held or failed: the plan has such a site in
+    /// its group, and lacks one that it records.
+    pub fn may_have_moved_blocked_site(&self, open: &OpenPull) -> bool {
         let mut recorded = open.body.record.recorded_pins().flat_map(|pin| pin.sites);
+        let is_blocked_in_group =
+            |entry: &PlanEntry| is_blocked(entry) && Group::of(entry) == open.group;
         recorded.any(|site| self.find(site).is_none())
+            && self.plan.entries().iter().any(is_blocked_in_group)
     }
 
     fn find(&self, site: RecordedSite) -> Option<&'a PlanEntry> {

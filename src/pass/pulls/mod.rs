@@ -11,7 +11,7 @@
 //! 4. **Choose.** `actions` says what to do with each pull request. `group` says which updates
 //!    share one, and a `proposal` holds its edits.
 //! 5. **Compare.** `compare` finds what a branch lacks and prepares `pending_commits`, helped by
-//!    `on_top` and `conflict` if a person has worked there. `comparison_cache` keeps the result.
+//!    `on_top` and `fork_point` if a person has worked there. `comparison_cache` keeps the result.
 //! 6. **Write.** `steps` orders the writes, `description` makes the body, and `write` alone changes
 //!    the remote and the forge.
 //! 7. **Report.** `results` applies what happened to the plan.
@@ -25,10 +25,10 @@ mod base_trailer;
 mod branch;
 mod compare;
 mod comparison_cache;
-mod conflict;
 mod connection;
 mod description;
 mod earlier_edits;
+mod fork_point;
 mod group;
 mod marker;
 mod on_top;
@@ -78,7 +78,6 @@ pub struct Proposer {
 pub struct ProposalContext<'a> {
     /// Where the base branch stands after the push.
     pub base: &'a Tip,
-    pub survey: &'a Survey,
     pub memory: &'a Memory,
     pub fact_cache: &'a mut FactCache,
     pub clock: &'a Clock,
@@ -86,7 +85,7 @@ pub struct ProposalContext<'a> {
 
 impl Proposer {
     pub fn new(
-        config: &Config,
+        config: &Arc<Config>,
         repository: &Arc<Repository>,
         remote: &Arc<Remote>,
         dry_run: bool,

@@ -18,7 +18,6 @@ use crate::decide::Plan;
 use crate::history::ObjectId;
 use crate::outside::git::{self, Tip};
 use crate::scan::SiteId;
-use crate::survey::Survey;
 
 /// What a pass has found out about the pull requests' branches, so that the next pass need not read
 /// their files again.
@@ -141,7 +140,7 @@ impl<'a> Reconciler<'a> {
         branches: &Branches,
         context: &mut ProposalContext<'_>,
     ) -> Result<Vec<PullAction<'a>>, git::Error> {
-        let mut earlier_edits = self.find_earlier_edits(branches, context.survey).await?;
+        let mut earlier_edits = self.find_earlier_edits(branches).await?;
         recheck::set_statuses(&mut earlier_edits, context).await;
         let chooser = ActionChooser {
             base_branch: &context.base.branch,
@@ -154,24 +153,21 @@ impl<'a> Reconciler<'a> {
     }
 
     /// Finds the sites of each open pull request in the plan. Git is read only for a pull request
-    /// that records a site which the plan does not have.
+    /// whose site may have been renamed while it is held, which is rare.
     async fn find_earlier_edits(
         &self,
         branches: &Branches,
-        survey: &Survey,
     ) -> Result<Vec<EarlierEdits<'a>>, git::Error> {
         let lookup = PlanLookup::new(self.plan, &self.listing.hashes);
         let mut earlier_edits = Vec::new();
         for open in &self.listing.pulls.open {
             let branch = branches.get(&open.pull.branch);
-            let mut former_sites = Vec::new();
-            if let Some(branch) = branch
-                && lookup.misses_a_site_of(open)
-            {
-                for file in branch::scan_former_files(&self.connection.remote, branch).await? {
-                    former_sites.extend(survey.relink(&file));
+            let former_sites = match branch {
+                Some(branch) if lookup.may_have_moved_blocked_site(open) => {
+                    self.connection.former_sites(branch).await?
                 }
-            }
+                _ => Vec::new(),
+            };
             earlier_edits.push(EarlierEdits::of(open, branch, &former_sites, &lookup));
         }
         Ok(earlier_edits)

@@ -14,7 +14,7 @@ use crate::decide::{Answer, Fact, Plan, PlanEntry, Question};
 use crate::failure::Failure;
 use crate::history::{Contents, FileHistory, ObjectId, moves_between};
 use crate::image::Pin;
-use crate::outside::git::{Error, Pushed, RefUpdate, Tip};
+use crate::outside::git::{Error, PushOutcome, RefUpdate, Tip};
 use crate::pass::ask_registry::AnswerSource;
 use crate::pass::git_repository::GitRepository;
 use crate::pass::state_store::STATE_REF;
@@ -176,16 +176,16 @@ impl GitRepository for FakeGit {
         panic!("the simulation makes no dry run")
     }
 
-    async fn push(&self, update: RefUpdate) -> Result<Pushed, Error> {
+    async fn push(&self, update: RefUpdate) -> Result<PushOutcome, Error> {
         self.wait_for_push().await;
         let mut world = self.world.lock();
         if update.expected != Some(world.head()) {
-            return Ok(Pushed::LostRace);
+            return Ok(PushOutcome::LostRace);
         }
         for write in self.unpushed.lock().unwrap().drain(..) {
             world.write(write.file, &write.pin, write.decided_at);
         }
-        Ok(Pushed::Done)
+        Ok(PushOutcome::Done)
     }
 
     async fn read_state(&self, _: &str, commit: ObjectId) -> Result<Option<Vec<u8>>, Error> {
@@ -197,7 +197,7 @@ impl GitRepository for FakeGit {
         _: &str,
         expected: Option<ObjectId>,
         content: Vec<u8>,
-    ) -> Result<(ObjectId, Pushed), Error> {
+    ) -> Result<(ObjectId, PushOutcome), Error> {
         if self.world.lock().state_writes_hang {
             std::future::pending::<()>().await;
         }
@@ -205,10 +205,10 @@ impl GitRepository for FakeGit {
         let mut world = self.world.lock();
         let commit = object_id(world.state_files.len() + 1);
         if expected != world.state_commit() {
-            return Ok((commit, Pushed::LostRace));
+            return Ok((commit, PushOutcome::LostRace));
         }
         world.state_files.push(content);
-        Ok((commit, Pushed::Done))
+        Ok((commit, PushOutcome::Done))
     }
 }
 

@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::config::OwnConfig;
+use crate::config::repository::Repository;
+use crate::config::{Config, OwnConfig};
 use crate::history::ObjectId;
 use crate::outside::git::{self, Store};
 use crate::scan::{self, FileScan};
+use crate::survey::{Rules, Survey};
 
 /// Scans one commit after another. The daemon keeps one for each repository, so that a pass reads
 /// only the files that have changed since the last pass.
@@ -30,6 +32,28 @@ pub struct ScannedCommit {
 }
 
 impl CommitScanner {
+    /// The survey of a commit of one of the config's repositories.
+    pub fn survey(
+        &mut self,
+        store: &Store,
+        commit: ObjectId,
+        config: &Config,
+        repository: &Repository,
+    ) -> Result<Survey, git::Error> {
+        let scanned = self.scan(store, commit)?;
+        let rules = Rules {
+            repository: Some(repository),
+            policies: &config.policies,
+        };
+        let files = scanned.files.iter().map(Arc::as_ref);
+        Ok(Survey::new(
+            files,
+            scanned.own_config.as_deref(),
+            rules,
+            |_| true,
+        ))
+    }
+
     pub fn scan(&mut self, store: &Store, commit: ObjectId) -> Result<ScannedCommit, git::Error> {
         let mut wanted: Vec<(Box<str>, ObjectId)> = Vec::with_capacity(self.cache.len());
         store.files(commit, |path, blob| {

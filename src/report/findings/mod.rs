@@ -11,7 +11,6 @@ use std::fmt;
 pub use self::github::Annotations;
 pub use self::sarif::sarif;
 use super::Report;
-pub use super::inventory::Inventory;
 use super::text::{BOLD, path_and_line, style, total};
 use crate::decide::check::Rule;
 use crate::decide::{Outcome, Plan};

@@ -38,7 +38,7 @@ fn read_replacement(replacement: Node, findings: &mut Findings) {
         && cuts_at_colon(source)
         && source.get("fieldPath").is_some_and(is_path_of_image)
     {
-        findings.facts.push(clue_for(source));
+        findings.facts.push(fact_for(source));
     }
     for target in findings.unvisited_items(replacement.get("targets"), "targets") {
         if !cuts_at_colon(target) {
@@ -48,7 +48,7 @@ fn read_replacement(replacement: Node, findings: &mut Findings) {
         if field_paths.into_iter().any(is_path_of_image)
             && let Some(selector) = target.get("select")
         {
-            findings.facts.push(clue_for(selector));
+            findings.facts.push(fact_for(selector));
         }
     }
 }
@@ -63,7 +63,7 @@ fn is_path_of_image(field_path: Node) -> bool {
 }
 
 /// The fact that the images of the objects that `selector` selects are cut.
-fn clue_for(selector: Node) -> CrossFileFact {
+fn fact_for(selector: Node) -> CrossFileFact {
     CrossFileFact::Cuts {
         kind: literal_or_empty(selector, "kind").into(),
         name: literal_or_empty(selector, "name").into(),

@@ -43,12 +43,12 @@ fn read(source: &Source, findings: &mut Findings) {
 fn read_built_images(config: Node, findings: &mut Findings) {
     for artifact in findings.unvisited_items(config.at(&["build", "artifacts"]), "artifacts") {
         if let Some(name) = artifact.text_at(&["image"]) {
-            findings.facts.push(clue_for(name));
+            findings.facts.push(fact_for(name));
         }
     }
     for patch in findings.unvisited_items(config.get("patches"), "profile patches") {
         if let Some(name) = patched_image(patch) {
-            findings.facts.push(clue_for(name));
+            findings.facts.push(fact_for(name));
         }
     }
 }
@@ -66,7 +66,7 @@ fn patched_image(patch: Node<'_>) -> Option<&str> {
     }
 }
 
-fn clue_for(name: &str) -> CrossFileFact {
+fn fact_for(name: &str) -> CrossFileFact {
     CrossFileFact::Replaces {
         name: value::excerpt(name),
         keeps_tag: false,

@@ -84,20 +84,20 @@ impl Reading {
 pub fn link<'a>(files: impl IntoIterator<Item = &'a FileScan>) -> Inventory {
     let mut sites = Vec::new();
     let mut problems = Vec::new();
-    let mut clues_by_file = Vec::new();
+    let mut facts_by_file = Vec::new();
     for file in files {
         sites.extend_from_slice(&file.sites);
         problems.extend_from_slice(&file.problems);
-        if let Some(path_and_clues) = file.facts.as_deref() {
-            clues_by_file.push(path_and_clues);
+        if let Some(path_and_facts) = file.facts.as_deref() {
+            facts_by_file.push(path_and_facts);
         }
     }
     // These sorts are stable, so each file keeps its own order.
     sites.sort_by(|one, other| one.path.cmp(&other.path));
     problems.sort_by(|one, other| one.path.cmp(&other.path));
-    clues_by_file.sort_by(|(one, _), (other, _)| one.cmp(other));
+    facts_by_file.sort_by(|(one, _), (other, _)| one.cmp(other));
 
-    let facts = clues_by_file
+    let facts = facts_by_file
         .iter()
         .flat_map(|(path, facts)| facts.iter().map(move |fact| (path, fact)));
     Inventory {

@@ -61,7 +61,7 @@ pub async fn arm(gitea: &Gitea, pull: &Pull, head: ObjectId) -> Result<AutoMerge
         && message.contains("try again later")
     {
         let reason = "Gitea is still testing it for conflicts; the next pass asks again";
-        return Ok(AutoMerge::PutOff(reason.into()));
+        return Ok(AutoMerge::NotReadyYet(reason.into()));
     }
     // A conflict may mean that it is armed already, as by a try whose answer was lost.
     if error.has_status(409) && is_armed(gitea, pull).await? {

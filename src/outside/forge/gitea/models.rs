@@ -7,7 +7,7 @@ use crate::outside::forge::api::Api;
 use crate::outside::forge::call::ApiCall;
 use crate::outside::forge::json::{RepositoryPermissions, Title, User, parse_commit};
 use crate::outside::forge::pull_cache::{ListedPull, StateFilter};
-use crate::outside::forge::{Pull, State, tidy};
+use crate::outside::forge::{Pull, State, normalize_body};
 
 /// A title that starts with one of these makes a draft, unless the server is set up otherwise.
 const DRAFT_PREFIXES: [&str; 2] = ["WIP:", "[WIP]"];
@@ -84,7 +84,7 @@ impl ListedPull for PullRequest {
             branch: self.head.label,
             state,
             title: title.text,
-            body: tidy(&self.body.unwrap_or_default()),
+            body: normalize_body(&self.body.unwrap_or_default()),
             draft: title.is_draft,
             auto_merge: None,
             merge_commit,

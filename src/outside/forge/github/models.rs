@@ -11,7 +11,7 @@ use crate::outside::forge::api::Api;
 use crate::outside::forge::call::ApiCall;
 use crate::outside::forge::json::{RepositoryPermissions, User, WithId, parse_commit};
 use crate::outside::forge::pull_cache::{ListedPull, StateFilter};
-use crate::outside::forge::{Pull, State, tidy};
+use crate::outside::forge::{Pull, State, normalize_body};
 
 #[derive(Deserialize)]
 pub struct PullRequest {
@@ -102,7 +102,7 @@ impl ListedPull for PullRequest {
             branch: self.head.name,
             state,
             title: self.title,
-            body: tidy(&self.body.unwrap_or_default()),
+            body: normalize_body(&self.body.unwrap_or_default()),
             draft: self.draft == Some(true),
             auto_merge,
             merge_commit,

@@ -8,7 +8,7 @@ use crate::outside::forge::api::Api;
 use crate::outside::forge::call::ApiCall;
 use crate::outside::forge::json::{Title, User, WithId, parse_commit};
 use crate::outside::forge::pull_cache::{ListedPull, StateFilter};
-use crate::outside::forge::{Pull, State, tidy};
+use crate::outside::forge::{Pull, State, normalize_body};
 
 /// A title that starts with one of these makes a draft.
 const DRAFT_PREFIXES: [&str; 3] = ["Draft:", "[Draft]", "(Draft)"];
@@ -112,7 +112,7 @@ impl ListedPull for MergeRequest {
             branch: self.source_branch,
             state,
             title: title.text,
-            body: tidy(&self.description.unwrap_or_default()),
+            body: normalize_body(&self.description.unwrap_or_default()),
             draft: title.is_draft,
             auto_merge: self.merge_when_pipeline_succeeds,
             merge_commit,

@@ -20,7 +20,7 @@ use super::error::InternalError;
 use super::settings::RemoteSettings;
 use super::transport::deadline::TimeLimits;
 use super::transport::{RefSwap, http};
-use super::{Error, Pushed, RefUpdate, Store, Tip, is_own_ref, setup};
+use super::{Error, PushOutcome, RefUpdate, Store, Tip, is_own_ref, setup};
 use crate::config::Config;
 use crate::config::repository::Repository;
 use crate::history::ObjectId;
@@ -99,7 +99,7 @@ impl Remote {
 
     /// Moves a ref forward, as a compare-and-swap. That makes it safe to send again, which also
     /// finds a push whose answer was lost.
-    pub async fn push(&self, update: RefUpdate) -> Result<Pushed, Error> {
+    pub async fn push(&self, update: RefUpdate) -> Result<PushOutcome, Error> {
         let swap = RefSwap {
             name: update.name,
             expected: update.expected,
@@ -115,7 +115,7 @@ impl Remote {
         name: &str,
         expected: Option<ObjectId>,
         new: Option<ObjectId>,
-    ) -> Result<Pushed, Error> {
+    ) -> Result<PushOutcome, Error> {
         setup::ready()?;
         if !self.may_replace(name) {
             return Err(InternalError::NotOwnRef(name.into()).into());
@@ -139,14 +139,14 @@ impl Remote {
         is_valid && is_own_ref(name) && !is_tracked
     }
 
-    async fn swap(&self, swap: RefSwap) -> Result<Pushed, Error> {
+    async fn swap(&self, swap: RefSwap) -> Result<PushOutcome, Error> {
         let sent = swap.clone();
         let pushed = self
             .retry(move |call, manager| push_swap(call, manager, &sent))
             .await?;
         // A ref that moved during the upload comes back as a refusal. Each server has its own words
         // for that, so look at the ref itself.
-        if matches!(pushed, Pushed::Refused(_))
+        if matches!(pushed, PushOutcome::Refused(_))
             && let Ok(present) = self.look_up(swap.name.clone()).await
             && let Some(outcome) = swap.outcome_if_settled(present)
         {
@@ -175,9 +175,9 @@ fn push_swap(
     call: &RemoteCall,
     manager: &mut CacheManager,
     swap: &RefSwap,
-) -> Result<Pushed, Error> {
+) -> Result<PushOutcome, Error> {
     let pushed = manager.with_cache(&call.settings, |cache| call.transport()?.push(cache, swap))?;
-    if pushed == Pushed::Done
+    if pushed == PushOutcome::Done
         && !swap.is_forced
         && let Some(old) = swap.expected
         && let Some(new) = swap.new

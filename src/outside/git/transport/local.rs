@@ -16,7 +16,7 @@ use crate::history::ObjectId;
 use crate::outside::git::cache::{self, Cache};
 use crate::outside::git::error::{Cause, InternalError, SettingError};
 use crate::outside::git::settings::RemoteSettings;
-use crate::outside::git::{Error, Pushed, Tip};
+use crate::outside::git::{Error, PushOutcome, Tip};
 
 const CHECKED_OUT: &str = "the branch is checked out there; use a bare repository, or `tagpin pin`";
 
@@ -68,14 +68,14 @@ pub fn push(
     swap: &RefSwap,
     cache: &Cache,
     deadline: &Deadline,
-) -> Result<Pushed, Error> {
+) -> Result<PushOutcome, Error> {
     deadline.start_transfer();
     let remote = open(path)?;
     if let Some(outcome) = swap.outcome_if_settled(ref_target(&remote, &swap.name)) {
         return Ok(outcome);
     }
     if is_checked_out(&remote, &swap.name) {
-        return Ok(Pushed::Refused(CHECKED_OUT.into()));
+        return Ok(PushOutcome::Refused(CHECKED_OUT.into()));
     }
 
     if let Some(new) = swap.new {
@@ -88,7 +88,7 @@ pub fn push(
     }
 
     let Err(error) = swap_ref(&remote, swap) else {
-        return Ok(Pushed::Done);
+        return Ok(PushOutcome::Done);
     };
     if let Some(outcome) = swap.outcome_if_settled(ref_target(&remote, &swap.name)) {
         return Ok(outcome);

@@ -24,7 +24,7 @@ use self::ssh::SshSession;
 pub use self::swap::RefSwap;
 use super::cache::Cache;
 use super::settings::RemoteSettings;
-use super::{Error, Pushed, Tip};
+use super::{Error, PushOutcome, Tip};
 use crate::config::remote::Address;
 use crate::history::ObjectId;
 use crate::outside::http::Client;
@@ -124,7 +124,7 @@ impl<'a> Transport<'a> {
         }
     }
 
-    pub fn push(&self, cache: &Cache, swap: &RefSwap) -> Result<Pushed, Error> {
+    pub fn push(&self, cache: &Cache, swap: &RefSwap) -> Result<PushOutcome, Error> {
         match &self.route {
             Route::Local(path) => local::push(path, swap, cache, self.deadline),
             Route::Network(session) => session.push(cache, swap),

@@ -18,7 +18,7 @@ use crate::history::ObjectId;
 use crate::outside::git::cache::{self, Cache};
 use crate::outside::git::error::{Cause, printable};
 use crate::outside::git::settings::RemoteSettings;
-use crate::outside::git::{Error, Pushed, Tip, setup};
+use crate::outside::git::{Error, PushOutcome, Tip, setup};
 
 /// How much of what the server prints is kept.
 const MOST_OUTPUT_BYTES: usize = 64 << 10;
@@ -105,7 +105,7 @@ impl<'a> NetworkSession<'a> {
     }
 
     /// A race that is lost during the upload comes back as a refusal.
-    pub fn push(&self, cache: &Cache, swap: &RefSwap) -> Result<Pushed, Error> {
+    pub fn push(&self, cache: &Cache, swap: &RefSwap) -> Result<PushOutcome, Error> {
         let repository = cache.open()?;
         let mut remote = self.remote(&repository)?;
         let has_connected = Cell::new(false);
@@ -126,8 +126,8 @@ impl<'a> NetworkSession<'a> {
         // Only this callback tells of a refusal: `push` itself succeeds when the server refuses.
         callbacks.push_update_reference(|_, refusal| {
             outcome.replace(Some(match refusal {
-                None => Pushed::Done,
-                Some(reason) => Pushed::Refused(self.with_server_output(reason)),
+                None => PushOutcome::Done,
+                Some(reason) => PushOutcome::Refused(self.with_server_output(reason)),
             }));
             Ok(())
         });

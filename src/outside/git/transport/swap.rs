@@ -1,7 +1,7 @@
 //! What a push asks of a remote.
 
 use crate::history::ObjectId;
-use crate::outside::git::Pushed;
+use crate::outside::git::PushOutcome;
 
 /// A compare-and-swap of one ref: set it to `new` only if it is at `expected`. Every push, forced
 /// push and deletion is one of these.
@@ -20,11 +20,11 @@ pub struct RefSwap {
 impl RefSwap {
     /// The outcome on a remote that has the ref at `present`, if that alone decides it. `None`
     /// means that the swap is still to be made.
-    pub fn outcome_if_settled(&self, present: Option<ObjectId>) -> Option<Pushed> {
+    pub fn outcome_if_settled(&self, present: Option<ObjectId>) -> Option<PushOutcome> {
         if present == self.new {
-            Some(Pushed::Done)
+            Some(PushOutcome::Done)
         } else if present != self.expected {
-            Some(Pushed::LostRace)
+            Some(PushOutcome::LostRace)
         } else {
             None
         }

@@ -56,7 +56,7 @@ struct SignatureSearch<'a> {
 
 impl Registries {
     /// `None` if one of the signers has signed this very digest, or else why not and what to do.
-    pub async fn signature_fault(
+    pub async fn why_not_signed(
         &self,
         name: &Name,
         image: &Digest,

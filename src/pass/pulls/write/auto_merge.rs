@@ -26,7 +26,7 @@ impl PullWriter<'_> {
         loop {
             let (reason, max_retries) = match self.forge().arm_auto_merge(pull, head).await? {
                 AutoMerge::Armed => return Ok(true),
-                AutoMerge::PutOff(reason) => (reason, RETRIES_WHEN_NOT_READY),
+                AutoMerge::NotReadyYet(reason) => (reason, RETRIES_WHEN_NOT_READY),
                 AutoMerge::Declined(reason) if was_just_pushed => (reason, RETRIES_AFTER_PUSH),
                 AutoMerge::Declined(reason) => (reason, 0),
             };

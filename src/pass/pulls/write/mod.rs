@@ -24,7 +24,7 @@ use super::steps::{DesiredPull, Step, steps};
 use crate::decide::Plan;
 use crate::history::ObjectId;
 use crate::outside::forge::{self, Forge, Pull};
-use crate::outside::git::{Pushed, Tip};
+use crate::outside::git::{PushOutcome, Tip};
 use crate::pass::FactCache;
 
 /// Writes to the pull requests of one repository and to their branches, unless the pass is a dry
@@ -102,7 +102,7 @@ impl PullWriter<'_> {
         title: String,
         body: &PullBody,
     ) -> Result<(), WriteError> {
-        let body = forge::tidy(&body.render());
+        let body = forge::normalize_body(&body.render());
         if title == pull.title && body == pull.body {
             return Ok(());
         }
@@ -127,9 +127,9 @@ impl PullWriter<'_> {
             .replace(&name, expected, new_head)
             .await?
         {
-            Pushed::Done => Ok(()),
-            Pushed::LostRace => Err(WriteError::ChangedMeanwhile(branch.into())),
-            Pushed::Refused(message) => Err(WriteError::PushRefused {
+            PushOutcome::Done => Ok(()),
+            PushOutcome::LostRace => Err(WriteError::ChangedMeanwhile(branch.into())),
+            PushOutcome::Refused(message) => Err(WriteError::PushRefused {
                 branch: branch.into(),
                 message,
             }),

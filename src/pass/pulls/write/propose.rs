@@ -35,7 +35,7 @@ impl PullWriter<'_> {
 
         match status {
             BranchStatus::UpToDate(head) => {
-                let branch = BranchProgress::Pushed(head);
+                let branch = BranchProgress::PushOutcome(head);
                 self.bring_up_to_date(&proposal, branch, outcome).await
             }
             BranchStatus::NeedsCommits(commits) => {

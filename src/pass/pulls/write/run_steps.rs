@@ -16,7 +16,7 @@ use crate::report::pull::ImageUpdate;
 /// Whether the remote's branch holds the edits yet.
 pub enum BranchProgress {
     /// It does, at this head.
-    Pushed(ObjectId),
+    PushOutcome(ObjectId),
     /// It lacks these commits.
     Pending(Arc<PendingCommits>),
 }
@@ -45,7 +45,7 @@ pub struct StepRunner<'a> {
 impl BranchProgress {
     pub fn head(&self) -> Option<ObjectId> {
         match self {
-            Self::Pushed(head) => Some(*head),
+            Self::PushOutcome(head) => Some(*head),
             Self::Pending(_) => None,
         }
     }
@@ -104,7 +104,7 @@ impl StepRunner<'_> {
         self.writer
             .push_branch(&self.proposal.branch, Some(head))
             .await?;
-        self.branch = BranchProgress::Pushed(head);
+        self.branch = BranchProgress::PushOutcome(head);
         Ok(())
     }
 

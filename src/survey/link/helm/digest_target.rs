@@ -40,7 +40,7 @@ pub enum DigestTargetError {
         suggested_policy(image, &format!("digestField: {likely_field}"))
     )]
     Ambiguous {
-        doubt: HomeDoubt,
+        doubt: DigestTargetDoubt,
         image: Name,
         likely_field: String,
     },
@@ -48,7 +48,7 @@ pub enum DigestTargetError {
 
 /// Why the place for a digest cannot be guessed.
 #[derive(Debug, thiserror::Error)]
-pub enum HomeDoubt {
+pub enum DigestTargetDoubt {
     #[error("`{key}` may be this image's digest or another's")]
     UnknownDigestKey { key: Box<str> },
     #[error("charts disagree on whether `sha` takes `sha256:` (`digestPrefix: true` adds it)")]
@@ -159,19 +159,19 @@ impl Charts {
             .find(|field| field.digest().is_some())
         {
             let key = field.key.clone();
-            return ambiguous(HomeDoubt::UnknownDigestKey { key }, &field.key);
+            return ambiguous(DigestTargetDoubt::UnknownDigestKey { key }, &field.key);
         }
         if has("sha") {
-            return ambiguous(HomeDoubt::ShaPrefix, "sha");
+            return ambiguous(DigestTargetDoubt::ShaPrefix, "sha");
         }
         if has("digest") && in_chart && is_base(&site.path) {
-            return ambiguous(HomeDoubt::ChartDefaults, "digest");
+            return ambiguous(DigestTargetDoubt::ChartDefaults, "digest");
         }
         if map.tag_is_version || breaks_on_appended_digest(name) {
             let likely_has_sha = map.tag_is_version || name.path().ends_with("metrics");
             let likely_field = if likely_has_sha { "sha" } else { "digest" };
             return ambiguous(
-                HomeDoubt::ChartNeedsBareTag,
+                DigestTargetDoubt::ChartNeedsBareTag,
                 usual_field.unwrap_or(likely_field),
             );
         }
@@ -183,7 +183,7 @@ impl Charts {
             && let Some(path) = loose.or_else(|| self.release(map)?.retagger(map))
         {
             let path = Arc::clone(path);
-            return ambiguous(HomeDoubt::TagOverridden { path }, "tag");
+            return ambiguous(DigestTargetDoubt::TagOverridden { path }, "tag");
         }
         let partials = match folder {
             Some(folder) if is_base(&site.path) => Some(&folder.partials),
@@ -191,7 +191,7 @@ impl Charts {
         };
         if let Some(path) = partials.and_then(|partials| partials.renamer(map)) {
             let path = Arc::clone(path);
-            let doubt = HomeDoubt::RepositoryOverridden { path };
+            let doubt = DigestTargetDoubt::RepositoryOverridden { path };
             return ambiguous(doubt, usual_field.unwrap_or("tag"));
         }
         let base_is_filled_now = base.is_some_and(|base| {
@@ -217,8 +217,8 @@ impl Charts {
         };
         let path = Arc::clone(path);
         let doubt = match kind {
-            TagUse::Label => HomeDoubt::TagInLabel { path },
-            TagUse::OtherImage => HomeDoubt::TagShared { path },
+            TagUse::Label => DigestTargetDoubt::TagInLabel { path },
+            TagUse::OtherImage => DigestTargetDoubt::TagShared { path },
         };
         ambiguous(doubt, "digest")
     }

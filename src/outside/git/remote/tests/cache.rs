@@ -63,5 +63,5 @@ async fn a_cache_deleted_between_commit_and_push_is_reported_as_damaged() {
     let update = edit(&remote, "a", b"1").await.unwrap();
     fs::remove_dir_all(&remote.settings.state_dir).unwrap();
     assert!(remote.push(update).await.unwrap_err().is_damaged_cache());
-    assert_eq!(edit_and_push(&remote, "a", b"1").await, Pushed::Done);
+    assert_eq!(edit_and_push(&remote, "a", b"1").await, PushOutcome::Done);
 }

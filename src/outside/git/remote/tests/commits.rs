@@ -13,10 +13,14 @@ async fn of_two_pushes_from_one_base_the_second_loses() {
     let winner = edit(&first, "a/b", b"1\n").await.unwrap();
     let loser = edit(&second, "a/b", b"2\n").await.unwrap();
 
-    assert_eq!(first.push(winner.clone()).await.unwrap(), Pushed::Done);
-    assert_eq!(second.push(loser).await.unwrap(), Pushed::LostRace);
+    assert_eq!(first.push(winner.clone()).await.unwrap(), PushOutcome::Done);
+    assert_eq!(second.push(loser).await.unwrap(), PushOutcome::LostRace);
     let sent_again = first.push(winner.clone()).await.unwrap();
-    assert_eq!(sent_again, Pushed::Done, "sending it again is harmless");
+    assert_eq!(
+        sent_again,
+        PushOutcome::Done,
+        "sending it again is harmless"
+    );
 
     let shown = scratch::show_tip(&repository.bare).unwrap();
     assert_eq!(shown.id, winner.new);
@@ -91,7 +95,10 @@ async fn a_submodule_beside_an_edited_file_is_pushed_as_it_was() {
     assert_eq!(mode, 0o160_000);
 
     let remote = repository.remote();
-    assert_eq!(edit_and_push(&remote, "a/b", b"new").await, Pushed::Done);
+    assert_eq!(
+        edit_and_push(&remote, "a/b", b"new").await,
+        PushOutcome::Done
+    );
     assert_eq!(id_and_mode(&repository, "a/module"), (id, mode));
     assert_eq!(read(&remote, "a/b").await.unwrap().unwrap(), b"new");
 }

@@ -56,7 +56,10 @@ async fn history_is_downloaded_once_and_later_gaps_are_closed_cheaply() {
     server.add_commits(MAIN, 2);
     remote.deepen(&tip, 1001).await.unwrap();
     assert_eq!(cached_depth(&remote, tip.commit).await, 1022);
-    assert_eq!(edit_and_push(&remote, "a", b"ours").await, Pushed::Done);
+    assert_eq!(
+        edit_and_push(&remote, "a", b"ours").await,
+        PushOutcome::Done
+    );
     let traffic = server.take_traffic();
     assert!(traffic < BULK_BYTES / 2, "{traffic}");
 
@@ -110,11 +113,11 @@ async fn other_refs_cost_only_what_they_add_and_can_be_built_on() {
         expected: Some(head),
         new,
     };
-    assert_eq!(remote.push(update).await.unwrap(), Pushed::Done);
+    assert_eq!(remote.push(update).await.unwrap(), PushOutcome::Done);
     server.add_commits(MAIN, 1);
     let rebuilt = edit(&remote, "a", b"rebuilt").await.unwrap().new;
     let replaced = remote.replace(BRANCH, Some(new), Some(rebuilt)).await;
-    assert_eq!(replaced.unwrap(), Pushed::Done);
+    assert_eq!(replaced.unwrap(), PushOutcome::Done);
     let traffic = server.take_traffic();
     assert!(traffic < BULK_BYTES / 2, "{traffic}");
 
@@ -148,10 +151,10 @@ async fn check_replacing(writer: &Remote, reader: &Remote) {
         assert!(result.is_err(), "{name}");
     }
     for (expected, new, outcome) in [
-        (None, Some(first), Pushed::Done),
-        (None, Some(second), Pushed::LostRace),
-        (Some(second), None, Pushed::LostRace),
-        (Some(first), Some(second), Pushed::Done),
+        (None, Some(first), PushOutcome::Done),
+        (None, Some(second), PushOutcome::LostRace),
+        (Some(second), None, PushOutcome::LostRace),
+        (Some(first), Some(second), PushOutcome::Done),
     ] {
         assert_eq!(writer.replace(STATE, expected, new).await.unwrap(), outcome);
     }
@@ -163,6 +166,6 @@ async fn check_replacing(writer: &Remote, reader: &Remote) {
     assert_eq!(content.unwrap(), b"2");
 
     let deleted = writer.replace(STATE, Some(second), None).await.unwrap();
-    assert_eq!(deleted, Pushed::Done);
+    assert_eq!(deleted, PushOutcome::Done);
     assert!(reader.fetch().await.unwrap().refs.is_empty());
 }

@@ -18,7 +18,7 @@ use tempfile::TempDir;
 use crate::config::remote::{Auth, Author};
 use crate::history::ObjectId;
 use crate::outside::git::settings::RemoteSettings;
-use crate::outside::git::{Error, Pushed, RefUpdate, Remote, Store, scratch};
+use crate::outside::git::{Error, PushOutcome, RefUpdate, Remote, Store, scratch};
 
 const MAIN: &str = "refs/heads/main";
 
@@ -100,7 +100,7 @@ async fn commit_on(
     remote.with_store(commit).await
 }
 
-async fn edit_and_push(remote: &Remote, path: &str, data: &[u8]) -> Pushed {
+async fn edit_and_push(remote: &Remote, path: &str, data: &[u8]) -> PushOutcome {
     let update = edit(remote, path, data).await.unwrap();
     remote.push(update).await.unwrap()
 }

@@ -1,9 +1,9 @@
-//! Tells whether a branch that cannot be rebuilt still merges into its base.
+//! Finds where a pull request's branch leaves its base, which is needed to tell whether it still merges.
 
 use std::collections::HashSet;
 
 use crate::history::ObjectId;
-use crate::outside::git::{self, Store, compare};
+use crate::outside::git::{self, Store};
 
 /// How many commits of the base, and of the branch, are searched for one that they share.
 pub const MOST_SEARCHED: usize = 1000;
@@ -13,7 +13,11 @@ pub const MOST_SEARCHED: usize = 1000;
 ///
 /// libgit2's merge base will not do in a shallow cache. It stops where the history is cut, which is
 /// at every tip, and if it ignores the cuts, it fails when the shared commit's parent is missing.
-pub fn fork(store: &Store, base: ObjectId, head: ObjectId) -> Result<Option<ObjectId>, git::Error> {
+pub fn fork_point(
+    store: &Store,
+    base: ObjectId,
+    head: ObjectId,
+) -> Result<Option<ObjectId>, git::Error> {
     let on_base = first_parent_line(store, base)?;
     let mut commit = head;
     for _ in 0..MOST_SEARCHED {
@@ -49,37 +53,4 @@ fn first_parent_line(store: &Store, tip: ObjectId) -> Result<HashSet<ObjectId>, 
         commit = *first_parent;
     }
     Ok(line)
-}
-
-/// Whether git finds a conflict between two versions of `old`: they change the same or neighbouring
-/// lines in different ways. A merge that libgit2 fails to work out counts as a conflict.
-pub fn clash(old: &[u8], one: &[u8], other: &[u8]) -> bool {
-    !compare::merges_cleanly(old, one, other).unwrap_or(false)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// A file with one letter on each line.
-    fn lines(letters: &str) -> Vec<u8> {
-        letters.bytes().flat_map(|letter| [letter, b'\n']).collect()
-    }
-
-    #[test]
-    fn only_different_changes_that_touch_clash() {
-        for (other, expected) in [
-            ("abcde", false),
-            ("aXcde", false),
-            ("abcYe", false),
-            ("aXcdY", false),
-            ("aYcde", true),
-            ("abYde", true),
-            ("abYcde", true),
-            ("bcde", true),
-        ] {
-            let is_conflict = clash(&lines("abcde"), &lines("aXcde"), &lines(other));
-            assert_eq!(is_conflict, expected, "{other}");
-        }
-    }
 }
