@@ -1,3 +1,5 @@
+//! What was decided for one site, and why.
+
 use std::borrow::Cow;
 
 use chrono::{DateTime, Utc};
@@ -11,17 +13,24 @@ use crate::image::Pin;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
+    /// An error, or a mistake in a file or the config, kept the site from being decided or written.
     Failed,
-    /// Only `scan` and `check` say this, and `Pinned`.
+    /// The site has no digest. Only `scan` and `check` say this.
     Unpinned,
+    /// The site gets a new pin.
     Update,
+    /// The site stays as it is for now, because of a gate, a pause or a person's edit.
     Held,
+    /// The site is not tagpin's to update.
     Skipped,
+    /// The site already holds what it should.
     Current,
+    /// The site has a digest. Only `scan` and `check` say this.
     Pinned,
 }
 
 impl Outcome {
+    /// The name of the outcome in reports and metrics.
     pub fn word(self) -> &'static str {
         match self {
             Self::Failed => "failed",
@@ -35,26 +44,28 @@ impl Outcome {
     }
 }
 
-/// A site's outcome and the reason for it.
+/// A site's outcome and the reason for it. The plan has one for each site: publishing writes those
+/// that are updates, and the reports show them all.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Decision {
     pub outcome: Outcome,
-    /// What is written, or would be if nothing held it.
+    /// The pin that is written, or that would be if the site were not held.
     pub to: Option<Pin>,
     pub reason: Cow<'static, str>,
     /// What each gate said of each candidate, in the order in which they were tried.
     pub verdicts: Vec<Verdict>,
     /// When the passing of time alone may change the outcome.
     pub until: Option<DateTime<Utc>>,
-    /// The candidates whose age matters, and when the tag was known to point at each.
+    /// The candidates that `minAge` checked, each with the time at which its tag pointed at it.
+    /// They are recorded in the stored state.
     pub sighted: Vec<(Pin, DateTime<Utc>)>,
-    /// The person's word that holds a candidate.
+    /// The first rollback or edit by a person that kept a candidate out.
     pub hold: Option<Box<Hold>>,
     /// The error behind a failed outcome. A mistake in a file or in the config has none.
     pub cause: Option<Failure>,
 }
 
-/// One gate's word on one candidate.
+/// What one gate said of one candidate, in the form in which reports show it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Verdict {
     pub pin: Pin,
@@ -63,17 +74,6 @@ pub struct Verdict {
     pub passed: bool,
     /// Plain text, which may quote a registry.
     pub reason: String,
-}
-
-/// What should become of an open proposal that is no longer a site's update.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum ProposalStatus {
-    /// It stays, and may merge by itself.
-    Valid,
-    /// It stays, but must not merge by itself now: the window is closed, the site is paused, or something is unknown.
-    Waiting,
-    /// It is withdrawn, for this reason.
-    Invalid(String),
 }
 
 impl Decision {
@@ -101,10 +101,13 @@ impl Decision {
 
     /// The pin to write, if this is an update.
     pub fn update(&self) -> Option<&Pin> {
-        self.to.as_ref().filter(|_| self.outcome == Outcome::Update)
+        match self.outcome {
+            Outcome::Update => self.to.as_ref(),
+            _ => None,
+        }
     }
 
-    /// Overrules an update that cannot be made after all.
+    /// Replaces the outcome and its reason. The candidate and the gates' verdicts stay.
     pub fn overrule(&mut self, outcome: Outcome, reason: impl Into<Cow<'static, str>>) {
         self.outcome = outcome;
         self.reason = reason.into();

@@ -1,4 +1,7 @@
-//! What a decision may ask, and what is known so far.
+//! What a decision may ask a registry, and the answers that are known so far.
+//!
+//! A decision never waits. `facts.digest(name, tag)?` gives the answer if it is there, and
+//! otherwise returns the question. The planner asks the registry, and runs the decision again.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,25 +11,46 @@ use crate::config::signature::Signer;
 use crate::failure::Failure;
 use crate::image::{Details, Digest, Name, Tag, Variants};
 
-/// An error is never "absent".
+/// A registry's answer to one question.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Fact<T> {
     Known(T),
+    /// The registry answered that there is no such thing.
     Absent,
+    /// The request failed. That is never taken to mean that the thing is absent.
     Unknown(Failure),
 }
 
-/// What is wrong with an image, if anything.
+/// What a check found wrong with an image. `None` if the image passed.
 pub type Fault = Option<Arc<str>>;
 
 /// The questions that must be answered before a decision can go on.
 #[derive(Debug, PartialEq, Eq)]
 pub struct MissingFacts(pub Vec<Question>);
 
+/// The registries' answers so far. The pass fills it, and decisions read it through the methods
+/// that `questions!` defines below.
 #[derive(Debug, Default)]
 pub struct Facts(HashMap<Question, Answer>);
 
-/// Defines each kind of question, its answer, and the method of [`Facts`] that looks it up or else asks for it.
+/// Gives the value of a known [`Fact`]. If the fact is absent or unknown, the enclosing function
+/// returns `Ok` with a fact that is absent or unknown too.
+macro_rules! known_or_return {
+    ($fact:expr) => {
+        match $fact {
+            Fact::Known(value) => value,
+            Fact::Absent => return Ok(Fact::Absent),
+            Fact::Unknown(error) => return Ok(Fact::Unknown(error.clone())),
+        }
+    };
+}
+pub(super) use known_or_return;
+
+/// Defines the kinds of question. The line `Digest: digest(name, tag: Tag) -> Digest;` gives:
+///
+/// - the variant `Question::Digest(Name, Tag)`;
+/// - the variant `Answer::Digest(Fact<Digest>)`;
+/// - the method `Facts::digest(&Name, &Tag) -> Result<&Fact<Digest>, MissingFacts>`.
 macro_rules! questions {
     ($($(#[$doc:meta])* $kind:ident: $method:ident(name $(, $argument:ident: $type:ty)*) -> $fact:ty;)*) => {
         /// Something that only a registry knows about the image of this name.
@@ -35,6 +59,7 @@ macro_rules! questions {
             $($(#[$doc])* $kind(Name $(, $type)*),)*
         }
 
+        /// The answer to the [`Question`] of the same name.
         #[derive(Debug, Clone)]
         pub enum Answer {
             $($kind(Fact<$fact>),)*
@@ -59,7 +84,11 @@ macro_rules! questions {
         }
 
         impl Facts {
-            $($(#[$doc])* pub fn $method(&self, name: &Name $(, $argument: &$type)*) -> Result<&Fact<$fact>, MissingFacts> {
+            $($(#[$doc])* pub fn $method(
+                &self,
+                name: &Name
+                $(, $argument: &$type)*
+            ) -> Result<&Fact<$fact>, MissingFacts> {
                 let question = Question::$kind(name.clone() $(, $argument.clone())*);
                 match self.0.get(&question) {
                     Some(Answer::$kind(fact)) => Ok(fact),
@@ -73,19 +102,19 @@ macro_rules! questions {
 questions! {
     /// Where does this tag point?
     Digest: digest(name, tag: Tag) -> Digest;
-    /// Which tags are there? A list is whole, or unknown.
+    /// Which tags does the image have? The answer is the whole list, or else unknown.
     Tags: tags(name) -> Arc<Listing>;
     /// Does the registry still hold this manifest?
     Presence: presence(name, digest: Digest) -> ();
     /// Is this a manifest, with every child there?
     Manifest: manifest(name, digest: Digest) -> Fault;
-    /// Is every blob of it there?
+    /// Is every blob of this manifest there?
     Layers: layers(name, digest: Digest) -> Fault;
-    /// Which platforms' images does it stand for?
+    /// Which platforms' images does this digest stand for?
     Variants: variants(name, digest: Digest) -> Arc<Variants>;
     /// What is in this one platform's image?
     Details: details(name, digest: Digest) -> Arc<Details>;
-    /// Has one of these keys signed it?
+    /// Has one of these keys signed this digest?
     Signature: signature(name, digest: Digest, signers: Arc<[Signer]>) -> Fault;
 }
 
@@ -99,23 +128,13 @@ impl Facts {
     }
 }
 
-impl<T> Fact<T> {
-    /// The value, or else the same lack as a fact of any type.
-    pub fn known<U>(&self) -> Result<&T, Fact<U>> {
-        match self {
-            Self::Known(known) => Ok(known),
-            Self::Absent => Err(Fact::Absent),
-            Self::Unknown(error) => Err(Fact::Unknown(error.clone())),
-        }
-    }
-}
-
 impl MissingFacts {
-    /// Every value, or else all that any of them needs, so that those questions are asked together.
-    pub fn all<T>(results: impl IntoIterator<Item = Result<T, Self>>) -> Result<Vec<T>, Self> {
-        let (mut values, mut questions) = (Vec::new(), Vec::new());
-        for result in results {
-            match result {
+    /// Every value, or else the questions of all the lookups, so that those are asked together.
+    pub fn all<T>(lookups: impl IntoIterator<Item = Result<T, Self>>) -> Result<Vec<T>, Self> {
+        let mut values = Vec::new();
+        let mut questions = Vec::new();
+        for lookup in lookups {
+            match lookup {
                 Ok(value) => values.push(value),
                 Err(Self(more)) => questions.extend(more),
             }
@@ -124,6 +143,18 @@ impl MissingFacts {
             Ok(values)
         } else {
             Err(Self(questions))
+        }
+    }
+
+    /// Like [`Self::all`], for exactly two lookups.
+    pub fn both<T>(first: Result<T, Self>, second: Result<T, Self>) -> Result<(T, T), Self> {
+        match (first, second) {
+            (Ok(first), Ok(second)) => Ok((first, second)),
+            (Err(missing), Ok(_)) | (Ok(_), Err(missing)) => Err(missing),
+            (Err(Self(mut questions)), Err(Self(more))) => {
+                questions.extend(more);
+                Err(Self(questions))
+            }
         }
     }
 }

@@ -1,20 +1,40 @@
-//! Which settings apply to a site, and what should become of it. Nothing here does I/O.
+//! Decides what should become of each site.
+//!
+//! Nothing here does I/O. A function that lacks a registry's answer or a file's history returns
+//! [`Missing`]. The planner then fetches that, and calls the function again from the start.
+//!
+//! - `site` has [`decide`], the entry point. It gives a `decision`, from the `facts` known so far.
+//! - `from_registry` lists the candidates of a site that follows its registry, with the help of
+//!   `tags` and `outranked`. `promote` lists those of a site that follows other sites.
+//! - `search` puts the candidates to the `gates` in turn, until one passes.
+//! - `plan` holds the decisions of a whole tree, and applies the rules that span sites.
+//!
+//! The other files answer related questions:
+//! - `proposal` says whether an open pull request may stay.
+//! - `resolve` pins one reference that is in no file.
+//! - `check` judges sites for `tagpin scan` and `tagpin check`.
+//! - `reasoning` gathers what `tagpin explain` shows.
+//! - `comparison` describes how two images differ.
 
 pub mod check;
 pub mod comparison;
 mod decision;
 mod facts;
-mod follow;
+mod from_registry;
 pub mod gates;
 mod outranked;
 mod plan;
 mod promote;
+mod proposal;
 pub mod reasoning;
+mod resolve;
+mod search;
 mod site;
 pub mod tags;
 
-pub use decision::{Decision, Outcome, ProposalStatus, Verdict};
+pub use decision::{Decision, Outcome, Verdict};
 pub use facts::{Answer, Fact, Facts, MissingFacts, Question};
 pub use plan::{Plan, PlanEntry, PullLink, Withdrawal};
-pub use promote::promotion_wait;
-pub use site::{Missing, Mode, SiteContext, decide, proposal_status, resolve};
+pub use proposal::{ProposalStatus, proposal_status};
+pub use resolve::resolve;
+pub use site::{Missing, Mode, SiteContext, decide};

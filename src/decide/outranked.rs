@@ -1,57 +1,75 @@
-//! Where tags come faster than `minAge`, the best few are always too young. These are the ones that they pushed out.
+//! Finds candidates for a site whose image gets new tags faster than `minAge` lets them through.
+//!
+//! Only the best few tags are candidates. With a new tag every minute and a `minAge` of an hour,
+//! those would always be too young. So with `allowSuperseded`, the tags that were among the best in
+//! earlier passes are tried too.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::tags::winners_among;
+use chrono::{DateTime, Utc};
+
+use super::tags::better_among;
 use super::{Facts, MissingFacts, SiteContext};
-use crate::history::{Place, StoredState};
+use crate::history::{BranchState, StoredState, Watched};
 use crate::image::{Name, Tag};
 
-/// How many are tried of those that still wait, and of those that are old enough. Each costs a request.
-const MOST: usize = 5;
+/// How many tags are tried of those that still wait, and how many of those that are old enough.
+/// Each costs a request.
+const MAX_TRIED: usize = 5;
 
-/// Sighted tags that beat `current` and are not among the `best`. Those that wait come first, since a sighting is
-/// kept only if its tag is tried.
+/// The tags seen in earlier passes that are better than `current` but not among the `best`.
+///
+/// Those that still wait come first, because a sighting is kept only if its tag is tried, and the
+/// search ends at the first tag that passes.
 pub fn tags(
-    case: SiteContext,
+    context: SiteContext,
     name: &Name,
     current: &Tag,
     best: &[Tag],
     facts: &Facts,
 ) -> Result<Vec<Tag>, MissingFacts> {
-    let SiteContext {
-        settings,
-        memory,
-        now,
-        ..
-    } = case;
+    let settings = context.settings;
     if best.is_empty() || !settings.takes_superseded() {
         return Ok(Vec::new());
     }
-    let (Some(rule), Some(wait), StoredState::Readable(notes)) = (
-        settings.get(|policy| &policy.tags),
-        settings.get(|policy| &policy.min_age),
-        &memory.state,
-    ) else {
+    let Some(rule) = settings.get(|policy| &policy.tags) else {
         return Ok(Vec::new());
     };
-    let sighted = notes
-        .tracks_of(name)
-        .iter()
-        .filter_map(|track| match &track.place {
-            Place::Tag(tag) if !best.contains(tag) => Some((tag, track.seen.first()?.since)),
-            _ => None,
-        });
-    let since: HashMap<&Tag, _> = sighted.collect();
-    let winners = winners_among(&since.keys().copied().collect(), rule, name, current, facts)?;
-    let (old, mut young): (Vec<_>, Vec<_>) = winners
-        .into_iter()
-        .partition(|tag| since[tag] + wait.get() <= now);
-    // The oldest are the next to come of age.
-    young.sort_by_cached_key(|tag| (since[tag], tag.clone()));
-    Ok(young
-        .into_iter()
-        .take(MOST)
-        .chain(old.into_iter().take(MOST))
-        .collect())
+    let Some(min_age) = settings.get(|policy| &policy.min_age) else {
+        return Ok(Vec::new());
+    };
+    let StoredState::Readable(state) = &context.memory.state else {
+        return Ok(Vec::new());
+    };
+    let mut first_seen = first_sightings(state, name);
+    first_seen.retain(|tag, _| !best.contains(tag));
+    let sighted: HashSet<&Tag> = first_seen.keys().copied().collect();
+
+    let mut old_enough = Vec::new();
+    let mut waiting = Vec::new();
+    for tag in better_among(&sighted, rule, name, current, facts)? {
+        if first_seen[&tag] + min_age.get() <= context.now {
+            old_enough.push(tag);
+        } else {
+            waiting.push(tag);
+        }
+    }
+    // The oldest are the next to finish their wait.
+    waiting.sort_by_cached_key(|tag| (first_seen[tag], tag.clone()));
+    waiting.truncate(MAX_TRIED);
+    old_enough.truncate(MAX_TRIED);
+    Ok([waiting, old_enough].concat())
+}
+
+/// The time of the oldest stored sighting of each tag of the image.
+fn first_sightings<'a>(state: &'a BranchState, name: &Name) -> HashMap<&'a Tag, DateTime<Utc>> {
+    let mut first_seen = HashMap::new();
+    for log in state.sighting_logs_of(name) {
+        if let Watched::Tag(tag) = &log.watched
+            && let Some(oldest) = log.sightings.first()
+        {
+            first_seen.insert(tag, oldest.since);
+        }
+    }
+    first_seen
 }

@@ -1,4 +1,4 @@
-//! Gathers the reasoning behind each site's outcome.
+//! Gathers the reasoning behind a site's outcome, for `tagpin explain`.
 
 use std::collections::BTreeMap;
 
@@ -6,15 +6,15 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::comparison::{self, Comparison};
-use super::gates::{Origin, Trial};
+use super::gates::{Candidate, GATES, Origin};
 use super::tags::{self, Explanation};
-use super::{Decision, Fact, Facts, Missing, MissingFacts, Mode, PlanEntry, SiteContext, Verdict};
+use super::{Fact, Facts, Missing, MissingFacts, Mode, PlanEntry, SiteContext, Verdict};
 use crate::history::Memory;
 use crate::image::Reference;
 use crate::scan::Subject;
 use crate::survey::Settings;
 
-/// The keys that choose sites, as opposed to saying what becomes of them.
+/// The policy keys that choose sites, as opposed to saying what becomes of them.
 const SELECTORS: [&str; 6] = [
     "name",
     "images",
@@ -24,26 +24,31 @@ const SELECTORS: [&str; 6] = [
     "markedOnly",
 ];
 
+/// Everything that led to one site's outcome. `tagpin explain` prints it as text or as JSON.
 #[derive(Serialize)]
 pub struct Reasoning {
-    /// In the order in which they apply.
+    /// The names of the policies that match the site, in the order in which they apply.
     pub policies: Vec<String>,
-    /// Whether `run` would write the site.
+    /// True if `tagpin run` may write the site.
     pub selected: bool,
+    /// The value in force for each key that a policy sets.
     pub settings: BTreeMap<String, Setting>,
+    /// `None` if no tags were listed for the decision.
     pub tags: Option<Explanation>,
     pub gates: Vec<Verdict>,
+    /// How the candidate differs from the pinned image. `None` if there is no candidate.
     pub comparison: Option<Comparison>,
 }
 
+/// The value of one policy key at a site.
 #[derive(Serialize)]
 pub struct Setting {
     pub value: serde_yaml::Value,
-    /// The one that had the last word.
+    /// The last of the policies that set the key.
     pub policy: String,
 }
 
-/// Why one entry has its outcome.
+/// Why one entry of a plan has its outcome.
 pub fn reasoning(
     entry: &PlanEntry,
     memory: &Memory,
@@ -56,103 +61,104 @@ pub fn reasoning(
         decision,
         ..
     } = entry;
+    let policies = settings.policies().iter();
     let mut reasoning = Reasoning {
-        policies: settings
-            .policies()
-            .iter()
-            .map(|policy| policy.name.clone())
-            .collect(),
+        policies: policies.map(|policy| policy.name.clone()).collect(),
         selected: settings.selected && !site.immutable,
-        settings: in_force(settings),
+        settings: settings_in_force(settings),
         tags: None,
         gates: decision.verdicts.clone(),
         comparison: None,
     };
-    let Subject::Image(image) = &site.subject else {
+    let Subject::Image(current) = &site.subject else {
         return Ok(reasoning);
     };
-    // Tags were listed only if they had a say.
-    if let (Some(rule), Ok(_), None) = (
-        settings.get(|policy| &policy.tags),
-        facts.tags(image.name()),
-        settings.get(|policy| &policy.promote),
-    ) && let Fact::Known(explanation) =
-        tags::explain(rule, image.name(), &image.tag_or_latest(), facts)?
-    {
-        reasoning.tags = Some(explanation);
-    }
-    if let Some(to) = &decision.to {
-        let case = SiteContext {
+    reasoning.tags = explain_tags(settings, current, facts)?;
+    let Some(pin) = &decision.to else {
+        return Ok(reasoning);
+    };
+    if decision.update().is_none() {
+        let context = SiteContext {
             site,
             settings,
             mode: Mode::Pin,
             memory,
             now,
         };
-        reasoning
-            .gates
-            .extend(remaining_verdicts(case, image, decision, facts)?);
-        reasoning.comparison = Some(comparison::compare(
-            image.name(),
-            image.digest(),
-            &to.digest,
+        let origin = match settings.get(|policy| &policy.promote) {
+            Some(_) => Origin::AlreadyWaited,
+            None => Origin::Tag,
+        };
+        let candidate = Candidate {
+            context,
             facts,
-        )?);
+            current,
+            pin,
+            origin,
+        };
+        let remaining = remaining_verdicts(&candidate, &decision.verdicts)?;
+        reasoning.gates.extend(remaining);
     }
+    let comparison = comparison::compare(current.name(), current.digest(), &pin.digest, facts)?;
+    reasoning.comparison = Some(comparison);
     Ok(reasoning)
 }
 
-/// A decision stops at the first gate that holds. Whoever asks why also wants to know what comes after it.
-fn remaining_verdicts(
-    case: SiteContext,
-    image: &Reference,
-    decision: &Decision,
+/// Why each tag was or was not chosen. `None` if the list of tags played no part in the decision.
+fn explain_tags(
+    settings: &Settings,
+    current: &Reference,
     facts: &Facts,
+) -> Result<Option<Explanation>, MissingFacts> {
+    let Some(rule) = settings.get(|policy| &policy.tags) else {
+        return Ok(None);
+    };
+    let is_promoted = settings.get(|policy| &policy.promote).is_some();
+    let were_listed = facts.tags(current.name()).is_ok();
+    if is_promoted || !were_listed {
+        return Ok(None);
+    }
+    match tags::explain(rule, current.name(), &current.tag_or_latest(), facts)? {
+        Fact::Known(explanation) => Ok(Some(explanation)),
+        Fact::Absent | Fact::Unknown(_) => Ok(None),
+    }
+}
+
+/// The verdicts of the gates that are not among those `given`. A decision stops at the first gate
+/// that holds the candidate, but whoever asks why also wants to know what comes after that.
+fn remaining_verdicts(
+    candidate: &Candidate,
+    given: &[Verdict],
 ) -> Result<Vec<Verdict>, MissingFacts> {
-    let Some(pin) = decision.to.as_ref().filter(|_| decision.update().is_none()) else {
-        return Ok(Vec::new());
-    };
-    let origin = if case.settings.get(|policy| &policy.promote).is_some() {
-        Origin::Aged
-    } else {
-        Origin::Tag
-    };
     let mut verdicts = Vec::new();
-    for ruling in (Trial {
-        case,
-        facts,
-        image,
-        pin,
-        origin,
-    })
-    .rulings()
-    {
-        match ruling {
-            Ok((gate, _))
-                if decision
-                    .verdicts
-                    .iter()
-                    .any(|said| said.gate == gate && said.pin == *pin) => {}
-            Ok((gate, ruling)) => verdicts.push(ruling.verdict(gate, pin)),
-            Err(Missing::Facts(need)) => return Err(need),
-            Err(Missing::History(_)) => {}
+    for gate in GATES {
+        let result = match gate.check(candidate) {
+            Ok(Some(result)) => result,
+            Ok(None) | Err(Missing::History(_)) => continue,
+            Err(Missing::Facts(questions)) => return Err(questions),
+        };
+        let is_given = given
+            .iter()
+            .any(|verdict| verdict.gate == gate.name && verdict.pin == *candidate.pin);
+        if !is_given {
+            verdicts.push(result.to_verdict(gate.name, candidate.pin));
         }
     }
     Ok(verdicts)
 }
 
-fn in_force(settings: &Settings) -> BTreeMap<String, Setting> {
-    let keys = settings.policies().iter().flat_map(|policy| {
-        policy.keys().into_iter().filter_map(|(key, value)| {
-            Some((
-                key.as_str()?.to_owned(),
-                Setting {
-                    value,
-                    policy: policy.name.clone(),
-                },
-            ))
-        })
-    });
-    keys.filter(|(key, _)| !SELECTORS.contains(&key.as_str()))
-        .collect()
+fn settings_in_force(settings: &Settings) -> BTreeMap<String, Setting> {
+    let mut in_force = BTreeMap::new();
+    // A later policy overwrites what an earlier one set.
+    for policy in settings.policies() {
+        for (key, value) in policy.keys() {
+            if let Some(key) = key.as_str()
+                && !SELECTORS.contains(&key)
+            {
+                let policy = policy.name.clone();
+                in_force.insert(key.to_owned(), Setting { value, policy });
+            }
+        }
+    }
+    in_force
 }

@@ -1,124 +1,50 @@
-//! What git remembers: the past of each file, and the notes on the state ref. Nothing here does I/O; `archive`
-//! reads and writes it.
+//! What the git history and the stored state say: which images people rolled back, and how long
+//! each digest has been available. Nothing here does I/O. `pass::log` reads the history, and
+//! `pass::state_store` reads and writes the state.
+//!
+//! From the history:
+//! - `moves` turns two versions of a file into the changes of its images.
+//! - `rollbacks` finds the rollbacks among those changes, and `holds` says what a rollback keeps
+//!   out.
+//! - `timeline` lists where an image has stood, for `tagpin history`.
+//! - `trailers` recognises tagpin's own commits, and `object_id` names commits and blobs.
+//!
+//! In the stored state:
+//! - `state_file` is the format of `state.json`, which has a `branch_state` for each branch.
+//! - `sightings` records since when a tag or a promotion's source has held a digest.
+//! - `next_state` and `kept_holds` work out the state that a pass leaves behind.
+//!
+//! `sources` says what the sources of each promotion hold now. `memory` gathers all of the above
+//! for `decide`.
 
+mod branch_state;
 mod holds;
+mod kept_holds;
+mod memory;
 mod moves;
-mod notes;
+mod next_state;
 mod object_id;
+mod rollbacks;
 mod sightings;
 mod sources;
+mod state_file;
 mod timeline;
 pub mod trailers;
-mod update;
-
-use std::collections::HashMap;
-use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
-pub use holds::{Departure, Hold, Order, departures};
+pub use branch_state::BranchState;
+pub use holds::{AnalysedHistory, Hold, TagOrder};
+pub use memory::{LoadedHistory, Memory, MissingHistory, StoredState};
 pub use moves::{Commit, Contents, FileHistory, Move, Version, moves_between};
-pub use notes::{BranchState, InvalidStateFile, StateFile};
+pub use next_state::{PassSummary, Waiters, WaitersByTarget};
 pub use object_id::ObjectId;
-pub use sightings::{Place, Track};
+pub use sightings::{Observed, SightingLog, Watched};
 pub use sources::{Source, Sources};
+pub use state_file::{InvalidStateFile, StateFile};
 pub use timeline::{Stay, Timeline, stays};
-pub use update::{Interest, Interests, Lessons};
 
-use crate::failure::Failure;
-use crate::image::{Digest, Name};
-use crate::scan::{Site, SiteId};
-
-/// What is remembered of one branch, as far as a pass has needed it.
-#[derive(Debug, Default)]
-pub struct Memory {
-    pub state: StoredState,
-    pub sources: Sources,
-    pasts: HashMap<Arc<str>, Result<Past, Failure>>,
-    /// Why a digest was refused, at a site.
-    refusals: HashMap<(SiteId, Digest), String>,
-}
-
-#[derive(Debug, Clone, Default)]
-pub enum StoredState {
-    /// Only the daemon keeps notes.
-    #[default]
-    NotRead,
-    Readable(Arc<BranchState>),
-    /// The state is corrupt or too new. This says how to recover.
-    Unreadable(Failure),
-}
-
-/// One file's history, and what people took back there.
-#[derive(Debug, Default)]
-pub struct Past {
-    pub history: FileHistory,
-    departures: HashMap<Name, Vec<Departure>>,
-}
-
-/// The files whose history must be read before a decision can go on.
-#[derive(Debug, PartialEq, Eq)]
-pub struct MissingHistory(pub Vec<Arc<str>>);
-
-impl Memory {
-    pub fn new(state: StoredState, sources: Sources) -> Self {
-        Self {
-            state,
-            sources,
-            ..Self::default()
-        }
-    }
-
-    /// A file's past, or why it could not be read.
-    pub fn past(&self, path: &Arc<str>) -> Result<&Result<Past, Failure>, MissingHistory> {
-        self.pasts
-            .get(path)
-            .ok_or_else(|| MissingHistory(vec![Arc::clone(path)]))
-    }
-
-    pub fn refusal(&self, site: &Site, digest: &Digest) -> Option<&str> {
-        self.refusals
-            .get(&(site.id(), digest.clone()))
-            .map(String::as_str)
-    }
-
-    /// Notes that a person refused this digest here, and says whether that is news.
-    pub fn refuse(&mut self, site: &Site, digest: &Digest, reason: String) -> bool {
-        self.refusals
-            .insert((site.id(), digest.clone()), reason)
-            .is_none()
-    }
-
-    pub fn learn(&mut self, path: Arc<str>, history: Result<FileHistory, Failure>) {
-        let remembered = match &self.state {
-            StoredState::Readable(notes) => &notes.holds[..],
-            _ => &[],
-        };
-        let past = history.map(|history| Past {
-            departures: departures(&path, &history, remembered),
-            history,
-        });
-        self.pasts.insert(path, past);
-    }
-}
-
-impl StoredState {
-    /// Why the state cannot be read, if it cannot.
-    pub fn failure(&self) -> Option<&Failure> {
-        match self {
-            Self::Unreadable(failure) => Some(failure),
-            Self::NotRead | Self::Readable(_) => None,
-        }
-    }
-}
-
-impl Past {
-    pub fn departures(&self, image: &Name) -> &[Departure] {
-        self.departures.get(image).map_or(&[], Vec::as_slice)
-    }
-}
-
-/// A time as reasons give it.
-pub fn shown(time: DateTime<Utc>) -> String {
+/// Formats a time for the reason of a decision.
+pub fn format_time(time: DateTime<Utc>) -> String {
     time.format("%Y-%m-%d %H:%M:%S UTC").to_string()
 }

@@ -11,20 +11,20 @@ use crate::image::{Digest, Name, Pin, Reference, Tag};
 use crate::scan::Site;
 use crate::survey::follow;
 
-/// A commit on the first-parent line.
+/// A commit on the branch's first-parent line, with what its message says about images.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Commit {
     pub id: ObjectId,
     pub time: DateTime<Utc>,
     pub author: String,
     pub subject: String,
-    /// What its trailers say it wrote, or those of the commits that it merges.
+    /// The pins that its `Tagpin-Update` trailers name, and those of the commits that it merges.
     pub claims: Vec<Pin>,
-    /// Whether its message is that of `git revert`.
+    /// True if `git revert` wrote its message, or that of a commit that it merges.
     pub is_revert: bool,
 }
 
-/// What a site held, pinned or not.
+/// The tag that a site held, and its digest if it was pinned.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Version {
     pub tag: Tag,
@@ -32,39 +32,45 @@ pub struct Version {
     pub digest: Option<Digest>,
 }
 
-/// One change of one image in one file. A site that was added has no `from`, and one that was removed no `to`.
+/// One commit's change of one image in one file, from one version to another. Rollbacks, timelines
+/// and promotions are all worked out from lists of moves.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Move {
     pub commit: Arc<Commit>,
-    /// How many commits lie between it and the tip.
+    /// How many commits come after this one. The tip of the branch has age 0.
     pub age: usize,
+    /// True unless tagpin made the change.
     pub by_person: bool,
+    /// `None` if the commit added the site.
     pub from: Option<Version>,
+    /// `None` if the commit removed the site.
     pub to: Option<Version>,
-    /// Whether another site of the file still has `from`.
-    pub remains: bool,
-    /// Whether `to` is a digest alone, so that its tag means nothing.
+    /// True if another site of the file still has `from`.
+    pub old_version_remains: bool,
+    /// True if the commit wrote a digest alone, so that the tag of `to` means nothing.
     pub is_tagless: bool,
 }
 
 /// The images in one version of a file.
 #[derive(Debug, Default)]
 pub struct Contents {
-    /// Those at which a reference can be read.
+    /// The sites at which a reference can be read.
     pub sites: Vec<Arc<Site>>,
-    /// How many more a mistake in it may hide.
+    /// How many more sites a mistake in the file may hide.
     pub hidden: usize,
 }
 
+/// Every move in one file, through its renames. `pass::log` reads it from git.
 #[derive(Debug, Clone, Default)]
 pub struct FileHistory {
     /// For each image, oldest first.
     pub moves: HashMap<Name, Vec<Move>>,
     /// What the file was called before.
     pub former_paths: Vec<Arc<str>>,
-    /// Whether it reaches back to the first commit.
+    /// True if the history reaches back to the first commit of the branch.
     pub is_whole: bool,
-    /// How deep a fetch would bring a merged branch that it could not read, and that may hold a revert.
+    /// Set if a merged branch may contain a revert but has not been fetched. A fetch of this depth
+    /// would bring that branch.
     pub wants_depth: Option<usize>,
 }
 
@@ -76,11 +82,12 @@ impl Version {
         }
     }
 
-    /// Whether it is that image. A version without a digest has only its tag to go by.
+    /// Whether this is the same image as `pin`. A version with no digest is compared by its tag.
     pub fn is(&self, pin: &Pin) -> bool {
-        self.digest
-            .as_ref()
-            .map_or(self.tag == pin.tag, |digest| *digest == pin.digest)
+        match &self.digest {
+            Some(digest) => *digest == pin.digest,
+            None => self.tag == pin.tag,
+        }
     }
 }
 
@@ -98,94 +105,101 @@ impl Contents {
         self.sites.iter().filter_map(|site| site.subject.image())
     }
 
-    /// Assumes that the sites which a mistake hides are as they were `before`. The commit that corrects the mistake
-    /// is then compared with the last version that could be read.
-    pub fn fill_in(&mut self, before: &Self) {
+    /// Assumes that the sites which a mistake hides are as they were `before`. The commit that
+    /// corrects the mistake is then compared with the last version that could be read.
+    pub fn assume_hidden_sites_unchanged(&mut self, before: &Self) {
         if self.hidden == 0 {
             return;
         }
         let successors = follow(&before.sites, &self.sites);
         let pairs = before.sites.iter().zip(successors);
-        let lost = pairs.filter(|(_, successor)| successor.is_none());
-        self.sites
-            .extend(lost.take(self.hidden).map(|(site, _)| Arc::clone(site)));
+        let vanished = pairs.filter(|(_, successor)| successor.is_none());
+        for (site, _) in vanished.take(self.hidden) {
+            self.sites.push(Arc::clone(site));
+        }
     }
 }
 
 impl Move {
-    /// Whether a person left the tag and removed its digest.
+    /// Whether a person kept the tag and deleted its digest.
     pub fn drops_digest(&self) -> bool {
-        let drops = |(from, to): (&Version, &Version)| from.tag == to.tag && to.digest.is_none();
-        self.by_person && self.from.as_ref().zip(self.to.as_ref()).is_some_and(drops)
+        let (Some(from), Some(to)) = (&self.from, &self.to) else {
+            return false;
+        };
+        self.by_person && from.tag == to.tag && to.digest.is_none()
+    }
+
+    /// Whether the move replaces `version` at a site, or removes the last site that had it.
+    fn gives_up(&self, version: &Version) -> bool {
+        self.from.as_ref() == Some(version) && (self.to.is_some() || !self.old_version_remains)
     }
 }
 
 impl FileHistory {
+    /// The moves of one image, oldest first.
     pub fn of(&self, image: &Name) -> &[Move] {
         self.moves.get(image).map_or(&[], Vec::as_slice)
     }
 
-    /// The move that made the image what it is now.
+    /// The latest move that wrote this version of the image.
     pub fn arrival(&self, image: &Name, version: &Version) -> Option<&Move> {
-        self.of(image)
-            .iter()
-            .rfind(|step| step.to.as_ref() == Some(version))
+        let mut moves = self.of(image).iter();
+        moves.rfind(|image_move| image_move.to.as_ref() == Some(version))
     }
 
-    /// When the file last got this version again, if it ever gave it up.
-    pub fn comeback(&self, image: &Name, version: &Version) -> Option<DateTime<Utc>> {
+    /// When the file last got this version again. `None` if it had not given the version up before.
+    pub fn returned_at(&self, image: &Name, version: &Version) -> Option<DateTime<Utc>> {
         let arrival = self.arrival(image, version)?;
-        let is_break = |step: &Move| {
-            step.from.as_ref() == Some(version) && (step.to.is_some() || !step.remains)
-        };
-        self.of(image)
-            .iter()
-            .any(|step| step.age > arrival.age && is_break(step))
-            .then_some(arrival.commit.time)
+        let mut moves = self.of(image).iter();
+        let was_given_up = moves.any(|other| other.age > arrival.age && other.gives_up(version));
+        was_given_up.then_some(arrival.commit.time)
     }
 }
 
-/// The moves that turn one version of a file into the next. Sites that make the same move count once.
+/// The moves that turn one version of a file into the next. Sites that make the same move count
+/// once.
 ///
-/// A move is tagpin's if the commit merges our pull request, or if one of its trailers names what it wrote.
+/// A move is tagpin's if the commit merges one of tagpin's pull requests, or if one of the commit's
+/// trailers names the version that was written.
 pub fn moves_between(
     before: &Contents,
     after: &Contents,
     commit: &Arc<Commit>,
     age: usize,
-    merges_ours: bool,
+    merges_own_pull_request: bool,
 ) -> Vec<(Name, Move)> {
-    let present: HashMap<(&Name, Version), &Reference> = after
+    let references_after: HashMap<(&Name, Version), &Reference> = after
         .images()
         .map(|image| ((image.name(), Version::of(image)), image))
         .collect();
-    let written =
-        |image, version: &Option<Version>| present.get(&(image, version.clone()?)).copied();
     let mut moves = Vec::new();
-    for SiteChange {
-        image, from, to, ..
-    } in site_changes(before, after)
-    {
-        let is_claimed = to
-            .as_ref()
-            .is_some_and(|to| commit.claims.iter().any(|pin| to.is(pin)));
-        let is_digest_alone =
-            |written: &Reference| written.tag().is_none() && written.digest().is_some();
-        let step = Move {
+    for change in site_changes(before, after) {
+        let find_after = |version: &Version| references_after.get(&(change.image, version.clone()));
+        let old_reference = change.from.as_ref().and_then(find_after);
+        let new_reference = change.to.as_ref().and_then(find_after);
+        let is_in_trailer = |to: &Version| commit.claims.iter().any(|pin| to.is(pin));
+        let is_by_tagpin = merges_own_pull_request || change.to.as_ref().is_some_and(is_in_trailer);
+        let image_move = Move {
             commit: Arc::clone(commit),
             age,
-            by_person: !merges_ours && !is_claimed,
-            remains: written(image, &from).is_some(),
-            is_tagless: written(image, &to).is_some_and(is_digest_alone),
-            from,
-            to,
+            by_person: !is_by_tagpin,
+            old_version_remains: old_reference.is_some(),
+            is_tagless: new_reference.is_some_and(|image| is_digest_alone(image)),
+            from: change.from,
+            to: change.to,
         };
-        moves.push((image.clone(), step));
+        moves.push((change.image.clone(), image_move));
     }
     moves
 }
 
-/// What a commit did to one site. The order of the fields puts an image's added sites after its other changes.
+/// Whether the reference is written as `name@digest`, with no tag.
+pub(super) fn is_digest_alone(image: &Reference) -> bool {
+    image.tag().is_none() && image.digest().is_some()
+}
+
+/// What a commit did to one site. The order of the fields sorts an image's added sites after its
+/// other changes.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct SiteChange<'a> {
     image: &'a Name,
@@ -196,9 +210,10 @@ struct SiteChange<'a> {
 
 fn site_changes<'a>(before: &'a Contents, after: &'a Contents) -> BTreeSet<SiteChange<'a>> {
     let mut changes = BTreeSet::new();
-    // Each site that turns out to have a predecessor is taken out.
+    // Each site that turns out to have a predecessor is taken out, so the added ones are left.
     let mut added: Vec<Option<&Reference>> = after.images().map(Some).collect();
-    for (old, successor) in before.images().zip(follow(&before.sites, &after.sites)) {
+    let successors = follow(&before.sites, &after.sites);
+    for (old, successor) in before.images().zip(successors) {
         let new = successor.and_then(|successor| added[successor.position].take());
         let from = Some(Version::of(old));
         let to = new.map(Version::of);
@@ -240,11 +255,12 @@ mod tests {
         }
     }
 
+    fn tag_or_dash(version: Option<Version>) -> String {
+        version.map_or("-".into(), |version| version.tag.to_string())
+    }
+
     #[test]
     fn each_container_makes_its_own_move() {
-        let tag = |version: Option<Version>| {
-            version.map_or("-".into(), |version| version.tag.to_string())
-        };
         let before = pod("a=1 b=2");
         for (after, expected) in [
             ("b=2 a=1", ""),
@@ -257,7 +273,7 @@ mod tests {
             let after = pod(after);
             let changes = site_changes(&before, &after).into_iter();
             let described: Vec<_> = changes
-                .map(|change| format!("{}>{}", tag(change.from), tag(change.to)))
+                .map(|change| format!("{}>{}", tag_or_dash(change.from), tag_or_dash(change.to)))
                 .collect();
             assert_eq!(described.join(" "), expected);
         }

@@ -5,7 +5,11 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-/// The SHA-1 of a commit or a blob.
+/// How many digits git shows of an id.
+const SHORT_LENGTH: usize = 7;
+
+/// The SHA-1 of a commit or a blob. Every module names git objects by this type, so that only
+/// `outside::git` depends on the git library.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ObjectId(pub [u8; 20]);
 
@@ -17,7 +21,7 @@ pub struct InvalidObjectId(#[from] hex::FromHexError);
 impl ObjectId {
     /// The first seven digits, as git shows them.
     pub fn short(self) -> String {
-        self.to_string().chars().take(7).collect()
+        self.to_string().chars().take(SHORT_LENGTH).collect()
     }
 }
 
@@ -49,8 +53,7 @@ impl Serialize for ObjectId {
 
 impl<'de> Deserialize<'de> for ObjectId {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?
-            .parse()
-            .map_err(de::Error::custom)
+        let text = String::deserialize(deserializer)?;
+        text.parse().map_err(de::Error::custom)
     }
 }

@@ -1,111 +1,170 @@
 //! Since when a tag, or a promotion's source, has been seen to hold a digest.
+//!
+//! `minAge` and `promote.after` count from these times. The types are stored in `state.json`.
 
+use std::fmt;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use crate::config::gates::Promote;
 use crate::image::{Name, Pin, Tag};
 
 /// How many superseded digests are kept beyond those that are still too young.
-const SPARE: usize = 10;
-const MOST: usize = 1000;
+const SPARE_SIGHTINGS: usize = 10;
+/// How many superseded digests one log keeps at most.
+const MAX_SUPERSEDED: usize = 1000;
 
-/// Where digests are watched.
+/// What tagpin watches for new digests of an image.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Place {
+pub enum Watched {
     /// A tag in the registry.
     Tag(Tag),
-    /// The paths of a `promote.from`.
+    /// The files that the patterns of a `promote.from` match.
     Paths(Vec<String>),
 }
 
-/// What one place has held of one image.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Track {
-    pub image: Name,
-    pub place: Place,
-    /// Oldest first.
-    pub seen: Vec<Sighting>,
+/// What a pass found at a watched tag or source.
+pub enum Observed {
+    Pin(Pin),
+    /// The tag does not exist, or the source's sites do not agree on a pin.
+    Nothing,
+    /// The registry was not asked or did not answer, or a source file cannot be read.
+    Unknown,
 }
 
+/// The digests of one image that one watched tag or source has held. The daemon adds to it after
+/// each pass, and `minAge` and promotions read from it how long a candidate has waited.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SightingLog {
+    pub image: Name,
+    #[serde(rename = "place")]
+    pub watched: Watched,
+    /// Oldest first.
+    #[serde(rename = "seen")]
+    pub sightings: Vec<Sighting>,
+}
+
+/// One pin, and when it was first seen.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sighting {
     #[serde(flatten)]
     pub pin: Pin,
     pub since: DateTime<Utc>,
+    /// True if the tag or source no longer holds this pin.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub superseded: bool,
 }
 
-impl Track {
-    pub fn key(&self) -> (&Name, &Place) {
-        (&self.image, &self.place)
+impl Watched {
+    pub fn source_of(promote: &Promote) -> Self {
+        Self::Paths(promote.from.patterns().map(String::from).collect())
+    }
+}
+
+impl fmt::Display for Watched {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tag(tag) => tag.fmt(f),
+            Self::Paths(paths) => f.write_str(&paths.join(", ")),
+        }
+    }
+}
+
+impl SightingLog {
+    /// What the logs of a branch are sorted by.
+    pub(super) fn key(&self) -> (&Name, &Watched) {
+        (&self.image, &self.watched)
     }
 
-    /// Since when the place has held `pin` without a break. A time in the future proves nothing.
-    pub fn since(&self, pin: &Pin, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
-        self.seen
-            .last()
-            .filter(|last| !last.superseded && last.pin == *pin && last.since <= now)
-            .map(|last| last.since)
+    /// Since when `pin` has been held without a break. `None` if it is not the present pin, or if
+    /// its time lies in the future and so proves nothing.
+    pub fn held_since(&self, pin: &Pin, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        let last = self.sightings.last()?;
+        let is_held = !last.superseded && last.pin == *pin && last.since <= now;
+        is_held.then_some(last.since)
     }
 
-    /// What the place held after `pinned` and before `present`, newest first.
+    /// The sightings that came after the site's `pinned` one, newest first. The `present` pin of
+    /// the tag or source is left out.
     pub fn superseded<'a>(
         &'a self,
-        present: Option<&'a Pin>,
+        present: &'a Pin,
         pinned: Option<&'a Pin>,
     ) -> impl Iterator<Item = &'a Sighting> {
-        let newer = self
-            .seen
-            .iter()
-            .rev()
-            .take_while(move |sighting| Some(&sighting.pin) != pinned);
-        newer.filter(move |sighting| Some(&sighting.pin) != present)
+        let newest_first = self.sightings.iter().rev();
+        newest_first
+            .take_while(move |sighting| Some(&sighting.pin) != pinned)
+            .filter(move |sighting| sighting.pin != *present)
     }
 
-    /// Notes that the place no longer holds anything but `pin`.
-    pub fn supersede_all_but(&mut self, pin: Option<&Pin>) {
-        if let Some(last) = self.seen.last_mut().filter(|last| Some(&last.pin) != pin) {
-            last.superseded = true;
+    /// Marks the last sighting as superseded if something else, or nothing, is there now.
+    pub(super) fn supersede_if_changed(&mut self, observed: &Observed) {
+        let Some(last) = self.sightings.last_mut() else {
+            return;
+        };
+        match observed {
+            Observed::Pin(pin) if *pin == last.pin => {}
+            Observed::Unknown => {}
+            Observed::Pin(_) | Observed::Nothing => last.superseded = true,
         }
     }
 
-    /// Notes that the place holds `pin`. What it held before is kept only for a site that waits `longest_wait` and
-    /// takes superseded digests.
-    pub fn see(&mut self, pin: &Pin, now: DateTime<Utc>, longest_wait: Option<Duration>) {
-        self.seen
-            .iter_mut()
-            .for_each(|sighting| sighting.since = sighting.since.min(now));
-        if self.since(pin, now).is_some() {
+    /// Records that `pin` is there now. Earlier sightings are kept only if there is a
+    /// `superseded_wait`, which is the longest wait of a site that accepts superseded digests.
+    pub(super) fn record(
+        &mut self,
+        pin: &Pin,
+        now: DateTime<Utc>,
+        superseded_wait: Option<Duration>,
+    ) {
+        // A wait whose start lies in the future starts again.
+        for sighting in &mut self.sightings {
+            sighting.since = sighting.since.min(now);
+        }
+        if self.held_since(pin, now).is_some() {
             return;
         }
-        self.supersede_all_but(None);
-        self.seen.retain(|sighting| sighting.pin != *pin);
-        let young = |wait| {
-            self.seen
-                .iter()
-                .filter(|sighting| sighting.since + wait > now)
-                .count()
-        };
-        let kept = longest_wait.map_or(0, |wait| young(wait) + SPARE);
-        self.seen.drain(..self.seen.len().saturating_sub(kept));
-        // The oldest are the next to come of age, so a flood is thinned at its young end.
-        self.seen.truncate(MOST);
-        self.seen.push(Sighting {
+        if let Some(last) = self.sightings.last_mut() {
+            last.superseded = true;
+        }
+        self.sightings.retain(|sighting| sighting.pin != *pin);
+        match superseded_wait {
+            Some(wait) => self.drop_surplus(wait, now),
+            None => self.sightings.clear(),
+        }
+        self.sightings.push(Sighting {
             pin: pin.clone(),
             since: now,
             superseded: false,
         });
     }
 
-    /// Settles a race. The later word stands, so that nothing is released early.
-    pub fn merge(&mut self, other: &Self) {
-        let latest = |track: &Self| track.seen.last().map(|last| (last.since, last.superseded));
-        if latest(other) > latest(self) {
-            self.seen.clone_from(&other.seen);
+    /// Keeps the sightings that are younger than `wait`, and a few older ones.
+    fn drop_surplus(&mut self, wait: Duration, now: DateTime<Utc>) {
+        let sightings = self.sightings.iter();
+        let too_young = sightings.filter(|sighting| sighting.since + wait > now);
+        let kept = too_young.count() + SPARE_SIGHTINGS;
+        let surplus = self.sightings.len().saturating_sub(kept);
+        self.sightings.drain(..surplus);
+        // The oldest are the next to finish their wait, so the youngest go if there are too many.
+        self.sightings.truncate(MAX_SUPERSEDED);
+    }
+
+    /// Merges the log that another daemon wrote meanwhile. The one with the later sighting wins, so
+    /// that no wait ends early.
+    pub(super) fn merge(&mut self, other: &Self) {
+        if other.recency() > self.recency() {
+            self.sightings.clone_from(&other.sightings);
         }
+    }
+
+    /// The time of the last sighting. Of two with the same time, a superseded one is the later
+    /// news.
+    fn recency(&self) -> Option<(DateTime<Utc>, bool)> {
+        let last = self.sightings.last()?;
+        Some((last.since, last.superseded))
     }
 }

@@ -1,67 +1,89 @@
-//! Which version of an image stood in which file, and when.
+//! Which version of an image stood in which file, and when. `tagpin history` prints this.
 
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::{FileHistory, ObjectId};
+use super::rollbacks::rollback_ages;
+use super::{FileHistory, ObjectId, Version};
 use crate::image::{Digest, Name, Tag};
 
+/// Every version that one image has had, in every file of a checkout.
 #[derive(Debug)]
 pub struct Timeline {
-    /// By path, newest first.
+    /// Ordered by path, and newest first within each file.
     pub stays: Vec<Stay>,
-    /// False in a shallow clone.
+    /// True if the log reaches the first commit. In a shallow clone it does not.
     pub is_whole: bool,
 }
 
-/// One version's time in one file.
+/// The period during which one file had one version of the image. The fields are the keys of the
+/// JSON output.
 #[derive(Debug, Serialize)]
 pub struct Stay {
-    /// The file's last name.
+    /// The file's latest name.
     pub path: Arc<str>,
     /// `None` for a digest alone.
     pub tag: Option<Tag>,
     pub digest: Option<Digest>,
     pub from: DateTime<Utc>,
-    /// `None` if it is still there.
+    /// `None` if the file still has this version.
     pub until: Option<DateTime<Utc>>,
+    /// The commit that wrote this version.
     pub commit: ObjectId,
     pub author: String,
     pub subject: String,
-    /// Whether a person went back to it.
+    /// True if a person rolled back to this version.
     pub rollback: bool,
+}
+
+impl Stay {
+    fn is_of(&self, version: &Version) -> bool {
+        let tag = self.tag.clone().unwrap_or_else(Tag::latest);
+        tag == version.tag && self.digest == version.digest
+    }
 }
 
 /// The stays of one image in the file with this history, newest first.
 pub fn stays(path: &Arc<str>, history: &FileHistory, image: &Name) -> Vec<Stay> {
-    let rollbacks = history.rollbacks(path, image);
-    let mut stays: Vec<Stay> = Vec::new();
-    for step in history.of(image) {
-        let commit = &step.commit;
-        if let Some(from) = step.from.as_ref().filter(|_| !step.remains) {
-            let is_left = |stay: &&mut Stay| {
-                stay.digest == from.digest
-                    && stay.tag.clone().unwrap_or_else(Tag::latest) == from.tag
-            };
-            stays
-                .iter_mut()
-                .filter(is_left)
-                .for_each(|left| left.until = left.until.or(Some(commit.time)));
+    let rollback_ages = rollback_ages(path, history, image);
+    let mut stays = Vec::new();
+    for image_move in history.of(image) {
+        let commit = &image_move.commit;
+        if let Some(from) = &image_move.from
+            && !image_move.old_version_remains
+        {
+            end_stays_of(from, commit.time, &mut stays);
         }
-        stays.extend(step.to.clone().map(|to| Stay {
+        let Some(to) = &image_move.to else {
+            continue;
+        };
+        let tag = if image_move.is_tagless {
+            None
+        } else {
+            Some(to.tag.clone())
+        };
+        stays.push(Stay {
             path: Arc::clone(path),
-            tag: (!step.is_tagless).then_some(to.tag),
-            digest: to.digest,
+            tag,
+            digest: to.digest.clone(),
             from: commit.time,
             until: None,
             commit: commit.id,
             author: commit.author.clone(),
             subject: commit.subject.clone(),
-            rollback: rollbacks.contains(&step.age),
-        }));
+            rollback: rollback_ages.contains(&image_move.age),
+        });
     }
     stays.reverse();
     stays
+}
+
+fn end_stays_of(version: &Version, time: DateTime<Utc>, stays: &mut [Stay]) {
+    for stay in stays {
+        if stay.until.is_none() && stay.is_of(version) {
+            stay.until = Some(time);
+        }
+    }
 }

@@ -1,14 +1,16 @@
-//! The trailers by which tagpin knows its own commits. They are a stored format: every later release must read them.
+//! The trailers by which tagpin knows its own commits. They are a stored format: every later
+//! release must read them.
 //!
-//! Git looks for trailers in the last paragraph alone. A squash merge joins several messages and may indent them, so
-//! here a trailer counts on any line.
+//! Git looks for trailers in the last paragraph alone. A squash merge joins several messages and
+//! may indent them, so here a trailer counts on any line.
 
 use crate::image::{Name, Pin, Reference};
 
 /// Names one image that a commit wrote, as `name:tag@digest`.
 pub const UPDATE: &str = "Tagpin-Update";
 
-/// Names the commit that a pull request's branch was built on, with a checksum of all that changed since.
+/// Names the commit that a pull request's branch was built on, with a checksum of all that changed
+/// since.
 pub const BASE: &str = "Tagpin-Base";
 
 /// The value of each trailer with this key.
@@ -34,10 +36,13 @@ mod tests {
 
     #[test]
     fn the_trailers_of_every_squashed_commit_are_read() {
-        let [a, b] = ["a", "b"].map(digest);
+        let a = digest("a");
+        let b = digest("b");
         let message = format!(
-            "Squashed commit of the following:\n\n    Update app\n\n    Tagpin-Update: app:1@{a}\n\n\
-             * Update db\n\nTagpin-Update: db:2@{b}\nTagpin-Update: db:3\n\nReviewed-by: A reviewer\n"
+            "Squashed commit of the following:\n\n    Update app\n\n    \
+             Tagpin-Update: app:1@{a}\n\n\
+             * Update db\n\nTagpin-Update: db:2@{b}\nTagpin-Update: db:3\n\n\
+             Reviewed-by: A reviewer\n"
         );
         let digests: Vec<_> = updates(&message).map(|(_, pin)| pin.digest).collect();
         assert_eq!(digests, [a, b]);

@@ -5,14 +5,35 @@ use std::collections::HashSet;
 use crate::image::{Digest, Name, Reference, Tag};
 use crate::scan::Subject;
 
+/// A key that ends with one of these is taken to name an image, in a file that cannot be scanned.
+const IMAGE_KEY_ENDINGS: [&str; 4] = ["image", "tag", "repository", "digest"];
+
+/// The references that a tree had at an earlier revision. `check --since` passes over those, so
+/// that a change is blamed only for what it adds.
 #[derive(Debug, Default)]
 pub struct Baseline {
+    /// The revision, as the user named it.
     pub revision: String,
-    references: HashSet<(Name, Tag, Option<Digest>)>,
-    /// What was written where no reference could be read, and the words of files that could not be scanned.
+    references: HashSet<CanonicalReference>,
+    /// The text of each site at which no reference could be read, and the words of the files that
+    /// could not be scanned.
     words: HashSet<String>,
-    /// What was skipped, and why.
-    skips: HashSet<(String, String)>,
+    skips: HashSet<Skip>,
+}
+
+/// A reference without its spelling: `nginx` and `docker.io/library/nginx:latest` are the same one.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct CanonicalReference {
+    name: Name,
+    tag: Tag,
+    digest: Option<Digest>,
+}
+
+/// The text of a skipped site, and why it was skipped.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Skip {
+    text: String,
+    reason: String,
 }
 
 impl Baseline {
@@ -22,79 +43,110 @@ impl Baseline {
             ..Self::default()
         };
         for subject in subjects {
-            match subject.image() {
-                Some(image) => baseline.references.extend([identity(image)]),
-                None => baseline.words.extend(subject.text().map(String::from)),
+            if let Some(image) = subject.image() {
+                baseline.references.insert(CanonicalReference::of(image));
+            } else if let Some(text) = subject.text() {
+                baseline.words.insert(text.into());
             }
-            baseline.skips.extend(skip(subject));
+            if let Some(skip) = Skip::of(subject) {
+                baseline.skips.insert(skip);
+            }
         }
         baseline
     }
 
-    /// Takes in a file that could not be scanned, then or now. Breaking, moving or mending one brings no new image.
+    /// Adds the old text of a file that could not be scanned, then or now. Breaking, moving or
+    /// mending such a file brings no new image.
     pub fn add_text(&mut self, text: &str) {
         self.words.extend(words(text).map(String::from));
     }
 
-    pub fn holds(&self, subject: &Subject) -> bool {
-        let is_known = |word: &str| self.words.contains(word);
+    /// Whether the tree already had this reference, or this text if it is no reference.
+    pub(super) fn had(&self, subject: &Subject) -> bool {
         let Some(image) = subject.image() else {
-            return subject.text().is_some_and(is_known);
+            return subject.text().is_some_and(|text| self.words.contains(text));
         };
-        let written_apart = is_known(image.typed_name())
-            && image.tag().is_some_and(|tag| is_known(tag.as_str()))
-            && image
-                .digest()
-                .is_none_or(|digest| is_known(digest.as_str()));
-        self.references.contains(&identity(image)) || is_known(&image.to_string()) || written_apart
+        self.references.contains(&CanonicalReference::of(image))
+            || self.words.contains(&image.to_string())
+            || self.had_each_part_of(image)
     }
 
     /// Whether the same text was skipped for the same reason.
-    pub fn skipped(&self, subject: &Subject) -> bool {
-        skip(subject).is_some_and(|skip| self.skips.contains(&skip))
+    pub(super) fn had_skipped(&self, subject: &Subject) -> bool {
+        Skip::of(subject).is_some_and(|skip| self.skips.contains(&skip))
     }
 
-    /// Whether a file that cannot be scanned may name an image that is new: a new word follows `image` or `tag`.
+    /// Whether a file that cannot be scanned may name an image that the baseline lacks. It may if a
+    /// new word follows a key such as `image` or `tag`.
     pub fn may_lack_an_image_in(&self, text: &str) -> bool {
-        let is_key = |word: &str| {
-            ["image", "tag", "repository", "digest"]
-                .iter()
-                .any(|key| word.ends_with(key))
+        let next_words = words(text).skip(1);
+        let mut pairs = words(text).zip(next_words);
+        pairs.any(|(key, value)| is_image_key(key) && !self.had_word(value))
+    }
+
+    /// Whether the name, tag and digest were all there as words, as Helm values write them apart.
+    fn had_each_part_of(&self, image: &Reference) -> bool {
+        let had_name = self.words.contains(image.typed_name());
+        let had_tag = image
+            .tag()
+            .is_some_and(|tag| self.words.contains(tag.as_str()));
+        let had_digest = image
+            .digest()
+            .is_none_or(|digest| self.words.contains(digest.as_str()));
+        had_name && had_tag && had_digest
+    }
+
+    fn had_word(&self, word: &str) -> bool {
+        if self.words.contains(word) {
+            return true;
+        }
+        let Ok(image) = word.parse::<Reference>() else {
+            return false;
         };
-        let is_new = |word: &str| {
-            !self.words.contains(word)
-                && !word
-                    .parse()
-                    .is_ok_and(|image| self.references.contains(&identity(&image)))
-        };
-        let mut pairs = words(text).zip(words(text).skip(1));
-        pairs.any(|(key, value)| is_key(&key.to_ascii_lowercase()) && is_new(value))
+        self.references.contains(&CanonicalReference::of(&image))
     }
 }
 
-/// `nginx` and `docker.io/library/nginx:latest` are one reference.
-fn identity(image: &Reference) -> (Name, Tag, Option<Digest>) {
-    (
-        image.name().clone(),
-        image.tag_or_latest(),
-        image.digest().cloned(),
-    )
+impl CanonicalReference {
+    fn of(image: &Reference) -> Self {
+        Self {
+            name: image.name().clone(),
+            tag: image.tag_or_latest(),
+            digest: image.digest().cloned(),
+        }
+    }
 }
 
-fn skip(subject: &Subject) -> Option<(String, String)> {
-    let Subject::Skipped { text, reason, .. } = subject else {
-        return None;
-    };
-    Some((text.clone(), reason.clone()))
+impl Skip {
+    /// `None` if the subject is not skipped.
+    fn of(subject: &Subject) -> Option<Self> {
+        let Subject::Skipped { text, reason, .. } = subject else {
+            return None;
+        };
+        Some(Self {
+            text: text.clone(),
+            reason: reason.clone(),
+        })
+    }
 }
 
+fn is_image_key(word: &str) -> bool {
+    let word = word.to_ascii_lowercase();
+    IMAGE_KEY_ENDINGS
+        .iter()
+        .any(|ending| word.ends_with(ending))
+}
+
+/// Splits YAML or JSON that does not parse into keys and values, roughly. Comments are left out.
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    let uncommented = text
-        .split(['\n', '\r'])
-        .filter_map(|line| line.split('#').next());
-    let words = uncommented
-        .flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"',[]{}".contains(c)));
-    words
+    let lines = text.split(['\n', '\r']);
+    let uncommented = lines.filter_map(|line| line.split('#').next());
+    uncommented
+        .flat_map(|line| line.split(is_separator))
         .map(|word| word.trim_matches(':'))
         .filter(|word| !word.is_empty())
+}
+
+fn is_separator(character: char) -> bool {
+    character.is_whitespace() || "\"',[]{}".contains(character)
 }

@@ -1,4 +1,6 @@
-//! What an image says of its own making.
+//! What an image's labels and config say about how it was built.
+
+use std::ops::RangeInclusive;
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -6,10 +8,18 @@ use url::Url;
 
 use crate::image::{Details, Variants};
 
+/// How many hexadecimal digits a commit id has, from a short one to a whole SHA-256.
+const COMMIT_ID_LENGTHS: RangeInclusive<usize> = 7..=64;
+/// A longer source label is not linked to.
+const MAX_SOURCE_LENGTH: usize = 300;
+
+/// The description of one platform's image. A comparison has one for the old image and one for the
+/// new. A field is `None` if the publisher did not state it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Build {
     pub version: Option<String>,
     pub revision: Option<String>,
+    /// The address of the source repository.
     pub source: Option<String>,
     pub built: Option<DateTime<Utc>>,
     /// In bytes, compressed.
@@ -18,97 +28,103 @@ pub struct Build {
 }
 
 impl Build {
+    /// `variants` is the index that lists the image, whose annotations stand in for missing labels.
     pub(super) fn new(details: &Details, variants: &Variants) -> Self {
-        let label = |oci: &str, older: &str| {
-            let oci = format!("org.opencontainers.image.{oci}");
-            let older = details.labels.get(&format!("org.label-schema.{older}"));
-            let values = [
-                details.labels.get(&oci),
-                variants.annotations.get(&oci),
-                older,
-            ];
-            values
-                .into_iter()
-                .flatten()
-                .map(|value| value.trim())
-                .find(|value| !value.is_empty())
-                .map(String::from)
-        };
-        let labelled = label("created", "build-date").and_then(|text| text.parse().ok());
-        // A label may be inherited from the base image, so the config comes first. Reproducible builds put 1970 there.
-        let built = [details.created, labelled]
-            .into_iter()
-            .flatten()
-            .find(|time| time.timestamp() > 0);
+        let label = |oci_key, older_key| find_label(details, variants, oci_key, older_key);
+        let labelled_time = label("created", "build-date").and_then(|text| text.parse().ok());
+        // A label may be inherited from the base image, so the config's time comes first.
+        // Reproducible builds put 1970 there, which is passed over.
+        let mut times = [details.created, labelled_time].into_iter().flatten();
+        let built = times.find(|time| time.timestamp() > 0);
+        let layer_sizes = details.layers.iter().map(|layer| layer.size);
         Self {
             version: label("version", "version"),
             revision: label("revision", "vcs-ref"),
             source: label("source", "vcs-url"),
             built,
-            size: details
-                .layers
-                .iter()
-                .fold(0, |sum, layer| sum.saturating_add(layer.size)),
+            size: layer_sizes.fold(0, u64::saturating_add),
             layers: details.layers.len(),
         }
     }
 
     /// The revision, if it can be a git commit.
     pub fn commit(&self) -> Option<&str> {
-        let is_commit = |text: &&str| {
-            (7..=64).contains(&text.len()) && text.bytes().all(|c| c.is_ascii_hexdigit())
-        };
-        self.revision.as_deref().filter(is_commit)
+        let revision = self.revision.as_deref()?;
+        let is_commit = COMMIT_ID_LENGTHS.contains(&revision.len())
+            && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_commit.then_some(revision)
     }
 
-    /// The address of the page that compares the two commits.
-    pub(super) fn changes_since(&self, old: &Self) -> Option<String> {
-        let (project, from, to) = (
-            project(self.source.as_deref()?)?,
-            old.commit()?,
-            self.commit()?,
-        );
-        let moved = old
-            .source
-            .as_deref()
-            .is_some_and(|source| self::project(source).as_ref() != Some(&project));
+    /// The address of the page that compares the two builds' commits. `None` unless they are two
+    /// different commits of one project.
+    pub(super) fn link_to_changes_since(&self, old: &Self) -> Option<String> {
+        let project = project_url(self.source.as_deref()?)?;
+        let from = old.commit()?;
+        let to = self.commit()?;
+        let is_other_project = |source: &str| project_url(source).as_ref() != Some(&project);
+        if from == to || old.source.as_deref().is_some_and(is_other_project) {
+            return None;
+        }
         let route = if project.starts_with("https://gitlab.") {
             "-/compare"
         } else {
             "compare"
         };
-        (!moved && from != to).then(|| format!("{project}/{route}/{from}...{to}"))
+        Some(format!("{project}/{route}/{from}...{to}"))
     }
 }
 
-/// A source label as a project's web address, made only of characters that mean nothing to Markdown or HTML.
-fn project(source: &str) -> Option<String> {
-    const LONGEST: usize = 300;
-    if source.len() > LONGEST || source.contains(|c: char| !c.is_ascii_graphic()) {
+/// The first value that is not blank: of the OCI label, the index's OCI annotation, or the label of
+/// the older Label Schema convention.
+fn find_label(
+    details: &Details,
+    variants: &Variants,
+    oci_key: &str,
+    older_key: &str,
+) -> Option<String> {
+    let oci_key = format!("org.opencontainers.image.{oci_key}");
+    let older_key = format!("org.label-schema.{older_key}");
+    let values = [
+        details.labels.get(&oci_key),
+        variants.annotations.get(&oci_key),
+        details.labels.get(&older_key),
+    ];
+    let mut trimmed = values.into_iter().flatten().map(|value| value.trim());
+    trimmed.find(|value| !value.is_empty()).map(String::from)
+}
+
+/// A source label as a project's web address. `None` unless that is a plain HTTPS address, made
+/// only of characters that mean nothing to Markdown or HTML.
+fn project_url(source: &str) -> Option<String> {
+    if source.len() > MAX_SOURCE_LENGTH || source.contains(|c: char| !c.is_ascii_graphic()) {
         return None;
     }
     // Docker's official images put the commit and folder in the fragment, which is left out here.
     let url = Url::parse(source).ok()?;
-    let is_bare = url.scheme() == "https"
-        && url.username().is_empty()
-        && url.password().is_none()
-        && url.query().is_none();
-    let host = url.domain().filter(|_| is_bare)?;
-    let segments = url
+    let has_login = !url.username().is_empty() || url.password().is_some();
+    if url.scheme() != "https" || has_login || url.query().is_some() {
+        return None;
+    }
+    let host = url.domain()?;
+    // GitLab ends a project's path with a `-` segment. On GitHub, the path is an owner and a name.
+    let mut segments: Vec<&str> = url
         .path_segments()?
         .filter(|segment| !segment.is_empty())
-        .take_while(|segment| *segment != "-");
-    let path = segments
-        .take(if host == "github.com" { 2 } else { usize::MAX })
-        .collect::<Vec<_>>()
-        .join("/");
+        .take_while(|segment| *segment != "-")
+        .collect();
+    if host == "github.com" {
+        segments.truncate(2);
+    }
+    let path = segments.join("/");
     let path = path.strip_suffix(".git").unwrap_or(&path);
-    let is_plain = |text: &str| {
-        !text.is_empty()
-            && text
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-._/".contains(c))
-    };
+    if !is_plain(host) || !is_plain(path) {
+        return None;
+    }
     let port = url.port().map_or(String::new(), |port| format!(":{port}"));
-    (is_plain(host) && is_plain(path)).then(|| format!("https://{host}{port}/{path}"))
+    Some(format!("https://{host}{port}/{path}"))
+}
+
+fn is_plain(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-._/".contains(c);
+    !text.is_empty() && text.chars().all(is_allowed)
 }

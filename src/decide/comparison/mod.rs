@@ -1,12 +1,17 @@
-//! What changed between two images, from their manifests and configs alone. Nothing here does I/O.
+//! What changed between two images, from their manifests and configs alone.
+//!
+//! This file reads the two images and fills in a [`Comparison`]. `platforms` pairs their platforms
+//! up, `build` reads the labels, `runtime` compares how they run, and `lines` renders the result as
+//! text.
 
 mod build;
 mod lines;
+mod platforms;
 mod runtime;
 #[cfg(test)]
 pub mod tests;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -17,8 +22,10 @@ pub use runtime::{Change, Runtime};
 
 use super::{Fact, Facts, MissingFacts};
 use crate::image::{Details, Digest, Name, Variant, Variants};
+use platforms::PlatformPair;
 
-/// Every text in it is the publisher's or the registry's, and must be escaped by whoever shows it.
+/// How a new image differs from the old one, as pull requests and `tagpin explain` show it. Every
+/// text in it is the publisher's or the registry's, and must be escaped by whoever shows it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Comparison {
@@ -28,133 +35,163 @@ pub struct Comparison {
     pub new: Option<Build>,
     /// A page that compares the two source commits. It is safe to link to.
     pub source_changes: Option<String>,
-    /// Those of the new image.
+    /// The platforms of the new image.
     pub platforms: Vec<String>,
     pub platforms_added: Vec<String>,
     pub platforms_lost: Vec<String>,
     /// How many of the new image's layers the old one has too.
     pub shared_layers: Option<usize>,
     pub runtime: Option<Runtime>,
-    /// On every platform, only build time, history or labels differ.
+    /// True if, on every platform, only the build time, history or labels differ.
     pub rebuilt: bool,
     /// What could not be read, and why.
     pub gaps: Vec<String>,
-    /// Whether asking again may fill a gap.
+    /// True if a request failed, so that asking again may fill a gap.
     #[serde(skip)]
     pub may_improve: bool,
 }
 
-/// Compares one platform's images, since each costs a pull, and goes on to the next only after a mere rebuild. With no
-/// `old`, it describes the new one.
+/// Compares two digests of an image. With no `old` one, it describes the new one.
 pub fn compare(
     name: &Name,
     old: Option<&Digest>,
     new: &Digest,
     facts: &Facts,
 ) -> Result<Comparison, MissingFacts> {
+    let new_lookup = facts.variants(name, new);
+    let old_lookup = old.map(|digest| facts.variants(name, digest));
+    let answers = Answers::ask_together(new_lookup, old_lookup)?;
+
     let mut outline = Comparison::default();
-    let mut variants = MissingFacts::all(
-        [new]
-            .into_iter()
-            .chain(old)
-            .map(|digest| facts.variants(name, digest)),
-    )?
-    .into_iter();
-    let Some(new) = outline.known("new", variants.next()) else {
+    let Some(new) = outline.value_or_gap("new", answers.new) else {
         return Ok(outline);
     };
-    let old = outline.known("old", variants.next());
+    let old = answers
+        .old
+        .and_then(|fact| outline.value_or_gap("old", fact));
     outline.compare_platforms(old, new);
     let Some(representative) = new.representative() else {
-        outline
-            .gaps
-            .push("the new digest stands for no image that can be run".into());
+        let gap = "the new digest stands for no image that can be run";
+        outline.gaps.push(gap.into());
         return Ok(outline);
     };
-    let pairs = old.map(|old| pairs(old, new)).unwrap_or_default();
+    let pairs = match old {
+        Some(old) => platforms::pair_up(old, new),
+        None => Vec::new(),
+    };
     if old.is_some() && pairs.is_empty() {
-        outline
-            .gaps
-            .push("the two images have no platform in common".into());
+        let gap = "the two images have no platform in common";
+        outline.gaps.push(gap.into());
     }
-    let read = |old_image: Option<&Variant>, new_image: &Variant| {
-        let mut comparison = outline.clone();
-        comparison.platform =
-            Some(new_image.platform.clone()).filter(|platform| !platform.is_empty());
-        let images = [new_image].into_iter().chain(old_image);
-        let mut details =
-            MissingFacts::all(images.map(|image| facts.details(name, &image.digest)))?.into_iter();
-        let new_details = comparison.known("new", details.next());
-        let old_details = comparison.known("old", details.next());
-        comparison.new = new_details.map(|details| Build::new(details, new));
-        comparison.old = old_details
-            .zip(old)
-            .map(|(details, old)| Build::new(details, old));
-        if let Some((old, new)) = old_details.zip(new_details) {
-            comparison.compare_details(old, new);
+    let comparer = PlatformComparer {
+        name,
+        facts,
+        old,
+        new,
+        outline,
+    };
+    comparer.compare_until_real_change(&pairs, representative)
+}
+
+/// The answers to the same question about the new image and, if there is one, the old image.
+struct Answers<T> {
+    new: T,
+    old: Option<T>,
+}
+
+impl<T> Answers<T> {
+    fn ask_together(
+        new: Result<T, MissingFacts>,
+        old: Option<Result<T, MissingFacts>>,
+    ) -> Result<Self, MissingFacts> {
+        let Some(old) = old else {
+            return Ok(Self {
+                new: new?,
+                old: None,
+            });
+        };
+        let (new, old) = MissingFacts::both(new, old)?;
+        Ok(Self {
+            new,
+            old: Some(old),
+        })
+    }
+}
+
+/// Compares the images of single platforms, once the platforms of both digests are known.
+struct PlatformComparer<'a> {
+    name: &'a Name,
+    facts: &'a Facts,
+    old: Option<&'a Variants>,
+    new: &'a Variants,
+    /// The part of the comparison that is the same for every platform.
+    outline: Comparison,
+}
+
+impl PlatformComparer<'_> {
+    /// Each platform costs a pull, so the next one is compared only if the last was a mere rebuild.
+    /// With no `pairs`, the `representative` of the new digest is described alone.
+    fn compare_until_real_change(
+        &self,
+        pairs: &[PlatformPair],
+        representative: &Variant,
+    ) -> Result<Comparison, MissingFacts> {
+        let mut changed = pairs
+            .iter()
+            .filter(|pair| pair.old.digest != pair.new.digest);
+        let Some(first_pair) = changed.next().or(pairs.first()) else {
+            return self.compare_one(None, representative);
+        };
+        let mut first = self.compare_one(Some(first_pair.old), first_pair.new)?;
+        if !first.rebuilt {
+            return Ok(first);
         }
-        Ok::<_, MissingFacts>(comparison)
-    };
-    let mut changed = pairs.iter().filter(|(old, new)| old.digest != new.digest);
-    let Some((old_image, new_image)) = changed.next().or(pairs.first()) else {
-        return read(None, representative);
-    };
-    let mut first = read(Some(old_image), new_image)?;
-    for (old_image, new_image) in changed.take_while(|_| first.rebuilt) {
-        match read(Some(old_image), new_image)? {
-            Comparison { rebuilt: true, .. } => {}
-            other if other.gaps.is_empty() => return Ok(other),
-            Comparison {
-                gaps, may_improve, ..
-            } => {
-                return Ok(Comparison {
-                    rebuilt: false,
-                    gaps,
-                    may_improve,
-                    ..first
-                });
+        for pair in changed {
+            let other = self.compare_one(Some(pair.old), pair.new)?;
+            if other.rebuilt {
+                continue;
+            }
+            if other.gaps.is_empty() {
+                return Ok(other);
+            }
+            // This platform could not be read, so the whole is not known to be a mere rebuild.
+            return Ok(Comparison {
+                rebuilt: false,
+                gaps: other.gaps,
+                may_improve: other.may_improve,
+                ..first
+            });
+        }
+        let is_all_paired = |variants: &Variants| variants.images.len() == pairs.len();
+        first.rebuilt = is_all_paired(self.new) && self.old.is_some_and(is_all_paired);
+        Ok(first)
+    }
+
+    fn compare_one(
+        &self,
+        old_image: Option<&Variant>,
+        new_image: &Variant,
+    ) -> Result<Comparison, MissingFacts> {
+        let new_lookup = self.facts.details(self.name, &new_image.digest);
+        let old_lookup = old_image.map(|image| self.facts.details(self.name, &image.digest));
+        let answers = Answers::ask_together(new_lookup, old_lookup)?;
+
+        let mut comparison = self.outline.clone();
+        if !new_image.platform.is_empty() {
+            comparison.platform = Some(new_image.platform.clone());
+        }
+        let new_details = comparison.value_or_gap("new", answers.new);
+        let old_details = answers
+            .old
+            .and_then(|fact| comparison.value_or_gap("old", fact));
+        comparison.new = new_details.map(|details| Build::new(details, self.new));
+        if let Some(old_details) = old_details {
+            comparison.old = self.old.map(|variants| Build::new(old_details, variants));
+            if let Some(new_details) = new_details {
+                comparison.compare_details(old_details, new_details);
             }
         }
-    }
-    first.rebuilt &=
-        pairs.len() == new.images.len() && old.is_some_and(|old| pairs.len() == old.images.len());
-    Ok(first)
-}
-
-/// The old and new image of each platform that both have, the representative's first.
-fn pairs<'a>(old: &'a Variants, new: &'a Variants) -> Vec<(&'a Variant, &'a Variant)> {
-    /// An index may list thousands.
-    const MOST_TRIED: usize = 32;
-    let first = new.representative();
-    let rest = new
-        .images
-        .iter()
-        .filter(|image| first.is_none_or(|first| !std::ptr::eq(*image, first)));
-    // An index may list a platform twice, as for two versions of Windows.
-    let mut unpaired: Vec<&Variant> = old.images.iter().collect();
-    let pair = |image: &'a Variant| {
-        let is_unstated = |lone: &Variant| {
-            old.images.len() == 1 && (lone.platform.is_empty() || image.platform.is_empty())
-        };
-        let at = unpaired
-            .iter()
-            .position(|old| platform(old) == platform(image) || is_unstated(old))?;
-        Some((unpaired.remove(at), image))
-    };
-    first
-        .into_iter()
-        .chain(rest)
-        .take(MOST_TRIED)
-        .filter_map(pair)
-        .collect()
-}
-
-/// Builders differ on whether they spell out arm64's usual variant.
-fn platform(image: &Variant) -> &str {
-    if image.platform == "linux/arm64/v8" {
-        "linux/arm64"
-    } else {
-        &image.platform
+        Ok(comparison)
     }
 }
 
@@ -166,60 +203,43 @@ impl Comparison {
             .is_some_and(|runtime| runtime.becomes_root)
     }
 
-    fn known<'a, T>(&mut self, age: &str, fact: Option<&'a Fact<Arc<T>>>) -> Option<&'a T> {
-        match fact? {
+    /// The fact's value. If there is none, this records a gap about the `old_or_new` image.
+    fn value_or_gap<'a, T>(&mut self, old_or_new: &str, fact: &'a Fact<Arc<T>>) -> Option<&'a T> {
+        let gap = match fact {
             Fact::Known(value) => return Some(value),
-            Fact::Absent => self.gaps.push(format!(
-                "the registry does not hold the {age} image, or not all of it"
-            )),
-            Fact::Unknown(error) => {
-                self.gaps
-                    .push(format!("the {age} image could not be read: {error}"));
-                self.may_improve = true;
+            Fact::Absent => {
+                format!("the registry does not hold the {old_or_new} image, or not all of it")
             }
-        }
+            Fact::Unknown(error) => {
+                self.may_improve = true;
+                format!("the {old_or_new} image could not be read: {error}")
+            }
+        };
+        self.gaps.push(gap);
         None
     }
 
     fn compare_platforms(&mut self, old: Option<&Variants>, new: &Variants) {
-        fn stated(variants: &Variants) -> BTreeSet<&str> {
-            variants
-                .images
-                .iter()
-                .map(platform)
-                .filter(|platform| !platform.is_empty())
-                .collect()
-        }
-        let new = stated(new);
-        self.platforms = new.iter().map(|platform| (*platform).into()).collect();
-        if let Some(old) = old
-            .map(stated)
-            .filter(|old| !old.is_empty() && !new.is_empty())
-        {
-            self.platforms_added = new
-                .difference(&old)
-                .map(|platform| (*platform).into())
-                .collect();
-            self.platforms_lost = old
-                .difference(&new)
-                .map(|platform| (*platform).into())
-                .collect();
+        let new = platforms::stated_by(new);
+        let old = old.map(platforms::stated_by).unwrap_or_default();
+        self.platforms = new.iter().cloned().collect();
+        // An image that states no platform may be for any, so nothing is known to be added or lost.
+        if !old.is_empty() && !new.is_empty() {
+            self.platforms_added = new.difference(&old).cloned().collect();
+            self.platforms_lost = old.difference(&new).cloned().collect();
         }
     }
 
     fn compare_details(&mut self, old: &Details, new: &Details) {
-        let had: HashSet<&Digest> = old.layers.iter().map(|layer| &layer.digest).collect();
-        self.shared_layers = Some(
-            new.layers
-                .iter()
-                .filter(|layer| had.contains(&layer.digest))
-                .count(),
-        );
-        self.source_changes = self
-            .old
-            .as_ref()
-            .zip(self.new.as_ref())
-            .and_then(|(old, new)| new.changes_since(old));
+        let old_layers: HashSet<&Digest> = old.layers.iter().map(|layer| &layer.digest).collect();
+        let shared = new
+            .layers
+            .iter()
+            .filter(|layer| old_layers.contains(&layer.digest));
+        self.shared_layers = Some(shared.count());
+        if let (Some(old_build), Some(new_build)) = (&self.old, &self.new) {
+            self.source_changes = new_build.link_to_changes_since(old_build);
+        }
         let runtime = Runtime::new(&old.runtime, &new.runtime);
         let same_platforms = self.platforms_added.is_empty() && self.platforms_lost.is_empty();
         self.rebuilt = new.has_layers_of(old) && same_platforms && runtime.changes.is_empty();

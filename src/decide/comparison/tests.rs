@@ -1,3 +1,5 @@
+//! Tests of comparisons. The tests of pull request texts use the helpers here too.
+
 use serde_json::{Value, json};
 
 use super::*;
@@ -8,26 +10,29 @@ fn name() -> Name {
     "ghcr.io/acme/app".parse().unwrap()
 }
 
-/// An image with this config, these labels under `org.opencontainers.image.`, and a layer of 1 MB for each letter.
+/// An image with this config, these labels under `org.opencontainers.image.`, and a layer of 1 MB
+/// for each letter.
 pub fn details(runtime: Value, labels: &[(&str, &str)], layers: &str) -> Details {
+    let labels = labels
+        .iter()
+        .map(|(key, text)| (format!("org.opencontainers.image.{key}"), (*text).into()));
     Details {
         created: None,
-        labels: labels
-            .iter()
-            .map(|(key, text)| (format!("org.opencontainers.image.{key}"), (*text).into()))
-            .collect(),
-        layers: layers
-            .bytes()
-            .map(|letter| Layer {
-                digest: Digest::of(&[letter]),
-                size: 1_000_000,
-            })
-            .collect(),
+        labels: labels.collect(),
+        layers: layers.bytes().map(layer).collect(),
         diff_ids: layers.chars().map(String::from).collect(),
         runtime: runtime.as_object().cloned().unwrap(),
     }
 }
 
+fn layer(letter: u8) -> Layer {
+    Layer {
+        digest: Digest::of(&[letter]),
+        size: 1_000_000,
+    }
+}
+
+/// Adds an index with an image for each of these platforms, and gives its digest.
 fn publish(facts: &mut Facts, images: &[(&str, &Details)]) -> Digest {
     let mut variants = Variants::default();
     for (platform, details) in images {
@@ -47,12 +52,15 @@ fn publish(facts: &mut Facts, images: &[(&str, &Details)]) -> Digest {
     digest
 }
 
+/// Compares two indexes, each given as its platforms and their images.
 pub fn of_indexes(old: &[(&str, &Details)], new: &[(&str, &Details)]) -> Comparison {
     let mut facts = Facts::default();
-    let (old, new) = (publish(&mut facts, old), publish(&mut facts, new));
+    let old = publish(&mut facts, old);
+    let new = publish(&mut facts, new);
     compare(&name(), Some(&old), &new, &facts).unwrap()
 }
 
+/// Compares two images of one platform.
 pub fn of(old: &Details, new: &Details) -> Comparison {
     of_indexes(&[("linux/amd64", old)], &[("linux/amd64", new)])
 }
@@ -61,7 +69,12 @@ pub fn of(old: &Details, new: &Details) -> Comparison {
 fn every_kind_of_change_is_told_and_no_environment_value_is() {
     let source = ("source", "https://github.com/acme/app");
     let old = details(
-        json!({"User": "app", "Cmd": ["serve"], "ExposedPorts": {"80/tcp": {}}, "Env": ["A=s3cret", "B=1", "C=1"]}),
+        json!({
+            "User": "app",
+            "Cmd": ["serve"],
+            "ExposedPorts": {"80/tcp": {}},
+            "Env": ["A=s3cret", "B=1", "C=1"],
+        }),
         &[
             source,
             ("version", "1.0"),
@@ -71,7 +84,12 @@ fn every_kind_of_change_is_told_and_no_environment_value_is() {
         "ab",
     );
     let new = details(
-        json!({"Entrypoint": ["/init", "a b"], "Volumes": {"/data": {}}, "Env": ["A=t0ken", "C=1", "D=1"], "Shell": ["sh"]}),
+        json!({
+            "Entrypoint": ["/init", "a b"],
+            "Volumes": {"/data": {}},
+            "Env": ["A=t0ken", "C=1", "D=1"],
+            "Shell": ["sh"],
+        }),
         &[source, ("version", "1.1\x1b[2J"), ("revision", "bbbbbbb")],
         "acd",
     );
@@ -143,66 +161,55 @@ fn a_rebuild_has_the_same_layers_settings_and_platforms() {
 
 #[test]
 fn the_platform_that_changed_is_the_one_compared() {
-    let (old, new) = (details(json!({}), &[], "a"), details(json!({}), &[], "b"));
+    let old = details(json!({}), &[], "a");
+    let new = details(json!({}), &[], "b");
     let comparison = of_indexes(
         &[("linux/amd64", &old), ("linux/arm64", &old)],
         &[("linux/amd64", &old), ("linux/arm64", &new)],
     );
-    assert_eq!(
-        (comparison.platform.as_deref(), comparison.rebuilt),
-        (Some("linux/arm64"), false)
-    );
-    assert!(
-        of_indexes(&[("linux/arm64/v8", &old)], &[("linux/arm64", &new)])
-            .platforms_lost
-            .is_empty()
-    );
+    assert_eq!(comparison.platform.as_deref(), Some("linux/arm64"));
+    assert!(!comparison.rebuilt);
+
+    let respelt = of_indexes(&[("linux/arm64/v8", &old)], &[("linux/arm64", &new)]);
+    assert!(respelt.platforms_lost.is_empty());
 }
 
 #[test]
 fn a_rebuild_of_one_platform_hides_no_change_in_another() {
-    let [old, relabelled] =
-        ["1", "2"].map(|version| details(json!({"User": "app"}), &[("version", version)], "a"));
+    let old = details(json!({"User": "app"}), &[("version", "1")], "a");
+    let relabelled = details(json!({"User": "app"}), &[("version", "2")], "a");
     let changed = details(json!({"User": "root"}), &[], "b");
     for platforms in [
         ["linux/amd64", "linux/arm64"],
         ["windows/amd64", "windows/amd64"],
     ] {
         let [one, two] = platforms;
-        let with = |second| {
+        let with_second_image = |second| {
             of_indexes(
                 &[(one, &old), (two, &old)],
                 &[(one, &relabelled), (two, second)],
             )
         };
-        assert!(with(&relabelled).rebuilt && with(&old).rebuilt);
-        let comparison = with(&changed);
-        assert!(
-            !comparison.rebuilt
-                && comparison.becomes_root()
-                && comparison.platform.as_deref() == Some(two)
-        );
+        assert!(with_second_image(&relabelled).rebuilt);
+        assert!(with_second_image(&old).rebuilt);
+        let comparison = with_second_image(&changed);
+        assert!(!comparison.rebuilt);
+        assert!(comparison.becomes_root());
+        assert_eq!(comparison.platform.as_deref(), Some(two));
     }
+}
+
+/// The link from a build of the commit `aaaaaaa` of `old_source` to this build.
+fn link(old_source: &str, source: &str, revision: &str) -> Option<String> {
+    let old_labels = [("source", old_source), ("revision", "aaaaaaa")];
+    let new_labels = [("source", source), ("revision", revision)];
+    let old = details(json!({}), &old_labels, "a");
+    let new = details(json!({}), &new_labels, "b");
+    of(&old, &new).source_changes
 }
 
 #[test]
 fn the_link_needs_a_plain_https_source_and_two_commits() {
-    let link = |old_source, source, revision| {
-        let old = details(
-            json!({}),
-            &[("source", old_source), ("revision", "aaaaaaa")],
-            "a",
-        );
-        of(
-            &old,
-            &details(
-                json!({}),
-                &[("source", source), ("revision", revision)],
-                "b",
-            ),
-        )
-        .source_changes
-    };
     for (source, project) in [
         (
             "https://github.com/acme/app.git#1234:mainline/debian",
@@ -265,16 +272,10 @@ fn what_cannot_be_read_is_a_gap_and_the_rest_is_still_told() {
     ] {
         facts.learn(question.clone(), Answer::Variants(fact));
         let comparison = compare(&name(), Some(&old), &new, &facts).unwrap();
-        assert_eq!(
-            (comparison.gaps.len(), comparison.may_improve),
-            (1, may_improve)
-        );
+        assert_eq!(comparison.gaps.len(), 1);
+        assert_eq!(comparison.may_improve, may_improve);
         assert_eq!(comparison.lines()[0], "version: 2");
     }
-    assert!(
-        compare(&name(), None, &new, &facts)
-            .unwrap()
-            .gaps
-            .is_empty()
-    );
+    let new_alone = compare(&name(), None, &new, &facts).unwrap();
+    assert!(new_alone.gaps.is_empty());
 }

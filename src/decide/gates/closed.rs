@@ -1,12 +1,12 @@
-//! What a person refused by closing its pull request stays out.
+//! Keeps out a digest that a person rejected by closing its pull request. This gate is always on.
 
-use super::{Ruling, Trial, Word};
-use crate::decide::Missing;
+use super::{Candidate, GateResult, GateStatus};
+use crate::decide::{Missing, SiteContext};
 
-pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Missing> {
-    let refusal = trial
-        .case
-        .memory
-        .refusal(trial.case.site, &trial.pin.digest);
-    Ok(refusal.map(|reason| Ruling::new(Word::Refused, reason)))
+pub fn check(candidate: &Candidate) -> Result<Option<GateResult>, Missing> {
+    let SiteContext { memory, site, .. } = candidate.context;
+    let Some(reason) = memory.rejection(site, &candidate.pin.digest) else {
+        return Ok(None);
+    };
+    Ok(Some(GateResult::new(GateStatus::Rejected, reason)))
 }

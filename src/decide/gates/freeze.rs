@@ -1,43 +1,44 @@
-//! `digest: freeze`
+//! `digest: freeze` pins each tag once, and keeps that digest even if the tag moves.
 
-use super::{Ruling, Trial, Word};
+use super::{Candidate, GateResult, GateStatus};
 use crate::config::gates::Follow;
 use crate::decide::Missing;
-use crate::history::Version;
+use crate::history::{LoadedHistory, Version};
 
-pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Missing> {
-    let Some((Follow::Freeze, policy)) = trial.case.settings.sourced(|policy| &policy.digest)
-    else {
+pub fn check(candidate: &Candidate) -> Result<Option<GateResult>, Missing> {
+    let settings = candidate.context.settings;
+    let Some((Follow::Freeze, policy)) = settings.sourced(|policy| &policy.digest) else {
         return Ok(None);
     };
-    if trial.image.digest().is_none() || trial.image.tag() != Some(&trial.pin.tag) {
-        return Ok(Some(Ruling::new(
-            Word::Pass,
-            "this is the tag's first pin here",
-        )));
+    let current = candidate.current;
+    let is_tag_pinned = current.digest().is_some() && current.tag() == Some(&candidate.pin.tag);
+    if !is_tag_pinned {
+        return Ok(Some(GateResult::pass("this is the tag's first pin here")));
     }
-    if was_retagged(trial)? {
-        return Ok(Some(Ruling::new(
-            Word::Pass,
-            "a person changed the tag, so it is pinned afresh",
-        )));
+    if was_retagged(candidate)? {
+        let reason = "a person changed the tag, so it is pinned afresh";
+        return Ok(Some(GateResult::pass(reason)));
     }
     let reason = format!(
-        "the tag has moved, but policy {policy} freezes its digest; delete the digest to pin it afresh"
+        "the tag has moved, but policy {policy} freezes its digest; delete the digest to pin it \
+         afresh"
     );
-    Ok(Some(Ruling::new(Word::Unfit, reason)))
+    Ok(Some(GateResult::new(GateStatus::Unsuitable, reason)))
 }
 
-/// Whether a person changed the tag and left the old tag's digest behind it.
-fn was_retagged(trial: &Trial) -> Result<bool, Missing> {
-    let Ok(past) = trial.case.memory.past(&trial.case.site.path)? else {
+/// Whether a person changed the tag and left the old tag's digest behind it, as in
+/// `1.0@aaa` → `1.1@aaa`.
+fn was_retagged(candidate: &Candidate) -> Result<bool, Missing> {
+    let LoadedHistory::Readable(file) = candidate.file_history()? else {
         return Ok(false);
     };
-    let arrival = past
-        .history
-        .arrival(trial.name(), &Version::of(trial.image))
-        .filter(|step| step.by_person);
-    Ok(arrival
-        .and_then(|step| step.from.as_ref())
-        .is_some_and(|from| from.digest.as_ref() == trial.image.digest()))
+    let current = Version::of(candidate.current);
+    let Some(edit) = file.history.arrival(candidate.name(), &current) else {
+        return Ok(false);
+    };
+    let kept_digest = edit
+        .from
+        .as_ref()
+        .is_some_and(|from| from.digest == current.digest);
+    Ok(edit.by_person && kept_digest)
 }

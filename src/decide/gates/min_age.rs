@@ -1,56 +1,67 @@
-//! `minAge`
+//! `minAge` holds a digest until that long after the daemon first saw its tag point at it.
 
-use super::{Origin, Ruling, Trial, Word};
+use chrono::{DateTime, Utc};
+
+use super::{Candidate, GateResult, GateStatus, Origin};
+use crate::config::Duration;
 use crate::decide::Missing;
-use crate::history::{Place, StoredState, shown};
+use crate::history::{BranchState, StoredState, Watched, format_time};
 
-pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Missing> {
-    let Some(wait) = trial
-        .case
-        .settings
-        .get(|policy| &policy.min_age)
-        .filter(|wait| !wait.get().is_zero())
-    else {
+pub fn check(candidate: &Candidate) -> Result<Option<GateResult>, Missing> {
+    let context = candidate.context;
+    let Some(&wait) = context.settings.get(|policy| &policy.min_age) else {
         return Ok(None);
     };
     // The tag that is already in git runs anyway, so pinning it adds no risk.
-    let is_first_pin =
-        trial.image.digest().is_none() && trial.image.tag_or_latest() == trial.pin.tag;
-    let now = trial.case.now;
-    let since = match (trial.origin, &trial.case.memory.state) {
-        (Origin::Aged, _) => return Ok(None),
-        _ if is_first_pin => return Ok(None),
-        (Origin::Superseded(since), _) => since,
-        (Origin::Tag, StoredState::Readable(notes)) => {
-            let track = notes.track(trial.name(), &Place::Tag(trial.pin.tag.clone()));
-            track
-                .and_then(|track| track.since(trial.pin, now))
-                .unwrap_or(now)
-        }
-        (Origin::Tag, StoredState::Unreadable(advice)) => {
-            return Ok(Some(Ruling::new(Word::NotNow, advice.to_string())));
-        }
-        (Origin::Tag, StoredState::NotRead) => {
-            let reason = format!(
-                "minAge is {wait}, and only `tagpin run` remembers when it first saw a digest"
-            );
-            return Ok(Some(Ruling::new(Word::NotNow, reason)));
-        }
+    let is_first_pin = candidate.current.digest().is_none() && candidate.keeps_tag();
+    if wait.get().is_zero() || is_first_pin {
+        return Ok(None);
+    }
+    let result = match candidate.origin {
+        Origin::AlreadyWaited => return Ok(None),
+        Origin::Superseded(first_seen) => check_age(first_seen, wait, context.now),
+        Origin::Tag => match &context.memory.state {
+            StoredState::Readable(state) => {
+                let first_seen = stored_sighting(candidate, state).unwrap_or(context.now);
+                check_age(first_seen, wait, context.now)
+            }
+            StoredState::Unreadable(failure) => {
+                GateResult::new(GateStatus::Blocked, failure.to_string())
+            }
+            StoredState::NotRead => {
+                let reason = format!(
+                    "minAge is {wait}, and only `tagpin run` remembers when it first saw a digest"
+                );
+                GateResult::new(GateStatus::Blocked, reason)
+            }
+        },
     };
-    let of_age = since + wait.get();
-    if of_age <= now {
-        return Ok(Some(Ruling::new(
-            Word::Pass,
-            format!("first seen {}, at least {wait} ago", shown(since)),
-        )));
+    Ok(Some(result))
+}
+
+/// Since when the tag has pointed at the candidate. `None` if this pass is the first to see that.
+fn stored_sighting(candidate: &Candidate, state: &BranchState) -> Option<DateTime<Utc>> {
+    let watched = Watched::Tag(candidate.pin.tag.clone());
+    let log = state.sighting_log(candidate.name(), &watched)?;
+    log.held_since(candidate.pin, candidate.context.now)
+}
+
+fn check_age(first_seen: DateTime<Utc>, wait: Duration, now: DateTime<Utc>) -> GateResult {
+    let due = first_seen + wait.get();
+    if due <= now {
+        let reason = format!(
+            "first seen {}, at least {wait} ago",
+            format_time(first_seen)
+        );
+        return GateResult::pass(reason);
     }
     let reason = format!(
         "minAge is {wait} and it was first seen {}, so it waits until {}",
-        shown(since),
-        shown(of_age)
+        format_time(first_seen),
+        format_time(due)
     );
-    Ok(Some(Ruling {
-        until: Some(of_age),
-        ..Ruling::new(Word::TooYoung, reason)
-    }))
+    GateResult {
+        until: Some(due),
+        ..GateResult::new(GateStatus::TooYoung, reason)
+    }
 }

@@ -1,215 +1,95 @@
-//! What a new digest must pass before it is written. A gate is a file here and a line in `GATES`.
+//! The gates: the checks that a new digest must pass before it is written.
+//!
+//! Each gate is one file here. It is given a [`Candidate`], and
+//! answers with a [`GateResult`]. [`GATES`] lists them in the order in which they are asked.
+//!
+//! # Adding a gate
+//!
+//! For a key `maxSize`:
+//!
+//! 1. Add the field `max_size` to `Policy` in `config/policy.rs`, and regenerate the schemas.
+//! 2. Write `max_size.rs` here. Start from `window.rs`, or from `platforms.rs` if the gate asks a
+//!    registry. The file needs one function, which gives `Ok(None)` if the site does not set the
+//!    key: `pub fn check(candidate: &Candidate) -> Result<Option<GateResult>, Missing>`.
+//! 3. Add `mod max_size;` below, and `Gate::new("maxSize", max_size::check)` to [`GATES`], before
+//!    `closed`.
+//!
+//! A gate does no I/O and never waits. It looks a fact up with `?`, as in
+//! `candidate.facts.variants(name, digest)?`, and is called again once the planner has the answer.
 
+mod candidate;
 mod closed;
 mod freeze;
 mod min_age;
 mod platforms;
 mod rebuilds;
+mod result;
 mod signed_by;
 mod taken_back;
 mod verify;
 mod window;
 
-use chrono::{DateTime, Utc};
+pub use candidate::{Candidate, Origin};
+pub use result::{GateResult, GateStatus};
+pub use taken_back::tag_order;
+pub use verify::verify_image;
 
-pub use taken_back::order;
-pub use verify::ruling as verification;
-
-use super::{Decision, Fact, Facts, Missing, MissingFacts, SiteContext, Verdict};
-use crate::failure::{ErrorKind, Failure};
-use crate::history::Hold;
-use crate::image::{Name, Pin, Reference};
+use super::{Facts, Missing, MissingFacts};
+use crate::image::{Name, Pin};
 use crate::survey::Settings;
 
-/// Gives nothing if the site's settings do not ask for it.
-type Gate = fn(&Trial) -> Result<Option<Ruling>, Missing>;
-
-/// Those that need no request come first.
-const GATES: [(&str, Gate); 9] = [
-    ("takenBack", taken_back::judge),
-    ("digest", freeze::judge),
-    (MIN_AGE, min_age::judge),
-    ("window", window::judge),
-    ("verify", verify::judge),
-    ("platforms", |trial| {
-        Ok(platforms::judge(
-            trial.case.settings,
-            trial.name(),
-            trial.pin,
-            trial.facts,
-        )?)
-    }),
-    ("signedBy", |trial| {
-        Ok(signed_by::judge(
-            trial.case.settings,
-            trial.name(),
-            trial.pin,
-            trial.facts,
-        )?)
-    }),
-    ("rebuilds", rebuilds::judge),
-    // Only an update is looked up in the pull requests, so this must see no more than the others let through.
-    ("closed", closed::judge),
-];
-
+/// The name of the `minAge` gate, whose candidates are recorded as sightings.
 pub const MIN_AGE: &str = "minAge";
 
-/// One candidate for one site.
-#[derive(Clone, Copy)]
-pub struct Trial<'a> {
-    pub case: SiteContext<'a>,
-    pub facts: &'a Facts,
-    /// What the site holds now.
-    pub image: &'a Reference,
-    pub pin: &'a Pin,
-    pub origin: Origin,
+/// Every gate, in the order in which they are asked. Those that need no request come first.
+pub const GATES: &[Gate] = &[
+    Gate::new("takenBack", taken_back::check),
+    Gate::new("digest", freeze::check),
+    Gate::new(MIN_AGE, min_age::check),
+    Gate::new("window", window::check),
+    Gate::new("verify", verify::check),
+    Gate::new("platforms", platforms::check),
+    Gate::new("signedBy", signed_by::check),
+    Gate::new("rebuilds", rebuilds::check),
+    // This one stays last. Only updates are looked up among the closed pull requests, so it knows
+    // only of candidates that the other gates let through.
+    Gate::new("closed", closed::check),
+];
+
+/// One check of a candidate, with the name under which reports show its verdict.
+pub struct Gate {
+    pub name: &'static str,
+    check: CheckFn,
 }
 
-/// How a candidate was come by.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
-    /// Its tag points at it now.
-    Tag,
-    /// Its tag was first seen to point at it at this time, and has moved on.
-    Superseded(DateTime<Utc>),
-    /// It has done its waiting: it is promoted, or was proposed earlier.
-    Aged,
-}
+type CheckFn = fn(&Candidate) -> Result<Option<GateResult>, Missing>;
 
-#[derive(Debug, Clone)]
-pub struct Ruling {
-    pub word: Word,
-    pub reason: String,
-    pub until: Option<DateTime<Utc>>,
-    /// The person's word that it rests on.
-    pub hold: Option<Box<Hold>>,
-    /// The error that kept the gate from checking.
-    pub cause: Option<Failure>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Word {
-    Pass,
-    /// Not yet; the next best may do.
-    TooYoung,
-    /// Not this one; the next best may do.
-    Unfit,
-    /// The registry lacks some or all of it; the next best may do.
-    Broken,
-    /// A person said no, which also goes for those below it.
-    Refused,
-    /// Nothing may be written now.
-    NotNow,
-    /// It could not be checked, which is never a pass.
-    Unknown,
-}
-
-impl Trial<'_> {
-    pub fn name(&self) -> &Name {
-        self.image.name()
+impl Gate {
+    const fn new(name: &'static str, check: CheckFn) -> Self {
+        Self { name, check }
     }
 
-    /// Each gate's ruling, in order. A gate is asked only when its ruling is taken.
-    pub fn rulings(&self) -> impl Iterator<Item = Result<(&'static str, Ruling), Missing>> {
-        GATES
-            .iter()
-            .filter_map(|(name, gate)| gate(self).transpose().map(|ruling| Ok((*name, ruling?))))
-    }
-
-    /// The first ruling that is no pass. Each one up to it is noted in `decision`.
-    pub fn obstacle(&self, decision: &mut Decision) -> Result<Option<Ruling>, Missing> {
-        for ruling in self.rulings() {
-            let (gate, ruling) = ruling?;
-            if gate == MIN_AGE && self.origin == Origin::Tag {
-                decision.sighted.push((self.pin.clone(), self.case.now));
-            }
-            if let Some(obstacle) = ruling.noted(gate, self.pin, decision) {
-                return Ok(Some(obstacle));
-            }
-        }
-        Ok(None)
+    /// `None` if the gate does not apply, as when the site's settings do not ask for it.
+    pub fn check(&self, candidate: &Candidate) -> Result<Option<GateResult>, Missing> {
+        (self.check)(candidate)
     }
 }
 
-impl Ruling {
-    pub fn new(word: Word, reason: impl Into<String>) -> Self {
-        Self {
-            word,
-            reason: reason.into(),
-            until: None,
-            hold: None,
-            cause: None,
-        }
-    }
-
-    /// The ruling of a gate that could not check, because of this error.
-    pub fn unknown(cause: &Failure) -> Self {
-        Self {
-            cause: Some(cause.clone()),
-            ..Self::new(Word::Unknown, cause.to_string())
-        }
-    }
-
-    /// A ruling that is no pass, as an error.
-    pub fn to_failure(&self) -> Failure {
-        let kind = match self.word {
-            Word::Broken => ErrorKind::Absent,
-            _ => ErrorKind::Lasting,
-        };
-        self.cause
-            .clone()
-            .unwrap_or_else(|| Failure::new(kind, self.reason.clone()))
-    }
-
-    pub fn verdict(&self, gate: &'static str, pin: &Pin) -> Verdict {
-        Verdict {
-            pin: pin.clone(),
-            gate,
-            passed: self.word == Word::Pass,
-            reason: self.reason.clone(),
-        }
-    }
-
-    /// Notes it in `decision`, and gives it back unless it is a pass.
-    pub fn noted(mut self, gate: &'static str, pin: &Pin, decision: &mut Decision) -> Option<Self> {
-        // Most sites have one, and there may be tens of thousands of sites.
-        decision.verdicts.reserve_exact(1);
-        decision.verdicts.push(self.verdict(gate, pin));
-        decision.until = decision.until.into_iter().chain(self.until).min();
-        decision.hold = decision.hold.take().or(self.hold.take());
-        (self.word != Word::Pass).then_some(self)
-    }
-}
-
-/// Why a pinned image fails, or cannot be checked against, the gates that judge it alone.
-pub fn intrinsic(
+/// Why an image that is already pinned fails, or cannot be checked against, the gates that look at
+/// nothing but the image. `None` if it passes them. `tagpin check` reports this.
+pub fn why_image_fails(
     settings: &Settings,
     name: &Name,
     pin: &Pin,
     facts: &Facts,
 ) -> Result<Option<String>, MissingFacts> {
-    let rulings = MissingFacts::all([
-        platforms::judge(settings, name, pin, facts),
-        signed_by::judge(settings, name, pin, facts),
+    let results = MissingFacts::all([
+        platforms::check_image(settings, name, pin, facts),
+        signed_by::check_image(settings, name, pin, facts),
     ])?;
-    Ok(rulings
+    let failed = results
         .into_iter()
         .flatten()
-        .find(|ruling| ruling.word != Word::Pass)
-        .map(|ruling| ruling.reason))
-}
-
-/// A fact about a candidate, or the ruling that its lack calls for.
-fn known<'a, T>(fact: &'a Fact<T>, name: &Name, pin: &Pin) -> Result<&'a T, Ruling> {
-    match fact {
-        Fact::Known(known) => Ok(known),
-        Fact::Absent => Err(Ruling::new(
-            Word::Broken,
-            format!(
-                "{} holds no manifest for {pin}; push the image again",
-                name.host()
-            ),
-        )),
-        Fact::Unknown(error) => Err(Ruling::unknown(error)),
-    }
+        .find(|result| !result.is_pass());
+    Ok(failed.map(|result| result.reason))
 }

@@ -1,37 +1,41 @@
-//! `signedBy`
+//! `signedBy` holds a digest unless it has a cosign signature by one of the listed keys.
 
-use super::{Ruling, Word, known};
-use crate::decide::{Facts, MissingFacts};
+use super::{Candidate, GateResult, GateStatus};
+use crate::decide::{Fact, Facts, Missing, MissingFacts};
 use crate::image::{Name, Pin};
 use crate::survey::Settings;
 
-pub fn judge(
+pub fn check(candidate: &Candidate) -> Result<Option<GateResult>, Missing> {
+    let settings = candidate.context.settings;
+    let result = check_image(settings, candidate.name(), candidate.pin, candidate.facts)?;
+    Ok(result)
+}
+
+/// The gate needs no site, so `tagpin check` also applies it to images that are already pinned.
+pub fn check_image(
     settings: &Settings,
     name: &Name,
     pin: &Pin,
     facts: &Facts,
-) -> Result<Option<Ruling>, MissingFacts> {
-    // An empty list is how a later policy lifts an earlier one's demand.
-    let Some(signers) = settings
-        .get(|policy| &policy.signed_by)
-        .filter(|signers| !signers.is_empty())
-    else {
+) -> Result<Option<GateResult>, MissingFacts> {
+    let Some(signers) = settings.get(|policy| &policy.signed_by) else {
         return Ok(None);
     };
-    Ok(Some(
-        match known(facts.signature(name, &pin.digest, signers)?, name, pin) {
-            Ok(None) => Ruling::new(
-                Word::Pass,
-                "a cosign signature of this digest verifies with a trusted key",
-            ),
-            Ok(Some(fault)) => Ruling::new(
-                Word::Unfit,
-                format!(
-                    "{} is not signed as `signedBy` demands: {fault}",
-                    pin.digest.short()
-                ),
-            ),
-            Err(ruling) => ruling,
-        },
-    ))
+    // An empty list is how a later policy lifts an earlier one's demand.
+    if signers.is_empty() {
+        return Ok(None);
+    }
+    let result = match facts.signature(name, &pin.digest, signers)? {
+        Fact::Known(None) => {
+            GateResult::pass("a cosign signature of this digest verifies with a trusted key")
+        }
+        Fact::Known(Some(fault)) => {
+            let digest = pin.digest.short();
+            let reason = format!("{digest} is not signed as `signedBy` demands: {fault}");
+            GateResult::new(GateStatus::Unsuitable, reason)
+        }
+        Fact::Absent => GateResult::no_manifest(name, pin),
+        Fact::Unknown(error) => GateResult::unknown(error),
+    };
+    Ok(Some(result))
 }

@@ -1,71 +1,67 @@
-//! What a person took back stays out.
+//! Keeps out what a person rolled back in the site's file. This gate is always on.
 
-use std::cmp::Ordering;
-
-use super::{Ruling, Trial, Word};
+use super::{Candidate, GateResult, GateStatus};
 use crate::decide::{Missing, tags};
-use crate::history::{Hold, Order, Past, StoredState, Version};
+use crate::history::{Hold, LoadedHistory, StoredState, TagOrder, Version};
 use crate::image::Tag;
 use crate::image::order::compare_versions;
 use crate::survey::Settings;
 
-pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Missing> {
-    let past = match trial.case.memory.past(&trial.case.site.path)? {
-        Err(error) => return Ok(Some(Ruling::unknown(error))),
-        Ok(past) => past,
+pub fn check(candidate: &Candidate) -> Result<Option<GateResult>, Missing> {
+    let file = match candidate.file_history()? {
+        LoadedHistory::Readable(file) => file,
+        LoadedHistory::Unreadable(error) => return Ok(Some(GateResult::unknown(error))),
     };
-    if let Some(hold) = refusal(trial, past) {
-        return Ok(Some(Ruling {
+    let current = Version::of(candidate.current);
+    let order = tag_order(candidate.context.settings);
+    if let Some(hold) = file.hold_against(candidate.name(), candidate.pin, &current, order) {
+        return Ok(Some(GateResult {
             hold: Some(Box::new(hold.clone())),
-            ..Ruling::new(Word::Refused, reason(hold, trial))
+            ..GateResult::new(GateStatus::Rejected, describe_hold(hold, candidate))
         }));
     }
-    Ok(match &trial.case.memory.state {
-        // Only the state knows of rollbacks before the history that was read.
-        StoredState::Unreadable(advice) if !past.history.is_whole => {
-            Some(Ruling::new(Word::NotNow, advice.to_string()))
-        }
-        _ => None,
-    })
+    // Only the stored state knows of rollbacks from before the history that was read.
+    if let StoredState::Unreadable(failure) = &candidate.context.memory.state
+        && !file.history.is_whole
+    {
+        return Ok(Some(GateResult::new(
+            GateStatus::Blocked,
+            failure.to_string(),
+        )));
+    }
+    Ok(None)
 }
 
-/// The latest hold in a file's past that covers the candidate.
-fn refusal<'a>(trial: &Trial, past: &'a Past) -> Option<&'a Hold> {
-    let (current, order) = (Version::of(trial.image), order(trial.case.settings));
-    let mut departures = past.departures(trial.name()).iter();
-    departures
-        .rfind(|departure| departure.refuses(trial.pin, &current, &order))
-        .map(|departure| &departure.hold)
-}
-
-/// The site's own order of tags, or else that of version numbers.
-pub fn order(settings: &Settings) -> impl Order {
+/// Compares tags by the site's `tags` rule, or as version numbers where that rule cannot tell.
+pub fn tag_order(settings: &Settings) -> impl TagOrder {
     let rule = settings.get(|policy| &policy.tags);
     move |a: &Tag, b: &Tag| {
-        rule.and_then(|rule| tags::compare(rule, a, b))
-            .or_else(|| compare_versions(a, b))
+        let by_rule = rule.and_then(|rule| tags::compare(rule, a, b));
+        by_rule.or_else(|| compare_versions(a, b))
     }
 }
 
-fn reason(hold: &Hold, trial: &Trial) -> String {
-    let Hold {
-        left,
-        lowered_to,
-        commit,
-        author,
-        ..
-    } = hold;
-    let keeps_tag = lowered_to.is_none() || trial.pin.tag == trial.image.tag_or_latest();
-    let is_lower = |to| order(trial.case.settings)(to, &left.tag) == Some(Ordering::Less);
-    let (what, release) = match &left.digest {
-        Some(digest) if keeps_tag => (digest.short().to_owned(), "the next new digest".to_owned()),
-        _ if lowered_to.as_ref().is_some_and(is_lower) => {
-            (left.tag.to_string(), format!("a tag above {}", left.tag))
-        }
-        _ => (left.tag.to_string(), "the next new tag".to_owned()),
-    };
+/// Says who rolled back what, and which update will be written again.
+fn describe_hold(hold: &Hold, candidate: &Candidate) -> String {
+    let left = &hold.left;
+    let is_about_digest = hold.lowered_to.is_none() || candidate.keeps_tag();
+    let rolled_back;
+    let next_update;
+    if let Some(digest) = &left.digest
+        && is_about_digest
+    {
+        rolled_back = digest.short();
+        next_update = "the next new digest".to_owned();
+    } else if hold.lowers_tag(tag_order(candidate.context.settings)) {
+        rolled_back = left.tag.as_str();
+        next_update = format!("a tag above {}", left.tag);
+    } else {
+        rolled_back = left.tag.as_str();
+        next_update = "the next new tag".to_owned();
+    }
     format!(
-        "{author} took {what} back in commit {}; {release} flows again, or put it back by hand",
-        commit.short()
+        "{} took {rolled_back} back in commit {}; {next_update} flows again, or put it back by hand",
+        hold.author,
+        hold.commit.short()
     )
 }

@@ -1,58 +1,80 @@
-//! `verify`: only what the registry vouches for is written.
+//! `verify` holds a digest until the registry has all of it. This gate is always on, and the key
+//! says how deep it looks: at the digest, at the manifests, or at the layers too.
 
-use super::{Origin, Ruling, Trial, Word, known};
+use super::{Candidate, GateResult, GateStatus, Origin};
 use crate::config::gates::Verify;
-use crate::decide::{Facts, Missing, MissingFacts};
+use crate::decide::facts::Fault;
+use crate::decide::{Fact, Facts, Missing, MissingFacts};
 use crate::image::{Name, Pin};
 use crate::survey::Settings;
 
-pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Missing> {
-    Ok(Some(ruling(
-        trial.case.settings,
-        trial.name(),
-        trial.pin,
-        trial.origin,
-        trial.facts,
-    )?))
+pub fn check(candidate: &Candidate) -> Result<Option<GateResult>, Missing> {
+    let result = verify_image(
+        candidate.context.settings,
+        candidate.name(),
+        candidate.pin,
+        candidate.origin,
+        candidate.facts,
+    )?;
+    Ok(Some(result))
 }
 
-pub fn ruling(
+/// The gate needs no site, so `tagpin resolve` also applies it to a lone reference.
+pub fn verify_image(
     settings: &Settings,
     name: &Name,
     pin: &Pin,
     origin: Origin,
     facts: &Facts,
-) -> Result<Ruling, MissingFacts> {
-    let depth = settings
-        .get(|policy| &policy.verify)
-        .copied()
-        .unwrap_or(Verify::Manifest);
+) -> Result<GateResult, MissingFacts> {
+    let configured = settings.get(|policy| &policy.verify);
+    let depth = configured.copied().unwrap_or(Verify::Manifest);
     if depth == Verify::Digest {
-        let pass = Ruling::new(Word::Pass, "the registry has this digest");
-        // The answer about the tag has just said so.
-        if origin == Origin::Tag {
-            return Ok(pass);
-        }
-        return Ok(known(facts.presence(name, &pin.digest)?, name, pin)
-            .err()
-            .unwrap_or(pass));
+        return verify_digest(name, pin, origin, facts);
     }
-    let mut fault = known(facts.manifest(name, &pin.digest)?, name, pin);
-    if depth == Verify::Layers && matches!(fault, Ok(None)) {
-        fault = known(facts.layers(name, &pin.digest)?, name, pin);
+    if let Some(obstacle) = obstacle_in(facts.manifest(name, &pin.digest)?, name, pin) {
+        return Ok(obstacle);
     }
-    Ok(match fault {
-        Ok(None) if depth == Verify::Layers => {
-            Ruling::new(Word::Pass, "every manifest and layer is in the registry")
+    if depth == Verify::Manifest {
+        let reason = "the manifest matches its digest, and every platform's is there";
+        return Ok(GateResult::pass(reason));
+    }
+    if let Some(obstacle) = obstacle_in(facts.layers(name, &pin.digest)?, name, pin) {
+        return Ok(obstacle);
+    }
+    Ok(GateResult::pass(
+        "every manifest and layer is in the registry",
+    ))
+}
+
+fn verify_digest(
+    name: &Name,
+    pin: &Pin,
+    origin: Origin,
+    facts: &Facts,
+) -> Result<GateResult, MissingFacts> {
+    let pass = GateResult::pass("the registry has this digest");
+    // The registry has just given this digest for the tag, so it need not be asked again.
+    if origin == Origin::Tag {
+        return Ok(pass);
+    }
+    match facts.presence(name, &pin.digest)? {
+        Fact::Known(()) => Ok(pass),
+        Fact::Absent => Ok(GateResult::no_manifest(name, pin)),
+        Fact::Unknown(error) => Ok(GateResult::unknown(error)),
+    }
+}
+
+/// The result that stops the candidate, unless the registry's `answer` is that nothing is missing.
+fn obstacle_in(answer: &Fact<Fault>, name: &Name, pin: &Pin) -> Option<GateResult> {
+    match answer {
+        Fact::Known(None) => None,
+        Fact::Known(Some(gap)) => {
+            let reason =
+                format!("{pin} is incomplete: {gap}; let the push finish, or push it again");
+            Some(GateResult::new(GateStatus::Incomplete, reason))
         }
-        Ok(None) => Ruling::new(
-            Word::Pass,
-            "the manifest matches its digest, and every platform's is there",
-        ),
-        Ok(Some(gap)) => Ruling::new(
-            Word::Broken,
-            format!("{pin} is incomplete: {gap}; let the push finish, or push it again"),
-        ),
-        Err(ruling) => ruling,
-    })
+        Fact::Absent => Some(GateResult::no_manifest(name, pin)),
+        Fact::Unknown(error) => Some(GateResult::unknown(error)),
+    }
 }

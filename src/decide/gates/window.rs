@@ -1,26 +1,28 @@
-//! `window`
+//! `window` holds every update outside the times that its crontab expression names.
 
-use super::{Ruling, Trial, Word};
-use crate::decide::Missing;
-use crate::history::shown;
+use super::{Candidate, GateResult, GateStatus};
+use crate::decide::{Missing, SiteContext};
+use crate::history::format_time;
 
-pub fn judge(trial: &Trial) -> Result<Option<Ruling>, Missing> {
-    let Some(window) = trial.case.settings.get(|policy| &policy.window) else {
+pub fn check(candidate: &Candidate) -> Result<Option<GateResult>, Missing> {
+    let SiteContext { settings, now, .. } = candidate.context;
+    let Some(window) = settings.get(|policy| &policy.window) else {
         return Ok(None);
     };
-    if window.matches(trial.case.now) {
-        return Ok(Some(Ruling::new(
-            Word::Pass,
-            format!("inside the window \"{window}\""),
-        )));
+    if window.matches(now) {
+        let reason = format!("inside the window \"{window}\"");
+        return Ok(Some(GateResult::pass(reason)));
     }
-    let until = window.next_after(trial.case.now);
-    let opens = until.map_or(String::new(), |time| format!(" until {}", shown(time)));
-    Ok(Some(Ruling {
-        until,
-        ..Ruling::new(
-            Word::NotNow,
-            format!("the window \"{window}\" is closed{opens}"),
-        )
+    let opens_at = window.next_after(now);
+    let reason = match opens_at {
+        Some(time) => format!(
+            "the window \"{window}\" is closed until {}",
+            format_time(time)
+        ),
+        None => format!("the window \"{window}\" is closed"),
+    };
+    Ok(Some(GateResult {
+        until: opens_at,
+        ..GateResult::new(GateStatus::Blocked, reason)
     }))
 }

@@ -1,4 +1,4 @@
-//! What a plan leaves to be remembered.
+//! Sums a plan up for `history`, which works out from that what the stored state must remember.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -6,203 +6,249 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 
 use crate::config::OwnConfig;
-use crate::decide::{Fact, Facts, Outcome, Plan, PlanEntry, promotion_wait};
-use crate::history::{BranchState, Interest, Interests, Lessons, Memory, Place, Sources, Track};
-use crate::image::{Name, Pin, Tag};
+use crate::decide::promote::promotion_wait;
+use crate::decide::{Fact, Facts, Outcome, Plan, PlanEntry};
+use crate::history::{
+    BranchState, Memory, Observed, PassSummary, SightingLog, Sources, Waiters, WaitersByTarget,
+    Watched,
+};
+use crate::image::{Name, Pin, Reference, Tag};
 use crate::scan::{Site, Subject};
 use crate::survey::Survey;
 
 impl Plan {
-    /// The notes once this plan's pushes have gone through, and when the next wait in them ends.
+    /// The state to store once this plan's pushes have gone through, and when the next wait in that
+    /// state ends.
     pub fn notes_after(
         &self,
-        notes: &BranchState,
+        state: &BranchState,
         survey: &Survey,
         memory: &Memory,
         facts: &Facts,
         now: DateTime<Utc>,
     ) -> (BranchState, Option<DateTime<Utc>>) {
-        let mut unread: HashSet<&str> =
-            self.problems.iter().map(|problem| &*problem.path).collect();
-        if unread.contains(OwnConfig::PATH) {
-            return (notes.clone(), None);
+        // With a mistake in `.tagpin.yaml` no site was decided, so nothing can be added or dropped.
+        let mut problems = self.problems.iter();
+        if problems.any(|problem| &*problem.path == OwnConfig::PATH) {
+            return (state.clone(), None);
         }
-        let is_malformed = |entry: &&PlanEntry| {
-            entry.decision.outcome == Outcome::Failed && entry.image().is_none()
-        };
-        unread.extend(
-            self.entries
-                .iter()
-                .filter(is_malformed)
-                .map(|entry| &*entry.site.path),
-        );
-        let (is_blind, unsettled) = (!unread.is_empty(), unsettled(survey, self, notes));
-        let is_unsettled = |track: &Track| {
-            is_blind
-                || unsettled
-                    .get(&track.image)
-                    .is_some_and(|sites| sites.iter().any(|site| site.may_await(track)))
-        };
-        let sources = Sources::after(survey, |index| pushed(self.entries.get(index)?));
-        let tagged = |image: &Name, tag: &Tag| match facts.digest(image, tag) {
-            Ok(Fact::Known(digest)) => Some(Some(Pin {
-                tag: tag.clone(),
-                digest: digest.clone(),
-            })),
-            Ok(Fact::Absent) => Some(None),
-            Ok(Fact::Unknown(_)) | Err(_) => None,
-        };
-        let lessons = Lessons {
+        let files_with_mistakes = files_with_mistakes(self);
+        let sites_may_be_hidden = !files_with_mistakes.is_empty();
+        let undecided = UndecidedSites::of(self, survey, state);
+        let sources =
+            Sources::after_writes(survey, |position| pushed_pin(self.entries.get(position)?));
+        let decisions = self.entries.iter().map(|entry| &entry.decision);
+        let summary = PassSummary {
             survey,
-            unread,
-            interests: interests(self, &sources, now),
+            files_with_mistakes,
+            waiters: waiters(self, &sources, now),
             sources,
-            tagged: &tagged,
-            is_unsettled: &is_unsettled,
-            superseded_waits: superseded_waits(self, notes),
-            holds: self
-                .entries
-                .iter()
-                .filter_map(|entry| entry.decision.hold.as_deref())
+            observe_tag: &|image, tag| observe_tag(facts, image, tag),
+            may_be_awaited: &|log| sites_may_be_hidden || undecided.may_await(log),
+            superseded_waits: superseded_waits(self, state),
+            applied_holds: decisions
+                .filter_map(|decision| decision.hold.as_deref())
                 .collect(),
             begun: self.begun,
         };
-        notes.after(&lessons, memory, now)
+        let next_state = state.after(&summary, memory, now);
+        let next_wait_end = next_state.next_wait_end(&summary);
+        (next_state, next_wait_end)
     }
 }
 
-fn interests(plan: &Plan, sources: &Sources, now: DateTime<Utc>) -> Interests {
-    let mut interests = Interests::new();
+/// The files that could not be scanned, and those that have a malformed reference.
+fn files_with_mistakes(plan: &Plan) -> HashSet<&str> {
+    let mut paths: HashSet<&str> = plan.problems.iter().map(|problem| &*problem.path).collect();
+    for entry in &plan.entries {
+        if entry.decision.outcome == Outcome::Failed && entry.image().is_none() {
+            paths.insert(&entry.site.path);
+        }
+    }
+    paths
+}
+
+fn observe_tag(facts: &Facts, image: &Name, tag: &Tag) -> Observed {
+    match facts.digest(image, tag) {
+        Ok(Fact::Known(digest)) => Observed::Pin(Pin {
+            tag: tag.clone(),
+            digest: digest.clone(),
+        }),
+        Ok(Fact::Absent) => Observed::Nothing,
+        Ok(Fact::Unknown(_)) | Err(_) => Observed::Unknown,
+    }
+}
+
+/// The pin that the pass pushes to the site. A proposed one does not count, since it is not on the
+/// branch yet.
+fn pushed_pin(entry: &PlanEntry) -> Option<&Pin> {
+    if entry.settings.proposes() {
+        return None;
+    }
+    entry.decision.update()
+}
+
+/// One site's wait for a tag or a source.
+struct SiteWait {
+    watched: Watched,
+    /// The pin that is there now, and when this pass first knew that.
+    present: Option<(Pin, DateTime<Utc>)>,
+    length: Duration,
+}
+
+/// The sites that still wait after the push, grouped by what they wait on.
+fn waiters(plan: &Plan, sources: &Sources, now: DateTime<Utc>) -> WaitersByTarget {
+    let mut by_target = WaitersByTarget::new();
     for entry in &plan.entries {
         let Subject::Image(image) = &entry.site.subject else {
             continue;
         };
-        let mut add = |place: Place, present: Option<(Pin, DateTime<Utc>)>, wait: Duration| {
-            let new = Interest {
-                present,
+        for wait in waits_of(entry, image, sources, now) {
+            let target = (image.name().clone(), wait.watched);
+            let waiters = by_target.entry(target).or_insert(Waiters {
+                present: wait.present,
                 waits: Vec::new(),
-                takes_superseded: false,
-            };
-            let interest = interests
-                .entry((image.name().clone(), place))
-                .or_insert(new);
-            interest.takes_superseded |= entry.settings.takes_superseded();
-            if !interest.waits.contains(&wait) {
-                interest.waits.push(wait);
-            }
-        };
-        if let Some(promote) = entry.settings.get(|policy| &policy.promote) {
-            let place = Place::of(promote);
-            let source = sources
-                .get(image.name(), &place)
-                .and_then(|source| source.pin.clone().ok());
-            if entry.decision.outcome != Outcome::Skipped
-                && source != pushed(entry).cloned().or_else(|| image.pin())
-            {
-                add(
-                    place,
-                    source.map(|pin| (pin, now)),
-                    promotion_wait(&entry.settings).get(),
-                );
-            }
-        } else if let Some(wait) = entry.settings.get(|policy| &policy.min_age) {
-            for (pin, seen) in entry
-                .decision
-                .sighted
-                .iter()
-                .filter(|(pin, _)| Some(pin) != pushed(entry))
-            {
-                add(
-                    Place::Tag(pin.tag.clone()),
-                    Some((pin.clone(), *seen)),
-                    wait.get(),
-                );
+                accept_superseded: false,
+            });
+            waiters.accept_superseded |= entry.settings.takes_superseded();
+            if !waiters.waits.contains(&wait.length) {
+                waiters.waits.push(wait.length);
             }
         }
     }
-    interests
+    by_target
 }
 
-/// A site of which this pass cannot say that it does not wait.
-struct Unsettled<'a> {
-    site: &'a Site,
-    /// If not, it failed or is paused.
-    may_be_anothers: bool,
-}
-
-impl Unsettled<'_> {
-    fn may_await(&self, track: &Track) -> bool {
-        let Some(image) = self.site.subject.image() else {
-            return true;
-        };
-        // A daemon that followed its tag would have pinned it, with no wait.
-        let is_nobodys =
-            self.may_be_anothers && self.site.holds_digest() && image.digest().is_none();
-        let has_arrived = track
-            .seen
-            .last()
-            .is_some_and(|last| !last.superseded && Some(&last.pin) == image.pin().as_ref());
-        !(has_arrived || (is_nobodys && matches!(track.place, Place::Tag(_))))
-    }
-}
-
-/// By image, for those that have sightings.
-fn unsettled<'a>(
-    survey: &'a Survey,
-    plan: &'a Plan,
-    notes: &BranchState,
-) -> HashMap<&'a Name, Vec<Unsettled<'a>>> {
-    let is_unsettled = |entry: &&PlanEntry| {
-        entry.decision.outcome == Outcome::Failed
-            || !entry.settings.selected
-            || entry
-                .settings
-                .switched_on_by(|policy| &policy.pause)
-                .is_some()
-    };
-    let inside = plan
-        .entries()
-        .iter()
-        .filter(is_unsettled)
-        .map(|entry| (&entry.site, !entry.settings.selected));
-    let mut by_image: HashMap<_, Vec<_>> = HashMap::new();
-    for (site, may_be_anothers) in inside.chain(survey.outside.iter().map(|site| (site, true))) {
-        if let Some(image) = site
-            .subject
-            .image()
-            .filter(|image| !notes.tracks_of(image.name()).is_empty())
-        {
-            by_image.entry(image.name()).or_default().push(Unsettled {
-                site,
-                may_be_anothers,
+/// A promoted site waits on its source until it holds the same pin. A site with `minAge` waits on
+/// the tag of each candidate that was checked and not pushed.
+fn waits_of(
+    entry: &PlanEntry,
+    image: &Reference,
+    sources: &Sources,
+    now: DateTime<Utc>,
+) -> Vec<SiteWait> {
+    let mut waits = Vec::new();
+    if let Some(promote) = entry.settings.get(|policy| &policy.promote) {
+        let watched = Watched::source_of(promote);
+        let source = sources.get(image.name(), &watched);
+        let source_pin = source.and_then(|source| source.pin.as_ref().ok()).cloned();
+        let own_pin = pushed_pin(entry).cloned().or_else(|| image.pin());
+        if entry.decision.outcome != Outcome::Skipped && source_pin != own_pin {
+            waits.push(SiteWait {
+                watched,
+                present: source_pin.map(|pin| (pin, now)),
+                length: promotion_wait(&entry.settings).get(),
             });
         }
-    }
-    by_image
-}
-
-fn superseded_waits<'a>(plan: &'a Plan, notes: &BranchState) -> HashMap<&'a Name, Duration> {
-    let mut waits: HashMap<_, Duration> = HashMap::new();
-    for entry in plan
-        .entries()
-        .iter()
-        .filter(|entry| entry.settings.takes_superseded())
-    {
-        let wait = promotion_wait(&entry.settings).get();
-        if let Some(image) = entry
-            .image()
-            .filter(|image| !wait.is_zero() && !notes.tracks_of(image.name()).is_empty())
-        {
-            let longest = waits.entry(image.name()).or_default();
-            *longest = wait.max(*longest);
+    } else if let Some(min_age) = entry.settings.get(|policy| &policy.min_age) {
+        for (pin, seen_at) in &entry.decision.sighted {
+            if Some(pin) != pushed_pin(entry) {
+                waits.push(SiteWait {
+                    watched: Watched::Tag(pin.tag.clone()),
+                    present: Some((pin.clone(), *seen_at)),
+                    length: min_age.get(),
+                });
+            }
         }
     }
     waits
 }
 
-fn pushed(entry: &PlanEntry) -> Option<&Pin> {
-    entry
-        .decision
-        .update()
-        .filter(|_| !entry.settings.proposes())
+/// For each image that has sightings, the longest wait of its sites with `allowSuperseded`.
+fn superseded_waits<'a>(plan: &'a Plan, state: &BranchState) -> HashMap<&'a Name, Duration> {
+    let mut longest_waits: HashMap<_, Duration> = HashMap::new();
+    for entry in &plan.entries {
+        if !entry.settings.takes_superseded() {
+            continue;
+        }
+        let Some(image) = entry.image() else {
+            continue;
+        };
+        let wait = promotion_wait(&entry.settings).get();
+        if !wait.is_zero() && has_sightings(state, image) {
+            let longest = longest_waits.entry(image.name()).or_default();
+            *longest = wait.max(*longest);
+        }
+    }
+    longest_waits
+}
+
+fn has_sightings(state: &BranchState, image: &Reference) -> bool {
+    !state.sighting_logs_of(image.name()).is_empty()
+}
+
+/// The sites that may be waiting for a digest although this pass did not find them to be, by image.
+/// The sightings that they may need are kept, so that their waits do not start again.
+#[derive(Default)]
+struct UndecidedSites<'a>(HashMap<&'a Name, Vec<UndecidedSite<'a>>>);
+
+struct UndecidedSite<'a> {
+    site: &'a Site,
+    image: &'a Reference,
+    why: WhyUndecided,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum WhyUndecided {
+    FailedOrPaused,
+    /// This daemon does not update the site, but another one that shares the state may.
+    NotSelected,
+}
+
+impl<'a> UndecidedSites<'a> {
+    /// Only the sites of images that have sightings are collected.
+    fn of(plan: &'a Plan, survey: &'a Survey, state: &BranchState) -> Self {
+        let mut undecided = Self::default();
+        for entry in &plan.entries {
+            let is_paused = entry
+                .settings
+                .switched_on_by(|policy| &policy.pause)
+                .is_some();
+            if !entry.settings.selected {
+                undecided.add(&entry.site, WhyUndecided::NotSelected, state);
+            } else if is_paused || entry.decision.outcome == Outcome::Failed {
+                undecided.add(&entry.site, WhyUndecided::FailedOrPaused, state);
+            }
+        }
+        for site in &survey.outside {
+            undecided.add(site, WhyUndecided::NotSelected, state);
+        }
+        undecided
+    }
+
+    fn add(&mut self, site: &'a Site, why: WhyUndecided, state: &BranchState) {
+        if let Some(image) = site.subject.image()
+            && has_sightings(state, image)
+        {
+            let undecided = UndecidedSite { site, image, why };
+            self.0.entry(image.name()).or_default().push(undecided);
+        }
+    }
+
+    fn may_await(&self, log: &SightingLog) -> bool {
+        let Some(sites) = self.0.get(&log.image) else {
+            return false;
+        };
+        sites.iter().any(|site| site.may_await(log))
+    }
+}
+
+impl UndecidedSite<'_> {
+    fn may_await(&self, log: &SightingLog) -> bool {
+        let has_present_pin = log
+            .sightings
+            .last()
+            .is_some_and(|last| !last.superseded && Some(&last.pin) == self.image.pin().as_ref());
+        if has_present_pin {
+            return false;
+        }
+        // A first pin needs no wait, so a daemon that followed this site's tag would have pinned
+        // it.
+        let is_unpinned = self.site.holds_digest() && self.image.digest().is_none();
+        let no_daemon_follows_tag = self.why == WhyUndecided::NotSelected && is_unpinned;
+        match log.watched {
+            Watched::Tag(_) => !no_daemon_follows_tag,
+            Watched::Paths(_) => true,
+        }
+    }
 }

@@ -1,107 +1,121 @@
-//! Why each tag lost, in a few lines however many there are.
+//! Says why each tag was not chosen, in a few lines however many tags there are.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
-use super::contest::{Contest, MOST_CANDIDATES};
-use super::key::{self, Key};
+use super::choice::{MAX_CANDIDATES, TagChoice};
+use super::sort_key::{self, SortKey};
 use crate::config::tags::{Order, Tags};
+use crate::decide::facts::known_or_return;
 use crate::decide::{Fact, Facts, MissingFacts};
-use crate::image::order::Bump;
-use crate::image::order::Rejection;
 use crate::image::order::number::{Number, runs};
+use crate::image::order::{Bump, Rejection};
 use crate::image::{Name, Tag};
 
-const MOST_EXAMPLES: usize = 5;
+/// How many tags are shown for each reason.
+const MAX_EXAMPLES: usize = 5;
 
-/// Every listed tag but the current one is in `better`, or is counted in `lost`.
+/// What a rule made of an image's tags, for `tagpin explain`. Every listed tag but the current one
+/// is in `better`, or is counted in `lost`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Explanation {
+    /// How many tags the registry lists.
     pub listed: usize,
-    /// Best first.
+    /// The tags that may replace the current one, best first.
     pub better: Vec<Tag>,
-    /// The nearest misses first.
-    pub lost: Vec<Lost>,
+    /// The other tags, by reason. Those that came closest to being chosen are first.
+    pub lost: Vec<RejectedTags>,
 }
 
-/// The tags that lost for one reason.
+/// The tags that were not chosen for one reason.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Lost {
+pub struct RejectedTags {
     pub reason: String,
     pub count: usize,
-    /// The highest few.
+    /// The highest few of the tags.
     pub examples: Vec<Tag>,
 }
 
+/// Explains the choice of a tag for a site that has `current`.
 pub fn explain(
     rule: &Tags,
     name: &Name,
     current: &Tag,
     facts: &Facts,
 ) -> Result<Fact<Explanation>, MissingFacts> {
-    let contest = known!(Contest::new(rule, name, current, facts)?);
-    let better = contest.winners();
-    let mut losers = BTreeMap::<Rejection, Vec<&Tag>>::new();
-    for (key, tag) in contest
-        .ranking
-        .iter()
-        .filter(|(_, tag)| tag != current && !better.contains(tag))
-    {
-        losers
-            .entry(contest.loss(key, tag).unwrap_or(Rejection::Outranked))
-            .or_default()
-            .push(tag);
-    }
-    let ranked: HashSet<&Tag> = contest.ranking.iter().map(|(_, tag)| tag).collect();
-    for tag in contest
-        .listing
-        .tags()
-        .iter()
-        .filter(|tag| *tag != current && !ranked.contains(tag))
-    {
-        let loss = match rule.order() {
-            None => Some(Rejection::NoOrder),
-            Some(Order::Newest) => key::filter(rule, tag).err(),
-            Some(_) => Key::of_candidate(rule, tag).err(),
-        };
-        losers
-            .entry(loss.unwrap_or(Rejection::Unreadable))
-            .or_default()
-            .push(tag);
-    }
-    let lost = losers.into_iter().map(|(loss, mut tags)| {
-        if !matches!(loss, Rejection::Outranked | Rejection::Lower) {
-            tags.sort_by_cached_key(|tag| Reverse(prominence(tag)));
+    let choice = known_or_return!(TagChoice::new(rule, name, current, facts)?);
+    let better = choice.best_tags();
+
+    let mut by_rejection = BTreeMap::<Rejection, Vec<&Tag>>::new();
+    for ranked in choice.ranking.iter() {
+        if ranked.tag != *current && !better.contains(&ranked.tag) {
+            let rejection = choice.rejection(ranked).unwrap_or(Rejection::Outranked);
+            by_rejection.entry(rejection).or_default().push(&ranked.tag);
         }
-        let examples = tags
-            .iter()
-            .take(MOST_EXAMPLES)
-            .map(|tag| (*tag).clone())
-            .collect();
-        Lost {
-            reason: loss.describe(rule, current),
+    }
+    let ranked_tags: HashSet<&Tag> = choice.ranking.iter().map(|ranked| &ranked.tag).collect();
+    for tag in choice.listing.tags() {
+        if tag != current && !ranked_tags.contains(tag) {
+            let rejection = why_unranked(rule, tag);
+            by_rejection.entry(rejection).or_default().push(tag);
+        }
+    }
+
+    let mut lost = Vec::new();
+    for (rejection, tags) in by_rejection {
+        lost.push(RejectedTags {
+            reason: rejection.describe(rule, current),
             count: tags.len(),
-            examples,
-        }
-    });
+            examples: examples(rejection, tags),
+        });
+    }
     Ok(Fact::Known(Explanation {
-        listed: contest.listing.tags().len(),
+        listed: choice.listing.tags().len(),
         better,
-        lost: lost.collect(),
+        lost,
     }))
 }
 
-/// A high version is what a reader looks for, so tags with a dot come before hashes and dates.
-fn prominence(tag: &Tag) -> (bool, Vec<Number>) {
-    (
-        tag.as_str().contains('.'),
-        runs(tag.as_str()).filter_map(Number::parse).collect(),
-    )
+/// Why a listed tag is not in the rule's ranking.
+fn why_unranked(rule: &Tags, tag: &Tag) -> Rejection {
+    let by_name = match rule.order() {
+        None => Some(Rejection::NoOrder),
+        Some(Order::Newest) => sort_key::check_patterns(rule, tag).err(),
+        Some(_) => SortKey::of_candidate(rule, tag).err(),
+    };
+    // If nothing is wrong with the name, the image has no build time.
+    by_name.unwrap_or(Rejection::Unreadable)
+}
+
+fn examples(rejection: Rejection, mut tags: Vec<&Tag>) -> Vec<Tag> {
+    let is_in_rule_order = matches!(rejection, Rejection::Outranked | Rejection::Lower);
+    if !is_in_rule_order {
+        tags.sort_by_cached_key(|tag| Reverse(Prominence::of(tag)));
+    }
+    tags.into_iter().take(MAX_EXAMPLES).cloned().collect()
+}
+
+/// How good an example a tag is. A reader looks for a high version, so tags with a dot come before
+/// hashes and dates.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Prominence {
+    has_dot: bool,
+    numbers: Vec<Number>,
+}
+
+impl Prominence {
+    fn of(tag: &Tag) -> Self {
+        Self {
+            has_dot: tag.as_str().contains('.'),
+            numbers: runs(tag.as_str()).filter_map(Number::parse).collect(),
+        }
+    }
 }
 
 impl Rejection {
+    /// The reason in words, for a site that has this rule and the tag `current`.
     pub(super) fn describe(self, rule: &Tags, current: &Tag) -> String {
         match (self, rule.order()) {
             (Self::NoOrder, _) => "`tags` sets no order".into(),
@@ -110,10 +124,11 @@ impl Rejection {
             }
             (Self::CurrentIsGone, _) => {
                 format!(
-                    "{current} is gone, and its build time with it; set `allowDowngrade`, or edit the tag"
+                    "{current} is gone, and its build time with it; set `allowDowngrade`, \
+                     or edit the tag"
                 )
             }
-            (Self::Outranked, _) => format!("not among the {MOST_CANDIDATES} best"),
+            (Self::Outranked, _) => format!("not among the {MAX_CANDIDATES} best"),
             (Self::BeyondBump, Some(Order::Bump(Bump::Patch))) => {
                 "`bump: patch` keeps the first two parts".into()
             }

@@ -1,20 +1,17 @@
-//! Choosing a tag. The order is total, so the same tags in any order give the same choice.
+//! Chooses the tags that a site may move to, by its policy's `tags` rule.
+//!
+//! The order is total, so the same tags give the same choice in whatever order a registry lists
+//! them.
+//!
+//! - `sort_key` says whether a rule admits a tag, and what it sorts the tag by.
+//! - `listing` holds an image's tags, and ranks them once for each rule.
+//! - `choice` compares that ranking with a site's current tag.
+//! - `explanation` says why each of the other tags was not chosen.
 
-/// A fact's value. If it is absent or unknown, then so is the result of the function that needs it.
-macro_rules! known {
-    ($fact:expr) => {
-        match $fact {
-            Fact::Known(value) => value,
-            Fact::Absent => return Ok(Fact::Absent),
-            Fact::Unknown(error) => return Ok(Fact::Unknown(error.clone())),
-        }
-    };
-}
-
-mod contest;
+mod choice;
 mod explanation;
-mod key;
 mod listing;
+mod sort_key;
 #[cfg(test)]
 mod tests;
 
@@ -22,72 +19,89 @@ use std::cmp::Ordering;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use contest::Contest;
 pub use explanation::{Explanation, explain};
-use key::Key;
 pub use listing::Listing;
 
+use super::facts::known_or_return;
 use super::{Fact, Facts, MissingFacts};
 use crate::config::tags::{Order, Tags};
 use crate::image::order::Rejection;
 use crate::image::{Name, Tag};
+use choice::TagChoice;
+use sort_key::SortKey;
 
-/// The tags that beat `current`, best first, ten at most; none if it stays. Absent if there is no such image.
+/// The tags that are better than `current`, best first and ten at most. The fact is absent if the
+/// registry has no such image.
 pub fn candidates(
     rule: &Tags,
     name: &Name,
     current: &Tag,
     facts: &Facts,
 ) -> Result<Fact<Arc<[Tag]>>, MissingFacts> {
-    if rule.order().is_none() || (rule.bump.is_some() && Key::of_written(rule, current).is_none()) {
+    let has_no_version_to_bump =
+        rule.bump.is_some() && SortKey::of_written(rule, current).is_none();
+    // No tag can be better in these cases, so the registry is not asked for the list.
+    if rule.order().is_none() || has_no_version_to_bump {
         return Ok(Fact::Known(Arc::default()));
     }
-    Ok(Fact::Known(
-        known!(Contest::new(rule, name, current, facts)?)
-            .winners()
-            .into(),
-    ))
+    let choice = known_or_return!(TagChoice::new(rule, name, current, facts)?);
+    Ok(Fact::Known(choice.best_tags().into()))
 }
 
-/// Those of `few` that beat `current`, best first, however many others do.
-pub fn winners_among(
-    few: &HashSet<&Tag>,
+/// Those of `tags` that are better than `current`, best first, even if they are not among the best
+/// ten. There are none if the image's tags cannot be listed.
+pub fn better_among(
+    tags: &HashSet<&Tag>,
     rule: &Tags,
     name: &Name,
     current: &Tag,
     facts: &Facts,
 ) -> Result<Vec<Tag>, MissingFacts> {
-    let Fact::Known(contest) = Contest::new(rule, name, current, facts)? else {
+    let Fact::Known(choice) = TagChoice::new(rule, name, current, facts)? else {
         return Ok(Vec::new());
     };
-    Ok(contest.winners_among(few))
+    Ok(choice.better_among(tags))
 }
 
-/// Why the rule would not go from `current` to `tag`, as far as their names can tell.
+/// Why the rule would not go from `current` to `tag`, as far as their names can tell. `None` if it
+/// would.
 pub fn objection(rule: &Tags, current: &Tag, tag: &Tag) -> Option<String> {
-    let is_lower =
-        rule.allow_downgrade != Some(true) && compare(rule, tag, current) == Some(Ordering::Less);
-    let loss = match rule.order() {
-        None => Some(Rejection::NoOrder),
-        Some(Order::Newest) => key::filter(rule, tag).err(),
-        Some(_) => match (
-            Key::of_candidate(rule, tag),
-            Key::of_written(rule, current),
-            rule.bump,
-        ) {
-            (Err(loss), ..) => Some(loss),
-            (Ok(Key::Shaped(new)), Some(Key::Shaped(old)), Some(bump)) => new.objection(&old, bump),
-            (Ok(_), _, bump) => bump.map(|_| Rejection::NoShape),
+    if let Some(rejection) = rejection_by_name(rule, current, tag) {
+        return Some(rejection.describe(rule, current));
+    }
+    let is_lower = compare(rule, tag, current) == Some(Ordering::Less);
+    if is_lower && rule.allow_downgrade != Some(true) {
+        return Some(Rejection::Lower.describe(rule, current));
+    }
+    None
+}
+
+/// Compares two tags by the rule's order, whether or not the rule admits them. The greater is the
+/// one that it prefers. `None` if the names cannot tell.
+pub fn compare(rule: &Tags, one: &Tag, another: &Tag) -> Option<Ordering> {
+    let one = SortKey::of_written(rule, one)?;
+    let another = SortKey::of_written(rule, another)?;
+    if let (SortKey::Shaped(one), SortKey::Shaped(another)) = (&one, &another)
+        && !one.is_comparable_to(another)
+    {
+        return None;
+    }
+    Some(one.cmp(&another))
+}
+
+/// Why the rule does not admit `tag`, or why `bump` cannot reach it from `current`.
+fn rejection_by_name(rule: &Tags, current: &Tag, tag: &Tag) -> Option<Rejection> {
+    let key = match rule.order() {
+        None => return Some(Rejection::NoOrder),
+        Some(Order::Newest) => return sort_key::check_patterns(rule, tag).err(),
+        Some(_) => match SortKey::of_candidate(rule, tag) {
+            Ok(key) => key,
+            Err(rejection) => return Some(rejection),
         },
     };
-    let loss = loss.or(is_lower.then_some(Rejection::Lower))?;
-    Some(loss.describe(rule, current))
-}
-
-/// The greater is the one that the rule prefers, whether or not it admits them. `None` if the names cannot tell.
-pub fn compare(rule: &Tags, one: &Tag, another: &Tag) -> Option<Ordering> {
-    match (Key::of_written(rule, one)?, Key::of_written(rule, another)?) {
-        (Key::Shaped(one), Key::Shaped(another)) if !one.is_comparable_to(&another) => None,
-        (one, another) => Some(one.cmp(&another)),
+    let bump = rule.bump?;
+    match (key, SortKey::of_written(rule, current)) {
+        (SortKey::Shaped(new), Some(SortKey::Shaped(old))) => new.objection(&old, bump),
+        _ => Some(Rejection::NoShape),
     }
 }

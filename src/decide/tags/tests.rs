@@ -1,3 +1,6 @@
+//! Which tags each kind of rule chooses.
+
+mod newest;
 mod schemes;
 
 use proptest::prelude::*;
@@ -5,7 +8,6 @@ use proptest::prelude::*;
 use super::*;
 use crate::decide::{Answer, Question};
 use crate::image::order::compare_versions;
-use crate::image::{Details, Digest, Variant, Variants};
 
 fn name() -> Name {
     "ghcr.io/acme/app".parse().unwrap()
@@ -15,12 +17,14 @@ fn tag(text: &str) -> Tag {
     text.parse().unwrap()
 }
 
+/// The rule with these keys, which are written as in a YAML flow mapping.
 fn rule(keys: &str) -> Tags {
     let rule: Tags = serde_yaml::from_str(&format!("{{{keys}}}")).unwrap();
     assert_eq!(rule.mistakes(), []);
     rule
 }
 
+/// The facts of a registry that lists these tags, which are separated by spaces.
 fn listed(tags: &str) -> Facts {
     let mut facts = Facts::default();
     let listing = Listing::new(tags.split_whitespace().map(tag).collect());
@@ -35,6 +39,7 @@ fn joined(tags: &[Tag]) -> String {
     tags.iter().map(Tag::as_str).collect::<Vec<_>>().join(" ")
 }
 
+/// The tags that the rule prefers to `current`, best first and separated by spaces.
 fn better(keys: &str, current: &str, facts: &Facts) -> String {
     match candidates(&rule(keys), &name(), &tag(current), facts) {
         Ok(Fact::Known(tags)) => joined(&tags),
@@ -42,14 +47,13 @@ fn better(keys: &str, current: &str, facts: &Facts) -> String {
     }
 }
 
-/// Each row is a rule, the current tag, the other tags, and those that beat it.
+/// Each row is a rule, the current tag, the other tags, and those of them that are better, best
+/// first.
 fn assert_choices(rows: &[(&str, &str, &str, &str)]) {
     for (keys, current, others, expected) in rows {
-        assert_eq!(
-            better(keys, current, &listed(&format!("{current} {others}"))),
-            *expected,
-            "{keys} from {current}"
-        );
+        let facts = listed(&format!("{current} {others}"));
+        let chosen = better(keys, current, &facts);
+        assert_eq!(chosen, *expected, "{keys} from {current}");
     }
 }
 
@@ -273,77 +277,6 @@ fn a_tag_that_cannot_move_costs_no_listing() {
 }
 
 #[test]
-fn newest_waits_for_every_build_time_and_protects_a_tag_that_is_gone() {
-    const NEWEST: &str = "newest: created, pattern: '^[a-f]{3}$'";
-    let mut facts = listed("aaa bbb ccc ddd latest");
-    let asked = candidates(&rule(NEWEST), &name(), &tag("ccc"), &facts)
-        .unwrap_err()
-        .0;
-    assert_eq!(
-        asked,
-        ["aaa", "bbb", "ccc", "ddd"].map(|text| Question::Digest(name(), tag(text)))
-    );
-
-    for (text, second) in [
-        ("aaa", Some(9)),
-        ("bbb", Some(1)),
-        ("ccc", Some(5)),
-        ("ddd", None),
-    ] {
-        let digest: Digest = format!("sha256:{}", text[..1].repeat(64)).parse().unwrap();
-        let images = vec![Variant {
-            platform: "linux/amd64".into(),
-            digest: digest.clone(),
-        }];
-        let variants = Variants {
-            images,
-            ..Variants::default()
-        };
-        let details = Details {
-            created: second.and_then(chrono::DateTime::from_timestamp_secs),
-            ..Details::default()
-        };
-        facts.learn(
-            Question::Digest(name(), tag(text)),
-            Answer::Digest(Fact::Known(digest.clone())),
-        );
-        facts.learn(
-            Question::Variants(name(), digest.clone()),
-            Answer::Variants(Fact::Known(variants.into())),
-        );
-        facts.learn(
-            Question::Details(name(), digest),
-            Answer::Details(Fact::Known(details.into())),
-        );
-    }
-    facts.learn(
-        Question::Digest(name(), tag("ddd")),
-        Answer::Digest(Fact::Unknown(crate::testing::outage("timed out"))),
-    );
-    assert_eq!(
-        candidates(&rule(NEWEST), &name(), &tag("ccc"), &facts),
-        Ok(Fact::Unknown(crate::testing::outage("timed out")))
-    );
-
-    let undated = format!("sha256:{}", "d".repeat(64)).parse().unwrap();
-    facts.learn(
-        Question::Digest(name(), tag("ddd")),
-        Answer::Digest(Fact::Known(undated)),
-    );
-    facts.learn(
-        Question::Digest(name(), tag("eee")),
-        Answer::Digest(Fact::Absent),
-    );
-    assert_eq!(better(NEWEST, "ccc", &facts), "aaa");
-    assert_eq!(better(NEWEST, "latest", &facts), "aaa ccc bbb");
-    assert_eq!(better(NEWEST, "eee", &facts), "");
-    assert_eq!(
-        better(&format!("{NEWEST}, allowDowngrade: true"), "eee", &facts),
-        "aaa ccc bbb"
-    );
-}
-
-#[test]
 fn names_are_compared_only_where_they_can_tell() {
     for (one, another, expected) in [
         ("1.9.0", "1.10.0", Some(Ordering::Less)),
@@ -364,26 +297,16 @@ fn names_are_compared_only_where_they_can_tell() {
             "{one} against {another}"
         );
     }
-    assert_eq!(
-        compare(&rule("semver: 1.x"), &tag("3.0.0"), &tag("v2.0.0")),
-        Some(Ordering::Greater)
-    );
-    assert_eq!(
-        compare(&rule("numerical: desc"), &tag("3"), &tag("2")),
-        Some(Ordering::Less)
-    );
-    assert_eq!(
-        compare(&rule("bump: patch"), &tag("2.0.0"), &tag("1.0.0")),
-        Some(Ordering::Greater)
-    );
-    assert_eq!(
-        compare(&rule("bump: major"), &tag("2-slim"), &tag("1")),
-        None
-    );
-    assert_eq!(
-        compare(&rule("newest: created, pattern: ."), &tag("2"), &tag("1")),
-        None
-    );
+    for (keys, one, another, expected) in [
+        ("semver: 1.x", "3.0.0", "v2.0.0", Some(Ordering::Greater)),
+        ("numerical: desc", "3", "2", Some(Ordering::Less)),
+        ("bump: patch", "2.0.0", "1.0.0", Some(Ordering::Greater)),
+        ("bump: major", "2-slim", "1", None),
+        ("newest: created, pattern: .", "2", "1", None),
+    ] {
+        let ordering = compare(&rule(keys), &tag(one), &tag(another));
+        assert_eq!(ordering, expected, "{one} against {another} by {keys}");
+    }
 }
 
 #[test]
@@ -395,19 +318,19 @@ fn an_explanation_counts_every_tag_in_a_few_lines() {
         "{} latest 1.5.0-alpine sha256-ab.sig",
         many.join(" ")
     ));
-    let Ok(Fact::Known(told)) = explain(&rule("bump: minor"), &name(), &tag("1.2.0"), &facts)
+    let Ok(Fact::Known(explanation)) =
+        explain(&rule("bump: minor"), &name(), &tag("1.2.0"), &facts)
     else {
-        panic!()
+        panic!("the tags are listed, so they can be explained")
     };
-    let lost: Vec<_> = told
+    let lost: Vec<_> = explanation
         .lost
         .iter()
         .map(|lost| (&*lost.reason, lost.count, lost.examples[0].as_str()))
         .collect();
-    assert_eq!(
-        (told.listed, told.better.len(), told.better[0].as_str()),
-        (10_003, 10, "1.4999.0")
-    );
+    assert_eq!(explanation.listed, 10_003);
+    assert_eq!(explanation.better.len(), 10);
+    assert_eq!(explanation.better[0].as_str(), "1.4999.0");
     assert_eq!(
         lost,
         [
@@ -421,13 +344,21 @@ fn an_explanation_counts_every_tag_in_a_few_lines() {
     );
 }
 
+const TAG_PATTERN: &str = "v?[01]{1,2}(\\.[0-2]){0,2}(-(rc)?[12]|-slim|[a-z._0-9-]{0,4})?";
+const RULES: &[&str] = &[
+    "bump: major",
+    "bump: patch",
+    "semver: '>=0.0.0-0'",
+    "numerical: asc",
+];
+
 proptest! {
     #![proptest_config(crate::testing::seeded(200))]
 
     #[test]
     fn the_choice_ignores_the_order_of_the_listing_and_is_final(
-        mut tags in prop::collection::vec("v?[01]{1,2}(\\.[0-2]){0,2}(-(rc)?[12]|-slim|[a-z._0-9-]{0,4})?", 2..40),
-        keys in prop::sample::select(&["bump: major", "bump: patch", "semver: '>=0.0.0-0'", "numerical: asc"][..]),
+        mut tags in prop::collection::vec(TAG_PATTERN, 2..40),
+        keys in prop::sample::select(RULES),
     ) {
         let current = tags[0].clone();
         let facts = listed(&tags.join(" "));

@@ -1,79 +1,99 @@
-//! Everywhere that one image has stood, from the whole log of a checkout.
+//! Finds every file in which one image has stood, from the whole log of a checkout.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::commits::{Log, Reading};
+use super::commits::{Extent, Log, RootFiles};
+use super::context::LogContext;
+use super::file_history;
 use crate::history::{Stay, Timeline, stays};
 use crate::image::Name;
 use crate::outside::git::{Error, FileChange, Store, checkout};
-use crate::scan::{MAX_FILE_BYTES, Site, Subject};
+use crate::scan::{MAX_FILE_BYTES, Subject};
 use crate::survey::Survey;
 use crate::text::decode_text;
 
+/// The timeline of `image` up to the checkout's `HEAD`.
 pub fn read(root: &Path, survey: &Survey, image: &Name) -> Result<Timeline, Error> {
     let head = checkout::resolve(root, "HEAD")?;
     checkout::with_store(root, |store| {
-        let (mut log, merges) = (Log::default(), HashSet::new());
-        let is_whole = log.follow(store, head, usize::MAX, true)?;
-        let reading = Reading {
+        let mut log = Log::default();
+        let extent = log.update(store, head, usize::MAX, RootFiles::List)?;
+        let context = LogContext {
             store,
             survey,
-            merges: &merges,
+            own_merges: &HashSet::new(),
         };
-        let mut files: BTreeMap<Arc<str>, Vec<Stay>> = BTreeMap::new();
-        let mut covered: HashSet<Arc<str>> = HashSet::new();
-        // A file that sets only a tag need not name its image.
-        let sites = survey
-            .sites
-            .iter()
-            .map(|(site, _)| site)
-            .chain(&survey.outside);
-        let has_image = |site: &&Arc<Site>| matches!(&site.subject, Subject::Image(held) if held.name() == image);
-        let places: HashSet<&Arc<str>> = sites.filter(has_image).map(|site| &site.path).collect();
-        // Newest first, so that a file is met under its last name, and its former ones are then passed over.
-        for (age, entry) in log.entries().iter().enumerate() {
-            let (deleted, kept): (Vec<_>, Vec<_>) = entry
-                .changes
-                .iter()
-                .partition(|change| change.after.is_none());
-            for change in kept.into_iter().chain(deleted) {
-                if covered.contains(&change.path)
-                    || !(places.contains(&change.path) || mentions(store, change, image)?)
-                {
-                    continue;
-                }
-                covered.insert(Arc::clone(&change.path));
-                let history = log.history(reading, &change.path, age)?.unwrap_or_default();
-                // A file that was split may still have the image itself.
-                covered.extend(
-                    history
-                        .former_paths
-                        .iter()
-                        .filter(|path| !places.contains(path))
-                        .cloned(),
-                );
-                files.insert(
-                    Arc::clone(&change.path),
-                    stays(&change.path, &history, image),
-                );
-            }
-        }
         Ok(Timeline {
-            stays: files.into_values().flatten().collect(),
-            is_whole,
+            stays: stays_in_all_files(&log, context, image)?,
+            is_whole: extent == Extent::Complete,
         })
     })
 }
 
-/// Spares the parsing of files that cannot hold the image.
+/// The image's stays, ordered by path.
+fn stays_in_all_files(log: &Log, context: LogContext, image: &Name) -> Result<Vec<Stay>, Error> {
+    let present_paths = paths_with_image(context.survey, image);
+    let mut stays_by_path: BTreeMap<Arc<str>, Vec<Stay>> = BTreeMap::new();
+    let mut paths_read: HashSet<Arc<str>> = HashSet::new();
+    // Commits go newest first, and within each the deleted files come last. So a file is met under
+    // its latest name, and its former names can then be passed over.
+    for (age, logged) in log.commits().iter().enumerate() {
+        let kept = logged
+            .changes
+            .iter()
+            .filter(|change| change.after.is_some());
+        let deleted = logged
+            .changes
+            .iter()
+            .filter(|change| change.after.is_none());
+        for change in kept.chain(deleted) {
+            let path = &change.path;
+            if paths_read.contains(path) {
+                continue;
+            }
+            // A file that sets only a tag need not name its image, so the survey is asked first.
+            let may_have_image =
+                present_paths.contains(path) || mentions(context.store, change, image)?;
+            if !may_have_image {
+                continue;
+            }
+            let history = file_history::read(log, context, path, age)?.unwrap_or_default();
+            paths_read.insert(Arc::clone(path));
+            for former_path in &history.former_paths {
+                // A file that was split may still have the image itself.
+                if !present_paths.contains(former_path) {
+                    paths_read.insert(Arc::clone(former_path));
+                }
+            }
+            stays_by_path.insert(Arc::clone(path), stays(path, &history, image));
+        }
+    }
+    Ok(stays_by_path.into_values().flatten().collect())
+}
+
+/// The files of the present tree that have a site of the image.
+fn paths_with_image<'a>(survey: &'a Survey, image: &Name) -> HashSet<&'a Arc<str>> {
+    let inside = survey.sites.iter().map(|(site, _)| site);
+    let mut paths = HashSet::new();
+    for site in inside.chain(&survey.outside) {
+        if let Subject::Image(reference) = &site.subject
+            && reference.name() == image
+        {
+            paths.insert(&site.path);
+        }
+    }
+    paths
+}
+
+/// Whether the file's text, before or after the change, has the last part of the image's name. This
+/// spares the parsing of files that cannot hold the image.
 fn mentions(store: &Store, change: &FileChange, image: &Name) -> Result<bool, Error> {
     let last_part = image.path().rsplit('/').next().unwrap_or_default();
-    for blob in change.after.into_iter().chain(change.before) {
-        if store
-            .read(blob, MAX_FILE_BYTES)?
-            .is_some_and(|bytes| decode_text(&bytes).contains(last_part))
+    for blob in [change.after, change.before].into_iter().flatten() {
+        if let Some(bytes) = store.read(blob, MAX_FILE_BYTES)?
+            && decode_text(&bytes).contains(last_part)
         {
             return Ok(true);
         }

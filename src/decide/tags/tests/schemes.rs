@@ -1,4 +1,5 @@
-//! The tag schemes of popular images.
+//! The tag schemes of popular images. Each row is a rule, the current tag, the other tags, and
+//! those of them that are better.
 
 use super::assert_choices;
 
@@ -159,7 +160,8 @@ fn a_prerelease_in_any_spelling_is_left_for_its_release_and_never_entered() {
         ("4.0.0-rc-4", "4.0.0-rc-5", "4.0.0"),
         ("11.5.1-noble-rc", "11.5.2-noble-rc", "11.5.2-noble"),
     ] {
-        let (others, expected) = (format!("{late} {release}"), format!("{release} {late}"));
+        let others = format!("{late} {release}");
+        let expected = format!("{release} {late}");
         assert_choices(&[
             (PATCH, early, &others, &expected),
             (MAJOR, release, &format!("{early} {late}"), ""),

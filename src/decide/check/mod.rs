@@ -1,0 +1,145 @@
+//! Judges sites for `tagpin scan` and `tagpin check`, which report and never write.
+//!
+//! This file judges what is written at a site. `registry` checks a pinned image against its
+//! registry, and `baseline` recognises what was already there at the revision of `check --since`.
+
+mod baseline;
+mod registry;
+
+pub use baseline::Baseline;
+
+use super::{Decision, Facts, MissingFacts, Outcome};
+use crate::image::{Digest, Reference};
+use crate::scan::{Site, Subject};
+use crate::survey::Settings;
+
+const TAKES_TAG_ALONE: &str = "this field takes a tag alone, so it can hold no digest";
+
+/// What `check` can find.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rule {
+    /// The reference has no digest.
+    Unpinned,
+    /// The text should be a reference and is not.
+    Malformed,
+    /// The registry does not have the pinned digest.
+    UnknownDigest,
+    /// The pinned image does not pass `platforms` or `signedBy`.
+    Gate,
+    /// The registry could not be asked about the pinned digest.
+    Unchecked,
+    /// The file could not be scanned.
+    UnreadableFile,
+    /// The tag is not known to point at the pinned digest any more.
+    MovedTag,
+    /// A person has marked the site, and so expects something of it, but it is skipped.
+    IdleMarker,
+}
+
+impl Rule {
+    /// True if breaking the rule is reported as a warning, and not as an error.
+    pub fn is_warning(self) -> bool {
+        matches!(self, Self::MovedTag | Self::IdleMarker)
+    }
+}
+
+/// What `scan` or `check` says of one site.
+#[derive(Debug, Clone)]
+pub struct Judgement {
+    pub decision: Decision,
+    /// The rule that the site breaks, if any.
+    pub broken: Option<Rule>,
+}
+
+impl Judgement {
+    fn passes(outcome: Outcome, reason: impl Into<String>) -> Self {
+        Self {
+            decision: Decision::new(outcome, reason.into()),
+            broken: None,
+        }
+    }
+
+    fn breaks(rule: Rule, outcome: Outcome, reason: impl Into<String>) -> Self {
+        Self {
+            broken: Some(rule),
+            ..Self::passes(outcome, reason)
+        }
+    }
+}
+
+/// What the file alone shows, which is all that `scan` says.
+pub fn as_written(site: &Site, settings: &Settings) -> Judgement {
+    if let Some(policy) = settings.switched_on_by(|policy| &policy.ignore) {
+        return Judgement::passes(Outcome::Skipped, format!("ignored by policy {policy}"));
+    }
+    match &site.subject {
+        Subject::Skipped { reason, .. } if site.marker.is_some() => {
+            Judgement::breaks(Rule::IdleMarker, Outcome::Skipped, reason)
+        }
+        Subject::Skipped { reason, .. } => Judgement::passes(Outcome::Skipped, reason),
+        Subject::Malformed { reason, .. } => {
+            Judgement::breaks(Rule::Malformed, Outcome::Failed, reason)
+        }
+        Subject::Image(image) if image.digest().is_some() => {
+            Judgement::passes(Outcome::Pinned, "it has a digest")
+        }
+        Subject::Image(_) if !site.holds_digest() => {
+            Judgement::passes(Outcome::Unpinned, TAKES_TAG_ALONE)
+        }
+        Subject::Image(_) => Judgement::breaks(
+            Rule::Unpinned,
+            Outcome::Unpinned,
+            "it has no digest; run `tagpin pin` to add one",
+        ),
+    }
+}
+
+/// What `check` says of a site. Without `facts`, no registry is asked.
+pub fn judge(
+    site: &Site,
+    settings: &Settings,
+    baseline: Option<&Baseline>,
+    facts: Option<&Facts>,
+) -> Result<Judgement, MissingFacts> {
+    let mut written = as_written(site, settings);
+    let pinned = pinned_image(site, settings);
+    if written.decision.outcome == Outcome::Skipped && pinned.is_none() {
+        if baseline.is_some_and(|baseline| baseline.had_skipped(&site.subject)) {
+            written.broken = None;
+        }
+        return Ok(written);
+    }
+    if let Some(baseline) = baseline
+        && baseline.had(&site.subject)
+    {
+        let reason = format!("already at {}", baseline.revision);
+        return Ok(Judgement::passes(Outcome::Skipped, reason));
+    }
+    if let Some((image, digest)) = pinned
+        && let Some(facts) = facts
+    {
+        let by_registry = registry::judge(image, digest, settings, facts)?;
+        return Ok(by_registry.unwrap_or(written));
+    }
+    if written.decision.outcome == Outcome::Unpinned && !site.holds_digest() {
+        return Ok(Judgement::passes(Outcome::Skipped, TAKES_TAG_ALONE));
+    }
+    Ok(written)
+}
+
+/// The site's reference and its digest, if it has one that should be checked.
+fn pinned_image<'a>(site: &'a Site, settings: &Settings) -> Option<(&'a Reference, &'a Digest)> {
+    if settings.switched_on_by(|policy| &policy.ignore).is_some() {
+        return None;
+    }
+    let image = match &site.subject {
+        Subject::Image(image) => image,
+        // Tagpin does not update a digest with no tag, but a wrong one breaks a deploy all the
+        // same.
+        Subject::Skipped {
+            image: Some(image), ..
+        } if image.tag().is_none() => image,
+        _ => return None,
+    };
+    Some((image, image.digest()?))
+}

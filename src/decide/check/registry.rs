@@ -1,0 +1,80 @@
+//! Checks a pinned image against its registry, for `tagpin check`.
+
+use super::{Judgement, Rule};
+use crate::decide::{Fact, Facts, MissingFacts, Outcome, gates};
+use crate::image::{Digest, Name, Pin, Reference};
+use crate::survey::Settings;
+
+/// Checks that the digest exists, that it passes the gates, and that its tag still points at it.
+/// `None` for a digest with no tag that passes, since there is nothing more to say of it.
+pub(super) fn judge(
+    image: &Reference,
+    digest: &Digest,
+    settings: &Settings,
+    facts: &Facts,
+) -> Result<Option<Judgement>, MissingFacts> {
+    let name = image.name();
+    match facts.presence(name, digest)? {
+        Fact::Known(()) => {}
+        Fact::Absent => return Ok(Some(unknown_digest(image, digest))),
+        Fact::Unknown(error) => return Ok(Some(failed(Rule::Unchecked, error.to_string()))),
+    }
+    let pin = Pin {
+        tag: image.tag_or_latest(),
+        digest: digest.clone(),
+    };
+    if let Some(reason) = gates::why_image_fails(settings, name, &pin, facts)? {
+        return Ok(Some(failed(Rule::Gate, reason)));
+    }
+    if image.tag().is_none() {
+        return Ok(None);
+    }
+    judge_tag(name, pin, facts).map(Some)
+}
+
+/// Warns unless the pin's tag still points at its digest.
+fn judge_tag(name: &Name, pin: Pin, facts: &Facts) -> Result<Judgement, MissingFacts> {
+    let judgement = match facts.digest(name, &pin.tag)? {
+        Fact::Known(tagged) if *tagged == pin.digest => {
+            Judgement::passes(Outcome::Pinned, "the tag still points at this digest")
+        }
+        Fact::Known(tagged) => {
+            let mut moved = tag_warning(format!(
+                "the tag has moved on to {}; `tagpin pin` follows it, or says what holds it",
+                tagged.short()
+            ));
+            moved.decision.to = Some(Pin {
+                tag: pin.tag,
+                digest: tagged.clone(),
+            });
+            moved
+        }
+        Fact::Absent => {
+            tag_warning("the registry holds this digest but not the tag; correct the tag")
+        }
+        Fact::Unknown(error) => {
+            tag_warning(format!("cannot tell whether the tag has moved: {error}"))
+        }
+    };
+    Ok(judgement)
+}
+
+fn unknown_digest(image: &Reference, digest: &Digest) -> Judgement {
+    let host = image.name().host();
+    let cause = "it was deleted, was never pushed, or is a local image ID";
+    let advice = if image.tag().is_some() {
+        "run `tagpin pin`"
+    } else {
+        "use `tagpin resolve NAME:TAG`"
+    };
+    let reason = format!("{host} holds no manifest {digest}: {cause}; {advice}");
+    failed(Rule::UnknownDigest, reason)
+}
+
+fn failed(rule: Rule, reason: String) -> Judgement {
+    Judgement::breaks(rule, Outcome::Failed, reason)
+}
+
+fn tag_warning(reason: impl Into<String>) -> Judgement {
+    Judgement::breaks(Rule::MovedTag, Outcome::Pinned, reason)
+}

@@ -1,0 +1,119 @@
+//! Stops a promotion that a person has overruled, by editing the promoted site or by rolling the
+//! source back.
+
+use std::sync::Arc;
+
+use super::Promotion;
+use crate::decide::Missing;
+use crate::decide::gates::{self, Candidate, GateResult, GateStatus};
+use crate::history::{AnalysedHistory, Hold, LoadedHistory, Move, Version};
+
+/// The age that stands for a commit from before the history that was read.
+const OLDER_THAN_HISTORY: usize = usize::MAX;
+
+/// The result that stops the candidate. `None` if no person has overruled it.
+pub(super) fn check(
+    candidate: &Candidate,
+    promotion: Promotion,
+    source_histories: &[&AnalysedHistory],
+) -> Result<Option<GateResult>, Missing> {
+    if source_histories.is_empty() {
+        return Ok(None);
+    }
+    if let Some(hold) = later_edit_of_site(candidate, source_histories)? {
+        let reason = format!(
+            "{} set this in commit {}; it stands until {} next changes",
+            hold.author,
+            hold.commit.short(),
+            promotion.from
+        );
+        return Ok(Some(GateResult {
+            hold: Some(Box::new(hold)),
+            ..GateResult::new(GateStatus::Rejected, reason)
+        }));
+    }
+    if let Some(hold) = rollback_at_source(candidate, promotion, source_histories) {
+        let reason = format!(
+            "{} took it back in {}, in commit {}; the source's next digest flows again",
+            hold.author,
+            hold.path,
+            hold.commit.short()
+        );
+        return Ok(Some(GateResult::new(GateStatus::Unsuitable, reason)));
+    }
+    Ok(None)
+}
+
+/// A hold against the candidate, if a person chose the promoted site's image after the candidate
+/// had reached the source. This keeps a hotfix in production until staging gets something new.
+fn later_edit_of_site(
+    candidate: &Candidate,
+    source_histories: &[&AnalysedHistory],
+) -> Result<Option<Hold>, Missing> {
+    let LoadedHistory::Readable(file) = candidate.file_history()? else {
+        return Ok(None);
+    };
+    let current = Version::of(candidate.current);
+    let Some(edit) = file.history.arrival(candidate.name(), &current) else {
+        return Ok(None);
+    };
+    let is_later = edit.age < age_of_arrival_at_source(candidate, source_histories);
+    if !(edit.by_person && chooses_image(edit, &current) && is_later) {
+        return Ok(None);
+    }
+    Ok(Some(Hold {
+        path: Arc::clone(&candidate.context.site.path),
+        image: candidate.name().clone(),
+        left: Version::from(candidate.pin),
+        lowered_to: None,
+        commit: edit.commit.id,
+        author: edit.commit.author.clone(),
+    }))
+}
+
+/// Whether the edit that wrote `written` replaced the tag or the digest. Adding a site, or adding
+/// or deleting a digest, chooses no image.
+fn chooses_image(edit: &Move, written: &Version) -> bool {
+    let Some(from) = &edit.from else {
+        return false;
+    };
+    let replaces_digest = from.digest.is_some() && written.digest.is_some();
+    from.tag != written.tag || replaces_digest
+}
+
+/// The age of the commit in which the source took the candidate's pin.
+///
+/// That is the latest commit that changed one of the source's sites to it. Adding one more site
+/// with the same pin does not change the source, so if every site was added with it, the oldest
+/// counts.
+fn age_of_arrival_at_source(candidate: &Candidate, source_histories: &[&AnalysedHistory]) -> usize {
+    let version = Version::from(candidate.pin);
+    let mut ages_of_changes = Vec::new();
+    let mut other_ages = Vec::new();
+    for file in source_histories {
+        match file.history.arrival(candidate.name(), &version) {
+            Some(arrival) if arrival.from.is_some() => ages_of_changes.push(arrival.age),
+            Some(addition) => other_ages.push(addition.age),
+            None => other_ages.push(OLDER_THAN_HISTORY),
+        }
+    }
+    let latest_change = ages_of_changes.into_iter().min();
+    let oldest_other = other_ages.into_iter().max();
+    latest_change.or(oldest_other).unwrap_or(OLDER_THAN_HISTORY)
+}
+
+/// The hold of a rollback, in one of the source's files, that covers the candidate.
+fn rollback_at_source<'a>(
+    candidate: &Candidate,
+    promotion: Promotion,
+    source_histories: &[&'a AnalysedHistory],
+) -> Option<&'a Hold> {
+    let source_version = match &promotion.source.pin {
+        Ok(pin) => Version::from(pin),
+        Err(_) => Version::of(candidate.current),
+    };
+    let order = gates::tag_order(candidate.context.settings);
+    source_histories.iter().find_map(|file| {
+        file.hold_against_promotion(candidate.name(), candidate.pin, &source_version, &order)
+    })
+}

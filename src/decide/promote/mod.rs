@@ -1,0 +1,272 @@
+//! Decides a site that is promoted: it takes the pin that the sites under `promote.from` hold.
+//!
+//! This file finds the candidates and makes them wait their time at the source. `manual_edits`
+//! stops a candidate that a person has overruled. A candidate that gets past both goes to the usual
+//! gates.
+
+mod manual_edits;
+
+use std::sync::Arc;
+
+use chrono::{DateTime, TimeDelta, Utc};
+
+use super::gates::{Candidate, GateResult, GateStatus, Origin};
+use super::search::Search;
+use super::{Decision, Facts, Missing, Outcome, SiteContext};
+use crate::config::Duration;
+use crate::config::gates::Promote;
+use crate::failure::Failure;
+use crate::history::{
+    AnalysedHistory, LoadedHistory, Memory, MissingHistory, SightingLog, Source, StoredState,
+    Version, Watched, format_time,
+};
+use crate::image::{Pin, Reference};
+use crate::survey::Settings;
+
+/// A commit can claim any time. One that is further in the future than this is not believed.
+const MAX_CLOCK_DIFFERENCE: TimeDelta = TimeDelta::hours(1);
+
+/// The source of one promoted site.
+#[derive(Clone, Copy)]
+struct Promotion<'a> {
+    /// The patterns of `promote.from`.
+    from: &'a Watched,
+    source: &'a Source,
+}
+
+/// The histories of all the files of a source.
+enum SourceHistories<'a> {
+    Readable(Vec<&'a AnalysedHistory>),
+    /// The error of the first one that could not be read.
+    Unreadable(&'a Failure),
+}
+
+/// How long a digest must stand at its source: the longer of `promote.after` and `minAge`. `minAge`
+/// is counted at the source too, since the registry's tag may long have moved on.
+pub fn promotion_wait(settings: &Settings) -> Duration {
+    let promote = settings.get(|policy| &policy.promote);
+    let after = promote.and_then(|promote| promote.after);
+    let min_age = settings.get(|policy| &policy.min_age).copied();
+    after.max(min_age).unwrap_or(Duration::from_secs(0))
+}
+
+/// Tries the pin that the source holds and, with `allowSuperseded`, those that it held before.
+pub fn decide(
+    context: SiteContext,
+    current: &Reference,
+    promote: &Promote,
+    facts: &Facts,
+) -> Result<Decision, Missing> {
+    let from = Watched::source_of(promote);
+    if let Some(reason) = describe_cycle(context, current, promote, &from) {
+        return Ok(Decision::new(Outcome::Failed, reason));
+    }
+    let Some(source) = context.memory.sources.get(current.name(), &from) else {
+        return Ok(Decision::new(Outcome::Held, "its sources are not in sight"));
+    };
+    let source_pin = match &source.pin {
+        Ok(pin) => pin,
+        Err(no_pin) => return Ok(Decision::new(Outcome::Held, no_pin.to_string())),
+    };
+    if already_holds(context, current, source_pin) {
+        let reason = format!("it holds what {from} holds");
+        return Ok(Decision::new(Outcome::Current, reason));
+    }
+    let log = match &context.memory.state {
+        StoredState::Readable(state) => state.sighting_log(current.name(), &from),
+        StoredState::Unreadable(failure) => {
+            return Ok(Decision::new(Outcome::Held, failure.to_string()));
+        }
+        StoredState::NotRead => {
+            let reason = "it is promoted, and only `tagpin run` remembers how long its source has \
+                          held a digest";
+            return Ok(Decision::new(Outcome::Held, reason));
+        }
+    };
+    let promotion = Promotion {
+        from: &from,
+        source,
+    };
+    let mut search = Search::new(context, current, facts);
+    promotion.try_pins(&mut search, source_pin, log)?;
+    Ok(search.decision)
+}
+
+/// Why a proposed promotion must be withdrawn: a person has rolled its pin back at the source, or
+/// has edited the promoted site since. `None` if neither is known, or if the site is not promoted.
+pub fn why_overruled(candidate: &Candidate) -> Result<Option<String>, Missing> {
+    let SiteContext {
+        settings, memory, ..
+    } = candidate.context;
+    let Some(promote) = settings.get(|policy| &policy.promote) else {
+        return Ok(None);
+    };
+    let from = Watched::source_of(promote);
+    let Some(source) = memory.sources.get(candidate.name(), &from) else {
+        return Ok(None);
+    };
+    let promotion = Promotion {
+        from: &from,
+        source,
+    };
+    let SourceHistories::Readable(histories) = promotion.source_histories(memory)? else {
+        return Ok(None);
+    };
+    let objection = manual_edits::check(candidate, promotion, &histories)?;
+    Ok(objection.map(|result| result.reason))
+}
+
+/// The reason to report if the site is promoted from its own file, directly or through others.
+fn describe_cycle(
+    context: SiteContext,
+    current: &Reference,
+    promote: &Promote,
+    from: &Watched,
+) -> Option<String> {
+    let path = &context.site.path;
+    if promote.from.matches(path) {
+        return Some(format!(
+            "`promote.from` ({from}) includes this very file; give the policy `paths` that leave \
+             its sources out"
+        ));
+    }
+    let sources = &context.memory.sources;
+    if sources.is_promoted_from(current.name(), from, path) {
+        return Some(format!(
+            "`promote.from` ({from}) is in turn promoted from this very file; let one of them \
+             follow the registry"
+        ));
+    }
+    None
+}
+
+/// Whether the site has `pin`. A field that takes no digest need only have its tag.
+fn already_holds(context: SiteContext, current: &Reference, pin: &Pin) -> bool {
+    let has_pin = current.pin().as_ref() == Some(pin);
+    let has_tag = current.tag() == Some(&pin.tag);
+    has_pin || (has_tag && !context.site.holds_digest())
+}
+
+impl Promotion<'_> {
+    /// `log` has the stored sightings of the source, if there are any.
+    fn try_pins(
+        self,
+        search: &mut Search,
+        source_pin: &Pin,
+        log: Option<&SightingLog>,
+    ) -> Result<(), Missing> {
+        let now = search.context.now;
+        let held_since = log.and_then(|log| log.held_since(source_pin, now));
+        let mut status = self.try_pin(search, source_pin, held_since.unwrap_or(now))?;
+        if let Some(log) = log
+            && search.context.settings.takes_superseded()
+        {
+            let pinned = search.current.pin();
+            for sighting in log.superseded(source_pin, pinned.as_ref()) {
+                if !status.allows_next_candidate() {
+                    break;
+                }
+                status = self.try_pin(search, &sighting.pin, sighting.since)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Tries a pin that was first seen at the source at `first_seen`.
+    fn try_pin(
+        self,
+        search: &mut Search,
+        pin: &Pin,
+        first_seen: DateTime<Utc>,
+    ) -> Result<GateStatus, Missing> {
+        let candidate = search.candidate(pin, Origin::AlreadyWaited);
+        let result = self.check(&candidate, first_seen)?;
+        search.record_verdict("promote", pin, &result);
+        if !result.is_pass() {
+            return Ok(search.record_obstacle(result, Some(pin)));
+        }
+        search.try_pin(pin, Origin::AlreadyWaited, "promoted from its source")
+    }
+
+    /// The checks that only a promoted pin must pass. They are reported as the gate `promote`.
+    fn check(
+        self,
+        candidate: &Candidate,
+        first_seen: DateTime<Utc>,
+    ) -> Result<GateResult, Missing> {
+        let histories = match self.source_histories(candidate.context.memory)? {
+            SourceHistories::Readable(histories) => histories,
+            SourceHistories::Unreadable(error) => return Ok(GateResult::unknown(error)),
+        };
+        if let Some(objection) = manual_edits::check(candidate, self, &histories)? {
+            return Ok(objection);
+        }
+        let since = start_of_wait(candidate, &histories, first_seen);
+        Ok(self.check_wait(candidate.context, since))
+    }
+
+    /// Checks that a pin which has stood at the source `since` then has waited long enough.
+    fn check_wait(self, context: SiteContext, since: DateTime<Utc>) -> GateResult {
+        let from = self.from;
+        let wait = promotion_wait(context.settings);
+        if wait.get().is_zero() {
+            return GateResult::pass(format!("it stands in {from}"));
+        }
+        let due = since + wait.get();
+        if due <= context.now {
+            return GateResult::pass(format!(
+                "it has stood in {from} since {}, at least {wait} ago",
+                format_time(since)
+            ));
+        }
+        let reason = format!(
+            "it has stood in {from} since {}, so after {wait} it is promoted at {}",
+            format_time(since),
+            format_time(due)
+        );
+        GateResult {
+            until: Some(due),
+            ..GateResult::new(GateStatus::TooYoung, reason)
+        }
+    }
+
+    /// The error names every file whose history is not loaded yet, so that they are read together.
+    fn source_histories(self, memory: &Memory) -> Result<SourceHistories<'_>, MissingHistory> {
+        let mut histories = Vec::new();
+        let mut first_error = None;
+        let mut not_loaded = Vec::new();
+        for path in &self.source.paths {
+            match memory.history(path) {
+                Ok(LoadedHistory::Readable(history)) => histories.push(history),
+                Ok(LoadedHistory::Unreadable(error)) => first_error = first_error.or(Some(error)),
+                Err(MissingHistory(_)) => not_loaded.push(Arc::clone(path)),
+            }
+        }
+        if !not_loaded.is_empty() {
+            return Err(MissingHistory(not_loaded));
+        }
+        match first_error {
+            Some(error) => Ok(SourceHistories::Unreadable(error)),
+            None => Ok(SourceHistories::Readable(histories)),
+        }
+    }
+}
+
+/// Since when the candidate has stood at the source without a break. A source may leave a pin and
+/// return to it between two passes. No sighting shows that, but the history does.
+fn start_of_wait(
+    candidate: &Candidate,
+    source_histories: &[&AnalysedHistory],
+    first_seen: DateTime<Utc>,
+) -> DateTime<Utc> {
+    let version = Version::from(candidate.pin);
+    let mut start = first_seen;
+    for file in source_histories {
+        if let Some(returned_at) = file.history.returned_at(candidate.name(), &version)
+            && returned_at < candidate.context.now + MAX_CLOCK_DIFFERENCE
+        {
+            start = start.max(returned_at);
+        }
+    }
+    start
+}

@@ -1,0 +1,207 @@
+//! Compares a rule's ranking of an image's tags with the tag that one site has.
+
+use std::cmp::Ordering;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::listing::{Listing, RankedTag, Ranking, build_time_key};
+use super::sort_key::{self, SortKey};
+use crate::config::tags::{Order, Tags};
+use crate::decide::facts::known_or_return;
+use crate::decide::{Fact, Facts, MissingFacts};
+use crate::image::order::number::runs;
+use crate::image::order::{Bump, Rejection, ShapedTag, compare_versions};
+use crate::image::{Name, Tag};
+
+/// How many better tags are tried when gates hold the best.
+pub const MAX_CANDIDATES: usize = 10;
+
+/// The choice of a tag for one site. It tells a decision which tags are better than the current
+/// one, and tells `tagpin explain` why the others are not.
+pub struct TagChoice<'a> {
+    pub listing: &'a Listing,
+    pub ranking: Ranking,
+    rule: &'a Tags,
+    current: &'a Tag,
+    current_rank: CurrentRank,
+    /// True if `allowDowngrade` is set, and the current tag is gone or no longer admitted.
+    may_go_lower: bool,
+}
+
+/// Where the current tag stands in the rule's order.
+enum CurrentRank {
+    At(SortKey),
+    /// It is of another naming scheme, such as `latest`, so a ranked tag may replace it.
+    Unranked,
+    /// No tag can be shown to be better, for this reason.
+    CannotMove(Rejection),
+}
+
+impl<'a> TagChoice<'a> {
+    /// The fact is absent if the registry has no such image.
+    pub fn new(
+        rule: &'a Tags,
+        name: &Name,
+        current: &'a Tag,
+        facts: &'a Facts,
+    ) -> Result<Fact<Self>, MissingFacts> {
+        let listing: &Arc<Listing> = known_or_return!(facts.tags(name)?);
+        let ranking = known_or_return!(listing.ranking(rule, name, facts)?);
+        let current_rank = known_or_return!(CurrentRank::of(rule, name, current, facts)?);
+        let is_admitted = match rule.order() {
+            Some(Order::Newest) => sort_key::check_patterns(rule, current).is_ok(),
+            _ => SortKey::of_candidate(rule, current).is_ok(),
+        };
+        let may_stay = is_admitted && listing.contains(current);
+        Ok(Fact::Known(Self {
+            listing,
+            ranking,
+            rule,
+            current,
+            current_rank,
+            may_go_lower: rule.allow_downgrade == Some(true) && !may_stay,
+        }))
+    }
+
+    /// The tags that are better than the current one, best first, up to [`MAX_CANDIDATES`].
+    pub fn best_tags(&self) -> Vec<Tag> {
+        let mut best: Vec<&Tag> = Vec::new();
+        for equals in self.within_reach().chunk_by(|a, b| a.key == b.key) {
+            let start = best.len();
+            for ranked in equals {
+                if self.rejection(ranked).is_none() {
+                    best.push(&ranked.tag);
+                }
+            }
+            // Among equals, the tags that are spelt like the current one come first.
+            best[start..].sort_by_key(|tag| Spelling::of(tag) != Spelling::of(self.current));
+            if best.len() >= MAX_CANDIDATES {
+                break;
+            }
+        }
+        best.into_iter().take(MAX_CANDIDATES).cloned().collect()
+    }
+
+    /// Those of `tags` that are better than the current one, best first.
+    pub fn better_among(&self, tags: &HashSet<&Tag>) -> Vec<Tag> {
+        self.within_reach()
+            .iter()
+            .filter(|ranked| tags.contains(&ranked.tag) && self.rejection(ranked).is_none())
+            .map(|ranked| ranked.tag.clone())
+            .collect()
+    }
+
+    /// Why a ranked tag may not replace the current one. `None` if it may.
+    pub(super) fn rejection(&self, ranked: &RankedTag) -> Option<Rejection> {
+        if let SortKey::Shaped(shaped) = &ranked.key
+            && let Some((current, bump)) = self.shape_and_bump()
+            && let Some(rejection) = shaped.objection(current, bump)
+        {
+            return Some(rejection);
+        }
+        let ordering = match &self.current_rank {
+            CurrentRank::CannotMove(rejection) => return Some(*rejection),
+            _ if ranked.tag == *self.current => return Some(Rejection::Tie),
+            _ if self.may_go_lower => return None,
+            CurrentRank::At(current) => ranked.key.cmp(current),
+            CurrentRank::Unranked if self.is_descending() => Ordering::Greater,
+            // A pattern that was narrowed to an older series is no request to go back to it.
+            CurrentRank::Unranked => {
+                compare_versions(&ranked.tag, self.current).unwrap_or(Ordering::Greater)
+            }
+        };
+        match ordering {
+            Ordering::Greater => None,
+            Ordering::Equal => Some(Rejection::Tie),
+            Ordering::Less => Some(Rejection::Lower),
+        }
+    }
+
+    /// The part of the ranking in which better tags can lie. It is found by binary search, since
+    /// the ranking may be long and many sites may share it.
+    fn within_reach(&self) -> &[RankedTag] {
+        let start = self
+            .ranking
+            .partition_point(|ranked| self.is_beyond_bump(&ranked.key));
+        let end = match &self.current_rank {
+            CurrentRank::CannotMove(_) => 0,
+            CurrentRank::At(current) if !self.may_go_lower => {
+                self.ranking.partition_point(|ranked| ranked.key > *current)
+            }
+            CurrentRank::At(_) | CurrentRank::Unranked => self.ranking.len(),
+        };
+        self.ranking.get(start..end).unwrap_or_default()
+    }
+
+    /// Whether the key ranks above all that `bump` can reach from the current tag.
+    fn is_beyond_bump(&self, key: &SortKey) -> bool {
+        match (key, self.shape_and_bump()) {
+            (SortKey::Shaped(shaped), Some((current, bump))) => {
+                shaped.is_out_of_reach(current, bump)
+            }
+            _ => false,
+        }
+    }
+
+    /// The current tag's shape and the rule's `bump`. `None` for a rule with another order.
+    fn shape_and_bump(&self) -> Option<(&ShapedTag, Bump)> {
+        let CurrentRank::At(SortKey::Shaped(current)) = &self.current_rank else {
+            return None;
+        };
+        Some((current, self.rule.bump?))
+    }
+
+    /// Whether the rule prefers lower numbers or earlier letters.
+    fn is_descending(&self) -> bool {
+        let best_key = self.ranking.first().map(|ranked| &ranked.key);
+        matches!(
+            best_key,
+            Some(SortKey::NumberDescending(_) | SortKey::TextDescending(_))
+        )
+    }
+}
+
+impl CurrentRank {
+    fn of(
+        rule: &Tags,
+        name: &Name,
+        current: &Tag,
+        facts: &Facts,
+    ) -> Result<Fact<Self>, MissingFacts> {
+        let rank = match rule.order() {
+            None => Self::CannotMove(Rejection::NoOrder),
+            Some(Order::Newest) if sort_key::matches_pattern(rule, current) => {
+                match build_time_key(name, current, facts)? {
+                    Fact::Known(Some(key)) => Self::At(key),
+                    Fact::Known(None) => Self::Unranked,
+                    Fact::Absent if rule.allow_downgrade == Some(true) => Self::Unranked,
+                    Fact::Absent => Self::CannotMove(Rejection::CurrentIsGone),
+                    Fact::Unknown(error) => return Ok(Fact::Unknown(error)),
+                }
+            }
+            Some(order) => match SortKey::of_written(rule, current) {
+                Some(key) => Self::At(key),
+                None if matches!(order, Order::Bump(_)) => Self::CannotMove(Rejection::NoShape),
+                None => Self::Unranked,
+            },
+        };
+        Ok(Fact::Known(rank))
+    }
+}
+
+/// How tags that rank the same may differ, as `v1.2.0` and `1.2.0` do, or `24.4` and `24.04`.
+#[derive(PartialEq, Eq)]
+struct Spelling {
+    starts_with_v: bool,
+    has_leading_zero: bool,
+}
+
+impl Spelling {
+    fn of(tag: &Tag) -> Self {
+        let text = tag.as_str();
+        Self {
+            starts_with_v: text.starts_with('v'),
+            has_leading_zero: runs(text).any(|run| run.len() > 1 && run.starts_with('0')),
+        }
+    }
+}

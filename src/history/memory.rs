@@ -1,0 +1,108 @@
+//! Everything about the past of one branch that a decision may consult.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{AnalysedHistory, BranchState, FileHistory, Sources};
+use crate::failure::Failure;
+use crate::image::Digest;
+use crate::scan::{Site, SiteId};
+
+/// What one pass knows of a branch's past: the stored state, the histories of files, and the pull
+/// requests that people closed. `decide` reads it, and the pass adds each file's history when a
+/// decision asks for that.
+#[derive(Debug, Default)]
+pub struct Memory {
+    pub state: StoredState,
+    pub sources: Sources,
+    histories: HashMap<Arc<str>, LoadedHistory>,
+    /// The digests that people rejected by closing a pull request, each with the reason to report.
+    rejections: HashMap<(SiteId, Digest), String>,
+}
+
+/// The branch's part of `state.json`, if there is one to use.
+#[derive(Debug, Clone, Default)]
+pub enum StoredState {
+    /// The command does not read the state. Only the daemon keeps one.
+    #[default]
+    NotRead,
+    Readable(Arc<BranchState>),
+    /// The state is corrupt or too new. The message says how to recover.
+    Unreadable(Failure),
+}
+
+/// What came of reading one file's history.
+#[derive(Debug)]
+pub enum LoadedHistory {
+    Readable(AnalysedHistory),
+    Unreadable(Failure),
+}
+
+/// The files whose history must be read before a decision can go on.
+#[derive(Debug, PartialEq, Eq)]
+pub struct MissingHistory(pub Vec<Arc<str>>);
+
+impl Memory {
+    pub fn new(state: StoredState, sources: Sources) -> Self {
+        Self {
+            state,
+            sources,
+            ..Self::default()
+        }
+    }
+
+    /// The history of a file. The error asks the pass to read it, and to decide again.
+    pub fn history(&self, path: &Arc<str>) -> Result<&LoadedHistory, MissingHistory> {
+        self.histories
+            .get(path)
+            .ok_or_else(|| MissingHistory(vec![Arc::clone(path)]))
+    }
+
+    /// Every history that this pass has read so far, with the path of its file.
+    pub(super) fn readable_histories(&self) -> impl Iterator<Item = (&Arc<str>, &AnalysedHistory)> {
+        self.histories
+            .iter()
+            .filter_map(|(path, loaded)| match loaded {
+                LoadedHistory::Readable(analysed) => Some((path, analysed)),
+                LoadedHistory::Unreadable(_) => None,
+            })
+    }
+
+    /// Adds the history of a file, or the error that reading it gave.
+    pub fn learn(&mut self, path: Arc<str>, history: Result<FileHistory, Failure>) {
+        let stored_holds = match &self.state {
+            StoredState::Readable(state) => state.holds.as_slice(),
+            StoredState::NotRead | StoredState::Unreadable(_) => &[],
+        };
+        let loaded = match history {
+            Ok(history) => {
+                LoadedHistory::Readable(AnalysedHistory::new(&path, history, stored_holds))
+            }
+            Err(failure) => LoadedHistory::Unreadable(failure),
+        };
+        self.histories.insert(path, loaded);
+    }
+
+    /// The reason to report, if a person rejected this digest at this site.
+    pub fn rejection(&self, site: &Site, digest: &Digest) -> Option<&str> {
+        let key = (site.id(), digest.clone());
+        self.rejections.get(&key).map(String::as_str)
+    }
+
+    /// Records that a person rejected this digest at this site. True if that was not known yet.
+    pub fn refuse(&mut self, site: &Site, digest: &Digest, reason: String) -> bool {
+        let key = (site.id(), digest.clone());
+        let earlier_reason = self.rejections.insert(key, reason);
+        earlier_reason.is_none()
+    }
+}
+
+impl StoredState {
+    /// Why the state cannot be read, if it cannot.
+    pub fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::Unreadable(failure) => Some(failure),
+            Self::NotRead | Self::Readable(_) => None,
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Finds the images in an old version of a file.
+
+use std::collections::HashSet;
+
+use crate::history::{Contents, ObjectId};
+use crate::outside::git::{Error, Store};
+use crate::scan::{self, FileScan, Subject};
+use crate::survey::Survey;
+
+/// What is needed to interpret old commits. Every step of reading a history is given one.
+#[derive(Clone, Copy)]
+pub(super) struct LogContext<'a> {
+    pub store: &'a Store<'a>,
+    /// The present tree. Old files are linked with it, as if they stood there today.
+    pub survey: &'a Survey,
+    /// The commits that merged tagpin's own pull requests.
+    pub own_merges: &'a HashSet<ObjectId>,
+}
+
+impl LogContext<'_> {
+    /// The images in `blob`, scanned as the file at `path`. With no blob, there are none.
+    pub fn contents(&self, path: &str, blob: Option<ObjectId>) -> Result<Contents, Error> {
+        let file = self.scan(path, blob)?;
+        let mut sites = self.survey.relink(&file);
+        let hidden = if file.problems.is_empty() {
+            let subjects = sites.iter().map(|site| &site.subject);
+            subjects
+                .filter(|subject| matches!(subject, Subject::Malformed { .. }))
+                .count()
+        } else {
+            // A file that does not parse may hide any number of sites.
+            usize::MAX
+        };
+        // A skipped site is kept too, since a rollback may well be written as a digest alone.
+        sites.retain(|site| site.subject.image().is_some());
+        Ok(Contents { sites, hidden })
+    }
+
+    /// The images in a version of a file that may have been renamed since. It is scanned under its
+    /// `present_path` first, because that is where its neighbours are in the present tree.
+    pub fn contents_of_renamed(
+        &self,
+        present_path: &str,
+        former_path: &str,
+        blob: Option<ObjectId>,
+    ) -> Result<Contents, Error> {
+        let under_present_path = self.contents(present_path, blob)?;
+        if present_path == former_path || !under_present_path.sites.is_empty() {
+            return Ok(under_present_path);
+        }
+        // The former name may have meant another format.
+        let under_former_path = self.contents(former_path, blob)?;
+        if under_former_path.sites.is_empty() {
+            return Ok(under_present_path);
+        }
+        Ok(under_former_path)
+    }
+
+    fn scan(&self, path: &str, blob: Option<ObjectId>) -> Result<FileScan, Error> {
+        let Some(blob) = blob else {
+            return Ok(FileScan::default());
+        };
+        let Some(bytes) = self.store.read(blob, scan::MAX_FILE_BYTES)? else {
+            return Ok(FileScan::default());
+        };
+        Ok(scan::scan(path, &bytes))
+    }
+}
