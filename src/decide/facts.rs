@@ -52,7 +52,10 @@ pub(super) use known_or_return;
 /// - the variant `Answer::Digest(Fact<Digest>)`;
 /// - the method `Facts::digest(&Name, &Tag) -> Result<&Fact<Digest>, MissingFacts>`.
 macro_rules! questions {
-    ($($(#[$doc:meta])* $kind:ident: $method:ident(name $(, $argument:ident: $type:ty)*) -> $fact:ty;)*) => {
+    ($(
+        $(#[$doc:meta])*
+        $kind:ident: $method:ident(name $(, $argument:ident: $type:ty)*) -> $fact:ty;
+    )*) => {
         /// Something that only a registry knows about the image of this name.
         #[derive(Debug, Clone, PartialEq, Eq, Hash)]
         pub enum Question {

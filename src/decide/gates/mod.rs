@@ -1,7 +1,7 @@
 //! The gates: the checks that a new digest must pass before it is written.
 //!
-//! Each gate is one file here. It is given a [`Candidate`], and
-//! answers with a [`GateResult`]. [`GATES`] lists them in the order in which they are asked.
+//! Each gate is one file here. It is given a [`Candidate`], and answers with a [`GateResult`].
+//! [`GATES`] lists them in the order in which they are asked.
 //!
 //! # Adding a gate
 //!

@@ -60,7 +60,8 @@ fn describe_hold(hold: &Hold, candidate: &Candidate) -> String {
         next_update = "the next new tag".to_owned();
     }
     format!(
-        "{} took {rolled_back} back in commit {}; {next_update} flows again, or put it back by hand",
+        "{} took {rolled_back} back in commit {}; {next_update} flows again, \
+         or put it back by hand",
         hold.author,
         hold.commit.short()
     )
