@@ -1,4 +1,5 @@
-//! Keeps `name:tag@sha256:…` current in git. This library is the resolver of the `tagpin` program, on its own.
+//! Keeps `name:tag@sha256:…` current in git. This library is the resolver of the `tagpin` program,
+//! on its own.
 //!
 //! ```no_run
 //! # #[tokio::main]

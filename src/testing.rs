@@ -44,7 +44,8 @@ pub fn pod(images: &[&str]) -> String {
     )
 }
 
-/// Each site's decision is an outcome's word, or else what it is updated to: `b` for that digest, `2@b` with a tag.
+/// Each site's decision is an outcome's word, or else what it is updated to: `b` for that digest,
+/// `2@b` with a tag.
 pub fn plan(policies: &str, files: &[(&str, &str)], decisions: &[&str]) -> Plan {
     let policies = serde_yaml::from_str(policies).unwrap();
     let scans: Vec<_> = files

@@ -101,7 +101,7 @@ impl Explanation {
         };
         let mut memory = Memory::new(state, sources);
         let plan = local::plan(&survey, Some(&checkout.root), fact_cache, &mut memory).await;
-        let reasonings = answering::all(plan.entries(), fact_cache, |entry, facts| {
+        let reasonings = answering::decide_all(plan.entries(), fact_cache, |entry, facts| {
             reasoning::reasoning(entry, &memory, facts, chrono::Utc::now())
         })
         .await;

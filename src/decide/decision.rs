@@ -108,7 +108,7 @@ impl Decision {
     }
 
     /// Replaces the outcome and its reason. The candidate and the gates' verdicts stay.
-    pub fn overrule(&mut self, outcome: Outcome, reason: impl Into<Cow<'static, str>>) {
+    pub fn set_outcome(&mut self, outcome: Outcome, reason: impl Into<Cow<'static, str>>) {
         self.outcome = outcome;
         self.reason = reason.into();
         self.cause = None;

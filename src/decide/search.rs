@@ -92,11 +92,11 @@ impl<'a> Search<'a> {
         }
         if matches!(status, GateStatus::Incomplete | GateStatus::Unknown) {
             let cause = obstacle.to_failure();
-            self.decision.overrule(Outcome::Failed, obstacle.reason);
+            self.decision.set_outcome(Outcome::Failed, obstacle.reason);
             self.decision.cause = Some(cause);
             self.decision.to = None;
         } else {
-            self.decision.overrule(Outcome::Held, obstacle.reason);
+            self.decision.set_outcome(Outcome::Held, obstacle.reason);
             self.decision.to = pin.cloned();
         }
         status
@@ -113,7 +113,7 @@ impl<'a> Search<'a> {
             )),
             None => Cow::Borrowed(reason),
         };
-        self.decision.overrule(Outcome::Update, reason);
+        self.decision.set_outcome(Outcome::Update, reason);
         self.decision.to = Some(pin.clone());
     }
 }

@@ -93,7 +93,7 @@ fn decide_tracked(
     {
         let reason =
             format!("Flux's {rival} writes this file too; suspend or delete it to hand over");
-        decision.overrule(Outcome::Held, reason);
+        decision.set_outcome(Outcome::Held, reason);
     } else if decision.outcome == Outcome::Held && is_pinned_digest_gone(image, facts)? {
         let reason = format!(
             "the pinned digest is gone from {}, so no new Pod can start; push it again, \
@@ -101,7 +101,7 @@ fn decide_tracked(
             image.name().host(),
             decision.reason
         );
-        decision.overrule(Outcome::Failed, reason.clone());
+        decision.set_outcome(Outcome::Failed, reason.clone());
         decision.cause = Some(Failure::new(ErrorKind::Absent, reason));
     }
     Ok(decision)

@@ -3,7 +3,8 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-/// Waits that double with each retry, up to a limit. Every retry loop in tagpin takes its waits from one of these.
+/// Waits that double with each retry, up to a limit. Every retry loop in tagpin takes its waits
+/// from one of these.
 #[derive(Debug, Clone, Copy)]
 pub struct Backoff {
     first: Duration,
@@ -36,7 +37,8 @@ impl Backoff {
         self.first.saturating_mul(factor).min(self.longest)
     }
 
-    /// As [`Self::wait`], less up to a quarter at random, so that two daemons that collide do not collide again.
+    /// As [`Self::wait`], less up to a quarter at random, so that two daemons that collide do not
+    /// collide again.
     pub fn wait_with_jitter(self, retries: u32) -> Duration {
         let random = RandomState::new().hash_one(retries) as u16;
         let fraction = f64::from(random) / f64::from(u16::MAX);

@@ -1,6 +1,7 @@
 //! What every error can tell its caller: whether trying again may help, and how long to wait first.
 //!
-//! Each module has its own error type. One that can reach a pass or the library's user implements [`Classified`].
+//! Each module has its own error type. One that can reach a pass or the library's user implements
+//! [`Classified`].
 
 mod backoff;
 
@@ -14,7 +15,8 @@ pub use backoff::Backoff;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// It may end by itself, as an outage, a timeout or a rate limit does. Trying again soon is worthwhile.
+    /// It may end by itself, as an outage, a timeout or a rate limit does. Trying again soon is
+    /// worthwhile.
     Passing,
     /// It stays until somebody changes something, as a denied login or a mistake in a file does.
     Lasting,
@@ -30,8 +32,9 @@ pub trait Classified: Error {
 
 /// An error of any module, with its kind and its chain of causes.
 ///
-/// The pure layers and the reports hold errors in this form, because they may not name the error types of the doors.
-/// Cloning is cheap, so every site of an image can share the one error that its registry gave.
+/// The pure layers and the reports hold errors in this form, because they may not name the error
+/// types of the doors. Cloning is cheap, so every site of an image can share the one error that its
+/// registry gave.
 #[derive(Debug, Clone)]
 pub struct Failure {
     kind: ErrorKind,

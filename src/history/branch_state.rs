@@ -35,7 +35,7 @@ impl BranchState {
 
     /// Every sighting log.
     #[cfg(test)]
-    pub fn tracks(&self) -> &[SightingLog] {
+    pub fn sighting_logs(&self) -> &[SightingLog] {
         &self.sighting_logs
     }
 

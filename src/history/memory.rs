@@ -69,7 +69,7 @@ impl Memory {
     }
 
     /// Adds the history of a file, or the error that reading it gave.
-    pub fn learn(&mut self, path: Arc<str>, history: Result<FileHistory, Failure>) {
+    pub fn add_history(&mut self, path: Arc<str>, history: Result<FileHistory, Failure>) {
         let stored_holds = match &self.state {
             StoredState::Readable(state) => state.holds.as_slice(),
             StoredState::NotRead | StoredState::Unreadable(_) => &[],
@@ -90,7 +90,7 @@ impl Memory {
     }
 
     /// Records that a person rejected this digest at this site. True if that was not known yet.
-    pub fn refuse(&mut self, site: &Site, digest: &Digest, reason: String) -> bool {
+    pub fn record_rejection(&mut self, site: &Site, digest: &Digest, reason: String) -> bool {
         let key = (site.id(), digest.clone());
         let earlier_reason = self.rejections.insert(key, reason);
         earlier_reason.is_none()

@@ -1,4 +1,5 @@
-//! The doors to everything outside the process. Each kind of server has one module, and no other code talks to it.
+//! The doors to everything outside the process. Each kind of server has one module, and no other
+//! code talks to it.
 
 pub mod cluster;
 pub mod files;

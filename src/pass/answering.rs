@@ -14,7 +14,7 @@ use super::FactCache;
 use crate::decide::{Facts, MissingFacts, Question};
 
 /// Calls `decide` until it is missing no fact, and returns its decision.
-pub async fn one<D>(
+pub async fn decide_one<D>(
     fact_cache: &mut FactCache,
     decide: impl Fn(&Facts) -> Result<D, MissingFacts>,
 ) -> D {
@@ -33,13 +33,13 @@ pub async fn one<D>(
 }
 
 /// A decision for every item, in the items' order.
-pub async fn all<T, D>(
+pub async fn decide_all<T, D>(
     items: &[T],
     fact_cache: &mut FactCache,
     decide: impl Fn(&T, &Facts) -> Result<D, MissingFacts>,
 ) -> Vec<D> {
     let mut decisions: Vec<Option<D>> = items.iter().map(|_| None).collect();
-    let deciding = each(items.len(), fact_cache, |position, facts| {
+    let deciding = decide_each(items.len(), fact_cache, |position, facts| {
         let decision = decide(&items[position], facts)?;
         decisions[position] = Some(decision);
         Ok(())
@@ -52,7 +52,7 @@ pub async fn all<T, D>(
 ///
 /// A position is tried again as soon as its own questions are answered, so a slow registry delays
 /// only the items that need it.
-pub async fn each(
+pub async fn decide_each(
     count: usize,
     fact_cache: &mut FactCache,
     mut decide: impl FnMut(usize, &Facts) -> Result<(), MissingFacts>,

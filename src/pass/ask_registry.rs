@@ -15,7 +15,8 @@ pub trait AnswerSource: Send + Sync {
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Answer>;
 }
 
-/// The registries of this config. Under `Mode::Run` a repository's files cannot make tagpin call a local address.
+/// The registries of this config. Under `Mode::Run` a repository's files cannot make tagpin call a
+/// local address.
 pub fn registries(config: &Config, mode: Mode) -> Arc<Registries> {
     let options = Options {
         ca_file: config.ca_file.clone(),
@@ -26,8 +27,8 @@ pub fn registries(config: &Config, mode: Mode) -> Arc<Registries> {
 }
 
 impl AnswerSource for Registries {
-    /// Thousands of these wait at once, most of them for a digest. Each kind is boxed by itself, so that a small
-    /// future does not take the room of the largest.
+    /// Thousands of these wait at once, most of them for a digest. Each kind is boxed by itself, so
+    /// that a small future does not take the room of the largest.
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Answer> {
         match question {
             Question::Digest(name, tag) => {

@@ -18,15 +18,15 @@ use crate::survey::Survey;
 /// The one file in the commit on the state ref.
 const STATE_FILE: &str = "state.json";
 
-/// One tracked branch and its state ref. [`RemoteRepository`] is the real one. The simulation has another that lives
-/// in memory, so that it can run the real pass a hundred thousand times.
+/// One tracked branch and its state ref. [`RemoteRepository`] is the real one. The simulation has
+/// another that lives in memory, so that it can run the real pass a hundred thousand times.
 pub trait GitRepository {
     async fn fetch(&self) -> Result<Tip, Error>;
 
     async fn survey(&mut self, commit: ObjectId) -> Result<Survey, Error>;
 
-    /// The history of each of the files at `paths`, or why it cannot be read. `merges` are the commits that merged
-    /// our pull requests. The only error is a damaged cache.
+    /// The history of each of the files at `paths`, or why it cannot be read. `merges` are the
+    /// commits that merged our pull requests. The only error is a damaged cache.
     async fn histories(
         &mut self,
         tip: &Tip,
@@ -35,8 +35,8 @@ pub trait GitRepository {
         paths: &[Arc<str>],
     ) -> Result<Vec<Result<FileHistory, Failure>>, Error>;
 
-    /// Commits the plan's pushes on top of `base`, in the cache. The plan comes back without those that cannot be
-    /// written.
+    /// Commits the plan's pushes on top of `base`, in the cache. The plan comes back without those
+    /// that cannot be written.
     async fn commit(&self, base: ObjectId, plan: Plan) -> Result<(Plan, Vec<Commit>), Error>;
 
     /// As [`Self::commit`], but gives the diff of all the plan's updates and writes nothing.
@@ -44,10 +44,12 @@ pub trait GitRepository {
 
     async fn push(&self, update: RefUpdate) -> Result<PushOutcome, Error>;
 
-    /// The state file in this commit of the ref `name`. `None` if it has no such file that can be read.
+    /// The state file in this commit of the ref `name`. `None` if it has no such file that can be
+    /// read.
     async fn read_state(&self, name: &str, commit: ObjectId) -> Result<Option<Vec<u8>>, Error>;
 
-    /// Makes a commit of the state file, and moves the ref `name` to it if that is still at `expected`.
+    /// Makes a commit of the state file, and moves the ref `name` to it if that is still at
+    /// `expected`.
     async fn write_state(
         &self,
         name: &str,
@@ -56,7 +58,8 @@ pub trait GitRepository {
     ) -> Result<(ObjectId, PushOutcome), Error>;
 }
 
-/// A repository on a git server. It keeps the scans and the log that it has read, for the next pass.
+/// A repository on a git server. It keeps the scans and the log that it has read, for the next
+/// pass.
 pub struct RemoteRepository {
     config: Arc<Config>,
     repository: Arc<Repository>,

@@ -1,4 +1,5 @@
-//! Plans for a person at a terminal: over a checkout on disk or a stream, with no fetch and no push.
+//! Plans for a person at a terminal: over a checkout on disk or a stream, with no fetch and no
+//! push.
 
 use std::convert::Infallible;
 use std::path::Path;
@@ -19,7 +20,8 @@ use crate::outside::git::{self, Remote};
 use crate::report::Report;
 use crate::survey::Survey;
 
-/// Decides every site of the survey. `root` is the checkout whose history tells of rollbacks; a stream has none.
+/// Decides every site of the survey. `root` is the checkout whose history tells of rollbacks; a
+/// stream has none.
 pub async fn plan(
     survey: &Survey,
     root: Option<&Path>,
@@ -37,7 +39,7 @@ pub async fn plan(
             None => vec![FileHistory::default(); paths.len()],
         };
         for (path, history) in paths.into_iter().zip(histories) {
-            memory.learn(path, Ok(history));
+            memory.add_history(path, Ok(history));
         }
     }
 }

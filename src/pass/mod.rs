@@ -1,15 +1,18 @@
 //! One pass over one repository: fetch, survey, decide, publish, remember.
 //!
-//! Start with `worker`, which has those five steps in order. `recovery` says when a pass starts again.
+//! Start with `worker`, which has those five steps in order. `recovery` says when a pass starts
+//! again.
 //!
-//! | Step | Files |
-//! |---|---|
-//! | Fetch, survey | `git_repository`, `tree` |
-//! | Decide | `planner` calls `decide` until nothing is missing. `answering`, `fact_cache`, `shared_answers` and `ask_registry` get what it asks of registries, and `log` what it asks of the history |
-//! | Publish | `publish` rewrites files and makes commits; `pulls` keeps the pull requests |
-//! | Remember | `state_store` |
+//! 1. **Fetch.** `git_repository` is all that a pass needs of git.
+//! 2. **Survey.** `tree` scans the files of the fetched commit.
+//! 3. **Decide.** `planner` calls `decide` until nothing is missing. `answering`, `fact_cache`,
+//!    `shared_answers` and `ask_registry` get what it asks of registries, and `log` what it asks of
+//!    the history.
+//! 4. **Publish.** `publish` rewrites files and makes commits, and `pulls` keeps the pull requests.
+//! 5. **Remember.** `state_store` writes the sightings and holds.
 //!
-//! `local` and `resolver` use the same planner on a checkout or a stream, for the commands and the library.
+//! `local` and `resolver` use the same planner on a checkout or a stream, for the commands and the
+//! library.
 
 pub mod answering;
 mod ask_registry;

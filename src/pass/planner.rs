@@ -13,13 +13,13 @@ use crate::history::{Memory, MissingHistory};
 use crate::image::Name;
 use crate::survey::Survey;
 
-/// Makes the plan for one survey. It asks the registries itself, and asks its caller for the histories of files, since
-/// those come from a remote in a pass and from a checkout in a command.
+/// Makes the plan for one survey. It asks the registries itself, and asks its caller for the
+/// histories of files, since those come from a remote in a pass and from a checkout in a command.
 pub struct Planner<'a> {
     survey: &'a Survey,
     mode: Mode,
-    /// No update may rest on what a registry said before this time, because someone quicker may have put a newer
-    /// digest into the tree that was read then.
+    /// No update may rest on what a registry said before this time, because someone quicker may
+    /// have put a newer digest into the tree that was read then.
     tree_read: Instant,
     clock: Clock,
     /// One for each of the survey's sites, once it is made.
@@ -67,8 +67,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Decides each site that needs no further history, and gives the files whose history the others need. Those are
-    /// read together, since one fetch serves them all.
+    /// Decides each site that needs no further history, and gives the files whose history the
+    /// others need. Those are read together, since one fetch serves them all.
     async fn decide_what_can_be(
         &mut self,
         fact_cache: &mut FactCache,
@@ -77,7 +77,7 @@ impl<'a> Planner<'a> {
         let sites = &self.survey.sites;
         self.decisions.resize(sites.len(), None);
         let mut unread = BTreeSet::new();
-        let deciding = answering::each(sites.len(), fact_cache, |position, facts| {
+        let deciding = answering::decide_each(sites.len(), fact_cache, |position, facts| {
             if self.decisions[position].is_some() {
                 return Ok(());
             }

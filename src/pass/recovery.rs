@@ -1,7 +1,9 @@
-//! Says when a pass starts again from its fetch: after it lost a race for the branch, or found its git cache damaged.
+//! Says when a pass starts again from its fetch: after it lost a race for the branch, or found its
+//! git cache damaged.
 //!
-//! Starting again is safe at any point, because every write is a compare-and-swap and a pass repeats nothing that it
-//! finds done. So the steps of a pass recover from nothing themselves. They only report what failed.
+//! Starting again is safe at any point, because every write is a compare-and-swap and a pass
+//! repeats nothing that it finds done. So the steps of a pass recover from nothing themselves. They
+//! only report what failed.
 
 use std::time::Duration;
 
@@ -13,7 +15,8 @@ use crate::report::Report;
 /// How many pushes one pass may lose to somebody quicker.
 pub const MOST_RACES: u32 = 8;
 const AFTER_A_RACE: Backoff = Backoff::starting_at(Duration::from_millis(50));
-/// The git door drops a cache that fails, and puts the next in a temporary folder if the disk was to blame.
+/// The git door drops a cache that fails, and puts the next in a temporary folder if the disk was
+/// to blame.
 const MOST_NEW_CACHES: u32 = 2;
 
 /// Follows the attempts of one pass, and joins their reports.
@@ -40,7 +43,8 @@ impl Recovery {
         }
     }
 
-    /// Takes in the report of an attempt. Gives the time to wait before the next, or `None` if the pass is over.
+    /// Takes in the report of an attempt. Gives the time to wait before the next, or `None` if the
+    /// pass is over.
     pub fn after(&mut self, attempt: Report) -> Option<Duration> {
         let wait = self.wait_after(&attempt);
         self.report = joined(std::mem::take(&mut self.report), attempt);

@@ -50,9 +50,11 @@ pub struct Error {
 }
 
 impl Error {
-    /// Whether the image is absent, the trouble may pass by itself, or somebody has to change something.
+    /// Whether the image is absent, the trouble may pass by itself, or somebody has to change
+    /// something.
     ///
-    /// Where several images failed, it is `Lasting` if any of them is, and `Passing` only if all are.
+    /// Where several images failed, it is `Lasting` if any of them is, and `Passing` only if all
+    /// are.
     pub fn kind(&self) -> ErrorKind {
         self.cause
             .as_ref()
@@ -96,11 +98,11 @@ impl Resolver {
         FactCache::new(Arc::clone(&self.answers))
     }
 
-    /// The reference with the digest that its tag has now, and the name as it was typed. No tag means `latest`;
-    /// a digest with no tag has nothing to follow, and is an error.
+    /// The reference with the digest that its tag has now, and the name as it was typed. No tag
+    /// means `latest`; a digest with no tag has nothing to follow, and is an error.
     pub async fn resolve(&self, image: &Reference) -> Result<Reference, Error> {
         let settings = Selector::of_operator(&self.config.policies).for_image(image.name());
-        let resolved = answering::one(&mut self.fact_cache(), |facts| {
+        let resolved = answering::decide_one(&mut self.fact_cache(), |facts| {
             resolve(image, &settings, facts)
         })
         .await;
@@ -113,8 +115,8 @@ impl Resolver {
         }
     }
 
-    /// Pins every image in a stream of YAML or JSON manifests, and changes no other byte. It gives all or nothing:
-    /// a site that fails, or that a policy holds unpinned, is an error.
+    /// Pins every image in a stream of YAML or JSON manifests, and changes no other byte. It gives
+    /// all or nothing: a site that fails, or that a policy holds unpinned, is an error.
     pub async fn pin(&self, manifests: &[u8]) -> Result<Vec<u8>, Error> {
         let (report, pinned) = self.pin_stream(manifests).await;
         pinned.ok_or_else(|| Error::joined(obstacles(&report.plan)))

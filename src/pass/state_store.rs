@@ -1,4 +1,5 @@
-//! Keeps a branch's sightings and holds on the remote's state ref, where every replica and every restart finds them.
+//! Keeps a branch's sightings and holds on the remote's state ref, where every replica and every
+//! restart finds them.
 
 use std::io;
 use std::path::PathBuf;
@@ -25,15 +26,17 @@ const MOST_RACES: usize = 5;
 /// A wall clock that gains more than this on the monotonic clock has been set forward.
 const SMALLEST_JUMP: TimeDelta = TimeDelta::seconds(30);
 
-/// Reads one repository's state at the start of a pass, and writes it at the end. It downloads the state only when
-/// the ref has moved.
+/// Reads one repository's state at the start of a pass, and writes it at the end. It downloads the
+/// state only when the ref has moved.
 pub struct StateStore {
     clock: Clock,
-    /// The file that holds the state while the remote refuses the ref. `None` if there is no state directory.
+    /// The file that holds the state while the remote refuses the ref. `None` if there is no state
+    /// directory.
     fallback_file: Option<PathBuf>,
     downloaded: Option<Downloaded>,
     last_reading: ClockReading,
-    /// How far the wall clock has jumped ahead since the state was last written. That time counts towards no wait.
+    /// How far the wall clock has jumped ahead since the state was last written. That time counts
+    /// towards no wait.
     clock_jump: TimeDelta,
 }
 
@@ -96,7 +99,8 @@ impl StateStore {
 
     /// Writes the state if it has changed. A stored state that cannot be read is left as it is.
     ///
-    /// `tip` is the one that the state was read at, so that another replica's write since then is noticed and merged.
+    /// `tip` is the one that the state was read at, so that another replica's write since then is
+    /// noticed and merged.
     pub async fn write(
         &mut self,
         git: &impl GitRepository,

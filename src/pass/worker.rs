@@ -25,8 +25,8 @@ use crate::report::commit::Commit;
 use crate::report::{BranchHead, Report};
 use crate::survey::Survey;
 
-/// Makes the passes over one repository, and keeps what the next pass can use again. The daemon, `run --once`, the
-/// demo and the simulation all call [`Worker::pass`].
+/// Makes the passes over one repository, and keeps what the next pass can use again. The daemon,
+/// `run --once`, the demo and the simulation all call [`Worker::pass`].
 pub struct Worker<Git = RemoteRepository> {
     pub(super) repository: Arc<Repository>,
     pub(super) dry_run: bool,
@@ -118,7 +118,8 @@ impl<Git: GitRepository> Worker<Git> {
         }
     }
 
-    /// One try at the pass. Once it has pushed, it returns a report whatever fails, so that no error hides the push.
+    /// One try at the pass. Once it has pushed, it returns a report whatever fails, so that no
+    /// error hides the push.
     async fn attempt(&mut self, already_pushed: usize) -> Result<Report, git::Error> {
         // Fetch.
         let tip = self.git.fetch().await?;
@@ -174,7 +175,8 @@ impl<Git: GitRepository> Worker<Git> {
         // Remember.
         let remembered = self.remember(&tip, &survey, &memory, &proposed.plan).await;
 
-        // Only now is it known which proposals are past `maxOpen`, and so left out of a dry run's diff.
+        // Only now is it known which proposals are past `maxOpen`, and so left out of a dry run's
+        // diff.
         let (plan, diff) = self.diff_if_dry_run(tip.commit, proposed.plan).await?;
         let wakes = [plan.wake(self.clock.now()), proposed.wake, remembered.wake];
         Ok(Report {
@@ -223,7 +225,7 @@ impl<Git: GitRepository> Worker<Git> {
                     let merges = self.proposer.merge_commits();
                     let histories = self.git.histories(tip, survey, merges, &paths).await?;
                     for (path, history) in paths.into_iter().zip(histories) {
-                        memory.learn(path, history);
+                        memory.add_history(path, history);
                     }
                 }
                 // When a person has rejected an update, the site's own tag may still offer another.
@@ -292,7 +294,7 @@ impl<Git: GitRepository> Worker<Git> {
             return RememberResult::default();
         }
         let facts = self.fact_cache.facts();
-        let (state, wake) = plan.notes_after(state, survey, memory, facts, self.clock.now());
+        let (state, wake) = plan.state_after(state, survey, memory, facts, self.clock.now());
         let written = self.state_store.write(&self.git, tip, state).await;
         let failure = written
             .err()

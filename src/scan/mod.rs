@@ -10,9 +10,9 @@
 //! 4. `markers` applies the comments that people have written beside images.
 //! 5. `findings` merges the findings into one [`Site`] for each place.
 //!
-//! What a file means for the sites of other files is kept as `cross_file` facts, among them the objects that
-//! `flux` reads; the `survey` layer joins them. `rewrite` goes the other way, and writes pins into
-//! a file's bytes.
+//! What a file means for the sites of other files is kept as `cross_file` facts, among them the
+//! objects that `flux` reads; the `survey` layer joins them. `rewrite` goes the other way, and
+//! writes pins into a file's bytes.
 
 pub mod cross_file;
 mod finding;

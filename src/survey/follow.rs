@@ -1,7 +1,8 @@
 //! Follows sites from one commit to another, through edits, renames and moves.
 //!
 //! This is the only place that says whether two sites are the same one when their
-//! [`SiteId`](crate::scan::SiteId)s may differ. The history of a file and the pull requests both use it.
+//! [`SiteId`](crate::scan::SiteId)s may differ. The history of a file and the pull requests both
+//! use it.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -15,8 +16,8 @@ use crate::text::yaml::KeyPath;
 pub struct Successor {
     /// Its position among the later sites.
     pub position: usize,
-    /// True if no other site could be meant. If false, it is only the likeliest one: enough to hold an update or to
-    /// keep a pull request open, but never to write there.
+    /// True if no other site could be meant. If false, it is only the likeliest one: enough to hold
+    /// an update or to keep a pull request open, but never to write there.
     pub is_certain: bool,
 }
 
@@ -32,26 +33,26 @@ enum Nearness {
 /// How much of their references two sites share. Each includes those before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Likeness {
-    SameImage,
-    SameTag,
-    SameDigest,
+    Image,
+    ImageAndTag,
+    WholeReference,
 }
 
 /// The ways to recognise a site, from the best evidence to the weakest.
 const ROUNDS: [(Nearness, Likeness); 10] = [
     // The site has stayed where it was.
-    (Nearness::SameKeys, Likeness::SameDigest),
-    (Nearness::SameKeys, Likeness::SameTag),
-    (Nearness::SameKeys, Likeness::SameImage),
+    (Nearness::SameKeys, Likeness::WholeReference),
+    (Nearness::SameKeys, Likeness::ImageAndTag),
+    (Nearness::SameKeys, Likeness::Image),
     // Its container, object or file was renamed.
-    (Nearness::SameObject, Likeness::SameDigest),
-    (Nearness::SameFile, Likeness::SameDigest),
-    (Nearness::Anywhere, Likeness::SameDigest),
+    (Nearness::SameObject, Likeness::WholeReference),
+    (Nearness::SameFile, Likeness::WholeReference),
+    (Nearness::Anywhere, Likeness::WholeReference),
     // It was renamed and edited at once.
-    (Nearness::SameObject, Likeness::SameTag),
-    (Nearness::SameFile, Likeness::SameTag),
-    (Nearness::SameObject, Likeness::SameImage),
-    (Nearness::SameFile, Likeness::SameImage),
+    (Nearness::SameObject, Likeness::ImageAndTag),
+    (Nearness::SameFile, Likeness::ImageAndTag),
+    (Nearness::SameObject, Likeness::Image),
+    (Nearness::SameFile, Likeness::Image),
 ];
 
 /// What one round compares of a site. The parts that it ignores are `None`.
@@ -77,10 +78,10 @@ impl<'a> Traits<'a> {
             object: None,
             key_path: None,
         };
-        if likeness >= Likeness::SameTag {
+        if likeness >= Likeness::ImageAndTag {
             traits.tag = reference.tag();
         }
-        if likeness >= Likeness::SameDigest {
+        if likeness >= Likeness::WholeReference {
             traits.digest = reference.digest();
         }
         if nearness >= Nearness::SameFile {
@@ -96,10 +97,11 @@ impl<'a> Traits<'a> {
     }
 }
 
-/// For each of the `earlier` sites, the one of the `later` sites that it has become, unless it is gone.
+/// For each of the `earlier` sites, the one of the `later` sites that it has become, unless it is
+/// gone.
 ///
-/// A site never becomes one of another image, and no two become the same one. Sites that nothing tells apart are
-/// paired in order.
+/// A site never becomes one of another image, and no two become the same one. Sites that nothing
+/// tells apart are paired in order.
 pub fn follow(earlier: &[Arc<Site>], later: &[Arc<Site>]) -> Vec<Option<Successor>> {
     let mut positions: Vec<Option<usize>> = vec![None; earlier.len()];
     let mut is_taken = vec![false; later.len()];
@@ -168,14 +170,7 @@ struct Rank {
 fn ranks(sites: &[Arc<Site>]) -> Vec<Rank> {
     let none_taken = vec![false; sites.len()];
     let mut ranks = vec![Rank::default(); sites.len()];
-    for group in by_traits(
-        sites,
-        &none_taken,
-        Nearness::SameObject,
-        Likeness::SameImage,
-    )
-    .values()
-    {
+    for group in by_traits(sites, &none_taken, Nearness::SameObject, Likeness::Image).values() {
         for (nth, position) in group.iter().enumerate() {
             ranks[*position] = Rank {
                 nth,
@@ -186,8 +181,8 @@ fn ranks(sites: &[Arc<Site>]) -> Vec<Rank> {
     ranks
 }
 
-/// A pairing is certain if the object has as many sites of the image as it had, and this one has kept its id or its
-/// place among them.
+/// A pairing is certain if the object has as many sites of the image as it had, and this one has
+/// kept its id or its place among them.
 fn is_certain(earlier: &Site, earlier_rank: Rank, later: &Site, later_rank: Rank) -> bool {
     let is_same_object = earlier.path == later.path && earlier.workload == later.workload;
     let has_stayed = earlier.id() == later.id() || earlier_rank.nth == later_rank.nth;

@@ -1,5 +1,5 @@
-//! Keeps the architecture page's table true: the order of the layers, which of them are pure, and which module is
-//! the one door to a library.
+//! Keeps the architecture page's table true: the order of the layers, which of them are pure, and
+//! which module is the one door to a library.
 
 use std::path::Path;
 

@@ -86,11 +86,12 @@ impl CheckResults {
             baseline = Some(old_tree.baseline);
         }
 
-        let judgements = answering::all(&survey.sites, fact_cache, |(site, settings), facts| {
-            let facts = if args.offline { None } else { Some(facts) };
-            judge(site, settings, baseline.as_ref(), facts)
-        })
-        .await;
+        let judgements =
+            answering::decide_all(&survey.sites, fact_cache, |(site, settings), facts| {
+                let facts = if args.offline { None } else { Some(facts) };
+                judge(site, settings, baseline.as_ref(), facts)
+            })
+            .await;
         let mut decisions = Vec::new();
         let mut broken_rules = Vec::new();
         for judgement in judgements {

@@ -62,7 +62,7 @@ async fn find_drift(args: &Args, config: &Config, pins: Pins) -> Result<DriftRep
     let containers: Vec<_> = running.containers.iter().collect();
 
     let mut fact_cache = network::fact_cache(config);
-    let findings_by_container = answering::all(
+    let findings_by_container = answering::decide_all(
         &containers,
         &mut fact_cache,
         |(container, replicas), facts| judge(container, replicas, &pins, facts),

@@ -1,7 +1,8 @@
 //! Change sets: the updates that land together or not at all.
 //!
-//! Most updates are a change set by themselves, so a file that cannot be written holds up no other. A first digest in
-//! a chart's `values.yaml` is one change set with the overrides that are pinned along with it.
+//! Most updates are a change set by themselves, so a file that cannot be written holds up no other.
+//! A first digest in a chart's `values.yaml` is one change set with the overrides that are pinned
+//! along with it.
 
 use std::collections::BTreeMap;
 
@@ -33,7 +34,8 @@ enum CommitKey<'a> {
 }
 
 impl Plan {
-    /// The plan without each update for which `withdrawal` gives a reason. The rest of its change set is held.
+    /// The plan without each update for which `withdrawal` gives a reason. The rest of its change
+    /// set is held.
     pub fn withdrawing(mut self, withdrawal: impl Fn(&PlanEntry) -> Option<Withdrawal>) -> Self {
         let change_sets = self.change_sets();
         for entry in self.entries.iter_mut().filter(|entry| entry.is_update()) {
@@ -47,8 +49,8 @@ impl Plan {
         self.with_overrides_protected()
     }
 
-    /// The updates of each commit, for the change sets that are `wanted`: one commit for all first pins, and then one
-    /// for each new image, so that `git revert` rolls back that image alone.
+    /// The updates of each commit, for the change sets that are `wanted`: one commit for all first
+    /// pins, and then one for each new image, so that `git revert` rolls back that image alone.
     pub fn commits(&self, wanted: fn(&PlanEntry) -> bool) -> Vec<Vec<&PlanEntry>> {
         let mut commits: BTreeMap<CommitKey, Vec<usize>> = BTreeMap::new();
         for change_set in self.change_sets() {
@@ -135,9 +137,10 @@ impl Plan {
 impl PlanEntry {
     pub(super) fn withdraw(&mut self, withdrawal: Withdrawal) {
         match withdrawal {
-            Withdrawal::Held(reason) => self.decision.overrule(Outcome::Held, reason),
+            Withdrawal::Held(reason) => self.decision.set_outcome(Outcome::Held, reason),
             Withdrawal::Failed(failure) => {
-                self.decision.overrule(Outcome::Failed, failure.to_string());
+                self.decision
+                    .set_outcome(Outcome::Failed, failure.to_string());
                 self.decision.cause = Some(failure);
             }
         }

@@ -9,7 +9,8 @@ use crate::image::{Name, Pin, Reference};
 use crate::scan::{Site, Subject};
 use crate::survey::Settings;
 
-/// One site, the settings that apply to it, and what becomes of it. Every report has a line for each entry.
+/// One site, the settings that apply to it, and what becomes of it. Every report has a line for
+/// each entry.
 #[derive(Debug, Clone)]
 pub struct PlanEntry {
     pub site: Arc<Site>,
@@ -41,7 +42,8 @@ impl PlanEntry {
         self.target().is_some()
     }
 
-    /// Whether this is an update that the daemon pushes straight to the branch, with no pull request.
+    /// Whether this is an update that the daemon pushes straight to the branch, with no pull
+    /// request.
     pub fn is_push(&self) -> bool {
         self.is_update() && !self.settings.proposes()
     }

@@ -1,15 +1,16 @@
 //! The [`Plan`]: every site of one tree, with what becomes of it.
 //!
-//! A plan is a value. Each stage of a pass takes one and returns one, and names a site by its [`SiteId`].
+//! A plan is a value. Each stage of a pass takes one and returns one, and names a site by its
+//! [`SiteId`].
 //!
 //! - `change_set` says which updates land together, and withdraws them together.
 //! - `overrides` holds a Helm digest that would beat the tag of an override.
 //! - `pace` applies `maxChanges`.
-//! - `notes` works out what must be remembered after the plan's pushes.
+//! - `next_state` works out what must be remembered after the plan's pushes.
 
 mod change_set;
 mod entry;
-mod notes;
+mod next_state;
 mod overrides;
 mod pace;
 #[cfg(test)]
@@ -28,8 +29,8 @@ use crate::scan::{Problem, SiteId};
 use crate::survey::Survey;
 use crate::survey::link::Overlay;
 
-/// Every site of one tree with its decision. The planner makes it, the publishing stages withdraw the updates that
-/// they cannot make, and `report` renders it.
+/// Every site of one tree with its decision. The planner makes it, the publishing stages withdraw
+/// the updates that they cannot make, and `report` renders it.
 #[derive(Debug, Clone, Default)]
 pub struct Plan {
     /// Ordered by path and line.
@@ -43,7 +44,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// A plan that only describes the survey's sites. There is one decision for each, in their order.
+    /// A plan that only describes the survey's sites. There is one decision for each, in their
+    /// order.
     pub fn from_decisions(survey: &Survey, decisions: impl IntoIterator<Item = Decision>) -> Self {
         let mut entries = Vec::with_capacity(survey.sites.len());
         for ((site, settings), decision) in survey.sites.iter().cloned().zip(decisions) {
@@ -78,7 +80,8 @@ impl Plan {
         plan.with_overrides_protected()
     }
 
-    /// A plan of these entries alone, such as those of one pull request. Those that land together still do.
+    /// A plan of these entries alone, such as those of one pull request. Those that land together
+    /// still do.
     pub fn part(&self, entries: Vec<PlanEntry>) -> Self {
         let mut part = Self {
             entries,
@@ -124,8 +127,8 @@ impl Plan {
         self
     }
 
-    /// For a pass that had to start again after its push. This plan finds the pushed sites current, so their entries
-    /// are taken from the `earlier` plan.
+    /// For a pass that had to start again after its push. This plan finds the pushed sites current,
+    /// so their entries are taken from the `earlier` plan.
     pub fn with_pushes_of(mut self, earlier: &Self) -> Self {
         let pushed: HashMap<SiteId, &PlanEntry> = earlier
             .pushes()
@@ -139,8 +142,8 @@ impl Plan {
         self
     }
 
-    /// When time alone next changes an outcome: a wait ends, a window opens, or a window closes on a pull request that
-    /// might merge by itself.
+    /// When time alone next changes an outcome: a wait ends, a window opens, or a window closes on
+    /// a pull request that might merge by itself.
     pub fn wake(&self, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
         let proposed = self
             .entries

@@ -1,7 +1,8 @@
-//! Keeps a digest out of a chart's `values.yaml` until every override of that image's tag has a digest too.
+//! Keeps a digest out of a chart's `values.yaml` until every override of that image's tag has a
+//! digest too.
 //!
-//! Helm merges values key by key. An override that sets only `tag: v2` would inherit the digest of the `v1` beneath it,
-//! and run `v1` under the name `v2`.
+//! Helm merges values key by key. An override that sets only `tag: v2` would inherit the digest of
+//! the `v1` beneath it, and run `v1` under the name `v2`.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -20,10 +21,12 @@ struct Located {
 }
 
 impl Plan {
-    /// Holds each update of base values whose override would not be pinned by the time that it lands.
+    /// Holds each update of base values whose override would not be pinned by the time that it
+    /// lands.
     pub(super) fn with_overrides_protected(mut self) -> Self {
         let overlays = self.locate(&self.overlays);
-        // A base that is held may itself override other values, so this goes on until nothing more is held.
+        // A base that is held may itself override other values, so this goes on until nothing more
+        // is held.
         loop {
             let mut has_held_any = false;
             for located in &overlays {
@@ -84,8 +87,8 @@ impl Plan {
         base.is_update() && !is_safe
     }
 
-    /// Whether the override is pinned before its base, or with it. Pushes come before pull requests, and first pins
-    /// with the same settings share a pull request.
+    /// Whether the override is pinned before its base, or with it. Pushes come before pull
+    /// requests, and first pins with the same settings share a pull request.
     fn lands_in_time(&self, overriding: &PlanEntry, base: &PlanEntry) -> bool {
         let shares_pull_request = Arc::ptr_eq(&overriding.settings, &base.settings)
             && overriding.is_first_pin()

@@ -7,7 +7,8 @@ use super::{Plan, PlanEntry, Withdrawal};
 use crate::image::{Name, Pin};
 
 impl Plan {
-    /// Holds the pushes of all but the first `most` images. The pass has pushed `already_pushed` of them before.
+    /// Holds the pushes of all but the first `most` images. The pass has pushed `already_pushed` of
+    /// them before.
     pub fn limited_to(mut self, most: NonZeroUsize, already_pushed: usize) -> Self {
         let room = most.get().saturating_sub(already_pushed);
         let over_limit = self.images_in_turn().into_iter().skip(room);
@@ -31,8 +32,8 @@ impl Plan {
         self.images_in_turn().len()
     }
 
-    /// Each image and pin that is pushed, once. Those of base values come last, because they cannot go before their
-    /// overrides and would otherwise use up the limit in every pass.
+    /// Each image and pin that is pushed, once. Those of base values come last, because they cannot
+    /// go before their overrides and would otherwise use up the limit in every pass.
     fn images_in_turn(&self) -> Vec<(&Name, &Pin)> {
         let bases = self.bases();
         let base_pushes = self

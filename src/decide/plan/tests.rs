@@ -1,4 +1,5 @@
-//! Change sets, on a chart whose `values.yaml` has two overrides, beside a Pod that runs the same image.
+//! Change sets, on a chart whose `values.yaml` has two overrides, beside a Pod that runs the same
+//! image.
 
 use super::*;
 use crate::decide::Outcome;
@@ -7,8 +8,8 @@ use crate::scan::scan;
 use crate::survey::Rules;
 use crate::testing::{digest, outage, pod};
 
-/// The entries are those of `pod.yaml`, `values-dev.yaml`, `values-prod.yaml` and `values.yaml`. Each is pinned to the
-/// tag that `tags` gives it.
+/// The entries are those of `pod.yaml`, `values-dev.yaml`, `values-prod.yaml` and `values.yaml`.
+/// Each is pinned to the tag that `tags` gives it.
 fn chart(policies: &str, tags: [&str; 4]) -> Plan {
     let files = [
         scan("pod.yaml", pod(&["acme/app:v1"]).as_bytes()),

@@ -11,14 +11,15 @@ use crate::pass::tree::Checkout;
 
 /// Replaces each file that the plan updates.
 ///
-/// A disk cannot replace several files in one step. If one fails, the change sets that reach into it are taken out of
-/// the files that were written before it.
+/// A disk cannot replace several files in one step. If one fails, the change sets that reach into
+/// it are taken out of the files that were written before it.
 pub fn write_to_checkout(mut plan: Plan, checkout: &Checkout) -> Plan {
     let mut written: HashMap<Arc<str>, RewrittenFile> = HashMap::new();
     loop {
         let read_original = |path: &str| match written.get(path) {
             Some(file) => Ok::<_, Infallible>(file.before.clone()),
-            // A file that has gone since it was scanned no longer fits its edits, and fails for that.
+            // A file that has gone since it was scanned no longer fits its edits, and fails for
+            // that.
             None => Ok(checkout.read(path).unwrap_or_default()),
         };
         let Ok((rewritten_plan, files)) = rewrite_updates(plan, read_original);

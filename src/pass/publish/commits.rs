@@ -30,7 +30,8 @@ pub fn commit_pushes(
     Ok((plan, commits))
 }
 
-/// Commits all the plan's updates, whose `files` are rewritten already. The last commit also gets `last_trailer`.
+/// Commits all the plan's updates, whose `files` are rewritten already. The last commit also gets
+/// `last_trailer`.
 pub fn commit_rewritten(
     store: &Store,
     base: ObjectId,
@@ -121,8 +122,8 @@ impl CommitBuilder<'_> {
         Ok(commits)
     }
 
-    /// The file with the updates that are made so far. `None` if those cannot be written without the rest. They then
-    /// arrive with the file's last commit, whose result is already proven.
+    /// The file with the updates that are made so far. `None` if those cannot be written without
+    /// the rest. They then arrive with the file's last commit, whose result is already proven.
     fn blob_so_far(&self, path: &str, file: &FileProgress) -> Result<Option<ObjectId>, git::Error> {
         if file.made.len() == file.total {
             return Ok(self.final_blobs.get(path).copied());

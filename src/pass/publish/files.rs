@@ -24,11 +24,11 @@ pub fn rewrite_updates<E>(
     rewrite_and_keep(plan, PlanEntry::is_update, read, Ok)
 }
 
-/// Rewrites the files of the `wanted` updates, and hands each to `keep` at once, so that they need not all be in
-/// memory together.
+/// Rewrites the files of the `wanted` updates, and hands each to `keep` at once, so that they need
+/// not all be in memory together.
 ///
-/// The updates of a file that cannot be rewritten fail, and take their change sets with them. Those may reach into
-/// files that are done already, so the work then starts again.
+/// The updates of a file that cannot be rewritten fail, and take their change sets with them. Those
+/// may reach into files that are done already, so the work then starts again.
 pub(super) fn rewrite_and_keep<Kept, E>(
     mut plan: Plan,
     wanted: fn(&PlanEntry) -> bool,

@@ -1,5 +1,6 @@
-//! Turns a plan's updates into changed files (`files`), and those into commits (`commits`) or writes to a checkout
-//! (`checkout`). Each function takes a plan, and returns it without the change sets that could not be written.
+//! Turns a plan's updates into changed files (`files`), and those into commits (`commits`) or
+//! writes to a checkout (`checkout`). Each function takes a plan, and returns it without the change
+//! sets that could not be written.
 
 mod checkout;
 mod commits;

@@ -61,7 +61,8 @@ impl ForgeConnection {
 
     /// The sites of the files that a branch changes, as they were before it changed them.
     ///
-    /// This surveys the whole tree of that time, because other files may have given a site its image's name.
+    /// This surveys the whole tree of that time, because other files may have given a site its
+    /// image's name.
     pub async fn former_sites(&self, branch: &Branch) -> Result<Vec<Arc<Site>>, git::Error> {
         let Some(former) = branch.below_our_commits else {
             return Ok(Vec::new());

@@ -77,7 +77,7 @@ pub async fn compare_images<'a>(
     first_pins.truncate(MAX_FIRST_PINS_READ);
     to_compare.extend(first_pins);
 
-    let comparing = answering::all(&to_compare, fact_cache, |image, facts| {
+    let comparing = answering::decide_all(&to_compare, fact_cache, |image, facts| {
         comparison::compare(image.name, image.old_digest, &image.to.digest, facts)
     });
     let comparisons = comparing.await;

@@ -76,8 +76,8 @@ impl<'a> PlanLookup<'a> {
         }
     }
 
-    /// Whether a site of this pull request may have moved to where it is held or failed: the plan has such a site in
-    /// its group, and lacks one that it records.
+    /// Whether a site of this pull request may have moved to where it is held or failed: the plan
+    /// has such a site in its group, and lacks one that it records.
     pub fn may_have_moved_blocked_site(&self, open: &OpenPull) -> bool {
         let mut recorded = open.body.record.recorded_pins().flat_map(|pin| pin.sites);
         let is_blocked_in_group =

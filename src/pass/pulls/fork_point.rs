@@ -1,4 +1,5 @@
-//! Finds where a pull request's branch leaves its base, which is needed to tell whether it still merges.
+//! Finds where a pull request's branch leaves its base, which is needed to tell whether it still
+//! merges.
 
 use std::collections::HashSet;
 

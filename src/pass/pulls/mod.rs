@@ -130,7 +130,7 @@ impl Proposer {
             if let Some(to) = entry.decision.update()
                 && let Some(reason) = listing.pulls.why_rejected(entry, &listing.hashes)
             {
-                has_new_rejections |= memory.refuse(&entry.site, &to.digest, reason);
+                has_new_rejections |= memory.record_rejection(&entry.site, &to.digest, reason);
             }
         }
         has_new_rejections

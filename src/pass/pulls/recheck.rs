@@ -12,7 +12,7 @@ pub async fn set_statuses(pulls: &mut [EarlierEdits<'_>], context: &mut Proposal
         .iter_mut()
         .flat_map(|pull| &mut pull.blocked)
         .collect();
-    let deciding = answering::all(&edits, context.fact_cache, |edit, facts| {
+    let deciding = answering::decide_all(&edits, context.fact_cache, |edit, facts| {
         let site_context = SiteContext {
             site: &edit.entry.site,
             settings: &edit.entry.settings,

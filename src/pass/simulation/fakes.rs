@@ -98,7 +98,8 @@ impl FakeGit {
     }
 }
 
-/// No time passes between a fetch and the reading that follows it, so those methods read the world as it is.
+/// No time passes between a fetch and the reading that follows it, so those methods read the world
+/// as it is.
 impl GitRepository for FakeGit {
     async fn fetch(&self) -> Result<Tip, Error> {
         let world = self.world.lock();

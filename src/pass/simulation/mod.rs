@@ -1,7 +1,9 @@
-//! Random histories of pushes, reverts, outages, races and restarts, lived through by the real pass.
+//! Random histories of pushes, reverts, outages, races and restarts, lived through by the real
+//! pass.
 //!
-//! The pass runs on tokio's paused clock, against the git repository and registry of `fakes`. Those keep everything in
-//! the `world`, which has its own account of what may be written and checks every write against it.
+//! The pass runs on tokio's paused clock, against the git repository and registry of `fakes`. Those
+//! keep everything in the `world`, which has its own account of what may be written and checks
+//! every write against it.
 
 mod daemon;
 mod fakes;
@@ -70,7 +72,8 @@ async fn kill_before_the_state_is_written(
     world.lock().check()
 }
 
-/// A second daemon plans from the same tip while the first one's push is under way. A person may get in before both.
+/// A second daemon plans from the same tip while the first one's push is under way. A person may
+/// get in before both.
 async fn race(
     first: &mut Daemon,
     mut second: Daemon,
@@ -93,8 +96,9 @@ async fn race(
     Ok(())
 }
 
-/// A second pass commits nothing and restarts no wait. It may note an old rollback, if the first pass's push gave it
-/// cause to read another file's history; a third pass then changes nothing at all.
+/// A second pass commits nothing and restarts no wait. It may note an old rollback, if the first
+/// pass's push gave it cause to read another file's history; a third pass then changes nothing at
+/// all.
 async fn rest(daemon: &mut Daemon, world: &SharedWorld) -> Result<(), BrokenPromise> {
     // Were the passes to take time, a wait could end between them.
     world.lock().push_time = Duration::ZERO;
@@ -105,7 +109,8 @@ async fn rest(daemon: &mut Daemon, world: &SharedWorld) -> Result<(), BrokenProm
     };
     let first = pass().await?;
     let second = pass().await?;
-    let only_holds_differ = first.0 == second.0 && first.1.tracks() == second.1.tracks();
+    let only_holds_differ =
+        first.0 == second.0 && first.1.sighting_logs() == second.1.sighting_logs();
     let is_quiet = first == second || (only_holds_differ && pass().await? == second);
     world.lock().push_time = PUSH_TIME;
     if !is_quiet {
@@ -116,7 +121,8 @@ async fn rest(daemon: &mut Daemon, world: &SharedWorld) -> Result<(), BrokenProm
     Ok(())
 }
 
-/// Once the faults stop, good images reach every file, with no pass but those that the daemon wakes itself for.
+/// Once the faults stop, good images reach every file, with no pass but those that the daemon wakes
+/// itself for.
 async fn converge(daemon: &mut Daemon, world: &SharedWorld) -> Result<(), BrokenPromise> {
     world.lock().push_image(true);
     world.lock().release(true);

@@ -1,4 +1,5 @@
-//! A registry, a branch and a clock, with an account of the truth that owes nothing to the code under test.
+//! A registry, a branch and a clock, with an account of the truth that owes nothing to the code
+//! under test.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -60,8 +61,8 @@ pub fn object_id(number: usize) -> ObjectId {
     ObjectId(id)
 }
 
-/// The registry's tags, the branch with its log, and the state ref. Its private fields are the truth that each write
-/// is checked against.
+/// The registry's tags, the branch with its log, and the state ref. Its private fields are the
+/// truth that each write is checked against.
 pub struct World {
     /// The moment on tokio's paused clock at which it was [`START`].
     started: Instant,
@@ -263,7 +264,7 @@ impl World {
         };
         match (0..FILES.len()).find(|file| Some(&self.files[*file].digest) != newest(*file)) {
             Some(file) => Err(BrokenPromise(format!("{} never converged", FILES[file]))),
-            None if !self.state().tracks().is_empty() => Err(BrokenPromise(format!(
+            None if !self.state().sighting_logs().is_empty() => Err(BrokenPromise(format!(
                 "sightings were left behind: {:?}",
                 self.state()
             ))),

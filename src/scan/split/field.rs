@@ -97,7 +97,8 @@ impl Field {
         matches!(digest_target, Some(DigestTarget::Key(key, _)) if *key == self.key)
     }
 
-    /// The form for a new digest: the one that the field has, or else the one that `digest_target` asks for.
+    /// The form for a new digest: the one that the field has, or else the one that `digest_target`
+    /// asks for.
     pub(super) fn form(&self, digest_target: Option<&DigestTarget>) -> Form {
         match (&self.content, digest_target) {
             (Content::Digest(_, form), _) => *form,

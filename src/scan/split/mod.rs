@@ -27,8 +27,8 @@ const NO_TAG: &str = "no tag is written here; write the tag that is to be follow
 
 /// A tag that stands apart from its name, with every place where its digest is or could go.
 ///
-/// A format makes it from one file. The survey then settles the image's name and the [`DigestTarget`] of a
-/// first digest, which is why many methods take those as arguments.
+/// A format makes it from one file. The survey then settles the image's name and the
+/// [`DigestTarget`] of a first digest, which is why many methods take those as arguments.
 #[derive(Debug, Clone)]
 pub struct Split {
     /// The image's name, as far as this file tells it.

@@ -12,8 +12,8 @@ use crate::scan::flux::objects::{ImagePolicy, ImageRepository, Order};
 /// The tags that Flux leaves out when an ImageRepository has no `exclusionList`.
 const FLUX_DEFAULT_EXCLUSION: &str = r"\.sig$";
 
-/// The image and the rules that a marker stands for when it names an ImagePolicy. The survey applies the policy to
-/// the marker's site, and `import flux` prints it.
+/// The image and the rules that a marker stands for when it names an ImagePolicy. The survey
+/// applies the policy to the marker's site, and `import flux` prints it.
 #[derive(Debug, Clone)]
 pub struct Tracked {
     /// `spec.image`, as it is typed there.

@@ -1,7 +1,8 @@
 //! Works out which Helm values override which, from the names and folders of their files.
 //!
 //! A `values.yaml` is the *base* of the other values files beside it. An override takes the parts
-//! of the image's name that it lacks from its base. `digest_target` decides where a map takes its digest.
+//! of the image's name that it lacks from its base. `digest_target` decides where a map takes its
+//! digest.
 
 mod digest_target;
 

@@ -1,7 +1,7 @@
 //! Joins the scans of a tree's files, and decides what no file can tell alone.
 //!
-//! Each scan leaves *cross-file facts*, which matter to the sites of other files. [`link`] collects them
-//! into [`Links`], which then settles one site at a time.
+//! Each scan leaves *cross-file facts*, which matter to the sites of other files. [`link`] collects
+//! them into [`Links`], which then settles one site at a time.
 //!
 //! - `split` finds the image's name and the digest's place for a tag that stands on its own.
 //! - `replaced` finds the sites where a digest would do harm, because another file changes or

@@ -19,7 +19,7 @@ use crate::survey::Survey;
 impl Plan {
     /// The state to store once this plan's pushes have gone through, and when the next wait in that
     /// state ends.
-    pub fn notes_after(
+    pub fn state_after(
         &self,
         state: &BranchState,
         survey: &Survey,
