@@ -126,8 +126,9 @@ impl<'a> Replay<'a> {
             .iter()
             .rfind(|earlier| earlier.to.as_ref() == Some(from));
 
-        let undoes_rollback = self.undoes_rollback(to, arrival_of_from);
-        self.in_force.retain(|earlier| !restores(to, &earlier.hold));
+        let undoes_rollback = self.undoes_rollback(edit, to, arrival_of_from);
+        self.in_force
+            .retain(|earlier| !releases(edit, to, &earlier.hold));
 
         let new_tag = if edit.is_tagless {
             self.earlier_tag_of(to).unwrap_or(&from.tag)
@@ -162,12 +163,12 @@ impl<'a> Replay<'a> {
     ///
     /// After the rollback B → A, the edit A → B undoes it. If tagpin has written C in between, then
     /// C → B is a rollback of C.
-    fn undoes_rollback(&self, to: &Version, arrival_of_from: Option<&Move>) -> bool {
+    fn undoes_rollback(&self, edit: &Move, to: &Version, arrival_of_from: Option<&Move>) -> bool {
         self.in_force.iter().any(|earlier| {
             let nothing_arrived_since =
                 arrival_of_from.is_none_or(|arrival| arrival.commit.id == earlier.hold.commit);
             nothing_arrived_since
-                && restores(to, &earlier.hold)
+                && releases(edit, to, &earlier.hold)
                 && earlier.is_rollback(compare_versions)
         })
     }
@@ -259,6 +260,12 @@ pub(super) fn undone_moves(moves: &[Move], position: usize) -> Vec<&Move> {
         reached = from;
     }
     Vec::new()
+}
+
+/// Whether an edit that writes `to` ends the hold. The moves of one commit are made at once, at
+/// different sites, so none of them takes back another.
+fn releases(edit: &Move, to: &Version, hold: &Hold) -> bool {
+    edit.commit.id != hold.commit && restores(to, hold)
 }
 
 /// Whether a person who writes `written` puts back what the hold keeps out. Deleting the digest of

@@ -16,8 +16,9 @@ use crate::text::yaml::KeyPath;
 pub struct Successor {
     /// Its position among the later sites.
     pub position: usize,
-    /// True if no other site could be meant. If false, it is only the likeliest one: enough to hold
-    /// an update or to keep a pull request open, but never to write there.
+    /// True if it is in the same file and object, which has as many sites of this image as before,
+    /// and it has kept its id or its place among them. If false, it is only the likeliest site:
+    /// enough to hold an update or to keep a pull request open, but never to write there.
     pub is_certain: bool,
 }
 
@@ -28,6 +29,7 @@ enum Nearness {
     SameFile,
     SameObject,
     SameKeys,
+    SameId,
 }
 
 /// How much of their references two sites share. Each includes those before it.
@@ -39,8 +41,9 @@ enum Likeness {
 }
 
 /// The ways to recognise a site, from the best evidence to the weakest.
-const ROUNDS: [(Nearness, Likeness); 10] = [
+const ROUNDS: [(Nearness, Likeness); 11] = [
     // The site has stayed where it was.
+    (Nearness::SameId, Likeness::WholeReference),
     (Nearness::SameKeys, Likeness::WholeReference),
     (Nearness::SameKeys, Likeness::ImageAndTag),
     (Nearness::SameKeys, Likeness::Image),
@@ -64,6 +67,7 @@ struct Traits<'a> {
     file: Option<&'a str>,
     object: Option<&'a str>,
     key_path: Option<KeyPath>,
+    occurrence: Option<u32>,
 }
 
 impl<'a> Traits<'a> {
@@ -77,6 +81,7 @@ impl<'a> Traits<'a> {
             file: None,
             object: None,
             key_path: None,
+            occurrence: None,
         };
         if likeness >= Likeness::ImageAndTag {
             traits.tag = reference.tag();
@@ -92,6 +97,9 @@ impl<'a> Traits<'a> {
         }
         if nearness >= Nearness::SameKeys {
             traits.key_path = Some(site.key_path);
+        }
+        if nearness >= Nearness::SameId {
+            traits.occurrence = Some(site.occurrence);
         }
         Some(traits)
     }
@@ -181,8 +189,6 @@ fn ranks(sites: &[Arc<Site>]) -> Vec<Rank> {
     ranks
 }
 
-/// A pairing is certain if the object has as many sites of the image as it had, and this one has
-/// kept its id or its place among them.
 fn is_certain(earlier: &Site, earlier_rank: Rank, later: &Site, later_rank: Rank) -> bool {
     let is_same_object = earlier.path == later.path && earlier.workload == later.workload;
     let has_stayed = earlier.id() == later.id() || earlier_rank.nth == later_rank.nth;
@@ -275,6 +281,16 @@ mod tests {
         assert_eq!(
             followed(&earlier, &stages("FROM other:1\nFROM app:4\nFROM app:5\n")),
             "1 2"
+        );
+    }
+
+    #[test]
+    fn of_two_identical_sites_the_one_that_was_edited_is_known() {
+        let stages = |text: &str| scan("Dockerfile", text.as_bytes()).sites;
+        let earlier = stages("FROM app:1\nFROM app:1\n");
+        assert_eq!(
+            followed(&earlier, &stages("FROM app:2\nFROM app:1\n")),
+            "0 1"
         );
     }
 }

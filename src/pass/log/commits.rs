@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::merges;
-use super::renames::Deleted;
+use super::renames::DeletedFiles;
 use super::splits::RemovedImages;
 use crate::history::{Commit, ObjectId};
 use crate::outside::git::{Error, FileChange, Store};
@@ -28,7 +28,7 @@ pub(super) struct LoggedCommit {
     parent: Option<ObjectId>,
     /// Sorted by path.
     pub changes: Vec<FileChange>,
-    pub deleted: Deleted,
+    pub deleted: DeletedFiles,
     pub removed_images: RemovedImages,
 }
 
@@ -160,7 +160,7 @@ impl LoggedCommit {
         Ok(Some(Self {
             commit: Arc::new(merges::describe_commit(store, id, info)?),
             parent,
-            deleted: Deleted::among(&changes),
+            deleted: DeletedFiles::among(&changes),
             removed_images: RemovedImages::default(),
             changes,
         }))

@@ -1,6 +1,7 @@
 //! Finds the images in an old version of a file.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use crate::history::{Contents, ObjectId};
 use crate::outside::git::{Error, Store};
@@ -49,9 +50,13 @@ impl LogContext<'_> {
             return Ok(under_present_path);
         }
         // The former name may have meant another format.
-        let under_former_path = self.contents(former_path, blob)?;
+        let mut under_former_path = self.contents(former_path, blob)?;
         if under_former_path.sites.is_empty() {
             return Ok(under_present_path);
+        }
+        // It is one file under both names, and its sites are followed as such.
+        for site in &mut under_former_path.sites {
+            Arc::make_mut(site).path = present_path.into();
         }
         Ok(under_former_path)
     }

@@ -1,14 +1,17 @@
 //! Finds the file that an added file was renamed from, so that its history goes with it.
 //!
-//! libgit2 says whether two files are alike, but the paths choose among several that are. Staging's
-//! file and production's can be alike or identical, and libgit2 would pair them up crosswise.
+//! A rename that is missed loses the file's rollbacks, so libgit2's own detection will not do. It
+//! compares only a sample of a long file's lines, and it pairs staging's and production's files
+//! crosswise if they are alike. Here all lines count, and the paths choose among alike files.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use similar::TextDiff;
+
 use crate::history::ObjectId;
-use crate::outside::git::{Error, FileChange, Store, compare};
+use crate::outside::git::{Error, FileChange, Store};
 
 /// How many deleted files an added one is compared with.
 const MOST_COMPARED: usize = 50;
@@ -21,12 +24,12 @@ pub(super) type File = (Arc<str>, ObjectId);
 /// The files that one commit deleted. The log keeps one for each commit, and asks it where each of
 /// that commit's added files came from.
 #[derive(Default)]
-pub struct Deleted {
+pub struct DeletedFiles {
     all: Vec<File>,
     by_blob: HashMap<ObjectId, Vec<File>>,
 }
 
-impl Deleted {
+impl DeletedFiles {
     pub fn among(changes: &[FileChange]) -> Self {
         let mut deleted = Self::default();
         for change in changes {
@@ -53,7 +56,7 @@ impl Deleted {
         if let Some(identical) = self.by_blob.get(&blob) {
             let closest = identical
                 .iter()
-                .max_by_key(|(path, _)| shared_parts(path, &change.path));
+                .max_by_key(|(path, _)| shared_words(path, &change.path));
             return Ok(closest.cloned());
         }
         self.find_similar(store, &change.path, blob)
@@ -70,10 +73,10 @@ impl Deleted {
             return Ok(None);
         };
         let mut candidates: Vec<&File> = self.all.iter().collect();
-        candidates.sort_by_cached_key(|(path, _)| Reverse(shared_parts(path, added_path)));
+        candidates.sort_by_cached_key(|(path, _)| Reverse(shared_words(path, added_path)));
         for (path, blob) in candidates.into_iter().take(MOST_COMPARED) {
             if let Some(deleted) = store.read(*blob, LARGEST_COMPARED_BYTES)?
-                && compare::is_rename(&deleted, &added)?
+                && is_rename(&deleted, &added)
             {
                 return Ok(Some((Arc::clone(path), *blob)));
             }
@@ -82,8 +85,15 @@ impl Deleted {
     }
 }
 
+/// Whether the two files share half of their lines, which is git's own rule.
+fn is_rename(deleted: &[u8], added: &[u8]) -> bool {
+    let deleted = String::from_utf8_lossy(deleted);
+    let added = String::from_utf8_lossy(added);
+    TextDiff::from_lines(&*deleted, &*added).ratio() >= 0.5
+}
+
 /// How many words of `path` are in `other` too. `prod/web.yaml` has three in `apps/web-prod.yaml`.
-pub(super) fn shared_parts(path: &str, other: &str) -> usize {
+pub(super) fn shared_words(path: &str, other: &str) -> usize {
     words(path)
         .filter(|word| words(other).any(|other_word| other_word == *word))
         .count()
@@ -112,7 +122,7 @@ mod tests {
                     after: None,
                 });
             }
-            let deleted = Deleted::among(&deletions);
+            let deleted = DeletedFiles::among(&deletions);
             let mut origins = Vec::new();
             for (path, text) in added {
                 let addition = FileChange {
@@ -149,5 +159,25 @@ mod tests {
         ];
         let expected = ["prod.yaml", "staging.yaml", "none"];
         assert_eq!(origins(&deleted, &added), expected);
+    }
+
+    #[test]
+    fn a_file_that_keeps_half_of_its_lines_is_a_rename() {
+        let deleted = b"a\nb\nc\nd\n";
+        assert!(is_rename(deleted, b"a\nb\nX\nY\n"));
+        assert!(!is_rename(deleted, b"a\nX\nY\nZ\n"));
+        assert!(!is_rename(deleted, b""));
+    }
+
+    #[test]
+    fn every_line_of_a_long_file_counts() {
+        let file = |changed: usize| -> String {
+            let word = |number| if number < changed { "new" } else { "old" };
+            (0..1000)
+                .map(|number| format!("{}: {number}\n", word(number)))
+                .collect()
+        };
+        assert!(is_rename(file(0).as_bytes(), file(450).as_bytes()));
+        assert!(!is_rename(file(0).as_bytes(), file(550).as_bytes()));
     }
 }

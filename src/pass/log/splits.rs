@@ -10,7 +10,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::context::LogContext;
-use super::renames::{File, shared_parts};
+use super::renames::{File, shared_words};
 use crate::history::Contents;
 use crate::image::{Name, Reference};
 use crate::outside::git::{Error, FileChange};
@@ -63,7 +63,7 @@ impl RemovedImages {
         }
         // The files whose paths are most like the added one's are tried first.
         candidates
-            .sort_by_cached_key(|(change, _)| Reverse(shared_parts(&change.path, &added.path)));
+            .sort_by_cached_key(|(change, _)| Reverse(shared_words(&change.path, &added.path)));
         for (change, old_blob) in candidates.into_iter().take(MAX_FILES_SCANNED) {
             let removed = self.removed_by(context, change)?;
             let moved_images: Vec<Name> = removed
