@@ -33,6 +33,7 @@ pub fn try_block_on<T>(
 ///
 /// The bar stays until the cache is dropped, so a command drops the cache before it prints.
 pub fn fact_cache(config: &Config) -> FactCache {
+    // A person runs the command, so registries on local addresses are allowed.
     let registries = pass::registries(config, Mode::Pin);
     let answers = SharedAnswers::new(registries, terminal::progress_bar());
     FactCache::new(answers)

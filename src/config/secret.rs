@@ -9,6 +9,8 @@ use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, de};
 use serde_yaml::Value;
 
+use crate::failure::{Classified, ErrorKind};
+
 /// Where a secret is kept. It is read again on each use, so rotating it needs no restart.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -32,6 +34,19 @@ pub enum SecretError {
     ReadVariable { name: String },
     #[error("the secret in {place} is empty; fill it in")]
     Empty { place: Secret },
+}
+
+impl Classified for SecretError {
+    /// A file may be mounted late, or be empty for a moment while it is rotated. The environment never changes.
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::ReadFile { .. }
+            | Self::Empty {
+                place: Secret::File(_),
+            } => ErrorKind::Passing,
+            Self::ReadVariable { .. } | Self::Empty { .. } => ErrorKind::Lasting,
+        }
+    }
 }
 
 impl Secret {

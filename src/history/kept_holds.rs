@@ -10,7 +10,8 @@ use crate::survey::Survey;
 const MAX_HOLDS: usize = 20;
 
 /// The holds to store: those that this pass found or applied, and those of the `stored` ones whose
-/// files it did not read the history of. A hold is dropped once its file no longer has the image.
+/// files it did not read the history of. A hold is dropped once its file no longer has the image,
+/// unless a mistake in the file may hide it.
 pub(super) fn kept_holds(stored: &[Hold], pass: &PassSummary, memory: &Memory) -> Vec<Hold> {
     let mut holds = certain_rollbacks(memory);
     holds.extend(&pass.applied_holds);

@@ -49,12 +49,11 @@ impl Classified for PassError {
     fn kind(&self) -> ErrorKind {
         match self {
             Self::ReadHistory(error) | Self::WriteState(error) => error.kind(),
+            Self::PushRefused { words, .. } => git::kind_of_refusal(words),
             Self::HistoryNotSent | Self::LostRace => ErrorKind::Passing,
-            Self::ReadState(_)
-            | Self::Rewrite(_)
-            | Self::ReplaceFile(_)
-            | Self::PushRefused { .. }
-            | Self::NoForge => ErrorKind::Lasting,
+            Self::ReadState(_) | Self::Rewrite(_) | Self::ReplaceFile(_) | Self::NoForge => {
+                ErrorKind::Lasting
+            }
         }
     }
 }

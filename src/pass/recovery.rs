@@ -1,9 +1,9 @@
 //! Says when a pass starts again from its fetch: after it lost a race for the branch, or found its
 //! git cache damaged.
 //!
-//! Starting again is safe at any point, because every write is a compare-and-swap and a pass
-//! repeats nothing that it finds done. So the steps of a pass recover from nothing themselves. They
-//! only report what failed.
+//! Starting again is safe at any point, because every push is a compare-and-swap and a pass repeats
+//! nothing that it finds done. So a step only reports a lost race for the branch, or a damaged
+//! cache. Races for the state ref need no new plan, and `state_store` settles them itself.
 
 use std::time::Duration;
 
@@ -15,8 +15,8 @@ use crate::report::Report;
 /// How many pushes one pass may lose to somebody quicker.
 pub const MOST_RACES: u32 = 8;
 const AFTER_A_RACE: Backoff = Backoff::starting_at(Duration::from_millis(50));
-/// The git door drops a cache that fails, and puts the next in a temporary folder if the disk was
-/// to blame.
+/// How often one pass may start again with a new cache. The git door drops a cache that fails, and
+/// puts the next in a temporary folder if the disk was to blame.
 const MOST_NEW_CACHES: u32 = 2;
 
 /// Follows the attempts of one pass, and joins their reports.

@@ -272,5 +272,10 @@ fn is_ignored(settings: &Settings) -> bool {
 
 /// False for the formats whose images run somewhere other than Kubernetes.
 fn may_describe_pods(format: Format) -> bool {
-    !matches!(format, Format::Compose | Format::Dockerfile | Format::Ecs)
+    match format {
+        Format::Compose | Format::Dockerfile | Format::Ecs => false,
+        Format::Helm | Format::Kustomize | Format::Pulumi | Format::Kubernetes | Format::Marker => {
+            true
+        }
+    }
 }

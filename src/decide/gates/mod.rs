@@ -11,11 +11,14 @@
 //! 2. Write `max_size.rs` here. Start from `window.rs`, or from `platforms.rs` if the gate asks a
 //!    registry. The file needs one function, which gives `Ok(None)` if the site does not set the
 //!    key: `pub fn check(candidate: &Candidate) -> Result<Option<GateResult>, Missing>`.
-//! 3. Add `mod max_size;` below, and `Gate::new("maxSize", max_size::check)` to [`GATES`], before
-//!    `closed`.
+//! 3. Add `mod max_size;` below, and `Gate::new("maxSize", max_size::check)` to [`GATES`]: before
+//!    `verify` if it asks no registry, and otherwise before `closed`. If `tagpin check` should apply
+//!    it too, call it in [`why_image_fails`].
 //!
 //! A gate does no I/O and never waits. It looks a fact up with `?`, as in
 //! `candidate.facts.variants(name, digest)?`, and is called again once the planner has the answer.
+//! A new kind of fact needs a line in `questions!` in `decide/facts.rs`, and an arm in
+//! `pass/ask_registry.rs`.
 
 mod candidate;
 mod closed;

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 
 use super::call::{ApiCall, Permission};
@@ -10,7 +9,7 @@ use super::error::Cause;
 use super::sender::{Credential, Sender};
 use super::{App, Error};
 use crate::config::Secret;
-use crate::outside::http::{Response, quotable};
+use crate::outside::http::Response;
 
 /// One repository's API, with the login that tagpin uses there. Each forge holds one, and makes
 /// all its requests through it.
@@ -33,6 +32,15 @@ impl Api {
 
     /// Makes the call. Any status but a success is an error.
     pub async fn send(&self, call: &ApiCall) -> Result<Response, Error> {
+        let (response, _) = self.send_keeping_credential(call).await?;
+        Ok(response)
+    }
+
+    /// As [`Self::send`], for a caller that quotes the response and must take the credential out of it.
+    pub async fn send_keeping_credential(
+        &self,
+        call: &ApiCall,
+    ) -> Result<(Response, Credential), Error> {
         let credential = self.credential(call).await?;
         let result = self.sender.send(call, &credential).await;
         // GitHub can revoke an App's token before it expires, so try once more with a new one.
@@ -42,9 +50,10 @@ impl Api {
         {
             app.forget_token().await;
             let renewed = self.credential(call).await?;
-            return self.sender.send(call, &renewed).await;
+            let response = self.sender.send(call, &renewed).await?;
+            return Ok((response, renewed));
         }
-        result
+        Ok((result?, credential))
     }
 
     /// Makes the call, and reads the JSON of its response.
@@ -57,15 +66,6 @@ impl Api {
     pub async fn execute(&self, call: ApiCall) -> Result<(), Error> {
         self.send(&call).await?;
         Ok(())
-    }
-
-    /// A message from the body of a successful response, made fit to show and without our token.
-    pub async fn quote(&self, call: &ApiCall, message: &str) -> Result<String, Error> {
-        let credential = self.credential(call).await?;
-        Ok(quotable(
-            message,
-            &[credential.secret.expose_secret().trim()],
-        ))
     }
 
     async fn credential(&self, call: &ApiCall) -> Result<Credential, Error> {
@@ -98,33 +98,5 @@ impl Api {
             message,
             permission,
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::config::forge::Forge;
-    use crate::outside::forge::address::ApiAddress;
-
-    #[tokio::test]
-    async fn a_quoted_message_never_holds_the_token() {
-        let folder = tempfile::tempdir().unwrap();
-        let token_file = folder.path().join("token");
-        std::fs::write(&token_file, "s3cret\n").unwrap();
-        let url = "https://forge.example/a/b".parse().unwrap();
-        let address = ApiAddress::of(&url, &Forge::GITHUB).unwrap();
-        let api = Api {
-            sender: Sender::new(Forge::GITHUB.kind, address, None),
-            login: Login::Token {
-                token: Secret::File(token_file),
-                user: None,
-            },
-        };
-        let call = ApiCall::get("read", "/".into());
-        assert_eq!(
-            api.quote(&call, "bad token s3cret").await.unwrap(),
-            "bad token ***"
-        );
     }
 }

@@ -129,8 +129,10 @@ impl Classified for Cause {
                 ErrorKind::Passing
             }
             Self::NotFound { .. } => ErrorKind::Absent,
-            Self::UnreadableSecret(_)
-            | Self::UnusableToken
+            // A proxy serves a page of its own while the forge restarts.
+            Self::Malformed(MalformedBody::NotJson) => ErrorKind::Passing,
+            Self::UnreadableSecret(error) => error.kind(),
+            Self::UnusableToken
             | Self::UnusablePrivateKey(_)
             | Self::Tls(_)
             | Self::Redirected { .. }

@@ -13,6 +13,8 @@
 //!    it to the [`Api`].
 //! 4. Register it: add a variant to [`Kind`] in `config/forge.rs`, and in this file a `mod` line
 //!    and an arm in `Kind::conventions`.
+//! 5. Regenerate the schemas, and add the forge to `on_every_forge!` in
+//!    `tests/integration/pulls/contract.rs`, with a server or a fake.
 //!
 //! # What every forge shares
 //!

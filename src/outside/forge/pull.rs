@@ -24,7 +24,7 @@ pub struct Pull {
     pub state: State,
     /// The title, without the prefix that makes a draft on GitLab and Gitea.
     pub title: String,
-    /// The body, as [`normalize_body`](super::tidy) gives it. If the pull request is no longer
+    /// The body, as [`normalize_body`](super::normalize_body) gives it. If the pull request is no longer
     /// open, a listing keeps only the body's marker.
     pub body: String,
     pub draft: bool,

@@ -42,6 +42,13 @@ pub struct Credential {
     pub user: Option<String>,
 }
 
+impl Credential {
+    /// A message from the body of a successful response, made fit to show and without this secret.
+    pub fn quote(&self, message: &str) -> String {
+        http::quotable(message, &[self.secret.expose_secret().trim()])
+    }
+}
+
 impl Sender {
     pub fn new(forge: Kind, address: ApiAddress, ca_file: Option<&Path>) -> Self {
         let client = http::Client::new(http::Settings {
@@ -184,5 +191,19 @@ fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, MalformedBody> {
             Err(MalformedBody::WrongField { path })
         }
         Err(_) => Err(MalformedBody::NotJson),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quoted_message_never_holds_the_token() {
+        let credential = Credential {
+            secret: "s3cret\n".into(),
+            user: None,
+        };
+        assert_eq!(credential.quote("bad token s3cret"), "bad token ***");
     }
 }

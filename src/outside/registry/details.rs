@@ -3,7 +3,6 @@
 //! All of these are fetched by digest, so the cache can answer without any request.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use oci_client::manifest::{OciImageIndex, OciImageManifest, OciManifest};
@@ -93,7 +92,7 @@ impl Registries {
             }
         };
         serde_json::from_slice(&content)
-            .map_err(|cause| repository.bad_content(BadContent::ConfigNotJson(Arc::new(cause))))
+            .map_err(|cause| repository.bad_content(BadContent::ConfigNotJson(cause.into())))
     }
 }
 

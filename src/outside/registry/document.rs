@@ -3,14 +3,14 @@
 //! A manifest is either an image, which lists a config and layers, or an index, which lists other
 //! manifests.
 
-use std::sync::Arc;
-
 use oci_client::manifest::{
     IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE,
     OCI_IMAGE_MEDIA_TYPE, OciManifest,
 };
 use reqwest::header::HeaderValue;
 use serde_json::{Map, Value};
+
+use super::error::InvalidJson;
 
 const INDEX_TYPES: [&str; 2] = [OCI_IMAGE_INDEX_MEDIA_TYPE, IMAGE_MANIFEST_LIST_MEDIA_TYPE];
 const IMAGE_TYPES: [&str; 2] = [OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE];
@@ -28,7 +28,7 @@ pub static ACCEPT: HeaderValue = HeaderValue::from_static(
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum NotAManifest {
     #[error("it is not a JSON object")]
-    NotJsonObject(#[source] Arc<serde_json::Error>),
+    NotJsonObject(#[source] InvalidJson),
     #[error("it is in Docker's retired schema 1")]
     Schema1,
     #[error("it has no `schemaVersion: 2`")]
@@ -38,7 +38,7 @@ pub enum NotAManifest {
     #[error("its `mediaType` is unknown, or does not fit its content")]
     WrongMediaType,
     #[error("a field that it needs is missing or malformed")]
-    BadField(#[source] Arc<serde_json::Error>),
+    BadField(#[source] InvalidJson),
 }
 
 pub fn is_index_type(media_type: &str) -> bool {
@@ -52,7 +52,7 @@ pub fn is_manifest_type(media_type: &str) -> bool {
 /// Goes by the content alone and by no header, since a digest vouches only for the content.
 pub fn parse(content: &[u8]) -> Result<OciManifest, NotAManifest> {
     let mut fields: Map<String, Value> = serde_json::from_slice(content)
-        .map_err(|cause| NotAManifest::NotJsonObject(Arc::new(cause)))?;
+        .map_err(|cause| NotAManifest::NotJsonObject(cause.into()))?;
     match fields.get("schemaVersion").and_then(Value::as_u64) {
         Some(2) => {}
         Some(1) => return Err(NotAManifest::Schema1),
@@ -80,7 +80,7 @@ pub fn parse(content: &[u8]) -> Result<OciManifest, NotAManifest> {
     } else {
         serde_json::from_value(fields.into()).map(OciManifest::Image)
     };
-    parsed.map_err(|cause| NotAManifest::BadField(Arc::new(cause)))
+    parsed.map_err(|cause| NotAManifest::BadField(cause.into()))
 }
 
 #[cfg(test)]

@@ -39,11 +39,22 @@ impl ResponseSummary {
         }
     }
 
-    /// A rate limit, a timeout and any 5xx are passing. Every other status is lasting.
+    /// A rate limit, a timeout and any 5xx are passing, and so is a proxy's page that denies nothing.
     pub fn error_kind(&self) -> ErrorKind {
-        // AWS reports its rate limit as a 400, with the code `Throttling` or `ThrottlingException`.
-        let is_throttled = self.explanation.contains("Throttling");
-        if is_busy(self.status) || self.status.is_server_error() || is_throttled {
+        // AWS sends these with the status 400.
+        let is_passing_in_aws = ["Throttling", "IDPCommunicationError"]
+            .iter()
+            .any(|code| self.explanation.contains(code));
+        let is_denial = matches!(
+            self.status,
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN
+        );
+        let is_maintenance_page = self.is_web_page && !is_denial;
+        if is_busy(self.status)
+            || self.status.is_server_error()
+            || is_passing_in_aws
+            || is_maintenance_page
+        {
             ErrorKind::Passing
         } else {
             ErrorKind::Lasting

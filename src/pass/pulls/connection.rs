@@ -1,7 +1,7 @@
 //! Connects a repository to its forge, and lists our pull requests there.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::branch::Branch;
 use super::marker::fingerprint;
@@ -63,18 +63,24 @@ impl ForgeConnection {
     ///
     /// This surveys the whole tree of that time, because other files may have given a site its
     /// image's name.
-    pub async fn former_sites(&self, branch: &Branch) -> Result<Vec<Arc<Site>>, git::Error> {
+    pub async fn former_sites(
+        &self,
+        branch: &Branch,
+        scanner: &Arc<Mutex<CommitScanner>>,
+    ) -> Result<Vec<Arc<Site>>, git::Error> {
         let Some(former) = branch.below_our_commits else {
             return Ok(Vec::new());
         };
         let head = branch.head;
         let config = Arc::clone(&self.config);
         let repository = Arc::clone(&self.repository);
+        let scanner = Arc::clone(scanner);
         let work = self.remote.with_store(move |store| {
             let changes = store.changes(Some(former), head)?;
             let changed: HashSet<Arc<str>> =
                 changes.into_iter().map(|change| change.path).collect();
-            let survey = CommitScanner::default().survey(store, former, &config, &repository)?;
+            let mut scanner = scanner.lock().unwrap_or_else(PoisonError::into_inner);
+            let survey = scanner.survey(store, former, &config, &repository)?;
             let sites = survey.sites.into_iter().map(|(site, _)| site);
             Ok(sites.filter(|site| changed.contains(&site.path)).collect())
         });

@@ -109,7 +109,7 @@ impl<'a> PlanLookup<'a> {
 
 impl<'a> EarlierEdits<'a> {
     /// `former_sites` are those of the files that the pull request changes, as they were when its
-    /// branch was built. They are needed only if the plan misses one of its sites.
+    /// branch was built. They are needed only if [`PlanLookup::may_have_moved_blocked_site`].
     pub fn of(
         open: &OpenPull,
         branch: Option<&Branch>,
@@ -146,8 +146,8 @@ impl<'a> EarlierEdits<'a> {
                 earlier.why_not_needed.insert(reason.into());
             }
         }
-        earlier.has_moved_blocked_site =
-            has_moved_blocked_site(open, &recorded, former_sites, lookup);
+        earlier.has_moved_blocked_site = lookup.may_have_moved_blocked_site(open)
+            && has_moved_blocked_site(open, &recorded, former_sites, lookup);
         earlier
     }
 
@@ -224,8 +224,9 @@ fn has_moved_blocked_site(
     former_sites: &[Arc<Site>],
     lookup: &PlanLookup,
 ) -> bool {
+    // A person's squash can hide what the branch was built on. The pull request then stays.
     if former_sites.is_empty() {
-        return false;
+        return true;
     }
     let is_recorded = |hash: &SiteHash| {
         let file = recorded.get(&*hash.file);

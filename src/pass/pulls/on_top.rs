@@ -44,16 +44,17 @@ pub fn add_edits(
         proposed_sites: already_proposed,
     };
     let mut missing = Vec::new();
-    for file in &rebuilt.files {
+    let updates: Vec<&PlanEntry> = rebuilt.plan.updates().collect();
+    // Each file has at least one update, and both are in the order of their paths.
+    let updates_by_file = updates.chunk_by(|a, b| a.site.path == b.site.path);
+    for (file, updates) in rebuilt.files.iter().zip(updates_by_file) {
         let Some(on_branch) = read_regular_file(store, branch.head, &file.path)? else {
             return Ok(FileObstacle::ChangedByPerson.into_status(&file.path));
         };
         if on_branch == file.after {
             continue;
         }
-        let is_in_file = |entry: &&PlanEntry| entry.site.path == file.path;
-        let updates: Vec<&PlanEntry> = rebuilt.plan.updates().filter(is_in_file).collect();
-        match missing_updates(file, &on_branch, &updates, &earlier) {
+        match missing_updates(file, &on_branch, updates, &earlier) {
             Ok(entries) => missing.extend(entries),
             Err(obstacle) => return Ok(obstacle.into_status(&file.path)),
         }

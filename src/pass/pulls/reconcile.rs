@@ -1,7 +1,7 @@
 //! The pull-request part of a pass, from top to bottom: read the branches, choose an action for
 //! each pull request, carry the actions out, and delete the branches that are left over.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::actions::{ActionChooser, PullAction};
@@ -17,7 +17,7 @@ use crate::config::OwnConfig;
 use crate::decide::Plan;
 use crate::history::ObjectId;
 use crate::outside::git::{self, Tip};
-use crate::scan::SiteId;
+use crate::scan::{Site, SiteId};
 
 /// What a pass has found out about the pull requests' branches, so that the next pass need not read
 /// their files again.
@@ -26,6 +26,8 @@ pub struct BranchCache {
     /// The heads of the branches that held nothing but our work.
     intact_heads: Arc<HashSet<ObjectId>>,
     comparisons: ComparisonCache,
+    /// What [`ForgeConnection::former_sites`] gave, by the head of the branch.
+    former_sites: HashMap<ObjectId, Vec<Arc<Site>>>,
 }
 
 /// Brings the listed pull requests in line with one plan. The proposer makes one for each pass.
@@ -41,6 +43,8 @@ impl BranchCache {
         let intact = branches.values().filter(|branch| branch.is_intact());
         self.intact_heads = Arc::new(intact.map(|branch| branch.head).collect());
         self.comparisons.keep_only(branches);
+        let heads: HashSet<ObjectId> = branches.values().map(|branch| branch.head).collect();
+        self.former_sites.retain(|head, _| heads.contains(head));
     }
 }
 
@@ -70,7 +74,7 @@ impl<'a> Reconciler<'a> {
         let actions = if is_own_config_broken {
             self.leave_all()
         } else {
-            self.choose_actions(&branches, context).await?
+            self.choose_actions(&branches, cache, context).await?
         };
 
         let mut writer = PullWriter {
@@ -138,9 +142,10 @@ impl<'a> Reconciler<'a> {
     async fn choose_actions(
         &self,
         branches: &Branches,
+        cache: &mut BranchCache,
         context: &mut ProposalContext<'_>,
     ) -> Result<Vec<PullAction<'a>>, git::Error> {
-        let mut earlier_edits = self.find_earlier_edits(branches).await?;
+        let mut earlier_edits = self.find_earlier_edits(branches, cache).await?;
         recheck::set_statuses(&mut earlier_edits, context).await;
         let chooser = ActionChooser {
             base_branch: &context.base.branch,
@@ -157,18 +162,24 @@ impl<'a> Reconciler<'a> {
     async fn find_earlier_edits(
         &self,
         branches: &Branches,
+        cache: &mut BranchCache,
     ) -> Result<Vec<EarlierEdits<'a>>, git::Error> {
         let lookup = PlanLookup::new(self.plan, &self.listing.hashes);
+        // The branches were built on much the same files, so one scanner serves them all.
+        let scanner = Arc::default();
         let mut earlier_edits = Vec::new();
         for open in &self.listing.pulls.open {
             let branch = branches.get(&open.pull.branch);
-            let former_sites = match branch {
-                Some(branch) if lookup.may_have_moved_blocked_site(open) => {
-                    self.connection.former_sites(branch).await?
-                }
-                _ => Vec::new(),
-            };
-            earlier_edits.push(EarlierEdits::of(open, branch, &former_sites, &lookup));
+            if let Some(branch) = branch
+                && !cache.former_sites.contains_key(&branch.head)
+                && lookup.may_have_moved_blocked_site(open)
+            {
+                let sites = self.connection.former_sites(branch, &scanner).await?;
+                cache.former_sites.insert(branch.head, sites);
+            }
+            let former_sites = branch.and_then(|branch| cache.former_sites.get(&branch.head));
+            let former_sites = former_sites.map_or(&[][..], Vec::as_slice);
+            earlier_edits.push(EarlierEdits::of(open, branch, former_sites, &lookup));
         }
         Ok(earlier_edits)
     }

@@ -33,7 +33,8 @@
 //!    For a file that is not YAML or JSON, search `source.text` and call `reference::in_text`. For
 //!    a tag that stands apart from its name, call `Finding::split`. A reader that recurses must
 //!    guard against YAML aliases with `Findings::is_first_visit`.
-//! 3. Add `nomad::READER` to [`READERS`].
+//! 3. Add `nomad::READER` to [`READERS`]. In `src/cli/drift/pins.rs`, the compiler then asks
+//!    whether its images run in Kubernetes.
 //! 4. Describe the format in `docs/formats.md`, and test it in `src/survey/tests/`.
 //!
 //! A reader only finds images. Markers, line numbers and writing the pin need no code of its own.

@@ -6,6 +6,8 @@ use crate::text::{InsertionPoint, Quoting, Slot};
 
 /// A key further along its line than this is in no block map that a person wrote.
 const MAX_INDENT: usize = 1024;
+/// How far below a map to look for the line ends of YAML 1.1.
+const LOOKAHEAD_BYTES: usize = 1024;
 
 /// YAML 1.1, which Helm reads, ends a line at these characters. Our parser does not.
 const YAML_1_1_LINE_ENDS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
@@ -73,6 +75,7 @@ impl Node<'_> {
         let is_own_key = self.pairs().any(|(own, _)| own.id() == key.id());
         // Whatever merges this map, or shares the value, would get the new key too, or miss it.
         let is_shared = self.sharing().is_some() || value.sharing().is_some();
+        // A host is a string that this YAML is embedded in. Only a `|` block keeps a new line.
         let hosts_keep_line_breaks = self
             .hosts()
             .all(|host| host.style() == Some(Style::Literal));
@@ -86,7 +89,7 @@ impl Node<'_> {
     fn may_read_differently_in_helm(self) -> bool {
         let text = self.file_text();
         let map_end = self.document.offset_in_file(self.span().end);
-        let search_end = text.floor_char_boundary(map_end + MAX_INDENT);
+        let search_end = text.floor_char_boundary(map_end + LOOKAHEAD_BYTES);
         match text.get(self.offset()..search_end) {
             Some(nearby) => nearby.contains(YAML_1_1_LINE_ENDS),
             None => true,

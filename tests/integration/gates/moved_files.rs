@@ -122,3 +122,21 @@ fn a_new_file_takes_no_past_of_an_image_that_did_not_move_there() {
     setup.fleet.once().exits(0);
     assert!(remote.read("qa.yaml").contains(&second));
 }
+
+#[test]
+fn a_file_can_be_renamed_into_another_format_and_rolled_back_at_once() {
+    let setup = GateSetup::with_files(json!({}), &[]);
+    let remote = &setup.fleet.remote;
+    remote.commit(&[(
+        "Dockerfile",
+        &format!("FROM {APP}@{}\n", setup.first_digest),
+    )]);
+    setup.push_image("bad");
+    assert_eq!(setup.fleet.once().exits(0).outcomes(), ["update"]);
+    remote.checkout("main");
+    remote.person.git(&["rm", "Dockerfile"]);
+    write_files(&remote.work, &[("web.yaml", &pinned(&setup.first_digest))]);
+    remote.person.git(&["add", "-A"]);
+    remote.push_staged("main");
+    setup.run_expecting("held", &setup.first_digest);
+}

@@ -275,3 +275,22 @@ fn a_revert_of_something_else_on_a_merged_branch_leaves_a_fresh_pin_free() {
     remote.person.git(&["push", "-q", "origin", "HEAD:main"]);
     setup.run_expecting("update", &setup.first_digest);
 }
+
+#[test]
+fn two_containers_that_step_back_in_one_commit_both_stay_there() {
+    let setup = GateSetup::with_files(json!({"tags": {"bump": "minor"}}), &[]);
+    let [first, second, third] = ["1.1", "1.2", "1.3"].map(|tag| {
+        let digest = setup.fleet.registry.push("acme/app", tag, tag);
+        format!("ghcr.io/acme/app:{tag}@{digest}")
+    });
+    let pod = |stable: &str, canary: &str| {
+        format!(
+            "apiVersion: v1\nkind: Pod\nspec:\n  containers:\n  \
+             - {{name: stable, image: '{stable}'}}\n  - {{name: canary, image: '{canary}'}}\n"
+        )
+    };
+    setup.commit("web.yaml", &pod(&second, &third));
+    setup.commit("web.yaml", &pod(&first, &second));
+    assert_eq!(setup.fleet.once().exits(0).outcomes(), ["held", "held"]);
+    assert_eq!(setup.fleet.remote.read("web.yaml"), pod(&first, &second));
+}

@@ -73,13 +73,13 @@ async fn send(
     let call = ApiCall::idempotent(action, Method::POST, endpoint(api).into())
         .with_body(body)
         .needing(needs);
-    let response = api.send(&call).await?;
+    let (response, credential) = api.send_keeping_credential(&call).await?;
     let parsed: GraphqlResponse = api.sender.parse(&call, &response)?;
     let Some(error) = parsed.errors.first() else {
         return Ok(parsed.data);
     };
 
-    let message = api.quote(&call, &error.message).await?;
+    let message = credential.quote(&error.message);
     let cause = match error.kind.as_deref() {
         Some("RATE_LIMITED" | "RATE_LIMIT") => {
             let wait = status::requested_wait(&response).unwrap_or(DEFAULT_RATE_LIMIT_WAIT);

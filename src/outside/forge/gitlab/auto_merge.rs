@@ -62,11 +62,11 @@ pub async fn disarm(gitlab: &GitLab, pull: &Pull) -> Result<bool, Error> {
         .with_body(json!({}))
         .needing(Permission::Merge);
     // GitLab reports a failure in the body, with the HTTP status of a success.
-    let response = gitlab.api.send(&call).await?;
+    let (response, credential) = gitlab.api.send_keeping_credential(&call).await?;
     let body: Value = gitlab.api.sender.parse(&call, &response)?;
     if body["status"] == "error" && gitlab.read(pull).await?.has_auto_merge() {
         let message = body["message"].as_str().unwrap_or_default();
-        let message = gitlab.api.quote(&call, message).await?;
+        let message = credential.quote(message);
         let cause = Cause::Refused {
             status: 406,
             message,

@@ -5,12 +5,14 @@
 
 mod cause;
 mod details;
+mod wording;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use self::cause::{Cause, printable};
 pub use self::details::{AnswerError, HostKeyError, InternalError, SettingError, TreeError};
+pub use self::wording::{is_broken_ssh_login, kind_of_refusal};
 use crate::config::SecretError;
 use crate::failure::{Classified, ErrorKind};
 use crate::outside::forge;
@@ -126,10 +128,10 @@ impl Classified for Error {
             | Self::Certificate { .. }
             | Self::HostKey(_)
             | Self::Setting(_)
-            | Self::Secret(_)
             | Self::Local { .. }
             | Self::Tree(_) => ErrorKind::Lasting,
             Self::Answer { answer, .. } => answer.kind(),
+            Self::Secret(error) => error.kind(),
             Self::App(error) => error.kind(),
             Self::Internal(error) => error.kind(),
         }

@@ -16,7 +16,7 @@ use super::ssh::SshSession;
 use super::{ListedRef, RefSwap, RefsFound};
 use crate::history::ObjectId;
 use crate::outside::git::cache::{self, Cache};
-use crate::outside::git::error::{Cause, printable};
+use crate::outside::git::error::{Cause, is_broken_ssh_login, printable};
 use crate::outside::git::settings::RemoteSettings;
 use crate::outside::git::{Error, PushOutcome, Tip, setup};
 
@@ -290,7 +290,10 @@ impl<'a> NetworkSession<'a> {
         }
         let is_about_login =
             error.code() == ErrorCode::Auth || error.message().contains("authenticat");
-        if is_about_login && let Protocol::Ssh(ssh) = &self.protocol {
+        if is_about_login
+            && !is_broken_ssh_login(error.message())
+            && let Protocol::Ssh(ssh) = &self.protocol
+        {
             return ssh.denied(Cause::from_libgit2(error));
         }
         Error::Connection {

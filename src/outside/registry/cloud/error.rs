@@ -59,7 +59,7 @@ pub enum CloudStepError {
     /// The `reqsign` library failed by itself. Its error may quote a secret, so only its message
     /// is kept, with the secrets removed.
     #[error("{message}")]
-    Reqsign { message: String },
+    Reqsign { message: String, is_retryable: bool },
 
     #[error("it is not an ECR host")]
     NotEcrHost,
@@ -81,6 +81,9 @@ impl Classified for CloudLoginError {
         match &self.cause {
             CloudStepError::Request { cause, .. } => cause.kind(),
             CloudStepError::FailedResponse { response, .. } => response.error_kind(),
+            CloudStepError::Reqsign {
+                is_retryable: true, ..
+            } => ErrorKind::Passing,
             _ => ErrorKind::Lasting,
         }
     }

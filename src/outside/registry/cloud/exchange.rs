@@ -148,7 +148,10 @@ impl TokenExchange {
             return failure;
         }
         let message = quotable(&error.to_string(), &as_strs(&locked(&self.secrets)));
-        AttemptError::Final(self.error(CloudStepError::Reqsign { message }))
+        AttemptError::Final(self.error(CloudStepError::Reqsign {
+            message,
+            is_retryable: error.is_retryable(),
+        }))
     }
 
     /// Keeps a failure for [`Self::failure_behind`], and gives `reqsign` a placeholder for it.

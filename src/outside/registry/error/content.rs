@@ -1,7 +1,6 @@
 //! The ways in which a manifest or a blob from a registry is unusable.
 
-use std::sync::Arc;
-
+use super::InvalidJson;
 use crate::image::Digest;
 use crate::outside::registry::document::NotAManifest;
 
@@ -32,7 +31,7 @@ pub enum BadContent {
     MissingConfig { digest: Digest },
 
     #[error("an image whose config is not JSON")]
-    ConfigNotJson(#[source] Arc<serde_json::Error>),
+    ConfigNotJson(#[source] InvalidJson),
 
     #[error("an index with more than the limit of {limit} images")]
     TooManyImages { limit: usize },

@@ -6,6 +6,7 @@
 mod attempt;
 mod content;
 mod denial;
+mod json;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ use std::time::Duration;
 pub use self::attempt::AttemptError;
 pub use self::content::BadContent;
 pub use self::denial::Denial;
+pub use self::json::InvalidJson;
 use super::cloud::CloudLoginError;
 use super::login::HelperError;
 use super::response::{PullLimit, ResponseSummary};
@@ -140,7 +142,7 @@ pub enum Error {
         host: String,
         /// `None` if the body is a JSON object, but has neither `name` nor `tags`.
         #[source]
-        cause: Option<Arc<serde_json::Error>>,
+        cause: Option<InvalidJson>,
     },
 
     /// The `Link` header of a list leads away from the registry.
@@ -199,13 +201,13 @@ impl Classified for Error {
 
             Self::CredentialHelper(error) => error.kind(),
             Self::CloudLogin(error) => error.kind(),
+            Self::ReadPassword { cause, .. } => cause.kind(),
             Self::Request { cause, .. } => cause.kind(),
             Self::Denied(denial) => denial.kind(),
             Self::Suspended { cause, .. } => cause.kind(),
             Self::UnexpectedResponse { response, .. } => response.error_kind(),
 
             Self::InvalidHost { .. }
-            | Self::ReadPassword { .. }
             | Self::ReadSigningKey(_)
             | Self::RefusedUrl { .. }
             | Self::EndlessRedirects { .. }

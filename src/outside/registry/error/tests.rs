@@ -45,13 +45,18 @@ fn a_rate_limit_and_every_server_error_are_passing() {
 }
 
 #[test]
-fn a_denial_and_a_malformed_answer_are_lasting() {
+fn a_page_that_a_proxy_serves_in_place_of_the_registry_is_passing() {
     let web_page = Error::unexpected_response("registry.example", &response(200, "<html>"));
+    assert_eq!(web_page.kind(), ErrorKind::Passing);
+}
+
+#[test]
+fn a_denial_and_a_malformed_answer_are_lasting() {
     let bad_manifest = Error::BadContent {
         host: "registry.example".into(),
         cause: BadContent::MalformedDigest,
     };
-    for error in [denial(401), denial(403), web_page, bad_manifest] {
+    for error in [denial(401), denial(403), bad_manifest] {
         assert_eq!(error.kind(), ErrorKind::Lasting, "{error}");
     }
 }

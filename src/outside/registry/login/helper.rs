@@ -70,10 +70,9 @@ impl Classified for HelperError {
         };
         match cause {
             HelperRunError::Read(_) | HelperRunError::Timeout(_) => ErrorKind::Passing,
-            // A helper without an exit code was killed by a signal, as for want of memory.
-            HelperRunError::Exit(status) if status.code().is_none() => ErrorKind::Passing,
-            // An exit code does not say why the helper failed. Most often it is not logged in.
-            HelperRunError::Exit(_) | HelperRunError::BadOutput => ErrorKind::Lasting,
+            // An exit code does not say why the helper failed, and its own network may be down.
+            HelperRunError::Exit(_) => ErrorKind::Passing,
+            HelperRunError::BadOutput => ErrorKind::Lasting,
         }
     }
 }
@@ -199,13 +198,13 @@ mod tests {
     use crate::outside::registry::Error;
 
     #[test]
-    fn a_helper_that_hangs_or_is_killed_is_passing_and_a_broken_one_is_lasting() {
+    fn a_helper_that_hangs_or_fails_is_passing_and_a_broken_one_is_lasting() {
         let killed = ExitStatus::from_raw(Signal::KILL.as_raw());
         let exit_code_1 = ExitStatus::from_raw(1 << 8);
         for (cause, expected) in [
             (HelperRunError::Timeout(DEFAULT_TIMEOUT), ErrorKind::Passing),
             (HelperRunError::Exit(killed), ErrorKind::Passing),
-            (HelperRunError::Exit(exit_code_1), ErrorKind::Lasting),
+            (HelperRunError::Exit(exit_code_1), ErrorKind::Passing),
             (HelperRunError::BadOutput, ErrorKind::Lasting),
         ] {
             let error = Error::CredentialHelper(Box::new(HelperError::Run {

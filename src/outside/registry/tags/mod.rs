@@ -6,8 +6,6 @@
 mod body;
 mod pager;
 
-use std::sync::Arc;
-
 use reqwest::header::HeaderValue;
 use reqwest::{Method, StatusCode};
 
@@ -100,7 +98,7 @@ impl Repository {
             cause,
         };
         let body: TagListBody = serde_json::from_slice(&response.body)
-            .map_err(|cause| not_a_list(Some(Arc::new(cause))))?;
+            .map_err(|cause| not_a_list(Some(cause.into())))?;
         body.into_names().ok_or_else(|| not_a_list(None))
     }
 }

@@ -409,3 +409,15 @@ fn a_held_twin_does_not_keep_a_deleted_file_in_a_pull_request() {
         ["keep #1 with [0]"]
     );
 }
+
+#[test]
+fn a_renamed_held_site_keeps_its_pull_request_when_the_branch_was_squashed() {
+    let mut bench = with_open_pull();
+    bench.former_sites.clear();
+    let moved = plan(
+        PROPOSE,
+        &[("moved.yaml", &pod(&["app:stable@a"]))],
+        &["held"],
+    );
+    assert_eq!(bench.pass(moved), ["leave #1"]);
+}

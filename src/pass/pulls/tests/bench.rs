@@ -29,7 +29,7 @@ pub struct Bench {
     pulls: Vec<Pull>,
     pub branches: Branches,
     /// For each branch, the sites of the files that it changes, as they were when it was built.
-    former_sites: HashMap<String, Vec<Arc<Site>>>,
+    pub former_sites: HashMap<String, Vec<Arc<Site>>>,
     /// What the gates say of every edit whose site is held or failed. `None` means `Valid`.
     pub status_of_blocked_edits: Option<ProposalStatus>,
     pub notices_deletion_late: bool,

@@ -45,7 +45,11 @@ impl PullWriter<'_> {
         pull: &Pull,
         body: &mut PullBody,
     ) -> Result<(), WriteError> {
-        let was_armed = self.forge().disarm_auto_merge(pull).await?;
+        let was_armed = self
+            .forge()
+            .disarm_auto_merge(pull)
+            .await
+            .map_err(WriteError::Disarm)?;
         // If it was off already, a person has cancelled it. The head then stays on record, so that
         // it is not armed again.
         if was_armed {

@@ -9,6 +9,9 @@ pub enum WriteError {
     Git(#[from] git::Error),
     #[error("{0}")]
     Forge(#[from] forge::Error),
+    /// The pull request may merge by itself until this succeeds, so it is always tried again soon.
+    #[error("{0}")]
+    Disarm(#[source] forge::Error),
     #[error(
         "the push to {branch} was refused: {message}; \
          let tagpin's user create, force and delete `tagpin/**`"
@@ -25,8 +28,8 @@ impl Classified for WriteError {
         match self {
             Self::Git(error) => error.kind(),
             Self::Forge(error) => error.kind(),
-            Self::PushRefused { .. } => ErrorKind::Lasting,
-            Self::ChangedMeanwhile(_) => ErrorKind::Passing,
+            Self::PushRefused { message, .. } => git::kind_of_refusal(message),
+            Self::Disarm(_) | Self::ChangedMeanwhile(_) => ErrorKind::Passing,
         }
     }
 }

@@ -1,0 +1,79 @@
+//! Tells passing trouble from lasting where git gives only words, and no code.
+
+use crate::failure::ErrorKind;
+
+/// What git and the forges say when they fail to take a push that no rule forbids.
+const PASSING_REFUSALS: [&str; 8] = [
+    "cannot lock",
+    "failed to lock",
+    "failed to update ref",
+    "unpack",
+    "internal",
+    "timed out",
+    "temporar",
+    "try again",
+];
+
+/// What libssh2 says when the connection fails in the middle of a login.
+const BROKEN_SSH_LOGINS: [&str; 4] = [
+    "failed getting response",
+    "waiting for",
+    "unable to send",
+    "socket",
+];
+
+/// A refused push is lasting, as under branch protection, unless the server's words tell of a fault of its own.
+pub fn kind_of_refusal(words: &str) -> ErrorKind {
+    if mentions_any(words, &PASSING_REFUSALS) {
+        ErrorKind::Passing
+    } else {
+        ErrorKind::Lasting
+    }
+}
+
+/// Whether an SSH login failed for its connection, and not for its key. libgit2 reports both as a failure to
+/// authenticate.
+pub fn is_broken_ssh_login(words: &str) -> bool {
+    mentions_any(words, &BROKEN_SSH_LOGINS)
+}
+
+fn mentions_any(words: &str, phrases: &[&str]) -> bool {
+    let words = words.to_ascii_lowercase();
+    phrases.iter().any(|phrase| words.contains(phrase))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_locked_ref_is_passing_and_a_protected_branch_is_lasting() {
+        for (words, expected) in [
+            (
+                "cannot lock ref 'refs/heads/main': File exists",
+                ErrorKind::Passing,
+            ),
+            (
+                "Internal API unreachable (pre-receive hook declined)",
+                ErrorKind::Passing,
+            ),
+            ("protected branch hook declined", ErrorKind::Lasting),
+            ("push blocked by a ruleset", ErrorKind::Lasting),
+        ] {
+            assert_eq!(kind_of_refusal(words), expected, "{words}");
+        }
+    }
+
+    #[test]
+    fn a_connection_that_drops_during_a_login_is_no_denial() {
+        assert!(is_broken_ssh_login(
+            "remote rejected authentication: Failed getting response"
+        ));
+        assert!(is_broken_ssh_login(
+            "failed to authenticate SSH session: Waiting for USERAUTH response"
+        ));
+        assert!(!is_broken_ssh_login(
+            "failed to authenticate SSH session: Unable to extract public key"
+        ));
+    }
+}
