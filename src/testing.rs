@@ -44,8 +44,9 @@ pub fn pod(images: &[&str]) -> String {
     )
 }
 
-/// Each site's decision is an outcome's word, or else what it is updated to: `b` for that digest,
-/// `2@b` with a tag.
+/// A plan of `files` under the YAML `policies`. `decisions` has a word for each site, in order:
+/// `current`, `held`, `failed` or `skipped`. Any other is an update: `b` to `digest("b")`, and
+/// `2@b` also to the tag `2`.
 pub fn plan(policies: &str, files: &[(&str, &str)], decisions: &[&str]) -> Plan {
     let policies = serde_yaml::from_str(policies).unwrap();
     let scans: Vec<_> = files

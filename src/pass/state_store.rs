@@ -47,7 +47,7 @@ struct Downloaded {
     file: Result<StateFile, Failure>,
 }
 
-/// What the fallback file holds. This is a stored format.
+/// What the fallback file holds. This is a stored format, so its keys stay as they are.
 #[derive(Serialize, Deserialize)]
 struct Fallback {
     /// Where the ref stood when the remote refused to move it.
@@ -129,7 +129,8 @@ impl StateStore {
         Ok(())
     }
 
-    /// The branch's state on the ref, together with what the fallback file adds.
+    /// The branch's state on the ref. The fallback file replaces it if the ref has not moved since
+    /// the refusal, and is otherwise merged in.
     async fn stored(&mut self, git: &impl GitRepository, tip: &Tip) -> Result<StoredState, Error> {
         let commit = tip.refs.get(STATE_REF).copied();
         let downloaded = match self.downloaded.take() {
@@ -159,6 +160,7 @@ impl StateStore {
             file: Ok(file),
         }) = &self.downloaded
         else {
+            // This is not reached, because `write` has just read the state.
             return Ok(PushOutcome::Done);
         };
         let expected = *expected;
@@ -252,7 +254,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_jump_ahead_counts_as_a_leap() {
+    fn only_a_jump_ahead_counts() {
         let start = ClockReading {
             monotonic: Instant::now(),
             wall: DateTime::UNIX_EPOCH,

@@ -21,7 +21,7 @@ use std::sync::Arc;
 use crate::config::repository::Repository;
 use crate::config::{Glob, Globs, Invalid, OwnConfig, Policies};
 use crate::scan::{self, FileScan, Problem, Site};
-use link::{Inventory, Overlay};
+use link::{Inventory, TagOverride};
 use settle::{SettledSite, Settler};
 
 pub use follow::follow;
@@ -40,7 +40,7 @@ pub struct Survey {
     /// The sites that are excluded, or that lie outside the paths that the user named.
     pub outside: Vec<Arc<Site>>,
     /// The Helm overrides that must be pinned together with one of `sites`.
-    pub overlays: Arc<[Overlay]>,
+    pub tag_overrides: Arc<[TagOverride]>,
     settler: Settler,
 }
 
@@ -92,12 +92,12 @@ impl Survey {
         }
 
         let sites_in_scope = sites.iter().map(|(site, _)| site.as_ref());
-        let overlays = settler.links.overlays(sites_in_scope).into();
+        let tag_overrides = settler.links.tag_overrides(sites_in_scope).into();
         Self {
             sites,
             problems,
             outside,
-            overlays,
+            tag_overrides,
             settler,
         }
     }

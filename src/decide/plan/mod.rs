@@ -27,7 +27,7 @@ pub use entry::{PlanEntry, PullLink};
 use super::{Decision, Mode};
 use crate::scan::{Problem, SiteId};
 use crate::survey::Survey;
-use crate::survey::link::Overlay;
+use crate::survey::link::TagOverride;
 
 /// Every site of one tree with its decision. The planner makes it, the publishing stages withdraw
 /// the updates that they cannot make, and `report` renders it.
@@ -40,7 +40,7 @@ pub struct Plan {
     mode: Mode,
     /// No decision was made before this time.
     begun: DateTime<Utc>,
-    overlays: Arc<[Overlay]>,
+    tag_overrides: Arc<[TagOverride]>,
 }
 
 impl Plan {
@@ -70,11 +70,11 @@ impl Plan {
         mode: Mode,
         begun: DateTime<Utc>,
     ) -> Self {
-        let overlays = Arc::clone(&survey.overlays);
+        let tag_overrides = Arc::clone(&survey.tag_overrides);
         let plan = Self {
             mode,
             begun,
-            overlays,
+            tag_overrides,
             ..Self::from_decisions(survey, decisions)
         };
         plan.with_overrides_protected()
@@ -89,7 +89,7 @@ impl Plan {
             begun: self.begun,
             ..Self::default()
         };
-        part.overlays = part.overlays_within(&self.overlays);
+        part.tag_overrides = part.tag_overrides_within(&self.tag_overrides);
         part
     }
 

@@ -10,11 +10,11 @@ use std::sync::Arc;
 use super::{Plan, PlanEntry, Withdrawal};
 use crate::decide::Mode;
 use crate::scan::SiteId;
-use crate::survey::link::Overlay;
+use crate::survey::link::TagOverride;
 
-/// An [`Overlay`], with the positions of its two sites in one plan.
+/// A [`TagOverride`], with the positions of its two sites in one plan.
 struct Located {
-    overlay: Overlay,
+    tag_override: TagOverride,
     base: usize,
     /// `None` if the override has no site that pinning would give a digest.
     overriding: Option<usize>,
@@ -24,14 +24,14 @@ impl Plan {
     /// Holds each update of base values whose override would not be pinned by the time that it
     /// lands.
     pub(super) fn with_overrides_protected(mut self) -> Self {
-        let overlays = self.locate(&self.overlays);
+        let tag_overrides = self.locate(&self.tag_overrides);
         // A base that is held may itself override other values, so this goes on until nothing more
         // is held.
         loop {
             let mut has_held_any = false;
-            for located in &overlays {
+            for located in &tag_overrides {
                 if self.would_beat_override(located) {
-                    let Overlay { path, field, .. } = &located.overlay;
+                    let TagOverride { path, field, .. } = &located.tag_override;
                     let reason = format!(
                         "a digest here would beat the tag that {path} sets; have that pinned first, \
                          or give it an empty `{field}`"
@@ -49,7 +49,7 @@ impl Plan {
     /// The positions of each base and override that go into the same push or the same pull request.
     pub(super) fn overrides_written_with_their_base(&self) -> Vec<(usize, usize)> {
         let mut pairs = Vec::new();
-        for located in self.locate(&self.overlays) {
+        for located in self.locate(&self.tag_overrides) {
             let Some(position) = located.overriding else {
                 continue;
             };
@@ -67,16 +67,19 @@ impl Plan {
 
     /// The sites that have an override above them.
     pub(super) fn bases(&self) -> HashSet<&SiteId> {
-        self.overlays.iter().map(|overlay| &overlay.base).collect()
+        self.tag_overrides
+            .iter()
+            .map(|tag_override| &tag_override.base)
+            .collect()
     }
 
-    /// Those of `overlays` whose two sites are both in this plan.
-    pub(super) fn overlays_within(&self, overlays: &[Overlay]) -> Arc<[Overlay]> {
+    /// Those of `tag_overrides` whose two sites are both in this plan.
+    pub(super) fn tag_overrides_within(&self, tag_overrides: &[TagOverride]) -> Arc<[TagOverride]> {
         let within = self
-            .locate(overlays)
+            .locate(tag_overrides)
             .into_iter()
             .filter(|located| located.overriding.is_some());
-        within.map(|located| located.overlay).collect()
+        within.map(|located| located.tag_override).collect()
     }
 
     fn would_beat_override(&self, located: &Located) -> bool {
@@ -101,24 +104,24 @@ impl Plan {
         self.mode == Mode::Run && entry.settings.proposes()
     }
 
-    /// Leaves out an overlay whose base is not in this plan.
-    fn locate(&self, overlays: &[Overlay]) -> Vec<Located> {
-        if overlays.is_empty() {
+    /// Leaves out an override whose base is not in this plan.
+    fn locate(&self, tag_overrides: &[TagOverride]) -> Vec<Located> {
+        if tag_overrides.is_empty() {
             return Vec::new();
         }
         let ids = self.entries.iter().map(|entry| entry.site.id());
         let positions: HashMap<SiteId, usize> = ids.zip(0..).collect();
-        let locate = |overlay: &Overlay| {
+        let locate = |tag_override: &TagOverride| {
             Some(Located {
-                base: *positions.get(&overlay.base)?,
-                overriding: overlay
+                base: *positions.get(&tag_override.base)?,
+                overriding: tag_override
                     .site
                     .as_ref()
                     .and_then(|site| positions.get(site))
                     .copied(),
-                overlay: overlay.clone(),
+                tag_override: tag_override.clone(),
             })
         };
-        overlays.iter().filter_map(locate).collect()
+        tag_overrides.iter().filter_map(locate).collect()
     }
 }

@@ -172,11 +172,9 @@ fn looks_like_time(number: &Number) -> bool {
     }
 }
 
-/// The offset of the first digit of the tag's version, or `None` if the tag has no version.
-///
-/// The version is the first number that starts a word, as in `amd64-1.2.3`. Failing that, it is a
-/// number that ends the first word, as in `jdk17-temurin`, or a counter, as in `main-b12`. The
-/// numbers in `lts-alpine3.20` and `armv7` are only part of a variant.
+/// Where the version starts. It is the first number that starts a word, or follows a lone `v` or a
+/// dot, as in `amd64-v1.2.3`. Failing that, it is the first number in the first word, as in
+/// `jdk17-temurin`, or a counter, as in `main-b12`. `lts-alpine3.20` and `armv7` have no version.
 fn start_of_version(text: &str) -> Option<usize> {
     let mut word_start = 0;
     let mut fallback = None;

@@ -26,6 +26,7 @@ const STAGING: usize = 2;
 const VERSIONS: usize = 3;
 /// Midnight on a Monday.
 const START: DateTime<Utc> = DateTime::from_timestamp_secs(1_767_571_200).unwrap();
+/// `minAge` and `promote.after` in the config of `daemon`.
 const WAIT: TimeDelta = TimeDelta::hours(1);
 
 /// A commit that changed one file.
@@ -154,6 +155,7 @@ impl World {
         self.log.len()
     }
 
+    /// Moves `stable` to a new build.
     pub fn push_image(&mut self, is_signed: bool) {
         let digest = Digest::of(format!("build {}", self.builds.len()).as_bytes());
         self.builds.push(digest.clone());
@@ -166,6 +168,7 @@ impl World {
         );
     }
 
+    /// Publishes the next tag of the form `1.N.0`.
     pub fn release(&mut self, is_signed: bool) {
         let tag = format!("1.{}.0", self.releases.len());
         let pin = Pin {
@@ -182,6 +185,7 @@ impl World {
         self.signed.extend(is_signed.then(|| pin.digest.clone()));
     }
 
+    /// Moves `stable` to one of its earlier builds.
     pub fn move_tag_back(&mut self, choice: usize) {
         self.tags
             .insert(stable(), self.builds[choice % self.builds.len()].clone());
@@ -189,6 +193,7 @@ impl World {
 
     /// A person undoes the daemon's last change of a file.
     pub fn take_back(&mut self, file: usize, by_git_revert: bool) {
+        // Only the daemon's commits have claims, which are their `Tagpin-Update` trailers.
         let last = self
             .log
             .iter()
@@ -220,6 +225,7 @@ impl World {
             _ if was_taken_back(file) => "was taken back",
             PROD if was_taken_back(STAGING) => "was taken back in staging",
             PROD if is_young(&self.staged_at) => "came early",
+            // The window in the config of `daemon` is open in even hours.
             PROD if decided_at.hour() % 2 == 1 => "came outside its window",
             AGED | VERSIONS if is_young(&self.pushed_at) => "came early",
             AGED | VERSIONS | PROD if !self.signed.contains(&pin.digest) => "is unsigned",

@@ -8,6 +8,8 @@ pub trait Patchable: Clone {
     fn is_whole(&self) -> bool;
 
     /// This patch laid over `base`: its own fields, and those of `base` where it has none.
+    ///
+    /// `self` is not whole, so a field that alone would make it whole always comes from `base`.
     fn over(self, base: Self) -> Self;
 }
 

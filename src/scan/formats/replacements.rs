@@ -1,4 +1,4 @@
-//! Reads Kustomize's `replacements`, which hold no sites but leave facts.
+//! Reads Kustomize's `replacements`, which hold no sites but record cross-file facts.
 //!
 //! A replacement with `delimiter: ":"` cuts an image in two, to copy or set its tag. A digest has a
 //! colon too and would spoil that part, so the survey must know which images are cut.

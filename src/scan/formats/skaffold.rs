@@ -1,4 +1,4 @@
-//! Reads Skaffold's config, which holds no sites but leaves facts.
+//! Reads Skaffold's config, which holds no sites but records cross-file facts.
 //!
 //! Skaffold replaces the name of each image that it builds wherever a manifest has it, so such a
 //! name is not what runs.

@@ -6,15 +6,15 @@
 //! - `split` finds the image's name and the digest's place for a tag that stands on its own.
 //! - `replaced` finds the sites where a digest would do harm, because another file changes or
 //!   builds the image. `name_set` matches names for it as Kustomize does.
-//! - `helm` and `partial` work out which Helm values are merged, and `overlay` lists those that
+//! - `helm` and `partial` work out which Helm values are merged, and `tag_overrides` lists those that
 //!   must be pinned together.
 
 mod helm;
 mod name_set;
-mod overlay;
 mod partial;
 mod replaced;
 mod split;
+mod tag_overrides;
 
 use std::sync::Arc;
 
@@ -28,7 +28,7 @@ use crate::scan::{FileScan, Problem, Site, Subject};
 use helm::Charts;
 use replaced::Replacements;
 
-pub use overlay::Overlay;
+pub use tag_overrides::TagOverride;
 
 /// Every site and problem of a tree, ordered by path and then by line. The sites are not settled
 /// yet: each is as its own file has it.

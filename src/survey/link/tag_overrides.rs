@@ -14,7 +14,7 @@ use crate::scan::{Site, SiteId, Subject};
 
 /// An override whose tag would lose to a first digest in the `values.yaml` beneath it.
 #[derive(Debug, Clone)]
-pub struct Overlay {
+pub struct TagOverride {
     /// The site beneath.
     pub base: SiteId,
     /// The key that would hold the digest.
@@ -26,8 +26,8 @@ pub struct Overlay {
 }
 
 impl Links {
-    /// The overlays among `sites`, which are settled.
-    pub fn overlays<'a>(&self, sites: impl Iterator<Item = &'a Site>) -> Vec<Overlay> {
+    /// The overrides among `sites`, which are settled.
+    pub fn tag_overrides<'a>(&self, sites: impl Iterator<Item = &'a Site>) -> Vec<TagOverride> {
         let mut unpinned = Vec::new();
         let mut sites_by_field = HashMap::new();
         for site in sites {
@@ -36,13 +36,13 @@ impl Links {
                 sites_by_field.insert((&*site.path, map.key, field), site);
             }
         }
-        let mut overlays = Vec::new();
+        let mut tag_overrides = Vec::new();
         for (base, map, field) in unpinned {
             for path in self.charts.beaten(base, map, field) {
                 let site = sites_by_field
                     .get(&(&**path, map.key, field))
                     .map(|site| site.id());
-                overlays.push(Overlay {
+                tag_overrides.push(TagOverride {
                     base: base.id(),
                     field: field.into(),
                     path: Arc::clone(path),
@@ -50,7 +50,7 @@ impl Links {
                 });
             }
         }
-        overlays
+        tag_overrides
     }
 }
 
