@@ -6,8 +6,8 @@
 //! - `split` finds the image's name and the digest's place for a tag that stands on its own.
 //! - `replaced` finds the sites where a digest would do harm, because another file changes or
 //!   builds the image. `name_set` matches names for it as Kustomize does.
-//! - `helm` and `partial` work out which Helm values are merged, and `tag_overrides` lists those that
-//!   must be pinned together.
+//! - `helm` and `partial` work out which Helm values are merged, and `tag_overrides` lists those
+//!   that must be pinned together.
 
 mod helm;
 mod name_set;
