@@ -55,6 +55,7 @@ pub fn plan(policies: &str, files: &[(&str, &str)], decisions: &[&str]) -> Plan 
         .collect();
     let survey = Survey::new(
         &scans,
+        &crate::survey::Files::default(),
         None,
         Rules {
             repository: None,

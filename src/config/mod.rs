@@ -19,6 +19,7 @@
 #[macro_use]
 mod text_value;
 
+pub mod chart;
 pub mod commit_template;
 mod crontab;
 mod duration;

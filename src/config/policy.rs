@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_yaml::{Mapping, Value};
 
+use super::chart::{Chart, Render};
 use super::gates::{Follow, Platform, Promote, Rebuilds, Verify};
 use super::mistake::is_one_line_name;
 use super::pulls::PullRequest;
@@ -44,6 +45,10 @@ pub struct Policy {
     pub tags: Option<Tags>,
     /// Whether a pinned tag's digest is followed when it moves. Default: `follow`.
     pub digest: Option<Follow>,
+    /// Whether charts are rendered to prove edits, and to pin their default images. Default: `verify`.
+    pub render: Option<Render>,
+    /// The chart of these Helm values, where the repository does not say which it is.
+    pub chart: Option<Chart>,
     /// Where a Helm image map takes its first digest: `tag`, or a sibling key.
     pub digest_field: Option<String>,
     /// Whether that sibling key's value starts with `sha256:`. Default: yes, unless the key is `sha`.
@@ -103,6 +108,9 @@ impl Policy {
                 "digestField",
                 "write `tag`, or the name of a key beside it, such as `digest`",
             ));
+        }
+        if let Some(chart) = &self.chart {
+            mistakes.extend(Mistake::all_under("chart", chart.mistakes()));
         }
         if let Some(tags) = &self.tags {
             mistakes.extend(Mistake::all_under("tags", tags.mistakes()));

@@ -108,7 +108,13 @@ fn survey_sites(files: &Files) -> Vec<Arc<Site>> {
         repository: None,
         policies: &POLICIES,
     };
-    let survey = Survey::new(&scans, None, rules, |_| true);
+    let survey = Survey::new(
+        &scans,
+        &crate::survey::Files::default(),
+        None,
+        rules,
+        |_| true,
+    );
     survey.sites.into_iter().map(|(site, _)| site).collect()
 }
 

@@ -5,6 +5,7 @@ pub mod cluster;
 pub mod files;
 pub mod forge;
 pub mod git;
+pub mod helm;
 pub mod http;
 pub mod registry;
 pub mod sweep;

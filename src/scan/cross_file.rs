@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::flux;
 use super::formats::helm::{ImageMap, TagUse};
+use super::{deployers, flux};
 use crate::image::Reference;
 
 /// A fact about one file that may change how a site in another is read or written. The formats
@@ -24,6 +24,12 @@ pub enum CrossFileFact {
     Unreadable,
     /// The file defines these image objects of Flux.
     Flux(Box<flux::Objects>),
+    /// The file has a HelmRelease, or something that one refers to.
+    FluxDeploys(Box<deployers::flux::Fact>),
+    /// The file names a chart in some other way than Flux does.
+    HelmDeploys(Box<deployers::helm::Fact>),
+    /// The file has a kustomization, or an object that builds a folder as one.
+    Kustomizes(Box<deployers::kustomize::Fact>),
     /// The file's folder is a Helm chart.
     Chart {
         /// For each dependency: the key whose values Helm hands to it, and its folder.

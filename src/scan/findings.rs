@@ -156,6 +156,8 @@ impl Findings {
                 occurrence,
                 place: finding.place,
                 digest_target: None,
+                obstacle: None,
+                role: source.role.cloned(),
                 scanned: None,
             }));
         }
@@ -190,6 +192,8 @@ impl Findings {
 fn digest_field_offsets(finding: &Finding) -> Vec<usize> {
     match &finding.place {
         WriteTarget::Split(split) => split.digest_field_offsets().flatten().collect(),
-        WriteTarget::WholeReference(_) | WriteTarget::ReadOnly => Vec::new(),
+        WriteTarget::WholeReference(_) | WriteTarget::ReadOnly | WriteTarget::Default(_) => {
+            Vec::new()
+        }
     }
 }

@@ -15,6 +15,8 @@
 //! writes pins into a file's bytes.
 
 pub mod cross_file;
+pub mod default_pins;
+pub mod deployers;
 mod finding;
 mod findings;
 pub mod flux;
@@ -25,6 +27,7 @@ pub mod paths;
 mod placeholder;
 mod reference;
 pub mod rewrite;
+mod role;
 pub mod site;
 mod site_id;
 mod source;
@@ -41,7 +44,8 @@ use crate::text::Text;
 use cross_file::CrossFileFact;
 use findings::Findings;
 pub use markers::Marker;
-pub use site::{Problem, Site, Subject};
+pub use role::Role;
+pub use site::{Obstacle, Problem, Site, Subject};
 pub use site_id::SiteId;
 use source::Source;
 
@@ -54,7 +58,7 @@ pub const MAX_FILE_BYTES: u64 = 16 * MEBIBYTE;
 pub const SNIFFED_BYTES: usize = 8000;
 
 /// The path that stands for standard input.
-const STDIN_PATH: &str = "-";
+pub const STDIN_PATH: &str = "-";
 
 /// What one file holds, as far as that file alone can tell. A pass caches it by path and blob, so
 /// it keeps none of the file's text.
@@ -90,7 +94,12 @@ fn is_utf16(bytes: &[u8]) -> bool {
 
 /// The sites and problems of one file.
 pub fn scan(path: &str, bytes: &[u8]) -> FileScan {
-    if !is_worth_decoding(path, bytes) {
+    scan_as(path, bytes, None)
+}
+
+/// Like [`scan`], for a file to which the deployments of its tree may have given a role.
+pub fn scan_as(path: &str, bytes: &[u8], role: Option<&Arc<Role>>) -> FileScan {
+    if role.is_none() && !is_worth_decoding(path, bytes) {
         return FileScan::default();
     }
     if bytes.len() as u64 > MAX_FILE_BYTES {
@@ -101,7 +110,9 @@ pub fn scan(path: &str, bytes: &[u8]) -> FileScan {
         return refused(path, message.into());
     }
     let text = Text::decode(bytes);
-    scan_source(&Source::new(path, text.as_str()))
+    let mut source = Source::new(path, text.as_str());
+    source.role = role;
+    scan_source(&source)
 }
 
 /// The sites and problems of YAML or JSON on standard input, under the path `-`.
@@ -134,9 +145,11 @@ fn is_worth_decoding(path: &str, bytes: &[u8]) -> bool {
 
 fn scan_source(source: &Source) -> FileScan {
     let mut findings = Findings::default();
+    formats::helm::read_by_role(source, &mut findings);
     for reader in formats::readers_of(source.path) {
         (reader.read)(source, &mut findings);
     }
+    deployers::read(source, &mut findings);
 
     let mut problems = Vec::new();
     match source.parse_error() {

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use super::default_pins::DefaultPin;
 use super::split::{DigestTarget, Split};
-use super::{Marker, placeholder};
+use super::{Marker, Role, placeholder};
 use crate::config::Format;
+use crate::failure::Failure;
 use crate::image::{Pin, Reference};
 use crate::text::yaml::KeyPath;
 use crate::text::{Slot, Splice};
@@ -35,6 +37,10 @@ pub struct Site {
     /// Where a split site takes its first digest. `None` if it already has a place for a digest,
     /// can take none, or is not split.
     pub digest_target: Option<DigestTarget>,
+    /// What keeps a Helm site from being written, although it may name an image.
+    pub obstacle: Option<Arc<Obstacle>>,
+    /// How the site's file was scanned. `None` if its name and contents told that.
+    pub role: Option<Arc<Role>>,
     /// The site as its file alone has it. `None` if settling has changed nothing.
     pub scanned: Option<Arc<Site>>,
 }
@@ -48,6 +54,19 @@ pub enum WriteTarget {
     WholeReference(Slot),
     /// The tag stands apart from its name. The subject is provisional until the site is settled.
     Split(Arc<Split>),
+    /// The site is a line that tagpin adds, to pin an image that a chart deploys by default.
+    Default(Arc<DefaultPin>),
+}
+
+/// Why an edit of Helm values is not known to be right.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Obstacle {
+    /// The site's chart is known, but has not been rendered.
+    NotRendered,
+    /// There is no chart to ask, or the chart shows that the edit would do harm. Holds the reason.
+    Refused(String),
+    /// The chart cannot be fetched or rendered.
+    Failed(Failure),
 }
 
 /// What stands at a site: an image that can be pinned, or some text and the reason why it cannot.
@@ -80,7 +99,8 @@ impl Site {
     pub fn holds_digest(&self) -> bool {
         match (&self.subject, &self.place) {
             (Subject::Image(_), WriteTarget::Split(split)) => {
-                split.holds_digest(self.digest_target.as_ref())
+                // A site with an obstacle needs a digest, although no place for it is known.
+                self.obstacle.is_some() || split.holds_digest(self.digest_target.as_ref())
             }
             _ => true,
         }
@@ -105,7 +125,7 @@ impl Site {
     /// if that text has no place for the pin.
     pub fn splices(&self, present: &Self, pin: &Pin) -> Option<Vec<Splice>> {
         match &present.place {
-            WriteTarget::ReadOnly => None,
+            WriteTarget::ReadOnly | WriteTarget::Default(_) => None,
             WriteTarget::WholeReference(slot) => Some(vec![slot.fill(&pin.to_string())]),
             WriteTarget::Split(split) => split.splices(self.digest_target.as_ref(), pin),
         }

@@ -1,10 +1,11 @@
 //! A file as the formats see it: its path, its text, and one YAML parse that all of them share.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use memchr::memmem;
 
-use super::paths;
+use super::{Role, paths};
 use crate::text::yaml::{self, Document, Node};
 
 /// The file that is being scanned, which every format's reader is given.
@@ -14,6 +15,7 @@ use crate::text::yaml::{self, Document, Node};
 pub struct Source<'a> {
     pub path: &'a str,
     pub text: &'a str,
+    pub role: Option<&'a Arc<Role>>,
     parsed: OnceCell<Result<Vec<Document<'a>>, yaml::Error>>,
 }
 
@@ -22,6 +24,7 @@ impl<'a> Source<'a> {
         Self {
             path,
             text,
+            role: None,
             parsed: OnceCell::new(),
         }
     }

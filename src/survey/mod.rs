@@ -7,14 +7,17 @@
 //! image to ask a registry about and where its digest goes, or why it is skipped. Apart from that,
 //! `follow` recognises the sites of one commit in another.
 
+pub mod deployment;
 pub mod flux;
 mod follow;
+pub mod inclusion;
 pub mod link;
 mod select;
 mod settings;
 mod settle;
 #[cfg(test)]
 mod tests;
+pub mod tree;
 
 use std::sync::Arc;
 
@@ -27,6 +30,7 @@ use settle::{SettledSite, Settler};
 pub use follow::follow;
 pub use select::Selector;
 pub use settings::Settings;
+pub use tree::{Files, Tree};
 
 /// The sites of one tree, each settled and with its settings.
 ///
@@ -60,6 +64,7 @@ impl Survey {
     /// replaces names whether or not we may edit it.
     pub fn new<'a>(
         files: impl IntoIterator<Item = &'a FileScan>,
+        tree: &dyn Tree,
         own_config: Option<&[u8]>,
         rules: Rules,
         is_wanted: impl Fn(&str) -> bool,
@@ -75,7 +80,7 @@ impl Survey {
             sites: scanned_sites,
             mut problems,
             links,
-        } = link::link(files);
+        } = link::link(files, tree);
         problems.retain(|problem| is_in_scope(&problem.path));
 
         let repository_name = rules.repository.map(|entry| entry.name.as_str());
@@ -114,7 +119,9 @@ impl Survey {
             repository: None,
             policies,
         };
-        Self::new([&scan::scan_stream(bytes)], None, rules, |_| true)
+        let mut tree = Files::default();
+        tree.insert(scan::STDIN_PATH, bytes);
+        Self::new([&scan::scan_stream(bytes)], &tree, None, rules, |_| true)
     }
 
     /// The survey of a tree that has no sites because of these problems.

@@ -12,8 +12,8 @@ const LAYERS: [&str; 13] = [
 ];
 
 /// The same rule holds among the doors in `outside`.
-const DOORS: [&str; 7] = [
-    "files", "sweep", "http", "registry", "cluster", "forge", "git",
+const DOORS: [&str; 8] = [
+    "files", "sweep", "http", "registry", "helm", "cluster", "forge", "git",
 ];
 
 const PURE: [&str; 8] = [

@@ -120,6 +120,5 @@ fn survey_commit(store: &Store, commit: ObjectId, rules: Rules) -> Result<Survey
         .own_config
         .as_deref()
         .filter(|bytes| OwnConfig::parse(bytes).is_ok());
-    let files = scanned.files.iter().map(Arc::as_ref);
-    Ok(Survey::new(files, valid_own_config, rules, |_| true))
+    scanned.survey(store, valid_own_config, rules)
 }

@@ -117,14 +117,13 @@ fn read_contents(
     repository: &Repository,
 ) -> Result<Contents, git::Error> {
     let scanned = CommitScanner::default().scan(store, commit)?;
-    let files = scanned.files.iter().map(Arc::as_ref);
     let own_config = scanned.own_config.as_deref();
     let rules = Rules {
         repository: Some(repository),
         policies: &config.policies,
     };
     Ok(Contents {
-        survey: Survey::new(files, own_config, rules, |_| true),
+        survey: scanned.survey(store, own_config, rules)?,
         own_config: own_config.and_then(|bytes| OwnConfig::parse(bytes).ok()),
     })
 }

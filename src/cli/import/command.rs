@@ -77,8 +77,8 @@ fn summary(import: &Import) -> String {
 /// `.tagpin.yaml` is left out. `tagpin import > .tagpin.yaml` has just emptied that file, and an
 /// invalid one would hide every site.
 fn survey_all_sites(checkout: &Checkout, policies: &[Arc<Policy>]) -> Survey {
-    let scans: Vec<_> = checkout
-        .files()
+    let listing = checkout.files();
+    let scans: Vec<_> = listing
         .paths
         .iter()
         .filter(|path| scan::wants(path))
@@ -88,7 +88,7 @@ fn survey_all_sites(checkout: &Checkout, policies: &[Arc<Policy>]) -> Survey {
         repository: None,
         policies: &policies.into(),
     };
-    Survey::new(&scans, None, rules, |_| true)
+    Survey::new(&scans, &checkout.tree(&listing), None, rules, |_| true)
 }
 
 /// The checkout's YAML and JSON files that mention one of `keywords`.

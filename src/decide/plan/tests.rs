@@ -23,6 +23,7 @@ fn chart(policies: &str, tags: [&str; 4]) -> Plan {
     let policies = serde_yaml::from_str(policies).unwrap();
     let survey = Survey::new(
         &files,
+        &crate::survey::Files::default(),
         None,
         Rules {
             repository: None,

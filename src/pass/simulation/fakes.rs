@@ -128,6 +128,7 @@ impl GitRepository for FakeGit {
         };
         Ok(Survey::new(
             scans.iter().map(Arc::as_ref),
+            &crate::survey::Files::default(),
             None,
             rules,
             |_| true,

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::CommitTree;
 use crate::config::repository::Repository;
 use crate::config::{Config, OwnConfig};
 use crate::history::ObjectId;
@@ -26,9 +27,27 @@ struct CachedScan {
 
 /// All that a survey needs from a commit.
 pub struct ScannedCommit {
+    commit: ObjectId,
     pub files: Vec<Arc<FileScan>>,
     /// The text of `.tagpin.yaml`, or `None` if the commit has no such file.
     pub own_config: Option<Vec<u8>>,
+}
+
+impl ScannedCommit {
+    /// The survey of every file of the commit.
+    pub fn survey(
+        &self,
+        store: &Store,
+        own_config: Option<&[u8]>,
+        rules: Rules,
+    ) -> Result<Survey, git::Error> {
+        let url = rules.repository.map(|entry| entry.url.to_string());
+        let tree = CommitTree::new(store, self.commit, url);
+        let files = self.files.iter().map(Arc::as_ref);
+        let survey = Survey::new(files, &tree, own_config, rules, |_| true);
+        tree.finish()?;
+        Ok(survey)
+    }
 }
 
 impl CommitScanner {
@@ -45,13 +64,7 @@ impl CommitScanner {
             repository: Some(repository),
             policies: &config.policies,
         };
-        let files = scanned.files.iter().map(Arc::as_ref);
-        Ok(Survey::new(
-            files,
-            scanned.own_config.as_deref(),
-            rules,
-            |_| true,
-        ))
+        scanned.survey(store, scanned.own_config.as_deref(), rules)
     }
 
     pub fn scan(&mut self, store: &Store, commit: ObjectId) -> Result<ScannedCommit, git::Error> {
@@ -76,7 +89,11 @@ impl CommitScanner {
         self.cache = cache;
 
         let own_config = store.read_path(commit, OwnConfig::PATH)?;
-        Ok(ScannedCommit { files, own_config })
+        Ok(ScannedCommit {
+            commit,
+            files,
+            own_config,
+        })
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::error::Error;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::listing::{FileListing, Reach};
 use super::named_path::{self, NamedPath, ResolvePathError};
@@ -12,7 +13,8 @@ use crate::config::{Config, OwnConfig};
 use crate::outside::files;
 use crate::outside::git::checkout;
 use crate::scan::{self, FileScan, Problem};
-use crate::survey::{Rules, Survey};
+use crate::survey::tree::folder_prefix;
+use crate::survey::{Rules, Survey, Tree};
 
 /// A tree on disk, and the parts of it that the user named on the command line.
 ///
@@ -131,7 +133,13 @@ impl Checkout {
             Err(error) => return Survey::of_problems(vec![unreadable(OwnConfig::PATH, &error)]),
         };
         let is_named = |path: &str| self.is_named(path);
-        let mut survey = Survey::new(&scans, own_config.as_deref(), rules, is_named);
+        let mut survey = Survey::new(
+            &scans,
+            &self.tree(&listing),
+            own_config.as_deref(),
+            rules,
+            is_named,
+        );
         survey.problems.extend(problems);
         survey
     }
@@ -174,6 +182,14 @@ impl Checkout {
         FileListing::of(&self.root, self.reach)
     }
 
+    /// The listed files, for a survey or a proof to read.
+    pub fn tree<'a>(&'a self, listing: &'a FileListing) -> impl Tree + 'a {
+        DiskTree {
+            root: &self.root,
+            listing,
+        }
+    }
+
     pub fn read(&self, path: &str) -> io::Result<Vec<u8>> {
         std::fs::read(self.root.join(path))
     }
@@ -199,6 +215,35 @@ impl Checkout {
             file.read_to_end(&mut bytes)?;
         }
         Ok(scan::scan(path, &bytes))
+    }
+}
+
+struct DiskTree<'a> {
+    root: &'a Path,
+    listing: &'a FileListing,
+}
+
+impl Tree for DiskTree<'_> {
+    fn paths_under(&self, folder: &str) -> Vec<Arc<str>> {
+        let prefix = folder_prefix(folder);
+        let from_prefix = self.listing.paths.range(prefix.clone()..);
+        from_prefix
+            .take_while(|path| path.starts_with(&prefix))
+            .map(|path| path.as_str().into())
+            .collect()
+    }
+
+    fn read(&self, path: &str) -> Option<Arc<[u8]>> {
+        // The listing has no links, and nothing that lies outside the checkout.
+        let file = self.root.join(self.listing.paths.get(path)?);
+        if file.metadata().ok()?.len() > scan::MAX_FILE_BYTES {
+            return None;
+        }
+        std::fs::read(file).ok().map(Arc::from)
+    }
+
+    fn url(&self) -> Option<String> {
+        checkout::origin(self.root)
     }
 }
 

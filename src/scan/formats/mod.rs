@@ -45,7 +45,7 @@ mod ecs;
 pub mod helm;
 mod kubernetes;
 mod kustomize;
-mod objects;
+pub(super) mod objects;
 mod pulumi;
 mod replacements;
 mod skaffold;

@@ -9,7 +9,7 @@ mod tests;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{FileScan, Site, SiteId, Subject, scan};
+use super::{FileScan, Site, SiteId, Subject, scan_as};
 use crate::image::Pin;
 use crate::text::Text;
 
@@ -47,7 +47,8 @@ pub enum Error {
 /// The edits' sites are settled ones. They may come from a scan that was made before other sites of
 /// the file were edited.
 pub fn apply(path: &str, bytes: &[u8], edits: &[Edit]) -> Result<Vec<u8>, Error> {
-    let before = scan(path, bytes);
+    let role = edits.iter().find_map(|edit| edit.site.role.as_ref());
+    let before = scan_as(path, bytes, role);
     let present_sites: HashMap<SiteId, &Arc<Site>> =
         before.sites.iter().map(|site| (site.id(), site)).collect();
     let conflict = || Error::Conflict { path: path.into() };
@@ -78,7 +79,7 @@ pub fn apply(path: &str, bytes: &[u8], edits: &[Edit]) -> Result<Vec<u8>, Error>
     }
 
     let edited = Text::decode(bytes).spliced(splices).ok_or_else(conflict)?;
-    let after = scan(path, &edited);
+    let after = scan_as(path, &edited, role);
     verify(path, &before, &after, &edits_by_site)?;
     Ok(edited)
 }

@@ -5,6 +5,7 @@ use serde_yaml::Value;
 
 use super::*;
 use crate::image::Digest;
+use crate::scan::scan;
 use crate::scan::scan_stream;
 use crate::text::decode_text;
 

@@ -18,7 +18,9 @@ mod tag_overrides;
 
 use std::sync::Arc;
 
-use super::flux;
+use super::deployment::{self, Deployment, Search};
+use super::inclusion::Inclusions;
+use super::{Tree, flux};
 use crate::config::Format;
 use crate::image::{Name, Reference};
 use crate::scan::cross_file::CrossFileFact;
@@ -44,6 +46,7 @@ pub struct Inventory {
 #[derive(Debug, Default)]
 pub struct Links {
     pub flux: flux::Catalog,
+    pub deployments: Vec<Deployment>,
     replacements: Replacements,
     charts: Charts,
 }
@@ -81,7 +84,7 @@ impl Reading {
 }
 
 /// The inventory of these files. It does not depend on the order in which they come.
-pub fn link<'a>(files: impl IntoIterator<Item = &'a FileScan>) -> Inventory {
+pub fn link<'a>(files: impl IntoIterator<Item = &'a FileScan>, tree: &dyn Tree) -> Inventory {
     let mut sites = Vec::new();
     let mut problems = Vec::new();
     let mut facts_by_file = Vec::new();
@@ -97,25 +100,34 @@ pub fn link<'a>(files: impl IntoIterator<Item = &'a FileScan>) -> Inventory {
     problems.sort_by(|one, other| one.path.cmp(&other.path));
     facts_by_file.sort_by(|(one, _), (other, _)| one.cmp(other));
 
-    let facts = facts_by_file
+    let facts: Vec<_> = facts_by_file
         .iter()
-        .flat_map(|(path, facts)| facts.iter().map(move |fact| (path, fact)));
+        .flat_map(|(path, facts)| facts.iter().map(move |fact| (path, fact)))
+        .collect();
+    let inclusions = Inclusions::new(&facts, tree);
+    let links = Links::new(&Search {
+        facts: &facts,
+        sites: &sites,
+        inclusions: &inclusions,
+        tree,
+    });
     Inventory {
         sites,
         problems,
-        links: Links::new(facts),
+        links,
     }
 }
 
 impl Links {
-    /// Each fact comes with the path of its file.
-    fn new<'a>(facts: impl Iterator<Item = (&'a Arc<str>, &'a CrossFileFact)> + Clone) -> Self {
+    fn new(search: &Search) -> Self {
+        let facts = search.facts.iter().copied();
         let flux_objects = facts.clone().filter_map(|(_, fact)| match fact {
             CrossFileFact::Flux(objects) => Some(objects.as_ref()),
             _ => None,
         });
         Self {
             flux: flux::Catalog::new(flux_objects),
+            deployments: deployment::find(search),
             replacements: Replacements::new(facts.clone()),
             charts: Charts::new(facts),
         }
@@ -139,7 +151,7 @@ impl Links {
                 let name = self.split_name(site, split, choices).name?;
                 name.parse().ok()
             }
-            WriteTarget::WholeReference(_) | WriteTarget::ReadOnly => {
+            WriteTarget::WholeReference(_) | WriteTarget::ReadOnly | WriteTarget::Default(_) => {
                 let image = site.subject.image()?;
                 Some(image.name().clone())
             }
@@ -264,7 +276,7 @@ mod tests {
             scan("a.yaml", two_sites),
             scan("c.yaml", b"image: ["),
         ];
-        let inventory = link(&files);
+        let inventory = link(&files, &crate::survey::Files::default());
 
         let describe = |site: &Arc<Site>| format!("{}:{} {}", site.path, site.line, site.format);
         let places: Vec<String> = inventory.sites.iter().map(describe).collect();

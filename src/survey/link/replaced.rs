@@ -114,12 +114,7 @@ impl Replacements {
                 CrossFileFact::Unreadable => {
                     result.unreadable.get_or_insert_with(|| Arc::clone(path));
                 }
-                CrossFileFact::Builds { .. }
-                | CrossFileFact::Runs { .. }
-                | CrossFileFact::Flux(_)
-                | CrossFileFact::Chart { .. }
-                | CrossFileFact::UsesTag { .. }
-                | CrossFileFact::ImageMap(_) => {}
+                _ => {}
             }
         }
         result.replaced = NameSet::new(&replaced);

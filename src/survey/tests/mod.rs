@@ -111,7 +111,11 @@ fn survey_of(files: &Files) -> Survey {
         repository: None,
         policies: &Default::default(),
     };
-    Survey::new(&scans, own_config, rules, |_| true)
+    let mut tree = crate::survey::Files::default();
+    for (path, bytes) in files {
+        tree.insert(&**path, bytes.as_slice());
+    }
+    Survey::new(&scans, &tree, own_config, rules, |_| true)
 }
 
 /// The survey of a tree before its edits.

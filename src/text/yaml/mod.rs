@@ -8,7 +8,9 @@
 //!   inside a string of other YAML.
 //! - `layout` and `quoting` say where and how a new value is written.
 //! - `key_path` finds the keys above an offset, and `route` finds the line below some keys.
+//! - `address` names a node across edits, and `value` copies one into plain JSON.
 
+mod address;
 mod builder;
 mod document;
 mod embedded;
@@ -23,13 +25,16 @@ mod route;
 mod source_map;
 #[cfg(test)]
 mod tests;
+mod value;
 
+pub use address::Address;
 pub use document::Document;
 pub use key_path::KeyPath;
 pub use node::{Node, Sharing};
 pub use parse::{Error, parse};
 pub use quoting::needs_quotes;
 pub use route::{Step, lines_of};
+pub use value::TooManyValues;
 
 /// The characters that YAML treats as white space. Unicode has more, which are part of a value.
 const BLANKS: [char; 4] = [' ', '\t', '\r', '\n'];

@@ -5,7 +5,7 @@ use super::{Document, Node, parse};
 use crate::text::LineCounter;
 
 /// One step from a YAML node to its child.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Step {
     Key(String),
     Index(usize),

@@ -161,7 +161,13 @@ fn pins_of(files: &[TestFile]) -> Pins {
         repository: None,
         policies: &policies,
     };
-    let survey = Survey::new(&scans, None, rules, |_| true);
+    let survey = Survey::new(
+        &scans,
+        &crate::survey::Files::default(),
+        None,
+        rules,
+        |_| true,
+    );
     let read = |path: &str| {
         files
             .iter()

@@ -24,7 +24,13 @@ fn survey(texts: &[(&str, &str)], policies: &[Arc<Policy>]) -> Survey {
         repository: None,
         policies: &policies.into(),
     };
-    Survey::new(&scans, None, rules, |_| true)
+    Survey::new(
+        &scans,
+        &crate::survey::Files::default(),
+        None,
+        rules,
+        |_| true,
+    )
 }
 
 /// An Application whose annotations are Image Updater's `settings`. Its `team` label is its name.

@@ -73,6 +73,18 @@ fn read(source: &Source, findings: &mut Findings) {
     }
 }
 
+/// Reads the values that only the file's role shows.
+pub fn read_by_role(source: &Source, findings: &mut Findings) {
+    let Some(role) = source.role else {
+        return;
+    };
+    for root in source.roots() {
+        if role.is_values_file {
+            values::read(root, &Layer::File, findings);
+        }
+    }
+}
+
 fn is_kubernetes_object(root: Node) -> bool {
     let has = |key| root.get(key).is_some();
     has("apiVersion") && has("kind") && (has("spec") || has("metadata"))

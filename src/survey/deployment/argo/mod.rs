@@ -1,0 +1,7 @@
+//! Finds deployments.
+
+use super::{Deployment, Search};
+
+pub(super) fn find(_search: &Search) -> Vec<Deployment> {
+    Vec::new()
+}

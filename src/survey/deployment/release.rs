@@ -1,0 +1,96 @@
+//! What Helm is given, apart from the chart, to render one deployment.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::survey::Tree;
+
+/// Puts a deployment's [`Release`] together as its deployer would.
+///
+/// The proof calls it on edited copies of the files, so it reads every value from the tree that it
+/// is given. Edits add and remove lines, but no document and no item before an existing one.
+pub trait Recipe: fmt::Debug + Send + Sync {
+    /// Every file that [`Self::release`] reads.
+    fn files(&self) -> Vec<Arc<str>>;
+
+    fn release(&self, tree: &dyn Tree) -> Result<Release, ReleaseError>;
+}
+
+/// The inputs of one rendering. Equal releases of one chart render alike.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Release {
+    pub name: String,
+    pub namespace: String,
+    /// True if the chart's own `values.yaml` is left out, as under Flux's `valuesFiles`.
+    pub ignores_chart_values: bool,
+    /// The values that lie over the chart's own, weakest first.
+    pub values: Vec<Values>,
+    /// These beat all of `values`.
+    pub parameters: Vec<Parameter>,
+    /// Each is the `patches` and `images` of a kustomization that is applied to Helm's output.
+    pub post_renderers: Vec<Value>,
+    /// True if the post-renderers are sure to see the chart's hooks too.
+    pub post_renders_hooks: bool,
+    /// The Kubernetes version that the deployment asks for, if any.
+    pub kube_version: Option<String>,
+    /// The API versions that the deployment asks for, besides the usual ones.
+    pub api_versions: Vec<String>,
+}
+
+/// One layer of values.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub enum Values {
+    Given(Value),
+    /// A file inside a remote chart, by its path there.
+    InChart {
+        path: String,
+        may_be_missing: bool,
+    },
+}
+
+/// One `--set` of Helm's, or a `--set-string`. The name and the value are in Helm's own syntax,
+/// with any comma escaped.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Parameter {
+    pub name: String,
+    pub value: String,
+    pub is_string: bool,
+}
+
+/// Why a deployment's values cannot be put together.
+#[derive(Debug, thiserror::Error)]
+pub enum ReleaseError {
+    #[error("{path} is missing or too large; add it, or correct the name")]
+    Missing { path: Arc<str> },
+    #[error("{path} cannot be used: {source}")]
+    Unusable {
+        path: Arc<str>,
+        source: Box<dyn std::error::Error + Send + Sync>,
+    },
+}
+
+impl ReleaseError {
+    pub fn unusable(
+        path: &Arc<str>,
+        cause: impl Into<Box<dyn std::error::Error + Send + Sync>>,
+    ) -> Self {
+        Self::Unusable {
+            path: Arc::clone(path),
+            source: cause.into(),
+        }
+    }
+}
+
+/// Lays `over` on `values` as Helm does: maps are merged key by key, and all else is replaced.
+pub fn merge_values(values: &mut Value, over: &Value) {
+    let (Value::Object(entries), Value::Object(overriding)) = (&mut *values, over) else {
+        values.clone_from(over);
+        return;
+    };
+    for (key, value) in overriding {
+        merge_values(entries.entry(key).or_insert(Value::Null), value);
+    }
+}
