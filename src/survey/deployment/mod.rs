@@ -5,6 +5,8 @@
 
 mod argo;
 mod chart;
+mod definitions;
+mod file_list;
 mod flux;
 mod helm_charts;
 mod helmfile;
@@ -16,6 +18,7 @@ use std::sync::Arc;
 
 pub use chart::{ChartRepository, ChartSource, RemoteChart, UnknownChart};
 pub use release::{Parameter, Recipe, Release, ReleaseError, Values, merge_values};
+pub use values_files::of_values_file;
 
 use super::Tree;
 use super::inclusion::Inclusions;

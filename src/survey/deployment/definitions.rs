@@ -1,0 +1,133 @@
+//! Reads the definitions that `scan::deployers::helm` has located, as plain values.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Search, UnknownChart};
+use crate::scan::cross_file::CrossFileFact;
+use crate::scan::deployers::helm::Fact;
+use crate::scan::paths::folder;
+use crate::survey::Tree;
+use crate::text::decode_text;
+use crate::text::yaml::{self, Address, Step};
+
+/// Aliases let a small file stand for huge values. The documents past this size are not read.
+const MAX_VALUES_IN_FILE: usize = 2_000_000;
+
+/// What `helm template` calls a release that has no name.
+pub(super) const DEFAULT_RELEASE_NAME: &str = "release-name";
+
+pub(super) const DEFAULT_NAMESPACE: &str = "default";
+
+/// Each fact, after the path of its file.
+pub(super) fn facts<'a>(search: &Search<'a>) -> impl Iterator<Item = (&'a Arc<str>, &'a Fact)> {
+    search.facts.iter().filter_map(|(path, fact)| match fact {
+        CrossFileFact::HelmDeploys(fact) => Some((*path, &**fact)),
+        _ => None,
+    })
+}
+
+/// The folders that hold a `Chart.yaml`.
+pub(super) fn chart_folders<'a>(search: &Search<'a>) -> BTreeSet<&'a str> {
+    let charts = facts(search).filter(|(_, fact)| matches!(fact, Fact::Chart { .. }));
+    charts.map(|(path, _)| folder(path)).collect()
+}
+
+/// The documents of one file, which is parsed once however many definitions it has.
+pub(super) struct Documents(pub Vec<Value>);
+
+impl Documents {
+    /// A file that is missing or does not parse has no documents. Its scan reports that.
+    pub fn read(tree: &dyn Tree, path: &str) -> Self {
+        let bytes = tree.read(path).unwrap_or_default();
+        let text = decode_text(&bytes);
+        let mut values = Vec::new();
+        let mut total = 0;
+        for document in &yaml::parse(&text).unwrap_or_default() {
+            let Ok(value) = document.root().to_value() else {
+                break;
+            };
+            total += size(&value);
+            if total > MAX_VALUES_IN_FILE {
+                break;
+            }
+            values.push(value);
+        }
+        Self(values)
+    }
+
+    pub fn at(&self, address: &Address) -> Option<&Value> {
+        let root = self.0.get(address.document)?;
+        let mut steps = address.steps.iter();
+        steps.try_fold(root, |value, step| match step {
+            Step::Key(key) => value.get(&**key),
+            Step::Index(index) => value.get(index),
+        })
+    }
+}
+
+/// How many values this one holds. A long text counts as many.
+pub(super) fn size(value: &Value) -> usize {
+    let inner = match value {
+        Value::Array(items) => items.iter().map(size).sum(),
+        Value::Object(entries) => entries.values().map(size).sum(),
+        Value::String(text) => text.len() / 32,
+        _ => 0,
+    };
+    inner + 1
+}
+
+/// A scalar as text. `None` if it is null or empty, or is no scalar.
+pub(super) fn text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) if !text.is_empty() => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+/// The items of a list. Any other value has none.
+pub(super) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The scalars of a list, as text.
+pub(super) fn texts(value: &Value) -> Vec<String> {
+    items(value).iter().filter_map(text).collect()
+}
+
+/// Whether another program fills in a part of this text.
+pub(super) fn is_template(text: &str) -> bool {
+    ["{{", "${", "<<"].iter().any(|mark| text.contains(mark))
+}
+
+/// The text of a field that helps to name a chart. It is empty if the field is missing.
+pub(super) fn chart_field(map: &Value, key: &str) -> Result<String, UnknownChart> {
+    let value = &map[key];
+    let written = text(value).unwrap_or_default();
+    // An unquoted `{{ x }}` parses as a map.
+    if value.is_object() || is_template(&written) {
+        return Err(UnknownChart(format!("its `{key}` is a template")));
+    }
+    Ok(written)
+}
+
+/// The first of these values that is a plain name, or else the default.
+pub(super) fn first_name(candidates: &[&Value], default: &str) -> String {
+    let mut names = candidates.iter().filter_map(|value| text(value));
+    let name = names.find(|name| !is_template(name));
+    name.unwrap_or_else(|| default.into())
+}
+
+/// A URL as a message may show it: with no login, query or fragment.
+pub(super) fn shown_url(url: &str) -> String {
+    let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
+    let after_login = rest.rsplit('@').next().unwrap_or_default();
+    let place = after_login.split(['?', '#']).next().unwrap_or_default();
+    if scheme.is_empty() {
+        return place.into();
+    }
+    format!("{scheme}://{place}")
+}
