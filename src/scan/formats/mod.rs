@@ -44,7 +44,7 @@ mod dockerfile;
 mod ecs;
 pub mod helm;
 mod kubernetes;
-mod kustomize;
+pub(super) mod kustomize;
 pub(super) mod objects;
 mod pulumi;
 mod replacements;

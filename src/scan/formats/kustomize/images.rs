@@ -209,7 +209,7 @@ pub fn read_argument(argument: Node, findings: &mut Findings) {
 
 /// The name in `name[:tag][@digest]`. Placeholders and patterns are names here too, so it is not
 /// validated.
-fn name_of(text: &str) -> &str {
+pub fn name_of(text: &str) -> &str {
     let name_and_tag = value::without_digest(text);
     match name_and_tag.rsplit_once(':') {
         // With a slash after it, the colon is that of a registry's port.
@@ -219,6 +219,6 @@ fn name_of(text: &str) -> &str {
 }
 
 /// The `tag[@digest]` after the name. `None` if there is no tag.
-fn tag_of(text: &str) -> Option<&str> {
+pub fn tag_of(text: &str) -> Option<&str> {
     text.strip_prefix(name_of(text))?.strip_prefix(':')
 }

@@ -3,7 +3,7 @@
 //! `images` reads the items of an `images` list. Inline patches and Helm values are handed to the
 //! readers of their own formats.
 
-mod images;
+pub mod images;
 
 use super::{Reader, helm, kubernetes, objects};
 use crate::config::Format;
