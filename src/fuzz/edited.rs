@@ -60,8 +60,18 @@ pub fn check(
     let old = decode_text(old);
     let new = decode_text(new);
     if new_tag.is_none() {
+        // An edit may take tagpin's marker off a pin that a person has made theirs.
+        let loses_marker = new.matches("default=").count() < old.matches("default=").count();
+        let compared = |text| {
+            let text = without_pins(text, new_keys);
+            if loses_marker {
+                without_comments(&text)
+            } else {
+                text
+            }
+        };
         ensure!(
-            without_pins(&old, new_keys) == without_pins(&new, new_keys),
+            compared(&old) == compared(&new),
             "only digests and quotes are added",
             "{new:?}"
         );
@@ -105,6 +115,11 @@ fn without_pins(text: &str, new_keys: &[&str]) -> String {
     let text = QUOTE_OR_DEFAULT.replace_all(&text, "");
     let text = KEY.replace_all(&text, drop_if_new);
     INNER_BLANKS.replace_all(&text, "$1").into_owned()
+}
+
+fn without_comments(text: &str) -> String {
+    static COMMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[ \t]*#[^\r\n]*").unwrap());
+    COMMENT.replace_all(text, "").into_owned()
 }
 
 /// If another parser can read the old text, it must read the same data in the new, but for pins.

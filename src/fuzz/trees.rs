@@ -36,6 +36,8 @@ const DOCKERFILE_TOKENS: &str = "FROM |ARG |COPY |ONBUILD |RUN | AS build|--from
 const YAML_TOKENS: &str = "&a |*a|<<: *a|!!str |!!int |!!float |!!null |!Ref |! |? |- |: |, |{|}|\
     [|]|>-\n          |~|null|\"\"|\n---\n|\n...\n| # note|\\x31|\\\n|image|tag|digest|sha|newTag|\
     newName|name|repository|registry|\nkeep: *a\n";
+const PIN_TOKENS: &str =
+    " # tagpin: added| # tagpin: default=app:1 chart=1|default=|chart=|added| pause|HEX";
 
 /// Stands for the characters that Latin-1 lacks. It is an apostrophe on Windows, and is not UTF-8.
 const WINDOWS_APOSTROPHE: u8 = 0x92;
@@ -56,6 +58,12 @@ fn markers() {
 fn formats() {
     let seeds = include_str!("seeds/formats.txt");
     fuzz!(target(seeds, YAML_TOKENS));
+}
+
+#[test]
+fn default_pins() {
+    let seeds = include_str!("seeds/default_pins.txt");
+    fuzz!(target(seeds, &format!("{YAML_TOKENS}|{PIN_TOKENS}")));
 }
 
 fn target(seeds: &str, tokens: &str) -> Target {
@@ -129,6 +137,12 @@ fn pinnable_image(site: &Site) -> Option<&Reference> {
 /// The pin to write at a site: `new_tag` or else its own tag, with a digest made from that.
 fn pin_for(site: &Site, new_tag: Option<&Tag>) -> Option<Pin> {
     let image = pinnable_image(site)?;
+    // The chart chooses the tag of a default image, so no edit moves it.
+    let new_tag = if site.default_pin().is_some() {
+        None
+    } else {
+        new_tag
+    };
     let tag = new_tag.cloned().unwrap_or_else(|| image.tag_or_latest());
     let digest = Digest::of(format!("{}:{tag}", image.name()).as_bytes());
     Some(Pin { tag, digest })

@@ -7,7 +7,7 @@ use super::site::WriteTarget;
 use super::split::Split;
 use super::{Marker, Subject, value};
 use crate::config::Format;
-use crate::text::yaml::{Node, Sharing};
+use crate::text::yaml::{KeyPath, Node, Sharing};
 
 pub const SHARED_ANCHOR: &str =
     "its anchor also feeds something that is not this image; give the image a value of its own";
@@ -27,6 +27,8 @@ pub struct Finding {
     pub subject: Subject,
     pub place: WriteTarget,
     pub marker: Option<Marker>,
+    /// What tells the site from the others of its workload. `None` if the keys above it do.
+    pub key_path: Option<KeyPath>,
     /// True if the finding only reports what could not be understood. It then gives way to a format
     /// or a marker that does understand the place.
     pub is_guess: bool,
@@ -46,6 +48,7 @@ impl Finding {
             subject,
             place: WriteTarget::ReadOnly,
             marker: None,
+            key_path: None,
             is_guess: false,
             sharings: Vec::new(),
         }

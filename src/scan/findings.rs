@@ -138,6 +138,7 @@ impl Findings {
         let mut occurrences: HashMap<_, u32> = HashMap::new();
         let mut sites = Vec::with_capacity(self.all.len());
         for (finding, key_path) in self.all.into_iter().zip(key_paths) {
+            let key_path = finding.key_path.unwrap_or(key_path);
             let identity = (finding.workload.clone(), key_path);
             let count = occurrences.entry(identity).or_default();
             let occurrence = *count;

@@ -10,6 +10,8 @@
 //! 4. `markers` applies the comments that people have written beside images.
 //! 5. `findings` merges the findings into one [`Site`] for each place.
 //!
+//! The lines that tagpin itself has added are read by `default_pins`, and hidden from the formats.
+//!
 //! What a file means for the sites of other files is kept as `cross_file` facts, among them the
 //! objects that `flux` reads; the `survey` layer joins them. `rewrite` goes the other way, and
 //! writes pins into a file's bytes.
@@ -42,6 +44,7 @@ use std::sync::Arc;
 
 use crate::text::Text;
 use cross_file::CrossFileFact;
+use default_pins::OwnLines;
 use findings::Findings;
 pub use markers::Marker;
 pub use role::Role;
@@ -59,6 +62,8 @@ pub const SNIFFED_BYTES: usize = 8000;
 
 /// The path that stands for standard input.
 pub const STDIN_PATH: &str = "-";
+
+const UNPARSABLE: &str = "its file does not parse; correct that first";
 
 /// What one file holds, as far as that file alone can tell. A pass caches it by path and blob, so
 /// it keeps none of the file's text.
@@ -110,9 +115,10 @@ pub fn scan_as(path: &str, bytes: &[u8], role: Option<&Arc<Role>>) -> FileScan {
         return refused(path, message.into());
     }
     let text = Text::decode(bytes);
-    let mut source = Source::new(path, text.as_str());
+    let own_lines = OwnLines::read(text.as_str());
+    let mut source = Source::new(path, &own_lines.text_for_formats);
     source.role = role;
-    scan_source(&source)
+    scan_source(&source, &own_lines)
 }
 
 /// The sites and problems of YAML or JSON on standard input, under the path `-`.
@@ -143,7 +149,7 @@ fn is_worth_decoding(path: &str, bytes: &[u8]) -> bool {
     markers::wants(path) && !is_binary(bytes) && markers::might_be_in(bytes)
 }
 
-fn scan_source(source: &Source) -> FileScan {
+fn scan_source(source: &Source, own_lines: &OwnLines) -> FileScan {
     let mut findings = Findings::default();
     formats::helm::read_by_role(source, &mut findings);
     for reader in formats::readers_of(source.path) {
@@ -167,16 +173,18 @@ fn scan_source(source: &Source) -> FileScan {
         findings.facts.push(CrossFileFact::Flux(Box::new(objects)));
     }
 
+    own_lines.add_findings(&mut findings);
+
     // A marker must meet one finding at each place, however many formats and aliases lead there.
     findings.merge();
-    markers::read(source, &mut findings);
+    markers::read(source, &own_lines.text_for_markers, &mut findings);
 
-    if source.is_encrypted() {
+    if source.is_encrypted() || own_lines.is_signed {
         findings.skip_all(
             "SOPS signs this whole file, so an edit would break it; move the image to a plain file",
         );
     } else if !problems.is_empty() {
-        findings.skip_all("its file does not parse; correct that first");
+        findings.skip_all(UNPARSABLE);
     }
     let facts = facts_with_path(source.path, mem::take(&mut findings.facts));
     FileScan {

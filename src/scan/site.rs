@@ -116,16 +116,24 @@ impl Site {
                 earlier.tag() == later.tag()
                     && earlier.digest(digest_target) == later.digest(digest_target)
             }
+            (WriteTarget::Default(earlier), WriteTarget::Default(later)) => {
+                earlier.is_unchanged_in(later)
+            }
+            (WriteTarget::Default(_), _) | (_, WriteTarget::Default(_)) => false,
             _ => true,
         };
         present.path == self.path && present.subject == scanned.subject && fields_agree
     }
 
     /// The changes that put `pin` at this site, in the text that `present` was scanned from. `None`
-    /// if that text has no place for the pin.
+    /// if that text has no place for the pin, or if the edit adds or removes whole lines.
     pub fn splices(&self, present: &Self, pin: &Pin) -> Option<Vec<Splice>> {
         match &present.place {
-            WriteTarget::ReadOnly | WriteTarget::Default(_) => None,
+            WriteTarget::ReadOnly => None,
+            WriteTarget::Default(_) => {
+                let upkeep = &self.written_pin()?.upkeep;
+                present.written_pin()?.splices(upkeep, &pin.digest)
+            }
             WriteTarget::WholeReference(slot) => Some(vec![slot.fill(&pin.to_string())]),
             WriteTarget::Split(split) => split.splices(self.digest_target.as_ref(), pin),
         }
@@ -134,6 +142,14 @@ impl Site {
     /// Whether an edit of this site has worked: the scans from `before` and `after` the edit show
     /// the same name, and the later one shows `pin`.
     pub fn shows_pin_after_edit(&self, pin: &Pin, before: &Self, after: &Self) -> bool {
+        let keeps_kind = match (self.default_pin(), after.written_pin()) {
+            (Some(edited), Some(written)) => edited.leaves_chart_version_of(written),
+            (None, None) => true,
+            (Some(_), None) | (None, Some(_)) => false,
+        };
+        if !keeps_kind {
+            return false;
+        }
         if let WriteTarget::Split(split) = &after.place {
             let old_name = before.subject.image().map(Reference::typed_name);
             let new_name = after.subject.image().map(Reference::typed_name);

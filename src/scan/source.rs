@@ -85,9 +85,8 @@ impl<'a> Source<'a> {
     /// Whether SOPS has encrypted the file. A file that has not been parsed is judged by the line
     /// that SOPS adds to a dotenv file.
     pub fn is_encrypted(&self) -> bool {
-        let has_metadata = |document: &Document| document.root().at(&["sops", "mac"]).is_some();
         match self.parsed.get() {
-            Some(Ok(documents)) => documents.iter().any(has_metadata),
+            Some(Ok(documents)) => has_sops_signature(documents),
             _ => self.mentions("\nsops_mac="),
         }
     }
@@ -122,4 +121,10 @@ impl<'a> Source<'a> {
     fn parse(&self) -> &Result<Vec<Document<'a>>, yaml::Error> {
         self.parsed.get_or_init(|| yaml::parse(self.text))
     }
+}
+
+/// Whether SOPS has signed the file that has these documents.
+pub fn has_sops_signature(documents: &[Document]) -> bool {
+    let has_metadata = |document: &Document| document.root().at(&["sops", "mac"]).is_some();
+    documents.iter().any(has_metadata)
 }

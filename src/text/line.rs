@@ -49,6 +49,52 @@ impl<'a> LineCounter<'a> {
     }
 }
 
+/// The lines of a text, to be looked up in any order. Their positions count from 0.
+pub struct LineIndex<'a> {
+    pub text: &'a str,
+    lines: Vec<(usize, &'a str)>,
+}
+
+impl<'a> LineIndex<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self {
+            text,
+            lines: lines(text).collect(),
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.lines.len()
+    }
+
+    /// The position of the line that holds `offset`.
+    pub fn position_of(&self, offset: usize) -> usize {
+        let started = self.lines.partition_point(|(start, _)| *start <= offset);
+        started.saturating_sub(1)
+    }
+
+    /// The offset at which a line starts. Past the last line, that is the end of the text.
+    pub fn start(&self, position: usize) -> usize {
+        let line = self.lines.get(position);
+        line.map_or(self.text.len(), |(start, _)| *start)
+    }
+
+    /// The offset at which a line's text ends and its line end starts.
+    pub fn end(&self, position: usize) -> usize {
+        self.start(position) + self.line(position).len()
+    }
+
+    /// A line without its line end. Past the last line, it is empty.
+    pub fn line(&self, position: usize) -> &'a str {
+        self.lines.get(position).map_or("", |(_, line)| line)
+    }
+
+    /// The characters that end a line. The last line may have none.
+    pub fn line_end(&self, position: usize) -> &'a str {
+        &self.text[self.end(position)..self.start(position + 1)]
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -13,5 +13,5 @@ pub mod yaml;
 
 pub use display::{clipped, counted, is_unsafe_to_print, one_line};
 pub use encoding::{Splice, Text, decode_text};
-pub use line::{LineCounter, lines};
+pub use line::{LineCounter, LineIndex, lines};
 pub use slot::{InsertionPoint, Quoting, Slot};

@@ -105,7 +105,8 @@ fn is_name_alone(text: &str) -> bool {
         .is_ok_and(|image| image.typed_name() == text)
 }
 
-fn resembles_directive(word: &str) -> bool {
+/// Whether `word` is a directive, or is surely meant as one.
+pub fn resembles_directive(word: &str) -> bool {
     let lower_case = word.to_lowercase();
     let is_typo_of = |directive| strsim::osa_distance(&lower_case, directive) <= MAX_TYPO_DISTANCE;
     word.contains('=') || ["track", "pause", "ignore"].into_iter().any(is_typo_of)

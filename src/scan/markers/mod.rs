@@ -20,7 +20,9 @@ use memchr::memmem;
 use super::findings::Findings;
 use super::source::Source;
 use super::{is_utf16, paths};
-use comment::{FLUX_KEYWORD, TAGPIN_KEYWORD};
+use comment::FLUX_KEYWORD;
+pub use comment::TAGPIN_KEYWORD;
+pub use directives::resembles_directive;
 use placement::{FindingIndex, Placement};
 
 /// The extensions of files in which no marker is looked for. Markdown shows markers as examples.
@@ -31,7 +33,7 @@ const UNREAD_EXTENSIONS: &str = "markdown md mdx \
     so sqlite tar tgz tif tiff ttf war wasm wav webm webp whl woff woff2 xls xlsx xz zip zst";
 
 /// What all the markers beside a site say. The survey reads it to choose the site's policies.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Marker {
     /// True for `tagpin: ignore`.
     pub ignore: bool,
@@ -64,14 +66,15 @@ pub fn might_be_in(bytes: &[u8]) -> bool {
     is_utf16(bytes) || has(TAGPIN_KEYWORD) || has(FLUX_KEYWORD)
 }
 
-/// Applies the file's markers to its findings, which must have been merged.
-pub fn read(source: &Source, findings: &mut Findings) {
-    if !wants(source.path) || !might_be_in(source.text.as_bytes()) {
+/// Applies the file's markers to its findings, which must have been merged. The markers are read
+/// from `text`, which has the offsets of the source.
+pub fn read(source: &Source, text: &str, findings: &mut Findings) {
+    if !wants(source.path) || !might_be_in(text.as_bytes()) {
         return;
     }
     let index = FindingIndex::new(&findings.all);
     let mut comments = Vec::new();
-    for comment in comment::find_all(source.text) {
+    for comment in comment::find_all(text) {
         match placement::place(comment, &index, &findings.all) {
             Placement::OnLine(comment) => comments.push(comment),
             Placement::Stray(finding) => findings.all.push(finding),

@@ -2,16 +2,23 @@
 //!
 //! An edit is a splice of the bytes that hold the tag and the digest, so comments, quotes and the
 //! encoding stay as they are. The result is scanned again, and refused unless it reads as intended.
+//!
+//! The pins of a chart's default images also come and go as whole lines. `whole_lines` makes those
+//! changes in steps of their own, and `exact` compares the text before and after each step.
 
+mod exact;
 #[cfg(test)]
 mod tests;
+mod whole_lines;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{FileScan, Site, SiteId, Subject, scan_as};
-use crate::image::Pin;
-use crate::text::Text;
+use super::default_pins::{self, DefaultPin, PinFile, Refusal, RefusalCause, Upkeep};
+use super::{FileScan, Role, Site, SiteId, Subject, scan_as};
+use crate::image::{Pin, Reference};
+use crate::text::{Splice, Text};
 
 /// A site and the pin that it should hold.
 #[derive(Debug, Clone, Copy)]
@@ -39,6 +46,8 @@ pub enum Error {
          and report this"
     )]
     Unverified { path: String },
+    #[error(transparent)]
+    Refused(#[from] Refusal),
 }
 
 /// The file with all `edits` made. A second scan has shown that exactly those sites changed, to
@@ -48,67 +57,195 @@ pub enum Error {
 /// the file were edited.
 pub fn apply(path: &str, bytes: &[u8], edits: &[Edit]) -> Result<Vec<u8>, Error> {
     let role = edits.iter().find_map(|edit| edit.site.role.as_ref());
-    let before = scan_as(path, bytes, role);
-    let present_sites: HashMap<SiteId, &Arc<Site>> =
-        before.sites.iter().map(|site| (site.id(), site)).collect();
-    let conflict = || Error::Conflict { path: path.into() };
+    let mut version = Version::new(path, bytes.into(), role);
+    let Sorted {
+        mut by_site,
+        additions,
+    } = sort(&version, edits)?;
 
-    let mut edits_by_site = HashMap::new();
-    let mut splices = Vec::new();
-    for edit in edits {
-        let site = edit.site;
-        if !matches!(site.subject, Subject::Image(_)) {
-            return Err(Error::NotPinnable {
-                path: path.into(),
-                line: site.line,
-            });
-        }
-        let stale = || Error::Stale {
-            path: path.into(),
-            line: site.line,
-        };
-        let present = present_sites.get(&site.id()).ok_or_else(stale)?;
-        if !site.is_unchanged_in(present) {
-            return Err(stale());
-        }
-        match edits_by_site.insert(site.id(), *edit) {
-            None => splices.extend(site.splices(present, edit.to).ok_or_else(stale)?),
-            Some(earlier) if earlier.to == edit.to => {}
-            Some(_) => return Err(conflict()),
+    // Lines are removed first, so that their keys are free for the other edits.
+    let sites = version.scan.sites.iter().zip(&by_site);
+    let removed = sites.filter(|(_, edit)| is_removal(edit.as_ref()));
+    let removed: Vec<&Site> = removed.map(|(site, _)| &**site).collect();
+    if !removed.is_empty() {
+        version = whole_lines::remove(&version, &removed)?;
+        by_site.retain(|edit| !is_removal(edit.as_ref()));
+    }
+    if by_site.iter().any(Option::is_some) {
+        version = edit_in_place(&version, &by_site)?;
+    }
+    if !additions.is_empty() {
+        version = whole_lines::add(&version, &additions)?;
+    }
+    Ok(version.bytes.into_owned())
+}
+
+/// The file before or after one step of a rewrite, with its scan.
+struct Version<'a> {
+    path: &'a str,
+    bytes: Cow<'a, [u8]>,
+    role: Option<&'a Arc<Role>>,
+    scan: FileScan,
+}
+
+impl<'a> Version<'a> {
+    fn new(path: &'a str, bytes: Cow<'a, [u8]>, role: Option<&'a Arc<Role>>) -> Self {
+        let scan = scan_as(path, &bytes, role);
+        Self {
+            path,
+            bytes,
+            role,
+            scan,
         }
     }
 
-    let edited = Text::decode(bytes).spliced(splices).ok_or_else(conflict)?;
-    let after = scan_as(path, &edited, role);
-    verify(path, &before, &after, &edits_by_site)?;
-    Ok(edited)
+    /// The version that these changes of this one's `text` lead to.
+    fn spliced(&self, text: &Text, splices: Vec<Splice>) -> Result<Self, Error> {
+        let bytes = text.spliced(splices).ok_or_else(|| self.conflict())?;
+        self.followed_by(bytes)
+    }
+
+    /// The version with these bytes, unless it has a problem that this one has not.
+    fn followed_by(&self, bytes: Vec<u8>) -> Result<Self, Error> {
+        let next = Self::new(self.path, bytes.into(), self.role);
+        if let Some(new_problem) = next.scan.problems.get(self.scan.problems.len()) {
+            return Err(Error::Unreadable {
+                path: self.path.into(),
+                problem: new_problem.message.clone(),
+            });
+        }
+        Ok(next)
+    }
+
+    fn stale(&self, site: &Site) -> Error {
+        Error::Stale {
+            path: self.path.into(),
+            line: site.line,
+        }
+    }
+
+    fn conflict(&self) -> Error {
+        let path = self.path.into();
+        Error::Conflict { path }
+    }
+
+    fn unverified(&self) -> Error {
+        let path = self.path.into();
+        Error::Unverified { path }
+    }
+}
+
+/// The edits of a file, matched with its sites.
+struct Sorted<'a> {
+    /// For each site of the file's scan, its edit if it has one.
+    by_site: Vec<Option<Edit<'a>>>,
+    /// The edits that add a pin's line.
+    additions: Vec<Edit<'a>>,
+}
+
+fn sort<'a>(version: &Version, edits: &[Edit<'a>]) -> Result<Sorted<'a>, Error> {
+    let sites = &version.scan.sites;
+    let ids = sites.iter().map(|site| site.id());
+    let positions: HashMap<SiteId, usize> = ids.zip(0..).collect();
+    let mut sorted = Sorted {
+        by_site: vec![None; sites.len()],
+        additions: Vec::new(),
+    };
+    for edit in edits {
+        let site = edit.site;
+        let Subject::Image(image) = &site.subject else {
+            return Err(Error::NotPinnable {
+                path: version.path.into(),
+                line: site.line,
+            });
+        };
+        if let Some(DefaultPin::New(_)) = site.default_pin() {
+            sorted.additions.push(*edit);
+            continue;
+        }
+        check_upkeep(edit, image).map_err(|cause| Refusal {
+            path: version.path.into(),
+            line: site.line,
+            cause,
+        })?;
+        let position = *positions
+            .get(&site.id())
+            .ok_or_else(|| version.stale(site))?;
+        if !site.is_unchanged_in(&sites[position]) {
+            return Err(version.stale(site));
+        }
+        let earlier = sorted.by_site[position].get_or_insert(*edit);
+        if !ask_for_the_same(earlier, edit) {
+            return Err(version.conflict());
+        }
+    }
+    Ok(sorted)
+}
+
+fn upkeep_of<'a>(edit: &Edit<'a>) -> Option<&'a Upkeep> {
+    edit.site.written_pin().map(|pin| &pin.upkeep)
+}
+
+fn is_removal(edit: Option<&Edit>) -> bool {
+    edit.and_then(upkeep_of) == Some(&Upkeep::Remove)
+}
+
+fn ask_for_the_same(one: &Edit, other: &Edit) -> bool {
+    upkeep_of(one) == upkeep_of(other) && (one.to == other.to || is_removal(Some(one)))
+}
+
+/// Checks that the edit of a default image's pin, if it is one, asks for what its line can take.
+fn check_upkeep(edit: &Edit, image: &Reference) -> Result<(), RefusalCause> {
+    match upkeep_of(edit) {
+        None | Some(Upkeep::Remove) => Ok(()),
+        Some(_) if edit.to.tag != image.tag_or_latest() => {
+            Err(RefusalCause::OtherTag(edit.to.tag.to_string()))
+        }
+        Some(Upkeep::Renew(version)) => default_pins::check_version(version),
+        Some(Upkeep::Keep) => Ok(()),
+    }
+}
+
+/// The file with the edits made that change a site where it stands.
+fn edit_in_place<'a>(before: &Version<'a>, by_site: &[Option<Edit>]) -> Result<Version<'a>, Error> {
+    let text = Text::decode(&before.bytes);
+    let pin_file = PinFile::if_marked(text.as_str());
+    let mut splices = Vec::new();
+    for (present, edit) in before.scan.sites.iter().zip(by_site) {
+        let Some(Edit { site, to }) = edit else {
+            continue;
+        };
+        if let Some(file) = &pin_file {
+            file.check_inserted_key(site, present)?;
+        }
+        splices.extend(
+            site.splices(present, to)
+                .ok_or_else(|| before.stale(site))?,
+        );
+    }
+    if let Some(file) = &pin_file {
+        splices.extend(file.unmarking(&splices));
+    }
+    let after = before.spliced(&text, splices)?;
+    verify(before, &after, by_site)?;
+    Ok(after)
 }
 
 /// Checks that the scans from `before` and `after` the edits differ in those edits alone.
-fn verify(
-    path: &str,
-    before: &FileScan,
-    after: &FileScan,
-    edits_by_site: &HashMap<SiteId, Edit>,
-) -> Result<(), Error> {
-    if let Some(new_problem) = after.problems.get(before.problems.len()) {
-        return Err(Error::Unreadable {
-            path: path.into(),
-            problem: new_problem.message.clone(),
-        });
+fn verify(before: &Version, after: &Version, by_site: &[Option<Edit>]) -> Result<(), Error> {
+    let old_sites = &before.scan.sites;
+    let new_sites = &after.scan.sites;
+    if old_sites.len() != new_sites.len() {
+        return Err(before.unverified());
     }
-    let unverified = || Error::Unverified { path: path.into() };
-    if before.sites.len() != after.sites.len() {
-        return Err(unverified());
-    }
-    for (old, new) in before.sites.iter().zip(&after.sites) {
-        let is_as_intended = match edits_by_site.get(&old.id()) {
-            Some(edit) => is_edited_as_asked(edit, old, new),
-            None => is_untouched(old, new),
+    for (position, (old, new)) in old_sites.iter().zip(new_sites).enumerate() {
+        let is_as_intended = match by_site.get(position) {
+            Some(Some(edit)) => is_edited_as_asked(edit, old, new),
+            _ => is_untouched(old, new),
         };
         let has_same_workload = old.workload == new.workload && old.immutable == new.immutable;
         if !is_as_intended || !has_same_workload {
-            return Err(unverified());
+            return Err(before.unverified());
         }
     }
     Ok(())

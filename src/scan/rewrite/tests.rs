@@ -90,13 +90,9 @@ fn edits_that_do_not_fit_the_file_are_refused() {
 #[test]
 fn a_result_that_differs_from_the_intent_is_refused() {
     let to = pin("1");
-    let before = scan("a.yaml", TWO_CONTAINERS.as_bytes());
-    let site = &before.sites[1];
-    let edits = HashMap::from([(site.id(), edit(site, &to))]);
-    let check = |result: &str| {
-        let after = scan("a.yaml", result.as_bytes());
-        verify("a.yaml", &before, &after, &edits)
-    };
+    let before = Version::new("a.yaml", TWO_CONTAINERS.as_bytes().into(), None);
+    let edits = [None, Some(edit(&before.scan.sites[1], &to))];
+    let check = |result: &str| verify(&before, &before.followed_by(result.into())?, &edits);
 
     let intended = TWO_CONTAINERS.replace("b:1", &format!("b:{to}"));
     assert_eq!(check(&intended), Ok(()));

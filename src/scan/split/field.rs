@@ -138,7 +138,7 @@ impl Content {
 }
 
 impl Form {
-    pub(super) fn spell(self, digest: &Digest) -> String {
+    pub fn spell(self, digest: &Digest) -> String {
         match self {
             Self::Whole => digest.to_string(),
             Self::Hex => digest.hex().into(),

@@ -25,6 +25,13 @@ impl KeyPath {
         paths
     }
 
+    /// The path of a site that is told from others by something else than the keys above it.
+    pub fn of_traits(traits: &impl Hash) -> Self {
+        let mut hasher = DefaultHasher::new();
+        traits.hash(&mut hasher);
+        Self(hasher.finish())
+    }
+
     /// This path with one more step. The name is `None` for an item that has no `name`.
     fn extended(self, name: Option<&str>) -> Self {
         let mut hasher = DefaultHasher::new();

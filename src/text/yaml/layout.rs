@@ -1,16 +1,13 @@
 //! Finds where a new value or a new key can be written so that it fits its surroundings.
 
-use super::Node;
 use super::document::Style;
+use super::{Node, YAML_1_1_LINE_ENDS};
 use crate::text::{InsertionPoint, Quoting, Slot};
 
 /// A key further along its line than this is in no block map that a person wrote.
 const MAX_INDENT: usize = 1024;
 /// How far below a map to look for the line ends of YAML 1.1.
 const LOOKAHEAD_BYTES: usize = 1024;
-
-/// YAML 1.1, which Helm reads, ends a line at these characters. Our parser does not.
-const YAML_1_1_LINE_ENDS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
 
 impl Node<'_> {
     /// The slot that replaces this scalar's whole value, even a null one. `key` is the key that the

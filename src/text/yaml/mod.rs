@@ -6,7 +6,8 @@
 //! - `node` is how callers read a document, and `lookup` finds the keys of a map.
 //! - `source_map` locates a part of a scalar in the file, and `embedded` reads YAML that is written
 //!   inside a string of other YAML.
-//! - `layout` and `quoting` say where and how a new value is written.
+//! - `layout` and `quoting` say where and how a new value is written, and `shape` how a node
+//!   is laid out on its lines.
 //! - `key_path` finds the keys above an offset, and `route` finds the line below some keys.
 //! - `address` names a node across edits, and `value` copies one into plain JSON.
 
@@ -22,6 +23,7 @@ mod node;
 mod parse;
 mod quoting;
 mod route;
+mod shape;
 mod source_map;
 #[cfg(test)]
 mod tests;
@@ -38,3 +40,6 @@ pub use value::TooManyValues;
 
 /// The characters that YAML treats as white space. Unicode has more, which are part of a value.
 const BLANKS: [char; 4] = [' ', '\t', '\r', '\n'];
+
+/// YAML 1.1, which Helm reads, ends a line at these characters. Our parser does not.
+pub const YAML_1_1_LINE_ENDS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];

@@ -159,7 +159,7 @@ impl<'d> Node<'d> {
         }
     }
 
-    pub(super) fn is_alias(self) -> bool {
+    pub fn is_alias(self) -> bool {
         self.own_id != self.id()
     }
 
