@@ -3,11 +3,12 @@
 //! A fact only says where a definition stands. `survey::deployment` reads the definition itself
 //! from the tree, so the cached scans hold no values.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::scan::cross_file::CrossFileFact;
 use crate::scan::findings::Findings;
-use crate::scan::formats::objects;
+use crate::scan::formats::{helmfile, objects};
 use crate::scan::paths;
 use crate::scan::source::Source;
 use crate::scan::value::clipped;
@@ -21,6 +22,12 @@ pub enum Fact {
     Chart { is_library: bool },
     /// Argo CD's Applications and ApplicationSets.
     Applications(Vec<Application>),
+    /// The items of a kustomization's `helmCharts`.
+    HelmCharts(Vec<Definition>),
+    /// The releases of a helmfile.
+    Releases(Vec<HelmfileRelease>),
+    /// The HelmCharts and HelmChartConfigs of k3s.
+    K3s(Vec<Definition>),
 }
 
 /// Where a map that deploys a chart is written.
@@ -50,11 +57,25 @@ pub enum HelmUse {
     IfAnyChart,
 }
 
+#[derive(Debug)]
+pub struct HelmfileRelease {
+    pub definition: Definition,
+    /// The workloads of the sites in its inline values. Values that several releases share through
+    /// an anchor have the workload of the first.
+    pub values_workloads: Vec<Arc<str>>,
+}
+
 pub(super) fn read(source: &Source, findings: &mut Findings) {
     if !paths::is_yaml_or_json(source.path) {
         return;
     }
-    let facts = [chart(source), applications(source, findings)];
+    let facts = [
+        chart(source),
+        applications(source, findings),
+        helm_charts(source),
+        helmfile_releases(source),
+        k3s_objects(source),
+    ];
     for fact in facts.into_iter().flatten() {
         let fact = CrossFileFact::HelmDeploys(Box::new(fact));
         findings.facts.push(fact);
@@ -116,6 +137,60 @@ fn helm_use(object: Node, findings: &mut Findings) -> Option<HelmUse> {
 fn states_helm(source: Node) -> bool {
     let url = source.text_at(&["repoURL"]).unwrap_or_default();
     source.get("chart").is_some() || source.get("helm").is_some() || url.starts_with("oci://")
+}
+
+fn helm_charts(source: &Source) -> Option<Fact> {
+    if !source.mentions_key("helmCharts") || paths::yaml_stem(source.path)? != "kustomization" {
+        return None;
+    }
+    let mut lines = LineCounter::new(source.text);
+    let items = source.roots().next()?.get("helmCharts")?.items();
+    let definitions = items.enumerate().map(|(index, item)| Definition {
+        address: Address::root(0).under(&["helmCharts"]).item(index),
+        line: lines.line_at(item.own_offset()),
+        workload: None,
+    });
+    Some(Fact::HelmCharts(definitions.collect()))
+}
+
+fn helmfile_releases(source: &Source) -> Option<Fact> {
+    let mut lines = LineCounter::new(source.text);
+    let mut first_workloads: HashMap<usize, Arc<str>> = HashMap::new();
+    let mut releases = Vec::new();
+    for release in helmfile::releases(source) {
+        let mut values_workloads = Vec::new();
+        for values in release.inline_values() {
+            let first = first_workloads.entry(values.offset());
+            let workload = first.or_insert_with(|| Arc::clone(&release.workload));
+            values_workloads.push(Arc::clone(workload));
+        }
+        let definition = Definition {
+            address: release.address,
+            line: lines.line_at(release.node.own_offset()),
+            workload: Some(release.workload),
+        };
+        releases.push(HelmfileRelease {
+            definition,
+            values_workloads,
+        });
+    }
+    (!releases.is_empty()).then_some(Fact::Releases(releases))
+}
+
+fn k3s_objects(source: &Source) -> Option<Fact> {
+    if !source.mentions("helm.cattle.io/") {
+        return None;
+    }
+    let mut lines = LineCounter::new(source.text);
+    let mut definitions = Vec::new();
+    for (address, object) in objects_of(source, "helm.cattle.io") {
+        definitions.push(Definition {
+            address,
+            line: lines.line_at(object.own_offset()),
+            workload: objects::workload_name(object),
+        });
+    }
+    (!definitions.is_empty()).then_some(Fact::K3s(definitions))
 }
 
 /// The file's objects of one API group, listed ones included, each after its address.

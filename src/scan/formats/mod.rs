@@ -43,6 +43,7 @@ mod compose;
 mod dockerfile;
 mod ecs;
 pub mod helm;
+pub(super) mod helmfile;
 mod kubernetes;
 pub(super) mod kustomize;
 pub(super) mod objects;
@@ -58,6 +59,7 @@ use crate::config::Format;
 /// the earlier one gives the site its format.
 const READERS: &[Reader] = &[
     helm::READER,
+    helmfile::READER,
     kustomize::READER,
     compose::READER,
     dockerfile::READER,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Search, UnknownChart};
+use super::{ReleaseError, RemoteChart, Search, UnknownChart, Values, in_tree};
 use crate::scan::cross_file::CrossFileFact;
 use crate::scan::deployers::helm::Fact;
 use crate::scan::paths::folder;
@@ -20,6 +20,9 @@ const MAX_VALUES_IN_FILE: usize = 2_000_000;
 pub(super) const DEFAULT_RELEASE_NAME: &str = "release-name";
 
 pub(super) const DEFAULT_NAMESPACE: &str = "default";
+
+/// Takes the place of a value that a template takes from outside the tree, such as a cluster's name.
+pub(super) const STAND_IN: &str = "tagpin-stand-in";
 
 /// Each fact, after the path of its file.
 pub(super) fn facts<'a>(search: &Search<'a>) -> impl Iterator<Item = (&'a Arc<str>, &'a Fact)> {
@@ -100,7 +103,9 @@ pub(super) fn texts(value: &Value) -> Vec<String> {
 
 /// Whether another program fills in a part of this text.
 pub(super) fn is_template(text: &str) -> bool {
-    ["{{", "${", "<<"].iter().any(|mark| text.contains(mark))
+    ["{{", "${", STAND_IN]
+        .iter()
+        .any(|mark| text.contains(mark))
 }
 
 /// The text of a field that helps to name a chart. It is empty if the field is missing.
@@ -111,14 +116,46 @@ pub(super) fn chart_field(map: &Value, key: &str) -> Result<String, UnknownChart
     if value.is_object() || is_template(&written) {
         return Err(UnknownChart(format!("its `{key}` is a template")));
     }
+    // YAML reads `1.10` as the number 1.1.
+    if value.is_f64() {
+        return Err(UnknownChart(format!(
+            "its `{key}` is a number that needs quotes"
+        )));
+    }
     Ok(written)
+}
+
+/// The text of a scalar, unless it is a template.
+pub(super) fn plain_text(value: &Value) -> Option<String> {
+    text(value).filter(|text| !is_template(text))
 }
 
 /// The first of these values that is a plain name, or else the default.
 pub(super) fn first_name(candidates: &[&Value], default: &str) -> String {
-    let mut names = candidates.iter().filter_map(|value| text(value));
-    let name = names.find(|name| !is_template(name));
+    let name = candidates.iter().find_map(|value| plain_text(value));
     name.unwrap_or_else(|| default.into())
+}
+
+/// The chart in a registry whose whole name is this URL, such as `oci://ghcr.io/acme/web`.
+pub(super) fn chart_at_oci_url(url: &str, version: &str) -> RemoteChart {
+    let url = url.trim_end_matches('/');
+    let (repository, name) = url.rsplit_once('/').unwrap_or_default();
+    RemoteChart::in_repository(repository, name, version)
+}
+
+/// The layers of values that are written as a map, or as a string of YAML, in the file at `path`.
+pub(super) fn inline_values(path: &Arc<str>, inline: &Value) -> Result<Vec<Values>, ReleaseError> {
+    let layers = match inline {
+        Value::Null => Vec::new(),
+        Value::String(yaml) => in_tree::values_in_text(path, yaml)?,
+        map => vec![map.clone()],
+    };
+    Ok(layers.into_iter().map(Values::Given).collect())
+}
+
+/// The value with a backslash before each comma that has none, so that `--set` takes it whole.
+pub(super) fn with_commas_escaped(value: &str) -> String {
+    value.replace("\\,", ",").replace(',', "\\,")
 }
 
 /// A URL as a message may show it: with no login, query or fragment.

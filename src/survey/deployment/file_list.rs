@@ -136,14 +136,23 @@ pub(super) fn is_glob(pattern: &str) -> bool {
     pattern.contains(GLOB_MARKS)
 }
 
-/// The matcher of a glob whose `*` stays within one folder. `None` if the glob is malformed.
-pub(super) fn glob(pattern: &str) -> Option<GlobMatcher> {
+/// What a `*` in a glob matches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Star {
+    StaysInFolder,
+    CrossesFolders,
+}
+
+/// `None` if the glob is malformed.
+pub(super) fn glob(pattern: &str, star: Star) -> Option<GlobMatcher> {
     // The matcher panics on a glob that is too large to compile.
     const MAX_GLOB_BYTES: usize = 512;
     if pattern.len() > MAX_GLOB_BYTES || pattern.matches('{').count() > 16 {
         return None;
     }
-    let glob = GlobBuilder::new(pattern).literal_separator(true).build();
+    let glob = GlobBuilder::new(pattern)
+        .literal_separator(star == Star::StaysInFolder)
+        .build();
     Some(glob.ok()?.compile_matcher())
 }
 
@@ -153,7 +162,7 @@ pub(super) fn fixed_folder(pattern: &str) -> &str {
 }
 
 fn matching_files(tree: &dyn Tree, pattern: &str) -> Vec<Arc<str>> {
-    let Some(matcher) = glob(pattern) else {
+    let Some(matcher) = glob(pattern, Star::StaysInFolder) else {
         return Vec::new();
     };
     let mut paths = tree.paths_under(fixed_folder(pattern));

@@ -11,7 +11,10 @@ mod flux;
 mod helm_charts;
 mod helmfile;
 pub mod in_tree;
+mod k3s;
 mod release;
+#[cfg(test)]
+mod tests;
 mod values_files;
 
 use std::sync::Arc;
@@ -60,6 +63,8 @@ pub enum Deployer {
     /// A kustomization's `helmCharts`.
     Kustomize,
     Helmfile,
+    /// The HelmChart objects of k3s and RKE2.
+    K3s,
     /// Nothing in the tree. The values files are put together by their names and folders.
     Unknown,
 }
@@ -108,6 +113,7 @@ pub fn find(search: &Search) -> Vec<Deployment> {
     deployments.extend(argo::find(search));
     deployments.extend(helm_charts::find(search));
     deployments.extend(helmfile::find(search));
+    deployments.extend(k3s::find(search));
     deployments.extend(values_files::find(search, &deployments));
     deployments.sort_by_key(|deployment| (Arc::clone(&deployment.path), deployment.line));
     deployments

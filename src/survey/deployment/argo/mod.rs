@@ -2,23 +2,31 @@
 //!
 //! - `source` says which chart and which files one source of an Application names.
 //! - `recipe` reads a source's settings into a release.
+//! - `set` makes the Applications of an ApplicationSet. It takes their parameters from `generators`,
+//!   which asks `git_generator` for those of the tree, and fills them in with `template`.
 
+mod generators;
+mod git_generator;
 mod recipe;
+mod set;
 mod source;
+mod template;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::definitions::{self, Documents};
-use super::{Deployer, Deployment, Search, ValuesPart, ValuesPlace, in_tree};
+use super::{Deployer, Deployment, Gap, Search, ValuesPart, ValuesPlace, in_tree, merge_values};
 use crate::scan::default_pins::PinHome;
 use crate::scan::deployers::helm::{Definition, Fact, HelmUse};
 use crate::survey::Tree;
 use crate::text::yaml::Address;
+use generators::Choice;
 use recipe::SourceRecipe;
-use source::{HelmSource, Position};
+use set::Generated;
+use source::{GENERATED_VALUES, HelmSource, Position};
 
 pub(super) fn find(search: &Search) -> Vec<Deployment> {
     let chart_folders = definitions::chart_folders(search);
@@ -41,7 +49,11 @@ pub(super) fn find(search: &Search) -> Vec<Deployment> {
                 path,
                 definition: &application.definition,
             };
-            deployments.extend(finder.of_application(object));
+            if object["kind"] == "ApplicationSet" {
+                deployments.extend(finder.of_set(object));
+            } else {
+                deployments.extend(finder.of_application(object));
+            }
         }
     }
     deployments
@@ -67,21 +79,85 @@ impl Finder<'_> {
         let sources = HelmSource::all_of(self.tree, application);
         let mut deployments = Vec::new();
         for source in &sources {
-            let mut name = self.definition.workload.as_deref().unwrap_or("").to_owned();
-            if let (Position::Listed(index), 2..) = (source.position, sources.len()) {
-                name += &format!(", source {}", index + 1);
-            }
+            let name = source_name(self.workload(), source, &sources);
             let owner = source.position.address(self.definition.address.clone());
             let written = &source.position.of(application)["helm"];
             deployments.push(Deployment {
                 pin_homes: pin_homes(&owner, written, &source.overriding),
-                ..self.deployment(name, source)
+                ..self.deployment(name, source, None)
             });
         }
         deployments
     }
 
-    fn deployment(&self, name: String, source: &HelmSource) -> Deployment {
+    fn of_set(&self, set: &Value) -> Vec<Deployment> {
+        let mut by_position: BTreeMap<Position, Vec<Deployment>> = BTreeMap::new();
+        for generated in set::applications(self.tree, set) {
+            let sources = HelmSource::all_of(self.tree, &generated.application);
+            for source in &sources {
+                let deployment = self.of_generated(set, &generated, source, &sources);
+                by_position
+                    .entry(source.position)
+                    .or_default()
+                    .push(deployment);
+            }
+        }
+        // A pin in the template reaches every Application, so all must have the same chart.
+        for deployments in by_position.values_mut() {
+            if !deployments.is_sorted_by(|one, next| one.chart == next.chart) {
+                for deployment in deployments {
+                    deployment.pin_homes.clear();
+                }
+            }
+        }
+        by_position.into_values().flatten().collect()
+    }
+
+    fn of_generated(
+        &self,
+        set: &Value,
+        generated: &Generated,
+        source: &HelmSource,
+        sources: &[HelmSource],
+    ) -> Deployment {
+        let name = match definitions::plain_text(&generated.application["metadata"]["name"]) {
+            Some(name) => format!("Application {name} of {}", self.workload()),
+            None => self.workload().into(),
+        };
+        let name = source_name(&name, source, sources);
+        let mut deployment = self.deployment(name, source, Some(generated.choices.clone()));
+        if let Some(unknown) = &generated.unknown {
+            deployment.chart = Err(unknown.clone());
+        }
+        let gap = Gap::Elsewhere(GENERATED_VALUES.into());
+        if generated.is_partial && !deployment.gaps.contains(&gap) {
+            deployment.gaps.push(gap);
+        }
+
+        let written = source.position.of(&set["spec"]["template"]);
+        let is_replaced = !generated.patch["spec"]["sources"].is_null();
+        if written.is_object() && !is_replaced {
+            let mut overriding = source.position.of(&generated.patch)["helm"].clone();
+            if source.overriding.is_object() {
+                merge_values(&mut overriding, &source.overriding);
+            }
+            let template = self.definition.address.clone().under(&["spec", "template"]);
+            let owner = source.position.address(template);
+            deployment.pin_homes = pin_homes(&owner, &written["helm"], &overriding);
+        }
+        deployment
+    }
+
+    fn workload(&self) -> &str {
+        self.definition.workload.as_deref().unwrap_or_default()
+    }
+
+    fn deployment(
+        &self,
+        name: String,
+        source: &HelmSource,
+        choices: Option<Vec<Choice>>,
+    ) -> Deployment {
         let mut stack = in_tree::own_values(self.tree, &source.chart);
         stack.extend(source.files.places());
         stack.push(ValuesPlace {
@@ -108,11 +184,22 @@ impl Finder<'_> {
             recipe: Arc::new(SourceRecipe {
                 path: Arc::clone(self.path),
                 address: self.definition.address.clone(),
+                choices,
                 position: source.position,
                 files: source.files.clone(),
                 override_paths: source.override_paths.clone(),
             }),
         }
+    }
+}
+
+/// Adds the source's number to the name of an Application that deploys several charts.
+fn source_name(application: &str, source: &HelmSource, sources: &[HelmSource]) -> String {
+    match source.position {
+        Position::Listed(index) if sources.len() > 1 => {
+            format!("{application}, source {}", index + 1)
+        }
+        _ => application.into(),
     }
 }
 

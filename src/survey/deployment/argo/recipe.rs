@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::generators::Choice;
+use super::set;
 use super::source::Position;
 use crate::survey::Tree;
 use crate::survey::deployment::definitions::{DEFAULT_NAMESPACE, DEFAULT_RELEASE_NAME};
-use crate::survey::deployment::definitions::{first_name, items, text, texts};
+use crate::survey::deployment::definitions::{first_name, inline_values, items, plain_text};
+use crate::survey::deployment::definitions::{text, texts, with_commas_escaped};
 use crate::survey::deployment::file_list::FileList;
-use crate::survey::deployment::{Parameter, Recipe, Release, ReleaseError, Values};
+use crate::survey::deployment::{Parameter, Recipe, Release, ReleaseError};
 use crate::survey::deployment::{in_tree, merge_values};
 use crate::text::yaml::Address;
 
@@ -21,6 +24,8 @@ pub struct SourceRecipe {
     pub path: Arc<str>,
     /// The address of the Application or ApplicationSet.
     pub address: Address,
+    /// The choices that lead an ApplicationSet to this Application. `None` outside a set.
+    pub choices: Option<Vec<Choice>>,
     pub position: Position,
     pub files: FileList,
     pub override_paths: Vec<Arc<str>>,
@@ -31,13 +36,18 @@ impl Recipe for SourceRecipe {
         let mut paths = vec![Arc::clone(&self.path)];
         paths.extend(self.files.paths());
         paths.extend(self.override_paths.iter().cloned());
+        paths.extend(self.choices.iter().flatten().filter_map(Choice::file));
         paths.sort();
         paths.dedup();
         paths
     }
 
     fn release(&self, tree: &dyn Tree) -> Result<Release, ReleaseError> {
-        let application = in_tree::value_at(tree, &self.path, &self.address)?;
+        let mut application = in_tree::value_at(tree, &self.path, &self.address)?;
+        if let Some(choices) = &self.choices {
+            application = set::application_for(tree, &application, choices)
+                .map_err(|error| ReleaseError::unusable(&self.path, error))?;
+        }
         let source = self.position.of(&application);
         let mut settings = source["helm"].clone();
         let overriding = overriding_settings(tree, &self.override_paths)?;
@@ -46,8 +56,11 @@ impl Recipe for SourceRecipe {
         }
 
         let mut values = self.files.read(tree)?;
-        let inline = self.inline_values(&settings)?;
-        values.extend(inline.into_iter().map(Values::Given));
+        let inline = match &settings["valuesObject"] {
+            Value::Null => &settings["values"],
+            object => object,
+        };
+        values.extend(inline_values(&self.path, inline)?);
         let names = [&settings["releaseName"], &application["metadata"]["name"]];
         let destination = &application["spec"]["destination"];
         let namespaces = [&settings["namespace"], &destination["namespace"]];
@@ -56,24 +69,10 @@ impl Recipe for SourceRecipe {
             namespace: first_name(&namespaces, DEFAULT_NAMESPACE),
             values,
             parameters: parameters(&settings, &application, source),
-            kube_version: text(&settings["kubeVersion"]),
+            kube_version: plain_text(&settings["kubeVersion"]),
             api_versions: texts(&settings["apiVersions"]),
             ..Release::default()
         })
-    }
-}
-
-impl SourceRecipe {
-    fn inline_values(&self, settings: &Value) -> Result<Vec<Value>, ReleaseError> {
-        let inline = match &settings["valuesObject"] {
-            Value::Null => &settings["values"],
-            object => object,
-        };
-        match inline {
-            Value::Null => Ok(Vec::new()),
-            Value::String(yaml) => in_tree::values_in_text(&self.path, yaml),
-            map => Ok(vec![map.clone()]),
-        }
     }
 }
 
@@ -96,21 +95,18 @@ fn parameters(settings: &Value, application: &Value, source: &Value) -> Vec<Para
             continue;
         };
         let written = text(&parameter["value"]).unwrap_or_default();
+        let mut value = with_variables(&written, application, source);
+        // A value in braces is a list, and keeps its commas.
+        if !value.starts_with('{') || !value.ends_with('}') {
+            value = with_commas_escaped(&value);
+        }
         parameters.push(Parameter {
             name,
-            value: with_commas_escaped(&with_variables(&written, application, source)),
+            value,
             is_string: parameter["forceString"] == true,
         });
     }
     parameters
-}
-
-/// A value in braces is a list, and keeps its commas.
-fn with_commas_escaped(value: &str) -> String {
-    if value.starts_with('{') && value.ends_with('}') {
-        return value.into();
-    }
-    value.replace("\\,", ",").replace(',', "\\,")
 }
 
 /// The text with the variables of Argo CD's build environment filled in, and with `$$` as `$`.

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::recipe::{overriding_settings, with_variables};
 use crate::scan::paths::joined;
 use crate::survey::Tree;
+use crate::survey::deployment::definitions::{STAND_IN, chart_at_oci_url, items, text, texts};
 use crate::survey::deployment::definitions::{chart_field, is_template, shown_url};
-use crate::survey::deployment::definitions::{items, text, texts};
 use crate::survey::deployment::file_list::{FileList, is_glob};
 use crate::survey::deployment::{ChartSource, Gap, RemoteChart, UnknownChart};
 use crate::survey::deployment::{in_tree, merge_values};
@@ -17,8 +17,11 @@ use crate::text::yaml::Address;
 /// Aliases could otherwise give one Application a huge list of sources.
 const MAX_SOURCES: usize = 64;
 
+/// Describes the gap that a stand-in leaves.
+pub const GENERATED_VALUES: &str = "the parts of its template that tagpin cannot fill in";
+
 /// Where in an Application a source stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Position {
     /// It is `spec.source`.
     Single,
@@ -109,6 +112,13 @@ impl Reader<'_> {
             let name = text(&parameter["name"]).unwrap_or_default();
             files.add_gap(format!("the file parameter {name}"));
         }
+        let has_stand_in = |key: &&str| settings[*key].to_string().contains(STAND_IN);
+        if ["values", "valuesObject", "parameters"]
+            .iter()
+            .any(has_stand_in)
+        {
+            files.add_gap(GENERATED_VALUES.into());
+        }
         Some(HelmSource {
             position: self.position,
             chart,
@@ -124,8 +134,13 @@ impl Reader<'_> {
             return true;
         }
         let names_another_tool = has("kustomize") || has("directory") || has("plugin");
-        // An OCI artifact with no settings for Helm may as well hold plain manifests.
-        !names_another_tool && matches!(chart, Ok(ChartSource::InTree { .. }))
+        let is_chart = match chart {
+            Ok(ChartSource::InTree { .. }) => true,
+            // An OCI artifact that is a chart has it at its top.
+            Ok(ChartSource::Remote(_)) => self.source["path"] == "." || !has("path"),
+            Err(_) => false,
+        };
+        is_chart && !names_another_tool
     }
 
     fn chart(&self) -> Result<ChartSource, UnknownChart> {
@@ -223,10 +238,8 @@ impl Reader<'_> {
 
 /// With no `name`, the URL is the chart's whole name in a registry.
 fn remote_chart(url: &str, name: &str, revision: &str) -> Result<RemoteChart, UnknownChart> {
-    let mut chart = match url.trim_end_matches('/').rsplit_once('/') {
-        Some((parent, last)) if name.is_empty() => {
-            RemoteChart::in_repository(parent, last, revision)
-        }
+    let mut chart = match name {
+        "" => chart_at_oci_url(url, revision),
         _ => RemoteChart::in_repository(url, name, revision),
     };
     if revision.starts_with("sha256:") {
