@@ -47,11 +47,16 @@ pub enum HostPatternError {
 
 impl HostPattern {
     pub fn matches(&self, name: &Name) -> bool {
-        if !self.host.matches(&canonical_host(name.host())) {
+        self.matches_host_and_path(name.host(), name.path())
+    }
+
+    /// As [`Self::matches`], for what is no image, such as the URL of a chart repository.
+    pub fn matches_host_and_path(&self, host: &str, path: &str) -> bool {
+        if !self.host.matches(&canonical_host(host)) {
             return false;
         }
         match &self.path {
-            Some(wanted) => path_prefixes(name.path()).any(|prefix| wanted.matches(prefix)),
+            Some(wanted) => path_prefixes(path).any(|prefix| wanted.matches(prefix)),
             None => true,
         }
     }

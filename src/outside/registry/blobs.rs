@@ -15,7 +15,7 @@ use crate::image::Digest;
 use crate::outside::http::{NO_BODY, Response};
 
 const MAX_DOWNLOAD_BYTES: usize = 8 << 20;
-static ACCEPT_ANYTHING: HeaderValue = HeaderValue::from_static("*/*");
+pub static ACCEPT_ANYTHING: HeaderValue = HeaderValue::from_static("*/*");
 
 /// The outcome of downloading a blob.
 pub enum BlobDownload {
@@ -112,7 +112,7 @@ impl Repository {
         Ok(get.response)
     }
 
-    async fn request_blob(
+    pub(super) async fn request_blob(
         &self,
         method: Method,
         digest: &Digest,

@@ -3,19 +3,17 @@
 //! The cache only saves downloads, so no failure here is an error. Every read checks the file's
 //! hash, so processes can share the folder without a lock.
 
-use std::fs::{self, DirEntry, File};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
 use crate::image::Digest;
+use crate::outside::sweep::FolderLimit;
 
 const FOLDER: &str = "content-v1";
 const CAPACITY_BYTES: u64 = 64 << 20;
-/// The least that a file takes on disk.
-const BLOCK_BYTES: u64 = 4096;
 /// The content may be that of a private image, so only the file's owner may read it.
 const OWNER_ONLY: u32 = 0o600;
 
@@ -24,17 +22,14 @@ const OWNER_ONLY: u32 = 0o600;
 pub struct ContentCache {
     /// `None` if caching is off.
     folder: Option<PathBuf>,
-    capacity_bytes: u64,
-    /// How much this process has written, which decides when to evict.
-    written_bytes: AtomicU64,
+    limit: FolderLimit,
 }
 
 impl ContentCache {
     pub fn new(parent: Option<PathBuf>) -> Self {
         Self {
             folder: parent.map(|parent| parent.join(FOLDER)),
-            capacity_bytes: CAPACITY_BYTES,
-            written_bytes: AtomicU64::new(0),
+            limit: FolderLimit::new(CAPACITY_BYTES),
         }
     }
 
@@ -47,7 +42,7 @@ impl ContentCache {
     pub fn get(&self, digest: &Digest) -> Option<Vec<u8>> {
         let file = File::open(self.path(digest)?).ok()?;
         let mut content = Vec::new();
-        let mut reader = (&file).take(self.capacity_bytes);
+        let mut reader = (&file).take(CAPACITY_BYTES);
         reader.read_to_end(&mut content).ok()?;
         // Eviction goes by this time, so the file that was used last is evicted last.
         let _ = file.set_modified(SystemTime::now());
@@ -76,7 +71,7 @@ impl ContentCache {
     /// [`Self::get`] checks the hash and the content is then downloaded again.
     fn write(&self, folder: &Path, digest: &Digest, content: &[u8]) -> io::Result<()> {
         fs::create_dir_all(folder)?;
-        self.make_room(folder, size_on_disk(content.len() as u64))?;
+        self.limit.make_room(folder, content.len())?;
 
         // `fs::write` would let the umask choose the permissions, and would follow a symbolic
         // link. So any damaged file is removed, and a new one is created.
@@ -89,61 +84,10 @@ impl ContentCache {
             .open(path)?;
         file.write_all(content)
     }
-
-    /// Frees a quarter of the capacity at a time, so that the folder is seldom listed.
-    fn make_room(&self, folder: &Path, size: u64) -> io::Result<()> {
-        let quarter = self.capacity_bytes / 4;
-        let written_before = self.written_bytes.fetch_add(size, Ordering::Relaxed);
-        let is_first_write = written_before == 0;
-        let starts_next_quarter = written_before / quarter != (written_before + size) / quarter;
-        if is_first_write || starts_next_quarter {
-            evict_down_to(folder, self.capacity_bytes - quarter)?;
-        }
-        Ok(())
-    }
 }
 
 fn file_name(digest: &Digest) -> String {
     format!("{}-{}", digest.algorithm(), digest.hex())
-}
-
-fn size_on_disk(length: u64) -> u64 {
-    length.max(1).next_multiple_of(BLOCK_BYTES)
-}
-
-/// A file in the cache's folder. The least recently used one sorts first.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct CachedFile {
-    last_used: SystemTime,
-    size: u64,
-    path: PathBuf,
-}
-
-impl CachedFile {
-    /// `None` if the file cannot be examined, as when another process has just evicted it.
-    fn of(entry: DirEntry) -> Option<Self> {
-        let metadata = entry.metadata().ok()?;
-        Some(Self {
-            last_used: metadata.modified().ok()?,
-            size: size_on_disk(metadata.len()),
-            path: entry.path(),
-        })
-    }
-}
-
-/// Keeps the most recently used files that fit in `max_bytes`, and removes the others.
-fn evict_down_to(folder: &Path, max_bytes: u64) -> io::Result<()> {
-    let entries = fs::read_dir(folder)?.flatten();
-    let mut files: Vec<CachedFile> = entries.filter_map(CachedFile::of).collect();
-    files.sort_unstable();
-    let mut total = 0;
-    for file in files.iter().rev() {
-        total += file.size;
-        if total > max_bytes {
-            let _ = fs::remove_file(&file.path);
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]
@@ -152,6 +96,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
+    use crate::outside::sweep::BLOCK_BYTES;
 
     fn cache_in(parent: &Path) -> ContentCache {
         ContentCache::new(Some(parent.into()))
@@ -193,7 +138,7 @@ mod tests {
     fn the_folder_stays_within_its_capacity_and_keeps_the_newest() {
         let folder = tempfile::tempdir().unwrap();
         let cache = ContentCache {
-            capacity_bytes: 8 * BLOCK_BYTES,
+            limit: FolderLimit::new(8 * BLOCK_BYTES),
             ..cache_in(folder.path())
         };
         for number in 0..50u8 {

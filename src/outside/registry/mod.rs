@@ -5,6 +5,7 @@
 //! 1. `manifests`, `verify`, `tags`, `details`, `signatures` and `probe` hold the public methods
 //!    of [`Registries`]. They decide what to request, and what the response proves. They share
 //!    `blobs`, `index`, `cache`, `document` (parses a manifest) and `link` (finds a next page).
+//!    `artifacts` and `web_files` do the same for Helm charts, in registries and on web servers.
 //! 2. `repository` builds a `request` about one image's repository.
 //! 3. `host` limits how many requests run at once, and retries them as `health` allows.
 //! 4. `auth` makes one attempt, and answers the registry's challenge with a login from `login`,
@@ -13,6 +14,7 @@
 //!
 //! Every layer uses `error`, and `response` to quote a server safely.
 
+mod artifacts;
 mod auth;
 mod blobs;
 mod cache;
@@ -37,11 +39,14 @@ mod statistics;
 mod tags;
 mod transport;
 mod verify;
+mod web_files;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+use url::Url;
 
 use self::cache::ContentCache;
 use self::cloud::CloudIdentity;
@@ -54,6 +59,7 @@ pub use self::statistics::HostStatistics;
 use self::statistics::Statistics;
 use self::transport::{LocalAddresses, Transport};
 pub use self::verify::Verified;
+pub use self::web_files::{Validators, WebFile, WebFileRequest};
 use super::http;
 use crate::config::registry::{Registry, canonical_host};
 use crate::image::Name;
@@ -104,6 +110,8 @@ struct HostKey {
     api_host: String,
     /// The cloud's host for which a login is fetched, if the login comes from a cloud.
     cloud_host: Option<String>,
+    /// The root URL of a web server, such as a chart repository. `None` for a registry.
+    web_root: Option<Url>,
 }
 
 impl Registries {
@@ -161,6 +169,7 @@ impl Registries {
             entry_index,
             api_host,
             cloud_host,
+            web_root: None,
         })?;
         Ok(Repository {
             host,
@@ -191,13 +200,16 @@ impl Registries {
         let entry = self.entry_at(key.entry_index);
         let config = entry.map(|entry| &entry.config);
         let client = entry.map_or(&self.default_client, |entry| &entry.client);
-        let transport = Transport::new(
+        let mut transport = Transport::new(
             &key.api_host,
             config,
             Arc::clone(client),
             Arc::clone(&self.local_addresses),
             self.statistics.counter_for(&key.api_host),
         )?;
+        if let Some(root) = &key.web_root {
+            transport.send_only_to(root.clone());
+        }
 
         let login_source = if let Some(cloud) = config.and_then(|config| config.cloud)
             && let Some(cloud_host) = &key.cloud_host
@@ -214,7 +226,12 @@ impl Registries {
         let concurrency = config
             .and_then(|config| config.concurrency)
             .map_or(DEFAULT_CONCURRENCY, |limit| limit.get().into());
-        Ok(Host::new(transport, login_source, concurrency))
+        let host = Host::new(transport, login_source, concurrency);
+        // Some web servers state no challenge, and answer a stranger with 404 or a sign-in page.
+        if key.web_root.is_some() && config.is_some_and(|config| config.password.is_some()) {
+            host.session.expect_basic_challenge();
+        }
+        Ok(host)
     }
 }
 

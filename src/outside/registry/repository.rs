@@ -37,6 +37,7 @@ impl Repository {
             item,
             page: None,
             accept: &document::ACCEPT,
+            headers: None,
             max_bytes: MAX_MANIFEST_BYTES,
         }
     }

@@ -1,7 +1,7 @@
 //! Builds the requests to a registry and to the services that issue its logins.
 
 use reqwest::Method;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use url::{Url, form_urlencoded};
 
 use crate::outside::http::Request;
@@ -21,6 +21,8 @@ pub struct ApiRequest<'a> {
     pub item: &'a str,
     pub page: Option<&'a Page>,
     pub accept: &'a HeaderValue,
+    /// Further headers, such as those of a conditional request.
+    pub headers: Option<&'a HeaderMap>,
     /// The most bytes that the response may have.
     pub max_bytes: usize,
 }
@@ -50,6 +52,7 @@ impl ApiRequest<'_> {
         url.set_query(self.page.and_then(|page| page.query.as_deref()));
 
         let mut request = Request::new(self.method.clone(), url, self.max_bytes);
+        request.headers = self.headers.cloned().unwrap_or_default();
         request.headers.insert(ACCEPT, self.accept.clone());
         authorize(&mut request, authorization);
         request

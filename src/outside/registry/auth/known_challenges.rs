@@ -56,6 +56,11 @@ impl KnownChallenges {
         })
     }
 
+    /// Guesses this challenge for every new resource, until the server states another.
+    pub fn assume(&mut self, challenge: Challenge) {
+        self.latest = Some(challenge);
+    }
+
     /// Records the challenge that a request has met, or `None` if it succeeded without a login.
     pub fn record(&mut self, request: &ApiRequest<'_>, challenge: Option<&Challenge>) {
         if self.by_resource.len() == MAX_RESOURCES {

@@ -54,6 +54,11 @@ impl Session {
         }
     }
 
+    /// Makes the first request carry the password, without waiting for a challenge.
+    pub fn expect_basic_challenge(&self) {
+        locked(&self.known_challenges).assume(Challenge::Basic);
+    }
+
     /// The current login for a repository, which may be the anonymous one.
     pub async fn login(&self, repository: &str) -> Result<Login, AttemptError> {
         self.login_source

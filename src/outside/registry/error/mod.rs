@@ -74,6 +74,22 @@ pub enum Error {
         reason: UnsafeUrl,
     },
 
+    /// The URL of a file on a web server is one to which tagpin sends no request.
+    #[error("{url} is refused: {reason}")]
+    RefusedFileUrl {
+        /// The URL, without the parts that may be secret.
+        url: String,
+        reason: UnsafeUrl,
+    },
+
+    /// A web server answered with neither the file nor 404.
+    #[error("{url} answered {response}; check the URL")]
+    NotAFile {
+        /// The URL, without the parts that may be secret.
+        url: String,
+        response: ResponseSummary,
+    },
+
     #[error("{host} redirects without end; check its set-up")]
     EndlessRedirects { host: String },
 
@@ -205,11 +221,14 @@ impl Classified for Error {
             Self::Request { cause, .. } => cause.kind(),
             Self::Denied(denial) => denial.kind(),
             Self::Suspended { cause, .. } => cause.kind(),
-            Self::UnexpectedResponse { response, .. } => response.error_kind(),
+            Self::UnexpectedResponse { response, .. } | Self::NotAFile { response, .. } => {
+                response.error_kind()
+            }
 
             Self::InvalidHost { .. }
             | Self::ReadSigningKey(_)
             | Self::RefusedUrl { .. }
+            | Self::RefusedFileUrl { .. }
             | Self::EndlessRedirects { .. }
             | Self::ForeignTokenService { .. }
             | Self::NoToken { .. }

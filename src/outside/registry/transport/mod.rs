@@ -13,7 +13,7 @@ use reqwest::StatusCode;
 use reqwest::header::{AUTHORIZATION, LOCATION};
 use url::Url;
 
-pub use self::safety::{LocalAddresses, UnsafeUrl};
+pub use self::safety::{LocalAddresses, UnsafeUrl, check_referral};
 use self::schemes::ApiUrls;
 use super::error::{AttemptError, Error, is_outage};
 use super::statistics::RequestCounter;
@@ -75,6 +75,11 @@ impl Transport {
             local_addresses,
             counter,
         })
+    }
+
+    /// Uses this URL in place of `/v2/`, and never tries the other scheme.
+    pub fn send_only_to(&mut self, root: Url) {
+        self.api_urls = ApiUrls::in_order(root, None);
     }
 
     /// True if the URL is on the registry itself, not on a server that it referred tagpin to.
@@ -152,8 +157,7 @@ impl Transport {
         referral: Referral,
     ) -> Result<Response, AttemptError> {
         let url = &request.url;
-        let safety =
-            safety::check_referral(referrer, url, self.allows_plain_http, &self.local_addresses);
+        let safety = check_referral(referrer, url, self.allows_plain_http, &self.local_addresses);
         if let Err(reason) = safety {
             return Err(AttemptError::Final(Error::RefusedUrl {
                 host: self.host.clone(),

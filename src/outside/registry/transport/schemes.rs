@@ -35,7 +35,7 @@ impl ApiUrls {
         })
     }
 
-    fn in_order(preferred: Url, fallback: Option<Url>) -> Self {
+    pub fn in_order(preferred: Url, fallback: Option<Url>) -> Self {
         Self {
             preferred,
             fallback,
