@@ -87,7 +87,8 @@ impl Explanation {
         fact_cache: &mut FactCache,
     ) {
         let rules = checkout.rules(config);
-        let mut survey = checkout.survey(rules);
+        let input = local::Input::Checkout(checkout);
+        let mut survey = local::ask_charts(checkout.survey(rules), input, fact_cache).await;
 
         // These two need every site, so they come before the other images' sites are dropped.
         let sources = Sources::of(&survey);
@@ -100,7 +101,7 @@ impl Explanation {
             _ => StoredState::NotRead,
         };
         let mut memory = Memory::new(state, sources);
-        let plan = local::plan(&survey, Some(&checkout.root), fact_cache, &mut memory).await;
+        let plan = local::plan(&survey, input, fact_cache, &mut memory).await;
         let reasonings = answering::decide_all(plan.entries(), fact_cache, |entry, facts| {
             reasoning::reasoning(entry, &memory, facts, chrono::Utc::now())
         })

@@ -35,6 +35,6 @@ pub fn try_block_on<T>(
 pub fn fact_cache(config: &Config) -> FactCache {
     // A person runs the command, so registries on local addresses are allowed.
     let registries = pass::registries(config, Mode::Pin);
-    let answers = SharedAnswers::new(registries, terminal::progress_bar());
+    let answers = SharedAnswers::new(config, registries, terminal::progress_bar());
     FactCache::new(answers)
 }

@@ -32,9 +32,9 @@ pub fn print_to_stderr(text: impl Display) {
     let _ = anstream::stderr().lock().write_all(text.as_bytes());
 }
 
-/// A bar that counts the questions to registries. It disappears when its last clone is dropped.
+/// A bar that counts the questions to registries and the renderings of charts. It disappears when its last clone is dropped.
 pub fn progress_bar() -> ProgressBar {
-    let style = ProgressStyle::with_template("Asking registries {bar:30} {pos}/{len}")
+    let style = ProgressStyle::with_template("{msg:17} {bar:30} {pos}/{len}")
         .unwrap_or_else(|_| ProgressStyle::default_bar());
     ProgressBar::new(0)
         .with_style(style)

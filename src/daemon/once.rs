@@ -23,7 +23,11 @@ pub async fn once(config: &Arc<Config>, dry_run: bool, progress: ProgressBar) ->
     }
     let expiries = [Expiry::All(Instant::now())];
     let registries = pass::registries(config, Mode::Run);
-    let mut workers = Worker::all(config, &SharedAnswers::new(registries, progress), dry_run);
+    let mut workers = Worker::all(
+        config,
+        &SharedAnswers::new(config, registries, progress),
+        dry_run,
+    );
     let passes = workers
         .iter_mut()
         .map(|worker| pass_and_notify(worker, &expiries, config, &notifier));

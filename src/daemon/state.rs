@@ -94,7 +94,7 @@ impl Role {
 impl SharedRegistries {
     pub fn new(config: &Config) -> Self {
         let clients = pass::registries(config, Mode::Run);
-        let answers = SharedAnswers::new(clients.clone(), ProgressBar::hidden());
+        let answers = SharedAnswers::new(config, clients.clone(), ProgressBar::hidden());
         Self { clients, answers }
     }
 }

@@ -31,6 +31,8 @@ pub fn decide(
     let own_tag = current.tag_or_latest();
     let better_tags = match context.settings.get(|policy| &policy.tags) {
         None => Arc::default(),
+        // The chart chooses the tag of a default image.
+        Some(_) if context.site.default_pin().is_some() => Arc::default(),
         Some(rule) => match tags::candidates(rule, name, &own_tag, facts)? {
             Fact::Known(better_tags) => better_tags,
             Fact::Unknown(error) => return Ok(Decision::failed(error)),

@@ -6,10 +6,12 @@
 //! - `site` has [`decide`], the entry point. It gives a `decision`, from the `facts` known so far.
 //! - `from_registry` lists the candidates of a site that follows its registry, with the help of
 //!   `tags` and `outranked`. `promote` lists those of a site that follows other sites.
+//!   `default_pin` chooses between the two for the pin of a chart's default image.
 //! - `search` puts the candidates to the `gates` in turn, until one passes.
 //! - `plan` holds the decisions of a whole tree, and applies the rules that span sites.
 //!
 //! The other files answer related questions:
+//! - `proof` says whether two renderings of a chart differ only as an edit meant them to.
 //! - `proposal` says whether an open pull request may stay.
 //! - `resolve` pins one reference that is in no file.
 //! - `check` judges sites for `tagpin scan` and `tagpin check`.
@@ -19,12 +21,14 @@
 pub mod check;
 pub mod comparison;
 mod decision;
+mod default_pin;
 mod facts;
 mod from_registry;
 pub mod gates;
 mod outranked;
 mod plan;
 mod promote;
+pub mod proof;
 mod proposal;
 pub mod reasoning;
 mod resolve;

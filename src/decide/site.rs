@@ -2,11 +2,11 @@
 
 use chrono::{DateTime, Utc};
 
-use super::{Decision, Fact, Facts, MissingFacts, Outcome, from_registry, promote};
+use super::{Decision, Fact, Facts, MissingFacts, Outcome, default_pin, from_registry, promote};
 use crate::failure::{ErrorKind, Failure};
 use crate::history::{Memory, MissingHistory};
 use crate::image::{Pin, Reference};
-use crate::scan::{Site, Subject};
+use crate::scan::{Obstacle, Site, Subject};
 use crate::survey::Settings;
 
 /// Who is writing.
@@ -56,9 +56,13 @@ pub fn decide(context: SiteContext, facts: &Facts) -> Result<Decision, Missing> 
         return Ok(Decision::new(Outcome::Skipped, reason));
     }
     let is_daemon = context.mode == Mode::Run;
+    let is_wanted = !is_daemon || context.settings.selected;
+    if is_wanted && let Some(decision) = stopped_by_obstacle(context.site) {
+        return Ok(decision);
+    }
     match &context.site.subject {
         Subject::Skipped { reason, .. } => Ok(Decision::new(Outcome::Skipped, reason.clone())),
-        _ if is_daemon && !context.settings.selected => {
+        _ if !is_wanted => {
             let reason = "no policy selects it; add one that does to track it";
             Ok(Decision::new(Outcome::Skipped, reason))
         }
@@ -72,6 +76,18 @@ pub fn decide(context: SiteContext, facts: &Facts) -> Result<Decision, Missing> 
     }
 }
 
+/// The decision for a Helm site whose edit is not known to be right.
+fn stopped_by_obstacle(site: &Site) -> Option<Decision> {
+    let decision = match site.obstacle.as_deref()? {
+        Obstacle::NotRendered => Decision::new(Outcome::Skipped, "its chart was not rendered"),
+        Obstacle::Refused(reason) => Decision::new(Outcome::Skipped, reason.clone()),
+        Obstacle::Outdated(reason) => Decision::new(Outcome::Failed, reason.clone()),
+        Obstacle::Failed(failure) => Decision::failed(failure.clone()),
+        Obstacle::NameUnconfirmed(_) => return None,
+    };
+    Some(decision)
+}
+
 /// Decides a site that tagpin keeps up to date, and that now holds `image`.
 fn decide_tracked(
     context: SiteContext,
@@ -82,6 +98,8 @@ fn decide_tracked(
     let mut decision = if let Some(policy) = settings.switched_on_by(|policy| &policy.pause) {
         let reason = format!("paused by {}", describe_policy(policy));
         Decision::new(Outcome::Held, reason)
+    } else if context.site.default_pin().is_some() {
+        default_pin::decide(context, image, facts)?
     } else if let Some(promote) = settings.get(|policy| &policy.promote) {
         promote::decide(context, image, promote, facts)?
     } else {
@@ -94,6 +112,11 @@ fn decide_tracked(
         let reason =
             format!("Flux's {rival} writes this file too; suspend or delete it to hand over");
         decision.set_outcome(Outcome::Held, reason);
+    } else if decision.outcome == Outcome::Update
+        && let Some(Obstacle::NameUnconfirmed(failure)) = context.site.obstacle.as_deref()
+        && !is_pinned_digest_present(image, facts)?
+    {
+        decision = Decision::failed(failure.clone());
     } else if decision.outcome == Outcome::Held && is_pinned_digest_gone(image, facts)? {
         let reason = format!(
             "the pinned digest is gone from {}, so no new Pod can start; push it again, \
@@ -114,6 +137,13 @@ fn describe_policy(policy: &str) -> String {
     } else {
         format!("policy {policy}")
     }
+}
+
+fn is_pinned_digest_present(image: &Reference, facts: &Facts) -> Result<bool, MissingFacts> {
+    let Some(digest) = image.digest() else {
+        return Ok(false);
+    };
+    Ok(*facts.presence(image.name(), digest)? == Fact::Known(()))
 }
 
 fn is_pinned_digest_gone(image: &Reference, facts: &Facts) -> Result<bool, MissingFacts> {

@@ -35,6 +35,11 @@ impl Name {
         self.0.split_once('/').map_or("", |(_, path)| path)
     }
 
+    /// What follows the last `/`. A mirror of the image usually has the same.
+    pub(crate) fn last_part(&self) -> &str {
+        self.path().rsplit('/').next().unwrap_or_default()
+    }
+
     /// The text of the name, without copying it.
     pub(super) fn shared_text(&self) -> Arc<str> {
         Arc::clone(&self.0)

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::render::Renderer;
 use super::shared_answers::{SharedAnswers, SharedRequest};
 use crate::decide::{Answer, Facts, Question};
 use crate::image::Name;
@@ -31,6 +32,8 @@ pub struct FactCache {
     stale_before: Instant,
     /// The same for single images. The later of the two times counts.
     stale_before_by_image: HashMap<Name, Instant>,
+    /// The same for what a chart's repository said.
+    charts_stale_before: Instant,
 }
 
 /// An answered question, which [`FactCache::ask`] returns and [`FactCache::learn`] takes.
@@ -49,11 +52,21 @@ impl FactCache {
             requests: HashMap::new(),
             stale_before: Instant::now(),
             stale_before_by_image: HashMap::new(),
+            charts_stale_before: Instant::now(),
         }
     }
 
     pub fn facts(&self) -> &Facts {
         &self.facts
+    }
+
+    /// Renders charts, and asks their repositories as often as this cache asks about images.
+    pub fn renderer(&self) -> Renderer {
+        Renderer {
+            helm: Arc::clone(&self.shared_answers.helm),
+            stale_before: self.charts_stale_before,
+            progress: self.shared_answers.progress.clone(),
+        }
     }
 
     /// The images about which the cache has a fact.
@@ -76,6 +89,7 @@ impl FactCache {
         match expiry {
             Expiry::All(time) => {
                 self.stale_before = *time;
+                self.charts_stale_before = *time;
                 self.stale_before_by_image
                     .retain(|_, of_image| *of_image > *time);
             }
@@ -90,6 +104,11 @@ impl FactCache {
             }
         }
         self.forget_stale();
+    }
+
+    /// Has the repositories of charts asked again.
+    pub fn expire_charts(&mut self) {
+        self.charts_stale_before = Instant::now();
     }
 
     /// Forgets the facts about these images that were asked for before `time`. Returns true if

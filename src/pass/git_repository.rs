@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::log::{self, Log};
 use super::publish;
-use super::tree::CommitScanner;
+use super::render::WantedFiles;
+use super::tree::{CommitScanner, CommitTree};
 use crate::config::Config;
 use crate::config::repository::Repository;
 use crate::decide::Plan;
@@ -13,7 +14,7 @@ use crate::failure::Failure;
 use crate::history::{FileHistory, ObjectId};
 use crate::outside::git::{Error, PushOutcome, RefUpdate, Remote, Tip};
 use crate::report::commit::Commit;
-use crate::survey::Survey;
+use crate::survey::{Files, Survey};
 
 /// The one file in the commit on the state ref.
 const STATE_FILE: &str = "state.json";
@@ -24,6 +25,9 @@ pub trait GitRepository {
     async fn fetch(&self) -> Result<Tip, Error>;
 
     async fn survey(&mut self, commit: ObjectId) -> Result<Survey, Error>;
+
+    /// Those of the wanted files that the commit has.
+    async fn files(&self, commit: ObjectId, wanted: WantedFiles) -> Result<Files, Error>;
 
     /// The history of each of the files at `paths`, or why it cannot be read. `merges` are the
     /// commits that merged our pull requests. The only error is a damaged cache.
@@ -97,6 +101,16 @@ impl GitRepository for RemoteRepository {
         let (survey, scanner) = work.await?;
         self.scanner = scanner;
         Ok(survey)
+    }
+
+    async fn files(&self, commit: ObjectId, wanted: WantedFiles) -> Result<Files, Error> {
+        let work = self.remote.with_store(move |store| {
+            let tree = CommitTree::new(store, commit, None);
+            let files = wanted.read(&tree);
+            tree.finish()?;
+            Ok(files)
+        });
+        work.await
     }
 
     async fn histories(

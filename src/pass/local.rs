@@ -2,13 +2,13 @@
 //! push.
 
 use std::convert::Infallible;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::clock::Clock;
 use super::git_repository::{GitRepository, RemoteRepository};
 use super::planner::{Planner, Progress};
+use super::render::{Inspector, Prover, WantedFiles};
 use super::state_store::StateStore;
 use super::tree::Checkout;
 use super::{FactCache, log, publish};
@@ -18,13 +18,53 @@ use crate::decide::{Mode, Plan};
 use crate::history::{FileHistory, Memory, Sources, StoredState};
 use crate::outside::git::{self, Remote};
 use crate::report::Report;
-use crate::survey::Survey;
+use crate::survey::{Files, Survey};
 
-/// Decides every site of the survey. `root` is the checkout whose history tells of rollbacks; a
-/// stream has none.
+/// Where a command's files come from.
+#[derive(Clone, Copy)]
+pub enum Input<'a> {
+    Checkout(&'a Checkout),
+    /// YAML or JSON that comes from no file, and so has no history.
+    Stream(&'a [u8]),
+}
+
+impl Input<'_> {
+    pub fn read(self, wanted: &WantedFiles) -> Files {
+        match self {
+            Self::Checkout(checkout) => wanted.read(&checkout.tree(&checkout.files())),
+            Self::Stream(bytes) => Files::of_stream(bytes),
+        }
+    }
+}
+
+/// The survey, with what its Helm charts say about their values.
+pub async fn ask_charts(survey: Survey, input: Input<'_>, fact_cache: &FactCache) -> Survey {
+    let Some(inspector) = Inspector::new(&survey, Mode::Pin) else {
+        return survey;
+    };
+    let files = input.read(&inspector.wanted_files());
+    let inspection = inspector.run(&fact_cache.renderer(), &files).await;
+    Arc::unwrap_or_clone(inspection.survey)
+}
+
+/// Decides every site of the survey, whose charts have been asked, and proves the edits.
 pub async fn plan(
     survey: &Survey,
-    root: Option<&Path>,
+    input: Input<'_>,
+    fact_cache: &mut FactCache,
+    memory: &mut Memory,
+) -> Plan {
+    let plan = decide(survey, input, fact_cache, memory).await;
+    let Some(prover) = Prover::new(survey, &plan) else {
+        return plan;
+    };
+    let files = input.read(&prover.wanted_files());
+    prover.run(&fact_cache.renderer(), &files, plan).await
+}
+
+async fn decide(
+    survey: &Survey,
+    input: Input<'_>,
     fact_cache: &mut FactCache,
     memory: &mut Memory,
 ) -> Plan {
@@ -34,9 +74,9 @@ pub async fn plan(
             Progress::Done(plan) => return plan,
             Progress::NeedsHistory(paths) => paths,
         };
-        let histories = match root {
-            Some(root) => log::read_from_checkout(root, survey, &paths),
-            None => vec![FileHistory::default(); paths.len()],
+        let histories = match input {
+            Input::Checkout(checkout) => log::read_from_checkout(&checkout.root, survey, &paths),
+            Input::Stream(_) => vec![FileHistory::default(); paths.len()],
         };
         for (path, history) in paths.into_iter().zip(histories) {
             memory.add_history(path, Ok(history));
@@ -52,9 +92,10 @@ pub async fn pin(
     dry_run: bool,
 ) -> Report {
     let rules = checkout.rules(config);
-    let survey = checkout.survey(rules);
+    let input = Input::Checkout(checkout);
+    let survey = ask_charts(checkout.survey(rules), input, fact_cache).await;
     let mut memory = Memory::new(StoredState::NotRead, Sources::of(&survey));
-    let plan = plan(&survey, Some(&checkout.root), fact_cache, &mut memory).await;
+    let plan = plan(&survey, input, fact_cache, &mut memory).await;
     let report = Report {
         repository: rules.repository.map(|repository| repository.name.clone()),
         ..Report::default()

@@ -4,10 +4,11 @@
 //! again.
 //!
 //! 1. **Fetch.** `git_repository` is all that a pass needs of git.
-//! 2. **Survey.** `tree` scans the files of the fetched commit.
+//! 2. **Survey.** `tree` scans the files of the fetched commit, and `render` asks its Helm charts
+//!    about their values.
 //! 3. **Decide.** `planner` calls `decide` until nothing is missing. `answering`, `fact_cache`,
 //!    `shared_answers` and `ask_registry` get what it asks of registries, and `log` what it asks of
-//!    the history.
+//!    the history. `render` then proves the edits of Helm values.
 //! 4. **Publish.** `publish` rewrites files and makes commits, and `pulls` keeps the pull requests.
 //! 5. **Remember.** `state_store` writes the sightings and holds.
 //!
@@ -26,6 +27,7 @@ mod planner;
 mod publish;
 mod pulls;
 mod recovery;
+pub mod render;
 mod resolver;
 mod shared_answers;
 #[cfg(test)]

@@ -89,7 +89,7 @@ impl Resolver {
     }
 
     pub(crate) fn with(config: Arc<Config>, progress: ProgressBar) -> Self {
-        let answers = SharedAnswers::new(registries(&config, Mode::Pin), progress);
+        let answers = SharedAnswers::new(&config, registries(&config, Mode::Pin), progress);
         Self { config, answers }
     }
 
@@ -125,8 +125,11 @@ impl Resolver {
     /// The report, and the pinned manifests unless something keeps them from being safe to apply.
     pub(crate) async fn pin_stream(&self, manifests: &[u8]) -> (Report, Option<Vec<u8>>) {
         let survey = Survey::of_stream(manifests, &self.config.policies);
+        let mut fact_cache = self.fact_cache();
+        let input = local::Input::Stream(manifests);
+        let survey = local::ask_charts(survey, input, &fact_cache).await;
         let mut memory = Memory::new(StoredState::NotRead, Sources::of(&survey));
-        let plan = local::plan(&survey, None, &mut self.fact_cache(), &mut memory).await;
+        let plan = local::plan(&survey, input, &mut fact_cache, &mut memory).await;
         let Ok((plan, mut files)) =
             rewrite_updates(plan, |_| Ok::<_, Infallible>(manifests.to_vec()));
         let pinned = match files.pop() {

@@ -8,8 +8,11 @@ use indicatif::ProgressBar;
 use tokio::sync::OnceCell;
 
 use super::ask_registry::AnswerSource;
+use crate::config::Config;
 use crate::decide::{Answer, Question};
 use crate::failure::Failure;
+use crate::outside::helm::Helm;
+use crate::outside::registry::Registries;
 use crate::outside::sweep;
 
 /// Lets the fact caches of all repositories share their requests to the registries. It keeps no
@@ -18,7 +21,9 @@ pub struct SharedAnswers {
     registries: Arc<dyn AnswerSource>,
     /// The latest request for each question.
     requests: Mutex<HashMap<Question, Weak<SharedRequest>>>,
-    progress: ProgressBar,
+    /// Fetches and renders charts, through the same registries.
+    pub(super) helm: Arc<Helm>,
+    pub(super) progress: ProgressBar,
 }
 
 /// One request for the answer to a question, under way or done. All who hold it get that answer.
@@ -36,10 +41,20 @@ impl SharedRequest {
 }
 
 impl SharedAnswers {
-    /// `progress` counts the requests.
-    pub fn new(registries: Arc<dyn AnswerSource>, progress: ProgressBar) -> Arc<Self> {
+    /// `progress` counts the requests and the renderings.
+    pub fn new(config: &Config, registries: Arc<Registries>, progress: ProgressBar) -> Arc<Self> {
+        let helm = Arc::new(Helm::new(Arc::clone(&registries), config.state_dir()));
+        Self::of_source(registries, helm, progress)
+    }
+
+    pub(super) fn of_source(
+        registries: Arc<dyn AnswerSource>,
+        helm: Arc<Helm>,
+        progress: ProgressBar,
+    ) -> Arc<Self> {
         Arc::new(Self {
             registries,
+            helm,
             requests: Mutex::default(),
             progress,
         })
@@ -60,6 +75,7 @@ impl SharedAnswers {
         });
         sweep::make_room(&mut requests, |request| request.strong_count() > 0);
         requests.insert(question.clone(), Arc::downgrade(&request));
+        self.progress.set_message("Asking registries");
         self.progress.inc_length(1);
         request
     }
@@ -84,14 +100,13 @@ impl SharedAnswers {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::Config;
     use crate::decide::Mode;
     use crate::pass::registries;
 
     #[test]
     fn a_request_is_shared_while_it_is_held_and_does_not_pile_up_after() {
         let registries = registries(&Config::default(), Mode::Pin);
-        let answers = SharedAnswers::new(registries, ProgressBar::hidden());
+        let answers = SharedAnswers::new(&Config::default(), registries, ProgressBar::hidden());
         let start = Instant::now();
         let request = |number: usize| {
             let image = format!("app-{number}").parse().unwrap();

@@ -12,6 +12,7 @@ use super::git_repository::{GitRepository, RemoteRepository};
 use super::planner::{Planner, Progress};
 use super::pulls::{ProposalContext, Proposer};
 use super::recovery::Recovery;
+use super::render::{Inspection, Inspector, Prover};
 use super::state_store::StateStore;
 use super::{Expiry, FactCache, SharedAnswers};
 use crate::config::Config;
@@ -37,6 +38,8 @@ pub struct Worker<Git = RemoteRepository> {
     pub(super) state_store: StateStore,
     /// The survey of the last tip, which serves until the branch moves.
     pub(super) surveyed: Option<Surveyed>,
+    /// That survey with its charts asked, if it has any to ask.
+    pub(super) inspection: Option<Inspection>,
 }
 
 #[derive(Clone)]
@@ -78,6 +81,7 @@ impl Worker {
                 git: RemoteRepository::new(config, &repository, remote),
                 repository,
                 surveyed: None,
+                inspection: None,
             }
         };
         config.repositories.iter().map(worker).collect()
@@ -94,9 +98,13 @@ impl<Git: GitRepository> Worker<Git> {
         self.fact_cache.images()
     }
 
-    /// Whether the last pass met a registry error that may end by itself.
+    /// Whether the last pass met an error of a registry or a chart's repository that may end by itself.
     pub fn has_passing_failures(&self) -> bool {
         self.fact_cache.has_passing_failures()
+            || self
+                .inspection
+                .as_ref()
+                .is_some_and(Inspection::has_passing_failures)
     }
 
     /// Makes one pass. It asks the registries again for the facts that `expiries` name.
@@ -129,11 +137,13 @@ impl<Git: GitRepository> Worker<Git> {
         let Surveyed {
             survey, first_seen, ..
         } = self.survey(tip.commit).await?;
+        let survey = self.ask_charts(tip.commit, survey).await?;
         self.proposer.list_pull_requests(&tip, &survey).await;
 
         // Decide.
         let mut memory = Memory::new(stored_state, Sources::of(&survey));
-        let mut plan = self.decide(&tip, &survey, first_seen, &mut memory).await?;
+        let plan = self.decide(&tip, &survey, first_seen, &mut memory).await?;
+        let mut plan = self.prove(tip.commit, &survey, plan).await?;
         if let Some(most) = self.repository.max_changes {
             plan = plan.limited_to(most, already_pushed);
         }
@@ -200,6 +210,7 @@ impl<Git: GitRepository> Worker<Git> {
         {
             return Ok(surveyed.clone());
         }
+        self.inspection = None;
         let first_seen = Instant::now();
         let survey = Arc::new(self.git.survey(commit).await?);
         let surveyed = Surveyed {
@@ -208,6 +219,41 @@ impl<Git: GitRepository> Worker<Git> {
             survey,
         };
         Ok(self.surveyed.insert(surveyed).clone())
+    }
+
+    /// The survey, with what its Helm charts say about their values.
+    async fn ask_charts(
+        &mut self,
+        commit: ObjectId,
+        survey: Arc<Survey>,
+    ) -> Result<Arc<Survey>, git::Error> {
+        if let Some(inspection) = &self.inspection {
+            if inspection.has_passing_failures() {
+                self.fact_cache.expire_charts();
+            } else if inspection.is_current(&self.fact_cache.renderer()).await {
+                return Ok(Arc::clone(&inspection.survey));
+            }
+        }
+        let Some(inspector) = Inspector::new(&survey, Mode::Run) else {
+            return Ok(survey);
+        };
+        let files = self.git.files(commit, inspector.wanted_files()).await?;
+        let inspection = inspector.run(&self.fact_cache.renderer(), &files).await;
+        Ok(Arc::clone(&self.inspection.insert(inspection).survey))
+    }
+
+    /// The plan without the edits of Helm values that a rendering shows to do harm.
+    async fn prove(
+        &self,
+        commit: ObjectId,
+        survey: &Survey,
+        plan: Plan,
+    ) -> Result<Plan, git::Error> {
+        let Some(prover) = Prover::new(survey, &plan) else {
+            return Ok(plan);
+        };
+        let files = self.git.files(commit, prover.wanted_files()).await?;
+        Ok(prover.run(&self.fact_cache.renderer(), &files, plan).await)
     }
 
     /// Decides every site, and reads the histories that the decisions ask for into `memory`.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::formats::helm::{ImageMap, TagUse};
+use super::formats::helm::ImageMap;
 use super::{deployers, flux};
 use crate::image::Reference;
 
@@ -30,14 +30,6 @@ pub enum CrossFileFact {
     HelmDeploys(Box<deployers::helm::Fact>),
     /// The file has a kustomization, or an object that builds a folder as one.
     Kustomizes(Box<deployers::kustomize::Fact>),
-    /// The file's folder is a Helm chart.
-    Chart {
-        /// For each dependency: the key whose values Helm hands to it, and its folder.
-        subcharts: Vec<(String, String)>,
-    },
-    /// The file is a chart's template, and uses the tag of the image map whose
-    /// [`ImageMap::key`] is `key`.
-    UsesTag { key: u64, kind: TagUse },
     /// The file has this image map in its Helm values, with or without a tag.
     ImageMap(Arc<ImageMap>),
     /// The file has Compose build this service, under an image name that another file gives.

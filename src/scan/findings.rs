@@ -158,6 +158,7 @@ impl Findings {
                 place: finding.place,
                 digest_target: None,
                 obstacle: None,
+                replaces_default_pin: false,
                 role: source.role.cloned(),
                 scanned: None,
             }));

@@ -39,6 +39,8 @@ pub struct Site {
     pub digest_target: Option<DigestTarget>,
     /// What keeps a Helm site from being written, although it may name an image.
     pub obstacle: Option<Arc<Obstacle>>,
+    /// True for the new pin of a default image whose earlier pin is outdated.
+    pub replaces_default_pin: bool,
     /// How the site's file was scanned. `None` if its name and contents told that.
     pub role: Option<Arc<Role>>,
     /// The site as its file alone has it. `None` if settling has changed nothing.
@@ -67,6 +69,11 @@ pub enum Obstacle {
     Refused(String),
     /// The chart cannot be fetched or rendered.
     Failed(Failure),
+    /// The site is pinned, but its chart cannot be had, and may put a registry before its name. It is
+    /// followed only if the registry has its present digest under the name as it is written.
+    NameUnconfirmed(Failure),
+    /// The site pins a default image of another version of its chart. Holds the reason.
+    Outdated(String),
 }
 
 /// What stands at a site: an image that can be pinned, or some text and the reason why it cannot.
@@ -103,6 +110,17 @@ impl Site {
                 self.obstacle.is_some() || split.holds_digest(self.digest_target.as_ref())
             }
             _ => true,
+        }
+    }
+
+    /// Whether a digest is written here, even if the image's name is not known.
+    pub fn has_digest(&self) -> bool {
+        match &self.place {
+            WriteTarget::Split(split) => split.digest(self.digest_target.as_ref()).is_some(),
+            _ => self
+                .subject
+                .image()
+                .is_some_and(|image| image.digest().is_some()),
         }
     }
 

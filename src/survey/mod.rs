@@ -6,12 +6,19 @@
 //! `settings`. `settle` runs these steps for each site; a site is *settled* once it is known which
 //! image to ask a registry about and where its digest goes, or why it is skipped. Apart from that,
 //! `follow` recognises the sites of one commit in another.
+//!
+//! Helm values mean what their chart makes of them. `deployment` finds each chart with its values,
+//! through `inclusion` and `tree`. A pass renders those, and `charts` settles the Helm sites again
+//! with what it has `rendered`. `default_pins` settles the pins of charts' default images.
 
+mod charts;
+mod default_pins;
 pub mod deployment;
 pub mod flux;
 mod follow;
 pub mod inclusion;
 pub mod link;
+pub mod rendered;
 mod select;
 mod settings;
 mod settle;
@@ -19,12 +26,13 @@ mod settle;
 mod tests;
 pub mod tree;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::config::repository::Repository;
-use crate::config::{Glob, Globs, Invalid, OwnConfig, Policies};
+use crate::config::{Format, Glob, Globs, Invalid, OwnConfig, Policies};
 use crate::scan::{self, FileScan, Problem, Site};
-use link::{Inventory, TagOverride};
+use link::{Inventory, Prerequisite};
 use settle::{SettledSite, Settler};
 
 pub use follow::follow;
@@ -35,7 +43,7 @@ pub use tree::{Files, Tree};
 /// The sites of one tree, each settled and with its settings.
 ///
 /// Every pass and every command that reads a tree makes a survey, and the planner decides on it.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Survey {
     /// The sites that are in scope, ordered by path and then by line.
     pub sites: Vec<(Arc<Site>, Arc<Settings>)>,
@@ -43,8 +51,12 @@ pub struct Survey {
     pub problems: Vec<Problem>,
     /// The sites that are excluded, or that lie outside the paths that the user named.
     pub outside: Vec<Arc<Site>>,
-    /// The Helm overrides that must be pinned together with one of `sites`.
-    pub tag_overrides: Arc<[TagOverride]>,
+    /// The edits of `sites` that are safe only together with another.
+    pub prerequisites: Arc<[Prerequisite]>,
+    /// The lone Helm tags in scope that only their chart could show to be an image's.
+    pub possible_sites: Vec<(Arc<Site>, Arc<Settings>)>,
+    /// The positions of the deployments whose own file is in scope.
+    pub deployments_in_scope: Vec<usize>,
     settler: Settler,
 }
 
@@ -76,35 +88,62 @@ impl Survey {
         };
         let is_in_scope = |path: &str| is_included(path, &own_config, rules) && is_wanted(path);
 
+        let repository_name = rules.repository.map(|entry| entry.name.as_str());
+        let selector = Selector::new(&own_config.policies, rules.policies, repository_name);
+        let chart_policies: Vec<_> = selector
+            .policies()
+            .filter(|policy| policy.chart.is_some())
+            .cloned()
+            .collect();
         let Inventory {
             sites: scanned_sites,
             mut problems,
             links,
-        } = link::link(files, tree);
+        } = link::link(files, tree, &chart_policies);
         problems.retain(|problem| is_in_scope(&problem.path));
 
-        let repository_name = rules.repository.map(|entry| entry.name.as_str());
-        let selector = Selector::new(&own_config.policies, rules.policies, repository_name);
-        let settler = Settler { links, selector };
-        let mut sites = Vec::new();
-        let mut outside = Vec::new();
-        for SettledSite { site, settings } in settler.settle(&scanned_sites) {
-            if is_in_scope(&site.path) {
-                sites.push((site, settings));
-            } else {
-                outside.push(site);
-            }
+        let mut settler = Settler {
+            links: Arc::new(links),
+            selector,
+            findings: HashMap::new(),
+        };
+        if !chart_policies.is_empty() {
+            charts::apply_chart_policies(&mut settler, &scanned_sites, tree);
         }
 
-        let sites_in_scope = sites.iter().map(|(site, _)| site.as_ref());
-        let tag_overrides = settler.links.tag_overrides(sites_in_scope).into();
-        Self {
-            sites,
+        let mut survey = Self {
             problems,
-            outside,
-            tag_overrides,
-            settler,
+            ..Self::default()
+        };
+        for SettledSite { site, settings } in settler.settle_each(scanned_sites.iter()) {
+            match (is_in_scope(&site.path), settler.confirms(&site)) {
+                (true, true) => survey.sites.push((site, settings)),
+                (true, false) if site.obstacle.is_some() => {
+                    survey.possible_sites.push((site, settings))
+                }
+                (false, true) => survey.outside.push(site),
+                (_, false) => {}
+            }
         }
+        for (position, deployment) in settler.links.stacks.deployments.iter().enumerate() {
+            if is_in_scope(&deployment.path) {
+                survey.deployments_in_scope.push(position);
+            }
+        }
+        survey.settler = settler;
+        survey.with_prerequisites()
+    }
+
+    fn with_prerequisites(mut self) -> Self {
+        let sites = self.sites.iter().map(|(site, _)| site.as_ref());
+        let helm_sites: Vec<&Site> = sites.filter(|site| site.format == Format::Helm).collect();
+        self.prerequisites = self.settler.links.prerequisites(&helm_sites).into();
+        self
+    }
+
+    /// Scans another version of one of the tree's files, as the present one is scanned.
+    pub fn scan(&self, path: &str, bytes: &[u8]) -> FileScan {
+        scan::scan_as(path, bytes, self.settler.links.roles.of_file(path))
     }
 
     /// The sites that another version of one file would have in this tree.
@@ -119,8 +158,7 @@ impl Survey {
             repository: None,
             policies,
         };
-        let mut tree = Files::default();
-        tree.insert(scan::STDIN_PATH, bytes);
+        let tree = Files::of_stream(bytes);
         Self::new([&scan::scan_stream(bytes)], &tree, None, rules, |_| true)
     }
 

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Settings;
-use crate::config::Policies;
 use crate::config::policy::Policy;
+use crate::config::{Format, Policies};
 use crate::image::Name;
 use crate::scan::{Site, Subject};
 
@@ -74,6 +74,27 @@ impl Selector {
         Settings::new(matching.cloned().collect(), true)
     }
 
+    /// The policies that may match an image in the Helm values at this path, whatever its name.
+    pub fn for_helm_values<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a Arc<Policy>> {
+        self.policies().filter(move |policy| {
+            let paths = policy.paths.as_ref();
+            let formats = policy.formats.as_ref();
+            policy.marked_only != Some(true)
+                && paths.is_none_or(|paths| paths.matches(path))
+                && formats.is_none_or(|formats| formats.contains(&Format::Helm))
+        })
+    }
+
+    /// The settings that every image in the Helm values at this path has, whatever its name.
+    pub fn for_every_image_in(&self, path: &str) -> Settings {
+        let for_every_image = self
+            .for_helm_values(path)
+            .filter(|policy| policy.images.is_none());
+        let policies: Vec<_> = for_every_image.cloned().collect();
+        let is_selected = !policies.is_empty();
+        Settings::new(policies, is_selected)
+    }
+
     /// The settings of a site. `names` are the names that its image goes by, and `flux_policy` is
     /// the policy that its Flux marker found.
     pub fn settings(
@@ -133,7 +154,7 @@ impl Selector {
     }
 
     /// The policies for this repository, in the order in which they apply.
-    fn policies(&self) -> impl Iterator<Item = &Arc<Policy>> {
+    pub fn policies(&self) -> impl Iterator<Item = &Arc<Policy>> {
         let own = self.own.for_repository();
         own.chain(self.operator.for_repository())
     }

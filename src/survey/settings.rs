@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::config::chart::Render;
 use crate::config::policy::{Policy, Publish};
 
 /// The policies that match one site. If several set a key, the last one wins.
@@ -43,9 +44,30 @@ impl Settings {
         &self.policies
     }
 
+    pub fn has_same_policies(&self, other: &Self) -> bool {
+        let own = self.policies.iter().map(Arc::as_ptr);
+        own.eq(other.policies.iter().map(Arc::as_ptr))
+    }
+
     /// Whether updates are published as pull requests.
     pub fn proposes(&self) -> bool {
         self.get(|policy| &policy.publish) == Some(&Publish::PullRequest)
+    }
+
+    /// The value of `render`.
+    pub fn render(&self) -> Render {
+        self.get(|policy| &policy.render)
+            .copied()
+            .unwrap_or_default()
+    }
+
+    /// Whether charts may be fetched and rendered.
+    pub fn renders(&self) -> bool {
+        self.render() != Render::None
+    }
+
+    pub fn ignores(&self) -> bool {
+        self.switched_on_by(|policy| &policy.ignore).is_some()
     }
 
     /// Whether `allowSuperseded` is on.

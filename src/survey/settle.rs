@@ -4,21 +4,25 @@
 //! Policies and names depend on each other. A policy is matched by the image's name, but it can
 //! also give the image another name with `resolveAs`, which may match more policies.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::flux::{PolicyLookup, UnusablePolicy};
 use super::link::{Choices, Links};
-use super::{Selector, Settings};
+use super::rendered::{ChartAnswer, SiteFinding};
+use super::{Selector, Settings, default_pins};
 use crate::config::policy::Policy;
 use crate::image::{Name, Reference};
-use crate::scan::{Marker, Site};
+use crate::scan::{Marker, Site, SiteId};
 
 /// Everything that is needed to settle a site of one tree. The survey keeps it, so that older
 /// versions of a file can be settled the same way.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Settler {
-    pub links: Links,
+    pub links: Arc<Links>,
     pub selector: Selector,
+    /// What the charts have said so far, by site.
+    pub findings: HashMap<SiteId, SiteFinding>,
 }
 
 pub struct SettledSite {
@@ -50,14 +54,46 @@ enum MarkerError<'a> {
 }
 
 impl Settler {
-    /// Settles the scanned sites. It leaves out those that the other files show to be no images.
+    /// Settles the scanned sites. It leaves out those that are not known to be images.
     pub fn settle(&self, sites: &[Arc<Site>]) -> impl Iterator<Item = SettledSite> {
+        self.settle_each(sites.iter().filter(|site| self.confirms(site)))
+    }
+
+    /// Settles each of the scanned sites, whether or not it is known to be an image.
+    pub fn settle_each<'a>(
+        &self,
+        sites: impl Iterator<Item = &'a Arc<Site>>,
+    ) -> impl Iterator<Item = SettledSite> {
         // The selector caches settings as it goes, so each call works on its own copy.
         let mut selector = self.selector.clone();
-        sites
+        sites.map(move |site| self.settle_site(site, &mut selector))
+    }
+
+    pub fn settle_one(&self, site: &Arc<Site>) -> SettledSite {
+        self.settle_site(site, &mut self.selector.clone())
+    }
+
+    /// Whether the files or the site's chart show that it is an image's.
+    pub fn confirms(&self, site: &Site) -> bool {
+        self.links.confirms(site)
+            || self
+                .finding(site)
+                .is_some_and(|finding| finding.image_name.is_some())
+    }
+
+    fn finding(&self, site: &Site) -> Option<&SiteFinding> {
+        if self.findings.is_empty() {
+            return None;
+        }
+        self.findings.get(&site.id())
+    }
+
+    fn has_known_chart(&self, site: &Site) -> bool {
+        let stacks = &self.links.stacks;
+        let readers = stacks.readers_of(site);
+        readers
             .iter()
-            .filter(|site| self.links.confirms(site))
-            .map(move |site| self.settle_site(site, &mut selector))
+            .any(|position| stacks.deployments[*position].chart.is_ok())
     }
 
     fn settle_site(&self, site: &Arc<Site>, selector: &mut Selector) -> SettledSite {
@@ -72,17 +108,29 @@ impl Settler {
             flux_policy = Some(&tracked.policy);
         }
 
-        let settings = self.select_policies(site, flux_policy, selector, &mut choices);
-        let base_settings = self.base_settings_with_digest_field(site, selector);
-        let digest_settings = base_settings.as_ref().unwrap_or(&settings);
-        choices.digest_field = digest_field(digest_settings);
-        choices.digest_prefix = digest_settings.get(|policy| &policy.digest_prefix).copied();
+        let finding = self.finding(site);
+        let settings = self.select_policies(site, finding, flux_policy, selector, &mut choices);
+        choices.digest_field = settings
+            .get(|policy| &policy.digest_field)
+            .map(String::as_str);
+        choices.digest_prefix = settings.get(|policy| &policy.digest_prefix).copied();
+        choices.chart = match finding {
+            Some(finding) => ChartAnswer::Rendered(finding),
+            None if settings.renders() && self.has_known_chart(site) => ChartAnswer::NotRendered,
+            None => ChartAnswer::NoChart,
+        };
 
         let mut settled = self.links.settle(site, &choices);
+        if site.default_pin().is_some() {
+            settled = default_pins::settle(&settled, finding, &self.links.stacks);
+        }
         if let Some(marker) = &site.marker
             && let Err(error) = check_marker(marker, flux_lookup, &settings, selector)
         {
-            settled = settled.skipped(&error.to_string()).into();
+            settled = Arc::new(Site {
+                obstacle: None,
+                ..settled.skipped(&error.to_string())
+            });
         }
         if let Some(id) = flux_id(site)
             && let Some(automation) = self.links.flux.automation_covering(&site.path, id)
@@ -100,11 +148,15 @@ impl Settler {
     fn select_policies(
         &self,
         site: &Site,
+        finding: Option<&SiteFinding>,
         flux_policy: Option<&Arc<Policy>>,
         selector: &mut Selector,
         choices: &mut Choices,
     ) -> Arc<Settings> {
         let mut names = Vec::from_iter(self.links.name(site, choices));
+        let name_in_chart =
+            finding.and_then(|finding| finding.image_name.as_ref()?.parse::<Name>().ok());
+        names.extend(name_in_chart);
         let settings = selector.settings(site, &names, flux_policy);
         let other_name = match settings.get(|policy| &policy.resolve_as) {
             Some(name) => Some(name.clone()),
@@ -127,33 +179,11 @@ impl Settler {
         }
         settings
     }
-
-    /// For a Helm override: the settings of the values beneath it, if they name a digest field.
-    ///
-    /// A digest in that field would beat the override's tag, so the override must set the same
-    /// field.
-    fn base_settings_with_digest_field(
-        &self,
-        site: &Site,
-        selector: &mut Selector,
-    ) -> Option<Arc<Settings>> {
-        let base = self.links.base_site(site)?;
-        let settings = selector.settings(&base.site, &[base.image], None);
-        match digest_field(&settings) {
-            None | Some("tag") => None,
-            Some(_) => Some(settings),
-        }
-    }
 }
 
 /// The `namespace:name` of the ImagePolicy that the site's marker names.
 fn flux_id(site: &Site) -> Option<&str> {
     site.marker.as_ref()?.flux.as_deref()
-}
-
-fn digest_field(settings: &Settings) -> Option<&str> {
-    let field = settings.get(|policy| &policy.digest_field)?;
-    Some(field)
 }
 
 /// The image of a bare tag, if the policies that its marker names are for exactly one image.

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::scan::STDIN_PATH;
+
 /// A commit, a checkout, or files in memory. The survey reads through this the few files that a
 /// deployment names, and so does no I/O of its own.
 pub trait Tree {
@@ -23,6 +25,13 @@ pub trait Tree {
 pub struct Files(pub BTreeMap<Arc<str>, Arc<[u8]>>);
 
 impl Files {
+    /// The one file that YAML or JSON on standard input stands for.
+    pub fn of_stream(bytes: &[u8]) -> Self {
+        let mut files = Self::default();
+        files.insert(STDIN_PATH, bytes);
+        files
+    }
+
     pub fn insert(&mut self, path: impl Into<Arc<str>>, bytes: impl Into<Arc<[u8]>>) {
         self.0.insert(path.into(), bytes.into());
     }

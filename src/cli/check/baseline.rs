@@ -1,7 +1,6 @@
 //! Reads the tree at the revision that `check --since` names, so that only new images are judged.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use crate::config::OwnConfig;
 use crate::decide::check::Baseline;

@@ -99,7 +99,7 @@ impl Tour {
         let config = Arc::new(config);
 
         let registries = pass::registries(&config, Mode::Run);
-        let answers = SharedAnswers::new(registries, ProgressBar::hidden());
+        let answers = SharedAnswers::new(&config, registries, ProgressBar::hidden());
         let dry_run = false;
         let Some(worker) = Worker::all(&config, &answers, dry_run).pop() else {
             return Err(DemoError::NoRepository);

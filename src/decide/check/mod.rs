@@ -10,7 +10,8 @@ pub use baseline::Baseline;
 
 use super::{Decision, Facts, MissingFacts, Outcome};
 use crate::image::{Digest, Reference};
-use crate::scan::{Site, Subject};
+use crate::scan::default_pins::Upkeep;
+use crate::scan::{Obstacle, Site, Subject};
 use crate::survey::Settings;
 
 const TAKES_TAG_ALONE: &str = "this field takes a tag alone, so it can hold no digest";
@@ -20,6 +21,8 @@ const TAKES_TAG_ALONE: &str = "this field takes a tag alone, so it can hold no d
 pub enum Rule {
     /// The reference has no digest.
     Unpinned,
+    /// The pin of a default image was made for another version of its chart.
+    OutdatedPin,
     /// The text should be a reference and is not.
     Malformed,
     /// The registry does not have the pinned digest.
@@ -72,6 +75,9 @@ pub fn as_written(site: &Site, settings: &Settings) -> Judgement {
     if let Some(policy) = settings.switched_on_by(|policy| &policy.ignore) {
         return Judgement::passes(Outcome::Skipped, format!("ignored by policy {policy}"));
     }
+    if let Some(judgement) = by_obstacle(site) {
+        return judgement;
+    }
     match &site.subject {
         Subject::Skipped { reason, .. } if site.marker.is_some() => {
             Judgement::breaks(Rule::IdleMarker, Outcome::Skipped, reason)
@@ -94,6 +100,36 @@ pub fn as_written(site: &Site, settings: &Settings) -> Judgement {
     }
 }
 
+/// The judgement of a Helm site that `tagpin pin` would not simply write.
+fn by_obstacle(site: &Site) -> Option<Judgement> {
+    if let Some(Upkeep::Remove | Upkeep::Renew(_)) = site.upkeep() {
+        let reason = "this pin of a default image no longer fits its chart; run `tagpin pin`";
+        return Some(Judgement::breaks(
+            Rule::OutdatedPin,
+            Outcome::Failed,
+            reason,
+        ));
+    }
+    let reason = match site.obstacle.as_deref()? {
+        Obstacle::Outdated(reason) => {
+            return Some(Judgement::breaks(
+                Rule::OutdatedPin,
+                Outcome::Failed,
+                reason,
+            ));
+        }
+        _ if site.has_digest() => {
+            return Some(Judgement::passes(Outcome::Pinned, "it has a digest"));
+        }
+        Obstacle::NotRendered => "it has no digest; run `tagpin pin` to add one".into(),
+        Obstacle::Refused(reason) => format!("it has no digest: {reason}"),
+        Obstacle::Failed(failure) | Obstacle::NameUnconfirmed(failure) => {
+            format!("it has no digest: {failure}")
+        }
+    };
+    Some(Judgement::breaks(Rule::Unpinned, Outcome::Unpinned, reason))
+}
+
 /// What `check` says of a site. Without `facts`, no registry is asked.
 pub fn judge(
     site: &Site,
@@ -102,6 +138,10 @@ pub fn judge(
     facts: Option<&Facts>,
 ) -> Result<Judgement, MissingFacts> {
     let mut written = as_written(site, settings);
+    // A change of the chart's version outdates a pin that it does not touch.
+    if written.broken == Some(Rule::OutdatedPin) {
+        return Ok(written);
+    }
     let pinned = pinned_image(site, settings);
     if written.decision.outcome == Outcome::Skipped && pinned.is_none() {
         if baseline.is_some_and(|baseline| baseline.had_skipped(&site.subject)) {

@@ -9,6 +9,10 @@ pub fn check(candidate: &Candidate) -> Result<Option<GateResult>, Missing> {
     let Some(window) = settings.get(|policy| &policy.window) else {
         return Ok(None);
     };
+    // A person's upgrade of the chart has deployed this tag already.
+    if candidate.context.site.replaces_default_pin {
+        return Ok(None);
+    }
     if window.matches(now) {
         let reason = format!("inside the window \"{window}\"");
         return Ok(Some(GateResult::pass(reason)));

@@ -1,8 +1,8 @@
 //! Change sets: the updates that land together or not at all.
 //!
 //! Most updates are a change set by themselves, so a file that cannot be written holds up no other.
-//! A first digest in a chart's `values.yaml` is one change set with the overrides that are pinned
-//! along with it.
+//! An update and its prerequisites are one change set, as a first digest in a `values.yaml` is with
+//! the overrides that are pinned along with it.
 
 use std::collections::BTreeMap;
 
@@ -46,7 +46,7 @@ impl Plan {
         for change_set in &change_sets {
             self.hold_unless_whole(change_set);
         }
-        self.with_overrides_protected()
+        self.with_prerequisites_met()
     }
 
     /// The updates of each commit, for the change sets that are `wanted`: one commit for all first
@@ -79,9 +79,9 @@ impl Plan {
     fn change_sets(&self) -> Vec<ChangeSet> {
         // Each entry points at an earlier entry of its change set, and the first points at itself.
         let mut earlier: Vec<usize> = (0..self.entries.len()).collect();
-        for (base, overriding) in self.overrides_written_with_their_base() {
-            let one = first_of_set(&earlier, base);
-            let other = first_of_set(&earlier, overriding);
+        for (dependent, needed) in self.written_with_their_prerequisite() {
+            let one = first_of_set(&earlier, dependent);
+            let other = first_of_set(&earlier, needed);
             earlier[one.max(other)] = one.min(other);
         }
         let mut by_first: BTreeMap<usize, Vec<usize>> = BTreeMap::new();

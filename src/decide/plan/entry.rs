@@ -48,9 +48,15 @@ impl PlanEntry {
         self.is_update() && !self.settings.proposes()
     }
 
-    /// Whether the update only adds a digest to the tag that is already there.
+    /// Whether the update only adds a digest to the tag that is already there. The upkeep of a
+    /// default image's pin counts too, since it deploys nothing that a person has not asked for.
     pub fn is_first_pin(&self) -> bool {
         match (self.image(), &self.decision.to) {
+            (Some(image), Some(to))
+                if self.site.default_pin().is_some() && image.pin().as_ref() == Some(to) =>
+            {
+                true
+            }
             (Some(image), Some(to)) => image.digest().is_none() && image.tag_or_latest() == to.tag,
             _ => false,
         }

@@ -4,15 +4,15 @@
 //! [`SiteId`].
 //!
 //! - `change_set` says which updates land together, and withdraws them together.
-//! - `overrides` holds a Helm digest that would beat the tag of an override.
+//! - `prerequisites` holds an update until the edit that it depends on is made too.
 //! - `pace` applies `maxChanges`.
 //! - `next_state` works out what must be remembered after the plan's pushes.
 
 mod change_set;
 mod entry;
 mod next_state;
-mod overrides;
 mod pace;
+mod prerequisites;
 #[cfg(test)]
 mod tests;
 
@@ -27,7 +27,7 @@ pub use entry::{PlanEntry, PullLink};
 use super::{Decision, Mode};
 use crate::scan::{Problem, SiteId};
 use crate::survey::Survey;
-use crate::survey::link::TagOverride;
+use crate::survey::link::Prerequisite;
 
 /// Every site of one tree with its decision. The planner makes it, the publishing stages withdraw
 /// the updates that they cannot make, and `report` renders it.
@@ -40,7 +40,7 @@ pub struct Plan {
     mode: Mode,
     /// No decision was made before this time.
     begun: DateTime<Utc>,
-    tag_overrides: Arc<[TagOverride]>,
+    prerequisites: Arc<[Prerequisite]>,
 }
 
 impl Plan {
@@ -70,14 +70,14 @@ impl Plan {
         mode: Mode,
         begun: DateTime<Utc>,
     ) -> Self {
-        let tag_overrides = Arc::clone(&survey.tag_overrides);
+        let prerequisites = Arc::clone(&survey.prerequisites);
         let plan = Self {
             mode,
             begun,
-            tag_overrides,
+            prerequisites,
             ..Self::from_decisions(survey, decisions)
         };
-        plan.with_overrides_protected()
+        plan.with_prerequisites_met()
     }
 
     /// A plan of these entries alone, such as those of one pull request. Those that land together
@@ -89,7 +89,7 @@ impl Plan {
             begun: self.begun,
             ..Self::default()
         };
-        part.tag_overrides = part.tag_overrides_within(&self.tag_overrides);
+        part.prerequisites = part.prerequisites_within(&self.prerequisites);
         part
     }
 
@@ -123,6 +123,16 @@ impl Plan {
     pub fn with_pull_requests(mut self, links: &HashMap<SiteId, Arc<PullLink>>) -> Self {
         for entry in &mut self.entries {
             entry.pull_request = links.get(&entry.site.id()).cloned();
+        }
+        self
+    }
+
+    /// The same plan, with each of these notes added to the reason for its site's update.
+    pub fn with_notes(mut self, notes: &HashMap<SiteId, &str>) -> Self {
+        for entry in self.entries.iter_mut().filter(|entry| entry.is_update()) {
+            if let Some(note) = notes.get(&entry.site.id()) {
+                entry.decision.reason = format!("{}; {note}", entry.decision.reason).into();
+            }
         }
         self
     }

@@ -24,7 +24,7 @@ impl Plan {
                 entry.withdraw(Withdrawal::Held(reason.clone()));
             }
         }
-        self.with_overrides_protected()
+        self.with_prerequisites_met()
     }
 
     /// How many images the plan pushes, as `maxChanges` counts them.
@@ -32,14 +32,14 @@ impl Plan {
         self.images_in_turn().len()
     }
 
-    /// Each image and pin that is pushed, once. Those of base values come last, because they cannot
-    /// go before their overrides and would otherwise use up the limit in every pass.
+    /// Each image and pin that is pushed, once. Those with a prerequisite come last, because they
+    /// cannot go before it and would otherwise use up the limit in every pass.
     fn images_in_turn(&self) -> Vec<(&Name, &Pin)> {
-        let bases = self.bases();
-        let base_pushes = self
+        let dependent = self.dependent_sites();
+        let dependent_pushes = self
             .pushes()
-            .filter(|entry| bases.contains(&entry.site.id()));
-        let last: BTreeSet<_> = base_pushes.filter_map(PlanEntry::target).collect();
+            .filter(|entry| dependent.contains(&entry.site.id()));
+        let last: BTreeSet<_> = dependent_pushes.filter_map(PlanEntry::target).collect();
         let all: BTreeSet<_> = self.pushes().filter_map(PlanEntry::target).collect();
         all.difference(&last).chain(&last).copied().collect()
     }

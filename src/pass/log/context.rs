@@ -68,6 +68,6 @@ impl LogContext<'_> {
         let Some(bytes) = self.store.read(blob, scan::MAX_FILE_BYTES)? else {
             return Ok(FileScan::default());
         };
-        Ok(scan::scan(path, &bytes))
+        Ok(self.survey.scan(path, &bytes))
     }
 }

@@ -1,7 +1,7 @@
 //! The real [`Worker`], set up to work on the simulated world.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use indicatif::ProgressBar;
@@ -9,6 +9,7 @@ use indicatif::ProgressBar;
 use super::fakes::{FakeGit, FakeRegistry, ScanCache};
 use super::world::{BrokenPromise, SharedWorld};
 use crate::config::Config;
+use crate::outside::helm::Helm;
 use crate::pass::clock::Clock;
 use crate::pass::pulls::Proposer;
 use crate::pass::state_store::StateStore;
@@ -39,6 +40,12 @@ policies:
     from: [staging/**]
     after: 1h
 ";
+
+/// The simulated repository has no charts, so this is never asked.
+static HELM: LazyLock<Arc<Helm>> = LazyLock::new(|| {
+    let registries = crate::pass::registries(&Config::default(), crate::decide::Mode::Pin);
+    Arc::new(Helm::new(registries, None))
+});
 
 /// A fault put in on purpose, to show that the simulation can fail.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -95,13 +102,18 @@ impl Daemon {
                 forgets_history: setup.sabotage == Sabotage::Forget,
                 unpushed: Default::default(),
             },
-            fact_cache: FactCache::new(SharedAnswers::new(registry, ProgressBar::hidden())),
+            fact_cache: FactCache::new(SharedAnswers::of_source(
+                registry,
+                Arc::clone(&HELM),
+                ProgressBar::hidden(),
+            )),
             proposer: Proposer::default(),
             state_store: StateStore::new(&setup.config, &repository, clock.clone()),
             repository,
             dry_run: false,
             clock,
             surveyed: None,
+            inspection: None,
         };
         Self {
             worker,

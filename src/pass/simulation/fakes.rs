@@ -135,6 +135,14 @@ impl GitRepository for FakeGit {
         ))
     }
 
+    async fn files(
+        &self,
+        _: ObjectId,
+        _: crate::pass::render::WantedFiles,
+    ) -> Result<crate::survey::Files, Error> {
+        unreachable!("only charts need files, and the simulation has none")
+    }
+
     async fn histories(
         &mut self,
         tip: &Tip,

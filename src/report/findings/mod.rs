@@ -80,6 +80,10 @@ impl RuleInfo {
     fn of(rule: Rule) -> Self {
         let (id, description) = match rule {
             Rule::Unpinned => ("unpinned", "The image has no digest"),
+            Rule::OutdatedPin => (
+                "outdated-pin",
+                "The pin was made for another version of its chart",
+            ),
             Rule::Malformed => ("malformed", "The image reference is malformed"),
             Rule::UnknownDigest => (
                 "unknown-digest",

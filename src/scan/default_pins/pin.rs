@@ -205,6 +205,7 @@ impl Site {
             place: WriteTarget::Default(Arc::new(DefaultPin::New(pin))),
             digest_target: None,
             obstacle: None,
+            replaces_default_pin: false,
             role: None,
             scanned: None,
         }

@@ -59,6 +59,17 @@ pub enum DigestTarget {
     Key(Box<str>, Form),
 }
 
+/// Why a key beside the tag cannot take a digest.
+#[derive(Debug, thiserror::Error)]
+pub enum KeyError<'a> {
+    #[error(
+        "`{0}` holds something else, or has an anchor; leave it empty, or change `digestField`"
+    )]
+    NotWritable(&'a str),
+    #[error("`{0}` cannot be inserted here safely; add it yourself, with an empty value")]
+    NotInsertable(&'a str),
+}
+
 impl Split {
     /// Reads `text`, which is `tag[@digest]`. If that cannot be pinned, the error is the subject
     /// that says why.
@@ -172,6 +183,18 @@ impl Split {
         digest_target.is_some()
             || self.appended.is_some()
             || self.fields.iter().any(|field| field.is_bound)
+    }
+
+    /// Checks that the file has room for a digest at `target`.
+    pub fn can_take<'a>(&self, target: &'a DigestTarget) -> Result<(), KeyError<'a>> {
+        let DigestTarget::Key(key, _) = target else {
+            return Ok(());
+        };
+        match self.field(key) {
+            Some(field) if field.slot.is_none() => Err(KeyError::NotWritable(key)),
+            None if self.opening.is_none() => Err(KeyError::NotInsertable(key)),
+            _ => Ok(()),
+        }
     }
 
     pub fn field(&self, key: &str) -> Option<&Field> {

@@ -4,6 +4,7 @@
 //! those files, or edited copies of them, into what Helm is given.
 
 mod argo;
+mod by_policy;
 mod chart;
 mod definitions;
 mod file_list;
@@ -25,6 +26,7 @@ pub use values_files::of_values_file;
 
 use super::Tree;
 use super::inclusion::Inclusions;
+use crate::config::policy::Policy;
 use crate::scan::Site;
 use crate::scan::cross_file::CrossFileFact;
 use crate::scan::default_pins::PinHome;
@@ -65,6 +67,8 @@ pub enum Deployer {
     Helmfile,
     /// The HelmChart objects of k3s and RKE2.
     K3s,
+    /// Nothing in the tree, but a policy's `chart` says that the values are deployed.
+    Policy,
     /// Nothing in the tree. The values files are put together by their names and folders.
     Unknown,
 }
@@ -108,13 +112,19 @@ pub struct Search<'a> {
 }
 
 /// The deployments of a tree, ordered by path and then by line.
-pub fn find(search: &Search) -> Vec<Deployment> {
+/// `chart_policies` are the policies that name a `chart`.
+pub fn find(search: &Search, chart_policies: &[Arc<Policy>]) -> Vec<Deployment> {
     let mut deployments = flux::find(search);
     deployments.extend(argo::find(search));
     deployments.extend(helm_charts::find(search));
     deployments.extend(helmfile::find(search));
     deployments.extend(k3s::find(search));
     deployments.extend(values_files::find(search, &deployments));
+    deployments.extend(by_policy::of_named_files(
+        search,
+        &deployments,
+        chart_policies,
+    ));
     deployments.sort_by_key(|deployment| (Arc::clone(&deployment.path), deployment.line));
     deployments
 }

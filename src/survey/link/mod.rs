@@ -6,31 +6,38 @@
 //! - `split` finds the image's name and the digest's place for a tag that stands on its own.
 //! - `replaced` finds the sites where a digest would do harm, because another file changes or
 //!   builds the image. `name_set` matches names for it as Kustomize does.
-//! - `helm` and `partial` work out which Helm values are merged, and `tag_overrides` lists those
-//!   that must be pinned together.
+//! - `stacks` says which deployments read a Helm site, and `roles` scans the files again that only
+//!   a deployment shows to hold values.
+//! - `first_digest` decides where a split site takes its digest, and `prerequisites` lists the edits
+//!   that must land together.
 
-mod helm;
+mod first_digest;
 mod name_set;
-mod partial;
+mod prerequisites;
 mod replaced;
+mod roles;
 mod split;
-mod tag_overrides;
+mod stacks;
 
 use std::sync::Arc;
 
-use super::deployment::{self, Deployment, Search};
+use super::deployment::{self, Search};
 use super::inclusion::Inclusions;
+use super::rendered::ChartAnswer;
 use super::{Tree, flux};
 use crate::config::Format;
+use crate::config::policy::Policy;
 use crate::image::{Name, Reference};
 use crate::scan::cross_file::CrossFileFact;
+use crate::scan::formats::helm::ImageMap;
 use crate::scan::site::WriteTarget;
 use crate::scan::split::DigestTarget;
-use crate::scan::{FileScan, Problem, Site, Subject};
-use helm::Charts;
+use crate::scan::{FileScan, Obstacle, Problem, Site, Subject};
 use replaced::Replacements;
 
-pub use tag_overrides::TagOverride;
+pub use prerequisites::Prerequisite;
+pub use roles::Roles;
+pub use stacks::Stacks;
 
 /// Every site and problem of a tree, ordered by path and then by line. The sites are not settled
 /// yet: each is as its own file has it.
@@ -46,12 +53,12 @@ pub struct Inventory {
 #[derive(Debug, Default)]
 pub struct Links {
     pub flux: flux::Catalog,
-    pub deployments: Vec<Deployment>,
     replacements: Replacements,
-    charts: Charts,
+    pub stacks: Stacks,
+    pub roles: Roles,
 }
 
-/// What a site's policies say about how to read and write it. `None` means that they say nothing.
+/// What a site's policies and its chart say about how to read and write it. `None` means that they say nothing.
 #[derive(Default)]
 pub struct Choices<'a> {
     /// The image of the ImagePolicy that the site's marker names.
@@ -59,12 +66,7 @@ pub struct Choices<'a> {
     pub resolve_as: Option<Name>,
     pub digest_field: Option<&'a str>,
     pub digest_prefix: Option<bool>,
-}
-
-/// The unpinned Helm values that an override lies over, as much as is needed to match policies.
-pub struct BaseSite {
-    pub site: Site,
-    pub image: Name,
+    pub chart: ChartAnswer<'a>,
 }
 
 /// What stands at a site, once the other files and the policies are taken into account.
@@ -72,6 +74,7 @@ struct Reading {
     subject: Subject,
     /// Where a split site takes its first digest. `None` if it needs no new place, or takes none.
     digest_target: Option<DigestTarget>,
+    obstacle: Option<Obstacle>,
 }
 
 impl Reading {
@@ -79,12 +82,18 @@ impl Reading {
         Self {
             subject,
             digest_target: None,
+            obstacle: None,
         }
     }
 }
 
 /// The inventory of these files. It does not depend on the order in which they come.
-pub fn link<'a>(files: impl IntoIterator<Item = &'a FileScan>, tree: &dyn Tree) -> Inventory {
+/// `chart_policies` are the policies that name a `chart`.
+pub fn link<'a>(
+    files: impl IntoIterator<Item = &'a FileScan>,
+    tree: &dyn Tree,
+    chart_policies: &[Arc<Policy>],
+) -> Inventory {
     let mut sites = Vec::new();
     let mut problems = Vec::new();
     let mut facts_by_file = Vec::new();
@@ -105,12 +114,19 @@ pub fn link<'a>(files: impl IntoIterator<Item = &'a FileScan>, tree: &dyn Tree) 
         .flat_map(|(path, facts)| facts.iter().map(move |fact| (path, fact)))
         .collect();
     let inclusions = Inclusions::new(&facts, tree);
-    let links = Links::new(&Search {
+    let search = Search {
         facts: &facts,
         sites: &sites,
         inclusions: &inclusions,
         tree,
-    });
+    };
+    let deployments = deployment::find(&search, chart_policies);
+    let roles = Roles::of(&deployments);
+    let rescans = roles.scan_again(tree);
+    let other_facts = facts.iter().copied().filter(|(path, _)| !rescans.has(path));
+    let stacks = Stacks::new(deployments, other_facts.chain(rescans.facts()));
+    let links = Links::new(&search, stacks, roles);
+    rescans.replace(&mut sites, &mut problems);
     Inventory {
         sites,
         problems,
@@ -119,7 +135,7 @@ pub fn link<'a>(files: impl IntoIterator<Item = &'a FileScan>, tree: &dyn Tree) 
 }
 
 impl Links {
-    fn new(search: &Search) -> Self {
+    fn new(search: &Search, stacks: Stacks, roles: Roles) -> Self {
         let facts = search.facts.iter().copied();
         let flux_objects = facts.clone().filter_map(|(_, fact)| match fact {
             CrossFileFact::Flux(objects) => Some(objects.as_ref()),
@@ -127,21 +143,27 @@ impl Links {
         });
         Self {
             flux: flux::Catalog::new(flux_objects),
-            deployments: deployment::find(search),
             replacements: Replacements::new(facts.clone()),
-            charts: Charts::new(facts),
+            stacks,
+            roles,
         }
     }
 
-    /// Whether a scanned site really is one. False for a lone `tag` in Helm values that turns out
-    /// to belong to no image.
+    /// Whether the files show that a scanned site really is one. False for a lone `tag` in Helm
+    /// values that only its chart could show to be an image's.
     pub fn confirms(&self, site: &Site) -> bool {
         let WriteTarget::Split(split) = &site.place else {
             return true;
         };
-        let map = split.helm.as_ref();
-        let may_have_name = map.is_some_and(|map| map.possible_name.is_some());
-        site.marker.is_some() || may_have_name || !self.charts.is_stray_tag(site, split)
+        let Some(map) = &split.helm else {
+            return true;
+        };
+        site.marker.is_some() || map.possible_name.is_some() || !self.is_stray_tag(site, map)
+    }
+
+    /// Whether this is a lone `tag` that the values beneath give no image for.
+    fn is_stray_tag(&self, site: &Site, map: &ImageMap) -> bool {
+        map.is_tentative && self.stacks.naming(site, map).repository.is_none()
     }
 
     /// The image's name before any `resolveAs`, for policies to select by.
@@ -158,43 +180,33 @@ impl Links {
         }
     }
 
-    /// The unpinned site that a Helm override lies over. `None` for any other site.
-    pub fn base_site(&self, site: &Site) -> Option<BaseSite> {
-        let WriteTarget::Split(split) = &site.place else {
-            return None;
-        };
-        let (path, image) = self.charts.unpinned_base(site, split.helm.as_ref()?)?;
-        let site = Site {
-            path,
-            marker: None,
-            ..site.clone()
-        };
-        Some(BaseSite { site, image })
-    }
-
     /// The site with the reference to ask the registry about and the place for its digest, or with
     /// the reason why it is skipped.
     pub fn settle(&self, site: &Arc<Site>, choices: &Choices) -> Arc<Site> {
         let Some(Reading {
             mut subject,
             digest_target,
+            mut obstacle,
         }) = self.read(site, choices)
         else {
             return Arc::clone(site);
         };
         if let Some(objection) = self.replacements.objection(site) {
             subject = subject.skipped(&objection.to_string());
+            obstacle = None;
         } else if let Some(flux_name) = conflicting_flux_name(site, choices) {
             subject = subject.skipped(&format!(
                 "its marker's ImagePolicy is for {flux_name}; correct the name or the marker"
             ));
+            obstacle = None;
         }
-        if subject == site.subject && digest_target.is_none() {
+        if subject == site.subject && digest_target.is_none() && obstacle.is_none() {
             return Arc::clone(site);
         }
         Arc::new(Site {
             subject,
             digest_target,
+            obstacle: obstacle.map(Arc::new),
             scanned: Some(Arc::clone(site)),
             ..Site::clone(site)
         })
@@ -206,9 +218,13 @@ impl Links {
             return Some(self.read_split(site, split, choices));
         }
         match &site.subject {
-            Subject::Image(image) if matches!(site.place, WriteTarget::WholeReference(_)) => Some(
-                Reading::without_digest_target(apply_resolve_as(image, choices)),
-            ),
+            Subject::Image(image) if !matches!(site.place, WriteTarget::ReadOnly) => {
+                Some(Reading {
+                    subject: apply_resolve_as(image, choices),
+                    digest_target: None,
+                    obstacle: choices.chart.obstacle(),
+                })
+            }
             // A digest with no tag stays skipped, but `tagpin check` asks the registry about it.
             Subject::Skipped {
                 image: Some(image),
@@ -227,9 +243,14 @@ fn has_digest_but_no_tag(image: &Reference) -> bool {
     image.tag().is_none() && image.digest().is_some()
 }
 
-/// The image under the name that `resolveAs` gives it, or as it is if there is no other name.
+/// The image under the name that `resolveAs` or else its chart gives it, or as it is if there is no
+/// other name.
 fn apply_resolve_as(image: &Reference, choices: &Choices) -> Subject {
-    if let Some(name) = &choices.resolve_as
+    let name_in_chart = choices
+        .chart
+        .image_name()
+        .and_then(|name| name.parse().ok());
+    if let Some(name) = choices.resolve_as.as_ref().or(name_in_chart.as_ref())
         && name != image.name()
     {
         let tag = image.tag().cloned();
@@ -258,7 +279,7 @@ fn conflicting_flux_name<'a>(site: &Site, choices: &'a Choices) -> Option<&'a Na
 
 /// Suggests a policy with one setting for one image, ready to paste into the config.
 fn suggested_policy(image: &Name, setting: &str) -> String {
-    let short_name = image.path().rsplit('/').next().unwrap_or_default();
+    let short_name = image.last_part();
     format!("the policy {{name: \"{short_name}\", images: [\"{image}\"], {setting}}}")
 }
 
@@ -276,7 +297,7 @@ mod tests {
             scan("a.yaml", two_sites),
             scan("c.yaml", b"image: ["),
         ];
-        let inventory = link(&files, &crate::survey::Files::default());
+        let inventory = link(&files, &crate::survey::Files::default(), &[]);
 
         let describe = |site: &Arc<Site>| format!("{}:{} {}", site.path, site.line, site.format);
         let places: Vec<String> = inventory.sites.iter().map(describe).collect();

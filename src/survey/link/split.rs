@@ -1,12 +1,12 @@
 //! Settles a split site, whose tag stands apart from its name as in Helm values: finds the image's
 //! name, and the place for its digest.
 
-use super::helm::DigestTargetError;
-use super::{Choices, Links, Reading, suggested_policy};
-use crate::image::{Name, Reference};
+use super::first_digest::{self, DigestPlace};
+use super::{ChartAnswer, Choices, Links, Reading, suggested_policy};
+use crate::image::Name;
 use crate::scan::formats::helm::ImageMap;
-use crate::scan::split::{DigestTarget, NAMELESS, Split};
-use crate::scan::{Site, Subject};
+use crate::scan::split::{NAMELESS, Split};
+use crate::scan::{Obstacle, Site, Subject};
 
 /// The name of a split site's image, as far as it is known.
 #[derive(Default)]
@@ -59,82 +59,65 @@ impl Links {
             Some(name) if !is_sibling(name) => SplitName::certain(name.as_str()),
             _ => self.split_name(site, split, choices),
         };
+        let DigestPlace { target, obstacle } = first_digest::place(self, site, split, choices);
+        let subject = split.subject(name.as_deref(), target.as_ref());
 
-        let subject = split.subject(name.as_deref(), None);
-        let Subject::Image(image) = &subject else {
-            let is_nameless_override = name.is_none() && split.helm.is_some();
-            if is_nameless_override {
-                let reason = format!("{NAMELESS}, or with a policy's `resolveAs`");
-                return Reading::without_digest_target(subject.skipped_instead(&reason));
-            }
-            return Reading::without_digest_target(subject);
-        };
-
-        if let Some(doubt) = doubt {
-            let reason = if two_part_name.is_some() {
+        let why_unclear = match &subject {
+            Subject::Image(image) => match doubt {
                 // A policy would select every image under the repository, so only a marker helps.
-                format!("{doubt}; add `# tagpin: image=FULL-NAME`")
-            } else {
-                let policy = suggested_policy(image.name(), "resolveAs: FULL-NAME");
-                format!("{doubt}; settle it with {policy}")
-            };
-            return Reading::without_digest_target(subject.skipped(&reason));
-        }
-
-        match self.digest_target(site, split, image, choices) {
-            Ok(digest_target) => Reading {
-                subject: split.subject(name.as_deref(), digest_target.as_ref()),
-                digest_target,
+                Some(doubt) if two_part_name.is_some() => {
+                    Some(format!("{doubt}; add `# tagpin: image=FULL-NAME`"))
+                }
+                Some(doubt) => {
+                    let policy = suggested_policy(image.name(), "resolveAs: FULL-NAME");
+                    Some(format!("{doubt}; settle it with {policy}"))
+                }
+                None if choices.chart.image_name().is_some() => None,
+                None => split.helm.as_ref().and_then(|map| map.doubt.clone()),
             },
-            Err(error) => Reading::without_digest_target(subject.skipped(&error.to_string())),
+            _ if name.is_none() && split.helm.is_some() => Some(format!(
+                "{NAMELESS}, or name its chart with a policy's `chart`"
+            )),
+            _ => return Reading::without_digest_target(subject),
+        };
+        let Some(reason) = why_unclear else {
+            return Reading {
+                subject,
+                digest_target: target,
+                obstacle,
+            };
+        };
+        // The chart could still clear this up, or has said more about why it cannot.
+        let obstacle = match (choices.chart, obstacle) {
+            (ChartAnswer::NoChart, _) => None,
+            (_, Some(Obstacle::NameUnconfirmed(failure))) => Some(Obstacle::Failed(failure)),
+            (_, obstacle) => obstacle,
+        };
+        Reading {
+            subject: subject.skipped_instead(&reason),
+            digest_target: target,
+            obstacle,
         }
     }
 
     fn two_part_name(&self, site: &Site, split: &Split) -> Option<TwoPartName> {
-        let naming = self.charts.naming(site, split.helm.as_ref()?);
+        let naming = self.stacks.naming(site, split.helm.as_ref()?);
         Some(TwoPartName {
             start: naming.name()?,
             last_part: naming.last_part?,
         })
     }
 
-    /// Where the site takes its first digest. `None` if it has a place for one already, or takes
-    /// only a tag.
-    fn digest_target(
-        &self,
-        site: &Site,
-        split: &Split,
-        image: &Reference,
-        choices: &Choices,
-    ) -> Result<Option<DigestTarget>, DigestTargetError> {
-        if split.holds_digest(None) {
-            return Ok(None);
-        }
-        let Some(map) = &split.helm else {
-            return Ok(split.can_append.then_some(DigestTarget::Tag));
-        };
-        if let Some(marker) = &site.marker
-            && self.charts.is_stray_tag(site, split)
-        {
-            // Only the marker says that this is an image's tag. Flux's marker asks for a tag alone.
-            return Ok(marker.flux.is_none().then_some(DigestTarget::Tag));
-        }
-        let written_name = self.name(site, choices);
-        let written_name = written_name.as_ref().unwrap_or(image.name());
-        let digest_target = self
-            .charts
-            .digest_target(site, split, map, written_name, choices)?;
-        Ok(Some(digest_target))
-    }
-
-    /// The name from the site's marker, from the files or from Flux, without any `resolveAs`.
+    /// The name from the site's marker, its chart, the files or Flux, without any `resolveAs`.
     pub(super) fn split_name(&self, site: &Site, split: &Split, choices: &Choices) -> SplitName {
         if let Some(marker) = &site.marker
             && let Some(name) = &marker.image
         {
             return SplitName::certain(name);
         }
-        let written = if let Some(map) = &split.helm {
+        let written = if let Some(name) = choices.chart.image_name() {
+            SplitName::certain(name)
+        } else if let Some(map) = &split.helm {
             self.name_in_helm(site, map)
         } else if let Some(name) = &split.name {
             SplitName::certain(name)
@@ -162,7 +145,7 @@ impl Links {
 
     /// The name that a Helm map gives, together with the values beneath it.
     fn name_in_helm(&self, site: &Site, map: &ImageMap) -> SplitName {
-        let naming = self.charts.naming(site, map);
+        let naming = self.stacks.naming(site, map);
         let name = naming.name();
         if name.is_none() && map.possible_name.is_some() && site.marker.is_none() {
             return SplitName {

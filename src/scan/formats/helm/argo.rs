@@ -15,14 +15,9 @@ use crate::text::yaml::Node;
 type ParameterMaps<'d> = BTreeMap<&'d str, BTreeMap<&'d str, KeyValue<'d>>>;
 
 pub fn read(settings: Node, layer: &Layer, findings: &mut Findings) {
-    // Of an override file, only the parameters are taken to lie over the `values.yaml` beside it.
-    let inline_layer = match layer {
-        Layer::File => &Layer::Alone,
-        Layer::Release(_) | Layer::Alone => layer,
-    };
     for key in ["values", "valuesObject"] {
         if let Some(values) = settings.get(key) {
-            read_inline_values(values, inline_layer, findings);
+            read_inline_values(values, layer, findings);
         }
     }
     read_parameters(settings, layer, findings);

@@ -5,54 +5,43 @@
 
 use std::sync::Arc;
 
-use super::keys::{DIGEST_KEYS, KeyValue, Keys, NAME_KEYS};
+use super::keys::{DIGEST_KEYS, KeyValue, Keys, NAME_KEYS, SUFFIX_KEYS};
 use super::route::Route;
 use super::values::Scope;
 use super::{NameParts, map};
-use crate::scan::split::{Content, Field, Form, Split};
-
-/// Under these keys, the Prometheus operator reads a version from the image's tag.
-const PROMETHEUS_SPEC_KEYS: [&str; 3] = ["alertmanagerSpec", "prometheusSpec", "thanosRulerSpec"];
+use crate::scan::split::{Content, Field, Form};
 
 /// What one image map says of its image, apart from the tag itself. The survey compares the maps
-/// that Helm would merge, to name an override's image and to choose where a digest goes.
+/// that Helm would merge, to name an override's image where no chart does.
 #[derive(Debug)]
 pub struct ImageMap {
     /// The hash of the keys that lead to the map. Helm merges maps that have the same.
     pub key: u64,
-    /// In a values file: the first key that leads to the map, and what `key` would be in a subchart
-    /// of that name.
-    pub in_subchart: Option<(Box<str>, u64)>,
     pub layer: Layer,
-    /// True if nothing but a `tag` key suggests an image, so that the map is one only if the values
-    /// beneath say so.
+    /// True if nothing but a `tag` key suggests an image, so that the map is one only if its chart
+    /// or the values beneath say so.
     pub is_tentative: bool,
     /// The `name` of a tentative map, if that could be an image's.
     pub possible_name: Option<String>,
     pub naming: NameParts,
     /// True if the map has a `tag` key. Even an empty one overrides the tag beneath.
     pub sets_tag: bool,
-    /// True if `tag` holds a valid tag, and not a template or nothing.
-    pub has_literal_tag: bool,
-    /// True if `tag` holds `tag@digest`.
-    pub has_appended_digest: bool,
     /// The fields that hold a digest, and those that are named for one.
     pub digest_fields: Vec<Field>,
     /// The other keys that have no value. Each clears the same key of the values beneath.
     pub empty_keys: Vec<Box<str>>,
-    /// True if the Prometheus operator reads a version from the tag.
-    pub tag_is_version: bool,
+    /// Why the chart may not run the tag or read the digest that is written here.
+    pub doubt: Option<String>,
 }
 
-/// Which other values Helm may merge with a set of values.
+/// Where in its file a set of values stands.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Layer {
-    /// The values lie over the `values.yaml` beside their file, or are that file.
+    /// The values are the whole file.
     File,
-    /// The values are inside the object of this kind, namespace and name. They are merged with that
-    /// object's parameters and patches.
-    Release(Arc<str>),
-    /// No other values are known to be merged with these.
+    /// The values are inside the object of this kind, namespace and name.
+    Object(Arc<str>),
+    /// The values are inside something that has no name.
     Alone,
 }
 
@@ -68,50 +57,28 @@ impl ImageMap {
                 empty_keys.push(field.key);
             }
         }
-        let in_subchart = match (&scope.layer, route.in_subchart) {
-            (Layer::File, Some((first_key, hash))) => Some((first_key.into(), hash)),
-            _ => None,
-        };
         let is_tentative = naming.repository.is_none() && !route.names_image();
         let possible_name = if is_tentative {
             map::possible_name(keys, route)
         } else {
             None
         };
-        let tag = keys.filled("tag").map(|entry| entry.text());
-        let tag = tag.as_deref();
         Self {
             key: route.hash,
-            in_subchart,
             layer: scope.layer.clone(),
             is_tentative,
             possible_name,
             naming,
             sets_tag: keys.has("tag"),
-            has_literal_tag: tag.is_some_and(|tag| Split::new(None, tag, None).is_ok()),
-            has_appended_digest: tag.is_some_and(|tag| tag.contains('@')),
             digest_fields,
             empty_keys,
-            tag_is_version: PROMETHEUS_SPEC_KEYS.contains(&route.parent_key),
+            doubt: doubt(keys, route),
         }
     }
 
     /// Whether the map is in a values file, and not inside some other document.
     pub fn is_file(&self) -> bool {
         self.layer == Layer::File
-    }
-
-    /// Whether the map can matter to other values. Most maps inside objects cannot, and are not
-    /// remembered.
-    pub(super) fn affects_other_values(&self) -> bool {
-        match self.layer {
-            Layer::File => true,
-            Layer::Release(_) => {
-                let is_partial = !self.sets_tag || self.naming.repository.is_none();
-                is_partial || self.held_digest().is_some()
-            }
-            Layer::Alone => false,
-        }
     }
 
     /// Whether `key` is one of the map's `digest_fields`.
@@ -124,15 +91,6 @@ impl ImageMap {
         self.has_field(key) || self.empty_keys.iter().any(|empty| &**empty == key)
     }
 
-    /// Whether the map's tag cannot take a digest of its own, or not without being told where.
-    pub fn has_loose_tag(&self) -> bool {
-        if !self.has_literal_tag {
-            return true;
-        }
-        self.held_digest()
-            .is_some_and(|(key, _)| !DIGEST_KEYS.contains(&key))
-    }
-
     /// The key that holds the map's digest, and in which form. If several keys hold one, a key that
     /// is named for a digest comes first.
     pub fn held_digest(&self) -> Option<(&str, Form)> {
@@ -140,6 +98,23 @@ impl ImageMap {
         let under_usual_key = held.clone().find(|(key, _)| DIGEST_KEYS.contains(key));
         under_usual_key.or_else(|| held.next())
     }
+}
+
+fn doubt(keys: &Keys, route: Route) -> Option<String> {
+    if route.names_image()
+        && let Some(key) = SUFFIX_KEYS.into_iter().find(|key| keys.is_filled(key))
+    {
+        return Some(format!(
+            "the chart may add `{key}` to the tag or name; write the whole of them out instead"
+        ));
+    }
+    let has_digest_in_tag = keys
+        .filled("tag")
+        .is_some_and(|tag| tag.text().contains('@'));
+    if keys.has_text("useDigest", "false") && !has_digest_in_tag {
+        return Some("the chart ignores its digest field; set `useDigest: true`".into());
+    }
+    None
 }
 
 /// `None` unless the field holds a digest.

@@ -6,7 +6,7 @@
 use super::keys::{KeyValue, Keys};
 use super::route::Route;
 use super::values::Scope;
-use super::{Layer, NameParts, report, tag};
+use super::{NameParts, report, tag};
 use crate::image::Name;
 use crate::scan::findings::Findings;
 use crate::scan::placeholder::is_templated;
@@ -63,7 +63,7 @@ pub fn read(keys: &Keys, route: Route, scope: &Scope, findings: &mut Findings) -
     } else {
         has_tag_key && is_image_by_its_own_keys(keys, repository, route)
     };
-    if is_image_map || (name.is_none() && has_possible_image_tag(keys, route, scope)) {
+    if is_image_map || (name.is_none() && has_possible_image_tag(keys)) {
         report::image_map(keys, name, naming, route, scope, findings);
     }
     is_image_map
@@ -93,19 +93,16 @@ fn is_image_by_its_own_keys(keys: &Keys, repository: &str, route: Route) -> bool
     if !may_be_name || is_git_or_chart_source(keys, route) {
         return false;
     }
-    !keys.have_unclear_url(route) || has_pinnable_tag(keys, route)
+    !keys.have_unclear_url(route) || has_pinnable_tag(keys)
 }
 
-/// Whether a map with no name has a `tag` that other values may show to be an image's.
-fn has_possible_image_tag(keys: &Keys, route: Route, scope: &Scope) -> bool {
+/// Whether a map with no name has a `tag` that its chart or other values may show to be an image's.
+fn has_possible_image_tag(keys: &Keys) -> bool {
     let Some(tag) = keys.scalar("tag") else {
         return false;
     };
     let has_aliases = tag.value.sharing().is_some();
-    if has_aliases || Split::of_scalar(None, Some(tag.key), tag.value).is_err() {
-        return false;
-    }
-    scope.layer == Layer::File || possible_name(keys, route).is_some()
+    !has_aliases && Split::of_scalar(None, Some(tag.key), tag.value).is_ok()
 }
 
 fn is_git_or_chart_source(keys: &Keys, route: Route) -> bool {
@@ -125,7 +122,7 @@ pub fn possible_name(keys: &Keys, route: Route) -> Option<String> {
     let is_possible = is_suggested
         && name.parse::<Name>().is_ok()
         && !is_git_or_chart_source(keys, route)
-        && has_pinnable_tag(keys, route);
+        && has_pinnable_tag(keys);
     is_possible.then_some(name)
 }
 
@@ -136,7 +133,7 @@ fn is_version(tag: &str) -> bool {
 
 /// A map that may be no image is worth a line in the report, but must never fail a run. So it
 /// counts only if nothing is wrong with its tag.
-fn has_pinnable_tag(keys: &Keys, route: Route) -> bool {
+fn has_pinnable_tag(keys: &Keys) -> bool {
     keys.filled("tag")
-        .is_some_and(|entry| tag::read(keys, entry, None, route).is_ok())
+        .is_some_and(|entry| tag::read(keys, entry, None).is_ok())
 }

@@ -2,17 +2,16 @@
 //! and k3s.
 //!
 //! Values name an image as one string, or as an *image map* of parts such as `repository` and
-//! `tag`. Each chart decides what its keys mean, so much of this module is an informed guess.
+//! `tag`. Each chart decides what its keys mean, so only a rendering can confirm what is read here.
 //!
 //! - This file finds the sets of values, and `argo` those among an Argo CD source's settings.
 //! - `values` walks one set, and `route` is the way from its top to a node.
 //! - `keys` holds the entries of one map, and `map` decides whether they are an image map.
 //! - For an image map, `naming` puts the name together, `tag` reads the tag and its digest fields,
 //!   and `report` adds the finding.
-//! - `image` is what the survey remembers of an image map, and `chart` reads a chart's own files.
+//! - `image` is what the survey remembers of an image map.
 
 mod argo;
-mod chart;
 mod image;
 mod keys;
 mod map;
@@ -22,21 +21,23 @@ mod route;
 mod tag;
 mod values;
 
+use std::sync::Arc;
+
 use super::{Reader, objects};
 use crate::config::Format;
 use crate::scan::findings::Findings;
-use crate::scan::paths;
 use crate::scan::source::Source;
+use crate::scan::{Role, paths};
 use crate::text::yaml::Node;
-pub use chart::TagUse;
 pub use image::{ImageMap, Layer};
+pub use keys::DIGEST_KEYS;
 pub use naming::NameParts;
+pub use route::Route;
 
-pub const READER: Reader = Reader { wants, read };
-
-fn wants(path: &str) -> bool {
-    paths::is_yaml_or_json(path) || chart::is_template(path)
-}
+pub const READER: Reader = Reader {
+    wants: paths::is_yaml_or_json,
+    read,
+};
 
 /// Whether the file's name, or a folder called `values` above it, says that it holds Helm values.
 pub fn is_values_file(path: &str) -> bool {
@@ -50,10 +51,6 @@ pub fn is_values_file(path: &str) -> bool {
 }
 
 fn read(source: &Source, findings: &mut Findings) {
-    chart::read(source, findings);
-    if !paths::is_yaml_or_json(source.path) {
-        return;
-    }
     let has_values_name = is_values_file(source.path);
     let may_hold_values = has_values_name || source.mentions("Helm") || source.mentions_key("helm");
     if !may_hold_values || !source.mentions_any(&["image", "Image", "tag"]) {
@@ -82,6 +79,23 @@ pub fn read_by_role(source: &Source, findings: &mut Findings) {
         if role.is_values_file {
             values::read(root, &Layer::File, findings);
         }
+        for object in objects::in_document(root) {
+            read_config_map(object, role, findings);
+        }
+    }
+}
+
+fn read_config_map(object: Node, role: &Role, findings: &mut Findings) {
+    let workload = objects::workload_name(object);
+    for (name, key) in &role.config_map_keys {
+        if workload.as_ref() == Some(name)
+            && let Some(values) = object.at(&["data", key])
+        {
+            let layer = Layer::Object(Arc::clone(name));
+            findings.with_workload(workload.clone(), |findings| {
+                read_inline_values(values, &layer, findings)
+            });
+        }
     }
 }
 
@@ -96,7 +110,7 @@ pub fn read_objects(root: Node, findings: &mut Findings) {
         let workload = objects::workload_name(object);
         let has_name = object.at(&["metadata", "name"]).is_some();
         let layer = match &workload {
-            Some(workload) if has_name => Layer::Release(workload.clone()),
+            Some(workload) if has_name => Layer::Object(workload.clone()),
             _ => Layer::Alone,
         };
         findings.with_workload(workload, |findings| read_object(object, &layer, findings));

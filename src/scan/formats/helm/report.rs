@@ -25,11 +25,9 @@ pub fn image_map(
     findings: &mut Findings,
 ) {
     let map = Arc::new(ImageMap::new(keys, naming, route, scope));
-    if map.affects_other_values() {
-        findings
-            .facts
-            .push(CrossFileFact::ImageMap(Arc::clone(&map)));
-    }
+    findings
+        .facts
+        .push(CrossFileFact::ImageMap(Arc::clone(&map)));
     let Some(main) = main_entry(keys, name) else {
         return;
     };
@@ -39,7 +37,7 @@ pub fn image_map(
     } else {
         main.value.offset()
     };
-    let mut finding = Finding::split(Format::Helm, offset, read_split(keys, &map, route));
+    let mut finding = Finding::split(Format::Helm, offset, read_split(keys, &map));
 
     // With no values beneath to confirm that this is an image, a marker knows better what it is.
     let is_unconfirmed = map.is_tentative && !map.is_file();
@@ -83,13 +81,13 @@ fn main_entry<'d>(keys: &Keys<'d>, name: Option<KeyValue<'d>>) -> Option<KeyValu
     }
 }
 
-fn read_split(keys: &Keys, map: &Arc<ImageMap>, route: Route) -> Result<Split, Subject> {
+fn read_split(keys: &Keys, map: &Arc<ImageMap>) -> Result<Split, Subject> {
     let name = map.naming.name();
     let Some(entry) = keys.filled("tag") else {
         let name = name.unwrap_or_default();
         return Err(tag::subject_without_tag(keys, &name, map));
     };
-    let mut split = tag::read(keys, entry, name.as_deref(), route)?;
+    let mut split = tag::read(keys, entry, name.as_deref())?;
     split.helm = Some(Arc::clone(map));
     Ok(split)
 }

@@ -12,8 +12,6 @@ use crate::scan::value::clipped;
 pub struct Route<'d> {
     /// The hash of all the steps.
     pub hash: u64,
-    /// The first key, and what `hash` would be in a subchart of that name. `None` at the top.
-    pub in_subchart: Option<(&'d str, u64)>,
     /// The last key. It is empty for an item of a list.
     pub key: &'d str,
     /// The key before the last.
@@ -46,13 +44,8 @@ impl<'d> Route<'d> {
     }
 
     fn extended(self, key: &'d str, step: impl Hash) -> Self {
-        let in_subchart = match self.in_subchart {
-            Some((first_key, hash)) => (first_key, hash_with(hash, &step)),
-            None => (key, Self::default().hash),
-        };
         Self {
             hash: hash_with(self.hash, &step),
-            in_subchart: Some(in_subchart),
             key,
             parent_key: self.key,
             key_offset: None,

@@ -1,37 +1,19 @@
-//! Reads the tag of an image map, and guesses which of the keys beside it hold its digest.
+//! Reads the tag of an image map, with the keys beside it that hold its digest.
 
 use super::ImageMap;
-use super::keys::{DIGEST_KEYS, KeyValue, Keys, SUFFIX_KEYS};
-use super::route::Route;
+use super::keys::{DIGEST_KEYS, KeyValue, Keys};
 use crate::image::Reference;
 use crate::scan::split::{Content, Field, Split};
 use crate::scan::{Subject, placeholder, value};
 
 /// The map's `tag`, as a tag of the image `name`, with the keys beside it. If it cannot be pinned,
 /// the error is the subject that says why.
-pub fn read(
-    keys: &Keys,
-    tag: KeyValue,
-    name: Option<&str>,
-    route: Route,
-) -> Result<Split, Subject> {
+pub fn read(keys: &Keys, tag: KeyValue, name: Option<&str>) -> Result<Split, Subject> {
     let mut split = Split::of_scalar(name, Some(tag.key), tag.value)?;
-    if route.names_image()
-        && let Some(key) = SUFFIX_KEYS.into_iter().find(|key| keys.is_filled(key))
-    {
-        let reason = format!(
-            "the chart may add `{key}` to the tag or name; write the whole of them out instead"
-        );
-        return Err(split.subject_as_written().skipped(&reason));
-    }
     let says_never = |key: &&str| keys.has_text(key, "Never");
     if value::PULL_POLICY_KEYS.iter().any(says_never) {
         let subject = split.subject_as_written();
         return Err(subject.skipped_instead(value::NEVER_PULLED));
-    }
-    if keys.has_text("useDigest", "false") && !tag.text().contains('@') {
-        let reason = "the chart ignores its digest field; set `useDigest: true`";
-        return Err(split.subject_as_written().skipped(reason));
     }
 
     for entry in keys.entries.iter().filter(|entry| entry.name != "tag") {
@@ -82,7 +64,7 @@ pub fn subject_without_tag(keys: &Keys, name: &str, map: &ImageMap) -> Subject {
     } else if digest.is_some() {
         value::TAGLESS_DIGEST
     } else {
-        "this map has no tag, so the chart chooses one; set `tag` to pin it"
+        "this map has no tag, so the chart chooses one; set `tag`, or the policy key `render: pin`, to pin it"
     };
     Subject::Skipped {
         text: name.into(),
