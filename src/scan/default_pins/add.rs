@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::file::{LineEdit, PinFile};
+use super::gap::Gaps;
 use super::indentation::Widths;
 use super::place::{Place, Search};
 use super::refusal::{Obstruction, shown};
@@ -48,11 +49,11 @@ pub fn can_add_each<'p>(
     let text = decode_text(bytes);
     let file = PinFile::new(&text);
     let documents = file.editable_documents(path);
-    let widths = Widths::of(&file.lines);
+    let gaps = Gaps::new(&file.lines);
     let check = |pin| {
         let search = Search {
             file: &file,
-            widths,
+            gaps,
             pin,
             item_name: parameter_name(pin),
             ignores_pins: true,
@@ -74,7 +75,7 @@ impl PinFile<'_> {
     /// The changes that add these pins. An addition that is given twice is made once.
     pub fn insertion(&self, path: &str, additions: &[Addition]) -> Result<LineEdit, Refusal> {
         let documents = self.editable_documents(path)?;
-        let widths = Widths::of(&self.lines);
+        let gaps = Gaps::new(&self.lines);
         // Where several blocks end on one line, the innermost gets its new lines first.
         let mut blocks: BTreeMap<_, Vec<NewLine>> = BTreeMap::new();
         for addition in additions {
@@ -85,7 +86,7 @@ impl PinFile<'_> {
             };
             let search = Search {
                 file: self,
-                widths,
+                gaps,
                 pin: addition.pin,
                 item_name,
                 ignores_pins: false,
@@ -103,7 +104,7 @@ impl PinFile<'_> {
         };
         for ((next_line, _, indent), block) in blocks {
             let mut texts = Vec::new();
-            write_lines(&block, indent, widths, &mut texts);
+            write_lines(&block, indent, gaps.widths, &mut texts);
             let first = next_line + edit.lines.len();
             edit.lines.extend(first..first + texts.len());
             edit.splices.push(self.splice_before(next_line, &texts));

@@ -1,4 +1,4 @@
-//! The lines that tagpin adds to a person's files to pin the images that a chart deploys by default.
+//! The lines that tagpin adds to a person's files to pin a chart's default images.
 //!
 //! ```yaml
 //! image: # tagpin: added
@@ -11,13 +11,15 @@
 //! - To read the lines, `comment` finds their markers, `line` checks that a line agrees with its
 //!   marker, `outline` knows what stands under what, and `file` joins those. `own_lines` hands the
 //!   result to a scan.
-//! - To add lines, `spelling` writes a pin's text, `place` finds where it goes, `indentation` reads
-//!   the file's layout, and `add` makes the splices. `refusal` says why that cannot be done.
+//! - To add lines, `spelling` writes a pin's text, `place` finds the map or list that takes it,
+//!   `gap` the line, `indentation` the file's layout, and `add` makes the splices. `refusal` says
+//!   why that cannot be done.
 //! - `remove` takes lines out, and `neighbours` keeps other edits from disturbing a pin.
 
 mod add;
 mod comment;
 mod file;
+mod gap;
 mod identity;
 mod indentation;
 mod line;
@@ -34,7 +36,7 @@ mod tests;
 
 pub(super) use add::Addition;
 pub use add::{can_add, can_add_each};
-pub(super) use file::{LineEdit, PinFile};
+pub(super) use file::PinFile;
 pub(super) use own_lines::OwnLines;
 pub use pin::{DefaultPin, NewPin, PinHome, PinSpot, Upkeep, WrittenPin};
 pub use refusal::{Refusal, RefusalCause};

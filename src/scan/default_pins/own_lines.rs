@@ -18,7 +18,7 @@ use crate::scan::{Subject, UNPARSABLE};
 const OUT_OF_REACH: &str = "this pin's key is written twice, or the YAML around it is in brackets, \
     folded or does not parse; correct that, or delete this line";
 
-/// What a scan needs to know of the lines that tagpin has added. Both texts have the file's offsets.
+/// What a scan needs to know of the lines that tagpin has added. Its texts keep all offsets.
 pub struct OwnLines<'a> {
     /// The text with an empty comment in place of each pin, and of each holder of pins alone. A
     /// comment is used because a line of spaces would become a part of a block string above it.

@@ -1,4 +1,4 @@
-//! Describes the pin of one default image: a line that is there already, or one that is to be added.
+//! Describes the pin of one default image: a line that is there already, or one to be added.
 
 use std::ops::Range;
 use std::sync::Arc;

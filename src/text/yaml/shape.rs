@@ -13,7 +13,7 @@ impl Node<'_> {
         if self.text().is_some() || !self.source().starts_with(['{', '[']) {
             return false;
         }
-        // The span of a block may start where its first child does, and so with the child's bracket.
+        // The span of a block may start where its first child does, and so with its bracket.
         let first_child = self.item(0).or_else(|| Some(self.pairs().next()?.0));
         first_child.is_none_or(|child| child.own_offset() != self.offset())
     }
