@@ -21,7 +21,7 @@ pub(super) const DEFAULT_RELEASE_NAME: &str = "release-name";
 
 pub(super) const DEFAULT_NAMESPACE: &str = "default";
 
-/// Takes the place of a value that a template takes from outside the tree, such as a cluster's name.
+/// Stands for a value that a template takes from outside the tree, such as a cluster's name.
 pub(super) const STAND_IN: &str = "tagpin-stand-in";
 
 /// Each fact, after the path of its file.

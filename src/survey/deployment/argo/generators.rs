@@ -1,5 +1,6 @@
 //! Runs an ApplicationSet's generators, as far as the tree tells what they give.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
@@ -208,6 +209,9 @@ impl Generators<'_> {
                     return merged;
                 }
             }
+            // Generators of clusters often override one value, which gives many equal items.
+            let mut seen = HashSet::new();
+            merged.retain(|item| seen.insert(item.parameters.to_string()));
             all = merged;
         }
         all

@@ -2,8 +2,8 @@
 //!
 //! - `source` says which chart and which files one source of an Application names.
 //! - `recipe` reads a source's settings into a release.
-//! - `set` makes the Applications of an ApplicationSet. It takes their parameters from `generators`,
-//!   which asks `git_generator` for those of the tree, and fills them in with `template`.
+//! - `set` makes the Applications of an ApplicationSet. It takes their parameters from
+//!   `generators` and `git_generator`, and fills them in with `template`.
 
 mod generators;
 mod git_generator;

@@ -47,7 +47,7 @@ pub fn applications(tree: &dyn Tree, set: &Value) -> Vec<Generated> {
     }
     if budget.is_spent() {
         let clause = format!(
-            "its ApplicationSet generates more than {MAX_APPLICATIONS} Applications, or too much text"
+            "its ApplicationSet makes more than {MAX_APPLICATIONS} Applications, or too much text"
         );
         applications.push(Generated {
             unknown: Some(UnknownChart(clause)),

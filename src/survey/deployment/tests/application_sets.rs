@@ -144,8 +144,21 @@ fn a_merge_overrides_the_items_that_match_or_may_match() {
 }
 
 #[test]
+fn many_overrides_for_clusters_do_not_multiply() {
+    let cluster = |minor| format!("{{clusters: {{values: {{v: 1.{minor}.0}}}}}}, ");
+    let clusters: String = (0..12).map(cluster).collect();
+    let generator = format!("merge: {{mergeKeys: [server], generators: [{clusters}]}}");
+    let source = "repoURL: r.example/c, chart: web, targetRevision: '{{values.v}}'";
+    assert_eq!(
+        generated(&fleet_with(&generator, source, "", &[])).len(),
+        12
+    );
+}
+
+#[test]
 fn a_selector_and_a_generators_template_apply() {
-    let generator = "selector: {matchLabels: {env: prod}}, list: {elements: [{env: dev}, {env: prod}], \
+    let generator = "selector: {matchLabels: {env: prod}}, \
+                     list: {elements: [{env: dev}, {env: prod}], \
                      template: {spec: {source: {repoURL: '', chart: 'web-{{env}}'}}}}";
     let fleet = fleet_with(generator, "repoURL: r.example/c, chart: web", "", &[]);
     assert_eq!(

@@ -79,7 +79,8 @@ fn other_sources_deploy_no_chart() {
 #[test]
 fn files_of_a_chart_in_the_tree_are_stacked_in_order() {
     let source = format!(
-        "{LOCAL}, helm: {{ignoreMissingValueFiles: true, valuesObject: {{from: inline}}, valueFiles: \
+        "{LOCAL}, helm: {{ignoreMissingValueFiles: true, valuesObject: {{from: inline}}, \
+         valueFiles: \
          [values.yaml, ../$ARGOCD_APP_NAME.yaml, gone.yaml, /env/*.yaml, sealed.yaml]}}"
     );
     let files = [
@@ -164,9 +165,11 @@ fn a_values_object_hides_a_values_string() {
 #[test]
 fn settings_reach_the_release() {
     let source = format!(
-        r"{REMOTE}, helm: {{releaseName: web, kubeVersion: 1.30.0, apiVersions: [a/v1], parameters: [
+        r"{REMOTE}, helm: {{releaseName: web, kubeVersion: 1.30.0, apiVersions: [a/v1],
+          parameters: [
           {{name: a, value: 'x,y\,z'}}, {{name: b, value: '{{x,y}}'}},
-          {{name: c, value: '${{ARGOCD_APP_NAME}}-$ARGOCD_APP_NAMESPACE-$$1', forceString: true}}]}}"
+          {{name: c, value: '${{ARGOCD_APP_NAME}}-$ARGOCD_APP_NAMESPACE-$$1',
+           forceString: true}}]}}"
     );
     let fleet = fleet_with(&source, &[]);
     let found = fleet.only(Deployer::ArgoCd);

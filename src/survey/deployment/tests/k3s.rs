@@ -13,7 +13,8 @@ fn a_config_lies_over_its_chart() {
         )
     };
     let spec = "repo: 'https://charts.example', chart: web, version: 1.0.0, targetNamespace: shop, \
-                valuesContent: 'a: 1', set: {b: 2, c: 'true', d: '1,2'}, valuesSecrets: [{name: keys}]";
+                valuesContent: 'a: 1', set: {b: 2, c: 'true', d: '1,2'}, \
+                valuesSecrets: [{name: keys}]";
     let fleet = Fleet::of(&[
         ("chart.yaml", &object("HelmChart", spec)),
         (

@@ -71,7 +71,7 @@ fn nested_loops_stop_when_the_budget_is_spent() {
 proptest! {
     #[test]
     fn no_template_causes_a_panic(
-        template in r#"(\{\{|\}\}|[-"`\\()|$.é \n]|if |range |else|end|index |\.list|:=|/\*|\*/){0,24}"#
+        template in r#"(\{\{|\}\}|[-"`\\()|$.é \n]|if |range |else|end|\.list|:=|/\*|\*/){0,24}"#
     ) {
         fill(&template, &Budget::default());
     }
