@@ -61,12 +61,13 @@ impl Fleet {
         for (path, of_file) in scans.iter().filter_map(|scan| scan.facts.as_deref()) {
             facts.extend(of_file.iter().map(|fact| (path, fact)));
         }
-        find(&Search {
+        let search = Search {
             facts: &facts,
             sites: &self.sites(),
             inclusions: &Inclusions::new(&facts, tree),
             tree,
-        })
+        };
+        find(&search, &[])
     }
 
     fn deployed_by(&self, deployer: Deployer) -> Vec<Deployment> {
