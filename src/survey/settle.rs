@@ -13,6 +13,7 @@ use super::rendered::{ChartAnswer, SiteFinding};
 use super::{Selector, Settings, default_pins};
 use crate::config::policy::Policy;
 use crate::image::{Name, Reference};
+use crate::scan::default_pins::DefaultPin;
 use crate::scan::{Marker, Site, SiteId};
 
 /// Everything that is needed to settle a site of one tree. The survey keeps it, so that older
@@ -116,6 +117,8 @@ impl Settler {
         choices.digest_prefix = settings.get(|policy| &policy.digest_prefix).copied();
         choices.chart = match finding {
             Some(finding) => ChartAnswer::Rendered(finding),
+            // Only a rendering gives rise to a new pin.
+            None if matches!(site.default_pin(), Some(DefaultPin::New(_))) => ChartAnswer::NoChart,
             None if settings.renders() && self.has_known_chart(site) => ChartAnswer::NotRendered,
             None => ChartAnswer::NoChart,
         };

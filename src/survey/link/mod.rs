@@ -206,7 +206,7 @@ impl Links {
         Arc::new(Site {
             subject,
             digest_target,
-            obstacle: obstacle.map(Arc::new),
+            obstacle: obstacle.map(Arc::new).or_else(|| site.obstacle.clone()),
             scanned: Some(Arc::clone(site)),
             ..Site::clone(site)
         })
