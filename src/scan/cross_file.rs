@@ -10,13 +10,8 @@ use crate::image::Reference;
 /// record facts while they scan, and `survey::link` joins those of a whole tree.
 #[derive(Debug)]
 pub enum CrossFileFact {
-    /// A kustomization or Skaffold replaces the images of this name.
-    Replaces {
-        name: String,
-        /// True if the image gets another name and keeps its tag. A digest would then go along to
-        /// a repository that may not hold it.
-        keeps_tag: bool,
-    },
+    /// Skaffold replaces the images of this name.
+    Replaces { name: String },
     /// A Kustomize replacement cuts the images of the objects of this kind and name at a colon. An
     /// empty kind or name stands for any.
     Cuts { kind: String, name: String },

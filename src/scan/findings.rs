@@ -151,6 +151,7 @@ impl Findings {
                 // A person who marks an image wants it updated all the same.
                 immutable: finding.immutable && finding.marker.is_none(),
                 rival: None,
+                selected_by: None,
                 subject: finding.subject,
                 marker: finding.marker.map(Arc::new),
                 key_path,

@@ -27,6 +27,8 @@ pub struct Site {
     pub immutable: bool,
     /// Another automation that writes to this site too, such as Flux's ImageUpdateAutomation.
     pub rival: Option<Arc<str>>,
+    /// A kustomization that selects the image by its tag, so that the tag must stay.
+    pub selected_by: Option<Arc<str>>,
     pub subject: Subject,
     pub marker: Option<Arc<Marker>>,
     /// The keys that lead to the site. See [`super::SiteId`], of which this is a part.

@@ -146,6 +146,11 @@ impl Survey {
         scan::scan_as(path, bytes, self.settler.links.roles.of_file(path))
     }
 
+    /// What kustomize builds in this tree, and which files each build includes.
+    pub fn roots(&self) -> &inclusion::Roots {
+        &self.settler.links.roots
+    }
+
     /// The sites that another version of one file would have in this tree.
     pub fn relink(&self, file: &FileScan) -> Vec<Arc<Site>> {
         let settled_sites = self.settler.settle(&file.sites);

@@ -27,6 +27,7 @@ mod min_age;
 mod platforms;
 mod rebuilds;
 mod result;
+mod selector;
 mod signed_by;
 mod taken_back;
 mod verify;
@@ -47,6 +48,7 @@ pub const MIN_AGE: &str = "minAge";
 /// Every gate, in the order in which they are asked. Those that need no request come first.
 pub const GATES: &[Gate] = &[
     Gate::new("takenBack", taken_back::check),
+    Gate::new("selector", selector::check),
     Gate::new("digest", freeze::check),
     Gate::new(MIN_AGE, min_age::check),
     Gate::new("window", window::check),

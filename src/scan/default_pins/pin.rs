@@ -198,6 +198,7 @@ impl Site {
             workload: if is_in_object { workload } else { None },
             immutable: false,
             rival: None,
+            selected_by: None,
             subject: Subject::Image(image),
             marker: None,
             key_path,

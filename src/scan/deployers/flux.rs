@@ -14,7 +14,8 @@ use crate::text::LineCounter;
 use crate::text::yaml::{Address, Node, TooManyValues};
 
 /// A text that has none of these holds no object of any [`Kind`].
-pub const KEYWORDS: [&str; 8] = [
+pub const KEYWORDS: [&str; 9] = [
+    "ArtifactGenerator",
     "HelmRelease",
     "HelmRepository",
     "OCIRepository",
@@ -58,6 +59,7 @@ pub enum Kind {
     OciRepository,
     GitRepository,
     HelmChart,
+    ArtifactGenerator,
     ConfigMap,
     FluxKustomization,
     Application,
@@ -65,12 +67,13 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::HelmRelease,
         Self::HelmRepository,
         Self::OciRepository,
         Self::GitRepository,
         Self::HelmChart,
+        Self::ArtifactGenerator,
         Self::ConfigMap,
         Self::FluxKustomization,
         Self::Application,
@@ -89,6 +92,7 @@ impl Kind {
             Self::OciRepository => "OCIRepository",
             Self::GitRepository => "GitRepository",
             Self::HelmChart => "HelmChart",
+            Self::ArtifactGenerator => "ArtifactGenerator",
             Self::ConfigMap => "ConfigMap",
             Self::FluxKustomization => "Kustomization",
             Self::Application => "Application",
@@ -110,6 +114,7 @@ impl Kind {
             Self::HelmRepository | Self::OciRepository | Self::GitRepository | Self::HelmChart => {
                 "source.toolkit.fluxcd.io"
             }
+            Self::ArtifactGenerator => "source.extensions.fluxcd.io",
             Self::ConfigMap => "",
             Self::FluxKustomization => "kustomize.toolkit.fluxcd.io",
             Self::Application | Self::ApplicationSet => "argoproj.io",
@@ -136,6 +141,7 @@ impl Kind {
                 "valuesFiles",
                 "ignoreMissingValuesFiles",
             ],
+            Self::ArtifactGenerator => &["artifacts"],
             Self::FluxKustomization => &[
                 "path",
                 "sourceRef",

@@ -54,6 +54,7 @@ mod skaffold;
 use super::findings::Findings;
 use super::source::Source;
 use crate::config::Format;
+pub use kubernetes::is_custom_kind;
 
 /// Every format's reader, in the order in which they read a file. Where two find the same place,
 /// the earlier one gives the site its format.

@@ -69,6 +69,5 @@ fn patched_image(patch: Node<'_>) -> Option<&str> {
 fn fact_for(name: &str) -> CrossFileFact {
     CrossFileFact::Replaces {
         name: value::excerpt(name),
-        keeps_tag: false,
     }
 }

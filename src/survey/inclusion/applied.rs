@@ -1,5 +1,5 @@
-//! Works out which folders a Flux Kustomization or an Argo CD Application applies, and the unit that
-//! it builds from each.
+//! Works out which folders a Flux Kustomization or an Argo CD Application applies, and the unit
+//! that it builds from each.
 
 use std::sync::Arc;
 
@@ -10,9 +10,13 @@ use super::graph::{Graph, PlainFolder, Unit};
 use super::instance::Instance;
 use super::reader::{Reader, head};
 use crate::scan::deployers::flux::Kind;
-use crate::scan::deployers::kustomize::{Kustomization, PatchBody, SettingsPlace, reference};
+use crate::scan::deployers::kustomize::{
+    ImageRule, Kustomization, PatchBody, SettingsPlace, reference,
+};
+use crate::scan::paths::{self, joined};
 use crate::survey::Tree;
 use crate::survey::deployment::in_tree;
+use crate::survey::tree::folder_prefix;
 use crate::text::yaml;
 
 /// The name that `flux bootstrap` gives to the source of the cluster's own repository.
@@ -36,7 +40,9 @@ pub fn folders(applier: &Instance, sources: &Catalog, reader: &mut Reader) -> Ve
     let mut folders = Vec::new();
     if applier.kind() == Kind::FluxKustomization {
         let spec = &applier.head["spec"];
-        if let Some(mut applied) = AppliedFolder::new(applier, &spec["path"], "/spec", reader)
+        let path = path_before_copying(spec, sources).map(Value::from);
+        let path = path.as_ref().unwrap_or(&spec["path"]);
+        if let Some(mut applied) = AppliedFolder::new(applier, path, "/spec", reader)
             && has_this_tree_as_source(applier, &applied, sources, reader.tree)
         {
             applied.is_recursive = true;
@@ -61,6 +67,28 @@ pub fn folders(applier: &Instance, sources: &Catalog, reader: &mut Reader) -> Ve
         }
     }
     folders
+}
+
+/// The folder from which an ArtifactGenerator copies the `path` of this Flux Kustomization. `None`
+/// if its source is no such artifact.
+fn path_before_copying(spec: &Value, sources: &Catalog) -> Option<String> {
+    if spec["sourceRef"]["kind"] != "ExternalArtifact" {
+        return None;
+    }
+    let path = folder_prefix(&joined("", spec["path"].as_str().unwrap_or_default()));
+    let generators = sources.of_kind(Kind::ArtifactGenerator);
+    let artifacts = generators.filter_map(|one| one.head["spec"]["artifacts"].as_array());
+    let named = artifacts
+        .flatten()
+        .filter(|one| one["name"] == spec["sourceRef"]["name"]);
+    let mut copies = named.filter_map(|one| one["copy"].as_array()).flatten();
+    copies.find_map(|copy| {
+        // Both start with an alias, as in `@repo/apps/**` and `@artifact/apps/`.
+        let (_, from) = copy["from"].as_str()?.split_once('/')?;
+        let (_, to) = copy["to"].as_str()?.split_once('/')?;
+        let below = path.strip_prefix(&folder_prefix(&joined("", to)))?;
+        Some(joined(from.strip_suffix("**")?, below))
+    })
 }
 
 /// Each source of an Application or an ApplicationSet, after the JSON pointer to it.
@@ -106,8 +134,7 @@ fn has_this_tree_as_source(
     if !applied.folder.is_empty() || applied.is_vague || reference.name == BOOTSTRAP_NAME {
         return true;
     }
-    let all = sources.instances.iter();
-    let repositories = all.filter(|source| source.kind() == Kind::GitRepository);
+    let repositories = sources.of_kind(Kind::GitRepository);
     let mut rivals = repositories.filter(|source| source.name() != reference.name);
     reference.kind == "GitRepository" && !rivals.any(may_be_this)
 }
@@ -117,7 +144,7 @@ impl AppliedFolder {
     fn new(applier: &Instance, path: &Value, pointer: &str, reader: &mut Reader) -> Option<Self> {
         let path = path.as_str().unwrap_or_default().trim_start_matches('/');
         let before_variable = path.split_once(['$', '{', '<']).map(|(before, _)| before);
-        let literal = before_variable.map_or(path, crate::scan::paths::folder);
+        let literal = before_variable.map_or(path, paths::folder);
         let folder = reference::resolve("", literal)?;
         let place = SettingsPlace {
             path: Arc::clone(&applier.object.written.path),
@@ -205,22 +232,32 @@ fn edit(settings: &mut Kustomization, added: &Kustomization, is_by_flux: bool) {
     settings.patches.extend_from_slice(&added.patches);
     settings.patch_files.extend_from_slice(&added.patch_files);
     settings.labels.extend_from_slice(&added.labels);
+    settings.added_from.push(Arc::clone(&added.path));
     for rule in &added.images {
-        let mut own_rules = settings.images.iter_mut();
-        let Some(own) =
-            own_rules.find(|own| own.name == rule.name && own.selected_tag == rule.selected_tag)
-        else {
-            settings.images.push(rule.clone());
-            continue;
-        };
-        // Flux keeps what its entry leaves out, while Argo CD replaces the whole entry.
-        if is_by_flux && !rule.sets_version() {
-            own.new_name = rule.new_name.clone().or(own.new_name.take());
-            continue;
-        }
-        let own_name = std::mem::replace(own, rule.clone()).new_name;
-        if is_by_flux && own.new_name.is_none() {
-            own.new_name = own_name;
-        }
+        add_image_rule(&mut settings.images, rule, is_by_flux);
+    }
+}
+
+/// Argo CD replaces the entry of the same name. Flux keeps what its own entry leaves out, so the
+/// version and the new name can come from two files. Each then stays a rule of its own.
+fn add_image_rule(rules: &mut Vec<ImageRule>, added: &ImageRule, is_by_flux: bool) {
+    let is_same =
+        |own: &ImageRule| own.name == added.name && own.selected_tag == added.selected_tag;
+    let Some(position) = rules.iter().position(is_same) else {
+        rules.push(added.clone());
+        return;
+    };
+    let own = std::mem::replace(&mut rules[position], added.clone());
+    if !is_by_flux {
+        return;
+    }
+    let (versioning, naming) = match (added.sets_version(), &added.new_name) {
+        (true, Some(_)) => return,
+        (true, None) => (added, &own),
+        (false, _) => (&own, added),
+    };
+    rules[position] = versioning.clone();
+    if let Some(renaming) = naming.renaming_of(versioning.final_name()) {
+        rules.insert(position + 1, renaming);
     }
 }

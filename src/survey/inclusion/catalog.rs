@@ -83,6 +83,10 @@ impl Catalog {
         self.instances.push(instance);
     }
 
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Instance> {
+        self.instances.iter().filter(move |one| one.kind() == kind)
+    }
+
     /// The objects that fit a reference in `referrer` best. There are several if nothing tells them
     /// apart.
     pub fn find(&self, reference: &ObjectReference, referrer: &Instance) -> Vec<&Instance> {

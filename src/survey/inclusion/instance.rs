@@ -19,7 +19,7 @@ use crate::scan::flux::metadata::literal_namespace;
 pub struct Instance {
     pub object: Arc<Object>,
     /// The head of the object, with the edits applied.
-    pub head: Value,
+    pub head: Arc<Value>,
     /// Every name that it has had, the present one last.
     pub names: Vec<String>,
     pub scope: Scope,
@@ -51,7 +51,7 @@ impl Instance {
         reader: &mut Reader,
     ) -> Option<Self> {
         let mut instance = Self {
-            head: head(&way.object),
+            head: Arc::new(head(&way.object)),
             object: Arc::new(Object::as_written(&way.object)),
             names: Vec::new(),
             scope: scope.clone(),
@@ -225,12 +225,12 @@ impl Instance {
         // Labels matter only to the targets of later patches, so they are no edit.
         for (key, value) in &layer.labels {
             let keys = ["metadata", "labels", key];
-            patching::set(&mut self.head, &keys, value.as_str().into());
+            patching::set(Arc::make_mut(&mut self.head), &keys, value.as_str().into());
         }
     }
 
     fn apply(&mut self, edit: Edit, reader: &mut Reader) {
-        if let Err(error) = reader.apply(&edit, &mut self.head) {
+        if let Err(error) = reader.apply(&edit, Arc::make_mut(&mut self.head)) {
             self.doubt = Some(error.to_string());
         }
         self.record(edit);

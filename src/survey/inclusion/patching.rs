@@ -5,8 +5,9 @@ use serde_json::Value;
 /// The key of a strategic merge patch's directives.
 const DIRECTIVE: &str = "$patch";
 
-/// Each `copy` can double an object's size, so a patch may have no more than this many.
-const MAX_COPIES: usize = 4;
+/// A `copy` can double an object's size and a `move` its depth, so both take only small values.
+const MAX_MOVED_NODES: usize = 1000;
+const MAX_DEPTH: usize = 32;
 
 /// Why a JSON patch does not apply.
 #[derive(Debug, thiserror::Error)]
@@ -34,18 +35,16 @@ pub fn touches(patch: &Value, keys: &[&str]) -> bool {
     })
 }
 
-/// Applies a strategic merge patch, or a list of JSON patch operations. An operation that fails does
-/// not stop the later ones, and the first failure is returned.
+/// Applies a strategic merge patch, or a list of JSON patch operations. An operation that fails
+/// does not stop the later ones, and the first failure is returned.
 pub fn apply(object: &mut Value, patch: &Value) -> Result<(), PatchError> {
     let Value::Array(operations) = patch else {
         merge_into_object(object, patch);
         return Ok(());
     };
     let mut first_error = None;
-    let mut copies = 0;
     for operation in operations {
-        copies += usize::from(operation["op"] == "copy");
-        if copies > MAX_COPIES || apply_operation(object, operation).is_none() {
+        if apply_operation(object, operation).is_none() {
             let text = |key: &str| operation[key].as_str().unwrap_or_default().to_owned();
             first_error.get_or_insert_with(|| PatchError {
                 operation: text("op"),
@@ -103,8 +102,14 @@ fn apply_operation(object: &mut Value, operation: &Value) -> Option<()> {
             remove(object, path);
             operation["value"].clone()
         }
-        "move" => remove(object, operation["from"].as_str()?)?,
-        "copy" => object.pointer(operation["from"].as_str()?)?.clone(),
+        name @ ("copy" | "move") => {
+            let from = operation["from"].as_str()?;
+            let value = object.pointer(from).filter(|one| is_small(one))?.clone();
+            if name == "move" {
+                remove(object, from);
+            }
+            value
+        }
         "remove" => return remove(object, path).map(drop),
         // A `test` changes nothing, and an edit of an image must not make it fail.
         "test" => return Some(()),
@@ -113,8 +118,23 @@ fn apply_operation(object: &mut Value, operation: &Value) -> Option<()> {
     add(object, path, value)
 }
 
+fn is_small(value: &Value) -> bool {
+    let mut waiting = vec![(value, 0)];
+    let mut size = 0;
+    while let Some((value, depth)) = waiting.pop() {
+        // A long text counts as many nodes.
+        size += 1 + value.as_str().map_or(0, |text| text.len() / 32);
+        if size > MAX_MOVED_NODES || depth > MAX_DEPTH {
+            return false;
+        }
+        let items = value.as_array().into_iter().flatten();
+        let entries = value.as_object().into_iter().flat_map(|map| map.values());
+        waiting.extend(items.chain(entries).map(|child| (child, depth + 1)));
+    }
+    true
+}
+
 fn add(object: &mut Value, path: &str, value: Value) -> Option<()> {
-    const MAX_DEPTH: usize = 32;
     if path.matches('/').count() > MAX_DEPTH {
         return None;
     }
@@ -159,4 +179,32 @@ pub fn set(object: &mut Value, keys: &[&str], value: Value) {
         place = &mut place[*key];
     }
     *place = value;
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn operations_apply_in_order_and_a_failure_is_reported() {
+        let mut object = json!({"list": [1], "a/b": 2});
+        let patch = json!([
+            {"op": "add", "path": "/list/-", "value": 3},
+            {"op": "remove", "path": "/gone"},
+            {"op": "move", "from": "/a~1b", "path": "/list/1"},
+            {"op": "replace", "path": "/new", "value": 4},
+        ]);
+        let error = apply(&mut object, &patch).unwrap_err();
+        assert!(error.to_string().contains("`remove` /gone"), "{error}");
+        assert_eq!(object, json!({"list": [1, 2, 3], "new": 4}));
+    }
+
+    #[test]
+    fn copies_cannot_fill_the_memory() {
+        let mut object = json!({"a": [1]});
+        let doubling = json!({"op": "copy", "from": "/a", "path": "/a/-"});
+        assert!(apply(&mut object, &vec![doubling; 100].into()).is_err());
+    }
 }

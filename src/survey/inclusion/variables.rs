@@ -48,6 +48,20 @@ impl<'a> Substitution<'a> {
         }
     }
 
+    /// Substitutes in the documents that kustomize has printed.
+    pub fn in_yaml(&mut self, text: &str) -> String {
+        let exemption = format!("{EXEMPTION}: disabled");
+        let mut filled = String::new();
+        for document in text.split_inclusive("\n---\n") {
+            if document.contains(&exemption) {
+                filled += document;
+            } else {
+                filled += &self.fill(document);
+            }
+        }
+        filled
+    }
+
     fn apply(&mut self, value: &mut Value) {
         match value {
             Value::String(text) if text.contains('$') => {

@@ -5,14 +5,14 @@
 //!
 //! - `split` finds the image's name and the digest's place for a tag that stands on its own.
 //! - `replaced` finds the sites where a digest would do harm, because another file changes or
-//!   builds the image. `name_set` matches names for it as Kustomize does.
+//!   builds the image. `overlays` judges for it what the kustomizations do.
 //! - `stacks` says which deployments read a Helm site, and `roles` scans the files again that only
 //!   a deployment shows to hold values.
 //! - `first_digest` decides where a split site takes its digest, and `prerequisites` lists the edits
 //!   that must land together.
 
 mod first_digest;
-mod name_set;
+mod overlays;
 mod prerequisites;
 mod replaced;
 mod roles;
@@ -22,7 +22,7 @@ mod stacks;
 use std::sync::Arc;
 
 use super::deployment::{self, Search};
-use super::inclusion::Inclusions;
+use super::inclusion::{Inclusions, Roots};
 use super::rendered::ChartAnswer;
 use super::{Tree, flux};
 use crate::config::Format;
@@ -53,6 +53,7 @@ pub struct Inventory {
 #[derive(Debug, Default)]
 pub struct Links {
     pub flux: flux::Catalog,
+    pub roots: Arc<Roots>,
     replacements: Replacements,
     pub stacks: Stacks,
     pub roles: Roles,
@@ -143,7 +144,8 @@ impl Links {
         });
         Self {
             flux: flux::Catalog::new(flux_objects),
-            replacements: Replacements::new(facts.clone()),
+            roots: Arc::clone(&search.inclusions.roots),
+            replacements: Replacements::new(search),
             stacks,
             roles,
         }
@@ -183,6 +185,7 @@ impl Links {
     /// The site with the reference to ask the registry about and the place for its digest, or with
     /// the reason why it is skipped.
     pub fn settle(&self, site: &Arc<Site>, choices: &Choices) -> Arc<Site> {
+        let site = &self.replacements.overlays.annotate(site);
         let Some(Reading {
             mut subject,
             digest_target,

@@ -4,46 +4,26 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::name_set::{ListedName, NameSet};
+use super::overlays::Overlays;
 use crate::config::Format;
 use crate::image::{Name, Reference, Tag};
 use crate::scan::Site;
 use crate::scan::cross_file::CrossFileFact;
+use crate::scan::deployers::kustomize::is_folder_file;
 use crate::scan::paths::folder;
+use crate::survey::deployment::Search;
 
 /// What the kustomizations, Skaffold files and Compose files of a tree do to images.
 ///
 /// Each path that is stored here is that of a file that does so, for the message to the user.
 #[derive(Debug, Default)]
 pub struct Replacements {
-    /// The names that a kustomization or Skaffold replaces.
-    replaced: NameSet,
-    /// Those among them that get another name and keep their tag.
-    renamed: NameSet,
-    /// The first file that may replace any name, but does not parse.
+    pub overlays: Overlays,
+    /// The names that Skaffold replaces, in whatever manifest.
+    skaffold_names: HashMap<String, Arc<str>>,
+    /// The first Skaffold file that does not parse, and so may replace any name.
     unreadable: Option<Arc<str>>,
-    /// The objects whose images one of Kustomize's `replacements` cuts at the colon.
-    cut_objects: HashMap<ObjectSelector, Arc<str>>,
-    /// The folders of those replacements. Kustomize applies `images` first, so the `images` of a
-    /// kustomization there are cut too.
-    cut_folders: HashMap<String, Arc<str>>,
     built: HashMap<ComposeImage, Arc<str>>,
-}
-
-/// The objects that a replacement selects. One of the fields may be empty, and then matches all.
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct ObjectSelector {
-    kind: String,
-    name: String,
-}
-
-impl ObjectSelector {
-    fn new(kind: &str, name: &str) -> Self {
-        Self {
-            kind: kind.into(),
-            name: name.into(),
-        }
-    }
 }
 
 /// An image in a Compose file, as a key that is equal wherever the same local build is meant.
@@ -86,53 +66,39 @@ pub enum Objection<'a> {
     Renamed { path: &'a str },
     #[error("{path} replaces this name, so it is not what runs")]
     Replaced { path: &'a str },
+    #[error(
+        "{path} replaces this tag, as does every other overlay that includes it, so it is not what \
+         runs; if it does run, add `# tagpin: track`"
+    )]
+    Overridden { path: &'a str },
     #[error("{path} might replace this name, but does not parse; correct it, or write a tag here")]
     MaybeReplaced { path: &'a str },
 }
 
 impl Replacements {
-    /// Each fact comes with the path of its file.
-    pub fn new<'a>(facts: impl Iterator<Item = (&'a Arc<str>, &'a CrossFileFact)> + Clone) -> Self {
+    pub fn new(search: &Search) -> Self {
         let mut result = Self {
-            built: built_images(facts.clone()),
+            overlays: Overlays::new(search),
+            built: built_images(search.facts.iter().copied()),
             ..Self::default()
         };
-        let mut replaced = Vec::new();
-        let mut renamed = Vec::new();
-        for (path, fact) in facts {
+        for &(path, fact) in search.facts {
             match fact {
-                CrossFileFact::Replaces { name, keeps_tag } => {
-                    let listed = ListedName { name, path };
-                    replaced.push(listed);
-                    if *keeps_tag {
-                        renamed.push(listed);
-                    }
+                CrossFileFact::Replaces { name } => {
+                    let entry = result.skaffold_names.entry(name.clone());
+                    entry.or_insert_with(|| Arc::clone(path));
                 }
-                CrossFileFact::Cuts { kind, name } => {
-                    result.add_cut(ObjectSelector::new(kind, name), path)
-                }
-                CrossFileFact::Unreadable => {
+                CrossFileFact::Unreadable if !is_folder_file(path) => {
                     result.unreadable.get_or_insert_with(|| Arc::clone(path));
                 }
                 _ => {}
             }
         }
-        result.replaced = NameSet::new(&replaced);
-        result.renamed = NameSet::new(&renamed);
         result
     }
 
-    fn add_cut(&mut self, objects: ObjectSelector, path: &Arc<str>) {
-        self.cut_objects
-            .entry(objects)
-            .or_insert_with(|| Arc::clone(path));
-        self.cut_folders
-            .entry(folder(path).into())
-            .or_insert_with(|| Arc::clone(path));
-    }
-
-    /// Why a digest at this site would do harm, or `None` if it would not.
-    pub fn objection(&self, site: &Site) -> Option<Objection<'_>> {
+    /// Why a digest at this site would do harm or no good, or `None` if it would not.
+    pub fn objection<'a>(&'a self, site: &'a Site) -> Option<Objection<'a>> {
         let image = site.subject.image()?;
         match site.format {
             Format::Compose => {
@@ -140,49 +106,23 @@ impl Replacements {
                 Some(Objection::Built { path })
             }
             Format::Kubernetes | Format::Kustomize | Format::Helm => {
-                self.objection_in_manifest(site, image)
+                let objection = self.overlays.objection(site);
+                objection.or_else(|| self.objection_of_skaffold(image))
             }
             _ => None,
         }
     }
 
-    fn objection_in_manifest(&self, site: &Site, image: &Reference) -> Option<Objection<'_>> {
-        // A marker, or a digest that is there already, shows that a digest does no harm.
-        if site.marker.is_none()
-            && image.digest().is_none()
-            && let Some(path) = self.file_cutting(site)
-        {
-            return Some(Objection::Cut { path });
-        }
-        if let Some(path) = self.renamed.file_listing(image.typed_name()) {
-            return Some(Objection::Renamed { path });
-        }
+    fn objection_of_skaffold(&self, image: &Reference) -> Option<Objection<'_>> {
         // Only a name with no tag is taken for a placeholder.
         if image.tag().is_some() {
             return None;
         }
-        if let Some(path) = self.replaced.file_listing(image.typed_name()) {
+        if let Some(path) = self.skaffold_names.get(image.typed_name()) {
             return Some(Objection::Replaced { path });
         }
         let path = self.unreadable.as_ref()?;
         Some(Objection::MaybeReplaced { path })
-    }
-
-    /// The file with a replacement that may cut this site's image at the colon.
-    fn file_cutting(&self, site: &Site) -> Option<&Arc<str>> {
-        match site.format {
-            Format::Kustomize => self.cut_folders.get(folder(&site.path)),
-            Format::Kubernetes if !self.cut_objects.is_empty() => {
-                // A workload is written as `Deployment shop/web`.
-                let (kind, qualified_name) = site.workload.as_deref()?.split_once(' ')?;
-                let name = qualified_name.rsplit('/').next()?;
-                let find = |kind, name| self.cut_objects.get(&ObjectSelector::new(kind, name));
-                find(kind, name)
-                    .or_else(|| find(kind, ""))
-                    .or_else(|| find("", name))
-            }
-            _ => None,
-        }
     }
 }
 

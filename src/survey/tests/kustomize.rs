@@ -2,6 +2,7 @@
 
 use super::{assert_edits, assert_pins, survey};
 use crate::config::Format;
+use crate::scan::Site;
 
 #[test]
 fn every_mix_of_keys_is_pinned_or_says_why_not() {
@@ -103,34 +104,171 @@ fn names_that_something_replaces_are_left_to_it() {
         r#"
 >>> Dockerfile
 FROM web«→:latest@sha256:<web:latest>»
+>>> base/kustomization.yaml
+resources: [pod.yaml]
 >>> base/pod.yaml
 containers:
   - image: web
-  - image: web:1«→@sha256:<web:1>»
+  - image: web:1
+  - image: web:1«→@sha256:<web:1>» # tagpin: track
   - image: moved:1
   - image: team/x
   - image: cart
+  - image: APP_IMAGE
   - image: other«→:latest@sha256:<other:latest>»
 >>> prod/kustomization.yaml
+resources: [../base]
 images:
   - {name: web, newTag: v2«→@sha256:<web:v2>»}
   - {name: moved, newName: m.example/moved}
   - {name: "team/.*", tagSuffix: -fips}
+  - {name: APP_IMAGE, newName: app, newTag: v3«→@sha256:<app:v3>»}
 >>> skaffold.yaml
 profiles: [{build: {artifacts: [{image: cart}]}}]
+>>> solo/pod.yaml
+containers: [{image: web«→:latest@sha256:<web:latest>»}, {image: moved:1«→@sha256:<moved:1>»}]
 "#,
         &[
-            "replaces",
+            "pod.yaml:2 skipped: prod/kustomization.yaml replaces this name",
+            "pod.yaml:3 skipped: prod/kustomization.yaml replaces this tag",
             "renames",
             "replaces",
             "skaffold.yaml replaces",
+            "pod.yaml:8 skipped",
             "gives no tag",
             "gives no tag",
         ],
     );
+}
+
+#[test]
+fn a_tag_is_a_dummy_only_if_every_root_replaces_it() {
     assert_pins(
-        ">>> pod.yaml\ncontainers: [{image: a}, {image: b:1«→@sha256:<b:1>»}]\n>>> x/kustomization.yaml\nimages: [\n",
+        "
+>>> base/kustomization.yaml
+resources: [pod.yaml]
+images: [{name: c, newTag: dummy}, {name: d, newTag: v1«→@sha256:<d:v1>»}]
+>>> base/pod.yaml
+containers: [{image: a:dummy@sha256:<a:dummy>}, {image: b:1«→@sha256:<b:1>»}]
+---
+{apiVersion: monitoring.coreos.com/v1, kind: Prometheus, spec: {image: a:1«→@sha256:<a:1>»}}
+>>> dev/kustomization.yaml
+resources: [../base]
+components: [../tags]
+>>> prod.yaml
+kind: Kustomization
+metadata: {name: prod}
+spec:
+  path: ./base
+  images:
+    - {name: a, newTag: v2«→@sha256:<a:v2>»}
+    - {name: b, newTag: v2«→@sha256:<b:v2>»}
+    - {name: c, newTag: v2«→@sha256:<c:v2>»}
+>>> tags/a.yaml
+{apiVersion: builtin, kind: ImageTagTransformer, imageTag: {name: a, newTag: v3«→@sha256:<a:v3>»}}
+>>> tags/kustomization.yaml
+kind: Component
+images: [{name: c, newTag: v3«→@sha256:<c:v3>»}]
+transformers: [a.yaml]
+",
+        &[
+            "base/kustomization.yaml:2 skipped: prod.yaml replaces this tag",
+            "base/pod.yaml:1 skipped",
+        ],
+    );
+}
+
+#[test]
+fn applications_and_patch_files_count_as_includes() {
+    assert_pins(
+        "
+>>> app.yaml
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+spec: {source: {path: web, kustomize: {images: ['a=acme/a:2«→@sha256:<acme/a:2>»']}}}
+---
+apiVersion: argoproj.io/v1alpha1
+kind: ApplicationSet
+spec: {template: {spec: {source: {path: 'teams/{{name}}', kustomize: {images: ['b:2«→@sha256:<b:2>»']}}}}}
+>>> teams/one/pod.yaml
+containers: [{image: b}, {image: b:1«→@sha256:<b:1>»}]
+>>> web/kustomization.yaml
+patches: [{path: patch.yaml}]
+>>> web/patch.yaml
+containers: [{image: a}, {image: b«→:latest@sha256:<b:latest>»}]
+",
+        &["teams/one/pod.yaml:1 skipped: app.yaml", "web/patch.yaml:1"],
+    );
+}
+
+#[test]
+fn an_unreadable_kustomization_holds_back_only_what_it_may_include() {
+    assert_pins(
+        "
+>>> base/kustomization.yaml
+resources: [pod.yaml]
+>>> base/pod.yaml
+containers: [{image: a}, {image: b:1«→@sha256:<b:1>»}]
+>>> pod.yaml
+containers: [{image: a«→:latest@sha256:<a:latest>»}]
+>>> x/kustomization.yaml
+resources: [../base]
+images: [
+",
         &["x/kustomization.yaml might replace", "problem"],
+    );
+}
+
+#[test]
+fn selectors_and_jobs_are_followed_along_what_includes_them() {
+    let sites = survey(
+        "
+>>> base/all.yaml
+{kind: Job, metadata: {name: migrate}, spec: {containers: [{image: app}]}}
+---
+{kind: Deployment, metadata: {name: web}, spec: {containers: [{image: web:1.4}, {image: web:1.5}]}}
+>>> base/kustomization.yaml
+resources: [all.yaml]
+>>> dev/kustomization.yaml
+resources: [../base]
+>>> other/kustomization.yaml
+images: [{name: app, newTag: v1}]
+>>> prod/kustomization.yaml
+resources: [../base]
+images:
+  - {name: app, newTag: v1}
+  - {name: 'web:1.4', newName: fips/web, newTag: '1.4'}
+",
+    )
+    .sites;
+    let describe = |site: &Site| format!("{} {}", site.path, site.subject.image().unwrap());
+    let sites = sites.iter().map(|(site, _)| site.as_ref());
+    let immutable = sites.clone().filter(|site| site.immutable);
+    assert_eq!(
+        Vec::from_iter(immutable.map(describe)),
+        ["base/all.yaml app", "prod/kustomization.yaml app:v1"]
+    );
+    let selected = sites.filter(|site| site.selected_by.is_some());
+    assert_eq!(
+        Vec::from_iter(selected.map(describe)),
+        ["base/all.yaml web:1.4"]
+    );
+}
+
+#[test]
+fn a_remote_base_is_reported_without_its_login() {
+    assert_pins(
+        "
+>>> kustomization.yaml
+resources:
+  - https://me:secret@git.example/base.git//web?token=secret
+  - pod.yaml
+components: [github.com/acme/parts/tls]
+",
+        &[
+            ":2 skipped: the remote base https://git.example/base.git//web is never",
+            ":4 skipped: the remote base github.com/acme/parts/tls is never",
+        ],
     );
 }
 
@@ -177,11 +315,18 @@ metadata: {name: marked}
 spec:
   containers:
     - image: d:1«→@sha256:<d:1>» # tagpin: track
+>>> base/kustomization.yaml
+resources: [all.yaml]
+>>> other.yaml
+{kind: CronJob, metadata: {name: any}, spec: {containers: [{image: c:1«→@sha256:<c:1>»}]}}
 >>> prod/kustomization.yaml
-images: [{name: a, newTag: v2}]
+resources: [../base]
+images: [{name: e, newTag: v2}]
 replacements:
   - source: {kind: Deployment, name: web, fieldPath: spec.containers.0.image, options: {delimiter: ':', index: 1}}
   - source: {kind: Deployment, name: db, fieldPath: spec.containers.0.image}
+>>> test/kustomization.yaml
+{resources: [../base], replacements: [{path: tags.yaml}]}
 >>> test/tags.yaml
 - targets: [{select: {labelSelector: a=b}, fieldPaths: [spec.containers.0.image], options: {delimiter: ':'}}]
 - targets: [{select: {kind: CronJob}, fieldPaths: [spec.containers.0.image], options: {delimiter: ':', index: 1}}]
@@ -196,7 +341,7 @@ replacements:
 
 #[test]
 fn a_template_of_a_kustomization_that_has_no_images_replaces_none() {
-    let pod = ">>> pod.yaml\ncontainers: [{image: a«→:latest@sha256:<a:latest>»}]\n";
+    let pod = ">>> x/pod.yaml\ncontainers: [{image: a«→:latest@sha256:<a:latest>»}]\n";
     assert_pins(
         &format!("{pod}>>> x/kustomization.yaml\nname: {{{{ .app }}}}-values\n"),
         &[],

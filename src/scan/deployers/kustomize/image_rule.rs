@@ -21,6 +21,8 @@ pub struct ImageRule {
     pub new_tag: Option<Box<str>>,
     /// True if it gives a digest, which takes the place of the old tag.
     pub has_digest: bool,
+    /// True if it appends to the old tag.
+    pub has_tag_suffix: bool,
 }
 
 impl ImageRule {
@@ -40,6 +42,7 @@ impl ImageRule {
             new_name: new_name.map(name_of).map(Box::from),
             new_tag: new_tag.map(without_digest).map(Box::from),
             has_digest: setting("digest").is_some(),
+            has_tag_suffix: setting("tagSuffix").is_some(),
             ..Self::selecting(setting("name")?, path)
         })
     }
@@ -69,6 +72,7 @@ impl ImageRule {
             new_name: None,
             new_tag: None,
             has_digest: false,
+            has_tag_suffix: false,
         }
     }
 
@@ -84,6 +88,20 @@ impl ImageRule {
             (Some(_), None) => false,
         };
         has_name && has_tag
+    }
+
+    /// A rule that gives this one's new name to the images called `name`, and does no more. `None`
+    /// if it has no new name.
+    pub fn renaming_of(&self, name: &str) -> Option<Self> {
+        Some(Self {
+            new_name: Some(self.new_name.clone()?),
+            ..Self::selecting(name, &self.path)
+        })
+    }
+
+    /// Whether it may select other names than its own.
+    pub fn is_pattern(&self) -> bool {
+        self.pattern.is_some()
     }
 
     /// Whether the old tag and digest are gone after it.

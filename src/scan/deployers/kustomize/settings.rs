@@ -14,6 +14,8 @@ use crate::text::yaml::Node;
 pub struct Kustomization {
     /// The file in which the settings are written.
     pub path: Arc<str>,
+    /// The files of the objects that have added settings to it, such as a Flux Kustomization's.
+    pub added_from: Vec<Arc<str>>,
     pub is_component: bool,
     /// True if its file does not parse. Its `resources` are then all the paths that it mentions.
     pub is_unreadable: bool,

@@ -100,6 +100,13 @@ pub fn might_be_in(source: &Source) -> bool {
     source.mentions("image") && CUSTOM_RESOURCES.iter().any(is_mentioned)
 }
 
+/// Whether objects of this kind may name an image outside a list of `containers`, where Kustomize's
+/// `images` do not reach.
+pub fn is_custom_kind(kind: &str) -> bool {
+    let mut resources = CUSTOM_RESOURCES.iter();
+    resources.any(|resource| resource.kinds.contains(&kind))
+}
+
 impl CustomResource {
     pub fn find(group: &str, kind: &str) -> Option<&'static Self> {
         CUSTOM_RESOURCES

@@ -15,6 +15,7 @@ use crate::scan::findings::Findings;
 use crate::scan::source::Source;
 use crate::scan::{Subject, paths, reference, value};
 use crate::text::yaml::Node;
+pub use custom::is_custom_kind;
 use owner::{ObjectClass, Owner};
 
 pub const READER: Reader = Reader {

@@ -1,9 +1,8 @@
 //! Reads the items of Kustomize's `images`, each of which replaces an image in the manifests.
 //!
-//! An item gives a finding for its own tag, and a fact that the name in the manifests is replaced.
+//! An item gives a finding for its own tag. `deployers::kustomize` reads what it does to others.
 
 use crate::config::Format;
-use crate::scan::cross_file::CrossFileFact;
 use crate::scan::finding::Finding;
 use crate::scan::findings::Findings;
 use crate::scan::split::{Content, Field, Form, Split};
@@ -36,8 +35,6 @@ pub fn read_entry(map: Node, findings: &mut Findings) {
     let Some(entry) = ImageEntry::of(map) else {
         return;
     };
-    findings.facts.push(entry.fact());
-
     let (tag_value, mut split) = entry.tag();
     // An empty `digest` counts here too, since the digest will be written there.
     let digest = map.entry("digest");
@@ -92,17 +89,6 @@ impl<'d> ImageEntry<'d> {
     /// The `tag[@digest]` of a `newName` that has one.
     fn tag_in_new_name(&self) -> Option<&'d str> {
         tag_of(self.new_name.as_ref()?.text)
-    }
-
-    fn fact(&self) -> CrossFileFact {
-        let old_name = name_of(self.name.text);
-        let is_renamed = name_of(self.final_name().text) != old_name;
-        let sets_version =
-            self.new_tag.is_some() || self.tag_in_new_name().is_some() || self.digest.is_some();
-        CrossFileFact::Replaces {
-            name: old_name.into(),
-            keeps_tag: is_renamed && !sets_version,
-        }
     }
 
     /// The value that holds the entry's tag, and that tag or why it cannot be written. With no tag,
@@ -182,7 +168,7 @@ fn with_digest_field(mut split: Split, key: Node, value: Node) -> Result<Split, 
 /// `kustomize edit set image`.
 pub fn read_argument(argument: Node, findings: &mut Findings) {
     let text = value::clipped(argument.text().unwrap_or_default());
-    let (old, new) = text.split_once('=').unwrap_or((text, text));
+    let new = text.split_once('=').map_or(text, |(_, new)| new);
     let finding = if argument.is_computed() {
         Some(reference::computed(Format::Kustomize, argument))
     } else {
@@ -192,13 +178,7 @@ pub fn read_argument(argument: Node, findings: &mut Findings) {
         return;
     };
 
-    let old_name = name_of(old.trim());
-    let is_renamed = name_of(new.trim()) != old_name;
     let keeps_tag = matches!(tag_of(new.trim()), None | Some("*")) && !new.contains('@');
-    findings.facts.push(CrossFileFact::Replaces {
-        name: old_name.into(),
-        keeps_tag: is_renamed && keeps_tag,
-    });
     if keeps_tag {
         finding.skip(NO_TAG);
     } else if new.contains('*') {

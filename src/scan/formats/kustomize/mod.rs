@@ -7,10 +7,11 @@ pub mod images;
 
 use super::{Reader, helm, kubernetes, objects};
 use crate::config::Format;
-use crate::scan::cross_file::CrossFileFact;
+use crate::scan::deployers::kustomize::reference;
+use crate::scan::finding::Finding;
 use crate::scan::findings::Findings;
-use crate::scan::paths;
 use crate::scan::source::Source;
+use crate::scan::{paths, value};
 use crate::text::yaml::Node;
 
 pub const READER: Reader = Reader {
@@ -29,19 +30,43 @@ fn read(source: &Source, findings: &mut Findings) {
     if !has_kustomization_name && !may_hold_settings(source) {
         return;
     }
-    if has_kustomization_name && source.mentions("images") && !source.parses() {
-        findings.facts.push(CrossFileFact::Unreadable);
-    }
     for root in source.roots() {
         // With a `spec`, it is Flux's Kustomization in a file of the same name.
         if has_kustomization_name && root.get("spec").is_none() {
             read_settings(root, findings);
+            report_remote_bases(root, findings);
         } else if objects::is_argo_override(source) {
             if let Some(settings) = root.get("kustomize") {
                 read_settings(settings, findings);
             }
         } else {
             read_objects(root, findings);
+        }
+    }
+}
+
+fn report_remote_bases(kustomization: Node, findings: &mut Findings) {
+    let including_keys = ["resources", "bases", "components"];
+    for key in including_keys.into_iter().chain(PATCH_LIST_KEYS) {
+        let kind = if including_keys.contains(&key) {
+            "base"
+        } else {
+            "patch"
+        };
+        for item in findings.unvisited_items(kustomization.get(key), "remote bases") {
+            let item = item.get("path").unwrap_or(item);
+            let is_url = |text: &&str| is_file_path(item) && reference::is_remote(text);
+            let Some(url) = item.text().filter(is_url) else {
+                continue;
+            };
+            // Reports list few of the sites that share a reason, so each reason names its base.
+            let url = reference::without_secrets(url);
+            let reason = format!(
+                "the remote {kind} {url} is never fetched, so its images are not seen; list them \
+                 under `images` with a `newTag`, or commit a copy of it"
+            );
+            let subject = value::skipped(&url, &reason);
+            findings.add(Finding::guess(Format::Kustomize, item.offset(), subject));
         }
     }
 }

@@ -6,6 +6,8 @@
 mod chart;
 mod recipe;
 mod target_path;
+#[cfg(test)]
+mod tests;
 mod values_from;
 
 use std::collections::HashSet;

@@ -41,8 +41,8 @@ impl TargetPath {
         Ok(Self(steps))
     }
 
-    /// Whether the value wins over one in the HelmRelease's `values`. It does not at a top-level key,
-    /// or where `earlier`, which the items before it have set, has the map that holds it.
+    /// Whether the value wins over one in the HelmRelease's `values`. It does not at a top-level
+    /// key, or where `earlier`, which the items before it have set, has the map that holds it.
     pub fn beats_inline_values(&self, earlier: &Value) -> bool {
         let parents = self.0.split_last().map_or(&[][..], |(_, parents)| parents);
         let parent = parents.iter().try_fold(earlier, |value, step| match step {

@@ -1,19 +1,17 @@
-//! Finds the roots of a tree, and follows each through the Flux Kustomizations and Applications that
-//! it holds.
+//! Finds the roots of a tree, and follows each through the Flux Kustomizations and Applications
+//! that it holds. This file decides where to start, and `appliers` follows those objects.
+
+mod appliers;
 
 use std::collections::HashSet;
-use std::rc::Rc;
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::applied::{self, AppliedFolder, BOOTSTRAP_NAME};
-use super::catalog::{Catalog, ObjectReference};
+use super::catalog::Catalog;
 use super::graph::{Graph, Layer, Unit, UnitId};
 use super::instance::{Instance, Scope};
-use super::object::VariableSources;
 use super::reader::{Extent, Reader};
-use super::root::{Applier, Root};
+use super::root::Root;
 use super::walk::{ObjectsByFile, Walk, Way, walk};
 use crate::scan::deployers::flux::{Kind, WrittenObject};
 use crate::scan::deployers::kustomize::Kustomization;
@@ -22,9 +20,6 @@ use crate::survey::Tree;
 /// The steps that all the walks of one tree may take together, and the objects that they may find.
 const MAX_STEPS: usize = 5_000_000;
 const MAX_INSTANCES: usize = 100_000;
-
-/// How many Flux Kustomizations and Applications may stand above one.
-const MAX_NESTING: usize = 16;
 
 /// What is found.
 #[derive(Default)]
@@ -62,7 +57,7 @@ struct Expansion<'a> {
     objects: &'a ObjectsByFile,
     reader: Reader<'a>,
     patch_files: HashSet<Arc<str>>,
-    /// Every object that is no patch, as if nothing included it.
+    /// The appliers and what they refer to, as if nothing included them.
     as_written: Catalog,
     met_objects: HashSet<*const WrittenObject>,
     met_units: HashSet<UnitId>,
@@ -70,16 +65,6 @@ struct Expansion<'a> {
     steps: usize,
     instances: usize,
     found: Expanded,
-}
-
-/// An applier that has not been followed yet, after the appliers that led to it.
-type Waiting = (Rc<Vec<Arc<WrittenObject>>>, Instance);
-
-/// The output of one build, before its variables are substituted.
-struct Output {
-    root: usize,
-    waiting: Waiting,
-    instances: Vec<Instance>,
 }
 
 impl Expansion<'_> {
@@ -129,23 +114,28 @@ impl Expansion<'_> {
     }
 
     fn list_written_objects(&mut self) {
-        for (path, objects) in self.objects {
-            if self.patch_files.contains(path) {
-                continue;
-            }
-            for object in objects {
-                let way = Way {
-                    object: Arc::clone(object),
-                    generator: None,
-                    layers: Vec::new(),
-                };
-                let scope = self.new_scope(None, None);
-                let instance = Instance::new(way, &scope, self.objects, &mut self.reader);
-                instance
-                    .into_iter()
-                    .for_each(|one| self.as_written.add(one));
+        let only_for_releases = [Kind::HelmRelease, Kind::HelmRepository, Kind::OciRepository];
+        for object in self.objects.values().flatten() {
+            if !only_for_releases.contains(&object.kind)
+                && let Some(instance) = self.on_its_own(object)
+            {
+                self.as_written.add(instance);
             }
         }
+    }
+
+    /// An object as if nothing included it. `None` if it is a patch.
+    fn on_its_own(&mut self, object: &Arc<WrittenObject>) -> Option<Instance> {
+        if self.patch_files.contains(&object.path) {
+            return None;
+        }
+        let way = Way {
+            object: Arc::clone(object),
+            generator: None,
+            layers: Vec::new(),
+        };
+        let scope = self.new_scope(None, None);
+        Instance::new(way, &scope, self.objects, &mut self.reader)
     }
 
     /// The objects and the kustomizations that the appliers reach if nothing changes them. That an
@@ -168,7 +158,8 @@ impl Expansion<'_> {
         (objects, units)
     }
 
-    /// An applier as its own build leaves it, as Flux's bootstrap has it. `None` if it is not there.
+    /// An applier as its own build leaves it, as Flux's bootstrap has it. `None` if it is not
+    /// there.
     fn as_applied_by_itself(&mut self, applier: &Instance) -> Option<Instance> {
         let (_, unit) = self.units_applied_by(applier).into_iter().next()?;
         let mut ways = self.walk(&unit).ways.into_iter();
@@ -217,111 +208,6 @@ impl Expansion<'_> {
         self.follow(appliers);
     }
 
-    /// Builds what the appliers apply, and what the appliers in that apply. All the builds of one
-    /// level come before their variables, because one often holds the ConfigMap for another.
-    fn follow(&mut self, appliers: Vec<Instance>) {
-        let mut config_maps = Catalog::default();
-        let mut level: Vec<Waiting> = Vec::new();
-        level.extend(appliers.into_iter().map(|one| (Rc::default(), one)));
-        while !level.is_empty() {
-            let mut outputs = Vec::new();
-            for waiting in level.drain(..) {
-                self.build_for(&waiting, &mut outputs);
-            }
-            let instances = outputs.iter().flat_map(|output| &output.instances);
-            for config_map in instances.filter(|one| one.kind() == Kind::ConfigMap) {
-                config_maps.add(config_map.clone());
-            }
-            for output in outputs {
-                self.finish(output, &config_maps, &mut level);
-            }
-        }
-    }
-
-    fn build_for(&mut self, waiting: &Waiting, outputs: &mut Vec<Output>) {
-        let (_, applier) = waiting;
-        for applied in applied::folders(applier, &self.as_written, &mut self.reader) {
-            if applied.is_vague {
-                let layer = Arc::new(applied.settings);
-                self.found.vague.push((applied.folder, layer));
-                continue;
-            }
-            let own = self.graph.folders.get(&applied.folder);
-            self.met_units.extend(own.map(|(_, id)| *id));
-            let has_kustomization = own.is_some();
-            let id = self.graph.add(applied.unit(self.graph));
-            let root = Root::of_applier(applier, &applied, id, has_kustomization);
-            self.found.roots.push(root);
-            let scope = self.new_scope(Some(applier), Some(&applied.folder));
-            outputs.push(Output {
-                root: self.found.roots.len() - 1,
-                waiting: waiting.clone(),
-                instances: self.build(id, &scope),
-            });
-        }
-    }
-
-    /// Substitutes the variables of one build, and puts its appliers on the next level.
-    fn finish(&mut self, output: Output, config_maps: &Catalog, next_level: &mut Vec<Waiting>) {
-        let (above, applier) = output.waiting;
-        let variables = self.variable_sources(&applier, config_maps);
-        if let Some(Applier { variables: own, .. }) = &mut self.found.roots[output.root].applier {
-            own.clone_from(&variables);
-        }
-        let mut above = Vec::clone(&above);
-        above.push(Arc::clone(&applier.object.written));
-        let above = Rc::new(above);
-        for mut instance in output.instances {
-            if let Some(variables) = &variables {
-                instance.substitute(variables, &mut self.reader);
-            }
-            instance.doubt = instance.doubt.or_else(|| applier.doubt.clone());
-            let written = &instance.object.written;
-            if !instance.kind().applies_folder() {
-                self.found.catalog.add(instance);
-            } else if above.len() > MAX_NESTING {
-                self.found.is_cut_short = true;
-            } else if !above.iter().any(|one| Arc::ptr_eq(one, written)) {
-                next_level.push((Rc::clone(&above), instance));
-            }
-        }
-    }
-
-    /// `None` if the applier substitutes nothing.
-    fn variable_sources(
-        &self,
-        applier: &Instance,
-        built_config_maps: &Catalog,
-    ) -> Option<Arc<VariableSources>> {
-        let post_build = applier.head["spec"]["postBuild"].as_object()?;
-        let references = post_build.get("substituteFrom").and_then(Value::as_array);
-        let mut config_maps = Vec::new();
-        for reference in references.into_iter().flatten() {
-            let reference = ObjectReference::read(reference, applier);
-            let catalogs = [built_config_maps, &self.found.catalog, &self.as_written];
-            let mut found = Vec::new();
-            for catalog in catalogs {
-                if found.is_empty() {
-                    found = catalog.find(&reference, applier);
-                }
-                // What another cluster has built says nothing about this one.
-                found.retain(|one| {
-                    one.scope.folder.is_none() || one.scope.cluster == applier.scope.cluster
-                });
-            }
-            if let Some(first) = found.first()
-                && found.iter().all(|one| one.is_written_like(first))
-                && !first.object.written.is_encrypted
-            {
-                config_maps.push(Arc::clone(&first.object));
-            }
-        }
-        Some(Arc::new(VariableSources {
-            config_maps,
-            holder: Some(Arc::clone(&applier.object)),
-        }))
-    }
-
     fn build(&mut self, id: UnitId, scope: &Scope) -> Vec<Instance> {
         let room = MAX_STEPS.saturating_sub(self.steps);
         let walk = walk(self.graph, &self.graph.units[id], self.objects, room);
@@ -341,8 +227,11 @@ impl Expansion<'_> {
     }
 
     fn add_unmet_objects(&mut self) {
-        for instance in std::mem::take(&mut self.as_written).instances {
-            if !self.has_met(&instance) && !instance.kind().applies_folder() {
+        for object in self.objects.values().flatten() {
+            if !self.met_objects.contains(&Arc::as_ptr(object))
+                && !object.kind.applies_folder()
+                && let Some(instance) = self.on_its_own(object)
+            {
                 self.add_with_unknown_variables(instance);
             }
         }
