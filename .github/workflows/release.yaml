@@ -38,6 +38,11 @@ jobs:
         run: |
           test "$(docker run --rm "tagpin:$ARCH" --version)" = "tagpin ${GITHUB_REF_NAME#v}"
           docker run --rm --read-only --tmpfs /tmp --cap-drop ALL --network none "tagpin:$ARCH" demo
+      - name: Check that helm and kustomize run in it
+        run: |
+          for program in helm kustomize; do
+            docker run --rm --read-only --cap-drop ALL --network none --entrypoint "$program" "tagpin:$ARCH" version
+          done
       - name: Pack the image, and the binary from it
         run: |
           mkdir out

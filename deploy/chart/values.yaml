@@ -74,10 +74,11 @@ networkPolicy:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
     - ports: [{port: 22}, {port: 443}, {port: 6443}]
 
+# tagpin keeps 256Mi of the memory limit for itself, and runs one helm or kustomize for each further 384Mi, up to four.
 resources:
   requests: {cpu: 50m, memory: 128Mi}
-  limits: {memory: 512Mi}
-# The most that clones and manifests may take. Past it the Pod is replaced, and the cache is built again.
+  limits: {memory: 1Gi}
+# The most that clones, manifests and charts may take. Past it the Pod is replaced, and the cache is built again.
 cacheSize: 2Gi
 
 # Where the platform assigns the ids, as OpenShift does, set the three to null.

@@ -42,7 +42,7 @@ spec:
               args: [run, --once, --config=/etc/tagpin/tagpin.yaml]
               resources:
                 requests: {cpu: 50m, memory: 128Mi}
-                limits: {memory: 512Mi}
+                limits: {memory: 1Gi}
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true
