@@ -261,3 +261,47 @@ fn a_github_app_is_tried_for_git_and_the_api_with_one_token() {
     fleet.repository()["auth"]["githubApp"]["privateKey"] = json!({"env": "KEY"});
     doctor(&fleet).exits(1).says("holds no RSA private key");
 }
+
+#[test]
+fn a_program_gets_a_line_only_if_a_chart_needs_it() {
+    let release = |more: &str| {
+        format!(
+            "apiVersion: source.toolkit.fluxcd.io/v1\nkind: OCIRepository\nmetadata: {{name: web}}\n\
+             spec: {{url: 'oci://ghcr.io/acme/charts/web'}}\n---\n\
+             apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {{name: web}}\n\
+             spec:\n  chartRef: {{kind: OCIRepository, name: web}}\n{more}"
+        )
+    };
+    let post_renderer = "  postRenderers: [{kustomize: {images: [{name: a, newName: b}]}}]\n";
+    let none = json!({"name": "all", "render": "none"});
+    let silent = json!({"name": "all"});
+    for (more, policies, needed) in [
+        ("", json!([silent]), 1),
+        (post_renderer, json!([silent]), 2),
+        ("", json!([{"name": "all", "render": "pin"}]), 2),
+        (post_renderer, json!([none, silent]), 0),
+        (
+            "",
+            json!([none, {"name": "a", "paths": ["*"], "render": "verify"}]),
+            1,
+        ),
+    ] {
+        let files = [
+            ("web.yaml", &*deployment(APP)),
+            ("chart.yaml", &release(more)),
+        ];
+        let mut fleet = Fleet::new(&files);
+        fleet.registry.push("acme/app", "stable", "one");
+        fleet.settings["policies"] = policies;
+        let count = |ran: &Ran, line| checks(ran).iter().filter(|check| *check == line).count();
+        assert_eq!(count(&doctor(&fleet).exits(0), "ok program"), needed);
+
+        let no_programs = fleet.world.folder(&[]);
+        fleet.world.set("PATH", no_programs.display());
+        let ran = doctor(&fleet).exits((needed > 0).into());
+        assert_eq!(count(&ran, "failed program"), needed);
+        if needed > 0 {
+            ran.says("`helm` is not on PATH").says("render: none");
+        }
+    }
+}

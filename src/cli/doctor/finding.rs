@@ -14,6 +14,7 @@ pub enum Topic {
     Forge,
     Signing,
     Registry,
+    Program,
     Policy,
     Secret,
 }
@@ -31,7 +32,7 @@ enum Status {
 pub struct Finding {
     #[serde(rename = "kind")]
     topic: Topic,
-    /// Which repository, registry, policy or secret was checked.
+    /// Which repository, registry, program, policy or secret was checked.
     name: String,
     status: Status,
     /// What works, or else the cause and the fix.
@@ -51,6 +52,7 @@ impl Topic {
             Self::Forge => "forge",
             Self::Signing => "signing",
             Self::Registry => "registry",
+            Self::Program => "program",
             Self::Policy => "policy",
             Self::Secret => "secret",
         }

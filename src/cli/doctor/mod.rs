@@ -1,14 +1,15 @@
 //! `tagpin doctor` tries everything that the config names, and changes none of it.
 //!
 //! `repository` fetches and surveys each repository, and has `forge` and `signing` try the rest of
-//! its entry. `registries` and `policies` then work from the sites that were found, and `secrets`
-//! reads what the daemon reads only on demand. Each gives its results as the findings of
+//! its entry. `registries`, `programs` and `policies` then work from what was found, and
+//! `secrets` reads what the daemon reads only on demand. Each gives its results as the findings of
 //! `finding`, which `credential` labels with the login that was used.
 
 mod credential;
 mod finding;
 mod forge;
 mod policies;
+mod programs;
 mod registries;
 mod repository;
 mod secrets;
@@ -54,6 +55,7 @@ async fn examine(config: &Arc<Config>) -> Findings {
         findings.append(&mut examined.findings);
     }
     findings.extend(registries::examine(config, &registries, &repositories).await);
+    findings.extend(programs::examine(&repositories));
     findings.extend(policies::examine(config, &repositories));
     findings.extend(secrets::examine(config));
     Findings(findings)

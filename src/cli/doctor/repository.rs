@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use super::credential::git_login_source;
 use super::finding::{Finding, Topic};
+use super::programs::{self, Need};
 use super::{forge, signing};
 use crate::config::repository::Repository;
 use crate::config::{Config, OwnConfig};
 use crate::history::ObjectId;
 use crate::outside::git::{self, Remote, Store, Tip};
-use crate::pass::tree::CommitScanner;
+use crate::pass::tree::{CommitScanner, CommitTree};
 use crate::survey::{Rules, Settings, Survey};
 
 /// What `doctor` has learnt of one repository. The checks of registries and policies work from its
@@ -26,6 +27,8 @@ pub struct Contents {
     pub survey: Survey,
     /// `None` if there is no valid `.tagpin.yaml`.
     pub own_config: Option<OwnConfig>,
+    /// The programs that rendering its charts takes.
+    pub needs: Vec<Need>,
 }
 
 impl ExaminedRepository<'_> {
@@ -122,8 +125,13 @@ fn read_contents(
         repository: Some(repository),
         policies: &config.policies,
     };
+    let survey = scanned.survey(store, own_config, rules)?;
+    let tree = CommitTree::new(store, commit, Some(repository.url.to_string()));
+    let needs = programs::needs(&survey, &tree);
+    tree.finish()?;
     Ok(Contents {
-        survey: scanned.survey(store, own_config, rules)?,
+        survey,
+        needs,
         own_config: own_config.and_then(|bytes| OwnConfig::parse(bytes).ok()),
     })
 }

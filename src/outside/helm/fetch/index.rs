@@ -236,9 +236,21 @@ mod tests {
     fn yaml_and_json_give_the_same_entries() {
         let digest = Digest::of(b"");
         let yaml = format!(
-            "apiVersion: v1\nentries:\n  web:\n  - dependencies:\n    - {{name: db, version: 9.9.9}}\n    \
-             digest: {}\n    urls: [a.tgz, b.tgz]\n    version: 1.0.0\n  - version: no-urls\n  - null\n  \
-             - {{version: 0.9.0, digest: none, urls: [c.tgz]}}\nother:\n  web:\n  - {{version: x, urls: [y]}}\n",
+            "apiVersion: v1
+entries:
+  web:
+  - dependencies:
+    - {{name: db, version: 9.9.9}}
+    digest: {}
+    urls: [a.tgz, b.tgz]
+    version: 1.0.0
+  - version: no-urls
+  - null
+  - {{version: 0.9.0, digest: none, urls: [c.tgz]}}
+other:
+  web:
+  - {{version: x, urls: [y]}}
+",
             digest.hex()
         );
         let json: serde_json::Value = serde_yaml::from_str(&yaml).unwrap();

@@ -18,7 +18,7 @@ use crate::outside::helm::limits::{Limits, MIB};
 /// used this many times the deadline in CPU time.
 const CPU_TIME_FACTOR: u64 = 8;
 /// A build that links the C library maps a stack of this size for each thread, and all of it counts
-/// as data. With the usual 8 MiB, a machine with many cores would reach the memory limit at once.
+/// as data. With the usual 8 MiB, the threads of a machine with many cores would use up the limit.
 const STACK_BYTES: usize = MIB;
 const MEMORY_CHECK_INTERVAL: Duration = Duration::from_millis(10);
 
