@@ -76,13 +76,6 @@ impl Search {
             ..Self::default()
         }
     }
-
-    fn next_candidate(&mut self) -> Option<Candidate> {
-        if self.harm.is_none() {
-            self.untried.retain(|candidate| !candidate.is_fallback);
-        }
-        self.untried.pop_front()
-    }
 }
 
 impl<'a> Group<'a> {
@@ -175,7 +168,7 @@ impl<'a> Group<'a> {
             let mut positions = Vec::new();
             let mut candidates = Vec::new();
             for (position, search) in searches.iter_mut().enumerate() {
-                if let Some(candidate) = search.next_candidate() {
+                if let Some(candidate) = search.untried.pop_front() {
                     positions.push(position);
                     candidates.push(candidate);
                 }
@@ -218,7 +211,10 @@ impl<'a> Group<'a> {
             Verdict::Harmful(harm) => {
                 search.harm.get_or_insert(harm);
             }
-            Verdict::Useless => search.untried.retain(|other| other.key != candidate.key),
+            Verdict::Useless => {
+                let has_reached_image = search.harm.is_some();
+                search.untried.retain(|other| other.key != candidate.key && (has_reached_image || !other.is_fallback));
+            }
         }
     }
 }
