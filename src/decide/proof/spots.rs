@@ -41,38 +41,63 @@ struct ValuesMap<'a> {
     given: &'a Value,
 }
 
-/// For each place in the values that may name this image, the spots to try there in order.
-pub fn of_image(image: &Reference, values: &DeploymentValues) -> Vec<Vec<Spot>> {
-    let mut maps = Vec::new();
-    collect_maps(values.merged, values.given, &mut Vec::new(), &mut maps);
-    let tag = image.tag_or_latest();
+/// For each place in the values that names this image or its tag, the spots to try there in order.
+pub fn naming(image: &Reference, values: &DeploymentValues) -> Vec<Vec<Spot>> {
+    let all_maps = maps_of(values);
+    let whole_references = all_maps.iter().flat_map(|map| map.whole_references(image));
+    let mut places: Vec<Vec<Spot>> = whole_references.collect();
 
-    let mut places: Vec<Vec<Spot>> = maps
-        .iter()
-        .flat_map(|map| map.whole_references(image))
-        .collect();
-    // A tag that a person has set is theirs, and a pin above it would hide their next change.
-    maps.retain(|map| !map.has_given_tag() && !map.has_other_tag(tag.as_str()));
-    let is_stated = maps.iter().any(|map| map.has_tag(tag.as_str()))
-        || values.chart_versions.iter().any(|version| {
-            !version.is_empty() && tag.as_str().contains(version.trim_start_matches('v'))
-        });
-    if is_stated || !may_be_kubernetes_version(tag.as_str()) {
-        let mut related: Vec<&ValuesMap> = maps.iter().filter(|map| map.names(image)).collect();
-        // A map that names no image, such as `global`, may hold the tag for another that does.
-        let has_own_tag = related.iter().any(|map| map.has_tag(tag.as_str()));
-        if !has_own_tag {
-            let is_last_resort = related.is_empty() && places.is_empty();
-            related.extend(maps.iter().filter(|map| {
-                !map.names(image)
-                    && (map.has_tag(tag.as_str())
-                        || (is_last_resort && map.tags().next().is_some() && !map.has_name()))
-            }));
-        }
-        places.extend(related.iter().map(|map| map.spots(tag.as_str())));
+    let tag = image.tag_or_latest();
+    let maps = open_maps(all_maps, tag.as_str(), values);
+    let mut related: Vec<&ValuesMap> = maps.iter().filter(|map| map.names(image)).collect();
+    // A map that names no image, such as `global`, may hold the tag for one that does.
+    if !related.iter().any(|map| map.has_tag(tag.as_str())) {
+        related.extend(
+            maps.iter()
+                .filter(|map| !map.names(image) && map.has_tag(tag.as_str())),
+        );
     }
+    places.extend(related.iter().map(|map| map.spots(tag.as_str())));
     places.truncate(MAX_PLACES);
     places
+}
+
+/// Like [`naming`], for the maps that have an empty tag and no name. Each may override the image of
+/// one component, and only a rendering tells which.
+pub fn nameless(image: &Reference, values: &DeploymentValues) -> Vec<Vec<Spot>> {
+    let tag = image.tag_or_latest();
+    let maps = open_maps(maps_of(values), tag.as_str(), values);
+    let is_nameless =
+        |map: &&ValuesMap| !map.has_name() && map.tags().any(|(_, text)| text.is_empty());
+    let places = maps
+        .iter()
+        .filter(is_nameless)
+        .map(|map| map.spots(tag.as_str()));
+    places.take(MAX_PLACES).collect()
+}
+
+fn maps_of<'a>(values: &DeploymentValues<'a>) -> Vec<ValuesMap<'a>> {
+    let mut maps = Vec::new();
+    collect_maps(values.merged, values.given, &mut Vec::new(), &mut maps);
+    maps
+}
+
+/// Those of the maps in which this tag may be pinned.
+fn open_maps<'a>(
+    mut maps: Vec<ValuesMap<'a>>,
+    tag: &str,
+    values: &DeploymentValues,
+) -> Vec<ValuesMap<'a>> {
+    // A tag that a person has set is theirs, and a pin above it would hide their next change.
+    maps.retain(|map| !map.has_given_tag() && !map.has_other_tag(tag));
+    let is_in_tag =
+        |version: &String| !version.is_empty() && tag.contains(version.trim_start_matches('v'));
+    let is_stated =
+        maps.iter().any(|map| map.has_tag(tag)) || values.chart_versions.iter().any(is_in_tag);
+    if !is_stated && may_be_kubernetes_version(tag) {
+        maps.clear();
+    }
+    maps
 }
 
 /// A chart may take the tag of `kubectl` from the cluster's version, which a rendering only assumes.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::spots::{DeploymentValues, of_image};
+use super::spots::{DeploymentValues, naming};
 use super::*;
 use crate::image::Pin;
 use crate::testing::digest;
@@ -199,7 +199,7 @@ fn a_default_is_sought_in_the_maps_that_name_it_and_not_under_a_persons_tag() {
     };
     let first_two = |image: &str| -> Vec<Vec<String>> {
         let describe = |spot: &spots::Spot| format!("{}={}", spot.keys.join("."), spot.prefix);
-        let places = of_image(&image.parse().unwrap(), &values);
+        let places = naming(&image.parse().unwrap(), &values);
         places
             .iter()
             .map(|spots| spots.iter().take(2).map(describe).collect())

@@ -86,6 +86,10 @@ pub fn definition_stub(document: &str) -> Option<String> {
             outside_spec.push_str(line);
         }
     }
+    // A stub that has been through a post-renderer keeps its hash.
+    if spec.split_whitespace().nth(1) == Some("hash:") && spec.split_whitespace().count() == 3 {
+        return None;
+    }
     let mut stub = value_of(&outside_spec)?;
     let hash = json!({"hash": hash_of(&spec)});
     stub.as_object_mut()?.insert("spec".into(), hash);
@@ -177,6 +181,12 @@ mod tests {
         }
         let other = "---\nkind: ConfigMap\ndata:\n  kind: Secret # kept\n";
         assert_eq!(condensed(other), other);
+    }
+
+    #[test]
+    fn a_stub_is_not_hashed_again() {
+        let stub = "---\nkind: CustomResourceDefinition\nspec:\n  hash: hash-12\n";
+        assert_eq!(condensed(stub), stub);
     }
 
     #[test]

@@ -34,7 +34,7 @@ pub struct Candidate {
     pub edit: TrialEdit,
     /// The positions of the deployments that read its site.
     pub readers: Vec<usize>,
-    /// The key that it writes to. If the chart ignores one spelling there, it ignores them all.
+    /// Names the key that it writes to, among all the candidates of a search. If the chart ignores one spelling there, it ignores them all.
     pub key: String,
     /// True if it is worth a rendering only once an earlier candidate has reached an image.
     pub is_fallback: bool,
@@ -168,7 +168,18 @@ impl<'a> Group<'a> {
             let mut positions = Vec::new();
             let mut candidates = Vec::new();
             for (position, search) in searches.iter_mut().enumerate() {
-                if let Some(candidate) = search.untried.pop_front() {
+                // Two images may have a key in common. One that is proven is taken, and one that is
+                // being tried must wait for the next round.
+                let has_key = |other: &Candidate, candidate: &Candidate| {
+                    other.key == candidate.key && other.edit.site.path == candidate.edit.site.path
+                };
+                search
+                    .untried
+                    .retain(|candidate| !self.proven.iter().any(|other| has_key(other, candidate)));
+                let is_free = |candidate: &mut Candidate| {
+                    !candidates.iter().any(|other| has_key(other, candidate))
+                };
+                if let Some(candidate) = search.untried.pop_front_if(is_free) {
                     positions.push(position);
                     candidates.push(candidate);
                 }
@@ -213,7 +224,9 @@ impl<'a> Group<'a> {
             }
             Verdict::Useless => {
                 let has_reached_image = search.harm.is_some();
-                search.untried.retain(|other| other.key != candidate.key && (has_reached_image || !other.is_fallback));
+                search.untried.retain(|other| {
+                    other.key != candidate.key && (has_reached_image || !other.is_fallback)
+                });
             }
         }
     }

@@ -14,12 +14,15 @@ use crate::scan::paths::{file_name, folder, joined};
 use crate::scan::site::WriteTarget;
 use crate::scan::split::{DigestTarget, Split};
 use crate::scan::{Obstacle, Site, SiteId, Subject};
-use crate::survey::deployment::Deployer;
+use crate::survey::deployment::{Deployer, has_stand_in};
 use crate::survey::rendered::SiteFinding;
 use crate::survey::{Settings, Tree};
 
 /// Stands in for a name that only the chart knows. An edit writes no name, so any will do.
 const ANY_NAME: &str = "image";
+
+const VARIABLE_NAME: &str = "its chart builds the image's name from a variable that this repository does not set; \
+    name the image with `resolveAs`";
 
 const NOT_DEPLOYED: &str = "its chart runs no image with this tag, as the component is off or other values replace the tag; \
     set `ignore`, or name its place with `digestField`";
@@ -71,7 +74,7 @@ async fn ask_about_pinned(
             (None, Some(failure)) if image_name.is_none() && !question.has_certain_name() => {
                 Some(Obstacle::NameUnconfirmed(failure))
             }
-            (None, _) => None,
+            (None, _) => question.obstacle_of_variable(&outcome.effect.images),
         };
         findings.insert(
             question.site.id(),
@@ -157,7 +160,8 @@ impl Question {
     fn name_among(&self, images: &[Reference]) -> Option<String> {
         let written = self.site.subject.image().map(Reference::name);
         let as_written = images.iter().find(|image| Some(image.name()) == written);
-        Some(as_written.or(images.first())?.typed_name().into())
+        let name = as_written.or(images.first())?.typed_name();
+        (!has_stand_in(name)).then(|| name.into())
     }
 
     fn candidate(&self, target: Option<DigestTarget>, strictness: Strictness) -> Candidate {
@@ -165,10 +169,7 @@ impl Question {
         if let Some(split) = self.split() {
             site.subject = split.subject(Some(ANY_NAME), target.as_ref());
         }
-        let key = match &target {
-            Some(DigestTarget::Key(key, _)) => key.to_string(),
-            Some(DigestTarget::Tag) | None => "tag".into(),
-        };
+        let key = format!("{:?} {}", site.id(), key_of(target.as_ref()));
         site.digest_target = target;
         site.obstacle = None;
         Candidate {
@@ -188,10 +189,11 @@ impl Question {
         };
         let mut candidates = Vec::new();
         for target in digest_targets(split, offered, !self.is_default_of_undeployed_chart(group)) {
-            let is_tag = target == DigestTarget::Tag;
-            let mut candidate = self.candidate(Some(target), Strictness::OnlyImage);
             // A chart's default digest may hide the tag, so an offered key is always worth a try.
-            candidate.is_fallback = !is_tag && !offered.offers(split, &candidate.key);
+            let is_fallback =
+                target != DigestTarget::Tag && !offered.offers(split, key_of(Some(&target)));
+            let mut candidate = self.candidate(Some(target), Strictness::OnlyImage);
+            candidate.is_fallback = is_fallback;
             candidates.push(candidate);
         }
         candidates
@@ -238,7 +240,7 @@ impl Question {
         let obstacle = match (&search.proven, &search.harm, failure) {
             (None, Some(harm), _) => Some(Obstacle::Refused(self.why_refused(group, harm))),
             (_, _, Some(failure)) => self.obstacle_of_failure(failure),
-            (Some(_), _, None) => None,
+            (Some(_), _, None) => self.obstacle_of_variable(&search.images),
             (None, None, None) => self.why_useless(group).map(Obstacle::Refused),
         };
         SiteFinding {
@@ -249,6 +251,13 @@ impl Question {
             obstacle,
             upkeep: None,
         }
+    }
+
+    /// Refuses the site if only its chart could name its image, and that takes a variable.
+    fn obstacle_of_variable(&self, images: &[Reference]) -> Option<Obstacle> {
+        let is_unnamed =
+            !images.is_empty() && self.name_among(images).is_none() && !self.has_certain_name();
+        is_unnamed.then(|| Obstacle::Refused(VARIABLE_NAME.into()))
     }
 
     /// A place that a person has named needs no chart, unless that is only out of reach for now.
@@ -293,5 +302,12 @@ impl Question {
         images.any(|deployed| {
             deployed.image.tag() == Some(split.tag()) && deployed.image.digest().is_none()
         })
+    }
+}
+
+fn key_of(target: Option<&DigestTarget>) -> &str {
+    match target {
+        Some(DigestTarget::Key(key, _)) => key,
+        Some(DigestTarget::Tag) | None => "tag",
     }
 }

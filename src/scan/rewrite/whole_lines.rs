@@ -49,9 +49,11 @@ fn addition_of<'a>(edit: &Edit<'a>) -> Option<Addition<'a>> {
     let DefaultPin::New(pin) = edit.site.default_pin()? else {
         return None;
     };
+    // The line names the image as the chart does, whatever name `resolveAs` gives it.
+    let site = edit.site.scanned.as_deref().unwrap_or(edit.site);
     Some(Addition {
         pin,
-        image: edit.site.subject.image()?,
+        image: site.subject.image()?,
         to: edit.to,
     })
 }

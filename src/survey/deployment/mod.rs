@@ -22,7 +22,6 @@ use std::sync::Arc;
 
 pub use chart::{ChartRepository, ChartSource, RemoteChart, UnknownChart};
 pub use release::{Parameter, Recipe, Release, ReleaseError, Values, merge_values};
-pub use values_files::of_values_file;
 
 use super::Tree;
 use super::inclusion::Inclusions;
@@ -99,6 +98,12 @@ pub enum Gap {
     Secret(String),
     /// Something else, described for a message, such as `the ConfigMap shop/web`.
     Elsewhere(String),
+}
+
+/// Whether this text, from a rendering, holds something that only stands in for a variable whose
+/// value is not in the tree.
+pub fn has_stand_in(text: &str) -> bool {
+    text.contains(definitions::STAND_IN) || text.contains(super::inclusion::STAND_IN)
 }
 
 /// What the deployments of one tree are found in.

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::written::fields_with_digests;
 use super::{only_version, share_homes};
 use crate::config::chart::Render;
-use crate::decide::proof::spots::{self, DeploymentValues};
+use crate::decide::proof::spots::{self, DeploymentValues, Spot};
 use crate::decide::proof::{Harm, ImagePlace, Strictness};
 use crate::failure::Failure;
 use crate::image::{Name, Reference, Tag};
@@ -20,7 +20,7 @@ use crate::pass::render::group::{Candidate, DeployedField, Group, Outcome, Searc
 use crate::pass::render::trials::{TrialEdit, Trials};
 use crate::scan::default_pins::{self, NewPin, PinHome, PinSpot};
 use crate::scan::{Obstacle, Site};
-use crate::survey::deployment::{Deployment, Gap, Release, Values, merge_values};
+use crate::survey::deployment::{Deployment, Gap, Release, Values, has_stand_in, merge_values};
 use crate::survey::{Settings, Survey, Tree};
 
 /// Helm takes no deeper name in `--set`.
@@ -47,8 +47,13 @@ struct DefaultImage {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Way {
     Selector,
+    /// The values that name the image or its tag.
     Values,
+    /// The values that name no image.
+    NamelessValues,
 }
+
+const WAY_COUNT: usize = 3;
 
 /// The deployments of one object, which all render.
 struct Object<'a> {
@@ -82,10 +87,8 @@ pub async fn find_new_pins(
     let mut images = object.unpinned_images(group)?;
     images.retain(|default| object.is_to_be_pinned(&default.image, persons_images));
     let earlier_count = group.proven.len();
-    for is_first_choice in [true, false] {
-        object
-            .search_pins(group, &mut images, is_first_choice)
-            .await?;
+    for choice in 0..WAY_COUNT {
+        object.search_pins(group, &mut images, choice).await?;
     }
 
     let proven = group.proven[earlier_count..].iter();
@@ -170,7 +173,8 @@ impl Object<'_> {
             return false;
         };
         let (_, settings) = self.survey.settle_new(site);
-        !is_persons && settings.render() == Render::Pin && !settings.ignores()
+        let has_variable = has_stand_in(&image.to_string());
+        !is_persons && !has_variable && settings.render() == Render::Pin && !settings.ignores()
     }
 
     /// Tries one way for each image that is not wholly pinned yet.
@@ -178,7 +182,7 @@ impl Object<'_> {
         &self,
         group: &mut Group<'_>,
         images: &mut [DefaultImage],
-        is_first_choice: bool,
+        choice: usize,
     ) -> Result<(), Failure> {
         let mut owners = Vec::new();
         let mut searches = Vec::new();
@@ -186,15 +190,16 @@ impl Object<'_> {
             if default.fields.is_subset(&group.pinned_fields) {
                 continue;
             }
-            let prefers_selector = default.selectable_fields == default.fields;
-            let way = if prefers_selector == is_first_choice {
-                Way::Selector
-            } else {
-                Way::Values
-            };
-            let places = match way {
+            let places = match default.ways()[choice] {
                 Way::Selector => self.selector_candidates(group, default),
-                Way::Values => self.values_candidates(group, default).await?,
+                Way::Values => {
+                    self.values_candidates(group, default, spots::naming)
+                        .await?
+                }
+                Way::NamelessValues => {
+                    self.values_candidates(group, default, spots::nameless)
+                        .await?
+                }
             };
             owners.extend(std::iter::repeat_n(owner, places.len()));
             searches.extend(places.into_iter().map(Search::of));
@@ -244,6 +249,7 @@ impl Object<'_> {
         &self,
         group: &Group<'_>,
         default: &mut DefaultImage,
+        places_for: fn(&Reference, &DeploymentValues) -> Vec<Vec<Spot>>,
     ) -> Result<Vec<Vec<Candidate>>, Failure> {
         let Some(version) = only_version(group, self.position) else {
             default.refuse("only a pin in values could reach it, and that needs one exact version of the chart".into());
@@ -285,7 +291,7 @@ impl Object<'_> {
         };
 
         let mut places = Vec::new();
-        for spots in spots::of_image(&default.image, &values) {
+        for spots in places_for(&default.image, &values) {
             let mut candidates = Vec::new();
             for spot in spots {
                 let spot = PinSpot {
@@ -324,11 +330,10 @@ impl Object<'_> {
                 default.refuse(error.to_string());
                 continue;
             }
-            let key = pin
-                .spot
-                .as_ref()
-                .map(|spot| spot.keys.join("."))
-                .unwrap_or_default();
+            let key = match &pin.spot {
+                Some(spot) => format!("{} {}", self.position, spot.keys.join(".")),
+                None => format!("{} {}", self.position, default.image),
+            };
             let site = site_for(self.deployment, default.image.clone(), pin);
             return Some(Candidate {
                 edit: TrialEdit::with_made_up_digest(site, Strictness::OnlyImage),
@@ -352,6 +357,16 @@ impl Object<'_> {
 }
 
 impl DefaultImage {
+    /// The ways to try, in order. A pin in values that a hook needs often serves the other containers
+    /// too, so it comes first then.
+    fn ways(&self) -> [Way; WAY_COUNT] {
+        if self.selectable_fields == self.fields {
+            [Way::Selector, Way::Values, Way::NamelessValues]
+        } else {
+            [Way::Values, Way::Selector, Way::NamelessValues]
+        }
+    }
+
     fn refuse(&mut self, cause: String) {
         let reason = format!(
             "the chart deploys it by default, but {cause}; set it in the values yourself, or set `ignore`"
@@ -362,7 +377,9 @@ impl DefaultImage {
     /// `taken_fields` have a digest already, which a default's pin must not overrule.
     fn judge(&self, outcome: &Outcome, taken_fields: &BTreeSet<DeployedField>) -> Verdict {
         let effect = &outcome.effect;
-        if outcome.fields.is_disjoint(&self.fields) && !effect.images.is_empty() {
+        let is_open =
+            |field: &DeployedField| self.fields.contains(field) && !taken_fields.contains(field);
+        if !effect.images.is_empty() && !outcome.fields.iter().any(is_open) {
             return Verdict::Useless;
         }
         if let Some(harm) = effect.harm.clone().or_else(|| effect.mixes_images(false)) {
