@@ -100,17 +100,22 @@ impl<Git: GitRepository> Worker<Git> {
 
     /// Whether the last pass met an error of a registry or a chart's repository that may end by itself.
     pub fn has_passing_failures(&self) -> bool {
-        self.fact_cache.has_passing_failures()
-            || self
-                .inspection
-                .as_ref()
-                .is_some_and(Inspection::has_passing_failures)
+        self.fact_cache.has_passing_failures() || self.has_passing_chart_failures()
+    }
+
+    fn has_passing_chart_failures(&self) -> bool {
+        self.inspection
+            .as_ref()
+            .is_some_and(Inspection::has_passing_failures)
     }
 
     /// Makes one pass. It asks the registries again for the facts that `expiries` name.
     pub async fn pass(&mut self, expiries: &[Expiry]) -> Report {
         for expiry in expiries {
             self.fact_cache.expire(expiry);
+            if matches!(expiry, Expiry::PassingFailures) && self.has_passing_chart_failures() {
+                self.fact_cache.expire_charts();
+            }
         }
         let mut recovery = Recovery::default();
         loop {
@@ -227,13 +232,12 @@ impl<Git: GitRepository> Worker<Git> {
         commit: ObjectId,
         survey: Arc<Survey>,
     ) -> Result<Arc<Survey>, git::Error> {
-        if let Some(inspection) = &self.inspection {
-            if inspection.has_passing_failures() {
-                self.fact_cache.expire_charts();
-            } else if inspection.is_current(&self.fact_cache.renderer()).await {
-                return Ok(Arc::clone(&inspection.survey));
-            }
+        if let Some(inspection) = &mut self.inspection
+            && inspection.is_current(&self.fact_cache.renderer()).await
+        {
+            return Ok(Arc::clone(&inspection.survey));
         }
+        self.inspection = None;
         let Some(inspector) = Inspector::new(&survey, Mode::Run) else {
             return Ok(survey);
         };

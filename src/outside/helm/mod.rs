@@ -6,6 +6,7 @@
 //!   and builds a folder. All three start their programs through `run`, which confines them.
 //! - `objects` hides the Secrets in a program's output, and shortens the rest.
 //! - `store` caches on disk, and `sharing` lets concurrent calls wait for one piece of work.
+//!   `overruns` remembers the runs that were killed at a limit.
 
 mod api_versions;
 mod archive;
@@ -16,6 +17,7 @@ mod kustomization;
 mod limits;
 mod metadata;
 mod objects;
+mod overruns;
 mod post_render;
 mod run;
 mod sharing;
@@ -35,6 +37,7 @@ use serde_json::Value;
 pub use self::error::Error;
 use self::fetch::{Content, Fetcher};
 use self::limits::Limits;
+use self::overruns::Overruns;
 use self::run::{Executable, Runner};
 pub use self::run::{Program, is_on_path};
 use self::sharing::{InFlight, blocking};
@@ -50,6 +53,7 @@ pub struct Helm {
     runner: Runner,
     store: Arc<Store>,
     limits: Limits,
+    overruns: Overruns,
     renderings: InFlight<Key, Result<Arc<str>, Error>>,
     defaults: InFlight<Key, Result<Arc<ChartDefaults>, Error>>,
 }
@@ -96,13 +100,15 @@ impl Helm {
             runner: Runner::new(limits),
             store,
             limits,
+            overruns: Overruns::default(),
             renderings: InFlight::default(),
             defaults: InFlight::default(),
         }
     }
 
     /// How many times `helm` or `kustomize` has been started.
-    pub fn programs_run(&self) -> u64 {
+    #[cfg(test)]
+    fn programs_run(&self) -> u64 {
         self.runner.programs_run()
     }
 
@@ -213,10 +219,16 @@ impl Helm {
         if let Some(rendering) = self.store.value::<Rendering>(key) {
             return rendering.into_result();
         }
+        if let Some(error) = self.overruns.recent(key, Instant::now()) {
+            return Err(error);
+        }
         let rendering = match work.await {
             Ok(objects) => Rendering::Objects(objects.into()),
             Err(Error::Refused { program, message }) => Rendering::Refused { program, message },
-            Err(error) => return Err(error),
+            Err(error) => {
+                self.overruns.record(key, &error, Instant::now());
+                return Err(error);
+            }
         };
         self.store.put_value(key, &rendering);
         rendering.into_result()

@@ -231,3 +231,30 @@ impl<'a> Group<'a> {
         }
     }
 }
+
+/// The unions of those sets of positions that overlap, directly or through others.
+pub fn joined(sets: impl Iterator<Item = Vec<usize>>) -> Vec<BTreeSet<usize>> {
+    let mut groups: Vec<BTreeSet<usize>> = Vec::new();
+    for set in sets {
+        let mut members = BTreeSet::from_iter(set);
+        let overlapping: Vec<_> = groups
+            .extract_if(.., |group| !group.is_disjoint(&members))
+            .collect();
+        members.extend(overlapping.into_iter().flatten());
+        groups.push(members);
+    }
+    groups.retain(|group| !group.is_empty());
+    groups
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn deployments_that_share_a_site_through_a_third_are_one_group() {
+        let readers = [vec![0, 1], vec![4], vec![2, 3], vec![], vec![1, 2]];
+        let expected = [BTreeSet::from([4]), BTreeSet::from([0, 1, 2, 3])];
+        assert_eq!(joined(readers.into_iter()), expected);
+    }
+}

@@ -5,18 +5,16 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 
-use super::default_pins::{PersonsImage, WrittenPins, find_new_pins, share_homes, site_in};
-use super::group::Group;
+use super::default_pins::{WrittenPins, find_new_pins, persons_images, share_homes, site_in};
+use super::group::{self, Group};
 use super::trials::{TrialEdit, Trials};
 use super::user_sites::{self, Question};
-use super::{MAX_AT_ONCE, Renderer, WantedFiles};
-use crate::config::Format;
+use super::{Inspection, MAX_AT_ONCE, Renderer, WantedFiles};
 use crate::decide::Mode;
 use crate::decide::proof::Strictness;
 use crate::failure::Failure;
 use crate::image::Digest;
 use crate::scan::default_pins::Upkeep;
-use crate::scan::site::WriteTarget;
 use crate::scan::{Obstacle, Site, SiteId, Subject};
 use crate::survey::deployment::ChartSource;
 use crate::survey::rendered::ChartFindings;
@@ -30,15 +28,6 @@ pub struct Inspector<'a> {
     asked: HashSet<SiteId>,
     /// The positions of the deployments whose default images may be pinned.
     with_defaults: BTreeSet<usize>,
-}
-
-/// A survey whose charts have been asked. It serves for as long as the tree and the charts stay.
-pub struct Inspection {
-    pub survey: Arc<Survey>,
-    /// Each remote chart that was found, and the hash of its contents.
-    charts: HashMap<ChartSource, Digest>,
-    /// Why the other charts were not, or did not render.
-    failures: Vec<Failure>,
 }
 
 /// What came of one group of deployments.
@@ -143,6 +132,7 @@ impl<'a> Inspector<'a> {
             survey: Arc::new(self.survey.with_findings(all.findings)),
             charts: all.charts,
             failures: all.failures,
+            asked_since: renderer.stale_before,
         }
     }
 
@@ -157,25 +147,7 @@ impl<'a> Inspector<'a> {
             .with_defaults
             .iter()
             .map(|position| self.survey.charts_of_pins_in(&deployments[*position]));
-        let mut groups: Vec<BTreeSet<usize>> = Vec::new();
-        let mut group_of: HashMap<usize, usize> = HashMap::new();
-        for readers in of_sites.chain(of_defaults) {
-            let joined: BTreeSet<usize> = readers
-                .iter()
-                .filter_map(|position| group_of.get(position))
-                .copied()
-                .collect();
-            let mut members = BTreeSet::from_iter(readers);
-            for other in joined.iter().skip(1) {
-                members.append(&mut groups[*other]);
-            }
-            let group = joined.first().copied().unwrap_or(groups.len());
-            groups.resize(groups.len().max(group + 1), BTreeSet::new());
-            group_of.extend(members.iter().map(|position| (*position, group)));
-            groups[group].extend(members);
-        }
-        groups.retain(|group| !group.is_empty());
-        groups
+        group::joined(of_sites.chain(of_defaults))
     }
 
     async fn run_group(
@@ -207,7 +179,7 @@ impl<'a> Inspector<'a> {
         result.findings.by_site.extend(pin_findings);
 
         for position in self.first_of_each_object(&positions) {
-            let persons_images = self.persons_images(&group, position);
+            let persons_images = persons_images(self.survey, &group, position, &self.asked);
             match find_new_pins(&mut group, self.survey, position, &persons_images).await {
                 Ok(new_sites) => result.findings.new_sites.extend(new_sites),
                 Err(failure) => result
@@ -279,41 +251,6 @@ impl<'a> Inspector<'a> {
         firsts
     }
 
-    /// The images of a deployment that have a site which no trial has covered: one that is ignored or
-    /// excluded, or that stands in a template or a post-renderer.
-    fn persons_images(&self, group: &Group, position: usize) -> Vec<PersonsImage> {
-        let Some(trials) = group.rendered(position) else {
-            return Vec::new();
-        };
-        let deployment = trials.deployment;
-        let readers = self.survey.charts_of_pins_in(deployment);
-        let has_file = |path: &str| {
-            readers
-                .iter()
-                .filter_map(|reader| group.rendered(*reader))
-                .any(|trials| trials.files.0.contains_key(path))
-        };
-        let is_part = |site: &Site| match site.format {
-            Format::Helm => self
-                .survey
-                .charts_of(site)
-                .iter()
-                .any(|reader| readers.contains(reader)),
-            Format::Kustomize => site.workload.is_none() || site.workload == deployment.workload,
-            _ => site.path.contains("templates/"),
-        };
-        let sites = self
-            .survey
-            .sites
-            .iter()
-            .map(|(site, _)| site)
-            .chain(&self.survey.outside);
-        let uncovered = sites.filter(|site| {
-            has_file(&site.path) && !self.asked.contains(&site.id()) && is_part(site)
-        });
-        uncovered.filter_map(|site| persons_image(site)).collect()
-    }
-
     /// The site that reports why a deployment's default images could not be pinned.
     fn failed_site(&self, position: usize, failure: Failure) -> Option<(Arc<Site>, Arc<Settings>)> {
         let deployment = &self.survey.deployments()[position];
@@ -365,49 +302,9 @@ impl GroupResult {
     }
 }
 
-impl Inspection {
-    pub fn has_passing_failures(&self) -> bool {
-        self.failures.iter().any(Failure::is_passing)
-    }
-
-    /// Whether asking again would give the same, as nothing has failed and no chart has changed.
-    pub async fn is_current(&self, renderer: &Renderer) -> bool {
-        if !self.failures.is_empty() {
-            return false;
-        }
-        let no_files = Files::default();
-        let mut checks = Vec::new();
-        for (source, id) in &self.charts {
-            let found = renderer
-                .helm
-                .chart(source, &no_files, renderer.stale_before);
-            checks.push(async move { found.await.is_ok_and(|chart| chart.id == *id) });
-        }
-        let results: Vec<bool> = stream::iter(checks)
-            .buffer_unordered(MAX_AT_ONCE)
-            .collect()
-            .await;
-        !results.contains(&false)
-    }
-}
-
 /// Whether the keys that shape a question have the same values in both.
 fn asks_the_same(one: &Settings, other: &Settings) -> bool {
     one.get(|policy| &policy.digest_field) == other.get(|policy| &policy.digest_field)
         && one.get(|policy| &policy.digest_prefix) == other.get(|policy| &policy.digest_prefix)
         && one.get(|policy| &policy.resolve_as) == other.get(|policy| &policy.resolve_as)
-}
-
-fn persons_image(site: &Site) -> Option<PersonsImage> {
-    match (&site.subject, &site.place) {
-        (Subject::Image(image), _) => Some(PersonsImage {
-            name: Some(image.name().clone()),
-            tag: image.tag_or_latest(),
-        }),
-        (_, WriteTarget::Split(split)) => Some(PersonsImage {
-            name: None,
-            tag: split.tag().clone(),
-        }),
-        _ => None,
-    }
 }

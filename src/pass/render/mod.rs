@@ -4,7 +4,7 @@
 //!
 //! 1. Before it decides, `inspect` tries made-up digests. From where those show, `user_sites` learns
 //!    each site's image and its place for a digest, and `default_pins` learns how to pin the images
-//!    that a chart deploys by default.
+//!    that a chart deploys by default. The result is an `inspection`.
 //! 2. After it has decided, `prove` tries the plan's real edits, and withdraws any that does harm.
 //!
 //! Both work through `trials`, which renders one deployment with some edits. `group` runs the trials
@@ -16,6 +16,7 @@ mod error;
 mod files;
 mod group;
 mod inspect;
+mod inspection;
 mod prove;
 mod trials;
 mod user_sites;
@@ -26,7 +27,8 @@ use std::time::Instant;
 use indicatif::ProgressBar;
 
 pub use files::WantedFiles;
-pub use inspect::{Inspection, Inspector};
+pub use inspect::Inspector;
+pub use inspection::Inspection;
 pub use prove::Prover;
 
 use crate::outside::helm::Helm;

@@ -19,7 +19,7 @@ pub fn chart(tree: &dyn Tree, folder: &str) -> Result<ChartSource, UnknownChart>
     if tree.read(&path).is_none() {
         return Err(UnknownChart(format!("{path} is not in this repository")));
     }
-    let about = about_chart(tree, folder);
+    let about = contents(tree, folder, "Chart.yaml");
     let version = match &about["version"] {
         Value::String(version) => version.as_str().into(),
         other => other.to_string().into(),
@@ -31,9 +31,9 @@ pub fn chart(tree: &dyn Tree, folder: &str) -> Result<ChartSource, UnknownChart>
     })
 }
 
-/// The contents of a `Chart.yaml`. One that does not parse says nothing here; Helm reports it.
-fn about_chart(tree: &dyn Tree, folder: &str) -> Value {
-    let path = joined(folder, "Chart.yaml").into();
+/// The contents of one of a chart's files. One that does not parse says nothing here; Helm reports it.
+fn contents(tree: &dyn Tree, folder: &str, name: &str) -> Value {
+    let path = joined(folder, name).into();
     value_at(tree, &path, &Address::root(0)).unwrap_or_default()
 }
 
@@ -44,8 +44,12 @@ fn dependency_folders(tree: &dyn Tree, chart_folder: &str) -> Vec<Arc<str>> {
         && next < MAX_DEPENDENCY_FOLDERS
     {
         next += 1;
-        let about = about_chart(tree, &parent);
-        for dependency in about["dependencies"].as_array().into_iter().flatten() {
+        // A chart of Helm 2 lists its dependencies in a file of their own.
+        let lists = ["Chart.yaml", "requirements.yaml"].map(|name| contents(tree, &parent, name));
+        let dependencies = lists
+            .iter()
+            .filter_map(|list| list["dependencies"].as_array());
+        for dependency in dependencies.flatten() {
             let url = dependency["repository"].as_str().unwrap_or_default();
             let Some(relative) = url.strip_prefix("file://") else {
                 continue;

@@ -4,9 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::survey::Tree;
+
+/// Helm takes no deeper name in `--set`.
+const MAX_PARAMETER_DEPTH: usize = 30;
 
 /// Puts a deployment's [`Release`] together as its deployer would.
 ///
@@ -38,6 +41,24 @@ pub struct Release {
     pub kube_version: Option<String>,
     /// The API versions that the deployment asks for, besides the usual ones.
     pub api_versions: Vec<String>,
+}
+
+impl Release {
+    /// All that a person's values and parameters set, as one map.
+    pub fn given_values(&self) -> Value {
+        let mut given = json!({});
+        for layer in &self.values {
+            if let Values::Given(values @ Value::Object(_)) = layer {
+                merge_values(&mut given, values);
+            }
+        }
+        for parameter in &self.parameters {
+            let keys = parameter.name.rsplit('.').take(MAX_PARAMETER_DEPTH);
+            let nested = keys.fold(json!(parameter.value), |value, key| json!({ key: value }));
+            merge_values(&mut given, &nested);
+        }
+        given
+    }
 }
 
 /// One layer of values.

@@ -1,12 +1,16 @@
 //! Works out the pins of the images that charts deploy by default.
 //!
 //! Every trial starts from the values without any such pin. `written` judges the pins that are
-//! there, and `new` finds a pin for each image that is left.
+//! there, and `new` finds a pin for each `image` that is left, unless `persons` shows that a person
+//! has written it.
 
+mod image;
 mod new;
+mod persons;
 mod written;
 
-pub use new::{PersonsImage, find_new_pins, site_in};
+pub use new::{find_new_pins, site_in};
+pub use persons::persons_images;
 pub use written::WrittenPins;
 
 use super::group::Group;

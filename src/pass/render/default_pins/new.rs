@@ -1,59 +1,25 @@
 //! Finds a pin for each default image of one object that has none.
-//!
-//! A *selector* is an entry of Kustomize's `images` that names the image and its tag. It lapses by
-//! itself when the chart moves to another tag, so it is preferred. A pin in *values* is for the
-//! images that no selector reaches, and for the deployers that have no selectors.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::image::{DefaultImage, WAY_COUNT, Way};
+use super::persons::PersonsImage;
 use super::written::fields_with_digests;
 use super::{only_version, share_homes};
 use crate::config::chart::Render;
 use crate::decide::proof::spots::{self, DeploymentValues, Spot};
-use crate::decide::proof::{Harm, ImagePlace, Strictness};
+use crate::decide::proof::{ImagePlace, Strictness};
 use crate::failure::Failure;
-use crate::image::{Name, Reference, Tag};
-use crate::pass::render::group::{Candidate, DeployedField, Group, Outcome, Search, Verdict};
+use crate::image::Reference;
+use crate::pass::render::group::{Candidate, Group, Outcome, Search};
 use crate::pass::render::trials::{TrialEdit, Trials};
+use crate::scan::Site;
 use crate::scan::default_pins::{self, NewPin, PinHome, PinSpot};
-use crate::scan::{Obstacle, Site};
-use crate::survey::deployment::{Deployment, Gap, Release, Values, has_stand_in, merge_values};
+use crate::survey::deployment::{Deployment, Gap, has_stand_in, merge_values};
 use crate::survey::{Settings, Survey, Tree};
-
-/// Helm takes no deeper name in `--set`.
-const MAX_PARAMETER_DEPTH: usize = 30;
-
-/// An image that a person has written, and that is therefore no default.
-pub struct PersonsImage {
-    /// `None` for a lone tag.
-    pub name: Option<Name>,
-    pub tag: Tag,
-}
-
-/// One name and tag that the object's deployments run with no digest.
-struct DefaultImage {
-    image: Reference,
-    /// Where it stands.
-    fields: BTreeSet<DeployedField>,
-    /// Those among them that a selector would reach.
-    selectable_fields: BTreeSet<DeployedField>,
-    /// Why the last way to pin it did not work.
-    obstacle: Option<Obstacle>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Way {
-    Selector,
-    /// The values that name the image or its tag.
-    Values,
-    /// The values that name no image.
-    NamelessValues,
-}
-
-const WAY_COUNT: usize = 3;
 
 /// The deployments of one object, which all render.
 struct Object<'a> {
@@ -162,13 +128,7 @@ impl Object<'_> {
     }
 
     fn is_to_be_pinned(&self, image: &Reference, persons_images: &[PersonsImage]) -> bool {
-        let is_persons = persons_images.iter().any(|written| {
-            let has_name = written
-                .name
-                .as_ref()
-                .is_none_or(|name| image.name().last_part() == name.last_part());
-            has_name && written.tag == image.tag_or_latest()
-        });
+        let is_persons = persons_images.iter().any(|written| written.may_be(image));
         let Some(site) = site_in(self.deployment, image.clone()) else {
             return false;
         };
@@ -280,7 +240,7 @@ impl Object<'_> {
         let defaults = first.chart_defaults().await?;
         let mut given = json!({});
         for trials in &rendered {
-            merge_values(&mut given, &given_values(&trials.release()?));
+            merge_values(&mut given, &trials.release()?.given_values());
         }
         let mut merged = defaults.values.clone();
         merge_values(&mut merged, &given);
@@ -354,60 +314,4 @@ impl Object<'_> {
             ..site_in(self.deployment, default.image)?
         })
     }
-}
-
-impl DefaultImage {
-    /// The ways to try, in order. A pin in values that a hook needs often serves the other containers
-    /// too, so it comes first then.
-    fn ways(&self) -> [Way; WAY_COUNT] {
-        if self.selectable_fields == self.fields {
-            [Way::Selector, Way::Values, Way::NamelessValues]
-        } else {
-            [Way::Values, Way::Selector, Way::NamelessValues]
-        }
-    }
-
-    fn refuse(&mut self, cause: String) {
-        let reason = format!(
-            "the chart deploys it by default, but {cause}; set it in the values yourself, or set `ignore`"
-        );
-        self.obstacle = Some(Obstacle::Refused(reason));
-    }
-
-    /// `taken_fields` have a digest already, which a default's pin must not overrule.
-    fn judge(&self, outcome: &Outcome, taken_fields: &BTreeSet<DeployedField>) -> Verdict {
-        let effect = &outcome.effect;
-        let is_open =
-            |field: &DeployedField| self.fields.contains(field) && !taken_fields.contains(field);
-        if !effect.images.is_empty() && !outcome.fields.iter().any(is_open) {
-            return Verdict::Useless;
-        }
-        if let Some(harm) = effect.harm.clone().or_else(|| effect.mixes_images(false)) {
-            return Verdict::Harmful(harm);
-        }
-        if !outcome.fields.is_disjoint(taken_fields) {
-            return Verdict::Harmful(Harm::OtherDigest);
-        }
-        if effect.images.is_empty() {
-            Verdict::Useless
-        } else {
-            Verdict::Proven
-        }
-    }
-}
-
-/// All that a person's values and parameters set, as one map.
-fn given_values(release: &Release) -> Value {
-    let mut given = json!({});
-    for layer in &release.values {
-        if let Values::Given(values @ Value::Object(_)) = layer {
-            merge_values(&mut given, values);
-        }
-    }
-    for parameter in &release.parameters {
-        let keys = parameter.name.rsplit('.').take(MAX_PARAMETER_DEPTH);
-        let nested = keys.fold(json!(parameter.value), |value, key| json!({ key: value }));
-        merge_values(&mut given, &nested);
-    }
-    given
 }
