@@ -66,6 +66,7 @@ impl Runner {
         }
     }
 
+    #[cfg(test)]
     pub fn programs_run(&self) -> u64 {
         self.programs_run.load(Ordering::Relaxed)
     }
