@@ -14,6 +14,9 @@ use crate::scan::{Site, Subject};
 use crate::survey::deployment::Search;
 use crate::survey::inclusion::{Fate, ImageEntry, Roots};
 
+type PathAndWorkload = (Arc<str>, Option<Arc<str>>);
+
+/// What the kustomizations of a tree do to images. It is asked about each site as that is settled.
 #[derive(Debug, Default)]
 pub struct Overlays {
     roots: Arc<Roots>,
@@ -25,8 +28,8 @@ pub struct Overlays {
     concerns_any_name: bool,
     /// The objects whose images the `replacements` of each file cut at the colon.
     cuts: HashMap<Arc<str>, Vec<ObjectSelector>>,
-    /// The `images` of the post-renderers of each HelmRelease, by its file and its workload.
-    post_renderers: HashMap<(Arc<str>, Option<Arc<str>>), Vec<ImageRule>>,
+    /// The `images` of the post-renderers of each HelmRelease.
+    post_renderers: HashMap<PathAndWorkload, Vec<ImageRule>>,
     /// The entries of `images` that set the image of an immutable Job.
     job_entries: HashSet<ImageEntry>,
 }

@@ -92,7 +92,7 @@ patches:
               image:
                 repository: a
                 tag: v1
-                digest:«→ sha256:<a:v1>»
+                digest: sha256:«<old>→<a:v1>»
 ",
         &[],
     );

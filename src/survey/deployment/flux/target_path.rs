@@ -76,7 +76,7 @@ impl TargetPath {
 
 fn end_key(key: &mut String, steps: &mut Vec<Step>) {
     if !key.is_empty() {
-        steps.push(Step::Key(std::mem::take(key).into()));
+        steps.push(Step::Key(std::mem::take(key)));
     }
 }
 
