@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::survey::deployment::values_files::of_values_file;
 use crate::text::yaml::Address;
 
 fn stacks(fleet: &Fleet) -> Vec<String> {
