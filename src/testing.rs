@@ -6,7 +6,7 @@ use crate::decide::{Decision, Outcome, Plan};
 use crate::failure::{ErrorKind, Failure};
 use crate::image::{Digest, Pin};
 use crate::scan::{self, Site};
-use crate::survey::{Rules, Survey};
+use crate::survey::{Files, Rules, Survey};
 
 /// Property-test settings that try the same cases on every run.
 pub fn seeded(cases: u32) -> Config {
@@ -44,25 +44,26 @@ pub fn pod(images: &[&str]) -> String {
     )
 }
 
+/// The survey of `files`, each a path and its text, under the YAML `policies`.
+pub fn survey(policies: &str, files: &[(&str, &str)]) -> Survey {
+    let mut scans = Vec::new();
+    let mut tree = Files::default();
+    for (path, text) in files {
+        scans.push(scan::scan(path, text.as_bytes()));
+        tree.insert(*path, text.as_bytes());
+    }
+    let rules = Rules {
+        repository: None,
+        policies: &serde_yaml::from_str(policies).unwrap(),
+    };
+    Survey::new(&scans, &tree, None, rules, |_| true)
+}
+
 /// A plan of `files` under the YAML `policies`. `decisions` has a word for each site, in order:
 /// `current`, `held`, `failed` or `skipped`. Any other is an update: `b` to `digest("b")`, and
 /// `2@b` also to the tag `2`.
 pub fn plan(policies: &str, files: &[(&str, &str)], decisions: &[&str]) -> Plan {
-    let policies = serde_yaml::from_str(policies).unwrap();
-    let scans: Vec<_> = files
-        .iter()
-        .map(|(path, text)| scan::scan(path, text.as_bytes()))
-        .collect();
-    let survey = Survey::new(
-        &scans,
-        &crate::survey::Files::default(),
-        None,
-        Rules {
-            repository: None,
-            policies: &policies,
-        },
-        |_| true,
-    );
+    let survey = survey(policies, files);
     assert_eq!(survey.sites.len(), decisions.len());
     let sites = survey.sites.iter().zip(decisions);
     let decisions = sites.map(|((site, _), word)| decision(site, word));

@@ -19,7 +19,8 @@ use crate::text::{decode_text, yaml};
 type Files = BTreeMap<String, Vec<u8>>;
 
 static POLICIES: LazyLock<Policies> = LazyLock::new(|| {
-    let policies = "[{name: prod}, {name: summed, paths: ['summed/**'], digestField: checksum}]";
+    let policies = "[{name: prod, digestField: tag, render: none}, \
+        {name: summed, paths: ['summed/**'], digestField: checksum}]";
     serde_yaml::from_str(policies).unwrap()
 });
 
@@ -116,20 +117,18 @@ fn survey_sites(files: &Files) -> Vec<Arc<Site>> {
         repository: None,
         policies: &POLICIES,
     };
-    let survey = Survey::new(
-        &scans,
-        &crate::survey::Files::default(),
-        None,
-        rules,
-        |_| true,
-    );
+    let mut tree = crate::survey::Files::default();
+    for (path, bytes) in files {
+        tree.insert(&**path, bytes.as_slice());
+    }
+    let survey = Survey::new(&scans, &tree, None, rules, |_| true);
     survey.sites.into_iter().map(|(site, _)| site).collect()
 }
 
-/// The site's image, unless the site is skipped or malformed.
+/// The site's image, unless the site is skipped or malformed, or has an obstacle.
 fn pinnable_image(site: &Site) -> Option<&Reference> {
     match &site.subject {
-        Subject::Image(image) => Some(image),
+        Subject::Image(image) if site.obstacle.is_none() => Some(image),
         _ => None,
     }
 }

@@ -44,6 +44,47 @@ policies:
 }
 
 #[test]
+fn a_chart_is_a_url_with_a_version_or_else_a_path_inside_the_repository() {
+    let config = |chart: &str| format!("version: 1\npolicies:\n  - name: a\n    chart: {chart}\n");
+    for (chart, key, words) in [
+        ("{url: 'oci://r.example/web'}", "url", "`version` too"),
+        (
+            "{url: 'https://r.example', version: '1'}",
+            "url",
+            "the chart's name",
+        ),
+        (
+            "{url: 'r.example/web', version: '1'}",
+            "url",
+            "repository's URL",
+        ),
+        (
+            "{url: 'https://me:hunter2@r.example/web', version: '1'}",
+            "url",
+            "no login",
+        ),
+        ("{path: ../web}", "path", "from the repository's root"),
+        ("{path: /web}", "path", "from the repository's root"),
+        ("{path: web, version: '1'}", "path", "either"),
+        ("{}", "path", "either"),
+    ] {
+        let found = mistakes(&config(chart)).join("\n");
+        let start = format!("c.yaml:4: policies[0].chart.{key}: ");
+        assert!(
+            found.starts_with(&start) && found.contains(words),
+            "{found}"
+        );
+        assert!(!found.contains("hunter2"), "{found}");
+    }
+    for chart in [
+        "{url: 'https://r.example/web', version: 1.x}",
+        "{path: charts/web}",
+    ] {
+        OwnConfig::parse(config(chart).as_bytes()).unwrap();
+    }
+}
+
+#[test]
 fn a_pasted_secret_is_refused_once_and_not_repeated() {
     for section in [
         "repositories: [{name: a, url: 'https://example.com/a', auth: {token: hunter2}}]",

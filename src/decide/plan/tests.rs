@@ -4,33 +4,22 @@
 use super::*;
 use crate::decide::Outcome;
 use crate::image::Pin;
-use crate::scan::scan;
-use crate::survey::Rules;
-use crate::testing::{digest, outage, pod};
+use crate::testing::{digest, outage, pod, survey};
 
 /// The entries are those of `pod.yaml`, `values-dev.yaml`, `values-prod.yaml` and `values.yaml`.
 /// Each is pinned to the tag that `tags` gives it.
 fn chart(policies: &str, tags: [&str; 4]) -> Plan {
+    let pod = pod(&["acme/app:v1"]);
     let files = [
-        scan("pod.yaml", pod(&["acme/app:v1"]).as_bytes()),
-        scan("values-dev.yaml", b"image: {tag: v3}"),
-        scan("values-prod.yaml", b"image: {tag: v2}"),
-        scan(
+        ("pod.yaml", pod.as_str()),
+        ("values-dev.yaml", "image: {tag: v3}"),
+        ("values-prod.yaml", "image: {tag: v2}"),
+        (
             "values.yaml",
-            b"image: {repository: acme/app, tag: v1, digest: ''}",
+            "image: {repository: acme/app, tag: v1, digest: ''}",
         ),
     ];
-    let policies = serde_yaml::from_str(policies).unwrap();
-    let survey = Survey::new(
-        &files,
-        &crate::survey::Files::default(),
-        None,
-        Rules {
-            repository: None,
-            policies: &policies,
-        },
-        |_| true,
-    );
+    let survey = survey(policies, &files);
     let decisions = tags.map(|tag| Decision {
         to: Some(Pin {
             tag: tag.parse().unwrap(),

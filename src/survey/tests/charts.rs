@@ -1,49 +1,18 @@
-//! Helm values that are merged with others farther off than their own folder, or that a template
-//! in the tree reads.
+//! Helm values that a deployment ties to a chart or to other values, before anything is rendered.
 
-use super::assert_pins;
-
-#[test]
-fn a_charts_digest_is_kept_from_the_repositories_that_its_users_set() {
-    assert_pins(
-        "
->>> app/Chart.yaml
-dependencies: [{name: tap, alias: query, repository: 'file://../lib/tap/'}]
->>> app/charts/db/Chart.yaml
-name: db
->>> app/charts/db/values.yaml
-image: {repository: mock, tag: v1}
-tool: {image: {repository: tool, tag: v1«→@sha256:<tool:v1>»}}
->>> app/env/values-prod.yaml
-image: {repository: m.example/other}
-query: {image: {repository: real}}
->>> app/values.yaml
-db: {image: {repository: real}}
-image: {repository: app, tag: v1}
->>> lib/tap/Chart.yaml
-name: tap
->>> lib/tap/values.yaml
-image: {repository: mock, tag: v1}
-",
-        &[
-            "app/charts/db/values.yaml:1 skipped: app/values.yaml sets another repository",
-            "no tag",
-            "no tag",
-            "no tag",
-            "app/values.yaml:2 skipped: app/env/values-prod.yaml sets another",
-            "lib/tap/values.yaml:1 skipped: app/env/values-prod.yaml sets another",
-        ],
-    );
-}
+use super::{assert_pins, assert_pins_in_tag, survey};
+use crate::decide::check::{self, Rule};
 
 #[test]
 fn values_in_a_folder_of_a_chart_have_its_registry_and_its_digest_field() {
-    assert_pins(
+    assert_pins_in_tag(
         "
 >>> Chart.yaml
 name: app
 >>> ci/values-ui.yaml
 image: {repository: ui, tag: v2«→, sha: <r.example/ui:v2>»}
+>>> deps/db/Chart.yaml
+name: db
 >>> deps/db/values.yaml
 image: {repository: acme/db, tag: v1«→@sha256:<acme/db:v1>»}
 >>> values.yaml
@@ -55,74 +24,149 @@ image: {repository: ui, tag: v1, sha: <r.example/ui:v1>}
 }
 
 #[test]
-fn the_values_of_one_release_are_merged_wherever_they_stand() {
+fn every_site_that_a_known_chart_reads_waits_for_it() {
     assert_pins(
         "
->>> app.yaml
-kind: Application
-metadata: {name: web}
-spec:
-  source:
-    helm:
-      valuesObject: {image: {repository: a, tag: v1}}
-      parameters: [{name: image.repository, value: other}]
->>> base/release.yaml
-kind: HelmRelease
-metadata: {name: web}
-spec:
-  values:
-    image: {repository: a, tag: v1, digest: ''}
-    db: {image: {repository: b, tag: v1, digest: sha256:<b:v1>}}
----
-kind: HelmRelease
-metadata: {name: web, namespace: other}
-spec: {values: {image: {repository: a, tag: v1, digest: '«→sha256:<a:v1>»'}}}
->>> prod/patch.yaml
-kind: HelmRelease
-metadata: {name: web}
-spec:
-  values:
-    image: {tag: v2}
-    db:
-      image:
-        tag: v2 # tagpin: image=b«→
-        digest: sha256:<b:v2>»
+>>> chart/Chart.yaml
+name: app
+>>> chart/values-prod.yaml
+image: {tag: v2}
+>>> chart/values.yaml
+image: {repository: a, tag: v1}
+job: {image: b:1}
+>>> values.yaml
+job: {image: b:1«→@sha256:<b:1>»}
 ",
         &[
-            "app.yaml sets another repository",
-            "no tag",
-            "would beat the tag that prod/patch.yaml sets",
-            "only a tag",
+            "chart/values-prod.yaml:1 waits for its chart",
+            "chart/values.yaml:1 waits for its chart",
+            "chart/values.yaml:2 waits for its chart",
         ],
     );
 }
 
 #[test]
-fn a_tag_gains_no_digest_where_a_template_needs_it_bare() {
-    assert_pins(
-        r#"
+fn a_file_of_any_name_holds_values_once_an_application_lists_it() {
+    assert_pins_in_tag(
+        "
+>>> app.yaml
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: web}
+spec:
+  source:
+    repoURL: https://git.example/fleet.git
+    path: chart
+    helm: {valueFiles: [../envs/common.yaml, ../envs/prod.yaml]}
 >>> chart/Chart.yaml
 name: app
->>> chart/templates/_helpers.tpl
-app.kubernetes.io/version: {{ .Values.a.image.tag | quote }}
-app.kubernetes.io/version: {{ (split "@" .Values.c.image.tag)._0 }}
-{{ .Values.init.image.repository }}:{{ $.Values.b.image.tag }}
-{{ .Values.c.image.repository }}:{{ .Values.c.image.tag }}
->>> chart/values-prod.yaml
-a: {image: {tag: v2}}
->>> chart/values.yaml
-a: {image: {repository: a, tag: v1}}
-b: {image: {repository: b, tag: v1}}
-c: {image: {repository: c, tag: v1«→@sha256:<c:v1>»}}
->>> values.yaml
-a: {image: {repository: a, tag: v1«→@sha256:<a:v1>»}}
-"#,
+>>> envs/common.yaml
+image: {repository: a, tag: v1«→@sha256:<a:v1>»}
+>>> envs/prod.yaml
+image: {tag: v2«→@sha256:<a:v2>»}
+>>> envs/unlisted.yaml
+image: {repository: a, tag: v3}
+",
+        &[],
+    );
+}
+
+#[test]
+fn only_the_key_of_a_config_map_that_a_release_names_holds_values() {
+    assert_pins_in_tag(
+        "
+>>> maps.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: web, namespace: apps}
+data:
+  shared: |
+    image: {repository: a, tag: v1«→@sha256:<a:v1>»}
+  notes: |
+    image: {repository: b, tag: v1}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: other, namespace: apps}
+data:
+  shared: |
+    image: {repository: c, tag: v1}
+>>> release.yaml
+apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata: {name: web, namespace: apps}
+spec:
+  chartRef: {kind: OCIRepository, name: web}
+  valuesFrom: [{kind: ConfigMap, name: web, valuesKey: shared}]
+  values: {image: {tag: v2«→@sha256:<a:v2>»}}
+",
+        &[],
+    );
+}
+
+#[test]
+fn a_policy_gives_a_chart_to_the_files_that_it_selects() {
+    let tree = "
+>>> .tagpin.yaml
+version: 1
+policies:
+  - {name: a, paths: ['a/**'], chart: {url: 'oci://r.example/charts/a', version: 1.0.0}}
+  - {name: b, paths: ['b/**'], chart: {path: chart}}
+  - {name: c, paths: ['c/**'], chart: {path: nowhere}}
+>>> a/pod.yaml
+{apiVersion: v1, kind: Pod, image: {repository: a, tag: v1}}
+>>> a/prod.yaml
+image: {repository: a, tag: v1}
+>>> b/values.yaml
+image: {repository: b, tag: v1}
+>>> c/values.yaml
+image: {repository: c, tag: v1}
+>>> chart/Chart.yaml
+name: b
+>>> d/values.yaml
+image: {repository: d, tag: v1}
+";
+    assert_pins(
+        tree,
         &[
-            "_helpers.tpl puts this tag in a label",
-            "in a label",
-            "to another repository",
+            "a/prod.yaml:1 waits for its chart",
+            "b/values.yaml:1 waits for its chart",
+            "nowhere",
+            "d/values.yaml:1 skipped: only its chart can say",
         ],
     );
+}
+
+/// What `check` finds, with no program run, in a release of this version of its chart.
+fn broken_rule(version: &str) -> Option<Rule> {
+    let survey = survey(&format!(
+        "
+>>> app.yaml
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {{name: web}}
+spec:
+  source:
+    repoURL: https://charts.example
+    chart: web
+    targetRevision: {version}
+    helm:
+      valuesObject:
+        image: # tagpin: added
+          digest: sha256:<old> # tagpin: default=acme/web:1 chart=1.0.0
+"
+    ));
+    let [(site, settings)] = &survey.sites[..] else {
+        panic!("{:?}", survey.sites)
+    };
+    check::judge(site, settings, None, None).unwrap().broken
+}
+
+#[test]
+fn a_default_pin_of_another_version_of_the_chart_fails_the_check_with_no_rendering() {
+    assert_eq!(broken_rule("1.0.0"), None);
+    assert_eq!(broken_rule("1.1.0"), Some(Rule::OutdatedPin));
+    assert_eq!(broken_rule("1.x"), Some(Rule::OutdatedPin));
 }
 
 #[test]
@@ -130,7 +174,10 @@ fn a_name_is_not_guessed_where_the_chart_may_add_to_it() {
     assert_pins(
         "
 >>> .tagpin.yaml
-{version: 1, policies: [{name: api, images: [r.example/acme], resolveAs: r.example/acme/new-api}]}
+version: 1
+policies:
+  - {name: all, digestField: tag}
+  - {name: api, images: [r.example/acme], resolveAs: r.example/acme/new-api}
 >>> values.yaml
 registry: r.example/acme
 a: {image: {repository: r.example/acme, name: new-api, tag: v1«→@sha256:<r.example/acme/new-api:v1>»}}

@@ -36,9 +36,11 @@ fn a_tag_beside_a_url_may_be_gits_and_gains_no_digest() {
 }
 
 #[test]
-fn a_tag_field_gains_a_digest_only_in_helm_or_kustomize() {
+fn a_tag_field_gains_a_digest_only_in_kustomize_or_by_digest_field() {
     let tree = marked(
         r#"
+>>> .tagpin.yaml
+{version: 1, policies: [{name: all, digestField: tag}]}
 >>> any.yaml
 whole: &whole ghcr.io/acme/web:«1→1.20@DIGEST» #! web
 list:
@@ -155,6 +157,7 @@ fn a_policy_of_ours_can_stand_in_for_fluxs() {
 >>> .tagpin.yaml
 version: 1
 policies:
+  - {name: all, digestField: tag}
   - {name: "apps:a", markedOnly: true, resolveAs: acme/a}
   - {name: "apps:b", markedOnly: true, images: [acme/b]}
   - {name: "apps:c", markedOnly: true}

@@ -1,7 +1,10 @@
 //! Image maps in Helm values: how they are named, and where they take a digest.
 
-use super::{assert_edits, assert_pins, survey};
-use crate::scan::Subject;
+use super::{IN_TAG, assert_edits, assert_pins};
+
+/// The start of a tree whose image maps take a first digest under the key `digest`.
+const IN_KEY: &str =
+    ">>> .tagpin.yaml\n{version: 1, policies: [{name: all, digestField: digest}]}\n";
 
 #[test]
 fn a_digest_keeps_its_field_and_form() {
@@ -34,13 +37,15 @@ fn an_empty_digest_key_is_filled_however_it_is_empty() {
         let filled = filled.replace('D', "sha256:<a:v1>");
         assert_pins(
             &format!(
-                ">>> a-values.yml\nimage:\n  digest:«{empty}→{filled}»\n  name: a\n  tag: v1\n"
+                "{IN_KEY}>>> a-values.yml\nimage:\n  digest:«{empty}→{filled}»\n  name: a\n  tag: v1\n"
             ),
             &[],
         );
     }
     assert_pins(
-        r#">>> a.json
+        r#">>> .tagpin.yaml
+{version: 1, policies: [{name: a, digestField: digest}, {name: b, images: [b], digestField: tag}]}
+>>> a.json
 {"kind": "HelmRelease", "spec": {"values": {
 	"image": {"repository": "a", "tag": "v1", "digest": «null→"sha256:<a:v1>"»},
 	"db": {"image": {"repository": "b", "tag": «7→"7@sha256:<b:7>"»}}}}}"#,
@@ -93,49 +98,13 @@ images:
 }
 
 #[test]
-fn an_ambiguous_map_is_skipped_with_the_policy_that_settles_it() {
-    for (map, field) in [
-        ("repository: acme/app, tag: v1, sha: ''", "sha"),
-        ("repository: acme/app, tag: v1, digest: ''", "digest"),
-        (
-            "repository: acme/app, tag: v1, checksum: sha256:<old>",
-            "checksum",
-        ),
-        (
-            "registry: registry.k8s.io, image: ingress-nginx/controller, tag: v1",
-            "digest",
-        ),
-        (
-            "repository: mirror.example/quay/prometheus/node-exporter, tag: v1",
-            "digest",
-        ),
-        ("repository: oliver006/redis_exporter, tag: v1", "digest"),
-    ] {
-        let tree = format!(">>> Chart.yaml\nname: a\n>>> values.yaml\nimage: {{{map}}}\n");
-        assert_pins(&tree, &[&format!("digestField: {field}}}")]);
-
-        let skipped = survey(&tree).sites[0].0.subject.clone();
-        let Subject::Skipped { reason, .. } = skipped else {
-            panic!("{skipped:?}")
-        };
-        let policy = reason.split_once("the policy ").unwrap().1;
-        let settled = survey(&format!(
-            "{tree}>>> .tagpin.yaml\n{{version: 1, policies: [{policy}]}}"
-        ));
-        assert!(
-            matches!(settled.sites[0].0.subject, Subject::Image(_)),
-            "{policy}"
-        );
-    }
-}
-
-#[test]
 fn the_name_is_joined_from_its_parts() {
     assert_pins(
         "
 >>> .tagpin.yaml
 version: 1
 policies:
+  - {name: all, digestField: tag}
   - {name: hidden, images: [team/x], resolveAs: r.example/team/x}
   - {name: by-full-name, images: [r.example/team/x], digestField: digest}
 >>> a.values.yaml
@@ -203,7 +172,10 @@ fn a_map_that_may_be_no_image_is_skipped_until_a_policy_or_marker_says_so() {
     assert_pins(
         "
 >>> .tagpin.yaml
-{version: 1, policies: [{name: e, images: [acme/e], resolveAs: acme/e}]}
+version: 1
+policies:
+  - {name: all, digestField: tag}
+  - {name: e, images: [acme/e], resolveAs: acme/e}
 >>> release.yaml
 kind: HelmRelease
 spec:
@@ -217,7 +189,7 @@ a: {name: acme/a, tag: stable}
 b: {name: b, tag: stable, pullPolicy: Always}
 c: {repository: acme/c, tag: v1, url: r.example}
 d: {image: acme/d, tag: v1«→@sha256:<acme/d:v1>», url: 'https://d.example'}
-e: {name: acme/e, tag: v1, digest: '«→sha256:<acme/e:v1>»'}
+e: {name: acme/e, tag: v1«→@sha256:<acme/e:v1>», digest: ''}
 f: {repository: acme/e, tag: v1«→@sha256:<acme/e:v1>», url: r.example}
 g: {repository: acme/g, name: worker, tag: v1«→@sha256:<acme/g:v1>»}
 chart: {name: redis, tag: 1.2.3}
@@ -238,6 +210,11 @@ g: {name: worker, tag: v2«→@sha256:<acme/g:v2>»}
 fn an_override_takes_its_name_and_digest_field_from_the_values_beside_it() {
     assert_pins(
         r#"
+>>> .tagpin.yaml
+version: 1
+policies:
+  - {name: all, digestField: tag, render: none}
+  - {name: offered, images: [c], digestField: digest}
 >>> chart/Chart.yaml
 name: chart
 >>> chart/values.yaml
@@ -266,28 +243,6 @@ plain: {image: {tag: v1}}
             "no tag",
             "no tag",
             "elsewhere/values-prod.yaml:1 skipped: only",
-        ],
-    );
-}
-
-#[test]
-fn a_digest_is_kept_from_overrides_that_it_does_not_belong_to() {
-    assert_pins(
-        r#"
->>> values.yaml
-a: {image: {repository: a, tag: v1}}
-b: {image: {repository: b, tag: v1, digest: ""}}
-c: {image: {repository: c, tag: v1, digest: "«→sha256:<c:v1>»"}}
->>> values-dev.yaml
-a: {image: {repository: a-debug}}
-b: {image: {tag: "${TAG}"}}
-c: {image: {repository: c, tag: v2«→, digest: sha256:<c:v2>»}}
-"#,
-        &[
-            "no tag",
-            "template",
-            "values-dev.yaml sets another repository",
-            "would beat the tag",
         ],
     );
 }
@@ -325,7 +280,12 @@ fn an_anchor_is_edited_only_if_every_use_is_the_same_image() {
             &[SHARED],
         ),
     ] {
-        assert_pins(&format!(">>> values.yaml\n{values}\n"), reports);
+        let policy = if values.contains("digest") {
+            IN_KEY
+        } else {
+            IN_TAG
+        };
+        assert_pins(&format!("{policy}>>> values.yaml\n{values}\n"), reports);
     }
 }
 
@@ -333,6 +293,11 @@ fn an_anchor_is_edited_only_if_every_use_is_the_same_image() {
 fn tag_and_digest_change_together_and_gain_quotes_where_needed() {
     assert_edits(
         r#"
+>>> .tagpin.yaml
+version: 1
+policies:
+  - {name: all, digestField: digest}
+  - {name: appended, images: [b], paths: [values.yaml], digestField: tag}
 >>> app.yaml
 kind: ApplicationSet
 spec:

@@ -79,6 +79,8 @@ spec: {postRenderers: [{kustomize: {images: [{name: i, newTag: v1«→@sha256:<i
 fn yaml_may_lie_several_strings_deep() {
     assert_pins(
         "
+>>> .tagpin.yaml
+{version: 1, policies: [{name: all, digestField: digest}]}
 >>> kustomization.yaml
 patches:
   - path: elsewhere.yaml

@@ -89,6 +89,8 @@ containers:
 fn ignore_counts_on_any_line_of_the_site() {
     assert_pins(
         "
+>>> .tagpin.yaml
+{version: 1, policies: [{name: all, digestField: tag}]}
 >>> Dockerfile
 # tagpin: ignore
 FROM a:1
@@ -117,6 +119,8 @@ d:
 fn marked_lines_count_in_a_template_but_not_in_a_signed_or_broken_file() {
     assert_pins(
         r#"
+>>> .tagpin.yaml
+{version: 1, policies: [{name: db, images: [acme/db], digestField: digest}]}
 >>> broken.yaml
 a: a:1 # tagpin: track
 image: [

@@ -13,6 +13,7 @@ mod flux;
 mod helm;
 mod kustomize;
 mod markers;
+mod no_chart;
 mod oddities;
 mod styles;
 
@@ -25,8 +26,12 @@ use super::{Rules, Settings, Survey};
 use crate::config::OwnConfig;
 use crate::image::{Digest, Pin, Reference};
 use crate::scan::rewrite::{self, Edit};
-use crate::scan::{self, FileScan, Subject};
+use crate::scan::{self, FileScan, Obstacle, Subject};
 use crate::text::decode_text;
+
+/// The start of a tree whose Helm image maps take a first digest in their tag, with no chart asked.
+const IN_TAG: &str =
+    ">>> .tagpin.yaml\n{version: 1, policies: [{name: all, digestField: tag, render: none}]}\n";
 
 /// The bytes of each file, by path.
 type Files = BTreeMap<String, Vec<u8>>;
@@ -128,14 +133,14 @@ fn policy_names(settings: &Settings) -> Vec<&str> {
     policies.map(|policy| policy.name.as_str()).collect()
 }
 
-/// Pins every site that is not ignored. It edits one site at a time, so that each edit meets a file
-/// that has changed since the survey.
+/// Pins every site that is not ignored and has no obstacle. It edits one site at a time, so that
+/// each edit meets a file that has changed since the survey.
 fn pin_all(mut files: Files, new_tag: Option<&str>) -> Files {
     for (site, settings) in survey_of(&files).sites {
         let Subject::Image(image) = &site.subject else {
             continue;
         };
-        if settings.switched_on_by(|policy| &policy.ignore).is_some() {
+        if settings.ignores() || site.obstacle.is_some() {
             continue;
         }
         let edit = Edit {
@@ -160,10 +165,13 @@ fn as_tree(files: &Files) -> String {
 fn reports_of(survey: &Survey) -> Vec<String> {
     let mut reports = Vec::new();
     for (site, _) in &survey.sites {
-        let outcome = match &site.subject {
-            Subject::Image(_) => continue,
-            Subject::Skipped { reason, .. } => format!("skipped: {reason}"),
-            Subject::Malformed { reason, .. } => format!("failed: {reason}"),
+        let outcome = match (site.obstacle.as_deref(), &site.subject) {
+            (Some(Obstacle::Refused(reason)), _) => format!("skipped: {reason}"),
+            (Some(Obstacle::NotRendered), _) => "waits for its chart".into(),
+            (Some(obstacle), _) => format!("failed: {obstacle:?}"),
+            (None, Subject::Image(_)) => continue,
+            (None, Subject::Skipped { reason, .. }) => format!("skipped: {reason}"),
+            (None, Subject::Malformed { reason, .. }) => format!("failed: {reason}"),
         };
         reports.push(format!("{}:{} {outcome}", site.path, site.line));
     }
@@ -199,6 +207,12 @@ fn assert_edits(tree: &str, new_tag: Option<&str>, expected_reports: &[&str]) {
 #[track_caller]
 fn assert_pins(tree: &str, expected_reports: &[&str]) {
     assert_edits(tree, None, expected_reports);
+}
+
+/// Like [`assert_pins`], under the policy of [`IN_TAG`]. The tree has no `.tagpin.yaml` of its own.
+#[track_caller]
+fn assert_pins_in_tag(tree: &str, expected_reports: &[&str]) {
+    assert_pins(&format!("{IN_TAG}{}", tree.trim_start()), expected_reports);
 }
 
 #[track_caller]

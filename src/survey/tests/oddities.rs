@@ -1,6 +1,6 @@
 //! Rare spellings and neighbours, which an edit must leave working.
 
-use super::{assert_pins, survey};
+use super::{assert_pins, assert_pins_in_tag, survey};
 use crate::image::{Digest, Pin};
 use crate::scan::Subject;
 use crate::scan::rewrite::{self, Edit};
@@ -138,7 +138,7 @@ fn a_tag_that_is_a_hash_is_no_digest_field() {
     let hash = "ab".repeat(32);
     let base =
         format!(">>> values.yaml\nimage: {{repository: a, tag: {hash}«→@sha256:<a:{hash}>»}}\n");
-    assert_pins(
+    assert_pins_in_tag(
         &format!("{base}>>> values-prod.yaml\nimage: {{tag: v1«→@sha256:<a:v1>»}}\n"),
         &[],
     );
@@ -194,16 +194,11 @@ fn how_a_tag_ends_does_not_move_the_start_of_its_comment() {
 }
 
 #[test]
-fn a_base_takes_no_digest_that_would_beat_an_override_whose_own_is_in_doubt() {
+fn a_hash_under_a_key_that_needs_quotes_is_no_digest_for_an_override_to_replace() {
     let hash = "ab".repeat(32);
-    let base = ">>> values.yaml\nimage:\n  repository: a\n  tag: v1\n  digest:\n";
-    assert_pins(
-        &format!("{base}>>> values-b.yaml\nimage:\n  tag: v2\n  sum: {hash}\n"),
-        &["`sum` may be", "would beat"],
-    );
     for key in ["''", "s*"] {
         let odd = format!(">>> values.yaml\nimage: {{repository: a, {key}: {hash}}}\n");
-        assert_pins(
+        assert_pins_in_tag(
             &format!("{odd}>>> values-b.yaml\nimage:\n  tag: v2«→@sha256:<a:v2>»\n"),
             &["has no tag"],
         );
@@ -220,7 +215,7 @@ fn a_marker_on_any_line_of_a_continued_word_means_that_word() {
 
 #[test]
 fn a_marker_beside_what_may_be_a_name_means_the_tag_of_its_map() {
-    assert_pins(
+    assert_pins_in_tag(
         ">>> values.yaml\nname: a # tagpin: image=a\ntag: v1«→@sha256:<a:v1>»\n",
         &[],
     );

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use serde_yaml::Value;
 
-use super::{Files, SAVE_FORMATS, pin_all, pin_for, survey};
+use super::{IN_TAG, SAVE_FORMATS, Side, as_utf8, files, pin_all, pin_for, survey};
 use crate::image::Digest;
 use crate::text::decode_text;
 
@@ -81,7 +81,8 @@ proptest! {
         let old_digest = Digest::of(b"");
         let text = wrap(&values_text(tag_style, digest_style, &old_digest));
         let before = save(&text);
-        let files = Files::from([(path.into(), before.clone())]);
+        let mut files = files(IN_TAG, Side::Old, as_utf8);
+        files.insert(path.into(), before.clone());
         let after = pin_all(files, Some(&tag)).remove(path).unwrap();
 
         // The bytes are the old ones with the new values, and perhaps with quotes around the tag.

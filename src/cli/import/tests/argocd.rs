@@ -24,13 +24,11 @@ fn survey(texts: &[(&str, &str)], policies: &[Arc<Policy>]) -> Survey {
         repository: None,
         policies: &policies.into(),
     };
-    Survey::new(
-        &scans,
-        &crate::survey::Files::default(),
-        None,
-        rules,
-        |_| true,
-    )
+    let mut tree = crate::survey::Files::default();
+    for (path, text) in texts {
+        tree.insert(*path, text.as_bytes());
+    }
+    Survey::new(&scans, &tree, None, rules, |_| true)
 }
 
 /// An Application whose annotations are Image Updater's `settings`. Its `team` label is its name.
