@@ -35,6 +35,8 @@ pub enum CommandError {
     ImportFromSeveralCheckouts,
     #[error("`pin -` is a filter and writes no file; give it no PATH or --dry-run")]
     FilterWithOtherArguments,
+    #[error("--render fetches charts, which --offline forbids; leave out one of them")]
+    RenderWhileOffline,
     #[error("--since: {0}")]
     ReadBaseline(#[source] git::Error),
     #[error("{0}")]
@@ -92,6 +94,7 @@ impl CommandError {
             | Self::HistoryOutsideCheckout
             | Self::ImportFromSeveralCheckouts
             | Self::FilterWithOtherArguments
+            | Self::RenderWhileOffline
             | Self::ReadBaseline(_)
             | Self::ConnectToCluster(_) => EXIT_USAGE,
 

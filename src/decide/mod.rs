@@ -15,6 +15,7 @@
 //! - `proposal` says whether an open pull request may stay.
 //! - `resolve` pins one reference that is in no file.
 //! - `check` judges sites for `tagpin scan` and `tagpin check`.
+//! - `deployed` judges the containers that would run, for their `--render`.
 //! - `reasoning` gathers what `tagpin explain` shows.
 //! - `comparison` describes how two images differ.
 
@@ -22,6 +23,7 @@ pub mod check;
 pub mod comparison;
 mod decision;
 mod default_pin;
+pub mod deployed;
 mod facts;
 mod from_registry;
 pub mod gates;

@@ -160,7 +160,8 @@ impl FileHistory {
 /// once.
 ///
 /// A move is tagpin's if the commit merges one of tagpin's pull requests, or if one of the commit's
-/// trailers names the version that was written.
+/// trailers names the version that was written. For a site that is gone, as when tagpin removes
+/// the pin of a default image, the trailer names the pin that it had.
 pub fn moves_between(
     before: &Contents,
     after: &Contents,
@@ -177,8 +178,13 @@ pub fn moves_between(
         let find_after = |version: &Version| references_after.get(&(change.image, version.clone()));
         let old_reference = change.from.as_ref().and_then(find_after);
         let new_reference = change.to.as_ref().and_then(find_after);
-        let is_in_trailer = |to: &Version| commit.claims.iter().any(|pin| to.is(pin));
-        let is_by_tagpin = merges_own_pull_request || change.to.as_ref().is_some_and(is_in_trailer);
+        let is_in_trailer = |version: &Version| commit.claims.iter().any(|pin| version.is(pin));
+        let is_claimed = match (&change.from, &change.to) {
+            (_, Some(to)) => is_in_trailer(to),
+            (Some(from), None) => from.digest.is_some() && !commit.is_revert && is_in_trailer(from),
+            (None, None) => false,
+        };
+        let is_by_tagpin = merges_own_pull_request || is_claimed;
         let image_move = Move {
             commit: Arc::clone(commit),
             age,
@@ -257,6 +263,29 @@ mod tests {
 
     fn tag_or_dash(version: Option<Version>) -> String {
         version.map_or("-".into(), |version| version.tag.to_string())
+    }
+
+    #[test]
+    fn a_removal_is_tagpins_if_a_trailer_names_the_removed_pin() {
+        let removed = format!("app:1@{}", crate::testing::digest("a"));
+        let other = format!("app:1@{}", crate::testing::digest("b"));
+        let before = pod(&format!("a={}", removed.trim_start_matches("app:")));
+        for (claim, by_person) in [(&removed, false), (&other, true)] {
+            let commit = Arc::new(Commit {
+                id: "a".repeat(40).parse().unwrap(),
+                time: DateTime::default(),
+                author: "tagpin".into(),
+                subject: "Remove the pin of app:1".into(),
+                claims: Vec::from_iter(claim.parse::<Reference>().unwrap().pin()),
+                is_revert: false,
+            });
+            let after = Contents {
+                sites: Vec::new(),
+                hidden: 0,
+            };
+            let moves = moves_between(&before, &after, &commit, 0, false);
+            assert_eq!(moves[0].1.by_person, by_person, "{claim}");
+        }
     }
 
     #[test]

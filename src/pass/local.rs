@@ -8,17 +8,21 @@ use std::time::Instant;
 use super::clock::Clock;
 use super::git_repository::{GitRepository, RemoteRepository};
 use super::planner::{Planner, Progress};
+use super::render::deployed::find_jobs;
 use super::render::{Inspector, Prover, WantedFiles};
 use super::state_store::StateStore;
 use super::tree::Checkout;
 use super::{FactCache, log, publish};
 use crate::config::Config;
 use crate::config::repository::Repository;
+use crate::decide::deployed::Source;
 use crate::decide::{Mode, Plan};
 use crate::history::{FileHistory, Memory, Sources, StoredState};
 use crate::outside::git::{self, Remote};
 use crate::report::Report;
-use crate::survey::{Files, Survey};
+use crate::scan::Site;
+use crate::scan::default_pins::DefaultPin;
+use crate::survey::{Files, Rules, Survey};
 
 /// Where a command's files come from.
 #[derive(Clone, Copy)]
@@ -45,6 +49,27 @@ pub async fn ask_charts(survey: Survey, input: Input<'_>, fact_cache: &FactCache
     let files = input.read(&inspector.wanted_files());
     let inspection = inspector.run(&fact_cache.renderer(), &files).await;
     Arc::unwrap_or_clone(inspection.survey)
+}
+
+/// The survey of a checkout, whose charts have been asked, and all that it deploys.
+pub async fn render(
+    checkout: &Checkout,
+    rules: Rules<'_>,
+    fact_cache: &FactCache,
+) -> (Survey, Vec<Source>) {
+    let input = Input::Checkout(checkout);
+    let mut survey = ask_charts(checkout.survey(rules), input, fact_cache).await;
+    // Such a site only says that a release cannot be rendered, as the release's source will.
+    let stands_for_failure = |site: &Site| {
+        let is_new = matches!(site.default_pin(), Some(DefaultPin::New(_)));
+        is_new && site.subject.image().is_none()
+    };
+    survey.sites.retain(|(site, _)| !stands_for_failure(site));
+
+    let listing = checkout.files();
+    let jobs = find_jobs(&survey, &checkout.tree(&listing), &checkout.scope(rules));
+    let sources = fact_cache.renderer().sources(&survey, jobs).await;
+    (survey, sources)
 }
 
 /// Decides every site of the survey, whose charts have been asked, and proves the edits.

@@ -51,7 +51,31 @@ pub fn message(entries: &[&PlanEntry], repository: &str, template: Option<&Templ
 }
 
 /// Names the image if all the entries make the same update, and otherwise counts the updates.
+/// Removing and renewing pins is mentioned only if nothing else is done.
 pub fn subject(entries: &[&PlanEntry]) -> String {
+    let (upkeep, updates): (Vec<&PlanEntry>, Vec<&PlanEntry>) =
+        entries.iter().partition(|entry| entry.is_upkeep());
+    if updates.is_empty() && !upkeep.is_empty() {
+        return subject_of_upkeep(&upkeep);
+    }
+    subject_of_updates(&updates)
+}
+
+fn subject_of_upkeep(entries: &[&PlanEntry]) -> String {
+    let removals = entries.iter().filter(|one| one.site.is_to_be_removed());
+    let verb = match removals.count() {
+        0 => "Renew",
+        count if count == entries.len() => "Remove",
+        _ => "Renew or remove",
+    };
+    let labels: BTreeSet<String> = entries.iter().map(|entry| entry.label()).collect();
+    match Vec::from_iter(labels).as_slice() {
+        [label] => format!("{verb} the pin of {label}"),
+        labels => format!("{verb} the pins of {}", counted(labels.len(), "image")),
+    }
+}
+
+fn subject_of_updates(entries: &[&PlanEntry]) -> String {
     let verb = if entries.iter().all(|entry| entry.is_first_pin()) {
         "Pin"
     } else {

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use super::Report;
 use super::text::{DIM, place, style, total, write_problems};
+use super::{Report, deployed};
 use crate::decide::{Outcome, PlanEntry};
+use crate::scan::Obstacle;
 use crate::text::one_line;
 
 /// A longer `path:line` sticks out of its column, and does not widen it.
@@ -26,9 +27,10 @@ impl fmt::Display for Inventory<'_> {
             write_site(f, entry, place_width)?;
         }
         for report in reports {
+            deployed::write_containers(f, report)?;
             write_problems(f, report)?;
         }
-        writeln!(f, "{}", total(reports))
+        writeln!(f, "{}{}", deployed::notes(reports), total(reports))
     }
 }
 
@@ -48,8 +50,23 @@ fn write_site(f: &mut fmt::Formatter<'_>, entry: &PlanEntry, place_width: usize)
     {
         write!(f, "@{}", digest.short())?;
     }
-    if matches!(outcome, Outcome::Skipped | Outcome::Failed) || !entry.site.holds_digest() {
-        write!(f, "  {DIM}({}){DIM:#}", one_line(&entry.decision.reason))?;
+    if let Some(remark) = remark(entry) {
+        write!(f, "  {DIM}({}){DIM:#}", one_line(remark))?;
     }
     writeln!(f)
+}
+
+/// What the outcome and the image leave unsaid. `None` for a site that `tagpin pin` simply writes.
+fn remark(entry: &PlanEntry) -> Option<&str> {
+    let reason = Some(&*entry.decision.reason);
+    match (entry.decision.outcome, entry.site.obstacle.as_deref()) {
+        (Outcome::Skipped | Outcome::Failed, _) => reason,
+        (_, Some(Obstacle::NotRendered)) if entry.is_lone_tag() => {
+            Some("its chart names the image, which `--render` shows")
+        }
+        (_, Some(Obstacle::NotRendered)) => None,
+        (Outcome::Unpinned, Some(_)) => reason,
+        _ if entry.site.holds_digest() => None,
+        _ => reason,
+    }
 }

@@ -5,9 +5,10 @@ use serde::Serialize;
 
 use super::Report;
 use crate::config::Format;
+use crate::decide::deployed::{ContainerEntry, Verdicts};
 use crate::decide::{Outcome, PlanEntry, PullLink};
 use crate::image::{Digest, Name, Pin, Tag};
-use crate::scan::Subject;
+use crate::scan::{self, Subject};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -17,9 +18,37 @@ pub struct Document<'a> {
     version: u32,
     pub sites: Vec<Site<'a>>,
     pub problems: Vec<Problem<'a>>,
+    /// How many Helm releases may run default images that the report does not have.
+    #[serde(rename = "releasesNotLookedAt")]
+    releases_not_looked_at: usize,
+    #[serde(flatten)]
+    rendered: Option<Rendered<'a>>,
     /// In a dry run, the diffs of all the repositories.
     #[serde(skip_serializing_if = "Option::is_none")]
     diff: Option<String>,
+}
+
+/// The keys that `--render` adds.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Rendered<'a> {
+    deployed: Vec<Container<'a>>,
+    warnings: Vec<Problem<'a>>,
+    kustomizations_not_looked_at: usize,
+}
+
+/// One container that would run.
+#[derive(Serialize)]
+struct Container<'a> {
+    repository: Option<&'a str>,
+    path: &'a str,
+    line: u32,
+    workload: Option<&'a str>,
+    image: &'a Name,
+    tag: Option<&'a Tag>,
+    digest: Option<&'a Digest>,
+    outcome: Outcome,
+    reason: &'a str,
 }
 
 /// One image reference in a file, and what was decided for it.
@@ -60,6 +89,8 @@ impl<'a> Document<'a> {
             version: FORMAT_VERSION,
             sites: Vec::new(),
             problems: Vec::new(),
+            releases_not_looked_at: 0,
+            rendered: None,
             diff: None,
         };
         for report in reports {
@@ -82,15 +113,55 @@ impl<'a> Document<'a> {
             });
         }
         for problem in &report.plan.problems {
-            self.problems.push(Problem {
-                repository,
-                path: Some(&problem.path),
-                line: problem.line,
-                message: problem.message.clone(),
-            });
+            self.problems.push(Problem::of_file(repository, problem));
+        }
+        self.releases_not_looked_at += report.plan.releases_not_looked_at;
+        if let Some(deployed) = &report.deployed {
+            let rendered = self.rendered.get_or_insert_default();
+            rendered.add(repository, deployed);
         }
         if let Some(diff) = &report.diff {
             self.diff.get_or_insert_default().push_str(diff);
+        }
+    }
+}
+
+impl<'a> Rendered<'a> {
+    fn add(&mut self, repository: Option<&'a str>, deployed: &'a Verdicts) {
+        for entry in &deployed.containers {
+            self.deployed.push(Container::new(repository, entry));
+        }
+        for warning in &deployed.warnings {
+            self.warnings.push(Problem::of_file(repository, warning));
+        }
+        self.kustomizations_not_looked_at += deployed.builds_not_looked_at;
+    }
+}
+
+impl<'a> Container<'a> {
+    fn new(repository: Option<&'a str>, entry: &'a ContainerEntry) -> Self {
+        let image = &entry.container.image;
+        Self {
+            repository,
+            path: &entry.path,
+            line: entry.line,
+            workload: entry.container.workload.as_deref(),
+            image: image.name(),
+            tag: image.tag(),
+            digest: image.digest(),
+            outcome: entry.decision.outcome,
+            reason: &entry.decision.reason,
+        }
+    }
+}
+
+impl<'a> Problem<'a> {
+    fn of_file(repository: Option<&'a str>, problem: &'a scan::Problem) -> Self {
+        Self {
+            repository,
+            path: Some(&problem.path),
+            line: problem.line,
+            message: problem.message.clone(),
         }
     }
 }

@@ -7,11 +7,13 @@
 //! | `diff` | The changes of a dry run |
 //! | `findings` | The output of `check` |
 //! | `inventory` | The output of `scan` |
+//! | `deployed` | What `--render` adds to both, and the count of what was not looked at |
 //! | `explain`, `history` | The output of the commands with those names |
 //! | `commit` | Commit messages |
 //! | `pull` | The text of a pull request |
 
 pub mod commit;
+pub mod deployed;
 pub mod diff;
 pub mod explain;
 pub mod findings;
@@ -26,9 +28,12 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 
 use self::commit::Commit;
+use crate::decide::check::Judgement;
+use crate::decide::deployed::Verdicts;
 use crate::decide::{Outcome, Plan, PullLink};
 use crate::failure::Failure;
 use crate::history::ObjectId;
+use crate::survey::{Rules, Survey};
 
 /// What one pass over one tree came to. The commands print it, and the daemon builds its status,
 /// log and notifications from it.
@@ -54,6 +59,8 @@ pub struct Report {
     pub wake: Option<DateTime<Utc>>,
     /// In a dry run, what would have changed.
     pub diff: Option<String>,
+    /// With `--render`, what would run. Its problems are among those of the plan too.
+    pub deployed: Option<Verdicts>,
 }
 
 /// A branch, and the commit at which it stands.
@@ -65,6 +72,30 @@ pub struct BranchHead {
 }
 
 impl Report {
+    /// The report of `scan` or `check`. There is one of the `judgements` for each site.
+    pub fn of_judgements(
+        rules: Rules,
+        survey: &Survey,
+        judgements: &[Judgement],
+        deployed: Option<Verdicts>,
+    ) -> Self {
+        let decisions = judgements.iter().map(|one| one.decision.clone());
+        let mut plan = Plan::from_decisions(survey, decisions);
+        match &deployed {
+            Some(deployed) => {
+                plan.problems.extend_from_slice(&deployed.problems);
+                plan.releases_not_looked_at = deployed.releases_not_looked_at;
+            }
+            None => plan.releases_not_looked_at = survey.releases().count(),
+        }
+        Self {
+            repository: rules.repository.map(|repository| repository.name.clone()),
+            plan,
+            deployed,
+            ..Self::default()
+        }
+    }
+
     /// Where the branch stood after the pass had pushed. `None` if it could not be fetched.
     pub fn head(&self) -> Option<BranchHead> {
         let mut head = self.tip.clone()?;

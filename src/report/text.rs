@@ -7,8 +7,9 @@ use std::fmt::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use super::Report;
+use super::{Report, deployed};
 use crate::decide::{Outcome, PlanEntry};
+use crate::scan::default_pins::Upkeep;
 use crate::text::{counted, one_line};
 
 pub const BOLD: Style = Style::new().bold();
@@ -68,7 +69,7 @@ impl fmt::Display for Text<'_> {
             }
             writeln!(f, "{body}")?;
         }
-        writeln!(f, "{}", total(reports))
+        writeln!(f, "{}{}", deployed::notes(reports), total(reports))
     }
 }
 
@@ -201,7 +202,8 @@ pub(super) fn path_and_line(path: &str, line: Option<u32>) -> String {
 }
 
 /// The image, and its update if it has one: `app:1.2 → 1.3@c70a6c3e11f0` for a new tag, or
-/// `app:stable 27af503b9d10 → c70a6c3e11f0` for a new digest.
+/// `app:stable 27af503b9d10 → c70a6c3e11f0` for a new digest. An edit that writes none says what
+/// it does, as in `app:1.2 pin removed`.
 pub fn change(entry: &PlanEntry) -> String {
     let label = one_line(&entry.label()).into_owned();
     let Some(image) = entry.image() else {
@@ -210,6 +212,9 @@ pub fn change(entry: &PlanEntry) -> String {
     let Some(to) = &entry.decision.to else {
         return label;
     };
+    if let Some(upkeep) = upkeep(entry) {
+        return format!("{label} {upkeep}");
+    }
     let new_digest = to.digest.short();
     if image.tag_or_latest() != to.tag {
         return format!("{label} → {}@{new_digest}", to.tag);
@@ -217,6 +222,18 @@ pub fn change(entry: &PlanEntry) -> String {
     match image.digest() {
         Some(old_digest) => format!("{label} {} → {new_digest}", old_digest.short()),
         None => format!("{label} → {new_digest}"),
+    }
+}
+
+/// What the entry's edit does, if it writes no new digest.
+pub fn upkeep(entry: &PlanEntry) -> Option<String> {
+    if !entry.is_upkeep() {
+        return None;
+    }
+    match entry.site.upkeep()? {
+        Upkeep::Remove => Some("pin removed".into()),
+        Upkeep::Renew(version) => Some(format!("pin kept for chart {}", one_line(version))),
+        Upkeep::Keep => None,
     }
 }
 

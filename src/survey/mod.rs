@@ -10,9 +10,11 @@
 //! Helm values mean what their chart makes of them. `deployment` finds each chart with its values,
 //! through `inclusion` and `tree`. A pass renders those, and `charts` settles the Helm sites again
 //! with what it has `rendered`. `default_pins` settles the pins of charts' default images.
+//! `deployed` gives the settings of the images that only a rendering shows.
 
 mod charts;
 mod default_pins;
+mod deployed;
 pub mod deployment;
 pub mod flux;
 mod follow;
@@ -190,7 +192,7 @@ impl Survey {
 }
 
 /// Whether both the tree's own config and the operator's include a path.
-fn is_included(path: &str, own_config: &OwnConfig, rules: Rules) -> bool {
+pub fn is_included(path: &str, own_config: &OwnConfig, rules: Rules) -> bool {
     if !passes_globs(path, &own_config.include, &own_config.exclude) {
         return false;
     }

@@ -8,6 +8,7 @@ mod clouds;
 mod cluster;
 mod daemon;
 mod deploy;
+mod deployed;
 mod doctor;
 mod faults;
 mod forges;

@@ -1,12 +1,13 @@
 //! Reads the tree at the revision that `check --since` names, so that only new images are judged.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use crate::config::OwnConfig;
 use crate::decide::check::Baseline;
 use crate::history::ObjectId;
 use crate::outside::git::{self, Store, checkout};
-use crate::pass::tree::{Checkout, CommitScanner};
+use crate::pass::tree::{Checkout, CommitScanner, CommitTree};
 use crate::scan::{MAX_FILE_BYTES, Problem};
 use crate::survey::{Rules, Survey};
 use crate::text::{decode_text, one_line};
@@ -15,6 +16,8 @@ use crate::text::{decode_text, one_line};
 pub struct OldTree<'a> {
     /// The images that the tree had.
     pub baseline: Baseline,
+    pub commit: ObjectId,
+    pub survey: Survey,
     revision: &'a str,
     /// The files that could not be scanned at that revision.
     problem_paths: BTreeSet<String>,
@@ -30,14 +33,14 @@ impl<'a> OldTree<'a> {
     ) -> Result<Self, git::Error> {
         let commit = checkout::resolve(&checkout.root, revision)?;
         checkout::with_store(&checkout.root, |store| {
-            let survey = survey_commit(store, commit, rules)?;
-            let mut old_tree = Self::of_survey(revision, &survey);
+            let survey = survey_commit(checkout, store, commit, rules)?;
+            let mut old_tree = Self::of_survey(revision, commit, survey);
             old_tree.add_text_of_problem_files(store, commit, current_problems)?;
             Ok(old_tree)
         })
     }
 
-    fn of_survey(revision: &'a str, survey: &Survey) -> Self {
+    fn of_survey(revision: &'a str, commit: ObjectId, survey: Survey) -> Self {
         let included_sites = survey.sites.iter().map(|(site, _)| site);
         let subjects = included_sites
             .chain(&survey.outside)
@@ -50,6 +53,8 @@ impl<'a> OldTree<'a> {
             baseline: Baseline::new(revision, subjects),
             revision,
             problem_paths: problem_paths.collect(),
+            commit,
+            survey,
         }
     }
 
@@ -113,11 +118,21 @@ impl<'a> OldTree<'a> {
 }
 
 /// Surveys every file of the commit. An invalid `.tagpin.yaml` is left out, as it hides all sites.
-fn survey_commit(store: &Store, commit: ObjectId, rules: Rules) -> Result<Survey, git::Error> {
+fn survey_commit(
+    checkout: &Checkout,
+    store: &Store,
+    commit: ObjectId,
+    rules: Rules,
+) -> Result<Survey, git::Error> {
     let scanned = CommitScanner::default().scan(store, commit)?;
     let valid_own_config = scanned
         .own_config
         .as_deref()
         .filter(|bytes| OwnConfig::parse(bytes).is_ok());
-    scanned.survey(store, valid_own_config, rules)
+    // The URL decides which sources are this repository, so it must be the checkout's.
+    let tree = CommitTree::new(store, commit, checkout::origin(&checkout.root));
+    let files = scanned.files.iter().map(Arc::as_ref);
+    let survey = Survey::new(files, &tree, valid_own_config, rules, |_| true);
+    tree.finish()?;
+    Ok(survey)
 }

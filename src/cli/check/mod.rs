@@ -1,18 +1,19 @@
 //! `tagpin check` fails on images that are not pinned, as a gate in CI.
 //!
 //! This file judges each site and prints the findings. `baseline` reads the older revision that
-//! `--since` names.
+//! `--since` names, and `deployed_before` renders it.
 
 mod baseline;
+mod deployed_before;
 
 use std::path::PathBuf;
 
 use super::{CommandError, Context, Exit, OutputFormat, network, terminal};
 use crate::config::Config;
-use crate::decide::Plan;
 use crate::decide::check::judge;
+use crate::decide::deployed::{Verdicts, excuse_sites};
 use crate::pass::tree::Checkout;
-use crate::pass::{FactCache, answering};
+use crate::pass::{FactCache, answering, local};
 use crate::report::Report;
 use crate::report::findings::{Annotations, Finding, Findings, sarif};
 use crate::report::json::Document;
@@ -25,6 +26,9 @@ pub struct Args {
     /// Ask no registry: only look for references that are unpinned or malformed
     #[arg(long)]
     offline: bool,
+    /// Also demand that all that would run is pinned, by rendering charts and kustomizations
+    #[arg(long)]
+    render: bool,
     /// Judge only references that are nowhere in the tree at this revision
     #[arg(long, value_name = "REV")]
     since: Option<String>,
@@ -39,6 +43,9 @@ struct CheckResults {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
+    if args.render && args.offline {
+        return Err(CommandError::RenderWhileOffline);
+    }
     let config = context.config()?;
     let checkouts = Checkout::holding(&args.paths)?;
     let CheckResults { reports, findings } =
@@ -76,36 +83,39 @@ impl CheckResults {
         fact_cache: &mut FactCache,
     ) -> Result<(), CommandError> {
         let rules = checkout.rules(config);
-        let mut survey = checkout.survey(rules);
+        let (mut survey, sources) = if args.render {
+            local::render(checkout, rules, fact_cache).await
+        } else {
+            (checkout.survey(rules), Vec::new())
+        };
 
         let mut baseline = None;
         if let Some(revision) = &args.since {
-            let old_tree = baseline::OldTree::read(checkout, revision, rules, &survey.problems)
+            let mut old_tree = baseline::OldTree::read(checkout, revision, rules, &survey.problems)
                 .map_err(CommandError::ReadBaseline)?;
             old_tree.remove_harmless_problems(checkout, &mut survey.problems);
+            deployed_before::add_to_baseline(&mut old_tree, checkout, &sources, fact_cache)
+                .await
+                .map_err(CommandError::ReadBaseline)?;
             baseline = Some(old_tree.baseline);
         }
 
-        let judgements =
+        let mut judgements =
             answering::decide_all(&survey.sites, fact_cache, |(site, settings), facts| {
                 let facts = if args.offline { None } else { Some(facts) };
                 judge(site, settings, baseline.as_ref(), facts)
             })
             .await;
-        let mut decisions = Vec::new();
-        let mut broken_rules = Vec::new();
-        for judgement in judgements {
-            decisions.push(judgement.decision);
-            broken_rules.push(judgement.broken);
+        let mut deployed = None;
+        if args.render {
+            excuse_sites(&sources, &mut judgements);
+            deployed = Some(Verdicts::new(&sources, &judgements, baseline.as_ref()));
         }
 
-        let plan = Plan::from_decisions(&survey, decisions);
-        self.findings.extend(Finding::all(&plan, &broken_rules));
-        self.reports.push(Report {
-            repository: rules.repository.map(|repository| repository.name.clone()),
-            plan,
-            ..Report::default()
-        });
+        let report = Report::of_judgements(rules, &survey, &judgements, deployed);
+        let broken_rules: Vec<_> = judgements.iter().map(|one| one.broken).collect();
+        self.findings.extend(Finding::all(&report, &broken_rules));
+        self.reports.push(report);
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::judge::judge;
 use super::pins::Pins;
@@ -9,9 +10,11 @@ use super::pods::RunningPods;
 use super::report::DriftReport;
 use crate::cli::{CommandError, Context, Exit, OutputFormat, network, terminal};
 use crate::config::Config;
+use crate::decide::deployed::{Output, Source};
 use crate::outside::cluster;
-use crate::pass::answering;
 use crate::pass::tree::Checkout;
+use crate::pass::{answering, local};
+use crate::scan::Problem;
 
 const HTTP_FORBIDDEN: u16 = 403;
 
@@ -42,13 +45,8 @@ fn parse_namespace(text: &str) -> Result<String, InvalidNamespace> {
 
 pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
     let config = context.config()?;
-    let mut pins = Pins::new(&config.policies);
-    for checkout in Checkout::holding(&args.paths)? {
-        let survey = checkout.survey(checkout.rules(&config));
-        pins.add(survey, |path| checkout.read(path).ok());
-    }
-
-    let report = network::try_block_on(find_drift(args, &config, pins))?;
+    let checkouts = Checkout::holding(&args.paths)?;
+    let report = network::try_block_on(find_drift(args, &config, &checkouts))?;
     match context.format {
         OutputFormat::Json => terminal::print_json(&report.to_json())?,
         _ => terminal::print(&report)?,
@@ -57,11 +55,26 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
 }
 
 /// Judges every container, asking the registry only what the digests alone do not settle.
-async fn find_drift(args: &Args, config: &Config, pins: Pins) -> Result<DriftReport, CommandError> {
+async fn find_drift(
+    args: &Args,
+    config: &Config,
+    checkouts: &[Checkout],
+) -> Result<DriftReport, CommandError> {
     let running = list_pods(args).await?;
     let containers: Vec<_> = running.containers.iter().collect();
 
     let mut fact_cache = network::fact_cache(config);
+    let mut pins = Pins::new(&config.policies);
+    let mut notes = Vec::new();
+    for checkout in checkouts {
+        let (survey, sources) = local::render(checkout, checkout.rules(config), &fact_cache).await;
+        pins.add(survey, |path| checkout.read(path).ok());
+        for source in sources.iter().filter(|source| source.is_deployed()) {
+            pins.rendered.add(source);
+            notes.extend(notes_of(source));
+        }
+    }
+
     let findings_by_container = answering::decide_all(
         &containers,
         &mut fact_cache,
@@ -75,7 +88,22 @@ async fn find_drift(args: &Args, config: &Config, pins: Pins) -> Result<DriftRep
         pod_count: running.count,
         findings,
         problems: pins.problems,
+        notes,
     })
+}
+
+/// Says which Pods of a source can be matched only with the sites, and why.
+fn notes_of(source: &Source) -> Vec<Problem> {
+    let mut messages = source.warnings.clone();
+    if let Output::Failed(failure) = &source.output {
+        messages.push(failure.to_string());
+    }
+    let note = |message| Problem {
+        path: Arc::clone(&source.path),
+        line: Some(source.line),
+        message,
+    };
+    messages.into_iter().map(note).collect()
 }
 
 /// Lists the Pods of the namespaces that the user named, or else of the whole cluster.

@@ -7,15 +7,30 @@ use crate::config::Format;
 use crate::image::{Digest, Reference, Tag};
 use crate::scan::Site;
 
-/// Digests, each with the first site that pins it.
-pub type PinnedDigests = BTreeMap<Digest, Arc<Site>>;
+/// Digests, each with the first place that pins it.
+pub type PinnedDigests = BTreeMap<Digest, Place>;
+
+/// Where git pins a digest.
+pub struct Place {
+    pub path: Arc<str>,
+    pub line: u32,
+}
+
+impl Place {
+    pub fn of(site: &Site) -> Self {
+        Self {
+            path: Arc::clone(&site.path),
+            line: site.line,
+        }
+    }
+}
 
 /// Adds the digest of `image`, which stands at `site`, if it has one.
 pub fn add_digest(digests: &mut PinnedDigests, image: &Reference, site: &Arc<Site>) {
     if let Some(digest) = image.digest() {
         digests
             .entry(digest.clone())
-            .or_insert_with(|| Arc::clone(site));
+            .or_insert_with(|| Place::of(site));
     }
 }
 

@@ -4,13 +4,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::digests::{DigestComparer, NoAnswer, value_of};
-use super::image_pins::PinnedDigests;
+use super::image_pins::{PinnedDigests, Place};
 use super::pins::Pins;
 use super::pods::{Container, PodImage, Replicas};
 use super::report::{DriftFinding, DriftKind};
 use crate::decide::{Facts, MissingFacts};
 use crate::image::{Digest, Name, Reference};
-use crate::scan::Site;
 
 /// The findings for one container.
 pub fn judge(
@@ -155,7 +154,8 @@ impl Judge<'_> {
         }
 
         let allowed = self.pins.allowed_digests(self.container, requested);
-        let Some((expected, site)) = allowed.first().and_then(|pins| pins.first_key_value()) else {
+        let Some((expected, place)) = allowed.first().and_then(|pins| pins.first_key_value())
+        else {
             return Ok(None);
         };
         // An equal digest is looked for first, because that costs no request.
@@ -173,7 +173,7 @@ impl Judge<'_> {
             group.running.short(),
             expected.short()
         );
-        Ok(Some(self.differs_finding(group, expected, site, reason)))
+        Ok(Some(self.differs_finding(group, expected, place, reason)))
     }
 
     /// For Pods that ask for another image than their manifests pin. A mirror serves the pinned
@@ -197,7 +197,7 @@ impl Judge<'_> {
         let Some((name, pins)) = pinned.first_key_value() else {
             return Ok(None);
         };
-        let Some((expected, site)) = pins.first_key_value() else {
+        let Some((expected, place)) = pins.first_key_value() else {
             return Ok(None);
         };
         let reason = format!(
@@ -206,7 +206,7 @@ impl Judge<'_> {
             expected.short(),
             name.familiar()
         );
-        Ok(Some(self.differs_finding(group, expected, site, reason)))
+        Ok(Some(self.differs_finding(group, expected, place, reason)))
     }
 
     /// Finds Pods that are not pinned, and whose tag no longer points at what they run.
@@ -315,18 +315,18 @@ impl Judge<'_> {
         }
     }
 
-    /// A finding that `site` pins `expected`, and the group runs something else.
+    /// A finding that `place` pins `expected`, and the group runs something else.
     fn differs_finding(
         &self,
         group: &PodGroup,
         expected: &Digest,
-        site: &Site,
+        place: &Place,
         reason: String,
     ) -> DriftFinding {
         DriftFinding {
             expected: Some(expected.clone()),
-            path: Some(site.path.clone()),
-            line: Some(site.line),
+            path: Some(place.path.clone()),
+            line: Some(place.line),
             ..self.finding(DriftKind::Differs, &[group], reason)
         }
     }

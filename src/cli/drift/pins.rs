@@ -1,7 +1,7 @@
 //! Works out which of a checkout's digests a container could be meant to run.
 //!
-//! Charts and kustomizations are not rendered. So a container is matched with the closest sites
-//! that there are, and may run the digest of any of them.
+//! A container that a chart or a kustomization renders must run what that gives it. Any other is
+//! matched with the closest sites that there are, and may run the digest of any of them.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::container_names;
 use super::image_pins::{ImagePins, PinnedDigests, add_digest};
 use super::pods::Container;
+use super::rendered::{RenderedContainer, RenderedPins};
 use crate::config::{Format, Policies};
 use crate::image::{Digest, Name, Reference};
 use crate::scan::{Problem, Site};
@@ -19,6 +20,7 @@ use crate::survey::{Selector, Settings, Survey};
 pub struct Pins {
     /// The files that could not be read, and so may hold a pin that is missed.
     pub problems: Vec<Problem>,
+    pub rendered: RenderedPins,
     by_image: HashMap<Name, ImagePins>,
     by_container: HashMap<ContainerKey, ContainerPins>,
     /// The image names that kustomizations put in place of others.
@@ -75,6 +77,7 @@ impl Pins {
     pub fn new(policies: &Policies) -> Self {
         Self {
             problems: Vec::new(),
+            rendered: RenderedPins::default(),
             by_image: HashMap::new(),
             by_container: HashMap::new(),
             kustomized_names: HashSet::new(),
@@ -154,6 +157,10 @@ impl Pins {
         if is_ignored(&self.operator_policies.for_image(image)) {
             return true;
         }
+        let rendered = self.rendered_container(container);
+        if rendered.is_some_and(|rendered| rendered.ignores(image)) {
+            return true;
+        }
         let Some(workloads) = self.ignored_in_workloads.get(image) else {
             return false;
         };
@@ -165,6 +172,36 @@ impl Pins {
     /// The digests of `image` that the container may run, those of the closest sites first. The
     /// list is empty if git pins none for this container.
     pub fn allowed_digests(&self, container: &Container, image: &Reference) -> Vec<&PinnedDigests> {
+        let Some(rendered) = self.rendered_container(container) else {
+            return self.digests_of_sites(container, image);
+        };
+        let Some(own) = rendered.by_image.get(image.name()) else {
+            return self.digests_of_sites(container, image);
+        };
+        if own.is_empty() || rendered.has_unpinned(image) {
+            return Vec::new();
+        }
+        let mut allowed = vec![own];
+        if self.may_have_other_source(container, image.name()) {
+            allowed.extend(self.digests_of_sites(container, image));
+        }
+        allowed
+    }
+
+    fn rendered_container(&self, container: &Container) -> Option<&RenderedContainer> {
+        let workloads = WorkloadNames::of(container);
+        let mut names = workloads.iter();
+        names.find_map(|workload| self.rendered.container(workload, &container.name))
+    }
+
+    /// Whether something that was not rendered may deploy the container with this image.
+    fn may_have_other_source(&self, container: &Container, image: &Name) -> bool {
+        let workloads = WorkloadNames::of(container);
+        let mut names = workloads.iter();
+        names.any(|workload| self.rendered.may_lack(workload, image))
+    }
+
+    fn digests_of_sites(&self, container: &Container, image: &Reference) -> Vec<&PinnedDigests> {
         let Some(image_pins) = self.by_image.get(image.name()) else {
             return Vec::new();
         };
@@ -204,6 +241,28 @@ impl Pins {
     /// The pins of the container's own manifests, if they are all for other images than `image`.
     /// `None` if anything in git may explain why the container asks for `image`.
     pub fn other_images_pinned(
+        &self,
+        container: &Container,
+        image: &Reference,
+    ) -> Option<&BTreeMap<Name, PinnedDigests>> {
+        let Some(rendered) = self.rendered_container(container) else {
+            return self.other_images_in_manifests(container, image);
+        };
+        let name = image.name();
+        if rendered.by_image.contains_key(name) || self.may_have_other_source(container, name) {
+            return None;
+        }
+        // A rendering with no namespace may be of another workload of the same name.
+        let with_namespace = WorkloadNames::of(container).with_namespace;
+        let exact = self.rendered.container(&with_namespace, &container.name);
+        let may_be_namesake = exact.is_none() && self.by_image.contains_key(name);
+        if may_be_namesake || !rendered.are_all_pinned() {
+            return None;
+        }
+        Some(&rendered.by_image)
+    }
+
+    fn other_images_in_manifests(
         &self,
         container: &Container,
         image: &Reference,

@@ -17,6 +17,11 @@ use crate::text::{counted, one_line};
 /// How many Pods the text names under one finding.
 const MAX_PODS_NAMED: usize = 5;
 
+/// A missing `helm` gives a note for every release, so the text lists only this many.
+const MAX_NOTES_LISTED: usize = 5;
+
+const NOT_RENDERED: &str = "The Pods of what is not rendered are matched with the closest sites.";
+
 /// What stands before the second and third lines of a finding.
 const INDENT: &str = "           ";
 
@@ -61,6 +66,8 @@ pub struct DriftReport {
     pub findings: Vec<DriftFinding>,
     /// The files of the checkout that could not be read.
     pub problems: Vec<Problem>,
+    /// What could not be rendered. These do not fail the command.
+    pub notes: Vec<Problem>,
 }
 
 impl DriftKind {
@@ -156,11 +163,13 @@ impl DriftReport {
 
     pub fn to_json(&self) -> Value {
         let problems: Vec<Value> = self.problems.iter().map(problem_to_json).collect();
+        let notes: Vec<Value> = self.notes.iter().map(problem_to_json).collect();
         json!({
             "version": 1,
             "pods": self.pod_count,
             "findings": self.findings,
             "problems": problems,
+            "notes": notes,
         })
     }
 
@@ -188,12 +197,22 @@ impl DriftReport {
 impl fmt::Display for DriftReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for problem in &self.problems {
-            write_problem(f, problem)?;
+            write_problem(f, "problem", Outcome::Failed, problem)?;
+        }
+        for note in self.notes.iter().take(MAX_NOTES_LISTED) {
+            write_problem(f, "note", Outcome::Held, note)?;
+        }
+        if self.notes.len() > MAX_NOTES_LISTED {
+            let more = self.notes.len() - MAX_NOTES_LISTED;
+            writeln!(f, "{INDENT}and {more} more, which --format json lists")?;
+        }
+        if !self.notes.is_empty() {
+            writeln!(f, "{INDENT}{DIM}{NOT_RENDERED}{DIM:#}")?;
         }
         for finding in &self.findings {
             write!(f, "{finding}")?;
         }
-        if !self.problems.is_empty() || !self.findings.is_empty() {
+        if !self.problems.is_empty() || !self.notes.is_empty() || !self.findings.is_empty() {
             writeln!(f)?;
         }
         writeln!(f, "{}: {}", counted(self.pod_count, "Pod"), self.totals())
@@ -204,9 +223,19 @@ fn problem_to_json(problem: &Problem) -> Value {
     json!({"path": problem.path, "line": problem.line, "message": problem.message})
 }
 
-fn write_problem(f: &mut fmt::Formatter<'_>, problem: &Problem) -> fmt::Result {
-    let red = style(Outcome::Failed);
-    write!(f, "{red}problem{red:#}  {}", one_line(&problem.path))?;
+/// The `word` that starts the line gets the colour of this outcome.
+fn write_problem(
+    f: &mut fmt::Formatter<'_>,
+    word: &str,
+    outcome: Outcome,
+    problem: &Problem,
+) -> fmt::Result {
+    let colour = style(outcome);
+    write!(
+        f,
+        "{colour}{word:<7}{colour:#}  {}",
+        one_line(&problem.path)
+    )?;
     if let Some(line) = problem.line {
         write!(f, ":{line}")?;
     }

@@ -19,6 +19,8 @@ pub struct Baseline {
     /// could not be scanned.
     words: HashSet<String>,
     skips: HashSet<Skip>,
+    /// The images that its containers ran, as far as the tree has been rendered.
+    deployed: HashSet<CanonicalReference>,
 }
 
 /// A reference without its spelling: `nginx` and `docker.io/library/nginx:latest` are the same one.
@@ -61,8 +63,23 @@ impl Baseline {
         self.words.extend(words(text).map(String::from));
     }
 
+    /// Adds an image that only a rendering of the tree shows.
+    pub fn add_reference(&mut self, image: &Reference) {
+        self.references.insert(CanonicalReference::of(image));
+    }
+
+    /// Adds the image of a container that the tree deployed.
+    pub fn add_deployed(&mut self, image: &Reference) {
+        self.add_reference(image);
+        self.deployed.insert(CanonicalReference::of(image));
+    }
+
+    pub fn had_deployed(&self, image: &Reference) -> bool {
+        self.deployed.contains(&CanonicalReference::of(image))
+    }
+
     /// Whether the tree already had this reference, or this text if it is no reference.
-    pub(super) fn had(&self, subject: &Subject) -> bool {
+    pub fn had(&self, subject: &Subject) -> bool {
         let Some(image) = subject.image() else {
             return subject.text().is_some_and(|text| self.words.contains(text));
         };

@@ -21,6 +21,8 @@ const TAKES_TAG_ALONE: &str = "this field takes a tag alone, so it can hold no d
 pub enum Rule {
     /// The reference has no digest.
     Unpinned,
+    /// A container would run with no digest, and no site is reported for that.
+    UnpinnedDeployed,
     /// The pin of a default image was made for another version of its chart.
     OutdatedPin,
     /// The text should be a reference and is not.
@@ -33,6 +35,10 @@ pub enum Rule {
     Unchecked,
     /// The file could not be scanned.
     UnreadableFile,
+    /// A release or a kustomization cannot be rendered.
+    Unrenderable,
+    /// A release or a part of a kustomization is left out of what is rendered.
+    NotRendered,
     /// The tag is not known to point at the pinned digest any more.
     MovedTag,
     /// A person has marked the site, and so expects something of it, but it is skipped.
@@ -42,7 +48,7 @@ pub enum Rule {
 impl Rule {
     /// True if breaking the rule is reported as a warning, and not as an error.
     pub fn is_warning(self) -> bool {
-        matches!(self, Self::MovedTag | Self::IdleMarker)
+        matches!(self, Self::MovedTag | Self::IdleMarker | Self::NotRendered)
     }
 }
 

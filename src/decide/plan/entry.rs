@@ -6,6 +6,8 @@ use serde::Serialize;
 
 use crate::decide::Decision;
 use crate::image::{Name, Pin, Reference};
+use crate::scan::default_pins::Upkeep;
+use crate::scan::site::WriteTarget;
 use crate::scan::{Site, Subject};
 use crate::survey::Settings;
 
@@ -62,12 +64,32 @@ impl PlanEntry {
         }
     }
 
+    /// Whether this is an edit of a default image's pin that writes no new digest: it removes the
+    /// pin, or records the chart's new version.
+    pub fn is_upkeep(&self) -> bool {
+        let present_pin = self.image().and_then(Reference::pin);
+        match self.site.upkeep() {
+            Some(Upkeep::Remove) => self.decision.to.is_some(),
+            Some(Upkeep::Renew(_)) => self.decision.to.is_some() && self.decision.to == present_pin,
+            Some(Upkeep::Keep) | None => false,
+        }
+    }
+
+    /// Whether the site is a tag whose image's name is not known.
+    pub fn is_lone_tag(&self) -> bool {
+        let WriteTarget::Split(split) = &self.site.place else {
+            return false;
+        };
+        self.image().is_none() && self.site.subject.text() == Some(split.tag().as_str())
+    }
+
     /// What stands at the site, without its digest.
     pub fn label(&self) -> String {
         match &self.site.subject {
             Subject::Image(image) => {
                 format!("{}:{}", image.name().familiar(), image.tag_or_latest())
             }
+            Subject::Skipped { text, .. } if self.is_lone_tag() => format!("tag {text}"),
             Subject::Skipped { text, .. } | Subject::Malformed { text, .. } => text.clone(),
         }
     }

@@ -37,6 +37,8 @@ pub struct Plan {
     entries: Vec<PlanEntry>,
     /// The files that could not be scanned.
     pub problems: Vec<Problem>,
+    /// How many Helm releases may run default images that no entry is about.
+    pub releases_not_looked_at: usize,
     mode: Mode,
     /// No decision was made before this time.
     begun: DateTime<Utc>,
@@ -56,9 +58,12 @@ impl Plan {
                 pull_request: None,
             });
         }
+        let releases = survey.releases();
+        let not_looked_at = releases.filter(|release| !survey.may_pin_defaults(release));
         Self {
             entries,
             problems: survey.problems.clone(),
+            releases_not_looked_at: not_looked_at.count(),
             ..Self::default()
         }
     }

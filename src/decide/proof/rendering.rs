@@ -156,7 +156,23 @@ impl Rendering {
         self.objects_by_kind.get(kind).map_or(&[], Vec::as_slice)
     }
 
-    fn object(&self, field: &Field) -> &Value {
+    pub fn all_objects(&self) -> impl Iterator<Item = &Value> {
+        self.objects_by_kind.values().flatten()
+    }
+
+    /// The map that has this field, such as the container of an image.
+    pub fn map_around(&self, field: &Field) -> &Value {
+        let mut value = self.object(field);
+        for key in &field.keys[..field.keys.len().saturating_sub(1)] {
+            value = match key.trim_matches(['[', ']']).parse::<usize>() {
+                Ok(position) if value.is_array() => &value[position],
+                _ => &value[key],
+            };
+        }
+        value
+    }
+
+    pub fn object(&self, field: &Field) -> &Value {
         self.objects(&field.kind)
             .get(field.rank)
             .unwrap_or(&Value::Null)

@@ -73,6 +73,7 @@ pub async fn compare_images<'a>(
     let mut images = ImageUpdate::all(proposal.entries());
     let (mut to_compare, mut first_pins): (Vec<_>, Vec<_>) = images
         .iter_mut()
+        .filter(|image| image.upkeep.is_none())
         .partition(|image| image.old_digest.is_some());
     first_pins.truncate(MAX_FIRST_PINS_READ);
     to_compare.extend(first_pins);

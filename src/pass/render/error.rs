@@ -57,6 +57,15 @@ impl RenderError {
             advice,
         })
     }
+
+    /// This error, as the reports show it for the kustomize build of this name.
+    pub fn of_build(self, name: &str) -> Failure {
+        Failure::from(DeploymentError {
+            deployment: name.into(),
+            source: self,
+            advice: String::new(),
+        })
+    }
 }
 
 impl Classified for DeploymentError {

@@ -10,8 +10,11 @@
 //! Both work through `trials`, which renders one deployment with some edits. `group` runs the trials
 //! of all the deployments that share a site. `files` reads what those need, and `error` says why a
 //! deployment cannot be rendered. Every rendering is cached by its input, so asking again is cheap.
+//!
+//! Apart from a pass, `deployed` renders all that a tree deploys, for the commands that report on it.
 
 mod default_pins;
+pub mod deployed;
 mod error;
 mod files;
 mod group;

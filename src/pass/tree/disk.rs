@@ -14,7 +14,7 @@ use crate::outside::files;
 use crate::outside::git::checkout;
 use crate::scan::{self, FileScan, Problem};
 use crate::survey::tree::folder_prefix;
-use crate::survey::{Rules, Survey, Tree};
+use crate::survey::{Rules, Survey, Tree, is_included};
 
 /// A tree on disk, and the parts of it that the user named on the command line.
 ///
@@ -105,6 +105,20 @@ impl Checkout {
         Path::new(path)
             .ancestors()
             .any(|ancestor| self.named.contains(ancestor))
+    }
+
+    /// Says of a path whether it is named, and not excluded.
+    pub fn scope<'a>(&'a self, rules: Rules<'a>) -> impl Fn(&str) -> bool + 'a {
+        // The survey reports a `.tagpin.yaml` that cannot be used, and then has nothing in scope.
+        let own_config = match self.read_own_config() {
+            Ok(Some(bytes)) => OwnConfig::parse(&bytes).ok(),
+            Ok(None) => Some(OwnConfig::default()),
+            Err(_) => None,
+        };
+        move |path| {
+            let own_config = own_config.as_ref();
+            self.is_named(path) && own_config.is_some_and(|own| is_included(path, own, rules))
+        }
     }
 
     /// Finds the sites under the named paths. A file that cannot be read becomes a problem.

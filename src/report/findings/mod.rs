@@ -6,14 +6,17 @@
 mod github;
 mod sarif;
 
+use std::collections::HashSet;
 use std::fmt;
 
 pub use self::github::Annotations;
 pub use self::sarif::sarif;
-use super::Report;
 use super::text::{BOLD, path_and_line, style, total};
+use super::{Report, deployed};
+use crate::decide::Outcome;
 use crate::decide::check::Rule;
-use crate::decide::{Outcome, Plan};
+use crate::decide::deployed::Verdicts;
+use crate::scan::Problem;
 use crate::text::{counted, one_line};
 
 /// One rule that a site or a file breaks. `check` prints each, and fails if any is an error.
@@ -40,9 +43,10 @@ struct RuleInfo {
 pub struct Findings<'a>(pub &'a [Finding], pub &'a [Report]);
 
 impl Finding {
-    /// The findings of a plan's sites and files, by path and line. `broken_rules` has an item for
-    /// each of the plan's entries, which is `None` if that site breaks no rule.
-    pub fn all(plan: &Plan, broken_rules: &[Option<Rule>]) -> Vec<Self> {
+    /// The findings of a report's sites, files and containers, by path and line. `broken_rules` has
+    /// an item for each of its plan's entries, which is `None` if that site breaks no rule.
+    pub fn all(report: &Report, broken_rules: &[Option<Rule>]) -> Vec<Self> {
+        let plan = &report.plan;
         let mut findings = Vec::new();
         for (entry, broken_rule) in plan.entries().iter().zip(broken_rules) {
             if let Some(rule) = *broken_rule {
@@ -54,16 +58,50 @@ impl Finding {
                 });
             }
         }
+        let verdicts = report.deployed.as_ref();
         for problem in &plan.problems {
-            findings.push(Self {
-                rule: Rule::UnreadableFile,
-                path: problem.path.to_string(),
-                line: problem.line,
-                message: problem.message.clone(),
-            });
+            let rule = if verdicts.is_some_and(|one| one.problems.contains(problem)) {
+                Rule::Unrenderable
+            } else {
+                Rule::UnreadableFile
+            };
+            findings.push(Self::of_problem(rule, problem));
         }
+        findings.extend(verdicts.into_iter().flat_map(Self::of_deployed));
         findings.sort_by(|one, other| (&one.path, one.line).cmp(&(&other.path, other.line)));
         findings
+    }
+
+    /// An image that several containers of one source run has one finding.
+    fn of_deployed(verdicts: &Verdicts) -> Vec<Self> {
+        let mut findings = Vec::new();
+        let mut reported = HashSet::new();
+        for entry in verdicts.containers.iter().filter(|one| one.needs_finding) {
+            let image = deployed::label(entry);
+            let workload = deployed::workload(entry);
+            let message = format!("{image} in {workload}: {}", entry.decision.reason);
+            if reported.insert((&entry.path, entry.line, image)) {
+                findings.push(Self {
+                    rule: Rule::UnpinnedDeployed,
+                    path: entry.path.to_string(),
+                    line: Some(entry.line),
+                    message,
+                });
+            }
+        }
+        for warning in &verdicts.warnings {
+            findings.push(Self::of_problem(Rule::NotRendered, warning));
+        }
+        findings
+    }
+
+    fn of_problem(rule: Rule, problem: &Problem) -> Self {
+        Self {
+            rule,
+            path: problem.path.to_string(),
+            line: problem.line,
+            message: problem.message.clone(),
+        }
     }
 
     /// False if the finding is only a warning.
@@ -80,6 +118,18 @@ impl RuleInfo {
     fn of(rule: Rule) -> Self {
         let (id, description) = match rule {
             Rule::Unpinned => ("unpinned", "The image has no digest"),
+            Rule::UnpinnedDeployed => (
+                "unpinned-deployed",
+                "A chart or a kustomization deploys the image with no digest",
+            ),
+            Rule::Unrenderable => (
+                "unrenderable",
+                "The release or the kustomization cannot be rendered",
+            ),
+            Rule::NotRendered => (
+                "not-rendered",
+                "Something that is deployed was left out of the rendering",
+            ),
             Rule::OutdatedPin => (
                 "outdated-pin",
                 "The pin was made for another version of its chart",
@@ -126,9 +176,9 @@ impl fmt::Display for Findings<'_> {
     }
 }
 
-/// The last line of the output: the total of the reports, and the number of warnings if any.
+/// The end of the output: any notes, the total of the reports, and the number of warnings if any.
 fn summary(findings: &[Finding], reports: &[Report]) -> String {
-    let mut summary = total(reports);
+    let mut summary = deployed::notes(reports) + &total(reports);
     let warnings = findings
         .iter()
         .filter(|finding| !finding.is_error())

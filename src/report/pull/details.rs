@@ -13,6 +13,9 @@ const MAX_VERDICTS: usize = 20;
 
 /// The image's details, as blocks that each end with a blank line.
 pub fn details(image: &ImageUpdate) -> String {
+    if let Some(upkeep) = &image.upkeep {
+        return upkeep_details(image, upkeep);
+    }
     let not_compared = Comparison::default();
     let comparison = image.comparison.as_ref().unwrap_or(&not_compared);
     let mut text = String::new();
@@ -32,6 +35,23 @@ pub fn details(image: &ImageUpdate) -> String {
         }
     }
     text
+}
+
+/// The details of a pin that is removed or renewed, and so has no two images to compare.
+fn upkeep_details(image: &ImageUpdate, upkeep: &str) -> String {
+    let reasons: BTreeSet<&str> = image
+        .entries
+        .iter()
+        .map(|entry| &*entry.decision.reason)
+        .collect();
+    let reasons: Vec<String> = reasons.into_iter().take(MAX_VERDICTS).map(prose).collect();
+    format!(
+        "{}: {}.\n\n{}\n\n{}\n\n",
+        code(image.to.digest.short()),
+        prose(upkeep),
+        titled_list("Why", &reasons),
+        titled_list("Changes", &destinations(image))
+    )
 }
 
 /// The sentences below the table, which say what it does not show.

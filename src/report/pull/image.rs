@@ -6,6 +6,7 @@ use super::markdown::{code, code_list};
 use crate::decide::PlanEntry;
 use crate::decide::comparison::Comparison;
 use crate::image::{Digest, Name, Pin, Tag};
+use crate::report::text;
 
 /// One image's move from one pin to another, and the sites that make it. The pass adds what the
 /// registry says of the two images, and then has them described.
@@ -15,6 +16,9 @@ pub struct ImageUpdate<'a> {
     /// `None` if the sites are pinned for the first time.
     pub old_digest: Option<&'a Digest>,
     pub to: &'a Pin,
+    /// What the edits do if they write no new digest, such as `pin removed`. Such an image has
+    /// nothing to be compared with.
+    pub upkeep: Option<String>,
     pub entries: Vec<&'a PlanEntry>,
     /// `None` if the registry was not asked.
     pub comparison: Option<Comparison>,
@@ -29,12 +33,15 @@ impl<'a> ImageUpdate<'a> {
             let Some(to) = entry.decision.update() else {
                 continue;
             };
-            let key = (image.name(), to, image.tag_or_latest(), image.digest());
+            let upkeep = text::upkeep(entry);
+            let from = (image.tag_or_latest(), image.digest());
+            let key = (image.name(), to, from, upkeep.clone());
             let update = updates.entry(key).or_insert_with(|| Self {
                 name: image.name(),
                 old_tag: image.tag_or_latest(),
                 old_digest: image.digest(),
                 to,
+                upkeep,
                 entries: Vec::new(),
                 comparison: None,
             });

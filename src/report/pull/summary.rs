@@ -2,7 +2,7 @@
 
 use super::comparison_table::{size_change, source_link};
 use super::image::ImageUpdate;
-use super::markdown::{code, dot_separated, row};
+use super::markdown::{code, dot_separated, prose, row};
 use crate::decide::comparison::{Change, Comparison};
 
 /// A row mentions a size that changed by more than one part in this many.
@@ -45,6 +45,9 @@ pub fn summary_row(image: &ImageUpdate) -> String {
 
 /// Shows the change by the tags if they differ, else by the version labels, else by the digests.
 fn change(image: &ImageUpdate) -> String {
+    if let Some(upkeep) = &image.upkeep {
+        return prose(upkeep);
+    }
     if image.old_tag != image.to.tag {
         return arrow(image.old_tag.as_str(), image.to.tag.as_str());
     }

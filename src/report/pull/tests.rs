@@ -10,6 +10,8 @@ use crate::decide::comparison::Comparison;
 use crate::decide::comparison::tests::{details, of, of_indexes};
 use crate::decide::{Plan, Verdict};
 use crate::image::Pin;
+use crate::report::commit;
+use crate::scan::default_pins::Upkeep;
 use crate::testing::{digest, plan, pod};
 
 const POLICY: &str = "[{name: prod}]";
@@ -188,5 +190,32 @@ proptest! {
             prop_assert_eq!(notice.lines().count(), 1);
             prop_assert!(!notice.contains("<!--"));
         }
+    }
+}
+
+#[test]
+fn a_pin_that_is_removed_or_renewed_is_not_compared_with_itself() {
+    let values = format!(
+        "image: # tagpin: added\n  tag: \"1@{}\" # tagpin: default=app:1 chart=1.0.0\n",
+        digest("a")
+    );
+    let plan = plan(POLICY, &[("values.yaml", &values)], &["a"]);
+    for (upkeep, title, words) in [
+        (Upkeep::Remove, "Remove the pin of app:1", "pin removed"),
+        (
+            Upkeep::Renew("1.1.0".into()),
+            "Renew the pin of app:1",
+            "pin kept for chart",
+        ),
+    ] {
+        let mut entry = plan.entries()[0].clone();
+        entry.site = entry.site.with_upkeep(upkeep).into();
+        assert_eq!(commit::subject(&[&entry]), title);
+        let text = described(&plan.part(vec![entry]), &risky(), AMPLE_ROOM);
+        assert!(text.contains(words), "{text}");
+        assert!(
+            !text.contains("Before") && !text.contains("refuse"),
+            "{text}"
+        );
     }
 }

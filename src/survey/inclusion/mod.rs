@@ -33,7 +33,7 @@ use std::sync::Arc;
 
 pub use catalog::{Catalog, ObjectReference};
 pub use fate::{Fate, ImageEntry};
-pub use inputs::BuildInputs;
+pub use inputs::{BuildInputs, kustomization_in};
 pub use instance::Instance;
 pub use object::{Edit, Object};
 pub use reader::{Extent, Reader, is_ciphertext, text_of};

@@ -3,12 +3,13 @@
 
 use serde_json::{Value, json};
 
+use crate::deployed::{CHART, release};
 use crate::support::fake_registry::{FakeRegistry, Reply};
 use crate::support::fleet::APP;
 use crate::support::kube::Namespace;
 use crate::support::process::free_port;
 use crate::support::real_registry::{Kind, RealRegistry};
-use crate::support::world::{Ran, STALE, World, deployment};
+use crate::support::world::{Ran, STALE, World, deployment, write_files};
 
 /// A Pod that restricted Pod Security admits. The part of `name` before the dash names its
 /// Deployment.
@@ -242,4 +243,57 @@ fn a_cluster_that_cannot_be_used_is_explained_and_no_token_is_shown() {
         let ran = world.tagpin(args).exits(code).says(words);
         assert!(!ran.text().contains("hunter2"));
     }
+}
+
+#[test]
+fn it_judges_a_pod_by_what_its_overlay_or_its_chart_renders() {
+    let namespace = Namespace::new();
+    let registry = FakeRegistry::start();
+    let mut world = World::new();
+    world.set("KUBECONFIG", namespace.account("reader", "list", "pods"));
+    let config = world.config(json!({"registries": [registry.entry()]}));
+    let ours = registry.push("acme/app", "stable", "ours");
+    let theirs = registry.push("acme/app", "stable", "theirs");
+    let old = registry.push("acme/web", "2", "old");
+    let new = registry.push("acme/web", "2", "new");
+    let overlay = |namespace: &str, digest: &str| {
+        let image = format!("{{name: ghcr.io/acme/app, newTag: stable, digest: '{digest}'}}");
+        format!("namespace: {namespace}\nresources: [../base]\nimages: [{image}]\n")
+    };
+    let lone_tag = release("cart", &format!("values:\n  image:\n    tag: 2@{new}"));
+    let tree = world.folder(&CHART);
+    write_files(
+        &tree,
+        &[
+            ("base/kustomization.yaml", "resources: [web.yaml]\n"),
+            ("base/web.yaml", &deployment(APP)),
+            ("ours/kustomization.yaml", &overlay(&namespace.name, &ours)),
+            ("theirs/kustomization.yaml", &overlay("theirs", &theirs)),
+            ("cart.yaml", &lone_tag.replace("shop", &namespace.name)),
+        ],
+    );
+    let old_cart = format!("ghcr.io/acme/web:2@{old}");
+    run_pods(
+        &namespace,
+        &[
+            ("web-1", &format!("{APP}@{theirs}"), &image_id(&theirs)),
+            ("cart-1", &old_cart, &old_cart),
+        ],
+    );
+    let args = ["drift", "--config", &config, "-n", &namespace.name];
+    world
+        .tagpin_in(&tree, &args)
+        .exits(1)
+        .says("at ours/kustomization.yaml:3")
+        .says("at cart.yaml:13")
+        .says("2 Pods: 2 differs");
+
+    // The sites alone do not tell the overlays apart, nor name the chart's image.
+    let no_programs = world.folder(&[]);
+    world.set("PATH", no_programs.display());
+    world
+        .tagpin_in(&tree, &args)
+        .exits(0)
+        .says("`helm` is not on PATH")
+        .says("2 Pods: no drift");
 }
