@@ -17,10 +17,14 @@ const NUMBER_OR_DATE: &str = r"(?x-u) ^(
 )$";
 
 /// Whether a YAML 1.1 or 1.2 parser might read this tag or digest, unquoted, as a number, a date, a
-/// boolean or null.
+/// boolean or null, or refuse it.
 pub fn needs_quotes(value: &str) -> bool {
     static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(NUMBER_OR_DATE).ok());
 
+    // Some charts want a digest with its `@`, which YAML reserves at the start of a value.
+    if value.starts_with('@') {
+        return true;
+    }
     if KEYWORDS.iter().any(|word| value.eq_ignore_ascii_case(word)) {
         return true;
     }
@@ -38,7 +42,7 @@ mod tests {
     #[test]
     fn numbers_dates_and_booleans_need_quotes() {
         let not_strings = "1 007 089 1.20 1. 1e3 1234e56 1.5E-3 1_000 0x1F 0o17 0b1 1:30 \
-                           2024-03-29 No y ON null True";
+                           2024-03-29 No y ON null True @sha256:12";
         for value in not_strings.split(' ') {
             assert!(needs_quotes(value), "{value}");
         }
