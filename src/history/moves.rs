@@ -174,7 +174,7 @@ pub fn moves_between(
         .map(|image| ((image.name(), Version::of(image)), image))
         .collect();
     let mut moves = Vec::new();
-    for change in site_changes(before, after) {
+    for change in site_changes(before, after, commit.is_revert) {
         let find_after = |version: &Version| references_after.get(&(change.image, version.clone()));
         let old_reference = change.from.as_ref().and_then(find_after);
         let new_reference = change.to.as_ref().and_then(find_after);
@@ -214,15 +214,29 @@ struct SiteChange<'a> {
     to: Option<Version>,
 }
 
-fn site_changes<'a>(before: &'a Contents, after: &'a Contents) -> BTreeSet<SiteChange<'a>> {
+fn site_changes<'a>(
+    before: &'a Contents,
+    after: &'a Contents,
+    is_revert: bool,
+) -> BTreeSet<SiteChange<'a>> {
     let mut changes = BTreeSet::new();
     // Each site that turns out to have a predecessor is taken out, so the added ones are left.
     let mut added: Vec<Option<&Reference>> = after.images().map(Some).collect();
     let successors = follow(&before.sites, &after.sites);
-    for (old, successor) in before.images().zip(successors) {
+    for (site, successor) in before.sites.iter().zip(successors) {
+        let Some(old) = site.subject.image() else {
+            continue;
+        };
         let new = successor.and_then(|successor| added[successor.position].take());
         let from = Some(Version::of(old));
-        let to = new.map(Version::of);
+        let mut to = new.map(Version::of);
+        // Reverting the first pin of a default image removes its site, but the chart still runs it.
+        if to.is_none() && is_revert && site.default_pin().is_some() {
+            to = Some(Version {
+                tag: old.tag_or_latest(),
+                digest: None,
+            });
+        }
         if from != to {
             changes.insert(SiteChange {
                 image: old.name(),
@@ -300,7 +314,7 @@ mod tests {
             ("b=2", "1>-"),
         ] {
             let after = pod(after);
-            let changes = site_changes(&before, &after).into_iter();
+            let changes = site_changes(&before, &after, false).into_iter();
             let described: Vec<_> = changes
                 .map(|change| format!("{}>{}", tag_or_dash(change.from), tag_or_dash(change.to)))
                 .collect();
