@@ -42,8 +42,10 @@ pub async fn ask(group: &mut Group<'_>, questions: &[&Question]) -> HashMap<Site
     let (pinned, unpinned): (Vec<&Question>, Vec<&Question>) = questions
         .iter()
         .partition(|question| question.site.has_digest());
-    let mut findings = ask_about_pinned(group, &pinned).await;
-    findings.extend(ask_about_unpinned(group, &unpinned).await);
+    // First pins come first. An override that gets its own digest no longer inherits the one
+    // beneath it, which may then move in the same pass.
+    let mut findings = ask_about_unpinned(group, &unpinned).await;
+    findings.extend(ask_about_pinned(group, &pinned).await);
     findings
 }
 
