@@ -123,25 +123,14 @@ initImage: acme/init:v2
     };
 
     let before = render();
-    fleet
-        .world
-        .pin(work, &fleet.config())
-        .exits(0)
-        .says("digestField: sha")
-        .says("digestField: digest");
+    let ran = fleet.world.pin(work, &fleet.config()).exits(0);
+    ran.says("nothing in this repository deploys this file");
     let left: Vec<_> = before
         .iter()
         .zip(render())
         .map(|(before, after)| left_unpinned(&fleet, before, &after))
         .collect();
-    assert_eq!(
-        left,
-        [
-            &["acme/empty:v2", "acme/unclear:v2"][..],
-            &["acme/unclear:v1"],
-            &["acme/unclear:v2"]
-        ]
-    );
+    assert_eq!(left, [&[][..], &[], &["acme/empty:v3"]]);
 }
 
 #[test]
@@ -206,7 +195,8 @@ fn run_commits_what_pin_writes_and_a_marker_needs_no_policy() {
         ),
     ];
     let mut fleet = Fleet::new(&files);
-    fleet.settings["policies"] = json!([{"name": "charts", "formats": ["helm"]}]);
+    fleet.settings["policies"] =
+        json!([{"name": "charts", "formats": ["helm"], "digestField": "digest"}]);
     assert_eq!(fleet.once().exits(0).outcomes(), ["update"; 3]);
     assert_eq!(fleet.once().exits(0).outcomes(), ["current"; 3]);
 
@@ -229,22 +219,24 @@ fn run_commits_what_pin_writes_and_a_marker_needs_no_policy() {
 /// tag last.
 fn with_override(prod_image: &str) -> Fleet {
     let base = "image: {repository: acme/app, tag: v1, digest: ''}\n";
-    Fleet::new(&[
+    let mut fleet = Fleet::new(&[
         ("values-prod.yaml", &format!("image: {prod_image}\n")),
         ("values.yaml", base),
-    ])
+    ]);
+    fleet.settings["policies"] = json!([{"name": "all", "digestField": "digest"}]);
+    fleet
 }
 
 #[test]
 fn values_take_no_digest_that_would_beat_an_override() {
-    let all = json!({"name": "all"});
+    let all = json!({"name": "all", "digestField": "digest"});
     let prod = |key: &str, value| {
         json!([
             all,
             {"name": "prod", "paths": ["values-prod.yaml"], key: value},
         ])
     };
-    let only_base = json!([{"name": "base", "paths": ["values.yaml"]}]);
+    let only_base = json!([{"name": "base", "paths": ["values.yaml"], "digestField": "digest"}]);
     for (prod_image, policies, outcomes) in [
         ("{tag: v2}", prod("pause", json!(true)), ["held", "held"]),
         (

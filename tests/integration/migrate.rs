@@ -3,6 +3,7 @@
 
 use serde_json::json;
 
+use crate::support::charts::Chart;
 use crate::support::fleet::Fleet;
 use crate::support::git_server::Person;
 use crate::support::world::{World, deployment};
@@ -69,7 +70,7 @@ spec:
   values:
     image:
       repository: ghcr.io/acme/app # {{"$imagepolicy": "flux-system:app:name"}}
-      tag: {pin} # {{"$imagepolicy": "flux-system:app:tag"}}
+      tag: {label} # {{"$imagepolicy": "flux-system:app:tag"}}
     sidecar: ghcr.io/acme/app:{pin} # {{"$imagepolicy": "flux-system:app"}}
 "#
         )
@@ -136,7 +137,11 @@ spec: {source: {path: envs/staging}}
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata: {name: prod}
-spec: {source: {path: charts/app}}
+spec:
+  source:
+    repoURL: FLEET
+    path: charts/app
+    helm: {valueFiles: [/envs/prod/values.yaml]}
 ---
 apiVersion: argocd-image-updater.argoproj.io/v1alpha1
 kind: ImageUpdater
@@ -149,17 +154,25 @@ spec:
 ";
     let staging = |pin: &str| format!("kustomize:\n  images:\n  - app=ghcr.io/acme/app:{pin}\n");
     let prod = |pin: &str| format!("image:\n  repository: ghcr.io/acme/app\n  tag: {pin}\n");
+    let old_staging = staging("1.0.0");
     let other = deployment("ghcr.io/acme/app:1.0.0");
     let files = [
-        ("argocd/applications.yaml", applications),
         (
             "envs/staging/.argocd-source-staging.yaml",
-            &staging("1.0.0"),
+            old_staging.as_str(),
         ),
         ("envs/prod/values.yaml", &prod("1.0.0")),
         ("envs/other/web.yaml", &other),
     ];
     let fleet = without_policies(&files, &["1.0.0", "1.0.7", "2.1.0", "3.0.0"]);
+
+    let applications = applications.replace("FLEET", &fleet.remote.url);
+    fleet
+        .remote
+        .commit(&[("argocd/applications.yaml", &applications)]);
+    for (path, text) in Chart::new("app").values("{}").files_in("charts/app") {
+        fleet.remote.commit(&[(&path, &text)]);
+    }
 
     import(&fleet, &fleet.remote.person, "argocd");
     fleet.once().exits(0);
@@ -175,7 +188,8 @@ spec:
     );
     assert_eq!(fleet.remote.read("envs/other/web.yaml"), other);
     let ran = fleet.once().exits(0);
-    assert_eq!(ran.outcomes(), ["skipped", "current", "current"]);
+    // The chart's template and the unrelated Deployment are skipped.
+    assert_eq!(ran.outcomes(), ["skipped", "skipped", "current", "current"]);
 }
 
 #[test]
