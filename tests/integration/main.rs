@@ -22,6 +22,7 @@ mod migrate;
 mod passes;
 mod pulls;
 mod registry;
+mod rendering;
 mod service;
 mod signatures;
 mod support;

@@ -5,10 +5,12 @@
 //! - [`fake_registry`], [`git_server`] and [`fake_forges`] run inside the test, and fail on demand.
 //!   The last two speak through [`raw_http`].
 //! - [`real_registry`], [`gitea`], [`kube`] and [`browser`] start real programs on loopback.
+//! - [`charts`] makes Helm charts, and serves them from a fake registry.
 //! - [`fleet`] combines a world, a fake registry and a git server, which is all that most tests
 //!   need.
 
 pub mod browser;
+pub mod charts;
 pub mod fake_forges;
 pub mod fake_registry;
 pub mod fleet;
