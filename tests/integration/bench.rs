@@ -7,10 +7,13 @@
 
 use std::io::Write;
 use std::net::TcpStream;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::rendering::manifests::{own_tag, release_with_tag};
+use crate::support::charts::{Chart, ChartServer};
 use crate::support::fake_forges::Kind;
 use crate::support::fake_registry::FakeRegistry;
 use crate::support::fleet::Fleet;
@@ -20,25 +23,36 @@ use crate::support::world::{Ran, World, binary, deployment};
 
 const FILES_PER_FOLDER: usize = 50;
 const FILES_PER_IMAGE: usize = 5;
+const RELEASES: usize = 200;
 
 /// Runs one pass, and prints its wall time, CPU time, peak memory and registry requests. The pass's
 /// report must end with `summary`.
 fn measure(label: &str, world: &World, settings: &Value, registry: &FakeRegistry, summary: &str) {
     registry.take_requests();
-    // `/usr/bin/time` prints the peak memory in KiB, and then bash prints the three times.
-    let script = r#"TIMEFORMAT='%R %U %S'; time /usr/bin/time -f %M "$@""#;
     let config = world.config(settings.clone());
-    let mut bash = world.command("bash");
-    bash.args(["-c", script, "-"]);
-    bash.args([&binary(), "run", "--once", "--config", &config]);
-    let ran = Ran::from(bash.output().unwrap());
+    let mut command = timed(world, &[&binary(), "run", "--once", "--config", &config]);
+    let ran = Ran::from(command.output().unwrap());
     assert_eq!(ran.code, Some(0), "{label}: {}", ran.text());
     assert!(
         ran.out.trim_end().ends_with(summary),
         "{label}: {}",
         ran.text()
     );
+    let requests = registry.take_requests().len();
+    println!("| {label} | {} | {requests} |", costs(&ran));
+}
 
+/// A command that runs this program with its arguments, and then prints what [`costs`] reads.
+fn timed(world: &World, program: &[&str]) -> Command {
+    // `/usr/bin/time` prints the peak memory in KiB, and then bash prints the three times.
+    let script = r#"TIMEFORMAT='%R %U %S'; time /usr/bin/time -f %M "$@""#;
+    let mut bash = world.command("bash");
+    bash.args(["-c", script, "-"]).args(program);
+    bash
+}
+
+/// The wall time, CPU time and peak memory of a [`timed`] command, as cells of the table.
+fn costs(ran: &Ran) -> String {
     let figures: Vec<f64> = ran
         .err
         .split_whitespace()
@@ -49,8 +63,7 @@ fn measure(label: &str, world: &World, settings: &Value, registry: &FakeRegistry
     };
     let cpu = user + system;
     let mib = kib / 1024.0;
-    let requests = registry.take_requests().len();
-    println!("| {label} | {wall:.2} | {cpu:.2} | {mib:.0} | {requests} |");
+    format!("{wall:.2} | {cpu:.2} | {mib:.0}")
 }
 
 /// Each `(path, text)` in the borrowed form that a new repository takes.
@@ -240,6 +253,64 @@ fn many_pull_requests() {
         &registry,
         "250 proposed, 250 held",
     );
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn helm_releases() {
+    let server = ChartServer::start();
+    let mut files = Vec::new();
+    let mut charts = Vec::new();
+    for n in 0..RELEASES {
+        let name = format!("app-{n}");
+        // Every other chart refuses a digest in its tag, so that its key has to be found.
+        let chart = match n % 2 {
+            0 => Chart::new(&name),
+            _ => Chart::with_digest_key(&name),
+        };
+        server.publish(&chart);
+        files.push((format!("{name}.yaml"), release_with_tag(&name)));
+        charts.push(chart);
+    }
+    let mut fleet = Fleet::new(&borrow_files(&files));
+    let images = fleet.registry.entry_with(json!({"concurrency": 16}));
+    fleet.settings["registries"] = json!([server.entry(), images]);
+    fleet.settings["stateDir"] = json!(fleet.world.folder(&[]));
+
+    let size = format!("{RELEASES} Helm releases");
+    measure_helm_alone(
+        &format!("{size}: `helm template` alone"),
+        &fleet.world,
+        &charts,
+    );
+    let all_current = format!("{RELEASES} current");
+    fleet.measure(
+        &format!("{size}: first pin"),
+        &format!("{RELEASES} updated"),
+    );
+    fleet.measure(&format!("{size}: the pass after that"), &all_current);
+    fleet.measure(&format!("{size}: nothing new"), &all_current);
+    fleet.registry.push("acme/app-0", "4.2.0", "new");
+    fleet.measure(
+        &format!("{size}: one tag moved"),
+        &format!("1 updated, {} current", RELEASES - 1),
+    );
+}
+
+/// Renders each chart once from a file, one after another, and prints what that costs.
+fn measure_helm_alone(label: &str, world: &World, charts: &[Chart]) {
+    let folder = world.folder(&[]);
+    let mut script = String::from("set -e\n");
+    for chart in charts {
+        let name = &chart.name;
+        std::fs::write(folder.join(format!("{name}.tgz")), chart.archive()).unwrap();
+        std::fs::write(folder.join(format!("{name}.yaml")), own_tag(name)).unwrap();
+        script += &format!("helm template {name} ./{name}.tgz --values {name}.yaml\n");
+    }
+    let mut command = timed(world, &["sh", "-c", &script]);
+    let ran = Ran::from(command.current_dir(folder).output().unwrap()).exits(0);
+    assert_eq!(ran.out.matches(":4.2.0").count(), charts.len());
+    println!("| {label} | {} | |", costs(&ran));
 }
 
 #[test]
