@@ -8,7 +8,7 @@ use super::group::{Candidate, Group, Outcome, Search, Verdict};
 use super::trials::TrialEdit;
 use crate::decide::proof::candidates::{OfferedKeys, digest_targets};
 use crate::decide::proof::{Harm, Strictness};
-use crate::failure::Failure;
+use crate::failure::{ErrorKind, Failure};
 use crate::image::Reference;
 use crate::scan::paths::{file_name, folder, joined};
 use crate::scan::site::WriteTarget;
@@ -73,7 +73,9 @@ async fn ask_about_pinned(
             (Some(harm), _) => Some(Obstacle::Refused(format!(
                 "a new digest here would {harm}; correct the values, or set `ignore`"
             ))),
-            (None, Some(failure)) if image_name.is_none() && !question.has_certain_name() => {
+            (None, Some(failure))
+                if image_name.is_none() && question.needs_name_from_chart(&failure) =>
+            {
                 Some(Obstacle::NameUnconfirmed(failure))
             }
             (None, _) => question.obstacle_of_variable(&outcome.effect.images),
@@ -156,6 +158,14 @@ impl Question {
             .split_once('/')
             .map_or("", |(start, _)| start);
         start.contains(['.', ':']) || self.is_named_by_person()
+    }
+
+    /// Whether the chart that has this failure may know the image by another name than the written one.
+    /// A chart that does not exist knows none.
+    fn needs_name_from_chart(&self, failure: &Failure) -> bool {
+        let has_name = matches!(self.site.subject, Subject::Image(_));
+        let is_absent = failure.kind() == ErrorKind::Absent;
+        !self.has_certain_name() && !(has_name && is_absent)
     }
 
     /// The name of the image that the site feeds. Among mirrors, that is the written one.

@@ -37,33 +37,21 @@ struct NewLine {
 /// Whether a file can take this pin. A key that one of tagpin's own pins has counts as free, since
 /// the same rewrite can remove that pin.
 pub fn can_add(path: &str, bytes: &[u8], pin: &NewPin) -> Result<(), Refusal> {
-    can_add_each(path, bytes, [pin]).into_iter().collect()
-}
-
-/// What [`can_add`] says of each of the pins by itself, from one parse of the file.
-pub fn can_add_each<'p>(
-    path: &str,
-    bytes: &[u8],
-    pins: impl IntoIterator<Item = &'p NewPin>,
-) -> Vec<Result<(), Refusal>> {
     let text = decode_text(bytes);
     let file = PinFile::new(&text);
     let documents = file.editable_documents(path);
     let gaps = Gaps::new(&file.lines);
-    let check = |pin| {
-        let search = Search {
-            file: &file,
-            gaps,
-            pin,
-            item_name: parameter_name(pin),
-            ignores_pins: true,
-        };
-        let place = search.place(documents.clone()?);
-        place
-            .map(drop)
-            .map_err(|obstruction| file.refusal(path, obstruction))
+    let search = Search {
+        file: &file,
+        gaps,
+        pin,
+        item_name: parameter_name(pin),
+        ignores_pins: true,
     };
-    pins.into_iter().map(check).collect()
+    let place = search.place(documents?);
+    place
+        .map(drop)
+        .map_err(|obstruction| file.refusal(path, obstruction))
 }
 
 fn parameter_name(pin: &NewPin) -> Option<String> {

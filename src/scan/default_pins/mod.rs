@@ -35,7 +35,7 @@ mod spelling;
 mod tests;
 
 pub(super) use add::Addition;
-pub use add::{can_add, can_add_each};
+pub use add::can_add;
 pub(super) use file::PinFile;
 pub(super) use own_lines::OwnLines;
 pub use pin::{DefaultPin, NewPin, PinHome, PinSpot, Upkeep, WrittenPin};

@@ -213,7 +213,7 @@ fn the_key_of_an_earlier_pin_is_free_only_if_that_pin_is_removed() {
     let text = filled("image: ADDED\n  TAG_PIN\nb: 1\n");
     let pin = value_pin(values_file(), "image/tag");
     let taken = value_pin(values_file(), "b");
-    let checks = can_add_each(PATH, text.as_bytes(), [new_pin(&pin), new_pin(&taken)]);
+    let checks = [&pin, &taken].map(|one| can_add(PATH, text.as_bytes(), new_pin(one)));
     assert!(matches!(checks[..], [Ok(()), Err(_)]));
 
     let mut edits = vec![pin];
