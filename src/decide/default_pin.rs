@@ -10,6 +10,7 @@ pub fn decide(context: SiteContext, image: &Reference, facts: &Facts) -> Result<
     let upkeep = context.site.upkeep();
     if upkeep == Some(&Upkeep::Remove) {
         return Ok(upkeep_only(
+            context,
             image,
             "the chart no longer needs this pin, so it is removed".into(),
         ));
@@ -22,6 +23,7 @@ pub fn decide(context: SiteContext, image: &Reference, facts: &Facts) -> Result<
             until: decision.until,
             sighted: decision.sighted,
             ..upkeep_only(
+                context,
                 image,
                 format!("version {version} of the chart deploys the same image"),
             )
@@ -30,8 +32,14 @@ pub fn decide(context: SiteContext, image: &Reference, facts: &Facts) -> Result<
     Ok(decision)
 }
 
-/// An edit that keeps the image as it is, and so passes no gate.
-fn upkeep_only(image: &Reference, reason: String) -> Decision {
+/// An edit that keeps the image as it is, and so passes no gate. A person can still refuse it.
+fn upkeep_only(context: SiteContext, image: &Reference, reason: String) -> Decision {
+    let rejection = image
+        .digest()
+        .and_then(|digest| context.memory.rejection(context.site, digest));
+    if let Some(rejection) = rejection {
+        return Decision::new(Outcome::Held, rejection.to_owned());
+    }
     Decision {
         to: image.pin(),
         ..Decision::new(Outcome::Update, reason)

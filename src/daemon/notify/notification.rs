@@ -146,8 +146,10 @@ impl PassEvent {
 fn image_changes<'a>(entries: impl IntoIterator<Item = &'a PlanEntry>) -> Vec<ImageChange> {
     let mut paths_by_change: BTreeMap<ChangeGroup, BTreeSet<Arc<str>>> = BTreeMap::new();
     for entry in entries {
+        // The removal or renewal of a pin moves no image, and its commit's subject tells of it.
         if let Some(from) = entry.image()
             && let Some(to) = &entry.decision.to
+            && !entry.is_upkeep()
         {
             let group = ChangeGroup {
                 image: from.name(),

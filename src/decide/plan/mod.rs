@@ -5,6 +5,7 @@
 //!
 //! - `change_set` says which updates land together, and withdraws them together.
 //! - `prerequisites` holds an update until the edit that it depends on is made too.
+//! - `restored_pins` keeps the outdated pin of a default image that a person has put back.
 //! - `pace` applies `maxChanges`.
 //! - `next_state` works out what must be remembered after the plan's pushes.
 
@@ -13,6 +14,7 @@ mod entry;
 mod next_state;
 mod pace;
 mod prerequisites;
+mod restored_pins;
 #[cfg(test)]
 mod tests;
 
@@ -82,7 +84,7 @@ impl Plan {
             prerequisites,
             ..Self::from_decisions(survey, decisions)
         };
-        plan.with_prerequisites_met()
+        plan.with_restored_pins_kept().with_prerequisites_met()
     }
 
     /// A plan of these entries alone, such as those of one pull request. Those that land together

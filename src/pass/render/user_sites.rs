@@ -164,8 +164,10 @@ impl Question {
     /// A chart that does not exist knows none.
     fn needs_name_from_chart(&self, failure: &Failure) -> bool {
         let has_name = matches!(self.site.subject, Subject::Image(_));
-        let is_absent = failure.kind() == ErrorKind::Absent;
-        !self.has_certain_name() && !(has_name && is_absent)
+        if has_name && failure.kind() == ErrorKind::Absent {
+            return false;
+        }
+        !self.has_certain_name()
     }
 
     /// The name of the image that the site feeds. Among mirrors, that is the written one.

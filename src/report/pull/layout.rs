@@ -22,11 +22,7 @@ struct Description {
 /// The description of these images, in at most `room` bytes. If not all fits, details are left out
 /// first, and then rows of the table.
 pub fn describe(images: &[ImageUpdate], room: usize) -> String {
-    let new_digests = images.iter().filter(|image| image.upkeep.is_none());
-    let footer = match new_digests.count() {
-        0 => String::new(),
-        count => footer(count),
-    };
+    let footer = footer(images.len());
     let mut description = Description {
         text: String::new(),
         room: room.saturating_sub(footer.len() + OMISSIONS_ROOM),

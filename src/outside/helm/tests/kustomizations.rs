@@ -17,14 +17,14 @@ async fn an_overlay_is_built_from_all_that_it_names() {
 resources: [../base]
 components: [../parts]
 images: [{name: web, newTag: '2'}]
-secretGenerator: [{name: s, files: [key=../shared/secret.txt]}]
+secretGenerator: [{name: s, files: [key=../common/secret.txt]}]
 patchesStrategicMerge:
   - |
     apiVersion: v1
     kind: Pod
     metadata: {name: a, labels: {inline: patch}}
 transformers:
-  - ../shared/plugin.yaml
+  - ../common/plugin.yaml
   - |
     apiVersion: builtin
     kind: PrefixTransformer
@@ -41,8 +41,8 @@ transformers:
             ("prod/kustomization.yaml", overlay),
             ("prod/p.yaml", patch),
             ("parts/Kustomization", component),
-            ("shared/plugin.yaml", plugin),
-            ("shared/secret.txt", "hunter2"),
+            ("common/plugin.yaml", plugin),
+            ("common/secret.txt", "hunter2"),
         ])
         .0,
     );
