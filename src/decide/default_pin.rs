@@ -2,9 +2,13 @@
 //!
 //! The chart chooses such an image's tag, so only the digest ever moves.
 
+use super::gates::Origin;
+use super::search::Search;
 use super::{Decision, Facts, Missing, Outcome, SiteContext, from_registry, promote};
+use crate::history::Watched;
 use crate::image::Reference;
-use crate::scan::default_pins::Upkeep;
+use crate::scan::Site;
+use crate::scan::default_pins::{DefaultPin, Upkeep};
 
 pub fn decide(context: SiteContext, image: &Reference, facts: &Facts) -> Result<Decision, Missing> {
     let upkeep = context.site.upkeep();
@@ -32,6 +36,21 @@ pub fn decide(context: SiteContext, image: &Reference, facts: &Facts) -> Result<
     Ok(decision)
 }
 
+/// The failure of a pin in values that must go, but is left alone for this `reason`. `None` for any
+/// other site.
+pub fn overruling_its_chart(site: &Site, reason: &str) -> Option<Decision> {
+    let Some(DefaultPin::Written(pin)) = site.default_pin() else {
+        return None;
+    };
+    if pin.upkeep != Upkeep::Remove || pin.chart_version.is_none() {
+        return None;
+    }
+    let reason = format!(
+        "this pin no longer fits its chart, and may run in place of the chart's own image, but is {reason}; delete the line, or end the pause"
+    );
+    Some(Decision::new(Outcome::Failed, reason))
+}
+
 /// An edit that keeps the image as it is, and so passes no gate. A person can still refuse it.
 fn upkeep_only(context: SiteContext, image: &Reference, reason: String) -> Decision {
     let rejection = image
@@ -47,11 +66,28 @@ fn upkeep_only(context: SiteContext, image: &Reference, reason: String) -> Decis
 }
 
 fn new_digest(context: SiteContext, image: &Reference, facts: &Facts) -> Result<Decision, Missing> {
-    let promote = match context.settings.get(|policy| &policy.promote) {
-        Some(promote) if image.digest().is_some() => promote,
-        // The chart runs this tag already, so a first pin waits for no other stage.
-        _ => return from_registry::decide(context, image, facts),
+    let Some(promote) = context.settings.get(|policy| &policy.promote) else {
+        return from_registry::decide(context, image, facts);
     };
+    // The chart runs this tag already, so a first pin does not wait. It takes the source's digest if
+    // that has the same tag.
+    if image.digest().is_none() {
+        let source = context
+            .memory
+            .sources
+            .get(image.name(), &Watched::source_of(promote));
+        let source_pin = source.and_then(|source| source.pin.as_ref().ok());
+        let Some(pin) = source_pin.filter(|pin| pin.tag == image.tag_or_latest()) else {
+            return from_registry::decide(context, image, facts);
+        };
+        let mut search = Search::new(context, image, facts);
+        search.try_pin(
+            pin,
+            Origin::AlreadyWaited,
+            "not pinned yet, so it takes its source's digest",
+        )?;
+        return Ok(search.decision);
+    }
     let mut decision = promote::decide(context, image, promote, facts)?;
     if let Some(to) = decision.update()
         && to.tag != image.tag_or_latest()

@@ -51,6 +51,10 @@ impl From<MissingHistory> for Missing {
 
 /// Decides what becomes of one site.
 pub fn decide(context: SiteContext, facts: &Facts) -> Result<Decision, Missing> {
+    // The chart runs another version's image, which no policy may hide.
+    if let Some(Obstacle::Outdated(reason)) = context.site.obstacle.as_deref() {
+        return Ok(Decision::new(Outcome::Failed, reason.clone()));
+    }
     if let Some(policy) = context.settings.switched_on_by(|policy| &policy.ignore) {
         let reason = format!("ignored by {}", describe_policy(policy));
         return Ok(Decision::new(Outcome::Skipped, reason));
@@ -81,9 +85,12 @@ fn stopped_by_obstacle(site: &Site) -> Option<Decision> {
     let decision = match site.obstacle.as_deref()? {
         Obstacle::NotRendered => Decision::new(Outcome::Skipped, "its chart was not rendered"),
         Obstacle::Refused(reason) => Decision::new(Outcome::Skipped, reason.clone()),
-        Obstacle::Outdated(reason) => Decision::new(Outcome::Failed, reason.clone()),
+        Obstacle::PinnedAt(place) => Decision::new(
+            Outcome::Skipped,
+            format!("its chart takes no digest here, so {place} pins it"),
+        ),
         Obstacle::Failed(failure) => Decision::failed(failure.clone()),
-        Obstacle::NameUnconfirmed(_) => return None,
+        Obstacle::NameUnconfirmed(_) | Obstacle::Outdated(_) => return None,
     };
     Some(decision)
 }
@@ -97,7 +104,8 @@ fn decide_tracked(
     let settings = context.settings;
     let mut decision = if let Some(policy) = settings.switched_on_by(|policy| &policy.pause) {
         let reason = format!("paused by {}", describe_policy(policy));
-        Decision::new(Outcome::Held, reason)
+        default_pin::overruling_its_chart(context.site, &reason)
+            .unwrap_or_else(|| Decision::new(Outcome::Held, reason))
     } else if context.site.default_pin().is_some() {
         default_pin::decide(context, image, facts)?
     } else if let Some(promote) = settings.get(|policy| &policy.promote) {

@@ -74,6 +74,8 @@ pub enum Obstacle {
     /// The site is pinned, but its chart cannot be had, and may put a registry before its name. It is
     /// followed only if the registry has its present digest under the name as it is written.
     NameUnconfirmed(Failure),
+    /// The site has no digest, but the selector at this `path:line` pins its image.
+    PinnedAt(String),
     /// The site pins a default image of another version of its chart. Holds the reason.
     Outdated(String),
 }

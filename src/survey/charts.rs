@@ -93,7 +93,7 @@ impl Survey {
             settler,
             ..Self::default()
         };
-        survey.with_prerequisites()
+        survey.with_helm_sites_joined()
     }
 }
 

@@ -133,10 +133,12 @@ impl Survey {
             }
         }
         survey.settler = settler;
-        survey.with_prerequisites()
+        survey.with_helm_sites_joined()
     }
 
-    fn with_prerequisites(mut self) -> Self {
+    /// Adds what the settled Helm sites mean for each other.
+    fn with_helm_sites_joined(mut self) -> Self {
+        default_pins::note_pinned_sites(&mut self.sites, &self.settler.links.stacks);
         let sites = self.sites.iter().map(|(site, _)| site.as_ref());
         let helm_sites: Vec<&Site> = sites.filter(|site| site.format == Format::Helm).collect();
         self.prerequisites = self.settler.links.prerequisites(&helm_sites).into();

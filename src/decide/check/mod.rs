@@ -78,7 +78,8 @@ impl Judgement {
 
 /// What the file alone shows, which is all that `scan` says.
 pub fn as_written(site: &Site, settings: &Settings) -> Judgement {
-    if let Some(policy) = settings.switched_on_by(|policy| &policy.ignore) {
+    let is_outdated = matches!(site.obstacle.as_deref(), Some(Obstacle::Outdated(_)));
+    if !is_outdated && let Some(policy) = settings.switched_on_by(|policy| &policy.ignore) {
         return Judgement::passes(Outcome::Skipped, format!("ignored by policy {policy}"));
     }
     if let Some(judgement) = by_obstacle(site) {
@@ -126,6 +127,12 @@ fn by_obstacle(site: &Site) -> Option<Judgement> {
         }
         _ if site.has_digest() => {
             return Some(Judgement::passes(Outcome::Pinned, "it has a digest"));
+        }
+        Obstacle::PinnedAt(place) => {
+            return Some(Judgement::passes(
+                Outcome::Skipped,
+                format!("{place} pins it"),
+            ));
         }
         Obstacle::NotRendered => "it has no digest; run `tagpin pin` to add one".into(),
         Obstacle::Refused(reason) => format!("it has no digest: {reason}"),

@@ -16,7 +16,7 @@ impl Plan {
             .map(|(image, pin)| (image.clone(), pin.clone()))
             .collect();
         let reason = format!("maxChanges allows {most} a pass; it waits for the next");
-        for entry in self.entries.iter_mut().filter(|entry| entry.is_push()) {
+        for entry in self.entries.iter_mut().filter(|entry| takes_a_slot(entry)) {
             let target = entry
                 .target()
                 .map(|(image, pin)| (image.clone(), pin.clone()));
@@ -36,11 +36,15 @@ impl Plan {
     /// cannot go before it and would otherwise use up the limit in every pass.
     fn images_in_turn(&self) -> Vec<(&Name, &Pin)> {
         let dependent = self.dependent_sites();
-        let dependent_pushes = self
-            .pushes()
-            .filter(|entry| dependent.contains(&entry.site.id()));
+        let pushes = || self.entries.iter().filter(|entry| takes_a_slot(entry));
+        let dependent_pushes = pushes().filter(|entry| dependent.contains(&entry.site.id()));
         let last: BTreeSet<_> = dependent_pushes.filter_map(PlanEntry::target).collect();
-        let all: BTreeSet<_> = self.pushes().filter_map(PlanEntry::target).collect();
+        let all: BTreeSet<_> = pushes().filter_map(PlanEntry::target).collect();
         all.difference(&last).chain(&last).copied().collect()
     }
+}
+
+/// A person's upgrade of a chart is rolling out already, so the pins that it outdates do not wait.
+fn takes_a_slot(entry: &PlanEntry) -> bool {
+    entry.is_push() && !entry.is_upkeep() && !entry.site.replaces_default_pin
 }

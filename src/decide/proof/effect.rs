@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::Harm;
 use super::rendering::{Difference, Field, Rendering};
-use crate::image::{Pin, Reference, Tag};
+use crate::image::{Name, Pin, Reference, Tag};
 
 /// A label holds 63 characters, so a chart may cut a digest short. This many digits identify it.
 const IDENTIFYING_DIGITS: usize = 8;
@@ -39,6 +39,27 @@ pub struct Effect {
     pub fields: BTreeSet<Field>,
     /// The first harm that it did.
     pub harm: Option<Harm>,
+}
+
+/// Which names are taken for copies of one image, with the same digests.
+#[derive(Debug, Clone, Copy)]
+pub enum Copies {
+    None,
+    /// Those with the same path, behind another host and perhaps a prefix.
+    Mirrors,
+    /// Those with the same last part, since a person has said which image is meant.
+    EndingAlike,
+}
+
+impl Copies {
+    fn include(self, one: &Name, other: &Name) -> bool {
+        let path = |name: &Name| format!("/{}", name.path().trim_start_matches("library/"));
+        match self {
+            Self::None => false,
+            Self::Mirrors => path(one).ends_with(&path(other)) || path(other).ends_with(&path(one)),
+            Self::EndingAlike => one.last_part() == other.last_part(),
+        }
+    }
 }
 
 /// The differences between two renderings, by their cause.
@@ -135,13 +156,10 @@ impl Effect {
             .for_each(|image| self.add_image(image));
     }
 
-    /// The harm of giving one digest to images of different names. With `allows_mirrors`, names that
-    /// end alike are taken for copies of one image.
-    pub fn mixes_images(&self, allows_mirrors: bool) -> Option<Harm> {
+    /// The harm of giving one digest to images of different names, unless they count as `copies`.
+    pub fn mixes_images(&self, copies: Copies) -> Option<Harm> {
         let (first, others) = self.images.split_first()?;
-        let is_other = |image: &&Reference| {
-            !allows_mirrors || image.name().last_part() != first.name().last_part()
-        };
+        let is_other = |image: &&Reference| !copies.include(first.name(), image.name());
         let other = others.iter().find(is_other)?;
         Some(Harm::SeveralImages {
             one: first.typed_name().into(),

@@ -15,6 +15,6 @@ pub mod spots;
 #[cfg(test)]
 mod tests;
 
-pub use effect::{Effect, Intent, Strictness, trace};
+pub use effect::{Copies, Effect, Intent, Strictness, trace};
 pub use harm::Harm;
 pub use rendering::{Field, ImagePlace, Rendering, RenderingError};

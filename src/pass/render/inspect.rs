@@ -47,7 +47,7 @@ impl<'a> Inspector<'a> {
         for ((site, settings), is_tentative) in certain.chain(tentative) {
             let awaits_chart = matches!(
                 site.obstacle.as_deref(),
-                Some(Obstacle::NotRendered | Obstacle::Outdated(_))
+                Some(Obstacle::NotRendered | Obstacle::Outdated(_) | Obstacle::PinnedAt(_))
             );
             // A policy may yet select a site by the name that its chart gives it.
             let may_be_written = mode == Mode::Pin
@@ -172,7 +172,7 @@ impl<'a> Inspector<'a> {
         let mut result = GroupResult::default();
         let written_pins = WrittenPins::try_all(&group, &pins).await;
         result.findings.by_site = user_sites::ask(&mut group, &sites).await;
-        let pin_findings = written_pins.conclude(&mut group);
+        let pin_findings = written_pins.conclude(&mut group, self.survey, &self.asked);
         let has_outdated_pin = pin_findings
             .values()
             .any(|finding| finding.upkeep == Some(Upkeep::Remove));

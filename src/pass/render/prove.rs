@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 
-use super::group::Candidate;
 use super::trials::{TrialEdit, Trials};
 use super::{MAX_AT_ONCE, Renderer, WantedFiles};
 use crate::decide::proof::Strictness;
@@ -24,12 +23,19 @@ pub struct Prover<'a> {
     positions: BTreeSet<usize>,
 }
 
+/// One of the plan's updates, as a trial makes it.
+#[derive(Clone)]
+struct Update {
+    edit: TrialEdit,
+    /// The positions of the deployments that read its site.
+    readers: Vec<usize>,
+}
+
 impl<'a> Prover<'a> {
     /// `None` if no update of the plan reaches a chart.
     pub fn new(survey: &'a Survey, plan: &Plan) -> Option<Self> {
-        let candidates = plan.updates().filter_map(|entry| candidate(survey, entry));
-        let positions: BTreeSet<usize> =
-            candidates.flat_map(|candidate| candidate.readers).collect();
+        let updates = plan.updates().filter_map(|entry| update_of(survey, entry));
+        let positions: BTreeSet<usize> = updates.flat_map(|update| update.readers).collect();
         (!positions.is_empty()).then_some(Self { survey, positions })
     }
 
@@ -61,14 +67,14 @@ impl<'a> Prover<'a> {
         files: &Files,
         plan: &Plan,
     ) -> HashMap<SiteId, Withdrawal> {
-        let mut by_deployment: BTreeMap<usize, Vec<(&PlanEntry, Candidate)>> = BTreeMap::new();
+        let mut by_deployment: BTreeMap<usize, Vec<(&PlanEntry, Update)>> = BTreeMap::new();
         for entry in plan.updates() {
-            if let Some(candidate) = candidate(self.survey, entry) {
-                for position in &candidate.readers {
+            if let Some(update) = update_of(self.survey, entry) {
+                for position in &update.readers {
                     by_deployment
                         .entry(*position)
                         .or_default()
-                        .push((entry, candidate.clone()));
+                        .push((entry, update.clone()));
                 }
             }
         }
@@ -85,12 +91,12 @@ impl<'a> Prover<'a> {
         renderer: &Renderer,
         files: &Files,
         position: usize,
-        updates: Vec<(&PlanEntry, Candidate)>,
+        updates: Vec<(&PlanEntry, Update)>,
     ) -> Vec<(SiteId, Withdrawal)> {
         let deployment = &self.survey.deployments()[position];
         let edits: Vec<TrialEdit> = updates
             .iter()
-            .map(|(_, candidate)| candidate.edit.clone())
+            .map(|(_, update)| update.edit.clone())
             .collect();
         let effects = match Trials::start(renderer, deployment, files, Vec::new()).await {
             Ok(trials) => trials.effects(&[], &edits).await,
@@ -136,7 +142,7 @@ impl<'a> Prover<'a> {
 }
 
 /// The trial of an update. `None` if it reaches no chart that may be rendered.
-fn candidate(survey: &Survey, entry: &PlanEntry) -> Option<Candidate> {
+fn update_of(survey: &Survey, entry: &PlanEntry) -> Option<Update> {
     let readers = survey.charts_of(&entry.site);
     if readers.is_empty() || !entry.settings.renders() {
         return None;
@@ -151,10 +157,5 @@ fn candidate(survey: &Survey, entry: &PlanEntry) -> Option<Candidate> {
             Strictness::NoHarm
         },
     };
-    Some(Candidate {
-        edit,
-        readers,
-        key: String::new(),
-        is_fallback: false,
-    })
+    Some(Update { edit, readers })
 }

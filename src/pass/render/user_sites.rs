@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use super::group::{Candidate, Group, Outcome, Search, Verdict};
 use super::trials::TrialEdit;
+use crate::config::chart::Render;
 use crate::decide::proof::candidates::{OfferedKeys, digest_targets};
-use crate::decide::proof::{Harm, Strictness};
+use crate::decide::proof::{Copies, Harm, Strictness};
 use crate::failure::{ErrorKind, Failure};
-use crate::image::Reference;
+use crate::image::{Reference, Tag};
 use crate::scan::paths::{file_name, folder, joined};
 use crate::scan::site::WriteTarget;
 use crate::scan::split::{DigestTarget, Split};
@@ -65,7 +66,7 @@ async fn ask_about_pinned(
             .effect
             .harm
             .clone()
-            .or_else(|| outcome.effect.mixes_images(true));
+            .or_else(|| outcome.effect.mixes_images(question.copies()));
         let failure = outcome
             .failure
             .or_else(|| group.failure_among(&question.readers));
@@ -146,6 +147,17 @@ impl Question {
         let has_naming_marker =
             marker.is_some_and(|marker| marker.image.is_some() || marker.flux.is_some());
         has_naming_marker || self.settings.get(|policy| &policy.resolve_as).is_some()
+    }
+
+    /// A site that is pinned already has worked with its mirrors, but a first digest is not risked.
+    fn copies(&self) -> Copies {
+        if self.is_named_by_person() {
+            Copies::EndingAlike
+        } else if self.site.has_digest() {
+            Copies::Mirrors
+        } else {
+            Copies::None
+        }
     }
 
     /// Whether the name is known without the chart, which may put a registry before one that has none.
@@ -238,7 +250,7 @@ impl Question {
         match effect
             .harm
             .clone()
-            .or_else(|| effect.mixes_images(self.is_named_by_person()))
+            .or_else(|| effect.mixes_images(self.copies()))
         {
             Some(harm) => Verdict::Harmful(harm),
             None if effect.images.is_empty() => Verdict::Useless,
@@ -282,12 +294,24 @@ impl Question {
     }
 
     fn why_refused(&self, group: &Group, harm: &Harm) -> String {
+        let mut deployers = self
+            .readers
+            .iter()
+            .map(|position| group.deployments[*position].deployer);
+        let is_by_flux = deployers.all(|deployer| deployer == Deployer::Flux);
         let next_step = if matches!(harm, Harm::SeveralImages { .. }) {
             "give each its own tag or, if they are copies of one image, name that with `resolveAs`"
+        } else if self
+            .split()
+            .is_some_and(|split| is_misread_as_number(split.tag()))
+        {
+            "if the tag has no quotes, Helm reads it as another number, so quote it"
         } else if self.is_dictated() {
             "change or remove `digestField`"
         } else if self.split().is_some() && self.is_default_of_undeployed_chart(group) {
             "if the chart reads a key for it, name that with `digestField`, or else set `ignore`"
+        } else if is_by_flux && self.settings.render() != Render::Pin {
+            "the chart has no other place for it, so set `render: pin` to use a post-renderer, or `ignore`"
         } else {
             "the chart has no other place for it that is safe, so set `ignore`"
         };
@@ -324,4 +348,11 @@ fn key_of(target: Option<&DigestTarget>) -> &str {
         Some(DigestTarget::Key(key, _)) => key,
         Some(DigestTarget::Tag) | None => "tag",
     }
+}
+
+/// Whether Helm would print this tag otherwise if it had no quotes, as it prints `1.10` as `1.1`.
+fn is_misread_as_number(tag: &Tag) -> bool {
+    const LEAST_WITH_EXPONENT: f64 = 1e6;
+    let number = tag.as_str().parse::<f64>();
+    number.is_ok_and(|number| number >= LEAST_WITH_EXPONENT || number.to_string() != tag.as_str())
 }

@@ -137,7 +137,7 @@ fn read_item<'d>(item: Node<'d>, image: &Reference) -> Option<(Kind, Node<'d>)> 
     if let Some(value) = item.get("value") {
         return (key_count == 2).then(|| (Kind::Parameter(name.into()), value));
     }
-    let selected: Reference = name.parse().ok()?;
+    let selected: Reference = name.trim_end_matches('$').parse().ok()?;
     let tag = image.tag_or_latest();
     let agrees = key_count == 3
         && selected.typed_name() == image.typed_name()

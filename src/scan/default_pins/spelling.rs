@@ -71,7 +71,8 @@ pub fn parameter_name(keys: &[String]) -> String {
 pub fn selector_name(image: &Reference) -> String {
     match image.tag() {
         Some(tag) => format!("{}:{tag}", image.typed_name()),
-        None => image.typed_name().into(),
+        // The name is a regular expression. Without the `$` it would select every tag, and not lapse.
+        None => format!("{}$", image.typed_name()),
     }
 }
 

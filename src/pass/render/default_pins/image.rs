@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::decide::proof::Harm;
+use crate::decide::proof::{Copies, Harm};
 use crate::image::Reference;
 use crate::pass::render::group::{DeployedField, Outcome, Verdict};
 use crate::scan::Obstacle;
@@ -59,7 +59,11 @@ impl DefaultImage {
         if !effect.images.is_empty() && !outcome.fields.iter().any(is_open) {
             return Verdict::Useless;
         }
-        if let Some(harm) = effect.harm.clone().or_else(|| effect.mixes_images(false)) {
+        if let Some(harm) = effect
+            .harm
+            .clone()
+            .or_else(|| effect.mixes_images(Copies::None))
+        {
             return Verdict::Harmful(harm);
         }
         if !outcome.fields.is_disjoint(taken_fields) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::image::{DefaultImage, WAY_COUNT, Way};
-use super::persons::PersonsImage;
+use super::persons::{PersonsImage, selects_a_manifest};
 use super::written::fields_with_digests;
 use super::{only_version, share_homes};
 use crate::config::chart::Render;
@@ -194,6 +194,11 @@ impl Object<'_> {
         if default.selectable_fields.is_subset(&group.pinned_fields) {
             return Vec::new();
         }
+        if matches!(home, PinHome::Images(_))
+            && selects_a_manifest(self.survey, &self.deployment.path, &default.image)
+        {
+            return Vec::new();
+        }
         let pin = NewPin {
             home: home.clone(),
             spot: None,
@@ -212,19 +217,17 @@ impl Object<'_> {
         places_for: fn(&Reference, &DeploymentValues) -> Vec<Vec<Spot>>,
     ) -> Result<Vec<Vec<Candidate>>, Failure> {
         let Some(version) = only_version(group, self.position) else {
-            default.refuse("only a pin in values could reach it, and that needs one exact version of the chart".into());
+            let cause = "only a pin in values could reach it, and that needs one exact version of the chart";
+            default.refuse(cause.into());
             return Ok(Vec::new());
         };
-        let gaps = self
+        let mut gaps = self
             .positions
             .iter()
             .flat_map(|position| &group.deployments[*position].gaps);
-        if let Some(Gap::Elsewhere(place)) = gaps
-            .into_iter()
-            .find(|gap| matches!(gap, Gap::Elsewhere(_)))
-        {
+        if let Some(Gap::Secret(place) | Gap::Elsewhere(place)) = gaps.next() {
             default.refuse(format!(
-                "a pin in values might overrule {place}, which tagpin cannot read"
+                "a pin in values might overrule those of {place}, which tagpin does not read"
             ));
             return Ok(Vec::new());
         }

@@ -1,14 +1,16 @@
 //! Judges whether each pin of a default image that a file has is still needed, and still right.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::only_version;
+use super::persons::{persons_images, selects_a_manifest};
 use crate::decide::proof::Strictness;
 use crate::pass::render::group::{Candidate, DeployedField, Group, Outcome};
 use crate::pass::render::trials::TrialEdit;
 use crate::pass::render::user_sites::Question;
 use crate::scan::default_pins::{DefaultPin, Upkeep};
 use crate::scan::{Obstacle, SiteId};
+use crate::survey::Survey;
 use crate::survey::rendered::SiteFinding;
 
 /// The written pins of one group, each with what it does to the rendering.
@@ -33,7 +35,14 @@ impl WrittenPins {
     }
 
     /// Says what becomes of each pin, and adds those that stay to the group's proven edits.
-    pub fn conclude(self, group: &mut Group) -> HashMap<SiteId, SiteFinding> {
+    ///
+    /// `tried` are all the sites whose charts are being asked.
+    pub fn conclude(
+        self,
+        group: &mut Group,
+        survey: &Survey,
+        tried: &HashSet<SiteId>,
+    ) -> HashMap<SiteId, SiteFinding> {
         let mut findings = HashMap::new();
         let mut kept = Vec::new();
         for (candidate, outcome) in self.0 {
@@ -49,7 +58,16 @@ impl WrittenPins {
                     finding.obstacle = Some(Obstacle::Failed(failure))
                 }
                 Some(_) => {}
+                None if overrules_a_manifest(survey, &candidate) => {
+                    finding.upkeep = Some(Upkeep::Remove)
+                }
                 None => finding.upkeep = Some(upkeep(group, &candidate, &outcome)),
+            }
+            if finding.upkeep == Some(Upkeep::Keep)
+                && is_persons_now(survey, group, &candidate, tried)
+            {
+                let reason = "a site of this image is ignored or excluded, so its pin is not moved; delete the line, or track the site";
+                finding.obstacle = Some(Obstacle::Refused(reason.into()));
             }
             let stays = finding.upkeep != Some(Upkeep::Remove);
             findings.insert(site.id(), finding);
@@ -63,6 +81,33 @@ impl WrittenPins {
         }
         findings
     }
+}
+
+fn overrules_a_manifest(survey: &Survey, candidate: &Candidate) -> bool {
+    let site = &candidate.edit.site;
+    let is_kustomizations_selector =
+        site.workload.is_none() && recorded_version(candidate).is_none();
+    is_kustomizations_selector
+        && site
+            .subject
+            .image()
+            .is_some_and(|image| selects_a_manifest(survey, &site.path, image))
+}
+
+fn is_persons_now(
+    survey: &Survey,
+    group: &Group,
+    candidate: &Candidate,
+    tried: &HashSet<SiteId>,
+) -> bool {
+    let Some(position) = candidate.readers.first() else {
+        return false;
+    };
+    let Some(image) = candidate.edit.site.subject.image() else {
+        return false;
+    };
+    let images = persons_images(survey, group, *position, tried);
+    images.iter().any(|written| written.may_be(image))
 }
 
 /// The chart's version that a pin in values records.

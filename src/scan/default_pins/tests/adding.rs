@@ -48,7 +48,7 @@ fn a_release_takes_values_and_a_post_renderer() {
 +        images: ADDED
 +          - {name: "acme/web:1.4", newTag: "1.4", digest: "§"} # tagpin: default=acme/web:1.4
 +          - {name: "acme/web:1.10", newTag: "1.10", digest: "§"} # tagpin: default=acme/web:1.10
-+          - {name: "busybox", newTag: "latest", digest: "§"} # tagpin: default=busybox:latest
++          - {name: "busybox$", newTag: "latest", digest: "§"} # tagpin: default=busybox:latest
 "#;
     assert_adds(&pins, &format!("{RELEASE}{spec}"));
 }
