@@ -16,6 +16,7 @@ mod first_pins;
 pub mod manifests;
 mod obstacles;
 mod overrides;
+mod people;
 mod publishing;
 mod upkeep;
 

@@ -43,8 +43,8 @@ impl RenderError {
     pub fn of_deployment(self, deployment: &Deployment) -> Failure {
         let advice = match deployment.gaps.first() {
             _ if !matches!(&self, Self::Helm(error) if error.is_refusal()) => String::new(),
-            Some(Gap::Secret(name)) => format!(
-                "; it also takes values from {name}, and tagpin never reads a Secret, so set `digestField` or `ignore`"
+            Some(gap @ Gap::Secret(_)) => format!(
+                "; it also takes values from {gap}, and tagpin never reads a Secret, so set `digestField` or `ignore`"
             ),
             Some(Gap::Elsewhere(place)) => format!(
                 "; it also takes values from {place}, which tagpin cannot read, so set `digestField` or `ignore`"

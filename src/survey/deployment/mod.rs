@@ -100,6 +100,15 @@ pub enum Gap {
     Elsewhere(String),
 }
 
+impl std::fmt::Display for Gap {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Secret(name) => write!(f, "the secret {name}"),
+            Self::Elsewhere(place) => f.write_str(place),
+        }
+    }
+}
+
 /// Whether this text, from a rendering, holds something that only stands in for a variable whose
 /// value is not in the tree.
 pub fn has_stand_in(text: &str) -> bool {

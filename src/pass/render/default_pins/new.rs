@@ -18,7 +18,7 @@ use crate::pass::render::group::{Candidate, Group, Outcome, Search};
 use crate::pass::render::trials::{TrialEdit, Trials};
 use crate::scan::Site;
 use crate::scan::default_pins::{self, NewPin, PinHome, PinSpot};
-use crate::survey::deployment::{Deployment, Gap, has_stand_in, merge_values};
+use crate::survey::deployment::{Deployment, has_stand_in, merge_values};
 use crate::survey::{Settings, Survey, Tree};
 
 /// The deployments of one object, which all render.
@@ -225,9 +225,9 @@ impl Object<'_> {
             .positions
             .iter()
             .flat_map(|position| &group.deployments[*position].gaps);
-        if let Some(Gap::Secret(place) | Gap::Elsewhere(place)) = gaps.next() {
+        if let Some(gap) = gaps.next() {
             default.refuse(format!(
-                "a pin in values might overrule those of {place}, which tagpin does not read"
+                "a pin in values might overrule those of {gap}, which tagpin does not read"
             ));
             return Ok(Vec::new());
         }
