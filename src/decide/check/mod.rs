@@ -5,6 +5,8 @@
 
 mod baseline;
 mod registry;
+#[cfg(test)]
+mod tests;
 
 pub use baseline::Baseline;
 

@@ -1,7 +1,6 @@
 //! Helm values that a deployment ties to a chart or to other values, before anything is rendered.
 
-use super::{assert_pins, assert_pins_in_tag, survey};
-use crate::decide::check::{self, Rule};
+use super::{assert_pins, assert_pins_in_tag};
 
 #[test]
 fn values_in_a_folder_of_a_chart_have_its_registry_and_its_digest_field() {
@@ -135,38 +134,6 @@ image: {repository: d, tag: v1}
             "d/values.yaml:1 skipped: only its chart can say",
         ],
     );
-}
-
-/// What `check` finds, with no program run, in a release of this version of its chart.
-fn broken_rule(version: &str) -> Option<Rule> {
-    let survey = survey(&format!(
-        "
->>> app.yaml
-apiVersion: argoproj.io/v1alpha1
-kind: Application
-metadata: {{name: web}}
-spec:
-  source:
-    repoURL: https://charts.example
-    chart: web
-    targetRevision: {version}
-    helm:
-      valuesObject:
-        image: # tagpin: added
-          digest: sha256:<old> # tagpin: default=acme/web:1 chart=1.0.0
-"
-    ));
-    let [(site, settings)] = &survey.sites[..] else {
-        panic!("{:?}", survey.sites)
-    };
-    check::judge(site, settings, None, None).unwrap().broken
-}
-
-#[test]
-fn a_default_pin_of_another_version_of_the_chart_fails_the_check_with_no_rendering() {
-    assert_eq!(broken_rule("1.0.0"), None);
-    assert_eq!(broken_rule("1.1.0"), Some(Rule::OutdatedPin));
-    assert_eq!(broken_rule("1.x"), Some(Rule::OutdatedPin));
 }
 
 #[test]

@@ -1,8 +1,6 @@
 //! Helm image maps whose chart is unknown, which take a first digest only where a person says so.
 
 use super::{assert_edits, assert_pins, survey};
-use crate::decide::Outcome;
-use crate::decide::check::{self, Rule};
 
 const WAYS_OUT: &str =
     "name the chart with a policy's `chart`, name the key with `digestField`, or set `ignore`";
@@ -47,16 +45,6 @@ image: {repository: a, tag: v1}
             "nothing in this repository deploys this file",
         ],
     );
-}
-
-#[test]
-fn a_map_that_is_skipped_for_want_of_a_chart_still_fails_the_check() {
-    let survey = survey(">>> values.yaml\nimage: {repository: a, tag: v1}\n");
-    let (site, settings) = &survey.sites[0];
-    let judgement = check::judge(site, settings, None, None).unwrap();
-    assert_eq!(judgement.broken, Some(Rule::Unpinned));
-    assert_eq!(judgement.decision.outcome, Outcome::Unpinned);
-    assert!(judgement.decision.reason.contains(WAYS_OUT));
 }
 
 #[test]
