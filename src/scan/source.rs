@@ -109,7 +109,10 @@ impl<'a> Source<'a> {
             "ContainerDefinitions",
         ];
         if paths::is_yaml(self.path) {
-            return self.mentions_image();
+            // An object that deploys a chart runs images, whether or not it names any.
+            let is_application = self.mentions("argoproj.io/") && self.mentions_key("helm");
+            let deploys_chart = is_application || self.mentions("helm.toolkit.fluxcd.io/");
+            return self.mentions_image() || deploys_chart;
         }
         // Many files that are named `.json` have comments and are no manifests.
         let is_wanted_by_a_format = self.parsed.get().is_some();

@@ -107,3 +107,14 @@ image: {repository: a, tag: v1}
     assert_eq!(of_prod.site, id_in("values.yaml"));
     assert_eq!(of_prod.needs, Some(id_in("values-prod.yaml")));
 }
+
+#[test]
+fn an_object_that_deploys_a_chart_and_does_not_parse_is_a_problem() {
+    for object in [
+        "apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec:\n\thelm: [",
+        "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nspec:\n\tvalues: [",
+    ] {
+        let problems = super::survey(&format!(">>> app.yaml\n{object}")).problems;
+        assert_eq!(problems.len(), 1, "{object}");
+    }
+}
