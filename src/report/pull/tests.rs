@@ -214,7 +214,7 @@ fn a_pin_that_is_removed_or_renewed_is_not_compared_with_itself() {
         let text = described(&plan.part(vec![entry]), &risky(), AMPLE_ROOM);
         assert!(text.contains(words), "{text}");
         assert!(
-            !text.contains("Before") && !text.contains("refuse"),
+            !text.contains("Before") && text.contains("refuse"),
             "{text}"
         );
     }
