@@ -63,6 +63,8 @@ pub struct Decision {
     pub hold: Option<Box<Hold>>,
     /// The error behind a failed outcome. A mistake in a file or in the config has none.
     pub cause: Option<Failure>,
+    /// If a person changed the tag beside its old digest: what really runs, and what to write.
+    pub edited_tag: Option<Box<str>>,
 }
 
 /// What one gate said of one candidate, in the form in which reports show it.
@@ -87,6 +89,7 @@ impl Decision {
             sighted: Vec::new(),
             hold: None,
             cause: None,
+            edited_tag: None,
         }
     }
 

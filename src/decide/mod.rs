@@ -7,6 +7,7 @@
 //! - `from_registry` lists the candidates of a site that follows its registry, with the help of
 //!   `tags` and `outranked`. `promote` lists those of a site that follows other sites.
 //!   `default_pin` chooses between the two for the pin of a chart's default image.
+//! - `edited_tag` comes before those, for a tag that a person changed beside its old digest.
 //! - `search` puts the candidates to the `gates` in turn, until one passes.
 //! - `plan` holds the decisions of a whole tree, and applies the rules that span sites.
 //!
@@ -24,6 +25,7 @@ pub mod comparison;
 mod decision;
 mod default_pin;
 pub mod deployed;
+mod edited_tag;
 mod facts;
 mod from_registry;
 pub mod gates;

@@ -86,6 +86,7 @@ pub fn reasoning(
             now,
         };
         let origin = match settings.get(|policy| &policy.promote) {
+            _ if decision.edited_tag.is_some() => Origin::TypedTag,
             Some(_) => Origin::AlreadyWaited,
             None => Origin::Tag,
         };

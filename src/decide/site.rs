@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
+use super::edited_tag::EditedTag;
 use super::{Decision, Fact, Facts, MissingFacts, Outcome, default_pin, from_registry, promote};
 use crate::failure::{ErrorKind, Failure};
 use crate::history::{Memory, MissingHistory};
@@ -102,10 +103,13 @@ fn decide_tracked(
     facts: &Facts,
 ) -> Result<Decision, Missing> {
     let settings = context.settings;
+    let edited_tag = EditedTag::find(context.site, image, context.memory, facts)?;
     let mut decision = if let Some(policy) = settings.switched_on_by(|policy| &policy.pause) {
         let reason = format!("paused by {}", describe_policy(policy));
         default_pin::overruling_its_chart(context.site, &reason)
             .unwrap_or_else(|| Decision::new(Outcome::Held, reason))
+    } else if let Some(edited_tag) = &edited_tag {
+        edited_tag.decide(context, facts)?
     } else if context.site.default_pin().is_some() {
         default_pin::decide(context, image, facts)?
     } else if let Some(promote) = settings.get(|policy| &policy.promote) {
@@ -135,6 +139,7 @@ fn decide_tracked(
         decision.set_outcome(Outcome::Failed, reason.clone());
         decision.cause = Some(Failure::new(ErrorKind::Absent, reason));
     }
+    decision.edited_tag = edited_tag.map(|edited_tag| edited_tag.describe().into());
     Ok(decision)
 }
 

@@ -15,6 +15,8 @@ use crate::scan::{Site, SiteId};
 pub struct Memory {
     pub state: StoredState,
     pub sources: Sources,
+    /// Empty unless the sites are those of a working tree.
+    pub committed_tags: super::CommittedTags,
     histories: HashMap<Arc<str>, LoadedHistory>,
     /// The digests that people rejected by closing a pull request, each with the reason to report.
     rejections: HashMap<(SiteId, Digest), String>,

@@ -7,6 +7,7 @@
 //! - `rollbacks` finds the rollbacks among those changes, and `holds` says what a rollback keeps
 //!   out.
 //! - `timeline` lists where an image has stood, for `tagpin history`.
+//! - `edited_tags` finds a tag that a person changed beside its old digest.
 //! - `trailers` recognises tagpin's own commits, and `object_id` names commits and blobs.
 //!
 //! In the stored state:
@@ -18,6 +19,7 @@
 //! for `decide`.
 
 mod branch_state;
+mod edited_tags;
 mod holds;
 mod kept_holds;
 mod memory;
@@ -34,6 +36,7 @@ pub mod trailers;
 use chrono::{DateTime, Utc};
 
 pub use branch_state::BranchState;
+pub use edited_tags::{CommittedTags, tag_before_logged_edit};
 pub use holds::{AnalysedHistory, Hold, TagOrder};
 pub use memory::{LoadedHistory, Memory, MissingHistory, StoredState};
 pub use moves::{Commit, Contents, FileHistory, Move, Version, moves_between};

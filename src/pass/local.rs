@@ -12,7 +12,7 @@ use super::render::deployed::find_jobs;
 use super::render::{Inspector, Prover, WantedFiles};
 use super::state_store::StateStore;
 use super::tree::Checkout;
-use super::{FactCache, log, publish};
+use super::{FactCache, edited_tags, log, publish};
 use crate::config::Config;
 use crate::config::repository::Repository;
 use crate::decide::deployed::Source;
@@ -81,10 +81,11 @@ pub async fn plan(
 ) -> Plan {
     let plan = decide(survey, input, fact_cache, memory).await;
     let Some(prover) = Prover::new(survey, &plan) else {
-        return plan;
+        return plan.with_uncorrected_tags_failed();
     };
     let files = input.read(&prover.wanted_files());
-    prover.run(&fact_cache.renderer(), &files, plan).await
+    let plan = prover.run(&fact_cache.renderer(), &files, plan).await;
+    plan.with_uncorrected_tags_failed()
 }
 
 async fn decide(
@@ -99,6 +100,10 @@ async fn decide(
             Progress::Done(plan) => return plan,
             Progress::NeedsHistory(paths) => paths,
         };
+        if let Input::Checkout(checkout) = input {
+            let tags = edited_tags::committed_tags(&checkout.root, "HEAD", survey, &paths);
+            memory.committed_tags.extend(tags);
+        }
         let histories = match input {
             Input::Checkout(checkout) => log::read_from_checkout(&checkout.root, survey, &paths),
             Input::Stream(_) => vec![FileHistory::default(); paths.len()],

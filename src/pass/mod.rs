@@ -18,6 +18,7 @@
 pub mod answering;
 mod ask_registry;
 mod clock;
+pub mod edited_tags;
 mod error;
 mod fact_cache;
 mod git_repository;

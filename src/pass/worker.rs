@@ -193,6 +193,7 @@ impl<Git: GitRepository> Worker<Git> {
         // Only now is it known which proposals are past `maxOpen`, and so left out of a dry run's
         // diff.
         let (plan, diff) = self.diff_if_dry_run(tip.commit, proposed.plan).await?;
+        let plan = plan.with_uncorrected_tags_failed();
         let wakes = [plan.wake(self.clock.now()), proposed.wake, remembered.wake];
         Ok(Report {
             plan,

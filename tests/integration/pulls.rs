@@ -8,6 +8,7 @@
 mod contract;
 mod edges;
 mod edited_branches;
+mod edited_tags;
 mod gated;
 mod gitea;
 

@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::decide::check::judge;
 use crate::decide::deployed::{Verdicts, excuse_sites};
 use crate::pass::tree::Checkout;
-use crate::pass::{FactCache, answering, local};
+use crate::pass::{FactCache, answering, edited_tags, local};
 use crate::report::Report;
 use crate::report::findings::{Annotations, Finding, Findings, sarif};
 use crate::report::json::Document;
@@ -106,6 +106,14 @@ impl CheckResults {
                 judge(site, settings, baseline.as_ref(), facts)
             })
             .await;
+        let since = args.since.as_deref();
+        edited_tags::judge(
+            &checkout.root,
+            &survey,
+            since,
+            fact_cache.facts(),
+            &mut judgements,
+        );
         let mut deployed = None;
         if args.render {
             excuse_sites(&sources, &mut judgements);

@@ -9,6 +9,7 @@ mod registry;
 mod tests;
 
 pub use baseline::Baseline;
+pub use registry::judge_edited_tag;
 
 use super::{Decision, Facts, MissingFacts, Outcome};
 use crate::image::{Digest, Reference};
@@ -43,6 +44,8 @@ pub enum Rule {
     NotRendered,
     /// The tag is not known to point at the pinned digest any more.
     MovedTag,
+    /// A person changed the tag and left the digest of the old one.
+    EditedTag,
     /// A person has marked the site, and so expects something of it, but it is skipped.
     IdleMarker,
 }

@@ -1,8 +1,11 @@
 //! Checks a pinned image against its registry, for `tagpin check`.
 
 use super::{Judgement, Rule};
+use crate::decide::edited_tag::EditedTag;
 use crate::decide::{Fact, Facts, MissingFacts, Outcome, gates};
+use crate::history::Memory;
 use crate::image::{Digest, Name, Pin, Reference};
+use crate::scan::Site;
 use crate::survey::Settings;
 
 /// Checks that the digest exists, that it passes the gates, and that its tag still points at it.
@@ -57,6 +60,18 @@ fn judge_tag(name: &Name, pin: Pin, facts: &Facts) -> Result<Judgement, MissingF
         }
     };
     Ok(judgement)
+}
+
+/// The error of a site whose tag a person changed beside its old digest. It is asked of a site
+/// that [`judge`] warned about, so the `facts` have its tag. `memory` must have its file's history.
+pub fn judge_edited_tag(site: &Site, memory: &Memory, facts: &Facts) -> Option<Judgement> {
+    let image = site.subject.image()?;
+    let Ok(Some(edited_tag)) = EditedTag::find(site, image, memory, facts) else {
+        return None;
+    };
+    let mut judgement = failed(Rule::EditedTag, edited_tag.describe());
+    judgement.decision.to = edited_tag.correction().cloned();
+    Some(judgement)
 }
 
 fn unknown_digest(image: &Reference, digest: &Digest) -> Judgement {

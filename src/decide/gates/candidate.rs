@@ -28,6 +28,8 @@ pub enum Origin {
     Superseded(DateTime<Utc>),
     /// It is promoted, or was proposed in an earlier pass, so `minAge` has been served already.
     AlreadyWaited,
+    /// Its tag points at it now, and a person typed that tag beside the digest of another.
+    TypedTag,
 }
 
 impl<'a> Candidate<'a> {

@@ -18,7 +18,7 @@ pub fn check(candidate: &Candidate) -> Result<Option<GateResult>, Missing> {
         return Ok(None);
     }
     let result = match candidate.origin {
-        Origin::AlreadyWaited => return Ok(None),
+        Origin::AlreadyWaited | Origin::TypedTag => return Ok(None),
         Origin::Superseded(first_seen) => check_age(first_seen, wait, context.now),
         Origin::Tag => match &context.memory.state {
             StoredState::Readable(state) => {

@@ -61,6 +61,9 @@ pub const GATES: &[Gate] = &[
     Gate::new("closed", closed::check),
 ];
 
+/// The gates that choose when, or whether, to update. A person who types a tag has chosen that.
+const WAIVED_FOR_TYPED_TAG: [&str; 5] = ["takenBack", "digest", MIN_AGE, "window", "rebuilds"];
+
 /// One check of a candidate, with the name under which reports show its verdict.
 pub struct Gate {
     pub name: &'static str,
@@ -76,6 +79,9 @@ impl Gate {
 
     /// `None` if the gate does not apply, as when the site's settings do not ask for it.
     pub fn check(&self, candidate: &Candidate) -> Result<Option<GateResult>, Missing> {
+        if candidate.origin == Origin::TypedTag && WAIVED_FOR_TYPED_TAG.contains(&self.name) {
+            return Ok(None);
+        }
         (self.check)(candidate)
     }
 }

@@ -7,9 +7,11 @@
 //! - `prerequisites` holds an update until the edit that it depends on is made too.
 //! - `restored_pins` keeps the outdated pin of a default image that a person has put back.
 //! - `pace` applies `maxChanges`.
+//! - `edited_tags` fails a site whose edited tag does not get its own digest in this pass.
 //! - `next_state` works out what must be remembered after the plan's pushes.
 
 mod change_set;
+mod edited_tags;
 mod entry;
 mod next_state;
 mod pace;

@@ -45,6 +45,10 @@ impl Plan {
 }
 
 /// A person's upgrade of a chart is rolling out already, so the pins that it outdates do not wait.
+/// Nor does the digest of a tag that a person typed.
 fn takes_a_slot(entry: &PlanEntry) -> bool {
-    entry.is_push() && !entry.is_upkeep() && !entry.site.replaces_default_pin
+    entry.is_push()
+        && entry.decision.edited_tag.is_none()
+        && !entry.is_upkeep()
+        && !entry.site.replaces_default_pin
 }

@@ -145,6 +145,10 @@ impl RuleInfo {
             ),
             Rule::Unchecked => ("unchecked", "The registry could not be asked"),
             Rule::UnreadableFile => ("unreadable-file", "The file could not be scanned"),
+            Rule::EditedTag => (
+                "edited-tag",
+                "The tag was edited, but its old digest still runs",
+            ),
             Rule::MovedTag => ("moved-tag", "The tag no longer points at the pinned digest"),
             Rule::IdleMarker => (
                 "idle-marker",
