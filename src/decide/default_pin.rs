@@ -5,7 +5,6 @@
 use super::gates::Origin;
 use super::search::Search;
 use super::{Decision, Facts, Missing, Outcome, SiteContext, from_registry, promote};
-use crate::history::Watched;
 use crate::image::Reference;
 use crate::scan::Site;
 use crate::scan::default_pins::{DefaultPin, Upkeep};
@@ -72,12 +71,8 @@ fn new_digest(context: SiteContext, image: &Reference, facts: &Facts) -> Result<
     // The chart runs this tag already, so a first pin does not wait. It takes the source's digest if
     // that has the same tag.
     if image.digest().is_none() {
-        let source = context
-            .memory
-            .sources
-            .get(image.name(), &Watched::source_of(promote));
-        let source_pin = source.and_then(|source| source.pin.as_ref().ok());
-        let Some(pin) = source_pin.filter(|pin| pin.tag == image.tag_or_latest()) else {
+        let source = context.memory.sources.of_target(context.site);
+        let Some(pin) = source.and_then(|source| promote::pin_of_same_tag(source, image)) else {
             return from_registry::decide(context, image, facts);
         };
         let mut search = Search::new(context, image, facts);

@@ -59,6 +59,17 @@ pub fn decide(
     Ok(search.decision)
 }
 
+/// Tries the site's own tag, and no other.
+pub fn decide_own_tag(
+    context: SiteContext,
+    current: &Reference,
+    facts: &Facts,
+) -> Result<Decision, Missing> {
+    let mut search = Search::new(context, current, facts);
+    try_tag(&mut search, current.tag_or_latest())?;
+    Ok(search.decision)
+}
+
 /// Finds the digest that a tag points at now.
 pub fn look_up_tag(name: &Name, tag: Tag, facts: &Facts) -> Result<TagLookup, MissingFacts> {
     let lookup = match facts.digest(name, &tag)? {

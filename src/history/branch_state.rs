@@ -25,6 +25,13 @@ impl BranchState {
         self.sighting_logs.get(position)
     }
 
+    /// The log of a promotion's source. A part of a source that has none of its own yet has held
+    /// all that the whole source has.
+    pub fn source_log(&self, image: &Name, watched: &Watched) -> Option<&SightingLog> {
+        let own_log = self.sighting_log(image, watched);
+        own_log.or_else(|| self.sighting_log(image, &watched.whole_source()?))
+    }
+
     /// The logs of every watched tag and source of one image.
     pub fn sighting_logs_of(&self, image: &Name) -> &[SightingLog] {
         let start = self.sighting_logs.partition_point(|log| log.image < *image);
@@ -74,12 +81,13 @@ impl BranchState {
         let position = match self.search_logs(image, watched) {
             Ok(position) => position,
             Err(position) => {
-                let empty = SightingLog {
+                let inherited = self.source_log(image, watched);
+                let log = SightingLog {
                     image: image.clone(),
                     watched: watched.clone(),
-                    sightings: Vec::new(),
+                    sightings: inherited.map_or_else(Vec::new, |log| log.sightings.clone()),
                 };
-                self.sighting_logs.insert(position, empty);
+                self.sighting_logs.insert(position, log);
                 position
             }
         };

@@ -15,10 +15,12 @@
 //! - `sightings` records since when a tag or a promotion's source has held a digest.
 //! - `next_state` and `kept_holds` work out the state that a pass leaves behind.
 //!
-//! `sources` says what the sources of each promotion hold now. `memory` gathers all of the above
-//! for `decide`.
+//! `sources` says what the sources of each promotion hold now: `source_sites` finds their sites,
+//! and `counterparts` those that each promoted site follows. `memory` gathers all of the above for
+//! `decide`.
 
 mod branch_state;
+mod counterparts;
 mod edited_tags;
 mod holds;
 mod kept_holds;
@@ -28,6 +30,7 @@ mod next_state;
 mod object_id;
 mod rollbacks;
 mod sightings;
+mod source_sites;
 mod sources;
 mod state_file;
 mod timeline;
@@ -43,6 +46,7 @@ pub use moves::{Commit, Contents, FileHistory, Move, Version, moves_between};
 pub use next_state::{PassSummary, Waiters, WaitersByTarget};
 pub use object_id::ObjectId;
 pub use sightings::{Observed, SightingLog, Watched};
+pub use source_sites::NoSourcePin;
 pub use sources::{Source, Sources};
 pub use state_file::{InvalidStateFile, StateFile};
 pub use timeline::{Stay, Timeline, stays};

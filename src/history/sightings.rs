@@ -16,13 +16,17 @@ const SPARE_SIGHTINGS: usize = 10;
 /// How many superseded digests one log keeps at most.
 const MAX_SUPERSEDED: usize = 1000;
 
+/// Starts the item of [`Watched::Paths`] that names one site, and so is no pattern.
+const SITE_PREFIX: &str = "site: ";
+
 /// What tagpin watches for new digests of an image.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Watched {
     /// A tag in the registry.
     Tag(Tag),
-    /// The files that the patterns of a `promote.from` match.
+    /// The files that the patterns of a `promote.from` match. If only some of the image's sites
+    /// there are meant, an item for each of those follows the patterns.
     Paths(Vec<String>),
 }
 
@@ -61,6 +65,24 @@ pub struct Sighting {
 impl Watched {
     pub fn source_of(promote: &Promote) -> Self {
         Self::Paths(promote.from.patterns().map(String::from).collect())
+    }
+
+    /// Some of the sites of a source, each given by a name that lasts from pass to pass.
+    pub(super) fn part_of_source(promote: &Promote, sites: impl Iterator<Item = String>) -> Self {
+        let patterns = promote.from.patterns().map(String::from);
+        let sites = sites.map(|site| format!("{SITE_PREFIX}{site}"));
+        Self::Paths(patterns.chain(sites).collect())
+    }
+
+    /// The source that this is a part of. `None` if it is a tag or a whole source.
+    pub(super) fn whole_source(&self) -> Option<Self> {
+        let Self::Paths(items) = self else {
+            return None;
+        };
+        let first_site = items
+            .iter()
+            .position(|item| item.starts_with(SITE_PREFIX))?;
+        Some(Self::Paths(items[..first_site].to_vec()))
     }
 }
 

@@ -1,26 +1,34 @@
 //! What the source of each promotion holds.
 //!
-//! A site with `promote.from: [staging/**]` follows the sites of the same image under `staging/`.
-//! Together those sites are its source, and it is promoted only while they all hold the same pin.
+//! A site with `promote.from: [staging/**]` follows its counterparts among the sites of the same
+//! image under `staging/`. Together those are its source, and it is promoted only while they all
+//! hold the same pin.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::moves::is_digest_alone;
+use super::counterparts::{self, Member};
+use super::source_sites::{NoSourcePin, SourceSite, SourceSites, agreed_pin};
 use super::{Observed, Watched};
 use crate::config::gates::Promote;
 use crate::image::{Name, Pin, Reference};
-use crate::scan::{Site, Subject};
+use crate::scan::{Site, SiteId};
 use crate::survey::Survey;
 
-/// The source of every promotion in one tree, by image and `promote.from`. It is worked out once
-/// for a pass, and each promoted site looks its own source up.
+/// The source of every promotion in one tree. It is worked out once for a pass, and each promoted
+/// site looks its own source up.
 #[derive(Debug, Default)]
-pub struct Sources(HashMap<(Name, Watched), Source>);
+pub struct Sources {
+    by_target: HashMap<SiteId, Arc<Source>>,
+    /// The same sources, and for each `promote.from` one of all the image's sites there.
+    by_watched: HashMap<(Name, Watched), Arc<Source>>,
+}
 
-/// The sites of one image under one `promote.from`.
+/// Some or all of the sites of one image under one `promote.from`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Source {
+    /// What its sightings are stored under.
+    pub watched: Watched,
     pub paths: Vec<Arc<str>>,
     /// The pin that all the sites hold.
     pub pin: Result<Pin, NoSourcePin>,
@@ -28,38 +36,10 @@ pub struct Source {
     upstream: Vec<Watched>,
 }
 
-/// Why a source has no pin to promote. The message is the reason for which the promoted site is
-/// held, and each site in it is written as `path:line`.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum NoSourcePin {
-    #[error("{path} cannot be read, and may be one of its sources; correct that first")]
-    UnreadableFile { path: Arc<str> },
-    #[error("{site} is malformed, and may be one of its sources; correct that first")]
-    MalformedSite { site: String },
-    #[error("its source {site} is not pinned; select that site with a policy")]
-    Unpinned { site: String },
-    #[error("its source {site} has no tag; write name:tag@digest there")]
-    Tagless { site: String },
-    #[error("this image stands nowhere under {paths}; add it there, or correct `promote.from`")]
-    NoSite { paths: Watched },
-    #[error("its sources {first} and {other} disagree; it waits until they agree")]
-    Disagreement { first: String, other: String },
-}
-
-/// The sites of a tree that may belong to a source.
-#[derive(Default)]
-struct SourceSites<'a> {
-    by_image: HashMap<&'a Name, Vec<SourceSite<'a>>>,
-    malformed: Vec<&'a Site>,
-}
-
-struct SourceSite<'a> {
-    site: &'a Site,
-    image: &'a Reference,
-    /// `None` if the site lacks a tag or a digest.
-    pin: Option<Pin>,
-    /// The site's own promotion, if it has one.
-    promote: Option<&'a Promote>,
+/// The sites of one image that one `promote.from` promotes.
+struct Targets<'a> {
+    promote: &'a Promote,
+    sites: Vec<(&'a Site, &'a Reference)>,
 }
 
 impl Sources {
@@ -88,16 +68,51 @@ impl Sources {
         for site in &survey.outside {
             sites.add(site, None, None);
         }
-        let mut sources = HashMap::new();
-        for ((image, watched), promote) in promotions {
-            let source = sites.source(&image, promote, survey);
-            sources.insert((image, watched), source);
+        let mut sources = Self::default();
+        for ((image, _), targets) in promotions {
+            let members = sites.under(&image, targets.promote);
+            let mistake = sites.mistake_in_source(&image, targets.promote, survey);
+            sources.add_pairs(&image, &targets, &members, mistake.as_ref());
         }
-        Self(sources)
+        sources
     }
 
-    pub fn get(&self, image: &Name, watched: &Watched) -> Option<&Source> {
-        self.0.get(&(image.clone(), watched.clone()))
+    /// Gives each target its source. The `members` are all the image's sites under `promote.from`,
+    /// and a `mistake` may hide more.
+    fn add_pairs(
+        &mut self,
+        image: &Name,
+        targets: &Targets,
+        members: &[&SourceSite],
+        mistake: Option<&NoSourcePin>,
+    ) {
+        let mut add_source = |positions: &[usize]| {
+            let mut source = Source::new(members, positions, targets.promote);
+            if let Some(mistake) = mistake {
+                source.pin = Err(mistake.clone());
+            }
+            let key = (image.clone(), source.watched.clone());
+            Arc::clone(self.by_watched.entry(key).or_insert(Arc::new(source)))
+        };
+        add_source(&Vec::from_iter(0..members.len()));
+
+        let mut by_positions = HashMap::new();
+        for ((site, _), positions) in targets.sites.iter().zip(targets.pair_with(members)) {
+            let source = by_positions
+                .entry(positions)
+                .or_insert_with_key(|positions| add_source(positions));
+            self.by_target.insert(site.id(), Arc::clone(source));
+        }
+    }
+
+    /// The source of a promoted site.
+    pub fn of_target(&self, site: &Site) -> Option<&Source> {
+        self.by_target.get(&site.id()).map(Arc::as_ref)
+    }
+
+    fn get(&self, image: &Name, watched: &Watched) -> Option<&Source> {
+        let key = (image.clone(), watched.clone());
+        self.by_watched.get(&key).map(Arc::as_ref)
     }
 
     /// What this source holds, in the form in which it is recorded as a sighting.
@@ -137,154 +152,84 @@ impl Sources {
     }
 }
 
-/// Each image and `promote.from` that some site is promoted by, once.
-fn promotions_in(survey: &Survey) -> HashMap<(Name, Watched), &Promote> {
-    let mut promotions = HashMap::new();
-    for (site, settings) in &survey.sites {
-        if let Subject::Image(image) = &site.subject
-            && let Some(promote) = settings.get(|policy| &policy.promote)
-        {
-            promotions.insert((image.name().clone(), Watched::source_of(promote)), promote);
-        }
-    }
-    promotions
-}
-
-impl<'a> SourceSites<'a> {
-    fn add(&mut self, site: &'a Site, written: Option<&Pin>, promote: Option<&'a Promote>) {
-        // A Job is never updated, and a field that takes a tag alone says nothing about what runs.
-        if site.immutable || !site.holds_digest() {
-            return;
-        }
-        let image = match &site.subject {
-            Subject::Image(image) => image,
-            // Tagpin cannot update a digest alone, but that digest is what runs.
-            Subject::Skipped {
-                image: Some(image), ..
-            } if is_digest_alone(image) => image,
-            Subject::Skipped { .. } => return,
-            Subject::Malformed { .. } => {
-                self.malformed.push(site);
-                return;
-            }
-        };
-        let source_site = SourceSite {
-            site,
-            image,
-            pin: written.cloned().or_else(|| image.pin()),
-            promote,
-        };
-        self.by_image
-            .entry(image.name())
-            .or_default()
-            .push(source_site);
-    }
-
-    fn source(&self, image: &Name, promote: &Promote, survey: &Survey) -> Source {
-        let mut members = Vec::new();
+impl Source {
+    /// The source that consists of the sites at these `positions` among `all` under `promote.from`.
+    fn new(all: &[&SourceSite], positions: &[usize], promote: &Promote) -> Self {
+        let members: Vec<&SourceSite> = positions.iter().map(|position| all[*position]).collect();
         let mut paths = Vec::new();
         let mut upstream = Vec::new();
-        for member in self.by_image.get(image).into_iter().flatten() {
-            if promote.from.matches(&member.site.path) {
-                members.push(member);
-                paths.push(Arc::clone(&member.site.path));
-                upstream.extend(member.promote.map(Watched::source_of));
-            }
+        for member in &members {
+            paths.push(Arc::clone(&member.site.path));
+            upstream.extend(member.promote.map(Watched::source_of));
         }
         paths.dedup();
         upstream.dedup();
-        let pin = match self.mistake_in_source(image, promote, survey) {
-            Some(mistake) => Err(mistake),
-            None => agreed_pin(&members, promote),
+        let whole = Watched::source_of(promote);
+        let (watched, pin) = if members.len() == all.len() {
+            (whole, agreed_pin(&members, promote))
+        } else if members.is_empty() {
+            let no_site = Watched::part_of_source(promote, std::iter::once("none".into()));
+            (no_site, Err(NoSourcePin::NoCounterpart { paths: whole }))
+        } else {
+            let names = positions
+                .iter()
+                .map(|position| lasting_name(all, *position));
+            (
+                Watched::part_of_source(promote, names),
+                agreed_pin(&members, promote),
+            )
         };
-        Source {
+        Self {
+            watched,
             paths,
             pin,
             upstream,
         }
     }
+}
 
-    /// A mistake in one of the source's files that may hide a site of the image.
-    fn mistake_in_source(
-        &self,
-        image: &Name,
-        promote: &Promote,
-        survey: &Survey,
-    ) -> Option<NoSourcePin> {
-        for problem in &survey.problems {
-            if promote.from.matches(&problem.path) {
-                let path = Arc::clone(&problem.path);
-                return Some(NoSourcePin::UnreadableFile { path });
-            }
+impl Targets<'_> {
+    /// For each target, the positions of its counterparts among the `sources`.
+    fn pair_with(&self, sources: &[&SourceSite]) -> Vec<Vec<usize>> {
+        let mut target_members = Vec::new();
+        for (site, image) in &self.sites {
+            target_members.push(Member::new(site, image, None));
         }
-        for site in &self.malformed {
-            if promote.from.matches(&site.path) && may_name(site, image) {
-                let site = location(site);
-                return Some(NoSourcePin::MalformedSite { site });
-            }
+        let mut source_members = Vec::new();
+        for source in sources {
+            source_members.push(Member::new(source.site, source.image, source.pin.as_ref()));
         }
-        None
+        counterparts::pair(&target_members, &source_members)
     }
 }
 
-/// The pin that all the `members` of a source hold. One that has a digest alone need only have the
-/// same digest.
-fn agreed_pin(members: &[&SourceSite], promote: &Promote) -> Result<Pin, NoSourcePin> {
-    let Some(first) = members.first() else {
-        let paths = Watched::source_of(promote);
-        return Err(NoSourcePin::NoSite { paths });
-    };
-    for member in members {
-        if member.pin.is_none() && !is_digest_alone(member.image) {
-            let site = location(member.site);
-            return Err(NoSourcePin::Unpinned { site });
+/// The promoted sites, by image and `promote.from`. One that tagpin skips is among them, since its
+/// counterpart is no other site's to take.
+fn promotions_in(survey: &Survey) -> HashMap<(Name, Watched), Targets<'_>> {
+    let mut promotions = HashMap::new();
+    for (site, settings) in &survey.sites {
+        if let Some(image) = site.subject.image()
+            && let Some(promote) = settings.get(|policy| &policy.promote)
+            && !promote.from.matches(&site.path)
+        {
+            let key = (image.name().clone(), Watched::source_of(promote));
+            let sites = Vec::new();
+            let targets = promotions.entry(key).or_insert(Targets { promote, sites });
+            targets.sites.push((site, image));
         }
     }
-    let first_pinned = members
-        .iter()
-        .find_map(|member| Some((member.site, member.pin.as_ref()?)));
-    let Some((pinned_site, pin)) = first_pinned else {
-        let site = location(first.site);
-        return Err(NoSourcePin::Tagless { site });
-    };
-    for member in members {
-        let agrees = match &member.pin {
-            Some(other) => other == pin,
-            None => member.image.digest() == Some(&pin.digest),
-        };
-        if !agrees {
-            return Err(NoSourcePin::Disagreement {
-                first: location(pinned_site),
-                other: location(member.site),
-            });
-        }
+    promotions
+}
+
+/// Names a site in the stored state, where a [`SiteId`] cannot go: by its file, its workload, and
+/// its number among that workload's sites of the image.
+fn lasting_name(all: &[&SourceSite], position: usize) -> String {
+    let site = all[position].site;
+    let is_of_same_workload =
+        |other: &&&SourceSite| other.site.path == site.path && other.site.workload == site.workload;
+    let number = all[..=position].iter().filter(is_of_same_workload).count();
+    match &site.workload {
+        Some(workload) => format!("{} {workload} {number}", site.path),
+        None => format!("{} {number}", site.path),
     }
-    Ok(pin.clone())
-}
-
-/// Whether a malformed site may be meant for `image`. It is not if its text names another image.
-/// Only the last part of the name is compared, because `resolveAs` may replace the rest.
-fn may_name(site: &Site, image: &Name) -> bool {
-    let text = site.subject.text().unwrap_or_default();
-    let name_and_tag = text.split('@').next().unwrap_or_default();
-    // A lone word may be a tag, and `sha256:…` is a digest.
-    let has_name = name_and_tag.contains(['/', ':']) && !name_and_tag.starts_with("sha256:");
-    if !has_name {
-        return true;
-    }
-    let written_name = last_part(name_and_tag)
-        .split(':')
-        .next()
-        .unwrap_or_default();
-    // A placeholder such as `<none>` may stand for any image.
-    let is_placeholder = written_name.contains('<');
-    is_placeholder || written_name.eq_ignore_ascii_case(last_part(image.path()))
-}
-
-fn last_part(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or_default()
-}
-
-fn location(site: &Site) -> String {
-    format!("{}:{}", site.path, site.line)
 }

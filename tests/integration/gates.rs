@@ -5,6 +5,7 @@
 //! move, [`history`] the command that shows it, and [`state`] what tagpin remembers between passes.
 //! Unless a test says otherwise, each pass starts with an empty state directory.
 
+mod counterparts;
 mod edited_tags;
 mod history;
 mod moved_files;

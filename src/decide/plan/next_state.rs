@@ -129,8 +129,8 @@ fn waits_of(
 ) -> Vec<SiteWait> {
     let mut waits = Vec::new();
     if let Some(promote) = entry.settings.get(|policy| &policy.promote) {
-        let watched = Watched::source_of(promote);
-        let source = sources.get(image.name(), &watched);
+        let source = sources.of_target(&entry.site);
+        let watched = source.map_or_else(|| Watched::source_of(promote), |one| one.watched.clone());
         let source_pin = source.and_then(|source| source.pin.as_ref().ok()).cloned();
         let own_pin = pushed_pin(entry).cloned().or_else(|| image.pin());
         if entry.decision.outcome != Outcome::Skipped && source_pin != own_pin {

@@ -1,12 +1,12 @@
 //! Stops a promotion that a person has overruled, by editing the promoted site or by rolling the
-//! source back.
+//! source back. It also stops a pin that is a slip: a tag edited beside its old digest.
 
 use std::sync::Arc;
 
 use super::Promotion;
-use crate::decide::Missing;
 use crate::decide::gates::{self, Candidate, GateResult, GateStatus};
-use crate::history::{AnalysedHistory, Hold, LoadedHistory, Move, Version};
+use crate::decide::{Fact, Missing};
+use crate::history::{AnalysedHistory, Hold, LoadedHistory, Move, Version, tag_before_logged_edit};
 
 /// The age that stands for a commit from before the history that was read.
 const OLDER_THAN_HISTORY: usize = usize::MAX;
@@ -41,7 +41,37 @@ pub(super) fn check(
         );
         return Ok(Some(GateResult::new(GateStatus::Unsuitable, reason)));
     }
-    Ok(None)
+    edited_tag_at_source(candidate, source_histories)
+}
+
+/// Stops a pin whose tag a person typed at the source beside the digest of another tag.
+fn edited_tag_at_source(
+    candidate: &Candidate,
+    source_histories: &[&AnalysedHistory],
+) -> Result<Option<GateResult>, Missing> {
+    let image = candidate.name();
+    let pin = candidate.pin;
+    let running_tag = source_histories
+        .iter()
+        .find_map(|file| tag_before_logged_edit(&file.history, image, pin));
+    let Some(running_tag) = running_tag else {
+        return Ok(None);
+    };
+    if candidate.context.memory.was_sighted(image, pin) {
+        return Ok(None);
+    }
+    match candidate.facts.digest(image, &pin.tag)? {
+        Fact::Known(digest) if *digest == pin.digest => Ok(None),
+        Fact::Unknown(error) => Ok(Some(GateResult::unknown(error))),
+        Fact::Known(_) | Fact::Absent => {
+            let reason = format!(
+                "its source has the tag {} beside the digest of {running_tag}; it waits until \
+                 that is corrected",
+                pin.tag
+            );
+            Ok(Some(GateResult::new(GateStatus::Unsuitable, reason)))
+        }
+    }
 }
 
 /// A hold against the candidate, if a person chose the promoted site's image after the candidate
@@ -54,11 +84,11 @@ fn later_edit_of_site(
         return Ok(None);
     };
     let current = Version::of(candidate.current);
-    let Some(edit) = file.history.arrival(candidate.name(), &current) else {
+    let Some(edit) = arrival_before_pinning(file.history.of(candidate.name()), &current) else {
         return Ok(None);
     };
     let is_later = edit.age < age_of_arrival_at_source(candidate, source_histories);
-    if !(edit.by_person && chooses_image(edit, &current) && is_later) {
+    if !(edit.by_person && chooses_image(edit, candidate) && is_later) {
         return Ok(None);
     }
     Ok(Some(Hold {
@@ -71,11 +101,42 @@ fn later_edit_of_site(
     }))
 }
 
-/// Whether the edit that wrote `written` replaced the tag or the digest. Adding a site, or adding
-/// or deleting a digest, chooses no image.
-fn chooses_image(edit: &Move, written: &Version) -> bool {
-    let Some(from) = &edit.from else {
+/// The move that brought `current`. If tagpin only gave a typed tag its digest, it is the move
+/// that brought that tag.
+fn arrival_before_pinning<'a>(moves: &'a [Move], current: &Version) -> Option<&'a Move> {
+    let arrival = moves.iter().rfind(|one| one.to.as_ref() == Some(current))?;
+    let keeps_tag = arrival
+        .from
+        .as_ref()
+        .is_some_and(|from| from.tag == current.tag);
+    if arrival.by_person || !keeps_tag {
+        return Some(arrival);
+    }
+    let earlier = moves
+        .iter()
+        .rfind(|one| one.age > arrival.age && one.to == arrival.from);
+    Some(
+        earlier
+            .filter(|edit| types_tag_alone(edit))
+            .unwrap_or(arrival),
+    )
+}
+
+/// Whether the edit wrote a tag with no digest, or left the old digest beside it.
+fn types_tag_alone(edit: &Move) -> bool {
+    let old_digest = edit.from.as_ref().and_then(|from| from.digest.as_ref());
+    let new_digest = edit.to.as_ref().and_then(|to| to.digest.as_ref());
+    new_digest.is_none() || new_digest == old_digest
+}
+
+/// Whether the edit replaced the tag or the digest, or added the site with a tag alone that is not
+/// the candidate's. Adding a pinned site, or adding or deleting a digest, chooses no image.
+fn chooses_image(edit: &Move, candidate: &Candidate) -> bool {
+    let Some(written) = &edit.to else {
         return false;
+    };
+    let Some(from) = &edit.from else {
+        return written.digest.is_none() && written.tag != candidate.pin.tag;
     };
     let replaces_digest = from.digest.is_some() && written.digest.is_some();
     from.tag != written.tag || replaces_digest

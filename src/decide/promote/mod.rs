@@ -1,14 +1,19 @@
-//! Decides a site that is promoted: it takes the pin that the sites under `promote.from` hold.
+//! Decides a site that is promoted: it takes the pin that its counterparts under `promote.from`
+//! hold.
 //!
 //! This file finds the candidates and makes them wait their time at the source. `manual_edits`
-//! stops a candidate that a person has overruled. A candidate that gets past both goes to the usual
-//! gates.
+//! stops a candidate that a person has overruled, and `lowering` one that would lower the version.
+//! A candidate that gets past those goes to the usual gates. `first_pin` pins a tag that stays.
 
+mod first_pin;
+mod lowering;
 mod manual_edits;
 
 use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
+
+pub use first_pin::pin_of_same_tag;
 
 use super::gates::{Candidate, GateResult, GateStatus, Origin};
 use super::search::Search;
@@ -17,8 +22,8 @@ use crate::config::Duration;
 use crate::config::gates::Promote;
 use crate::failure::Failure;
 use crate::history::{
-    AnalysedHistory, LoadedHistory, Memory, MissingHistory, SightingLog, Source, StoredState,
-    Version, Watched, format_time,
+    AnalysedHistory, LoadedHistory, Memory, MissingHistory, NoSourcePin, SightingLog, Source,
+    StoredState, Version, Watched, format_time,
 };
 use crate::image::{Pin, Reference};
 use crate::survey::Settings;
@@ -61,9 +66,36 @@ pub fn decide(
     if let Some(reason) = describe_cycle(context, current, promote, &from) {
         return Ok(Decision::new(Outcome::Failed, reason));
     }
-    let Some(source) = context.memory.sources.get(current.name(), &from) else {
+    let Some(source) = context.memory.sources.of_target(context.site) else {
         return Ok(Decision::new(Outcome::Held, "its sources are not in sight"));
     };
+    let promotion = Promotion {
+        from: &from,
+        source,
+    };
+    let lacks_digest = current.digest().is_none() && context.site.holds_digest();
+    if !lacks_digest {
+        return follow_source(context, current, promotion, facts);
+    }
+    if pin_of_same_tag(source, current).is_some() {
+        return first_pin::decide(context, current, promotion, facts);
+    }
+    let promoted = follow_source(context, current, promotion, facts)?;
+    if promoted.outcome != Outcome::Held {
+        return Ok(promoted);
+    }
+    let mut pinned = first_pin::decide(context, current, promotion, facts)?;
+    pinned.until = pinned.until.into_iter().chain(promoted.until).min();
+    Ok(pinned)
+}
+
+fn follow_source(
+    context: SiteContext,
+    current: &Reference,
+    promotion: Promotion,
+    facts: &Facts,
+) -> Result<Decision, Missing> {
+    let Promotion { from, source } = promotion;
     let source_pin = match &source.pin {
         Ok(pin) => pin,
         Err(no_pin) => return Ok(Decision::new(Outcome::Held, no_pin.to_string())),
@@ -73,7 +105,7 @@ pub fn decide(
         return Ok(Decision::new(Outcome::Current, reason));
     }
     let log = match &context.memory.state {
-        StoredState::Readable(state) => state.sighting_log(current.name(), &from),
+        StoredState::Readable(state) => state.source_log(current.name(), &source.watched),
         StoredState::Unreadable(failure) => {
             return Ok(Decision::new(Outcome::Held, failure.to_string()));
         }
@@ -83,17 +115,13 @@ pub fn decide(
             return Ok(Decision::new(Outcome::Held, reason));
         }
     };
-    let promotion = Promotion {
-        from: &from,
-        source,
-    };
     let mut search = Search::new(context, current, facts);
     promotion.try_pins(&mut search, source_pin, log)?;
     Ok(search.decision)
 }
 
-/// Why a proposed promotion must be withdrawn: a person has rolled its pin back at the source, or
-/// has edited the promoted site since. `None` if neither is known, or if the site is not promoted.
+/// Why a proposed promotion must be withdrawn: the site has no counterpart, the pin would lower its
+/// version, or a person has overruled it. `None` if none is known, or if the site is not promoted.
 pub fn why_overruled(candidate: &Candidate) -> Result<Option<String>, Missing> {
     let SiteContext {
         settings, memory, ..
@@ -102,9 +130,16 @@ pub fn why_overruled(candidate: &Candidate) -> Result<Option<String>, Missing> {
         return Ok(None);
     };
     let from = Watched::source_of(promote);
-    let Some(source) = memory.sources.get(candidate.name(), &from) else {
+    let Some(source) = memory.sources.of_target(candidate.context.site) else {
         return Ok(None);
     };
+    let is_first_pin = candidate.current.digest().is_none() && candidate.keeps_tag();
+    if is_first_pin {
+        return Ok(None);
+    }
+    if let Err(no_pin @ NoSourcePin::NoCounterpart { .. }) = &source.pin {
+        return Ok(Some(no_pin.to_string()));
+    }
     let promotion = Promotion {
         from: &from,
         source,
@@ -112,8 +147,9 @@ pub fn why_overruled(candidate: &Candidate) -> Result<Option<String>, Missing> {
     let SourceHistories::Readable(histories) = promotion.source_histories(memory)? else {
         return Ok(None);
     };
-    let objection = manual_edits::check(candidate, promotion, &histories)?;
-    Ok(objection.map(|result| result.reason))
+    let objection = promotion.objection(candidate, &histories)?;
+    let certain = objection.filter(|result| result.status != GateStatus::Unknown);
+    Ok(certain.map(|result| result.reason))
 }
 
 /// The reason to report if the site is promoted from its own file, directly or through others.
@@ -198,11 +234,23 @@ impl Promotion<'_> {
             SourceHistories::Readable(histories) => histories,
             SourceHistories::Unreadable(error) => return Ok(GateResult::unknown(error)),
         };
-        if let Some(objection) = manual_edits::check(candidate, self, &histories)? {
+        if let Some(objection) = self.objection(candidate, &histories)? {
             return Ok(objection);
         }
         let since = start_of_wait(candidate, &histories, first_seen);
         Ok(self.check_wait(candidate.context, since))
+    }
+
+    /// What stops the candidate however long it waits.
+    fn objection(
+        self,
+        candidate: &Candidate,
+        source_histories: &[&AnalysedHistory],
+    ) -> Result<Option<GateResult>, Missing> {
+        if let Some(objection) = manual_edits::check(candidate, self, source_histories)? {
+            return Ok(Some(objection));
+        }
+        lowering::check(candidate, source_histories)
     }
 
     /// Checks that a pin which has stood at the source `since` then has waited long enough.

@@ -3,8 +3,9 @@
 //! `number` reads digits of any length, and the other files build on it. `version` reads a semantic
 //! version and `range` says which versions a policy's `semver` admits. `shape` reads a tag for a
 //! policy's `bump`, and leaves what follows the version to `suffix`. The choice among the tags that
-//! a registry lists is made in `decide::tags`.
+//! a registry lists is made in `decide::tags`. `line` compares tags loosely, for promotions.
 
+mod line;
 pub mod number;
 mod range;
 mod shape;
@@ -16,6 +17,7 @@ use std::cmp::Ordering;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::line::{Line, has_lower_version};
 pub use self::range::{Range, RangeError};
 pub use self::shape::ShapedTag;
 use super::Tag;

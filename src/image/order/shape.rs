@@ -131,6 +131,29 @@ impl ShapedTag {
             .any(|number| number.length() >= LONG_LATER_NUMBER && !looks_like_time(number))
     }
 
+    /// The first part of the version. `None` for a date or a build number.
+    pub(super) fn major(&self) -> Option<&Number> {
+        let first = self.parts.first()?;
+        let is_build_number = self.parts.len() == 1 && first.length() >= LONG_FIRST_NUMBER;
+        let is_major = !self.shape.is_date && !is_build_number && !looks_like_time(first);
+        is_major.then_some(first)
+    }
+
+    /// Whether this version is the lower one, by the parts that both have, whatever their shapes.
+    pub(super) fn is_below(&self, other: &Self) -> bool {
+        if self.is_comparable_to(other) {
+            return self < other;
+        }
+        if self.major().is_some() != other.major().is_some() {
+            return false;
+        }
+        let mut pairs = self.parts.iter().zip(&other.parts);
+        match pairs.find(|(ours, theirs)| ours != theirs) {
+            Some((ours, theirs)) => ours < theirs && !theirs.is_far_above(ours, LONG_FIRST_NUMBER),
+            None => self.stage < other.stage,
+        }
+    }
+
     /// The parts of the version, then the counters.
     fn numbers(&self) -> impl Iterator<Item = &Number> {
         self.parts.iter().chain(&self.counters)

@@ -1,0 +1,42 @@
+//! Pins a promoted site that has a tag alone, and that takes no other tag from its source now.
+//!
+//! That tag runs already, so its first pin does not wait.
+
+use super::manual_edits;
+use super::{Promotion, SourceHistories};
+use crate::decide::gates::Origin;
+use crate::decide::search::Search;
+use crate::decide::{Decision, Facts, Missing, SiteContext, from_registry};
+use crate::history::Source;
+use crate::image::{Pin, Reference};
+
+/// Takes the source's digest if that has the same tag, and otherwise the registry's. So does a tag
+/// that a person typed after the source got its digest.
+pub(super) fn decide(
+    context: SiteContext,
+    current: &Reference,
+    promotion: Promotion,
+    facts: &Facts,
+) -> Result<Decision, Missing> {
+    let Some(pin) = pin_of_same_tag(promotion.source, current) else {
+        return from_registry::decide_own_tag(context, current, facts);
+    };
+    let mut search = Search::new(context, current, facts);
+    let histories = match promotion.source_histories(context.memory)? {
+        SourceHistories::Readable(histories) => histories,
+        SourceHistories::Unreadable(error) => return Ok(Decision::failed(error.clone())),
+    };
+    let candidate = search.candidate(pin, Origin::AlreadyWaited);
+    if manual_edits::check(&candidate, promotion, &histories)?.is_some() {
+        return from_registry::decide_own_tag(context, current, facts);
+    }
+    let reason = "not pinned yet, so it takes its source's digest";
+    search.try_pin(pin, Origin::AlreadyWaited, reason)?;
+    Ok(search.decision)
+}
+
+/// The source's pin, if it has the site's tag.
+pub fn pin_of_same_tag<'a>(source: &'a Source, current: &Reference) -> Option<&'a Pin> {
+    let pin = source.pin.as_ref().ok()?;
+    (pin.tag == current.tag_or_latest()).then_some(pin)
+}

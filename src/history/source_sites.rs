@@ -1,0 +1,173 @@
+//! Finds the sites that a promotion may take its pin from, and the pin that they agree on.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Watched;
+use super::moves::is_digest_alone;
+use crate::config::gates::Promote;
+use crate::image::{Name, Pin, Reference};
+use crate::scan::{Site, Subject};
+use crate::survey::Survey;
+
+/// Why a source has no pin to promote. The message is the reason for which the promoted site is
+/// held, and each site in it is written as `path:line`.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum NoSourcePin {
+    #[error("{path} cannot be read, and may be one of its sources; correct that first")]
+    UnreadableFile { path: Arc<str> },
+    #[error("{site} is malformed, and may be one of its sources; correct that first")]
+    MalformedSite { site: String },
+    #[error("its source {site} is not pinned; select that site with a policy")]
+    Unpinned { site: String },
+    #[error("its source {site} has no tag; write name:tag@digest there")]
+    Tagless { site: String },
+    #[error("this image stands nowhere under {paths}; add it there, or correct `promote.from`")]
+    NoSite { paths: Watched },
+    #[error(
+        "no site of this image under {paths} is its counterpart; add the same workload there, or \
+         update this one by hand"
+    )]
+    NoCounterpart { paths: Watched },
+    #[error("its sources {first} and {other} disagree; it waits until they agree")]
+    Disagreement { first: String, other: String },
+}
+
+/// The sites of a tree that may belong to a source.
+#[derive(Default)]
+pub(super) struct SourceSites<'a> {
+    by_image: HashMap<&'a Name, Vec<SourceSite<'a>>>,
+    malformed: Vec<&'a Site>,
+}
+
+pub(super) struct SourceSite<'a> {
+    pub site: &'a Site,
+    pub image: &'a Reference,
+    /// `None` if the site lacks a tag or a digest.
+    pub pin: Option<Pin>,
+    /// The site's own promotion, if it has one.
+    pub promote: Option<&'a Promote>,
+}
+
+impl<'a> SourceSites<'a> {
+    pub fn add(&mut self, site: &'a Site, written: Option<&Pin>, promote: Option<&'a Promote>) {
+        // A Job is never updated, and a field that takes a tag alone says nothing about what runs.
+        if site.immutable || !site.holds_digest() {
+            return;
+        }
+        let image = match &site.subject {
+            Subject::Image(image) => image,
+            // Tagpin cannot update a digest alone, but that digest is what runs.
+            Subject::Skipped {
+                image: Some(image), ..
+            } if is_digest_alone(image) => image,
+            Subject::Skipped { .. } => return,
+            Subject::Malformed { .. } => {
+                self.malformed.push(site);
+                return;
+            }
+        };
+        let source_site = SourceSite {
+            site,
+            image,
+            pin: written.cloned().or_else(|| image.pin()),
+            promote,
+        };
+        self.by_image
+            .entry(image.name())
+            .or_default()
+            .push(source_site);
+    }
+
+    /// The sites of the image that `promote.from` matches.
+    pub fn under(&self, image: &Name, promote: &Promote) -> Vec<&SourceSite<'a>> {
+        let sites = self.by_image.get(image).into_iter().flatten();
+        sites
+            .filter(|one| promote.from.matches(&one.site.path))
+            .collect()
+    }
+
+    /// A mistake in one of the source's files that may hide a site of the image.
+    pub fn mistake_in_source(
+        &self,
+        image: &Name,
+        promote: &Promote,
+        survey: &Survey,
+    ) -> Option<NoSourcePin> {
+        for problem in &survey.problems {
+            if promote.from.matches(&problem.path) {
+                let path = Arc::clone(&problem.path);
+                return Some(NoSourcePin::UnreadableFile { path });
+            }
+        }
+        for site in &self.malformed {
+            if promote.from.matches(&site.path) && may_name(site, image) {
+                let site = location(site);
+                return Some(NoSourcePin::MalformedSite { site });
+            }
+        }
+        None
+    }
+}
+
+/// The pin that all the `members` of a source hold. One that has a digest alone need only have the
+/// same digest.
+pub(super) fn agreed_pin(members: &[&SourceSite], promote: &Promote) -> Result<Pin, NoSourcePin> {
+    let Some(first) = members.first() else {
+        let paths = Watched::source_of(promote);
+        return Err(NoSourcePin::NoSite { paths });
+    };
+    for member in members {
+        if member.pin.is_none() && !is_digest_alone(member.image) {
+            let site = location(member.site);
+            return Err(NoSourcePin::Unpinned { site });
+        }
+    }
+    let first_pinned = members
+        .iter()
+        .find_map(|member| Some((member.site, member.pin.as_ref()?)));
+    let Some((pinned_site, pin)) = first_pinned else {
+        let site = location(first.site);
+        return Err(NoSourcePin::Tagless { site });
+    };
+    for member in members {
+        let agrees = match &member.pin {
+            Some(other) => other == pin,
+            None => member.image.digest() == Some(&pin.digest),
+        };
+        if !agrees {
+            return Err(NoSourcePin::Disagreement {
+                first: location(pinned_site),
+                other: location(member.site),
+            });
+        }
+    }
+    Ok(pin.clone())
+}
+
+/// Whether a malformed site may be meant for `image`. It is not if its text names another image.
+/// Only the last part of the name is compared, because `resolveAs` may replace the rest.
+fn may_name(site: &Site, image: &Name) -> bool {
+    let text = site.subject.text().unwrap_or_default();
+    let name_and_tag = text.split('@').next().unwrap_or_default();
+    // A lone word may be a tag, and `sha256:…` is a digest.
+    let has_name = name_and_tag.contains(['/', ':']) && !name_and_tag.starts_with("sha256:");
+    if !has_name {
+        return true;
+    }
+    let written_name = last_part(name_and_tag)
+        .split(':')
+        .next()
+        .unwrap_or_default();
+    // A placeholder such as `<none>` may stand for any image.
+    let is_placeholder = written_name.contains('<');
+    is_placeholder || written_name.eq_ignore_ascii_case(last_part(image.path()))
+}
+
+fn last_part(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
+}
+
+fn location(site: &Site) -> String {
+    format!("{}:{}", site.path, site.line)
+}
