@@ -38,7 +38,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
         return filter_stdin(context, resolver);
     }
 
-    git::configure(None);
+    git::configure(config.ca_file.as_deref());
     let checkouts = Checkout::holding(&args.paths)?;
     let reports = network::block_on(pin_checkouts(&checkouts, &config, resolver, args.dry_run))?;
     context.print_reports(&reports)?;
@@ -48,7 +48,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
 /// Takes the resolver by value, so that its progress bar is gone before the reports are printed.
 async fn pin_checkouts(
     checkouts: &[Checkout],
-    config: &Config,
+    config: &Arc<Config>,
     resolver: Resolver,
     dry_run: bool,
 ) -> Vec<Report> {

@@ -54,9 +54,9 @@ pub fn overruling_its_chart(site: &Site, reason: &str) -> Option<Decision> {
 fn upkeep_only(context: SiteContext, image: &Reference, reason: String) -> Decision {
     let rejection = image
         .digest()
-        .and_then(|digest| context.memory.rejection(context.site, digest));
+        .and_then(|digest| context.memory.rejections.of_first_pin(context.site, digest));
     if let Some(rejection) = rejection {
-        return Decision::new(Outcome::Held, rejection.to_owned());
+        return Decision::new(Outcome::Held, rejection);
     }
     Decision {
         to: image.pin(),

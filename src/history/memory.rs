@@ -3,10 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{AnalysedHistory, BranchState, FileHistory, Sources};
+use super::{AnalysedHistory, BranchState, FileHistory, Rejections, Sources};
 use crate::failure::Failure;
-use crate::image::Digest;
-use crate::scan::{Site, SiteId};
 
 /// What one pass knows of a branch's past: the stored state, the histories of files, and the pull
 /// requests that people closed. `decide` reads it, and the pass adds each file's history when a
@@ -18,8 +16,7 @@ pub struct Memory {
     /// Empty unless the sites are those of a working tree.
     pub committed_tags: super::CommittedTags,
     histories: HashMap<Arc<str>, LoadedHistory>,
-    /// The digests that people rejected by closing a pull request, each with the reason to report.
-    rejections: HashMap<(SiteId, Digest), String>,
+    pub rejections: Rejections,
 }
 
 /// The branch's part of `state.json`, if there is one to use.
@@ -83,19 +80,6 @@ impl Memory {
             Err(failure) => LoadedHistory::Unreadable(failure),
         };
         self.histories.insert(path, loaded);
-    }
-
-    /// The reason to report, if a person rejected this digest at this site.
-    pub fn rejection(&self, site: &Site, digest: &Digest) -> Option<&str> {
-        let key = (site.id(), digest.clone());
-        self.rejections.get(&key).map(String::as_str)
-    }
-
-    /// Records that a person rejected this digest at this site. True if that was not known yet.
-    pub fn record_rejection(&mut self, site: &Site, digest: &Digest, reason: String) -> bool {
-        let key = (site.id(), digest.clone());
-        let earlier_reason = self.rejections.insert(key, reason);
-        earlier_reason.is_none()
     }
 }
 

@@ -15,6 +15,7 @@
 //! - `sightings` records since when a tag or a promotion's source has held a digest.
 //! - `next_state` and `kept_holds` work out the state that a pass leaves behind.
 //!
+//! `rejections` has what people refused by closing pull requests.
 //! `sources` says what the sources of each promotion hold now: `source_sites` finds their sites,
 //! and `counterparts` those that each promoted site follows. `memory` gathers all of the above for
 //! `decide`.
@@ -28,6 +29,7 @@ mod memory;
 mod moves;
 mod next_state;
 mod object_id;
+mod rejections;
 mod rollbacks;
 mod sightings;
 mod source_sites;
@@ -45,6 +47,7 @@ pub use memory::{LoadedHistory, Memory, MissingHistory, StoredState};
 pub use moves::{Commit, Contents, FileHistory, Move, Version, moves_between};
 pub use next_state::{PassSummary, Waiters, WaitersByTarget};
 pub use object_id::ObjectId;
+pub use rejections::{RejectedChange, RejectedPin, Rejection, Rejections};
 pub use sightings::{Observed, SightingLog, Watched};
 pub use source_sites::NoSourcePin;
 pub use sources::{Source, Sources};

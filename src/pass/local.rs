@@ -12,7 +12,7 @@ use super::render::deployed::find_jobs;
 use super::render::{Inspector, Prover, WantedFiles};
 use super::state_store::StateStore;
 use super::tree::Checkout;
-use super::{FactCache, edited_tags, log, publish};
+use super::{FactCache, Proposer, edited_tags, log, publish};
 use crate::config::Config;
 use crate::config::repository::Repository;
 use crate::decide::deployed::Source;
@@ -72,14 +72,16 @@ pub async fn render(
     (survey, sources)
 }
 
-/// Decides every site of the survey, whose charts have been asked, and proves the edits.
+/// Decides every site of the survey, whose charts have been asked, and proves the edits. The
+/// `proposer` knows what people have refused by closing pull requests.
 pub async fn plan(
     survey: &Survey,
     input: Input<'_>,
     fact_cache: &mut FactCache,
     memory: &mut Memory,
+    proposer: &Proposer,
 ) -> Plan {
-    let plan = decide(survey, input, fact_cache, memory).await;
+    let plan = decide(survey, input, fact_cache, memory, proposer).await;
     let Some(prover) = Prover::new(survey, &plan) else {
         return plan.with_uncorrected_tags_failed();
     };
@@ -93,10 +95,12 @@ async fn decide(
     input: Input<'_>,
     fact_cache: &mut FactCache,
     memory: &mut Memory,
+    proposer: &Proposer,
 ) -> Plan {
     let mut planner = Planner::new(survey, Mode::Pin, Instant::now(), Clock::system());
     loop {
         let paths = match planner.advance(fact_cache, memory).await {
+            Progress::Done(plan) if proposer.note_rejections(&plan, memory) => continue,
             Progress::Done(plan) => return plan,
             Progress::NeedsHistory(paths) => paths,
         };
@@ -117,7 +121,7 @@ async fn decide(
 /// Pins the images in the files of a checkout. A dry run writes nothing, and reports the diff.
 pub async fn pin(
     checkout: &Checkout,
-    config: &Config,
+    config: &Arc<Config>,
     fact_cache: &mut FactCache,
     dry_run: bool,
 ) -> Report {
@@ -125,7 +129,11 @@ pub async fn pin(
     let input = Input::Checkout(checkout);
     let survey = ask_charts(checkout.survey(rules), input, fact_cache).await;
     let mut memory = Memory::new(StoredState::NotRead, Sources::of(&survey));
-    let plan = plan(&survey, input, fact_cache, &mut memory).await;
+    let proposer = match rules.repository {
+        Some(repository) => Proposer::for_checkout(config, repository, &survey).await,
+        None => Proposer::default(),
+    };
+    let plan = plan(&survey, input, fact_cache, &mut memory, &proposer).await;
     let report = Report {
         repository: rules.repository.map(|repository| repository.name.clone()),
         ..Report::default()

@@ -39,6 +39,7 @@ mod worker;
 
 pub use ask_registry::registries;
 pub use fact_cache::{Expiry, FactCache};
+pub use pulls::Proposer;
 pub use resolver::{Error, Resolver};
 pub use shared_answers::SharedAnswers;
 pub use worker::Worker;

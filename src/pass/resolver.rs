@@ -129,7 +129,8 @@ impl Resolver {
         let input = local::Input::Stream(manifests);
         let survey = local::ask_charts(survey, input, &fact_cache).await;
         let mut memory = Memory::new(StoredState::NotRead, Sources::of(&survey));
-        let plan = local::plan(&survey, input, &mut fact_cache, &mut memory).await;
+        let no_forge = super::Proposer::default();
+        let plan = local::plan(&survey, input, &mut fact_cache, &mut memory, &no_forge).await;
         let Ok((plan, mut files)) =
             rewrite_updates(plan, |_| Ok::<_, Infallible>(manifests.to_vec()));
         let pinned = match files.pop() {

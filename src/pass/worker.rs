@@ -279,9 +279,13 @@ impl<Git: GitRepository> Worker<Git> {
                         memory.add_history(path, history);
                     }
                 }
-                // When a person has rejected an update, the site's own tag may still offer another.
-                Progress::Done(plan) if self.proposer.note_rejections(&plan, memory) => {}
-                Progress::Done(plan) => return Ok(plan),
+                Progress::Done(plan) => {
+                    self.proposer.list_before_pushing(tip, survey, &plan).await;
+                    // When a person has rejected an update, the site may still have another.
+                    if !self.proposer.note_rejections(&plan, memory) {
+                        return Ok(plan);
+                    }
+                }
             }
         }
     }

@@ -117,10 +117,6 @@ fn how_run_differs(entry: &PlanEntry, reasoning: &Reasoning) -> Option<&'static 
         None
     } else if !reasoning.selected {
         Some("`run` skips this site, so the above is what `pin` would do")
-    } else if entry.settings.proposes() {
-        Some(
-            "`run` may differ, since it asks the forge which pull requests were closed or squashed",
-        )
     } else {
         None
     }

@@ -3,7 +3,8 @@
 //! This file has the shared [`PullSetup`]. [`contract`] runs the life cycle on every forge, and
 //! [`gitea`] tests what only a real forge can show. The rest does not depend on the forge, and runs
 //! on the fake of GitHub: [`edited_branches`] for a person's commits, [`gated`] for gates and
-//! promotion, and [`edges`] for failures, limits and the other cases.
+//! promotion, [`people`] for approvals and refusals, and [`edges`] for failures, limits and the
+//! other cases.
 
 mod contract;
 mod edges;
@@ -11,6 +12,7 @@ mod edited_branches;
 mod edited_tags;
 mod gated;
 mod gitea;
+mod people;
 
 use serde_json::{Value, json};
 

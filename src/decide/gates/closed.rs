@@ -1,12 +1,132 @@
-//! Keeps out a digest that a person rejected by closing its pull request. This gate is always on.
+//! Keeps out what a person rejected by closing its pull request. This gate is always on.
+//!
+//! Closing refuses what a rollback holds: the digest and its rebuilds, and at the sites of the pull
+//! request the tags up to the rejected one. A new version is refused under any digest.
 
-use super::{Candidate, GateResult, GateStatus};
-use crate::decide::{Missing, SiteContext};
+use std::cmp::Ordering;
+
+use super::{Candidate, GateResult, GateStatus, Origin, tag_order};
+use crate::decide::comparison::is_rebuild_of;
+use crate::decide::{Fact, Missing, SiteContext};
+use crate::history::{RejectedChange, Rejection};
+use crate::image::Tag;
+use crate::image::order::{Bump, ShapedTag};
+
+/// How many of the latest rejected images a candidate is compared with. Each costs requests.
+const MOST_COMPARED: usize = 3;
 
 pub fn check(candidate: &Candidate) -> Result<Option<GateResult>, Missing> {
     let SiteContext { memory, site, .. } = candidate.context;
-    let Some(reason) = memory.rejection(site, &candidate.pin.digest) else {
-        return Ok(None);
+    let digest = &candidate.pin.digest;
+    let pinned = candidate.current.digest();
+    // Such an edit deploys nothing new, so only closing a pull request of that very edit stops it.
+    let is_first_pin = pinned.is_none() && candidate.keeps_tag();
+    if is_first_pin {
+        let reason = memory.rejections.of_first_pin(site, digest);
+        return Ok(reason.map(|reason| GateResult::new(GateStatus::Rejected, reason)));
+    }
+    // A person who types a tag overrules every refusal but that of this very correction.
+    if candidate.origin == Origin::TypedTag {
+        let refused = memory.rejections.of(site).iter().find(|rejection| {
+            let kept_tag = rejection.pin.change == Some(RejectedChange::NewDigest);
+            rejection.is_for_this_site && kept_tag && rejection.pin.has_digest(digest)
+        });
+        return Ok(refused.map(|rejection| refuse(candidate, rejection.pin.reason())));
+    }
+    if let Some(failure) = memory.rejections.failure(site) {
+        return Ok(Some(GateResult::unknown(failure)));
+    }
+
+    let rejections = memory.rejections.of(site);
+    for rejection in rejections {
+        // A site that runs the digest already gets nothing new from another tag for it.
+        let applies = rejection.is_for_this_site || pinned != Some(digest);
+        if applies && rejection.pin.has_digest(digest) {
+            return Ok(Some(refuse(candidate, rejection.pin.reason())));
+        }
+    }
+    for rejection in rejections {
+        if let Some(tag) = &rejection.pin.tag
+            && refuses_tag(rejection, tag, candidate)
+        {
+            let reason = format!(
+                "refused by closing pull request #{}, which proposed {tag}; reopen that, or wait \
+                 for a later version",
+                rejection.pin.number
+            );
+            return Ok(Some(refuse(candidate, reason)));
+        }
+    }
+    check_rebuilds(candidate, rejections)
+}
+
+/// Lower tags are tried next only where the order of the tags tells which of them are refused too.
+fn refuse(candidate: &Candidate, reason: String) -> GateResult {
+    let order = tag_order(candidate.context.settings);
+    let own_tag = candidate.current.tag_or_latest();
+    let status = match order(&candidate.pin.tag, &own_tag) {
+        Some(Ordering::Greater) => GateStatus::Unsuitable,
+        _ => GateStatus::Rejected,
     };
-    Ok(Some(GateResult::new(GateStatus::Rejected, reason)))
+    GateResult::new(status, reason)
+}
+
+/// Whether the candidate's tag is the `rejected` one, or lies between that and the site's own.
+fn refuses_tag(rejection: &Rejection, rejected: &Tag, candidate: &Candidate) -> bool {
+    let tag = &candidate.pin.tag;
+    let change = rejection.pin.change;
+    if candidate.keeps_tag() || change == Some(RejectedChange::NewDigest) {
+        return false;
+    }
+    if tag == rejected {
+        return true;
+    }
+    let order = tag_order(candidate.context.settings);
+    let own_tag = candidate.current.tag_or_latest();
+    let is_between = order(tag, &own_tag) == Some(Ordering::Greater)
+        && order(tag, rejected) == Some(Ordering::Less);
+    let is_fix = is_same_line(tag, &own_tag) && !is_same_line(rejected, &own_tag);
+    rejection.is_for_this_site && is_between && !is_fix
+}
+
+/// Whether `tag` is a patch of `own_tag`.
+fn is_same_line(tag: &Tag, own_tag: &Tag) -> bool {
+    match (
+        ShapedTag::parse(tag.as_str()),
+        ShapedTag::parse(own_tag.as_str()),
+    ) {
+        (Some(tag), Some(own_tag)) => tag.objection(&own_tag, Bump::Patch).is_none(),
+        _ => false,
+    }
+}
+
+/// Refuses the candidate if it is a rebuild of one of the latest rejected images.
+fn check_rebuilds(
+    candidate: &Candidate,
+    rejections: &[Rejection],
+) -> Result<Option<GateResult>, Missing> {
+    let pinned = candidate.current.digest();
+    for Rejection { pin, .. } in rejections.iter().take(MOST_COMPARED) {
+        // A marker that does not say what its pin would have changed refuses no rebuild.
+        let (Some(rejected), Some(_)) = (&pin.digest, pin.change) else {
+            continue;
+        };
+        if pinned == Some(rejected) {
+            continue;
+        }
+        let digest = &candidate.pin.digest;
+        match is_rebuild_of(candidate.name(), digest, rejected, pinned, candidate.facts)? {
+            Fact::Known(false) | Fact::Absent => {}
+            Fact::Known(true) => {
+                let reason = format!(
+                    "a rebuild of {}, which was {}",
+                    pin.short_digest,
+                    pin.reason()
+                );
+                return Ok(Some(refuse(candidate, reason)));
+            }
+            Fact::Unknown(error) => return Ok(Some(GateResult::unknown(&error))),
+        }
+    }
+    Ok(None)
 }

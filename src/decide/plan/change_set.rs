@@ -12,9 +12,9 @@ use crate::failure::Failure;
 use crate::image::{Name, Pin};
 
 /// Updates that go into one commit, so that one revert takes them all back.
-struct ChangeSet {
+pub(super) struct ChangeSet {
     /// Positions in the plan, ascending. There is at least one.
-    members: Vec<usize>,
+    pub members: Vec<usize>,
 }
 
 /// Why an update that was decided is not made after all.
@@ -76,7 +76,7 @@ impl Plan {
     }
 
     /// Every update is in exactly one of these.
-    fn change_sets(&self) -> Vec<ChangeSet> {
+    pub(super) fn change_sets(&self) -> Vec<ChangeSet> {
         // Each entry points at an earlier entry of its change set, and the first points at itself.
         let mut earlier: Vec<usize> = (0..self.entries.len()).collect();
         for (dependent, needed) in self.written_with_their_prerequisite() {

@@ -6,13 +6,14 @@
 //! - `change_set` says which updates land together, and withdraws them together.
 //! - `prerequisites` holds an update until the edit that it depends on is made too.
 //! - `restored_pins` keeps the outdated pin of a default image that a person has put back.
-//! - `pace` applies `maxChanges`.
+//! - `pace` applies `maxChanges` to pushes, and `first_pins` to a pull request.
 //! - `edited_tags` fails a site whose edited tag does not get its own digest in this pass.
 //! - `next_state` works out what must be remembered after the plan's pushes.
 
 mod change_set;
 mod edited_tags;
 mod entry;
+mod first_pins;
 mod next_state;
 mod pace;
 mod prerequisites;
@@ -121,6 +122,13 @@ impl Plan {
     /// The updates that the daemon pushes straight to the branch.
     pub fn pushes(&self) -> impl Iterator<Item = &PlanEntry> {
         self.entries.iter().filter(|entry| entry.is_push())
+    }
+
+    /// The updates that are written with no pull request: the daemon's pushes, or all that a
+    /// command writes.
+    pub fn direct_writes(&self) -> impl Iterator<Item = &PlanEntry> {
+        self.updates()
+            .filter(|entry| self.mode == Mode::Pin || entry.is_push())
     }
 
     /// The updates that the daemon proposes in pull requests.

@@ -27,7 +27,7 @@
 //!
 //! `pull` and `body` define a pull request as the rest of tagpin sees it, and `pull_cache` keeps
 //! the last listing. `retry` opens a pull request or comments without making a duplicate. `json`,
-//! `probe` and `reviewers` hold parts that several forges have in common.
+//! `probe`, `reviewers` and `reviews` hold parts that several forges have in common.
 
 mod address;
 mod api;
@@ -42,6 +42,7 @@ mod pull;
 mod pull_cache;
 mod retry;
 mod reviewers;
+mod reviews;
 mod sender;
 mod status;
 mod transport;
@@ -145,6 +146,10 @@ pub trait Forge: Send + Sync {
         pull: &'a Pull,
         reviewers: &'a [String],
     ) -> ForgeFuture<'a, Vec<String>>;
+
+    /// Whether somebody has approved the pull request, and that approval has been neither taken
+    /// back nor dismissed.
+    fn is_approved<'a>(&'a self, pull: &'a Pull) -> ForgeFuture<'a, bool>;
 
     /// Tells the forge to merge `head` once its checks pass. This is declined where the forge would
     /// not wait for any check. If auto-merge is already armed, nothing is written.

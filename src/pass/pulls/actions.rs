@@ -1,6 +1,7 @@
 //! Chooses what to do with each open pull request, and which new ones to open. It does no I/O.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::num::NonZeroUsize;
 
 use super::branch::{Branch, Branches};
 use super::earlier_edits::EarlierEdits;
@@ -40,6 +41,7 @@ pub struct ActionChooser<'a, 'pulls> {
     pub pulls: &'pulls OwnPulls,
     /// The branches of the open pull requests, and any other that a wanted group has left behind.
     pub branches: &'a Branches,
+    pub max_changes: Option<NonZeroUsize>,
 }
 
 /// How many pull requests are open. `maxOpen` limits them apart for each policy that sets it.
@@ -89,6 +91,11 @@ impl<'pulls> ActionChooser<'_, 'pulls> {
         let mut actions = Vec::new();
 
         for (open, mut earlier) in self.pulls.open.iter().zip(earlier_edits) {
+            if self.pulls.is_half_withdrawn(open) {
+                let reasons = BTreeSet::new();
+                actions.push(PullAction::Withdraw { open, reasons });
+                continue;
+            }
             // If several pull requests have an edit for one site, only the newest keeps it.
             earlier
                 .blocked
@@ -125,8 +132,38 @@ impl<'pulls> ActionChooser<'_, 'pulls> {
                     branch,
                     edits,
                     may_merge: true,
+                    notice: None,
                 }));
             }
+        }
+        self.with_first_pins_limited(actions)
+    }
+
+    /// Takes the first pins past `maxChanges` out of each proposal, and holds them.
+    fn with_first_pins_limited(
+        &self,
+        mut actions: Vec<PullAction<'pulls>>,
+    ) -> Vec<PullAction<'pulls>> {
+        let Some(most) = self.max_changes else {
+            return actions;
+        };
+        let mut held = HashSet::new();
+        for action in &mut actions {
+            if let PullAction::Propose(proposal) = action {
+                let edits = proposal.as_part_of(self.plan);
+                held.extend(edits.first_pins_past(most, &proposal.already_changed_sites()));
+                proposal
+                    .edits
+                    .retain(|edit| !held.contains(&edit.entry.site.id()));
+            }
+        }
+        if !held.is_empty() {
+            let sites = Vec::from_iter(held);
+            let reason = format!(
+                "maxChanges allows first pins of {most} images in a pull request; \
+                 merge that, and this one gets the next"
+            );
+            actions.push(PullAction::Hold { sites, reason });
         }
         actions
     }
@@ -204,11 +241,12 @@ impl<'pulls> ActionChooser<'_, 'pulls> {
             branch: open.pull.branch.clone(),
             edits,
             may_merge,
+            notice: None,
         })
     }
 
     /// The first of the group's branch names that a new pull request may use.
-    fn free_branch(&self, group: &Group) -> Option<String> {
+    pub fn free_branch(&self, group: &Group) -> Option<String> {
         group
             .branch_names(self.base_branch)
             .find(|name| self.is_free(name))

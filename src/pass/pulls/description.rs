@@ -117,8 +117,9 @@ pub fn fill_body(
             pins.push((pin, &edit.hash));
         }
     }
-    body.record
-        .set_pins(&pins, room.saturating_sub(MIN_TEXT_ROOM));
+    let marker_room = room.saturating_sub(MIN_TEXT_ROOM);
+    body.record.set_pins(&pins, marker_room);
+    body.record.set_updates(&proposal.entries(), marker_room);
     body.record.edits_fingerprint = content.edits_fingerprint.clone();
     body.record.verdicts_fingerprint = content.verdicts_fingerprint.clone();
     body.record.incomplete_images = count_incomplete(images);

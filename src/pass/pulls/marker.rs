@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::site_hashes::SiteHash;
+use super::site_hashes::{SiteHash, image_hash};
+use crate::decide::PlanEntry;
 use crate::history::ObjectId;
 use crate::image::{Digest, Pin};
 use crate::outside::forge::{MARKER_START, split_at_marker};
@@ -40,6 +41,10 @@ pub struct MarkerRecord {
     /// The fingerprint of the config entry that wrote it.
     pub owner: String,
     pub pins: SitesByPin,
+    /// The pins that replace another image, by their short digests. First pins are not among them.
+    /// Earlier releases do not write this, and it is left out where there is no room for it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub updates: BTreeMap<String, RecordedUpdate>,
     /// A fingerprint of the edits that the text describes.
     #[serde(rename = "shown")]
     pub edits_fingerprint: String,
@@ -63,6 +68,18 @@ pub struct MarkerRecord {
     pub withdrawn: bool,
 }
 
+/// What one pin would change, which tells what closing its pull request refuses.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RecordedUpdate {
+    /// A hash of the image's name.
+    #[serde(rename = "image")]
+    pub image_hash: String,
+    /// True if a site moves to another tag.
+    #[serde(rename = "newTag", skip_serializing_if = "is_default")]
+    pub has_new_tag: bool,
+}
+
 /// Each proposed pin as `tag@digest`, with the hashes of its sites as `file-site`.
 type SitesByPin = BTreeMap<String, BTreeSet<String>>;
 
@@ -70,6 +87,8 @@ type SitesByPin = BTreeMap<String, BTreeSet<String>>;
 pub struct RecordedPin<'a> {
     /// Empty if the marker had no room for tags and sites.
     pub tag: &'a str,
+    /// The digest as it is recorded, which may be shortened.
+    pub digest: &'a str,
     /// As [`Digest::short`] gives it.
     pub short_digest: &'a str,
     /// Empty if the marker had no room for them.
@@ -180,6 +199,24 @@ impl MarkerRecord {
             .collect();
     }
 
+    /// Records what these updates change, unless that and the pins take more than `room` bytes.
+    pub fn set_updates(&mut self, updates: &[&PlanEntry], room: usize) {
+        self.updates.clear();
+        for entry in updates.iter().filter(|entry| !entry.is_first_pin()) {
+            if let Some(image) = entry.image()
+                && let Some(to) = entry.decision.update()
+            {
+                let update = self.updates.entry(to.digest.short().into()).or_default();
+                update.image_hash = image_hash(image.name());
+                update.has_new_tag |= to.tag != image.tag_or_latest();
+            }
+        }
+        let json = serde_json::to_vec(&(&self.pins, &self.updates)).unwrap_or_default();
+        if json.len() > room {
+            self.updates.clear();
+        }
+    }
+
     /// The pins, in whichever form they were recorded. One with no digest is left out.
     pub fn recorded_pins(&self) -> impl Iterator<Item = RecordedPin<'_>> {
         self.pins
@@ -206,6 +243,7 @@ impl<'a> RecordedPin<'a> {
             .collect();
         Some(Self {
             tag,
+            digest,
             short_digest,
             sites,
         })

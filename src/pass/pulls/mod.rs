@@ -4,12 +4,13 @@
 //! order.
 //!
 //! 1. **List.** `connection` asks the forge for our pull requests, and `own_pulls` sorts them.
+//!    `closed_pulls` tells the gates what people have rejected.
 //! 2. **Read the branches.** `branch` finds our commits, and `base_trailer` tells whether a person
 //!    has changed them.
 //! 3. **Review what is open.** `earlier_edits` finds each pull request's sites in the plan, and
 //!    `recheck` puts their edits to the gates again.
 //! 4. **Choose.** `actions` says what to do with each pull request. `group` says which updates
-//!    share one, and a `proposal` holds its edits.
+//!    share one, and a `proposal` holds its edits. `approvals` keeps what was approved.
 //! 5. **Compare.** `compare` finds what a branch lacks and prepares `pending_commits`, helped by
 //!    `on_top` and `fork_point` if a person has worked there. `comparison_cache` keeps the result.
 //! 6. **Write.** `steps` orders the writes, `description` makes the body, and `write` alone changes
@@ -21,8 +22,10 @@
 //! read.
 
 mod actions;
+mod approvals;
 mod base_trailer;
 mod branch;
+mod closed_pulls;
 mod compare;
 mod comparison_cache;
 mod connection;
@@ -55,7 +58,7 @@ use super::clock::Clock;
 use super::error::PassError;
 use crate::config::Config;
 use crate::config::repository::Repository;
-use crate::decide::Plan;
+use crate::decide::{Outcome, Plan, PlanEntry};
 use crate::failure::Failure;
 use crate::history::{Memory, ObjectId};
 use crate::outside::git::{Remote, Tip};
@@ -96,17 +99,50 @@ impl Proposer {
         }
     }
 
-    /// Reads our pull requests from the forge, unless there can be none and no site wants one.
+    /// Reads our pull requests from the forge, if one may be open or a site wants one.
     pub async fn list_pull_requests(&mut self, tip: &Tip, survey: &Survey) {
         self.listing = None;
+        let has_branches = branch::own_branches(tip).next().is_some();
+        if has_branches || any_site_proposes(survey) {
+            self.list(tip, survey).await;
+        }
+    }
+
+    /// For a command in a checkout, which proposes nothing: reads the pull requests into the
+    /// repository's branch, if it has a forge.
+    pub async fn for_checkout(
+        config: &Arc<Config>,
+        repository: &Repository,
+        survey: &Survey,
+    ) -> Self {
+        if repository.forge.is_none() {
+            return Self::default();
+        }
+        let remote = Arc::new(Remote::of(repository, config));
+        let mut proposer = Self::new(config, &Arc::new(repository.clone()), &remote, true);
+        let mut has_branches = false;
+        match remote.fetch().await {
+            Ok(tip) => {
+                has_branches = branch::own_branches(&tip).next().is_some();
+                proposer.list(&tip, survey).await;
+            }
+            Err(error) => proposer.listing = Some(Err(error.into())),
+        }
+        if !has_branches && !any_site_proposes(survey) {
+            proposer.excuse_denied_listing();
+        }
+        proposer
+    }
+
+    /// Why the pull requests could not be listed, if they could not.
+    pub fn listing_failure(&self) -> Option<&Failure> {
+        self.listing.as_ref()?.as_ref().err()
+    }
+
+    async fn list(&mut self, tip: &Tip, survey: &Survey) {
         let Some(connection) = &self.connection else {
             return;
         };
-        let has_branches = branch::own_branches(tip).next().is_some();
-        let any_site_proposes = survey.sites.iter().any(|(_, settings)| settings.proposes());
-        if !has_branches && !any_site_proposes {
-            return;
-        }
         let listing = connection.list(tip, survey).await;
         if let Ok(listing) = &listing {
             self.merge_commits = Arc::clone(&listing.merge_commits);
@@ -114,26 +150,52 @@ impl Proposer {
         self.listing = Some(listing.map_err(Failure::from));
     }
 
+    /// Reads the pull requests if the plan has an update and they are not listed yet. A repository
+    /// that only pushes may have had some before, and those that were closed still count.
+    pub async fn list_before_pushing(&mut self, tip: &Tip, survey: &Survey, plan: &Plan) {
+        if self.listing.is_none() && plan.updates().next().is_some() {
+            self.list(tip, survey).await;
+            self.excuse_denied_listing();
+        }
+    }
+
+    /// A credential that is meant only for pushing need not be allowed to read pull requests.
+    fn excuse_denied_listing(&mut self) {
+        if let Some(failure) = self.listing_failure()
+            && !failure.is_passing()
+        {
+            tracing::warn!("closed pull requests are not looked for: {failure}");
+            self.listing = None;
+        }
+    }
+
     /// The commits that merged our pull requests, as of the last listing that succeeded.
     pub fn merge_commits(&self) -> Arc<HashSet<ObjectId>> {
         Arc::clone(&self.merge_commits)
     }
 
-    /// Tells `memory` of each update that a person rejected by closing its pull request. Returns
-    /// true if `memory` did not know of them all.
+    /// Tells `memory` what people have rejected at the sites that the plan would change, or why
+    /// that is not known. Returns true if the plan must be made again.
     pub fn note_rejections(&self, plan: &Plan, memory: &mut Memory) -> bool {
-        let Some(Ok(listing)) = &self.listing else {
-            return false;
-        };
-        let mut has_new_rejections = false;
-        for entry in plan.proposals() {
-            if let Some(to) = entry.decision.update()
-                && let Some(reason) = listing.pulls.why_rejected(entry, &listing.hashes)
-            {
-                has_new_rejections |= memory.record_rejection(&entry.site, &to.digest, reason);
+        let rejections = &mut memory.rejections;
+        let mut is_plan_outdated = false;
+        match &self.listing {
+            None => {}
+            Some(Ok(PullListing { pulls, hashes, .. })) => {
+                for entry in plan.entries().iter().filter(|entry| may_change(entry)) {
+                    let found = pulls.closed.rejections_for(entry, hashes);
+                    let has_news = rejections.record(&entry.site, found);
+                    is_plan_outdated |= has_news && entry.is_update();
+                }
+            }
+            // The updates that go by pull request fail when they are proposed.
+            Some(Err(failure)) => {
+                for entry in plan.direct_writes() {
+                    is_plan_outdated |= rejections.record_failure(&entry.site, failure);
+                }
             }
         }
-        has_new_rejections
+        is_plan_outdated
     }
 
     /// Opens, updates and withdraws pull requests, so that they hold what the plan proposes.
@@ -160,4 +222,16 @@ impl Proposer {
         }
         results.apply_to(plan, context.clock.now())
     }
+}
+
+/// A site that is held or failed may still have an edit in an open pull request.
+fn may_change(entry: &PlanEntry) -> bool {
+    matches!(
+        entry.decision.outcome,
+        Outcome::Update | Outcome::Held | Outcome::Failed
+    )
+}
+
+fn any_site_proposes(survey: &Survey) -> bool {
+    survey.sites.iter().any(|(_, settings)| settings.proposes())
 }

@@ -3,10 +3,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::closed_pulls::ClosedPulls;
 use super::group::Group;
-use super::marker::{MarkerRecord, PullBody};
+use super::marker::{MarkerRecord, PullBody, RecordedPin};
 use super::site_hashes::{SiteHash, SiteHashes};
-use crate::decide::PlanEntry;
 use crate::image::Digest;
 use crate::outside::forge::{Pull, State};
 
@@ -32,24 +32,24 @@ pub struct OwnPulls {
     pub withdrawn_branches: HashSet<String>,
     /// The branches that are gone, though the forge may have yet to close their pull requests.
     pub deleted_branches: HashSet<String>,
-    /// For each group, the branch of its last pull request, or `None` if we withdrew that one.
-    last_branches: HashMap<Group, Option<String>>,
-    rejected: PullsByDigest,
+    /// For each group, the branch of its last pull request.
+    last_branches: HashMap<Group, String>,
+    pub closed: ClosedPulls,
     proposed: PullsByDigest,
     merged: PullsByDigest,
 }
 
-/// The numbers of pull requests, by the short digests that their markers record.
+/// What some pull requests were meant for, by the short digests that their markers record.
 #[derive(Default)]
-struct PullsByDigest(HashMap<String, PullsOfDigest>);
+struct PullsByDigest(HashMap<String, Destinations>);
 
-/// The newest pull request that records one digest, for each group and file that it was meant for.
+/// The groups and files that one digest was meant for.
 #[derive(Default)]
-struct PullsOfDigest {
-    by_group: HashMap<Group, u64>,
-    by_file_hash: HashMap<String, u64>,
+struct Destinations {
+    groups: HashSet<Group>,
+    file_hashes: HashSet<String>,
     /// A marker that had no room for its sites counts for every site.
-    for_all_sites: Option<u64>,
+    has_all_sites: bool,
 }
 
 impl OwnPulls {
@@ -61,6 +61,7 @@ impl OwnPulls {
     ) -> Self {
         let mut pulls = Self::default();
         let mut seen_branches = HashSet::new();
+        let mut closed = Vec::new();
         for pull in listed {
             let Some(group) = Group::of_branch(&pull.base, &pull.branch) else {
                 continue;
@@ -69,27 +70,35 @@ impl OwnPulls {
             let record = &body.record;
             let is_last_of_branch = seen_branches.insert(&pull.branch);
             if !pulls.last_branches.contains_key(&group) {
-                let branch = (!record.withdrawn).then(|| pull.branch.clone());
-                pulls.last_branches.insert(group.clone(), branch);
+                pulls
+                    .last_branches
+                    .insert(group.clone(), pull.branch.clone());
             }
             match pull.state {
-                State::Merged => pulls.merged.add(pull.number, &group, record),
+                State::Merged => pulls.merged.add(&group, record),
                 State::Closed if record.withdrawn => {
                     if is_last_of_branch && record.owner == owner {
                         pulls.withdrawn_branches.insert(pull.branch.clone());
                     }
                 }
-                State::Closed => pulls.rejected.add(pull.number, &group, record),
+                State::Closed => closed.push((pull.number, group, body.record)),
                 State::Open => {
                     pulls.note_branch_in_use(&pull.branch);
                     if !belongs_to_another_owner(record, owner, hashes) {
-                        pulls.proposed.add(pull.number, &group, record);
+                        pulls.proposed.add(&group, record);
                         pulls.open.push(OpenPull {
                             pull: pull.clone(),
                             group,
                             body,
                         });
                     }
+                }
+            }
+        }
+        for (number, group, record) in &closed {
+            for pin in record.recorded_pins() {
+                if !pulls.is_proposed_again(&pin, group) && !was_written_by_hand(&pin, hashes) {
+                    pulls.closed.add(*number, group, record, pin);
                 }
             }
         }
@@ -112,7 +121,7 @@ impl OwnPulls {
     /// branch. Nothing shows when that will be, and the close would look like a person's rejection.
     pub fn allow_for_late_deletions(&mut self, branch_exists: impl Fn(&str) -> bool) {
         self.withdrawn_branches.clear();
-        let last_branches = self.last_branches.values().flatten();
+        let last_branches = self.last_branches.values();
         self.deleted_branches = last_branches
             .chain(&self.branches_in_use)
             .filter(|branch| !branch_exists(branch))
@@ -120,25 +129,36 @@ impl OwnPulls {
             .collect();
     }
 
-    /// Why the entry's update may not be proposed, if a person rejected it by closing a pull
-    /// request. The rejection does not count while another pull request with that update is open.
-    pub fn why_rejected(&self, entry: &PlanEntry, hashes: &SiteHashes) -> Option<String> {
-        let digest = &entry.decision.update()?.digest;
-        let group = Group::of(entry);
-        let site = hashes.of_site(&entry.site);
-        let number = self.rejected.find(digest, &group, &site)?;
-        if self.proposed.find(digest, &group, &site).is_some() {
-            return None;
+    /// Whether a pass stopped after it had deleted the branch of a pull request that it was
+    /// withdrawing. The forge will close that, so its marker must go on saying that it is withdrawn.
+    pub fn is_half_withdrawn(&self, open: &OpenPull) -> bool {
+        open.body.record.withdrawn && self.deleted_branches.contains(&open.pull.branch)
+    }
+
+    /// Whether an open pull request has this pin of a closed one, for the same group or file. The
+    /// closed one then rejects nothing.
+    fn is_proposed_again(&self, pin: &RecordedPin, group: &Group) -> bool {
+        let is_in_file = |file| self.proposed.has(pin.short_digest, group, file);
+        if pin.sites.is_empty() {
+            return is_in_file("");
         }
-        Some(format!(
-            "refused by closing pull request #{number}; reopen that, or wait for a newer image"
-        ))
+        pin.sites.iter().any(|site| is_in_file(site.file))
     }
 
     /// Whether a merged pull request had this digest for this group, or for the site's file.
     pub fn was_merged(&self, digest: &Digest, group: &Group, site: &SiteHash) -> bool {
-        self.merged.find(digest, group, site).is_some()
+        self.merged.has(digest.short(), group, &site.file)
     }
+}
+
+/// Whether a site that the pin was meant for has changed, and its file now has the pin's digest.
+/// That ends a rejection.
+fn was_written_by_hand(pin: &RecordedPin, hashes: &SiteHashes) -> bool {
+    let mut changed = pin
+        .sites
+        .iter()
+        .filter(|site| hashes.find(**site).is_none());
+    changed.any(|site| hashes.has_digest(site.file, pin.short_digest))
 }
 
 /// Whether another config entry or daemon with our token wrote the record, for files in which we
@@ -150,26 +170,23 @@ fn belongs_to_another_owner(record: &MarkerRecord, owner: &str, hashes: &SiteHas
 }
 
 impl PullsByDigest {
-    /// The newest pull requests must be added first.
-    fn add(&mut self, number: u64, group: &Group, record: &MarkerRecord) {
+    fn add(&mut self, group: &Group, record: &MarkerRecord) {
         for pin in record.recorded_pins() {
-            let pulls = self.0.entry(pin.short_digest.into()).or_default();
-            pulls.by_group.entry(group.clone()).or_insert(number);
-            if pin.sites.is_empty() {
-                pulls.for_all_sites.get_or_insert(number);
-            }
-            for site in pin.sites {
-                pulls.by_file_hash.entry(site.file.into()).or_insert(number);
-            }
+            let destinations = self.0.entry(pin.short_digest.into()).or_default();
+            destinations.groups.insert(group.clone());
+            destinations.has_all_sites |= pin.sites.is_empty();
+            let files = pin.sites.iter().map(|site| site.file.to_owned());
+            destinations.file_hashes.extend(files);
         }
     }
 
-    /// The newest pull request with this digest for the group or for the site's file. The group
-    /// still matches after a file is renamed, and the file after the grouping is configured anew.
-    fn find(&self, digest: &Digest, group: &Group, site: &SiteHash) -> Option<u64> {
-        let pulls = self.0.get(digest.short())?;
-        let of_group = pulls.by_group.get(group).copied();
-        let of_file = pulls.by_file_hash.get(&site.file).copied();
-        of_group.max(of_file).max(pulls.for_all_sites)
+    /// Whether a pull request had this digest for the group or for the file. The group still
+    /// matches after a file is renamed, and the file after the grouping is configured anew.
+    fn has(&self, short_digest: &str, group: &Group, file_hash: &str) -> bool {
+        self.0.get(short_digest).is_some_and(|destinations| {
+            destinations.has_all_sites
+                || destinations.groups.contains(group)
+                || destinations.file_hashes.contains(file_hash)
+        })
     }
 }

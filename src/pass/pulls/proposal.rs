@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::marker::{RecordedPin, RecordedSite};
 use super::own_pulls::OpenPull;
 use super::site_hashes::{SiteHash, SiteHashes};
-use crate::decide::{Outcome, PlanEntry};
+use crate::decide::{Outcome, Plan, PlanEntry};
 use crate::image::Pin;
 use crate::scan::SiteId;
 
@@ -20,6 +20,8 @@ pub struct Proposal<'a> {
     pub edits: Vec<ProposedEdit>,
     /// True if the gates let every edit go into the base branch now.
     pub may_merge: bool,
+    /// A line to show above the description.
+    pub notice: Option<String>,
 }
 
 /// One site's change in a pull request.
@@ -50,6 +52,24 @@ impl ProposedEdit {
 impl Proposal<'_> {
     pub fn entries(&self) -> Vec<&PlanEntry> {
         self.edits.iter().map(|edit| &edit.entry).collect()
+    }
+
+    /// The edits as a plan of their own, with the change sets that they have in `plan`.
+    pub fn as_part_of(&self, plan: &Plan) -> Plan {
+        plan.part(self.entries().into_iter().cloned().collect())
+    }
+
+    /// The sites that the open pull request changes already, whether to this pin or to another.
+    pub fn already_changed_sites(&self) -> HashSet<SiteId> {
+        let recorded: HashSet<RecordedSite> =
+            self.recorded_pins().flat_map(|pin| pin.sites).collect();
+        let mut sites = self.already_proposed_sites();
+        for edit in &self.edits {
+            if recorded.contains(&edit.hash.as_recorded()) {
+                sites.insert(edit.entry.site.id());
+            }
+        }
+        sites
     }
 
     /// The sites whose edits the open pull request records already.

@@ -1,9 +1,11 @@
 //! Asks the gates whether an edit that was proposed earlier may stay in its pull request, although
-//! its site is held or failed.
+//! it is no longer its site's update.
 
 use super::ProposalContext;
 use super::earlier_edits::{BlockedEdit, EarlierEdits};
-use crate::decide::{Missing, Mode, ProposalStatus, SiteContext, proposal_status};
+use super::proposal::ProposedEdit;
+use crate::decide::{Missing, Mode, PlanEntry, ProposalStatus, SiteContext, proposal_status};
+use crate::image::Pin;
 use crate::pass::answering;
 
 /// Sets the status of every blocked edit of these pull requests.
@@ -12,15 +14,38 @@ pub async fn set_statuses(pulls: &mut [EarlierEdits<'_>], context: &mut Proposal
         .iter_mut()
         .flat_map(|pull| &mut pull.blocked)
         .collect();
-    let deciding = answering::decide_all(&edits, context.fact_cache, |edit, facts| {
+    let pins: Vec<_> = edits.iter().map(|edit| (edit.entry, &edit.pin)).collect();
+    let statuses = statuses(&pins, context).await;
+    for (edit, status) in edits.iter_mut().zip(statuses) {
+        edit.status = status;
+    }
+}
+
+/// The status of each of these edits, which are carried over from an earlier pass.
+pub async fn statuses_of_edits(
+    edits: &[ProposedEdit],
+    context: &mut ProposalContext<'_>,
+) -> Vec<ProposalStatus> {
+    let pins: Vec<_> = edits
+        .iter()
+        .filter_map(|edit| Some((&edit.entry, edit.entry.decision.update()?)))
+        .collect();
+    statuses(&pins, context).await
+}
+
+async fn statuses(
+    pins: &[(&PlanEntry, &Pin)],
+    context: &mut ProposalContext<'_>,
+) -> Vec<ProposalStatus> {
+    let deciding = answering::decide_all(pins, context.fact_cache, |(entry, pin), facts| {
         let site_context = SiteContext {
-            site: &edit.entry.site,
-            settings: &edit.entry.settings,
+            site: &entry.site,
+            settings: &entry.settings,
             mode: Mode::Run,
             memory: context.memory,
             now: context.clock.now(),
         };
-        match proposal_status(site_context, &edit.entry.decision, &edit.pin, facts) {
+        match proposal_status(site_context, &entry.decision, pin, facts) {
             Ok(status) => Ok(status),
             Err(Missing::Facts(questions)) => Err(questions),
             // The site's decision stopped before it came to the history, so the site is paused or
@@ -28,8 +53,5 @@ pub async fn set_statuses(pulls: &mut [EarlierEdits<'_>], context: &mut Proposal
             Err(Missing::History(_)) => Ok(ProposalStatus::Waiting),
         }
     });
-    let statuses = deciding.await;
-    for (edit, status) in edits.iter_mut().zip(statuses) {
-        edit.status = status;
-    }
+    deciding.await
 }

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::actions::{ActionChooser, PullAction};
+use super::approvals::ApprovalGuard;
 use super::branch::{self, Branches};
 use super::comparison_cache::ComparisonCache;
 use super::connection::{ForgeConnection, PullListing};
@@ -74,7 +75,8 @@ impl<'a> Reconciler<'a> {
         let actions = if is_own_config_broken {
             self.leave_all()
         } else {
-            self.choose_actions(&branches, cache, context).await?
+            self.choose_actions(&branches, cache, context, results)
+                .await?
         };
 
         let mut writer = PullWriter {
@@ -144,17 +146,25 @@ impl<'a> Reconciler<'a> {
         branches: &Branches,
         cache: &mut BranchCache,
         context: &mut ProposalContext<'_>,
+        results: &mut PullResults,
     ) -> Result<Vec<PullAction<'a>>, git::Error> {
         let mut earlier_edits = self.find_earlier_edits(branches, cache).await?;
         recheck::set_statuses(&mut earlier_edits, context).await;
+        let base = context.base;
         let chooser = ActionChooser {
-            base_branch: &context.base.branch,
+            base_branch: &base.branch,
             plan: self.plan,
             hashes: &self.listing.hashes,
             pulls: &self.listing.pulls,
             branches,
+            max_changes: self.connection.repository.max_changes,
         };
-        Ok(chooser.choose(earlier_edits))
+        let actions = chooser.choose(earlier_edits);
+        let guard = ApprovalGuard {
+            forge: &*self.connection.forge,
+            chooser: &chooser,
+        };
+        Ok(guard.revise(actions, context, results).await)
     }
 
     /// Finds the sites of each open pull request in the plan. Git is read only for a pull request

@@ -9,6 +9,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::marker::{RecordedSite, fingerprint};
+use crate::image::{Name, Reference};
 use crate::scan::{Site, SiteId};
 use crate::survey::Settings;
 
@@ -33,6 +34,12 @@ pub struct SiteHashes {
     ids: HashMap<String, HashMap<String, SiteId>>,
     /// The hashes of the files in which some site goes by pull request.
     proposing_files: HashSet<String>,
+    /// The sites of each file, by the hash of the file.
+    sites: HashMap<String, Vec<Arc<Site>>>,
+}
+
+pub fn image_hash(image: &Name) -> String {
+    fingerprint(&image.as_str(), HASH_DIGITS)
 }
 
 pub fn file_hash(path: &str) -> String {
@@ -88,6 +95,8 @@ impl SiteHashes {
             in_file
                 .entry(hash.site.clone())
                 .or_insert_with(|| site.id());
+            let sites_of_file = all.sites.entry(hash.file.clone()).or_default();
+            sites_of_file.push(Arc::clone(site));
             all.hashes.insert(site.id(), hash);
         }
         all
@@ -107,6 +116,21 @@ impl SiteHashes {
             .get(file_hash)
             .into_iter()
             .flat_map(HashMap::values)
+    }
+
+    pub fn has_image(&self, file_hash: &str, image: &Name) -> bool {
+        self.references(file_hash)
+            .any(|other| other.name() == image)
+    }
+
+    pub fn has_digest(&self, file_hash: &str, short_digest: &str) -> bool {
+        let mut digests = self.references(file_hash).filter_map(Reference::digest);
+        digests.any(|digest| digest.short() == short_digest)
+    }
+
+    fn references(&self, file_hash: &str) -> impl Iterator<Item = &Reference> {
+        let sites = self.sites.get(file_hash).into_iter().flatten();
+        sites.filter_map(|site| site.subject.image())
     }
 
     /// Whether any site of the file goes by pull request.

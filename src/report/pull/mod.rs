@@ -17,4 +17,6 @@ mod tests;
 
 pub use image::ImageUpdate;
 pub use layout::describe;
-pub use notice::{NOTICE_ROOM, NOTICE_START, cannot_update_notice, withdrawal_notice};
+pub use notice::{
+    NOTICE_ROOM, NOTICE_START, approved_notice, cannot_update_notice, withdrawal_notice,
+};

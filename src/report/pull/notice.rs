@@ -34,6 +34,22 @@ pub fn withdrawal_notice(reasons: &BTreeSet<String>) -> String {
     )
 }
 
+/// Says that an approved pull request keeps its digest, and names some of the pins that wait. A pin
+/// is a tag and a digest, so it needs no quoting inside a code span.
+pub fn approved_notice(newer_pins: &BTreeSet<String>) -> String {
+    let named = newer_pins.iter().take(MAX_REASONS);
+    let mut named: Vec<String> = named.map(|pin| format!("`{pin}`")).collect();
+    if newer_pins.len() > MAX_REASONS {
+        named.push("more".into());
+    }
+    format!(
+        "{NOTICE_START}keeps this as it was approved.** \
+         What is newer waits for the next pull request: {}. \
+         Merge this one, or dismiss the approval to have it updated.",
+        named.join(", ")
+    )
+}
+
 /// Says why tagpin cannot update a branch that has a person's work on it.
 pub fn cannot_update_notice(cause: &str) -> String {
     let mut cause = prose(cause);

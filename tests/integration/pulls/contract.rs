@@ -32,6 +32,7 @@ macro_rules! on_every_forge {
 on_every_forge! {
     one_is_kept_fresh_in_place_until_it_is_merged,
     closing_refuses_that_digest_and_no_later_one,
+    an_approved_one_keeps_its_digest_until_it_is_merged_or_dismissed,
     an_outage_closes_nothing_and_our_own_closing_refuses_nothing,
     a_persons_commit_is_built_upon_or_else_left_alone,
     a_crash_between_the_writes_heals,
@@ -108,6 +109,50 @@ fn closing_refuses_that_digest_and_no_later_one(kind: Kind) {
     let third = setup.push_image("c");
     let proposal = setup.run_expecting_one_pull();
     assert_eq!(setup.manifest_in(&proposal), pinned(&third));
+}
+
+fn an_approved_one_keeps_its_digest_until_it_is_merged_or_dismissed(kind: Kind) {
+    let setup = PullSetup::new(kind, json!({}));
+    let front = setup.forge.front();
+    let read_reviews = if kind == Kind::GitLab {
+        "GET /approvals"
+    } else {
+        "GET /reviews"
+    };
+    let second = setup.push_image("b");
+    let pull = setup.run_expecting_one_pull();
+    setup.forge.approve(pull.number);
+    setup.run_expecting_no_write().exits(0);
+    assert_eq!(front.count(read_reviews), 0);
+
+    let head = setup.head(&pull);
+    let third = setup.push_image("c");
+    front.fail(read_reviews, usize::MAX, Fault::Status(403));
+    let ran = setup.run_expecting_no_write().exits(1);
+    assert_eq!(ran.outcomes(), ["failed"]);
+    front.fail(read_reviews, 0, Fault::Status(403));
+
+    let kept = setup.run_expecting_one_pull();
+    assert_eq!(setup.head(&pull), head);
+    assert!(kept.body.contains(&second), "{}", kept.body);
+    let notice = kept.body.lines().next().unwrap();
+    assert!(notice.contains("waits for the next"), "{notice}");
+    assert!(notice.contains(&third[7..19]), "{notice}");
+    let ran = setup.run_expecting_no_write().exits(0).says("is approved");
+    assert_eq!(ran.outcomes(), ["held"]);
+
+    setup.forge.dismiss_approval(pull.number);
+    let updated = setup.run_expecting_one_pull();
+    assert_eq!(setup.manifest_in(&pull), pinned(&third));
+    assert!(!updated.body.contains("waits for the next"));
+
+    setup.forge.approve(pull.number);
+    let fourth = setup.push_image("d");
+    setup.run_expecting_one_pull();
+    setup.forge.merge(pull.number);
+    assert_eq!(setup.forge.read("main", "web.yaml"), pinned(&third));
+    let next = setup.run_expecting_one_pull();
+    assert_eq!(setup.manifest_in(&next), pinned(&fourth));
 }
 
 fn an_outage_closes_nothing_and_our_own_closing_refuses_nothing(kind: Kind) {

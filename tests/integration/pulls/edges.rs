@@ -187,23 +187,3 @@ fn auto_merge_is_off_while_the_repositorys_own_rules_are_invalid() {
     let proposal = setup.run_expecting_one_pull();
     assert!(proposal.auto_merge);
 }
-
-#[test]
-fn explain_says_that_it_does_not_know_the_pull_requests() {
-    let mut setup = PullSetup::new(Kind::GitHub, json!({}));
-    for publish in ["pullRequest", "push"] {
-        *setup.policy() = json!({"name": "all", "publish": publish});
-        let config = setup.world.config(setup.settings.clone());
-        let args = ["explain", APP, "--config", &config];
-        let text = setup
-            .world
-            .tagpin_in(&setup.forge.person().work, &args)
-            .exits(0)
-            .text();
-        assert_eq!(
-            text.contains("asks the forge"),
-            publish == "pullRequest",
-            "{text}"
-        );
-    }
-}

@@ -88,6 +88,11 @@ pub trait Forge {
 
     fn cancel_auto_merge(&self, number: u64);
 
+    /// Approves a pull request as [`STRANGER`]. The approval stays when the branch is pushed to.
+    fn approve(&self, number: u64);
+
+    fn dismiss_approval(&self, number: u64);
+
     /// Squashes a pull request, with a message that has none of its commits' trailers. The branch
     /// stays.
     fn merge(&self, number: u64);

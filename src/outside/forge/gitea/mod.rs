@@ -20,7 +20,7 @@ use super::call::{ApiCall, Permission};
 use super::json::{User, comment_texts};
 use super::probe::RepositoryAccess;
 use super::pull_cache::{ListedPull, PullCache};
-use super::{AutoMerge, Error, Forge, ForgeFuture, NewPull, Probe, Pull, reviewers};
+use super::{AutoMerge, Error, Forge, ForgeFuture, NewPull, Probe, Pull, reviewers, reviews};
 use crate::config::forge::Kind;
 use crate::history::ObjectId;
 
@@ -136,6 +136,11 @@ impl Forge for Gitea {
     ) -> ForgeFuture<'a, Vec<String>> {
         let path = self.pull_path(pull, "/requested_reviewers");
         Box::pin(reviewers::request_one_by_one(&self.api, path, reviewers))
+    }
+
+    fn is_approved<'a>(&'a self, pull: &'a Pull) -> ForgeFuture<'a, bool> {
+        let path = self.pull_path(pull, "/reviews");
+        Box::pin(reviews::is_approved(&self.api, path))
     }
 
     fn arm_auto_merge<'a>(&'a self, pull: &'a Pull, head: ObjectId) -> ForgeFuture<'a, AutoMerge> {

@@ -16,7 +16,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 pub use self::conventions::GitLabConventions;
-use self::models::{Account, MergeRequest, full_title};
+use self::models::{Account, Approvals, MergeRequest, full_title};
 use super::api::Api;
 use super::call::ApiCall;
 use super::error::Cause;
@@ -141,6 +141,15 @@ impl Forge for GitLab {
         reviewers: &'a [String],
     ) -> ForgeFuture<'a, Vec<String>> {
         Box::pin(reviewers::request(self, pull, reviewers))
+    }
+
+    fn is_approved<'a>(&'a self, pull: &'a Pull) -> ForgeFuture<'a, bool> {
+        Box::pin(async move {
+            let path = self.pull_path(pull, "/approvals");
+            let call = ApiCall::get("read the approvals of a merge request", path);
+            let approvals: Approvals = self.api.fetch(call).await?;
+            Ok(!approvals.approved_by.is_empty())
+        })
     }
 
     fn arm_auto_merge<'a>(&'a self, pull: &'a Pull, head: ObjectId) -> ForgeFuture<'a, AutoMerge> {

@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::history::ObjectId;
 use crate::outside::forge::api::Api;
@@ -50,6 +51,12 @@ pub struct Pipeline {
 pub struct Account {
     pub id: u64,
     pub username: String,
+}
+
+/// The field `approved` is of no use: it is also true where no approval is required.
+#[derive(Deserialize)]
+pub struct Approvals {
+    pub approved_by: Vec<IgnoredAny>,
 }
 
 impl MergeRequest {

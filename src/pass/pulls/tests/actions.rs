@@ -133,26 +133,6 @@ fn closing_refuses_that_digest_until_it_is_reopened_and_no_later_one() {
 }
 
 #[test]
-fn a_refusal_follows_a_rename_or_a_regrouping_but_not_into_another_environment() {
-    let mut bench = with_open_pull();
-    bench.pull(1).state = State::Closed;
-    let file = pod(&["app:stable@a"]);
-    let other = "[{name: staging, publish: pullRequest}]";
-    assert_eq!(
-        bench.pass(plan(PROPOSE, &[("renamed.yaml", &file)], &["b"])),
-        ["refused by closing pull request #1"]
-    );
-    assert_eq!(
-        bench.pass(plan(other, &[("web.yaml", &file)], &["b"])),
-        ["refused by closing pull request #1"]
-    );
-    assert_eq!(
-        bench.pass(plan(other, &[("staging.yaml", &file)], &["b"])),
-        ["open #2 with [0]"]
-    );
-}
-
-#[test]
 fn neither_a_merge_nor_our_own_withdrawal_refuses() {
     let mut bench = with_open_pull();
     bench.pull(1).state = State::Merged;

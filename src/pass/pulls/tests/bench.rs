@@ -1,6 +1,7 @@
 //! A forge and its branches in memory, on which the chosen actions are carried out with no I/O.
 
 use std::collections::{BTreeSet, HashMap};
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use super::commit_id;
@@ -33,6 +34,7 @@ pub struct Bench {
     /// What the gates say of every edit whose site is held or failed. `None` means `Valid`.
     pub status_of_blocked_edits: Option<ProposalStatus>,
     pub notices_deletion_late: bool,
+    pub max_changes: Option<NonZeroUsize>,
 }
 
 impl Bench {
@@ -46,8 +48,14 @@ impl Bench {
         if self.notices_deletion_late {
             pulls.allow_for_late_deletions(|branch| self.branches.contains_key(branch));
         }
-        let plan =
-            plan.withdrawing(|entry| pulls.why_rejected(entry, &hashes).map(Withdrawal::Held));
+        let plan = plan.withdrawing(|entry| {
+            let digest = &entry.decision.update()?.digest;
+            let rejections = pulls.closed.rejections_for(entry, &hashes);
+            let rejection = rejections
+                .iter()
+                .find(|other| other.pin.has_digest(digest))?;
+            Some(Withdrawal::Held(rejection.pin.reason()))
+        });
         let mut lines = rejections(&plan);
 
         let lookup = PlanLookup::new(&plan, &hashes);
@@ -61,6 +69,7 @@ impl Bench {
             hashes: &hashes,
             pulls: &pulls,
             branches: &self.branches,
+            max_changes: self.max_changes,
         };
         let actions = chooser.choose(earlier_edits.collect());
         for action in actions {

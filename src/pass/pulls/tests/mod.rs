@@ -1,11 +1,13 @@
 //! Tests of the parts of `pulls` that do no I/O.
 //!
-//! `bench` stands in for a forge, on which `actions` tests what is done with each pull request, and
-//! `formats` what is stored. `steps` tests the order of the writes.
+//! `bench` stands in for a forge, on which `actions` tests what is done with each pull request,
+//! `people` what closing one refuses, and `formats` what is stored.
+//! `steps` tests the order of the writes.
 
 mod actions;
 mod bench;
 mod formats;
+mod people;
 mod steps;
 
 use crate::decide::Plan;

@@ -59,7 +59,7 @@ impl PullWriter<'_> {
             ..DesiredPull::default()
         };
         let steps = steps(Some(&open.body), &desired);
-        if self.connection.dry_run || steps.is_empty() {
+        if self.connection.dry_run || steps.is_empty() || self.pulls.is_half_withdrawn(open) {
             return Ok(());
         }
         let (mut pull, mut body) = self.reread_unchanged(open).await?;

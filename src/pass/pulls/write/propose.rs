@@ -67,9 +67,7 @@ impl PullWriter<'_> {
         }
 
         tracing::debug!("comparing {} with its edits", proposal.branch);
-        let edits = self
-            .plan
-            .part(proposal.entries().into_iter().cloned().collect());
+        let edits = proposal.as_part_of(self.plan);
         let to_compare = BranchToCompare {
             base: self.base.commit,
             branch: branch.cloned(),
@@ -101,7 +99,7 @@ impl PullWriter<'_> {
             description::edits_fingerprint(proposal) != open.body.record.edits_fingerprint;
         if !has_new_edits && !obstacle.contradicts_body {
             // With nothing new to add, whatever a person has made of the branch is up to them.
-            return self.leave(open, None).await;
+            return self.leave(open, proposal.notice.clone()).await;
         }
         let reason = format!(
             "pull request #{} has a person's commits, and {}; merge or close it",
@@ -135,7 +133,7 @@ impl PullWriter<'_> {
         let auto_merge = self.should_auto_merge(proposal, options);
         let desired = DesiredPull {
             content: Some(content.clone()),
-            notice: None,
+            notice: proposal.notice.clone(),
             auto_merge,
         };
         let steps = steps(proposal.open.map(|open| &open.body), &desired);
@@ -151,7 +149,7 @@ impl PullWriter<'_> {
         };
         let mut body = self.check_before_writing(proposal, outcome).await?;
         let may_have_armed = body.record.may_be_armed;
-        body.notice = None;
+        body.notice = proposal.notice.clone();
         body.record.withdrawn = false;
         body.record.owner = self.connection.owner.clone();
         body.record.may_be_armed = auto_merge;

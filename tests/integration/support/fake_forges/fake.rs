@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use super::model::{GitHubApp, Model, PullRecord, TAGPIN_USER, TOKEN};
+use super::model::{Approval, GitHubApp, Model, PullRecord, TAGPIN_USER, TOKEN};
 use super::rest::ApiReply;
 use super::{APP_ID, Forge, Front, Kind, Outsider, Pull, STRANGER, State, github, gitlab};
 use crate::support::git_server::{Person, Remote};
@@ -157,6 +157,14 @@ impl Forge for Fake {
 
     fn cancel_auto_merge(&self, number: u64) {
         self.model().edit(number).pull.auto_merge = false;
+    }
+
+    fn approve(&self, number: u64) {
+        self.model().edit(number).approval = Some(Approval::Standing);
+    }
+
+    fn dismiss_approval(&self, number: u64) {
+        self.model().edit(number).approval = Some(Approval::Dismissed);
     }
 
     fn merge(&self, number: u64) {

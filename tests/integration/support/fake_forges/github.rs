@@ -6,7 +6,7 @@ use chrono::Utc;
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use serde_json::{Value, json};
 
-use super::model::{GitHubApp, Model, OpenError, PullRecord, SortBy};
+use super::model::{Approval, GitHubApp, Model, OpenError, PullRecord, SortBy};
 use super::rest::{ApiReply, text_field};
 use super::{Pull, STRANGER, State};
 use crate::support::raw_http::RawRequest;
@@ -116,6 +116,16 @@ fn answer_repository(
         ("POST", ["pulls"], _) => create_pull(model, fields),
         ("GET", ["pulls", _], Some(record)) => ApiReply::new(200, pull_json(&record)),
         ("PATCH", ["pulls", _], Some(record)) => update_pull(model, record.pull.number, fields),
+        ("GET", ["pulls", _, "reviews"], Some(record)) => {
+            let reviews = record.approval.map(|approval| {
+                let state = match approval {
+                    Approval::Standing => "APPROVED",
+                    Approval::Dismissed => "DISMISSED",
+                };
+                json!({"id": 1, "user": {"login": STRANGER}, "state": state})
+            });
+            ApiReply::page(request, DEFAULT_PAGE_SIZE, reviews)
+        }
         ("POST", ["pulls", _, "requested_reviewers"], Some(record)) => {
             request_reviewers(model, record.pull.number, fields)
         }

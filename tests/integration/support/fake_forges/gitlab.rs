@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::model::{Model, OpenError, PullRecord, SortBy};
+use super::model::{Approval, Model, OpenError, PullRecord, SortBy};
 use super::rest::{ApiReply, text_field};
 use super::{Pull, STRANGER, State};
 use crate::support::raw_http::RawRequest;
@@ -131,6 +131,13 @@ fn answer_merge_request(
             ApiReply::new(200, merge_request)
         }
         ("PUT", []) => ApiReply::new(200, update(model, number, fields)),
+        ("GET", ["approvals"]) => {
+            let approved_by = match record.approval {
+                Some(Approval::Standing) => vec![json!({"user": user_json(STRANGER)})],
+                Some(Approval::Dismissed) | None => Vec::new(),
+            };
+            ApiReply::new(200, json!({"approved_by": approved_by}))
+        }
         ("GET", ["notes"]) => {
             let newest_first = record.pull.comments.iter().rev();
             let notes = newest_first.map(|body| json!({"body": body}));

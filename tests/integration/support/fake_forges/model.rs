@@ -48,6 +48,14 @@ pub struct PullRecord {
     pub updated: DateTime<Utc>,
     /// The head whose trial merge last passed a pipeline on GitLab.
     pub trial_merged_head: Option<String>,
+    pub approval: Option<Approval>,
+}
+
+/// What has become of the one reviewer's approval.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Approval {
+    Standing,
+    Dismissed,
 }
 
 /// An installed GitHub App, which trades a signed JWT for a token.

@@ -175,6 +175,19 @@ impl Forge for RealGitea {
             .api("DELETE", &format!("/pulls/{number}/merge"), Value::Null);
     }
 
+    fn approve(&self, number: u64) {
+        let path = format!("/pulls/{number}/reviews?sudo={STRANGER}");
+        self.post_until_accepted(&path, &json!({"event": "APPROVED", "body": "Fine."}));
+    }
+
+    fn dismiss_approval(&self, number: u64) {
+        let reviews = self.list(&format!("/pulls/{number}/reviews"));
+        let approval = reviews.iter().rfind(|review| review["state"] == "APPROVED");
+        let id = &approval.unwrap()["id"];
+        let path = format!("/pulls/{number}/reviews/{id}/dismissals");
+        self.project.api("POST", &path, json!({"message": "No."}));
+    }
+
     fn merge(&self, number: u64) {
         let fields = json!({
             "Do": "squash",

@@ -1,0 +1,102 @@
+//! The updates that people rejected by closing pull requests, as they bear on each site.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::failure::Failure;
+use crate::image::{Digest, Tag};
+use crate::scan::{Site, SiteId};
+
+/// One pin of a pull request that a person closed.
+#[derive(Debug, PartialEq, Eq)]
+pub struct RejectedPin {
+    /// The number of the pull request.
+    pub number: u64,
+    /// `None` if the marker had no room for it.
+    pub tag: Option<Tag>,
+    /// As [`Digest::short`] gives it.
+    pub short_digest: String,
+    /// `None` if the marker had no room for all of it.
+    pub digest: Option<Digest>,
+    /// `None` for a first pin, and if the marker does not say.
+    pub change: Option<RejectedChange>,
+}
+
+/// What a rejected pin would have replaced.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RejectedChange {
+    /// The site would have kept its tag.
+    NewDigest,
+    NewTag,
+}
+
+/// A rejected pin of a site's image.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Rejection {
+    pub pin: Arc<RejectedPin>,
+    /// True if the pull request was meant for this site, and not only for others of its image.
+    pub is_for_this_site: bool,
+}
+
+/// The rejections that bear on the sites that a pass would change. The pass looks them up once it
+/// has a plan and then decides again, and the gate `closed` reads them.
+#[derive(Debug, Default)]
+pub struct Rejections {
+    /// Newest first.
+    by_site: HashMap<SiteId, Vec<Rejection>>,
+    /// The sites that may not be updated because the forge could not be asked.
+    unknown: HashMap<SiteId, Failure>,
+}
+
+impl RejectedPin {
+    pub fn has_digest(&self, digest: &Digest) -> bool {
+        self.short_digest == digest.short()
+    }
+
+    /// The reason to report for this very digest.
+    pub fn reason(&self) -> String {
+        format!(
+            "refused by closing pull request #{}; reopen that, or wait for a newer image",
+            self.number
+        )
+    }
+}
+
+impl Rejections {
+    /// Newest first.
+    pub fn of(&self, site: &Site) -> &[Rejection] {
+        self.by_site.get(&site.id()).map_or(&[], Vec::as_slice)
+    }
+
+    /// The reason to report, if a person rejected this digest as the site's first pin, or rejected
+    /// the upkeep of a pin with this digest.
+    pub fn of_first_pin(&self, site: &Site, digest: &Digest) -> Option<String> {
+        let rejection = self.of(site).iter().find(|rejection| {
+            let pin = &rejection.pin;
+            rejection.is_for_this_site && pin.change.is_none() && pin.has_digest(digest)
+        })?;
+        Some(rejection.pin.reason())
+    }
+
+    /// Why the site's rejections are not known, if they are not.
+    pub fn failure(&self, site: &Site) -> Option<&Failure> {
+        self.unknown.get(&site.id())
+    }
+
+    /// Adds to the site's rejections. True if any of them was not known yet.
+    pub fn record(&mut self, site: &Site, mut rejections: Vec<Rejection>) -> bool {
+        rejections.retain(|rejection| !self.of(site).contains(rejection));
+        if rejections.is_empty() {
+            return false;
+        }
+        let known = self.by_site.entry(site.id()).or_default();
+        known.extend(rejections);
+        known.sort_by_key(|rejection| std::cmp::Reverse(rejection.pin.number));
+        true
+    }
+
+    /// Records why the site's rejections cannot be read. True if that was not known yet.
+    pub fn record_failure(&mut self, site: &Site, failure: &Failure) -> bool {
+        self.unknown.insert(site.id(), failure.clone()).is_none()
+    }
+}

@@ -1,0 +1,249 @@
+//! Keeps an approved pull request at the pins that were approved.
+//!
+//! Some forges keep an approval across a push, so a newer digest would merge without a review. It
+//! waits for the next pull request instead.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::actions::{ActionChooser, PullAction};
+use super::branch::Branch;
+use super::own_pulls::OpenPull;
+use super::proposal::{Proposal, ProposedEdit};
+use super::results::PullResults;
+use super::{ProposalContext, recheck};
+use crate::decide::{ProposalStatus, Withdrawal};
+use crate::image::{Name, Pin};
+use crate::outside::forge::Forge;
+use crate::report::pull::approved_notice;
+use crate::scan::SiteId;
+
+/// Revises the actions that would put another pin into a pull request. The reconciler calls it
+/// between choosing the actions and carrying them out.
+pub struct ApprovalGuard<'a, 'pulls> {
+    pub forge: &'a dyn Forge,
+    pub chooser: &'a ActionChooser<'a, 'pulls>,
+}
+
+/// The pins that an open pull request has now, by its marker and by its branch.
+struct PresentPins<'a> {
+    /// The tag and short digest of each pin in the marker. The tag is empty if there was no room.
+    recorded: HashSet<(&'a str, &'a str)>,
+    /// The marker's tag and short digest for each site, by the hashes of the site and of its file.
+    by_site: HashMap<&'a str, HashMap<&'a str, (&'a str, &'a str)>>,
+    on_branch: HashMap<&'a Name, Vec<&'a Pin>>,
+    is_branch_intact: bool,
+}
+
+/// The edits of a proposal, sorted by what an approval means for them.
+#[derive(Default)]
+struct SortedEdits {
+    /// The edits whose pins the pull request has already.
+    unchanged: Vec<ProposedEdit>,
+    /// The approved edits of the sites that the plan would give a newer pin.
+    restored: Vec<ProposedEdit>,
+    /// The sites whose updates wait for the next pull request.
+    waiting: Vec<SiteId>,
+    /// The pins of those updates.
+    newer_pins: BTreeSet<String>,
+}
+
+impl<'pulls> ApprovalGuard<'_, 'pulls> {
+    /// The forge is asked only about a pull request that is about to get another pin.
+    pub async fn revise(
+        &self,
+        actions: Vec<PullAction<'pulls>>,
+        context: &mut ProposalContext<'_>,
+        results: &mut PullResults,
+    ) -> Vec<PullAction<'pulls>> {
+        let mut revised = Vec::new();
+        for action in actions {
+            let PullAction::Propose(proposal) = action else {
+                revised.push(action);
+                continue;
+            };
+            let Some(open) = proposal.open else {
+                revised.push(PullAction::Propose(proposal));
+                continue;
+            };
+            let present = PresentPins::of(open, self.chooser.branches.get(&proposal.branch));
+            if proposal.edits.iter().all(|edit| present.has_pin_of(edit)) {
+                revised.push(PullAction::Propose(proposal));
+                continue;
+            }
+            let sorted = self.sort(&proposal, &present);
+            match self.forge.is_approved(&open.pull).await {
+                Ok(false) => revised.push(PullAction::Propose(proposal)),
+                Ok(true) => revised.extend(self.keep(open, proposal, sorted, context).await),
+                Err(error) => {
+                    let sites = PullAction::Propose(proposal).sites();
+                    results.note_error(error.into(), Some(open.pull.number), sorted.waiting);
+                    revised.push(PullAction::Leave { open, sites });
+                }
+            }
+        }
+        revised
+    }
+
+    fn sort(&self, proposal: &Proposal, present: &PresentPins) -> SortedEdits {
+        let mut sorted = SortedEdits::default();
+        for edit in &proposal.edits {
+            let Some(wanted) = edit.entry.decision.update() else {
+                continue;
+            };
+            let approved = present.pin_at_site_of(edit);
+            let is_unchanged = match approved {
+                Some(approved) => approved == wanted,
+                None => present.has_pin_of(edit),
+            };
+            if is_unchanged {
+                sorted.unchanged.push(edit.clone());
+                continue;
+            }
+            sorted.waiting.push(edit.entry.site.id());
+            let newer_pin = format!("{}@{}", wanted.tag, wanted.digest.short());
+            sorted.newer_pins.insert(newer_pin);
+            if let Some(approved) = approved {
+                sorted.restored.push(ProposedEdit {
+                    is_carried_over: true,
+                    ..ProposedEdit::new(&edit.entry, approved, self.chooser.hashes)
+                });
+            }
+        }
+        sorted
+    }
+
+    /// The actions that keep the approved edits, or replace the pull request if they cannot stay.
+    async fn keep(
+        &self,
+        open: &'pulls OpenPull,
+        proposal: Proposal<'pulls>,
+        sorted: SortedEdits,
+        context: &mut ProposalContext<'_>,
+    ) -> Vec<PullAction<'pulls>> {
+        let mut may_merge = proposal.may_merge;
+        let mut objections = BTreeSet::new();
+        for status in recheck::statuses_of_edits(&sorted.restored, context).await {
+            match status {
+                ProposalStatus::Valid => {}
+                ProposalStatus::Waiting => may_merge = false,
+                ProposalStatus::Invalid(reason) => {
+                    objections.insert(reason);
+                }
+            }
+        }
+        let mut edits = [sorted.unchanged, sorted.restored].concat();
+        edits.sort_by_key(|edit| (edit.entry.site.path.clone(), edit.entry.site.line));
+        if edits.is_empty() || self.splits_a_change_set(&proposal, &edits) {
+            objections.insert("what was approved no longer fits the base branch".into());
+        }
+        if !objections.is_empty() {
+            return self.replace(open, proposal, objections);
+        }
+
+        let reason = format!(
+            "pull request #{} is approved, so it keeps its digest; merge it, and this one gets \
+             the next",
+            open.pull.number
+        );
+        let notice = (!sorted.newer_pins.is_empty()).then(|| approved_notice(&sorted.newer_pins));
+        let hold = PullAction::Hold {
+            sites: sorted.waiting,
+            reason,
+        };
+        let keep = PullAction::Propose(Proposal {
+            edits,
+            may_merge,
+            notice,
+            ..proposal
+        });
+        vec![hold, keep]
+    }
+
+    /// Whether one of the `kept` edits may land only together with one that is left out.
+    fn splits_a_change_set(&self, proposal: &Proposal, kept: &[ProposedEdit]) -> bool {
+        let kept: HashSet<SiteId> = kept.iter().map(|edit| edit.entry.site.id()).collect();
+        let remaining = proposal.as_part_of(self.chooser.plan).withdrawing(|entry| {
+            let is_left_out = !kept.contains(&entry.site.id());
+            is_left_out.then(|| Withdrawal::Held(String::new()))
+        });
+        remaining.updates().count() < kept.len()
+    }
+
+    /// Withdraws the pull request, and proposes the plan's edits in one that nobody has approved.
+    fn replace(
+        &self,
+        open: &'pulls OpenPull,
+        proposal: Proposal<'pulls>,
+        reasons: BTreeSet<String>,
+    ) -> Vec<PullAction<'pulls>> {
+        let mut actions = vec![PullAction::Withdraw { open, reasons }];
+        if let Some(branch) = self.chooser.free_branch(&open.group) {
+            actions.push(PullAction::Propose(Proposal {
+                open: None,
+                branch,
+                ..proposal
+            }));
+        }
+        actions
+    }
+}
+
+impl<'a> PresentPins<'a> {
+    fn of(open: &'a OpenPull, branch: Option<&'a Branch>) -> Self {
+        let mut present = Self {
+            recorded: HashSet::new(),
+            by_site: HashMap::new(),
+            on_branch: HashMap::new(),
+            is_branch_intact: branch.is_some_and(Branch::is_intact),
+        };
+        for pin in open.body.record.recorded_pins() {
+            let short_pin = (pin.tag, pin.short_digest);
+            present.recorded.insert(short_pin);
+            for site in pin.sites {
+                let by_file = present.by_site.entry(site.site).or_default();
+                by_file.insert(site.file, short_pin);
+            }
+        }
+        for (image, pin) in branch.iter().flat_map(|branch| &branch.pins) {
+            present.on_branch.entry(image).or_default().push(pin);
+        }
+        present
+    }
+
+    /// Whether the pull request has the edit's pin, at any site.
+    fn has_pin_of(&self, edit: &ProposedEdit) -> bool {
+        let Some((image, pin)) = edit.entry.target() else {
+            return true;
+        };
+        let digest = pin.digest.short();
+        let is_recorded = self.recorded.contains(&(pin.tag.as_str(), digest))
+            || self.recorded.contains(&("", digest));
+        // A person's squash may have dropped the trailers, and the upkeep of a pin has none.
+        let has_trailer = self.is_branch_intact && !edit.entry.is_upkeep();
+        is_recorded && (!has_trailer || self.pins_on_branch(image).contains(&pin))
+    }
+
+    /// The pin that the branch has for the edit's site, even if that site's file was renamed.
+    fn pin_at_site_of(&self, edit: &ProposedEdit) -> Option<&'a Pin> {
+        let (image, wanted) = edit.entry.target()?;
+        let on_branch = self.pins_on_branch(image);
+        if self.by_site.is_empty() {
+            // The marker had no room for its sites, or a person has deleted it.
+            let of_tag = on_branch.iter().filter(|pin| pin.tag == wanted.tag);
+            return of_tag.min().copied();
+        }
+        let by_file = self.by_site.get(&*edit.hash.site)?;
+        let in_same_file = by_file.get(&*edit.hash.file);
+        let recorded = in_same_file.or_else(|| by_file.values().min())?;
+        let is_recorded = |pin: &&&Pin| (pin.tag.as_str(), pin.digest.short()) == *recorded;
+        match on_branch {
+            // After a crash between the push and the new body, the branch is ahead of the marker.
+            [only] => Some(only),
+            several => several.iter().find(is_recorded).copied(),
+        }
+    }
+
+    fn pins_on_branch(&self, image: &Name) -> &[&'a Pin] {
+        self.on_branch.get(image).map_or(&[], Vec::as_slice)
+    }
+}
