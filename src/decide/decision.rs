@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use super::gates::RETURNS;
 use crate::failure::Failure;
 use crate::history::Hold;
 use crate::image::Pin;
@@ -108,6 +109,12 @@ impl Decision {
             Outcome::Update => self.to.as_ref(),
             _ => None,
         }
+    }
+
+    /// Whether the site had this candidate earlier, and its tag has now returned to it.
+    pub fn is_return(&self, pin: &Pin) -> bool {
+        let mut verdicts = self.verdicts.iter();
+        verdicts.any(|verdict| verdict.gate == RETURNS && verdict.pin == *pin)
     }
 
     /// Replaces the outcome and its reason. The candidate and the gates' verdicts stay.

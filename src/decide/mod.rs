@@ -42,7 +42,7 @@ pub mod tags;
 
 pub use decision::{Decision, Outcome, Verdict};
 pub use facts::{Answer, Fact, Facts, MissingFacts, Question};
-pub use plan::{Plan, PlanEntry, PullLink, Withdrawal};
+pub use plan::{Plan, PlanEntry, PullLink, Slot, Withdrawal};
 pub use proposal::{ProposalStatus, proposal_status};
 pub use resolve::resolve;
 pub use site::{Missing, Mode, SiteContext, decide};

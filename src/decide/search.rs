@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::gates::{Candidate, GATES, GateResult, GateStatus, MIN_AGE, Origin};
+use super::gates::{Candidate, GATES, GateResult, GateStatus, MIN_AGE, Origin, RETURN_REASON};
 use super::{Decision, Facts, Missing, Outcome, SiteContext};
 use crate::image::{Pin, Reference};
 
@@ -103,7 +103,10 @@ impl<'a> Search<'a> {
     }
 
     /// Makes `pin` the update. If a better candidate is held, the reason says so too.
-    fn accept(&mut self, pin: &Pin, reason: &'static str) {
+    fn accept(&mut self, pin: &Pin, mut reason: &'static str) {
+        if self.decision.is_return(pin) {
+            reason = RETURN_REASON;
+        }
         let reason = match &self.decision.to {
             Some(best) => Cow::Owned(format!(
                 "{reason}; {}@{} is held: {}",

@@ -2,6 +2,7 @@
 
 use std::convert::identity;
 use std::sync::Arc;
+use std::time::Instant;
 
 use futures::future::BoxFuture;
 
@@ -13,6 +14,9 @@ use crate::outside::registry::{self, Options, Registries, Verified};
 /// Answers questions about images. That is the registries, or the simulation's registry in memory.
 pub trait AnswerSource: Send + Sync {
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Answer>;
+
+    /// Lets the passwords that were rejected before this time be tried again.
+    fn allow_logins_again(&self, _rejected_before: Instant) {}
 }
 
 /// The registries of this config. Under `Mode::Run` a repository's files cannot make tagpin call a
@@ -27,6 +31,10 @@ pub fn registries(config: &Config, mode: Mode) -> Arc<Registries> {
 }
 
 impl AnswerSource for Registries {
+    fn allow_logins_again(&self, rejected_before: Instant) {
+        self.forget_rejected_passwords(rejected_before);
+    }
+
     /// Thousands of these wait at once, most of them for a digest. Each kind is boxed by itself, so
     /// that a small future does not take the room of the largest.
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Answer> {

@@ -86,6 +86,10 @@ impl FactCache {
 
     /// Forgets the facts that `expiry` names.
     pub fn expire(&mut self, expiry: &Expiry) {
+        // The schedule and webhooks give a rejected password another try. An early retry does not.
+        if let Expiry::All(time) | Expiry::Images(_, time) = expiry {
+            self.shared_answers.registries.allow_logins_again(*time);
+        }
         match expiry {
             Expiry::All(time) => {
                 self.stale_before = *time;

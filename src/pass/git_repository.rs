@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::log::{self, Log};
-use super::publish;
+use super::publish::{self, CommitBase};
 use super::render::WantedFiles;
 use super::tree::{CommitScanner, CommitTree};
 use crate::config::Config;
@@ -41,7 +41,7 @@ pub trait GitRepository {
 
     /// Commits the plan's pushes on top of `base`, in the cache. The plan comes back without those
     /// that cannot be written.
-    async fn commit(&self, base: ObjectId, plan: Plan) -> Result<(Plan, Vec<Commit>), Error>;
+    async fn commit(&self, base: CommitBase, plan: Plan) -> Result<(Plan, Vec<Commit>), Error>;
 
     /// As [`Self::commit`], but gives the diff of all the plan's updates and writes nothing.
     async fn diff(&self, base: ObjectId, plan: Plan) -> Result<(Plan, String), Error>;
@@ -123,10 +123,10 @@ impl GitRepository for RemoteRepository {
         log::read_from_remote(&self.remote, tip, &mut self.log, survey, &merges, paths).await
     }
 
-    async fn commit(&self, base: ObjectId, plan: Plan) -> Result<(Plan, Vec<Commit>), Error> {
+    async fn commit(&self, base: CommitBase, plan: Plan) -> Result<(Plan, Vec<Commit>), Error> {
         let repository = Arc::clone(&self.repository);
         self.remote
-            .with_store(move |store| publish::commit_pushes(store, base, plan, &repository))
+            .with_store(move |store| publish::commit_pushes(store, &base, plan, &repository))
             .await
     }
 

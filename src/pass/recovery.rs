@@ -34,12 +34,12 @@ impl Recovery {
         has_lost_race(report) || cache_damage(report).is_some()
     }
 
-    /// How many images earlier attempts have pushed. They count towards `maxChanges`.
-    pub fn pushed_images(&self) -> usize {
+    /// How many slots of `maxChanges` the pushes of earlier attempts have taken.
+    pub fn used_slots(&self) -> usize {
         if self.report.commits.is_empty() {
             0
         } else {
-            self.report.plan.pushed_images()
+            self.report.plan.used_slots()
         }
     }
 

@@ -18,7 +18,7 @@ use crate::outside::sweep;
 /// Lets the fact caches of all repositories share their requests to the registries. It keeps no
 /// answer alive by itself: a request can be shared only while some fact cache holds it.
 pub struct SharedAnswers {
-    registries: Arc<dyn AnswerSource>,
+    pub(super) registries: Arc<dyn AnswerSource>,
     /// The latest request for each question.
     requests: Mutex<HashMap<Question, Weak<SharedRequest>>>,
     /// Fetches and renders charts, through the same registries.

@@ -10,6 +10,7 @@ use super::clock::Clock;
 use super::error::PassError;
 use super::git_repository::{GitRepository, RemoteRepository};
 use super::planner::{Planner, Progress};
+use super::publish::{PushResult, push_updates};
 use super::pulls::{ProposalContext, Proposer};
 use super::recovery::Recovery;
 use super::render::{Inspection, Inspector, Prover};
@@ -17,12 +18,11 @@ use super::state_store::StateStore;
 use super::{Expiry, FactCache, SharedAnswers};
 use crate::config::Config;
 use crate::config::repository::Repository;
-use crate::decide::{Mode, Plan, Withdrawal};
+use crate::decide::{Mode, Plan};
 use crate::failure::Failure;
 use crate::history::{Memory, ObjectId, Sources, StoredState};
 use crate::image::Name;
-use crate::outside::git::{self, PushOutcome, RefUpdate, Remote, Tip};
-use crate::report::commit::Commit;
+use crate::outside::git::{self, Remote, Tip};
 use crate::report::{BranchHead, Report};
 use crate::survey::Survey;
 
@@ -48,14 +48,6 @@ pub(super) struct Surveyed {
     /// When this commit was first seen to be the tip.
     first_seen: Instant,
     survey: Arc<Survey>,
-}
-
-/// What came of the push to the branch.
-struct PushResult {
-    plan: Plan,
-    /// The commits that reached the remote.
-    commits: Vec<Commit>,
-    failure: Option<Failure>,
 }
 
 /// What came of storing the state.
@@ -119,7 +111,7 @@ impl<Git: GitRepository> Worker<Git> {
         }
         let mut recovery = Recovery::default();
         loop {
-            let attempt = self.attempt(recovery.pushed_images()).await;
+            let attempt = self.attempt(recovery.used_slots()).await;
             let report = attempt.unwrap_or_else(|error| Report {
                 failure: Some(error.into()),
                 ..self.empty_report()
@@ -133,7 +125,7 @@ impl<Git: GitRepository> Worker<Git> {
 
     /// One try at the pass. Once it has pushed, it returns a report whatever fails, so that no
     /// error hides the push.
-    async fn attempt(&mut self, already_pushed: usize) -> Result<Report, git::Error> {
+    async fn attempt(&mut self, used_slots: usize) -> Result<Report, git::Error> {
         // Fetch.
         let tip = self.git.fetch().await?;
         let stored_state = self.state_store.read(&self.git, &tip).await?;
@@ -148,17 +140,14 @@ impl<Git: GitRepository> Worker<Git> {
         // Decide.
         let mut memory = Memory::new(stored_state, Sources::of(&survey));
         let plan = self.decide(&tip, &survey, first_seen, &mut memory).await?;
-        let mut plan = self.prove(tip.commit, &survey, plan).await?;
-        if let Some(most) = self.repository.max_changes {
-            plan = plan.limited_to(most, already_pushed);
-        }
+        let plan = self.prove(tip.commit, &survey, plan).await?;
 
         // Publish to the branch.
         let PushResult {
             plan,
             commits,
             failure,
-        } = self.push(&tip, plan).await?;
+        } = self.push(&tip, plan, &memory, used_slots).await?;
         let fetched = BranchHead {
             branch: tip.branch.clone(),
             commit: tip.commit,
@@ -290,48 +279,26 @@ impl<Git: GitRepository> Worker<Git> {
         }
     }
 
-    /// Commits the updates that need no pull request, and pushes them unless the branch has moved.
-    async fn push(&self, tip: &Tip, plan: Plan) -> Result<PushResult, git::Error> {
-        let (plan, commits) = if self.dry_run || plan.pushes().next().is_none() {
-            (plan, Vec::new())
-        } else {
-            self.git.commit(tip.commit, plan).await?
+    /// Pushes the updates that need no pull request, as far as `maxChanges` allows.
+    async fn push(
+        &self,
+        tip: &Tip,
+        plan: Plan,
+        memory: &Memory,
+        used_slots: usize,
+    ) -> Result<PushResult, git::Error> {
+        let (plan, waiting) = match self.repository.max_changes {
+            Some(most) => plan.limited_to(most, used_slots, memory),
+            None => (plan, Vec::new()),
         };
-        let Some(last) = commits.last() else {
+        if self.dry_run || plan.pushes().next().is_none() {
             return Ok(PushResult {
                 plan,
-                commits,
+                commits: Vec::new(),
                 failure: None,
             });
-        };
-        let update = RefUpdate {
-            name: format!("refs/heads/{}", tip.branch),
-            expected: Some(tip.commit),
-            new: last.id,
-        };
-        let failure: Failure = match self.git.push(update).await {
-            Ok(PushOutcome::Done) => {
-                return Ok(PushResult {
-                    plan,
-                    commits,
-                    failure: None,
-                });
-            }
-            Ok(PushOutcome::LostRace) => PassError::LostRace.into(),
-            Ok(PushOutcome::Refused(words)) => PassError::PushRefused {
-                branch: tip.branch.clone(),
-                words,
-            }
-            .into(),
-            Err(error) => error.into(),
-        };
-        let plan =
-            plan.withdrawing(|entry| entry.is_push().then(|| Withdrawal::Failed(failure.clone())));
-        Ok(PushResult {
-            plan,
-            commits: Vec::new(),
-            failure: Some(failure),
-        })
+        }
+        push_updates(&self.git, tip, plan, waiting).await
     }
 
     /// Stores the sightings and holds that later passes need.

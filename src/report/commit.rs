@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use super::text::{change, place};
 use crate::config::commit_template::{Template, TemplateChange, TemplateContext, TemplateVersion};
 use crate::decide::PlanEntry;
+use crate::decide::gates::RETURN_REASON;
 use crate::history::{ObjectId, trailers};
 use crate::text::{counted, one_line};
 
@@ -96,7 +97,9 @@ fn subject_of_updates(entries: &[&PlanEntry]) -> String {
     let name = name.familiar();
     let mut images = entries.iter().filter_map(|entry| entry.image());
     let keeps_tag = images.all(|image| image.tag_or_latest() == to.tag);
-    if keeps_tag {
+    if entries.iter().any(|entry| is_return(entry)) {
+        format!("Return {name}:{} to {}", to.tag, to.digest.short())
+    } else if keeps_tag {
         format!("{verb} {name}:{} to {}", to.tag, to.digest.short())
     } else {
         format!("{verb} {name} to {}", to.tag)
@@ -104,11 +107,25 @@ fn subject_of_updates(entries: &[&PlanEntry]) -> String {
 }
 
 fn body(entries: &[&PlanEntry]) -> String {
-    let lines: Vec<String> = entries
-        .iter()
-        .map(|entry| format!("- {}: {}", place(entry), change(entry)))
-        .collect();
+    let lines: Vec<String> = entries.iter().map(|entry| body_line(entry)).collect();
     lines.join("\n")
+}
+
+fn body_line(entry: &PlanEntry) -> String {
+    let line = format!("- {}: {}", place(entry), change(entry));
+    if is_return(entry) {
+        format!("{line}, {RETURN_REASON}")
+    } else {
+        line
+    }
+}
+
+fn is_return(entry: &PlanEntry) -> bool {
+    let decision = &entry.decision;
+    decision
+        .to
+        .as_ref()
+        .is_some_and(|to| decision.is_return(to))
 }
 
 fn subject_and_body(context: &TemplateContext, template: Option<&Template>) -> String {

@@ -281,11 +281,10 @@ fn values_take_no_digest_that_would_beat_an_override() {
 }
 
 #[test]
-fn max_changes_pins_an_override_before_the_values_beneath() {
+fn max_changes_gives_an_override_and_the_values_beneath_one_slot() {
     let mut fleet = with_override("{tag: v2}");
     fleet.repository()["maxChanges"] = json!(1);
-    assert_eq!(fleet.once().exits(0).outcomes(), ["update", "held"]);
-    assert_eq!(fleet.once().exits(0).outcomes(), ["current", "update"]);
+    assert_eq!(fleet.once().exits(0).outcomes(), ["update", "update"]);
 }
 
 /// As [`with_override`], with a comment that fills `values-prod.yaml` up to `size` bytes.

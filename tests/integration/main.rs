@@ -19,6 +19,7 @@ mod layers;
 mod manifests;
 mod manual;
 mod migrate;
+mod pace;
 mod passes;
 mod pulls;
 mod registry;

@@ -6,6 +6,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use crate::config::Schedule;
 use crate::failure::{Backoff, Failure};
+use crate::outside::{forge, git};
 use crate::pass::Expiry;
 use crate::report::Report;
 
@@ -87,10 +88,14 @@ impl PassScheduler {
 
     /// Plans the retry and the gate's time that a pass which has just ended calls for.
     pub fn record_pass(&mut self, report: &Report, has_passing_registry_failures: bool, now: Now) {
-        self.is_remote_down = report.failure.as_ref().is_some_and(Failure::is_passing);
+        // Every pass logs in to git and the forge, so a retry for any cause would repeat a wrong
+        // login, and that locks accounts.
+        let may_retry = !report.causes().any(is_wrong_login);
+        self.is_remote_down = may_retry && report.failure.as_ref().is_some_and(Failure::is_passing);
 
-        // A lasting failure, such as a denied login, waits for the schedule or a webhook.
-        if has_passing_registry_failures || report.causes().any(Failure::is_passing) {
+        // A lasting failure waits for the schedule or a webhook.
+        let may_pass = has_passing_registry_failures || report.causes().any(Failure::is_passing);
+        if may_retry && may_pass {
             let wait = RETRY.wait_with_jitter(self.retries);
             self.retry = Some(DueTime::Monotonic(now.monotonic + wait));
             self.retries = self.retries.saturating_add(1);
@@ -168,6 +173,11 @@ impl PassScheduler {
         };
         now.monotonic.checked_sub(age).unwrap_or(now.monotonic)
     }
+}
+
+fn is_wrong_login(failure: &Failure) -> bool {
+    failure.find().is_some_and(git::Error::is_wrong_login)
+        || failure.find().is_some_and(forge::Error::is_wrong_login)
 }
 
 /// The schedule's next tick: a period after `last_tick`, or the crontab's first time after `wall`.

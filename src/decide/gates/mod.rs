@@ -27,6 +27,7 @@ mod min_age;
 mod platforms;
 mod rebuilds;
 mod result;
+mod returns;
 mod selector;
 mod signed_by;
 mod taken_back;
@@ -35,6 +36,7 @@ mod window;
 
 pub use candidate::{Candidate, Origin};
 pub use result::{GateResult, GateStatus};
+pub use returns::RETURN_REASON;
 pub use taken_back::tag_order;
 pub use verify::verify_image;
 
@@ -45,12 +47,16 @@ use crate::survey::Settings;
 /// The name of the `minAge` gate, whose candidates are recorded as sightings.
 pub const MIN_AGE: &str = "minAge";
 
+/// The name of the gate that has a verdict only on a return to an earlier digest.
+pub const RETURNS: &str = "returns";
+
 /// Every gate, in the order in which they are asked. Those that need no request come first.
 pub const GATES: &[Gate] = &[
     Gate::new("takenBack", taken_back::check),
     Gate::new("selector", selector::check),
     Gate::new("digest", freeze::check),
     Gate::new(MIN_AGE, min_age::check),
+    Gate::new(RETURNS, returns::check),
     Gate::new("window", window::check),
     Gate::new("verify", verify::check),
     Gate::new("platforms", platforms::check),
@@ -62,7 +68,14 @@ pub const GATES: &[Gate] = &[
 ];
 
 /// The gates that choose when, or whether, to update. A person who types a tag has chosen that.
-const WAIVED_FOR_TYPED_TAG: [&str; 5] = ["takenBack", "digest", MIN_AGE, "window", "rebuilds"];
+const WAIVED_FOR_TYPED_TAG: [&str; 6] = [
+    "takenBack",
+    "digest",
+    MIN_AGE,
+    RETURNS,
+    "window",
+    "rebuilds",
+];
 
 /// One check of a candidate, with the name under which reports show its verdict.
 pub struct Gate {

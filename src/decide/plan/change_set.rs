@@ -4,12 +4,13 @@
 //! An update and its prerequisites are one change set, as a first digest in a `values.yaml` is with
 //! the overrides that are pinned along with it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::{Plan, PlanEntry};
 use crate::decide::Outcome;
 use crate::failure::Failure;
 use crate::image::{Name, Pin};
+use crate::scan::SiteId;
 
 /// Updates that go into one commit, so that one revert takes them all back.
 pub(super) struct ChangeSet {
@@ -49,6 +50,18 @@ impl Plan {
         self.with_prerequisites_met()
     }
 
+    /// As [`Self::withdrawing`], but a site that is held already takes its new reason too.
+    pub fn with_withdrawals(self, withdrawals: &HashMap<SiteId, Withdrawal>) -> Self {
+        let withdrawal = |entry: &PlanEntry| withdrawals.get(&entry.site.id()).cloned();
+        let mut plan = self.withdrawing(withdrawal);
+        for entry in &mut plan.entries {
+            if let Some(withdrawal) = withdrawal(entry) {
+                entry.withdraw(withdrawal);
+            }
+        }
+        plan
+    }
+
     /// The updates of each commit, for the change sets that are `wanted`: one commit for all first
     /// pins, and then one for each new image, so that `git revert` rolls back that image alone.
     pub fn commits(&self, wanted: fn(&PlanEntry) -> bool) -> Vec<Vec<&PlanEntry>> {
@@ -73,6 +86,19 @@ impl Plan {
                 .collect()
         };
         commits.into_values().map(in_plan_order).collect()
+    }
+
+    /// The members of each change set that is pushed, in the order of their first files.
+    pub fn pushed_change_sets(&self) -> Vec<Vec<&PlanEntry>> {
+        let mut pushed = Vec::new();
+        for change_set in self.change_sets() {
+            let members = change_set.members.iter();
+            let entries: Vec<_> = members.map(|member| &self.entries[*member]).collect();
+            if entries.iter().all(|entry| entry.is_push()) {
+                pushed.push(entries);
+            }
+        }
+        pushed
     }
 
     /// Every update is in exactly one of these.

@@ -28,6 +28,7 @@ use chrono::{DateTime, Utc};
 
 pub use change_set::Withdrawal;
 pub use entry::{PlanEntry, PullLink};
+pub use pace::Slot;
 
 use super::{Decision, Mode};
 use crate::scan::{Problem, SiteId};

@@ -3,7 +3,7 @@
 //! Helm merges values key by key. An override that sets only `tag: v2` would inherit a `digest` from
 //! the `v1` beneath it, and run `v1` under the name `v2`. So the override's pin is a prerequisite.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{Plan, PlanEntry, Withdrawal};
@@ -58,14 +58,6 @@ impl Plan {
             }
         }
         pairs
-    }
-
-    /// The sites that have a prerequisite.
-    pub(super) fn dependent_sites(&self) -> HashSet<&SiteId> {
-        self.prerequisites
-            .iter()
-            .map(|prerequisite| &prerequisite.site)
-            .collect()
     }
 
     /// Those of `prerequisites` whose two sites are both in this plan.

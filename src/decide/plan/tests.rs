@@ -104,12 +104,10 @@ fn a_change_set_is_never_split_over_commits() {
 #[test]
 fn a_pass_that_starts_again_pushes_no_more_than_its_limit() {
     let two = 2.try_into().unwrap();
-    assert_eq!(
-        chart(PUSH, FIRST_PINS).limited_to(two, 0).pushed_images(),
-        2
-    );
-    assert_eq!(
-        chart(PUSH, FIRST_PINS).limited_to(two, 2).pushed_images(),
-        0
-    );
+    for (already_used, expected) in [(0, 2), (1, 1), (2, 0)] {
+        let plan = chart(PUSH, FIRST_PINS);
+        let (plan, waiting) = plan.limited_to(two, already_used, &Default::default());
+        assert_eq!(plan.used_slots(), expected);
+        assert_eq!(waiting.len(), 2 - expected);
+    }
 }

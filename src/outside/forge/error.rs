@@ -156,6 +156,11 @@ impl Classified for Error {
 }
 
 impl Error {
+    /// Whether the forge rejected the credential itself. Trying it again may lock the account.
+    pub fn is_wrong_login(&self) -> bool {
+        self.has_status(401)
+    }
+
     /// See [`Cause::is_unanswered`].
     pub(super) fn is_unanswered(&self) -> bool {
         self.cause.is_unanswered()

@@ -25,7 +25,7 @@ mod transport;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use self::error::{Error, kind_of_refusal};
+pub use self::error::{Error, kind_of_refusal, refuses_every_push};
 pub use self::remote::Remote;
 pub use self::setup::configure;
 pub use self::store::{CommitInfo, FileChange, SigningKey, Store};

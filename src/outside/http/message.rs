@@ -25,6 +25,7 @@ pub struct Request {
 }
 
 /// A server's response, with any status. The caller decides what the status means.
+#[derive(Clone)]
 pub struct Response {
     /// The URL of the request.
     pub url: Url,

@@ -19,7 +19,13 @@ impl Registries {
     /// manifest.
     pub async fn variants(&self, name: &Name, digest: &Digest) -> Result<Option<Variants>, Error> {
         let repository = self.repository(name)?;
-        let variants = match self.manifest(&repository, digest).await? {
+        let manifest = self.manifest(&repository, digest).await;
+        if let Err(error) = &manifest
+            && repository.failed_on_a_blobs_digest(error, digest).await
+        {
+            return Ok(None);
+        }
+        let variants = match manifest? {
             None => return Ok(None),
             Some(OciManifest::Image(image)) => {
                 let config = self.image_config(&repository, &image).await?;

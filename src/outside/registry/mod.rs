@@ -44,7 +44,7 @@ mod web_files;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use url::Url;
 
@@ -134,6 +134,13 @@ impl Registries {
     /// How many requests each host has been sent since the start.
     pub fn statistics(&self) -> Vec<HostStatistics> {
         self.statistics.snapshot()
+    }
+
+    /// Lets the passwords that were rejected before `time` be tried again.
+    pub fn forget_rejected_passwords(&self, time: Instant) {
+        for host in locked(&self.hosts).values() {
+            host.session.passwords.forget_before(time);
+        }
     }
 
     /// The index of the `registries` entry that applies to an image.

@@ -10,16 +10,27 @@ use crate::history::ObjectId;
 use crate::outside::git::{self, Store};
 use crate::report::commit::{Commit, message};
 
+/// What a plan's pushes are committed on.
+pub struct CommitBase {
+    /// The commit in which the plan's sites were found.
+    pub planned_on: ObjectId,
+    /// That commit, or the last of those that this pass has pushed on top of it.
+    pub parent: ObjectId,
+    /// The updates between the two. A site knows its place only in the file as it was planned on,
+    /// so these are made again when their file gets another update.
+    pub landed: Vec<PlanEntry>,
+}
+
 /// Commits the plan's pushes on top of `base`, and gives the commits in order.
 pub fn commit_pushes(
     store: &Store,
-    base: ObjectId,
+    base: &CommitBase,
     plan: Plan,
     repository: &Repository,
 ) -> Result<(Plan, Vec<Commit>), git::Error> {
-    let read = |path: &str| read_for_edit(store, base, path);
+    let read = |path: &str| read_for_edit(store, base.planned_on, path);
     let store_blob = |file: RewrittenFile| Ok((file.path, store.add_blob(file.after)?));
-    let (plan, blobs) = rewrite_and_keep(plan, PlanEntry::is_push, read, store_blob)?;
+    let (plan, blobs) = rewrite_and_keep(plan, PlanEntry::is_push, &base.landed, read, store_blob)?;
     let builder = CommitBuilder {
         store,
         base,
@@ -46,7 +57,11 @@ pub fn commit_rewritten(
     }
     let builder = CommitBuilder {
         store,
-        base,
+        base: &CommitBase {
+            planned_on: base,
+            parent: base,
+            landed: Vec::new(),
+        },
         repository,
         final_blobs,
     };
@@ -73,7 +88,7 @@ pub fn read_regular_file(
 /// Builds a line of commits on `base`. Several of them may edit one file.
 struct CommitBuilder<'a> {
     store: &'a Store<'a>,
-    base: ObjectId,
+    base: &'a CommitBase,
     repository: &'a Repository,
     /// Each file as it is after all the commits.
     final_blobs: HashMap<Arc<str>, ObjectId>,
@@ -93,6 +108,11 @@ impl CommitBuilder<'_> {
         last_trailer: &str,
     ) -> Result<Vec<Commit>, git::Error> {
         let mut progress: HashMap<&str, FileProgress> = HashMap::new();
+        for entry in &self.base.landed {
+            let file = progress.entry(&entry.site.path).or_default();
+            file.total += 1;
+            file.made.push(entry);
+        }
         for entry in updates_by_commit.iter().flatten() {
             progress.entry(&entry.site.path).or_default().total += 1;
         }
@@ -112,7 +132,7 @@ impl CommitBuilder<'_> {
             if commits.len() + 1 == updates_by_commit.len() {
                 message.push_str(last_trailer);
             }
-            let parent = commits.last().map_or(self.base, |commit| commit.id);
+            let parent = commits.last().map_or(self.base.parent, |commit| commit.id);
             let id = self
                 .store
                 .commit(parent, &blobs, &settings.author, &message)?;
@@ -128,7 +148,7 @@ impl CommitBuilder<'_> {
         if file.made.len() == file.total {
             return Ok(self.final_blobs.get(path).copied());
         }
-        let original = read_for_edit(self.store, self.base, path)?;
+        let original = read_for_edit(self.store, self.base.planned_on, path)?;
         match apply(path, &original, &file.made) {
             Ok(content) => Ok(Some(self.store.add_blob(content)?)),
             Err(_) => Ok(None),

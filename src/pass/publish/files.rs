@@ -21,17 +21,18 @@ pub fn rewrite_updates<E>(
     plan: Plan,
     read: impl FnMut(&str) -> Result<Vec<u8>, E>,
 ) -> Result<(Plan, Vec<RewrittenFile>), E> {
-    rewrite_and_keep(plan, PlanEntry::is_update, read, Ok)
+    rewrite_and_keep(plan, PlanEntry::is_update, &[], read, Ok)
 }
 
 /// Rewrites the files of the `wanted` updates, and hands each to `keep` at once, so that they need
-/// not all be in memory together.
+/// not all be in memory together. Those files also get the `earlier` updates that are theirs.
 ///
 /// The updates of a file that cannot be rewritten fail, and take their change sets with them. Those
 /// may reach into files that are done already, so the work then starts again.
 pub(super) fn rewrite_and_keep<Kept, E>(
     mut plan: Plan,
     wanted: fn(&PlanEntry) -> bool,
+    earlier: &[PlanEntry],
     mut read: impl FnMut(&str) -> Result<Vec<u8>, E>,
     mut keep: impl FnMut(RewrittenFile) -> Result<Kept, E>,
 ) -> Result<(Plan, Vec<Kept>), E> {
@@ -42,7 +43,9 @@ pub(super) fn rewrite_and_keep<Kept, E>(
         for in_file in updates.chunk_by(|a, b| a.site.path == b.site.path) {
             let path = Arc::clone(&in_file[0].site.path);
             let before = read(&path)?;
-            match apply(&path, &before, in_file) {
+            let mut edits = in_file.to_vec();
+            edits.extend(earlier.iter().filter(|entry| entry.site.path == path));
+            match apply(&path, &before, &edits) {
                 Ok(after) => kept.push(keep(RewrittenFile {
                     path,
                     before,

@@ -17,6 +17,7 @@ use crate::image::Pin;
 use crate::outside::git::{Error, PushOutcome, RefUpdate, Tip};
 use crate::pass::ask_registry::AnswerSource;
 use crate::pass::git_repository::GitRepository;
+use crate::pass::publish::CommitBase;
 use crate::pass::state_store::STATE_REF;
 use crate::report::commit::Commit;
 use crate::scan::{self, FileScan};
@@ -158,7 +159,7 @@ impl GitRepository for FakeGit {
             .collect())
     }
 
-    async fn commit(&self, _: ObjectId, plan: Plan) -> Result<(Plan, Vec<Commit>), Error> {
+    async fn commit(&self, _: CommitBase, plan: Plan) -> Result<(Plan, Vec<Commit>), Error> {
         let world = self.world.lock();
         let mut writes = Vec::new();
         let mut commits = Vec::new();
@@ -234,6 +235,7 @@ impl AnswerSource for FakeRegistry {
             )),
             Question::Presence(..) => Answer::Presence(fact(is_down, ())),
             Question::Manifest(..) => Answer::Manifest(fact(is_down, None)),
+            Question::Variants(..) => Answer::Variants(fact(is_down, Arc::default())),
             Question::Signature(_, digest, _) => {
                 let fault = (!world.signed.contains(digest)).then(|| "no signature".into());
                 Answer::Signature(fact(is_down, fault))

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 pub use self::cause::{Cause, printable};
 pub use self::details::{AnswerError, HostKeyError, InternalError, SettingError, TreeError};
-pub use self::wording::{is_broken_ssh_login, kind_of_refusal};
+pub use self::wording::{is_broken_ssh_login, kind_of_refusal, refuses_every_push};
 use crate::config::SecretError;
 use crate::failure::{Classified, ErrorKind};
 use crate::outside::forge;
@@ -54,6 +54,8 @@ pub enum Error {
         #[source]
         cause: Cause,
         advice: &'static str,
+        /// True if the token or key itself was rejected, as opposed to lacking a permission.
+        is_wrong_login: bool,
     },
     #[error(
         "cannot trust {url}: {cause}; if a private CA signed its certificate, put that CA in \
@@ -143,6 +145,15 @@ impl Error {
     /// should work.
     pub fn is_damaged_cache(&self) -> bool {
         matches!(self, Self::DamagedCache(_) | Self::UnwritableCache(_))
+    }
+
+    /// Whether the server rejected the token or key itself. Trying it again may lock the account.
+    pub fn is_wrong_login(&self) -> bool {
+        match self {
+            Self::Denied { is_wrong_login, .. } => *is_wrong_login,
+            Self::App(error) => error.is_wrong_login(),
+            _ => false,
+        }
     }
 
     /// For a libgit2 call on the cache that failed. A full disk is told apart from damage, because

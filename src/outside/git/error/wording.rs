@@ -14,6 +14,15 @@ const PASSING_REFUSALS: [&str; 8] = [
     "try again",
 ];
 
+/// What GitHub, GitLab and Gitea say when a rule covers the whole branch, whatever is pushed.
+const BRANCH_WIDE_REFUSALS: [&str; 5] = [
+    "protected branch hook declined",
+    "changes must be made through a pull request",
+    "not allowed to push code to protected branches",
+    "not allowed to push to protected branch",
+    "branch is currently checked out",
+];
+
 /// What libssh2 says when the connection fails in the middle of a login.
 const BROKEN_SSH_LOGINS: [&str; 4] = [
     "failed getting response",
@@ -24,11 +33,19 @@ const BROKEN_SSH_LOGINS: [&str; 4] = [
 
 /// A refused push is lasting, as under branch protection, unless the server's words tell of a fault of its own.
 pub fn kind_of_refusal(words: &str) -> ErrorKind {
-    if mentions_any(words, &PASSING_REFUSALS) {
+    // The name of a protected file, such as `internal/db.yaml`, says nothing about the server.
+    let is_path = |word: &&str| word.contains('/') || word.trim_end_matches('.').contains('.');
+    let prose: Vec<&str> = words.split(' ').filter(|word| !is_path(word)).collect();
+    if mentions_any(&prose.join(" "), &PASSING_REFUSALS) {
         ErrorKind::Passing
     } else {
         ErrorKind::Lasting
     }
+}
+
+/// Whether the server's words show that it would refuse any part of the push too.
+pub fn refuses_every_push(words: &str) -> bool {
+    mentions_any(words, &BRANCH_WIDE_REFUSALS) || kind_of_refusal(words) == ErrorKind::Passing
 }
 
 /// Whether an SSH login failed for its connection, and not for its key. libgit2 reports both as a failure to
@@ -58,6 +75,7 @@ mod tests {
                 ErrorKind::Passing,
             ),
             ("protected branch hook declined", ErrorKind::Lasting),
+            ("internal/db.yaml is protected", ErrorKind::Lasting),
             ("push blocked by a ruleset", ErrorKind::Lasting),
         ] {
             assert_eq!(kind_of_refusal(words), expected, "{words}");

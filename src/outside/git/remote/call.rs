@@ -39,9 +39,28 @@ impl Remote {
             .await
     }
 
+    /// As [`Self::retry_if_unreachable`], but sends nothing once the login has been rejected.
+    pub(super) async fn retry<T, F>(&self, work: F) -> Result<T, Error>
+    where
+        T: Send + 'static,
+        F: FnOnce(&RemoteCall, &mut CacheManager) -> Result<T, Error> + Clone + Send + 'static,
+    {
+        if let Some(error) = self.wrong_login.lock().await.clone() {
+            return Err(error);
+        }
+        let error = match self.retry_if_unreachable(work).await {
+            Ok(value) => return Ok(value),
+            Err(error) => error,
+        };
+        if error.is_wrong_login() {
+            *self.wrong_login.lock().await = Some(error.clone());
+        }
+        Err(error)
+    }
+
     /// Runs `work`, and runs it again if the connection fails. If a GitHub App is denied access, it
     /// gets one more try with a new token.
-    pub(super) async fn retry<T, F>(&self, work: F) -> Result<T, Error>
+    async fn retry_if_unreachable<T, F>(&self, work: F) -> Result<T, Error>
     where
         T: Send + 'static,
         F: FnOnce(&RemoteCall, &mut CacheManager) -> Result<T, Error> + Clone + Send + 'static,

@@ -37,6 +37,8 @@ pub struct Remote {
     /// Each call moves this to its thread, and brings it back. A call that is given up keeps it
     /// until its thread ends, and the next call claims another cache, so two never share one.
     cache_manager: Mutex<CacheManager>,
+    /// The server's rejection of our login, which stands in for every call until the next fetch.
+    wrong_login: Mutex<Option<Error>>,
 }
 
 impl Remote {
@@ -50,6 +52,7 @@ impl Remote {
             client: Arc::new(http::new_client()),
             limits: TimeLimits::default(),
             cache_manager: Mutex::default(),
+            wrong_login: Mutex::default(),
         }
     }
 
@@ -66,6 +69,7 @@ impl Remote {
 
     /// Reads where the branch stands, and downloads that one commit if the cache lacks it.
     pub async fn fetch(&self) -> Result<Tip, Error> {
+        *self.wrong_login.lock().await = None;
         let first_try = self.retry(fetch_tip).await;
         if !first_try.as_ref().is_err_and(Error::is_damaged_cache) {
             return first_try;

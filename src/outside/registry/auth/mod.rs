@@ -3,9 +3,11 @@
 //! A registry that wants a login answers with a challenge, which `challenge` parses. A Basic
 //! challenge is answered with the password, and a Bearer challenge with a token from `token`.
 //! `known_challenges` remembers them, so that later requests carry the answer from the start.
+//! `password_guard` keeps a wrong password from being sent again and again.
 
 mod challenge;
 mod known_challenges;
+mod password_guard;
 mod token;
 
 use std::sync::Mutex;
@@ -17,6 +19,7 @@ use url::Url;
 
 pub use self::challenge::Challenge;
 use self::known_challenges::{ExpectedChallenge, KnownChallenges};
+use self::password_guard::PasswordGuard;
 use self::token::TokenCache;
 use super::error::{AttemptError, Denial, Error};
 use super::locked;
@@ -30,6 +33,7 @@ use crate::outside::http::{Response, basic_authorization, bearer_authorization};
 /// try at a request.
 pub struct Session {
     pub transport: Transport,
+    pub passwords: PasswordGuard,
     login_source: LoginSource,
     tokens: TokenCache,
     known_challenges: Mutex<KnownChallenges>,
@@ -48,6 +52,7 @@ impl Session {
         Self {
             transport,
             login_source,
+            passwords: PasswordGuard::default(),
             tokens: TokenCache::default(),
             known_challenges: Mutex::default(),
             root_challenge: OnceCell::new(),
@@ -76,8 +81,7 @@ impl Session {
         let mut has_replaced_header = false;
         loop {
             let sent = answer.as_ref().map(|answer| &answer.header);
-            let build = |api: &Url| request.to_http(api, sent);
-            let response = self.transport.send_to_registry(build).await?;
+            let response = self.send(request, sent).await?;
 
             let answered = answer.as_ref().map(|answer| &answer.challenge);
             let next = self.next_challenge(&response, request.repository, answered);
@@ -104,6 +108,21 @@ impl Session {
             has_replaced_header = sent.is_some();
             answer = Some(ChallengeAnswer { challenge, header });
         }
+    }
+
+    async fn send(
+        &self,
+        request: &ApiRequest<'_>,
+        authorization: Option<&HeaderValue>,
+    ) -> Result<Response, AttemptError> {
+        let build = |api: &Url| request.to_http(api, authorization);
+        let sending = self.transport.send_to_registry(build);
+        let Some(password) = authorization.filter(|header| is_password(header)) else {
+            return sending.await;
+        };
+        let build_login = |api: &Url| root_request(api, authorization);
+        let bare_login = Box::pin(self.transport.send_to_registry(build_login));
+        Box::pin(self.passwords.send(password, sending, bare_login)).await
     }
 
     /// Answers in advance the challenge that the request is expected to meet. `None` means that
@@ -230,7 +249,9 @@ impl Session {
             }
             (Challenge::Basic, _) => Ok(None),
             (Challenge::Bearer(wanted), _) => {
-                let header = self.tokens.get(&self.transport, wanted, login, rejected);
+                let header =
+                    self.tokens
+                        .get(&self.transport, &self.passwords, wanted, login, rejected);
                 Ok(Some(header.await?))
             }
         }
@@ -283,11 +304,14 @@ impl Session {
                 response: ResponseSummary::of(response),
             }));
         }
-        let sent_password = sent.is_some_and(|header| header.as_bytes().starts_with(b"Basic "));
-        if sent_password {
+        if sent.is_some_and(is_password) {
             login.rejected_by(host, response)
         } else {
             AttemptError::Final(login.denial(host, response).into())
         }
     }
+}
+
+fn is_password(authorization: &HeaderValue) -> bool {
+    authorization.as_bytes().starts_with(b"Basic ")
 }

@@ -12,6 +12,7 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::challenge::TokenRequest;
+use super::password_guard::PasswordGuard;
 use crate::image::Digest;
 use crate::outside::http::{Request, Response, basic_authorization, bearer_authorization};
 use crate::outside::registry::error::{AttemptError, Error};
@@ -53,6 +54,7 @@ impl TokenCache {
     pub async fn get(
         &self,
         transport: &Transport,
+        passwords: &PasswordGuard,
         wanted: &TokenRequest,
         login: &Login,
         rejected: Option<&HeaderValue>,
@@ -62,7 +64,10 @@ impl TokenCache {
             login_fingerprint: login.fingerprint(),
         };
         let shared = self.shared_fetch(key, rejected);
-        match shared.get_or_init(|| fetch(transport, wanted, login)).await {
+        match shared
+            .get_or_init(|| fetch(transport, passwords, wanted, login))
+            .await
+        {
             Ok(token) => Ok(token.header.clone()),
             Err(failure) => Err(failure.clone()),
         }
@@ -103,6 +108,7 @@ fn is_worth_keeping(shared: &Arc<SharedFetch>, now: Instant) -> bool {
 
 async fn fetch(
     transport: &Transport,
+    passwords: &PasswordGuard,
     wanted: &TokenRequest,
     login: &Login,
 ) -> Result<Token, AttemptError> {
@@ -117,10 +123,7 @@ async fn fetch(
     let authorization = basic_login(login);
     let mut response = match exchange_identity_token(transport, wanted, login).await? {
         Some(response) => response,
-        None => {
-            let request = query_request(wanted, authorization.as_ref());
-            transport.send_to_token_service(request).await?
-        }
+        None => query(transport, passwords, wanted, authorization.as_ref()).await?,
     };
     let secrets = [secret_in(authorization.as_ref()), login.secret()];
     remove_secrets(&mut response, &secrets);
@@ -162,6 +165,26 @@ async fn exchange_identity_token(
         StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => Ok(None),
         _ => Ok(Some(response)),
     }
+}
+
+/// Asks for a token with a GET, and with the password if there is one.
+async fn query(
+    transport: &Transport,
+    passwords: &PasswordGuard,
+    wanted: &TokenRequest,
+    authorization: Option<&HeaderValue>,
+) -> Result<Response, AttemptError> {
+    let sending = transport.send_to_token_service(query_request(wanted, authorization));
+    let Some(password) = authorization else {
+        return sending.await;
+    };
+    let no_scope = TokenRequest {
+        scope: String::new(),
+        ..wanted.clone()
+    };
+    let login_request = query_request(&no_scope, authorization);
+    let bare_login = Box::pin(transport.send_to_token_service(login_request));
+    Box::pin(passwords.send(password, sending, bare_login)).await
 }
 
 /// The usual request for a token: a GET with the service and the scopes in its query.

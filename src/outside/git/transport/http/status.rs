@@ -17,7 +17,12 @@ pub fn to_error(url: &str, status: StatusCode, words: &str, login: Option<TokenS
     };
     if let Some(advice) = advice_if_denied(status, login) {
         let cause = Cause::from_text(description);
-        return Error::Denied { url, cause, advice };
+        return Error::Denied {
+            url,
+            cause,
+            advice,
+            is_wrong_login: login.is_some() && status == StatusCode::UNAUTHORIZED,
+        };
     }
     if status == StatusCode::REQUEST_TIMEOUT || status.is_server_error() {
         let cause = Cause::from_text(description);

@@ -97,6 +97,7 @@ impl SshSession {
             url: self.url.clone(),
             cause,
             advice: "set `auth.sshKey` to a private key that may write to this repository",
+            is_wrong_login: true,
         }
     }
 
