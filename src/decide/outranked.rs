@@ -3,25 +3,73 @@
 //! Only the best few tags are candidates. With a new tag every minute and a `minAge` of an hour,
 //! those would always be too young. So with `allowSuperseded`, the tags that were among the best in
 //! earlier passes are tried too.
+//!
+//! After a rollback the best few may all be held, so the patches of the running line are tried too.
 
 use std::collections::{HashMap, HashSet};
 
 use chrono::{DateTime, Utc};
 
+use super::gates::tag_order;
 use super::tags::better_among;
-use super::{Facts, MissingFacts, SiteContext};
-use crate::history::{BranchState, StoredState, Watched};
+use super::{Fact, Facts, Missing, MissingFacts, SiteContext};
+use crate::history::{BranchState, LoadedHistory, StoredState, Watched};
 use crate::image::{Name, Tag};
 
 /// How many tags are tried of those that still wait, and how many of those that are old enough.
 /// Each costs a request.
 const MAX_TRIED: usize = 5;
 
+/// The tags that are better than `current` and worth trying, although they are not among the `best`.
+pub fn tags(
+    context: SiteContext,
+    name: &Name,
+    current: &Tag,
+    best: &[Tag],
+    facts: &Facts,
+) -> Result<Vec<Tag>, Missing> {
+    let mut tags = seen_earlier(context, name, current, best, facts)?;
+    if !best.is_empty() {
+        let mut patches = patches_after_rollback(context, name, current, facts)?;
+        patches.retain(|patch| !best.contains(patch) && !tags.contains(patch));
+        tags.extend(patches);
+    }
+    Ok(tags)
+}
+
+/// The best patches of the line that a person returned to at this site.
+fn patches_after_rollback(
+    context: SiteContext,
+    name: &Name,
+    current: &Tag,
+    facts: &Facts,
+) -> Result<Vec<Tag>, Missing> {
+    let Some(rule) = context.settings.get(|policy| &policy.tags) else {
+        return Ok(Vec::new());
+    };
+    let LoadedHistory::Readable(file) = context.memory.history(&context.site.path)? else {
+        return Ok(Vec::new());
+    };
+    let mut holds = file.holds_at(context.site);
+    holds.retain(|hold| hold.lowers_tag(tag_order(context.settings)));
+    if holds.is_empty() {
+        return Ok(Vec::new());
+    }
+    let Fact::Known(listing) = facts.tags(name)? else {
+        return Ok(Vec::new());
+    };
+    let is_spared = |tag: &&Tag| holds.iter().any(|hold| hold.spares_tag(tag));
+    let spared: HashSet<&Tag> = listing.tags().iter().filter(is_spared).collect();
+    let mut patches = better_among(&spared, rule, name, current, facts)?;
+    patches.truncate(MAX_TRIED);
+    Ok(patches)
+}
+
 /// The tags seen in earlier passes that are better than `current` but not among the `best`.
 ///
 /// Those that still wait come first, because a sighting is kept only if its tag is tried, and the
 /// search ends at the first tag that passes.
-pub fn tags(
+fn seen_earlier(
     context: SiteContext,
     name: &Name,
     current: &Tag,

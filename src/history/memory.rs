@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::hold_index::HoldIndex;
 use super::{AnalysedHistory, BranchState, FileHistory, Rejections, Sources};
 use crate::failure::Failure;
 
@@ -17,6 +18,8 @@ pub struct Memory {
     pub committed_tags: super::CommittedTags,
     histories: HashMap<Arc<str>, LoadedHistory>,
     pub rejections: Rejections,
+    /// What people have replaced, in all the files whose history was read and in the stored state.
+    pub holds: HoldIndex,
 }
 
 /// The branch's part of `state.json`, if there is one to use.
@@ -44,6 +47,7 @@ pub struct MissingHistory(pub Vec<Arc<str>>);
 impl Memory {
     pub fn new(state: StoredState, sources: Sources) -> Self {
         Self {
+            holds: HoldIndex::of(&state),
             state,
             sources,
             ..Self::default()
@@ -57,26 +61,10 @@ impl Memory {
             .ok_or_else(|| MissingHistory(vec![Arc::clone(path)]))
     }
 
-    /// Every history that this pass has read so far, with the path of its file.
-    pub(super) fn readable_histories(&self) -> impl Iterator<Item = (&Arc<str>, &AnalysedHistory)> {
-        self.histories
-            .iter()
-            .filter_map(|(path, loaded)| match loaded {
-                LoadedHistory::Readable(analysed) => Some((path, analysed)),
-                LoadedHistory::Unreadable(_) => None,
-            })
-    }
-
     /// Adds the history of a file, or the error that reading it gave.
     pub fn add_history(&mut self, path: Arc<str>, history: Result<FileHistory, Failure>) {
-        let stored_holds = match &self.state {
-            StoredState::Readable(state) => state.holds.as_slice(),
-            StoredState::NotRead | StoredState::Unreadable(_) => &[],
-        };
         let loaded = match history {
-            Ok(history) => {
-                LoadedHistory::Readable(AnalysedHistory::new(&path, history, stored_holds))
-            }
+            Ok(history) => LoadedHistory::Readable(self.holds.analyse(&path, history)),
             Err(failure) => LoadedHistory::Unreadable(failure),
         };
         self.histories.insert(path, loaded);

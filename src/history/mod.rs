@@ -3,9 +3,10 @@
 //! `pass::state_store` reads and writes the state.
 //!
 //! From the history:
-//! - `moves` turns two versions of a file into the changes of its images.
-//! - `rollbacks` finds the rollbacks among those changes, and `holds` says what a rollback keeps
-//!   out.
+//! - `moves` are the changes of a file's images, and a `site_timeline` has those of one site.
+//! - `replay` finds in a timeline what people have replaced, and `holds` says what that keeps out.
+//! - `analysed` gathers the holds of one file, and `hold_index` those of the whole repository.
+//! - `seen_tip` finds what a forced push replaced, which no commit shows.
 //! - `timeline` lists where an image has stood, for `tagpin history`.
 //! - `edited_tags` finds a tag that a person changed beside its old digest.
 //! - `trailers` recognises tagpin's own commits, and `object_id` names commits and blobs.
@@ -20,9 +21,11 @@
 //! and `counterparts` those that each promoted site follows. `memory` gathers all of the above for
 //! `decide`.
 
+mod analysed;
 mod branch_state;
 mod counterparts;
 mod edited_tags;
+mod hold_index;
 mod holds;
 mod kept_holds;
 mod memory;
@@ -30,8 +33,10 @@ mod moves;
 mod next_state;
 mod object_id;
 mod rejections;
-mod rollbacks;
+mod replay;
+mod seen_tip;
 mod sightings;
+mod site_timeline;
 mod source_sites;
 mod sources;
 mod state_file;
@@ -40,15 +45,18 @@ pub mod trailers;
 
 use chrono::{DateTime, Utc};
 
+pub use analysed::AnalysedHistory;
 pub use branch_state::BranchState;
 pub use edited_tags::{CommittedTags, tag_before_logged_edit};
-pub use holds::{AnalysedHistory, Hold, TagOrder};
+pub use holds::{Hold, HoldCause, TagOrder};
 pub use memory::{LoadedHistory, Memory, MissingHistory, StoredState};
-pub use moves::{Commit, Contents, FileHistory, Move, Version, moves_between};
+pub use moves::{Commit, Contents, FileHistory, Move, Version};
 pub use next_state::{PassSummary, Waiters, WaitersByTarget};
 pub use object_id::ObjectId;
 pub use rejections::{RejectedChange, RejectedPin, Rejection, Rejections};
+pub use seen_tip::{Difference, SeenTip};
 pub use sightings::{Observed, SightingLog, Watched};
+pub use site_timeline::{Place, SiteTimeline, Step, StepKind};
 pub use source_sites::NoSourcePin;
 pub use sources::{Source, Sources};
 pub use state_file::{InvalidStateFile, StateFile};

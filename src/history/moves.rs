@@ -1,26 +1,27 @@
 //! How the images of one file changed, commit by commit.
 
-use std::collections::{BTreeSet, HashMap};
+use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::ObjectId;
+use super::{ObjectId, SiteTimeline};
 use crate::image::{Digest, Name, Pin, Reference, Tag};
 use crate::scan::Site;
 use crate::survey::follow;
 
-/// A commit on the branch's first-parent line, with what its message says about images.
+/// A commit, with what its message says about images.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Commit {
     pub id: ObjectId,
     pub time: DateTime<Utc>,
     pub author: String,
     pub subject: String,
-    /// The pins that its `Tagpin-Update` trailers name, and those of the commits that it merges.
+    /// The pins that its `Tagpin-Update` trailers name.
     pub claims: Vec<Pin>,
-    /// True if `git revert` wrote its message, or that of a commit that it merges.
+    /// True if `git revert` wrote its message.
     pub is_revert: bool,
 }
 
@@ -37,7 +38,8 @@ pub struct Version {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Move {
     pub commit: Arc<Commit>,
-    /// How many commits come after this one. The tip of the branch has age 0.
+    /// How many first-parent commits come after this one, or after the one that merged it. The tip
+    /// of the branch has age 0.
     pub age: usize,
     /// True unless tagpin made the change.
     pub by_person: bool,
@@ -60,18 +62,18 @@ pub struct Contents {
     pub hidden: usize,
 }
 
-/// Every move in one file, through its renames. `pass::log` reads it from git.
+/// The past of one file's sites. `pass::log` reads it from git.
 #[derive(Debug, Clone, Default)]
 pub struct FileHistory {
-    /// For each image, oldest first.
-    pub moves: HashMap<Name, Vec<Move>>,
-    /// What the file was called before.
-    pub former_paths: Vec<Arc<str>>,
+    /// One for each site that the file has or had. There are none if no commit changed the file.
+    pub timelines: Vec<SiteTimeline>,
+    /// The moves of all those sites on the first-parent line, for each image and oldest first.
+    /// Sites that make the same move count once.
+    moves: HashMap<Name, Vec<Move>>,
+    /// The age of every commit that was read.
+    pub commit_ages: Arc<HashMap<ObjectId, usize>>,
     /// True if the history reaches back to the first commit of the branch.
     pub is_whole: bool,
-    /// Set if a merged branch may contain a revert but has not been fetched. A fetch of this depth
-    /// would bring that branch.
-    pub wants_depth: Option<usize>,
 }
 
 impl Version {
@@ -79,6 +81,14 @@ impl Version {
         Self {
             tag: image.tag_or_latest(),
             digest: image.digest().cloned(),
+        }
+    }
+
+    /// The tag alone.
+    pub fn without_digest(&self) -> Self {
+        Self {
+            tag: self.tag.clone(),
+            digest: None,
         }
     }
 
@@ -121,12 +131,53 @@ impl Contents {
 }
 
 impl Move {
+    /// The move by which `commit` turned one site into the other. `None` if the version is the
+    /// same. Its `age` and `old_version_remains` are left for the caller to set.
+    ///
+    /// A move is tagpin's if one of the commit's trailers names the version that was written. For a
+    /// site that is gone, as when tagpin removes the pin of a default image, the trailer names the
+    /// pin that it had.
+    pub fn between(old: Option<&Site>, new: Option<&Site>, commit: &Arc<Commit>) -> Option<Self> {
+        let old_image = old.and_then(|site| site.subject.image());
+        let new_image = new.and_then(|site| site.subject.image());
+        let from = old_image.map(Version::of);
+        let mut to = new_image.map(Version::of);
+        // Reverting the first pin of a default image removes its site, but the chart still runs it.
+        let was_default_pin = old.is_some_and(|site| site.default_pin().is_some());
+        if to.is_none() && commit.is_revert && was_default_pin {
+            to = from.as_ref().map(Version::without_digest);
+        }
+        if from == to {
+            return None;
+        }
+        let is_in_trailer = |version: &Version| commit.claims.iter().any(|pin| version.is(pin));
+        let is_claimed = match (&from, &to) {
+            (_, Some(to)) => is_in_trailer(to),
+            (Some(from), None) => from.digest.is_some() && !commit.is_revert && is_in_trailer(from),
+            (None, None) => false,
+        };
+        Some(Self {
+            commit: Arc::clone(commit),
+            age: 0,
+            by_person: !is_claimed,
+            from,
+            to,
+            old_version_remains: false,
+            is_tagless: new_image.is_some_and(is_digest_alone),
+        })
+    }
+
     /// Whether a person kept the tag and deleted its digest.
     pub fn drops_digest(&self) -> bool {
         let (Some(from), Some(to)) = (&self.from, &self.to) else {
             return false;
         };
         self.by_person && from.tag == to.tag && to.digest.is_none()
+    }
+
+    /// Sorts moves oldest first, and a commit's added sites after its other changes.
+    fn order(&self) -> impl Ord {
+        (Reverse(self.age), self.from.is_none(), &self.from, &self.to)
     }
 
     /// Whether the move replaces `version` at a site, or removes the last site that had it.
@@ -136,6 +187,36 @@ impl Move {
 }
 
 impl FileHistory {
+    pub fn new(
+        timelines: Vec<SiteTimeline>,
+        commit_ages: Arc<HashMap<ObjectId, usize>>,
+        is_whole: bool,
+    ) -> Self {
+        let mut moves: HashMap<Name, Vec<Move>> = HashMap::new();
+        for step in timelines.iter().flat_map(|timeline| &timeline.steps) {
+            if step.kind.shows_in_file() {
+                let of_image = moves.entry(step.image.clone()).or_default();
+                of_image.push(step.change.clone());
+            }
+        }
+        for of_image in moves.values_mut() {
+            of_image.sort_by(|a, b| a.order().cmp(&b.order()));
+            of_image.dedup();
+        }
+        Self {
+            timelines,
+            moves,
+            commit_ages,
+            is_whole,
+        }
+    }
+
+    /// Every file in which one of the sites has stood.
+    pub fn paths(&self) -> impl Iterator<Item = &Arc<str>> {
+        let places = self.timelines.iter().flat_map(|timeline| &timeline.places);
+        places.map(|place| &place.path)
+    }
+
     /// The moves of one image, oldest first.
     pub fn of(&self, image: &Name) -> &[Move] {
         self.moves.get(image).map_or(&[], Vec::as_slice)
@@ -156,105 +237,9 @@ impl FileHistory {
     }
 }
 
-/// The moves that turn one version of a file into the next. Sites that make the same move count
-/// once.
-///
-/// A move is tagpin's if the commit merges one of tagpin's pull requests, or if one of the commit's
-/// trailers names the version that was written. For a site that is gone, as when tagpin removes
-/// the pin of a default image, the trailer names the pin that it had.
-pub fn moves_between(
-    before: &Contents,
-    after: &Contents,
-    commit: &Arc<Commit>,
-    age: usize,
-    merges_own_pull_request: bool,
-) -> Vec<(Name, Move)> {
-    let references_after: HashMap<(&Name, Version), &Reference> = after
-        .images()
-        .map(|image| ((image.name(), Version::of(image)), image))
-        .collect();
-    let mut moves = Vec::new();
-    for change in site_changes(before, after, commit.is_revert) {
-        let find_after = |version: &Version| references_after.get(&(change.image, version.clone()));
-        let old_reference = change.from.as_ref().and_then(find_after);
-        let new_reference = change.to.as_ref().and_then(find_after);
-        let is_in_trailer = |version: &Version| commit.claims.iter().any(|pin| version.is(pin));
-        let is_claimed = match (&change.from, &change.to) {
-            (_, Some(to)) => is_in_trailer(to),
-            (Some(from), None) => from.digest.is_some() && !commit.is_revert && is_in_trailer(from),
-            (None, None) => false,
-        };
-        let is_by_tagpin = merges_own_pull_request || is_claimed;
-        let image_move = Move {
-            commit: Arc::clone(commit),
-            age,
-            by_person: !is_by_tagpin,
-            old_version_remains: old_reference.is_some(),
-            is_tagless: new_reference.is_some_and(|image| is_digest_alone(image)),
-            from: change.from,
-            to: change.to,
-        };
-        moves.push((change.image.clone(), image_move));
-    }
-    moves
-}
-
 /// Whether the reference is written as `name@digest`, with no tag.
 pub(super) fn is_digest_alone(image: &Reference) -> bool {
     image.tag().is_none() && image.digest().is_some()
-}
-
-/// What a commit did to one site. The order of the fields sorts an image's added sites after its
-/// other changes.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct SiteChange<'a> {
-    image: &'a Name,
-    is_added: bool,
-    from: Option<Version>,
-    to: Option<Version>,
-}
-
-fn site_changes<'a>(
-    before: &'a Contents,
-    after: &'a Contents,
-    is_revert: bool,
-) -> BTreeSet<SiteChange<'a>> {
-    let mut changes = BTreeSet::new();
-    // Each site that turns out to have a predecessor is taken out, so the added ones are left.
-    let mut added: Vec<Option<&Reference>> = after.images().map(Some).collect();
-    let successors = follow(&before.sites, &after.sites);
-    for (site, successor) in before.sites.iter().zip(successors) {
-        let Some(old) = site.subject.image() else {
-            continue;
-        };
-        let new = successor.and_then(|successor| added[successor.position].take());
-        let from = Some(Version::of(old));
-        let mut to = new.map(Version::of);
-        // Reverting the first pin of a default image removes its site, but the chart still runs it.
-        if to.is_none() && is_revert && site.default_pin().is_some() {
-            to = Some(Version {
-                tag: old.tag_or_latest(),
-                digest: None,
-            });
-        }
-        if from != to {
-            changes.insert(SiteChange {
-                image: old.name(),
-                is_added: false,
-                from,
-                to,
-            });
-        }
-    }
-    for new in added.into_iter().flatten() {
-        changes.insert(SiteChange {
-            image: new.name(),
-            is_added: true,
-            from: None,
-            to: Some(Version::of(new)),
-        });
-    }
-    changes
 }
 
 #[cfg(test)]
@@ -262,28 +247,11 @@ mod tests {
     use super::*;
     use crate::scan::scan;
 
-    /// A Pod whose containers are written `name=tag`.
-    fn pod(containers: &str) -> Contents {
-        let mut text = String::from("apiVersion: v1\nkind: Pod\nspec:\n  containers:\n");
-        for container in containers.split(' ') {
-            let (name, tag) = container.split_once('=').unwrap();
-            text += &format!("  - {{name: {name}, image: 'app:{tag}'}}\n");
-        }
-        Contents {
-            sites: scan("a.yaml", text.as_bytes()).sites,
-            hidden: 0,
-        }
-    }
-
-    fn tag_or_dash(version: Option<Version>) -> String {
-        version.map_or("-".into(), |version| version.tag.to_string())
-    }
-
     #[test]
     fn a_removal_is_tagpins_if_a_trailer_names_the_removed_pin() {
         let removed = format!("app:1@{}", crate::testing::digest("a"));
         let other = format!("app:1@{}", crate::testing::digest("b"));
-        let before = pod(&format!("a={}", removed.trim_start_matches("app:")));
+        let before = scan("Dockerfile", format!("FROM {removed}\n").as_bytes());
         for (claim, by_person) in [(&removed, false), (&other, true)] {
             let commit = Arc::new(Commit {
                 id: "a".repeat(40).parse().unwrap(),
@@ -293,32 +261,8 @@ mod tests {
                 claims: Vec::from_iter(claim.parse::<Reference>().unwrap().pin()),
                 is_revert: false,
             });
-            let after = Contents {
-                sites: Vec::new(),
-                hidden: 0,
-            };
-            let moves = moves_between(&before, &after, &commit, 0, false);
-            assert_eq!(moves[0].1.by_person, by_person, "{claim}");
-        }
-    }
-
-    #[test]
-    fn each_container_makes_its_own_move() {
-        let before = pod("a=1 b=2");
-        for (after, expected) in [
-            ("b=2 a=1", ""),
-            ("x=1 y=2", ""),
-            ("a=2 b=3", "1>2 2>3"),
-            ("a=4 b=3", "1>4 2>3"),
-            ("a=1 b=1 c=2", "2>1 ->2"),
-            ("b=2", "1>-"),
-        ] {
-            let after = pod(after);
-            let changes = site_changes(&before, &after, false).into_iter();
-            let described: Vec<_> = changes
-                .map(|change| format!("{}>{}", tag_or_dash(change.from), tag_or_dash(change.to)))
-                .collect();
-            assert_eq!(described.join(" "), expected);
+            let removal = Move::between(Some(&before.sites[0]), None, &commit).unwrap();
+            assert_eq!(removal.by_person, by_person, "{claim}");
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::rollbacks::rollback_ages;
+use super::replay::Replay;
 use super::{FileHistory, ObjectId, Version};
 use crate::image::{Digest, Name, Tag};
 
@@ -47,7 +47,12 @@ impl Stay {
 
 /// The stays of one image in the file with this history, newest first.
 pub fn stays(path: &Arc<str>, history: &FileHistory, image: &Name) -> Vec<Stay> {
-    let rollback_ages = rollback_ages(path, history, image);
+    let mut rollback_ages = Vec::new();
+    for timeline in &history.timelines {
+        if timeline.places.iter().any(|place| place.image == *image) {
+            rollback_ages.extend(Replay::run(timeline, Vec::new()).rollback_ages);
+        }
+    }
     let mut stays = Vec::new();
     for image_move in history.of(image) {
         let commit = &image_move.commit;

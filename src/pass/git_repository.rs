@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::log::{self, Log};
+use chrono::{DateTime, Utc};
+
+use super::log::{self, HistoryCache};
 use super::publish::{self, CommitBase};
 use super::render::WantedFiles;
 use super::tree::{CommitScanner, CommitTree};
@@ -39,6 +41,10 @@ pub trait GitRepository {
         paths: &[Arc<str>],
     ) -> Result<Vec<Result<FileHistory, Failure>>, Error>;
 
+    /// Whether the branch, as [`Self::histories`] last read it, has lost a commit that was its tip
+    /// at the time `seen_at`.
+    fn has_dropped(&self, commit: ObjectId, seen_at: DateTime<Utc>) -> bool;
+
     /// Commits the plan's pushes on top of `base`, in the cache. The plan comes back without those
     /// that cannot be written.
     async fn commit(&self, base: CommitBase, plan: Plan) -> Result<(Plan, Vec<Commit>), Error>;
@@ -69,7 +75,7 @@ pub struct RemoteRepository {
     repository: Arc<Repository>,
     remote: Arc<Remote>,
     scanner: CommitScanner,
-    log: Log,
+    log: HistoryCache,
 }
 
 impl RemoteRepository {
@@ -79,7 +85,7 @@ impl RemoteRepository {
             repository: Arc::clone(repository),
             remote,
             scanner: CommitScanner::default(),
-            log: Log::default(),
+            log: HistoryCache::default(),
         }
     }
 }
@@ -121,6 +127,10 @@ impl GitRepository for RemoteRepository {
         paths: &[Arc<str>],
     ) -> Result<Vec<Result<FileHistory, Failure>>, Error> {
         log::read_from_remote(&self.remote, tip, &mut self.log, survey, &merges, paths).await
+    }
+
+    fn has_dropped(&self, commit: ObjectId, seen_at: DateTime<Utc>) -> bool {
+        self.log.has_dropped(commit, seen_at)
     }
 
     async fn commit(&self, base: CommitBase, plan: Plan) -> Result<(Plan, Vec<Commit>), Error> {

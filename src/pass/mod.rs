@@ -30,6 +30,7 @@ mod pulls;
 mod recovery;
 pub mod render;
 mod resolver;
+mod seen_tip;
 mod shared_answers;
 #[cfg(test)]
 mod simulation;

@@ -52,7 +52,9 @@ impl<'a> Planner<'a> {
             let begun = *self.begun.get_or_insert_with(|| self.clock.now());
             let unread = self.decide_what_can_be(fact_cache, memory).await;
             if !unread.is_empty() {
-                return Progress::NeedsHistory(unread.into_iter().collect());
+                let mut paths = self.survey.files_sharing_images(unread);
+                paths.retain(|path| memory.history(path).is_err());
+                return Progress::NeedsHistory(paths.into_iter().collect());
             }
             self.begun = None;
             let decisions = std::mem::take(&mut self.decisions).into_iter().flatten();

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use super::clock::Clock;
 use super::error::PassError;
 use super::git_repository::GitRepository;
+use super::seen_tip::SeenTipStore;
 use crate::config::Config;
 use crate::config::repository::Repository;
 use crate::failure::Failure;
@@ -34,6 +35,7 @@ pub struct StateStore {
     /// directory.
     fallback_file: Option<PathBuf>,
     downloaded: Option<Downloaded>,
+    pub(super) seen_tip: SeenTipStore,
     last_reading: ClockReading,
     /// How far the wall clock has jumped ahead since the state was last written. That time counts
     /// towards no wait.
@@ -71,10 +73,10 @@ impl StateStore {
             repository.name, repository.url, repository.branch
         );
         let file_name = format!("{}.json", Digest::of(identity.as_bytes()).short());
+        let file_in = |folder: &str| Some(config.state_dir()?.join(folder).join(&file_name));
         Self {
-            fallback_file: config
-                .state_dir()
-                .map(|folder| folder.join("state/v1").join(file_name)),
+            fallback_file: file_in("state/v1"),
+            seen_tip: SeenTipStore::new(file_in("tips/v1")),
             downloaded: None,
             last_reading: ClockReading::of(&clock),
             clock_jump: TimeDelta::zero(),

@@ -139,6 +139,7 @@ impl<Git: GitRepository> Worker<Git> {
 
         // Decide.
         let mut memory = Memory::new(stored_state, Sources::of(&survey));
+        self.notice_forced_push(&tip, &survey, &mut memory).await?;
         let plan = self.decide(&tip, &survey, first_seen, &mut memory).await?;
         let plan = self.prove(tip.commit, &survey, plan).await?;
 
@@ -318,6 +319,9 @@ impl<Git: GitRepository> Worker<Git> {
         let facts = self.fact_cache.facts();
         let (state, wake) = plan.state_after(state, survey, memory, facts, self.clock.now());
         let written = self.state_store.write(&self.git, tip, state).await;
+        if written.is_ok() {
+            self.remember_tip(tip, survey, plan);
+        }
         let failure = written
             .err()
             .map(|error| PassError::WriteState(error).into());

@@ -150,6 +150,37 @@ pub fn follow(earlier: &[Arc<Site>], later: &[Arc<Site>]) -> Vec<Option<Successo
         .collect()
 }
 
+/// As [`follow`], but a site that stays in its place is followed to another registry too. Gives the
+/// position of each successor.
+pub fn follow_across_registries(earlier: &[Arc<Site>], later: &[Arc<Site>]) -> Vec<Option<usize>> {
+    let successors = follow(earlier, later).into_iter();
+    let mut positions: Vec<_> = successors.map(|found| Some(found?.position)).collect();
+    if positions.iter().all(Option::is_some) {
+        return positions;
+    }
+    let mut untaken: HashMap<_, usize> = later.iter().map(|site| site.id()).zip(0..).collect();
+    for position in positions.iter().flatten() {
+        untaken.remove(&later[*position].id());
+    }
+    for (site, position) in earlier.iter().zip(&mut positions) {
+        if position.is_none() {
+            let in_place = untaken.remove(&site.id());
+            *position = in_place.filter(|found| is_mirror_of(site, &later[*found]));
+        }
+    }
+    positions
+}
+
+/// Whether two sites have the same image, perhaps from different registries. They do if the names
+/// end alike, or if they have the same digest.
+pub fn is_mirror_of(one: &Site, other: &Site) -> bool {
+    let Some((one, other)) = one.subject.image().zip(other.subject.image()) else {
+        return false;
+    };
+    let ends_alike = one.name().path().rsplit('/').next() == other.name().path().rsplit('/').next();
+    ends_alike || (one.digest().is_some() && one.digest() == other.digest())
+}
+
 /// The positions of the sites that are not taken, grouped by what a round compares.
 fn by_traits<'a>(
     sites: &'a [Arc<Site>],

@@ -20,6 +20,7 @@ pub mod flux;
 mod follow;
 pub mod inclusion;
 pub mod link;
+mod related;
 pub mod rendered;
 mod select;
 mod settings;
@@ -37,7 +38,7 @@ use crate::scan::{self, FileScan, Problem, Site};
 use link::{Inventory, Prerequisite};
 use settle::{SettledSite, Settler};
 
-pub use follow::follow;
+pub use follow::{follow, follow_across_registries, is_mirror_of};
 pub use select::Selector;
 pub use settings::Settings;
 pub use tree::{Files, Tree};

@@ -10,6 +10,7 @@ mod edited_tags;
 mod history;
 mod moved_files;
 mod promotion;
+mod replaced;
 mod rollback;
 mod state;
 

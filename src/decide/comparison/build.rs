@@ -29,7 +29,7 @@ pub struct Build {
 
 impl Build {
     /// `variants` is the index that lists the image, whose annotations stand in for missing labels.
-    pub(super) fn new(details: &Details, variants: &Variants) -> Self {
+    pub fn new(details: &Details, variants: &Variants) -> Self {
         let label = |oci_key, older_key| find_label(details, variants, oci_key, older_key);
         let labelled_time = label("created", "build-date").and_then(|text| text.parse().ok());
         // A label may be inherited from the base image, so the config's time comes first.

@@ -26,6 +26,7 @@ mod freeze;
 mod min_age;
 mod platforms;
 mod rebuilds;
+mod replaced_builds;
 mod result;
 mod returns;
 mod selector;

@@ -1,24 +1,46 @@
-//! Keeps out what a person rolled back in the site's file. This gate is always on.
+//! Keeps out what a person replaced at the site, and what a person rolled back anywhere in the
+//! repository. This gate is always on.
 
+use super::replaced_builds::{is_older_build, is_rebuild_of_replaced};
 use super::{Candidate, GateResult, GateStatus};
-use crate::decide::{Missing, tags};
-use crate::history::{Hold, LoadedHistory, StoredState, TagOrder, Version};
+use crate::decide::{Fact, Missing, MissingFacts, tags};
+use crate::failure::Failure;
+use crate::history::{Hold, HoldCause, LoadedHistory, StoredState, TagOrder, Version};
 use crate::image::Tag;
 use crate::image::order::compare_versions;
 use crate::survey::Settings;
+
+/// How many replaced images a candidate is compared with, the latest first. Each costs requests.
+const MAX_COMPARED: usize = 8;
+
+/// How a candidate relates to what a person left.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Likeness {
+    /// It has that digest, or a tag that the person went back past.
+    Covered,
+    Rebuild,
+}
+
+/// What the search of the rollbacks came to.
+enum Finding<'a> {
+    Held(&'a Hold, Likeness),
+    Free,
+    Unknown(Failure),
+}
 
 pub fn check(candidate: &Candidate) -> Result<Option<GateResult>, Missing> {
     let file = match candidate.file_history()? {
         LoadedHistory::Readable(file) => file,
         LoadedHistory::Unreadable(error) => return Ok(Some(GateResult::unknown(error))),
     };
-    let current = Version::of(candidate.current);
-    let order = tag_order(candidate.context.settings);
-    if let Some(hold) = file.hold_against(candidate.name(), candidate.pin, &current, order) {
-        return Ok(Some(GateResult {
-            hold: Some(Box::new(hold.clone())),
-            ..GateResult::new(GateStatus::Rejected, describe_hold(hold, candidate))
-        }));
+    let own_holds = file.holds_at(candidate.context.site);
+    match find_hold(candidate, &own_holds)? {
+        Finding::Held(hold, likeness) => {
+            let is_own = own_holds.contains(&hold);
+            return Ok(Some(held_by(hold, likeness, is_own, candidate)));
+        }
+        Finding::Unknown(error) => return Ok(Some(GateResult::unknown(&error))),
+        Finding::Free => {}
     }
     // Only the stored state knows of rollbacks from before the history that was read.
     if let StoredState::Unreadable(failure) = &candidate.context.memory.state
@@ -41,28 +63,130 @@ pub fn tag_order(settings: &Settings) -> impl TagOrder {
     }
 }
 
-/// Says who rolled back what, and which update will be written again.
-fn describe_hold(hold: &Hold, candidate: &Candidate) -> String {
-    let left = &hold.left;
-    let is_about_digest = hold.lowered_to.is_none() || candidate.keeps_tag();
-    let rolled_back;
-    let next_update;
-    if let Some(digest) = &left.digest
-        && is_about_digest
-    {
-        rolled_back = digest.short();
-        next_update = "the next new digest".to_owned();
-    } else if hold.lowers_tag(tag_order(candidate.context.settings)) {
-        rolled_back = left.tag.as_str();
-        next_update = format!("a tag above {}", left.tag);
-    } else {
-        rolled_back = left.tag.as_str();
-        next_update = "the next new tag".to_owned();
+fn find_hold<'a>(
+    candidate: &Candidate<'a>,
+    own_holds: &[&'a Hold],
+) -> Result<Finding<'a>, MissingFacts> {
+    let pin = candidate.pin;
+    let current = Version::of(candidate.current);
+    let order = tag_order(candidate.context.settings);
+    for hold in own_holds {
+        // No person typed the tag of a default image, so its first pin is no exception.
+        let is_replaced_default = candidate.context.site.default_pin().is_some()
+            && hold.left.digest.as_ref() == Some(&pin.digest);
+        if is_replaced_default || hold.keeps_out(pin, &current, &order) {
+            return Ok(Finding::Held(hold, Likeness::Covered));
+        }
     }
+    let has_digest_already = current.digest.as_ref() == Some(&pin.digest);
+    if has_digest_already || pins_typed_tag(candidate, own_holds) {
+        return Ok(Finding::Free);
+    }
+    let mut shared_holds = candidate.context.memory.holds.of_image(candidate.name());
+    shared_holds.retain(|hold| matches!(hold.cause, HoldCause::Rollback | HoldCause::Edit));
+    let holds: Vec<&Hold> = own_holds.iter().copied().chain(shared_holds).collect();
+    find_rollback(candidate, &holds)
+}
+
+/// Whether the candidate is the first pin of the site's tag. The digest of another tag, which a
+/// person left beside the tag that they typed, is no pin of it.
+fn pins_typed_tag(candidate: &Candidate, own_holds: &[&Hold]) -> bool {
+    if !candidate.keeps_tag() {
+        return false;
+    }
+    let Some(digest) = candidate.current.digest() else {
+        return true;
+    };
+    own_holds.first().is_some_and(|latest| {
+        latest.left.digest.as_ref() == Some(digest) && latest.returned_to.is_none()
+    })
+}
+
+/// The first of the `holds` that is a rollback of the candidate, or of an image that it rebuilds.
+fn find_rollback<'a>(
+    candidate: &Candidate,
+    holds: &[&'a Hold],
+) -> Result<Finding<'a>, MissingFacts> {
+    let new = &candidate.pin.digest;
+    let order = tag_order(candidate.context.settings);
+    let mut compared = Vec::new();
+    for hold in holds {
+        let Some(left) = &hold.left.digest else {
+            continue;
+        };
+        let returned_to = hold.returned_to.as_ref();
+        let site_has_it = candidate.current.digest() == Some(left);
+        if site_has_it || returned_to == Some(new) || returned_to == Some(left) {
+            continue;
+        }
+        if left != new {
+            let comparison = (left, returned_to, hold.cause);
+            if compared.len() == MAX_COMPARED || compared.contains(&comparison) {
+                continue;
+            }
+            compared.push(comparison);
+        }
+        if !hold.goes_back(&order) {
+            match is_older_build(hold, candidate.facts)? {
+                Fact::Known(true) => {}
+                Fact::Known(false) | Fact::Absent => continue,
+                Fact::Unknown(error) => return Ok(Finding::Unknown(error)),
+            }
+        }
+        if left == new {
+            return Ok(Finding::Held(hold, Likeness::Covered));
+        }
+        match is_rebuild_of_replaced(candidate.name(), new, left, returned_to, candidate.facts)? {
+            Fact::Known(true) => return Ok(Finding::Held(hold, Likeness::Rebuild)),
+            Fact::Known(false) | Fact::Absent => {}
+            Fact::Unknown(error) => return Ok(Finding::Unknown(error)),
+        }
+    }
+    Ok(Finding::Free)
+}
+
+fn held_by(hold: &Hold, likeness: Likeness, is_own: bool, candidate: &Candidate) -> GateResult {
+    // Where the names of the tags do not tell what lies between, no lower tag may be tried.
+    let covers_tags_between = hold.lowers_tag(tag_order(candidate.context.settings));
+    let status = if !is_own || (covers_tags_between && !candidate.keeps_tag()) {
+        GateStatus::Unsuitable
+    } else {
+        GateStatus::Rejected
+    };
+    GateResult {
+        hold: Some(Box::new(hold.clone())),
+        ..GateResult::new(status, describe_hold(hold, likeness, candidate))
+    }
+}
+
+/// Says who replaced what, what will be deployed, and how to end the hold.
+fn describe_hold(hold: &Hold, likeness: Likeness, candidate: &Candidate) -> String {
+    let (name, _email) = hold.author.split_once(" <").unwrap_or((&hold.author, ""));
+    let verb = match hold.cause {
+        HoldCause::Override => "overrode",
+        HoldCause::Edit if !hold.lowers_tag(tag_order(candidate.context.settings)) => "replaced",
+        HoldCause::Edit | HoldCause::Rollback | HoldCause::RevertedPin => "reverted",
+    };
+    let left = match &hold.left.digest {
+        Some(digest) if hold.lowered_to.is_none() => digest.short(),
+        _ => hold.left.tag.as_str(),
+    };
+    let relation = match likeness {
+        Likeness::Rebuild => ", and this is a rebuild of it",
+        Likeness::Covered if !hold.left.is(candidate.pin) && hold.left.tag != candidate.pin.tag => {
+            ", going back past this version"
+        }
+        Likeness::Covered => "",
+    };
+    let next = if candidate.keeps_tag() {
+        "The next new digest"
+    } else {
+        "A later version"
+    };
     format!(
-        "{} took {rolled_back} back in commit {}; {next_update} flows again, \
-         or put it back by hand",
-        hold.author,
-        hold.commit.short()
+        "{name} {verb} {left} in {}{relation}. {next} will be deployed; to end the hold, put \
+         {left} back in {}",
+        hold.commit.short(),
+        hold.path
     )
 }

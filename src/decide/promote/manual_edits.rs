@@ -1,12 +1,12 @@
 //! Stops a promotion that a person has overruled, by editing the promoted site or by rolling the
 //! source back. It also stops a pin that is a slip: a tag edited beside its old digest.
 
-use std::sync::Arc;
-
 use super::Promotion;
 use crate::decide::gates::{self, Candidate, GateResult, GateStatus};
 use crate::decide::{Fact, Missing};
-use crate::history::{AnalysedHistory, Hold, LoadedHistory, Move, Version, tag_before_logged_edit};
+use crate::history::{
+    AnalysedHistory, Hold, LoadedHistory, Move, Place, Version, tag_before_logged_edit,
+};
 
 /// The age that stands for a commit from before the history that was read.
 const OLDER_THAN_HISTORY: usize = usize::MAX;
@@ -91,14 +91,10 @@ fn later_edit_of_site(
     if !(edit.by_person && chooses_image(edit, candidate) && is_later) {
         return Ok(None);
     }
-    Ok(Some(Hold {
-        path: Arc::clone(&candidate.context.site.path),
-        image: candidate.name().clone(),
-        left: Version::from(candidate.pin),
-        lowered_to: None,
-        commit: edit.commit.id,
-        author: edit.commit.author.clone(),
-    }))
+    let site = candidate.context.site;
+    let left = Version::from(candidate.pin);
+    let place = Place::of(site, &site.path);
+    Ok(place.map(|place| Hold::of_edit(place, left, edit.commit.id, &edit.commit.author)))
 }
 
 /// The move that brought `current`. If tagpin only gave a typed tag its digest, it is the move

@@ -1,23 +1,25 @@
-//! The first-parent commits of a branch, with the files that each one changed.
+//! The commits of a branch, with the files that each one changed.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, OnceLock};
 
-use super::merges;
-use super::renames::DeletedFiles;
-use super::splits::RemovedImages;
-use crate::history::{Commit, ObjectId};
-use crate::outside::git::{Error, FileChange, Store};
+use chrono::{DateTime, Utc};
+
+use super::branches;
+use crate::history::{Commit, ObjectId, trailers};
+use crate::outside::git::{CommitInfo, Error, FileChange, Store};
 use crate::scan;
 
-/// The first-parent commits of one branch. The daemon keeps it between passes, so that each commit
-/// is read once however often the tip moves.
+/// The first-parent commits of one branch, each with the commits that it merges. The daemon keeps
+/// it between passes, so that each commit is read once however often the tip moves.
 #[derive(Default)]
-pub struct Log {
+pub(super) struct Log {
     /// Newest first. A commit's position here is called its age.
     commits: Vec<Arc<LoggedCommit>>,
     /// True if the oldest of the commits has no parent.
     reaches_root: bool,
+    /// The age of each commit. A merged one has that of the commit that merges it.
+    ages: Arc<HashMap<ObjectId, usize>>,
     /// The ages of the commits that changed each path, ascending.
     ages_by_path: HashMap<Arc<str>, Vec<usize>>,
 }
@@ -25,11 +27,12 @@ pub struct Log {
 /// One commit of the [`Log`], with its changes to the files that tagpin can scan.
 pub(super) struct LoggedCommit {
     pub commit: Arc<Commit>,
-    parent: Option<ObjectId>,
-    /// Sorted by path.
+    pub parents: Vec<ObjectId>,
+    /// Against the first parent, and sorted by path.
     pub changes: Vec<FileChange>,
-    pub deleted: DeletedFiles,
-    pub removed_images: RemovedImages,
+    /// The commits that a first-parent commit merges, oldest first. It is unset while the store
+    /// lacks some of them.
+    pub merged: OnceLock<Vec<LoggedCommit>>,
 }
 
 /// Whether the files of a branch's first commit are listed as added. That commit rolls nothing
@@ -40,111 +43,131 @@ pub(super) enum RootFiles {
     Skip,
 }
 
+/// What to do if the store lacks some of the commits that are searched.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum IfShallow {
+    AskForMore,
+    /// No fetch can bring more, because the repository is itself shallow.
+    UseWhatIsThere,
+}
+
 /// How far [`Log::update`] got.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Extent {
     /// It read as many commits as were asked for, or all that the branch has.
     Complete,
-    /// The store lacks older commits.
+    /// The store lacks older first-parent commits.
     CutShort,
-}
-
-/// A commit's change of one file, as [`Log::last_change`] finds it.
-pub(super) struct LoggedChange<'a> {
-    pub age: usize,
-    pub logged: &'a LoggedCommit,
-    pub change: &'a FileChange,
+    /// The store lacks commits of a merged branch.
+    LacksBranches,
 }
 
 impl Log {
-    fn new(commits: Vec<Arc<LoggedCommit>>, reaches_root: bool) -> Self {
-        let mut ages_by_path: HashMap<Arc<str>, Vec<usize>> = HashMap::new();
-        for (age, logged) in commits.iter().enumerate() {
-            for change in &logged.changes {
-                let path = Arc::clone(&change.path);
-                ages_by_path.entry(path).or_default().push(age);
-            }
-        }
-        Self {
-            commits,
-            reaches_root,
-            ages_by_path,
-        }
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.commits.is_empty()
     }
 
-    pub(super) fn reaches_root(&self) -> bool {
+    pub fn reaches_root(&self) -> bool {
         self.reaches_root
     }
 
     /// Newest first.
-    pub(super) fn commits(&self) -> &[Arc<LoggedCommit>] {
+    pub fn commits(&self) -> &[Arc<LoggedCommit>] {
         &self.commits
     }
 
-    pub(super) fn contains(&self, id: ObjectId) -> bool {
-        self.commits.iter().any(|logged| logged.commit.id == id)
+    pub fn ages(&self) -> &Arc<HashMap<ObjectId, usize>> {
+        &self.ages
     }
 
-    /// Makes this the log of the last `max_commits` commits up to `tip`.
+    /// The age of a commit on the first-parent line.
+    pub fn first_parent_age(&self, id: ObjectId) -> Option<usize> {
+        let age = *self.ages.get(&id)?;
+        (self.commits.get(age)?.commit.id == id).then_some(age)
+    }
+
+    /// Whether the branch has lost a commit that was its tip at the time `seen_at`. It has not if
+    /// the commit is merely older than the log.
+    pub fn has_dropped(&self, id: ObjectId, seen_at: DateTime<Utc>) -> bool {
+        let Some(oldest) = self.commits.last() else {
+            return false;
+        };
+        let reaches_that_time = self.reaches_root || oldest.commit.time < seen_at;
+        reaches_that_time && !self.ages.contains_key(&id)
+    }
+
+    /// Makes this the log of the last `max_commits` first-parent commits up to `tip`.
     ///
-    /// If that is cut short, a log that has commits stays as it is: after a deeper fetch, the new
-    /// commits will lead to the old ones, which then need not be read again.
-    pub(super) fn update(
+    /// If that is cut short and more can be fetched, a log that has commits stays as it is: the new
+    /// commits will then lead to the old ones, which need not be read again.
+    pub fn update(
         &mut self,
         store: &Store,
         tip: ObjectId,
         max_commits: usize,
         root_files: RootFiles,
+        if_shallow: IfShallow,
     ) -> Result<Extent, Error> {
-        let cached: HashMap<ObjectId, &Arc<LoggedCommit>> = self
-            .commits
-            .iter()
-            .map(|logged| (logged.commit.id, logged))
-            .collect();
         let mut commits = Vec::new();
         let mut next = Some(tip);
+        let mut extent = Extent::Complete;
         while let Some(id) = next
             && commits.len() < max_commits
         {
-            let logged = match cached.get(&id) {
-                Some(&logged) => Some(Arc::clone(logged)),
+            let logged = match self.first_parent_age(id) {
+                Some(age) => Some(Arc::clone(&self.commits[age])),
                 None => LoggedCommit::read(store, id, root_files)?.map(Arc::new),
             };
             let Some(logged) = logged else {
-                if self.is_empty() {
-                    *self = Self::new(commits, false);
-                }
-                return Ok(Extent::CutShort);
+                extent = Extent::CutShort;
+                break;
             };
-            next = logged.parent;
+            next = logged.parents.first().copied();
             commits.push(logged);
         }
-        let reaches_root = next.is_none();
-        *self = Self::new(commits, reaches_root);
-        Ok(Extent::Complete)
+        if extent == Extent::CutShort && if_shallow == IfShallow::AskForMore {
+            return Ok(extent);
+        }
+        self.reaches_root = next.is_none();
+        let has_branches = branches::read_merged(store, &commits, self.reaches_root, if_shallow)?;
+        self.commits = commits;
+        self.index();
+        Ok(if has_branches {
+            extent
+        } else {
+            Extent::LacksBranches
+        })
     }
 
-    /// The newest change of `path` in a commit whose age is at least `min_age`.
-    pub(super) fn last_change(&self, path: &str, min_age: usize) -> Option<LoggedChange<'_>> {
+    fn index(&mut self) {
+        let mut ages = HashMap::new();
+        self.ages_by_path.clear();
+        for (age, logged) in self.commits.iter().enumerate() {
+            let mut paths = BTreeSet::new();
+            for landed in logged.merged().iter().chain([&**logged]) {
+                ages.insert(landed.commit.id, age);
+                paths.extend(landed.changes.iter().map(|change| &change.path));
+            }
+            for path in paths {
+                let of_path = self.ages_by_path.entry(Arc::clone(path)).or_default();
+                of_path.push(age);
+            }
+        }
+        self.ages = Arc::new(ages);
+    }
+
+    /// The age of the oldest commit that is newer than `older_age` and that changed `path`, itself
+    /// or on a branch that it merges.
+    pub fn next_change(&self, path: &str, older_age: usize) -> Option<usize> {
         let ages = self.ages_by_path.get(path)?;
-        let newer_count = ages.partition_point(|age| *age < min_age);
-        let age = *ages.get(newer_count)?;
-        let logged = self.commits.get(age)?;
-        Some(LoggedChange {
-            age,
-            logged,
-            change: logged.change_of(path)?,
-        })
+        let newer_count = ages.partition_point(|age| *age < older_age);
+        ages.get(newer_count.checked_sub(1)?).copied()
     }
 }
 
 impl LoggedCommit {
-    /// `None` if the store lacks the commit or its parent.
-    fn read(store: &Store, id: ObjectId, root_files: RootFiles) -> Result<Option<Self>, Error> {
+    /// `None` if the store lacks the commit or its first parent.
+    pub fn read(store: &Store, id: ObjectId, root_files: RootFiles) -> Result<Option<Self>, Error> {
         let Some(info) = store.info(id)? else {
             return Ok(None);
         };
@@ -158,23 +181,42 @@ impl LoggedCommit {
         changes.sort_by(|a, b| a.path.cmp(&b.path));
         changes.shrink_to_fit();
         Ok(Some(Self {
-            commit: Arc::new(merges::describe_commit(store, id, info)?),
-            parent,
-            deleted: DeletedFiles::among(&changes),
-            removed_images: RemovedImages::default(),
+            commit: Arc::new(describe_commit(id, &info)),
+            parents: info.parents,
             changes,
+            merged: OnceLock::new(),
         }))
     }
 
-    /// Whether the store still has this commit and its parent, so that their files can be read.
-    pub fn is_in(&self, store: &Store) -> bool {
-        store.has(self.commit.id) && self.parent.is_none_or(|parent| store.has(parent))
+    /// The commits that this one merges, oldest first.
+    pub fn merged(&self) -> &[Self] {
+        self.merged.get().map_or(&[], Vec::as_slice)
     }
 
-    fn change_of(&self, path: &str) -> Option<&FileChange> {
+    /// Whether the store still has this commit, its parent and what it merges, so that their files
+    /// can be read.
+    pub fn is_in(&self, store: &Store) -> bool {
+        let has_parent = self.parents.first().is_none_or(|parent| store.has(*parent));
+        let has_merged = self.merged().iter().all(|merged| merged.is_in(store));
+        store.has(self.commit.id) && has_parent && has_merged
+    }
+
+    pub fn change_of(&self, path: &str) -> Option<&FileChange> {
         let found = self
             .changes
             .binary_search_by(|change| (*change.path).cmp(path));
         self.changes.get(found.ok()?)
+    }
+}
+
+fn describe_commit(id: ObjectId, info: &CommitInfo) -> Commit {
+    let message = &info.message;
+    Commit {
+        id,
+        time: info.time,
+        author: info.author.clone(),
+        subject: message.lines().next().unwrap_or_default().to_owned(),
+        claims: trailers::updates(message).map(|(_, pin)| pin).collect(),
+        is_revert: message.starts_with("Revert ") || message.contains("This reverts commit "),
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::history::{Contents, ObjectId};
 use crate::outside::git::{Error, Store};
+use crate::pass::publish::read_regular_file;
 use crate::scan::{self, FileScan, Subject};
 use crate::survey::Survey;
 
@@ -21,8 +22,19 @@ pub(super) struct LogContext<'a> {
 impl LogContext<'_> {
     /// The images in `blob`, scanned as the file at `path`. With no blob, there are none.
     pub fn contents(&self, path: &str, blob: Option<ObjectId>) -> Result<Contents, Error> {
-        let file = self.scan(path, blob)?;
-        let mut sites = self.survey.relink(&file);
+        Ok(self.link(&self.scan(path, blob)?))
+    }
+
+    /// The images in the file at `path`, as `commit` has it.
+    pub fn contents_in(&self, commit: ObjectId, path: &str) -> Result<Contents, Error> {
+        match read_regular_file(self.store, commit, path)? {
+            Some(bytes) => Ok(self.link(&self.survey.scan(path, &bytes))),
+            None => Ok(Contents::default()),
+        }
+    }
+
+    fn link(&self, file: &FileScan) -> Contents {
+        let mut sites = self.survey.relink(file);
         let hidden = if file.problems.is_empty() {
             let subjects = sites.iter().map(|site| &site.subject);
             subjects
@@ -34,7 +46,7 @@ impl LogContext<'_> {
         };
         // A skipped site is kept too, since a rollback may well be written as a digest alone.
         sites.retain(|site| site.subject.image().is_some());
-        Ok(Contents { sites, hidden })
+        Contents { sites, hidden }
     }
 
     /// The images in a version of a file that may have been renamed since. It is scanned under its

@@ -1,134 +1,110 @@
-//! Looks into the branch that a merge commit brings in.
+//! Adds to each timeline what happened to its site on the branches that a merge brings in.
 //!
-//! The log has first-parent commits alone, so a merge commit stands for its whole branch. Only the
-//! messages on that branch show whether it was tagpin's update or a person's revert.
+//! The first parent alone does not tell. After a colleague's `git pull`, both an update and its
+//! revert may lie behind the second parent, and the merge itself changes nothing.
 
-use super::commits::Log;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::commits::LoggedCommit;
 use super::context::LogContext;
-use crate::history::{Commit, Move, ObjectId, Version, trailers};
-use crate::image::{Name, Pin};
-use crate::outside::git::{CommitInfo, Error, Store};
+use super::file_history::FileName;
+use crate::history::{Move, Place, SiteTimeline, Step, StepKind, Version};
+use crate::outside::git::Error;
+use crate::scan::Site;
+use crate::survey::follow_across_registries;
 
-/// How many commits of a merged branch are read.
-pub(super) const MAX_BRANCH_COMMITS: usize = 100;
-
-/// What the search of a merged branch for a revert came to.
-pub(super) enum MergedRevert {
-    Found,
-    /// The branch has no such revert, or the commit is no merge.
-    NotFound,
-    /// The store lacks some of the branch.
-    BranchNotFetched,
-}
-
-/// Reads a commit's message, and for a merge those of the branch that it brings in.
-///
-/// A merge is a revert if the last commit of its branch is one. It claims the pins of the unbroken
-/// run of tagpin's commits at the end of its branch.
-pub(super) fn describe_commit(
-    store: &Store,
-    id: ObjectId,
-    info: CommitInfo,
-) -> Result<Commit, Error> {
-    let mut claims = pins_in_trailers(&info.message);
-    let mut is_revert = is_revert_message(&info.message);
-    let first_parent = info.parents.first().copied();
-    let mut next = info.parents.get(1).copied();
-    for depth in 0..MAX_BRANCH_COMMITS {
-        let Some(merged_id) = next else {
-            break;
-        };
-        if Some(merged_id) == first_parent {
-            break;
-        }
-        let Some(merged) = store.info(merged_id)? else {
-            break;
-        };
-        if depth == 0 && is_revert_message(&merged.message) {
-            is_revert = true;
-        }
-        let merged_claims = pins_in_trailers(&merged.message);
-        if merged_claims.is_empty() {
-            break;
-        }
-        claims.extend(merged_claims);
-        next = merged.parents.first().copied();
-    }
-    let subject = info.message.lines().next().unwrap_or_default().to_owned();
-    Ok(Commit {
-        id,
-        time: info.time,
-        author: info.author,
-        subject,
-        claims,
-        is_revert,
-    })
-}
-
-/// Searches the branch that the move's commit merges for a revert that made this very move.
-///
-/// Say that tagpin pins `app:1` as `app:1@aaa`. On a branch, a person reverts that and then fixes a
-/// typo elsewhere. The merge only shows `app:1@aaa` → `app:1`, which looks like a request for a
-/// fresh pin. The revert further down the branch shows that it is a rollback.
-pub(super) fn find_merged_revert(
-    log: &Log,
+/// The `timelines` must already have the steps that `merge` makes against its first parent.
+pub(super) fn add_merged_steps(
     context: LogContext,
-    path: &str,
-    image: &Name,
-    image_move: &Move,
-) -> Result<MergedRevert, Error> {
-    let store = context.store;
-    let merge = store.info(image_move.commit.id)?;
-    let mut next = merge.and_then(|merge| merge.parents.get(1).copied());
-    for _ in 0..MAX_BRANCH_COMMITS {
-        let Some(id) = next else {
-            break;
-        };
-        let is_where_branch_began = log.contains(id);
-        if is_where_branch_began {
-            break;
-        }
-        let Some(info) = store.info(id)? else {
-            return Ok(MergedRevert::BranchNotFetched);
-        };
-        let parent = info.parents.first().copied();
-        if is_revert_message(&info.message) && parent.is_some_and(|parent| store.has(parent)) {
-            let changes = store.changes(parent, id)?;
-            if let Some(change) = changes.iter().find(|change| *change.path == *path) {
-                let sites_after =
-                    count_old_version(context, path, change.after, image, image_move)?;
-                let sites_before =
-                    count_old_version(context, path, change.before, image, image_move)?;
-                if sites_after < sites_before {
-                    return Ok(MergedRevert::Found);
+    file: &FileName,
+    merge: &LoggedCommit,
+    timelines: &mut [SiteTimeline],
+) -> Result<(), Error> {
+    if merge.merged().is_empty() {
+        return Ok(());
+    }
+    let places = timelines.iter().flat_map(|timeline| &timeline.places);
+    let paths: BTreeSet<Arc<str>> = places.map(|place| Arc::clone(&place.path)).collect();
+    let mut moves_by_timeline: Vec<Vec<Move>> = vec![Vec::new(); timelines.len()];
+    // A merge on the branch only repeats the commits that it merges, which are listed too.
+    for merged in merge.merged().iter().filter(|one| one.parents.len() == 1) {
+        for change in paths.iter().filter_map(|path| merged.change_of(path)) {
+            let scan = |blob| context.contents_of_renamed(&file.scanned_as, &change.path, blob);
+            let before = scan(change.before)?;
+            let mut after = scan(change.after)?;
+            after.assume_hidden_sites_unchanged(&before);
+            let successors = follow_across_registries(&before.sites, &after.sites);
+            for (old, successor) in before.sites.iter().zip(successors) {
+                let new = successor.map(|position| &*after.sites[position]);
+                if let Some(site_move) = Move::between(Some(old), new, &merged.commit)
+                    && site_move.to.is_some()
+                    && let Some(position) = find_timeline(timelines, old, &change.path)
+                {
+                    moves_by_timeline[position].push(site_move);
                 }
             }
         }
-        next = parent;
     }
-    Ok(MergedRevert::NotFound)
+    for (timeline, moves) in timelines.iter_mut().zip(moves_by_timeline) {
+        join(timeline, moves, merge);
+    }
+    Ok(())
 }
 
-/// How many sites in `blob` have the version that the move left.
-fn count_old_version(
-    context: LogContext,
-    path: &str,
-    blob: Option<ObjectId>,
-    image: &Name,
-    image_move: &Move,
-) -> Result<usize, Error> {
-    let contents = context.contents(path, blob)?;
-    let matching = contents
-        .images()
-        .filter(|reference| reference.name() == image)
-        .filter(|reference| Some(Version::of(reference)) == image_move.from);
-    Ok(matching.count())
+/// The position of the timeline that a site of the file at `path` belongs to.
+fn find_timeline(timelines: &[SiteTimeline], site: &Site, path: &Arc<str>) -> Option<usize> {
+    let place = Place::of(site, path)?;
+    let positions = timelines.iter().enumerate();
+    let of_object = positions.filter(|(_, timeline)| timeline.places.contains(&place));
+    let best = of_object.max_by_key(|(_, timeline)| {
+        let has_keys = timeline.site.key_path == site.key_path;
+        let has_occurrence = timeline.site.occurrence == site.occurrence;
+        (has_keys, has_occurrence, timeline.is_present)
+    });
+    best.map(|(position, _)| position)
 }
 
-fn pins_in_trailers(message: &str) -> Vec<Pin> {
-    trailers::updates(message).map(|(_, pin)| pin).collect()
-}
+/// Puts the `branch_moves` of a site before the merge's own step, and says what the merge chose.
+fn join(timeline: &mut SiteTimeline, branch_moves: Vec<Move>, merge: &LoggedCommit) {
+    let Some(last) = branch_moves.last().cloned() else {
+        return;
+    };
+    let Some(image) = timeline.site.subject.image() else {
+        return;
+    };
+    let indirect = |change: Move| Step {
+        image: image.name().clone(),
+        change,
+        kind: StepKind::Indirect,
+        landed_in: merge.commit.id,
+    };
+    let is_of_merge = |step: &mut Step| step.landed_in == merge.commit.id;
+    let mut own_steps: Vec<Step> = timeline.steps.extract_if(.., is_of_merge).collect();
+    for step in &mut own_steps {
+        let from = &step.change.from;
+        let branch_had_it = from.is_none() || branch_moves.iter().any(|one| one.from == *from);
+        if step.kind == StepKind::Direct && branch_had_it && step.change.to == last.to {
+            step.kind = StepKind::Summary;
+            step.change.by_person = last.by_person;
+        }
+    }
+    timeline
+        .steps
+        .extend(branch_moves.into_iter().map(indirect));
 
-fn is_revert_message(message: &str) -> bool {
-    message.starts_with("Revert ") || message.contains("This reverts commit ")
+    // Whoever resolves a conflict against the branch replaces what the branch had.
+    let result = Some(Version::of(image));
+    let branch_is_overruled = timeline.is_present && result != last.to;
+    if branch_is_overruled {
+        timeline.steps.push(indirect(Move {
+            commit: Arc::clone(&merge.commit),
+            by_person: true,
+            from: last.to,
+            to: result,
+            is_tagless: false,
+            ..last
+        }));
+    }
+    timeline.steps.extend(own_steps);
 }

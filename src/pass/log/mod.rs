@@ -2,21 +2,20 @@
 //!
 //! - `reader` is the entry point for a pass, and fetches more commits when they are needed.
 //! - `timeline` is the entry point for `tagpin history`.
-//! - `commits` caches the branch's first-parent commits, each with the files that it changed.
-//! - `revisions` follows one file back through those commits, with `renames` and `splits` to find
-//!   where an added file came from.
-//! - `file_history` turns a file's revisions into moves of images, which `context` scans them for.
-//! - `merges` looks into the branches that merge commits bring in.
+//! - `commits` caches the branch's commits, each with the files that it changed, and `branches`
+//!   finds those that a merge brings in.
+//! - `file_history` follows the sites of one file through those commits, and caches how far it got.
+//!   `context` scans the old versions.
+//! - `origins` finds where a site that is new to a file came from, and `merges` adds what happened
+//!   to it on a merged branch.
 
+mod branches;
 mod commits;
 mod context;
 mod file_history;
 mod merges;
+mod origins;
 mod reader;
-mod renames;
-mod revisions;
-mod splits;
 pub mod timeline;
 
-pub use commits::Log;
-pub use reader::{read_from_checkout, read_from_remote};
+pub use reader::{HistoryCache, read_from_checkout, read_from_remote};

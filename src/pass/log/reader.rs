@@ -4,9 +4,11 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::commits::{Extent, Log, RootFiles};
+use chrono::{DateTime, Utc};
+
+use super::commits::{Extent, IfShallow, Log, RootFiles};
 use super::context::LogContext;
-use super::file_history;
+use super::file_history::{FileCache, FileReader};
 use crate::failure::Failure;
 use crate::history::{FileHistory, ObjectId};
 use crate::outside::git::{Error, Remote, Tip, checkout};
@@ -21,12 +23,26 @@ const FULL_DEPTH: u32 = SEARCHED_COMMITS + 1;
 /// pass.
 const GROWING_DEPTHS: [u32; 3] = [16, 128, FULL_DEPTH];
 
-/// What to do if the store has fewer commits than are searched.
-#[derive(Clone, Copy)]
-enum IfShallow {
-    AskForMore,
-    /// No fetch can bring more, because the repository is itself shallow.
-    UseWhatIsThere,
+/// How far the history of one branch has been read. The daemon keeps it between passes, so that a
+/// pass reads only the commits and the versions of files that are new.
+#[derive(Default)]
+pub struct HistoryCache {
+    log: Log,
+    files: FileCache,
+}
+
+/// What came of reading from the commits that are at hand.
+enum Reading {
+    Done(Vec<FileHistory>),
+    LacksCommits,
+    LacksMergedBranches,
+}
+
+impl HistoryCache {
+    /// Whether the branch, as it was last read, has lost a commit that was its tip at `seen_at`.
+    pub fn has_dropped(&self, commit: ObjectId, seen_at: DateTime<Utc>) -> bool {
+        self.log.has_dropped(commit, seen_at)
+    }
 }
 
 /// A history for each of the `paths`, or why there is none. The only error is a damaged cache.
@@ -35,7 +51,7 @@ enum IfShallow {
 pub async fn read_from_remote(
     remote: &Remote,
     tip: &Tip,
-    log: &mut Log,
+    cache: &mut HistoryCache,
     survey: &Arc<Survey>,
     own_merges: &Arc<HashSet<ObjectId>>,
     paths: &[Arc<str>],
@@ -47,7 +63,7 @@ pub async fn read_from_remote(
         own_merges,
         paths,
     };
-    let failure: Failure = match request.fetch_and_read(log).await {
+    let failure: Failure = match request.fetch_and_read(cache).await {
         Ok(Some(histories)) => return Ok(histories.into_iter().map(Ok).collect()),
         Ok(None) => PassError::HistoryNotSent.into(),
         Err(error) if error.is_damaged_cache() => return Err(error),
@@ -72,11 +88,12 @@ pub fn read_from_checkout(root: &Path, survey: &Survey, paths: &[Arc<str>]) -> V
             survey,
             own_merges: &HashSet::new(),
         };
-        let mut log = Log::default();
-        read_from_store(&mut log, context, head, paths, IfShallow::UseWhatIsThere)
+        let mut cache = HistoryCache::default();
+        read_from_store(&mut cache, context, head, paths, IfShallow::UseWhatIsThere)
     });
     match histories {
-        Ok(histories) => histories.unwrap_or_else(empty_histories),
+        Ok(Reading::Done(histories)) => histories,
+        Ok(Reading::LacksCommits | Reading::LacksMergedBranches) => empty_histories(),
         Err(error) => {
             tracing::warn!("rollbacks are not looked for: {error}");
             empty_histories()
@@ -96,99 +113,94 @@ struct HistoryRequest<'a> {
 impl HistoryRequest<'_> {
     /// Reads the histories, and fetches deeper for as long as commits are missing. `None` if the
     /// deepest fetch did not bring them.
-    async fn fetch_and_read(&self, log: &mut Log) -> Result<Option<Vec<FileHistory>>, Error> {
-        let mut untried_depths: &[u32] = if log.is_empty() {
+    async fn fetch_and_read(
+        &self,
+        cache: &mut HistoryCache,
+    ) -> Result<Option<Vec<FileHistory>>, Error> {
+        let mut line_depths: &[u32] = if cache.log.is_empty() {
             &[FULL_DEPTH]
         } else {
             &GROWING_DEPTHS
         };
-        let mut has_fetched_merged_branches = false;
+        let mut branch_depths: &[u32] = &GROWING_DEPTHS;
+        let mut if_shallow = IfShallow::AskForMore;
         loop {
-            let if_shallow = if untried_depths.is_empty() {
-                IfShallow::UseWhatIsThere
-            } else {
-                IfShallow::AskForMore
-            };
-            let Some(histories) = self.read_from_cache(log, if_shallow).await? else {
-                let Some((depth, deeper)) = untried_depths.split_first() else {
-                    return Ok(None);
-                };
-                self.remote.deepen(self.tip, *depth).await?;
-                untried_depths = deeper;
-                continue;
-            };
-            // Even with every first-parent commit there, the branches that they merge may be
-            // missing.
-            let wanted_depths = histories.iter().filter_map(|history| history.wants_depth);
-            match wanted_depths.max() {
-                Some(depth) if !has_fetched_merged_branches => {
-                    self.fetch_merged_branches(depth).await?;
-                    has_fetched_merged_branches = true;
+            let reading = self.read_from_cache(cache, if_shallow).await?;
+            match reading {
+                Reading::Done(histories) => return Ok(Some(histories)),
+                _ if if_shallow == IfShallow::UseWhatIsThere => return Ok(None),
+                Reading::LacksCommits => match line_depths.split_off_first() {
+                    Some(depth) => self.remote.deepen(self.tip, *depth).await?,
+                    None => if_shallow = self.fetch_merged_branches(&mut branch_depths).await?,
+                },
+                Reading::LacksMergedBranches => {
+                    if_shallow = self.fetch_merged_branches(&mut branch_depths).await?;
                 }
-                _ => return Ok(Some(histories)),
             }
         }
     }
 
-    /// Runs [`read_from_store`] on the remote's cache. That happens on another thread, so the log
-    /// is moved there and back.
+    /// Runs [`read_from_store`] on the remote's git cache. That happens on another thread, so the
+    /// `cache` is moved there and back.
     async fn read_from_cache(
         &self,
-        log: &mut Log,
+        cache: &mut HistoryCache,
         if_shallow: IfShallow,
-    ) -> Result<Option<Vec<FileHistory>>, Error> {
-        let mut moved_log = std::mem::take(log);
+    ) -> Result<Reading, Error> {
+        let mut moved = std::mem::take(cache);
         let tip = self.tip.commit;
         let survey = Arc::clone(self.survey);
         let own_merges = Arc::clone(self.own_merges);
         let paths = self.paths.to_vec();
-        let reading = self.remote.with_store(move |store| {
+        let work = self.remote.with_store(move |store| {
             let context = LogContext {
                 store,
                 survey: &survey,
                 own_merges: &own_merges,
             };
-            let histories = read_from_store(&mut moved_log, context, tip, &paths, if_shallow)?;
-            Ok((histories, moved_log))
+            let reading = read_from_store(&mut moved, context, tip, &paths, if_shallow)?;
+            Ok((reading, moved))
         });
-        let (histories, updated_log) = reading.await?;
-        *log = updated_log;
-        Ok(histories)
+        let (reading, updated) = work.await?;
+        *cache = updated;
+        Ok(reading)
     }
 
-    async fn fetch_merged_branches(&self, depth: usize) -> Result<(), Error> {
+    /// Fetches by way of every parent, to the first of the `untried_depths`. Says what to do if
+    /// that is not enough.
+    async fn fetch_merged_branches(&self, untried_depths: &mut &[u32]) -> Result<IfShallow, Error> {
+        let Some(depth) = untried_depths.split_off_first() else {
+            return Ok(IfShallow::UseWhatIsThere);
+        };
         let branch = (format!("refs/heads/{}", self.tip.branch), self.tip.commit);
-        let depth = depth.try_into().unwrap_or(SEARCHED_COMMITS);
-        self.remote.fetch_refs(&[branch], depth).await?;
-        Ok(())
+        self.remote.fetch_refs(&[branch], *depth).await?;
+        Ok(IfShallow::AskForMore)
     }
 }
 
-/// A history for each of the `paths`. `None` if a deeper fetch is needed.
 fn read_from_store(
-    log: &mut Log,
+    cache: &mut HistoryCache,
     context: LogContext,
     tip: ObjectId,
     paths: &[Arc<str>],
     if_shallow: IfShallow,
-) -> Result<Option<Vec<FileHistory>>, Error> {
+) -> Result<Reading, Error> {
+    let HistoryCache { log, files } = cache;
     let max_commits = SEARCHED_COMMITS as usize;
-    if log.update(context.store, tip, max_commits, RootFiles::Skip)? == Extent::CutShort {
-        match if_shallow {
-            IfShallow::AskForMore => return Ok(None),
-            IfShallow::UseWhatIsThere => {
-                // Only an empty log accepts a list of commits that is cut short.
-                *log = Log::default();
-                log.update(context.store, tip, max_commits, RootFiles::Skip)?;
-            }
+    match log.update(context.store, tip, max_commits, RootFiles::Skip, if_shallow)? {
+        Extent::CutShort if if_shallow == IfShallow::AskForMore => {
+            return Ok(Reading::LacksCommits);
         }
+        Extent::LacksBranches => return Ok(Reading::LacksMergedBranches),
+        Extent::CutShort | Extent::Complete => {}
     }
+    let mut reader = FileReader::new(log, context, files);
     let mut histories = Vec::with_capacity(paths.len());
     for path in paths {
-        let Some(history) = file_history::read(log, context, path, 0)? else {
-            return Ok(None);
+        let Some(history) = reader.read(path)? else {
+            return Ok(Reading::LacksCommits);
         };
         histories.push(history);
     }
-    Ok(Some(histories))
+    Ok(Reading::Done(histories))
 }

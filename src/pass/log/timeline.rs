@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::commits::{Extent, Log, RootFiles};
+use super::commits::{Extent, IfShallow, Log, RootFiles};
 use super::context::LogContext;
-use super::file_history;
+use super::file_history::{FileCache, FileReader};
 use crate::history::{Stay, Timeline, stays};
 use crate::image::Name;
 use crate::outside::git::{Error, FileChange, Store, checkout};
@@ -19,7 +19,8 @@ pub fn read(root: &Path, survey: &Survey, image: &Name) -> Result<Timeline, Erro
     let head = checkout::resolve(root, "HEAD")?;
     checkout::with_store(root, |store| {
         let mut log = Log::default();
-        let extent = log.update(store, head, usize::MAX, RootFiles::List)?;
+        let if_shallow = IfShallow::UseWhatIsThere;
+        let extent = log.update(store, head, usize::MAX, RootFiles::List, if_shallow)?;
         let context = LogContext {
             store,
             survey,
@@ -37,9 +38,11 @@ fn stays_in_all_files(log: &Log, context: LogContext, image: &Name) -> Result<Ve
     let present_paths = paths_with_image(context.survey, image);
     let mut stays_by_path: BTreeMap<Arc<str>, Vec<Stay>> = BTreeMap::new();
     let mut paths_read: HashSet<Arc<str>> = HashSet::new();
+    let mut cache = FileCache::default();
+    let mut reader = FileReader::new(log, context, &mut cache);
     // Commits go newest first, and within each the deleted files come last. So a file is met under
     // its latest name, and its former names can then be passed over.
-    for (age, logged) in log.commits().iter().enumerate() {
+    for logged in log.commits() {
         let kept = logged
             .changes
             .iter()
@@ -59,9 +62,9 @@ fn stays_in_all_files(log: &Log, context: LogContext, image: &Name) -> Result<Ve
             if !may_have_image {
                 continue;
             }
-            let history = file_history::read(log, context, path, age)?.unwrap_or_default();
+            let history = reader.read(path)?.unwrap_or_default();
             paths_read.insert(Arc::clone(path));
-            for former_path in &history.former_paths {
+            for former_path in history.paths() {
                 // A file that was split may still have the image itself.
                 if !present_paths.contains(former_path) {
                     paths_read.insert(Arc::clone(former_path));

@@ -12,6 +12,7 @@ use crate::config::Config;
 use crate::outside::helm::Helm;
 use crate::pass::clock::Clock;
 use crate::pass::pulls::Proposer;
+use crate::pass::seen_tip::SeenTipStore;
 use crate::pass::state_store::StateStore;
 use crate::pass::{Expiry, FactCache, SharedAnswers, Worker};
 use crate::report::Report;
@@ -94,6 +95,9 @@ impl Daemon {
         let clock_world = world.clone();
         let clock = Clock(Arc::new(move || clock_world.lock().now()));
         let registry = Arc::new(FakeRegistry(world.clone()));
+        let mut state_store = StateStore::new(&setup.config, &repository, clock.clone());
+        // Histories run side by side, so none may keep its tip on disk.
+        state_store.seen_tip = SeenTipStore::new(None);
         let worker = Worker {
             git: FakeGit {
                 world: world.clone(),
@@ -108,7 +112,7 @@ impl Daemon {
                 ProgressBar::hidden(),
             )),
             proposer: Proposer::default(),
-            state_store: StateStore::new(&setup.config, &repository, clock.clone()),
+            state_store,
             repository,
             dry_run: false,
             clock,

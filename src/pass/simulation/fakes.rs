@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::decide::tags::Listing;
 use crate::decide::{Answer, Fact, Plan, PlanEntry, Question};
 use crate::failure::Failure;
-use crate::history::{Contents, FileHistory, ObjectId, moves_between};
+use crate::history::{FileHistory, Move, ObjectId, SiteTimeline, Step, StepKind};
 use crate::image::Pin;
 use crate::outside::git::{Error, PushOutcome, RefUpdate, Tip};
 use crate::pass::ask_registry::AnswerSource;
@@ -63,32 +63,29 @@ impl ScanCache {
 
 impl FakeGit {
     fn history(&self, world: &World, path: &str) -> FileHistory {
-        let mut history = FileHistory {
-            is_whole: true,
-            ..FileHistory::default()
-        };
-        if self.forgets_history {
-            return history;
-        }
+        let mut timelines: Vec<SiteTimeline> = Vec::new();
         for (age, change) in (0..world.commits()).rev().zip(&world.log) {
-            if FILES[change.file] != path {
+            if FILES[change.file] != path || self.forgets_history {
                 continue;
             }
-            let contents = |pin| Contents {
-                sites: self.scans.scan(change.file, pin).sites.clone(),
-                hidden: 0,
-            };
-            for (image, step) in moves_between(
-                &contents(&change.from),
-                &contents(&change.to),
-                &change.commit,
-                age,
-                false,
-            ) {
-                history.moves.entry(image).or_default().push(step);
+            let site_with = |pin| Arc::clone(&self.scans.scan(change.file, pin).sites[0]);
+            let old = site_with(&change.from);
+            let new = site_with(&change.to);
+            if timelines.is_empty() {
+                timelines.push(SiteTimeline::new(&old, &old.path));
+            }
+            let timeline = &mut timelines[0];
+            timeline.continue_as(&new, &new.path);
+            if let Some(site_move) = Move::between(Some(&old), Some(&new), &change.commit) {
+                timeline.steps.push(Step {
+                    image: timeline.image().unwrap().clone(),
+                    change: Move { age, ..site_move },
+                    kind: StepKind::Direct,
+                    landed_in: change.commit.id,
+                });
             }
         }
-        history
+        FileHistory::new(timelines, Arc::default(), true)
     }
 
     async fn wait_for_push(&self) {
@@ -157,6 +154,10 @@ impl GitRepository for FakeGit {
             .iter()
             .map(|path| Ok(self.history(&world, path)))
             .collect())
+    }
+
+    fn has_dropped(&self, _: ObjectId, _: DateTime<Utc>) -> bool {
+        false
     }
 
     async fn commit(&self, _: CommitBase, plan: Plan) -> Result<(Plan, Vec<Commit>), Error> {

@@ -48,7 +48,7 @@ fn a_rollback_holds_however_it_reaches_the_branch_and_the_next_digest_flows() {
             person.git(command);
         }
         person.git(&["push", "-q", "origin", "HEAD:main"]);
-        let commit = setup.fleet.remote.tip();
+        let commit = person.git(&["log", "-1", "--no-merges", "--format=%H", "--", "web.yaml"]);
         setup.fleet.remote.bury(3);
         let reason = setup.run_expecting("held", &setup.first_digest);
         assert!(reason.contains(&commit[..7]), "{reason}");
@@ -72,12 +72,13 @@ fn putting_the_image_back_by_hand_releases_it() {
 }
 
 #[test]
-fn an_edit_forward_or_a_dropped_digest_is_no_rollback_but_a_reverted_first_pin_is() {
+fn any_replacement_and_a_reverted_first_pin_hold_but_a_dropped_digest_does_not() {
     let (setup, newest) = bad_update();
-    for edit in [pinned(STALE), deployment(APP)] {
-        setup.commit("web.yaml", &edit);
-        setup.run_expecting("update", &newest);
-    }
+    let hotfix = setup.fleet.registry.push("acme/app", "hotfix", "");
+    setup.commit("web.yaml", &pinned(&hotfix));
+    setup.run_expecting("held", &hotfix);
+    setup.commit("web.yaml", &deployment(APP));
+    setup.run_expecting("update", &newest);
     setup.fleet.remote.revert_tip();
     assert_eq!(setup.fleet.once().exits(0).outcomes(), ["held"]);
 }
@@ -97,7 +98,7 @@ fn a_lowered_tag_holds_every_tag_up_to_the_one_that_was_left() {
     setup.run_expecting_at("web.yaml", "update", &format!("1.2.0@{low}"));
     registry.delete("acme/app", "1.10.0");
     let reason = setup.run_expecting_at("web.yaml", "held", &format!("1.2.0@{low}"));
-    assert!(reason.contains("a tag above 1.10.0"), "{reason}");
+    assert!(reason.contains("reverted 1.10.0 in"), "{reason}");
     let fixed = registry.push("acme/app", "1.10.1", "");
     setup.run_expecting_at("web.yaml", "update", &format!("1.10.1@{fixed}"));
 }
@@ -151,7 +152,7 @@ fn a_running_daemon_notices_a_rollback_among_many_new_commits() {
     setup.fleet.remote.bury(40);
     daemon.signal("CONT");
     until("the hold is logged", || {
-        daemon.log().contains("back in commit")
+        daemon.log().contains("to end the hold")
     });
     assert_eq!(
         setup.fleet.remote.read("web.yaml"),
@@ -222,7 +223,7 @@ fn a_rollback_in_two_commits_holds_whatever_lies_between() {
         setup.commit("web.yaml", &pinned(&setup.first_digest));
         for _ in 0..2 {
             let reason = setup.run_expecting("held", &setup.first_digest);
-            assert!(reason.contains("the next new digest"), "{reason}");
+            assert!(reason.contains("The next new digest"), "{reason}");
         }
         let fixed = setup.push_image("fixed");
         setup.run_expecting("update", &fixed);
@@ -250,7 +251,7 @@ fn a_first_pin_that_is_reverted_anywhere_on_a_merged_branch_holds() {
     remote.person.git(&["merge", "--no-ff", "--no-edit", "fix"]);
     remote.person.git(&["push", "-q", "origin", "HEAD:main"]);
     until("the hold is logged", || {
-        daemon.log().contains("back in commit")
+        daemon.log().contains("to end the hold")
     });
     assert_eq!(remote.read("web.yaml"), deployment(APP));
 }

@@ -1,0 +1,98 @@
+//! Everything that happened to one site, wherever it stood at the time.
+
+use std::sync::Arc;
+
+use super::{Move, ObjectId};
+use crate::image::Name;
+use crate::scan::Site;
+
+/// The changes of one site, through moves to other files and changes of its registry. `pass::log`
+/// reads it from git, and `replay` finds in it what people have replaced.
+#[derive(Debug, Clone)]
+pub struct SiteTimeline {
+    /// The site as it was last seen.
+    pub site: Arc<Site>,
+    /// False if the site has left its file.
+    pub is_present: bool,
+    /// Where the site has stood, the latest place last.
+    pub places: Vec<Place>,
+    /// Oldest first.
+    pub steps: Vec<Step>,
+}
+
+/// The part of a site's identity that can be stored.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Place {
+    pub path: Arc<str>,
+    pub object: Option<Arc<str>>,
+    pub image: Name,
+}
+
+/// One move of a site, with the way in which it reached the branch.
+#[derive(Debug, Clone)]
+pub struct Step {
+    /// The name that the image had then.
+    pub image: Name,
+    pub change: Move,
+    pub kind: StepKind,
+    /// The first-parent commit that made the move, or that merged it.
+    pub landed_in: ObjectId,
+}
+
+/// How a step relates to what the file shows on the branch's first-parent line.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StepKind {
+    /// The file shows the move, and the commit's author chose it.
+    Direct,
+    /// The file shows the move, but it only sums up other steps, as a clean merge does.
+    Summary,
+    /// The file does not show the move. It was made on a merged branch, or across two registries.
+    Indirect,
+    /// The site is a new overlay or override, and the move is from what its base had.
+    Override,
+}
+
+impl Place {
+    /// The place of a site of the file at `path`. `None` if no reference can be read at the site.
+    pub fn of(site: &Site, path: &Arc<str>) -> Option<Self> {
+        Some(Self {
+            path: Arc::clone(path),
+            object: site.workload.clone(),
+            image: site.subject.image()?.name().clone(),
+        })
+    }
+}
+
+impl SiteTimeline {
+    /// The timeline of a site of the file at `path`, with no past.
+    pub fn new(site: &Arc<Site>, path: &Arc<str>) -> Self {
+        Self {
+            site: Arc::clone(site),
+            is_present: true,
+            places: Vec::from_iter(Place::of(site, path)),
+            steps: Vec::new(),
+        }
+    }
+
+    /// Records that the site has become `site`, in the file at `path`.
+    pub fn continue_as(&mut self, site: &Arc<Site>, path: &Arc<str>) {
+        self.site = Arc::clone(site);
+        self.is_present = true;
+        if let Some(place) = Place::of(site, path) {
+            self.places.retain(|earlier| *earlier != place);
+            self.places.push(place);
+        }
+    }
+
+    /// The image that the site last had.
+    pub fn image(&self) -> Option<&Name> {
+        self.places.last().map(|place| &place.image)
+    }
+}
+
+impl StepKind {
+    /// Whether the file's own versions show the move.
+    pub fn shows_in_file(self) -> bool {
+        matches!(self, Self::Direct | Self::Summary)
+    }
+}
