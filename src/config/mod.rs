@@ -50,7 +50,7 @@ pub mod tags;
 pub use crontab::Crontab;
 pub use duration::Duration;
 pub use format::Format;
-pub use glob::{Glob, Globs, ImageGlob};
+pub use glob::{Glob, Globs, ImageGlob, NameGlob, files_and_folders};
 pub use load::Invalid;
 pub use mistake::Mistake;
 pub use operator::{Config, NoRepositories};

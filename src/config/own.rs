@@ -1,5 +1,7 @@
 //! The `.tagpin.yaml` at the root of a repository.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -23,14 +25,54 @@ pub struct OwnConfig {
     #[serde(default)]
     #[schemars(with = "Vec<Policy>")]
     pub policies: Policies,
+    #[serde(skip)]
+    has_short_extension: bool,
 }
 
 impl OwnConfig {
     /// Where the file is in its repository.
     pub const PATH: &str = ".tagpin.yaml";
 
-    pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
-        load::parse(Self::PATH, bytes, None, Self::mistakes)
+    /// The other name that the file may have.
+    pub const SHORT_PATH: &str = ".tagpin.yml";
+
+    /// Whether this is one of the two paths of the file.
+    pub fn is_at(path: &str) -> bool {
+        path == Self::PATH || path == Self::SHORT_PATH
+    }
+
+    /// Reads the content of the file at `path`, which is one of its two paths.
+    pub fn parse(path: &str, bytes: &[u8]) -> Result<Self, Invalid> {
+        let mut config: Self = load::parse(path, bytes, None, Self::mistakes)?;
+        config.has_short_extension = path == Self::SHORT_PATH;
+        Ok(config)
+    }
+
+    /// The path that it was read from.
+    pub fn path(&self) -> &'static str {
+        if self.has_short_extension {
+            Self::SHORT_PATH
+        } else {
+            Self::PATH
+        }
+    }
+
+    /// These settings, but as strict for `check` as the `earlier` ones were. What describes the
+    /// tree, such as `chart` and `resolveAs`, stays as it is now.
+    pub fn with_exemptions_of(&self, earlier: &Self) -> Self {
+        let mut policies = Vec::new();
+        for policy in self.policies.iter() {
+            policies.push(Arc::new(policy.without_strictness()));
+        }
+        for policy in earlier.policies.iter() {
+            policies.push(Arc::new(policy.strictness_alone()));
+        }
+        Self {
+            include: earlier.include.clone(),
+            exclude: earlier.exclude.clone(),
+            policies: policies.as_slice().into(),
+            ..self.clone()
+        }
     }
 
     fn mistakes(&self) -> Vec<Mistake> {

@@ -24,6 +24,8 @@ pub struct Policies {
 struct PolicyIndex {
     by_image: GlobIndex,
     by_path: GlobIndex,
+    /// By `promote.from`.
+    by_source: GlobIndex,
     /// The policies that have neither `images` nor `paths`.
     without_images_or_paths: Vec<usize>,
 }
@@ -34,7 +36,7 @@ impl Policies {
         self.index().by_image.matching_lists(name)
     }
 
-    /// The positions of the policies whose `paths` match, once for each pattern that does.
+    /// The positions of the policies whose `paths` match. One may come several times.
     pub fn with_path(&self, path: &str) -> impl Iterator<Item = usize> {
         self.index().by_path.matching_lists(path)
     }
@@ -42,6 +44,16 @@ impl Policies {
     /// The positions of the policies that have neither `images` nor `paths`.
     pub fn without_images_or_paths(&self) -> &[usize] {
         &self.index().without_images_or_paths
+    }
+
+    /// Each pattern of `paths` that matches none of these, after the position of its policy.
+    pub fn unmatched_paths(&self, files_and_folders: &[&str]) -> Vec<(usize, &str)> {
+        self.index().by_path.unmatched(files_and_folders)
+    }
+
+    /// Like [`Self::unmatched_paths`], for `promote.from`.
+    pub fn unmatched_sources(&self, files_and_folders: &[&str]) -> Vec<(usize, &str)> {
+        self.index().by_source.unmatched(files_and_folders)
     }
 
     fn index(&self) -> &PolicyIndex {
@@ -53,6 +65,7 @@ impl PolicyIndex {
     fn new(policies: &[Arc<Policy>]) -> Self {
         let mut image_lists = Vec::new();
         let mut path_lists = Vec::new();
+        let mut source_lists = Vec::new();
         let mut without_images_or_paths = Vec::new();
         for (position, policy) in policies.iter().enumerate() {
             if let Some(images) = &policy.images {
@@ -61,6 +74,9 @@ impl PolicyIndex {
             if let Some(paths) = &policy.paths {
                 path_lists.push((position, paths));
             }
+            if let Some(promote) = &policy.promote {
+                source_lists.push((position, &promote.from));
+            }
             if policy.images.is_none() && policy.paths.is_none() {
                 without_images_or_paths.push(position);
             }
@@ -68,6 +84,7 @@ impl PolicyIndex {
         Self {
             by_image: GlobIndex::new(&image_lists),
             by_path: GlobIndex::new(&path_lists),
+            by_source: GlobIndex::new(&source_lists),
             without_images_or_paths,
         }
     }

@@ -14,7 +14,7 @@ use super::mistake::is_one_line_name;
 use super::pulls::PullRequest;
 use super::signature::Signer;
 use super::tags::Tags;
-use super::{Crontab, Duration, Format, Glob, Globs, ImageGlob, Mistake};
+use super::{Crontab, Duration, Format, Glob, Globs, ImageGlob, Mistake, NameGlob};
 use crate::image::Name;
 
 /// Selects sites and says how they are kept. A missing selector matches all; a later policy's key replaces an
@@ -29,7 +29,7 @@ pub struct Policy {
     /// Selects by the file's path in the repository.
     pub paths: Option<Globs<Glob>>,
     /// Selects by the repository's name.
-    pub repositories: Option<Globs<Glob>>,
+    pub repositories: Option<Globs<NameGlob>>,
     /// Selects by the kind of place.
     pub formats: Option<Vec<Format>>,
     /// Selects only sites whose marker names this policy.
@@ -91,6 +91,46 @@ impl Policy {
         };
         remove_unset_keys(&mut keys);
         keys
+    }
+
+    /// Whether it sets a key that decides how strictly `check` judges a site.
+    pub fn sets_strictness(&self) -> bool {
+        self.ignore.is_some()
+            || self.render.is_some()
+            || self.verify.is_some()
+            || self.platforms.is_some()
+            || self.signed_by.is_some()
+    }
+
+    /// The same selectors, with only the keys that decide how strictly `check` judges a site.
+    pub(super) fn strictness_alone(&self) -> Self {
+        let all = self.clone();
+        Self {
+            name: all.name,
+            images: all.images,
+            paths: all.paths,
+            repositories: all.repositories,
+            formats: all.formats,
+            marked_only: all.marked_only,
+            ignore: all.ignore,
+            render: all.render,
+            verify: all.verify,
+            platforms: all.platforms,
+            signed_by: all.signed_by,
+            ..Self::default()
+        }
+    }
+
+    /// The policy without those keys. A `render` other than `none` exempts nothing, and stays.
+    pub(super) fn without_strictness(&self) -> Self {
+        Self {
+            ignore: None,
+            render: self.render.filter(|render| *render != Render::None),
+            verify: None,
+            platforms: None,
+            signed_by: None,
+            ..self.clone()
+        }
     }
 
     pub(super) fn mistakes(&self) -> Vec<Mistake> {

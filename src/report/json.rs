@@ -18,6 +18,9 @@ pub struct Document<'a> {
     version: u32,
     pub sites: Vec<Site<'a>>,
     pub problems: Vec<Problem<'a>>,
+    /// `None` if there are none, and nothing was rendered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warnings: Option<Vec<Problem<'a>>>,
     /// How many Helm releases may run default images that the report does not have.
     #[serde(rename = "releasesNotLookedAt")]
     releases_not_looked_at: usize,
@@ -33,7 +36,6 @@ pub struct Document<'a> {
 #[serde(rename_all = "camelCase")]
 struct Rendered<'a> {
     deployed: Vec<Container<'a>>,
-    warnings: Vec<Problem<'a>>,
     kustomizations_not_looked_at: usize,
 }
 
@@ -89,6 +91,7 @@ impl<'a> Document<'a> {
             version: FORMAT_VERSION,
             sites: Vec::new(),
             problems: Vec::new(),
+            warnings: None,
             releases_not_looked_at: 0,
             rendered: None,
             diff: None,
@@ -97,6 +100,16 @@ impl<'a> Document<'a> {
             document.add(report);
         }
         document
+    }
+
+    /// Takes the warnings out, as sentences. The daemon lists them among its own.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        let mut sentences = Vec::new();
+        for warning in self.warnings.take().unwrap_or_default() {
+            let place: Vec<&str> = warning.repository.into_iter().chain(warning.path).collect();
+            sentences.push(format!("{}: {}", place.join(" "), warning.message));
+        }
+        sentences
     }
 
     fn add(&mut self, report: &'a Report) {
@@ -115,10 +128,22 @@ impl<'a> Document<'a> {
         for problem in &report.plan.problems {
             self.problems.push(Problem::of_file(repository, problem));
         }
+        for warning in &report.plan.warnings {
+            self.warnings.get_or_insert_default().push(Problem {
+                repository,
+                path: warning.file,
+                line: None,
+                message: warning.to_string(),
+            });
+        }
         self.releases_not_looked_at += report.plan.releases_not_looked_at;
         if let Some(deployed) = &report.deployed {
             let rendered = self.rendered.get_or_insert_default();
             rendered.add(repository, deployed);
+            let warnings = self.warnings.get_or_insert_default();
+            for warning in &deployed.warnings {
+                warnings.push(Problem::of_file(repository, warning));
+            }
         }
         if let Some(diff) = &report.diff {
             self.diff.get_or_insert_default().push_str(diff);
@@ -130,9 +155,6 @@ impl<'a> Rendered<'a> {
     fn add(&mut self, repository: Option<&'a str>, deployed: &'a Verdicts) {
         for entry in &deployed.containers {
             self.deployed.push(Container::new(repository, entry));
-        }
-        for warning in &deployed.warnings {
-            self.warnings.push(Problem::of_file(repository, warning));
         }
         self.kustomizations_not_looked_at += deployed.builds_not_looked_at;
     }

@@ -95,7 +95,7 @@ fn diff_line_style(line: &str) -> Style {
     }
 }
 
-/// Writes a line for each problem of the repository, and then of its files.
+/// Writes a line for each problem of the repository, then of its files, and then for each warning.
 pub fn write_problems(out: &mut impl Write, report: &Report) -> fmt::Result {
     let red = style(Outcome::Failed);
     let repository = report.repository.as_deref().unwrap_or(".");
@@ -111,6 +111,16 @@ pub fn write_problems(out: &mut impl Write, report: &Report) -> fmt::Result {
         let place = path_and_line(&problem.path, problem.line);
         let message = one_line(&problem.message);
         writeln!(out, "{red}problem{red:#}  {place}: {message}")?;
+    }
+    let yellow = style(Outcome::Held);
+    for warning in &report.plan.warnings {
+        let place = warning.file.unwrap_or(repository);
+        let message = warning.to_string();
+        writeln!(
+            out,
+            "{yellow}warning{yellow:#}  {place}: {}",
+            one_line(&message)
+        )?;
     }
     Ok(())
 }

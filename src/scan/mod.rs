@@ -42,6 +42,7 @@ mod value;
 use std::mem;
 use std::sync::Arc;
 
+use crate::config::OwnConfig;
 use crate::text::Text;
 use cross_file::CrossFileFact;
 use default_pins::OwnLines;
@@ -86,6 +87,11 @@ pub fn has_format(path: &str) -> bool {
     formats::readers_of(path).next().is_some()
 }
 
+/// Whether this is a `.tagpin.yaml` or `.tagpin.yml` below the root. Its scan is a problem.
+pub fn is_nested_settings(path: &str) -> bool {
+    path.contains('/') && OwnConfig::is_at(paths::file_name(path))
+}
+
 /// Whether a file that starts with these bytes is binary: it has a zero byte, and is not UTF-16.
 pub fn is_binary(start: &[u8]) -> bool {
     let sniffed = start.get(..SNIFFED_BYTES).unwrap_or(start);
@@ -110,8 +116,9 @@ pub fn scan_as(path: &str, bytes: &[u8], role: Option<&Arc<Role>>) -> FileScan {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return oversized(path);
     }
-    if path == ".tagpin.yml" {
-        let message = "this file is not read as settings; rename it to .tagpin.yaml";
+    if is_nested_settings(path) {
+        let message = "settings are read only at the top of the repository, so nothing in this \
+            folder is updated; move them there, with `paths` for this folder";
         return refused(path, message.into());
     }
     let text = Text::decode(bytes);

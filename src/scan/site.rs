@@ -117,6 +117,11 @@ impl Site {
         }
     }
 
+    /// Why a marker of the site is not understood. `None` if it has no such marker.
+    pub fn marker_mistake(&self) -> Option<&str> {
+        self.marker.as_ref()?.mistake.as_deref()
+    }
+
     /// Whether a digest is written here, even if the image's name is not known.
     pub fn has_digest(&self) -> bool {
         match &self.place {

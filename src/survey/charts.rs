@@ -88,6 +88,7 @@ impl Survey {
         let survey = Self {
             sites,
             problems: self.problems.clone(),
+            warnings: self.warnings.clone(),
             outside: self.outside.clone(),
             deployments_in_scope: self.deployments_in_scope.clone(),
             settler,

@@ -11,6 +11,9 @@
 //! through `inclusion` and `tree`. A pass renders those, and `charts` settles the Helm sites again
 //! with what it has `rendered`. `default_pins` settles the pins of charts' default images.
 //! `deployed` gives the settings of the images that only a rendering shows.
+//!
+//! `own_files` reads the tree's own settings, and `unmatched` finds the globs that match no file.
+//! `new_markers` takes back the markers with which a change would exempt itself from `check`.
 
 mod charts;
 mod default_pins;
@@ -20,6 +23,8 @@ pub mod flux;
 mod follow;
 pub mod inclusion;
 pub mod link;
+mod new_markers;
+mod own_files;
 mod related;
 pub mod rendered;
 mod select;
@@ -28,20 +33,24 @@ mod settle;
 #[cfg(test)]
 mod tests;
 pub mod tree;
+mod unmatched;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::config::repository::Repository;
-use crate::config::{Format, Glob, Globs, Invalid, OwnConfig, Policies};
+use crate::config::{Format, Glob, Globs, OwnConfig, Policies};
 use crate::scan::{self, FileScan, Problem, Site};
 use link::{Inventory, Prerequisite};
 use settle::{SettledSite, Settler};
 
 pub use follow::{follow, follow_across_registries, is_mirror_of};
+pub use new_markers::EarlierMarkers;
+pub use own_files::OwnFiles;
 pub use select::Selector;
 pub use settings::Settings;
 pub use tree::{Files, Tree};
+pub use unmatched::{UnmatchedGlob, unmatched_globs};
 
 /// The sites of one tree, each settled and with its settings.
 ///
@@ -52,6 +61,8 @@ pub struct Survey {
     pub sites: Vec<(Arc<Site>, Arc<Settings>)>,
     /// The files in scope that could not be scanned.
     pub problems: Vec<Problem>,
+    /// The globs of paths that match no file. Whoever has read a whole tree fills this in.
+    pub warnings: Vec<UnmatchedGlob>,
     /// The sites that are excluded, or that lie outside the paths that the user named.
     pub outside: Vec<Arc<Site>>,
     /// The edits of `sites` that are safe only together with another.
@@ -80,19 +91,16 @@ impl Survey {
     pub fn new<'a>(
         files: impl IntoIterator<Item = &'a FileScan>,
         tree: &dyn Tree,
-        own_config: Option<&[u8]>,
+        own_config: Option<&OwnConfig>,
         rules: Rules,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Self {
-        let own_config = match own_config.map(OwnConfig::parse) {
-            None => OwnConfig::default(),
-            Some(Ok(config)) => config,
-            Some(Err(invalid)) => return Self::of_invalid_config(&invalid),
-        };
-        let is_in_scope = |path: &str| is_included(path, &own_config, rules) && is_wanted(path);
+        let defaults = OwnConfig::default();
+        let own_config = own_config.unwrap_or(&defaults);
+        let is_in_scope = |path: &str| is_included(path, own_config, rules) && is_wanted(path);
 
         let repository_name = rules.repository.map(|entry| entry.name.as_str());
-        let selector = Selector::new(&own_config.policies, rules.policies, repository_name);
+        let mut selector = Selector::new(&own_config.policies, rules.policies, repository_name);
         let chart_policies: Vec<_> = selector
             .policies()
             .filter(|policy| policy.chart.is_some())
@@ -103,7 +111,11 @@ impl Survey {
             mut problems,
             links,
         } = link::link(files, tree, &chart_policies);
-        problems.retain(|problem| is_in_scope(&problem.path));
+        let problem_paths = problems.iter().map(|problem| &*problem.path);
+        selector.stop_folders_of(problem_paths.filter(|path| scan::is_nested_settings(path)));
+        problems.retain(|problem| {
+            is_in_scope(&problem.path) || stops_file_in_scope(problem, tree, is_in_scope)
+        });
 
         let mut settler = Settler {
             links: Arc::new(links),
@@ -179,19 +191,19 @@ impl Survey {
             ..Self::default()
         }
     }
+}
 
-    /// An invalid `.tagpin.yaml` may have been meant to exclude any site, so the survey has none.
-    fn of_invalid_config(invalid: &Invalid) -> Self {
-        let problems = invalid.mistakes.iter().map(|mistake| Problem {
-            path: OwnConfig::PATH.into(),
-            line: mistake.line,
-            message: format!(
-                "{} (nothing in this repository is touched until then)",
-                mistake.message
-            ),
-        });
-        Self::of_problems(problems.collect())
+/// Whether the problem is that of nested settings, and their folder has a file that is in scope.
+fn stops_file_in_scope(
+    problem: &Problem,
+    tree: &dyn Tree,
+    is_in_scope: impl Fn(&str) -> bool,
+) -> bool {
+    if !scan::is_nested_settings(&problem.path) {
+        return false;
     }
+    let files = tree.paths_under(scan::paths::folder(&problem.path));
+    files.iter().any(|path| is_in_scope(path))
 }
 
 /// Whether both the tree's own config and the operator's include a path.

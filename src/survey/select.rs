@@ -8,16 +8,19 @@ use super::Settings;
 use crate::config::policy::Policy;
 use crate::config::{Format, Policies};
 use crate::image::Name;
-use crate::scan::{Site, Subject};
+use crate::scan::{Site, Subject, paths};
 
 /// Gives each site of one repository its [`Settings`], for the survey.
 ///
 /// A site's policies apply in this order, and a later one wins: the repository's own, Flux's
-/// ImagePolicy, the operator's, and last the `ignore` or `pause` of the site's marker.
+/// ImagePolicy, the operator's, and last the `ignore` or `pause` of the site's marker. Nested
+/// settings pause their folder, whatever any of these say.
 #[derive(Debug, Clone, Default)]
 pub struct Selector {
     own: PolicyList,
     operator: PolicyList,
+    /// The path of a nested settings file, by the folder that it stops.
+    nested_settings: Arc<HashMap<String, Arc<str>>>,
     /// Sites that match the same policies share their settings.
     cache: HashMap<Selection, Arc<Settings>>,
 }
@@ -42,6 +45,8 @@ struct Selection {
     operator: Vec<usize>,
     marker_ignores: bool,
     marker_pauses: bool,
+    /// The nested settings file that stops the site's folder.
+    stopped_by: Option<Arc<str>>,
     is_selected: bool,
 }
 
@@ -52,8 +57,20 @@ impl Selector {
         Self {
             own: PolicyList::new(own, repository),
             operator: PolicyList::new(operator, repository),
-            cache: HashMap::new(),
+            ..Self::default()
         }
+    }
+
+    /// Pauses every site in or below the folders of these nested settings files. They are not read,
+    /// and may have been meant to hold any site there.
+    pub(super) fn stop_folders_of<'a>(&mut self, files: impl Iterator<Item = &'a str>) {
+        let by_folder = files.map(|path| (paths::folder(path).into(), path.into()));
+        self.nested_settings = Arc::new(by_folder.collect());
+    }
+
+    fn nested_settings_above(&self, path: &str) -> Option<Arc<str>> {
+        let mut folders = path.rmatch_indices('/').map(|(end, _)| &path[..end]);
+        folders.find_map(|folder| self.nested_settings.get(folder).cloned())
     }
 
     /// A selector for images that stand in no repository.
@@ -131,6 +148,7 @@ impl Selector {
             operator,
             marker_ignores: marker.is_some_and(|marker| marker.ignore),
             marker_pauses: marker.is_some_and(|marker| marker.pause),
+            stopped_by: self.nested_settings_above(&site.path),
             is_selected,
         }
     }
@@ -147,6 +165,13 @@ impl Selector {
                 name: "marker".into(),
                 ignore: selection.marker_ignores.then_some(true),
                 pause: selection.marker_pauses.then_some(true),
+                ..Policy::default()
+            }));
+        }
+        if let Some(file) = &selection.stopped_by {
+            policies.push(Arc::new(Policy {
+                name: file.to_string(),
+                pause: Some(true),
                 ..Policy::default()
             }));
         }
@@ -240,7 +265,7 @@ fn ascending(positions: impl Iterator<Item = usize>) -> Vec<usize> {
     positions
 }
 
-fn matches_repository(policy: &Policy, repository: Option<&str>) -> bool {
+pub(super) fn matches_repository(policy: &Policy, repository: Option<&str>) -> bool {
     match &policy.repositories {
         Some(names) => repository.is_some_and(|name| names.matches(name)),
         None => true,

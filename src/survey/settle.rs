@@ -132,6 +132,7 @@ impl Settler {
         {
             settled = Arc::new(Site {
                 obstacle: None,
+                scanned: Some(Arc::clone(site)),
                 ..settled.skipped(&error.to_string())
             });
         }

@@ -14,7 +14,7 @@ use crate::support::world::{STALE, World, deployment, write_files};
 const BROKEN: &str = "containers: [\n  image: redis:6\n- name: a\n";
 
 /// A new git checkout in which these files are committed.
-fn committed(world: &World, files: &[(&str, &str)]) -> PathBuf {
+pub fn committed(world: &World, files: &[(&str, &str)]) -> PathBuf {
     let folder = world.folder(files);
     git(&folder, &["init"]);
     git(&folder, &["add", "."]);
@@ -138,7 +138,7 @@ fn check_judges_paused_sites_and_their_gates_but_not_ignored_ones() {
 }
 
 #[test]
-fn check_warns_of_a_marker_that_does_nothing_unless_it_is_an_old_one() {
+fn check_fails_a_misspelt_marker_and_warns_of_an_idle_one_unless_they_are_old() {
     let world = World::new();
     let marked = |marker: &str| format!("containers:\n- image: redis:7 {marker}\n");
     let folder = committed(
@@ -148,23 +148,20 @@ fn check_warns_of_a_marker_that_does_nothing_unless_it_is_an_old_one() {
             ("b.yaml", &marked("# tagpin: pasue")),
         ],
     );
-    let check = |args: &[&str]| {
-        world
-            .tagpin_in(&folder, &[&["check", "--offline"], args].concat())
-            .exits(0)
-    };
+    let check = |args: &[&str]| world.tagpin_in(&folder, &[&["check", "--offline"], args].concat());
     check(&["b.yaml"])
-        .says("b.yaml:2: warning: redis:7: its marker `pasue`")
-        .says("1 warning");
+        .exits(1)
+        .says("b.yaml:2: error: redis:7: its marker `pasue`");
     let sarif = check(&["b.yaml", "--format", "sarif"]).json();
-    assert_eq!(sarif["runs"][0]["results"][0]["ruleId"], "idle-marker");
-    for (marker, summary) in [
-        ("# tagpin: ignroe", "2 skipped; 1 warning\n"),
-        ("# tagpin: policy=nowhere", "2 skipped; 1 warning\n"),
-        ("# tagpin: ignore", "2 skipped\n"),
+    assert_eq!(sarif["runs"][0]["results"][0]["ruleId"], "misspelt-marker");
+    for (marker, code, summary) in [
+        ("# tagpin: ignroe", 1, "1 failed"),
+        ("# Tagpin pause", 1, "looks like a marker"),
+        ("# tagpin: policy=nowhere", 0, "2 skipped; 1 warning\n"),
+        ("# tagpin: ignore", 0, "2 skipped\n"),
     ] {
         write_files(&folder, &[("a.yaml", &marked(marker))]);
-        check(&["--since", "HEAD"]).says(summary);
+        check(&["--since", "HEAD"]).exits(code).says(summary);
     }
 }
 

@@ -295,7 +295,7 @@ fn a_policy_or_a_marker_ignores_a_deployed_image() {
     assert_eq!(scene.findings("--render"), ["unpinned-deployed web.yaml"]);
 
     let ignore = |path: &str| json!([{"name": "theirs", "images": ["ghcr.io/acme/web"], "paths": [path], "ignore": true}]);
-    scene.policies = ignore("elsewhere.yaml");
+    scene.policies = ignore("marked.yaml");
     assert_eq!(scene.findings("--render"), ["unpinned-deployed web.yaml"]);
     scene.policies = ignore("web.yaml");
     assert_eq!(scene.findings("--render"), NONE);
@@ -354,6 +354,44 @@ fn since_blames_a_change_only_for_what_it_newly_deploys() {
 
     scene.write(&[(CHART[0].0, &CHART[0].1.replace("1.4.0", "1.5.0"))]);
     assert_eq!(scene.findings(since), ["unpinned-deployed moved.yaml"]);
+}
+
+#[test]
+fn since_takes_the_exemptions_of_what_is_deployed_from_the_revision() {
+    for exemption in [
+        "policies: [{name: p, images: [ghcr.io/acme/web], ignore: true}]",
+        "policies: [{name: p, render: none}]",
+        "exclude: [web.yaml, chart]",
+    ] {
+        let scene = Scene::new(&[]);
+        scene.commit();
+        let settings = format!("version: 1\n{exemption}\n");
+        scene.write(&[(".tagpin.yaml", &settings)]);
+        scene.commit();
+        scene.write(&[("web.yaml", &release("web", ""))]);
+        assert_eq!(scene.findings("--render --since HEAD"), NONE, "{exemption}");
+        let findings = scene.findings("--render --since HEAD^");
+        assert_eq!(findings, ["unpinned-deployed web.yaml"], "{exemption}");
+    }
+}
+
+#[test]
+fn since_passes_a_change_that_starts_to_pin_default_images() {
+    let mut scene = Scene::new(&[
+        ("web.yaml", &release("web", "")),
+        (
+            ".tagpin.yaml",
+            "version: 1\npolicies: [{name: p, render: verify}]\n",
+        ),
+    ]);
+    scene.policies = json!([]);
+    scene.commit();
+    scene.write(&[(
+        ".tagpin.yaml",
+        "version: 1\npolicies: [{name: p, render: pin}]\n",
+    )]);
+    scene.run("pin").exits(0).says("1 updated");
+    assert_eq!(scene.findings("--render --since HEAD"), NONE);
 }
 
 #[test]

@@ -146,7 +146,7 @@ fn tags_are_listed_where_a_policy_needs_them() {
 }
 
 #[test]
-fn settings_that_do_nothing_are_warnings() {
+fn settings_that_do_nothing_are_warnings_and_a_missing_forge_fails() {
     let mut fleet = fleet();
     fleet.remote.commit(&[(
         ".tagpin.yaml",
@@ -160,19 +160,22 @@ fn settings_that_do_nothing_are_warnings() {
     new_ssh_key(&key, "ed25519");
     fleet.repository()["commit"] = json!({"signingKey": {"file": key}});
     let ran = doctor(&fleet)
-        .exits(0)
+        .exits(1)
         .says("has no `forge`")
         .says("set `commit.author`")
         .says("typo");
     let expected = [
         "ok repository",
-        "warning forge",
+        "warning repository",
+        "failed forge",
         "warning signing",
         "ok registry",
         "warning policy",
         "warning policy",
     ];
     assert_eq!(checks(&ran), expected);
+    fleet.settings["policies"][0]["publish"] = "push".into();
+    doctor(&fleet).exits(0).says("`nowhere` in `paths`");
 
     fleet
         .remote

@@ -15,6 +15,7 @@ mod forges;
 mod formats;
 mod gates;
 mod git;
+mod guards;
 mod layers;
 mod manifests;
 mod manual;

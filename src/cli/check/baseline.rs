@@ -7,9 +7,9 @@ use crate::config::OwnConfig;
 use crate::decide::check::Baseline;
 use crate::history::ObjectId;
 use crate::outside::git::{self, Store, checkout};
-use crate::pass::tree::{Checkout, CommitScanner, CommitTree};
-use crate::scan::{MAX_FILE_BYTES, Problem};
-use crate::survey::{Rules, Survey};
+use crate::pass::tree::{Checkout, CommitScanner, CommitTree, Exemptions, ScannedCommit};
+use crate::scan::{self, MAX_FILE_BYTES, Problem};
+use crate::survey::{EarlierMarkers, OwnFiles, Rules, Survey};
 use crate::text::{decode_text, one_line};
 
 /// What `check` knows of the tree at the older revision.
@@ -18,6 +18,7 @@ pub struct OldTree<'a> {
     pub baseline: Baseline,
     pub commit: ObjectId,
     pub survey: Survey,
+    own_files: OwnFiles,
     revision: &'a str,
     /// The files that could not be scanned at that revision.
     problem_paths: BTreeSet<String>,
@@ -33,29 +34,43 @@ impl<'a> OldTree<'a> {
     ) -> Result<Self, git::Error> {
         let commit = checkout::resolve(&checkout.root, revision)?;
         checkout::with_store(&checkout.root, |store| {
-            let survey = survey_commit(checkout, store, commit, rules)?;
-            let mut old_tree = Self::of_survey(revision, commit, survey);
+            let scanned = CommitScanner::default().scan(store, commit)?;
+            let survey = survey_commit(checkout, store, commit, &scanned, rules)?;
+            let mut old_tree = Self::of_survey(revision, commit, survey, scanned.own_files);
             old_tree.add_text_of_problem_files(store, commit, current_problems)?;
             Ok(old_tree)
         })
     }
 
-    fn of_survey(revision: &'a str, commit: ObjectId, survey: Survey) -> Self {
+    fn of_survey(revision: &'a str, commit: ObjectId, survey: Survey, own_files: OwnFiles) -> Self {
         let included_sites = survey.sites.iter().map(|(site, _)| site);
-        let subjects = included_sites
-            .chain(&survey.outside)
-            .map(|site| &site.subject);
+        let sites = included_sites.chain(&survey.outside).map(Arc::as_ref);
         let problem_paths = survey
             .problems
             .iter()
             .map(|problem| problem.path.to_string());
         Self {
-            baseline: Baseline::new(revision, subjects),
+            baseline: Baseline::new(revision, sites),
             revision,
             problem_paths: problem_paths.collect(),
             commit,
             survey,
+            own_files,
         }
+    }
+
+    /// The exemptions that this tree had, or `None` if the checkout has the same ones. `present` is
+    /// the survey of the checkout.
+    pub fn other_exemptions(&self, checkout: &Checkout, present: &Survey) -> Option<Exemptions> {
+        let markers = EarlierMarkers::new(&self.survey, present);
+        let has_same_settings = checkout.own_files().as_ref() == Ok(&self.own_files);
+        if has_same_settings && markers.is_empty() {
+            return None;
+        }
+        Some(Exemptions {
+            own_config: self.own_files.parse().unwrap_or_default(),
+            markers,
+        })
     }
 
     /// A file that cannot be scanned, in either tree, has no sites to compare. So the baseline
@@ -101,8 +116,8 @@ impl<'a> OldTree<'a> {
 
     /// Whether the file at `path`, which cannot be scanned, may hold an image that is new.
     fn may_hide_new_image(&self, checkout: &Checkout, path: &str) -> bool {
-        // While `.tagpin.yaml` is invalid, no site is seen at all.
-        if path == OwnConfig::PATH {
+        // While `.tagpin.yaml` is invalid, no site is seen at all. Nested settings stop updates.
+        if OwnConfig::is_at(path) || scan::is_nested_settings(path) {
             return true;
         }
         let Ok(bytes) = checkout.read(path) else {
@@ -122,17 +137,14 @@ fn survey_commit(
     checkout: &Checkout,
     store: &Store,
     commit: ObjectId,
+    scanned: &ScannedCommit,
     rules: Rules,
 ) -> Result<Survey, git::Error> {
-    let scanned = CommitScanner::default().scan(store, commit)?;
-    let valid_own_config = scanned
-        .own_config
-        .as_deref()
-        .filter(|bytes| OwnConfig::parse(bytes).is_ok());
+    let own_config = scanned.own_files.parse().ok();
     // The URL decides which sources are this repository, so it must be the checkout's.
     let tree = CommitTree::new(store, commit, checkout::origin(&checkout.root));
     let files = scanned.files.iter().map(Arc::as_ref);
-    let survey = Survey::new(files, &tree, valid_own_config, rules, |_| true);
+    let survey = Survey::new(files, &tree, own_config.as_ref(), rules, |_| true);
     tree.finish()?;
     Ok(survey)
 }

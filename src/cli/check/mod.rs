@@ -1,22 +1,25 @@
 //! `tagpin check` fails on images that are not pinned, as a gate in CI.
 //!
 //! This file judges each site and prints the findings. `baseline` reads the older revision that
-//! `--since` names, and `deployed_before` renders it.
+//! `--since` names, and `deployed_before` renders it. If a change has touched an exemption, the
+//! checkout is judged once more with the exemptions of that revision, and must pass both times.
 
 mod baseline;
 mod deployed_before;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::{CommandError, Context, Exit, OutputFormat, network, terminal};
 use crate::config::Config;
 use crate::decide::check::judge;
 use crate::decide::deployed::{Verdicts, excuse_sites};
-use crate::pass::tree::Checkout;
+use crate::pass::tree::{Checkout, Exemptions};
 use crate::pass::{FactCache, answering, edited_tags, local};
 use crate::report::Report;
 use crate::report::findings::{Annotations, Finding, Findings, sarif};
 use crate::report::json::Document;
+use crate::survey::Rules;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +32,7 @@ pub struct Args {
     /// Also demand that all that would run is pinned, by rendering charts and kustomizations
     #[arg(long)]
     render: bool,
-    /// Judge only references that are nowhere in the tree at this revision
+    /// Judge only references that are nowhere in the tree at this revision, with its exemptions
     #[arg(long, value_name = "REV")]
     since: Option<String>,
 }
@@ -67,63 +70,108 @@ async fn check(
     let mut fact_cache = network::fact_cache(config);
     let mut results = CheckResults::default();
     for checkout in checkouts {
-        results
-            .add_checkout(checkout, config, args, &mut fact_cache)
-            .await?;
+        let rules = checkout.rules(config);
+        let mut judged = judge_checkout(checkout, rules, args, &mut fact_cache).await?;
+        if let Some(exemptions) = judged.earlier_exemptions.take()
+            && let Some(revision) = &args.since
+        {
+            let checkout = checkout.with_exemptions(exemptions);
+            let strict = judge_checkout(&checkout, rules, args, &mut fact_cache).await?;
+            judged.add_exempted_errors(strict, revision);
+        }
+        results.reports.push(judged.report);
+        results.findings.extend(judged.findings);
     }
     Ok(results)
 }
 
-impl CheckResults {
-    async fn add_checkout(
-        &mut self,
-        checkout: &Checkout,
-        config: &Config,
-        args: &Args,
-        fact_cache: &mut FactCache,
-    ) -> Result<(), CommandError> {
-        let rules = checkout.rules(config);
-        let (mut survey, sources) = if args.render {
-            local::render(checkout, rules, fact_cache).await
-        } else {
-            (checkout.survey(rules), Vec::new())
-        };
+/// What one checkout comes to under one set of exemptions.
+struct Judged {
+    report: Report,
+    findings: Vec<Finding>,
+    /// The exemptions at the revision of `--since`, if they are not the checkout's.
+    earlier_exemptions: Option<Exemptions>,
+}
 
-        let mut baseline = None;
-        if let Some(revision) = &args.since {
-            let mut old_tree = baseline::OldTree::read(checkout, revision, rules, &survey.problems)
-                .map_err(CommandError::ReadBaseline)?;
-            old_tree.remove_harmless_problems(checkout, &mut survey.problems);
-            deployed_before::add_to_baseline(&mut old_tree, checkout, &sources, fact_cache)
-                .await
-                .map_err(CommandError::ReadBaseline)?;
-            baseline = Some(old_tree.baseline);
+async fn judge_checkout(
+    checkout: &Checkout,
+    rules: Rules<'_>,
+    args: &Args,
+    fact_cache: &mut FactCache,
+) -> Result<Judged, CommandError> {
+    let (mut survey, sources) = if args.render {
+        local::render(checkout, rules, fact_cache).await
+    } else {
+        (checkout.survey(rules), Vec::new())
+    };
+
+    let mut baseline = None;
+    let mut earlier_exemptions = None;
+    if let Some(revision) = &args.since {
+        let mut old_tree = baseline::OldTree::read(checkout, revision, rules, &survey.problems)
+            .map_err(CommandError::ReadBaseline)?;
+        old_tree.remove_harmless_problems(checkout, &mut survey.problems);
+        deployed_before::add_to_baseline(&mut old_tree, checkout, &sources, fact_cache)
+            .await
+            .map_err(CommandError::ReadBaseline)?;
+        earlier_exemptions = old_tree.other_exemptions(checkout, &survey);
+        baseline = Some(old_tree.baseline);
+    }
+
+    let mut judgements =
+        answering::decide_all(&survey.sites, fact_cache, |(site, settings), facts| {
+            let facts = if args.offline { None } else { Some(facts) };
+            judge(site, settings, baseline.as_ref(), facts)
+        })
+        .await;
+    let since = args.since.as_deref();
+    edited_tags::judge(
+        &checkout.root,
+        &survey,
+        since,
+        fact_cache.facts(),
+        &mut judgements,
+    );
+    let mut deployed = None;
+    if args.render {
+        excuse_sites(&sources, &mut judgements);
+        deployed = Some(Verdicts::new(&sources, &judgements, baseline.as_ref()));
+    }
+
+    let report = Report::of_judgements(rules, &survey, &judgements, deployed);
+    let broken_rules: Vec<_> = judgements.iter().map(|one| one.broken).collect();
+    Ok(Judged {
+        findings: Finding::all(&report, &broken_rules),
+        report,
+        earlier_exemptions,
+    })
+}
+
+impl Judged {
+    /// Adds the errors that only `strict` has, which was judged with the exemptions of `revision`.
+    /// If there are no others, its report is the one that shows why the command fails.
+    fn add_exempted_errors(&mut self, strict: Self, revision: &str) {
+        let errors = self.findings.iter().filter(|finding| finding.is_error());
+        let failed: HashSet<_> = errors.map(|error| (&error.path, error.line)).collect();
+        let mut exempted = strict.findings;
+        exempted.retain(|one| one.is_error() && !failed.contains(&(&one.path, one.line)));
+        if exempted.is_empty() {
+            return;
         }
-
-        let mut judgements =
-            answering::decide_all(&survey.sites, fact_cache, |(site, settings), facts| {
-                let facts = if args.offline { None } else { Some(facts) };
-                judge(site, settings, baseline.as_ref(), facts)
-            })
-            .await;
-        let since = args.since.as_deref();
-        edited_tags::judge(
-            &checkout.root,
-            &survey,
-            since,
-            fact_cache.facts(),
-            &mut judgements,
+        let note = format!(
+            "this change exempts it, but exemptions are taken from {revision}: a new exemption \
+             goes in first, on its own"
         );
-        let mut deployed = None;
-        if args.render {
-            excuse_sites(&sources, &mut judgements);
-            deployed = Some(Verdicts::new(&sources, &judgements, baseline.as_ref()));
+        if self.findings.iter().all(|finding| !finding.is_error()) {
+            let warnings = std::mem::take(&mut self.report.plan.warnings);
+            self.report = strict.report;
+            self.report.plan.warnings = warnings;
         }
-
-        let report = Report::of_judgements(rules, &survey, &judgements, deployed);
-        let broken_rules: Vec<_> = judgements.iter().map(|one| one.broken).collect();
-        self.findings.extend(Finding::all(&report, &broken_rules));
-        self.reports.push(report);
-        Ok(())
+        for mut finding in exempted {
+            finding.message = format!("{} ({note})", finding.message);
+            self.findings.push(finding);
+        }
+        self.findings
+            .sort_by(|one, other| (&one.path, one.line).cmp(&(&other.path, other.line)));
     }
 }

@@ -15,7 +15,7 @@ pub async fn examine(
 ) -> Vec<Finding> {
     let repository = examined.repository;
     let Some(forge) = forge::connect(config, repository, remote.app()) else {
-        return warn_if_forge_is_needed(examined).into_iter().collect();
+        return fail_if_forge_is_needed(examined).into_iter().collect();
     };
 
     let name = &repository.name;
@@ -46,16 +46,24 @@ fn wants_auto_merge(settings: &Settings) -> bool {
     settings.proposes() && pull_request.is_some_and(|options| options.auto_merge == Some(true))
 }
 
-/// For a repository with no forge: a warning if a policy wants pull requests there.
-fn warn_if_forge_is_needed(examined: &ExaminedRepository<'_>) -> Option<Finding> {
+/// For a repository with no forge: a failure if a policy wants pull requests for a site there, or
+/// for the default images of a release.
+fn fail_if_forge_is_needed(examined: &ExaminedRepository<'_>) -> Option<Finding> {
+    let survey = &examined.contents.as_ref()?.survey;
+    let of_releases: Vec<Settings> = survey
+        .releases()
+        .filter(|release| survey.may_pin_defaults(release))
+        .map(|release| survey.settings_of_deployment(release))
+        .collect();
     let settings = examined
         .site_settings()
-        .find(|settings| settings.proposes())?;
+        .chain(&of_releases)
+        .find(|settings| settings.proposes() && !settings.ignores())?;
     let (_, policy_name) = settings.sourced(|policy| &policy.publish)?;
     let message = format!(
         "policy {policy_name:?} has `publish: pullRequest`, but this repository has no `forge`, \
          so those updates go nowhere; add `forge` with its `kind`"
     );
     let name = &examined.repository.name;
-    Some(Finding::warning(Topic::Forge, name, message))
+    Some(Finding::failed(Topic::Forge, name, message))
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::finding::{Finding, Topic};
 use super::repository::ExaminedRepository;
+use crate::config::Config;
 use crate::config::policy::Policy;
-use crate::config::{Config, OwnConfig};
 use crate::survey::Settings;
 
 const ADVICE: &str =
@@ -77,7 +77,7 @@ fn unused_own_policies(examined: &ExaminedRepository<'_>) -> Vec<Finding> {
         .collect();
     let message = format!(
         "in {} of {}, it matches no site; {ADVICE}",
-        OwnConfig::PATH,
+        own_config.path(),
         examined.repository.name
     );
     own_config

@@ -25,7 +25,7 @@ pub struct ExaminedRepository<'a> {
 /// What the tip of the repository's branch holds.
 pub struct Contents {
     pub survey: Survey,
-    /// `None` if there is no valid `.tagpin.yaml`.
+    /// `None` if `.tagpin.yaml` is invalid.
     pub own_config: Option<OwnConfig>,
     /// The programs that rendering its charts takes.
     pub needs: Vec<Need>,
@@ -120,19 +120,18 @@ fn read_contents(
     repository: &Repository,
 ) -> Result<Contents, git::Error> {
     let scanned = CommitScanner::default().scan(store, commit)?;
-    let own_config = scanned.own_config.as_deref();
     let rules = Rules {
         repository: Some(repository),
         policies: &config.policies,
     };
-    let survey = scanned.survey(store, own_config, rules)?;
+    let survey = scanned.survey(store, rules)?;
     let tree = CommitTree::new(store, commit, Some(repository.url.to_string()));
     let needs = programs::needs(&survey, &tree);
     tree.finish()?;
     Ok(Contents {
         survey,
         needs,
-        own_config: own_config.and_then(|bytes| OwnConfig::parse(bytes).ok()),
+        own_config: scanned.own_files.parse().ok(),
     })
 }
 
@@ -173,14 +172,15 @@ fn own_config_mistake(survey: &Survey) -> Option<String> {
     let problem = survey
         .problems
         .iter()
-        .find(|problem| &*problem.path == OwnConfig::PATH)?;
+        .find(|problem| OwnConfig::is_at(&problem.path))?;
     Some(match problem.line {
         Some(line) => format!("{}:{line}: {}", problem.path, problem.message),
         None => format!("{}: {}", problem.path, problem.message),
     })
 }
 
-/// Warns if `run` would have nothing to update, and if some files cannot be scanned.
+/// Warns if `run` would have nothing to update, of files that cannot be scanned, and of globs that
+/// match no file.
 fn survey_warnings(name: &str, survey: &Survey) -> Vec<Finding> {
     let mut warnings = Vec::new();
     let mut warn =
@@ -200,6 +200,12 @@ fn survey_warnings(name: &str, survey: &Survey) -> Vec<Finding> {
             survey.problems.len(),
             first.path
         ));
+    }
+    for glob in &survey.warnings {
+        match glob.file {
+            Some(file) => warn(&format!("{file}: {glob}")),
+            None => warn(&glob.to_string()),
+        }
     }
     warnings
 }

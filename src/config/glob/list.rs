@@ -6,7 +6,7 @@ use globset::GlobSet;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::GlobError;
+use super::{GlobError, Pattern, candidates, matched_patterns};
 
 /// A list of [`Glob`](super::Glob)s or [`ImageGlob`](super::ImageGlob)s, any of which may match. In
 /// the config and in its schema, it is a plain list.
@@ -17,15 +17,22 @@ pub struct Globs<G> {
     pub(super) set: GlobSet,
 }
 
-impl<G: AsRef<globset::Glob>> Globs<G> {
+impl<G: Pattern> Globs<G> {
     pub fn new(patterns: Vec<G>) -> Result<Self, GlobError> {
         let set = GlobSet::new(&patterns).map_err(|source| GlobError::ListTooLarge { source })?;
         Ok(Self { patterns, set })
     }
 
-    /// Whether any of the patterns matches `text`.
+    /// Whether any of the patterns matches `text`, or a folder above it if it is a path.
     pub fn matches(&self, text: &str) -> bool {
-        self.set.is_match(text)
+        candidates(text, G::COVERS_FOLDERS).any(|candidate| self.set.is_match(candidate))
+    }
+
+    /// The patterns that match none of the `texts` themselves.
+    pub fn unmatched(&self, texts: &[&str]) -> Vec<&str> {
+        let patterns = self.patterns().zip(matched_patterns(&self.set, texts));
+        let unmatched = patterns.filter(|(_, is_matched)| !is_matched);
+        unmatched.map(|(pattern, _)| pattern).collect()
     }
 
     /// The text of each pattern, with its defaults filled in.
@@ -34,14 +41,14 @@ impl<G: AsRef<globset::Glob>> Globs<G> {
     }
 }
 
-impl<'de, G: Deserialize<'de> + AsRef<globset::Glob>> Deserialize<'de> for Globs<G> {
+impl<'de, G: Deserialize<'de> + Pattern> Deserialize<'de> for Globs<G> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let patterns = Vec::deserialize(deserializer)?;
         Self::new(patterns).map_err(de::Error::custom)
     }
 }
 
-impl<G: AsRef<globset::Glob>> Serialize for Globs<G> {
+impl<G: Pattern> Serialize for Globs<G> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.patterns())
     }

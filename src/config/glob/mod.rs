@@ -1,16 +1,18 @@
 //! Patterns in which `*` stops at `/` and `**` does not.
 //!
-//! This file reads one pattern, for paths or for image names. `list` holds the patterns of one key,
-//! and `index` searches the lists of many policies at once.
+//! This file reads one pattern, for paths, repositories or images. `list` holds the patterns of
+//! one key, and `index` searches the lists of many policies at once.
 
 mod index;
 mod list;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
+use std::iter;
 use std::str::FromStr;
 
-use globset::GlobBuilder;
+use globset::{GlobBuilder, GlobSet};
 
 pub(super) use self::index::GlobIndex;
 pub use self::list::Globs;
@@ -19,11 +21,26 @@ use crate::image::{Name, ParseError, Reference};
 /// The characters that make text a glob rather than a literal name.
 pub(super) const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
-/// A pattern for paths and repository names.
+/// A kind of pattern.
+pub trait Pattern: AsRef<globset::Glob> {
+    /// True if a pattern that matches a folder matches all that is below it.
+    const COVERS_FOLDERS: bool = false;
+}
+
+/// A pattern for the paths of a tree. If it names a folder, it means all below that folder.
 #[derive(Debug, Clone)]
 pub struct Glob(globset::Glob);
 
-parsed_from_text!(Glob, "A glob: `*` stops at `/` and `**` does not.");
+parsed_from_text!(
+    Glob,
+    "A path or a glob: `*` stops at `/` and `**` does not. A folder means all below it."
+);
+
+/// A pattern for the names of repositories.
+#[derive(Debug, Clone)]
+pub struct NameGlob(globset::Glob);
+
+parsed_from_text!(NameGlob, "A glob: `*` stops at `/` and `**` does not.");
 
 /// A pattern for canonical image names. Docker Hub's defaults are filled in as they are for a name,
 /// so `nginx*` matches `docker.io/library/nginx-unprivileged`.
@@ -57,7 +74,25 @@ pub enum GlobError {
 impl FromStr for Glob {
     type Err = GlobError;
 
-    /// `./apps/` and `/apps/` can only mean what lies under `apps`, so both are read as `apps/**`.
+    /// Every path starts at the root, so `./apps` and `/apps` are `apps`, and `.` is everything.
+    /// `apps/` can only mean what lies under `apps`, so it is read as `apps/**`.
+    fn from_str(text: &str) -> Result<Self, GlobError> {
+        if text.is_empty() {
+            return Err(GlobError::Empty);
+        }
+        let mut parts: Vec<&str> = text.split('/').collect();
+        parts.retain(|part| !matches!(*part, "" | "."));
+        if parts.is_empty() || text.ends_with('/') {
+            parts.push("**");
+        }
+        compile(&parts.join("/")).map(Self)
+    }
+}
+
+impl FromStr for NameGlob {
+    type Err = GlobError;
+
+    /// `team/` is read as `team/**`.
     fn from_str(text: &str) -> Result<Self, GlobError> {
         let relative = text.trim_start_matches("./").trim_start_matches('/');
         let mut pattern = relative.to_owned();
@@ -124,6 +159,36 @@ fn compile(pattern: &str) -> Result<globset::Glob, GlobError> {
         })
 }
 
+/// The texts that a pattern may match in order to match `text`: the text itself and, if the pattern
+/// `covers_folders`, each folder above it.
+fn candidates(text: &str, covers_folders: bool) -> impl Iterator<Item = &str> {
+    iter::successors(Some(text), move |text| {
+        let (folder, _) = text.rsplit_once('/')?;
+        covers_folders.then_some(folder)
+    })
+}
+
+/// The paths of these files and of the folders above them, each once.
+pub fn files_and_folders<'a>(files: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let all = files.into_iter().flat_map(|path| candidates(path, true));
+    let distinct: HashSet<&str> = all.collect();
+    distinct.into_iter().collect()
+}
+
+impl Pattern for Glob {
+    const COVERS_FOLDERS: bool = true;
+}
+
+impl Pattern for NameGlob {}
+
+impl Pattern for ImageGlob {}
+
+impl AsRef<globset::Glob> for NameGlob {
+    fn as_ref(&self) -> &globset::Glob {
+        &self.0
+    }
+}
+
 impl AsRef<globset::Glob> for Glob {
     fn as_ref(&self) -> &globset::Glob {
         &self.0
@@ -134,4 +199,22 @@ impl AsRef<globset::Glob> for ImageGlob {
     fn as_ref(&self) -> &globset::Glob {
         &self.0
     }
+}
+
+/// For each pattern of the set, whether it matches one of the `texts` itself.
+fn matched_patterns(set: &GlobSet, texts: &[&str]) -> Vec<bool> {
+    let mut is_matched = vec![false; set.len()];
+    let mut unmatched_count = set.len();
+    for text in texts {
+        if unmatched_count == 0 {
+            break;
+        }
+        for position in set.matches(text) {
+            if !is_matched[position] {
+                is_matched[position] = true;
+                unmatched_count -= 1;
+            }
+        }
+    }
+    is_matched
 }

@@ -4,7 +4,7 @@ use super::*;
 
 fn globs<G>(patterns: &[&str]) -> Globs<G>
 where
-    G: FromStr<Err = GlobError> + AsRef<globset::Glob>,
+    G: FromStr<Err = GlobError> + Pattern,
 {
     let patterns = patterns.iter().map(|pattern| pattern.parse().unwrap());
     Globs::new(patterns.collect()).unwrap()
@@ -51,11 +51,13 @@ fn an_index_finds_what_its_lists_find_one_by_one() {
     let numbered: Vec<_> = lists.iter().enumerate().collect();
     let index = GlobIndex::new(&numbered);
     for (path, expected) in [
-        ("apps/a.yaml", vec![0, 1, 1, 4]),
+        ("apps/a.yaml", vec![0, 1, 4]),
         ("apps/x/b.json", vec![0, 3]),
         ("infra/b.json", vec![]),
     ] {
-        let found: Vec<usize> = index.matching_lists(path).collect();
+        let mut found: Vec<usize> = index.matching_lists(path).collect();
+        found.sort_unstable();
+        found.dedup();
         assert_eq!(found, expected, "{path}");
         for (number, list) in &numbered {
             assert_eq!(list.matches(path), expected.contains(number), "{path}");
@@ -70,4 +72,20 @@ fn a_star_stops_at_a_slash_and_a_folder_means_its_contents() {
     assert!(!matches("apps/*.yaml", "apps/x/a.yaml"));
     assert!(matches("**/testdata/**", "testdata/a"));
     assert!(matches("./apps/", "apps/x/a.yaml"));
+}
+
+#[test]
+fn a_path_that_names_a_folder_means_all_below_it() {
+    for pattern in "a/b /a/b ./a/b a/b/ /./a//b/. a/* */b **/b {a,c}/b a . ./ /".split(' ') {
+        let list = globs::<Glob>(&[pattern]);
+        assert!(list.matches("a/b/c/d.yaml"), "{pattern}");
+        let index = GlobIndex::new(&[(7, &list)]);
+        let first = index.matching_lists("a/b/c/d.yaml").next();
+        assert_eq!(first, Some(7), "{pattern}");
+    }
+    for path in ["a/bc/d.yaml", "a/b.yaml", "c/a/b/d.yaml"] {
+        assert!(!globs::<Glob>(&["a/b"]).matches(path), "{path}");
+    }
+    assert!(!globs::<NameGlob>(&["team"]).matches("team/fleet"));
+    assert!(!globs::<ImageGlob>(&["ghcr.io/acme"]).matches("ghcr.io/acme/app"));
 }

@@ -80,7 +80,7 @@ fn a_chart_is_a_url_with_a_version_or_else_a_path_inside_the_repository() {
         "{url: 'https://r.example/web', version: 1.x}",
         "{path: charts/web}",
     ] {
-        OwnConfig::parse(config(chart).as_bytes()).unwrap();
+        OwnConfig::parse(OwnConfig::PATH, config(chart).as_bytes()).unwrap();
     }
 }
 
@@ -113,7 +113,7 @@ fn parse_with_aliases(count: usize, end: &str) -> Result<OwnConfig, Invalid> {
     let list = "a, ".repeat(count);
     let policies = "- {name: p, images: *all}\n".repeat(count);
     let text = format!("version: 1\nexclude: &all [{list}]\npolicies:\n{policies}{end}");
-    OwnConfig::parse(text.as_bytes())
+    OwnConfig::parse(OwnConfig::PATH, text.as_bytes())
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn relative_paths_start_at_the_config_file() {
 
 #[test]
 fn a_repository_cannot_configure_registries() {
-    let invalid = OwnConfig::parse(b"version: 1\nregistries: []").unwrap_err();
+    let invalid = OwnConfig::parse(OwnConfig::PATH, b"version: 1\nregistries: []").unwrap_err();
     let message = invalid.to_string();
     assert!(
         message.starts_with(".tagpin.yaml:2: registries: unknown key"),

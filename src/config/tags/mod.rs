@@ -210,7 +210,9 @@ mod tests {
         ] {
             let indented = keys.replace('\n', "\n    ");
             let text = format!("version: 1\npolicies:\n- name: p\n  tags:\n    {indented}\n");
-            let found = OwnConfig::parse(text.as_bytes()).unwrap_err().mistakes;
+            let found = OwnConfig::parse(OwnConfig::PATH, text.as_bytes())
+                .unwrap_err()
+                .mistakes;
             assert_eq!(found.len(), 1, "{keys}: {found:?}");
             assert!(found[0].message.contains(expected), "{keys}: {found:?}");
             assert_eq!(found[0].line, Some(line), "{keys}");

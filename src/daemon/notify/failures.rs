@@ -84,7 +84,7 @@ impl OngoingFailures {
         }
         let problems = report.plan.problems.iter();
         let broken_files: BTreeSet<&str> = problems.map(|problem| &*problem.path).collect();
-        if broken_files.contains(OwnConfig::PATH) {
+        if broken_files.iter().any(|path| OwnConfig::is_at(path)) {
             // Without the repository's own config no site is checked, but the fetch has worked.
             kept.messages.remove(BRANCH_SUBJECT);
             kept.messages.remove(PULL_REQUESTS_SUBJECT);

@@ -13,6 +13,11 @@ pub fn log(report: &Report, previous: &Report) {
         tracing::error!("{}", one_line(&failure.to_string()));
     }
     log_new_file_problems(report, previous);
+    if report.plan.warnings != previous.plan.warnings {
+        for warning in &report.plan.warnings {
+            tracing::warn!(path = warning.file, "{}", one_line(&warning.to_string()));
+        }
+    }
     log_new_failures_and_holds(report, previous);
     for commit in &report.commits {
         tracing::info!(commit = %commit.id, "pushed: {}", commit.subject);

@@ -42,8 +42,8 @@ pub struct StatusDocument<'a> {
     /// The leader's identity. `None` if there is no election, or no leader is known.
     pub leader: Option<&'a str>,
     pub dry_run: bool,
-    /// What is wrong with the daemon itself.
-    pub warnings: &'a [String],
+    /// What is wrong with the daemon itself, and the globs of paths that match no file.
+    pub warnings: Vec<String>,
     pub repositories: Vec<RepositorySummary<'a>>,
 }
 
@@ -110,13 +110,16 @@ impl StatusSnapshot {
             reports.push(status.report.as_ref());
             repositories.push(RepositorySummary::new(name, status));
         }
+        let mut report = Document::new(reports);
+        let mut warnings = self.warnings.clone();
+        warnings.extend(report.take_warnings());
         StatusDocument {
-            report: Document::new(reports),
+            report,
             time: self.time,
             role,
             leader,
             dry_run: self.dry_run,
-            warnings: &self.warnings,
+            warnings,
             repositories,
         }
     }

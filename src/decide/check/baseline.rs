@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::image::{Digest, Name, Reference, Tag};
-use crate::scan::Subject;
+use crate::scan::{Site, Subject};
 
 /// A key that ends with one of these is taken to name an image, in a file that cannot be scanned.
 const IMAGE_KEY_ENDINGS: [&str; 4] = ["image", "tag", "repository", "digest"];
@@ -19,6 +19,7 @@ pub struct Baseline {
     /// could not be scanned.
     words: HashSet<String>,
     skips: HashSet<Skip>,
+    marker_mistakes: HashSet<Skip>,
     /// The images that its containers ran, as far as the tree has been rendered.
     deployed: HashSet<CanonicalReference>,
 }
@@ -39,12 +40,14 @@ struct Skip {
 }
 
 impl Baseline {
-    pub fn new<'a>(revision: &str, subjects: impl IntoIterator<Item = &'a Subject>) -> Self {
+    pub fn new<'a>(revision: &str, sites: impl IntoIterator<Item = &'a Site>) -> Self {
         let mut baseline = Self {
             revision: revision.into(),
             ..Self::default()
         };
-        for subject in subjects {
+        for site in sites {
+            baseline.marker_mistakes.extend(Skip::of_marker(site));
+            let subject = &site.subject;
             if let Some(image) = subject.image() {
                 baseline.references.insert(CanonicalReference::of(image));
             } else if let Some(text) = subject.text() {
@@ -93,6 +96,11 @@ impl Baseline {
         Skip::of(subject).is_some_and(|skip| self.skips.contains(&skip))
     }
 
+    /// Whether the same text had the same misspelt marker.
+    pub(super) fn had_marker_mistake(&self, site: &Site) -> bool {
+        Skip::of_marker(site).is_some_and(|skip| self.marker_mistakes.contains(&skip))
+    }
+
     /// Whether a file that cannot be scanned may name an image that the baseline lacks. It may if a
     /// new word follows a key such as `image` or `tag`.
     pub fn may_lack_an_image_in(&self, text: &str) -> bool {
@@ -135,6 +143,14 @@ impl CanonicalReference {
 }
 
 impl Skip {
+    /// `None` if the site has no misspelt marker.
+    fn of_marker(site: &Site) -> Option<Self> {
+        Some(Self {
+            reason: site.marker_mistake()?.into(),
+            text: site.subject.text().unwrap_or_default().into(),
+        })
+    }
+
     /// `None` if the subject is not skipped.
     fn of(subject: &Subject) -> Option<Self> {
         let Subject::Skipped { text, reason, .. } = subject else {

@@ -46,6 +46,10 @@ pub enum Rule {
     MovedTag,
     /// A person changed the tag and left the digest of the old one.
     EditedTag,
+    /// A comment is meant as a marker, but is not understood.
+    MisspeltMarker,
+    /// A glob of paths in the settings matches no file.
+    UnmatchedGlob,
     /// A person has marked the site, and so expects something of it, but it is skipped.
     IdleMarker,
 }
@@ -53,7 +57,10 @@ pub enum Rule {
 impl Rule {
     /// True if breaking the rule is reported as a warning, and not as an error.
     pub fn is_warning(self) -> bool {
-        matches!(self, Self::MovedTag | Self::IdleMarker | Self::NotRendered)
+        matches!(
+            self,
+            Self::MovedTag | Self::IdleMarker | Self::NotRendered | Self::UnmatchedGlob
+        )
     }
 }
 
@@ -155,6 +162,12 @@ pub fn judge(
     baseline: Option<&Baseline>,
     facts: Option<&Facts>,
 ) -> Result<Judgement, MissingFacts> {
+    if let Some(mistake) = site.marker_mistake()
+        && !baseline.is_some_and(|baseline| baseline.had_marker_mistake(site))
+    {
+        let rule = Rule::MisspeltMarker;
+        return Ok(Judgement::breaks(rule, Outcome::Failed, mistake));
+    }
     let mut written = as_written(site, settings);
     // A change of the chart's version outdates a pin that it does not touch.
     if written.broken == Some(Rule::OutdatedPin) {

@@ -32,8 +32,8 @@ pub use pace::Slot;
 
 use super::{Decision, Mode};
 use crate::scan::{Problem, SiteId};
-use crate::survey::Survey;
 use crate::survey::link::Prerequisite;
+use crate::survey::{Survey, UnmatchedGlob};
 
 /// Every site of one tree with its decision. The planner makes it, the publishing stages withdraw
 /// the updates that they cannot make, and `report` renders it.
@@ -43,6 +43,8 @@ pub struct Plan {
     entries: Vec<PlanEntry>,
     /// The files that could not be scanned.
     pub problems: Vec<Problem>,
+    /// The globs of paths that match no file.
+    pub warnings: Vec<UnmatchedGlob>,
     /// How many Helm releases may run default images that no entry is about.
     pub releases_not_looked_at: usize,
     mode: Mode,
@@ -69,6 +71,7 @@ impl Plan {
         Self {
             entries,
             problems: survey.problems.clone(),
+            warnings: survey.warnings.clone(),
             releases_not_looked_at: not_looked_at.count(),
             ..Self::default()
         }

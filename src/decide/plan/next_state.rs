@@ -29,7 +29,7 @@ impl Plan {
     ) -> (BranchState, Option<DateTime<Utc>>) {
         // With a mistake in `.tagpin.yaml` no site was decided, so nothing can be added or dropped.
         let mut problems = self.problems.iter();
-        if problems.any(|problem| &*problem.path == OwnConfig::PATH) {
+        if problems.any(|problem| OwnConfig::is_at(&problem.path)) {
             return (state.clone(), None);
         }
         let files_with_mistakes = files_with_mistakes(self);

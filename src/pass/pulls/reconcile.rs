@@ -109,7 +109,7 @@ impl<'a> Reconciler<'a> {
         let problems = &self.plan.problems;
         problems
             .iter()
-            .any(|problem| &*problem.path == OwnConfig::PATH)
+            .any(|problem| OwnConfig::is_at(&problem.path))
     }
 
     /// Reads the branches of the groups that are open or wanted, and those that are to be deleted.

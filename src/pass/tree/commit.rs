@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::CommitTree;
+use crate::config::Config;
 use crate::config::repository::Repository;
-use crate::config::{Config, OwnConfig};
 use crate::history::ObjectId;
 use crate::outside::git::{self, Store};
 use crate::scan::{self, FileScan};
-use crate::survey::{Rules, Survey};
+use crate::survey::{OwnFiles, Rules, Survey, unmatched_globs};
 
 /// Scans one commit after another. The daemon keeps one for each repository, so that a pass reads
 /// only the files that have changed since the last pass.
@@ -29,22 +29,21 @@ struct CachedScan {
 pub struct ScannedCommit {
     commit: ObjectId,
     pub files: Vec<Arc<FileScan>>,
-    /// The text of `.tagpin.yaml`, or `None` if the commit has no such file.
-    pub own_config: Option<Vec<u8>>,
+    pub own_files: OwnFiles,
 }
 
 impl ScannedCommit {
     /// The survey of every file of the commit.
-    pub fn survey(
-        &self,
-        store: &Store,
-        own_config: Option<&[u8]>,
-        rules: Rules,
-    ) -> Result<Survey, git::Error> {
+    pub fn survey(&self, store: &Store, rules: Rules) -> Result<Survey, git::Error> {
+        let own_config = match self.own_files.parse() {
+            Ok(own_config) => own_config,
+            Err(problems) => return Ok(Survey::of_problems(problems)),
+        };
         let url = rules.repository.map(|entry| entry.url.to_string());
         let tree = CommitTree::new(store, self.commit, url);
         let files = self.files.iter().map(Arc::as_ref);
-        let survey = Survey::new(files, &tree, own_config, rules, |_| true);
+        let mut survey = Survey::new(files, &tree, Some(&own_config), rules, |_| true);
+        survey.warnings = unmatched_globs(&tree, &own_config, rules);
         tree.finish()?;
         Ok(survey)
     }
@@ -64,7 +63,7 @@ impl CommitScanner {
             repository: Some(repository),
             policies: &config.policies,
         };
-        scanned.survey(store, scanned.own_config.as_deref(), rules)
+        scanned.survey(store, rules)
     }
 
     pub fn scan(&mut self, store: &Store, commit: ObjectId) -> Result<ScannedCommit, git::Error> {
@@ -88,11 +87,11 @@ impl CommitScanner {
         }
         self.cache = cache;
 
-        let own_config = store.read_path(commit, OwnConfig::PATH)?;
+        let own_files = OwnFiles::read(|path| store.read_path(commit, path))?;
         Ok(ScannedCommit {
             commit,
             files,
-            own_config,
+            own_files,
         })
     }
 }

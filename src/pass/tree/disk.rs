@@ -14,18 +14,27 @@ use crate::outside::files;
 use crate::outside::git::checkout;
 use crate::scan::{self, FileScan, Problem};
 use crate::survey::tree::folder_prefix;
-use crate::survey::{Rules, Survey, Tree, is_included};
+use crate::survey::{EarlierMarkers, OwnFiles, Rules, Survey, Tree, is_included, unmatched_globs};
 
 /// A tree on disk, and the parts of it that the user named on the command line.
 ///
 /// The commands survey the whole tree, because one file can change what another means, but they
 /// report and edit only the named parts.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Checkout {
     pub root: PathBuf,
     /// Relative to the root. An empty path names the whole tree.
     named: BTreeSet<PathBuf>,
     reach: Reach,
+    /// What stands in for the exemptions on disk, if anything does.
+    exemptions: Option<Exemptions>,
+}
+
+/// The exemptions of an earlier revision, under which `check --since` surveys a checkout.
+#[derive(Debug, Clone)]
+pub struct Exemptions {
+    pub own_config: OwnConfig,
+    pub markers: EarlierMarkers,
 }
 
 impl Checkout {
@@ -61,6 +70,15 @@ impl Checkout {
             root: named.root,
             named: BTreeSet::from([named.relative]),
             reach,
+            exemptions: None,
+        }
+    }
+
+    /// The same checkout, surveyed with these exemptions in place of its own.
+    pub fn with_exemptions(&self, exemptions: Exemptions) -> Self {
+        Self {
+            exemptions: Some(exemptions),
+            ..self.clone()
         }
     }
 
@@ -110,11 +128,7 @@ impl Checkout {
     /// Says of a path whether it is named, and not excluded.
     pub fn scope<'a>(&'a self, rules: Rules<'a>) -> impl Fn(&str) -> bool + 'a {
         // The survey reports a `.tagpin.yaml` that cannot be used, and then has nothing in scope.
-        let own_config = match self.read_own_config() {
-            Ok(Some(bytes)) => OwnConfig::parse(&bytes).ok(),
-            Ok(None) => Some(OwnConfig::default()),
-            Err(_) => None,
-        };
+        let own_config = self.own_config().ok();
         move |path| {
             let own_config = own_config.as_ref();
             self.is_named(path) && own_config.is_some_and(|own| is_included(path, own, rules))
@@ -142,18 +156,19 @@ impl Checkout {
             problems.push(unreadable(".", error));
         }
 
-        let own_config = match self.read_own_config() {
+        let own_config = match self.own_config() {
             Ok(own_config) => own_config,
-            Err(error) => return Survey::of_problems(vec![unreadable(OwnConfig::PATH, &error)]),
+            Err(problems) => return Survey::of_problems(problems),
         };
         let is_named = |path: &str| self.is_named(path);
-        let mut survey = Survey::new(
-            &scans,
-            &self.tree(&listing),
-            own_config.as_deref(),
-            rules,
-            is_named,
-        );
+        let tree = self.tree(&listing);
+        let mut survey = Survey::new(&scans, &tree, Some(&own_config), rules, is_named);
+        if self.reach == Reach::WholeTree {
+            survey.warnings = unmatched_globs(&tree, &own_config, rules);
+        }
+        if let Some(exemptions) = &self.exemptions {
+            survey = survey.with_markers(&exemptions.markers);
+        }
         survey.problems.extend(problems);
         survey
     }
@@ -179,12 +194,27 @@ impl Checkout {
         }
     }
 
-    /// The text of `.tagpin.yaml`, or `None` if the tree has no such file.
-    fn read_own_config(&self) -> io::Result<Option<Vec<u8>>> {
-        if self.root.join(OwnConfig::PATH).is_symlink() {
+    fn own_config(&self) -> Result<OwnConfig, Vec<Problem>> {
+        let own_config = self.own_files().map_err(|problem| vec![problem])?.parse()?;
+        Ok(match &self.exemptions {
+            Some(exemptions) => own_config.with_exemptions_of(&exemptions.own_config),
+            None => own_config,
+        })
+    }
+
+    /// The tree's own settings, as they are on disk.
+    pub fn own_files(&self) -> Result<OwnFiles, Problem> {
+        OwnFiles::read(|path| {
+            let bytes = self.read_if_present(path);
+            bytes.map_err(|error| unreadable(path, &error))
+        })
+    }
+
+    fn read_if_present(&self, path: &str) -> io::Result<Option<Vec<u8>>> {
+        if self.root.join(path).is_symlink() {
             return Err(io::Error::other("links are never followed"));
         }
-        match self.read(OwnConfig::PATH) {
+        match self.read(path) {
             Ok(bytes) => Ok(Some(bytes)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error),

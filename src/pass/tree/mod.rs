@@ -9,7 +9,7 @@ mod disk;
 mod listing;
 mod named_path;
 
-pub use commit::CommitScanner;
+pub use commit::{CommitScanner, ScannedCommit};
 pub use commit_tree::CommitTree;
-pub use disk::Checkout;
+pub use disk::{Checkout, Exemptions};
 pub use named_path::ResolvePathError;

@@ -67,6 +67,14 @@ impl Finding {
             };
             findings.push(Self::of_problem(rule, problem));
         }
+        for warning in &plan.warnings {
+            findings.push(Self {
+                rule: Rule::UnmatchedGlob,
+                path: warning.file.unwrap_or(".").into(),
+                line: None,
+                message: warning.to_string(),
+            });
+        }
         findings.extend(verdicts.into_iter().flat_map(Self::of_deployed));
         findings.sort_by(|one, other| (&one.path, one.line).cmp(&(&other.path, other.line)));
         findings
@@ -150,9 +158,14 @@ impl RuleInfo {
                 "The tag was edited, but its old digest still runs",
             ),
             Rule::MovedTag => ("moved-tag", "The tag no longer points at the pinned digest"),
+            Rule::MisspeltMarker => (
+                "misspelt-marker",
+                "The comment looks like a marker, but is none",
+            ),
+            Rule::UnmatchedGlob => ("unmatched-glob", "A glob of paths matches no file"),
             Rule::IdleMarker => (
                 "idle-marker",
-                "The marker is misspelt or marks nothing, or its site is skipped",
+                "The marker marks nothing, or its site is skipped",
             ),
         };
         Self { id, description }

@@ -190,6 +190,9 @@ fn attach_marker(comment: &Comment, finding: &mut Finding) {
     marker.ignore |= added.ignore;
     marker.pause |= added.pause;
     marker.policies.extend_from_slice(&added.policies);
+    if marker.mistake.is_none() {
+        marker.mistake.clone_from(&comment.mistake);
+    }
 
     let added_flux = match comment.part {
         Part::Name => None,

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::Marker;
 use super::directives::{self, Context};
+use super::{Marker, lookalike};
 use crate::text;
 
 pub const TAGPIN_KEYWORD: &str = "tagpin:";
@@ -73,7 +73,8 @@ pub fn find_all(text: &str) -> Vec<Comment<'_>> {
             }
             first_without_next_line = comments.len();
         }
-        if line.contains(TAGPIN_KEYWORD) || line.contains(FLUX_KEYWORD) {
+        let has_keyword = line.contains(TAGPIN_KEYWORD) || line.contains(FLUX_KEYWORD);
+        if has_keyword || lookalike::mentions_name(line.as_bytes()) {
             comments.extend(read(start, line));
         }
     }
@@ -91,16 +92,36 @@ fn read(line_start: usize, line: &str) -> Option<Comment<'_>> {
         part: Part::Whole,
         mistake: None,
     };
-    if comment.stands_alone() && !starts_with_keyword(remark) {
-        // The line is commented out, or is prose about markers.
-        return None;
+    let mut has_tagpin_marker = false;
+    let mut has_flux_marker = false;
+    // Any other comment on a line of its own is prose, or a line that is commented out.
+    if !comment.stands_alone() || starts_with_keyword(remark) {
+        has_tagpin_marker = read_tagpin_marker(remark, &mut comment);
+        if let Some(json) = flux_json(remark) {
+            directives::read_flux(json, &mut comment);
+            has_flux_marker = true;
+        }
     }
-    let has_tagpin_marker = read_tagpin_marker(remark, &mut comment);
-    let flux_json = flux_json(remark);
-    if let Some(json) = flux_json {
-        directives::read_flux(json, &mut comment);
+    let unread = match remark.split_once(TAGPIN_KEYWORD) {
+        Some((_, after_keyword)) if has_tagpin_marker => after_keyword,
+        _ => remark,
+    };
+    note_lookalike(unread, &mut comment);
+    (has_tagpin_marker || has_flux_marker || comment.mistake.is_some()).then_some(comment)
+}
+
+/// Records a mistake if `text` has something that is meant as a marker. What follows a `pause` or
+/// an `ignore` is a note for people, since the line is not written anyway.
+fn note_lookalike(text: &str, comment: &mut Comment) {
+    if comment.mistake.is_some() || comment.marker.pause || comment.marker.ignore {
+        return;
     }
-    (has_tagpin_marker || flux_json.is_some()).then_some(comment)
+    if let Some(found) = lookalike::find(text, comment.stands_alone()) {
+        comment.mistake = Some(format!(
+            "its comment `{found}` looks like a marker, but is none; write `tagpin:` once, and \
+             then `track`, `image=NAME`, `policy=NAME`, `pause` or `ignore`, or reword the comment"
+        ));
+    }
 }
 
 fn starts_with_keyword(remark: &str) -> bool {
@@ -162,7 +183,11 @@ fn opens_comment(opener: &str, before: &str, rest: &str, is_first_on_line: bool)
     let opens_marker = after.trim_start().starts_with(TAGPIN_KEYWORD) && !before.ends_with(':');
     let opens_line = is_first_on_line && (after.starts_with(' ') || opener == "<!--");
     let follows_space = before.is_empty() || before.ends_with(char::is_whitespace);
-    opens_marker || opens_line || (follows_space && matches!(opener, "#" | "//"))
+    if opens_marker || opens_line || (follows_space && matches!(opener, "#" | "//")) {
+        return true;
+    }
+    let is_flag = opener == "--" && !after.starts_with(' ');
+    follows_space && !is_flag && lookalike::starts(after)
 }
 
 /// The length of the string that `rest` starts with, its quotes included. `None` if there is none:

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Marker;
 use super::comment::{Comment, FLUX_KEYWORD, Part};
+use super::{Marker, lookalike};
 use crate::image::Reference;
 use crate::scan::value;
 
@@ -30,7 +30,9 @@ pub fn read_tagpin(text: &str, context: Context, comment: &mut Comment) -> bool 
 
     let first = words.next().unwrap_or_default();
     if !read_directive(first, &mut comment.marker) {
-        let is_marker = context == Context::OwnComment || resembles_directive(first);
+        // If more words follow, `lookalike` tells a slip from a sentence.
+        let is_lone_typo = resembles_directive(first) && words.next().is_none();
+        let is_marker = context == Context::OwnComment || is_lone_typo;
         if is_marker {
             comment.mistake = Some(not_understood(first));
         }
@@ -41,7 +43,8 @@ pub fn read_tagpin(text: &str, context: Context, comment: &mut Comment) -> bool 
             continue;
         }
         // What follows the directives is a note for people, unless it looks like one more.
-        if word.contains('=') {
+        let is_guarded = comment.marker.pause || comment.marker.ignore;
+        if word.contains('=') || (!is_guarded && lookalike::is_misspelt_guard(word)) {
             comment.mistake = Some(not_understood(word));
         }
         break;

@@ -4,6 +4,7 @@
 //! marker adds to the finding on its line, or makes one where no format has found any.
 //!
 //! 1. `comment` finds the marked lines, and `directives` reads what each marker says.
+//!    `lookalike` recognises the comments that are meant as markers, but are none.
 //! 2. `placement` decides which line, and so which findings, a marker means.
 //! 3. `apply` changes those findings or makes new ones. It takes a marked value from `flux` if the
 //!    marker is Flux's, and from `line` if the file's language is one that tagpin does not parse.
@@ -13,6 +14,7 @@ mod comment;
 mod directives;
 mod flux;
 mod line;
+mod lookalike;
 mod placement;
 
 use memchr::memmem;
@@ -45,6 +47,8 @@ pub struct Marker {
     pub flux: Option<String>,
     /// The name in `tagpin: image=NAME`, which says what image a bare tag belongs to.
     pub image: Option<String>,
+    /// Why one of the markers is not understood. The site is then skipped, and fails `check`.
+    pub mistake: Option<String>,
 }
 
 impl Marker {
@@ -63,7 +67,7 @@ pub fn wants(path: &str) -> bool {
 /// A quick test on bytes that are not decoded yet. It cannot see into UTF-16, so that passes.
 pub fn might_be_in(bytes: &[u8]) -> bool {
     let has = |keyword: &str| memmem::find(bytes, keyword.as_bytes()).is_some();
-    is_utf16(bytes) || has(TAGPIN_KEYWORD) || has(FLUX_KEYWORD)
+    is_utf16(bytes) || has(TAGPIN_KEYWORD) || has(FLUX_KEYWORD) || lookalike::mentions_name(bytes)
 }
 
 /// Applies the file's markers to its findings, which must have been merged. The markers are read
@@ -74,7 +78,7 @@ pub fn read(source: &Source, text: &str, findings: &mut Findings) {
     }
     let index = FindingIndex::new(&findings.all);
     let mut comments = Vec::new();
-    for comment in comment::find_all(text) {
+    for comment in placement::join_with_marked_lines(comment::find_all(text)) {
         match placement::place(comment, &index, &findings.all) {
             Placement::OnLine(comment) => comments.push(comment),
             Placement::Stray(finding) => findings.all.push(finding),

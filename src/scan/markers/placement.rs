@@ -51,6 +51,32 @@ pub enum Placement<'a> {
     Stray(Finding),
 }
 
+/// Moves what a restricting marker on a line of its own says into the marker of the next line, if
+/// that has one. Such a line may have no finding until its own marker makes one.
+pub fn join_with_marked_lines(comments: Vec<Comment<'_>>) -> Vec<Comment<'_>> {
+    let mut joined: Vec<Comment> = Vec::new();
+    for mut comment in comments {
+        while let Some(above) = joined.pop_if(|above| restricts_from_above(above, &comment)) {
+            comment.marker.ignore |= above.marker.ignore;
+            comment.marker.pause |= above.marker.pause;
+            comment.marker.policies.extend(above.marker.policies);
+            comment.mistake = comment.mistake.or(above.mistake);
+        }
+        joined.push(comment);
+    }
+    joined
+}
+
+fn restricts_from_above(above: &Comment, marked: &Comment) -> bool {
+    let next_line_start = above.next_line.map(|(start, _)| start);
+    let names_image = above.marker.flux.is_some() || above.marker.image.is_some();
+    above.stands_alone()
+        && above.restricts_updates()
+        && !names_image
+        && !marked.stands_alone()
+        && next_line_start == Some(marked.line_start)
+}
+
 /// Decides which line a marker means: its own, or in a few cases the next.
 pub fn place<'a>(
     mut comment: Comment<'a>,
@@ -98,6 +124,9 @@ pub fn stray_finding(comment: &Comment, reason: &str) -> Finding {
     };
     let subject = value::skipped(text, reason);
     let mut finding = Finding::new(Format::Marker, comment.code_end(), subject);
-    finding.marker = Some(Marker::default());
+    finding.marker = Some(Marker {
+        mistake: comment.mistake.clone(),
+        ..Marker::default()
+    });
     finding
 }

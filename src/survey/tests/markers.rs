@@ -202,3 +202,49 @@ fn binary_and_oversized_files_hold_no_markers_and_no_problems() {
     assert!(!scan::wants("logo.PNG") && scan::wants("Makefile"));
     assert!(scan::oversized("dump.sql").problems.is_empty());
 }
+
+/// For each site of the file, whether it has a misspelt marker and is kept from being written.
+fn misspelt(path: &str, text: &str) -> Vec<bool> {
+    let sites = scan::scan(path, text.as_bytes()).sites;
+    let is_held = |site: &scan::Site| matches!(site.subject, scan::Subject::Skipped { .. });
+    let sites = sites.iter();
+    sites
+        .map(|site| site.marker_mistake().is_some() && is_held(site))
+        .collect()
+}
+
+#[test]
+fn a_comment_that_looks_like_a_marker_holds_its_line_and_prose_does_not() {
+    let lookalikes = "Tagpin: pause|TAGPIN: IGNORE|tagpin pause|tagpin:paused|tagpn: pause|\
+        tapgin: ignore|tagpin = ignore|tagpin : pause|tagpin:\u{a0}pause until Friday|\
+        tagpin\u{a0}pause|tagpin\u{ff1a}pause|tag-pin: pause|tagpin-ignore|tagpin_pause|\
+        tagpin pasue until Friday|tagpin: skip|tagpin hold|Tagpin: policy=careful|\
+        tagpin policy=careful|tagpin: track pasue|Tagpin: track|@tagpin pause";
+    let prose = "kept current by tagpin|tagpin keeps this current|tagpin tracks this tag|\
+        tagpin ignores the sidecar|Tagpin pauses on Fridays|tagging paused|see tagpin: it has docs|\
+        by tagpin: tracks stable|tagpin base image|\
+        tagpin|tagpin check --format=json|https://example.com/tagpin/pause|tagpin policy for prod";
+    for (comments, expected) in [(lookalikes, true), (prose, false)] {
+        for comment in comments.split('|') {
+            for (path, text) in [
+                ("a.yaml", format!("containers:\n- image: a:1 # {comment}\n")),
+                ("a.yaml", format!("containers:\n#{comment}\n- image: a:1\n")),
+                ("Dockerfile", format!("# {comment}\nFROM a:1\n")),
+                (
+                    "a.tf",
+                    format!("// {comment}\na = \"a:1\" // tagpin: track\n"),
+                ),
+            ] {
+                assert_eq!(misspelt(path, &text), [expected], "{text}");
+            }
+        }
+    }
+    for text in [
+        "a = 'a:1' -- Tagpin: track",
+        "a = 'a:1' # tagpin: track # tagpin: pause",
+        "a = 'a:1' # INC-42, tagpin pause",
+        "# Tagpin: pause",
+    ] {
+        assert_eq!(misspelt("a.txt", text), [true], "{text}");
+    }
+}

@@ -18,12 +18,12 @@ mod oddities;
 mod styles;
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::{Rules, Settings, Survey};
-use crate::config::OwnConfig;
+use super::{OwnFiles, Rules, Settings, Survey};
 use crate::image::{Digest, Pin, Reference};
 use crate::scan::rewrite::{self, Edit};
 use crate::scan::{self, FileScan, Obstacle, Subject};
@@ -111,7 +111,11 @@ fn survey_of(files: &Files) -> Survey {
         .iter()
         .map(|(path, bytes)| scan::scan(path, bytes))
         .collect();
-    let own_config = files.get(OwnConfig::PATH).map(Vec::as_slice);
+    let Ok(own_files) = OwnFiles::read(|path| Ok::<_, Infallible>(files.get(path).cloned()));
+    let own_config = match own_files.parse() {
+        Ok(own_config) => own_config,
+        Err(problems) => return Survey::of_problems(problems),
+    };
     let rules = Rules {
         repository: None,
         policies: &Default::default(),
@@ -120,7 +124,7 @@ fn survey_of(files: &Files) -> Survey {
     for (path, bytes) in files {
         tree.insert(&**path, bytes.as_slice());
     }
-    Survey::new(&scans, &tree, own_config, rules, |_| true)
+    Survey::new(&scans, &tree, Some(&own_config), rules, |_| true)
 }
 
 /// The survey of a tree before its edits.

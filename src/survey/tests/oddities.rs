@@ -311,9 +311,9 @@ fn another_programs_template_in_a_string_excuses_no_mistake() {
 }
 
 #[test]
-fn settings_under_a_misspelt_name_are_not_passed_over_in_silence() {
+fn settings_under_both_names_are_not_passed_over_in_silence() {
     assert_pins(
-        ">>> .tagpin.yml\nversion: 1\n",
-        &["rename it to .tagpin.yaml"],
+        ">>> .tagpin.yml\nversion: 1\n>>> .tagpin.yaml\nversion: 1\n>>> Dockerfile\nFROM a:1\n",
+        &["merge the two files"],
     );
 }

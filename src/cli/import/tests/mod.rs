@@ -34,7 +34,7 @@ impl Printed {
     fn of(import: &Import) -> Self {
         let text = import.to_string();
         Config::parse("c.yaml", text.as_bytes(), "/".as_ref()).unwrap();
-        let own_config = OwnConfig::parse(text.as_bytes()).unwrap();
+        let own_config = OwnConfig::parse(OwnConfig::PATH, text.as_bytes()).unwrap();
         assert_eq!(own_config.policies.len(), import.policies.len());
 
         let policies = import.to_json()["policies"].take();
