@@ -18,8 +18,8 @@ pub struct EarlierMarkers(HashMap<SiteId, Arc<Marker>>);
 
 impl EarlierMarkers {
     pub fn new(earlier: &Survey, present: &Survey) -> Self {
-        let present_sites = present.all_sites();
-        let markers = markers_of_predecessors(&earlier.all_sites(), &present_sites);
+        let present_sites = present.known_and_possible_sites();
+        let markers = markers_of_predecessors(&earlier.known_and_possible_sites(), &present_sites);
         let no_marker = Arc::default();
         let mut changed = HashMap::new();
         for (position, site) in present_sites.iter().enumerate() {
@@ -88,7 +88,7 @@ impl Survey {
         self.with_helm_sites_joined()
     }
 
-    fn all_sites(&self) -> Vec<Arc<Site>> {
+    fn known_and_possible_sites(&self) -> Vec<Arc<Site>> {
         let in_scope = self.sites.iter().chain(&self.possible_sites);
         let sites = in_scope.map(|(site, _)| site).chain(&self.outside);
         sites.cloned().collect()
