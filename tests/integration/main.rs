@@ -23,6 +23,7 @@ mod migrate;
 mod pace;
 mod passes;
 mod pulls;
+mod random_people;
 mod registry;
 mod rendering;
 mod service;
