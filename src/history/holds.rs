@@ -174,7 +174,7 @@ pub(super) fn is_same_image(known: &Version, written: &Version) -> bool {
 }
 
 /// Whether the two tags have the same major and minor version, as `1.2.7` and `1.2.0` do.
-fn is_of_line(tag: &Tag, line: &Tag) -> bool {
+pub fn is_of_line(tag: &Tag, line: &Tag) -> bool {
     let Some(tag) = ShapedTag::parse(tag.as_str()) else {
         return false;
     };

@@ -48,7 +48,7 @@ use chrono::{DateTime, Utc};
 pub use analysed::AnalysedHistory;
 pub use branch_state::BranchState;
 pub use edited_tags::{CommittedTags, tag_before_logged_edit};
-pub use holds::{Hold, HoldCause, TagOrder};
+pub use holds::{Hold, HoldCause, TagOrder, is_of_line};
 pub use memory::{LoadedHistory, Memory, MissingHistory, StoredState};
 pub use moves::{Commit, Contents, FileHistory, Move, Version};
 pub use next_state::{PassSummary, Waiters, WaitersByTarget};

@@ -8,7 +8,6 @@ mod build;
 mod lines;
 mod platforms;
 mod runtime;
-mod same_build;
 #[cfg(test)]
 pub mod tests;
 
@@ -20,7 +19,6 @@ use serde::Serialize;
 pub use build::Build;
 pub use lines::{size, size_change, time};
 pub use runtime::{Change, Runtime};
-pub use same_build::is_rebuild_of;
 
 use super::{Fact, Facts, MissingFacts};
 use crate::image::{Details, Digest, Name, Variant, Variants};

@@ -5,12 +5,11 @@
 
 use std::cmp::Ordering;
 
+use super::replaced_builds::is_rebuild_of_replaced;
 use super::{Candidate, GateResult, GateStatus, Origin, tag_order};
-use crate::decide::comparison::is_rebuild_of;
 use crate::decide::{Fact, Missing, SiteContext};
-use crate::history::{RejectedChange, Rejection};
+use crate::history::{RejectedChange, Rejection, is_of_line};
 use crate::image::Tag;
-use crate::image::order::{Bump, ShapedTag};
 
 /// How many of the latest rejected images a candidate is compared with. Each costs requests.
 const MOST_COMPARED: usize = 3;
@@ -85,19 +84,8 @@ fn refuses_tag(rejection: &Rejection, rejected: &Tag, candidate: &Candidate) -> 
     let own_tag = candidate.current.tag_or_latest();
     let is_between = order(tag, &own_tag) == Some(Ordering::Greater)
         && order(tag, rejected) == Some(Ordering::Less);
-    let is_fix = is_same_line(tag, &own_tag) && !is_same_line(rejected, &own_tag);
+    let is_fix = is_of_line(tag, &own_tag) && !is_of_line(rejected, &own_tag);
     rejection.is_for_this_site && is_between && !is_fix
-}
-
-/// Whether `tag` is a patch of `own_tag`.
-fn is_same_line(tag: &Tag, own_tag: &Tag) -> bool {
-    match (
-        ShapedTag::parse(tag.as_str()),
-        ShapedTag::parse(own_tag.as_str()),
-    ) {
-        (Some(tag), Some(own_tag)) => tag.objection(&own_tag, Bump::Patch).is_none(),
-        _ => false,
-    }
 }
 
 /// Refuses the candidate if it is a rebuild of one of the latest rejected images.
@@ -115,7 +103,7 @@ fn check_rebuilds(
             continue;
         }
         let digest = &candidate.pin.digest;
-        match is_rebuild_of(candidate.name(), digest, rejected, pinned, candidate.facts)? {
+        match is_rebuild_of_replaced(candidate.name(), digest, rejected, pinned, candidate.facts)? {
             Fact::Known(false) | Fact::Absent => {}
             Fact::Known(true) => {
                 let reason = format!(
