@@ -129,7 +129,7 @@ fn scalars(bytes: &[u8]) -> BTreeMap<String, Value> {
                 for (index, item) in items.iter().enumerate() {
                     let name = item["name"]
                         .as_str()
-                        .map_or(index.to_string(), String::from);
+                        .map_or(index.to_string(), |name| name.trim_end_matches('$').into());
                     collect(&format!("{path}/{name}"), item, found);
                 }
             }
