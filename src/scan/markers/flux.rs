@@ -42,7 +42,8 @@ struct MarkedLine {
 /// field while the markers are applied.
 pub struct FluxFields<'d> {
     path: &'d str,
-    /// The file's scalars, by offset. There are none unless the file is YAML that parses.
+    /// The scalars on the lines that have a marker, by offset. There are none unless the file is
+    /// YAML that parses.
     scalars: BTreeMap<usize, Scalar<'d>>,
     /// By policy, what its `:name` fields hold. `None` if they disagree, or one cannot be read.
     image_names: HashMap<String, Option<String>>,
@@ -56,7 +57,7 @@ impl<'d> FluxFields<'d> {
     pub fn new(source: &'d Source, comments: &[Comment]) -> Self {
         let has_flux_marker = comments.iter().any(|comment| comment.marker.flux.is_some());
         let scalars = if has_flux_marker && paths::is_yaml(source.path) {
-            scalars_by_offset(source)
+            scalars_on_lines_of(comments, source)
         } else {
             BTreeMap::new()
         };
@@ -206,7 +207,18 @@ fn policy_of(comment: &Comment) -> String {
     comment.marker.flux.clone().unwrap_or_default()
 }
 
-fn scalars_by_offset<'d>(source: &'d Source) -> BTreeMap<usize, Scalar<'d>> {
+fn scalars_on_lines_of<'d>(
+    comments: &[Comment],
+    source: &'d Source,
+) -> BTreeMap<usize, Scalar<'d>> {
+    let comments_by_start: BTreeMap<usize, &Comment> = comments
+        .iter()
+        .map(|comment| (comment.line_start, comment))
+        .collect();
+    let is_on_marked_line = |offset: usize| {
+        let nearest = comments_by_start.range(..=offset).next_back();
+        nearest.is_some_and(|(_, comment)| comment.code_span().contains(&offset))
+    };
     let mut scalars = Vec::new();
     for document in source.documents() {
         for (parent, key, value) in document.scalars() {
@@ -215,6 +227,9 @@ fn scalars_by_offset<'d>(source: &'d Source) -> BTreeMap<usize, Scalar<'d>> {
                 Some(key) if value.source().is_empty() => key.offset(),
                 _ => value.offset(),
             };
+            if !is_on_marked_line(offset) {
+                continue;
+            }
             let parent = ParentId {
                 offset: parent.offset(),
                 id: parent.id(),

@@ -1,14 +1,15 @@
-//! Builds one document from the parser's events, without recursion.
+//! Builds a tree from the parser's events, without recursion.
 
-use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
 
 use granit_parser::{Event, ScalarStyle, Tag};
 
-use super::document::{Anchor, Content, MERGE_KEY, MapEntry, NodeId, StoredNode, Style};
+use super::BLANKS;
+use super::document::MERGE_KEY;
 use super::parse::{Cause, MAX_DEPTH};
-use super::{BLANKS, Document};
+use super::stored_node::{Content, MAX_NODES, NodeId, StoredNode, Style, narrow};
+use super::tree::{Anchor, Tree};
 
 /// The parser's number for an anchor. It is new for each anchor, even if a name is used again.
 type AnchorNumber = usize;
@@ -16,12 +17,12 @@ type AnchorNumber = usize;
 /// The number that the parser gives to a node with no anchor.
 const NO_ANCHOR: AnchorNumber = 0;
 
-/// A document that is being read. `parse` hands it each event, and takes the document at its end.
-pub(super) struct Builder<'a> {
-    text: &'a str,
-    nodes: Vec<StoredNode<'a>>,
-    anchors: HashMap<NodeId, Anchor>,
-    /// The finished nodes that an alias may name.
+/// A text that is being read. `parse` hands it each event, and takes the tree at the end.
+pub(super) struct Builder<'parsed, 'a> {
+    /// The text that the parser reads. It is the tree's text, or a repaired copy of that.
+    parsed_text: &'parsed str,
+    tree: Tree<'a>,
+    /// The finished nodes of the present document that an alias may name.
     alias_targets: HashMap<AnchorNumber, AliasTarget>,
     /// The lists and maps around the next node, from the outermost.
     open: Vec<OpenCollection>,
@@ -35,41 +36,40 @@ struct AliasTarget {
 
 /// A list or map whose end has not come yet.
 struct OpenCollection {
+    id: NodeId,
     start: usize,
     anchor: AnchorNumber,
     has_custom_tag: bool,
-    /// In a map, keys and values alternate.
-    children: Vec<NodeId>,
+    /// In a map, the key whose value comes next.
+    unpaired_key: Option<NodeId>,
     max_child_height: usize,
 }
 
 /// A node that has been read to its end, and is ready to be stored.
-struct FinishedNode<'a> {
-    content: Content<'a>,
-    span: Range<usize>,
+struct FinishedNode {
+    id: NodeId,
+    stored: StoredNode,
     anchor: AnchorNumber,
-    has_custom_tag: bool,
     /// How many levels of lists and maps the node has, counted through aliases. A scalar has none.
     height: usize,
 }
 
-impl<'a> Builder<'a> {
-    pub fn new(text: &'a str) -> Self {
+impl<'parsed, 'a> Builder<'parsed, 'a> {
+    pub fn new(parsed_text: &'parsed str, original_text: &'a str) -> Self {
         Self {
-            text,
-            nodes: Vec::new(),
-            anchors: HashMap::new(),
+            parsed_text,
+            tree: Tree::new(original_text),
             alias_targets: HashMap::new(),
             open: Vec::new(),
         }
     }
 
-    pub fn into_document(self) -> Document<'a> {
-        Document::new(self.text, self.nodes, self.anchors)
+    pub fn into_tree(self) -> Tree<'a> {
+        self.tree
     }
 
     /// Takes the next event, which the parser found at `span` of the text.
-    pub fn handle(&mut self, event: Event<'a>, span: Range<usize>) -> Result<(), Cause> {
+    pub fn handle(&mut self, event: Event, span: Range<usize>) -> Result<(), Cause> {
         match event {
             Event::Scalar {
                 value,
@@ -77,15 +77,17 @@ impl<'a> Builder<'a> {
                 anchor_id,
                 tag,
                 ..
-            } => self.add_scalar(value, style_of(style), span, anchor_id, tag.as_deref()),
+            } => self.add_scalar(&value, style_of(style), span, anchor_id, tag.as_deref()),
             Event::Alias { anchor_id, .. } => self.add_alias(anchor_id, span),
             Event::SequenceStart { anchor_id, tag, .. }
             | Event::MappingStart { anchor_id, tag, .. } => {
+                let id = self.reserve_node()?;
                 self.open.push(OpenCollection {
+                    id,
                     start: span.start,
                     anchor: anchor_id,
                     has_custom_tag: is_custom(tag.as_deref()),
-                    children: Vec::new(),
+                    unpaired_key: None,
                     max_child_height: 0,
                 });
                 Ok(())
@@ -93,37 +95,42 @@ impl<'a> Builder<'a> {
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
                 self.close_collection(&event, span.end)
             }
+            Event::DocumentEnd { .. } => {
+                self.alias_targets = HashMap::new();
+                Ok(())
+            }
             _ => Ok(()),
         }
     }
 
     fn add_scalar(
         &mut self,
-        mut value: Cow<'a, str>,
+        mut value: &str,
         style: Style,
         mut span: Range<usize>,
         anchor: AnchorNumber,
         tag: Option<&Tag>,
     ) -> Result<(), Cause> {
-        let written = self.text.get(span.clone()).unwrap_or_default();
+        let written = self.parsed_text.get(span.clone()).unwrap_or_default();
         if style.is_block() && !value.trim().is_empty() {
             let indent = written.len() - written.trim_start_matches(BLANKS).len();
             span.start += indent;
         } else if style.is_block() {
             // The parser puts an empty block on the next line, which belongs to something else.
-            let before = self.text.get(..span.start).unwrap_or_default();
+            let before = self.parsed_text.get(..span.start).unwrap_or_default();
             let header_end = before.trim_end().len();
             span = header_end..header_end;
-        } else if style == Style::Plain && written != value && matches!(&*value, "" | "~") {
+        } else if style == Style::Plain && written != value && matches!(value, "" | "~") {
             // The parser makes up a `~` where nothing is written.
-            value = "".into();
+            value = "";
             span.end = span.start;
         }
-        self.add(FinishedNode {
-            content: Content::Scalar(value, style),
-            span,
+        let id = self.reserve_node()?;
+        let content = self.tree.store_scalar(value, style, span.clone());
+        self.finish(FinishedNode {
+            id,
+            stored: StoredNode::new(content, span, is_custom(tag)),
             anchor,
-            has_custom_tag: is_custom(tag),
             height: 0,
         })
     }
@@ -134,42 +141,54 @@ impl<'a> Builder<'a> {
             let description = "an alias stands inside the value that it names";
             return Err(Cause::Syntax(description.into()));
         };
-        if let Some(anchor) = self.anchors.get_mut(&target.id) {
+        if let Some(anchor) = self.tree.anchors.get_mut(&target.id) {
             anchor.alias_count += 1;
         }
-        self.add(FinishedNode {
-            content: Content::Alias(target.id),
-            span,
+        let id = self.reserve_node()?;
+        self.finish(FinishedNode {
+            id,
+            stored: StoredNode::new(Content::Alias(target.id), span, false),
             anchor: NO_ANCHOR,
-            has_custom_tag: false,
             height: target.height,
         })
     }
 
-    fn close_collection(&mut self, end_event: &Event, end: usize) -> Result<(), Cause> {
+    fn close_collection(&mut self, end_event: &Event, end_offset: usize) -> Result<(), Cause> {
         let Some(collection) = self.open.pop() else {
             return Ok(());
         };
+        let end = self.tree.nodes.len();
         let content = match end_event {
-            Event::MappingEnd { .. } => Content::Map(self.map_entries(&collection.children)),
-            _ => Content::List(collection.children.into()),
+            Event::MappingEnd { .. } => Content::Map { end },
+            _ => Content::List { end },
         };
-        self.add(FinishedNode {
-            content,
-            span: collection.start..end,
+        let span = collection.start..end_offset;
+        self.finish(FinishedNode {
+            id: collection.id,
+            stored: StoredNode::new(content, span, collection.has_custom_tag),
             anchor: collection.anchor,
-            has_custom_tag: collection.has_custom_tag,
             height: collection.max_child_height + 1,
-        })
+        })?;
+        self.mark_overridden_keys(collection.id);
+        Ok(())
     }
 
-    /// Stores the node, as the next child of the innermost open list or map.
-    fn add(&mut self, node: FinishedNode<'a>) -> Result<(), Cause> {
-        let height = node.height;
+    /// Makes room for a node that begins here.
+    fn reserve_node(&mut self) -> Result<NodeId, Cause> {
+        let id = self.tree.nodes.len();
+        if id >= MAX_NODES {
+            return Err(Cause::TooManyNodes);
+        }
+        self.tree.nodes.push(StoredNode::default());
+        Ok(id)
+    }
+
+    /// Stores the node, which is the latest child of the innermost open list or map.
+    fn finish(&mut self, node: FinishedNode) -> Result<(), Cause> {
+        let FinishedNode { id, height, .. } = node;
         if self.open.len() + height > MAX_DEPTH {
             return Err(Cause::TooDeep);
         }
-        let id = self.nodes.len();
         if node.anchor != NO_ANCHOR {
             let target = AliasTarget { id, height };
             self.alias_targets.insert(node.anchor, target);
@@ -177,16 +196,14 @@ impl<'a> Builder<'a> {
                 alias_count: 0,
                 is_definition_only: self.is_in_definitions(),
             };
-            self.anchors.insert(id, anchor);
+            self.tree.anchors.insert(id, anchor);
         }
-        let narrow = |offset| u32::try_from(offset).unwrap_or(u32::MAX);
-        self.nodes.push(StoredNode {
-            content: node.content,
-            span: narrow(node.span.start)..narrow(node.span.end),
-            has_custom_tag: node.has_custom_tag,
-        });
+        self.tree.nodes[id] = node.stored;
         if let Some(parent) = self.open.last_mut() {
-            parent.children.push(id);
+            parent.unpaired_key = match parent.unpaired_key {
+                Some(_) => None,
+                None => Some(id),
+            };
             parent.max_child_height = parent.max_child_height.max(height);
         }
         Ok(())
@@ -206,33 +223,26 @@ impl<'a> Builder<'a> {
 
     /// The key of the root map whose value is being read.
     fn current_top_level_key(&self) -> Option<&str> {
-        let root = self.open.first()?;
-        let (_finished_entries, unpaired) = root.children.as_chunks::<2>();
-        self.scalar_text(*unpaired.first()?)
+        self.tree.scalar_text(self.open.first()?.unpaired_key?)
     }
 
-    /// Pairs keys with values, and drops each entry that a later one with the same key overrides.
-    fn map_entries(&self, children: &[NodeId]) -> Box<[MapEntry]> {
-        let (pairs, _) = children.as_chunks::<2>();
-        let mut later_keys = HashSet::with_capacity(pairs.len());
-        let mut entries = Vec::with_capacity(pairs.len());
-        for &[key, value] in pairs.iter().rev() {
-            let is_overridden = match self.scalar_text(key) {
-                None | Some(MERGE_KEY) => false,
-                Some(text) => !later_keys.insert(text),
-            };
-            if !is_overridden {
-                entries.push(MapEntry { key, value });
+    /// Marks each key that the map has again further on. A map may have millions of keys, and
+    /// sorting their positions takes far less memory than a set of them would.
+    fn mark_overridden_keys(&mut self, map: NodeId) {
+        let tree = &mut self.tree;
+        let mut keys: Vec<u32> = Vec::new();
+        for entry in tree.written_entries(map) {
+            if !matches!(tree.scalar_text(entry.key), None | Some(MERGE_KEY)) {
+                keys.push(narrow(entry.key));
             }
         }
-        entries.reverse();
-        entries.into()
-    }
-
-    fn scalar_text(&self, id: NodeId) -> Option<&str> {
-        match &self.nodes.get(id)?.content {
-            Content::Scalar(value, _) => Some(value),
-            _ => None,
+        keys.sort_unstable_by_key(|key| (tree.scalar_text(*key as NodeId), *key));
+        for neighbours in keys.windows(2) {
+            let earlier = neighbours[0] as NodeId;
+            let later = neighbours[1] as NodeId;
+            if tree.scalar_text(earlier) == tree.scalar_text(later) {
+                tree.nodes[earlier].set_overridden();
+            }
         }
     }
 }

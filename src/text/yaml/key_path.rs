@@ -21,7 +21,7 @@ impl KeyPath {
             key: None,
             node: document.root(),
         });
-        descend(roots.collect(), offsets, &mut paths);
+        descend(roots, offsets, &mut paths);
         paths
     }
 
@@ -65,36 +65,45 @@ impl<'d> Child<'d> {
 
 /// Extends each path by the child that holds its offset, and then by that child's children.
 ///
-/// `offsets` and `paths` belong together by position. On entry, every path is that of the parent.
-fn descend(mut children: Vec<Child>, mut offsets: &[usize], mut paths: &mut [KeyPath]) {
-    children.sort_by_key(Child::start);
-    // Going from the last child to the first, each holds all remaining offsets from its start on.
-    for child in children.iter().rev() {
-        let first_inside = offsets.partition_point(|offset| *offset < child.start());
-        let (earlier_offsets, offsets_inside) = offsets.split_at(first_inside);
-        let (earlier_paths, paths_inside) = paths.split_at_mut(first_inside);
-        if let Some(parent_path) = paths_inside.first() {
-            let path = parent_path.extended(child.name());
-            paths_inside.fill(path);
-            descend(children_of(child.node), offsets_inside, paths_inside);
+/// The `children` are in the order in which they are written, and each holds the offsets from its
+/// start to that of the next. `offsets` and `paths` belong together by position. On entry, every
+/// path is that of the parent.
+fn descend<'d>(
+    children: impl Iterator<Item = Child<'d>>,
+    offsets: &[usize],
+    paths: &mut [KeyPath],
+) {
+    let count_before = |child: &Child| offsets.partition_point(|offset| *offset < child.start());
+    let mut children = children.peekable();
+    while let Some(child) = children.next() {
+        let first = count_before(&child);
+        if first == offsets.len() {
+            return;
         }
-        offsets = earlier_offsets;
-        paths = earlier_paths;
+        let end = children.peek().map_or(offsets.len(), count_before);
+        if first >= end {
+            continue;
+        }
+        let path = paths[first].extended(child.name());
+        paths[first..end].fill(path);
+        // The children of an alias are written at its anchor.
+        if !child.node.is_alias() {
+            descend(
+                children_of(child.node),
+                &offsets[first..end],
+                &mut paths[first..end],
+            );
+        }
     }
 }
 
-/// An alias has no children here, because their text stands at the anchor.
-fn children_of(parent: Node) -> Vec<Child> {
-    let is_written_elsewhere = parent.own_offset() != parent.offset();
-    if is_written_elsewhere {
-        return Vec::new();
-    }
+fn children_of(parent: Node<'_>) -> impl Iterator<Item = Child<'_>> {
     let values = parent.pairs().map(|(key, node)| Child {
         key: Some(key),
         node,
     });
     let items = parent.items().map(|node| Child { key: None, node });
-    values.chain(items).collect()
+    values.chain(items)
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Finds where a new value or a new key can be written so that it fits its surroundings.
 
-use super::document::Style;
+use super::stored_node::Style;
 use super::{Node, YAML_1_1_LINE_ENDS};
 use crate::text::{InsertionPoint, Quoting, Slot};
 
@@ -33,7 +33,7 @@ impl Node<'_> {
 
     /// The slot for a value that is not written at all, as in `digest:`.
     fn slot_after_colon(self, key: Self) -> Option<Slot> {
-        let text = self.document.text;
+        let text = self.document.tree.text;
         let after_key = text.get(key.span().end..)?.trim_start_matches([' ', '\t']);
         let after_colon = after_key.strip_prefix(':')?;
         // An anchor or a tag would have to come before the value.

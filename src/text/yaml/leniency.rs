@@ -3,12 +3,7 @@
 //! The repairs are made in a copy of the text. Each keeps the number of bytes, so every offset in
 //! the copy is right for the original too.
 
-use std::borrow::Cow;
-
 use granit_parser::ErrorKind;
-
-use super::Document;
-use super::document::{Content, StoredNode};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
@@ -73,25 +68,4 @@ fn find_escaped_apostrophe(text: &str) -> Option<usize> {
         is_escaped = !is_escaped && character == '\\';
     }
     None
-}
-
-/// Makes a document that was parsed from a repaired copy refer to the original `text`.
-pub(super) fn with_original_text<'a>(document: Document<'_>, text: &'a str) -> Document<'a> {
-    let nodes = document.nodes.into_iter().map(into_owned).collect();
-    Document::new(text, nodes, document.anchors)
-}
-
-/// The same node, borrowing nothing from the text that it was parsed from.
-fn into_owned(node: StoredNode<'_>) -> StoredNode<'static> {
-    let content = match node.content {
-        Content::Scalar(value, style) => Content::Scalar(Cow::Owned(value.into_owned()), style),
-        Content::List(items) => Content::List(items),
-        Content::Map(entries) => Content::Map(entries),
-        Content::Alias(target) => Content::Alias(target),
-    };
-    StoredNode {
-        content,
-        span: node.span,
-        has_custom_tag: node.has_custom_tag,
-    }
 }

@@ -1,19 +1,25 @@
-//! Looks a key up in a map, and in the maps that it merges with `<<`.
+//! Looks a key up in a map and in the maps that it merges with `<<`, or an index up in a list.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 
 use super::Node;
-use super::document::{MERGE_KEY, MapEntry, NodeId};
+use super::document::MERGE_KEY;
+use super::stored_node::NodeId;
+use super::tree::MapEntry;
 
-/// A map with at most this many entries, and no merge key, is searched without the cache.
+/// A map with at most this many entries, and no merge key, is searched without the cache. So
+/// are this many items at the start of a list.
 const MAX_UNCACHED_ENTRIES: usize = 16;
 
 /// The results of a document's lookups that could be slow.
 ///
 /// Any number of aliases and merge keys can lead to one map, so each such lookup is made only once.
 #[derive(Default)]
-pub(super) struct LookupCache(RefCell<HashMap<Lookup, Option<MapEntry>>>);
+pub(super) struct LookupCache {
+    entries: RefCell<HashMap<Lookup, Option<MapEntry>>>,
+    items_by_list: RefCell<HashMap<NodeId, Vec<NodeId>>>,
+}
 
 #[derive(PartialEq, Eq, Hash)]
 struct Lookup {
@@ -50,14 +56,23 @@ impl<'d> Node<'d> {
         node.text()
     }
 
+    pub fn item(self, index: usize) -> Option<Self> {
+        if index < MAX_UNCACHED_ENTRIES {
+            return self.items().nth(index);
+        }
+        let mut cache = self.tree().lookups.items_by_list.borrow_mut();
+        let list_items = || self.tree().items(self.id()).collect();
+        let items = cache.entry(self.id()).or_insert_with(list_items);
+        Some(self.document.node(*items.get(index)?))
+    }
+
     /// Looks in a map, or in a list of maps to merge.
     fn search(self, key: &str) -> Option<MapEntry> {
-        let is_small_map = (1..=MAX_UNCACHED_ENTRIES).contains(&self.map_entries().len());
-        if is_small_map && self.own_entries(MERGE_KEY).next().is_none() {
+        if self.is_small_map_without_merges() {
             return self.own_entries(key).next();
         }
 
-        let LookupCache(cache) = &self.document.lookups;
+        let cache = &self.tree().lookups.entries;
         let lookup = Lookup {
             map: self.id(),
             key: key.into(),
@@ -70,22 +85,35 @@ impl<'d> Node<'d> {
         found
     }
 
+    fn is_small_map_without_merges(self) -> bool {
+        for (position, entry) in self.tree().written_entries(self.id()).enumerate() {
+            let key = self.document.node(entry.key);
+            if position >= MAX_UNCACHED_ENTRIES || key.text() == Some(MERGE_KEY) {
+                return false;
+            }
+        }
+        self.is_map()
+    }
+
     /// A map's own key wins over a merged one. Of several `<<` keys the last wins, and of the maps
     /// in one list the first.
     fn search_with_merges(self, key: &str) -> Option<MapEntry> {
         if let Some(entry) = self.own_entries(key).next() {
             return Some(entry);
         }
-        let merges = self.own_entries(MERGE_KEY).rev();
-        let merged = merges.map(|entry| self.document.node(entry.value));
+        let merges: Vec<MapEntry> = self.own_entries(MERGE_KEY).collect();
+        let merged = merges
+            .iter()
+            .rev()
+            .map(|entry| self.document.node(entry.value));
         merged
             .chain(self.items())
             .find_map(|source| source.search(key))
     }
 
     /// The entries with this key that are written in the map itself.
-    fn own_entries(self, key: &str) -> impl DoubleEndedIterator<Item = MapEntry> {
-        let entries = self.map_entries().iter().copied();
+    fn own_entries(self, key: &str) -> impl Iterator<Item = MapEntry> {
+        let entries = self.tree().entries(self.id());
         entries.filter(move |entry| self.document.node(entry.key).text() == Some(key))
     }
 }

@@ -1,9 +1,9 @@
 //! Reads YAML and JSON into a tree that knows where each value is written. No other module names
 //! the parser.
 //!
-//! - `parse` runs the parser, `builder` turns its events into a `document`, and `leniency` repairs
-//!   the mistakes that Kubernetes' own tools accept.
-//! - `node` is how callers read a document, and `lookup` finds the keys of a map.
+//! - `parse` runs the parser, `builder` turns its events into a `tree` of `stored_node`s, and
+//!   `leniency` repairs the mistakes that Kubernetes' own tools accept.
+//! - `node` is how callers read a `document`, and `lookup` finds the keys of a map.
 //! - `source_map` locates a part of a scalar in the file, and `embedded` reads YAML that is written
 //!   inside a string of other YAML.
 //! - `layout` and `quoting` say where and how a new value is written, and `shape` how a node
@@ -25,8 +25,10 @@ mod quoting;
 mod route;
 mod shape;
 mod source_map;
+mod stored_node;
 #[cfg(test)]
 mod tests;
+mod tree;
 mod value;
 
 pub use address::Address;

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::Document;
-use super::document::{Content, MapEntry, NodeId, StoredNode, Style};
 use super::source_map::SourceMap;
+use super::stored_node::{Content, NodeId, StoredNode, Style};
+use super::tree::{MapEntry, Tree};
 
 /// A scalar, list or map of a [`Document`]. The readers of the file formats walk these.
 ///
@@ -33,7 +34,7 @@ pub struct Sharing {
 impl<'d> Node<'d> {
     /// A number that a node shares with its aliases, and with no other node of the document.
     pub fn id(self) -> usize {
-        match self.document.stored(self.own_id).content {
+        match self.tree().stored(self.own_id).content() {
             Content::Alias(target) => target,
             _ => self.own_id,
         }
@@ -41,23 +42,18 @@ impl<'d> Node<'d> {
 
     /// A scalar's value as text, so `1.10` stays `1.10`. `None` for a list or a map.
     pub fn text(self) -> Option<&'d str> {
-        match &self.stored().content {
-            Content::Scalar(value, _) => Some(value),
-            _ => None,
-        }
+        self.tree().scalar_text(self.id())
     }
 
     pub fn is_null(self) -> bool {
-        let Content::Scalar(value, Style::Plain) = &self.stored().content else {
-            return false;
-        };
-        matches!(value.as_ref(), "" | "~" | "null" | "Null" | "NULL")
+        self.style() == Some(Style::Plain)
+            && matches!(self.text(), Some("" | "~" | "null" | "Null" | "NULL"))
     }
 
     /// Whether another program supplies the value, as in `!Ref x`, or in a `{{ x }}` that happens
     /// to parse as a map within a map.
     pub fn is_computed(self) -> bool {
-        if self.stored().has_custom_tag {
+        if self.stored().has_custom_tag() {
             return true;
         }
         self.text().is_none() && self.source().starts_with("{{")
@@ -65,13 +61,8 @@ impl<'d> Node<'d> {
 
     /// The items of a list. Any other node has none.
     pub fn items(self) -> impl Iterator<Item = Self> {
-        let ids = self.item_ids().iter();
-        ids.map(move |&id| self.document.node(id))
-    }
-
-    pub fn item(self, index: usize) -> Option<Self> {
-        let id = self.item_ids().get(index)?;
-        Some(self.document.node(*id))
+        let ids = self.tree().items(self.id());
+        ids.map(move |id| self.document.node(id))
     }
 
     /// The keys and values that are written in a map. Any other node has none. The maps that it
@@ -83,12 +74,12 @@ impl<'d> Node<'d> {
 
     /// Like [`Self::entries`], but with the keys as nodes.
     pub fn pairs(self) -> impl Iterator<Item = (Self, Self)> {
-        let entries = self.map_entries().iter();
-        entries.map(move |&entry| self.key_and_value(entry))
+        let entries = self.tree().entries(self.id());
+        entries.map(move |entry| self.key_and_value(entry))
     }
 
     pub fn is_map(self) -> bool {
-        matches!(self.stored().content, Content::Map(_))
+        matches!(self.stored().content(), Content::Map { .. })
     }
 
     /// Where in the file the value is written. For an alias, that is at its anchor.
@@ -98,13 +89,13 @@ impl<'d> Node<'d> {
 
     /// Where in the file this node stands. For an alias, that is the alias itself.
     pub fn own_offset(self) -> usize {
-        let start = self.document.stored(self.own_id).span.start;
-        self.document.offset_in_file(start as usize)
+        let start = self.tree().stored(self.own_id).span().start;
+        self.document.offset_in_file(start)
     }
 
     /// The value as it is written, with its quotes but without anchor, tag or block header.
     pub fn source(self) -> &'d str {
-        self.document.text.get(self.span()).unwrap_or_default()
+        self.tree().text.get(self.span()).unwrap_or_default()
     }
 
     /// Where in the file this part of a scalar's value is written. `None` if the part holds a
@@ -115,12 +106,12 @@ impl<'d> Node<'d> {
     }
 
     pub fn is_anchored(self) -> bool {
-        self.document.anchors.contains_key(&self.id())
+        self.tree().anchors.contains_key(&self.id())
     }
 
     /// How the node is shared, or `None` if no alias names it.
     pub fn sharing(self) -> Option<Sharing> {
-        let anchor = self.document.anchors.get(&self.id())?;
+        let anchor = self.tree().anchors.get(&self.id())?;
         if anchor.alias_count == 0 {
             return None;
         }
@@ -128,7 +119,7 @@ impl<'d> Node<'d> {
         let is_use = self.is_alias() || anchor_is_use;
         Some(Sharing {
             anchor: self.offset(),
-            uses: anchor.alias_count + usize::from(anchor_is_use),
+            uses: anchor.alias_count as usize + usize::from(anchor_is_use),
             anchor_is_use,
             this_use: is_use.then(|| self.own_offset()),
         })
@@ -136,25 +127,23 @@ impl<'d> Node<'d> {
 
     /// Where in its own document each part of a scalar's value is written.
     pub(super) fn source_map(self) -> Option<SourceMap> {
-        let Content::Scalar(value, style) = &self.stored().content else {
-            return None;
-        };
+        let value = self.text()?;
+        let style = self.style()?;
         let quote_length = usize::from(style.is_quoted());
         let written = self.source().get(quote_length..)?;
         let start = self.span().start + quote_length;
-        SourceMap::new(value, written, start, *style)
+        SourceMap::new(value, written, start, style)
     }
 
     /// Where the value is written in its own document, which may be embedded in the file.
     pub(super) fn span(self) -> Range<usize> {
-        let span = &self.stored().span;
-        span.start as usize..span.end as usize
+        self.stored().span()
     }
 
     /// How a scalar is written. `None` for a list or a map.
     pub(super) fn style(self) -> Option<Style> {
-        match self.stored().content {
-            Content::Scalar(_, style) => Some(style),
+        match self.stored().content() {
+            Content::Scalar { style, .. } => Some(style),
             _ => None,
         }
     }
@@ -163,27 +152,17 @@ impl<'d> Node<'d> {
         self.own_id != self.id()
     }
 
-    pub(super) fn map_entries(self) -> &'d [MapEntry] {
-        match &self.stored().content {
-            Content::Map(entries) => entries,
-            _ => &[],
-        }
-    }
-
     pub(super) fn key_and_value(self, entry: MapEntry) -> (Self, Self) {
         let key = self.document.node(entry.key);
         let value = self.document.node(entry.value);
         (key, value)
     }
 
-    fn item_ids(self) -> &'d [NodeId] {
-        match &self.stored().content {
-            Content::List(items) => items,
-            _ => &[],
-        }
+    pub(super) fn tree(self) -> &'d Tree<'d> {
+        &self.document.tree
     }
 
-    fn stored(self) -> &'d StoredNode<'d> {
-        self.document.stored(self.id())
+    pub(super) fn stored(self) -> StoredNode {
+        self.tree().stored(self.id())
     }
 }

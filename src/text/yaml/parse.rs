@@ -1,15 +1,15 @@
 //! Parses a text into documents. A text that is not strict YAML gets two more tries: with the
 //! repairs of `leniency`, and as a series of JSON values.
 
-use std::mem;
 use std::ops::Range;
 
-use granit_parser::{ErrorKind, Event, Parser, ScanError};
+use granit_parser::{ErrorKind, Parser, ScanError};
 use serde::de::IgnoredAny;
 
 use super::Document;
 use super::builder::Builder;
 use super::leniency::{self, Repair};
+use super::tree::Tree;
 use crate::text::LineCounter;
 
 /// How deep lists and maps may stand within each other, counted through aliases too.
@@ -39,10 +39,12 @@ pub(super) enum Cause {
          `exclude`"
     )]
     TooDeep,
+    #[error("has too many values to be read; split it, or list the file under `exclude`")]
+    TooManyNodes,
 }
 
 impl Error {
-    /// True if the text has a mistake. False if it is only nested too deeply.
+    /// True if the text has a mistake. False if it is only too deep or too large.
     pub fn is_syntax(&self) -> bool {
         matches!(self.cause, Cause::Syntax(_))
     }
@@ -74,16 +76,20 @@ impl Error {
 
 /// Every document of a YAML stream, or of JSON values one after another as `jq` prints them.
 pub fn parse(text: &str) -> Result<Vec<Document<'_>>, Error> {
+    parse_tree(text).map(Document::all_in)
+}
+
+pub(super) fn parse_tree(text: &str) -> Result<Tree<'_>, Error> {
     if let Some(offset) = memchr::memchr(0, text.as_bytes()) {
         let cause = Cause::Syntax("it holds a NUL byte".into());
         return Err(Error::new(text, offset, cause));
     }
-    let strict_error = match parse_part(text, 0..text.len()) {
-        Ok(documents) => return Ok(documents),
+    let strict_error = match parse_strictly(text, text) {
+        Ok(tree) => return Ok(tree),
         Err(error) => error,
     };
     let error = match parse_with_repairs(text, strict_error) {
-        Ok(documents) => return Ok(documents),
+        Ok(tree) => return Ok(tree),
         Err(error) => error,
     };
     if !error.is_syntax() {
@@ -92,15 +98,15 @@ pub fn parse(text: &str) -> Result<Vec<Document<'_>>, Error> {
     let Some(json_spans) = json_value_spans(text) else {
         return Err(error);
     };
-    let mut documents = Vec::new();
+    let mut builder = Builder::new(text, text);
     for span in json_spans {
-        documents.append(&mut parse_part(text, span)?);
+        parse_part(text, span, &mut builder)?;
     }
-    Ok(documents)
+    Ok(builder.into_tree())
 }
 
 /// Repairs a copy of the text, one error at a time, until it parses or an error has no repair.
-fn parse_with_repairs(text: &str, mut error: Error) -> Result<Vec<Document<'_>>, Error> {
+fn parse_with_repairs(text: &str, mut error: Error) -> Result<Tree<'_>, Error> {
     // The copy is made only once there is something to repair.
     let mut copy: Option<String> = None;
     for _ in 0..MAX_REPAIRS {
@@ -109,11 +115,8 @@ fn parse_with_repairs(text: &str, mut error: Error) -> Result<Vec<Document<'_>>,
         };
         let repaired = copy.get_or_insert_with(|| text.into());
         repair.apply(repaired);
-        match parse_part(repaired, 0..repaired.len()) {
-            Ok(documents) => {
-                let restore = |document| leniency::with_original_text(document, text);
-                return Ok(documents.into_iter().map(restore).collect());
-            }
+        match parse_strictly(repaired, text) {
+            Ok(tree) => return Ok(tree),
             Err(next_error) => error = next_error,
         }
     }
@@ -138,23 +141,23 @@ fn json_value_spans(text: &str) -> Option<Vec<Range<usize>>> {
     Some(spans)
 }
 
+/// Parses `text` as strict YAML. It is the `original`, or a repaired copy of that.
+fn parse_strictly<'a>(text: &str, original: &'a str) -> Result<Tree<'a>, Error> {
+    let mut builder = Builder::new(text, original);
+    parse_part(text, 0..text.len(), &mut builder)?;
+    Ok(builder.into_tree())
+}
+
 /// Parses one part of the text as strict YAML. Offsets count from the start of the whole text.
-fn parse_part(text: &str, part: Range<usize>) -> Result<Vec<Document<'_>>, Error> {
+fn parse_part(text: &str, part: Range<usize>, builder: &mut Builder) -> Result<(), Error> {
     let options = granit_parser::options! {
         emit_comments: false,
         flow_nesting_limit: MAX_DEPTH,
         block_nesting_limit: MAX_DEPTH,
     };
     let source = text.get(part.clone()).unwrap_or_default();
-    let mut documents = Vec::new();
-    let mut builder = Builder::new(text);
     for parsed in Parser::new_from_str_with_options(source, options) {
         let (event, span) = parsed.map_err(|error| Error::from_parser(&error, text, part.start))?;
-        if let Event::DocumentEnd { .. } = event {
-            let finished = mem::replace(&mut builder, Builder::new(text));
-            documents.push(finished.into_document());
-            continue;
-        }
         let span_in_part = span.byte_range().unwrap_or_default();
         let start = part.start + span_in_part.start;
         let end = part.start + span_in_part.end;
@@ -162,5 +165,5 @@ fn parse_part(text: &str, part: Range<usize>) -> Result<Vec<Document<'_>>, Error
             .handle(event, start..end)
             .map_err(|cause| Error::new(text, start, cause))?;
     }
-    Ok(documents)
+    Ok(())
 }

@@ -1,11 +1,11 @@
 //! Tells how a node is laid out, for code that adds or removes whole lines.
 
 use super::Node;
-use super::document::{Content, Style};
+use super::stored_node::{Content, Style};
 
 impl Node<'_> {
     pub fn is_list(self) -> bool {
-        matches!(self.document.stored(self.id()).content, Content::List(_))
+        matches!(self.stored().content(), Content::List { .. })
     }
 
     /// Whether this is a map or a list that is written in brackets.
@@ -70,7 +70,7 @@ impl Node<'_> {
         };
         let length = self.source().trim_end_matches(super::BLANKS).len();
         self.is_block_string()
-            && (ends_open(self.document.text, self.span().start + length)
+            && (ends_open(self.document.tree.text, self.span().start + length)
                 || ends_open(self.file_text(), self.last_offset()))
     }
 }

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::BLANKS;
-use super::document::Style;
+use super::stored_node::Style;
 
 /// Maps offsets in a scalar's value to offsets in the text that it was parsed from.
 ///

@@ -130,3 +130,41 @@ fn a_route_leads_to_the_line_of_its_deepest_step() {
     assert_eq!(lines_of(text, &routes), [8, 2, 7, 6, 9, 3, 1]);
     assert_eq!(lines_of("a: [", &routes[..1]), [1]);
 }
+
+#[test]
+fn a_dense_text_takes_twelve_bytes_a_node_and_sixteen_a_document() {
+    let documents = parse("a: [b, 'c', \"d\", {}]\n---\n---\ne\n").unwrap();
+    let nodes = &documents[0].tree.nodes;
+    assert_eq!(size_of_val(nodes.as_slice()), 9 * 12);
+    assert!(size_of_val(documents.as_slice()) <= 3 * 16);
+    for node in nodes {
+        if let stored_node::Content::Scalar { decoded, .. } = node.content() {
+            assert_eq!(decoded, None, "the value was copied");
+        }
+    }
+}
+
+#[test]
+fn each_document_has_its_own_scalars_even_an_empty_one() {
+    let documents = parse("a: [1]\n---\n---\n# none\n...\n[2, {b: 3, b: 4}]").unwrap();
+    let texts_of = |document: &Document| {
+        let scalars = document.scalars();
+        String::from_iter(scalars.filter_map(|(_, _, scalar)| scalar.text()))
+    };
+    assert_eq!(
+        Vec::from_iter(documents.iter().map(texts_of)),
+        ["1", "", "", "24"]
+    );
+}
+
+#[test]
+fn every_item_of_a_long_list_is_found_by_its_index() {
+    let text = String::from_iter((0..40).map(|index| format!("- {{n: {index}, more: [a, b]}}\n")));
+    let documents = parse(&text).unwrap();
+    let list = documents[0].root();
+    for index in 0..40 {
+        let number = list.item(index).unwrap().text_at(&["n"]).unwrap();
+        assert_eq!(number, index.to_string());
+    }
+    assert!(list.item(40).is_none());
+}

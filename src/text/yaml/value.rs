@@ -3,7 +3,8 @@
 use serde_json::{Map, Number, Value};
 
 use super::Node;
-use super::document::{MERGE_KEY, Style};
+use super::document::MERGE_KEY;
+use super::stored_node::Style;
 
 /// Aliases let a small file stand for a huge value, so the copy is bounded.
 const MAX_NODES: usize = 2_000_000;
