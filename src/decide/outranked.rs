@@ -6,13 +6,13 @@
 //!
 //! After a rollback the best few may all be held, so the patches of the running line are tried too.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
 
 use super::gates::tag_order;
 use super::tags::better_among;
-use super::{Fact, Facts, Missing, MissingFacts, SiteContext};
+use super::{Facts, Missing, MissingFacts, SiteContext};
 use crate::history::{BranchState, LoadedHistory, StoredState, Watched};
 use crate::image::{Name, Reference, Tag};
 
@@ -56,12 +56,8 @@ fn patches_after_rollback(
     if holds.is_empty() {
         return Ok(Vec::new());
     }
-    let Fact::Known(listing) = facts.tags(current.name())? else {
-        return Ok(Vec::new());
-    };
-    let is_spared = |tag: &&Tag| holds.iter().any(|hold| hold.spares_tag(tag));
-    let spared: HashSet<&Tag> = listing.tags().iter().filter(is_spared).collect();
-    let mut patches = better_among(&spared, rule, current, facts)?;
+    let is_spared = |tag: &Tag| holds.iter().any(|hold| hold.spares_tag(tag));
+    let mut patches = better_among(is_spared, rule, current, facts)?;
     patches.truncate(MAX_TRIED);
     Ok(patches)
 }
@@ -91,11 +87,11 @@ fn seen_earlier(
     };
     let mut first_seen = first_sightings(state, current.name());
     first_seen.retain(|tag, _| !best.contains(tag));
-    let sighted: HashSet<&Tag> = first_seen.keys().copied().collect();
+    let is_sighted = |tag: &Tag| first_seen.contains_key(tag);
 
     let mut old_enough = Vec::new();
     let mut waiting = Vec::new();
-    for tag in better_among(&sighted, rule, current, facts)? {
+    for tag in better_among(is_sighted, rule, current, facts)? {
         if first_seen[&tag] + min_age.get() <= context.now {
             old_enough.push(tag);
         } else {

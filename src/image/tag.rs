@@ -5,8 +5,6 @@ use std::sync::Arc;
 
 use super::ParseError;
 
-const MAX_LENGTH: usize = 128;
-
 /// An image's tag, such as `1.27-alpine`. Tags order bytewise.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tag(Arc<str>);
@@ -14,6 +12,8 @@ pub struct Tag(Arc<str>);
 text_type!(Tag);
 
 impl Tag {
+    pub(crate) const MAX_LENGTH: usize = 128;
+
     /// The tag as text.
     pub fn as_str(&self) -> &str {
         &self.0
@@ -30,7 +30,7 @@ impl FromStr for Tag {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let invalid = |cause| Err(ParseError::new(text, "tag", cause));
-        if text.is_empty() || text.len() > MAX_LENGTH {
+        if text.is_empty() || text.len() > Self::MAX_LENGTH {
             return invalid("a tag has 1 to 128 characters");
         }
         if !text.bytes().all(is_allowed_in_tag) {

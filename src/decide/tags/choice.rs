@@ -1,13 +1,13 @@
 //! Compares a rule's ranking of an image's tags with the tag that one site has.
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::build_time::{stated_time, stated_time_of_tag};
-use super::listing::{Listing, RankedTag, Ranking};
+use super::listing::Listing;
+use super::ranking::{RankedTag, Ranking};
 use super::sort_key::{self, SortKey};
-use crate::config::tags::{Order, Tags};
+use crate::config::tags::{Direction, Order, Tags};
 use crate::decide::facts::known_or_return;
 use crate::decide::{Fact, Facts, MissingFacts};
 use crate::image::order::number::runs;
@@ -21,7 +21,7 @@ pub const MAX_CANDIDATES: usize = 10;
 /// one, and tells `tagpin explain` why the others are not.
 pub struct TagChoice<'a> {
     pub listing: &'a Listing,
-    pub ranking: Ranking,
+    pub(super) ranking: Ranking<'a>,
     rule: &'a Tags,
     pub current: Tag,
     pub current_rank: CurrentRank,
@@ -101,9 +101,9 @@ impl<'a> TagChoice<'a> {
                 continue;
             }
             if facts.digest(name, &ranked.tag)? == own_digest {
-                ties.same_image.push(ranked.tag.clone());
+                ties.same_image.push(ranked.tag);
             } else {
-                ties.other_images.push(ranked.tag.clone());
+                ties.other_images.push(ranked.tag);
             }
         }
         Ok(ties)
@@ -114,35 +114,45 @@ impl<'a> TagChoice<'a> {
         let Some((current, bump)) = self.shape_and_bump() else {
             return Vec::new();
         };
-        self.listing
-            .successors(self.rule, &self.ranking, current, bump)
+        self.listing.successors(&self.ranking, current, bump)
     }
 
     /// The tags that are better than the current one, best first, up to `limit`.
     pub fn best_tags(&self, limit: usize) -> Vec<Tag> {
-        let mut best: Vec<&Tag> = Vec::new();
-        for equals in self.within_reach().chunk_by(|a, b| a.key == b.key) {
-            let start = best.len();
-            for ranked in equals {
-                if self.rejection(ranked).is_none() {
-                    best.push(&ranked.tag);
-                }
-            }
-            // Among equals, the tags that are spelt like the current one come first.
-            best[start..].sort_by_key(|tag| Spelling::of(tag) != Spelling::of(&self.current));
-            if best.len() >= limit {
-                break;
-            }
+        let find = || self.find_best_tags(limit);
+        match self.rule.order() {
+            // The rank of the current tag may depend on the site's digest.
+            Some(Order::Newest) => find(),
+            _ => self
+                .listing
+                .cached_best_tags(self.rule, &self.current, limit, find),
         }
-        best.into_iter().take(limit).cloned().collect()
     }
 
-    /// Those of `tags` that are better than the current one, best first.
-    pub fn better_among(&self, tags: &HashSet<&Tag>) -> Vec<Tag> {
+    fn find_best_tags(&self, limit: usize) -> Vec<Tag> {
+        let mut best: Vec<RankedTag> = Vec::new();
+        for ranked in self.within_reach() {
+            let ties_with_last = best.last().is_some_and(|last| last.key == ranked.key);
+            if best.len() >= limit && !ties_with_last {
+                break;
+            }
+            if self.rejection(&ranked).is_none() {
+                best.push(ranked);
+            }
+        }
+        // Among equals, the tags that are spelt like the current one come first.
+        for equals in best.chunk_by_mut(|a, b| a.key == b.key) {
+            equals.sort_by_key(|ranked| Spelling::of(&ranked.tag) != Spelling::of(&self.current));
+        }
+        best.truncate(limit);
+        best.iter().map(|ranked| ranked.tag.clone()).collect()
+    }
+
+    /// The `wanted` tags that are better than the current one, best first.
+    pub fn better_among(&self, wanted: impl Fn(&Tag) -> bool) -> Vec<Tag> {
         self.within_reach()
-            .iter()
-            .filter(|ranked| tags.contains(&ranked.tag) && self.rejection(ranked).is_none())
-            .map(|ranked| ranked.tag.clone())
+            .filter(|ranked| self.rejection(ranked).is_none() && wanted(&ranked.tag))
+            .map(|ranked| ranked.tag)
             .collect()
     }
 
@@ -182,20 +192,18 @@ impl<'a> TagChoice<'a> {
 
     /// The part of the ranking in which better tags can lie. It is found by binary search, since
     /// the ranking may be long and many sites may share it.
-    fn within_reach(&self) -> &[RankedTag] {
-        let start = self
-            .ranking
-            .partition_point(|ranked| self.is_beyond_bump(&ranked.key));
+    fn within_reach(&self) -> impl Iterator<Item = RankedTag> {
+        let start = self.ranking.count_while(|key| self.is_beyond_bump(key));
         let end = match &self.current_rank {
             CurrentRank::CannotMove(_) => 0,
-            CurrentRank::At(current) if !self.may_go_lower => self
-                .ranking
-                .partition_point(|ranked| ranked.key >= *current),
+            CurrentRank::At(current) if !self.may_go_lower => {
+                self.ranking.count_while(|key| key >= current)
+            }
             CurrentRank::At(_) | CurrentRank::Unranked | CurrentRank::Forbidden => {
-                self.ranking.len()
+                self.ranking.count()
             }
         };
-        self.ranking.get(start..end).unwrap_or_default()
+        self.ranking.at_ranks(start..end)
     }
 
     /// Whether the key ranks above all that `bump` can reach from the current tag.
@@ -218,10 +226,9 @@ impl<'a> TagChoice<'a> {
 
     /// Whether the rule prefers lower numbers or earlier letters.
     fn is_descending(&self) -> bool {
-        let best_key = self.ranking.first().map(|ranked| &ranked.key);
         matches!(
-            best_key,
-            Some(SortKey::NumberDescending(_) | SortKey::TextDescending(_))
+            self.rule.order(),
+            Some(Order::Numerical(Direction::Desc) | Order::Alphabetical(Direction::Desc))
         )
     }
 }

@@ -48,17 +48,18 @@ pub fn explain(
     let current = &choice.current;
     let better = choice.best_tags(MAX_CANDIDATES);
 
-    let mut by_rejection = BTreeMap::<Rejection, Vec<&Tag>>::new();
+    let mut by_rejection = BTreeMap::<Rejection, Vec<Tag>>::new();
+    let mut ranked_tags = HashSet::new();
     for ranked in choice.ranking.iter() {
+        ranked_tags.insert(ranked.tag.clone());
         if ranked.tag != *current && !better.contains(&ranked.tag) {
-            let rejection = choice.rejection(ranked).unwrap_or(Rejection::Outranked);
-            by_rejection.entry(rejection).or_default().push(&ranked.tag);
+            let rejection = choice.rejection(&ranked).unwrap_or(Rejection::Outranked);
+            by_rejection.entry(rejection).or_default().push(ranked.tag);
         }
     }
-    let ranked_tags: HashSet<&Tag> = choice.ranking.iter().map(|ranked| &ranked.tag).collect();
     for tag in choice.listing.tags() {
-        if tag != current && !ranked_tags.contains(tag) {
-            let rejection = why_unranked(rule, tag);
+        if tag != *current && !ranked_tags.contains(&tag) {
+            let rejection = why_unranked(rule, &tag);
             by_rejection.entry(rejection).or_default().push(tag);
         }
     }
@@ -72,7 +73,7 @@ pub fn explain(
         });
     }
     Ok(Fact::Known(Explanation {
-        listed: choice.listing.tags().len(),
+        listed: choice.listing.count(),
         better,
         lost,
     }))
@@ -89,12 +90,12 @@ fn why_unranked(rule: &Tags, tag: &Tag) -> Rejection {
     by_name.unwrap_or(Rejection::Unreadable)
 }
 
-fn examples(rejection: Rejection, mut tags: Vec<&Tag>) -> Vec<Tag> {
+fn examples(rejection: Rejection, mut tags: Vec<Tag>) -> Vec<Tag> {
     let is_in_rule_order = matches!(rejection, Rejection::Outranked | Rejection::Lower);
     if !is_in_rule_order {
         tags.sort_by_cached_key(|tag| Reverse(Prominence::of(tag)));
     }
-    tags.into_iter().take(MAX_EXAMPLES).cloned().collect()
+    tags.into_iter().take(MAX_EXAMPLES).collect()
 }
 
 /// How good an example a tag is. A reader looks for a high version, so tags with a dot come before

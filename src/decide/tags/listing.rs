@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::build_time::stated_time_of_tag;
-use super::sort_key::{self, SortKey};
-use crate::config::tags::{Order, Tags};
+use super::packed::PackedTags;
+use super::ranking::{Ranking, StoredRanking};
+use super::sort_key::SortKey;
+use crate::config::tags::Tags;
 use crate::decide::facts::known_or_return;
 use crate::decide::{Fact, Facts, MissingFacts};
 use crate::image::order::{Bump, ShapedTag, Successor, runtime};
@@ -14,47 +15,70 @@ use crate::image::{Name, Tag};
 /// How many successors of a tag are kept. Each may cost a request on every pass.
 const MAX_SUCCESSORS: usize = 3;
 
-/// The tags that a rule may choose, best first. Tags with equal keys are in bytewise order.
-pub(super) type Ranking = Arc<Vec<RankedTag>>;
-
-#[derive(Debug)]
-pub(super) struct RankedTag {
-    pub key: SortKey,
-    pub tag: Tag,
-}
-
 /// Every tag that a registry lists for one image. Thousands of sites may ask about it, so it caches
 /// what takes a walk through all of them.
 #[derive(Debug)]
 pub struct Listing {
-    /// Sorted, each once.
-    tags: Vec<Tag>,
+    tags: PackedTags,
     /// The key is the rule as JSON.
-    rankings: Mutex<HashMap<String, Ranking>>,
+    rankings: Mutex<HashMap<String, Arc<StoredRanking>>>,
+    best_tags: Mutex<HashMap<BestTagsKey, Vec<Tag>>>,
     /// Whether a tag's bare number is a runtime's.
     runtimes: Mutex<BTreeMap<ShapedTag, bool>>,
     /// The key is the rule as JSON, and the tag that is succeeded.
     successors: Mutex<BTreeMap<(String, ShapedTag), Vec<Tag>>>,
 }
 
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct BestTagsKey {
+    /// The rule as JSON.
+    rule: String,
+    current: Tag,
+    limit: usize,
+}
+
 impl Listing {
-    pub fn new(mut tags: Vec<Tag>) -> Self {
-        tags.sort_unstable();
-        tags.dedup();
+    pub fn new(tags: Vec<Tag>) -> Self {
         Self {
-            tags,
+            tags: PackedTags::new(tags),
             rankings: Mutex::default(),
+            best_tags: Mutex::default(),
             runtimes: Mutex::default(),
             successors: Mutex::default(),
         }
     }
 
-    pub fn tags(&self) -> &[Tag] {
-        &self.tags
+    /// The tags in bytewise order, each once.
+    pub fn tags(&self) -> impl Iterator<Item = Tag> {
+        self.tags.iter()
+    }
+
+    pub fn count(&self) -> usize {
+        self.tags.count()
     }
 
     pub fn contains(&self, tag: &Tag) -> bool {
-        self.tags.binary_search(tag).is_ok()
+        self.tags.contains(tag)
+    }
+
+    /// What `find` gives as the best tags for a site that has `current`. It is called only once for
+    /// these arguments, so it must depend on nothing else.
+    pub(super) fn cached_best_tags(
+        &self,
+        rule: &Tags,
+        current: &Tag,
+        limit: usize,
+        find: impl FnOnce() -> Vec<Tag>,
+    ) -> Vec<Tag> {
+        let key = BestTagsKey {
+            rule: cache_key(rule),
+            current: current.clone(),
+            limit,
+        };
+        lock(&self.best_tags)
+            .entry(key)
+            .or_insert_with(find)
+            .clone()
     }
 
     /// Whether the bare number after the version of `tag` is a runtime's, and so must stay.
@@ -64,106 +88,61 @@ impl Listing {
         }
         *lock(&self.runtimes)
             .entry(tag.clone())
-            .or_insert_with(|| runtime::names_a_runtime(tag, &self.tags))
+            .or_insert_with(|| runtime::names_a_runtime(tag, &Vec::from_iter(self.tags())))
     }
 
-    /// The best few of the rule's `ranking` that seem to be later releases of `current`, although
+    /// The best few of the `ranking` that seem to be later releases of `current`, although
     /// `bump` cannot reach them.
     pub(super) fn successors(
         &self,
-        rule: &Tags,
         ranking: &Ranking,
         current: &ShapedTag,
         bump: Bump,
     ) -> Vec<Tag> {
         let keeps_number = self.names_a_runtime(current);
         let find = || {
-            let mut found = Vec::new();
+            let mut best: Vec<(ShapedTag, Tag)> = Vec::new();
             for ranked in ranking.iter() {
-                let SortKey::Shaped(shaped) = &ranked.key else {
+                let SortKey::Shaped(shaped) = ranked.key else {
                     continue;
                 };
                 let has_other_runtime =
                     keeps_number && shaped.bare_number() != current.bare_number();
                 let is_out_of_reach = has_other_runtime || !shaped.is_comparable_to(current);
-                if is_out_of_reach && let Some(successor) = Successor::new(shaped, current, bump) {
-                    found.push((successor, &ranked.tag));
+                if !is_out_of_reach || Successor::new(&shaped, current, bump).is_none() {
+                    continue;
                 }
+                let merit = (Successor::new(&shaped, current, bump), &ranked.tag);
+                let place = best.partition_point(|(other, tag)| {
+                    (Successor::new(other, current, bump), tag) > merit
+                });
+                best.insert(place, (shaped, ranked.tag));
+                best.truncate(MAX_SUCCESSORS);
             }
-            found.sort_unstable();
-            let best = found.into_iter().rev().take(MAX_SUCCESSORS);
-            best.map(|(_, tag)| tag.clone()).collect()
+            best.into_iter().map(|(_, tag)| tag).collect()
         };
-        let key = (cache_key(rule), current.clone());
+        let key = (cache_key(ranking.rule), current.clone());
         lock(&self.successors)
             .entry(key)
             .or_insert_with(find)
             .clone()
     }
 
-    pub(super) fn ranking(
-        &self,
-        rule: &Tags,
+    pub(super) fn ranking<'a>(
+        &'a self,
+        rule: &'a Tags,
         name: &Name,
         facts: &Facts,
-    ) -> Result<Fact<Ranking>, MissingFacts> {
+    ) -> Result<Fact<Ranking<'a>>, MissingFacts> {
+        let tags = &self.tags;
         let cache_key = cache_key(rule);
-        if let Some(ranking) = lock(&self.rankings).get(&cache_key) {
-            return Ok(Fact::Known(Arc::clone(ranking)));
+        if let Some(stored) = lock(&self.rankings).get(&cache_key).cloned() {
+            return Ok(Fact::Known(Ranking { rule, tags, stored }));
         }
-        let mut ranked = match rule.order() {
-            Some(Order::Newest) => known_or_return!(self.keyed_by_build_time(rule, name, facts)?),
-            _ => self.keyed_by_name(rule),
-        };
-        // There may be a million tags, so they are sorted in place, and not copied after.
-        ranked.sort_unstable_by(|a, b| b.key.cmp(&a.key).then_with(|| a.tag.cmp(&b.tag)));
-        ranked.shrink_to_fit();
-        let ranking = Arc::new(ranked);
-        lock(&self.rankings).insert(cache_key, Arc::clone(&ranking));
-        Ok(Fact::Known(ranking))
-    }
-
-    fn keyed_by_name(&self, rule: &Tags) -> Vec<RankedTag> {
-        let mut keyed = Vec::new();
-        for tag in &self.tags {
-            if let Ok(key) = SortKey::of_candidate(rule, tag) {
-                let tag = tag.clone();
-                keyed.push(RankedTag { key, tag });
-            }
-        }
-        keyed
-    }
-
-    /// The result is unknown if an outage hides the build time of any matching tag, since that tag
-    /// may be the newest. A tag that is broken or forbidden could not be written, so it is left out.
-    fn keyed_by_build_time(
-        &self,
-        rule: &Tags,
-        name: &Name,
-        facts: &Facts,
-    ) -> Result<Fact<Vec<RankedTag>>, MissingFacts> {
-        let matching: Vec<&Tag> = self
-            .tags
-            .iter()
-            .filter(|tag| sort_key::check_patterns(rule, tag).is_ok())
-            .collect();
-        let lookups = matching
-            .iter()
-            .map(|tag| stated_time_of_tag(name, tag, facts));
-        let times = MissingFacts::all(lookups)?;
-        let mut keyed = Vec::new();
-        for (tag, time) in matching.into_iter().zip(times) {
-            match time.absent_if_lasting() {
-                Fact::Known(Some(time)) => {
-                    let key = SortKey::Built(*time);
-                    let tag = tag.clone();
-                    keyed.push(RankedTag { key, tag });
-                }
-                Fact::Known(None) | Fact::Absent => {}
-                Fact::Unknown(error) => return Ok(Fact::Unknown(error.clone())),
-            }
-        }
-        Ok(Fact::Known(keyed))
+        let stored = known_or_return!(StoredRanking::new(rule, tags, name, facts)?);
+        let stored = Arc::new(stored);
+        lock(&self.rankings).insert(cache_key, Arc::clone(&stored));
+        Ok(Fact::Known(Ranking { rule, tags, stored }))
     }
 }
 

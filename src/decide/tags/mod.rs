@@ -4,7 +4,7 @@
 //! them.
 //!
 //! - `sort_key` says whether a rule admits a tag, and what it sorts the tag by.
-//! - `listing` holds an image's tags, and ranks them once for each rule.
+//! - `listing` holds an image's tags, which are `packed`, and keeps each rule's `ranking` of them.
 //! - `choice` compares that ranking with a site's current tag.
 //! - `explanation` says why each of the other tags was not chosen.
 //! - `standstill` says why a site with no better tag may still not be up to date.
@@ -14,13 +14,14 @@ mod build_time;
 mod choice;
 mod explanation;
 mod listing;
+mod packed;
+mod ranking;
 mod sort_key;
 mod standstill;
 #[cfg(test)]
 mod tests;
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
 
 pub use build_time::build_time;
 pub use choice::MAX_CANDIDATES;
@@ -58,10 +59,10 @@ fn is_fixed(rule: &Tags, current: &Tag) -> bool {
     rule.order().is_none() || has_no_version_to_bump
 }
 
-/// Those of `tags` that are better than that of `image`, best first, even if they are not among the best
-/// ten. There are none if the image's tags cannot be listed.
+/// The `wanted` tags that are better than that of `image`, best first, even if they are not among
+/// the best ten. There are none if the image's tags cannot be listed.
 pub fn better_among(
-    tags: &HashSet<&Tag>,
+    wanted: impl Fn(&Tag) -> bool,
     rule: &Tags,
     image: &Reference,
     facts: &Facts,
@@ -69,7 +70,7 @@ pub fn better_among(
     let Fact::Known(choice) = TagChoice::new(rule, image, facts)? else {
         return Ok(Vec::new());
     };
-    Ok(choice.better_among(tags))
+    Ok(choice.better_among(wanted))
 }
 
 /// Why the rule would not go from `current` to `tag`, as far as their names can tell. `None` if it

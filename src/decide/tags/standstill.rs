@@ -68,12 +68,12 @@ fn under_newest(
     let is_undated = matches!(choice.current_rank, CurrentRank::Unranked);
     let mut broken = None;
     for tag in choice.listing.tags() {
-        if tag == current || sort_key::check_patterns(rule, tag).is_err() {
+        if tag == *current || sort_key::check_patterns(rule, &tag).is_err() {
             continue;
         }
-        match stated_time_of_tag(name, tag, facts)? {
+        match stated_time_of_tag(name, &tag, facts)? {
             Fact::Known(None) if is_undated => {
-                return Ok(Some(no_order(tag, current, "state no build time")));
+                return Ok(Some(no_order(&tag, current, "state no build time")));
             }
             Fact::Unknown(error) if broken.is_none() => {
                 broken = Some(Standstill::BrokenTag(format!(

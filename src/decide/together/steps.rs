@@ -1,7 +1,5 @@
 //! Lists the steps that a set could take, and says whether every one of its sites can take one.
 
-use std::collections::HashSet;
-
 use super::{Member, Set};
 use crate::config::policy::Together;
 use crate::decide::comparison::Build;
@@ -62,16 +60,17 @@ impl Set<'_> {
         let Some(rule) = leader.context.settings.get(|policy| &policy.tags) else {
             return Ok(Vec::new());
         };
-        let Fact::Known(listing) = self.facts.tags(image.name())? else {
+        let Fact::Known(_) = self.facts.tags(image.name())? else {
             return Ok(Vec::new());
         };
-        let mut shared: HashSet<&Tag> = listing.tags().iter().collect();
+        let mut listings = Vec::new();
         for other in self.members.iter().filter_map(Member::image) {
             if let Fact::Known(listing) = self.facts.tags(other.name())? {
-                shared.retain(|tag| listing.contains(tag));
+                listings.push(listing);
             }
         }
-        let mut better = tags::better_among(&shared, rule, image, self.facts)?;
+        let is_shared = |tag: &Tag| listings.iter().all(|listing| listing.contains(tag));
+        let mut better = tags::better_among(is_shared, rule, image, self.facts)?;
         better.truncate(MAX_TRIED);
         Ok(better)
     }
@@ -189,7 +188,7 @@ impl Member<'_> {
             Fact::Known(listing) if listing.contains(tag) => {}
             Fact::Known(_) | Fact::Absent => return Ok(Some(format!("has no tag {tag} yet"))),
         }
-        let better = tags::better_among(&HashSet::from([tag]), rule, image, facts)?;
+        let better = tags::better_among(|other| other == tag, rule, image, facts)?;
         if better.is_empty() {
             return Ok(Some(format!("may not go from {own_tag} to {tag}")));
         }

@@ -22,6 +22,8 @@ use crate::outside::http::Response;
 pub struct Host {
     pub session: Session,
     permits: Semaphore,
+    /// One for each list of tags that may be under way.
+    listing_permits: Semaphore,
     /// While the host is pacing its clients, the requests queue for this one permit.
     paced_turn: Semaphore,
     health: Mutex<Health>,
@@ -39,6 +41,7 @@ impl Host {
         Self {
             session: Session::new(transport, login_source),
             permits: Semaphore::new(concurrency),
+            listing_permits: Semaphore::new(concurrency),
             paced_turn: Semaphore::new(1),
             health: Mutex::new(Health::new(concurrency)),
             pull_reserve: PullReserve::default(),
@@ -47,6 +50,13 @@ impl Host {
 
     pub fn name(&self) -> &str {
         &self.session.transport.host
+    }
+
+    /// Waits until another list of tags may be read. Requests take turns, so without this limit
+    /// every list would get its first page before any got its second, and all the unfinished lists
+    /// would be in memory together.
+    pub async fn begin_listing(&self) -> Option<SemaphorePermit<'_>> {
+        self.listing_permits.acquire().await.ok()
     }
 
     /// Waits for a permit, and sends the request until it is answered or has finally failed.

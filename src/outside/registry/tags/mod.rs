@@ -30,6 +30,7 @@ impl Registries {
     /// repository.
     pub async fn tags(&self, name: &Name) -> Result<Option<Vec<Tag>>, Error> {
         let repository = self.repository(name)?;
+        let _permit = repository.host.begin_listing().await;
         let mut pager = TagPager::new(Some(PAGE_SIZE));
         let mut response = repository.request_tag_page(&pager.first_page()).await?;
         if rejects_query(response.status) {
