@@ -3,8 +3,11 @@
 //! Each command has a file or folder of its own name, with its `Args` and a `run` function.
 //! `on_call` has those that edit a checkout in an incident. The other files serve them all:
 //! `image_name` finds the image that a short name means, `context` holds the global options, `error` says why a command
-//! stopped, `terminal` and `logging` write the output, and `network` sets up asynchronous work.
+//! stopped, `terminal` and `logging` write the output, `network` sets up asynchronous work, and
+//! `allocator` keeps the heap small.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod allocator;
 mod check;
 mod completions;
 mod context;
@@ -120,6 +123,9 @@ impl Exit {
 
 /// The program's entry point. It is not part of the library's interface.
 pub fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    allocator::configure();
+
     // With no provider installed, rustls panics when more than one is linked in.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
 
