@@ -10,25 +10,47 @@ use serde::de::{
     DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor,
 };
 
-/// The bytes that each value counts as, besides its text.
-const BYTES_PER_VALUE: u64 = 16;
+/// The largest that a config may be, with its aliases written out.
+pub const MAX_MEBIBYTES: usize = 16;
+/// Reading a config takes up to a kilobyte of memory for each key and each value.
+pub const MAX_VALUES: usize = 200_000;
 
-/// Whether the YAML in `text` comes to more than `limit` bytes. Measuring stops at the limit, and
-/// keeps no value. Text that is not valid YAML counts as far as it can be read.
-pub fn exceeds(text: &str, limit: u64) -> bool {
-    let size = Cell::new(0);
-    let counter = SizeCounter { size: &size, limit };
-    // An error is either the limit, which `size` shows, or bad syntax, which the caller will meet.
+/// Every value but the first stands next to one of these characters. Names, URLs and comments
+/// have them too, so a config may have more of them than of values.
+const SEPARATORS: [char; 6] = [',', ':', '-', '?', '[', '{'];
+const MAX_SEPARATORS: usize = 3 * MAX_VALUES;
+
+/// Whether the YAML in `text` is past a limit. Measuring stops at the limit, and keeps no value.
+/// Text that is not valid YAML counts as far as it can be read.
+pub fn is_too_large(text: &str) -> bool {
+    // The parser holds all of a text's values before it hands over the first.
+    if text.matches(SEPARATORS).count() > MAX_SEPARATORS {
+        return true;
+    }
+    let size = Size::default();
+    let counter = SizeCounter { size: &size };
+    // An error is either a limit, which `size` shows, or bad syntax, which the caller will meet.
     let _ = counter.deserialize(serde_yaml::Deserializer::from_str(text));
-    size.get() > limit
+    size.is_too_large()
+}
+
+#[derive(Default)]
+struct Size {
+    text_bytes: Cell<usize>,
+    values: Cell<usize>,
+}
+
+impl Size {
+    fn is_too_large(&self) -> bool {
+        self.text_bytes.get() > MAX_MEBIBYTES << 20 || self.values.get() > MAX_VALUES
+    }
 }
 
 /// A serde visitor that accepts any value, and adds its size to a total. serde takes a visitor by
 /// value, so each nested value gets a copy that shares the total.
 #[derive(Clone, Copy)]
 struct SizeCounter<'a> {
-    size: &'a Cell<u64>,
-    limit: u64,
+    size: &'a Size,
 }
 
 impl<'de> DeserializeSeed<'de> for SizeCounter<'_> {
@@ -36,8 +58,8 @@ impl<'de> DeserializeSeed<'de> for SizeCounter<'_> {
 
     /// Runs once for each key and each value.
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        self.size.update(|size| size + BYTES_PER_VALUE);
-        if self.size.get() > self.limit {
+        self.size.values.update(|count| count + 1);
+        if self.size.is_too_large() {
             return Err(Error::custom("too large"));
         }
         deserializer.deserialize_any(self)
@@ -76,7 +98,7 @@ impl<'de> Visitor<'de> for SizeCounter<'_> {
     }
 
     fn visit_str<E>(self, text: &str) -> Result<(), E> {
-        self.size.update(|size| size + text.len() as u64);
+        self.size.text_bytes.update(|count| count + text.len());
         Ok(())
     }
 

@@ -2,21 +2,18 @@
 
 use serde_yaml::Value;
 
+use super::Invalid;
 use super::invisible::Invisible;
-use super::{Invalid, size};
-
-/// The largest that a config may be, with its aliases written out.
-const MAX_MEBIBYTES: u64 = 16;
-const MEBIBYTE: u64 = 1 << 20;
+use super::size::{self, MAX_MEBIBYTES, MAX_VALUES};
 
 /// The tree of the config file called `file`.
 pub fn parse(file: &str, text: &str) -> Result<Value, Invalid> {
     // Anyone who can commit can write a `.tagpin.yaml`, and a few kilobytes of aliases can stand
     // for gigabytes.
-    if size::exceeds(text, MAX_MEBIBYTES * MEBIBYTE) {
+    if size::is_too_large(text) {
         let message = format!(
-            "with its aliases written out, it is past the limit of {MAX_MEBIBYTES} MiB; \
-             make it smaller"
+            "with its aliases written out, it is past the limit of {MAX_MEBIBYTES} MiB or \
+             {MAX_VALUES} keys and values; make it smaller"
         );
         return Err(Invalid::whole_file(file, message));
     }

@@ -203,6 +203,25 @@ fn aliases_cannot_fill_the_memory() {
 }
 
 #[test]
+fn too_many_values_or_too_much_text_is_refused() {
+    let long_text = "a".repeat(1 << 20);
+    for list in [
+        "a,".repeat(200_000),
+        // The parser is not even started for this one, or it would object to the `@`.
+        format!("@, {}", "a,".repeat(1_000_000)),
+        format!("&a {long_text}, {}", "*a,".repeat(16)),
+    ] {
+        let text = format!("version: 1\nexclude: [{list}]\n");
+        let error = OwnConfig::parse(OwnConfig::PATH, text.as_bytes()).unwrap_err();
+        assert!(
+            error
+                .to_string()
+                .contains("16 MiB or 200000 keys and values")
+        );
+    }
+}
+
+#[test]
 fn relative_paths_start_at_the_config_file() {
     let text = "\u{feff}version: 1\r\nstateDir: cache\r\n";
     let config = Config::parse("c.yaml", text.as_bytes(), "/etc/tagpin".as_ref()).unwrap();
