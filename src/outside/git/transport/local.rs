@@ -3,7 +3,6 @@
 //! libgit2's transport for these copies all history, and can overwrite a racing commit. So objects
 //! are read where they lie, and the ref is swapped under git's own lock. No hook is run.
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -187,21 +186,17 @@ fn ref_target(remote: &Repository, name: &str) -> Option<ObjectId> {
 
 /// Skips any ref whose name is not UTF-8, or that leads nowhere.
 fn list_refs(remote: &Repository) -> Result<RefListing, git2::Error> {
-    let default_branch = head_branch(remote);
-    let mut ids = HashMap::new();
+    let mut listing = RefListing::new(head_branch(remote));
     for reference in remote.references()? {
         let reference = reference?;
         if let Ok(name) = reference.name()
             && let Ok(resolved) = reference.resolve()
             && let Some(id) = resolved.target()
         {
-            ids.insert(name.into(), ObjectId::from(id));
+            listing.add(name, ObjectId::from(id));
         }
     }
-    Ok(RefListing {
-        default_branch,
-        ids,
-    })
+    Ok(listing)
 }
 
 /// The full name of the branch that `HEAD` names.

@@ -1,7 +1,6 @@
 //! Drives libgit2 to fetch and push over HTTP or SSH, and turns its failures into our errors.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use git2::{
@@ -172,18 +171,15 @@ impl<'a> NetworkSession<'a> {
         let advertised_refs = connection
             .list()
             .map_err(|error| self.connection_error(error))?;
-        let mut ids = HashMap::new();
+        let mut listing = RefListing::new(default_branch);
         for advertised in advertised_refs {
             if let Some(name) = setup::utf8_name_of(advertised)
                 && name.starts_with("refs/")
             {
-                ids.insert(name.into(), ObjectId::from(advertised.oid()));
+                listing.add(name, ObjectId::from(advertised.oid()));
             }
         }
-        Ok(RefListing {
-            default_branch,
-            ids,
-        })
+        Ok(listing)
     }
 
     /// A complete cache gets the whole history, whatever the `depth`.

@@ -11,15 +11,34 @@ use crate::outside::git::{Error, Tip, is_own_ref};
 pub struct RefListing {
     /// The full name of the default branch, if the remote names one.
     pub default_branch: Option<String>,
-    /// Where each ref points, by its full name.
+    /// Where each branch and each of tagpin's own refs points, by its full name.
     pub ids: HashMap<String, ObjectId>,
+    /// The others are only counted, since a forge may list a million tags and pull requests.
+    other_count: usize,
 }
 
 impl RefListing {
+    /// A listing with no refs yet.
+    pub fn new(default_branch: Option<String>) -> Self {
+        Self {
+            default_branch,
+            ids: HashMap::new(),
+            other_count: 0,
+        }
+    }
+
+    pub fn add(&mut self, name: &str, id: ObjectId) {
+        if name.starts_with("refs/heads/") || is_own_ref(name) {
+            self.ids.insert(name.into(), id);
+        } else {
+            self.other_count += 1;
+        }
+    }
+
     /// The tip of the configured branch, or else of the default one.
     pub fn tip(&self, settings: &RemoteSettings) -> Result<Tip, Error> {
         let url = settings.url.to_string();
-        if self.ids.is_empty() {
+        if self.ids.is_empty() && self.other_count == 0 {
             return Err(Error::Empty { url });
         }
         match &settings.branch {
@@ -84,10 +103,8 @@ mod tests {
             ("refs/heads/tag", None),
             ("refs/tags/tagpin", None),
         ] {
-            let listing = RefListing {
-                default_branch: None,
-                ids: HashMap::from([(existing.into(), ObjectId([1; 20]))]),
-            };
+            let mut listing = RefListing::new(None);
+            listing.add(existing, ObjectId([1; 20]));
             let found = listing.branch_in_the_way_of("tagpin/main/app");
             assert_eq!(found, expected, "{existing}");
         }
