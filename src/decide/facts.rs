@@ -44,7 +44,7 @@ pub struct MissingFacts(pub Vec<Question>);
 /// that `questions!` defines below.
 #[derive(Debug, Default)]
 pub struct Facts {
-    answers: HashMap<Question, Answer>,
+    answers: HashMap<Arc<Question>, Answer>,
     /// What the clusters said when the pass began. Only `run` asks them.
     pub health: HealthBySite,
     /// The same for the other repositories that sites are promoted from, by their names.
@@ -151,8 +151,8 @@ questions! {
 }
 
 impl Facts {
-    pub fn learn(&mut self, question: Question, answer: Answer) {
-        self.answers.insert(question, answer);
+    pub fn learn(&mut self, question: impl Into<Arc<Question>>, answer: Answer) {
+        self.answers.insert(question.into(), answer);
     }
 
     pub fn forget(&mut self, question: &Question) {

@@ -48,6 +48,17 @@ pub struct Difference<'a> {
 }
 
 impl SeenSite {
+    /// `None` if no reference can be read at the site.
+    fn of(site: &Site) -> Option<Self> {
+        let image = site.subject.image()?;
+        Some(Self {
+            path: Arc::clone(&site.path),
+            object: site.workload.clone(),
+            image: image.name().clone(),
+            version: Version::of(image),
+        })
+    }
+
     fn has_place_of(&self, other: &Self) -> bool {
         self.path == other.path && self.object == other.object && self.image == other.image
     }
@@ -62,28 +73,35 @@ impl SeenTip {
         pushed: &HashMap<SiteId, &Pin>,
         now: DateTime<Utc>,
     ) -> Self {
-        let mut sites = Vec::new();
+        let mut sites = Vec::with_capacity(survey.sites.len());
         for (site, _) in &survey.sites {
-            let Some(image) = site.subject.image() else {
+            let Some(mut seen) = SeenSite::of(site) else {
                 continue;
             };
-            let version = match pushed.get(&site.id()) {
-                Some(pin) if site.holds_digest() => Version::from(*pin),
-                Some(pin) => Version::from(*pin).without_digest(),
-                None => Version::of(image),
-            };
-            sites.push(SeenSite {
-                path: Arc::clone(&site.path),
-                object: site.workload.clone(),
-                image: image.name().clone(),
-                version,
-            });
+            match pushed.get(&site.id()) {
+                Some(pin) if site.holds_digest() => seen.version = Version::from(*pin),
+                Some(pin) => seen.version = Version::from(*pin).without_digest(),
+                None => {}
+            }
+            sites.push(seen);
         }
         Self {
             branch: branch.to_owned(),
             commit,
             seen_at: now,
             sites,
+        }
+    }
+
+    /// Lets the sites that have not changed share their texts with those of `survey`. A tip that
+    /// was read from its file has copies of them all.
+    pub fn share_texts_with(&mut self, survey: &Survey) {
+        let sites = survey.sites.iter().map(|(site, _)| site);
+        let present_sites = sites.filter_map(|site| SeenSite::of(site));
+        for (seen, present) in self.sites.iter_mut().zip(present_sites) {
+            if seen.has_place_of(&present) && seen.version == present.version {
+                *seen = present;
+            }
         }
     }
 

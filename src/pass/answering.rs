@@ -82,7 +82,7 @@ pub async fn decide_each(
             return;
         };
         for position in waiting_positions
-            .remove(&reply.question)
+            .remove(&*reply.question)
             .unwrap_or_default()
         {
             unanswered_counts[position] -= 1;

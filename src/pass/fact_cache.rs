@@ -28,7 +28,7 @@ pub struct FactCache {
     facts: Facts,
     /// The request that gave each fact. While it is held here, other repositories can share its
     /// answer.
-    requests: HashMap<Question, Arc<SharedRequest>>,
+    requests: HashMap<Arc<Question>, Arc<SharedRequest>>,
     /// The answer to a request that started before this time is stale.
     stale_before: Instant,
     /// The same for single images. The later of the two times counts.
@@ -39,7 +39,7 @@ pub struct FactCache {
 
 /// An answered question, which [`FactCache::ask`] returns and [`FactCache::learn`] takes.
 pub struct AnsweredQuestion {
-    pub question: Question,
+    pub question: Arc<Question>,
     answer: Answer,
     request: Arc<SharedRequest>,
 }
@@ -133,6 +133,8 @@ impl FactCache {
     /// Asks a registry, or shares another repository's request if that is not stale. The future
     /// does not borrow the cache, so many can run while the cache learns their answers.
     pub fn ask(&self, question: Question) -> impl Future<Output = AnsweredQuestion> + use<> {
+        // Three maps will have the question as a key, and they share this one copy.
+        let question = Arc::new(question);
         let request = self
             .shared_answers
             .request(&question, self.stale_before_for(&question));
@@ -148,7 +150,8 @@ impl FactCache {
     }
 
     pub fn learn(&mut self, answered: AnsweredQuestion) {
-        self.facts.learn(answered.question.clone(), answered.answer);
+        self.facts
+            .learn(Arc::clone(&answered.question), answered.answer);
         self.requests.insert(answered.question, answered.request);
     }
 
@@ -180,7 +183,7 @@ impl FactCache {
         let mut stale = Vec::new();
         for (question, request) in &self.requests {
             if request.started < self.stale_before_for(question) {
-                stale.push(question.clone());
+                stale.push(Arc::clone(question));
             }
         }
         for question in &stale {

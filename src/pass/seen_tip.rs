@@ -31,10 +31,12 @@ impl SeenTipStore {
         }
     }
 
-    fn get(&mut self, branch: &str) -> Option<Arc<SeenTip>> {
+    fn get(&mut self, branch: &str, survey: &Survey) -> Option<Arc<SeenTip>> {
         if self.seen.is_none() {
             let bytes = std::fs::read(self.file.as_ref()?).ok()?;
-            self.seen = serde_json::from_slice(&bytes).ok().map(Arc::new);
+            let mut seen: SeenTip = serde_json::from_slice(&bytes).ok()?;
+            seen.share_texts_with(survey);
+            self.seen = Some(Arc::new(seen));
         }
         self.seen.clone().filter(|seen| seen.branch == branch)
     }
@@ -65,7 +67,7 @@ impl<Git: GitRepository> Worker<Git> {
         memory: &mut Memory,
     ) -> Result<(), Error> {
         self.state_store.seen_tip.is_comparison_due = false;
-        let Some(seen) = self.state_store.seen_tip.get(&tip.branch) else {
+        let Some(seen) = self.state_store.seen_tip.get(&tip.branch, survey) else {
             return Ok(());
         };
         if seen.commit == tip.commit {
@@ -109,7 +111,7 @@ impl<Git: GitRepository> Worker<Git> {
     /// once the holds of a forced push are stored.
     pub(super) fn remember_tip(&mut self, tip: &Tip, survey: &Survey, plan: &Plan) {
         let store = &mut self.state_store.seen_tip;
-        let earlier = store.get(&tip.branch);
+        let earlier = store.get(&tip.branch, survey);
         let is_known = earlier
             .as_ref()
             .is_some_and(|seen| seen.commit == tip.commit);

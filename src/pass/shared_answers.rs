@@ -21,7 +21,7 @@ use crate::outside::sweep;
 pub struct SharedAnswers {
     pub(super) registries: Arc<dyn AnswerSource>,
     /// The latest request for each question.
-    requests: Mutex<HashMap<Question, Weak<SharedRequest>>>,
+    requests: Mutex<HashMap<Arc<Question>, Weak<SharedRequest>>>,
     /// Fetches and renders charts, through the same registries.
     pub(super) helm: Arc<Helm>,
     pub(super) progress: ProgressBar,
@@ -65,7 +65,11 @@ impl SharedAnswers {
 
     /// The question's latest request, or a new one if that started before `stale_before`. Nothing
     /// is sent until [`Self::answer`] is called.
-    pub(super) fn request(&self, question: &Question, stale_before: Instant) -> Arc<SharedRequest> {
+    pub(super) fn request(
+        &self,
+        question: &Arc<Question>,
+        stale_before: Instant,
+    ) -> Arc<SharedRequest> {
         let mut requests = self.lock_requests();
         if let Some(request) = requests.get(question).and_then(Weak::upgrade)
             && request.started >= stale_before
@@ -78,7 +82,7 @@ impl SharedAnswers {
             answer: OnceCell::new(),
         });
         sweep::make_room(&mut requests, |request| request.strong_count() > 0);
-        requests.insert(question.clone(), Arc::downgrade(&request));
+        requests.insert(Arc::clone(question), Arc::downgrade(&request));
         self.progress.set_message("Asking registries");
         self.progress.inc_length(1);
         request
@@ -110,7 +114,7 @@ impl SharedAnswers {
         answer
     }
 
-    fn lock_requests(&self) -> MutexGuard<'_, HashMap<Question, Weak<SharedRequest>>> {
+    fn lock_requests(&self) -> MutexGuard<'_, HashMap<Arc<Question>, Weak<SharedRequest>>> {
         self.requests.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -128,7 +132,7 @@ mod tests {
         let start = Instant::now();
         let request = |number: usize| {
             let image = format!("app-{number}").parse().unwrap();
-            answers.request(&Question::Tags(image), start)
+            answers.request(&Arc::new(Question::Tags(image)), start)
         };
 
         let held = request(0);

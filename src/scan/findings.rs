@@ -131,12 +131,11 @@ impl Findings {
     }
 
     /// One site for each place, in the order of the file.
-    pub fn into_sites(mut self, source: &Source) -> Vec<Arc<Site>> {
+    pub fn into_sites(mut self, source: &Source, path: &Arc<str>) -> Vec<Arc<Site>> {
         self.merge();
         self.skip_those_that_feed_other_values();
         self.skip_those_that_share_a_digest_field();
 
-        let path: Arc<str> = source.path.into();
         let offsets: Vec<usize> = self.all.iter().map(|finding| finding.offset).collect();
         let key_paths = KeyPath::of_each(source.documents_if_parsed(), &offsets);
         let mut lines = LineCounter::new(source.text);
@@ -149,7 +148,7 @@ impl Findings {
             let occurrence = *count;
             *count += 1;
             sites.push(Arc::new(Site {
-                path: Arc::clone(&path),
+                path: Arc::clone(path),
                 line: lines.line_at(finding.offset),
                 format: finding.format,
                 workload: finding.workload,

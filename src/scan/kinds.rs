@@ -14,12 +14,13 @@ use super::value::clipped;
 #[derive(Debug)]
 pub struct Kinds {
     pub path: Arc<str>,
-    pub names: Vec<String>,
+    /// Each word once, with spaces between them.
+    names: Box<str>,
 }
 
 impl Kinds {
     /// `None` if the file is no manifest, or mentions no kind.
-    pub fn of(source: &Source) -> Option<Self> {
+    pub fn of(source: &Source, path: Arc<str>) -> Option<Self> {
         if !paths::is_yaml_or_json(source.path) {
             return None;
         }
@@ -31,9 +32,13 @@ impl Kinds {
             return None;
         }
         Some(Self {
-            path: source.path.into(),
-            names: names.into_iter().map(String::from).collect(),
+            path,
+            names: Vec::from_iter(names).join(" ").into(),
         })
+    }
+
+    pub fn contains(&self, kind: &str) -> bool {
+        self.names.split(' ').any(|name| name == kind)
     }
 }
 

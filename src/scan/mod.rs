@@ -56,7 +56,7 @@ use crate::text::Text;
 use cross_file::CrossFileFact;
 use default_pins::OwnLines;
 use findings::Findings;
-pub use kinds::Kinds;
+use kinds::Kinds;
 pub use markers::{Marker, Pause};
 pub use role::Role;
 pub use site::{Obstacle, Problem, Site, Subject};
@@ -86,7 +86,7 @@ pub struct FileScan {
     /// The file's path, and what the file means for the sites of others. `None` if it has no fact.
     pub facts: Option<Box<(Arc<str>, Vec<CrossFileFact>)>>,
     /// The kinds of Kubernetes object that the file mentions. `None` if it mentions none.
-    pub kinds: Option<Box<Kinds>>,
+    pub kinds: Option<Kinds>,
 }
 
 /// Whether a file at this path could hold a site. Others need not be read.
@@ -217,11 +217,12 @@ fn scan_source(source: &Source, own_lines: &OwnLines) -> FileScan {
         findings.skip_all(UNPARSABLE);
     }
     let facts = facts_with_path(source.path, mem::take(&mut findings.facts));
+    let path: Arc<str> = source.path.into();
     FileScan {
-        sites: findings.into_sites(source),
+        sites: findings.into_sites(source, &path),
         problems,
         facts,
-        kinds: Kinds::of(source).map(Box::new),
+        kinds: Kinds::of(source, path),
     }
 }
 

@@ -122,7 +122,9 @@ impl<'a> Text<'a> {
         // These two mark the same place, in the text and in the bytes.
         let mut text_offset = 0;
         let mut byte_offset = self.bom_length;
-        let mut result = self.bytes.get(..byte_offset)?.to_vec();
+        let added_length: usize = splices.iter().map(|splice| splice.text.len()).sum();
+        let mut result = Vec::with_capacity(self.bytes.len() + added_length);
+        result.extend_from_slice(self.bytes.get(..byte_offset)?);
         for Splice { span, text } in splices {
             let kept_length = self.length_in_file(text_offset..span.start)?;
             let kept = self.bytes.get(byte_offset..byte_offset + kept_length)?;

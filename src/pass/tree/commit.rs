@@ -16,7 +16,7 @@ use crate::survey::{OwnFiles, Rules, Survey, idle_pauses, unmatched_globs};
 #[derive(Default)]
 pub struct CommitScanner {
     /// The scans of the last commit, by path.
-    cache: HashMap<Box<str>, CachedScan>,
+    cache: HashMap<Arc<str>, CachedScan>,
 }
 
 struct CachedScan {
@@ -82,11 +82,16 @@ impl CommitScanner {
         let mut cache = HashMap::with_capacity(wanted.len());
         let mut files = Vec::with_capacity(wanted.len());
         for (path, blob) in wanted {
-            let scan = match self.cache.remove(&path) {
+            let scan = match self.cache.remove(&*path) {
                 Some(cached) if cached.blob == blob => cached.scan,
                 _ => Arc::new(scan_blob(store, &path, blob)?),
             };
             files.push(Arc::clone(&scan));
+            // The sites have the path already, so a copy of it is seldom needed.
+            let path = match scan.sites.first() {
+                Some(site) => Arc::clone(&site.path),
+                None => path.into(),
+            };
             cache.insert(path, CachedScan { blob, scan });
         }
         self.cache = cache;

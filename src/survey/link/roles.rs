@@ -9,7 +9,7 @@ use crate::config::ImageFields;
 use crate::scan::cross_file::CrossFileFact;
 use crate::scan::formats::helm::is_values_file;
 use crate::scan::paths::is_yaml_or_json;
-use crate::scan::{self, FileScan, Kinds, Problem, Role, Site};
+use crate::scan::{self, FileScan, Problem, Role, Site};
 use crate::survey::Tree;
 use crate::survey::deployment::{Deployment, ValuesPart};
 
@@ -38,13 +38,13 @@ impl Roles {
 
     /// Has the file scanned again if it mentions a kind that `imageFields` names.
     pub fn add_image_fields(&mut self, file: &FileScan) {
-        let Some(Kinds { path, names }) = file.kinds.as_deref() else {
+        let Some(kinds) = &file.kinds else {
             return;
         };
         let mut entries = self.common.image_fields.iter();
-        if entries.any(|entry| names.contains(&entry.kind)) {
+        if entries.any(|entry| kinds.contains(&entry.kind)) {
             self.by_path
-                .insert(Arc::clone(path), Arc::clone(&self.common));
+                .insert(Arc::clone(&kinds.path), Arc::clone(&self.common));
         }
     }
 

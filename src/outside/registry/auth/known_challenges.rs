@@ -13,7 +13,7 @@ const MAX_RESOURCES: usize = 100_000;
 #[derive(Default)]
 pub struct KnownChallenges {
     /// The challenge of each resource. `None` means that it answered without a login.
-    by_resource: HashMap<Resource, Option<Challenge>>,
+    by_resource: HashMap<Resource, Option<Box<Challenge>>>,
     /// The last challenge of any resource, from which that of a new resource is guessed.
     latest: Option<Challenge>,
 }
@@ -46,7 +46,7 @@ impl KnownChallenges {
     pub fn expected_for(&self, request: &ApiRequest<'_>) -> Option<ExpectedChallenge> {
         if let Some(known) = self.by_resource.get(&Resource::of(request)) {
             return Some(ExpectedChallenge {
-                challenge: known.clone()?,
+                challenge: known.as_deref()?.clone(),
                 is_guess: false,
             });
         }
@@ -67,7 +67,7 @@ impl KnownChallenges {
             self.by_resource.clear();
         }
         self.by_resource
-            .insert(Resource::of(request), challenge.cloned());
+            .insert(Resource::of(request), challenge.cloned().map(Box::new));
         if let Some(challenge) = challenge {
             self.latest = Some(challenge.clone());
         }
