@@ -21,6 +21,7 @@
 mod text_value;
 
 pub mod chart;
+pub mod commit;
 pub mod commit_template;
 mod crontab;
 mod duration;

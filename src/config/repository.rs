@@ -6,11 +6,16 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::commit_template::Template;
+use super::commit::Commit;
 use super::forge::Forge;
 use super::mistake::is_one_line_name;
-use super::remote::{self, Auth, Author, Branch, Url};
-use super::{Glob, Globs, Mistake, Schedule, Secret};
+use super::remote::{self, Auth, Branch, PushOption, Url};
+use super::{Glob, Globs, Mistake, Schedule};
+
+/// The default of `maxChanges` under `signWithApp`. A commit then takes two of the 500 writes that
+/// GitHub allows in an hour, so this many can be made every five minutes. With no limit, a pass
+/// that needs more would fail halfway each time.
+const MOST_APP_COMMITS: usize = 20;
 
 /// A branch of a git repository to keep current.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -32,7 +37,7 @@ pub struct Repository {
     pub include: Option<Globs<Glob>>,
     /// Paths to leave alone.
     pub exclude: Option<Globs<Glob>>,
-    /// The most images that one pass pushes; the rest are held for the next. Default: no limit.
+    /// The most images that one pass pushes; the rest are held for the next. Default: no limit, or 20 under `commit.signWithApp`.
     pub max_changes: Option<NonZeroUsize>,
     /// How to log in to the remote.
     #[serde(default)]
@@ -42,22 +47,20 @@ pub struct Repository {
     /// What tagpin's commits look like.
     #[serde(default)]
     pub commit: Commit,
-}
-
-// The value of a repository's `commit`.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Commit {
-    /// The author and committer, as `Name <email>`.
+    /// Options to send with each push to a branch, as `git push --push-option` does, such as `[ci.skip]`. The server must accept push options. Default: none.
     #[serde(default)]
-    pub author: Author,
-    /// Replaces the subject and body. The trailers are always added.
-    pub message: Option<Template>,
-    /// An OpenSSH private key with no passphrase. Every commit is signed with it.
-    pub signing_key: Option<Secret>,
+    pub push_options: Vec<PushOption>,
 }
 
 impl Repository {
+    /// The most images that one pass pushes to the branch: `maxChanges`, or its default.
+    pub fn most_pushed_changes(&self) -> Option<NonZeroUsize> {
+        if self.max_changes.is_none() && self.commit.sign_with_app {
+            return NonZeroUsize::new(MOST_APP_COMMITS);
+        }
+        self.max_changes
+    }
+
     /// Makes a relative local `url` or `knownHosts` path start at the config file's folder. The
     /// loader does this for the other paths, which it knows by the names of their keys.
     pub(super) fn anchored(self, config_dir: &Path) -> Self {
@@ -76,6 +79,14 @@ impl Repository {
             insecure: self.insecure,
         };
         let mut mistakes = access.mistakes();
+        let of_commit = self.commit.mistakes(&self.auth);
+        mistakes.extend(Mistake::all_under("commit", of_commit));
+        let check_option = |option: &PushOption| option.mistakes(&self.url, self.forge.is_some());
+        mistakes.extend(Mistake::in_each(
+            "pushOptions",
+            &self.push_options,
+            check_option,
+        ));
         if !is_one_line_name(&self.name) {
             mistakes.push(Mistake::at(
                 "name",

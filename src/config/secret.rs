@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use schemars::JsonSchema;
-use secrecy::SecretString;
+use secrecy::{SecretSlice, SecretString};
 use serde::{Deserialize, Deserializer, de};
 use serde_yaml::Value;
 
@@ -67,6 +67,23 @@ impl Secret {
     /// The secret with its final line end, for a peer that keeps that in its own copy.
     pub fn read_verbatim(&self) -> Result<SecretString, SecretError> {
         Ok(self.read_untrimmed()?.into())
+    }
+
+    /// The secret byte for byte, for one that need not be text.
+    pub fn read_bytes(&self) -> Result<SecretSlice<u8>, SecretError> {
+        let bytes = match self {
+            Self::File(path) => std::fs::read(path).map_err(|source| SecretError::ReadFile {
+                path: path.clone(),
+                source: Arc::new(source),
+            })?,
+            Self::Env(_) => self.read_untrimmed()?.into_bytes(),
+        };
+        if bytes.trim_ascii().is_empty() {
+            return Err(SecretError::Empty {
+                place: self.clone(),
+            });
+        }
+        Ok(bytes.into())
     }
 
     fn read_untrimmed(&self) -> Result<String, SecretError> {

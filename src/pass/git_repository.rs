@@ -14,7 +14,7 @@ use crate::config::repository::Repository;
 use crate::decide::Plan;
 use crate::failure::Failure;
 use crate::history::{FileHistory, ObjectId};
-use crate::outside::git::{Error, PushOutcome, RefUpdate, Remote, Tip};
+use crate::outside::git::{Error, PushOutcome, RefUpdate, Remote, SignedCopies, Tip};
 use crate::report::commit::Commit;
 use crate::survey::{Files, Survey};
 
@@ -51,6 +51,11 @@ pub trait GitRepository {
 
     /// As [`Self::commit`], but gives the diff of all the plan's updates and writes nothing.
     async fn diff(&self, base: ObjectId, plan: Plan) -> Result<(Plan, String), Error>;
+
+    /// The commits to push in place of those from `head` down to `base`, if the forge signs them.
+    async fn sign(&self, _base: ObjectId, _head: ObjectId) -> Result<SignedCopies, Error> {
+        Ok(SignedCopies::default())
+    }
 
     async fn push(&self, update: RefUpdate) -> Result<PushOutcome, Error>;
 
@@ -150,6 +155,10 @@ impl GitRepository for RemoteRepository {
             Ok((plan, publish::diff_of(&files)))
         });
         work.await
+    }
+
+    async fn sign(&self, base: ObjectId, head: ObjectId) -> Result<SignedCopies, Error> {
+        self.remote.sign_with_app(base, head).await
     }
 
     async fn push(&self, update: RefUpdate) -> Result<PushOutcome, Error> {

@@ -319,7 +319,7 @@ impl<Git: GitRepository> Worker<Git> {
         memory: &Memory,
         used_slots: usize,
     ) -> Result<PushResult, git::Error> {
-        let (plan, waiting) = match self.repository.max_changes {
+        let (plan, waiting) = match self.repository.most_pushed_changes() {
             Some(most) => plan.limited_to(most, used_slots, memory),
             None => (plan, Vec::new()),
         };

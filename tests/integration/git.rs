@@ -2,13 +2,16 @@
 //!
 //! This file has the shared [`GitSetup`] and tests branches and history. [`access`] tests
 //! credentials and transport, [`cache`] the local copy, [`faults`] a failing server, [`gitea`] a
-//! real server over HTTP and SSH, [`servers`] those that differ from git's own, and [`signing`]
-//! signed commits.
+//! real server over HTTP and SSH, [`servers`] those that differ from git's own, and
+//! [`push_options`] that key. [`signing`], [`openpgp`] and [`app_signing`] test signed commits.
 
 mod access;
+mod app_signing;
 mod cache;
 mod faults;
 mod gitea;
+mod openpgp;
+mod push_options;
 mod servers;
 mod signing;
 

@@ -54,9 +54,7 @@ pub async fn examine<'a>(
     let forge_findings = forge::examine(config, &remote, &examined).await;
     examined.findings.extend(forge_findings);
 
-    if let Some(key) = &repository.commit.signing_key {
-        examined.findings.push(signing::examine(repository, key));
-    }
+    examined.findings.extend(signing::examine(repository));
     examined
 }
 
@@ -150,6 +148,9 @@ async fn check_updates_can_be_pushed(
     if let Err(error) = remote.check_push().await {
         let message = format!("{} can be read, but not pushed to: {error}", tip.branch);
         return Finding::failed(Topic::Repository, name, message);
+    }
+    if let Err(error) = remote.check_push_options(tip).await {
+        return Finding::failed(Topic::Repository, name, error);
     }
     if let Some(mistake) = own_config_mistake(survey) {
         return Finding::failed(Topic::Repository, name, mistake);

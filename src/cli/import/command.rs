@@ -62,7 +62,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
 fn summary(import: &Import) -> String {
     let notes = counted(import.notes.count(), "note");
     match import.policies.len() {
-        0 if import.notes.count() == 0 => {
+        0 if import.notes.count() == 0 && import.repository_keys.is_empty() => {
             "Found nothing to import. If the objects are only in the cluster, save them to a file \
              first.\n"
                 .to_owned()

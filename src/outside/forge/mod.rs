@@ -65,7 +65,7 @@ use self::api::{Api, Login};
 pub use self::body::{MARKER_START, normalize_body, split_at_marker};
 use self::conventions::Conventions;
 pub use self::error::Error;
-pub use self::github::App;
+pub use self::github::{App, AppCommitter, ChangedFile, CreatedCommit};
 pub use self::probe::Probe;
 pub use self::pull::{AutoMerge, BRANCH_PREFIX, MOST_TITLE_CHARS, NewPull, Pull, State};
 use self::sender::Sender;

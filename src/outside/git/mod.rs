@@ -7,7 +7,7 @@
 //! - `remote` is what a pass calls. It adds deadlines, retries and recovery to the three below.
 //! - `transport` fetches and pushes, over HTTP, SSH or the file system.
 //! - `cache` owns the bare repository on disk.
-//! - `store` reads and writes the objects in it.
+//! - `store` reads and writes the objects in it, and `signing` signs its commits with a key.
 //! - `checkout` reads a user's work tree, and `scratch` makes the demo's repository.
 //! - `compare` asks libgit2 whether versions of a file conflict, or are alike.
 //! - `settings` is one remote's part of the config, and `setup` starts libgit2.
@@ -20,6 +20,7 @@ mod remote;
 pub mod scratch;
 mod settings;
 mod setup;
+mod signing;
 mod store;
 mod transport;
 
@@ -27,9 +28,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use self::error::{Error, kind_of_refusal, refuses_every_push};
-pub use self::remote::Remote;
+pub use self::remote::{Remote, SignedCopies};
 pub use self::setup::configure;
-pub use self::store::{CommitInfo, FileChange, SigningKey, Store};
+pub use self::signing::{KeyLoader, SigningKey};
+pub use self::store::{CommitInfo, FileChange, Store};
 use crate::history::ObjectId;
 
 /// The refs that are tagpin's own start like this. No other ref is ever forced or deleted.

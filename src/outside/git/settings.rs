@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest;
 
-use crate::config::remote::{Auth, Branch, Url};
+use super::KeyLoader;
+use crate::config::Config;
+use crate::config::remote::{Auth, Branch, PushOption, Url};
 use crate::config::repository::Repository;
-use crate::config::{Config, Secret};
-use crate::outside::forge::App;
+use crate::outside::forge::{App, AppCommitter};
 
 /// The caches' folder in the state directory. `v1` is the version of their layout.
 const CACHES_FOLDER: &str = "git/v1";
@@ -30,7 +31,10 @@ pub struct RemoteSettings {
     /// The GitHub App that gives the token, in place of `auth.token`.
     pub app: Option<Arc<App>>,
     /// The key that signs every commit that tagpin makes for this remote.
-    pub signing_key: Option<Secret>,
+    pub signing_key: Option<Arc<KeyLoader>>,
+    /// Has GitHub sign those commits, under `signWithApp`.
+    pub app_committer: Option<AppCommitter>,
+    pub push_options: Vec<PushOption>,
     pub state_dir: PathBuf,
 }
 
@@ -40,6 +44,13 @@ impl RemoteSettings {
         let ca_file = config.ca_file.as_deref();
         let github_app = repository.auth.github_app.as_ref();
         let app = github_app.and_then(|app| App::new(app, &repository.url, forge, ca_file));
+        let app = app.map(Arc::new);
+        let app_committer = match &app {
+            Some(app) if repository.commit.sign_with_app => {
+                AppCommitter::new(app, repository, ca_file)
+            }
+            _ => None,
+        };
         let state_dir = config
             .state_dir()
             .unwrap_or_else(|| std::env::temp_dir().join("tagpin"));
@@ -49,8 +60,10 @@ impl RemoteSettings {
             url: repository.url.clone(),
             branch: repository.branch.clone(),
             auth: repository.auth.clone(),
-            app: app.map(Arc::new),
-            signing_key: repository.commit.signing_key.clone(),
+            app,
+            signing_key: KeyLoader::of(&repository.commit).map(Arc::new),
+            app_committer,
+            push_options: repository.push_options.clone(),
             state_dir,
         }
     }

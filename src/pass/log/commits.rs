@@ -224,7 +224,7 @@ fn describe_commit(id: ObjectId, info: &CommitInfo) -> Commit {
         id,
         time: info.time,
         author: info.author.clone(),
-        committer: info.committer.clone(),
+        committer: info.actual_committer().into(),
         subject: message.lines().next().unwrap_or_default().to_owned(),
         claims: trailers::claims(message),
         failed: trailers::failed(message),

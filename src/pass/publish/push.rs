@@ -112,7 +112,22 @@ impl<Git: GitRepository> Pusher<'_, Git> {
         }
     }
 
-    async fn push(&mut self, commits: Vec<Commit>) -> Attempt {
+    /// Pushes `commits`. If the forge signs them first, they get the ids of its copies.
+    async fn sign_and_push(
+        &self,
+        mut update: RefUpdate,
+        commits: &mut [Commit],
+    ) -> Result<PushOutcome, git::Error> {
+        let base = update.expected.unwrap_or(self.tip.commit);
+        let copies = self.git.sign(base, update.new).await?;
+        update.new = copies.in_place_of(update.new);
+        for commit in commits {
+            commit.id = copies.in_place_of(commit.id);
+        }
+        self.git.push(update).await
+    }
+
+    async fn push(&mut self, mut commits: Vec<Commit>) -> Attempt {
         let Some(last) = commits.last() else {
             return Attempt::Landed;
         };
@@ -122,13 +137,13 @@ impl<Git: GitRepository> Pusher<'_, Git> {
             new: last.id,
         };
         self.pushes += 1;
-        match self.git.push(update).await {
+        match self.sign_and_push(update, &mut commits).await {
             Ok(PushOutcome::Done) => {
                 self.refusals_in_a_row = 0;
                 self.commits.extend(commits);
                 Attempt::Landed
             }
-            Ok(PushOutcome::Refused(words)) => {
+            Ok(PushOutcome::Refused(words)) | Err(git::Error::CommitRefused(words)) => {
                 self.refusals_in_a_row += 1;
                 let failure = Failure::from(PassError::PushRefused {
                     branch: self.tip.branch.clone(),

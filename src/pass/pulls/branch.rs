@@ -172,7 +172,8 @@ fn read(
         if is_on_top_of_ours {
             commits_on_top += 1;
         }
-        if is_on_top_of_ours || info.committer != committer || info.parents.len() != 1 {
+        let is_committed_by_us = info.committer == committer || info.is_by_github_app();
+        if is_on_top_of_ours || !is_committed_by_us || info.parents.len() != 1 {
             are_all_ours = false;
         }
         branch.pins.extend(pins);

@@ -88,7 +88,7 @@ impl Objects {
     }
 
     /// Adds `object` if it is one of Flux's image objects.
-    fn add(&mut self, path: &str, object: Node) {
+    pub fn add(&mut self, path: &str, object: Node) {
         let api_version = object.text_at(&["apiVersion"]).unwrap_or_default();
         if !api_version.starts_with("image.toolkit.fluxcd.io/") {
             return;

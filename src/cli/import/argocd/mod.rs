@@ -23,6 +23,7 @@ use self::application::Application;
 use self::request::ImageRequest;
 use super::notes::{NoteKind, Notes};
 use super::output::Import;
+use super::repository_keys::RepositoryKeys;
 use super::source::{self, SourceFile, SourceObject};
 use crate::config::policy::Policy;
 use crate::survey::Survey;
@@ -58,7 +59,11 @@ pub fn import(files: &[SourceFile], survey: impl FnOnce(&[Arc<Policy>]) -> Surve
         sites::fit_policies(&mut imported, &survey(&policies), &mut notes);
     }
     let policies = imported.into_iter().map(|one| one.policy).collect();
-    Import { policies, notes }
+    Import {
+        policies,
+        repository_keys: RepositoryKeys::default(),
+        notes,
+    }
 }
 
 /// The requests of the named files: first those of ImageUpdater resources, and then those in the

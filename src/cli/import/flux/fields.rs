@@ -65,16 +65,6 @@ const IMAGE_POLICY_NOTES: &[FieldNote] = &[FieldNote {
 
 const AUTOMATION_NOTES: &[FieldNote] = &[
     FieldNote {
-        field: "git.commit.author",
-        kind: NoteKind::ToDo,
-        message: "Set `commit.author` in the repository's entry.",
-    },
-    FieldNote {
-        field: "git.commit.signingKey",
-        kind: NoteKind::ToDo,
-        message: "Set `commit.signingKey`: an SSH key, since tagpin does not sign with GPG.",
-    },
-    FieldNote {
         field: "git.commit.messageTemplate",
         kind: NoteKind::NoEquivalent,
         message: "`messageTemplate` is a Go template; `commit.message` takes Jinja. The default \
@@ -84,11 +74,6 @@ const AUTOMATION_NOTES: &[FieldNote] = &[
         field: "git.push.refspec",
         kind: NoteKind::NoEquivalent,
         message: "`push.refspec`: tagpin pushes to the branch, or opens a pull request.",
-    },
-    FieldNote {
-        field: "git.push.options",
-        kind: NoteKind::NoEquivalent,
-        message: "`push.options`: use `publish: pullRequest` to open a merge request.",
     },
     FieldNote {
         field: "sourceRef",

@@ -6,9 +6,10 @@
 //!
 //! This file finds what each id means in each file. `automations` tells whether Flux pushed to a
 //! branch for review, `drafts` makes the policies, and `fields` notes the settings that no policy
-//! can carry.
+//! can carry. `commits` carries over each automation's author, signing key and push options.
 
 mod automations;
+mod commits;
 mod drafts;
 mod fields;
 
@@ -45,9 +46,11 @@ pub fn import(files: &[SourceFile]) -> Import {
     let has_automations = flux_objects_by_file
         .iter()
         .any(|objects| !objects.automations.is_empty());
+    let source_branches = SourceBranches::new(&objects);
+    let repository_keys = commits::import(&objects, &source_branches, &mut notes);
     let mut importer = Importer {
         catalog: &catalog,
-        source_branches: SourceBranches::new(&objects),
+        source_branches,
         has_automations,
         drafts: Drafts::default(),
         notes,
@@ -75,7 +78,11 @@ pub fn import(files: &[SourceFile]) -> Import {
 
     let mut notes = importer.notes;
     let policies = importer.drafts.to_policies(&mut notes);
-    Import { policies, notes }
+    Import {
+        policies,
+        repository_keys,
+        notes,
+    }
 }
 
 fn read_flux_objects(parsed: &ParsedFile) -> Objects {

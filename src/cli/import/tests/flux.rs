@@ -1,9 +1,10 @@
 //! Tests of the import from Flux.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Printed, source_files};
 use crate::cli::import::flux;
+use crate::config::Config;
 
 fn import(texts: &[(&str, &str)]) -> Printed {
     Printed::of(&flux::import(&source_files(texts)))
@@ -122,4 +123,64 @@ spec:
         "tags": {"semver": "*"},
     });
     assert_eq!(policies, json!([expected]));
+}
+
+/// The keys that are imported from an automation with this `git`, and the whole text. The printed
+/// keys must be valid in a repository's entry.
+fn repository_keys(git: &str) -> (Value, String) {
+    let automation = format!(
+        "apiVersion: image.toolkit.fluxcd.io/v1
+kind: ImageUpdateAutomation
+metadata: {{name: all}}
+spec: {{git: {git}}}"
+    );
+    let files = source_files(&[("a.yaml", &automation), ("b.yaml", &automation)]);
+    let import = flux::import(&files);
+    let text = Printed::of(&import).text;
+    let mut sets = import.to_json()["repositoryKeys"].take();
+    assert_eq!(sets.as_array().unwrap().len(), 1);
+
+    let (_, block) = text.split_once("in b.yaml:\n").unwrap();
+    let (block, _) = block.split_once("#\n").unwrap();
+    let entry = "version: 1\nrepositories:\n- name: a\n  url: https://git.example/a/b\n";
+    let config = format!("{entry}{}", block.replace("#   ", "  "));
+    Config::parse("c.yaml", config.as_bytes(), "/".as_ref()).unwrap();
+    (sets[0]["keys"].take(), text)
+}
+
+#[test]
+fn the_author_signing_key_and_push_options_are_carried_over() {
+    let (keys, text) = repository_keys(
+        "{commit: {author: {name: Flux, email: f@x}, signingKey: {secretRef: {name: gpg}}},
+          push: {options: {ci.skip: '', ci.variable: A=b, merge_request.create: ''}}}",
+    );
+    let expected = json!({
+        "commit": {
+            "author": "Flux <f@x>",
+            "signingKey": {"file": "/secrets/gpg/git.asc"},
+            "signingPassphrase": {"file": "/secrets/gpg/passphrase"},
+        },
+        "pushOptions": ["ci.skip", "ci.variable=A=b", "merge_request.create"],
+    });
+    assert_eq!(keys, expected);
+    assert!(
+        text.starts_with("# == For the repository's entry"),
+        "{text}"
+    );
+}
+
+#[test]
+fn what_cannot_be_carried_over_of_a_commit_or_a_push_is_noted() {
+    let (keys, text) = repository_keys(
+        r#"{commit: {author: {email: f@x}, signingKey: {type: ssh, secretRef: {name: key}}},
+           push: {branch: review, options: {merge_request.create: '', bad: "a\nb", ci.skip: }}}"#,
+    );
+    let expected = json!({
+        "commit": {"author": "f@x <f@x>", "signingKey": {"file": "/secrets/key/identity"}},
+        "pushOptions": ["ci.skip"],
+    });
+    assert_eq!(keys, expected);
+    for note in ["`ssh-keygen -p`", "`merge_request.create` of", "`bad` of"] {
+        assert!(text.contains(note), "{note} in {text}");
+    }
 }

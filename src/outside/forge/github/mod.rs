@@ -4,9 +4,11 @@
 //! the base branch's `rules`. `conventions` tells the shared code how to call the API, and `models`
 //! reads the API's JSON.
 //! `app` logs in as a GitHub App, and `transport` sends every request with octocrab.
+//! `commits` has GitHub sign a commit for that App.
 
 mod app;
 mod auto_merge;
+mod commits;
 mod conventions;
 mod graphql;
 mod models;
@@ -19,6 +21,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 pub use self::app::App;
+pub use self::commits::{AppCommitter, ChangedFile, CreatedCommit};
 pub use self::conventions::GitHubConventions;
 use self::models::{PullRequest, Repository};
 use super::api::{Api, Login};

@@ -14,14 +14,14 @@ use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use git2::{Repository, RepositoryInitOptions};
 use tempfile::TempDir;
 
 pub use self::manager::CacheManager;
 use super::error::Cause;
-use super::{Error, Store};
-use crate::config::Secret;
+use super::{Error, KeyLoader, Store};
 use crate::history::ObjectId;
 
 /// How many processes can keep a cache of one remote in one state directory. Any more use a
@@ -149,7 +149,7 @@ impl Cache {
     /// Lets `work` read and add objects. What it adds is saved if it succeeds.
     pub fn write<T>(
         &self,
-        signing_key: Option<Secret>,
+        signing_key: Option<Arc<KeyLoader>>,
         work: impl FnOnce(&Store<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let repository = self.open()?;

@@ -117,18 +117,11 @@ pub enum SettingError {
          breaks, not the `.pub` file"
     )]
     NotAnSshKey { location: String },
-    #[error("the signing key in {location} has a passphrase; use a key with none")]
-    EncryptedSigningKey { location: String },
     #[error(
-        "{location} holds no OpenSSH private key; give `commit.signingKey` a whole key as \
-         `ssh-keygen -t ed25519` writes it, not the `.pub` file or a GPG key"
+        "{url} does not take push options; remove `pushOptions`, or set \
+         `receive.advertisePushOptions` to true on the server"
     )]
-    NotASigningKey { location: String },
-    #[error(
-        "cannot sign with the {algorithm} key in {location}; use Ed25519, P-256, or RSA of 2048 \
-         bits or more"
-    )]
-    UnsupportedSigningKey { algorithm: String, location: String },
+    NoPushOptions { url: String },
 }
 
 /// The repository holds something that tagpin cannot read. Fetching it again would not help.

@@ -1,8 +1,9 @@
 //! Why git work failed, and whether trying again may help.
 //!
 //! [`Error`] is the only error that leaves this door. `details` has the finer errors inside some of
-//! its variants, and `cause` makes the words of libraries and servers safe to print.
+//! its variants, as does `app_commit`. `cause` makes the words of libraries and servers safe to print.
 
+mod app_commit;
 mod cause;
 mod details;
 mod wording;
@@ -10,15 +11,17 @@ mod wording;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use self::app_commit::AppCommitError;
 pub use self::cause::{Cause, printable};
 pub use self::details::{
     AnswerError, FormatError, HostKeyError, InternalError, SettingError, TreeError,
 };
 pub use self::wording::{
-    is_broken_ssh_login, is_shallow_fetch_unusable, kind_of_refusal, refuses_every_push,
-    unsupported_format,
+    is_broken_ssh_login, is_shallow_fetch_unusable, kind_of_refusal, lacks_push_options,
+    refuses_every_push, unsupported_format,
 };
-use crate::config::SecretError;
+use super::signing::KeyError;
+use crate::config::{Secret, SecretError};
 use crate::failure::{Classified, ErrorKind};
 use crate::outside::forge;
 
@@ -77,7 +80,18 @@ pub enum Error {
     Setting(#[from] SettingError),
     #[error(transparent)]
     Secret(#[from] SecretError),
-    /// The GitHub App could not get a token.
+    #[error("{location} {problem}")]
+    SigningKey {
+        location: Secret,
+        #[source]
+        problem: KeyError,
+    },
+    /// GitHub would not make a commit for the App, and says why. A smaller one may be accepted.
+    #[error("GitHub refused to make the commit: {0}; check the repository's rules there")]
+    CommitRefused(String),
+    #[error(transparent)]
+    AppCommit(#[from] AppCommitError),
+    /// The GitHub App could not get a token, or make a commit.
     #[error(transparent)]
     App(#[from] forge::Error),
     /// `location` is the repository's URL or path.
@@ -156,12 +170,15 @@ impl Classified for Error {
             | Self::Certificate { .. }
             | Self::HostKey(_)
             | Self::Setting(_)
+            | Self::CommitRefused(_)
             | Self::Format { .. }
             | Self::BranchInTheWay { .. }
             | Self::Local { .. }
             | Self::Tree(_) => ErrorKind::Lasting,
             Self::Answer { answer, .. } => answer.kind(),
             Self::Secret(error) => error.kind(),
+            Self::SigningKey { problem, .. } => problem.kind(),
+            Self::AppCommit(error) => error.kind(),
             Self::App(error) => error.kind(),
             Self::Internal(error) => error.kind(),
         }

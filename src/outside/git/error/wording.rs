@@ -68,6 +68,11 @@ pub fn is_shallow_fetch_unusable(words: &str) -> bool {
     mentions_any(words, &SHALLOW_FETCH_FAILURES)
 }
 
+/// Whether libgit2's words say that the server takes no push options.
+pub fn lacks_push_options(words: &str) -> bool {
+    words.contains("push-options not supported")
+}
+
 /// The repository's format, if libgit2's words say that it cannot read that.
 pub fn unsupported_format(words: &str) -> Option<FormatError> {
     if words.contains("object format 'sha256") {

@@ -2,7 +2,9 @@
 //!
 //! This file has the operations. `call` runs each with a deadline and retries, on a thread that
 //! `thread` starts. `history` fetches more than the tip, and `depth` works out how much is missing.
+//! `app_signing` has GitHub sign commits before they are pushed.
 
+mod app_signing;
 mod call;
 mod depth;
 mod history;
@@ -14,6 +16,7 @@ use std::sync::Arc;
 
 use tokio::sync::Mutex;
 
+pub use self::app_signing::SignedCopies;
 use self::call::RemoteCall;
 use super::cache::{CacheManager, upkeep};
 use super::error::InternalError;
@@ -72,6 +75,21 @@ impl Remote {
     pub async fn check_push(&self) -> Result<(), Error> {
         self.retry_with_cache(|call, cache| call.transport()?.check_push(cache))
             .await
+    }
+
+    /// Fails if there are push options that the server does not take. It asks to move the branch
+    /// to where it is, so nothing is sent.
+    pub async fn check_push_options(&self, tip: &Tip) -> Result<(), Error> {
+        if self.settings.push_options.is_empty() {
+            return Ok(());
+        }
+        let update = RefUpdate {
+            name: format!("refs/heads/{}", tip.branch),
+            expected: Some(tip.commit),
+            new: tip.commit,
+        };
+        self.push(update).await?;
+        Ok(())
     }
 
     /// Reads where the branch stands, and downloads that one commit if the cache lacks it.

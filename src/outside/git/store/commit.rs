@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use git2::{ObjectType, Oid};
 
+use super::Store;
 use super::tree::{self, EntryKind};
-use super::{SigningKey, Store};
 use crate::config::remote::Author;
 use crate::history::ObjectId;
-use crate::outside::git::Error;
 use crate::outside::git::error::{InternalError, TreeError};
+use crate::outside::git::{Error, SigningKey};
 
 /// A path below some tree, and the blob to put there.
 type NewContent<'a> = (&'a str, ObjectId);
@@ -74,10 +74,10 @@ impl Store<'_> {
 
     /// `None` if commits are not to be signed.
     fn signing_key(&self) -> Result<Option<&SigningKey>, Error> {
-        let Some(secret) = &self.signing_secret else {
+        let Some(loader) = &self.key_loader else {
             return Ok(None);
         };
-        match self.signing_key.get_or_init(|| SigningKey::read(secret)) {
+        match self.signing_key.get_or_init(|| loader.current()) {
             Ok(key) => Ok(Some(key)),
             Err(error) => Err(error.clone()),
         }

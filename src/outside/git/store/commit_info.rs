@@ -20,6 +20,28 @@ pub struct CommitInfo {
     /// When it was committed.
     pub time: DateTime<Utc>,
     pub message: String,
+    /// True if it has a signature. Nothing here checks that signature.
+    pub is_signed: bool,
+}
+
+impl CommitInfo {
+    /// Whether GitHub made this commit for an App. GitHub is then its committer and signs it, and
+    /// the App is its author. A person who rebases or cherry-picks it changes the first two.
+    pub fn is_by_github_app(&self) -> bool {
+        let is_by_github = ["GitHub <", "GitHub Enterprise <"]
+            .iter()
+            .any(|name| self.committer.starts_with(name));
+        is_by_github && self.is_signed && self.author.contains("[bot] <")
+    }
+
+    /// Who had this commit made: its committer, unless that is GitHub acting for an App.
+    pub fn actual_committer(&self) -> &str {
+        if self.is_by_github_app() {
+            &self.author
+        } else {
+            &self.committer
+        }
+    }
 }
 
 impl Store<'_> {
@@ -45,6 +67,7 @@ fn parse(text: &str) -> CommitInfo {
         committer: committer.name_and_email.into(),
         time: committer.time().unwrap_or_default(),
         message: message.into(),
+        is_signed: header_values(headers, "gpgsig ").next().is_some(),
     }
 }
 
@@ -82,6 +105,24 @@ impl<'a> PersonHeader<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_signed_commit_of_github_stands_for_the_app_that_is_its_author() {
+        const APP: &str = "pins[bot] <1+pins[bot]@users.noreply.github.com>";
+        const GITHUB: &str = "GitHub <noreply@github.com>";
+        const SERVER: &str = "GitHub Enterprise <noreply@git.example>";
+        const PERSON: &str = "Person <p@x>";
+        for (author, committer, signature, expected) in [
+            (APP, GITHUB, "gpgsig x\n", APP),
+            (APP, SERVER, "gpgsig x\n", APP),
+            (APP, GITHUB, "", GITHUB),
+            (APP, PERSON, "gpgsig x\n", PERSON),
+            (PERSON, GITHUB, "gpgsig x\n", GITHUB),
+        ] {
+            let text = format!("author {author} 1\ncommitter {committer} 1\n{signature}\nText");
+            assert_eq!(parse(&text).actual_committer(), expected, "{text}");
+        }
+    }
 
     #[test]
     fn a_signature_or_a_message_adds_no_header() {

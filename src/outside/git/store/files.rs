@@ -19,6 +19,7 @@ pub(super) type Folder = HashMap<Box<str>, Child>;
 #[derive(Clone, Copy)]
 pub(super) struct Child {
     kind: EntryKind,
+    is_executable: bool,
     id: Oid,
 }
 
@@ -69,9 +70,15 @@ impl Store<'_> {
         }
     }
 
+    pub(super) fn is_executable(&self, commit: ObjectId, path: &str) -> Result<bool, Error> {
+        let found = self.find_path(commit, path)?;
+        Ok(found.is_some_and(|file| file.is_executable))
+    }
+
     fn find_path(&self, commit: ObjectId, path: &str) -> Result<Option<Child>, Error> {
         let mut current = Child {
             kind: EntryKind::Folder,
+            is_executable: false,
             id: self.tree_of(commit)?,
         };
         for name in path.split('/') {
@@ -102,6 +109,7 @@ impl Store<'_> {
         for entry in entries {
             let child = Child {
                 kind: entry.kind,
+                is_executable: entry.is_executable,
                 id: entry.id,
             };
             folder.insert(entry.name.into(), child);

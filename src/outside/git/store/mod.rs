@@ -4,19 +4,20 @@
 //!
 //! - `files` lists and reads the files of a commit, and `changes` compares two commits.
 //! - `commit_info` reads what a commit says.
-//! - `commit` makes new commits, which `signing` signs.
+//! - `commit` makes new commits, and `app_commit` swaps one for a copy that GitHub has signed.
 //! - `tree` reads git's format for a folder, and `pack` writes its format for many objects.
 
+mod app_commit;
 mod changes;
 mod commit;
 mod commit_info;
 mod files;
 mod pack;
-mod signing;
 mod tree;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use git2::{ObjectType, Odb, Oid};
 
@@ -24,10 +25,8 @@ pub use self::changes::FileChange;
 pub use self::commit_info::CommitInfo;
 use self::files::Folder;
 use self::pack::PendingObjects;
-pub use self::signing::SigningKey;
-use super::Error;
 use super::error::{Cause, TreeError};
-use crate::config::Secret;
+use super::{Error, KeyLoader, SigningKey};
 use crate::history::ObjectId;
 
 /// New objects wait in memory up to this size, so that many commits share a pack.
@@ -46,10 +45,10 @@ pub struct Store<'a> {
     /// The commit that was read last. Without this, a long message would be inflated and hashed
     /// again for every file.
     last_commit: Cell<Option<CommitTree>>,
-    /// Where the key is that signs new commits. `None` leaves them unsigned.
-    signing_secret: Option<Secret>,
+    /// Gives the key that signs new commits. `None` leaves them unsigned.
+    key_loader: Option<Arc<KeyLoader>>,
     /// That key, which is read when the first commit is made.
-    signing_key: OnceCell<Result<SigningKey, Error>>,
+    signing_key: OnceCell<Result<Arc<SigningKey>, Error>>,
 }
 
 /// A commit and its top tree.
@@ -60,13 +59,13 @@ struct CommitTree {
 }
 
 impl<'a> Store<'a> {
-    pub(super) fn new(odb: Odb<'a>, signing_secret: Option<Secret>) -> Self {
+    pub(super) fn new(odb: Odb<'a>, key_loader: Option<Arc<KeyLoader>>) -> Self {
         Self {
             odb,
             pending: RefCell::default(),
             folders: RefCell::default(),
             last_commit: Cell::default(),
-            signing_secret,
+            key_loader,
             signing_key: OnceCell::new(),
         }
     }

@@ -30,6 +30,7 @@ pub enum EntryKind {
 /// One name in a tree, borrowed from the tree's bytes.
 pub struct TreeEntry<'a> {
     pub kind: EntryKind,
+    pub is_executable: bool,
     /// Bytes that are not UTF-8 are written as `\xNN`.
     pub name: Cow<'a, str>,
     pub id: Oid,
@@ -60,6 +61,7 @@ fn entry_at(tree: &[u8], start: usize) -> Option<TreeEntry<'_>> {
     let id = tree.get(id_span.clone())?;
     Some(TreeEntry {
         kind: kind_of(mode)?,
+        is_executable: mode == b"100755",
         name: readable_name(name),
         id: Oid::from_bytes(id).ok()?,
         id_span,

@@ -13,10 +13,12 @@ use super::http::{self, HttpSession};
 use super::refs::RefListing;
 use super::ssh::SshSession;
 use super::{ListedRef, RefSwap, RefsFound};
+use crate::config::remote::PushOption;
 use crate::history::ObjectId;
 use crate::outside::git::cache::{self, Cache};
 use crate::outside::git::error::{
-    Cause, is_broken_ssh_login, is_shallow_fetch_unusable, printable, unsupported_format,
+    Cause, SettingError, is_broken_ssh_login, is_shallow_fetch_unusable, lacks_push_options,
+    printable, unsupported_format,
 };
 use crate::outside::git::settings::RemoteSettings;
 use crate::outside::git::{Error, PushOutcome, Tip, setup};
@@ -133,12 +135,20 @@ impl<'a> NetworkSession<'a> {
         });
         let mut options = PushOptions::new();
         options.remote_callbacks(callbacks);
+        if swap.writes_to_branch() {
+            let configured = self.settings.push_options.iter();
+            options.remote_push_options(&Vec::from_iter(configured.map(PushOption::as_str)));
+        }
         let result = remote.push(&[swap.refspec()], Some(&mut options));
 
         if let Some(outcome) = outcome.take() {
             return Ok(outcome);
         }
         Err(match result {
+            Err(error) if lacks_push_options(error.message()) => {
+                let url = self.settings.url.to_string();
+                SettingError::NoPushOptions { url }.into()
+            }
             Err(error) if has_connected.get() => self.transfer_error(error),
             Err(error) => self.connection_error(error),
             Ok(()) => self.connection_error(git2::Error::from_str("it did not confirm the push")),

@@ -23,6 +23,11 @@ impl RefSwap {
         self.name.strip_prefix("refs/heads/")
     }
 
+    /// Whether it creates or moves a branch. Only such a push carries the push options.
+    pub fn writes_to_branch(&self) -> bool {
+        self.branch().is_some() && self.new.is_some()
+    }
+
     /// The outcome on a remote that has the ref at `present`, if that alone decides it. `None`
     /// means that the swap is still to be made.
     pub fn outcome_if_settled(&self, present: Option<ObjectId>) -> Option<PushOutcome> {

@@ -95,12 +95,14 @@ impl StepRunner<'_> {
         let BranchProgress::Pending(commits) = &self.branch else {
             return Ok(());
         };
+        let parent = commits.parent.commit();
         let commits = Arc::clone(commits);
         let repository = Arc::clone(&self.writer.connection.repository);
         let remote = &self.writer.connection.remote;
         let head = remote
             .with_store(move |store| commits.commit(store, &repository))
             .await?;
+        let head = remote.sign_with_app(parent, head).await?.in_place_of(head);
         self.writer
             .push_branch(&self.proposal.branch, Some(head))
             .await?;

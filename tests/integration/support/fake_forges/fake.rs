@@ -64,6 +64,10 @@ impl Fake {
         json!({"githubApp": {"appId": APP_ID, "privateKey": {"file": key}}})
     }
 
+    pub fn set_object_fault(&self, fault: super::ObjectFault) {
+        self.model().object_fault = Some(fault);
+    }
+
     /// Makes both the API and git refuse tagpin's present token.
     pub fn revoke_token(&self) {
         self.model().token = "revoked".into();

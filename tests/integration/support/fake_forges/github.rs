@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::model::{Approval, GitHubApp, Model, OpenError, PullRecord, QueueState, SortBy};
 use super::rest::{ApiReply, text_field};
-use super::{Pull, STRANGER, State, github_graphql};
+use super::{Pull, STRANGER, State, github_graphql, github_objects};
 use crate::support::raw_http::RawRequest;
 
 /// The id of the one GitHub App that the fake knows.
@@ -127,6 +127,7 @@ fn answer_repository(
         ("GET", ["rules", "branches", "main"], _) => {
             ApiReply::page(request, DEFAULT_PAGE_SIZE, model.rules.clone())
         }
+        ("POST", ["git", kind], _) => github_objects::create(model, kind, fields),
         ("GET", ["git", "commits", id], _) => {
             let commit = model.remote.git(&["cat-file", "commit", id]);
             let verification = json!({"verified": commit.contains("\ngpgsig ")});

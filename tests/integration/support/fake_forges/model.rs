@@ -40,6 +40,8 @@ pub struct Model {
     pub user: String,
     /// The GitHub App that tagpin logs in as, if one is installed.
     pub app: Option<GitHubApp>,
+    /// What GitHub does wrong when it is asked to make a tree or a commit.
+    pub object_fault: Option<super::ObjectFault>,
     /// The time of the latest change. Each change moves it on, so no two have the same time.
     clock: DateTime<Utc>,
 }
@@ -158,6 +160,7 @@ impl Model {
             token: TOKEN.into(),
             user: TAGPIN_USER.into(),
             app: None,
+            object_fault: None,
             clock: DateTime::default(),
         }
     }

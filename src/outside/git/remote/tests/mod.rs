@@ -32,6 +32,8 @@ fn remote_at(url: &str, folder: &TempDir, auth: Auth) -> Remote {
         auth,
         app: None,
         signing_key: None,
+        app_committer: None,
+        push_options: Vec::new(),
         state_dir: folder.path().join("state"),
     })
 }

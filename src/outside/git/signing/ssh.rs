@@ -1,57 +1,42 @@
-//! Signs commits, as `git -c gpg.format=ssh commit -S` does.
+//! Signs with an SSH key, as `git -c gpg.format=ssh commit -S` does.
 
 use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::rsa::{KeyPair, KeyPairComponents, PublicKeyComponents};
 use aws_lc_rs::signature::RSA_PKCS1_SHA512;
 use rsa::BigUint;
-use secrecy::ExposeSecret;
 use ssh_key::private::RsaKeypair;
 use ssh_key::{Algorithm, HashAlg, LineEnding, Mpint, PrivateKey, Signature, SshSig};
 
-use crate::config::Secret;
-use crate::outside::git::Error;
-use crate::outside::git::error::SettingError;
+use super::KeyError;
 
 /// An SSH signature names its purpose, and git accepts only this one.
 const NAMESPACE: &str = "git";
 const HASH: HashAlg = HashAlg::Sha512;
 
-/// The private SSH key of `commit.signingKey`. A [`Store`](super::Store) signs each commit with it,
-/// and `tagpin doctor` tries it.
-pub struct SigningKey {
+/// An OpenSSH private key with no passphrase.
+pub struct SshKey {
     key: PrivateKey,
-    /// The file or variable that the key was read from, for messages.
-    location: String,
 }
 
-impl SigningKey {
-    pub fn read(secret: &Secret) -> Result<Self, Error> {
-        let location = secret.to_string();
-        let text = secret.read()?.expose_secret().trim().replace("\r\n", "\n");
-        let Ok(key) = PrivateKey::from_openssh(text) else {
-            return Err(SettingError::NotASigningKey { location }.into());
-        };
+impl SshKey {
+    pub fn parse(text: &str) -> Result<Self, KeyError> {
+        let key = PrivateKey::from_openssh(text).map_err(|_| KeyError::NotAKey)?;
         if key.is_encrypted() {
-            return Err(SettingError::EncryptedSigningKey { location }.into());
+            return Err(KeyError::LockedSshKey);
         }
-        Ok(Self { key, location })
+        Ok(Self { key })
     }
 
     pub fn fingerprint(&self) -> String {
         self.key.fingerprint(HashAlg::Sha256).to_string()
     }
 
-    /// The `gpgsig` header for a commit whose text, without that header, is `unsigned`.
-    pub fn header(&self, unsigned: &str) -> Result<String, Error> {
-        let Some(signature) = self.sign_as_pem(unsigned.as_bytes()) else {
-            return Err(Error::Setting(SettingError::UnsupportedSigningKey {
+    /// Gives a signature in PEM.
+    pub fn sign(&self, message: &[u8]) -> Result<String, KeyError> {
+        self.sign_as_pem(message)
+            .ok_or_else(|| KeyError::Unsupported {
                 algorithm: self.key.algorithm().to_string(),
-                location: self.location.clone(),
-            }));
-        };
-        // A header goes on in each line that starts with a space.
-        let value = signature.trim_end().replace('\n', "\n ");
-        Ok(format!("gpgsig {value}\n"))
+            })
     }
 
     /// `None` if a key of this type or size cannot sign.
