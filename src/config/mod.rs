@@ -7,6 +7,7 @@
 //! - `repository`, with `remote`, `forge`, `schedule` and `commit_template`;
 //! - `registry`, `image_fields`, and `health` for clusters;
 //! - `policy` and `policies`, with `tags`, `gates`, `promote`, `signature`, `pulls` and `format`;
+//! - `review` and `release_notes`, for pull requests;
 //! - `stages`, which finds the repositories that another is promoted from;
 //! - `service`, for the daemon's webhooks, notifications and leader election;
 //! - `duration`, `crontab`, `glob` and `secret`, which several sections use.
@@ -43,8 +44,10 @@ pub mod policy;
 pub mod promote;
 pub mod pulls;
 pub mod registry;
+pub mod release_notes;
 pub mod remote;
 pub mod repository;
+pub mod review;
 mod schedule;
 mod secret;
 pub mod service;

@@ -13,6 +13,7 @@ use super::health::Cluster;
 use super::load::{self, Invalid};
 use super::policy::Policy;
 use super::registry::Registry;
+use super::release_notes::ReleaseNotes;
 use super::repository::Repository;
 use super::service::{LeaderElection, Receiver, Webhooks};
 use super::{ImageFields, Mistake, Policies};
@@ -48,6 +49,10 @@ pub struct Config {
     /// The clusters in which a policy's `health` looks for workloads.
     #[serde(default)]
     pub clusters: Vec<Cluster>,
+    /// Which release notes pull requests quote. By default those of public projects on the repository's own
+    /// forge, github.com and gitlab.com; `{enabled: false}` switches them off.
+    #[serde(default)]
+    pub release_notes: ReleaseNotes,
     /// Further fields of Kubernetes objects that hold images.
     #[serde(default)]
     pub image_fields: Vec<ImageFields>,
@@ -172,6 +177,7 @@ impl Config {
             if let Some(health) = &policy.health {
                 mistakes.extend(health.mistakes(&self.clusters));
             }
+            mistakes.extend(super::review::missing_forge(policy, &self.repositories));
             mistakes
         }));
         mistakes.extend(Cluster::mistakes_in(&self.clusters));

@@ -14,6 +14,7 @@ use super::health::HealthRule;
 use super::mistake::is_one_line_name;
 use super::promote::Promote;
 use super::pulls::PullRequest;
+use super::review::Review;
 use super::signature::Signer;
 use super::tags::Tags;
 use super::{Crontab, Duration, Format, Glob, Globs, ImageGlob, Mistake, NameGlob};
@@ -77,6 +78,10 @@ pub struct Policy {
     pub together: Option<Together>,
     /// How updates reach the branch. Default: `push`.
     pub publish: Option<Publish>,
+    /// Proposes each update of this size or more in a pull request that only a person merges, while smaller
+    /// ones go on as `publish` says. With `minor`, 1.0.1 is pushed and 1.1.0 waits. By default the size
+    /// makes no difference.
+    pub review: Option<Review>,
     /// What the pull requests look like.
     pub pull_request: Option<PullRequest>,
 }

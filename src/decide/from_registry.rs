@@ -34,14 +34,23 @@ pub fn decide(
     if context.site.default_pin().is_some() {
         rule = None;
     }
-    let better_tags = match rule {
+    // The patches that need no review may rank below any number of tags that do.
+    let limit = match context.settings.review() {
+        Some(_) => usize::MAX,
+        None => MAX_EXAMINED,
+    };
+    let mut better_tags = match rule {
         None => Vec::new(),
-        Some(rule) => match tags::candidates(rule, current, MAX_EXAMINED, facts)? {
+        Some(rule) => match tags::candidates(rule, current, limit, facts)? {
             Fact::Known(better_tags) => better_tags,
             Fact::Unknown(error) => return Ok(Decision::failed(error)),
             Fact::Absent => return Ok(Decision::failed(no_such_image(current.name()))),
         },
     };
+    let better_count = better_tags.len();
+    better_tags.retain(|tag| context.may_take(current, tag));
+    let may_be_stuck = better_tags.len() == better_count && !context.settings.is_for_review();
+    better_tags.truncate(MAX_EXAMINED);
 
     let mut search = Search::new(context, current, facts);
     if let Some(GateStatus::Pass | GateStatus::Unknown) =
@@ -59,7 +68,10 @@ pub fn decide(
             "no tag is better, and this field takes no digest".into()
         };
     }
-    if has_no_better_tag && let Some(rule) = rule {
+    if has_no_better_tag
+        && may_be_stuck
+        && let Some(rule) = rule
+    {
         let has_more_tags = better_tags.len() == MAX_EXAMINED;
         stuck::report(&mut search, rule, has_more_tags)?;
     }
@@ -141,9 +153,12 @@ fn no_such_image(name: &Name) -> Failure {
 }
 
 /// Tries the tag's present digest and, with `allowSuperseded`, the digests that it had before.
-/// `None` if the site already holds the present one.
+/// `None` if the site already holds the present one, or if `review` leaves the tag to another plan.
 fn try_tag(search: &mut Search, tag: Tag) -> Result<Option<GateStatus>, Missing> {
     let current = search.current;
+    if !search.context.may_take(current, &tag) {
+        return Ok(None);
+    }
     let pin = match look_up_tag(current.name(), tag.clone(), search.facts)? {
         TagLookup::Found(pin) => pin,
         TagLookup::Failed(result) if is_retired(&result) && tag != current.tag_or_latest() => {

@@ -13,6 +13,7 @@
 //! - `pause` holds a paused site, and `hold_details` says what holds any site.
 //! - `search` puts the candidates to the `gates` in turn, until one passes.
 //! - `together` decides the sites that move as one.
+//! - `review` says which updates wait for a person, and in which plan they are decided.
 //! - `health` judges how a cluster runs a site, and rolls back what has failed.
 //! - `plan` holds the decisions of a whole tree, and applies the rules that span sites.
 //!
@@ -45,6 +46,7 @@ pub mod proof;
 mod proposal;
 pub mod reasoning;
 mod resolve;
+pub mod review;
 mod search;
 mod site;
 mod stuck;

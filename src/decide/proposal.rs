@@ -32,6 +32,10 @@ pub fn proposal_status(
     if let Some(reason) = why_tag_is_not_allowed(context.settings, current, pin) {
         return Ok(ProposalStatus::Invalid(reason));
     }
+    if !context.may_take(current, &pin.tag) {
+        let reason = format!("by `review`, {} belongs in another pull request", pin.tag);
+        return Ok(ProposalStatus::Invalid(reason));
+    }
     let mut verdicts = decision.verdicts.iter();
     if let Some(refusal) =
         verdicts.find(|verdict| verdict.gate == RENDER && verdict.pin == *pin && !verdict.passed)

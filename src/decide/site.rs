@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 
 use super::edited_tag::EditedTag;
-use super::{Choice, HoldKind, choice, pause};
+use super::{Choice, HoldKind, choice, pause, review};
 use super::{Decision, Fact, Facts, MissingFacts, Outcome, default_pin, from_registry, promote};
 use crate::config::Format;
 use crate::failure::{ErrorKind, Failure};
@@ -122,6 +122,9 @@ pub(super) fn decide_tag(
     scope: TagScope,
     facts: &Facts,
 ) -> Result<Decision, Missing> {
+    if context.settings.is_for_review() && context.settings.review().is_none() {
+        return Ok(review::nothing_to_review());
+    }
     // The chart runs another version's image, which no policy may hide.
     if let Some(Obstacle::Outdated(reason)) = context.site.obstacle.as_deref() {
         return Ok(Decision::new(Outcome::Failed, reason.clone()));
@@ -187,6 +190,10 @@ fn decide_tracked(
     }
     let settings = context.settings;
     let edited_tag = EditedTag::find(context.site, image, context.memory, facts)?;
+    if edited_tag.is_some() && settings.is_for_review() {
+        let reason = "the tag that a person typed gets its digest first";
+        return Ok(Decision::held(review::HOLD_KIND, reason));
+    }
     let unpaused = if let Some(edited_tag) = &edited_tag {
         edited_tag.decide(context, facts)?
     } else if context.site.default_pin().is_some() {
@@ -211,7 +218,10 @@ fn decide_tracked(
         && !is_pinned_digest_present(image, facts)?
     {
         decision = Decision::failed(failure.clone());
-    } else if decision.outcome == Outcome::Held && is_pinned_digest_gone(image, facts)? {
+    } else if decision.outcome == Outcome::Held
+        && !settings.is_for_review()
+        && is_pinned_digest_gone(image, facts)?
+    {
         let reason = format!(
             "the pinned digest is gone from {}, so no new Pod can start; push it again, \
              or release the site ({}); some registries drop a digest when its only tag moves, \

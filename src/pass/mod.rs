@@ -34,6 +34,7 @@ mod pulls;
 mod recovery;
 pub mod render;
 mod resolver;
+mod review_step;
 mod seen_tip;
 mod shared_answers;
 #[cfg(test)]

@@ -11,7 +11,7 @@ use super::{FactCache, answering};
 use crate::decide::health::roll_back_failures;
 use crate::decide::{
     Choice, Decision, Missing, Mode, Outcome, Plan, PlanEntry, SiteContext, decide, decide_choice,
-    decide_together,
+    decide_together, review,
 };
 use crate::history::{Memory, MissingHistory};
 use crate::image::Name;
@@ -131,7 +131,9 @@ impl<'a> Planner<'a> {
                     let positions = self.sets[&set].iter().copied();
                     let contexts = Vec::from_iter(positions.clone().map(context_at));
                     let decisions = decide_together(set.rule, &contexts, facts);
-                    decisions.map(|decisions| positions.zip(decisions).collect())
+                    decisions
+                        .map(|decisions| review::narrow_set(&contexts, decisions))
+                        .map(|decisions| positions.zip(decisions).collect())
                 }
             };
             let decided = decided.and_then(|all| roll_back_failures(all, context_at, facts));

@@ -1,4 +1,5 @@
-//! The pass itself, from top to bottom. Its steps that render charts are in `chart_steps`.
+//! The pass itself, from top to bottom. Its steps that render charts are in `chart_steps`, and
+//! the one for `review` is in `review_step`.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -225,6 +226,9 @@ impl<Git: GitRepository> Worker<Git> {
             clock: &self.clock,
         };
         let proposed = self.proposer.propose(plan, context).await;
+        let proposed = self
+            .add_reviews(proposed, &tip, &survey, first_seen, &mut memory)
+            .await;
 
         // Remember.
         let remembered = self.remember(&tip, &survey, &memory, &proposed.plan).await;
@@ -232,7 +236,7 @@ impl<Git: GitRepository> Worker<Git> {
         // Only now is it known which proposals are past `maxOpen`, and so left out of a dry run's
         // diff.
         let (plan, diff) = self.diff_if_dry_run(tip.commit, proposed.plan).await?;
-        let plan = plan.with_uncorrected_tags_failed();
+        let plan = plan.with_uncorrected_tags_failed().in_order_of_files();
         let wakes = [plan.wake(self.clock.now()), proposed.wake, remembered.wake];
         Ok(Report {
             plan,

@@ -110,6 +110,11 @@ fn policy_lines(entry: &PlanEntry, reasoning: &Reasoning) -> Vec<String> {
     if let Some(difference) = how_run_differs(entry, reasoning) {
         lines.push(difference.into());
     }
+    if let Some(why) = entry.why_reviewed() {
+        lines.push(format!(
+            "{why}, so `run` proposes it and goes on with smaller ones"
+        ));
+    }
     for (key, setting) in &reasoning.settings {
         let value = shortened(&inline_yaml(&setting.value));
         lines.push(format!("{key}: {value}  (set by {})", setting.policy));

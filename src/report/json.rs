@@ -81,7 +81,7 @@ pub struct Site<'a> {
     /// The reason without the command that ends a hold. Sites that are held alike share it.
     #[serde(skip)]
     pub shared_reason: &'a str,
-    /// How `run` publishes the site's updates.
+    /// How `run` publishes the update to `to`, or with none the site's updates.
     pub publish: Publish,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hold: Option<Box<Hold<'a>>>,
@@ -90,6 +90,9 @@ pub struct Site<'a> {
     pub health: Option<&'a Health>,
     #[serde(rename = "pullRequest", skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<&'a PullLink>,
+    /// The site's larger update, if that waits for a review while the outcome above goes on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<Box<Site<'a>>>,
 }
 
 /// What holds a site.
@@ -227,7 +230,13 @@ impl<'a> Site<'a> {
             details,
             command: command.as_ref().map(ToString::to_string),
         });
-        let publish = entry.settings.get(|policy| &policy.publish);
+        let is_proposed = entry.settings.proposes() || entry.why_reviewed().is_some();
+        let publish = if is_proposed {
+            Publish::PullRequest
+        } else {
+            Publish::Push
+        };
+        let under_review = entry.under_review.as_deref();
         Self {
             entry,
             repository,
@@ -243,10 +252,11 @@ impl<'a> Site<'a> {
             to: entry.decision.to.as_ref(),
             reason,
             shared_reason: &entry.decision.reason,
-            publish: publish.copied().unwrap_or(Publish::Push),
+            publish,
             hold: hold.map(Box::new),
             health: entry.decision.health.as_deref(),
             pull_request: entry.pull_request.as_deref(),
+            review: under_review.map(|large| Box::new(Self::new(repository, large))),
         }
     }
 }

@@ -14,6 +14,7 @@
 //!
 //! `own_files` reads the tree's own settings, and `unmatched` finds the globs that match no file.
 //! `together` finds the sites that move as one. `upgrades` says what a chart's version deploys.
+//! `review` makes the survey for the updates that wait for a person.
 //! `workloads` says what runs a site in a cluster.
 //! `new_markers` takes back the markers with which a change would exempt itself from `check`.
 
@@ -29,6 +30,7 @@ mod new_markers;
 mod own_files;
 mod related;
 pub mod rendered;
+mod review;
 mod select;
 mod settings;
 mod settle;
@@ -162,6 +164,7 @@ impl Survey {
     /// Adds what the settled sites mean for each other.
     fn with_sites_joined(mut self) -> Self {
         together::share_reviews(&mut self.sites);
+        review::share_within_sets(&mut self.sites);
         default_pins::note_pinned_sites(&mut self.sites, &self.settler.links.stacks);
         let sites = self.sites.iter().map(|(site, _)| site.as_ref());
         let helm_sites: Vec<&Site> = sites.filter(|site| site.format == Format::Helm).collect();

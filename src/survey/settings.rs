@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::config::chart::Render;
 use crate::config::policy::{Policy, Publish};
+use crate::config::review::Review;
 
 /// The policies that match one site. If several set a key, the last one wins.
 ///
@@ -14,11 +15,16 @@ pub struct Settings {
     policies: Vec<Arc<Policy>>,
     /// True if a policy or a marker selects the site, so that `tagpin run` may write it.
     pub selected: bool,
+    is_for_review: bool,
 }
 
 impl Settings {
     pub fn new(policies: Vec<Arc<Policy>>, selected: bool) -> Self {
-        Self { policies, selected }
+        Self {
+            policies,
+            selected,
+            is_for_review: false,
+        }
     }
 
     /// A key's value, and the name of the policy that it comes from. `None` if no policy sets it.
@@ -51,12 +57,57 @@ impl Settings {
 
     /// Whether updates are published as pull requests.
     pub fn proposes(&self) -> bool {
+        self.is_for_review || self.proposes_every_update()
+    }
+
+    /// Whether `publish` is `pullRequest`.
+    pub fn proposes_every_update(&self) -> bool {
         self.get(|policy| &policy.publish) == Some(&Publish::PullRequest)
     }
 
-    /// The name of the policy that sets `pullRequest`, or else `publish`. It is empty if no policy
+    /// Whether any update of the site can go by pull request.
+    pub fn may_propose(&self) -> bool {
+        self.proposes() || self.review().is_some()
+    }
+
+    /// The value of `review`.
+    pub fn review(&self) -> Option<Review> {
+        self.get(|policy| &policy.review).copied()
+    }
+
+    /// The same settings, for the plan of the updates that wait for a review.
+    pub fn for_review(&self) -> Self {
+        Self {
+            is_for_review: true,
+            ..self.clone()
+        }
+    }
+
+    /// Whether these settings come from [`Self::for_review`].
+    pub fn is_for_review(&self) -> bool {
+        self.is_for_review
+    }
+
+    /// The name of the policy that sets `pullRequest`, or else `review`. It is empty if no policy
     /// sets either.
+    pub fn review_policy(&self) -> &str {
+        if let Some((_, policy)) = self.sourced(|policy| &policy.pull_request) {
+            return policy;
+        }
+        let review = self.sourced(|policy| &policy.review);
+        review.map_or("", |(_, policy)| policy)
+    }
+
+    /// The name of the policy that sets `pullRequest`, or else `publish`. It is empty if no policy
+    /// sets either. For an update that waits for a review, this is [`Self::review_policy`].
     pub fn pull_request_policy(&self) -> &str {
+        if self.is_for_review {
+            return self.review_policy();
+        }
+        self.publish_policy()
+    }
+
+    pub(super) fn publish_policy(&self) -> &str {
         if let Some((_, policy)) = self.sourced(|policy| &policy.pull_request) {
             return policy;
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Settings;
 use crate::config::policy::{Policy, Publish, Together};
+use crate::config::review::Review;
 use crate::image::Name;
 use crate::scan::Site;
 
@@ -19,6 +20,8 @@ pub struct MovingSet<'a> {
     pub promoted_by: Option<&'a str>,
     /// The name of the policy whose pull requests the sites use. `None` if they are pushed.
     proposed_by: Option<&'a str>,
+    /// The sites' `review`, and the name of the policy whose pull requests it uses.
+    pub(super) reviewed_by: Option<(Review, &'a str)>,
 }
 
 impl<'a> MovingSet<'a> {
@@ -33,7 +36,12 @@ impl<'a> MovingSet<'a> {
             policy,
             rule: *rule,
             promoted_by: promote.map(|(_, policy)| policy),
-            proposed_by: settings.proposes().then(|| settings.pull_request_policy()),
+            proposed_by: settings
+                .proposes_every_update()
+                .then(|| settings.publish_policy()),
+            reviewed_by: settings
+                .review()
+                .map(|review| (review, settings.review_policy())),
         })
     }
 
@@ -57,6 +65,7 @@ pub(super) fn share_reviews(sites: &mut [(Arc<Site>, Arc<Settings>)]) {
     let mut positions_by_set: BTreeMap<MovingSet, Vec<usize>> = BTreeMap::new();
     for (mut set, positions) in MovingSet::all(sites) {
         set.proposed_by = None;
+        set.reviewed_by = None;
         positions_by_set.entry(set).or_default().extend(positions);
     }
     for positions in Vec::from_iter(positions_by_set.into_values()) {

@@ -4,7 +4,8 @@
 //! [`gitea`] tests what only a real forge can show. The rest does not depend on the forge, and runs
 //! on the fake of GitHub: [`edited_branches`] for a person's commits, [`gated`] for gates and
 //! promotion, [`people`] for approvals and refusals, and [`edges`] for failures, limits and the
-//! other cases. [`auto_merge`] has what a base's rules mean for merging.
+//! other cases. [`auto_merge`] has what a base's rules mean for merging. [`review`] has updates that wait
+//! for a person, and [`release_notes`] what a body quotes of their publisher.
 
 mod auto_merge;
 mod contract;
@@ -14,6 +15,8 @@ mod edited_tags;
 mod gated;
 mod gitea;
 mod people;
+mod release_notes;
+mod review;
 
 use serde_json::{Value, json};
 
@@ -50,6 +53,8 @@ impl PullSetup {
             "registries": [registry.entry()],
             "repositories": [forge.entry()],
             "policies": [policy],
+            // The images' labels name github.com, which no test may ask.
+            "releaseNotes": {"enabled": false},
         });
         Self {
             forge,

@@ -58,10 +58,16 @@ fn fail_if_forge_is_needed(examined: &ExaminedRepository<'_>) -> Option<Finding>
     let settings = examined
         .site_settings()
         .chain(&of_releases)
-        .find(|settings| settings.proposes() && !settings.ignores())?;
-    let (_, policy_name) = settings.sourced(|policy| &policy.publish)?;
+        .find(|settings| settings.may_propose() && !settings.ignores())?;
+    let (key, policy_name) = if settings.proposes() {
+        let (_, policy_name) = settings.sourced(|policy| &policy.publish)?;
+        ("publish: pullRequest", policy_name)
+    } else {
+        let (_, policy_name) = settings.sourced(|policy| &policy.review)?;
+        ("review", policy_name)
+    };
     let message = format!(
-        "policy {policy_name:?} has `publish: pullRequest`, but this repository has no `forge`, \
+        "policy {policy_name:?} has `{key}`, but this repository has no `forge`, \
          so those updates go nowhere; add `forge` with its `kind`"
     );
     let name = &examined.repository.name;

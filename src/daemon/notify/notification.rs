@@ -130,7 +130,8 @@ impl PassEvent {
                 by_number.insert(pull.number, opened);
             }
         }
-        for entry in report.plan.entries() {
+        let entries = report.plan.entries().iter();
+        for entry in entries.chain(report.plan.under_review()) {
             if let Some(pull) = &entry.pull_request
                 && let Some(opened) = by_number.get_mut(&pull.number)
             {

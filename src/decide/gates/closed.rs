@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 
 use super::replaced_builds::is_rebuild_of_replaced;
 use super::{Candidate, GateResult, GateStatus, Origin, tag_order};
-use crate::decide::{Fact, Missing, SiteContext};
+use crate::decide::{Fact, Missing, SiteContext, review};
 use crate::history::{RejectedChange, RejectedPin, Rejection, is_of_line};
 use crate::image::Tag;
 
@@ -95,7 +95,9 @@ fn refuses_tag(rejection: &Rejection, rejected: &Tag, candidate: &Candidate) -> 
     let is_between = order(tag, &own_tag) == Some(Ordering::Greater)
         && order(tag, rejected) == Some(Ordering::Less);
     let is_fix = is_of_line(tag, &own_tag) && !is_of_line(rejected, &own_tag);
-    rejection.is_for_this_site && is_between && !is_fix
+    let needs_review = |tag| review::is_needed(candidate.context.settings, candidate.current, tag);
+    let goes_on_unreviewed = needs_review(rejected) && !needs_review(tag);
+    rejection.is_for_this_site && is_between && !is_fix && !goes_on_unreviewed
 }
 
 /// Refuses the candidate if it is a rebuild of one of the latest rejected images.

@@ -90,7 +90,8 @@ pub fn undoes_own_update(context: SiteContext, pin: &Pin) -> Result<bool, Missin
 
 fn rolls_back(context: SiteContext) -> bool {
     let rule = context.settings.get(|policy| &policy.health);
-    rule.is_some_and(|rule| rule.rolls_back())
+    // A rollback waits for no review, so it is never part of the review plan.
+    rule.is_some_and(|rule| rule.rolls_back()) && !context.settings.is_for_review()
 }
 
 /// The site's health, if that calls for a rollback.

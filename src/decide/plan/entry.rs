@@ -26,6 +26,8 @@ pub struct PlanEntry {
     pub companion_of: Option<Arc<PlanEntry>>,
     /// What this upgrade of a chart would change. It is worked out only for a pull request.
     pub release_changes: Arc<[ReleaseChanges]>,
+    /// The site's larger update, which waits for a review while this decision goes on.
+    pub under_review: Option<Arc<PlanEntry>>,
 }
 
 /// The number and web address of a pull request, and when it was opened.

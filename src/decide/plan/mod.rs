@@ -9,6 +9,7 @@
 //! - `upgrades` joins a chart's upgrade with the edits that land with it.
 //! - `pace` applies `maxChanges` to pushes, and `first_pins` to a pull request.
 //! - `edited_tags` fails a site whose edited tag does not get its own digest in this pass.
+//! - `reviews` joins the plan of the updates that wait for a review with the usual one.
 //! - `next_state` works out what must be remembered after the plan's pushes.
 
 mod change_set;
@@ -19,6 +20,7 @@ mod next_state;
 mod pace;
 mod prerequisites;
 mod restored_pins;
+mod reviews;
 #[cfg(test)]
 mod tests;
 mod upgrades;
@@ -70,6 +72,7 @@ impl Plan {
                 pull_request: None,
                 companion_of: None,
                 release_changes: Arc::default(),
+                under_review: None,
             });
         }
         let releases = survey.releases();

@@ -40,7 +40,8 @@ impl Plan {
         let sources = memory
             .sources
             .after_writes(survey, |position| pushed_pin(self.entries.get(position)?));
-        let decisions = self.entries.iter().map(|entry| &entry.decision);
+        let entries = self.entries.iter().chain(self.under_review());
+        let decisions = entries.map(|entry| &entry.decision);
         let summary = PassSummary {
             survey,
             files_with_mistakes,

@@ -88,14 +88,14 @@ pub fn decide(
         source,
     };
     let lacks_digest = current.digest().is_none() && context.site.holds_digest();
-    if !lacks_digest {
+    if !lacks_digest || context.settings.is_for_review() {
         return follow_source(context, current, promotion, facts);
     }
     if pin_of_same_tag(source, current).is_some() {
         return first_pin::decide(context, current, promotion, facts);
     }
     let promoted = follow_source(context, current, promotion, facts)?;
-    if promoted.outcome != Outcome::Held {
+    if !matches!(promoted.outcome, Outcome::Held | Outcome::Current) {
         return Ok(promoted);
     }
     let mut pinned = first_pin::decide(context, current, promotion, facts)?;
@@ -229,6 +229,9 @@ impl<'a> Promotion<'a> {
         pin: &Pin,
         first_seen: DateTime<Utc>,
     ) -> Result<GateStatus, Missing> {
+        if !search.context.may_take(search.current, &pin.tag) {
+            return Ok(GateStatus::PassedOver);
+        }
         // The gates need the digest that a chart's version has now.
         let pin = &if pin.is_version_alone() {
             match look_up_tag(search.current.name(), pin.tag.clone(), search.facts)? {

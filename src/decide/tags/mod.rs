@@ -27,12 +27,13 @@ pub use build_time::build_time;
 pub use choice::MAX_CANDIDATES;
 pub use explanation::{Explanation, explain};
 pub use listing::Listing;
+pub use sort_key::version_text;
 pub use standstill::{Standstill, standstill};
 
 use super::facts::known_or_return;
 use super::{Fact, Facts, MissingFacts};
 use crate::config::tags::{Order, Tags};
-use crate::image::order::Rejection;
+use crate::image::order::{Bump, Rejection, has_lower_version};
 use crate::image::{Reference, Tag};
 use choice::TagChoice;
 use sort_key::SortKey;
@@ -50,6 +51,29 @@ pub fn candidates(
     }
     let choice = known_or_return!(TagChoice::new(rule, image, facts)?);
     Ok(Fact::Known(choice.best_tags(limit)))
+}
+
+/// The tags that lie between that of `image` and `to`, best first. With no rule, those are the
+/// versions of the same shape. There are none if the image's tags cannot be listed.
+pub fn passed_over(
+    rule: Option<&Tags>,
+    image: &Reference,
+    to: &Tag,
+    facts: &Facts,
+) -> Result<Vec<Tag>, MissingFacts> {
+    let any_version = Tags {
+        bump: Some(Bump::Major),
+        ..Tags::default()
+    };
+    let rule = rule.unwrap_or(&any_version);
+    let Fact::Known(better) = candidates(rule, image, usize::MAX, facts)? else {
+        return Ok(Vec::new());
+    };
+    let current = image.tag_or_latest();
+    let below = better.into_iter().skip_while(|tag| tag != to).skip(1);
+    Ok(below
+        .filter(|tag| !has_lower_version(tag, &current))
+        .collect())
 }
 
 /// Whether no tag can be better than `current`, so that the registry need not be asked for a list.

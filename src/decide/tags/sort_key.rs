@@ -114,6 +114,17 @@ pub fn matches_pattern(rule: &Tags, tag: &Tag) -> bool {
         .is_none_or(|pattern| pattern.matches(tag))
 }
 
+/// The part of the tag in which the rule looks for a version.
+pub fn version_text<'a>(rule: Option<&Tags>, tag: &'a Tag) -> Cow<'a, str> {
+    if let Some(rule) = rule
+        && matches!(rule.order(), Some(Order::Bump(_) | Order::Semver(_)))
+        && let Some(text) = text_to_sort(rule, tag)
+    {
+        return text;
+    }
+    tag.as_str().into()
+}
+
 /// The part of the tag that `extract` names, or else the whole tag.
 fn text_to_sort<'a>(rule: &Tags, tag: &'a Tag) -> Option<Cow<'a, str>> {
     match (&rule.pattern, &rule.extract) {

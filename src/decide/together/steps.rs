@@ -71,6 +71,7 @@ impl Set<'_> {
         }
         let is_shared = |tag: &Tag| listings.iter().all(|listing| listing.contains(tag));
         let mut better = tags::better_among(is_shared, rule, image, self.facts)?;
+        better.retain(|tag| leader.context.may_take(image, tag));
         better.truncate(MAX_TRIED);
         Ok(better)
     }

@@ -28,6 +28,10 @@ pub struct ReleaseChanges {
     /// The chart's `appVersion`. It is empty if the chart states none, or cannot be had.
     pub old_app_version: String,
     pub new_app_version: String,
+    /// The new version's `sources`, where its release notes may be. Markers hold a hash of the other
+    /// fields, which this one must not change.
+    #[serde(skip)]
+    pub sources: Vec<String>,
     /// The keys that the values set and the old version has, but the new one lacks.
     pub dropped_keys: Vec<String>,
     /// The values that the deployment also takes, and that neither version was rendered with.

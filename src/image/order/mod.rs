@@ -4,7 +4,8 @@
 //! version and `range` says which versions a policy's `semver` admits. `shape` reads a tag for a
 //! policy's `bump`, with the help of `prefix`, `suffix` and `runtime`, and `successor` recognises
 //! the later tags of another shape. The choice among the tags that a registry lists is made in
-//! `decide::tags`. `line` compares tags loosely, for promotions.
+//! `decide::tags`. `line` compares tags loosely, for promotions. `size` tells a patch from a minor
+//! or a major update.
 
 mod line;
 pub mod number;
@@ -12,6 +13,7 @@ mod prefix;
 mod range;
 pub mod runtime;
 mod shape;
+mod size;
 mod successor;
 mod suffix;
 pub mod version;
@@ -24,6 +26,7 @@ use serde::{Deserialize, Serialize};
 pub use self::line::{Line, has_lower_version, names_a_commit};
 pub use self::range::{Range, RangeError};
 pub use self::shape::ShapedTag;
+pub use self::size::UpdateSize;
 pub use self::successor::Successor;
 use super::Tag;
 

@@ -124,6 +124,10 @@ impl ShapedTag {
         }
     }
 
+    pub fn is_prerelease(&self) -> bool {
+        self.stage != Stage::Release
+    }
+
     /// Whether one of the tag's numbers could be a commit hash that happens to have no letter.
     pub fn may_hold_a_hash(&self) -> bool {
         self.numbers()

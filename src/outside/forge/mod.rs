@@ -30,6 +30,7 @@
 //! the last listing. `retry` opens a pull request or comments without making a duplicate. `json`,
 //! `probe`, `reviewers` and `reviews` hold parts that several forges have in common.
 //! `web_pages` makes links to commits and files, with an arm for each forge.
+//! `releases` reads the release notes of other projects.
 
 mod address;
 mod api;
@@ -43,6 +44,7 @@ mod pages;
 mod probe;
 mod pull;
 mod pull_cache;
+mod releases;
 mod retry;
 mod reviewers;
 mod reviews;
@@ -68,6 +70,7 @@ pub use self::error::Error;
 pub use self::github::{App, AppCommitter, ChangedFile, CreatedCommit};
 pub use self::probe::Probe;
 pub use self::pull::{AutoMerge, BRANCH_PREFIX, MOST_TITLE_CHARS, NewPull, Pull, State};
+pub use self::releases::{ReleaseError, ReleaseReader};
 use self::sender::Sender;
 pub use self::web_pages::WebPages;
 use crate::config::Config;

@@ -46,6 +46,7 @@ pub fn of(chart: Loaded, limits: Limits) -> Result<ChartDefaults, BadChart> {
         values,
         versions,
         app_version: outline.metadata.app_version,
+        sources: outline.metadata.sources,
         has_self_contained_schemas: !outline.schemas.is_empty()
             && !outline.schemas.contains(&false),
     })

@@ -13,6 +13,7 @@ pub const MAX_DEPENDENCIES: usize = 500;
 pub const MAX_DEPTH: usize = 16;
 /// Aliases could repeat a huge text in every field, so a longer one counts as missing.
 const MAX_FIELD_BYTES: usize = 4096;
+const MAX_SOURCES: usize = 10;
 
 /// The parts of `Chart.yaml` that tagpin needs. A missing field is empty.
 #[derive(Default)]
@@ -20,6 +21,7 @@ pub struct Metadata {
     pub name: String,
     pub version: String,
     pub app_version: String,
+    pub sources: Vec<String>,
     pub dependencies: Vec<Dependency>,
 }
 
@@ -87,18 +89,23 @@ fn read(chart: &Files, path: &'static str) -> Result<Option<Metadata>, BadChart>
             alias: field(item, "alias"),
         });
     }
+    let sources = root.get("sources").into_iter().flat_map(Node::items);
     Ok(Some(Metadata {
         name: field(root, "name"),
         version: field(root, "version"),
         app_version: field(root, "appVersion"),
+        sources: sources.take(MAX_SOURCES).map(short_text).collect(),
         dependencies,
     }))
 }
 
 fn field(map: Node, key: &str) -> String {
     let node = map.get(key).filter(|node| !node.is_null());
-    let text = node.and_then(Node::text);
-    let text = text.filter(|text| text.len() <= MAX_FIELD_BYTES);
+    node.map(short_text).unwrap_or_default()
+}
+
+fn short_text(node: Node) -> String {
+    let text = node.text().filter(|text| text.len() <= MAX_FIELD_BYTES);
     text.unwrap_or_default().trim().into()
 }
 

@@ -78,6 +78,9 @@ pub struct ChartDefaults {
     pub versions: Vec<String>,
     /// The chart's own `appVersion`. It is empty if there is none.
     pub app_version: String,
+    /// The addresses of the projects that the chart says it comes from.
+    #[serde(default)]
+    pub sources: Vec<String>,
     /// True if it or a subchart has a `values.schema.json`, and no such file names another document.
     has_self_contained_schemas: bool,
 }

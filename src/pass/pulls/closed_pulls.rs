@@ -90,7 +90,7 @@ impl ClosedPulls {
         if self.pins.is_empty() {
             return Vec::new();
         }
-        let site = hashes.of_site(&entry.site);
+        let site = hashes.of_entry(entry);
         let mut positions: Vec<usize> = Vec::new();
         for name in earlier_names.iter().chain([&image.name()]) {
             positions.extend(latest(&self.by_image, &image_hash(name)));

@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::config::repository::Repository;
 use crate::failure::Failure;
 use crate::history::ObjectId;
-use crate::outside::forge::{self, Forge, Pull, State};
+use crate::outside::forge::{self, Forge, Pull, ReleaseReader, State};
 use crate::outside::git::{self, Remote, Tip};
 use crate::pass::tree::CommitScanner;
 use crate::scan::Site;
@@ -24,6 +24,8 @@ const OWNER_DIGITS: usize = 8;
 /// pass to pass.
 pub struct ForgeConnection {
     pub forge: Arc<dyn Forge>,
+    /// `None` if release notes are switched off.
+    pub release_reader: Option<ReleaseReader>,
     pub remote: Arc<Remote>,
     config: Arc<Config>,
     pub repository: Arc<Repository>,
@@ -53,6 +55,7 @@ impl ForgeConnection {
         let identity = (&repository.name, &repository.include, &repository.exclude);
         Some(Self {
             forge,
+            release_reader: ReleaseReader::new(config, repository, remote.app()),
             config: Arc::clone(config),
             remote: Arc::clone(remote),
             repository: Arc::clone(repository),

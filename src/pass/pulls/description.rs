@@ -65,6 +65,17 @@ fn verdicts_fingerprint(proposal: &Proposal) -> String {
     let changes: Vec<_> = edits
         .flat_map(|edit| edit.entry.release_changes.iter())
         .collect();
+    // The hashes of such sites do not tell that a smaller update has changed what they start from.
+    let reviewed_pins: Vec<_> = proposal
+        .edits
+        .iter()
+        .filter(|edit| edit.entry.settings.is_for_review())
+        .filter_map(|edit| edit.entry.image())
+        .map(|image| (image.tag(), image.digest()))
+        .collect();
+    if !reviewed_pins.is_empty() {
+        return fingerprint(&(verdicts, changes, reviewed_pins), FINGERPRINT_DIGITS);
+    }
     if changes.is_empty() {
         return fingerprint(&verdicts, FINGERPRINT_DIGITS);
     }

@@ -107,7 +107,7 @@ impl<'a> PlanLookup<'a> {
             .filter_map(|id| self.entries.get(id))
             .filter(|entry| entry.decision.outcome == Outcome::Failed)
             .filter(|entry| on_branch.may_be_for(entry))
-            .any(|entry| !recorded.contains_key(&*self.hashes.of_site(&entry.site).site))
+            .any(|entry| !recorded.contains_key(&*self.hashes.of_entry(entry).site))
     }
 }
 
@@ -300,7 +300,7 @@ fn has_moved_blocked_site(
     {
         let Some(successor) = successor else { continue };
         let entry = candidates[successor.position];
-        let present_hash = lookup.hashes.of_site(&entry.site);
+        let present_hash = lookup.hashes.of_entry(entry);
         let has_moved = is_recorded(&former_hash) && !is_recorded(&present_hash);
         if has_moved && is_blocked_in_group(entry) && entry.image() == former.subject.image() {
             return true;
@@ -329,6 +329,12 @@ fn is_blocked(entry: &PlanEntry) -> bool {
 fn why_not_needed(entry: &PlanEntry) -> String {
     let image = entry.label();
     match entry.decision.outcome {
+        Outcome::Current if entry.settings.is_for_review() => {
+            format!("{image} has no update left that needs a review")
+        }
+        Outcome::Current if entry.settings.review().is_some() => {
+            format!("{image} has no update left that may go without a review")
+        }
         Outcome::Current => format!("the base branch already has what {image} should be"),
         Outcome::Skipped => format!("{image} is now skipped: {}", entry.decision.reason),
         _ if entry.settings.proposes() => format!("{image} now belongs in another pull request"),

@@ -14,6 +14,8 @@ const MAX_SLUG_CHARS: usize = 60;
 const HASH_DIGITS: usize = 10;
 /// The branch of an automatic rollback starts with this, after its base.
 const ROLLBACK_SLUG: &str = "automatic-rollback";
+/// The branch of an update that `review` keeps for a person starts with this.
+const REVIEW_SLUG: &str = "review";
 
 /// Names the updates that share a pull request, and is the last part of its branch's name. It has a
 /// readable part and then a hash that keeps groups apart, as in `app-stable-3b45c36212`.
@@ -44,10 +46,18 @@ impl Group {
         if entry.is_rollback() {
             return Self(format!("{ROLLBACK_SLUG}--{readable}-{hash}"));
         }
+        if entry.settings.is_for_review() {
+            return Self(format!("{REVIEW_SLUG}--{readable}-{hash}"));
+        }
         Self(format!("{readable}-{hash}"))
     }
 
-    /// Whether the group is that of a rollback. No other has two dashes in a row.
+    /// Whether the group is one that `review` keeps for a person.
+    pub fn is_review(&self) -> bool {
+        self.0.starts_with(&format!("{REVIEW_SLUG}--"))
+    }
+
+    /// Whether the group is that of a rollback. No image's slug has two dashes in a row.
     pub fn is_rollback(&self) -> bool {
         self.0.starts_with(&format!("{ROLLBACK_SLUG}--"))
     }

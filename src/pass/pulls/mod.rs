@@ -18,6 +18,9 @@
 //!    the remote and the forge.
 //! 7. **Report.** `results` applies what happened to the plan.
 //!
+//! `reviews` runs steps 2 to 7 once more, for the updates that a policy's `review` keeps apart.
+//! `versions` finds the versions and the release notes that a body lists.
+//!
 //! All that tagpin must remember of a pull request is stored in its body and its branch. `marker`,
 //! `site_hashes`, `group` and `base_trailer` define those formats, which every later release must
 //! read.
@@ -43,11 +46,13 @@ mod proposal;
 mod recheck;
 mod reconcile;
 mod results;
+mod reviews;
 mod site_hashes;
 mod stalled;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod versions;
 mod write;
 
 use std::collections::HashSet;
@@ -55,7 +60,8 @@ use std::sync::Arc;
 
 use self::connection::{ForgeConnection, PullListing};
 use self::reconcile::{BranchCache, Reconciler};
-use self::results::{Proposed, PullResults};
+pub use self::results::Proposed;
+use self::results::PullResults;
 use super::FactCache;
 use super::clock::Clock;
 use super::error::PassError;
@@ -80,6 +86,8 @@ pub struct Proposer {
     has_asked: bool,
     merge_commits: Arc<HashSet<ObjectId>>,
     branch_cache: BranchCache,
+    /// The same for the pull requests that `review` opens.
+    review_branch_cache: BranchCache,
 }
 
 /// What the pass knows by the time that it proposes.
@@ -226,11 +234,11 @@ impl Proposer {
     pub async fn propose(&mut self, plan: Plan, mut context: ProposalContext<'_>) -> Proposed {
         let mut results = PullResults::default();
         let updates: Vec<SiteId> = plan.proposals().map(|entry| entry.site.id()).collect();
-        match (&self.connection, self.listing.take()) {
+        match (&self.connection, &self.listing) {
             (Some(connection), Some(Ok(listing))) => {
                 let reconciler = Reconciler {
                     connection,
-                    listing: &listing,
+                    listing,
                     plan: &plan,
                 };
                 let reconciled = reconciler
@@ -240,7 +248,7 @@ impl Proposer {
                     results.fail(updates, error.into());
                 }
             }
-            (_, Some(Err(failure))) => results.fail(updates, failure),
+            (_, Some(Err(failure))) => results.fail(updates, failure.clone()),
             _ if updates.is_empty() => {}
             _ => results.fail(updates, PassError::NoForge.into()),
         }
@@ -257,5 +265,8 @@ fn may_change(entry: &PlanEntry) -> bool {
 }
 
 fn any_site_proposes(survey: &Survey) -> bool {
-    survey.sites.iter().any(|(_, settings)| settings.proposes())
+    survey
+        .sites
+        .iter()
+        .any(|(_, settings)| settings.may_propose())
 }

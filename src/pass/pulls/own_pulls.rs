@@ -7,6 +7,7 @@ use super::closed_pulls::ClosedPulls;
 use super::group::Group;
 use super::left_out::MergedUpdates;
 use super::marker::{MarkerRecord, PullBody, RecordedPin};
+use super::reviews::PullsSetAside;
 use super::site_hashes::{SiteHash, SiteHashes};
 use crate::image::Digest;
 use crate::outside::forge::{Pull, State};
@@ -35,6 +36,9 @@ pub struct OwnPulls {
     pub deleted_branches: HashSet<String>,
     /// For each group, the branch of its last pull request.
     last_branches: HashMap<Group, String>,
+    /// At first, these are the pull requests that `review` opens. `open` and `withdrawn_branches`
+    /// lack them.
+    pub set_aside: PullsSetAside,
     pub closed: ClosedPulls,
     pub merged_updates: MergedUpdates,
     proposed: PullsByDigest,
@@ -85,7 +89,12 @@ impl OwnPulls {
                 }
                 State::Closed if record.withdrawn => {
                     if is_last_of_branch && record.owner == owner {
-                        pulls.withdrawn_branches.insert(pull.branch.clone());
+                        let branches = if group.is_review() {
+                            &mut pulls.set_aside.withdrawn_branches
+                        } else {
+                            &mut pulls.withdrawn_branches
+                        };
+                        branches.insert(pull.branch.clone());
                     }
                 }
                 State::Closed => closed.push((pull, group, body.record)),
@@ -109,9 +118,11 @@ impl OwnPulls {
                 }
             }
         }
-        pulls
-            .withdrawn_branches
-            .retain(|branch| !pulls.branches_in_use.contains(branch));
+        let is_unused = |branch: &String| !pulls.branches_in_use.contains(branch);
+        pulls.withdrawn_branches.retain(is_unused);
+        pulls.set_aside.withdrawn_branches.retain(is_unused);
+        let reviews = pulls.open.extract_if(.., |open| open.group.is_review());
+        pulls.set_aside.open = reviews.collect();
         pulls
     }
 
@@ -128,6 +139,7 @@ impl OwnPulls {
     /// branch. Nothing shows when that will be, and the close would look like a person's rejection.
     pub fn allow_for_late_deletions(&mut self, branch_exists: impl Fn(&str) -> bool) {
         self.withdrawn_branches.clear();
+        self.set_aside.withdrawn_branches.clear();
         let last_branches = self.last_branches.values();
         self.deleted_branches = last_branches
             .chain(&self.branches_in_use)
@@ -164,7 +176,7 @@ fn was_written_by_hand(pin: &RecordedPin, hashes: &SiteHashes) -> bool {
     let mut changed = pin
         .sites
         .iter()
-        .filter(|site| hashes.find(**site).is_none());
+        .filter(|site| hashes.find(**site).is_none() || hashes.has_reviewed_tag(**site, pin.tag));
     changed.any(|site| hashes.has_digest(site.file, pin.short_digest))
 }
 

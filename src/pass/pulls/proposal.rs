@@ -43,7 +43,7 @@ impl ProposedEdit {
         entry.decision.to = Some(to.clone());
         entry.decision.verdicts.retain(|verdict| verdict.pin == *to);
         Self {
-            hash: hashes.of_site(&entry.site),
+            hash: hashes.of_entry(&entry),
             entry,
             is_carried_over,
         }
@@ -55,13 +55,15 @@ impl Proposal<'_> {
         self.edits.iter().map(|edit| &edit.entry).collect()
     }
 
-    /// Whether the policy asks for auto-merge, and neither a gate nor a draft stands in its way.
+    /// Whether the policy asks for auto-merge, and no gate, draft or `review` stands in its way.
     pub fn wants_auto_merge(&self) -> bool {
         let Some(edit) = self.edits.first() else {
             return false;
         };
         let is_draft = self.open.is_some_and(|open| open.pull.draft);
-        group::options(&edit.entry).auto_merge == Some(true) && self.may_merge && !is_draft
+        let needs_review = edit.entry.chart_or_self().settings.is_for_review();
+        let is_asked_for = group::options(&edit.entry).auto_merge == Some(true);
+        is_asked_for && self.may_merge && !is_draft && !needs_review
     }
 
     /// The edits as a plan of their own, with the change sets that they have in `plan`.

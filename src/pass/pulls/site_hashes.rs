@@ -3,12 +3,16 @@
 //!
 //! A site's hash changes with its file, its object or its reference. When a recorded hash is no
 //! longer found, `earlier_edits` asks `survey::follow` what has become of the site.
+//!
+//! A site with `review` has a second hash, for the pull request that waits for a person. That one
+//! leaves out the tag and the digest, since smaller updates change those in the meantime.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
 use super::marker::{RecordedSite, fingerprint};
+use crate::decide::PlanEntry;
 use crate::image::{Name, Reference};
 use crate::scan::{Site, SiteId};
 use crate::survey::Settings;
@@ -30,6 +34,8 @@ pub struct SiteHash {
 #[derive(Default)]
 pub struct SiteHashes {
     hashes: HashMap<SiteId, SiteHash>,
+    /// The second hash of each site with `review`.
+    review_hashes: HashMap<SiteId, SiteHash>,
     /// The ids by the hash of the file, and then by that of the site.
     ids: HashMap<String, HashMap<String, SiteId>>,
     /// The hashes of the files in which some site goes by pull request.
@@ -88,7 +94,7 @@ impl SiteHashes {
         let mut all = Self::default();
         let hashes = hash_each(sites.iter().map(|(site, _)| site));
         for ((site, settings), hash) in sites.iter().zip(hashes) {
-            if settings.proposes() {
+            if settings.may_propose() {
                 all.proposing_files.insert(hash.file.clone());
             }
             let in_file = all.ids.entry(hash.file.clone()).or_default();
@@ -99,12 +105,51 @@ impl SiteHashes {
             sites_of_file.push(Arc::clone(site));
             all.hashes.insert(site.id(), hash);
         }
+        all.add_review_hashes(sites);
         all
     }
 
+    fn add_review_hashes(&mut self, sites: &[(Arc<Site>, Arc<Settings>)]) {
+        let mut counts: HashMap<_, usize> = HashMap::new();
+        for (site, settings) in sites {
+            if settings.review().is_none() || site.default_pin().is_some() {
+                continue;
+            }
+            let image = site.subject.image().map(Reference::name);
+            let identity = ("review", site.workload.as_deref(), image);
+            let earlier_alike = counts.entry((&site.path, identity)).or_default();
+            let hash = SiteHash {
+                file: file_hash(&site.path),
+                site: fingerprint(&(identity, *earlier_alike), HASH_DIGITS),
+            };
+            *earlier_alike += 1;
+            let in_file = self.ids.entry(hash.file.clone()).or_default();
+            in_file.insert(hash.site.clone(), site.id());
+            self.review_hashes.insert(site.id(), hash);
+        }
+    }
+
     /// The hash of one of the survey's sites. Any other has an empty one, which no marker records.
-    pub fn of_site(&self, site: &Site) -> SiteHash {
-        self.hashes.get(&site.id()).cloned().unwrap_or_default()
+    pub fn of_entry(&self, entry: &PlanEntry) -> SiteHash {
+        let hashes = if entry.settings.is_for_review() {
+            &self.review_hashes
+        } else {
+            &self.hashes
+        };
+        hashes.get(&entry.site.id()).cloned().unwrap_or_default()
+    }
+
+    /// Whether `recorded` is the second hash of a site, and that site now has this tag.
+    pub fn has_reviewed_tag(&self, recorded: RecordedSite, tag: &str) -> bool {
+        for site in self.sites.get(recorded.file).into_iter().flatten() {
+            if let Some(hash) = self.review_hashes.get(&site.id())
+                && hash.as_recorded() == recorded
+                && let Some(image) = site.subject.image()
+            {
+                return image.tag_or_latest().as_str() == tag;
+            }
+        }
+        false
     }
 
     pub fn find(&self, recorded: RecordedSite) -> Option<&SiteId> {

@@ -21,7 +21,8 @@ const KINDS_WITH_DATA: [&str; 4] = [
 ];
 
 impl ImageUpdate<'_> {
-    fn releases(&self) -> Vec<&ReleaseChanges> {
+    /// What the upgrade changes in each deployment that was rendered.
+    pub fn releases(&self) -> Vec<&ReleaseChanges> {
         self.entries
             .iter()
             .flat_map(|entry| entry.release_changes.iter())

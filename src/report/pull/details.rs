@@ -23,6 +23,7 @@ pub fn details(image: &ImageUpdate) -> String {
         text += "**Same content, rebuilt.** Only build time, history or labels differ.\n\n";
     }
     let blocks = [
+        super::versions::paragraph(image),
         if image.is_chart() {
             super::chart::details(image)
         } else {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::markdown::{code, code_list, prose};
+use super::release_notes::ReleaseNotes;
 use crate::decide::PlanEntry;
 use crate::decide::comparison::Comparison;
 use crate::image::{Digest, Name, Pin, Tag};
@@ -20,6 +21,9 @@ pub struct ImageUpdate<'a> {
     /// nothing to be compared with.
     pub upkeep: Option<String>,
     pub entries: Vec<&'a PlanEntry>,
+    /// The tags between the old one and the new one, newest first.
+    pub passed_over: Vec<Tag>,
+    pub release_notes: ReleaseNotes,
     /// `None` if the registry was not asked.
     pub comparison: Option<Comparison>,
 }
@@ -47,6 +51,8 @@ impl<'a> ImageUpdate<'a> {
                 to,
                 upkeep,
                 entries: Vec::new(),
+                passed_over: Vec::new(),
+                release_notes: ReleaseNotes::default(),
                 comparison: None,
             });
             update.entries.push(entry);

@@ -1,4 +1,4 @@
-//! Arranges a pull request's description: warnings, then the images, then a footer.
+//! Arranges a pull request's description: warnings, the images, their release notes and a footer.
 //!
 //! A single image is shown in full. Several get a table with a row each, and folded details below.
 
@@ -37,6 +37,8 @@ pub fn describe(images: &[ImageUpdate], room: usize) -> String {
     let warnings: Vec<String> = images.iter().flat_map(ImageUpdate::warnings).collect();
     description.add_warnings(&warnings);
     description.add_images(images);
+    let room_left = description.room.saturating_sub(description.text.len());
+    description.text += &super::release_notes::section(images, room_left);
     description.text + &footer
 }
 

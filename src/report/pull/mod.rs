@@ -3,6 +3,7 @@
 //! `layout` arranges the description within the room that the forge allows. Each updated `image`
 //! has a `summary` for the table of all images, and `details` that include a `comparison_table`.
 //! A `chart` has other details, on what its upgrade changes in the cluster.
+//! `versions` names the size of an update, and `release_notes` quotes the publisher.
 //! `notice` has the lines that tagpin puts above the description, and `markdown` quotes all text
 //! that comes from outside.
 
@@ -13,12 +14,15 @@ mod image;
 mod layout;
 mod markdown;
 mod notice;
+mod release_notes;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod versions;
 
 pub use image::ImageUpdate;
 pub use layout::describe;
 pub use notice::{
     NOTICE_ROOM, NOTICE_START, approved_notice, cannot_update_notice, withdrawal_notice,
 };
+pub use release_notes::{ReleaseNotes, quoted_earlier};

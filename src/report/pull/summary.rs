@@ -49,7 +49,11 @@ fn change(image: &ImageUpdate) -> String {
         return prose(upkeep);
     }
     if image.old_tag != image.to.tag {
-        return arrow(image.old_tag.as_str(), image.to.tag.as_str());
+        let tags = arrow(image.old_tag.as_str(), image.to.tag.as_str());
+        return match image.size().word() {
+            Some(size) => format!("{tags} ({size})"),
+            None => tags,
+        };
     }
     if let Some(change) = image.comparison.as_ref().and_then(version_change) {
         return change;

@@ -9,7 +9,7 @@ use super::versions::oci_release;
 use super::{Setup, assert_reports};
 use crate::support::charts::Chart;
 
-use crate::support::fake_registry::Reply;
+use crate::support::fake_registry::{FakeRegistry, Reply};
 
 fn shop(version: &str, app_version: &str) -> Chart {
     Chart::with_digest_key("shop").version(version, app_version)
@@ -308,4 +308,38 @@ fn a_chart_that_no_longer_renders_is_named_by_one_that_moves_with_it() {
     setup.commit("b.yaml", &application("cart", ""));
     let ran = setup.run_expecting_no_write(0);
     assert_reports(&ran, "b.yaml", "held", "/shop:1.0.0 at a.yaml:");
+}
+
+#[test]
+fn a_patch_of_a_chart_is_pushed_while_its_minor_waits_with_its_pins_and_notes() {
+    let mut setup = Setup::new(&[shop("1.0.0", "3.1.0")])
+        .with_pull_requests()
+        .with("publish", "push")
+        .with("review", "minor")
+        .with("render", "pin")
+        .upgrading();
+    let github = FakeRegistry::start();
+    let releases = json!([
+        {"tag_name": "shop-1.1.0", "body": "News of the chart"},
+        {"tag_name": "v1.1.0", "body": "News of the app"},
+    ]);
+    github.meddle(move |_, _| Reply::json(200, &releases));
+    setup.fleet.settings["releaseNotes"] = json!({"githubApi": format!("http://{}", github.host)});
+    setup.commit("shop.yaml", &helm_release("shop", ""));
+    setup.settle(0);
+    let mut minor = shop("1.1.0", "3.2.0");
+    minor.sources = vec!["https://github.com/acme/shop".into()];
+    setup.charts.publish(&minor);
+    let number = only_pull(&setup).number;
+
+    setup.charts.publish(&shop("1.0.1", "3.1.1"));
+    let pull = only_pull(&setup);
+
+    assert_eq!(pull.number, number);
+    for (branch, image) in [("main", "shop:3.1.1@"), (&pull.branch, "shop:3.2.0@")] {
+        let deployed = setup.deployer(branch).deploy("shop.yaml");
+        assert_eq!(deployed.images(), setup.in_full(&[image]));
+    }
+    assert!(pull.body.contains("News of the chart"), "{}", pull.body);
+    assert!(!pull.body.contains("News of the app"), "{}", pull.body);
 }

@@ -27,6 +27,7 @@ pub struct Chart {
     pub name: String,
     pub version: String,
     app_version: String,
+    pub sources: Vec<String>,
     values: String,
     /// Template text for the container's image, a label and an environment variable.
     image: String,
@@ -42,6 +43,7 @@ impl Chart {
         Self {
             name: name.into(),
             version: "1.0.0".into(),
+            sources: Vec::new(),
             app_version: "3.1.0".into(),
             values: format!("image:\n  repository: ghcr.io/acme/{name}\n  tag: ''\n"),
             image: IMAGE.into(),
@@ -154,6 +156,7 @@ spec:
             "name": self.name,
             "version": self.version,
             "appVersion": self.app_version,
+            "sources": self.sources,
         })
     }
 

@@ -15,6 +15,7 @@ use crate::pass::pulls::group::{self, Group};
 use crate::pass::pulls::marker::PullBody;
 use crate::pass::pulls::proposal::{Proposal, ProposedEdit};
 use crate::pass::pulls::steps::{DesiredPull, Step, steps};
+use crate::pass::pulls::versions;
 use crate::report::pull::cannot_update_notice;
 
 impl PullWriter<'_> {
@@ -160,7 +161,11 @@ impl PullWriter<'_> {
 
         // The registry may be slow, so it is asked before the last look at the pull request.
         let images = if steps.contains(&Step::Describe) {
-            description::compare_images(proposal, self.fact_cache).await
+            let mut images = description::compare_images(proposal, self.fact_cache).await;
+            let reader = self.connection.release_reader.as_ref();
+            let earlier_text = proposal.open.map_or("", |open| &open.body.text);
+            versions::add(&mut images, self.fact_cache, reader, earlier_text).await;
+            images
         } else {
             Vec::new()
         };

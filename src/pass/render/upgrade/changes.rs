@@ -56,6 +56,10 @@ pub async fn of(
             release: Arc::clone(&deployment.name),
             old_app_version: app_version(&old_defaults),
             new_app_version: app_version(&new_defaults),
+            sources: new_defaults
+                .as_ref()
+                .map(|defaults| defaults.sources.clone())
+                .unwrap_or_default(),
             dropped_keys,
             unread_values: deployment.gaps.iter().map(ToString::to_string).collect(),
             caveat: deployment.caveat,
