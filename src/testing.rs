@@ -4,7 +4,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use crate::decide::{Decision, Outcome, Plan};
 use crate::failure::{ErrorKind, Failure};
-use crate::image::{Digest, Pin};
+use crate::image::{Digest, Identity, Pin};
 use crate::scan::{self, Site};
 use crate::survey::{Files, Rules, Survey};
 
@@ -25,6 +25,16 @@ pub fn outage(message: &str) -> Failure {
 
 pub fn digest(content: &str) -> Digest {
     Digest::of(content.as_bytes())
+}
+
+/// A keyless signer whose certificate names no repository.
+pub fn identity(subject: &str) -> Identity {
+    Identity {
+        issuer: "https://issuer.example".into(),
+        subject: subject.into(),
+        repository: None,
+        git_ref: None,
+    }
 }
 
 /// A Pod with these images. One written `app:1@a` is pinned to the digest of `a`.

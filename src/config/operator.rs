@@ -16,6 +16,7 @@ use super::registry::Registry;
 use super::release_notes::ReleaseNotes;
 use super::repository::Repository;
 use super::service::{LeaderElection, Receiver, Webhooks};
+use super::signature::Sigstore;
 use super::{ImageFields, Mistake, Policies};
 
 /// tagpin's configuration.
@@ -46,6 +47,10 @@ pub struct Config {
     /// How to reach registries. The first entry whose `host` matches applies.
     #[serde(default)]
     pub registries: Vec<Registry>,
+    /// Your own Sigstore, for keyless signatures. Default: the public Sigstore, and GitHub's for
+    /// private repositories.
+    #[serde(default, deserialize_with = "not_blank")]
+    pub sigstore: Option<Sigstore>,
     /// The clusters in which a policy's `health` looks for workloads.
     #[serde(default)]
     pub clusters: Vec<Cluster>,
@@ -69,7 +74,7 @@ pub struct Config {
 
 /// Deserializes an optional section, but refuses its key with nothing under it. Such a key is a
 /// slip, and must not read as "switched off".
-fn not_blank<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+pub(super) fn not_blank<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)

@@ -15,7 +15,7 @@ use super::mistake::is_one_line_name;
 use super::promote::Promote;
 use super::pulls::PullRequest;
 use super::review::Review;
-use super::signature::Signer;
+use super::signature::{BuiltFrom, Signer, SignerRule};
 use super::tags::Tags;
 use super::{Crontab, Duration, Format, Glob, Globs, ImageGlob, Mistake, NameGlob};
 use crate::image::Name;
@@ -60,8 +60,15 @@ pub struct Policy {
     pub verify: Option<Verify>,
     /// Holds an image that lacks one of these platforms.
     pub platforms: Option<Vec<Platform>>,
-    /// Holds an image unless one of these keys has signed it with cosign.
+    /// Holds an image or a chart unless one of these keys or keyless identities has signed it with
+    /// cosign. `[]` lifts an earlier policy's demand.
     pub signed_by: Option<Arc<[Signer]>>,
+    /// Holds an image or a chart unless signed SLSA provenance shows that it was built from this
+    /// repository. `{}` lifts an earlier policy's demand.
+    pub built_from: Option<Arc<BuiltFrom>>,
+    /// With `same`, holds an image or a chart unless whoever signed the pinned one without a key has
+    /// signed it too. Default: `any`.
+    pub signer: Option<SignerRule>,
     /// Whether an image that was only rebuilt is taken. Default: `follow`.
     pub rebuilds: Option<Rebuilds>,
     /// Holds a digest until tagpin has seen the tag point at it for this long.
@@ -147,6 +154,8 @@ impl Policy {
             || self.verify.is_some()
             || self.platforms.is_some()
             || self.signed_by.is_some()
+            || self.built_from.is_some()
+            || self.signer.is_some()
     }
 
     /// The same selectors, with only the keys that decide how strictly `check` judges a site.
@@ -164,6 +173,8 @@ impl Policy {
             verify: all.verify,
             platforms: all.platforms,
             signed_by: all.signed_by,
+            built_from: all.built_from,
+            signer: all.signer,
             ..Self::default()
         }
     }
@@ -176,6 +187,8 @@ impl Policy {
             verify: None,
             platforms: None,
             signed_by: None,
+            built_from: None,
+            signer: None,
             ..self.clone()
         }
     }
@@ -220,6 +233,9 @@ impl Policy {
             self.signers(),
             Signer::mistakes,
         ));
+        if let Some(built_from) = &self.built_from {
+            mistakes.extend(Mistake::all_under("builtFrom", built_from.mistakes()));
+        }
         if let Some(promote) = &self.promote
             && let Some(mistake) = promote.mistake(self.paths.as_ref())
         {

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use crate::config::Config;
 
 /// The config's keys that the connections and logins to registries are made from.
-const REGISTRY_KEYS: [&str; 3] = ["registries", "caFile", "stateDir"];
+const REGISTRY_KEYS: [&str; 4] = ["registries", "caFile", "sigstore", "stateDir"];
 
 /// What a new config means for the running loops. The supervisor works it out at each reload, and
 /// `RepositoryLoops` carries it out.

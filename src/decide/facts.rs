@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use super::health::HealthBySite;
 use super::tags::Listing;
-use crate::config::signature::Signer;
+use crate::config::signature::Demand;
 use crate::failure::Failure;
-use crate::image::{Details, Digest, Kind, Name, Tag, Variants};
+use crate::image::{Authors, Details, Digest, Kind, Name, Signers, Tag, Variants};
 
 /// A registry's answer to one question.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -146,8 +146,12 @@ questions! {
     Variants: variants(name, digest: Digest) -> Arc<Variants>;
     /// What is in this one platform's image?
     Details: details(name, digest: Digest) -> Arc<Details>;
-    /// Has one of these keys signed this digest?
-    Signature: signature(name, digest: Digest, signers: Arc<[Signer]>) -> Fault;
+    /// Is this digest signed as a gate demands?
+    Signature: signature(name, digest: Digest, demand: Arc<Demand>) -> Fault;
+    /// Who has signed this digest without a key?
+    Signers: signers(name, digest: Digest) -> Arc<Signers>;
+    /// Who has signed this digest or its provenance? No gate may depend on the answer.
+    Authors: authors(name, digest: Digest) -> Arc<Authors>;
 }
 
 impl Facts {

@@ -23,6 +23,7 @@
 //! - `resolve` pins one reference that is in no file.
 //! - `check` judges sites for `tagpin scan` and `tagpin check`.
 //! - `deployed` judges the containers that would run, for their `--render`.
+//! - `signers` says what to remember of who signed an image, and which policy would accept them.
 //! - `reasoning` gathers what `tagpin explain` shows.
 //! - `comparison` describes how two images differ, and `upgrade` how two versions of a chart do.
 
@@ -48,6 +49,7 @@ pub mod reasoning;
 mod resolve;
 pub mod review;
 mod search;
+pub mod signers;
 mod site;
 mod stuck;
 pub mod tags;

@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::comparison::{self, Comparison};
 use super::gates::{Candidate, GATES, Origin};
+use super::signers::{self, SignerAdvice};
 use super::tags::{self, Explanation};
-use super::{Fact, Facts, Missing, MissingFacts, Mode, PlanEntry, SiteContext, Verdict};
+use super::{Fact, Facts, Missing, MissingFacts, Mode, Outcome, PlanEntry, SiteContext, Verdict};
 use crate::history::Memory;
 use crate::image::Reference;
 use crate::scan::Subject;
@@ -36,6 +37,8 @@ pub struct Reasoning {
     /// `None` if no tags were listed for the decision.
     pub tags: Option<Explanation>,
     pub gates: Vec<Verdict>,
+    /// Who signed the image that the site runs. `None` if no keyless signer is found.
+    pub signer: Option<SignerAdvice>,
     /// How the candidate differs from the pinned image. `None` if there is no candidate.
     pub comparison: Option<Comparison>,
 }
@@ -68,12 +71,16 @@ pub fn reasoning(
         settings: settings_in_force(settings),
         tags: None,
         gates: decision.verdicts.clone(),
+        signer: None,
         comparison: None,
     };
     let Subject::Image(current) = &site.subject else {
         return Ok(reasoning);
     };
     reasoning.tags = explain_tags(settings, current, facts)?;
+    if decision.outcome != Outcome::Skipped {
+        reasoning.signer = signers::advice(current, facts)?;
+    }
     let Some(pin) = &decision.to else {
         return Ok(reasoning);
     };

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
 use super::edited_tags::Alias;
-use super::{BuildSummary, Hold, SightingLog, Watched};
+use super::{BuildSummary, Hold, KnownSigners, SightingLog, Watched};
 use crate::image::{Digest, Name};
 
 /// The sightings and holds of one branch, which is all that tagpin cannot work out again from the
@@ -29,6 +29,8 @@ pub struct BranchState {
     pub(super) held_builds: BTreeMap<Digest, BuildSummary>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) aliases: BTreeSet<Alias>,
+    #[serde(default, skip_serializing_if = "KnownSigners::is_empty")]
+    pub signers: KnownSigners,
 }
 
 impl BranchState {
@@ -74,6 +76,7 @@ impl BranchState {
         self.sort_holds();
         self.held_builds.extend(other.held_builds.clone());
         self.aliases.extend(other.aliases.iter().cloned());
+        self.signers.merge(&other.signers);
     }
 
     /// Moves every sighting forward by `clock_jump`, so that a jump of the clock shortens no wait.

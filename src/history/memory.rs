@@ -6,7 +6,10 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 
 use super::hold_index::HoldIndex;
-use super::{AnalysedHistory, BranchState, BuildSummary, FileHistory, Hold, Rejections, Sources};
+use super::{
+    AnalysedHistory, BranchState, BuildSummary, FileHistory, Hold, KnownSigners, Rejections,
+    Sources,
+};
 use crate::failure::Failure;
 use crate::image::Digest;
 
@@ -71,6 +74,24 @@ impl Memory {
             state: StoredState::NotRead,
             ..self
         }
+    }
+
+    /// For a command that overrules waits and holds, but not `signer: same`.
+    pub fn of_signers(signers: KnownSigners) -> Self {
+        let state = BranchState {
+            signers,
+            ..BranchState::default()
+        };
+        Self {
+            stored: Some(Arc::new(state)),
+            ..Self::default()
+        }
+    }
+
+    /// Who signed the pinned images, as far as the stored state was read and says so.
+    pub fn known_signers(&self) -> &KnownSigners {
+        static NONE: KnownSigners = KnownSigners::new();
+        self.stored.as_ref().map_or(&NONE, |state| &state.signers)
     }
 
     /// The stored summary of an image that a hold keeps out.

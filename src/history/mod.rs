@@ -17,6 +17,7 @@
 //! - `state_file` is the format of `state.json`, which has a `branch_state` for each branch.
 //! - `sightings` records since when a tag or a promotion's source has held a digest.
 //! - `builds` sums up each image that is held, in case it is deleted from its registry.
+//! - `signers` records who signed each pinned image.
 //! - `seen_edits` records what a source in another repository held when a person edited a site.
 //! - `next_state` and `kept_holds` work out the state that a pass leaves behind.
 //!
@@ -44,6 +45,7 @@ mod replay;
 mod seen_edits;
 mod seen_tip;
 mod sightings;
+mod signers;
 mod site_timeline;
 mod source_repositories;
 mod source_sites;
@@ -70,6 +72,7 @@ pub use rejections::{Closing, RejectedChange, RejectedPin, Rejection, Rejections
 pub use seen_edits::SeenEdit;
 pub use seen_tip::{Difference, SeenTip};
 pub use sightings::{Observed, SightingLog, Watched};
+pub use signers::{DigestsInUse, KnownSigners};
 pub use site_timeline::{Place, SiteTimeline, Step, StepKind};
 pub use source_repositories::{SourceRepositories, SourceRepository};
 pub use source_sites::NoSourcePin;

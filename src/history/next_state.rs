@@ -85,6 +85,7 @@ impl BranchState {
             held_builds: self.builds_held_by(&holds, pass),
             holds,
             aliases: self.aliases_after(pass, memory),
+            signers: self.signers.clone(),
         };
         next.sort_holds();
         next.record_sources_before_push(pass, &memory.sources, now);

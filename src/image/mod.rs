@@ -2,7 +2,7 @@
 //!
 //! A [`Reference`] is a [`Name`] with an optional [`Tag`] and an optional [`Digest`]. Each has its
 //! own file, and can be made only from valid text. `details` holds what a registry says of an
-//! image, `chart` names Helm charts, `kind` tells an image from a chart, and `order` says which of two tags is the higher.
+//! image, `signer` who signed it, `chart` names Helm charts, `kind` tells an image from a chart, and `order` says which of two tags is the higher.
 
 /// Implements `Display`, `Debug` and serde's traits for a type that has `as_str` and `FromStr`.
 macro_rules! text_type {
@@ -44,6 +44,7 @@ mod name;
 pub mod order;
 mod reference;
 pub mod retention;
+mod signer;
 mod tag;
 
 pub use details::{Details, Layer, Variant, Variants};
@@ -51,6 +52,7 @@ pub use digest::Digest;
 pub use kind::{Kind, RetiredFormat};
 pub use name::Name;
 pub use reference::{Pin, Reference};
+pub use signer::{Attestation, Authors, Identity, Signers};
 pub use tag::Tag;
 
 /// How many characters of the invalid text a [`ParseError`] keeps.

@@ -33,10 +33,6 @@ impl ListedChart<'_> {
             }),
             Question::Kind(..) => Answer::Kind(Fact::Known(Kind::Chart)),
             Question::LikelyKind(..) => Answer::LikelyKind(Fact::Known(Kind::Chart)),
-            Question::Signature(..) => {
-                let fault = "a chart in an HTTP repository has no cosign signature";
-                Answer::Signature(Fact::Known(Some(fault.into())))
-            }
             _ => question.answer_absent(),
         }
     }

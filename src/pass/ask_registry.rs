@@ -24,6 +24,7 @@ pub trait AnswerSource: Send + Sync {
 pub fn registries(config: &Config, mode: Mode) -> Arc<Registries> {
     let options = Options {
         ca_file: config.ca_file.clone(),
+        trusted_root: config.sigstore.as_ref().map(|own| own.trusted_root.clone()),
         cache_dir: config.state_dir(),
         guard_local_addresses: mode == Mode::Run,
     };
@@ -72,11 +73,17 @@ impl AnswerSource for Registries {
             Question::Details(name, digest) => Box::pin(async {
                 Answer::Details(fact(self.details(name, digest).await, Arc::new))
             }),
-            Question::Signature(name, digest, signers) => Box::pin(async {
-                Answer::Signature(match self.why_not_signed(name, digest, signers).await {
+            Question::Signature(name, digest, demand) => Box::pin(async {
+                Answer::Signature(match self.why_not_signed(name, digest, demand).await {
                     Ok(fault) => Fact::Known(fault.map(Arc::from)),
                     Err(error) => Fact::Unknown(error.into()),
                 })
+            }),
+            Question::Signers(name, digest) => Box::pin(async {
+                Answer::Signers(fact(self.signers(name, digest).await.map(Some), Arc::new))
+            }),
+            Question::Authors(name, digest) => Box::pin(async {
+                Answer::Authors(fact(self.authors(name, digest).await.map(Some), Arc::new))
             }),
         }
     }

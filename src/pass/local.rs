@@ -21,7 +21,7 @@ use crate::config::repository::Repository;
 use crate::decide::deployed::Source;
 use crate::decide::{Choice, Mode, Plan};
 use crate::history::Version;
-use crate::history::{FileHistory, Memory, Sources, StoredState};
+use crate::history::{FileHistory, KnownSigners, Memory, Sources, StoredState};
 use crate::outside::git::{self, Remote};
 use crate::report::Report;
 use crate::scan::default_pins::DefaultPin;
@@ -111,10 +111,11 @@ pub async fn plan_choices(
     checkout: &Checkout,
     fact_cache: &mut FactCache,
     choices: &HashMap<SiteId, Choice>,
+    known_signers: KnownSigners,
 ) -> Plan {
     let input = Input::Checkout(checkout);
     let first = planner(survey).with_choices(choices, HashSet::new());
-    let mut memory = Memory::default();
+    let mut memory = Memory::of_signers(known_signers);
     // A person's choice overrules every closed pull request, so the forge is not asked.
     let proposer = Proposer::default();
     let mut plan = decide(first, survey, input, fact_cache, &mut memory, &proposer).await;
@@ -298,6 +299,24 @@ pub async fn daemon_state(config: &Arc<Config>, repository: Option<&Repository>)
             );
             StoredState::NotRead
         })
+}
+
+/// Who signed the pinned images, as the daemon remembers it. The remote is asked only if some site
+/// has `signer: same`.
+pub async fn known_signers(
+    config: &Arc<Config>,
+    repository: Option<&Repository>,
+    survey: &Survey,
+) -> KnownSigners {
+    if survey
+        .sites
+        .iter()
+        .any(|(_, settings)| settings.wants_same_signer())
+        && let StoredState::Readable(state) = daemon_state(config, repository).await
+    {
+        return state.signers.clone();
+    }
+    KnownSigners::default()
 }
 
 async fn fetch_state(

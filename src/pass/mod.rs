@@ -37,6 +37,7 @@ mod resolver;
 mod review_step;
 mod seen_tip;
 mod shared_answers;
+mod signers;
 #[cfg(test)]
 mod simulation;
 mod source_reader;

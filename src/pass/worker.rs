@@ -19,7 +19,7 @@ use super::recovery::Recovery;
 use super::render::Inspection;
 use super::source_reader::SourceReader;
 use super::state_store::StateStore;
-use super::{Expiry, FactCache, SharedAnswers};
+use super::{Expiry, FactCache, SharedAnswers, signers};
 use crate::config::Config;
 use crate::config::repository::Repository;
 use crate::decide::{Mode, Plan};
@@ -337,7 +337,7 @@ impl<Git: GitRepository> Worker<Git> {
         push_updates(&self.git, tip, plan, waiting).await
     }
 
-    /// Stores the sightings and holds that later passes need.
+    /// Stores the sightings, holds and signers that later passes need.
     async fn remember(
         &mut self,
         tip: &Tip,
@@ -352,7 +352,9 @@ impl<Git: GitRepository> Worker<Git> {
             return RememberResult::default();
         }
         let facts = self.fact_cache.facts();
-        let (state, wake) = plan.state_after(state, survey, memory, facts, self.clock.now());
+        let now = self.clock.now();
+        let (mut state, wake) = plan.state_after(state, survey, memory, facts, now);
+        signers::update(&mut state.signers, plan, survey, &mut self.fact_cache, now).await;
         let written = self.state_store.write(&self.git, tip, state).await;
         if written.is_ok() {
             self.remember_tip(tip, survey, plan);

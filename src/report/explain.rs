@@ -8,6 +8,7 @@ use serde_yaml::Value;
 use super::ending_command::EndingCommand;
 use super::text::{BOLD, DIM, change, place, style};
 use crate::decide::reasoning::Reasoning;
+use crate::decide::signers::SignerAdvice;
 use crate::decide::tags::Explanation;
 use crate::decide::{Outcome, PlanEntry, Verdict};
 use crate::image::{Pin, Tag};
@@ -83,6 +84,9 @@ fn write_explanation(out: &mut String, entry: &PlanEntry, reasoning: &Reasoning)
         write_section(out, "tags", &tag_lines(tags, entry))?;
     }
     write_section(out, "gates", &gate_lines(&reasoning.gates))?;
+    if let Some(advice) = &reasoning.signer {
+        write_section(out, "signer", &signer_lines(advice))?;
+    }
     if let Some(comparison) = &reasoning.comparison {
         write_section(out, "changes", &comparison.lines())?;
     }
@@ -176,6 +180,27 @@ fn gate_lines(verdicts: &[Verdict]) -> Vec<String> {
             let result = if verdict.passed { "pass" } else { "HOLD" };
             lines.push(format!("  {result}  {}: {}", verdict.gate, verdict.reason));
         }
+    }
+    lines
+}
+
+/// Who signed the pinned image, followed by policy keys that can be pasted into a config.
+fn signer_lines(advice: &SignerAdvice) -> Vec<String> {
+    let mut lines = Vec::new();
+    for signer in &advice.signers {
+        lines.push(format!("the pinned image is signed by {signer}"));
+    }
+    for builder in &advice.builders {
+        lines.push(format!("its provenance is signed by {builder}"));
+    }
+    if advice
+        .policy
+        .as_object()
+        .is_some_and(|keys| !keys.is_empty())
+    {
+        lines.push("if that is who should sign it, add this to its policy:".into());
+        let yaml = serde_yaml::to_string(&advice.policy).unwrap_or_default();
+        lines.extend(yaml.lines().map(|line| format!("  {line}")));
     }
     lines
 }

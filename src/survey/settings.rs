@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::config::chart::Render;
 use crate::config::policy::{Policy, Publish};
 use crate::config::review::Review;
+use crate::config::signature::SignerRule;
 
 /// The policies that match one site. If several set a key, the last one wins.
 ///
@@ -136,6 +137,11 @@ impl Settings {
 
     pub fn ignores(&self) -> bool {
         self.switched_on_by(|policy| &policy.ignore).is_some()
+    }
+
+    /// Whether `signer: same` applies.
+    pub fn wants_same_signer(&self) -> bool {
+        self.get(|policy| &policy.signer) == Some(&SignerRule::Same)
     }
 
     /// Whether `allowSuperseded` is on.

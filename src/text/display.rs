@@ -33,6 +33,22 @@ pub fn clipped(text: &str, max_characters: usize) -> String {
     }
 }
 
+/// The first few items of outside text as one short line, and how many more there are.
+pub fn first_few(items: impl IntoIterator<Item = impl ToString>) -> String {
+    const MAX_ITEMS: usize = 3;
+    const MAX_ITEM_CHARS: usize = 400;
+    let mut items = items.into_iter();
+    let mut shown = Vec::new();
+    for item in items.by_ref().take(MAX_ITEMS) {
+        shown.push(clipped(&one_line(&item.to_string()), MAX_ITEM_CHARS));
+    }
+    let left_out = items.count();
+    if left_out > 0 {
+        shown.push(format!("{left_out} more"));
+    }
+    shown.join(" and ")
+}
+
 /// A count with its noun in the right number: `1 image`, `2 images`.
 pub fn counted(count: usize, noun: &str) -> String {
     let ending = if count == 1 { "" } else { "s" };

@@ -11,7 +11,7 @@ mod line;
 mod slot;
 pub mod yaml;
 
-pub use display::{clipped, counted, is_unsafe_to_print, one_line};
+pub use display::{clipped, counted, first_few, is_unsafe_to_print, one_line};
 pub use encoding::{Splice, Text, decode_text};
 pub use line::{LineCounter, LineIndex, lines};
 pub use slot::{InsertionPoint, Quoting, Slot};

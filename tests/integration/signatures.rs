@@ -2,10 +2,15 @@
 //! verify`.
 //!
 //! The tests in this file use real registries. [`altered`] tampers with signatures on a fake one,
-//! and [`cosign`] runs the program.
+//! and [`cosign`] runs the program. [`keyless`] and [`refusals`] test signatures without a key, from
+//! a [`sigstore`] of the tests' own that writes its [`certificates`].
 
 mod altered;
+mod certificates;
 mod cosign;
+mod keyless;
+mod refusals;
+mod sigstore;
 
 use serde_json::{Value, json};
 

@@ -139,6 +139,10 @@ async fn judge_checkout(
             .await
             .map_err(CommandError::ReadBaseline)?;
         earlier_exemptions = old_tree.other_exemptions(checkout, &survey);
+        if !args.offline {
+            old_tree.baseline.signers =
+                local::known_signers(config, rules.repository, &survey).await;
+        }
         baseline = Some(old_tree.baseline);
     }
 

@@ -2,6 +2,7 @@
 
 use super::finding::{Finding, Topic};
 use crate::config::Config;
+use crate::outside::registry::check_root_file;
 
 /// One that cannot be read is only a warning, since `doctor` is often run where the daemon's
 /// secrets are not mounted.
@@ -27,12 +28,22 @@ pub fn examine(config: &Config) -> Vec<Finding> {
         }
     }
 
+    if let Some(sigstore) = &config.sigstore
+        && let Err(error) = check_root_file(&sigstore.trusted_root)
+    {
+        warnings.push(Finding::warning(
+            Topic::Secret,
+            "sigstore.trustedRoot",
+            error,
+        ));
+    }
+
     for (index, policy) in config.policies.iter().enumerate() {
         let Some(signers) = &policy.signed_by else {
             continue;
         };
         for signer in signers.iter() {
-            if let Err(error) = signer.public_key() {
+            if let Some(Err(error)) = signer.public_key() {
                 let key = format!("policies[{index}].signedBy");
                 warnings.push(Finding::warning(Topic::Secret, &key, error));
             }

@@ -11,10 +11,12 @@ use super::write::{self, Written};
 use crate::cli::{CommandError, Context, Exit, network};
 use crate::config::Config;
 use crate::decide::Choice;
-use crate::history::{EarlierVersion, EarlierVersions, LoadedHistory, Memory, Version};
+use crate::history::{
+    EarlierVersion, EarlierVersions, KnownSigners, LoadedHistory, Memory, Version,
+};
 use crate::image::{Reference, Tag};
 use crate::outside::git::checkout;
-use crate::pass::log;
+use crate::pass::{local, log};
 use crate::scan::{Site, SiteId};
 use crate::survey::{MovingSet, Survey};
 use crate::text::one_line;
@@ -49,7 +51,11 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
     network::try_block_on(roll_back(args, &scope, &config))?.print(context)
 }
 
-async fn roll_back(args: &Args, scope: &Scope, config: &Config) -> Result<Written, CommandError> {
+async fn roll_back(
+    args: &Args,
+    scope: &Scope,
+    config: &Arc<Config>,
+) -> Result<Written, CommandError> {
     let root = &scope.checkout.root;
     let mut fact_cache = network::fact_cache(config);
     let mut checkout = scope.checkout.clone();
@@ -71,7 +77,13 @@ async fn roll_back(args: &Args, scope: &Scope, config: &Config) -> Result<Writte
         None => Target::Previous,
     };
     let choices = past.choices(&sites, &target)?;
-    Ok(write::write(&survey, &checkout, &mut fact_cache, &choices).await)
+    // What ran here before passes no gate on signatures, so an emergency waits for no fetch.
+    let mut signers = KnownSigners::default();
+    if choices.values().any(|choice| !choice.ran_before) {
+        let repository = checkout.rules(config).repository;
+        signers = local::known_signers(config, repository, &survey).await;
+    }
+    Ok(write::write(&survey, &checkout, &mut fact_cache, &choices, signers).await)
 }
 
 fn ids(sites: &[&SettledSite]) -> HashSet<SiteId> {

@@ -9,6 +9,7 @@ use crate::cli::{CommandError, Context, Exit, network};
 use crate::decide::Choice;
 use crate::history::Version;
 use crate::image::Reference;
+use crate::pass::local;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,7 +39,10 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit, CommandError> {
         for (site, _) in scope.sites_of(&args.image.name_alone(), &survey)? {
             choices.insert(site.id(), choice.clone());
         }
-        Ok(write::write(&survey, &scope.checkout, &mut fact_cache, &choices).await)
+        let checkout = &scope.checkout;
+        let repository = checkout.rules(&config).repository;
+        let signers = local::known_signers(&config, repository, &survey).await;
+        Ok(write::write(&survey, checkout, &mut fact_cache, &choices, signers).await)
     })?;
     written.print(context)
 }

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::cli::{CommandError, Context, Exit, OutputFormat, terminal};
 use crate::decide::{Choice, Outcome, Plan, PlanEntry};
+use crate::history::KnownSigners;
 use crate::pass::tree::Checkout;
 use crate::pass::{self, FactCache, local};
 use crate::report::Report;
@@ -27,8 +28,9 @@ pub async fn write(
     checkout: &Checkout,
     fact_cache: &mut FactCache,
     choices: &HashMap<SiteId, Choice>,
+    known_signers: KnownSigners,
 ) -> Written {
-    let plan = local::plan_choices(survey, checkout, fact_cache, choices).await;
+    let plan = local::plan_choices(survey, checkout, fact_cache, choices, known_signers).await;
     let (mut plan, diff) = local::diff(plan, checkout);
     let is_chosen = |entry: &PlanEntry| choices.contains_key(&entry.site.id());
     let can_be_written = can_be_written(&plan, is_chosen);

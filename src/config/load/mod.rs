@@ -128,5 +128,7 @@ fn anchor_paths(value: &mut Value, folder: &Path) {
 }
 
 fn is_path_key(key: &str) -> bool {
-    matches!(key, "file" | "kubeconfig") || key.ends_with("File") || key.ends_with("Dir")
+    matches!(key, "file" | "kubeconfig" | "trustedRoot")
+        || key.ends_with("File")
+        || key.ends_with("Dir")
 }

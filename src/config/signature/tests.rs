@@ -1,4 +1,4 @@
-//! Tests of how signing keys are read, and of what is said about one that cannot be used.
+//! Tests of how keys and identities are read, and of what is said about one that cannot be used.
 
 use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair, Ed25519KeyPair, KeyPair};
@@ -6,6 +6,7 @@ use base64::Engine;
 use serde_json::json;
 
 use super::*;
+use crate::testing::identity;
 
 const RSA_1024: &str = "-----BEGIN PUBLIC KEY-----
 MIGfMA0GCSqGSIb3DQEBAQUAA4GNADCBiQKBgQDKraCbQSjyeYPJ5mwfWOQmpvYS
@@ -68,18 +69,69 @@ fn a_key_file_is_read_on_each_use() {
     let file = folder.path().join("cosign.pub");
     let signer = signer(json!({"file": file}));
     assert!(signer.is_file());
-    let error = signer.public_key().err().unwrap();
+    let error = signer.public_key().unwrap().err().unwrap();
     assert!(error.to_string().contains("cosign.pub"));
 
     std::fs::write(&file, new_key()).unwrap();
-    let first = signer.public_key().unwrap();
+    let first = signer.public_key().unwrap().unwrap();
     std::fs::write(&file, new_key()).unwrap();
-    let second = signer.public_key().unwrap();
+    let second = signer.public_key().unwrap().unwrap();
     assert_ne!(first.der(), second.der());
 
     // PowerShell writes UTF-16 for `cosign public-key > cosign.pub`.
     let text = format!("\u{feff}{}", pem(first.der()));
     let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     std::fs::write(&file, utf16).unwrap();
-    assert_eq!(signer.public_key().unwrap().der(), first.der());
+    assert_eq!(signer.public_key().unwrap().unwrap().der(), first.der());
+}
+
+fn entry(yaml: &str) -> Signer {
+    serde_yaml::from_str(yaml).unwrap()
+}
+
+#[test]
+fn an_identity_needs_an_issuer_and_exactly_one_kind_of_subject() {
+    for (yaml, words) in [
+        ("{}", "give a `key`"),
+        ("{subject: a}", "add `issuer`"),
+        ("{issuer: a}", "add `subject`"),
+        ("{issuer: a, subject: null}", "add `subject`"),
+        ("{issuer: a, subject: b, subjectPattern: c}", "not both"),
+        ("{key: {file: a}, issuer: a, subject: b}", "its own entry"),
+    ] {
+        let said = entry(yaml).mistakes()[0].to_string();
+        assert!(said.contains(words), "{yaml}: {said}");
+    }
+    assert_eq!(entry("{issuer: a, subjectPattern: b}").mistakes(), []);
+}
+
+#[test]
+fn a_pattern_must_match_the_whole_subject_under_the_same_issuer() {
+    let signer = entry("{issuer: 'https://issuer.example', subjectPattern: 'a|b'}");
+    assert!(signer.accepts(&identity("a")) && signer.accepts(&identity("b")));
+    for subject in ["ax", "xb", "a\n", "x\nb"] {
+        assert!(!signer.accepts(&identity(subject)), "{subject:?}");
+    }
+    assert!(!entry("{issuer: 'https://other.example', subject: a}").accepts(&identity("a")));
+    assert!("a)|(b".parse::<WholePattern>().is_err());
+}
+
+#[test]
+fn a_slip_in_built_from_is_refused_and_never_widens_it() {
+    let parse = serde_yaml::from_str::<BuiltFrom>;
+    for (yaml, words) in [
+        ("{repository: 'https://a.example/app'}", "add `issuer`"),
+        ("{issuer: a}", "add `repository`"),
+        ("{issuer: a, repository: acme/app}", "whole URL"),
+        (
+            "{issuer: a, repository: 'https://a', ref: b, refPattern: c}",
+            "not both",
+        ),
+    ] {
+        let said = parse(yaml).unwrap().mistakes()[0].to_string();
+        assert!(said.contains(words), "{yaml}: {said}");
+    }
+    let blank_ref = json!({"issuer": "a", "repository": "https://a", "ref": null});
+    assert!(serde_json::from_value::<BuiltFrom>(blank_ref).is_err());
+    assert!(!BuiltFrom::default().accepts(&identity("a")));
 }

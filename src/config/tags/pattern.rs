@@ -41,6 +41,15 @@ pub(super) enum ExtractError {
     UnknownGroup { group: String },
 }
 
+impl PatternError {
+    pub(in crate::config) fn new(text: &str, source: regex::Error) -> Self {
+        Self {
+            text: text.into(),
+            source,
+        }
+    }
+}
+
 impl Pattern {
     pub fn matches(&self, tag: &Tag) -> bool {
         self.0.is_match(tag.as_str().as_bytes())
@@ -114,10 +123,7 @@ impl FromStr for Pattern {
         // Go, and so Flux, reads the dash of `[\w-.]` as itself. The `regex` crate wants it
         // escaped.
         let escaped = text.replace(r"\w-", r"\w\-").replace(r"\d-", r"\d\-");
-        let regex = compile(&escaped).map_err(|source| PatternError {
-            text: text.into(),
-            source,
-        })?;
+        let regex = compile(&escaped).map_err(|source| PatternError::new(text, source))?;
         Ok(Self(regex))
     }
 }

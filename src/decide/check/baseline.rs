@@ -1,7 +1,9 @@
 //! What stood in the tree at the revision of `check --since`, in any file.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
+use crate::history::KnownSigners;
 use crate::image::{Digest, Name, Reference, Tag};
 use crate::scan::{Site, Subject};
 
@@ -15,6 +17,10 @@ pub struct Baseline {
     /// The revision, as the user named it.
     pub revision: String,
     references: HashSet<CanonicalReference>,
+    /// What each image was pinned to, and in which file.
+    pins: HashMap<Name, Vec<(Arc<str>, Reference)>>,
+    /// Who signed those pins, as far as the daemon remembers.
+    pub signers: KnownSigners,
     /// The text of each site at which no reference could be read, and the words of the files that
     /// could not be scanned.
     words: HashSet<String>,
@@ -50,6 +56,10 @@ impl Baseline {
             let subject = &site.subject;
             if let Some(image) = subject.image() {
                 baseline.references.insert(CanonicalReference::of(image));
+                if image.digest().is_some() || site.is_version_alone() {
+                    let pins = baseline.pins.entry(image.name().clone()).or_default();
+                    pins.push((Arc::clone(&site.path), image.clone()));
+                }
             } else if let Some(text) = subject.text() {
                 baseline.words.insert(text.into());
             }
@@ -64,6 +74,15 @@ impl Baseline {
     /// mending such a file brings no new image.
     pub fn add_text(&mut self, text: &str) {
         self.words.extend(words(text).map(String::from));
+    }
+
+    /// What the file at `path` had pinned this image to. If it had not, what any other file had.
+    pub(super) fn replaced_by(&self, path: &str, image: &Name) -> Vec<&Reference> {
+        let mut pins = Vec::from_iter(self.pins.get(image).into_iter().flatten());
+        if pins.iter().any(|(pin_path, _)| **pin_path == *path) {
+            pins.retain(|(pin_path, _)| **pin_path == *path);
+        }
+        pins.into_iter().map(|(_, reference)| reference).collect()
     }
 
     /// Adds an image that only a rendering of the tree shows.

@@ -34,7 +34,7 @@ pub enum Rule {
     Malformed,
     /// The registry does not have the pinned digest.
     UnknownDigest,
-    /// The pinned image does not pass `platforms` or `signedBy`.
+    /// The pinned image does not pass `platforms`, or a gate on its signatures.
     Gate,
     /// The registry could not be asked about the pinned digest.
     Unchecked,
@@ -199,13 +199,22 @@ pub fn judge(
         && let Some(facts) = facts
     {
         let by_registry = registry::judge(image, digest, settings, facts)?;
-        return Ok(by_registry.unwrap_or(written));
+        let judgement = by_registry.unwrap_or(written);
+        if judgement.decision.outcome == Outcome::Failed {
+            return Ok(judgement);
+        }
+        let by_signer = registry::judge_signer(site, settings, baseline, facts)?;
+        return Ok(by_signer.unwrap_or(judgement));
     }
     if site.is_version_alone()
         && let Some(chart) = site.subject.image()
         && let Some(facts) = facts
     {
-        return Ok(registry::judge_version(chart, facts)?.unwrap_or(written));
+        if let Some(failure) = registry::judge_version(chart, settings, facts)? {
+            return Ok(failure);
+        }
+        let by_signer = registry::judge_signer(site, settings, baseline, facts)?;
+        return Ok(by_signer.unwrap_or(written));
     }
     if written.decision.outcome == Outcome::Unpinned && !site.holds_digest() {
         return Ok(Judgement::passes(Outcome::Skipped, TAKES_TAG_ALONE));

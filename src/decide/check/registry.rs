@@ -1,6 +1,6 @@
 //! Checks a pinned image against its registry, for `tagpin check`.
 
-use super::{Judgement, Rule};
+use super::{Baseline, Judgement, Rule};
 use crate::decide::edited_tag::EditedTag;
 use crate::decide::{Fact, Facts, MissingFacts, Outcome, gates};
 use crate::history::Memory;
@@ -35,28 +35,87 @@ pub(super) fn judge(
     judge_tag(name, pin, facts).map(Some)
 }
 
-/// `None` if the chart's repository has its version. Helm takes `1.2.3` and `v1.2.3` for the same.
+/// `None` if the chart's repository has its version, and that passes the gates.
 pub(super) fn judge_version(
     chart: &Reference,
+    settings: &Settings,
     facts: &Facts,
 ) -> Result<Option<Judgement>, MissingFacts> {
-    let written = chart.tag_or_latest();
+    match pin_of(chart, facts)? {
+        Fact::Known(pin) => {
+            let reason = gates::why_image_fails(settings, chart.name(), &pin, facts)?;
+            Ok(reason.map(|reason| failed(Rule::Gate, reason)))
+        }
+        Fact::Absent => {
+            let reason = format!(
+                "{} has no such version of this chart; publish it, or correct the version",
+                chart.name().host()
+            );
+            Ok(Some(failed(Rule::UnknownDigest, reason)))
+        }
+        Fact::Unknown(error) => Ok(Some(failed(Rule::Unchecked, error.to_string()))),
+    }
+}
+
+/// Under `signer: same`, compares a site's image with those that it replaces. Only a baseline says
+/// which those are. `None` if it passes.
+pub(super) fn judge_signer(
+    site: &Site,
+    settings: &Settings,
+    baseline: Option<&Baseline>,
+    facts: &Facts,
+) -> Result<Option<Judgement>, MissingFacts> {
+    let (Some(baseline), Some(image)) = (baseline, site.subject.image()) else {
+        return Ok(None);
+    };
+    if !settings.wants_same_signer() {
+        return Ok(None);
+    }
+    let Fact::Known(pin) = pin_of(image, facts)? else {
+        return Ok(None);
+    };
+    let name = image.name();
+    for replaced in baseline.replaced_by(&site.path, name) {
+        let earlier = match pin_of(replaced, facts)? {
+            Fact::Known(earlier) if earlier.digest != pin.digest => earlier.digest,
+            Fact::Known(_) | Fact::Absent => continue,
+            Fact::Unknown(error) => return Ok(Some(failed(Rule::Unchecked, error.to_string()))),
+        };
+        let result = gates::compare_signers(name, &earlier, &pin, &baseline.signers, facts)?;
+        if !result.is_pass() {
+            return Ok(Some(failed(Rule::Gate, result.reason)));
+        }
+    }
+    Ok(None)
+}
+
+/// A reference with its own digest, or else with that of its version. Helm takes `1.2.3` and
+/// `v1.2.3` for the same.
+fn pin_of(image: &Reference, facts: &Facts) -> Result<Fact<Pin>, MissingFacts> {
+    let written = image.tag_or_latest();
+    if let Some(digest) = image.digest() {
+        return Ok(Fact::Known(Pin {
+            tag: written,
+            digest: digest.clone(),
+        }));
+    }
     let other_spelling = match written.as_str().strip_prefix('v') {
         Some(bare) => bare.parse(),
         None => format!("v{written}").parse(),
     };
     for tag in [&written].into_iter().chain(&other_spelling) {
-        match facts.digest(chart.name(), tag)? {
-            Fact::Known(_) => return Ok(None),
+        match facts.digest(image.name(), tag)? {
+            Fact::Known(digest) => {
+                return Ok(Fact::Known(Pin {
+                    tag: tag.clone(),
+                    digest: digest.clone(),
+                }));
+            }
             Fact::Absent => {}
-            Fact::Unknown(error) => return Ok(Some(failed(Rule::Unchecked, error.to_string()))),
+            Fact::Unknown(error) => return Ok(Fact::Unknown(error.clone())),
         }
     }
-    let reason = format!(
-        "{} has no such version of this chart; publish it, or correct the version",
-        chart.name().host()
-    );
-    Ok(Some(failed(Rule::UnknownDigest, reason)))
+    Ok(Fact::Absent)
 }
 
 /// Warns unless the pin's tag still points at its digest.

@@ -20,6 +20,7 @@
 //! A new kind of fact needs a line in `questions!` in `decide/facts.rs`, and an arm in
 //! `pass/ask_registry.rs`.
 
+mod built_from;
 mod candidate;
 mod closed;
 mod freeze;
@@ -31,6 +32,7 @@ mod relic;
 mod replaced_builds;
 mod result;
 mod returns;
+mod same_signer;
 mod selector;
 mod signed_by;
 mod stated_version;
@@ -43,6 +45,7 @@ pub use candidate::{Candidate, Origin};
 pub use replaced_builds::known_build;
 pub use result::{GateResult, GateStatus};
 pub use returns::RETURN_REASON;
+pub use same_signer::compare as compare_signers;
 pub use taken_back::{check_rollbacks_elsewhere, tag_order};
 pub use verify::verify_image;
 
@@ -55,6 +58,9 @@ pub const MIN_AGE: &str = "minAge";
 
 /// The name of the gate that has a verdict only on a return to an earlier digest.
 pub const RETURNS: &str = "returns";
+
+/// The name of the gate that compares signers, whose verdict says what to remember of them.
+pub const SIGNER: &str = "signer";
 
 /// The name of the gate that holds what a person has rolled back.
 pub const TAKEN_BACK: &str = "takenBack";
@@ -73,6 +79,8 @@ pub const GATES: &[Gate] = &[
     Gate::new("platforms", platforms::check),
     Gate::new("trimmed", trimmed::check),
     Gate::new("signedBy", signed_by::check),
+    Gate::new("builtFrom", built_from::check),
+    Gate::new(SIGNER, same_signer::check),
     Gate::new("rebuilds", rebuilds::check),
     // This one stays last. Only updates are looked up among the closed pull requests, so it knows
     // only of candidates that the other gates let through.
@@ -141,6 +149,7 @@ pub fn why_image_fails(
     let results = MissingFacts::all([
         platforms::check_image(settings, name, pin, facts),
         signed_by::check_image(settings, name, pin, facts),
+        built_from::check_image(settings, name, pin, facts),
     ])?;
     let failed = results
         .into_iter()

@@ -14,7 +14,7 @@ use super::request::ApiRequest;
 use crate::image::Digest;
 use crate::outside::http::{NO_BODY, Response};
 
-const MAX_DOWNLOAD_BYTES: usize = 8 << 20;
+pub const MAX_DOWNLOAD_BYTES: usize = 8 << 20;
 pub static ACCEPT_ANYTHING: HeaderValue = HeaderValue::from_static("*/*");
 
 /// The outcome of downloading a blob.

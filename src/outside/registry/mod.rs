@@ -61,6 +61,8 @@ use self::host::Host;
 use self::login::{DockerConfig, LoginSource};
 pub use self::probe::Probe;
 use self::repository::Repository;
+pub use self::signatures::check_root_file;
+use self::signatures::{FoundBefore, TrustedRoots};
 pub use self::statistics::HostStatistics;
 use self::statistics::Statistics;
 use self::transport::{LocalAddresses, Transport};
@@ -80,6 +82,8 @@ const MAX_HOSTS: usize = 1000;
 pub struct Options {
     /// A file with more CAs to trust.
     pub ca_file: Option<PathBuf>,
+    /// The file of a Sigstore trusted root that replaces the public one.
+    pub trusted_root: Option<PathBuf>,
     /// Where content that was fetched by digest is cached. `None` turns the cache off.
     pub cache_dir: Option<PathBuf>,
     /// If true, loopback and link-local addresses are refused unless a `registries` entry names
@@ -97,6 +101,8 @@ pub struct Registries {
     local_addresses: Arc<LocalAddresses>,
     docker_config: Arc<DockerConfig>,
     cache: ContentCache,
+    found_before: FoundBefore,
+    trusted_roots: TrustedRoots,
     statistics: Statistics,
     hosts: Mutex<HashMap<HostKey, Arc<Host>>>,
 }
@@ -131,6 +137,12 @@ impl Registries {
             default_client: http_client(&options, None),
             local_addresses: Arc::new(LocalAddresses::new(entries, options.guard_local_addresses)),
             docker_config: Arc::new(DockerConfig::from_environment()),
+            found_before: FoundBefore::new(options.cache_dir.as_deref()),
+            trusted_roots: TrustedRoots::new(
+                options.trusted_root,
+                options.ca_file.as_deref(),
+                options.cache_dir.as_deref(),
+            ),
             cache: ContentCache::new(options.cache_dir),
             statistics: Statistics::default(),
             hosts: Mutex::default(),

@@ -149,7 +149,7 @@ impl RuleInfo {
             ),
             Rule::Gate => (
                 "gate",
-                "The image does not pass a platforms or signedBy gate",
+                "The image does not pass a gate on its platforms or signatures",
             ),
             Rule::Unchecked => ("unchecked", "The registry could not be asked"),
             Rule::UnreadableFile => ("unreadable-file", "The file could not be scanned"),

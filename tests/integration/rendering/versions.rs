@@ -79,6 +79,17 @@ fn without_a_policy_for_charts_nothing_is_asked_written_or_failed() {
 }
 
 #[test]
+fn a_chart_in_an_http_repository_passes_no_gate_on_signatures() {
+    let source =
+        json!({"issuer": "https://issuer.example", "repository": "https://git.example/shop"});
+    let setup = setup().upgrading().with("builtFrom", source);
+    setup.commit("argo.yaml", &application("shop", ""));
+    let ran = setup.run_expecting_no_write(0);
+    assert_reports(&ran, "argo.yaml", "held", "HTTP repository");
+    setup.tagpin(&["check"]).exits(1).says("builtFrom: {}");
+}
+
+#[test]
 fn check_wants_a_digest_where_one_fits_and_a_version_that_exists() {
     let setup = setup().upgrading();
     setup.commit("argo.yaml", &application("shop", ""));

@@ -12,10 +12,10 @@ use crate::support::real_registry::RealRegistry;
 
 /// A signature or attestation that cosign made for the image `app:1`. Every fake registry builds
 /// that image with the same digest, so a test can publish the artifact on any of them.
-struct Artifact {
+pub struct Artifact {
     format: Format,
-    manifest: Value,
-    layer: String,
+    pub manifest: Value,
+    pub layer: String,
 }
 
 impl Artifact {
@@ -29,7 +29,7 @@ impl Artifact {
 
     /// Runs cosign on a copy of the image in a real registry, and reads back what it stored. A fake
     /// registry takes no uploads.
-    fn capture(format: Format, run_cosign: impl Fn(&str)) -> Self {
+    pub fn capture(format: Format, run_cosign: impl Fn(&str)) -> Self {
         let fake = FakeRegistry::start();
         let real = RealRegistry::start();
         let digest = fake.push("app", "1", "");
@@ -52,7 +52,7 @@ impl Artifact {
     }
 
     /// Starts a registry with the image and this artifact. A bundle is found only as a referrer.
-    fn publish(&self) -> FakeRegistry {
+    pub fn publish(&self) -> FakeRegistry {
         let registry = FakeRegistry::start();
         let digest = registry.push("app", "1", "");
         let blob = registry.put_blob("", self.layer.as_bytes());
@@ -73,7 +73,7 @@ impl Artifact {
     }
 
     /// The layer, with its signed JSON changed where it does not name the image. Its length stays.
-    fn changed_layer(&self) -> String {
+    pub fn changed_layer(&self) -> String {
         let layer = &self.layer;
         if self.format == Format::Legacy {
             return layer.replace(r#""optional":null"#, r#""optional":{  }"#);
@@ -86,7 +86,7 @@ impl Artifact {
     }
 }
 
-fn image_on(registry: &FakeRegistry) -> String {
+pub fn image_on(registry: &FakeRegistry) -> String {
     format!("{}/app:1", registry.host)
 }
 

@@ -20,6 +20,7 @@ pub use self::json::InvalidJson;
 use super::cloud::CloudLoginError;
 use super::login::HelperError;
 use super::response::{PullLimit, ResponseSummary};
+use super::signatures::RootError;
 use super::tags::PagingError;
 use super::transport::{Referral, UnsafeUrl};
 use crate::config::SecretError;
@@ -49,6 +50,9 @@ pub enum Error {
     /// A key under `signedBy` cannot be read.
     #[error(transparent)]
     ReadSigningKey(Arc<SignerError>),
+
+    #[error(transparent)]
+    TrustedRoot(Arc<RootError>),
 
     #[error(transparent)]
     CredentialHelper(Box<HelperError>),
@@ -240,6 +244,7 @@ impl Classified for Error {
 
             Self::InvalidHost { .. }
             | Self::ReadSigningKey(_)
+            | Self::TrustedRoot(_)
             | Self::RefusedUrl { .. }
             | Self::RefusedFileUrl { .. }
             | Self::EndlessRedirects { .. }
@@ -250,6 +255,12 @@ impl Classified for Error {
             | Self::BadNextPage { .. }
             | Self::TagPaging { .. } => ErrorKind::Lasting,
         }
+    }
+}
+
+impl From<RootError> for Error {
+    fn from(error: RootError) -> Self {
+        Self::TrustedRoot(Arc::new(error))
     }
 }
 
