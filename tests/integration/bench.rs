@@ -5,6 +5,8 @@
 
 #![allow(clippy::print_stdout)]
 
+mod memory;
+
 use std::io::Write;
 use std::net::TcpStream;
 use std::process::Command;

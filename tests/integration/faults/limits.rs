@@ -9,7 +9,8 @@ use serde_json::json;
 use super::daemon::{Daemon, HOOK_SECRET};
 use super::fixture::Fixture;
 use super::relay::Fault;
-use crate::support::fake_registry::{Reply, Request};
+use crate::support::dense_yaml::{self, MAX_FILE_BYTES};
+use crate::support::fake_registry::{FakeRegistry, Reply, Request};
 use crate::support::fleet::APP;
 use crate::support::world::{Ran, World, binary, deployment};
 
@@ -91,6 +92,25 @@ fn files_past_the_limits_are_named_and_hold_up_no_other() {
         assert!(message.contains(limit), "{report:#}");
     }
     fixture.assert_converged("beside those files");
+}
+
+#[test]
+#[ignore = "long; run tests/soak"]
+fn a_dense_file_just_under_the_limit_is_pinned() {
+    for (shape, text) in dense_yaml::every_shape(MAX_FILE_BYTES - 1024) {
+        let world = World::new();
+        let registry = FakeRegistry::start().any_name();
+        let config = world.config(json!({"registries": [registry.entry()]}));
+        let folder = world.folder(&[("dense.yaml", &text)]);
+
+        // A list that grows reserves twice what it uses, and this limit counts that too.
+        let script = "ulimit -d 327680; exec \"$0\" pin --config \"$1\"";
+        let mut shell = world.command("sh");
+        shell.args(["-c", script, &binary(), &config]);
+        let ran = Ran::from(shell.current_dir(folder).output().unwrap());
+
+        assert!(ran.out.contains("1 updated"), "{shape}: {ran:?}");
+    }
 }
 
 #[test]

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::pin_under;
 use crate::support::fake_registry::{Auth, FakeRegistry, Reply};
-use crate::support::world::{Ran, World};
+use crate::support::fleet::Fleet;
+use crate::support::world::{Ran, World, deployment};
 
 /// A registry with `count` tags, from `1.0.0` to `1.9.0`. In the registry's order the highest comes
 /// last, so tagpin finds it only if it reads every page.
@@ -196,4 +197,28 @@ fn a_registry_that_has_taken_a_tag_as_last_may_not_refuse_a_later_one() {
         }
     });
     pin_highest_tag(&registry).exits(1).says("not this one");
+}
+
+#[test]
+fn no_more_lists_are_under_way_than_requests_may_be() {
+    let registry = FakeRegistry::start().with_page_size(2);
+    let mut manifests = Vec::new();
+    for image in 0..4 {
+        for minor in 0..5 {
+            registry.push(&format!("acme/app-{image}"), &format!("1.{minor}.0"), "");
+        }
+        manifests.push(deployment(&format!("ghcr.io/acme/app-{image}:1.0.0")));
+    }
+    let mut fleet = Fleet::new(&[("all.yaml", &manifests.join("---\n"))]);
+    fleet.settings["registries"] = json!([registry.entry_with(json!({"concurrency": 1}))]);
+    fleet.settings["policies"] = json!([{"name": "all", "tags": {"bump": "minor"}}]);
+
+    fleet.once().exits(0);
+
+    let requests = registry.log().into_iter();
+    let listings = requests.filter(|request| request.kind == "tags");
+    let mut paths: Vec<String> = listings.map(|request| request.path).collect();
+    assert_eq!(paths.len(), 4 * 3, "each page is asked for once");
+    paths.dedup();
+    assert_eq!(paths.len(), 4, "each list ends before the next begins");
 }

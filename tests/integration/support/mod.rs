@@ -12,6 +12,7 @@
 
 pub mod browser;
 pub mod charts;
+pub mod dense_yaml;
 pub mod fake_forges;
 pub mod fake_registry;
 pub mod fleet;
