@@ -205,7 +205,7 @@ mod tests {
             let starts = section.matches(BLOCK_START).count();
             assert_eq!(section.matches(BLOCK_END).count(), starts);
         }
-        assert!(section(&images, 700).contains("no room for the release notes of"));
+        assert!(section(&images, 400).contains("no room for the release notes of"));
         assert_eq!(section(&images, 3000).matches(BLOCK_START).count(), 3);
     }
 

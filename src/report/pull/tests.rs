@@ -77,6 +77,8 @@ fn one_image_is_shown_in_full_with_its_dangers_first() {
 
 ### `app:2`
 
+This is a **major** update from `1`.
+
 |  | Before | After |
 |:--|:--|:--|
 | Tag | `1` | `2` |
