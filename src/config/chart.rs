@@ -27,7 +27,7 @@ pub struct Chart {
     pub url: Option<String>,
     /// A version, or a range such as `1.x`.
     pub version: Option<String>,
-    /// The folder of a chart in the same repository.
+    /// The folder of a chart in the same repository, such as `charts/web`. It starts where the policy's `paths` do.
     pub path: Option<String>,
 }
 
@@ -48,7 +48,8 @@ impl Chart {
             (None, None, Some(path)) if is_inside_tree(path) => return Vec::new(),
             (None, None, Some(_)) => Mistake::at(
                 "path",
-                "write the chart's folder from the repository's root, such as `charts/web`",
+                "write the chart's folder from the repository's root, or in a folder's .tagpin.yaml \
+                 from that folder, such as `charts/web`",
             ),
             (Some(_), _, None) if self.repository_and_name().is_none() => Mistake::at(
                 "url",

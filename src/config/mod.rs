@@ -8,6 +8,7 @@
 //! - `registry`, `image_fields`, and `health` for clusters;
 //! - `policy` and `policies`, with `tags`, `gates`, `promote`, `signature`, `pulls` and `format`;
 //! - `review` and `release_notes`, for pull requests;
+//! - `origin`, which says where a policy is written, and `nested` for the file of a folder;
 //! - `stages`, which finds the repositories that another is promoted from;
 //! - `service`, for the daemon's webhooks, notifications and leader election;
 //! - `duration`, `crontab`, `glob` and `secret`, which several sections use.
@@ -37,7 +38,9 @@ mod image_fields;
 mod load;
 pub mod loopback;
 mod mistake;
+mod nested;
 mod operator;
+mod origin;
 mod own;
 mod policies;
 pub mod policy;
@@ -64,6 +67,7 @@ pub use image_fields::ImageFields;
 pub use load::Invalid;
 pub use mistake::Mistake;
 pub use operator::{Config, NoRepositories, UnknownRepository};
+pub use origin::{Origin, Overruled};
 pub use own::OwnConfig;
 pub use policies::Policies;
 pub use schedule::Schedule;

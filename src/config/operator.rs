@@ -17,7 +17,7 @@ use super::release_notes::ReleaseNotes;
 use super::repository::Repository;
 use super::service::{LeaderElection, Receiver, Webhooks};
 use super::signature::Sigstore;
-use super::{ImageFields, Mistake, Policies};
+use super::{ImageFields, Mistake, Origin, Policies};
 
 /// tagpin's configuration.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -61,7 +61,14 @@ pub struct Config {
     /// Further fields of Kubernetes objects that hold images.
     #[serde(default)]
     pub image_fields: Vec<ImageFields>,
-    /// Which sites to track, and how. Every matching policy applies, in order.
+    /// Policies that teams may change. They apply first, before any `.tagpin.yaml`. An example is
+    /// `[{name: all, tags: {bump: minor}}]`.
+    #[serde(default)]
+    #[schemars(with = "Vec<Policy>")]
+    defaults: Policies,
+    /// Which sites to track, and how. Every matching policy applies, in order. These apply last, so no
+    /// `.tagpin.yaml` can change a key that they set.
+    // Once the file is read, this list starts with the `defaults`. Their origin tells them apart.
     #[serde(default)]
     #[schemars(with = "Vec<Policy>")]
     pub policies: Policies,
@@ -109,6 +116,9 @@ impl Config {
             .into_iter()
             .map(|repository| repository.anchored(folder))
             .collect();
+        let mut policies = std::mem::take(&mut config.defaults).with_origin(&Origin::Defaults);
+        policies.extend(config.policies.with_origin(&Origin::Operator));
+        config.policies = policies.as_slice().into();
         config.written = load::as_written(bytes);
         Ok(config)
     }
@@ -177,17 +187,13 @@ impl Config {
             &self.registries,
             Registry::mistakes,
         ));
-        mistakes.extend(Mistake::in_each("policies", &self.policies, |policy| {
-            let mut mistakes = policy.mistakes();
-            if let Some(health) = &policy.health {
-                mistakes.extend(health.mistakes(&self.clusters));
-            }
-            mistakes.extend(super::review::missing_forge(policy, &self.repositories));
-            mistakes
-        }));
+        for (key, policies) in [("defaults", &self.defaults), ("policies", &self.policies)] {
+            mistakes.extend(Mistake::in_each(key, policies, |policy| {
+                self.policy_mistakes(policy)
+            }));
+        }
         mistakes.extend(Cluster::mistakes_in(&self.clusters));
         mistakes.extend(ImageFields::mistakes_in(&self.image_fields));
-        mistakes.extend(self.unknown_sources());
         mistakes.extend(self.receiver_mistakes());
         if let Some(election) = &self.leader_election {
             mistakes.extend(Mistake::all_under("leaderElection", election.mistakes()));
@@ -200,6 +206,19 @@ impl Config {
                 "webhooks.listen",
                 "the status page has this port; give webhooks their own",
             ));
+        }
+        mistakes
+    }
+
+    fn policy_mistakes(&self, policy: &Policy) -> Vec<Mistake> {
+        let mut mistakes = policy.mistakes();
+        if let Some(health) = &policy.health {
+            mistakes.extend(health.mistakes(&self.clusters));
+        }
+        mistakes.extend(super::review::missing_forge(policy, &self.repositories));
+        if let Some(promote) = &policy.promote {
+            let known = Vec::from_iter(self.repositories.iter().map(|one| one.name.as_str()));
+            mistakes.extend(promote.unknown_repository(&known));
         }
         mistakes
     }

@@ -1,60 +1,99 @@
-//! The `.tagpin.yaml` at the root of a repository.
+//! A `.tagpin.yaml`, at the root of a repository or in one of its folders.
+
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::file_version::FileVersion;
+use super::glob::GlobError;
 use super::load::{self, Invalid};
+use super::nested::{climbing_glob, globs_inside};
 use super::policy::Policy;
-use super::{Glob, Globs, ImageFields, Mistake, Policies};
+use super::{Glob, Globs, ImageFields, Mistake, Origin, Policies};
 
-/// A repository's own `.tagpin.yaml`. Anyone who can commit can write it, so it names no file, secret or address.
+/// A `.tagpin.yaml`, which governs its own folder and all below it. Anyone who can commit can write it, so it names
+/// no file, secret or address.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct OwnConfig {
     /// The version of this file's format.
     #[serde(rename = "version")]
     _version: FileVersion,
-    /// The paths to work on. Default: all.
+    /// The paths to work on, starting at this file's folder, such as `[apps]`. Default: all.
     pub include: Option<Globs<Glob>>,
-    /// Paths to leave alone.
+    /// Paths to leave alone, starting at this file's folder, such as `[examples]`.
     pub exclude: Option<Globs<Glob>>,
     /// Further fields of Kubernetes objects that hold images.
     #[serde(default)]
     pub image_fields: Vec<ImageFields>,
-    /// These apply before the operator's policies, which so have the last word.
+    /// These apply after the operator's `defaults` and the files of the folders above. The operator's `policies`
+    /// apply after them, and so have the last word.
     #[serde(default)]
     #[schemars(with = "Vec<Policy>")]
     pub policies: Policies,
+    // `None` if there is no file.
     #[serde(skip)]
-    has_short_extension: bool,
+    path: Option<Arc<str>>,
 }
 
 impl OwnConfig {
-    /// Where the file is in its repository.
+    /// The file's name, and its path at the root of a repository.
     pub const PATH: &str = ".tagpin.yaml";
 
     /// The other name that the file may have.
     pub const SHORT_PATH: &str = ".tagpin.yml";
 
-    /// Whether this is one of the two paths of the file.
+    /// Whether this is one of the two paths of the root's file.
     pub fn is_at(path: &str) -> bool {
         path == Self::PATH || path == Self::SHORT_PATH
     }
 
-    /// Reads the content of the file at `path`, which is one of its two paths.
+    /// Whether this is the path of a folder's file.
+    pub fn is_nested_at(path: &str) -> bool {
+        path.rsplit_once('/')
+            .is_some_and(|(_, name)| Self::is_at(name))
+    }
+
+    /// Reads the content of the file at `path`. In the result, all paths start at the root.
     pub fn parse(path: &str, bytes: &[u8]) -> Result<Self, Invalid> {
-        let mut config: Self = load::parse(path, bytes, None, Self::mistakes)?;
-        config.has_short_extension = path == Self::SHORT_PATH;
-        Ok(config)
+        let Some((folder, _)) = path.rsplit_once('/') else {
+            let mut config: Self = load::parse(path, bytes, None, Self::mistakes)?;
+            let origin = Origin::Root { file: path.into() };
+            config.policies = config.policies.with_origin(&origin).as_slice().into();
+            config.path = Some(path.into());
+            return Ok(config);
+        };
+        let config: Self = load::parse(path, bytes, None, Self::mistakes_in_folder)?;
+        config
+            .inside(folder, path)
+            .map_err(|error| Invalid::whole_file(path, error.to_string()))
+    }
+
+    fn inside(self, folder: &str, path: &str) -> Result<Self, GlobError> {
+        let mut policies = Vec::new();
+        for policy in self.policies.iter() {
+            policies.push(Arc::new(policy.inside(folder, path)?));
+        }
+        Ok(Self {
+            include: globs_inside(folder, self.include.as_ref())?,
+            exclude: globs_inside(folder, self.exclude.as_ref())?,
+            policies: policies.as_slice().into(),
+            path: Some(path.into()),
+            ..self
+        })
     }
 
     /// The path that it was read from.
-    pub fn path(&self) -> &'static str {
-        if self.has_short_extension {
-            Self::SHORT_PATH
-        } else {
-            Self::PATH
+    pub fn path(&self) -> &str {
+        self.path.as_deref().unwrap_or(Self::PATH)
+    }
+
+    /// The same file, with no setting in it.
+    pub fn emptied(&self) -> Self {
+        Self {
+            path: self.path.clone(),
+            ..Self::default()
         }
     }
 
@@ -68,6 +107,16 @@ impl OwnConfig {
             policies: self.policies.with_exemptions_of(&earlier.policies),
             ..self.clone()
         }
+    }
+
+    fn mistakes_in_folder(&self) -> Vec<Mistake> {
+        let mut mistakes = self.mistakes();
+        mistakes.extend(climbing_glob("include", self.include.as_ref()));
+        mistakes.extend(climbing_glob("exclude", self.exclude.as_ref()));
+        mistakes.extend(Mistake::in_each("policies", &self.policies, |policy| {
+            policy.mistakes_in_folder()
+        }));
+        mistakes
     }
 
     fn mistakes(&self) -> Vec<Mistake> {

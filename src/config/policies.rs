@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
+use super::Origin;
 use super::glob::GlobIndex;
 use super::policy::Policy;
 
@@ -54,6 +55,15 @@ impl Policies {
     /// Like [`Self::unmatched_paths`], for `promote.from`.
     pub fn unmatched_sources(&self, files_and_folders: &[&str]) -> Vec<(usize, &str)> {
         self.index().by_source.unmatched(files_and_folders)
+    }
+
+    /// Copies of the policies, marked as coming from `origin`.
+    pub(super) fn with_origin(&self, origin: &Origin) -> Vec<Arc<Policy>> {
+        let marked = self.iter().map(|policy| Policy {
+            origin: origin.clone(),
+            ..Policy::clone(policy)
+        });
+        marked.map(Arc::new).collect()
     }
 
     /// These policies, but as strict for `check` as the `earlier` ones were.

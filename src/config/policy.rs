@@ -2,6 +2,7 @@
 //!
 //! Every key but `name` is optional. `None` leaves the setting as an earlier policy made it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -17,8 +18,18 @@ use super::pulls::PullRequest;
 use super::review::Review;
 use super::signature::{BuiltFrom, Signer, SignerRule};
 use super::tags::Tags;
-use super::{Crontab, Duration, Format, Glob, Globs, ImageGlob, Mistake, NameGlob};
+use super::{Crontab, Duration, Format, Glob, Globs, ImageGlob, Mistake, NameGlob, Origin};
 use crate::image::Name;
+
+/// The keys that choose sites, as opposed to saying what becomes of them.
+const SELECTORS: [&str; 6] = [
+    "name",
+    "images",
+    "paths",
+    "repositories",
+    "formats",
+    "markedOnly",
+];
 
 /// Selects sites and says how they are kept. A missing selector matches all; a later policy's key replaces an
 /// earlier one's, whole.
@@ -27,9 +38,12 @@ use crate::image::Name;
 pub struct Policy {
     /// What reports and markers call it.
     pub name: String,
+    #[serde(skip)]
+    pub origin: Origin,
     /// Selects by canonical image name.
     pub images: Option<Globs<ImageGlob>>,
-    /// Selects by the file's path in the repository.
+    /// Selects by the file's path, such as `[clusters/prod]`. It starts at the repository's root or, in a folder's
+    /// `.tagpin.yaml`, at that folder.
     pub paths: Option<Globs<Glob>>,
     /// Selects by the repository's name.
     pub repositories: Option<Globs<NameGlob>>,
@@ -123,6 +137,32 @@ impl Policy {
         keys
     }
 
+    /// The keys that say what becomes of a site, with their values.
+    pub fn settings(&self) -> BTreeMap<String, Value> {
+        let mut settings = BTreeMap::new();
+        for (key, mut value) in self.keys() {
+            // No config has this key.
+            if let Some(keys) = value.as_mapping_mut() {
+                keys.remove("isForCharts");
+            }
+            if let Some(key) = key.as_str()
+                && !SELECTORS.contains(&key)
+            {
+                settings.insert(key.to_owned(), value);
+            }
+        }
+        settings
+    }
+
+    /// What reports and pull requests call the policy. That of a folder has the folder after its
+    /// name, so that two teams can use one name and still share nothing.
+    pub fn label(&self) -> &str {
+        match &self.origin {
+            Origin::Folder { label, .. } => label,
+            _ => &self.name,
+        }
+    }
+
     /// Whether `formats` lists `chart`. Only such a policy lets a chart's version move.
     pub fn names_charts(&self) -> bool {
         self.formats
@@ -163,6 +203,7 @@ impl Policy {
         let all = self.clone();
         Self {
             name: all.name,
+            origin: all.origin,
             images: all.images,
             paths: all.paths,
             repositories: all.repositories,

@@ -9,6 +9,9 @@ use super::mistake::{Mistake, is_one_line_name};
 
 const DEFAULT_MAX_OPEN: usize = 10;
 
+/// In `reviewers`, this stands for the owners of the files that a pull request changes.
+pub const CODE_OWNERS: &str = "CODEOWNERS";
+
 /// What the pull requests of `publish: pullRequest` look like.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -17,7 +20,8 @@ pub struct PullRequest {
     pub group: Option<Grouping>,
     /// Labels to add. Those that the forge lacks are created.
     pub labels: Option<Vec<String>>,
-    /// Who is asked for a review: user names, or `organisation/team`.
+    /// Who is asked for a review: user names, `organisation/team`, or `CODEOWNERS` for the owners of the changed
+    /// files. Default: nobody.
     pub reviewers: Option<Vec<String>>,
     /// Opens it as a draft.
     pub draft: Option<bool>,
@@ -85,7 +89,7 @@ fn reviewer_mistakes(reviewer: &str) -> Vec<Mistake> {
     )]
 }
 
-fn is_account_name(name: &str) -> bool {
+pub fn is_account_name(name: &str) -> bool {
     let is_allowed = |c: char| c.is_alphanumeric() || "-_.".contains(c);
     !name.is_empty() && name.chars().all(is_allowed)
 }

@@ -1,7 +1,7 @@
 //! Which repositories the policies promote from which.
 
+use super::Config;
 use super::repository::Repository;
-use super::{Config, Mistake};
 
 impl Config {
     /// The other repositories that a site of the repository `target` may be promoted from, directly
@@ -35,15 +35,6 @@ impl Config {
             }
         }
         names
-    }
-
-    /// A mistake for each `promote.repository` that names no entry.
-    pub(super) fn unknown_sources(&self) -> Vec<Mistake> {
-        let known = Vec::from_iter(self.repositories.iter().map(|one| one.name.as_str()));
-        Mistake::in_each("policies", &self.policies, |policy| {
-            let promote = policy.promote.as_ref();
-            Vec::from_iter(promote.and_then(|promote| promote.unknown_repository(&known)))
-        })
     }
 }
 

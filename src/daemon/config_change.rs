@@ -26,9 +26,15 @@ impl ConfigChange {
         let has_changed = |key: &str| old.written()[key] != new.written()[key];
         let affects_registries = REGISTRY_KEYS.into_iter().any(has_changed);
         let affects_every_loop = affects_registries
-            || ["policies", "imageFields", "clusters", "releaseNotes"]
-                .into_iter()
-                .any(has_changed);
+            || [
+                "defaults",
+                "policies",
+                "imageFields",
+                "clusters",
+                "releaseNotes",
+            ]
+            .into_iter()
+            .any(has_changed);
         let has_changed_entry = |name: &str| written_entry(old, name) != written_entry(new, name);
         let mut change = Self {
             affects_registries,

@@ -64,6 +64,11 @@ impl HoldKind {
         }
     }
 
+    /// Whether the hold is a usual part of the site's pace, which needs nobody's attention.
+    pub fn is_wait(self) -> bool {
+        matches!(self, Self::Key(key) if WAITS.contains(&key))
+    }
+
     /// Whether `tagpin set` is the way to deploy what is held.
     pub fn is_ended_by_set(self) -> bool {
         match self {

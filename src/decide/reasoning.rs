@@ -15,16 +15,6 @@ use crate::image::Reference;
 use crate::scan::Subject;
 use crate::survey::Settings;
 
-/// The policy keys that choose sites, as opposed to saying what becomes of them.
-const SELECTORS: [&str; 6] = [
-    "name",
-    "images",
-    "paths",
-    "repositories",
-    "formats",
-    "markedOnly",
-];
-
 /// Everything that led to one site's outcome. `tagpin explain` prints it as text or as JSON.
 #[derive(Serialize)]
 pub struct Reasoning {
@@ -49,6 +39,9 @@ pub struct Setting {
     pub value: serde_yaml::Value,
     /// The last of the policies that set the key.
     pub policy: String,
+    /// The `.tagpin.yaml`, or the part of the config, that has the policy. `None` for a marker or a
+    /// Flux object.
+    pub from: Option<String>,
 }
 
 /// Why one entry of a plan has its outcome.
@@ -66,7 +59,7 @@ pub fn reasoning(
     } = entry;
     let policies = settings.policies().iter();
     let mut reasoning = Reasoning {
-        policies: policies.map(|policy| policy.name.clone()).collect(),
+        policies: policies.map(|policy| policy.label().into()).collect(),
         selected: settings.selected && !site.immutable,
         settings: settings_in_force(settings),
         tags: None,
@@ -159,17 +152,13 @@ fn settings_in_force(settings: &Settings) -> BTreeMap<String, Setting> {
     let mut in_force = BTreeMap::new();
     // A later policy overwrites what an earlier one set.
     for policy in settings.policies() {
-        for (key, mut value) in policy.keys() {
-            // No config has this key.
-            if let Some(keys) = value.as_mapping_mut() {
-                keys.remove("isForCharts");
-            }
-            if let Some(key) = key.as_str()
-                && !SELECTORS.contains(&key)
-            {
-                let policy = policy.name.clone();
-                in_force.insert(key.to_owned(), Setting { value, policy });
-            }
+        for (key, value) in policy.settings() {
+            let setting = Setting {
+                value,
+                policy: policy.name.clone(),
+                from: policy.origin.place().map(String::from),
+            };
+            in_force.insert(key, setting);
         }
     }
     in_force

@@ -185,6 +185,10 @@ fn decide_tracked(
     scope: TagScope,
     facts: &Facts,
 ) -> Result<Decision, Missing> {
+    // Not even a person's choice is written, since the folder's own gates are not known.
+    if let Some(mistake) = context.settings.stopped_by() {
+        return Ok(Decision::held(HoldKind::Pause, mistake.to_owned()));
+    }
     if let TagScope::Chosen(chosen) = scope {
         return choice::decide(context, image, chosen, facts);
     }

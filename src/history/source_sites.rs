@@ -7,8 +7,9 @@ use super::moves::is_digest_alone;
 use crate::config::promote::Promote;
 use crate::failure::Failure;
 use crate::image::{Name, Pin, Reference};
-use crate::scan::{Problem, Site, Subject};
+use crate::scan::{self, Problem, Site, Subject};
 use crate::survey::Survey;
+use crate::survey::tree::folder_prefix;
 
 /// Why a source has no pin to promote. The message is the reason for which the promoted site is
 /// held, and each site in it is written as `path:line`.
@@ -124,10 +125,20 @@ impl<'a> SourceSites<'a> {
             .collect()
     }
 
+    /// A mistake in the settings of a folder concerns only the sources in that folder.
+    fn may_affect_source(&self, problem: &Problem, image: &Name, promote: &Promote) -> bool {
+        if !scan::is_folder_settings(&problem.path) {
+            return promote.from.matches(&problem.path);
+        }
+        let folder = folder_prefix(scan::paths::folder(&problem.path));
+        let sources = self.under(image, promote);
+        sources.iter().any(|one| one.site.path.starts_with(&folder))
+    }
+
     /// A mistake in one of the source's files that may hide a site of the image.
     pub fn mistake_in_source(&self, image: &Name, promote: &Promote) -> Option<NoSourcePin> {
         for problem in self.problems {
-            if promote.from.matches(&problem.path) {
+            if self.may_affect_source(problem, image, promote) {
                 let path = in_repository(&problem.path, self.repository);
                 return Some(NoSourcePin::UnreadableFile { path });
             }

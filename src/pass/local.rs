@@ -71,7 +71,8 @@ pub async fn render(
     survey.sites.retain(|(site, _)| !stands_for_failure(site));
 
     let listing = checkout.files();
-    let jobs = find_jobs(&survey, &checkout.tree(&listing), &checkout.scope(rules));
+    let is_in_scope = |path: &str| checkout.is_named(path) && survey.includes(path, rules);
+    let jobs = find_jobs(&survey, &checkout.tree(&listing), &is_in_scope);
     let sources = fact_cache.renderer().sources(&survey, jobs).await;
     (survey, sources)
 }

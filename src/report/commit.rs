@@ -2,6 +2,7 @@
 //! which later passes recognise the updates.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::text::{change, place};
 use crate::config::commit_template::{Template, TemplateChange, TemplateContext, TemplateVersion};
@@ -17,6 +18,8 @@ use crate::text::{counted, one_line};
 pub struct Commit {
     pub id: ObjectId,
     pub subject: String,
+    /// The files whose updates it has.
+    pub paths: Arc<[Arc<str>]>,
 }
 
 /// The whole message of a commit that writes these entries. A `template` replaces the subject and

@@ -121,7 +121,11 @@ fn policy_lines(entry: &PlanEntry, reasoning: &Reasoning) -> Vec<String> {
     }
     for (key, setting) in &reasoning.settings {
         let value = shortened(&inline_yaml(&setting.value));
-        lines.push(format!("{key}: {value}  (set by {})", setting.policy));
+        let policy = &setting.policy;
+        lines.push(match &setting.from {
+            Some(place) => format!("{key}: {value}  (set by {policy} in {place})"),
+            None => format!("{key}: {value}  (set by {policy})"),
+        });
     }
     lines
 }

@@ -161,7 +161,7 @@ impl<'a> Document<'a> {
         for warning in &report.plan.warnings {
             self.warnings.get_or_insert_default().push(Problem {
                 repository,
-                path: warning.file,
+                path: warning.file.as_deref(),
                 line: None,
                 message: warning.to_string(),
             });

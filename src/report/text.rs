@@ -116,7 +116,7 @@ pub fn write_problems(out: &mut impl Write, report: &Report) -> fmt::Result {
     }
     let yellow = style(Outcome::Held);
     for warning in &report.plan.warnings {
-        let place = warning.file.unwrap_or(repository);
+        let place = one_line(warning.file.as_deref().unwrap_or(repository));
         let message = warning.to_string();
         writeln!(
             out,

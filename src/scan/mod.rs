@@ -14,6 +14,9 @@
 //! `chart_version` is the place of a site that names a Helm chart, and `chart_lock` follows it in a
 //! `Chart.lock`.
 //!
+//! Two kinds of file hold no site: `settings_files` reads a folder's `.tagpin.yaml`, and
+//! `code_owners` a `CODEOWNERS`.
+//!
 //! The lines that tagpin itself has added are read by `default_pins`, and hidden from the formats.
 //!
 //! What a file means for the sites of other files is kept as `cross_file` facts, among them the
@@ -22,6 +25,7 @@
 
 pub mod chart_lock;
 pub mod chart_version;
+pub mod code_owners;
 pub mod cross_file;
 pub mod default_pins;
 pub mod deployers;
@@ -38,6 +42,7 @@ mod placeholder;
 mod reference;
 pub mod rewrite;
 mod role;
+mod settings_files;
 pub mod site;
 mod site_id;
 mod source;
@@ -51,7 +56,6 @@ mod value;
 use std::mem;
 use std::sync::Arc;
 
-use crate::config::OwnConfig;
 use crate::text::Text;
 use cross_file::CrossFileFact;
 use default_pins::OwnLines;
@@ -59,6 +63,7 @@ use findings::Findings;
 use kinds::Kinds;
 pub use markers::{Marker, Pause};
 pub use role::Role;
+pub use settings_files::{FolderConfig, is_folder_settings, linked_settings, unusable_settings};
 pub use site::{Obstacle, Problem, Site, Subject};
 pub use site_id::SiteId;
 use source::Source;
@@ -87,6 +92,8 @@ pub struct FileScan {
     pub facts: Option<Box<(Arc<str>, Vec<CrossFileFact>)>>,
     /// The kinds of Kubernetes object that the file mentions. `None` if it mentions none.
     pub kinds: Option<Kinds>,
+    /// `None` unless the file is the valid `.tagpin.yaml` of a folder.
+    pub folder_config: Option<Arc<FolderConfig>>,
 }
 
 /// Whether a file at this path could hold a site. Others need not be read.
@@ -97,19 +104,6 @@ pub fn wants(path: &str) -> bool {
 /// Whether the file's name promises a format. In other files only markers are looked for.
 pub fn has_format(path: &str) -> bool {
     formats::readers_of(path).next().is_some()
-}
-
-/// Whether this file is meant as settings but is not read, because it lies below the root or its
-/// name has a slip. Its scan is a problem.
-pub fn is_misplaced_settings(path: &str) -> bool {
-    let name = paths::file_name(path);
-    let names = [
-        OwnConfig::PATH,
-        OwnConfig::SHORT_PATH,
-        ".tagpin.json",
-        ".tagpin",
-    ];
-    !OwnConfig::is_at(path) && names.iter().any(|one| one.eq_ignore_ascii_case(name))
 }
 
 /// Whether a file that starts with these bytes is binary: it has a zero byte, and is not UTF-16.
@@ -130,10 +124,8 @@ pub fn scan(path: &str, bytes: &[u8]) -> FileScan {
 
 /// Like [`scan`], for a file to which the deployments of its tree may have given a role.
 pub fn scan_as(path: &str, bytes: &[u8], role: Option<&Arc<Role>>) -> FileScan {
-    if is_misplaced_settings(path) {
-        let message = "settings are read only from .tagpin.yaml at the top of the repository, so \
-            nothing in this folder is updated; move them there, with `paths` for this folder";
-        return refused(path, message.into());
+    if is_folder_settings(path) {
+        return settings_files::scan(path, bytes);
     }
     if role.is_none() && !is_worth_decoding(path, bytes) {
         return FileScan::default();
@@ -155,6 +147,9 @@ pub fn scan_stream(bytes: &[u8]) -> FileScan {
 
 /// Stands in for the scan of a file that is larger than [`MAX_FILE_BYTES`].
 pub fn oversized(path: &str) -> FileScan {
+    if is_folder_settings(path) {
+        return unusable_settings(path, "it is too large to be read; shorten it");
+    }
     if !has_format(path) {
         return FileScan::default();
     }
@@ -223,6 +218,7 @@ fn scan_source(source: &Source, own_lines: &OwnLines) -> FileScan {
         problems,
         facts,
         kinds: Kinds::of(source, path),
+        folder_config: None,
     }
 }
 

@@ -43,6 +43,12 @@ pub fn folder(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
+/// The folders that hold the file, from the root down. The root is `""`.
+pub fn folders_above(path: &str) -> impl DoubleEndedIterator<Item = &str> {
+    let below_root = path.match_indices('/').map(|(end, _)| &path[..end]);
+    [""].into_iter().chain(below_root)
+}
+
 /// The path that `relative` leads to from `folder`.
 pub fn joined(folder: &str, relative: &str) -> String {
     let mut parts = Vec::new();

@@ -119,6 +119,16 @@ pub struct Problem {
     pub message: String,
 }
 
+/// Prints as `path:line: message`.
+impl std::fmt::Display for Problem {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}:{line}: {}", self.path, self.message),
+            None => write!(f, "{}: {}", self.path, self.message),
+        }
+    }
+}
+
 impl Site {
     /// Whether a pin here includes the digest. False for a field that takes a tag alone.
     pub fn holds_digest(&self) -> bool {

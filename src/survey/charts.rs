@@ -97,6 +97,7 @@ impl Survey {
             warnings: self.warnings.clone(),
             outside: self.outside.clone(),
             deployments_in_scope: self.deployments_in_scope.clone(),
+            is_unusable: self.is_unusable,
             settler,
             ..Self::default()
         };

@@ -36,7 +36,7 @@ impl Survey {
             let format_fits = formats.is_none_or(|formats| formats.contains(&format));
             path_fits && image_fits && format_fits && policy.marked_only != Some(true)
         };
-        let all_policies = self.settler.selector.policies();
+        let all_policies = self.settler.selector.policies_over(paths).into_iter();
         let policies: Vec<_> = all_policies.filter(|one| matches(one)).cloned().collect();
         let is_selected = !policies.is_empty();
         Settings::new(policies, is_selected)

@@ -12,7 +12,9 @@
 //! with what it has `rendered`. `default_pins` settles the pins of charts' default images.
 //! `deployed` gives the settings of the images that only a rendering shows.
 //!
-//! `own_files` reads the tree's own settings, and `unmatched` finds the globs that match no file.
+//! `own_files` reads the `.tagpin.yaml` at the root, and `folders` has those below it. `limits` keeps
+//! them from weakening the operator's policies. `warnings` finds the keys that the operator
+//! overrules, and `unmatched` the globs that match no file.
 //! `together` finds the sites that move as one. `upgrades` says what a chart's version deploys.
 //! `review` makes the survey for the updates that wait for a person.
 //! `workloads` says what runs a site in a cluster.
@@ -23,8 +25,10 @@ mod default_pins;
 mod deployed;
 pub mod deployment;
 pub mod flux;
+mod folders;
 mod follow;
 pub mod inclusion;
+mod limits;
 pub mod link;
 mod new_markers;
 mod own_files;
@@ -40,6 +44,7 @@ mod together;
 pub mod tree;
 mod unmatched;
 mod upgrades;
+mod warnings;
 mod workloads;
 
 use std::collections::HashMap;
@@ -48,9 +53,10 @@ use std::sync::Arc;
 use crate::config::repository::Repository;
 use crate::config::{Config, Format, Glob, Globs, ImageFields, OwnConfig, Policies};
 use crate::scan::{self, FileScan, Problem, Site};
-use link::{Inventory, Prerequisite};
+use link::{Inventory, Prerequisite, Roles};
 use settle::{SettledSite, Settler};
 
+pub use folders::Folders;
 pub use follow::{follow, follow_across_registries, is_mirror_of};
 pub use new_markers::EarlierMarkers;
 pub use own_files::OwnFiles;
@@ -58,7 +64,7 @@ pub use select::Selector;
 pub use settings::Settings;
 pub use together::{MovingSet, strictest_review};
 pub use tree::{Files, Tree};
-pub use unmatched::{UnmatchedGlob, idle_pauses, unmatched_globs};
+pub use warnings::{Warning, WarningKind};
 pub use workloads::{Selection, Target, WatchedSite, WorkloadKind};
 
 /// The sites of one tree, each settled and with its settings.
@@ -70,8 +76,8 @@ pub struct Survey {
     pub sites: Vec<(Arc<Site>, Arc<Settings>)>,
     /// The files in scope that could not be scanned.
     pub problems: Vec<Problem>,
-    /// The globs of paths that match no file. Whoever has read a whole tree fills this in.
-    pub warnings: Vec<UnmatchedGlob>,
+    /// The keys that are overruled. Whoever has read a whole tree adds the globs that match nothing.
+    pub warnings: Vec<Warning>,
     /// The sites that are excluded, or that lie outside the paths that the user named.
     pub outside: Vec<Arc<Site>>,
     /// The edits of `sites` that are safe only together with another.
@@ -80,6 +86,8 @@ pub struct Survey {
     pub possible_sites: Vec<(Arc<Site>, Arc<Settings>)>,
     /// The positions of the deployments whose own file is in scope.
     pub deployments_in_scope: Vec<usize>,
+    /// True if the tree was not surveyed, since its root's `.tagpin.yaml` cannot be used.
+    is_unusable: bool,
     settler: Settler,
 }
 
@@ -93,8 +101,8 @@ pub struct Rules<'a> {
 }
 
 impl Survey {
-    /// `own_config` is the tree's `.tagpin.yaml`, and `is_wanted` says whether the user asked for
-    /// a path.
+    /// `own_config` is the `.tagpin.yaml` at the root, and `is_wanted` says whether the user asked
+    /// for a path. The settings of folders are among the `files`.
     ///
     /// Every file takes part in linking, even one that is excluded or not wanted: a kustomization
     /// replaces names whether or not we may edit it.
@@ -105,25 +113,41 @@ impl Survey {
         rules: Rules,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Self {
-        let defaults = OwnConfig::default();
-        let own_config = own_config.unwrap_or(&defaults);
-        let is_in_scope = |path: &str| is_included(path, own_config, rules) && is_wanted(path);
+        let files = Vec::from_iter(files);
+        let folders = Folders::of(files.iter().copied());
+        Self::with_folders(files, tree, own_config, folders, rules, is_wanted)
+    }
 
+    /// Like [`Self::new`], with these settings for the folders in place of those among the `files`.
+    pub fn with_folders<'a>(
+        files: impl IntoIterator<Item = &'a FileScan>,
+        tree: &dyn Tree,
+        own_config: Option<&OwnConfig>,
+        folders: Folders,
+        rules: Rules,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Self {
+        let no_file = OwnConfig::default();
+        let own_config = own_config.unwrap_or(&no_file);
         let repository_name = rules.repository.map(|entry| entry.name.as_str());
-        let mut selector = Selector::new(&own_config.policies, rules.policies, repository_name);
-        let chart_policies: Vec<_> = selector
-            .policies()
+        let selector = Selector::new(own_config, folders, rules.policies, repository_name);
+        let folders = Arc::clone(&selector.folders);
+        let is_in_scope =
+            |path: &str| is_included(path, own_config, &folders, rules) && is_wanted(path);
+
+        let all_policies = selector.all_policies().into_iter();
+        let chart_policies: Vec<_> = all_policies
             .filter(|policy| policy.chart.is_some())
             .cloned()
             .collect();
         let image_fields = [rules.image_fields, &own_config.image_fields].concat();
+        let roles = Roles::new(&image_fields, &folders);
         let Inventory {
             sites: scanned_sites,
             mut problems,
             links,
-        } = link::link(files, tree, &chart_policies, &image_fields);
-        let problem_paths = problems.iter().map(|problem| &*problem.path);
-        selector.stop_folders_of(problem_paths.filter(|path| scan::is_misplaced_settings(path)));
+        } = link::link(files, tree, &chart_policies, roles);
+        problems.extend_from_slice(&folders.problems);
         problems.retain(|problem| {
             is_in_scope(&problem.path) || stops_file_in_scope(problem, tree, is_in_scope)
         });
@@ -158,7 +182,25 @@ impl Survey {
             }
         }
         survey.settler = settler;
+        survey.warnings = survey.overruled_keys();
         survey.with_sites_joined()
+    }
+
+    /// The settings of the tree's folders.
+    pub fn folders(&self) -> &Folders {
+        &self.settler.selector.folders
+    }
+
+    /// The root's `.tagpin.yaml`, which is empty if there is none, and then those of the folders.
+    pub fn own_configs(&self) -> impl Iterator<Item = &OwnConfig> {
+        let of_folders = self.folders().all().map(|file| &file.config);
+        [&*self.settler.selector.root].into_iter().chain(of_folders)
+    }
+
+    /// Whether no config leaves this path out. Nothing is included if the root's file is invalid.
+    pub fn includes(&self, path: &str, rules: Rules) -> bool {
+        let selector = &self.settler.selector;
+        !self.is_unusable && is_included(path, &selector.root, &selector.folders, rules)
     }
 
     /// Adds what the settled sites mean for each other.
@@ -203,27 +245,29 @@ impl Survey {
     pub fn of_problems(problems: Vec<Problem>) -> Self {
         Self {
             problems,
+            is_unusable: true,
             ..Self::default()
         }
     }
 }
 
-/// Whether the problem is that of misplaced settings, and their folder has a file that is in scope.
+/// Whether the problem is in the settings of a folder that has a file that is in scope.
 fn stops_file_in_scope(
     problem: &Problem,
     tree: &dyn Tree,
     is_in_scope: impl Fn(&str) -> bool,
 ) -> bool {
-    if !scan::is_misplaced_settings(&problem.path) {
+    if !scan::is_folder_settings(&problem.path) {
         return false;
     }
     let files = tree.paths_under(scan::paths::folder(&problem.path));
     files.iter().any(|path| is_in_scope(path))
 }
 
-/// Whether both the tree's own config and the operator's include a path.
-pub fn is_included(path: &str, own_config: &OwnConfig, rules: Rules) -> bool {
-    if !passes_globs(path, &own_config.include, &own_config.exclude) {
+/// Whether the operator's config and every `.tagpin.yaml` above a path include it.
+fn is_included(path: &str, root: &OwnConfig, folders: &Folders, rules: Rules) -> bool {
+    let mut own_configs = [root].into_iter().chain(folders.above(path));
+    if !own_configs.all(|own| passes_globs(path, &own.include, &own.exclude)) {
         return false;
     }
     match rules.repository {

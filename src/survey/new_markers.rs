@@ -102,9 +102,10 @@ fn with_exemptions_of(earlier: &Marker, site: &Site, settler: &Settler) -> Arc<S
     marker.ignore = earlier.ignore;
 
     let selector = &settler.selector;
+    let policies = selector.policies_over(&[&site.path]);
     marker.policies.retain(|name| {
-        let mut named = selector.policies().filter(|policy| policy.name == *name);
-        selector.knows(name) && !named.any(|policy| policy.sets_strictness())
+        let mut named = policies.iter().filter(|policy| policy.name == *name);
+        selector.knows(&site.path, name) && !named.any(|policy| policy.sets_strictness())
     });
     marker.policies.extend_from_slice(&earlier.policies);
 

@@ -2,99 +2,104 @@
 //! `markedOnly`.
 
 use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::Settings;
+use super::{Folders, Settings};
 use crate::config::policy::Policy;
-use crate::config::{Format, Policies};
+use crate::config::{Format, Origin, OwnConfig, Policies};
 use crate::image::Name;
-use crate::scan::{Site, Subject, paths};
+use crate::scan::{Site, Subject};
 
 /// Gives each site of one repository its [`Settings`], for the survey.
 ///
-/// A site's policies apply in this order, and a later one wins: the repository's own, Flux's
-/// ImagePolicy, the operator's, and last the `ignore` of the site's marker. Nested
-/// settings pause their folder, whatever any of these say.
+/// A site's policies apply in this order, and a later one wins: the operator's `defaults`, each
+/// `.tagpin.yaml` from the root down, Flux's ImagePolicy, the operator's `policies`, and last the
+/// `ignore` of the site's marker. A mistake in a folder's settings pauses the folder, whatever any
+/// of these say.
 #[derive(Debug, Clone, Default)]
 pub struct Selector {
-    own: PolicyList,
-    operator: PolicyList,
-    /// The path of a nested settings file, by the folder that it stops.
-    misplaced_settings: Arc<HashMap<String, Arc<str>>>,
+    /// The operator's `defaults` and `policies`.
+    operator: Policies,
+    pub(super) root: Arc<OwnConfig>,
+    pub(super) folders: Arc<Folders>,
+    /// The repository's name in the operator's config.
+    repository: Option<Arc<str>>,
     /// Sites that match the same policies share their settings.
     cache: HashMap<Selection, Arc<Settings>>,
-}
-
-/// The policies of one config file, as they apply to one repository.
-#[derive(Debug, Clone, Default)]
-struct PolicyList {
-    policies: Policies,
-    /// For each policy, whether its `repositories` include this repository.
-    is_for_repository: Arc<[bool]>,
 }
 
 /// Everything that a site's settings depend on.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 struct Selection {
-    /// The positions of the matching policies in [`Selector::own`].
-    own: Vec<usize>,
-    /// The address of Flux's policy. The cached settings keep that policy alive, so no other can
-    /// get its address.
-    flux_address: Option<usize>,
-    /// The positions of the matching policies in [`Selector::operator`].
-    operator: Vec<usize>,
+    /// The policies that match, in the order in which they apply.
+    policies: Vec<ByAddress>,
     marker_ignores: bool,
-    /// The nested settings file that stops the site's folder.
-    stopped_by: Option<Arc<str>>,
     is_selected: bool,
     is_chart: bool,
 }
 
+/// A policy that is equal only to itself, and not to another with the same keys.
+#[derive(Debug, Clone)]
+struct ByAddress(Arc<Policy>);
+
+impl PartialEq for ByAddress {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for ByAddress {}
+
+impl Hash for ByAddress {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.0).hash(state);
+    }
+}
+
 impl Selector {
-    /// `own` are the policies of the repository's `.tagpin.yaml`, and `repository` is its name in
-    /// the operator's config.
-    pub fn new(own: &Policies, operator: &Policies, repository: Option<&str>) -> Self {
+    /// `root` is the `.tagpin.yaml` at the root, and `repository` is the repository's name in the
+    /// operator's config.
+    pub fn new(
+        root: &OwnConfig,
+        folders: Folders,
+        operator: &Policies,
+        repository: Option<&str>,
+    ) -> Self {
         Self {
-            own: PolicyList::new(own, repository),
-            operator: PolicyList::new(operator, repository),
-            ..Self::default()
+            operator: operator.clone(),
+            root: Arc::new(root.clone()),
+            folders: Arc::new(folders),
+            repository: repository.map(Arc::from),
+            cache: HashMap::new(),
         }
-    }
-
-    /// Pauses every site in or below the folders of these misplaced settings files. They are not read,
-    /// and may have been meant to hold any site there.
-    pub(super) fn stop_folders_of<'a>(&mut self, files: impl Iterator<Item = &'a str>) {
-        let by_folder = files.map(|path| (paths::folder(path).into(), path.into()));
-        self.misplaced_settings = Arc::new(by_folder.collect());
-    }
-
-    fn misplaced_settings_above(&self, path: &str) -> Option<Arc<str>> {
-        let below_root = path.rmatch_indices('/').map(|(end, _)| &path[..end]);
-        let mut folders = below_root.chain([""]);
-        folders.find_map(|folder| self.misplaced_settings.get(folder).cloned())
     }
 
     /// A selector for images that stand in no repository.
     pub fn of_operator(policies: &Policies) -> Self {
-        Self::new(&Policies::default(), policies, None)
+        Self {
+            operator: policies.clone(),
+            ..Self::default()
+        }
     }
 
-    /// Whether a policy for this repository has this name.
-    pub fn knows(&self, name: &str) -> bool {
-        self.policies().any(|policy| policy.name == name)
+    /// Whether a policy with this name governs the file at `path`.
+    pub fn knows(&self, path: &str, name: &str) -> bool {
+        let policies = self.policies_over(&[path]);
+        policies.iter().any(|policy| policy.name == name)
     }
 
     /// The settings of an image that stands in no file.
     pub fn for_image(&self, name: &Name) -> Settings {
-        let matching = self
-            .policies()
-            .filter(|policy| matches_image_alone(policy, name));
-        Settings::new(matching.cloned().collect(), true)
+        let mut policies = self.policies_over(&[]);
+        policies.retain(|policy| matches_image_alone(policy, name));
+        Settings::new(policies.into_iter().cloned().collect(), true)
     }
 
     /// The policies that may match an image in the Helm values at this path, whatever its name.
     pub fn for_helm_values<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a Arc<Policy>> {
-        self.policies().filter(move |policy| {
+        let policies = self.policies_over(&[path]).into_iter();
+        policies.filter(move |policy| {
             let paths = policy.paths.as_ref();
             let formats = policy.formats.as_ref();
             policy.marked_only != Some(true)
@@ -122,156 +127,162 @@ impl Selector {
         flux_policy: Option<&Arc<Policy>>,
     ) -> Arc<Settings> {
         let selection = self.select(site, names, flux_policy);
-        if let Some(settings) = self.cache.get(&selection) {
-            return Arc::clone(settings);
-        }
-        let settings = Arc::new(self.settings_of(&selection, flux_policy));
-        self.cache.insert(selection, Arc::clone(&settings));
-        settings
+        let cached = self.cache.entry(selection);
+        Arc::clone(cached.or_insert_with_key(|selection| Arc::new(selection.settings())))
     }
 
     fn select(&self, site: &Site, names: &[Name], flux_policy: Option<&Arc<Policy>>) -> Selection {
-        let mut own = self.own.matching(site, names);
-        let mut operator = self.operator.matching(site, names);
+        let mut policies = matching(&self.operator, site, names);
+        policies.extend(matching(&self.root.policies, site, names));
+        for folder in self.folders.above(&site.path) {
+            policies.extend(matching(&folder.policies, site, names));
+        }
+        policies.retain(|policy| self.is_for_repository(policy));
+
         let is_chart = site.format == Format::Chart;
-        let marker = site.marker.as_ref();
+        let stop = self.folders.stop_above(&site.path);
         let is_selected = if is_chart {
-            self.own.names_charts(&own) || self.operator.names_charts(&operator)
-        } else if site.is_marked() {
+            policies.iter().any(|policy| policy.names_charts())
+        } else if site.is_marked() || stop.is_some() {
+            // The file that cannot be used may be all that selects the site.
             true
         } else if let Subject::Malformed { .. } = site.subject {
             // Such a site has no name to select by, and may be what is left of a tracked image.
-            self.policies()
+            let all = self.policies_over(&[&site.path]);
+            all.iter()
                 .any(|policy| matches_apart_from_image(policy, site))
         } else {
-            !own.is_empty() || !operator.is_empty()
+            !policies.is_empty()
         };
         if is_chart && !is_selected {
-            own.clear();
-            operator.clear();
+            policies.clear();
         }
+
+        policies.sort_by_key(|policy| rank(policy));
+        if let Some(flux_policy) = flux_policy {
+            let position = policies.partition_point(|policy| rank(policy) < Rank::Operator);
+            policies.insert(position, flux_policy);
+        }
+        policies.extend(stop);
         Selection {
-            is_chart,
-            own,
-            flux_address: flux_policy.map(|policy| Arc::as_ptr(policy).addr()),
-            operator,
-            marker_ignores: marker.is_some_and(|marker| marker.ignore),
-            stopped_by: self.misplaced_settings_above(&site.path),
+            policies: policies.into_iter().cloned().map(ByAddress).collect(),
+            marker_ignores: site.marker.as_ref().is_some_and(|marker| marker.ignore),
             is_selected,
+            is_chart,
         }
     }
 
-    fn settings_of(&self, selection: &Selection, flux_policy: Option<&Arc<Policy>>) -> Settings {
-        let mut policies = self.own.at_positions(&selection.own);
-        if let Some(policy) = flux_policy {
-            policies.push(Arc::clone(policy));
+    /// The policies of the configs that govern any of these files, in the order in which they
+    /// apply. Their own `paths` may still leave the files out.
+    pub fn policies_over(&self, paths: &[&str]) -> Vec<&Arc<Policy>> {
+        let mut folders = Vec::new();
+        for path in paths {
+            folders.extend(self.folders.above(path));
         }
-        policies.extend(self.operator.at_positions(&selection.operator));
-        if selection.is_chart {
-            for policy in &mut policies {
-                *policy = Arc::new(policy.for_charts());
+        // A folder's path is longer than that of any folder above it.
+        folders.sort_by_key(|&folder| (folder.path().len(), folder.path()));
+        folders.dedup_by(|one, other| std::ptr::eq(*one, *other));
+        self.policies_with(folders)
+    }
+
+    /// The policies for this repository, of all its folders.
+    pub fn all_policies(&self) -> Vec<&Arc<Policy>> {
+        self.policies_with(self.folders.all().map(|file| &file.config).collect())
+    }
+
+    fn policies_with<'a>(&'a self, folders: Vec<&'a OwnConfig>) -> Vec<&'a Arc<Policy>> {
+        let mut policies = Vec::from_iter(self.operator.iter());
+        policies.extend(self.root.policies.iter());
+        for folder in folders {
+            policies.extend(folder.policies.iter());
+        }
+        policies.retain(|policy| self.is_for_repository(policy));
+        policies.sort_by_key(|policy| rank(policy));
+        policies
+    }
+
+    fn is_for_repository(&self, policy: &Policy) -> bool {
+        matches_repository(policy, self.repository.as_deref())
+    }
+}
+
+impl Selection {
+    fn settings(&self) -> Settings {
+        let mut policies = Vec::new();
+        for ByAddress(policy) in &self.policies {
+            if self.is_chart {
+                policies.push(Arc::new(policy.for_charts()));
+            } else {
+                policies.push(Arc::clone(policy));
             }
         }
-        if selection.marker_ignores {
+        if self.marker_ignores {
             policies.push(Arc::new(Policy {
                 name: "marker".into(),
                 ignore: Some(true),
                 ..Policy::default()
             }));
         }
-        if let Some(file) = &selection.stopped_by {
-            policies.push(Arc::new(Policy {
-                name: file.to_string(),
-                pause: Some(true),
-                ..Policy::default()
-            }));
-        }
-        Settings::new(policies, selection.is_selected)
-    }
-
-    /// The policies for this repository, in the order in which they apply.
-    pub fn policies(&self) -> impl Iterator<Item = &Arc<Policy>> {
-        let own = self.own.for_repository();
-        own.chain(self.operator.for_repository())
+        Settings::new(policies, self.is_selected).within_limits()
     }
 }
 
-impl PolicyList {
-    fn new(policies: &Policies, repository: Option<&str>) -> Self {
-        let is_for_repository = policies
-            .iter()
-            .map(|policy| matches_repository(policy, repository))
-            .collect();
-        Self {
-            policies: policies.clone(),
-            is_for_repository,
-        }
+/// The groups of policies, in the order in which they apply.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Defaults,
+    Repository,
+    Operator,
+}
+
+fn rank(policy: &Policy) -> Rank {
+    match policy.origin {
+        Origin::Defaults => Rank::Defaults,
+        Origin::Root { .. } | Origin::Folder { .. } => Rank::Repository,
+        _ => Rank::Operator,
     }
+}
 
-    fn for_repository(&self) -> impl Iterator<Item = &Arc<Policy>> {
-        (0..self.policies.len())
-            .filter(|&position| self.is_for_repository[position])
-            .map(|position| &self.policies[position])
-    }
-
-    fn names_charts(&self, positions: &[usize]) -> bool {
-        positions
-            .iter()
-            .any(|&position| self.policies[position].names_charts())
-    }
-
-    fn at_positions(&self, positions: &[usize]) -> Vec<Arc<Policy>> {
-        positions
-            .iter()
-            .map(|&position| Arc::clone(&self.policies[position]))
-            .collect()
-    }
-
-    /// The positions of the policies that match the site, ascending.
-    fn matching(&self, site: &Site, names: &[Name]) -> Vec<usize> {
-        let by_image = if names.is_empty() {
-            match &site.subject {
-                Subject::Image(_) => return Vec::new(),
-                Subject::Skipped { text, .. } | Subject::Malformed { text, .. } => {
-                    self.matching_nameless(site, text)
-                }
-            }
-        } else {
-            let with_name = |name| self.policies.with_image(Name::as_str(name));
-            ascending(names.iter().flat_map(with_name))
-        };
-        let by_path = ascending(self.policies.with_path(&site.path));
-
-        // Only these can match, so a long list of policies is not tried one by one.
-        let candidates = by_image
-            .iter()
-            .chain(&by_path)
-            .chain(self.policies.without_images_or_paths());
-        let mut matching = Vec::new();
-        for &position in candidates {
-            let policy = &self.policies[position];
-            let image_fits = policy.images.is_none() || by_image.binary_search(&position).is_ok();
-            let path_fits = policy.paths.is_none() || by_path.binary_search(&position).is_ok();
-            let repository_fits = self.is_for_repository[position];
-            if repository_fits && image_fits && path_fits && matches_marker_and_format(policy, site)
-            {
-                matching.push(position);
+/// Those of the policies that match the site, in their order. Their `repositories` are not looked at.
+fn matching<'a>(policies: &'a Policies, site: &Site, names: &[Name]) -> Vec<&'a Arc<Policy>> {
+    let by_image = if names.is_empty() {
+        match &site.subject {
+            Subject::Image(_) => return Vec::new(),
+            Subject::Skipped { text, .. } | Subject::Malformed { text, .. } => {
+                matching_nameless(policies, site, text)
             }
         }
-        matching.sort_unstable();
-        matching.dedup();
-        matching
-    }
+    } else {
+        let with_name = |name| policies.with_image(Name::as_str(name));
+        ascending(names.iter().flat_map(with_name))
+    };
+    let by_path = ascending(policies.with_path(&site.path));
 
-    /// The positions of the policies whose `images` count as matching a site that has no name.
-    ///
-    /// These are the ones that match its `text`, and the ones that its marker names: a bare tag has
-    /// no name for `images` to match until such a policy gives it one.
-    fn matching_nameless(&self, site: &Site, text: &str) -> Vec<usize> {
-        let named = (0..self.policies.len())
-            .filter(|&position| is_named_by_marker(&self.policies[position], site));
-        ascending(self.policies.with_image(text).chain(named))
+    // Only these can match, so a long list of policies is not tried one by one.
+    let candidates = by_image
+        .iter()
+        .chain(&by_path)
+        .chain(policies.without_images_or_paths());
+    let mut matching = Vec::new();
+    for position in ascending(candidates.copied()) {
+        let policy = &policies[position];
+        let image_fits = policy.images.is_none() || by_image.binary_search(&position).is_ok();
+        let path_fits = policy.paths.is_none() || by_path.binary_search(&position).is_ok();
+        if image_fits && path_fits && matches_marker_and_format(policy, site) {
+            matching.push(policy);
+        }
     }
+    matching
+}
+
+/// The positions of the policies whose `images` count as matching a site that has no name.
+///
+/// These are the ones that match its `text`, and the ones that its marker names: a bare tag has
+/// no name for `images` to match until such a policy gives it one.
+fn matching_nameless(policies: &Policies, site: &Site, text: &str) -> Vec<usize> {
+    let named =
+        (0..policies.len()).filter(|&position| is_named_by_marker(&policies[position], site));
+    ascending(policies.with_image(text).chain(named))
 }
 
 /// Sorts the positions, and drops duplicates.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::config::Origin;
 use crate::config::chart::Render;
 use crate::config::policy::{Policy, Publish};
 use crate::config::review::Review;
@@ -28,14 +29,14 @@ impl Settings {
         }
     }
 
-    /// A key's value, and the name of the policy that it comes from. `None` if no policy sets it.
+    /// A key's value, and the label of the policy that it comes from. `None` if no policy sets it.
     pub fn sourced<'a, T>(
         &'a self,
         key: impl Fn(&'a Policy) -> &'a Option<T>,
     ) -> Option<(&'a T, &'a str)> {
         for policy in self.policies.iter().rev() {
             if let Some(value) = key(policy) {
-                return Some((value, &policy.name));
+                return Some((value, policy.label()));
             }
         }
         None
@@ -133,6 +134,15 @@ impl Settings {
     /// Whether charts may be fetched and rendered.
     pub fn renders(&self) -> bool {
         self.render() != Render::None
+    }
+
+    /// The mistake in a `.tagpin.yaml` that has stopped the site's folder, with its place.
+    pub fn stopped_by(&self) -> Option<&str> {
+        let mut policies = self.policies.iter();
+        policies.find_map(|policy| match &policy.origin {
+            Origin::Mistake { description } => Some(&**description),
+            _ => None,
+        })
     }
 
     pub fn ignores(&self) -> bool {

@@ -122,7 +122,13 @@ impl Settler {
                 site.subject = site.subject.skipped(reason);
             }
         } else if let Some(marker) = &scanned.marker
-            && let Err(error) = check_marker(marker, PolicyLookup::Absent, &settings, selector)
+            && let Err(error) = check_marker(
+                &scanned.path,
+                marker,
+                PolicyLookup::Absent,
+                &settings,
+                selector,
+            )
         {
             site = site.skipped(&error.to_string());
         }
@@ -165,8 +171,10 @@ impl Settler {
         if site.default_pin().is_some() {
             settled = default_pins::settle(&settled, finding, self);
         }
+        // In a stopped folder, the marker's policy may be in the very file that cannot be used.
         if let Some(marker) = &site.marker
-            && let Err(error) = check_marker(marker, flux_lookup, &settings, selector)
+            && settings.stopped_by().is_none()
+            && let Err(error) = check_marker(&site.path, marker, flux_lookup, &settings, selector)
         {
             settled = Arc::new(Site {
                 obstacle: None,
@@ -209,10 +217,17 @@ impl Settler {
             return settings;
         };
 
+        let sets_name = |policy: &Policy| policy.resolve_as.is_some();
+        let is_renamed_by_folder = !names.is_empty() && settings.set_by_folder(sets_name).is_some();
         names.push(other_name.clone());
-        let settings = selector.settings(site, &names, flux_policy);
-        let naming_policy = settings.sourced(|policy| &policy.resolve_as);
-        let stands_in_for_flux = naming_policy.is_some_and(|(_, name)| Some(name) == flux_id(site));
+        let of_written_name = settings;
+        let mut settings = selector.settings(site, &names, flux_policy);
+        if is_renamed_by_folder {
+            settings = Arc::new(settings.with_last_word_for(&of_written_name));
+        }
+        let naming_policy = settings.policies().iter().rfind(|policy| sets_name(policy));
+        let stands_in_for_flux =
+            naming_policy.is_some_and(|policy| Some(policy.name.as_str()) == flux_id(site));
         if stands_in_for_flux {
             // Like the ImagePolicy that it replaces, this policy cannot overrule a written name.
             choices.flux_image = other_name.as_str().parse().ok();
@@ -248,6 +263,7 @@ fn sole_image_of_named_policies(site: &Site, settings: &Settings) -> Option<Name
 
 /// Checks that every policy that the marker names is among the site's settings.
 fn check_marker<'a>(
+    path: &str,
     marker: &'a Marker,
     flux_lookup: PolicyLookup,
     settings: &Settings,
@@ -256,7 +272,7 @@ fn check_marker<'a>(
     let applies = |name: &str| settings.policies().iter().any(|policy| policy.name == name);
 
     if let Some(name) = marker.policies.iter().find(|name| !applies(name)) {
-        if selector.knows(name) {
+        if selector.knows(path, name) {
             return Err(MarkerError::PolicyDoesNotMatch { name });
         }
         return Err(MarkerError::UnknownPolicy { name });
@@ -272,7 +288,7 @@ fn check_marker<'a>(
     match flux_lookup {
         PolicyLookup::Found(_) => Ok(()),
         PolicyLookup::Unusable(error) => Err(MarkerError::UnusableImagePolicy(error)),
-        PolicyLookup::Absent if selector.knows(id) => {
+        PolicyLookup::Absent if selector.knows(path, id) => {
             Err(MarkerError::PolicyDoesNotMatch { name: id })
         }
         PolicyLookup::Absent => Err(MarkerError::UnknownImagePolicy { id }),

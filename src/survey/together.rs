@@ -105,7 +105,11 @@ pub fn strictest_review<'a>(
 ) -> Option<Arc<Policy>> {
     let strictest = all_settings
         .filter(|settings| settings.proposes())
-        .min_by_key(|settings| merges_by_itself(settings))?;
+        .min_by_key(|settings| {
+            // A team's `together` must not take a site away from the operator's reviewers.
+            let operator = settings.set_by_operator(|policy| policy.pull_request.is_some());
+            (merges_by_itself(settings), operator.is_none())
+        })?;
     let pull_request = strictest.get(|policy| &policy.pull_request);
     Some(Arc::new(Policy {
         name: strictest.pull_request_policy().into(),

@@ -4,89 +4,84 @@
 //! a warning. Every repository is judged on its own: that another still has a `prod` folder does
 //! not make up for the one that this repository has renamed.
 
-use std::fmt;
+use std::collections::HashSet;
 
 use super::select::matches_repository;
-use super::{Rules, Survey, Tree};
-use crate::config::policy::Policy;
-use crate::config::{Glob, Globs, OwnConfig, Policies, files_and_folders};
+use super::{Rules, Survey, Tree, Warning, WarningKind};
+use crate::config::{Glob, Globs, Policies, files_and_folders};
+use crate::scan::paths;
 
 const IMAGES_KEY: &str = "images";
 const SOURCES_KEY: &str = "promote.from";
 
-/// A glob of paths that matches no file, or one of images that pauses none. The report shows it as a warning.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct UnmatchedGlob {
-    /// The tree's own settings file, or `None` if the glob is in the operator's config.
-    pub file: Option<&'static str>,
-    /// The name of the policy that has the glob, if a policy does.
-    policy: Option<String>,
-    key: &'static str,
-    glob: String,
-}
-
 /// The globs of paths in one config file that apply to one tree.
 struct PathSettings<'a> {
-    file: Option<&'static str>,
+    /// The `.tagpin.yaml`, or `None` for the operator's config.
+    file: Option<&'a str>,
     include: Option<&'a Globs<Glob>>,
     exclude: Option<&'a Globs<Glob>>,
     policies: &'a Policies,
 }
 
-/// The unmatched globs of the tree's own settings, and then those of the operator's config.
-pub fn unmatched_globs(tree: &dyn Tree, own: &OwnConfig, rules: Rules) -> Vec<UnmatchedGlob> {
-    let own = PathSettings {
-        file: Some(own.path()),
-        include: own.include.as_ref(),
-        exclude: own.exclude.as_ref(),
-        policies: &own.policies,
-    };
-    let operator = PathSettings {
+/// The tree's own settings, and then the operator's config.
+fn all_settings<'a>(survey: &'a Survey, rules: Rules<'a>) -> Vec<PathSettings<'a>> {
+    let mut all = Vec::new();
+    for own in survey.own_configs() {
+        all.push(PathSettings {
+            file: Some(own.path()),
+            include: own.include.as_ref(),
+            exclude: own.exclude.as_ref(),
+            policies: &own.policies,
+        });
+    }
+    all.push(PathSettings {
         file: None,
         include: rules.repository.and_then(|entry| entry.include.as_ref()),
         exclude: rules.repository.and_then(|entry| entry.exclude.as_ref()),
         policies: rules.policies,
-    };
-    if !own.has_globs() && !operator.has_globs() {
-        return Vec::new();
-    }
-    let files = tree.paths_under("");
-    let paths = files_and_folders(files.iter().map(|path| &**path));
+    });
+    all
+}
+
+/// The globs that match no file. Those of a folder are tried on that folder's files alone.
+pub(super) fn globs(survey: &Survey, tree: &dyn Tree, rules: Rules) -> Vec<Warning> {
     let repository = rules.repository.map(|entry| entry.name.as_str());
-    let mut unmatched = own.unmatched(&paths, repository);
-    unmatched.extend(operator.unmatched(&paths, repository));
+    let mut unmatched = Vec::new();
+    for settings in all_settings(survey, rules) {
+        if settings.has_globs() {
+            let files = tree.paths_under(paths::folder(settings.file.unwrap_or_default()));
+            let paths = files_and_folders(files.iter().map(|path| &**path));
+            unmatched.extend(settings.unmatched(&paths, repository));
+        }
+    }
     unmatched
 }
 
 /// The `images` of each policy that sets `pause` and selects no site of a whole tree's survey.
 ///
 /// Other policies often list images that a repository may use one day, so they are no warning.
-pub fn idle_pauses(survey: &Survey, own: &OwnConfig, rules: Rules) -> Vec<UnmatchedGlob> {
+pub(super) fn idle_pauses(survey: &Survey, rules: Rules) -> Vec<Warning> {
     let repository = rules.repository.map(|entry| entry.name.as_str());
+    let mut applied_pauses = HashSet::new();
+    for (_, settings) in survey.sites.iter().chain(&survey.possible_sites) {
+        let policies = settings.policies().iter();
+        let pauses = policies.filter(|policy| policy.pause == Some(true));
+        applied_pauses.extend(pauses.map(|policy| policy.label()));
+    }
     let mut idle = Vec::new();
-    for (file, policies) in [(Some(own.path()), &own.policies), (None, rules.policies)] {
-        for policy in policies.iter() {
+    for settings in all_settings(survey, rules) {
+        for policy in settings.policies.iter() {
             if let Some(images) = &policy.images
                 && policy.pause == Some(true)
                 && matches_repository(policy, repository)
-                && !selects_any_site(policy, survey)
+                && !applied_pauses.contains(policy.label())
             {
-                idle.extend(images.patterns().map(|glob| UnmatchedGlob {
-                    file,
-                    policy: Some(policy.name.clone()),
-                    key: IMAGES_KEY,
-                    glob: glob.into(),
-                }));
+                let warning = |glob| settings.warning(Some(&policy.name), IMAGES_KEY, glob);
+                idle.extend(images.patterns().map(warning));
             }
         }
     }
     idle
-}
-
-fn selects_any_site(policy: &Policy, survey: &Survey) -> bool {
-    let sites = survey.sites.iter().chain(&survey.possible_sites);
-    let mut applied = sites.flat_map(|(_, settings)| settings.policies());
-    applied.any(|other| other.name == policy.name)
 }
 
 impl PathSettings<'_> {
@@ -97,19 +92,11 @@ impl PathSettings<'_> {
             || policies.any(|policy| policy.paths.is_some() || policy.promote.is_some())
     }
 
-    fn unmatched(&self, paths: &[&str], repository: Option<&str>) -> Vec<UnmatchedGlob> {
+    fn unmatched(&self, paths: &[&str], repository: Option<&str>) -> Vec<Warning> {
         let mut unmatched = Vec::new();
-        let mut add = |policy: Option<&String>, key, glob: &str| {
-            unmatched.push(UnmatchedGlob {
-                file: self.file,
-                policy: policy.cloned(),
-                key,
-                glob: glob.into(),
-            });
-        };
         for (key, globs) in [("include", self.include), ("exclude", self.exclude)] {
             for glob in globs.iter().flat_map(|globs| globs.unmatched(paths)) {
-                add(None, key, glob);
+                unmatched.push(self.warning(None, key, glob));
             }
         }
         for (key, globs) in [
@@ -128,31 +115,33 @@ impl PathSettings<'_> {
                     _ => matches_repository(policy, repository),
                 };
                 if is_of_this_tree {
-                    add(Some(&policy.name), key, glob);
+                    unmatched.push(self.warning(Some(&policy.name), key, glob));
                 }
             }
         }
         unmatched
     }
-}
 
-impl fmt::Display for UnmatchedGlob {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}` in `{}`", self.glob, self.key)?;
-        if let Some(policy) = &self.policy {
-            write!(f, " of policy {policy}")?;
+    fn warning(&self, policy: Option<&str>, key: &str, glob: &str) -> Warning {
+        let mut message = format!("`{glob}` in `{key}`");
+        if let Some(policy) = policy {
+            message += &format!(" of policy {policy}");
         }
-        let thing = match self.key {
+        let thing = match key {
             IMAGES_KEY => "image",
             _ => "file",
         };
-        write!(f, " matches no {thing}; correct or remove it")?;
+        message += &format!(" matches no {thing}; correct or remove it");
         if self.file.is_none() {
-            write!(f, " in the config")?;
-            if self.policy.is_some() {
-                write!(f, ", or limit the policy with `repositories`")?;
+            message += " in the config";
+            if policy.is_some() {
+                message += ", or limit the policy with `repositories`";
             }
         }
-        Ok(())
+        Warning {
+            kind: WarningKind::UnmatchedGlob,
+            file: self.file.map(Into::into),
+            message,
+        }
     }
 }

@@ -343,7 +343,7 @@ fn the_next_best_tag_is_taken_when_a_gate_holds_the_best_and_explain_says_so() {
     };
     explain(&["ghcr.io/acme/app"])
         .exits(0)
-        .says("tags: {bump: minor}  (set by careful)")
+        .says("tags: {bump: minor}  (set by careful in the config's policies)")
         .says("HOLD  platforms")
         .says("best first: 1.2.0, 1.1.0")
         .says("2.0.0");

@@ -53,9 +53,12 @@ fn settings_with_the_short_extension_are_obeyed_unless_there_are_both() {
 }
 
 #[test]
-fn nested_settings_stop_their_folder_whatever_the_policies_say() {
-    for path in ["a/.tagpin.yaml", "a/.tagpin.yml"] {
-        let mut fleet = fleet(&[(path, "version: 1\n")]);
+fn unusable_settings_stop_their_folder_whatever_the_policies_say() {
+    for (path, text) in [
+        ("a/.tagpin.yml", "version: 2\n"),
+        ("a/.Tagpin.yaml", "version: 1\n"),
+    ] {
+        let mut fleet = fleet(&[(path, text)]);
         fleet.settings["policies"] = json!([{"name": "all", "pause": false}]);
         fleet.repository()["include"] = json!(["**/web.yaml"]);
         let ran = fleet.once().exits(1);
@@ -150,7 +153,7 @@ fn settings_with_a_slip_in_their_name_stop_their_folder() {
     for name in [".Tagpin.yaml", ".tagpin.json", ".tagpin"] {
         let ran = fleet(&[(name, PAUSE)]).once().exits(1);
         assert_eq!(
-            ran.says("only from .tagpin.yaml").outcomes(),
+            ran.says("named .tagpin.yaml; rename it").outcomes(),
             ["held", "held"]
         );
     }

@@ -31,4 +31,5 @@ mod service;
 mod signatures;
 mod support;
 mod tags;
+mod teams;
 mod together;

@@ -17,6 +17,7 @@ mod gitea;
 mod people;
 mod release_notes;
 mod review;
+mod teams;
 
 use serde_json::{Value, json};
 

@@ -64,12 +64,14 @@ impl<'a> OldTree<'a> {
     /// the survey of the checkout.
     pub fn other_exemptions(&self, checkout: &Checkout, present: &Survey) -> Option<Exemptions> {
         let markers = EarlierMarkers::new(&self.survey, present);
-        let has_same_settings = checkout.own_files().as_ref() == Ok(&self.own_files);
+        let has_same_settings = checkout.own_files().as_ref() == Ok(&self.own_files)
+            && present.folders().has_same_files(self.survey.folders());
         if has_same_settings && markers.is_empty() {
             return None;
         }
         Some(Exemptions {
             own_config: self.own_files.parse().unwrap_or_default(),
+            folders: self.survey.folders().clone(),
             markers,
         })
     }
@@ -117,8 +119,8 @@ impl<'a> OldTree<'a> {
 
     /// Whether the file at `path`, which cannot be scanned, may hold an image that is new.
     fn may_hide_new_image(&self, checkout: &Checkout, path: &str) -> bool {
-        // While `.tagpin.yaml` is invalid, no site is seen at all. Nested settings stop updates.
-        if OwnConfig::is_at(path) || scan::is_misplaced_settings(path) {
+        // While `.tagpin.yaml` is invalid, no site is seen at all. That of a folder may hide some.
+        if OwnConfig::is_at(path) || scan::is_folder_settings(path) {
             return true;
         }
         let Ok(bytes) = checkout.read(path) else {

@@ -85,27 +85,29 @@ fn applies_to(policy: &Policy, repository_name: &str) -> bool {
     }
 }
 
-/// A warning for each unused policy of the repository's `.tagpin.yaml`.
+/// A warning for each unused policy in a `.tagpin.yaml` of the repository.
 fn unused_own_policies(examined: &ExaminedRepository<'_>) -> Vec<Finding> {
-    let contents = examined.contents.as_ref();
-    let Some(own_config) = contents.and_then(|contents| contents.own_config.as_ref()) else {
+    let Some(contents) = &examined.contents else {
         return Vec::new();
     };
-    // The survey parsed its own copy of these policies, so only their names can be compared.
-    let used_names: HashSet<&String> = examined
+    // A chart's version has its own copies of the policies, so their addresses cannot be compared.
+    let used_labels: HashSet<&str> = examined
         .site_settings()
         .flat_map(Settings::policies)
-        .map(|policy| &policy.name)
+        .map(|policy| policy.label())
         .collect();
-    let message = format!(
-        "in {} of {}, it matches no site; {ADVICE}",
-        own_config.path(),
-        examined.repository.name
-    );
-    own_config
-        .policies
-        .iter()
-        .filter(|policy| !used_names.contains(&policy.name))
-        .map(|policy| Finding::warning(Topic::Policy, &policy.name, &message))
-        .collect()
+    let mut warnings = Vec::new();
+    for own_config in contents.survey.own_configs() {
+        let message = format!(
+            "in {} of {}, it matches no site; {ADVICE}",
+            own_config.path(),
+            examined.repository.name
+        );
+        for policy in own_config.policies.iter() {
+            if !used_labels.contains(policy.label()) {
+                warnings.push(Finding::warning(Topic::Policy, &policy.name, &message));
+            }
+        }
+    }
+    warnings
 }

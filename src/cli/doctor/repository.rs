@@ -11,6 +11,7 @@ use crate::config::{Config, OwnConfig};
 use crate::history::ObjectId;
 use crate::outside::git::{self, Remote, Store, Tip};
 use crate::pass::tree::{CommitScanner, CommitTree};
+use crate::scan;
 use crate::survey::{Rules, Settings, Survey, WatchedSite};
 
 /// What `doctor` has learnt of one repository. The checks of registries and policies work from its
@@ -25,8 +26,6 @@ pub struct ExaminedRepository<'a> {
 /// What the tip of the repository's branch holds.
 pub struct Contents {
     pub survey: Survey,
-    /// `None` if `.tagpin.yaml` is invalid.
-    pub own_config: Option<OwnConfig>,
     /// The programs that rendering its charts takes.
     pub needs: Vec<Need>,
     /// The sites that have a `health` key.
@@ -134,7 +133,6 @@ fn read_contents(
         survey,
         needs,
         watched_sites,
-        own_config: scanned.own_files.parse().ok(),
     })
 }
 
@@ -179,14 +177,11 @@ fn own_config_mistake(survey: &Survey) -> Option<String> {
         .problems
         .iter()
         .find(|problem| OwnConfig::is_at(&problem.path))?;
-    Some(match problem.line {
-        Some(line) => format!("{}:{line}: {}", problem.path, problem.message),
-        None => format!("{}: {}", problem.path, problem.message),
-    })
+    Some(problem.to_string())
 }
 
-/// Warns if `run` would have nothing to update, of files that cannot be scanned, and of globs that
-/// match no file.
+/// Warns if `run` would have nothing to update, of files that cannot be scanned, and of settings
+/// that have no effect. A mistake that stops a folder is a failure.
 fn survey_warnings(name: &str, survey: &Survey) -> Vec<Finding> {
     let mut warnings = Vec::new();
     let mut warn =
@@ -207,10 +202,19 @@ fn survey_warnings(name: &str, survey: &Survey) -> Vec<Finding> {
             first.path
         ));
     }
-    for glob in &survey.warnings {
-        match glob.file {
-            Some(file) => warn(&format!("{file}: {glob}")),
-            None => warn(&glob.to_string()),
+    for warning in &survey.warnings {
+        match &warning.file {
+            Some(file) => warn(&format!("{file}: {warning}")),
+            None => warn(&warning.to_string()),
+        }
+    }
+    for problem in &survey.problems {
+        if scan::is_folder_settings(&problem.path) {
+            warnings.push(Finding::failed(
+                Topic::Repository,
+                name,
+                problem.to_string(),
+            ));
         }
     }
     warnings

@@ -1,7 +1,11 @@
 //! Checks the secrets and keys that the daemon reads only when it needs them.
 
+use std::sync::Arc;
+
 use super::finding::{Finding, Topic};
 use crate::config::Config;
+use crate::config::Origin;
+use crate::config::policy::Policy;
 use crate::outside::registry::check_root_file;
 
 /// One that cannot be read is only a warning, since `doctor` is often run where the daemon's
@@ -38,13 +42,18 @@ pub fn examine(config: &Config) -> Vec<Finding> {
         ));
     }
 
-    for (index, policy) in config.policies.iter().enumerate() {
+    let is_default = |policy: &Arc<Policy>| policy.origin == Origin::Defaults;
+    let default_count = config.policies.partition_point(is_default);
+    for (position, policy) in config.policies.iter().enumerate() {
         let Some(signers) = &policy.signed_by else {
             continue;
         };
         for signer in signers.iter() {
             if let Some(Err(error)) = signer.public_key() {
-                let key = format!("policies[{index}].signedBy");
+                let key = match position.checked_sub(default_count) {
+                    Some(index) => format!("policies[{index}].signedBy"),
+                    None => format!("defaults[{position}].signedBy"),
+                };
                 warnings.push(Finding::warning(Topic::Secret, &key, error));
             }
         }

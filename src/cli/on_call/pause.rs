@@ -65,6 +65,8 @@ enum EditError {
     Rewrite(#[from] rewrite::Error),
     #[error("cannot edit {path}: {source}; check its permissions")]
     File { path: Arc<str>, source: io::Error },
+    #[error("{mistake}")]
+    StoppedFolder { mistake: String },
     #[error("{path}:{line}: policy {policy} pauses it too; remove `pause` from that policy")]
     PausedByPolicy {
         path: Arc<str>,
@@ -103,7 +105,11 @@ pub fn resume(context: &Context, args: &ResumeArgs) -> Result<Exit, CommandError
     marked.retain(|(site, _)| site.pause().is_some());
     let mut edits = Edits::make(&checkout, &marked, rewrite::remove_pause);
     for (site, settings) in &sites {
-        if let Some(policy) = settings.switched_on_by(|policy| &policy.pause) {
+        if let Some(mistake) = settings.stopped_by() {
+            edits.errors.push(EditError::StoppedFolder {
+                mistake: mistake.into(),
+            });
+        } else if let Some(policy) = settings.switched_on_by(|policy| &policy.pause) {
             edits.errors.push(EditError::PausedByPolicy {
                 path: Arc::clone(&site.path),
                 line: site.line,

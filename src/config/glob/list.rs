@@ -41,6 +41,14 @@ impl<G: Pattern> Globs<G> {
     }
 }
 
+impl<G: Pattern> PartialEq for Globs<G> {
+    fn eq(&self, other: &Self) -> bool {
+        self.patterns().eq(other.patterns())
+    }
+}
+
+impl<G: Pattern> Eq for Globs<G> {}
+
 impl<'de, G: Deserialize<'de> + Pattern> Deserialize<'de> for Globs<G> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let patterns = Vec::deserialize(deserializer)?;

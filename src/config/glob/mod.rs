@@ -89,6 +89,18 @@ impl FromStr for Glob {
     }
 }
 
+impl Globs<Glob> {
+    /// The same patterns, starting at `folder` in place of the root.
+    pub(super) fn inside(&self, folder: &str) -> Result<Self, GlobError> {
+        let prefix = globset::escape(&folder.replace('\\', "\\\\"));
+        let mut patterns = Vec::new();
+        for pattern in self.patterns() {
+            patterns.push(Glob(compile(&format!("{prefix}/{pattern}"))?));
+        }
+        Self::new(patterns)
+    }
+}
+
 impl FromStr for NameGlob {
     type Err = GlobError;
 

@@ -81,10 +81,13 @@ pub fn as_written(bytes: &[u8]) -> Value {
 /// A warning for each key of a policy that has no value. Commenting out a list's last item leaves
 /// such a key, which widens a selector or drops a gate.
 fn blank_policy_keys(root: &Value) -> Vec<Mistake> {
-    match root["policies"].as_sequence() {
-        Some(policies) => Mistake::in_each("policies", policies, blank_keys),
-        None => Vec::new(),
+    let mut warnings = Vec::new();
+    for key in ["defaults", "policies"] {
+        if let Some(policies) = root[key].as_sequence() {
+            warnings.extend(Mistake::in_each(key, policies, blank_keys));
+        }
     }
+    warnings
 }
 
 fn blank_keys(policy: &Value) -> Vec<Mistake> {

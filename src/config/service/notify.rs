@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::receiver_url::ReceiverUrl;
 use crate::config::mistake::is_one_line_name;
-use crate::config::{Mistake, Secret, nearest};
+use crate::config::{Glob, Globs, Mistake, Secret, nearest};
 
 /// A service to tell about updates and failures.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -23,6 +23,9 @@ pub struct Receiver {
     events: Option<Vec<Topic>>,
     /// The names of the repositories to tell it about. Default: all.
     repositories: Option<Vec<String>>,
+    /// Tells it only about the files under these paths, such as `[teams/shop]`, and not about failures of a whole
+    /// repository. Default: everything.
+    pub paths: Option<Globs<Glob>>,
 }
 
 // The kind of service, which decides the form of the messages.
@@ -49,6 +52,10 @@ pub enum Topic {
     PullRequest,
     /// Something began to fail, or stopped failing.
     Failure,
+    /// An image was rolled back, and is now kept from returning.
+    Rollback,
+    /// An update began to be held for a reason other than a wait, such as a pause or a missing signature.
+    Hold,
 }
 
 impl Receiver {
@@ -127,7 +134,15 @@ impl Receiver {
             mistakes.push(Mistake::at(
                 "events",
                 "nothing would be sent; \
-                 list `update`, `pullRequest` or `failure`, or leave the key out",
+                 list events such as `update` and `failure`, or leave the key out",
+            ));
+        }
+        if let Some(paths) = &self.paths
+            && paths.patterns().next().is_none()
+        {
+            mistakes.push(Mistake::at(
+                "paths",
+                "nothing would be sent; name a folder, or leave the key out",
             ));
         }
         if let Some(names) = &self.repositories {

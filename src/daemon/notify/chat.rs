@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::notification::{ImageChange, Notification, NotifiedFailure, PassEvent};
+use super::notification::{ImageChange, Notification, NotifiedFailure, NotifiedHold, PassEvent};
 use crate::outside::http::quotable;
 use crate::text::counted;
 
@@ -49,6 +49,14 @@ fn headline(notification: &Notification) -> String {
             let failures = counted(failures.len(), "failure");
             format!("tagpin has recovered from {failures} in {repository}")
         }
+        PassEvent::Rollback { holds } => {
+            let images = counted(holds.len(), "image");
+            format!("tagpin holds {images} in {repository} after a rollback")
+        }
+        PassEvent::Hold { holds } => {
+            let images = counted(holds.len(), "image");
+            format!("tagpin holds {images} in {repository}")
+        }
     }
 }
 
@@ -58,6 +66,9 @@ fn list_items(event: &PassEvent) -> Vec<String> {
             changes.iter().map(describe_change).collect()
         }
         PassEvent::Failure { failures } => failures.iter().map(describe_failure).collect(),
+        PassEvent::Rollback { holds } | PassEvent::Hold { holds } => {
+            holds.iter().map(describe_hold).collect()
+        }
         PassEvent::Recovery { failures } => failures
             .iter()
             .map(|failure| code_span(&failure.subject))
@@ -80,6 +91,12 @@ fn describe_change(change: &ImageChange) -> String {
         ),
         None => format!("{from} → {to} in {files}"),
     }
+}
+
+fn describe_hold(hold: &NotifiedHold) -> String {
+    let image = code_span(&hold.image);
+    let files = counted(hold.paths.len(), "file");
+    format!("{image} in {files}: {}", code_span(&hold.reason))
 }
 
 fn describe_failure(failure: &NotifiedFailure) -> String {

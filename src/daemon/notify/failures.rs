@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::audience::Audience;
 use super::notification::NotifiedFailure;
 use crate::config::OwnConfig;
 use crate::decide::health::HealthState;
@@ -37,22 +38,18 @@ pub struct OngoingFailures {
 
 impl OngoingFailures {
     /// The failures that are ongoing after the pass that gave `report`.
-    pub fn after(&self, report: &Report) -> Self {
+    pub fn after(&self, report: &Report, audience: &Audience) -> Self {
         let mut after = self.not_rechecked_by(report);
-        if let Some(failure) = &report.failure {
-            after.add(BRANCH_SUBJECT.into(), failure.to_string(), self);
-        }
-        for failure in report.other_failures.iter().chain(&report.blocker) {
-            let subject = match failure.find::<ClusterFailed>() {
-                Some(failed) => format!("cluster {}", failed.cluster),
-                None => PULL_REQUESTS_SUBJECT.into(),
-            };
-            after.add(subject, failure.to_string(), self);
+        if audience.hears_everything() {
+            after.add_failures_of_pass(report, self);
         }
         for problem in &report.plan.problems {
-            after.add(problem.path.to_string(), problem.message.clone(), self);
+            if audience.hears_of_problem(problem, report) {
+                after.add(problem.path.to_string(), problem.message.clone(), self);
+            }
         }
-        for entry in report.plan.entries() {
+        let entries = report.plan.entries().iter();
+        for entry in entries.filter(|entry| audience.hears_of(&entry.site.path)) {
             let health = entry.decision.health.as_ref();
             if let Some(health) = health.filter(|health| health.state == HealthState::Failed) {
                 let subject = format!("the rollout of {} in {}", entry.label(), entry.site.path);
@@ -65,6 +62,20 @@ impl OngoingFailures {
             }
         }
         after
+    }
+
+    /// Adds the failures that belong to no file.
+    fn add_failures_of_pass(&mut self, report: &Report, before: &Self) {
+        if let Some(failure) = &report.failure {
+            self.add(BRANCH_SUBJECT.into(), failure.to_string(), before);
+        }
+        for failure in report.other_failures.iter().chain(&report.blocker) {
+            let subject = match failure.find::<ClusterFailed>() {
+                Some(failed) => format!("cluster {}", failed.cluster),
+                None => PULL_REQUESTS_SUBJECT.into(),
+            };
+            self.add(subject, failure.to_string(), before);
+        }
     }
 
     /// The failures that are in `self` and not in `other`.
@@ -129,6 +140,9 @@ fn may_be_hidden(image: &str, path: &str, broken_files: &BTreeSet<&str>, report:
     // is skipped, and may be the image's.
     let mut has_skipped_site = false;
     for entry in entries_in_file(report, path) {
+        if entry.settings.stopped_by().is_some() {
+            return true;
+        }
         if matches!(entry.site.subject, Subject::Skipped { .. }) {
             has_skipped_site = true;
         } else if entry.label() == image {

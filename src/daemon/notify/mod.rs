@@ -1,17 +1,19 @@
 //! Tells the receivers under the config's `notify` what the passes did.
 //!
 //! A pass's report goes through these files in order:
-//! 1. `repository` takes the report, and keeps one repository's `NotifiedState` on disk.
+//! 1. `repository` takes the report, and keeps a `NotifiedState` on disk for each `audience`.
 //! 2. `notified` compares the report with that state, and finds the events that are new. `failures`
-//!    does so for failures, and `notification` defines the events.
+//!    and `holds` do so for those, and `notification` defines the events.
 //! 3. The [`Notifier`] here gives each notification to the receivers that want it.
 //! 4. `queue` holds one receiver's notifications, and retries them. Each receiver has a queue and a
 //!    task of its own, so one that is down delays nothing else.
 //! 5. `message` words a notification for the kind of receiver, with `chat` for Slack's text.
 //! 6. `post` sends the HTTP request.
 
+mod audience;
 mod chat;
 mod failures;
+mod holds;
 mod message;
 mod notification;
 mod notified;
@@ -19,11 +21,13 @@ mod post;
 mod queue;
 mod repository;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::future::join_all;
 
+use self::audience::Audience;
 use self::notification::Notification;
 use self::queue::{NotificationTotal, ReceiverQueue};
 pub use self::repository::RepositoryNotifier;
@@ -96,15 +100,19 @@ impl Notifier {
         queues.iter().flat_map(ReceiverQueue::totals).collect()
     }
 
-    fn has_receivers(&self) -> bool {
-        !lock(&self.queues).is_empty()
+    /// The audiences of all receivers, by their keys.
+    fn audiences(&self) -> BTreeMap<String, Audience> {
+        let queues = lock(&self.queues);
+        let audiences = queues.iter().map(|queue| Audience::of(queue.receiver()));
+        audiences.map(|one| (one.key(), one)).collect()
     }
 
-    fn send(&self, notification: Notification) {
+    fn send(&self, notification: Notification, audience: &Audience) {
         let notification = Arc::new(notification);
         let topic = notification.event.topic();
         for queue in lock(&self.queues).iter() {
-            if queue.receiver().wants(&notification.repository, topic) {
+            let receiver = queue.receiver();
+            if audience.has(receiver) && receiver.wants(&notification.repository, topic) {
                 queue.push(Arc::clone(&notification));
             }
         }

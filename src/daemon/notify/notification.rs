@@ -7,8 +7,9 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use super::audience::Audience;
 use crate::config::service::Topic;
-use crate::decide::PlanEntry;
+use crate::decide::{HoldKind, PlanEntry};
 use crate::image::{Digest, Name, Pin, Tag};
 use crate::report::Report;
 
@@ -47,6 +48,21 @@ pub enum PassEvent {
     Failure { failures: Vec<NotifiedFailure> },
     /// These failures have ended.
     Recovery { failures: Vec<NotifiedFailure> },
+    /// These images were rolled back, by a person or by `health`, and are kept from returning.
+    Rollback { holds: Vec<NotifiedHold> },
+    /// These other holds have begun.
+    Hold { holds: Vec<NotifiedHold> },
+}
+
+/// An image that is kept from going to the pin `to`, in the files at `paths`.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct NotifiedHold {
+    pub image: String,
+    pub kind: HoldKind,
+    /// `None` if the image is paused and no update is known.
+    pub to: Option<Pin>,
+    pub reason: String,
+    pub paths: BTreeSet<Arc<str>>,
 }
 
 #[derive(Debug, PartialEq, Serialize)]
@@ -98,28 +114,39 @@ impl PassEvent {
             Self::Update { .. } => Topic::Update,
             Self::PullRequest { .. } => Topic::PullRequest,
             Self::Failure { .. } | Self::Recovery { .. } => Topic::Failure,
+            Self::Rollback { .. } => Topic::Rollback,
+            Self::Hold { .. } => Topic::Hold,
         }
     }
 
-    /// The event for what the pass pushed to the branch. `None` if it pushed nothing.
-    pub fn update_in(report: &Report) -> Option<Self> {
+    /// The event for what the pass pushed to the audience's files. `None` if it pushed nothing there.
+    pub fn update_in(report: &Report, audience: &Audience) -> Option<Self> {
         let fetched = report.tip.as_ref()?;
         let last_pushed = report.commits.last()?;
-        let commits = report.commits.iter().map(|commit| NotifiedCommit {
-            id: commit.id.to_string(),
-            subject: commit.subject.clone(),
-        });
+        let mut commits = Vec::new();
+        for commit in &report.commits {
+            if commit.paths.iter().any(|path| audience.hears_of(path)) {
+                commits.push(NotifiedCommit {
+                    id: commit.id.to_string(),
+                    subject: commit.subject.clone(),
+                });
+            }
+        }
+        if commits.is_empty() {
+            return None;
+        }
+        let pushes = report.plan.pushes();
         Some(Self::Update {
             branch: fetched.branch.clone(),
             before: fetched.commit.to_string(),
             after: last_pushed.id.to_string(),
-            commits: commits.collect(),
-            changes: image_changes(report.plan.pushes()),
+            commits,
+            changes: image_changes(pushes.filter(|entry| audience.hears_of(&entry.site.path))),
         })
     }
 
     /// An event for each open pull request whose number is above `last_notified`, the lowest first.
-    pub fn pull_requests_in(report: &Report, last_notified: u64) -> Vec<Self> {
+    pub fn pull_requests_in(report: &Report, audience: &Audience, last_notified: u64) -> Vec<Self> {
         let mut by_number = BTreeMap::new();
         for pull in &report.pull_requests {
             if pull.number > last_notified {
@@ -130,13 +157,15 @@ impl PassEvent {
                 by_number.insert(pull.number, opened);
             }
         }
-        let entries = report.plan.entries().iter();
-        for entry in entries.chain(report.plan.under_review()) {
+        for entry in audience.entries(report) {
             if let Some(pull) = &entry.pull_request
                 && let Some(opened) = by_number.get_mut(&pull.number)
             {
                 opened.entries.push(entry);
             }
+        }
+        if !audience.hears_everything() {
+            by_number.retain(|_, opened| !opened.entries.is_empty());
         }
         let to_event = |(number, opened): (u64, OpenedPullRequest)| Self::PullRequest {
             number,

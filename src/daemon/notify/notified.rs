@@ -2,11 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::audience::Audience;
 use super::failures::OngoingFailures;
+use super::holds::OngoingHolds;
 use super::notification::PassEvent;
 use crate::report::Report;
 
-/// What the receivers already know about one repository. Its `RepositoryNotifier` compares each
+/// What one audience already knows about one repository. Its `RepositoryNotifier` compares each
 /// report with this, and saves it as JSON in the state directory.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct NotifiedState {
@@ -14,25 +16,38 @@ pub struct NotifiedState {
     failures: OngoingFailures,
     /// The highest number that was notified. Forges count upwards, so a higher one is new.
     last_pull_request: u64,
+    #[serde(default, skip_serializing_if = "OngoingHolds::is_empty")]
+    holds: OngoingHolds,
 }
 
 impl NotifiedState {
     /// What the receivers will know once the report's events have been notified.
-    pub fn after(&self, report: &Report) -> Self {
+    pub fn after(&self, report: &Report, audience: &Audience) -> Self {
         let numbers = report.pull_requests.iter().map(|pull| pull.number);
         Self {
-            failures: self.failures.after(report),
+            failures: self.failures.after(report, audience),
+            holds: self.holds.after(report, audience),
             last_pull_request: numbers.fold(self.last_pull_request, u64::max),
         }
     }
 
     /// The events to notify for `report`, where `after` is the state [after](Self::after) it.
-    pub fn events_until(&self, after: &Self, report: &Report) -> Vec<PassEvent> {
+    pub fn events_until(
+        &self,
+        after: &Self,
+        report: &Report,
+        audience: &Audience,
+    ) -> Vec<PassEvent> {
         let mut events = Vec::new();
-        if let Some(update) = PassEvent::update_in(report) {
+        if let Some(update) = PassEvent::update_in(report, audience) {
             events.push(update);
         }
-        events.extend(PassEvent::pull_requests_in(report, self.last_pull_request));
+        events.extend(PassEvent::pull_requests_in(
+            report,
+            audience,
+            self.last_pull_request,
+        ));
+        events.extend(self.holds.new_in(report, audience));
         let begun = after.failures.missing_from(&self.failures);
         if !begun.is_empty() {
             events.push(PassEvent::Failure { failures: begun });
@@ -51,17 +66,17 @@ mod tests {
 
     use super::*;
     use crate::config::OwnConfig;
-    use crate::decide::PullLink;
+    use crate::decide::{Decision, HoldKind, Plan, PullLink};
     use crate::scan::Problem;
-    use crate::testing::{outage, plan, pod};
+    use crate::testing::{outage, plan, pod, survey};
 
     /// For each of the reports in turn, the events that it causes, in words.
     fn notified(reports: impl IntoIterator<Item = Report>) -> Vec<String> {
         let mut state = NotifiedState::default();
         let mut lines = Vec::new();
         for report in reports {
-            let after = state.after(&report);
-            let events = state.events_until(&after, &report);
+            let after = state.after(&report, &Audience::default());
+            let events = state.events_until(&after, &report, &Audience::default());
             let descriptions: Vec<String> = events.iter().map(describe).collect();
             lines.push(descriptions.join(", "));
             state = after;
@@ -75,6 +90,9 @@ mod tests {
             PassEvent::Recovery { failures } => format!("{} ended", failures[0].message),
             PassEvent::PullRequest { number, .. } => format!("#{number}"),
             PassEvent::Update { .. } => "update".into(),
+            PassEvent::Rollback { holds } | PassEvent::Hold { holds } => {
+                holds[0].kind.word().into()
+            }
         }
     }
 
@@ -164,6 +182,38 @@ mod tests {
         hidden.plan.problems = with_broken_file("other.yaml").plan.problems;
         let events = notified([with_site("app:1", "failed"), hidden]);
         assert_eq!(events[1], "typo began");
+    }
+
+    #[test]
+    fn a_hold_is_notified_once_even_across_an_outage_and_a_wait_never() {
+        let held = |kind: HoldKind| {
+            let survey = survey("[{name: all}]", &[("web.yaml", &pod(&["app:1"]))]);
+            Report {
+                plan: Plan::from_decisions(&survey, [Decision::held(kind, "so it is")]),
+                ..Report::default()
+            }
+        };
+        let reports = [
+            held(HoldKind::Key("minAge")),
+            held(HoldKind::Rollback),
+            held(HoldKind::Rollback),
+            with_site("app:1", "failed"),
+            held(HoldKind::Rollback),
+            held(HoldKind::Pause),
+            with_site("app:1", "current"),
+            held(HoldKind::Pause),
+        ];
+        let expected = [
+            "",
+            "rollback",
+            "",
+            "so it is began",
+            "so it is ended",
+            "pause",
+            "",
+            "pause",
+        ];
+        assert_eq!(notified(reports), expected);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Turns one repository's reports into notifications, and remembers on disk what has been notified.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -20,11 +21,13 @@ use crate::report::Report;
 pub struct RepositoryNotifier {
     repository: String,
     web_url: String,
-    /// Where the state is saved, so that a restart or the next `run --once` does not notify
+    /// What tells this repository's saved states from those of others.
+    identity: String,
+    /// Where the states are saved, so that a restart or the next `run --once` does not notify
     /// everything again. `None` if there is no state directory.
-    state_file: Option<PathBuf>,
-    /// `None` until the first report, when it is loaded from `state_file`.
-    state: Option<NotifiedState>,
+    state_folder: Option<PathBuf>,
+    /// By the key of their audience. Each is loaded from its file for the first report.
+    states: HashMap<String, NotifiedState>,
 }
 
 impl RepositoryNotifier {
@@ -32,54 +35,51 @@ impl RepositoryNotifier {
         Self {
             repository: repository.name.clone(),
             web_url: web_url(&repository.url),
-            state_file: state_file(config, repository),
-            state: None,
+            identity: format!("{}\n{}", repository.name, repository.url),
+            state_folder: config.state_dir().map(|folder| folder.join("notified")),
+            states: HashMap::new(),
         }
     }
 
     /// Queues a notification for each event in the report that has not been notified before.
     pub fn notify(&mut self, report: &Report, notifier: &Notifier) {
-        if !notifier.has_receivers() {
-            return;
+        for (key, audience) in notifier.audiences() {
+            let known = self.states.remove(&key).or_else(|| self.load(&key));
+            let before = known.unwrap_or_default();
+            let after = before.after(report, &audience);
+            for event in before.events_until(&after, report, &audience) {
+                let notification = Notification {
+                    repository: self.repository.clone(),
+                    url: self.web_url.clone(),
+                    time: Utc::now(),
+                    event,
+                };
+                notifier.send(notification, &audience);
+            }
+            if after != before
+                && let Some(path) = self.state_file(&key)
+                && let Err(error) = save(&path, &after)
+            {
+                tracing::warn!(
+                    "cannot note what was notified, so a restart repeats it: {error}; \
+                     check `stateDir`"
+                );
+            }
+            self.states.insert(key, after);
         }
-        let before = self
-            .state
-            .take()
-            .or_else(|| self.load())
-            .unwrap_or_default();
-        let after = before.after(report);
-        for event in before.events_until(&after, report) {
-            notifier.send(Notification {
-                repository: self.repository.clone(),
-                url: self.web_url.clone(),
-                time: Utc::now(),
-                event,
-            });
-        }
-        if after != before
-            && let Some(path) = &self.state_file
-            && let Err(error) = save(path, &after)
-        {
-            tracing::warn!(
-                "cannot note what was notified, so a restart repeats it: {error}; check `stateDir`"
-            );
-        }
-        self.state = Some(after);
     }
 
     /// `None` if no state was saved, or it cannot be read.
-    fn load(&self) -> Option<NotifiedState> {
-        let path = self.state_file.as_ref()?;
-        let json = std::fs::read(path).ok()?;
+    fn load(&self, audience_key: &str) -> Option<NotifiedState> {
+        let json = std::fs::read(self.state_file(audience_key)?).ok()?;
         serde_json::from_slice(&json).ok()
     }
-}
 
-fn state_file(config: &Config, repository: &Repository) -> Option<PathBuf> {
-    let identity = format!("{}\n{}", repository.name, repository.url);
-    let hash = hex::encode(digest(&SHA256, identity.as_bytes()));
-    let folder = config.state_dir()?.join("notified");
-    Some(folder.join(format!("{hash}.json")))
+    fn state_file(&self, audience_key: &str) -> Option<PathBuf> {
+        let identity = format!("{}{audience_key}", self.identity);
+        let hash = hex::encode(digest(&SHA256, identity.as_bytes()));
+        Some(self.state_folder.as_ref()?.join(format!("{hash}.json")))
+    }
 }
 
 /// Replaces the file in one step, so that a crash cannot leave half of it.

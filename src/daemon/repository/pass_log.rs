@@ -15,7 +15,11 @@ pub fn log(report: &Report, previous: &Report) {
     log_new_file_problems(report, previous);
     if report.plan.warnings != previous.plan.warnings {
         for warning in &report.plan.warnings {
-            tracing::warn!(path = warning.file, "{}", one_line(&warning.to_string()));
+            tracing::warn!(
+                path = warning.file.as_deref(),
+                "{}",
+                one_line(&warning.to_string())
+            );
         }
     }
     log_new_failures_and_holds(report, previous);

@@ -131,6 +131,7 @@ mod tests {
             commits: vec![Commit {
                 id: pushed,
                 subject: "Pin".into(),
+                paths: ["web.yaml".into()].into(),
             }],
             ..Report::default()
         };

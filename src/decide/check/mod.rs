@@ -52,6 +52,8 @@ pub enum Rule {
     MisspeltMarker,
     /// A glob of paths in the settings matches no file.
     UnmatchedGlob,
+    /// The operator's policies overrule a key of a `.tagpin.yaml`.
+    OverruledKey,
     /// A person has marked the site, and so expects something of it, but it is skipped.
     IdleMarker,
 }
@@ -61,7 +63,11 @@ impl Rule {
     pub fn is_warning(self) -> bool {
         matches!(
             self,
-            Self::MovedTag | Self::IdleMarker | Self::NotRendered | Self::UnmatchedGlob
+            Self::MovedTag
+                | Self::IdleMarker
+                | Self::NotRendered
+                | Self::UnmatchedGlob
+                | Self::OverruledKey
         )
     }
 }

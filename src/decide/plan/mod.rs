@@ -39,7 +39,7 @@ use super::health::{HealthBySite, HealthState};
 use super::{Decision, Mode};
 use crate::scan::{Problem, SiteId};
 use crate::survey::link::Prerequisite;
-use crate::survey::{Survey, UnmatchedGlob};
+use crate::survey::{Survey, Warning};
 
 /// Every site of one tree with its decision. The planner makes it, the publishing stages withdraw
 /// the updates that they cannot make, and `report` renders it.
@@ -50,7 +50,7 @@ pub struct Plan {
     /// The files that could not be scanned.
     pub problems: Vec<Problem>,
     /// The globs of paths that match no file.
-    pub warnings: Vec<UnmatchedGlob>,
+    pub warnings: Vec<Warning>,
     /// How many Helm releases may run default images that no entry is about.
     pub releases_not_looked_at: usize,
     mode: Mode,

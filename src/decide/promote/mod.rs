@@ -13,6 +13,7 @@ mod healthy;
 mod lowering;
 mod manual_edits;
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
@@ -24,7 +25,7 @@ use self::healthy::SourceHealth;
 use super::from_registry::{TagLookup, look_up_tag};
 use super::gates::{self, Candidate, GateResult, GateStatus, Origin};
 use super::search::Search;
-use super::{Decision, Facts, HoldKind, Missing, Outcome, SiteContext};
+use super::{Decision, Facts, HoldKind, Missing, Outcome, SiteContext, tags};
 use crate::config::Duration;
 use crate::config::promote::Promote;
 use crate::failure::Failure;
@@ -64,6 +65,23 @@ pub fn promotion_wait(settings: &Settings) -> Duration {
     let after = promote.and_then(|promote| promote.after);
     let min_age = settings.get(|policy| &policy.min_age).copied();
     after.max(min_age).unwrap_or(Duration::from_secs(0))
+}
+
+/// Holds a tag that a team's `promote` would take, but the operator's `tags` would not. Whether a
+/// site may go back to a lower tag is for `lowering` to say.
+fn check_operators_tags(candidate: &Candidate) -> Option<GateResult> {
+    let (rule, policy) = candidate.context.settings.tags_limiting_promotion()?;
+    let current = candidate.current.tag_or_latest();
+    let tag = &candidate.pin.tag;
+    if candidate.keeps_tag() || tags::compare(rule, tag, &current) == Some(Ordering::Less) {
+        return None;
+    }
+    let objection = tags::objection(rule, &current, tag)?;
+    let reason = format!(
+        "`tags` of the operator's policy {policy} rule out {tag} ({objection}); ask the operator \
+         to allow it"
+    );
+    Some(GateResult::new(GateStatus::Unsuitable, reason))
 }
 
 /// Tries the pin that the source holds and, with `allowSuperseded`, those that it held before.
@@ -294,6 +312,9 @@ impl<'a> Promotion<'a> {
         candidate: &Candidate,
         source_histories: &[&AnalysedHistory],
     ) -> Result<Option<GateResult>, Missing> {
+        if let Some(objection) = check_operators_tags(candidate) {
+            return Ok(Some(objection));
+        }
         if let Some(objection) = manual_edits::check(candidate, self, source_histories)? {
             return Ok(Some(objection));
         }

@@ -137,7 +137,11 @@ impl CommitBuilder<'_> {
                 .store
                 .commit(parent, &blobs, &settings.author, &message)?;
             let subject = message.lines().next().unwrap_or_default().into();
-            commits.push(Commit { id, subject });
+            let paths = updates
+                .iter()
+                .map(|entry| entry.site.path.clone())
+                .collect();
+            commits.push(Commit { id, subject, paths });
         }
         Ok(commits)
     }

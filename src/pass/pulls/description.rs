@@ -7,6 +7,7 @@ use super::group;
 use super::marker::{PullBody, fingerprint};
 use super::proposal::Proposal;
 use super::steps::DesiredContent;
+use crate::config::pulls::CODE_OWNERS;
 use crate::config::repository::Repository;
 use crate::decide::comparison;
 use crate::history::ObjectId;
@@ -90,7 +91,17 @@ fn requests_fingerprint(proposal: &Proposal) -> Option<String> {
     if labels.is_empty() && reviewers.is_empty() {
         return None;
     }
+    if reviewers.iter().any(|name| name == CODE_OWNERS) {
+        // Another file may have other owners.
+        let paths = changed_paths(proposal);
+        return Some(fingerprint(&(labels, reviewers, paths), FINGERPRINT_DIGITS));
+    }
     Some(fingerprint(&[labels, reviewers], FINGERPRINT_DIGITS))
+}
+
+pub fn changed_paths<'a>(proposal: &'a Proposal) -> BTreeSet<&'a str> {
+    let edits = proposal.edits.iter();
+    edits.map(|edit| &*edit.entry.site.path).collect()
 }
 
 /// Asks the registries how each of the proposal's images differs from the one that it replaces.

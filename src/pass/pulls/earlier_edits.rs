@@ -202,6 +202,11 @@ impl<'a> EarlierEdits<'a> {
         if entry.image().is_none() {
             return;
         }
+        // The settings that cannot be used may be those that asked for this pull request.
+        if entry.settings.stopped_by().is_some() {
+            self.has_unknown_edit = true;
+            return;
+        }
         if !is_blocked(entry) {
             // A file that does not parse can keep a site in another file from being understood.
             let is_skipped = matches!(entry.site.subject, Subject::Skipped { .. });

@@ -97,6 +97,7 @@ impl<'a> Reconciler<'a> {
             branches: &branches,
             comparisons: &mut cache.comparisons,
             fact_cache: context.fact_cache,
+            code_owners: Default::default(),
         };
         let updates: HashSet<SiteId> = self.plan.proposals().map(|entry| entry.site.id()).collect();
         let mut leftover_branches = pulls.withdrawn_branches.clone();

@@ -112,7 +112,9 @@ impl SiteHashes {
     fn add_review_hashes(&mut self, sites: &[(Arc<Site>, Arc<Settings>)]) {
         let mut counts: HashMap<_, usize> = HashMap::new();
         for (site, settings) in sites {
-            if settings.review().is_none() || site.default_pin().is_some() {
+            // A folder's `review` may be in the very file that has stopped it.
+            let may_have_review = settings.review().is_some() || settings.stopped_by().is_some();
+            if !may_have_review || site.default_pin().is_some() {
                 continue;
             }
             let image = site.subject.image().map(Reference::name);

@@ -174,6 +174,7 @@ impl GitRepository for FakeGit {
             commits.push(Commit {
                 id: object_id(world.commits() + writes.len()),
                 subject: String::new(),
+                paths: [entry.site.path.clone()].into(),
             });
         }
         *self.unpushed.lock().unwrap() = Some((base.parent, writes));

@@ -9,7 +9,7 @@ use crate::config::repository::Repository;
 use crate::history::ObjectId;
 use crate::outside::git::{self, Store};
 use crate::scan::{self, FileScan};
-use crate::survey::{OwnFiles, Rules, Survey, idle_pauses, unmatched_globs};
+use crate::survey::{OwnFiles, Rules, Survey};
 
 /// Scans one commit after another. The daemon keeps one for each repository, so that a pass reads
 /// only the files that have changed since the last pass.
@@ -43,10 +43,8 @@ impl ScannedCommit {
         let tree = CommitTree::new(store, self.commit, url);
         let files = self.files.iter().map(Arc::as_ref);
         let mut survey = Survey::new(files, &tree, Some(&own_config), rules, |_| true);
-        survey.warnings = unmatched_globs(&tree, &own_config, rules);
-        survey
-            .warnings
-            .extend(idle_pauses(&survey, &own_config, rules));
+        survey.warn_of_unmatched_globs(&tree, rules);
+        survey.warn_of_idle_pauses(rules);
         tree.finish()?;
         Ok(survey)
     }
@@ -72,10 +70,13 @@ impl CommitScanner {
 
     pub fn scan(&mut self, store: &Store, commit: ObjectId) -> Result<ScannedCommit, git::Error> {
         let mut wanted: Vec<(Box<str>, ObjectId)> = Vec::with_capacity(self.cache.len());
-        store.files(commit, |path, blob| {
-            if scan::wants(path) {
-                wanted.push((path.into(), blob));
+        let mut linked_settings = Vec::new();
+        store.files_and_links(commit, |path, blob| match blob {
+            Some(blob) if scan::wants(path) => wanted.push((path.into(), blob)),
+            None if scan::is_folder_settings(path) => {
+                linked_settings.push(Arc::new(scan::linked_settings(path)));
             }
+            _ => {}
         })?;
 
         // A new map leaves out the files that this commit no longer has.
@@ -95,6 +96,7 @@ impl CommitScanner {
             cache.insert(path, CachedScan { blob, scan });
         }
         self.cache = cache;
+        files.extend(linked_settings);
 
         let own_files = OwnFiles::read(|path| store.read_path(commit, path))?;
         Ok(ScannedCommit {

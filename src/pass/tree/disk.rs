@@ -14,9 +14,7 @@ use crate::outside::files;
 use crate::outside::git::checkout;
 use crate::scan::{self, FileScan, Problem};
 use crate::survey::tree::folder_prefix;
-use crate::survey::{
-    EarlierMarkers, OwnFiles, Rules, Survey, Tree, idle_pauses, is_included, unmatched_globs,
-};
+use crate::survey::{EarlierMarkers, Folders, OwnFiles, Rules, Survey, Tree};
 
 /// A tree on disk, and the parts of it that the user named on the command line.
 ///
@@ -36,6 +34,7 @@ pub struct Checkout {
 #[derive(Debug, Clone)]
 pub struct Exemptions {
     pub own_config: OwnConfig,
+    pub folders: Folders,
     pub markers: EarlierMarkers,
 }
 
@@ -136,16 +135,6 @@ impl Checkout {
             .any(|ancestor| self.named.contains(ancestor))
     }
 
-    /// Says of a path whether it is named, and not excluded.
-    pub fn scope<'a>(&'a self, rules: Rules<'a>) -> impl Fn(&str) -> bool + 'a {
-        // The survey reports a `.tagpin.yaml` that cannot be used, and then has nothing in scope.
-        let own_config = self.own_config().ok();
-        move |path| {
-            let own_config = own_config.as_ref();
-            self.is_named(path) && own_config.is_some_and(|own| is_included(path, own, rules))
-        }
-    }
-
     /// Finds the sites under the named paths. A file that cannot be read becomes a problem.
     pub fn survey(&self, rules: Rules) -> Survey {
         let listing = self.files();
@@ -156,12 +145,19 @@ impl Checkout {
         for path in listing.paths.iter().filter(|path| scan::wants(path)) {
             match self.scan(path) {
                 Ok(scan) => scans.push(scan),
+                Err(error) if scan::is_folder_settings(path) => {
+                    let cause = unreadable(path, &error).message;
+                    scans.push(scan::unusable_settings(path, &cause));
+                }
                 Err(error) if self.is_named(path) && scan::has_format(path) => {
                     problems.push(unreadable(path, &error));
                 }
                 // The user did not ask about this file, or its name suggests no images.
                 Err(_) => {}
             }
+        }
+        for path in &listing.linked_settings {
+            scans.push(scan::linked_settings(path));
         }
         for error in &listing.errors {
             problems.push(unreadable(".", error));
@@ -173,14 +169,17 @@ impl Checkout {
         };
         let is_named = |path: &str| self.is_named(path);
         let tree = self.tree(&listing);
-        let mut survey = Survey::new(&scans, &tree, Some(&own_config), rules, is_named);
+        let mut folders = Folders::of(&scans);
+        if let Some(exemptions) = &self.exemptions {
+            folders = folders.with_exemptions_of(&exemptions.folders);
+        }
+        let own_config = Some(&own_config);
+        let mut survey = Survey::with_folders(&scans, &tree, own_config, folders, rules, is_named);
         if self.reach == Reach::WholeTree {
-            survey.warnings = unmatched_globs(&tree, &own_config, rules);
+            survey.warn_of_unmatched_globs(&tree, rules);
         }
         if self.is_named("") {
-            survey
-                .warnings
-                .extend(idle_pauses(&survey, &own_config, rules));
+            survey.warn_of_idle_pauses(rules);
         }
         if let Some(exemptions) = &self.exemptions {
             survey = survey.with_markers(&exemptions.markers);

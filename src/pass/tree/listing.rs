@@ -6,6 +6,7 @@ use std::path::Path;
 use ignore::{DirEntry, Walk, WalkBuilder};
 
 use crate::outside::git::checkout;
+use crate::scan;
 
 /// How far below a root the listing looks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,6 +20,8 @@ pub enum Reach {
 pub struct FileListing {
     /// Relative to the root.
     pub paths: BTreeSet<String>,
+    /// The links that stand where the settings of a folder would.
+    pub linked_settings: Vec<String>,
     /// Why parts of the tree could not be listed.
     pub errors: Vec<ignore::Error>,
 }
@@ -42,9 +45,14 @@ impl FileListing {
     }
 
     fn add_if_file(&mut self, root: &Path, entry: &DirEntry) {
-        let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
-        if is_file && let Ok(relative) = entry.path().strip_prefix(root) {
-            self.paths.insert(relative.to_string_lossy().into_owned());
+        let Ok(relative) = entry.path().strip_prefix(root) else {
+            return;
+        };
+        let path = relative.to_string_lossy().into_owned();
+        if entry.file_type().is_some_and(|kind| kind.is_file()) {
+            self.paths.insert(path);
+        } else if entry.path_is_symlink() && scan::is_folder_settings(&path) {
+            self.linked_settings.push(path);
         }
     }
 }

@@ -17,6 +17,7 @@ use crate::decide::Outcome;
 use crate::decide::check::Rule;
 use crate::decide::deployed::Verdicts;
 use crate::scan::Problem;
+use crate::survey::WarningKind;
 use crate::text::{counted, one_line};
 
 /// One rule that a site or a file breaks. `check` prints each, and fails if any is an error.
@@ -69,8 +70,11 @@ impl Finding {
         }
         for warning in &plan.warnings {
             findings.push(Self {
-                rule: Rule::UnmatchedGlob,
-                path: warning.file.unwrap_or(".").into(),
+                rule: match warning.kind {
+                    WarningKind::UnmatchedGlob => Rule::UnmatchedGlob,
+                    WarningKind::OverruledKey => Rule::OverruledKey,
+                },
+                path: warning.file.as_deref().unwrap_or(".").into(),
                 line: None,
                 message: warning.to_string(),
             });
@@ -163,6 +167,7 @@ impl RuleInfo {
                 "The comment looks like a marker, but is none",
             ),
             Rule::UnmatchedGlob => ("unmatched-glob", "A glob of paths matches no file"),
+            Rule::OverruledKey => ("overruled-key", "The operator's policies overrule this key"),
             Rule::IdleMarker => (
                 "idle-marker",
                 "The marker marks nothing, or its site is skipped",

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{
     ChartSource, Deployer, Deployment, RemoteChart, Search, UnknownChart, in_tree, values_files,
 };
+use crate::config::Policies;
 use crate::config::chart::Chart;
 use crate::config::policy::Policy;
 use crate::scan::paths::{file_name, is_yaml, joined};
@@ -19,13 +20,10 @@ pub(super) fn of_named_files(
     others: &[Deployment],
     policies: &[Arc<Policy>],
 ) -> Vec<Deployment> {
-    let globs: Vec<_> = policies
-        .iter()
-        .filter_map(|policy| policy.paths.as_ref())
-        .collect();
-    if globs.is_empty() {
+    if policies.iter().all(|policy| policy.paths.is_none()) {
         return Vec::new();
     }
+    let policies = Policies::from(policies);
     let mut read: HashSet<&str> = HashSet::new();
     for deployment in others {
         read.insert(&deployment.path);
@@ -33,7 +31,7 @@ pub(super) fn of_named_files(
     }
     let mut deployments = Vec::new();
     for path in search.tree.paths_under("") {
-        let is_named = globs.iter().any(|globs| globs.matches(&path));
+        let is_named = policies.with_path(&path).next().is_some();
         if is_named && !read.contains(&*path) && may_be_values(search.tree, &path) {
             let unknown = UnknownChart("nothing in this repository deploys it".into());
             deployments.push(values_files::of_values_file(

@@ -30,8 +30,8 @@ use super::deployment::{self, Search};
 use super::inclusion::{Inclusions, Roots};
 use super::rendered::ChartAnswer;
 use super::{Tree, flux};
+use crate::config::Format;
 use crate::config::policy::Policy;
-use crate::config::{Format, ImageFields};
 use crate::image::{Name, Reference};
 use crate::scan::cross_file::CrossFileFact;
 use crate::scan::formats::helm::ImageMap;
@@ -101,9 +101,8 @@ pub fn link<'a>(
     files: impl IntoIterator<Item = &'a FileScan>,
     tree: &dyn Tree,
     chart_policies: &[Arc<Policy>],
-    image_fields: &[ImageFields],
+    mut roles: Roles,
 ) -> Inventory {
-    let mut roles = Roles::new(image_fields);
     let mut sites = Vec::new();
     let mut problems = Vec::new();
     let mut facts_by_file = Vec::new();
@@ -313,7 +312,12 @@ mod tests {
             scan("a.yaml", two_sites),
             scan("c.yaml", b"image: ["),
         ];
-        let inventory = link(&files, &crate::survey::Files::default(), &[], &[]);
+        let inventory = link(
+            &files,
+            &crate::survey::Files::default(),
+            &[],
+            Roles::default(),
+        );
 
         let describe = |site: &Arc<Site>| format!("{}:{} {}", site.path, site.line, site.format);
         let places: Vec<String> = inventory.sites.iter().map(describe).collect();

@@ -8,32 +8,55 @@ use std::sync::Arc;
 use crate::config::ImageFields;
 use crate::scan::cross_file::CrossFileFact;
 use crate::scan::formats::helm::is_values_file;
-use crate::scan::paths::is_yaml_or_json;
+use crate::scan::paths::{folder, folders_above, is_yaml_or_json};
 use crate::scan::{self, FileScan, Problem, Role, Site};
-use crate::survey::Tree;
 use crate::survey::deployment::{Deployment, ValuesPart};
+use crate::survey::{Folders, Tree};
 
 /// The role of each such file.
 #[derive(Debug, Default)]
 pub struct Roles {
     by_path: HashMap<Arc<str>, Arc<Role>>,
-    /// The role that every manifest has, which holds the `imageFields` alone.
-    common: Arc<Role>,
+    /// The role that every manifest in or below a folder has, which holds the `imageFields` alone.
+    /// Only the root and the folders whose own settings have that key are here.
+    common: HashMap<Box<str>, Arc<Role>>,
 }
 
 /// The scans of the files that have a role, by path.
 pub struct Rescans(BTreeMap<Arc<str>, FileScan>);
 
 impl Roles {
-    pub fn new(image_fields: &[ImageFields]) -> Self {
-        let common = Role {
+    /// `image_fields` are those for the whole tree.
+    pub fn new(image_fields: &[ImageFields], folders: &Folders) -> Self {
+        let mut roles = Self::default();
+        if !image_fields.is_empty() {
+            roles.set_common("", image_fields.to_vec());
+        }
+        for file in folders.all() {
+            if file.config.image_fields.is_empty() {
+                continue;
+            }
+            let mut fields = image_fields.to_vec();
+            for config in folders.above(&file.path) {
+                fields.extend_from_slice(&config.image_fields);
+            }
+            roles.set_common(folder(&file.path), fields);
+        }
+        roles
+    }
+
+    fn set_common(&mut self, folder: &str, image_fields: Vec<ImageFields>) {
+        let role = Role {
             image_fields: image_fields.into(),
             ..Role::default()
         };
-        Self {
-            by_path: HashMap::new(),
-            common: Arc::new(common),
-        }
+        self.common.insert(folder.into(), Arc::new(role));
+    }
+
+    /// `None` if no `imageFields` apply to the file.
+    fn common_role(&self, path: &str) -> Option<&Arc<Role>> {
+        let mut nearest_first = folders_above(path).rev();
+        nearest_first.find_map(|folder| self.common.get(folder))
     }
 
     /// Has the file scanned again if it mentions a kind that `imageFields` names.
@@ -41,10 +64,12 @@ impl Roles {
         let Some(kinds) = &file.kinds else {
             return;
         };
-        let mut entries = self.common.image_fields.iter();
-        if entries.any(|entry| kinds.contains(&entry.kind)) {
-            self.by_path
-                .insert(Arc::clone(&kinds.path), Arc::clone(&self.common));
+        let Some(common) = self.common_role(&kinds.path).cloned() else {
+            return;
+        };
+        let fields = &common.image_fields;
+        if fields.iter().any(|entry| kinds.contains(&entry.kind)) {
+            self.by_path.insert(Arc::clone(&kinds.path), common);
         }
     }
 
@@ -73,16 +98,16 @@ impl Roles {
     }
 
     fn role_of(&mut self, path: &Arc<str>) -> &mut Role {
-        let entry = self.by_path.entry(Arc::clone(path));
-        Arc::make_mut(entry.or_insert_with(|| Arc::clone(&self.common)))
+        let common = self.common_role(path).cloned().unwrap_or_default();
+        Arc::make_mut(self.by_path.entry(Arc::clone(path)).or_insert(common))
     }
 
     /// The role of any version of a file, even one that the tree no longer has.
     pub fn of_file(&self, path: &str) -> Option<&Arc<Role>> {
-        let has_common_role = !self.common.image_fields.is_empty() && is_yaml_or_json(path);
-        self.by_path
-            .get(path)
-            .or(has_common_role.then_some(&self.common))
+        match self.by_path.get(path) {
+            None if is_yaml_or_json(path) => self.common_role(path),
+            own_role => own_role,
+        }
     }
 
     pub fn scan_again(&self, tree: &dyn Tree) -> Rescans {

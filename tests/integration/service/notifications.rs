@@ -200,3 +200,37 @@ fn a_dead_receiver_delays_no_commit_and_no_other_receiver() {
     assert_eq!(daemon.exit_code(), Some(0));
     assert!(!daemon.log().contains("hidden"));
 }
+
+#[test]
+fn a_receiver_with_paths_hears_of_its_own_files_alone_and_of_each_hold_once() {
+    let recorder = Recorder::start();
+    let other = deployment("ghcr.io/acme/other:1");
+    let mut fleet = Fleet::new(&[("a/web.yaml", &deployment(APP)), ("b/web.yaml", &other)]);
+    let url = format!("{}/json/hidden", recorder.url);
+    fleet.settings["notify"] = json!([{"kind": "json", "url": url, "paths": ["a"]}]);
+    fleet.settings["stateDir"] = json!(fleet.world.folder(&[]));
+    fleet.once().exits(0);
+    fleet.registry.push("acme/other", "1", "new");
+    fleet.once().exits(0);
+    fleet.remote.commit(&[("b/.tagpin.yaml", "version: 2\n")]);
+    fleet.once().exits(1);
+    assert_eq!(events(&recorder), ["update"]);
+
+    let before = fleet.remote.read("a/web.yaml");
+    fleet.registry.push("acme/app", "stable", "bad");
+    fleet.once().exits(1);
+    fleet.remote.commit(&[("a/web.yaml", &before)]);
+    fleet.once().exits(1);
+    fleet.once().exits(1);
+    let pause = crate::teams::ours("pause: true");
+    fleet.remote.commit(&[("a/.tagpin.yaml", &pause)]);
+    fleet.once().exits(1);
+    fleet.once().exits(1);
+    assert_eq!(events(&recorder), ["update", "update", "rollback", "hold"]);
+    for message in recorder.at("/json/hidden") {
+        let text = message.json().to_string();
+        assert!(text.contains("a/web.yaml"), "{text}");
+        assert!(!text.contains("b/web.yaml"), "{text}");
+        assert!(!text.contains("acme/other"), "{text}");
+    }
+}

@@ -30,6 +30,19 @@ impl Store<'_> {
         commit: ObjectId,
         mut visit: impl FnMut(&str, ObjectId),
     ) -> Result<(), Error> {
+        self.files_and_links(commit, |path, blob| {
+            if let Some(blob) = blob {
+                visit(path, blob);
+            }
+        })
+    }
+
+    /// Like [`Self::files`], but links and submodules are visited too, with no blob.
+    pub fn files_and_links(
+        &self,
+        commit: ObjectId,
+        mut visit: impl FnMut(&str, Option<ObjectId>),
+    ) -> Result<(), Error> {
         let tree = self.tree_of(commit)?;
         self.visit_tree(tree, &mut WalkPosition::default(), &mut visit)
     }
@@ -38,16 +51,16 @@ impl Store<'_> {
         &self,
         tree: Oid,
         position: &mut WalkPosition,
-        visit: &mut impl FnMut(&str, ObjectId),
+        visit: &mut impl FnMut(&str, Option<ObjectId>),
     ) -> Result<(), Error> {
         position.check_limits()?;
         let bytes = self.read_object(tree, ObjectType::Tree)?;
         for entry in tree::entries(&bytes)? {
             position.enter(&entry.name);
             match entry.kind {
-                EntryKind::File => visit(position.path(), ObjectId::from(entry.id)),
+                EntryKind::File => visit(position.path(), Some(ObjectId::from(entry.id))),
                 EntryKind::Folder => self.visit_tree(entry.id, position, visit)?,
-                EntryKind::LinkOrSubmodule => {}
+                EntryKind::LinkOrSubmodule => visit(position.path(), None),
             }
             position.leave();
         }

@@ -4,14 +4,18 @@
 //! `propose` prepares a pull request that is to be opened or updated, and `run_steps` makes its
 //! writes. `withdraw` closes one, and `auto_merge` turns auto-merge on and off. This file leaves
 //! one as it is, and has the reads and writes that they all share. `error` says what can go wrong.
+//! `reviewers` finds whom to ask for a review.
 //!
 //! The order of the writes makes a crash between any two of them safe.
 
 mod auto_merge;
 mod error;
 mod propose;
+mod reviewers;
 mod run_steps;
 mod withdraw;
+
+use tokio::sync::OnceCell;
 
 pub use self::error::WriteError;
 use super::branch::Branches;
@@ -26,6 +30,7 @@ use crate::history::ObjectId;
 use crate::outside::forge::{self, Forge, Pull};
 use crate::outside::git::{PushOutcome, Tip};
 use crate::pass::FactCache;
+use crate::scan::code_owners::CodeOwners;
 
 /// Writes to the pull requests of one repository and to their branches, unless the pass is a dry
 /// run. The reconciler makes one for each pass, and calls it for each action.
@@ -39,6 +44,8 @@ pub struct PullWriter<'a> {
     pub branch_to_rebuild: Option<String>,
     pub comparisons: &'a mut ComparisonCache,
     pub fact_cache: &'a mut FactCache,
+    /// The base branch's `CODEOWNERS`, once a pull request has needed it.
+    pub code_owners: OnceCell<CodeOwners>,
 }
 
 /// What came of one pull request. The writer fills it in as it goes, so it is right even if a write

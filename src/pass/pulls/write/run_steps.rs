@@ -169,14 +169,14 @@ impl StepRunner<'_> {
     }
 
     async fn request_reviewers(&self, pull: &Pull) -> Result<(), WriteError> {
-        let reviewers = self.options.reviewers.as_deref().unwrap_or_default();
+        let reviewers = self.writer.reviewers(self.options, self.proposal).await?;
         if reviewers.is_empty() {
             return Ok(());
         }
         for warning in self
             .writer
             .forge()
-            .request_reviewers(pull, reviewers)
+            .request_reviewers(pull, &reviewers)
             .await?
         {
             tracing::warn!("{}: {warning}", pull.url);
