@@ -23,7 +23,7 @@ pub struct KnownSigners(BTreeMap<Name, Vec<SignerRecord>>);
 #[serde(rename_all = "camelCase")]
 struct SignerRecord {
     digest: Digest,
-    /// Without their refs. Once there are any, they never change.
+    /// Without their refs. None is ever removed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     signed_by: Vec<Identity>,
     /// Until when passes go on looking for a signature of an unsigned image.
@@ -116,7 +116,8 @@ impl KnownSigners {
             .find(|record| record.digest == *digest)
     }
 
-    /// Gives the digest's record. An earlier one stays, unless only the new one has signers.
+    /// Gives the digest's record. A new image needs the signature of every recorded signer, so adding
+    /// to an earlier record never lets more through.
     fn add(&mut self, image: &Name, new: SignerRecord) -> &mut SignerRecord {
         let records = self.0.entry(image.clone()).or_default();
         let Some(position) = records
@@ -126,8 +127,11 @@ impl KnownSigners {
             return records.push_mut(new);
         };
         let record = &mut records[position];
-        if record.signed_by.is_empty() && !new.signed_by.is_empty() {
-            *record = new;
+        if !new.signed_by.is_empty() {
+            record.signed_by.extend(new.signed_by);
+            record.signed_by.sort();
+            record.signed_by.dedup();
+            record.awaited_until = None;
         }
         record
     }
@@ -148,10 +152,11 @@ mod tests {
     fn a_recorded_signer_is_neither_removed_nor_replaced() {
         let ours = [identity("ours@a.example")];
         let mut known = KnownSigners::default();
-        for signers in [&[][..], &ours, &[], &[identity("theirs@a.example")]] {
+        let theirs = [identity("theirs@a.example")];
+        for signers in [&[][..], &theirs, &[], &ours, &theirs] {
             known.record(&app(), &digest("a"), signers, START);
         }
-        assert_eq!(known.of(&app(), &digest("a")), ours);
+        assert_eq!(known.of(&app(), &digest("a")), [ours, theirs].concat());
         assert!(!known.awaits(&app(), &digest("a")));
 
         let mut other_daemon = KnownSigners::default();

@@ -199,10 +199,7 @@ mod tests {
                 agreed.push(name);
             }
         }
-        #[expect(clippy::print_stdout, reason = "the count is this test's result")]
-        {
-            println!("{} cases agree", agreed.len());
-        }
+        println!("{} cases agree", agreed.len());
         assert!(!agreed.is_empty());
         assert_eq!(disagreed, [""; 0]);
     }
