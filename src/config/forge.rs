@@ -1,10 +1,11 @@
 //! A repository's `forge` and `auth.githubApp`: where and as whom its pull requests are opened.
 
+use std::fmt;
 use std::num::NonZeroU64;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::Secret;
 use super::http_url::{self, HttpUrlError};
@@ -13,7 +14,9 @@ use super::http_url::{self, HttpUrlError};
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Forge {
-    /// Which API it speaks.
+    /// Which forge it is, such as `gitlab`. It may be left out for Azure DevOps, github.com, gitlab.com,
+    /// codeberg.org and bitbucket.org, where `url` tells it.
+    #[schemars(with = "Option<Kind>")]
     pub kind: Kind,
     /// The root of the API, such as `https://git.acme.example/api/v4`. Default: its usual place on the host of `url`.
     pub api: Option<ApiUrl>,
@@ -28,7 +31,7 @@ impl Forge {
 }
 
 // The value of `forge.kind`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Kind {
     /// GitHub, or GitHub Enterprise Server.
@@ -38,6 +41,18 @@ pub enum Kind {
     /// Gitea or Forgejo.
     #[serde(alias = "forgejo")]
     Gitea,
+    /// Bitbucket Cloud, at bitbucket.org.
+    BitbucketCloud,
+    /// Bitbucket Data Center, which was called Bitbucket Server.
+    BitbucketDataCenter,
+    /// Azure DevOps Services, or Azure DevOps Server 2022.1 and later.
+    AzureDevOps,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.abilities().name)
+    }
 }
 
 /// The root of a forge's API: an HTTP URL with no login or query.

@@ -22,6 +22,7 @@
 #[macro_use]
 mod text_value;
 
+pub mod abilities;
 pub mod chart;
 pub mod commit;
 pub mod commit_template;

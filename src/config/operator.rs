@@ -212,6 +212,9 @@ impl Config {
 
     fn policy_mistakes(&self, policy: &Policy) -> Vec<Mistake> {
         let mut mistakes = policy.mistakes();
+        for repository in &self.repositories {
+            mistakes.extend(policy.mistakes_on_forge_of(repository));
+        }
         if let Some(health) = &policy.health {
             mistakes.extend(health.mistakes(&self.clusters));
         }

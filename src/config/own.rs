@@ -10,6 +10,7 @@ use super::glob::GlobError;
 use super::load::{self, Invalid};
 use super::nested::{climbing_glob, globs_inside};
 use super::policy::Policy;
+use super::repository::Repository;
 use super::{Glob, Globs, ImageFields, Mistake, Origin, Policies};
 
 /// A `.tagpin.yaml`, which governs its own folder and all below it. Anyone who can commit can write it, so it names
@@ -35,6 +36,9 @@ pub struct OwnConfig {
     // `None` if there is no file.
     #[serde(skip)]
     path: Option<Arc<str>>,
+    /// The file's content, which gives a line to a mistake that only a certain forge makes one.
+    #[serde(skip)]
+    bytes: Arc<[u8]>,
 }
 
 impl OwnConfig {
@@ -62,9 +66,11 @@ impl OwnConfig {
             let origin = Origin::Root { file: path.into() };
             config.policies = config.policies.with_origin(&origin).as_slice().into();
             config.path = Some(path.into());
+            config.bytes = bytes.into();
             return Ok(config);
         };
-        let config: Self = load::parse(path, bytes, None, Self::mistakes_in_folder)?;
+        let mut config: Self = load::parse(path, bytes, None, Self::mistakes_in_folder)?;
+        config.bytes = bytes.into();
         config
             .inside(folder, path)
             .map_err(|error| Invalid::whole_file(path, error.to_string()))
@@ -107,6 +113,19 @@ impl OwnConfig {
             policies: self.policies.with_exemptions_of(&earlier.policies),
             ..self.clone()
         }
+    }
+
+    /// Fails if the file has a key that the forge of `repository` cannot honour.
+    pub fn check_forge_of(&self, repository: &Repository) -> Result<(), Invalid> {
+        let mistakes = |config: &Self| {
+            Mistake::in_each("policies", &config.policies, |policy| {
+                policy.mistakes_on_forge_of(repository)
+            })
+        };
+        if mistakes(self).is_empty() {
+            return Ok(());
+        }
+        load::parse(self.path(), &self.bytes, None, mistakes).map(drop)
     }
 
     fn mistakes_in_folder(&self) -> Vec<Mistake> {

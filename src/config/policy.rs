@@ -15,6 +15,7 @@ use super::health::HealthRule;
 use super::mistake::is_one_line_name;
 use super::promote::Promote;
 use super::pulls::PullRequest;
+use super::repository::Repository;
 use super::review::Review;
 use super::signature::{BuiltFrom, Signer, SignerRule};
 use super::tags::Tags;
@@ -309,6 +310,22 @@ impl Policy {
             )];
         }
         self.mistakes()
+    }
+
+    /// The keys that the forge of `repository` cannot honour, if the policy applies there.
+    pub(super) fn mistakes_on_forge_of(&self, repository: &Repository) -> Vec<Mistake> {
+        let (Some(options), Some(forge)) = (&self.pull_request, &repository.forge) else {
+            return Vec::new();
+        };
+        let name = &repository.name;
+        if let Some(selected) = &self.repositories
+            && !selected.matches(name)
+        {
+            return Vec::new();
+        }
+        let advice = format!(", or keep the policy from {name:?} with `repositories`");
+        let mistakes = forge.kind.abilities().mistakes_in(options, &advice);
+        Mistake::all_under("pullRequest", mistakes)
     }
 
     fn signers(&self) -> &[Signer] {

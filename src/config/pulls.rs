@@ -18,14 +18,15 @@ pub const CODE_OWNERS: &str = "CODEOWNERS";
 pub struct PullRequest {
     /// Which updates share a pull request. Default: `image`.
     pub group: Option<Grouping>,
-    /// Labels to add. Those that the forge lacks are created.
+    /// Labels to add, such as `[images]`. Those that the forge lacks are created. Bitbucket has no labels.
     pub labels: Option<Vec<String>>,
     /// Who is asked for a review: user names, `organisation/team`, or `CODEOWNERS` for the owners of the changed
-    /// files. Default: nobody.
+    /// files. Bitbucket Cloud takes account IDs, and Azure DevOps takes email addresses or `project/team`.
+    /// Default: nobody.
     pub reviewers: Option<Vec<String>>,
     /// Opens it as a draft.
     pub draft: Option<bool>,
-    /// Has the forge merge it once the branch's required checks and reviews pass.
+    /// Has the forge merge it once the branch's required checks and reviews pass. Bitbucket Cloud cannot do this.
     pub auto_merge: Option<bool>,
     /// How many pull requests with these settings may be open; further updates are held. Default: 10.
     pub max_open: Option<NonZeroUsize>,
@@ -78,8 +79,8 @@ fn label_mistakes(label: &str) -> Vec<Mistake> {
 
 fn reviewer_mistakes(reviewer: &str) -> Vec<Mistake> {
     let is_valid = match reviewer.split_once('/') {
-        Some((organisation, team)) => is_account_name(organisation) && is_account_name(team),
-        None => is_account_name(reviewer),
+        Some((organisation, team)) => may_name_reviewer(organisation) && may_name_reviewer(team),
+        None => may_name_reviewer(reviewer),
     };
     if is_valid {
         return Vec::new();
@@ -87,6 +88,13 @@ fn reviewer_mistakes(reviewer: &str) -> Vec<Mistake> {
     vec![Mistake::here(
         "write a user's name or `organisation/team`, with no `@`",
     )]
+}
+
+/// Whether any forge could know this name. [`super::abilities`] has the rules of each forge.
+fn may_name_reviewer(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_alphanumeric() || "-_.@+:{} ".contains(c);
+    let is_blank = name.trim().is_empty();
+    !is_blank && !name.starts_with('@') && name.chars().all(is_allowed)
 }
 
 pub fn is_account_name(name: &str) -> bool {

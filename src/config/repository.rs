@@ -6,8 +6,9 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::abilities::GitLogin;
 use super::commit::Commit;
-use super::forge::Forge;
+use super::forge::{Forge, Kind};
 use super::mistake::is_one_line_name;
 use super::remote::{self, Auth, Branch, PushOption, Url};
 use super::{Glob, Globs, Mistake, Schedule};
@@ -59,6 +60,23 @@ impl Repository {
             return NonZeroUsize::new(MOST_APP_COMMITS);
         }
         self.max_changes
+    }
+
+    /// The forge that holds the repository, if the config or the URL tells it.
+    pub fn forge_kind(&self) -> Option<Kind> {
+        match &self.forge {
+            Some(forge) => Some(forge.kind),
+            None if self.auth.github_app.is_some() => Some(Kind::Github),
+            None => self.url.known_forge(),
+        }
+    }
+
+    /// How the git server takes a token over HTTP.
+    pub fn git_login(&self) -> GitLogin {
+        match self.forge_kind() {
+            Some(kind) => kind.abilities().git_login,
+            None => GitLogin::Password,
+        }
     }
 
     /// Makes a relative local `url` or `knownHosts` path start at the config file's folder. The

@@ -33,8 +33,10 @@ pub struct RejectedPin {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Closing {
     pub time: Option<DateTime<Utc>>,
-    /// The person's user name. Only GitLab lists it.
+    /// The person's user name. GitHub and Gitea do not list it.
     pub by: Option<String>,
+    /// The comment that undoes the refusal, on a forge that cannot reopen a pull request.
+    pub reopen_comment: Option<&'static str>,
 }
 
 /// What a rejected pin would have replaced.
@@ -94,11 +96,13 @@ impl RejectedPin {
         }
     }
 
-    fn remedy(&self) -> &'static str {
+    fn remedy(&self) -> String {
         if self.was_left_out {
-            "commit it yourself"
-        } else {
-            "reopen that"
+            return "commit it yourself".into();
+        }
+        match self.closing.reopen_comment {
+            Some(comment) => format!("comment `{comment}` on that"),
+            None => "reopen that".into(),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::config::policy::Policy;
+use crate::config::repository::Repository;
 use crate::config::{Origin, OwnConfig};
 use crate::scan::{self, FileScan, FolderConfig, Problem, paths};
 
@@ -48,6 +49,27 @@ impl Folders {
         let cause = "there is a .tagpin.yaml too; merge the two files into one";
         for problem in scan::unusable_settings(&path, cause).problems {
             self.stop(&problem);
+            self.problems.push(problem);
+        }
+    }
+
+    /// Stops each folder whose settings have a key that the forge of `repository` cannot honour.
+    pub(super) fn stop_unfit_for_forge_of(&mut self, repository: &Repository) {
+        let mut problems = Vec::new();
+        for file in self.all() {
+            let Err(invalid) = file.config.check_forge_of(repository) else {
+                continue;
+            };
+            for mistake in invalid.mistakes {
+                for mut problem in scan::unusable_settings(&file.path, &mistake.message).problems {
+                    problem.line = mistake.line;
+                    problems.push(problem);
+                }
+            }
+        }
+        for problem in problems {
+            self.stop(&problem);
+            self.configs.remove(paths::folder(&problem.path));
             self.problems.push(problem);
         }
     }

@@ -123,12 +123,18 @@ impl Survey {
         files: impl IntoIterator<Item = &'a FileScan>,
         tree: &dyn Tree,
         own_config: Option<&OwnConfig>,
-        folders: Folders,
+        mut folders: Folders,
         rules: Rules,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Self {
         let no_file = OwnConfig::default();
         let own_config = own_config.unwrap_or(&no_file);
+        if let Some(repository) = rules.repository {
+            if let Err(invalid) = own_config.check_forge_of(repository) {
+                return Self::of_problems(own_files::problems_of(&invalid));
+            }
+            folders.stop_unfit_for_forge_of(repository);
+        }
         let repository_name = rules.repository.map(|entry| entry.name.as_str());
         let selector = Selector::new(own_config, folders, rules.policies, repository_name);
         let folders = Arc::clone(&selector.folders);

@@ -1,6 +1,6 @@
 //! Makes a tree's own settings from its `.tagpin.yaml` or `.tagpin.yml`.
 
-use crate::config::OwnConfig;
+use crate::config::{Invalid, OwnConfig};
 use crate::scan::Problem;
 
 /// The bytes of a tree's settings under each of their two names. `None` is a missing file.
@@ -35,12 +35,15 @@ impl OwnFiles {
 }
 
 fn parse(path: &str, bytes: &[u8]) -> Result<OwnConfig, Vec<Problem>> {
-    OwnConfig::parse(path, bytes).map_err(|invalid| {
-        let mistakes = invalid.mistakes.iter();
-        mistakes
-            .map(|mistake| problem(path, mistake.line, &mistake.message))
-            .collect()
-    })
+    OwnConfig::parse(path, bytes).map_err(|invalid| problems_of(&invalid))
+}
+
+/// The mistakes in the root's own settings, as problems that stop the whole repository.
+pub(super) fn problems_of(invalid: &Invalid) -> Vec<Problem> {
+    let mistakes = invalid.mistakes.iter();
+    mistakes
+        .map(|mistake| problem(&invalid.file, mistake.line, &mistake.message))
+        .collect()
 }
 
 fn problem(path: &str, line: Option<u32>, message: &str) -> Problem {

@@ -191,6 +191,9 @@ fn each_forge_is_tried_without_a_write_and_a_missing_permission_is_named() {
         (Kind::GitHub, "`Pull requests: read`"),
         (Kind::GitLab, "`api` scope"),
         (Kind::Gitea, "`write:repository`"),
+        (Kind::BitbucketCloud, "`Pull requests: Write`"),
+        (Kind::BitbucketDataCenter, "`Repository write`"),
+        (Kind::Azure, "`Code (Read & write)`"),
     ] {
         let mut fleet = fleet();
         let forge = kind.start(&fleet.world, &[("web.yaml", &deployment(APP))]);
@@ -199,6 +202,9 @@ fn each_forge_is_tried_without_a_write_and_a_missing_permission_is_named() {
         assert_eq!(checks(&ran), ["ok repository", "ok forge", "ok registry"]);
         forge.front().fail("GET fleet", 1, Fault::Status(403));
         forge.front().fail("GET /pulls", 1, Fault::Status(403));
+        forge
+            .front()
+            .fail("GET /pullrequests", 1, Fault::Status(403));
         let ran = doctor(&fleet).exits(1).says(permission);
         assert_eq!(checks(&ran)[1], "failed forge");
         assert_eq!(forge.front().writes(), 0);

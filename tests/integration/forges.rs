@@ -14,10 +14,7 @@ use crate::support::gitea::Project;
 use crate::support::process::{Process, until};
 use crate::support::world::{Ran, World, deployment};
 
-/// The pattern that fits every request to a forge.
-const ANY_REQUEST: &str = " ";
-
-/// The forges that are faked. Gitea is real.
+/// The fakes that are asked who the user is once for each listing.
 const FAKES: [Kind; 2] = [Kind::GitHub, Kind::GitLab];
 
 /// A manifest whose image has an update, under a policy that publishes by pull request. Each test
@@ -98,19 +95,20 @@ impl ForgeSetup {
 
 /// The end of the API path at which a forge takes comments.
 fn comments_path(kind: Kind) -> &'static str {
-    if kind == Kind::GitLab {
-        "/notes"
-    } else {
-        "/comments"
+    match kind {
+        Kind::GitLab => "/notes",
+        Kind::Azure => "/threads",
+        _ => "/comments",
     }
 }
 
 /// The end of the API path at which a forge lists and opens pull requests.
 fn pulls_path(kind: Kind) -> &'static str {
-    if kind == Kind::GitLab {
-        "/merge_requests"
-    } else {
-        "/pulls"
+    match kind {
+        Kind::GitLab => "/merge_requests",
+        Kind::BitbucketCloud | Kind::Azure => "/pullrequests",
+        Kind::BitbucketDataCenter => "/pull-requests",
+        Kind::GitHub | Kind::Gitea => "/pulls",
     }
 }
 
@@ -192,24 +190,15 @@ fn a_listing_that_cannot_be_finished_opens_nothing() {
 }
 
 #[test]
-fn a_short_rate_limit_is_waited_out_and_a_long_one_ends_the_asking() {
-    for kind in FAKES {
-        let setup = ForgeSetup::new();
-        let forge = Fake::start(kind, &setup.world, &setup.files());
-        forge.front().fail(ANY_REQUEST, 99, Fault::RateLimit(600));
-        setup.once(&forge.entry()).exits(1).says("rate limit");
-        assert_eq!(forge.front().count(ANY_REQUEST), 1);
-
-        forge.front().fail(ANY_REQUEST, 0, Fault::RateLimit(600));
-        forge.front().fail("POST ", 1, Fault::RateLimit(1));
-        setup.once(&forge.entry()).exits(0);
-        assert_eq!(forge.open_pulls().len(), 1);
-    }
-}
-
-#[test]
 fn a_write_whose_answer_is_lost_is_not_made_twice() {
-    for kind in [Kind::GitHub, Kind::GitLab, Kind::Gitea] {
+    for kind in [
+        Kind::GitHub,
+        Kind::GitLab,
+        Kind::Gitea,
+        Kind::BitbucketCloud,
+        Kind::BitbucketDataCenter,
+        Kind::Azure,
+    ] {
         let setup = ForgeSetup::new();
         let forge = kind.start(&setup.world, &setup.files());
         let create = format!("POST {}", pulls_path(kind));
@@ -283,7 +272,13 @@ fn a_workflows_token_which_is_no_users_still_finds_its_own_pull_request() {
 
 #[test]
 fn auto_merge_is_declined_where_no_check_would_hold_it_back() {
-    for kind in [Kind::GitHub, Kind::GitLab, Kind::Gitea] {
+    for kind in [
+        Kind::GitHub,
+        Kind::GitLab,
+        Kind::Gitea,
+        Kind::BitbucketDataCenter,
+        Kind::Azure,
+    ] {
         let mut setup = ForgeSetup::new();
         setup.pull_request = json!({"autoMerge": true});
         let forge = kind.start(&setup.world, &setup.files());

@@ -6,9 +6,12 @@
 //! promotion, [`people`] for approvals and refusals, and [`edges`] for failures, limits and the
 //! other cases. [`auto_merge`] has what a base's rules mean for merging. [`review`] has updates that wait
 //! for a person, and [`release_notes`] what a body quotes of their publisher.
+//! [`trouble`] puts every forge through crashes, rate limits and long lists, and [`differences`] has
+//! what only Bitbucket or Azure DevOps does.
 
 mod auto_merge;
 mod contract;
+mod differences;
 mod edges;
 mod edited_branches;
 mod edited_tags;
@@ -18,6 +21,7 @@ mod people;
 mod release_notes;
 mod review;
 mod teams;
+mod trouble;
 
 use serde_json::{Value, json};
 

@@ -4,7 +4,9 @@
 //! large. `pruning` turns the tree into a typed config and collects the mistakes, which `reword`
 //! puts into a user's words, with an example from `map_form` where a map is wanted. `invisible` finds
 //! characters that only look like a space. `invalid` is the error that lists the mistakes.
+//! `forge_kinds` fills in a `forge.kind` that the URL implies.
 
+mod forge_kinds;
 mod invalid;
 mod invisible;
 mod map_form;
@@ -52,6 +54,7 @@ pub fn parse<T: DeserializeOwned>(
     }
     if let Some(folder) = folder {
         anchor_paths(&mut root, folder);
+        forge_kinds::fill_in(&mut root);
     }
     let warnings = blank_policy_keys(&root);
 

@@ -5,7 +5,8 @@ mod tests;
 
 use super::{Address, Auth, Url};
 use crate::config::Mistake;
-use crate::config::forge::{Forge, Kind};
+use crate::config::abilities::GitLogin;
+use crate::config::forge::Forge;
 use crate::config::loopback::is_plain_http_beyond_loopback;
 
 /// The keys of a repository entry that say how its remote and its forge are reached. It exists to
@@ -80,7 +81,11 @@ impl Access<'_> {
                 "the App gets its own token; remove this or `token`",
             ));
         }
-        if has_app && self.forge.is_some_and(|forge| forge.kind != Kind::Github) {
+        if has_app
+            && self
+                .forge
+                .is_some_and(|forge| !forge.kind.abilities().has_apps)
+        {
             mistakes.push(Mistake::at(
                 "auth.githubApp",
                 "only GitHub has Apps; use `token`",
@@ -148,13 +153,23 @@ impl Access<'_> {
                 "a user name alone does nothing; put the password in `token`, or remove this",
             ));
         }
-        if self.url.user().is_some_and(|in_url| in_url != username) {
+        let is_another_user = self.url.user().is_some_and(|in_url| in_url != username);
+        if is_another_user && !self.is_for_api_alone(username) {
             mistakes.push(Mistake::at(
                 "auth.username",
                 "`url` names another user; remove one of the two",
             ));
         }
         mistakes
+    }
+
+    /// Whether the name is an email address that the forge's API needs, and its git server refuses.
+    fn is_for_api_alone(&self, username: &str) -> bool {
+        let Some(forge) = self.forge else {
+            return false;
+        };
+        let git_login = forge.kind.abilities().git_login;
+        username.contains('@') && matches!(git_login, GitLogin::FixedUser { .. })
     }
 
     /// The clone URL, if it is an `http://` or `https://` one.

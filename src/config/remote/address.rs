@@ -73,8 +73,15 @@ impl Url {
             (Address::Ssh(ours), Address::Ssh(theirs)) => ours.port == theirs.port,
             _ => true,
         };
-        ports_agree
-            && self.address.host() == other.host()
+        if !ports_agree {
+            return false;
+        }
+        if let (Ok(ours), Ok(theirs)) = (self.on_forge(), parsed.url.on_forge())
+            && ours.is_other_form_of(&theirs)
+        {
+            return true;
+        }
+        self.address.host() == other.host()
             && self.address.comparable_path() == other.comparable_path()
     }
 }
@@ -211,6 +218,22 @@ mod tests {
         ] {
             assert!(text.parse::<Url>().is_err(), "{text:?}");
         }
+    }
+
+    #[test]
+    fn azure_and_bitbucket_data_center_have_other_paths_for_ssh() {
+        let on_azure = url("https://acme@dev.azure.com/acme/My%20Shop/_git/fleet");
+        for other in [
+            "git@ssh.dev.azure.com:v3/acme/My%20Shop/fleet",
+            "acme@vs-ssh.visualstudio.com:v3/acme/My%20Shop/fleet",
+            "https://acme.visualstudio.com/DefaultCollection/My%20Shop/_git/fleet",
+        ] {
+            assert!(on_azure.same_repository(other), "{other}");
+        }
+        assert!(!on_azure.same_repository("git@ssh.dev.azure.com:v3/other/My%20Shop/fleet"));
+        let on_data_center = url("ssh://git@h:7999/ops/fleet.git");
+        assert!(on_data_center.same_repository("https://h/bitbucket/scm/OPS/fleet.git"));
+        assert!(!on_data_center.same_repository("https://h/group/ops/fleet.git"));
     }
 
     #[test]

@@ -18,6 +18,7 @@ pub struct Auth {
     /// A GitHub App to log in as, in place of `token`.
     pub github_app: Option<GithubApp>,
     /// The user to log in as. Default: the one in `url`, or else `x-access-token` for HTTPS and `git` for SSH.
+    /// With an API token of Bitbucket Cloud, give the account's email address.
     pub username: Option<String>,
     /// A private key with no passphrase, for SSH. Default: the SSH agent, then the usual keys in `~/.ssh`.
     pub ssh_key: Option<Secret>,

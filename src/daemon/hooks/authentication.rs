@@ -14,6 +14,8 @@ use super::body::payload;
 use super::header_text;
 
 const GITHUB_HEADER: &str = "x-hub-signature-256";
+/// GitHub sends this too, but with a SHA-1 signature, which does not count.
+const BITBUCKET_HEADER: &str = "x-hub-signature";
 const GITEA_HEADER: &str = "x-gitea-signature";
 /// The header of the Standard Webhooks scheme, which GitLab's signing tokens use.
 const STANDARD_HEADER: &str = "webhook-signature";
@@ -64,20 +66,27 @@ fn password_or_token(authorization: &[u8]) -> Option<Vec<u8>> {
 
 /// True if the request has a signature, whether right or wrong.
 pub fn has_signature(headers: &HeaderMap) -> bool {
-    [GITHUB_HEADER, GITEA_HEADER, STANDARD_HEADER]
-        .into_iter()
-        .any(|name| headers.contains_key(name))
+    [
+        GITHUB_HEADER,
+        BITBUCKET_HEADER,
+        GITEA_HEADER,
+        STANDARD_HEADER,
+    ]
+    .into_iter()
+    .any(|name| headers.contains_key(name))
 }
 
 /// True if one of the request's signatures was made of this body, with this secret.
 pub fn is_signed_with(secret: &str, headers: &HeaderMap, body: &[u8]) -> bool {
-    verify_github(secret, headers, body)
+    verify_prefixed(secret, header_text(headers, GITHUB_HEADER), body)
+        || verify_prefixed(secret, header_text(headers, BITBUCKET_HEADER), body)
         || verify_gitea(secret, headers, body)
         || verify_standard(secret, headers, body)
 }
 
-fn verify_github(secret: &str, headers: &HeaderMap, body: &[u8]) -> bool {
-    if let Some(header) = header_text(headers, GITHUB_HEADER)
+/// GitHub and Bitbucket write `sha256=` before the signature.
+fn verify_prefixed(secret: &str, header: Option<&str>, body: &[u8]) -> bool {
+    if let Some(header) = header
         && let Some(encoded) = header.strip_prefix("sha256=")
         && let Ok(signature) = hex::decode(encoded)
     {
@@ -194,6 +203,7 @@ mod tests {
         let prefixed = format!("sha256={SIGNATURE}");
         for header in [
             (GITHUB_HEADER, prefixed.as_str()),
+            (BITBUCKET_HEADER, prefixed.as_str()),
             (GITEA_HEADER, SIGNATURE),
         ] {
             let headers = headers(&[header]);

@@ -1,10 +1,9 @@
-//! Reads the push events of GitHub, GitLab and Gitea, and finds the repositories that they mean.
-
-use serde::Deserialize;
+//! Finds the repositories and branches that a forge's event means.
 
 use super::Event;
-use super::body::require_json;
+use super::git_events::{self, GitEvent};
 use super::refusal::Refusal;
+use crate::config::forge::Kind;
 use crate::config::remote::{Address, Url};
 use crate::config::repository::Repository;
 use crate::daemon::refresh::RefreshRequest;
@@ -13,30 +12,6 @@ const MAX_URL_BYTES: usize = 2048;
 const NOT_A_BRANCH_PUSH: &str = "this is not a push to a branch";
 const NO_SUCH_REPOSITORY: &str =
     "no repository has this URL and branch; `?repository=NAME` names one outright";
-
-/// The fields of a push event that matter here.
-#[derive(Deserialize)]
-struct PushEvent {
-    /// The ref that was pushed to, such as `refs/heads/main`.
-    #[serde(rename = "ref")]
-    reference: String,
-    /// The commit that the ref now points to.
-    after: Option<String>,
-    repository: Option<RepositoryUrls>,
-    /// GitLab's word for the repository.
-    project: Option<RepositoryUrls>,
-}
-
-/// The first three are GitHub's and Gitea's fields, and the others are GitLab's.
-#[derive(Deserialize)]
-struct RepositoryUrls {
-    clone_url: Option<String>,
-    ssh_url: Option<String>,
-    html_url: Option<String>,
-    git_http_url: Option<String>,
-    git_ssh_url: Option<String>,
-    web_url: Option<String>,
-}
 
 /// Reads an event that was sent to `/hooks/git`. `event_type` is what the forge's header calls it.
 ///
@@ -48,28 +23,21 @@ pub fn read(
     named_repository: Option<&str>,
     repositories: &[Repository],
 ) -> Result<Event, Refusal> {
-    let may_be_push = matches!(event_type, None | Some("push" | "Push Hook"));
-    if !may_be_push {
-        require_json(json)?;
+    let event = git_events::parse(event_type, json)?;
+    if event.branches.is_empty() {
         return Ok(Event::Ignored(NOT_A_BRANCH_PUSH));
     }
-    let push: PushEvent = serde_json::from_slice(json).map_err(Refusal::not_json)?;
-    let Some(branch) = push.reference.strip_prefix("refs/heads/") else {
-        return Ok(Event::Ignored(NOT_A_BRANCH_PUSH));
-    };
-
-    let urls = push.urls();
-    let commit = push.after.as_deref();
     let mut request = RefreshRequest::default();
     for repository in repositories {
         let is_meant = match named_repository {
             Some(name) => name == repository.name,
-            None => urls
-                .iter()
-                .any(|url| is_same_repository(&repository.url, url)),
+            None => is_about(&event, repository),
         };
-        if is_meant && may_follow_branch(repository, branch) {
-            request.merge(RefreshRequest::push(&repository.name, branch, commit));
+        for branch in &event.branches {
+            if is_meant && may_follow_branch(repository, &branch.name) {
+                let commit = branch.commit.as_deref();
+                request.merge(RefreshRequest::push(&repository.name, &branch.name, commit));
+            }
         }
     }
     if request.is_empty() {
@@ -78,21 +46,19 @@ pub fn read(
     Ok(Event::Push(request))
 }
 
-impl PushEvent {
-    /// Every URL that the event gives for its repository, less any that is too long.
-    fn urls(&self) -> Vec<&String> {
-        let mut all = Vec::new();
-        for urls in self.repository.iter().chain(&self.project) {
-            all.extend(&urls.clone_url);
-            all.extend(&urls.ssh_url);
-            all.extend(&urls.html_url);
-            all.extend(&urls.git_http_url);
-            all.extend(&urls.git_ssh_url);
-            all.extend(&urls.web_url);
-        }
-        all.retain(|url| url.len() <= MAX_URL_BYTES);
-        all
+fn is_about(event: &GitEvent, repository: &Repository) -> bool {
+    if let Some(path) = &event.project_and_name {
+        // A repository that only pushes need not name its forge.
+        let kind = repository.forge_kind();
+        let may_be_there = kind.is_none_or(|kind| kind == Kind::BitbucketDataCenter);
+        let address = repository.url.on_forge();
+        return may_be_there
+            && address.is_ok_and(|address| {
+                path.eq_ignore_ascii_case(&format!("{}/{}", address.owner, address.name))
+            });
     }
+    let mut urls = event.urls.iter().filter(|url| url.len() <= MAX_URL_BYTES);
+    urls.any(|url| is_same_repository(&repository.url, url))
 }
 
 /// A repository with no `branch` in the config follows the remote's default, which may be any.
@@ -129,13 +95,17 @@ mod tests {
     const REPOSITORIES: &str = "
         - {name: any, url: 'git@git.example:Acme/Fleet.git'}
         - {name: next, url: 'https://git.example/acme/fleet', branch: next}
-        - {name: inner, url: 'https://gitea.internal/acme/fleet'}";
+        - {name: inner, url: 'https://gitea.internal/acme/fleet'}
+        - {name: cloud, url: 'git@bitbucket.org:acme/shop.git', branch: main}
+        - {name: center, url: 'ssh://git@bb.example:7999/ops/shop.git', branch: main}
+        - {name: azure, url: 'git@ssh.dev.azure.com:v3/acme/Ops/shop', branch: main}";
 
     /// The names of the repositories that an event refreshes.
     fn refreshed(event_type: &str, event: &Value, named: Option<&str>) -> Vec<String> {
         let repositories: Vec<Repository> = serde_yaml::from_str(REPOSITORIES).unwrap();
         let json = event.to_string();
-        match read(Some(event_type), json.as_bytes(), named, &repositories).unwrap() {
+        let event_type = (!event_type.is_empty()).then_some(event_type);
+        match read(event_type, json.as_bytes(), named, &repositories).unwrap() {
             Event::Push(request) => request.pushes.into_keys().collect(),
             Event::Ignored(_) => Vec::new(),
         }
@@ -163,6 +133,58 @@ mod tests {
         assert_eq!(refreshed("Push Hook", &to_fleet, None), ["any"]);
         let to_other = gitlab_push("git@git.example:acme/other.git");
         assert!(refreshed("Push Hook", &to_other, None).is_empty());
+    }
+
+    #[test]
+    fn bitbucket_cloud_reports_pushes_and_declined_pull_requests() {
+        let repository = json!({"links": {"html": {"href": "https://bitbucket.org/acme/shop"}}});
+        let push = |kind| {
+            let new = json!({"type": kind, "name": "main", "target": {"hash": "a"}});
+            json!({"repository": repository, "push": {"changes": [{"new": null}, {"new": new}]}})
+        };
+        assert_eq!(refreshed("repo:push", &push("branch"), None), ["cloud"]);
+        assert!(refreshed("repo:push", &push("tag"), None).is_empty());
+        let declined = |source| {
+            let pull = json!({"source": {"branch": {"name": source}}, "destination": {"branch": {"name": "main"}}});
+            let event = json!({"repository": repository, "pullrequest": pull});
+            refreshed("pullrequest:rejected", &event, None)
+        };
+        assert_eq!(declined("tagpin/main/app"), ["cloud"]);
+        assert!(declined("feature").is_empty());
+    }
+
+    #[test]
+    fn bitbucket_data_center_names_a_repository_without_a_url() {
+        let repository = json!({"slug": "shop", "project": {"key": "OPS"}});
+        let change = json!({"refId": "refs/heads/main", "toHash": "a"});
+        let push = json!({"repository": repository, "changes": [change]});
+        assert_eq!(refreshed("repo:refs_changed", &push, None), ["center"]);
+        let from = json!({"id": "refs/heads/tagpin/main/app"});
+        let to = json!({"id": "refs/heads/main", "repository": repository});
+        let declined = json!({"pullRequest": {"fromRef": from, "toRef": to}});
+        assert_eq!(refreshed("pr:declined", &declined, None), ["center"]);
+        assert!(refreshed("diagnostics:ping", &json!({"test": true}), None).is_empty());
+    }
+
+    #[test]
+    fn azure_devops_names_its_event_in_the_body() {
+        let repository = json!({"remoteUrl": "https://acme@dev.azure.com/acme/Ops/_git/shop"});
+        let update = json!({"name": "refs/heads/main", "newObjectId": "a"});
+        let resource = json!({"repository": repository, "refUpdates": [update]});
+        let push = json!({"eventType": "git.push", "resource": resource});
+        assert_eq!(refreshed("", &push, None), ["azure"]);
+        let updated = |status| {
+            let resource = json!({
+                "repository": repository,
+                "status": status,
+                "sourceRefName": "refs/heads/tagpin/main/app",
+                "targetRefName": "refs/heads/main",
+            });
+            let event = json!({"eventType": "git.pullrequest.updated", "resource": resource});
+            refreshed("", &event, None)
+        };
+        assert_eq!(updated("abandoned"), ["azure"]);
+        assert!(updated("active").is_empty());
     }
 
     #[test]

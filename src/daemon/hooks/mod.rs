@@ -7,6 +7,7 @@
 //! 1. `authentication` checks that the sender knows the secret.
 //! 2. `body` reads the body, within limits on time and memory.
 //! 3. `registry` or `git` turns the body into a [`RefreshRequest`], which goes to the loops.
+//!    `git_events` has the format of each forge.
 //!
 //! Any step may end in a `Refusal`, which is in `refusal`.
 
@@ -15,6 +16,7 @@ mod body;
 #[cfg(test)]
 mod fuzz;
 mod git;
+mod git_events;
 mod refusal;
 mod registry;
 
@@ -38,8 +40,14 @@ use crate::config::Config;
 /// Refusals are logged no more often than this, so that a flood cannot fill the log.
 const MIN_WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
-/// The headers in which a forge names the type of its event. Gitea sends GitHub's as well.
-const EVENT_TYPE_HEADERS: [&str; 3] = ["x-gitea-event", "x-github-event", "x-gitlab-event"];
+/// The headers in which a forge names the type of its event. Gitea sends GitHub's as well, and the
+/// last is Bitbucket's. Azure DevOps names the type in the body.
+const EVENT_TYPE_HEADERS: [&str; 4] = [
+    "x-gitea-event",
+    "x-github-event",
+    "x-gitlab-event",
+    "x-event-key",
+];
 
 /// Which of the port's two paths a request was sent to.
 #[derive(Debug, Clone, Copy)]

@@ -93,15 +93,19 @@ impl Plan {
 
     /// The members of each change set that is pushed, in the order of their first files.
     pub fn pushed_change_sets(&self) -> Vec<Vec<&PlanEntry>> {
-        let mut pushed = Vec::new();
+        let mut pushed = self.all_change_sets();
+        pushed.retain(|members| members.iter().all(|entry| entry.is_push()));
+        pushed
+    }
+
+    /// The members of each change set, in the order of their first files.
+    pub fn all_change_sets(&self) -> Vec<Vec<&PlanEntry>> {
+        let mut all = Vec::new();
         for change_set in self.change_sets() {
             let members = change_set.members.iter();
-            let entries: Vec<_> = members.map(|member| &self.entries[*member]).collect();
-            if entries.iter().all(|entry| entry.is_push()) {
-                pushed.push(entries);
-            }
+            all.push(members.map(|member| &self.entries[*member]).collect());
         }
-        pushed
+        all
     }
 
     /// Every update is in exactly one of these.

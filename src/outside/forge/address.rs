@@ -20,6 +20,8 @@ pub struct ApiAddress {
     pub root: url::Url,
     /// The path of the repository below the root, such as `/repos/acme/fleet`.
     pub repository_path: String,
+    /// The user, group or project that holds the repository, such as `acme`.
+    pub owner: String,
     /// The repository's name without its owner, such as `fleet`.
     pub repository_name: String,
 }
@@ -46,11 +48,12 @@ impl ApiAddress {
         };
         let conventions = forge.kind.conventions();
         let root = match &forge.api {
-            Some(configured) => configured.url().clone(),
+            Some(configured) => conventions.configured_api_root(configured.url().clone()),
             None => conventions.default_api_root(on_forge.site, &path),
         };
         Ok(Self {
             repository_path: conventions.repository_path(&root, &path),
+            owner: path.owner.into(),
             repository_name: path.name.into(),
             root,
         })
@@ -126,6 +129,36 @@ mod tests {
                 "ssh://git@[::1]:2222/a/b%3Fc.git",
                 "forgejo",
                 "https://[::1]/api/v1/repos/a/b%3Fc",
+            ),
+            (
+                "git@bitbucket.org:a/b.git",
+                "bitbucketCloud",
+                "https://api.bitbucket.org/2.0/repositories/a/b",
+            ),
+            (
+                "https://h/bb/scm/ops/b.git",
+                "bitbucketDataCenter",
+                "https://h/bb/rest/api/1.0/projects/ops/repos/b",
+            ),
+            (
+                "ssh://git@h:7999/~ann/b.git",
+                "bitbucketDataCenter, api: 'https://h/bb/rest/api/latest/'",
+                "https://h/bb/rest/api/1.0/projects/~ann/repos/b",
+            ),
+            (
+                "git@ssh.dev.azure.com:v3/o/My%20Shop/b",
+                "azureDevOps",
+                "https://dev.azure.com/o/My%20Shop/_apis/git/repositories/b",
+            ),
+            (
+                "https://o.visualstudio.com/_git/b",
+                "azureDevOps",
+                "https://dev.azure.com/o/b/_apis/git/repositories/b",
+            ),
+            (
+                "https://h/tfs/Main/p/_git/b",
+                "azureDevOps",
+                "https://h/tfs/Main/p/_apis/git/repositories/b",
             ),
         ] {
             assert_eq!(repository_url(url, forge).unwrap(), expected);

@@ -14,19 +14,22 @@ use super::call::Permission;
 use super::error::Cause;
 use super::sender::Credential;
 use super::transport::Transport;
+use crate::history::ObjectId;
 use crate::outside::http;
 
 /// How one kind of forge addresses, authenticates and pages its API. Each forge implements this on
 /// a unit struct, and overrides a default only where it differs from the most common way.
 pub trait Conventions: Sync {
-    /// The forge's name in messages, such as "GitHub".
-    fn name(&self) -> &'static str;
-
     /// Creates the [`Forge`] that makes its requests through `api`.
     fn connect(&self, api: Api) -> Arc<dyn Forge>;
 
     /// The usual root of the API for a forge whose web site is at `site`.
     fn default_api_root(&self, site: Url, path: &ClonePath) -> Url;
+
+    /// The root of the API, if `forge.api` is `configured`.
+    fn configured_api_root(&self, configured: Url) -> Url {
+        configured
+    }
 
     /// The words that complete "the credential needs …", in the forge's own terms.
     fn permission(&self, needs: Permission) -> &'static str;
@@ -41,6 +44,20 @@ pub trait Conventions: Sync {
     /// The header that logs in, or `None` if the secret cannot go in a header.
     fn login_header(&self, credential: &Credential) -> Option<(HeaderName, HeaderValue)> {
         bearer_header(credential)
+    }
+
+    /// A header that every request needs, with its name in lower case.
+    fn fixed_header(&self) -> Option<(&'static str, &'static str)> {
+        None
+    }
+
+    /// A parameter that every request needs. A call may give it another value.
+    fn default_parameter(&self) -> Option<(&'static str, &'static str)> {
+        None
+    }
+
+    fn paging(&self) -> Paging {
+        Paging::Numbered
     }
 
     fn page_size(&self) -> PageSize {
@@ -61,11 +78,39 @@ pub trait Conventions: Sync {
         None
     }
 
+    /// The segments of the path of the repository's own page, below the forge's web site.
+    fn web_path<'a>(&self, path: &ClonePath<'a>) -> Vec<&'a str> {
+        [path.folders, &[path.owner, path.name]].concat()
+    }
+
+    /// The address of a commit's page, below the repository's own.
+    fn commit_page(&self, commit: ObjectId) -> String {
+        format!("/commit/{commit}")
+    }
+
+    /// The address of one line of a file in a commit, likewise. `path` is percent-encoded.
+    fn line_page(&self, commit: ObjectId, path: &str, line: u32) -> String {
+        format!("/blob/{commit}/{path}#L{line}")
+    }
+
     /// What sends the requests. It must use the connections of `client`, which knows the CAs,
     /// proxies and deadline.
     fn transport(&self, client: http::Client) -> Box<dyn Transport> {
         Box::new(client)
     }
+}
+
+/// How a forge gives a list, and says where its next page starts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Paging {
+    /// Each page is a bare array, and `page` counts them from 1.
+    Numbered,
+    /// Each page is an object whose `next` is the URL of the following one.
+    NextUrl,
+    /// Each page is an object whose `nextPageStart` is the `start` of the following one.
+    NextStart,
+    /// Each page is an object, and `$skip` counts the items that came before it.
+    Skip,
 }
 
 /// How to ask a forge for the largest pages that it gives.

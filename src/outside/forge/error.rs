@@ -72,6 +72,8 @@ pub(super) enum Cause {
     },
     #[error("it refused ({message}); check the repository's settings there")]
     Refused { status: u16, message: String },
+    #[error("somebody else changed the pull request meanwhile; the next pass looks again")]
+    ChangedMeanwhile,
 
     // The forge answered, but tagpin cannot go on.
     #[error("its answer is not what this API gives ({0}); check `forge.kind` and `forge.api`")]
@@ -86,6 +88,8 @@ pub(super) enum Cause {
     EmptyRepository,
     #[error("it is still set to merge; cancel that by hand")]
     StillArmed,
+    #[error("it has no labels; remove `labels`")]
+    NoLabels,
     #[error("{label:?} has a comma, which no label there can; change `labels`")]
     CommaInLabel { label: String },
     #[error("it dropped {label:?}; check that no other in `labels` excludes it")]
@@ -139,6 +143,7 @@ impl Classified for Cause {
             Self::Malformed(MalformedBody::NotJson) => ErrorKind::Passing,
             // Gitea calls a repository empty for some seconds after its first push.
             Self::EmptyRepository | Self::StillArmed => ErrorKind::Passing,
+            Self::ChangedMeanwhile => ErrorKind::Passing,
             Self::UnreadableSecret(error) => error.kind(),
             Self::UnusableToken
             | Self::UnusablePrivateKey(_)
@@ -151,6 +156,7 @@ impl Classified for Cause {
             | Self::TooManyPages { .. }
             | Self::Archived
             | Self::PullsTurnedOff
+            | Self::NoLabels
             | Self::CommaInLabel { .. }
             | Self::LabelDropped { .. } => ErrorKind::Lasting,
         }

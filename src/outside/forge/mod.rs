@@ -1,4 +1,5 @@
-//! The one door to forges: pull requests on GitHub, GitLab and Gitea, behind the [`Forge`] trait.
+//! The one door to forges: pull requests on GitHub, GitLab, Gitea, Bitbucket and Azure DevOps,
+//! behind the [`Forge`] trait.
 //!
 //! # Adding a forge
 //!
@@ -11,8 +12,8 @@
 //!    [`Pull`].
 //! 3. In `mod.rs`, implement [`Forge`]. Most methods build one [`ApiCall`](call::ApiCall) and give
 //!    it to the [`Api`].
-//! 4. Register it: add a variant to [`Kind`] in `config/forge.rs`, and in this file a `mod` line
-//!    and an arm in `Kind::conventions`.
+//! 4. Register it: add a variant to [`Kind`] in `config/forge.rs`, its [`Abilities`] in
+//!    `config/abilities.rs`, and in this file a `mod` line and an arm in `Kind::conventions`.
 //! 5. Regenerate the schemas, and add the forge to `on_every_forge!` in
 //!    `tests/integration/pulls/contract.rs`, with a server or a fake.
 //!
@@ -29,7 +30,8 @@
 //! `pull` and `body` define a pull request as the rest of tagpin sees it, and `pull_cache` keeps
 //! the last listing. `retry` opens a pull request or comments without making a duplicate. `json`,
 //! `probe`, `reviewers` and `reviews` hold parts that several forges have in common.
-//! `web_pages` makes links to commits and files, with an arm for each forge.
+//! `link_marker` hides a marker where HTML comments show.
+//! `web_pages` makes links to commits and files.
 //! `releases` reads the release notes of other projects.
 
 mod address;
@@ -39,6 +41,7 @@ mod call;
 mod conventions;
 mod error;
 mod json;
+mod link_marker;
 mod pace;
 mod pages;
 mod probe;
@@ -53,11 +56,13 @@ mod status;
 mod transport;
 mod web_pages;
 
+mod azure;
+mod bitbucket_cloud;
+mod bitbucket_data_center;
 mod gitea;
 mod github;
 mod gitlab;
 
-use std::fmt;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
@@ -74,6 +79,7 @@ pub use self::releases::{ReleaseError, ReleaseReader};
 use self::sender::Sender;
 pub use self::web_pages::WebPages;
 use crate::config::Config;
+use crate::config::abilities::Abilities;
 use crate::config::forge::Kind;
 use crate::config::repository::Repository;
 use crate::history::ObjectId;
@@ -85,13 +91,10 @@ impl Kind {
             Self::Github => &github::GitHubConventions,
             Self::Gitlab => &gitlab::GitLabConventions,
             Self::Gitea => &gitea::GiteaConventions,
+            Self::BitbucketCloud => &bitbucket_cloud::CloudConventions,
+            Self::BitbucketDataCenter => &bitbucket_data_center::DataCenterConventions,
+            Self::AzureDevOps => &azure::AzureConventions,
         }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.conventions().name())
     }
 }
 
@@ -106,14 +109,9 @@ pub type ForgeFuture<'a, T> = BoxFuture<'a, Result<T, Error>>;
 pub trait Forge: Send + Sync {
     fn kind(&self) -> Kind;
 
-    /// True if, some time after a branch is deleted, the forge closes whichever pull requests are
-    /// open from that branch by then.
-    fn notices_deletion_late(&self) -> bool {
-        false
+    fn abilities(&self) -> &'static Abilities {
+        self.kind().abilities()
     }
-
-    /// The most bytes that the body of a pull request may have.
-    fn body_limit(&self) -> usize;
 
     /// Our pull requests into `base`, newest first: all that are open, and the latest thousands
     /// that are not. After the first call, only what has changed is downloaded.
@@ -169,7 +167,10 @@ pub trait Forge: Send + Sync {
 
     /// Whether auto-merge is stalled because the base takes only branches that are up to date, and
     /// this one is behind. That is never so if a person has cancelled auto-merge.
-    fn is_stalled_behind_base<'a>(&'a self, pull: &'a Pull) -> ForgeFuture<'a, bool>;
+    /// Only a forge that has such a rule for a base implements this.
+    fn is_stalled_behind_base<'a>(&'a self, _pull: &'a Pull) -> ForgeFuture<'a, bool> {
+        Box::pin(async { Ok(false) })
+    }
 
     /// Checks that the credential can open pull requests here, without writing anything.
     fn probe(&self) -> ForgeFuture<'_, Probe>;
@@ -179,8 +180,8 @@ pub trait Forge: Send + Sync {
     /// Sends one request to open a pull request.
     fn create_once<'a>(&'a self, new: &'a NewPull) -> ForgeFuture<'a, Pull>;
 
-    /// Closes a pull request and sets its body in one write, so that the body can record who
-    /// closed it.
+    /// Closes a pull request and sets its body, which records who closed it. Where that takes two
+    /// writes, the body comes first.
     fn close_silently<'a>(&'a self, pull: &'a Pull, body: &'a str) -> ForgeFuture<'a, ()>;
 
     /// Sends one request to add a comment.

@@ -133,9 +133,20 @@ impl Sender {
         if !call.query.is_empty() {
             url.query_pairs_mut().extend_pairs(&call.query);
         }
+        let conventions = self.forge.conventions();
+        if let Some((name, value)) = conventions.default_parameter()
+            && !call.query.iter().any(|(given, _)| *given == name)
+        {
+            url.query_pairs_mut().append_pair(name, value);
+        }
         let mut request = Request::new(call.method.clone(), url, MOST_RESPONSE_BYTES);
+        if let Some((name, value)) = conventions.fixed_header() {
+            request
+                .headers
+                .insert(name, HeaderValue::from_static(value));
+        }
 
-        let Some((name, mut login)) = self.forge.conventions().login_header(credential) else {
+        let Some((name, mut login)) = conventions.login_header(credential) else {
             return Err(Cause::UnusableToken);
         };
         login.set_sensitive(true);

@@ -1,15 +1,20 @@
 //! The addresses of a repository's commits and files on its forge's web site.
 
-use url::Url;
-
-use super::address::encode_segment;
+use super::address::{ClonePath, encode_segment};
 use crate::config::forge::Kind;
 use crate::config::remote::on_forge::ForgeAddress;
 use crate::config::repository::Repository;
 use crate::history::ObjectId;
 
 /// How the root of each forge's API ends, below the forge's web site.
-const API_PATHS: [&str; 3] = ["/api/v1", "/api/v3", "/api/v4"];
+const API_PATHS: [&str; 6] = [
+    "/api/v1",
+    "/api/v3",
+    "/api/v4",
+    "/rest",
+    "/rest/api/1.0",
+    "/rest/api/latest",
+];
 
 /// Where one repository is on its forge's web site. The status page links to it.
 pub struct WebPages {
@@ -22,18 +27,19 @@ impl WebPages {
     /// `None` if the config names no forge, and the host is none of the public ones.
     pub fn of(repository: &Repository) -> Option<Self> {
         let address = repository.url.on_forge().ok()?;
-        let public = public_forge(&address.site);
-        let kind = match &repository.forge {
-            Some(forge) => forge.kind,
-            None if repository.auth.github_app.is_some() => Kind::Github,
-            None => public?.0,
-        };
-        let mut root = match public {
-            Some((_, site)) => site.into(),
+        let kind = repository.forge_kind()?;
+        let mut root = match address.public_forge() {
+            Some((_, host)) => format!("https://{host}"),
             None => private_site(repository, &address),
         };
-        let ForgeAddress { owner, name, .. } = &address;
-        for segment in address.folders.iter().chain([owner, name]) {
+        let folders: Vec<&str> = address.folders.iter().map(String::as_str).collect();
+        let path = ClonePath {
+            folders: &folders,
+            owner: &address.owner,
+            name: &address.name,
+            is_http: address.is_http,
+        };
+        for segment in kind.conventions().web_path(&path) {
             root.push('/');
             root.push_str(&encode_segment(segment));
         }
@@ -41,35 +47,16 @@ impl WebPages {
     }
 
     pub fn commit(&self, commit: ObjectId) -> String {
-        let route = match self.kind {
-            Kind::Github | Kind::Gitea => "commit",
-            Kind::Gitlab => "-/commit",
-        };
-        format!("{}/{route}/{commit}", self.root)
+        let page = self.kind.conventions().commit_page(commit);
+        format!("{}{page}", self.root)
     }
 
     /// One line of a file, as it is in this commit.
     pub fn line(&self, commit: ObjectId, path: &str, line: u32) -> String {
-        let route = match self.kind {
-            Kind::Github => "blob",
-            Kind::Gitlab => "-/blob",
-            Kind::Gitea => "src/commit",
-        };
         let segments: Vec<String> = path.split('/').map(encode_segment).collect();
         let path = segments.join("/");
-        format!("{}/{route}/{commit}/{path}#L{line}", self.root)
-    }
-}
-
-/// The kind and the web site of a public forge, by any of the hosts that it is cloned from.
-fn public_forge(site: &Url) -> Option<(Kind, &'static str)> {
-    match site.host_str()? {
-        "github.com" | "www.github.com" | "ssh.github.com" => {
-            Some((Kind::Github, "https://github.com"))
-        }
-        "gitlab.com" | "altssh.gitlab.com" => Some((Kind::Gitlab, "https://gitlab.com")),
-        "codeberg.org" => Some((Kind::Gitea, "https://codeberg.org")),
-        _ => None,
+        let page = self.kind.conventions().line_page(commit, &path, line);
+        format!("{}{page}", self.root)
     }
 }
 
@@ -120,6 +107,42 @@ mod tests {
             assert_eq!(pages.commit(id), format!("{commit}/{id}"));
             let expected = format!("{file}/{id}/x%20y/%23%3F.yaml#L7");
             assert_eq!(pages.line(id, "x y/#?.yaml", 7), expected);
+        }
+    }
+
+    #[test]
+    fn bitbucket_and_azure_name_files_in_ways_of_their_own() {
+        let id = ObjectId([0xaa; 20]);
+        for (keys, root, commit, line) in [
+            (
+                "'git@bitbucket.org:a/b.git'",
+                "https://bitbucket.org/a/b",
+                "/commits/ID",
+                "/src/ID/x/y#lines-7",
+            ),
+            (
+                "'https://h/bb/scm/ops/b.git', forge: {kind: bitbucketDataCenter}",
+                "https://h/bb/projects/ops/repos/b",
+                "/commits/ID",
+                "/browse/x/y?at=ID#7",
+            ),
+            (
+                "'ssh://git@h:7999/~ann/b.git', forge: {kind: bitbucketDataCenter}",
+                "https://h/users/ann/repos/b",
+                "/commits/ID",
+                "/browse/x/y?at=ID#7",
+            ),
+            (
+                "'git@ssh.dev.azure.com:v3/o/p/b'",
+                "https://dev.azure.com/o/p/_git/b",
+                "/commit/ID",
+                "?path=/x/y&version=GCID&line=7&lineEnd=8&lineStartColumn=1&lineEndColumn=1",
+            ),
+        ] {
+            let pages = pages(keys).unwrap();
+            let url = |page: &str| format!("{root}{}", page.replace("ID", &id.to_string()));
+            assert_eq!(pages.commit(id), url(commit));
+            assert_eq!(pages.line(id, "x/y", 7), url(line));
         }
     }
 

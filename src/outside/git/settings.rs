@@ -7,6 +7,7 @@ use aws_lc_rs::digest;
 
 use super::KeyLoader;
 use crate::config::Config;
+use crate::config::abilities::GitLogin;
 use crate::config::remote::{Auth, Branch, PushOption, Url};
 use crate::config::repository::Repository;
 use crate::outside::forge::{App, AppCommitter};
@@ -28,6 +29,7 @@ pub struct RemoteSettings {
     /// `None` follows the remote's `HEAD`.
     pub branch: Option<Branch>,
     pub auth: Auth,
+    pub git_login: GitLogin,
     /// The GitHub App that gives the token, in place of `auth.token`.
     pub app: Option<Arc<App>>,
     /// The key that signs every commit that tagpin makes for this remote.
@@ -60,11 +62,25 @@ impl RemoteSettings {
             url: repository.url.clone(),
             branch: repository.branch.clone(),
             auth: repository.auth.clone(),
+            git_login: repository.git_login(),
             app,
             signing_key: KeyLoader::of(&repository.commit).map(Arc::new),
             app_committer,
             push_options: repository.push_options.clone(),
             state_dir,
+        }
+    }
+
+    /// The user whose password the token is over HTTP. `None` if neither config nor forge names one.
+    pub fn http_user(&self) -> Option<&str> {
+        let configured = self.auth.username.as_deref().or(self.url.user());
+        let GitLogin::FixedUser { unnamed, for_email } = self.git_login else {
+            return configured;
+        };
+        match configured {
+            None => Some(unnamed),
+            Some(user) if user.contains('@') => Some(for_email),
+            Some(user) => Some(user),
         }
     }
 

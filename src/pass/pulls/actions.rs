@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::num::NonZeroUsize;
 
+use super::body_room::BodyRoom;
 use super::branch::{Branch, Branches};
 use super::earlier_edits::EarlierEdits;
 use super::group::{self, Group};
 use super::own_pulls::{OpenPull, OwnPulls};
 use super::proposal::{Proposal, ProposedEdit, sites_of};
 use super::site_hashes::SiteHashes;
+use crate::config::abilities::Abilities;
 use crate::decide::{Plan, PlanEntry, ProposalStatus};
 use crate::scan::SiteId;
 
@@ -42,6 +44,7 @@ pub struct ActionChooser<'a, 'pulls> {
     /// The branches of the open pull requests, and any other that a wanted group has left behind.
     pub branches: &'a Branches,
     pub max_changes: Option<NonZeroUsize>,
+    pub forge: &'a Abilities,
 }
 
 /// How many pull requests are open. `maxOpen` limits them apart for each policy that sets it.
@@ -139,7 +142,36 @@ impl<'pulls> ActionChooser<'_, 'pulls> {
                 }));
             }
         }
-        self.with_first_pins_limited(actions)
+        let actions = self.with_first_pins_limited(actions);
+        self.with_records_whole(actions)
+    }
+
+    /// Where a body is small, takes the edits that its marker cannot record out of each proposal,
+    /// and holds them.
+    fn with_records_whole(&self, mut actions: Vec<PullAction<'pulls>>) -> Vec<PullAction<'pulls>> {
+        if !self.forge.has_small_body {
+            return actions;
+        }
+        let room = BodyRoom::of(self.forge);
+        let mut held = HashSet::new();
+        for action in &mut actions {
+            if let PullAction::Propose(proposal) = action {
+                held.extend(room.sites_past_record(proposal, self.plan));
+                proposal
+                    .edits
+                    .retain(|edit| !held.contains(&edit.entry.site.id()));
+            }
+        }
+        if !held.is_empty() {
+            let sites = Vec::from_iter(held);
+            let reason = format!(
+                "a pull request on {} has no room for more updates; \
+                 merge the open one, and this one gets the next",
+                self.forge.name
+            );
+            actions.push(PullAction::Hold { sites, reason });
+        }
+        actions
     }
 
     /// Takes the first pins past `maxChanges` out of each proposal, and holds them.

@@ -6,6 +6,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::actions::{ActionChooser, PullAction};
+use super::body_room::BodyRoom;
 use super::branch::Branch;
 use super::marker::RecordedSite;
 use super::own_pulls::OpenPull;
@@ -199,7 +200,9 @@ impl<'pulls> ApprovalGuard<'_, 'pulls> {
              this one gets the next",
             open.pull.number
         );
-        let notice = (!sorted.newer_pins.is_empty()).then(|| approved_notice(&sorted.newer_pins));
+        let room = BodyRoom::of(self.chooser.forge).notice;
+        let notice =
+            (!sorted.newer_pins.is_empty()).then(|| approved_notice(&sorted.newer_pins, room));
         let hold = PullAction::Hold {
             sites: sorted.waiting,
             reason,

@@ -104,7 +104,7 @@ impl ForgeConnection {
         let merge_commits = updates.filter_map(|pull| pull.merge_commit).collect();
         let hashes = SiteHashes::of(&survey.sites);
         let mut pulls = OwnPulls::new(listed.iter().map(Arc::as_ref), &self.owner, &hashes);
-        if self.forge.notices_deletion_late() {
+        if self.forge.abilities().notices_deletion_late {
             let exists = |branch: &str| tip.refs.contains_key(&format!("refs/heads/{branch}"));
             pulls.allow_for_late_deletions(exists);
         }

@@ -3,24 +3,22 @@
 
 use std::collections::BTreeSet;
 
+use super::body_room::BodyRoom;
 use super::group;
 use super::marker::{PullBody, fingerprint};
 use super::proposal::Proposal;
 use super::steps::DesiredContent;
+use crate::config::abilities::Abilities;
 use crate::config::pulls::CODE_OWNERS;
 use crate::config::repository::Repository;
 use crate::decide::comparison;
 use crate::history::ObjectId;
 use crate::pass::{FactCache, answering};
-use crate::report::pull::{self, ImageUpdate, NOTICE_ROOM};
+use crate::report::pull::{self, ImageUpdate};
 
 const FINGERPRINT_DIGITS: usize = 10;
 /// A first pin has nothing to be compared with, and reading one counts as a pull at the registry.
 const MAX_FIRST_PINS_READ: usize = 30;
-/// The bytes kept free for the marker's fields other than its pins. Some are written later.
-const OTHER_FIELDS_ROOM: usize = 400;
-/// The bytes that the marker's pins must leave for the text.
-const MIN_TEXT_ROOM: usize = 2000;
 
 /// The fingerprints that tell whether the pull request has to be written. No registry is asked.
 ///
@@ -136,19 +134,20 @@ pub fn count_incomplete(images: &[ImageUpdate]) -> usize {
 }
 
 /// Puts the text and the record of these edits into `body`, and leaves room for a notice within the
-/// forge's `limit` of bytes.
+/// forge's limit.
 pub fn fill_body(
     body: &mut PullBody,
     proposal: &Proposal,
     content: &DesiredContent,
     images: &[ImageUpdate],
-    limit: usize,
+    forge: &Abilities,
 ) {
     // What a person added below the marker may take up a quarter of the body.
-    if body.below_marker.len() > limit / 4 {
+    if body.below_marker.len() > forge.body_limit / 4 {
         body.below_marker.clear();
     }
-    let room = limit.saturating_sub(NOTICE_ROOM + OTHER_FIELDS_ROOM + body.below_marker.len());
+    let body_room = BodyRoom::of(forge);
+    let room = body_room.content.saturating_sub(body.below_marker.len());
 
     let mut pins = Vec::new();
     for edit in &proposal.edits {
@@ -156,12 +155,13 @@ pub fn fill_body(
             pins.push((pin, &edit.hash));
         }
     }
-    let marker_room = room.saturating_sub(MIN_TEXT_ROOM);
-    body.record.set_pins(&pins, marker_room);
-    body.record.set_updates(&proposal.entries(), marker_room);
+    body.record.set_pins(&pins, body_room.record);
+    body.record
+        .set_updates(&proposal.entries(), body_room.record);
     body.record.edits_fingerprint = content.edits_fingerprint.clone();
     body.record.verdicts_fingerprint = content.verdicts_fingerprint.clone();
     body.record.title_fingerprint = content.title_fingerprint.clone();
     body.record.incomplete_images = count_incomplete(images);
     body.text = pull::describe(images, room.saturating_sub(body.marker().len()));
+    body.text = pull::for_forge(&body.text, forge);
 }

@@ -159,6 +159,25 @@ impl PullBody {
         parts.retain(|part| !part.is_empty());
         parts.join("\n\n")
     }
+
+    /// The body in at most `limit` bytes. A person may have filled the room that was left for a
+    /// notice and a longer marker. The text then gives way, then the notice, and their words last.
+    pub fn render_within(&self, limit: usize) -> String {
+        let mut body = self.clone();
+        while body.render().len() > limit && !body.text.is_empty() {
+            let last_block = body.text.rfind("\n\n").unwrap_or(0);
+            body.text.truncate(last_block);
+        }
+        if body.render().len() > limit {
+            body.notice = None;
+        }
+        let excess = body.render().len().saturating_sub(limit);
+        let kept_bytes = body.below_marker.len().saturating_sub(excess);
+        while body.below_marker.len() > kept_bytes {
+            body.below_marker.pop();
+        }
+        body.render()
+    }
 }
 
 impl MarkerRecord {
@@ -206,7 +225,8 @@ impl MarkerRecord {
             .collect();
     }
 
-    /// Records what these updates change, unless that and the pins take more than `room` bytes.
+    /// Records what these updates change, unless that and the pins take more than `room` bytes even
+    /// with short digests.
     pub fn set_updates(&mut self, updates: &[&PlanEntry], room: usize) {
         self.companions.clear();
         for entry in updates.iter().filter(|entry| entry.companion_of.is_some()) {
@@ -226,11 +246,26 @@ impl MarkerRecord {
                 update.has_new_tag |= to.tag != image.tag_or_latest();
             }
         }
-        let json =
-            serde_json::to_vec(&(&self.pins, &self.updates, &self.companions)).unwrap_or_default();
-        if json.len() > room {
+        if self.size_of_edits() > room {
+            self.shorten_digests();
+        }
+        if self.size_of_edits() > room {
             self.updates.clear();
             self.companions.clear();
+        }
+    }
+
+    fn size_of_edits(&self) -> usize {
+        let json = serde_json::to_vec(&(&self.pins, &self.updates, &self.companions));
+        json.unwrap_or_default().len()
+    }
+
+    fn shorten_digests(&mut self) {
+        for (mut pin, sites) in std::mem::take(&mut self.pins) {
+            if let Some(colon) = pin.rfind(':') {
+                pin.truncate(colon + 1 + SHORT_DIGEST_DIGITS);
+            }
+            self.pins.entry(pin).or_default().extend(sites);
         }
     }
 

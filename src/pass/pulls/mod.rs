@@ -14,8 +14,8 @@
 //!    `stalled` picks a branch to rebuild for a base that demands it.
 //! 5. **Compare.** `compare` finds what a branch lacks and prepares `pending_commits`, helped by
 //!    `on_top` and `fork_point` if a person has worked there. `comparison_cache` keeps the result.
-//! 6. **Write.** `steps` orders the writes, `description` makes the body, and `write` alone changes
-//!    the remote and the forge.
+//! 6. **Write.** `steps` orders the writes, `description` makes the body within its `body_room`,
+//!    and `write` alone changes the remote and the forge.
 //! 7. **Report.** `results` applies what happened to the plan.
 //!
 //! `reviews` runs steps 2 to 7 once more, for the updates that a policy's `review` keeps apart.
@@ -28,6 +28,7 @@
 mod actions;
 mod approvals;
 mod base_trailer;
+mod body_room;
 mod branch;
 mod closed_pulls;
 mod compare;

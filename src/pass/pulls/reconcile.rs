@@ -169,6 +169,7 @@ impl<'a> Reconciler<'a> {
             pulls: &self.listing.pulls,
             branches,
             max_changes: self.connection.repository.max_changes,
+            forge: self.connection.forge.abilities(),
         };
         let actions = chooser.choose(earlier_edits);
         let guard = ApprovalGuard {

@@ -79,8 +79,21 @@ fn means_nothing_to_forges(word: &str) -> bool {
 }
 
 /// A body is also read as raw text: by tagpin for its marker, and by the forge for `fixes #1` when
-/// a squash copies the body into a commit. An invisible word joiner breaks both.
+/// a squash copies the body into a commit. Bitbucket and Azure DevOps write mentions as `@{id}`,
+/// `@"name"` and `@<id>`, and Azure a pull request as `!1`. An invisible word joiner breaks them all.
 fn break_markers_and_references(text: &str) -> String {
-    text.replace("<!--", "<!\u{2060}--")
+    let mut broken = String::new();
+    let mut previous = ' ';
+    for c in text.chars() {
+        let is_mention = previous == '@' && matches!(c, '{' | '"' | '<');
+        let is_pull_request = previous == '!' && c.is_ascii_digit();
+        if is_mention || is_pull_request {
+            broken.push('\u{2060}');
+        }
+        broken.push(c);
+        previous = c;
+    }
+    broken
+        .replace("<!--", "<!\u{2060}--")
         .replace('#', "#\u{2060}")
 }

@@ -5,11 +5,12 @@
 //! A `chart` has other details, on what its upgrade changes in the cluster.
 //! `versions` names the size of an update, and `release_notes` quotes the publisher.
 //! `notice` has the lines that tagpin puts above the description, and `markdown` quotes all text
-//! that comes from outside.
+//! that comes from outside. `dialect` rewrites the result for a forge that shows no HTML.
 
 mod chart;
 mod comparison_table;
 mod details;
+mod dialect;
 mod image;
 mod layout;
 mod markdown;
@@ -20,6 +21,7 @@ mod summary;
 mod tests;
 mod versions;
 
+pub use dialect::for_forge;
 pub use image::ImageUpdate;
 pub use layout::describe;
 pub use notice::{

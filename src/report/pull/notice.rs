@@ -7,22 +7,29 @@ use super::markdown::prose;
 /// How each notice starts, so that it can be told from the text below it.
 pub const NOTICE_START: &str = "> **tagpin ";
 
-/// No notice is longer than this, in bytes.
+/// The bytes that a notice may take, unless the forge allows only a short body.
 pub const NOTICE_ROOM: usize = 2000;
 
 const MAX_REASONS: usize = 3;
-/// A reason or a cause grows where it is quoted. If it grows past its limit, it is left out.
-const MAX_REASON_BYTES: usize = NOTICE_ROOM / (MAX_REASONS + 1);
-const MAX_CAUSE_BYTES: usize = NOTICE_ROOM / 2;
+/// The bytes that a notice takes without its reasons, its cause or its pins.
+const OWN_WORDS_BYTES: usize = 200;
 
-/// Says that tagpin has closed the pull request, and why.
-pub fn withdrawal_notice(reasons: &BTreeSet<String>) -> String {
-    let reasons: Vec<String> = reasons
-        .iter()
-        .take(MAX_REASONS)
-        .map(|reason| prose(reason))
-        .filter(|reason| reason.len() <= MAX_REASON_BYTES)
-        .collect();
+/// The first few of the quoted items that fit into a notice of `room` bytes.
+fn fitting(quoted: impl Iterator<Item = String>, room: usize) -> Vec<String> {
+    let mut left = room.saturating_sub(OWN_WORDS_BYTES);
+    let mut kept = Vec::new();
+    for item in quoted.take(MAX_REASONS) {
+        if let Some(rest) = left.checked_sub(item.len() + "; ".len()) {
+            left = rest;
+            kept.push(item);
+        }
+    }
+    kept
+}
+
+/// Says that tagpin has closed the pull request, and why, in at most `room` bytes.
+pub fn withdrawal_notice(reasons: &BTreeSet<String>, room: usize) -> String {
+    let reasons = fitting(reasons.iter().map(|reason| prose(reason)), room);
     let because = if reasons.is_empty() {
         "it is no longer needed".into()
     } else {
@@ -36,10 +43,9 @@ pub fn withdrawal_notice(reasons: &BTreeSet<String>) -> String {
 
 /// Says that an approved pull request keeps its digest, and names some of the pins that wait. A pin
 /// is a tag and a digest, so it needs no quoting inside a code span.
-pub fn approved_notice(newer_pins: &BTreeSet<String>) -> String {
-    let named = newer_pins.iter().take(MAX_REASONS);
-    let mut named: Vec<String> = named.map(|pin| format!("`{pin}`")).collect();
-    if newer_pins.len() > MAX_REASONS {
+pub fn approved_notice(newer_pins: &BTreeSet<String>, room: usize) -> String {
+    let mut named = fitting(newer_pins.iter().map(|pin| format!("`{pin}`")), room);
+    if newer_pins.len() > named.len() {
         named.push("more".into());
     }
     format!(
@@ -51,9 +57,9 @@ pub fn approved_notice(newer_pins: &BTreeSet<String>) -> String {
 }
 
 /// Says why tagpin cannot update a branch that has a person's work on it.
-pub fn cannot_update_notice(cause: &str) -> String {
+pub fn cannot_update_notice(cause: &str, room: usize) -> String {
     let mut cause = prose(cause);
-    if cause.len() > MAX_CAUSE_BYTES {
+    if cause.len() + OWN_WORDS_BYTES > room {
         cause = "the new changes do not fit on top of them".into();
     }
     format!(

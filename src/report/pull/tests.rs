@@ -166,7 +166,9 @@ fn outside_text_stays_inside_its_code_span_cell_and_line() {
     assert_eq!(code("x\n/merge\u{202e}"), r"`x\n/merge\u{202e}`");
     assert_eq!(row(&[&code("a|b")]), "| `a\\|b` |\n");
     assert!(!code("<!-- tagpin:1 {} -->").contains("<!--"));
-    assert!(!code("fixes #1").contains("#1"));
+    for acting in ["#1", "!1", "@{557058:a}", "@<a>", "@\"ann\""] {
+        assert!(!code(&format!("see {acting}")).contains(acting), "{acting}");
+    }
     assert_eq!(
         prose("ask @all, see `a/b` or\n/merge www.x.example :tada: <b>"),
         "ask `@all`, see `a/b` or `/merge` `www.x.example` `:tada`: `<b>`"
@@ -178,7 +180,8 @@ proptest! {
 
     #[test]
     fn no_text_escapes_from_code_or_overfills_a_notice(
-        text in r"([`@<\[/|#\\ \n\r\x00é]|a|<!--){0,600}"
+        text in r"([`@<\[/|#\\ \n\r\x00é]|a|<!--){0,600}",
+        room in 400..=NOTICE_ROOM,
     ) {
         let span = code(&text);
         let fence = &span[..span.len() - span.trim_start_matches('`').len()];
@@ -187,8 +190,8 @@ proptest! {
         prop_assert!(!inside.ends_with('`'));
         prop_assert!(!inside.contains(['\n', '\r']));
         let reasons = (0..5).map(|number| format!("{number} {text}")).collect();
-        for notice in [withdrawal_notice(&reasons), cannot_update_notice(&text)] {
-            prop_assert!(notice.len() <= NOTICE_ROOM);
+        for notice in [withdrawal_notice(&reasons, room), cannot_update_notice(&text, room)] {
+            prop_assert!(notice.len() <= room);
             prop_assert_eq!(notice.lines().count(), 1);
             prop_assert!(!notice.contains("<!--"));
         }

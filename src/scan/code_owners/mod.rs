@@ -66,6 +66,8 @@ impl CodeOwners {
                 ".gitea/CODEOWNERS",
                 ".forgejo/CODEOWNERS",
             ],
+            // The config refuses `CODEOWNERS` on these.
+            Kind::BitbucketCloud | Kind::BitbucketDataCenter | Kind::AzureDevOps => &[],
             _ => &[".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"],
         }
     }
@@ -76,6 +78,7 @@ impl CodeOwners {
         match forge {
             Kind::Gitlab => dialects::gitlab(text),
             Kind::Gitea => dialects::gitea(text),
+            Kind::BitbucketCloud | Kind::BitbucketDataCenter | Kind::AzureDevOps => Self::default(),
             _ => dialects::github(text),
         }
     }

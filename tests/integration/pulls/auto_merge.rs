@@ -3,16 +3,20 @@
 
 use serde_json::json;
 
-use super::contract::{on_every_forge, run_until_auto_merge_is_on};
+use super::contract::{on_every_forge_with_auto_merge, on_forges, run_until_auto_merge_is_on};
 use super::{PullSetup, pinned};
 use crate::support::fake_forges::{Fault, Kind, Pull, STRANGER, State};
 use crate::support::gitea::PASSWORD;
 use crate::support::process::until;
 
-on_every_forge! {
+on_forges! {
+    [gitea: Gitea, github: GitHub, gitlab: GitLab]
     behind_a_strict_base_they_are_rebuilt_one_at_a_time,
     behind_a_strict_base_an_approved_one_keeps_its_digest,
     one_that_a_person_cancelled_is_not_rebuilt,
+}
+
+on_every_forge_with_auto_merge! {
     behind_a_lenient_base_nothing_is_written,
     one_whose_check_passed_during_a_pause_merges_afterwards,
 }

@@ -1,4 +1,4 @@
-//! Tests the life cycle of a pull request, which must be the same on Gitea, GitHub and GitLab.
+//! Tests the life cycle of a pull request, which must be the same on every forge.
 
 use serde_json::json;
 
@@ -7,29 +7,42 @@ use crate::support::fake_forges::{Fault, Kind, Outsider, STRANGER, State};
 use crate::support::fake_registry::Reply;
 use crate::support::process::until;
 
-/// Turns each function that takes a [`Kind`] into three tests, one for each forge.
-macro_rules! on_every_forge {
-    ($($test:ident,)*) => {$(
+/// Turns each function that takes a [`Kind`] into a test for each of the listed forges.
+macro_rules! on_forges {
+    (@each $test:ident [$($name:ident: $kind:ident),*]) => {$(
+        #[test]
+        fn $name() {
+            super::$test(super::Kind::$kind);
+        }
+    )*};
+    ($forges:tt $($test:ident,)*) => {$(
         mod $test {
-            #[test]
-            fn gitea() {
-                super::$test(super::Kind::Gitea);
-            }
-
-            #[test]
-            fn github() {
-                super::$test(super::Kind::GitHub);
-            }
-
-            #[test]
-            fn gitlab() {
-                super::$test(super::Kind::GitLab);
-            }
+            $crate::pulls::contract::on_forges!(@each $test $forges);
         }
     )*};
 }
 
-pub(super) use on_every_forge;
+macro_rules! on_every_forge {
+    ($($test:ident,)*) => {
+        $crate::pulls::contract::on_forges! {
+            [gitea: Gitea, github: GitHub, gitlab: GitLab, bitbucket_cloud: BitbucketCloud,
+             bitbucket_data_center: BitbucketDataCenter, azure: Azure]
+            $($test,)*
+        }
+    };
+}
+
+macro_rules! on_every_forge_with_auto_merge {
+    ($($test:ident,)*) => {
+        $crate::pulls::contract::on_forges! {
+            [gitea: Gitea, github: GitHub, gitlab: GitLab,
+             bitbucket_data_center: BitbucketDataCenter, azure: Azure]
+            $($test,)*
+        }
+    };
+}
+
+pub(crate) use {on_every_forge, on_every_forge_with_auto_merge, on_forges};
 
 on_every_forge! {
     one_is_kept_fresh_in_place_until_it_is_merged,
@@ -37,13 +50,17 @@ on_every_forge! {
     an_approved_one_keeps_its_digest_until_it_is_merged_or_dismissed,
     an_outage_closes_nothing_and_our_own_closing_refuses_nothing,
     a_persons_commit_is_built_upon_or_else_left_alone,
-    a_crash_between_the_writes_heals,
+    a_failed_write_is_made_up_for,
     a_branch_left_behind_is_deleted_only_where_that_cannot_close_the_next_one,
     somebody_elses_pull_request_refuses_nothing_and_is_not_edited,
-    auto_merge_waits_for_the_check_and_is_off_while_the_site_is_paused,
-    auto_merge_that_a_person_cancelled_stays_off_until_the_next_push,
+    reopening_undoes_a_refusal,
     reopening_an_old_one_does_not_close_the_newer_on_its_branch,
     deleting_a_closed_ones_branch_does_not_close_the_next,
+}
+
+on_every_forge_with_auto_merge! {
+    auto_merge_waits_for_the_check_and_is_off_while_the_site_is_paused,
+    auto_merge_that_a_person_cancelled_stays_off_until_the_next_push,
 }
 
 /// Runs passes until auto-merge is on. A busy Gitea declines it for longer than one pass waits.
@@ -54,12 +71,14 @@ pub fn run_until_auto_merge_is_on(setup: &PullSetup) {
 }
 
 fn one_is_kept_fresh_in_place_until_it_is_merged(kind: Kind) {
+    let labels = Vec::from_iter(kind.has_labels().then_some("images"));
+    let [reviewer, unknown] = kind.reviewers();
     let setup = PullSetup::new(
         kind,
-        json!({"labels": ["images"], "reviewers": [STRANGER, "nobody-here"]}),
+        json!({"labels": labels, "reviewers": [reviewer, unknown]}),
     );
     let second = push_build(&setup.registry, "b", json!({"User": "root"}));
-    let ran = setup.once().exits(0).says("nobody-here");
+    let ran = setup.once().exits(0).says(unknown);
     let pull = setup.forge.open_pulls().remove(0);
     assert_eq!(ran.json()["sites"][0]["pullRequest"]["number"], pull.number);
     assert!(ran.json()["sites"][0]["pullRequest"]["opened"].is_string());
@@ -68,7 +87,7 @@ fn one_is_kept_fresh_in_place_until_it_is_merged(kind: Kind) {
         setup.forge.read("main", "web.yaml"),
         pinned(&setup.first_digest)
     );
-    assert_eq!(pull.labels, ["images"]);
+    assert_eq!(pull.labels, labels);
     assert_eq!(pull.reviewers, [STRANGER]);
     let link = format!("{SOURCE}/compare/{}...{}", "a".repeat(40), "b".repeat(40));
     for part in [
@@ -87,6 +106,7 @@ fn one_is_kept_fresh_in_place_until_it_is_merged(kind: Kind) {
     assert_eq!(updated.number, pull.number);
     assert_eq!(setup.manifest_in(&updated), pinned(&third));
     assert!(updated.title.contains(&third[7..19]));
+    assert_eq!(updated.reviewers, [STRANGER]);
     assert!(!updated.body.contains(&second));
     assert!(!updated.body.contains("root"));
 
@@ -112,26 +132,49 @@ fn closing_refuses_that_digest_and_no_later_one(kind: Kind) {
     let hold = &ran.json()["sites"][0]["hold"];
     assert_eq!(hold["kind"], "refusal");
     assert!(hold["since"].is_string(), "{hold}");
-    let closer = (kind == Kind::GitLab).then_some(STRANGER);
+    let closer = match kind {
+        Kind::GitLab | Kind::BitbucketCloud => Some(STRANGER),
+        Kind::Azure => Some(kind.reviewers()[0]),
+        Kind::GitHub | Kind::Gitea | Kind::BitbucketDataCenter => None,
+    };
     assert_eq!(hold["by"].as_str(), closer);
     let third = setup.push_image("c");
     let proposal = setup.run_expecting_one_pull();
     assert_eq!(setup.manifest_in(&proposal), pinned(&third));
 }
 
+fn reopening_undoes_a_refusal(kind: Kind) {
+    let setup = PullSetup::new(kind, json!({}));
+    let second = setup.push_image("b");
+    let pull = setup.run_expecting_one_pull();
+    setup.forge.close(pull.number);
+    let remedy = match kind {
+        Kind::BitbucketCloud => "comment `tagpin reopen` on that",
+        _ => "reopen that",
+    };
+    setup.run_expecting_no_write().exits(0).says(remedy);
+    setup.forge.reopen(pull.number);
+    let again = setup.run_expecting_one_pull();
+    assert_eq!(setup.manifest_in(&again), pinned(&second));
+    assert_eq!(setup.run_expecting_no_write().outcomes(), ["update"]);
+    setup.forge.close(again.number);
+    assert_eq!(setup.run_expecting_no_write().outcomes(), ["held"]);
+}
+
 fn an_approved_one_keeps_its_digest_until_it_is_merged_or_dismissed(kind: Kind) {
     let setup = PullSetup::new(kind, json!({}));
     let front = setup.forge.front();
-    let read_reviews = if kind == Kind::GitLab {
-        "GET /approvals"
-    } else {
-        "GET /reviews"
+    let read_reviews = match kind {
+        Kind::GitLab => "GET /approvals",
+        Kind::GitHub | Kind::Gitea => "GET /reviews",
+        Kind::BitbucketCloud | Kind::BitbucketDataCenter | Kind::Azure => "GET /1",
     };
     let second = setup.push_image("b");
     let pull = setup.run_expecting_one_pull();
     setup.forge.approve(pull.number);
     setup.run_expecting_no_write().exits(0);
-    assert_eq!(front.count(read_reviews), 0);
+    // Azure's listing cuts a description short, so there each open one is read anyway.
+    assert_eq!(front.count(read_reviews), usize::from(kind == Kind::Azure));
 
     let head = setup.head(&pull);
     let third = setup.push_image("c");
@@ -143,7 +186,7 @@ fn an_approved_one_keeps_its_digest_until_it_is_merged_or_dismissed(kind: Kind) 
     let kept = setup.run_expecting_one_pull();
     assert_eq!(setup.head(&pull), head);
     assert!(kept.body.contains(&second), "{}", kept.body);
-    let notice = kept.body.lines().next().unwrap();
+    let notice = kept.notice();
     assert!(notice.contains("waits for the next"), "{notice}");
     assert!(notice.contains(&third[7..19]), "{notice}");
     let ran = setup.run_expecting_no_write().exits(0).says("is approved");
@@ -222,7 +265,7 @@ fn a_persons_commit_is_built_upon_or_else_left_alone(kind: Kind) {
     let stuck = setup.run_expecting_one_pull();
     assert!(
         stuck
-            .body
+            .notice()
             .starts_with("> **tagpin cannot bring this up to date")
     );
     assert!(!stuck.body.contains(&fourth));
@@ -239,13 +282,12 @@ fn a_persons_commit_is_built_upon_or_else_left_alone(kind: Kind) {
     assert_eq!(setup.head(&pull), head);
 }
 
-fn a_crash_between_the_writes_heals(kind: Kind) {
+fn a_failed_write_is_made_up_for(kind: Kind) {
     let setup = PullSetup::new(kind, json!({}));
     let front = setup.forge.front();
-    let edit_request = if kind == Kind::GitLab {
-        "PUT "
-    } else {
-        "PATCH "
+    let edit_request = match kind {
+        Kind::GitLab | Kind::BitbucketCloud | Kind::BitbucketDataCenter => "PUT ",
+        Kind::GitHub | Kind::Gitea | Kind::Azure => "PATCH ",
     };
     setup.push_image("b");
     front.fail("POST ", usize::MAX, Fault::Status(403));

@@ -1,9 +1,12 @@
-//! A repository on a forge, as a person sees it: on real Gitea, or on a fake of GitHub or GitLab.
+//! A repository on a forge, as a person sees it: on real Gitea, or on a fake of another forge.
 //!
 //! Tests use the [`Forge`] trait, which [`real_gitea`] and [`fake`] implement. A fake keeps its
-//! pull requests in a [`model`], which [`github`] or [`gitlab`] serves with the help of [`rest`].
+//! pull requests in a [`model`], which a file for each forge serves with the help of [`rest`].
 //! tagpin reaches every forge through a [`front`], where tests count requests and make them fail.
 
+mod azure;
+mod bitbucket_cloud;
+mod bitbucket_data_center;
 mod fake;
 mod front;
 mod github;
@@ -34,6 +37,9 @@ pub enum Kind {
     GitHub,
     GitLab,
     Gitea,
+    BitbucketCloud,
+    BitbucketDataCenter,
+    Azure,
 }
 
 /// The state of a pull request.
@@ -59,6 +65,16 @@ pub struct Pull {
     pub reviewers: Vec<String>,
     pub comments: Vec<String>,
     pub auto_merge: bool,
+}
+
+impl Pull {
+    /// The line in which tagpin says why it has not updated the pull request. It may be empty.
+    pub fn notice(&self) -> &str {
+        let mut lines = self.body.lines();
+        lines
+            .find(|line| line.starts_with("> **tagpin"))
+            .unwrap_or_default()
+    }
 }
 
 /// Who opens a pull request that is not tagpin's own.
@@ -87,7 +103,8 @@ pub trait Forge {
 
     fn close(&self, number: u64);
 
-    /// Reopens a pull request even if another is open from its branch, as Gitea allows.
+    /// Reopens a pull request even if another is open from its branch, as Gitea allows. On
+    /// Bitbucket Cloud, which cannot reopen, this asks for it with a comment.
     fn reopen(&self, number: u64);
 
     fn replace_body(&self, number: u64, body: &str);
@@ -105,6 +122,9 @@ pub trait Forge {
 
     /// Opens a pull request from a branch that has been pushed, and gives its number.
     fn open_as(&self, who: Outsider, branch: &str, body: &str) -> u64;
+
+    /// Adds this many closed pull requests of tagpin's user, all newer than those that exist.
+    fn add_closed(&self, count: usize);
 
     /// From now on, a merge into `main` needs a check, which starts for every commit of a pull
     /// request.
@@ -140,7 +160,23 @@ impl Kind {
     pub fn start(self, world: &World, files: &[(&str, &str)]) -> Box<dyn Forge> {
         match self {
             Self::Gitea => Box::new(RealGitea::start(world, files)),
-            Self::GitHub | Self::GitLab => Box::new(Fake::start(self, world, files)),
+            _ => Box::new(Fake::start(self, world, files)),
+        }
+    }
+
+    pub fn has_labels(self) -> bool {
+        !matches!(self, Self::BitbucketCloud | Self::BitbucketDataCenter)
+    }
+
+    /// How this forge's `reviewers` name [`STRANGER`], and somebody whom it does not know.
+    pub fn reviewers(self) -> [&'static str; 2] {
+        match self {
+            Self::BitbucketCloud => [
+                bitbucket_cloud::STRANGER_UUID,
+                "{99999999-9999-9999-9999-999999999999}",
+            ],
+            Self::Azure => [azure::STRANGER_EMAIL, "nobody@acme.example"],
+            _ => [STRANGER, "nobody-here"],
         }
     }
 }

@@ -100,6 +100,11 @@ impl Remote {
         self.with_token(token)
     }
 
+    /// Takes the token only as the password of this user, as Bitbucket Cloud does.
+    pub fn set_user(&self, user: &str) {
+        self.server.state().user = Some(user.into());
+    }
+
     /// How many requests have come without the right token.
     pub fn rejected_logins(&self) -> usize {
         self.server.state().rejected_logins

@@ -44,11 +44,13 @@ impl Process {
         succeed(Command::new("sh").args(["-c", &kill]));
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     /// Waits for the program to end. Gives `None` if a signal ended it.
     pub fn exit_code(&mut self) -> Option<i32> {
-        until("the program ends", || {
-            self.child.try_wait().unwrap().is_some()
-        });
+        until("the program ends", || self.has_ended());
         self.child.wait().unwrap().code()
     }
 }

@@ -67,6 +67,12 @@ impl RawRequest {
         self.headers.get(name).map_or("", String::as_str)
     }
 
+    /// Whether the request has a Basic login with this user name and password.
+    pub fn has_login(&self, user: &str, password: &str) -> bool {
+        let login = BASE64_STANDARD.encode(format!("{user}:{password}"));
+        self.header("authorization") == format!("Basic {login}")
+    }
+
     /// Whether the request has a Basic login with this password, under any user name.
     pub fn has_password(&self, password: &str) -> bool {
         let encoded = self.header("authorization").trim_start_matches("Basic ");

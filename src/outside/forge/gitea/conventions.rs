@@ -7,6 +7,7 @@ use secrecy::ExposeSecret;
 use url::Url;
 
 use super::Gitea;
+use crate::history::ObjectId;
 use crate::outside::forge::Forge;
 use crate::outside::forge::address::ClonePath;
 use crate::outside::forge::api::Api;
@@ -19,10 +20,6 @@ use crate::outside::http::basic_authorization;
 pub struct GiteaConventions;
 
 impl Conventions for GiteaConventions {
-    fn name(&self) -> &'static str {
-        "Gitea"
-    }
-
     fn connect(&self, api: Api) -> Arc<dyn Forge> {
         Arc::new(Gitea {
             api,
@@ -57,6 +54,10 @@ impl Conventions for GiteaConventions {
         };
         let value = basic_authorization(user, credential.secret.expose_secret())?;
         Some((AUTHORIZATION, value))
+    }
+
+    fn line_page(&self, commit: ObjectId, path: &str, line: u32) -> String {
+        format!("/src/commit/{commit}/{path}#L{line}")
     }
 
     fn page_size(&self) -> PageSize {

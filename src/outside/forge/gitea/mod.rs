@@ -27,9 +27,6 @@ use super::{AutoMerge, Error, Forge, ForgeFuture, NewPull, Probe, Pull, reviewer
 use crate::config::forge::Kind;
 use crate::history::ObjectId;
 
-/// Gitea has no limit of its own. This is nginx's limit on a request, less room for JSON's escapes.
-const MOST_BODY_BYTES: usize = 500_000;
-
 /// One repository on a Gitea or Forgejo server. The rest of tagpin knows it only as a [`Forge`].
 struct Gitea {
     api: Api,
@@ -80,14 +77,6 @@ impl Gitea {
 impl Forge for Gitea {
     fn kind(&self) -> Kind {
         Kind::Gitea
-    }
-
-    fn notices_deletion_late(&self) -> bool {
-        true
-    }
-
-    fn body_limit(&self) -> usize {
-        MOST_BODY_BYTES
     }
 
     fn pulls<'a>(&'a self, base: &'a str) -> ForgeFuture<'a, Vec<Arc<Pull>>> {

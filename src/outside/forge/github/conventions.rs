@@ -24,10 +24,6 @@ pub const DEFAULT_RATE_LIMIT_WAIT: Duration = Duration::from_secs(61);
 pub struct GitHubConventions;
 
 impl Conventions for GitHubConventions {
-    fn name(&self) -> &'static str {
-        "GitHub"
-    }
-
     fn connect(&self, api: Api) -> Arc<dyn Forge> {
         Arc::new(GitHub {
             api,

@@ -33,7 +33,6 @@ use super::{AutoMerge, Error, Forge, ForgeFuture, NewPull, Probe, Pull, reviewer
 use crate::config::forge::Kind;
 use crate::history::ObjectId;
 
-const MOST_BODY_BYTES: usize = 65_536;
 /// How the login of an App ends.
 const BOT_SUFFIX: &str = "[bot]";
 
@@ -103,10 +102,6 @@ impl GitHub {
 impl Forge for GitHub {
     fn kind(&self) -> Kind {
         Kind::Github
-    }
-
-    fn body_limit(&self) -> usize {
-        MOST_BODY_BYTES
     }
 
     fn pulls<'a>(&'a self, base: &'a str) -> ForgeFuture<'a, Vec<Arc<Pull>>> {

@@ -119,7 +119,7 @@ impl ListedPull for PullRequest {
             opened: self.created_at,
             closing: Closing {
                 time: self.closed_at,
-                by: None,
+                ..Closing::default()
             },
         }
     }

@@ -7,6 +7,7 @@ use secrecy::ExposeSecret;
 use url::Url;
 
 use super::GitLab;
+use crate::history::ObjectId;
 use crate::outside::forge::Forge;
 use crate::outside::forge::address::{ClonePath, encode_segment};
 use crate::outside::forge::api::Api;
@@ -21,10 +22,6 @@ const API_PATH: &str = "/api/v4";
 pub struct GitLabConventions;
 
 impl Conventions for GitLabConventions {
-    fn name(&self) -> &'static str {
-        "GitLab"
-    }
-
     fn connect(&self, api: Api) -> Arc<dyn Forge> {
         Arc::new(GitLab {
             api,
@@ -61,6 +58,14 @@ impl Conventions for GitLabConventions {
         let token = credential.secret.expose_secret().trim();
         let value = token.parse().ok()?;
         Some((HeaderName::from_static("private-token"), value))
+    }
+
+    fn commit_page(&self, commit: ObjectId) -> String {
+        format!("/-/commit/{commit}")
+    }
+
+    fn line_page(&self, commit: ObjectId, path: &str, line: u32) -> String {
+        format!("/-/blob/{commit}/{path}#L{line}")
     }
 
     /// GitLab answers 401 to a user who may not merge.

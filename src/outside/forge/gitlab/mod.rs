@@ -26,8 +26,6 @@ use super::{AutoMerge, Error, Forge, ForgeFuture, NewPull, Probe, Pull};
 use crate::config::forge::Kind;
 use crate::history::ObjectId;
 
-const MOST_BODY_BYTES: usize = 1_000_000;
-
 /// One project on a GitLab server. The rest of tagpin knows it only as a [`Forge`].
 struct GitLab {
     api: Api,
@@ -62,10 +60,6 @@ impl GitLab {
 impl Forge for GitLab {
     fn kind(&self) -> Kind {
         Kind::Gitlab
-    }
-
-    fn body_limit(&self) -> usize {
-        MOST_BODY_BYTES
     }
 
     fn pulls<'a>(&'a self, base: &'a str) -> ForgeFuture<'a, Vec<Arc<Pull>>> {

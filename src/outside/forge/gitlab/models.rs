@@ -141,6 +141,7 @@ impl ListedPull for MergeRequest {
             closing: Closing {
                 time: self.closed_at,
                 by: self.closed_by.map(|account| account.username),
+                ..Closing::default()
             },
         }
     }

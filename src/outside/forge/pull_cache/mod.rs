@@ -11,9 +11,9 @@ mod tests;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, MutexGuard};
 
-use self::snapshot::Snapshot;
+pub use self::snapshot::{OVERLAP, Snapshot};
 use super::api::Api;
 use super::call::ApiCall;
 use super::json::User;
@@ -22,8 +22,8 @@ use super::{Error, Pull, State};
 /// A forge's JSON for a pull request by anybody. Implementing this is all that a forge needs in
 /// order to use a [`PullCache`].
 pub trait ListedPull: DeserializeOwned {
-    /// The call that lists the pull requests of `user` into `base`, most recently changed first.
-    /// The list may hold others too.
+    /// The call that lists the pull requests of `user` into `base`. The list may hold others too.
+    /// For [`PullCache::list`], it must give the most recently changed first.
     fn list_call(api: &Api, base: &str, user: &User, states: StateFilter) -> ApiCall;
 
     /// The login of its author, or `None` if it comes from a fork.
@@ -47,6 +47,22 @@ pub struct PullCache {
     snapshot: Mutex<Option<Snapshot>>,
 }
 
+/// A listing that is under way. It works on a copy, so that one that fails half way changes nothing.
+pub struct CacheUpdate<'a> {
+    cached: MutexGuard<'a, Option<Snapshot>>,
+    pub snapshot: Snapshot,
+}
+
+impl CacheUpdate<'_> {
+    /// Keeps the copy, and gives its pull requests, newest first.
+    pub fn finish(mut self) -> Vec<Arc<Pull>> {
+        self.snapshot.forget_oldest();
+        let pulls = self.snapshot.pulls.values().rev().cloned().collect();
+        *self.cached = Some(self.snapshot);
+        pulls
+    }
+}
+
 impl PullCache {
     /// The pull requests of `user` into `base`, newest first.
     pub async fn list<T: ListedPull>(
@@ -55,16 +71,20 @@ impl PullCache {
         base: &str,
         user: User,
     ) -> Result<Vec<Arc<Pull>>, Error> {
-        let mut cached = self.snapshot.lock().await;
-        // The update works on a copy, so that a listing that fails half way changes nothing.
-        let mut snapshot = match &*cached {
+        let mut update = self.begin_update(base, user).await;
+        update.snapshot.update::<T>(api).await?;
+        Ok(update.finish())
+    }
+
+    /// Starts a listing. A forge that must read more than its list tells uses this in place of
+    /// [`Self::list`].
+    pub async fn begin_update(&self, base: &str, user: User) -> CacheUpdate<'_> {
+        let cached = self.snapshot.lock().await;
+        let snapshot = match &*cached {
             Some(snapshot) if snapshot.is_for(base, &user) => snapshot.clone(),
             _ => Snapshot::new(base, user),
         };
-        snapshot.update::<T>(api).await?;
-        let pulls = snapshot.pulls.values().rev().cloned().collect();
-        *cached = Some(snapshot);
-        Ok(pulls)
+        CacheUpdate { cached, snapshot }
     }
 
     /// Reads the pull request at `path`, and corrects the cache by it. Returns it only if it is

@@ -64,9 +64,7 @@ impl Snapshot {
 
     /// Reads from the forge what has changed since the last update.
     pub async fn update<T: ListedPull>(&mut self, api: &Api) -> Result<(), Error> {
-        if self.reload_due <= Instant::now() {
-            self.reload_open::<T>(api).await?;
-        }
+        self.reload_open_if_due::<T>(api).await?;
         // A pull request that changes while we page jumps to a page that we have already read. So
         // after reading several pages, look at the front of the list again.
         let mut since = self.begin_listing(Instant::now());
@@ -80,7 +78,6 @@ impl Snapshot {
             }
             since = self.latest_change;
         }
-        self.forget_oldest();
         Ok(())
     }
 
@@ -136,8 +133,11 @@ impl Snapshot {
         flow
     }
 
-    /// Replaces the open pull requests with those that the forge lists as open.
-    async fn reload_open<T: ListedPull>(&mut self, api: &Api) -> Result<(), Error> {
+    /// From time to time, replaces the open pull requests with those that the forge lists as open.
+    pub async fn reload_open_if_due<T: ListedPull>(&mut self, api: &Api) -> Result<(), Error> {
+        if self.reload_due > Instant::now() {
+            return Ok(());
+        }
         let call = T::list_call(api, &self.base, &self.user, StateFilter::Open);
         let open: Vec<T> = api.fetch_all(call).await?;
         self.pulls.retain(|_, pull| pull.state != State::Open);

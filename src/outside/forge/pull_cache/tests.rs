@@ -5,7 +5,6 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use tokio::time::Instant;
 
-use super::snapshot::OVERLAP;
 use super::*;
 
 /// One of our pull requests. Its number is also the second of its last change.

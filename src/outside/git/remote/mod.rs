@@ -58,8 +58,8 @@ impl Remote {
 
     fn new(settings: RemoteSettings) -> Self {
         Self {
+            client: Arc::new(HttpClient::new(&settings)),
             settings: Arc::new(settings),
-            client: Arc::new(HttpClient::new()),
             limits: TimeLimits::default(),
             cache_manager: Mutex::default(),
             wrong_login: Mutex::default(),

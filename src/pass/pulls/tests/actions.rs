@@ -2,9 +2,10 @@
 
 use super::bench::{BODY_LIMIT, Bench, OWNER};
 use super::{PROPOSE, one_site};
+use crate::config::forge::Kind;
 use crate::decide::ProposalStatus;
 use crate::outside::forge::State;
-use crate::report::pull::NOTICE_ROOM;
+use crate::pass::pulls::marker::PullBody;
 use crate::testing::{digest, plan, pod};
 
 /// A bench on which pull request 1 takes `app:stable` from `a` to `b`.
@@ -303,7 +304,7 @@ fn a_body_at_the_limit_still_refuses_every_digest() {
         let mut bench = Bench::default();
         bench.pass(plan.clone());
         assert!(
-            bench.pull(1).body.len() + NOTICE_ROOM <= BODY_LIMIT,
+            bench.pull(1).body.len() + BODY_LIMIT / 8 <= BODY_LIMIT,
             "{count}"
         );
         bench.pull(1).state = State::Closed;
@@ -400,4 +401,43 @@ fn a_renamed_held_site_keeps_its_pull_request_when_the_branch_was_squashed() {
         &["held"],
     );
     assert_eq!(bench.pass(moved), ["leave #1"]);
+}
+
+#[test]
+fn a_small_body_takes_only_the_updates_that_its_marker_can_record_in_full() {
+    let old: Vec<String> = (0..60).map(|n| format!("app-{n}:1@a")).collect();
+    let old: Vec<&str> = old.iter().map(String::as_str).collect();
+    let new: Vec<String> = (0..60).map(|n| format!("build-{n}")).collect();
+    let new: Vec<&str> = new.iter().map(String::as_str).collect();
+    let policies = "[{name: all, publish: pullRequest, pullRequest: {group: policy}}]";
+    let plan = plan(policies, &[("all.yaml", &pod(&old))], &new);
+    let mut bench = Bench::default();
+    bench.forge = Some(Kind::AzureDevOps);
+    let actions = bench.pass(plan.clone());
+    assert!(actions[1].contains("no room for more"), "{actions:?}");
+
+    let text = bench.pull(1).body.clone();
+    assert!(text.len() <= 3_500, "{text}");
+    assert!(text.contains("| `app-"), "{text}");
+    let record = PullBody::parse(&text).record;
+    assert!(record.pins.len() >= 20, "{text}");
+    assert_eq!(record.updates.len(), record.pins.len());
+    assert!(record.recorded_pins().all(|pin| pin.sites.len() == 1));
+    bench.pass(plan);
+    assert_eq!(bench.pull(1).body, text);
+}
+
+#[test]
+fn a_persons_words_outlast_our_text_in_a_full_body() {
+    let body = PullBody {
+        notice: Some("> **tagpin withdrew this**".into()),
+        text: format!("First.\n\n{}", "x".repeat(500)),
+        below_marker: "é".repeat(200),
+        ..PullBody::default()
+    };
+    let shortened = PullBody::parse(&body.render_within(600));
+    assert_eq!(shortened.text, "First.");
+    assert_eq!(shortened.below_marker, body.below_marker);
+    let rendered = body.render_within(201);
+    assert!(rendered.len() <= 201 && rendered.starts_with(&body.marker()));
 }

@@ -5,6 +5,8 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use super::commit_id;
+use crate::config::abilities::Abilities;
+use crate::config::forge::Kind;
 use crate::decide::HoldKind;
 use crate::decide::{Plan, ProposalStatus, Withdrawal};
 use crate::outside::forge::{Pull, State};
@@ -35,6 +37,8 @@ pub struct Bench {
     /// What the gates say of every edit whose site is held or failed. `None` means `Valid`.
     pub status_of_blocked_edits: Option<ProposalStatus>,
     pub notices_deletion_late: bool,
+    /// `None` is a forge like GitHub whose bodies end at [`BODY_LIMIT`].
+    pub forge: Option<Kind>,
     pub max_changes: Option<NonZeroUsize>,
 }
 
@@ -64,6 +68,7 @@ impl Bench {
             .open
             .iter()
             .map(|open| self.earlier_edits(open, &lookup));
+        let forge = self.abilities();
         let chooser = ActionChooser {
             base_branch: BASE_BRANCH,
             plan: &plan,
@@ -71,6 +76,7 @@ impl Bench {
             pulls: &pulls,
             branches: &self.branches,
             max_changes: self.max_changes,
+            forge: &forge,
         };
         let actions = chooser.choose(earlier_edits.collect());
         for action in actions {
@@ -171,9 +177,19 @@ impl Bench {
         let images = ImageUpdate::all(proposal.entries());
         let mut body = PullBody::default();
         body.record.owner = OWNER.into();
-        description::fill_body(&mut body, proposal, &content, &images, BODY_LIMIT);
+        description::fill_body(&mut body, proposal, &content, &images, &self.abilities());
         self.pull(number).body = body.render();
         number
+    }
+
+    fn abilities(&self) -> Abilities {
+        match self.forge {
+            Some(kind) => *kind.abilities(),
+            None => Abilities {
+                body_limit: BODY_LIMIT,
+                ..*Kind::Github.abilities()
+            },
+        }
     }
 
     fn open(&mut self, branch: &str) -> u64 {

@@ -18,6 +18,7 @@ mod withdraw;
 use tokio::sync::OnceCell;
 
 pub use self::error::WriteError;
+use super::body_room::BodyRoom;
 use super::branch::Branches;
 use super::comparison_cache::ComparisonCache;
 use super::connection::ForgeConnection;
@@ -84,6 +85,16 @@ impl PullWriter<'_> {
         &*self.connection.forge
     }
 
+    /// The body as it is sent to the forge.
+    fn render(&self, body: &PullBody) -> String {
+        body.render_within(self.forge().abilities().body_limit)
+    }
+
+    /// The bytes that a notice may take on this forge.
+    fn notice_room(&self) -> usize {
+        BodyRoom::of(self.forge().abilities()).notice
+    }
+
     /// Reads a listed pull request again, and fails if it has been closed or its marker changed.
     ///
     /// A pull request that a person has just closed must not come to record a newer digest, because
@@ -111,7 +122,7 @@ impl PullWriter<'_> {
         title: String,
         body: &PullBody,
     ) -> Result<(), WriteError> {
-        let body = forge::normalize_body(&body.render());
+        let body = forge::normalize_body(&self.render(body));
         if title == pull.title && body == pull.body {
             return Ok(());
         }

@@ -124,8 +124,8 @@ impl PullWriter<'_> {
             let held = Withdrawal::Held(HoldKind::Key("pullRequest"), reason.clone());
             outcome.withdrawals.insert(edit.entry.site.id(), held);
         }
-        self.leave(open, Some(cannot_update_notice(&obstacle.cause)))
-            .await
+        let notice = cannot_update_notice(&obstacle.cause, self.notice_room());
+        self.leave(open, Some(notice)).await
     }
 
     async fn bring_up_to_date(

@@ -123,7 +123,7 @@ impl StepRunner<'_> {
             base: self.writer.base.branch.clone(),
             branch: self.proposal.branch.clone(),
             title: self.title(),
-            body: self.body.render(),
+            body: self.writer.render(&self.body),
             draft: self.options.draft == Some(true),
         };
         let pull = self.writer.forge().create(&new_pull).await?;
@@ -132,13 +132,13 @@ impl StepRunner<'_> {
     }
 
     fn fill_body(&mut self) {
-        let limit = self.writer.forge().body_limit();
+        let forge = self.writer.forge().abilities();
         description::fill_body(
             &mut self.body,
             self.proposal,
             self.content,
             self.images,
-            limit,
+            forge,
         );
     }
 

@@ -29,16 +29,16 @@ impl PullWriter<'_> {
         if body.record.may_be_armed || pull.auto_merge == Some(true) {
             self.disarm_auto_merge(&pull, &mut body).await?;
         }
-        let notice = withdrawal_notice(reasons);
+        let notice = withdrawal_notice(reasons, self.notice_room());
         body.notice = Some(notice.clone());
         body.record.withdrawn = true;
         body.record.owner = self.connection.owner.clone();
-        let body = body.render();
+        let body = self.render(&body);
 
         // A forge that notices a deletion late could close the next pull request from this branch,
         // which would look like a rejection. There the branch goes first, so that its deletion
         // closes this pull request instead.
-        if self.forge().notices_deletion_late() && self.may_delete_branch(&pull.branch) {
+        if self.forge().abilities().notices_deletion_late && self.may_delete_branch(&pull.branch) {
             self.forge().update(&pull, &pull.title, &body).await?;
             // The pull request is closed even if the deletion fails.
             let deleted = self.delete_branch_and_wait(&pull).await;

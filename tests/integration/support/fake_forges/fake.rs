@@ -1,4 +1,4 @@
-//! A fake of GitHub or GitLab, in front of a repository that git itself serves.
+//! A fake of any forge but Gitea, in front of a repository that git itself serves.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -9,13 +9,14 @@ use serde_json::{Value, json};
 
 use super::model::{Approval, GitHubApp, Model, PullRecord, QueueState, TAGPIN_USER, TOKEN};
 use super::rest::ApiReply;
-use super::{APP_ID, Forge, Front, Kind, Outsider, Pull, STRANGER, State, github, gitlab};
+use super::{APP_ID, Forge, Front, Kind, Outsider, Pull, STRANGER, State};
+use super::{azure, bitbucket_cloud, bitbucket_data_center, github, gitlab};
 use crate::support::git_server::{Person, Remote};
 use crate::support::process::succeed;
 use crate::support::raw_http::RawRequest;
 use crate::support::world::World;
 
-/// A running fake of GitHub or GitLab. Besides [`Forge`], it lets a test do what real Gitea cannot,
+/// A running fake forge. Besides [`Forge`], it lets a test do what real Gitea cannot,
 /// such as install a GitHub App.
 pub struct Fake {
     pub remote: Arc<Remote>,
@@ -28,9 +29,17 @@ pub struct Fake {
 
 impl Fake {
     pub fn start(kind: Kind, world: &World, files: &[(&str, &str)]) -> Self {
-        let remote = Arc::new(Remote::new(world, files).with_token(TOKEN));
-        // A forge's repository has an owner in its path.
-        std::os::unix::fs::symlink(".", remote.bare.with_file_name("acme")).unwrap();
+        let mut remote = Remote::new(world, files).with_token(TOKEN);
+        match kind {
+            Kind::BitbucketCloud => remote.set_user("x-bitbucket-api-token-auth"),
+            Kind::BitbucketDataCenter => remote = remote.with_bearer_token(TOKEN),
+            _ => {}
+        }
+        let remote = Arc::new(remote);
+        // A forge's repository has an owner in its path, and some have further folders.
+        for folder in ["acme", "scm", "org", "_git"] {
+            std::os::unix::fs::symlink(".", remote.bare.with_file_name(folder)).unwrap();
+        }
         let model = Arc::new(Mutex::new(Model::new(kind, remote.clone())));
         let front = Front::start({
             let model = Arc::clone(&model);
@@ -101,23 +110,15 @@ impl Fake {
         self.model().rules.push(rule);
     }
 
-    /// Adds this many closed pull requests of tagpin's user, all newer than those that exist.
-    pub fn add_closed(&self, count: usize) {
+    pub fn make_public(&self) {
+        self.model().is_public = true;
+    }
+
+    /// Closes a pull request as a third person, who is not [`STRANGER`].
+    pub fn close_as_another(&self, number: u64) {
         let mut model = self.model();
-        for index in 0..count {
-            let pull = Pull {
-                branch: format!("tagpin/main/old-{index}"),
-                state: State::Closed,
-                ..Pull::default()
-            };
-            let author = model.user.clone();
-            model.add(PullRecord {
-                pull,
-                author,
-                base: "main".into(),
-                ..PullRecord::default()
-            });
-        }
+        model.close(number);
+        model.edit(number).closed_by = Some("another");
     }
 
     /// The model, once it has caught up with what was pushed.
@@ -131,26 +132,35 @@ impl Fake {
 fn answer(kind: Kind, model: &Mutex<Model>, request: &RawRequest) -> ApiReply {
     let mut model = model.lock().unwrap();
     model.catch_up();
-    if kind == Kind::GitHub {
-        github::answer(&mut model, request)
-    } else {
-        gitlab::answer(&mut model, request)
+    match kind {
+        Kind::GitHub => github::answer(&mut model, request),
+        Kind::GitLab => gitlab::answer(&mut model, request),
+        Kind::BitbucketCloud => bitbucket_cloud::answer(&mut model, request),
+        Kind::BitbucketDataCenter => bitbucket_data_center::answer(&mut model, request),
+        Kind::Azure => azure::answer(&mut model, request),
+        Kind::Gitea => panic!("Gitea has no fake"),
     }
 }
 
 impl Forge for Fake {
     fn entry(&self) -> Value {
-        let url = &self.front.url;
-        let forge = if self.kind == Kind::GitHub {
-            json!({"kind": "github", "api": format!("{url}/api/v3")})
-        } else {
-            json!({"kind": "gitlab", "api": format!("{url}/api/v4")})
+        let (kind, api_path, clone_path) = match self.kind {
+            Kind::GitHub => ("github", "/api/v3", "/acme/fleet.git"),
+            Kind::GitLab => ("gitlab", "/api/v4", "/acme/fleet.git"),
+            Kind::BitbucketCloud => ("bitbucketCloud", "/2.0", "/acme/fleet.git"),
+            Kind::BitbucketDataCenter => ("bitbucketDataCenter", "/rest", "/scm/acme/fleet.git"),
+            Kind::Azure => ("azureDevOps", "/org", "/org/acme/_git/fleet"),
+            Kind::Gitea => panic!("Gitea has no fake"),
         };
+        let mut auth = json!({"token": {"file": self.secrets.join("token")}});
+        if self.kind == Kind::BitbucketCloud {
+            auth["username"] = bitbucket_cloud::EMAIL.into();
+        }
         json!({
             "name": "fleet",
-            "url": self.remote.url.replace("/fleet.git", "/acme/fleet.git"),
-            "auth": {"token": {"file": self.secrets.join("token")}},
-            "forge": forge,
+            "url": self.remote.url.replace("/fleet.git", clone_path),
+            "auth": auth,
+            "forge": {"kind": kind, "api": format!("{}{api_path}", self.front.url)},
         })
     }
 
@@ -181,7 +191,13 @@ impl Forge for Fake {
     }
 
     fn reopen(&self, number: u64) {
-        self.model().edit(number).pull.state = State::Open;
+        let mut model = self.model();
+        let pull = &mut model.edit(number).pull;
+        if self.kind == Kind::BitbucketCloud {
+            pull.comments.push("tagpin reopen".into());
+        } else {
+            pull.state = State::Open;
+        }
     }
 
     fn cancel_auto_merge(&self, number: u64) {
@@ -225,6 +241,24 @@ impl Forge for Fake {
             .open(record)
             .expect("the branch exists and has no open pull request");
         opened.pull.number
+    }
+
+    fn add_closed(&self, count: usize) {
+        let mut model = self.model();
+        for index in 0..count {
+            let pull = Pull {
+                branch: format!("tagpin/main/old-{index}"),
+                state: State::Closed,
+                ..Pull::default()
+            };
+            let author = model.user.clone();
+            model.add(PullRecord {
+                pull,
+                author,
+                base: "main".into(),
+                ..PullRecord::default()
+            });
+        }
     }
 
     fn require_check(&self) {

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use super::rest::ApiReply;
@@ -35,6 +36,9 @@ struct Server {
     /// The method and path of each request so far.
     requests: Mutex<Vec<String>>,
     faults: Mutex<Vec<PlannedFault>>,
+    /// How many more moments pass before the server freezes. See [`Front::freeze_after`].
+    moments_left: Mutex<Option<usize>>,
+    has_frozen: AtomicBool,
 }
 
 /// A fault, and how many more requests that match `pattern` will meet it.
@@ -52,6 +56,8 @@ impl Front {
             answer: Box::new(answer),
             requests: Mutex::default(),
             faults: Mutex::default(),
+            moments_left: Mutex::default(),
+            has_frozen: AtomicBool::new(false),
         });
         let weak_server = Arc::downgrade(&server);
         std::thread::spawn(move || listen(&listener, &weak_server));
@@ -70,6 +76,17 @@ impl Front {
             remaining: times,
             fault,
         });
+    }
+
+    /// Leaves one write without an answer, so that a test can kill tagpin at that very moment.
+    /// Each write has two moments: before the forge carries it out, and after. This many pass first.
+    pub fn freeze_after(&self, moments: Option<usize>) {
+        *self.server().moments_left.lock().unwrap() = moments;
+        self.server().has_frozen.store(false, Ordering::SeqCst);
+    }
+
+    pub fn has_frozen(&self) -> bool {
+        self.server().has_frozen.load(Ordering::SeqCst)
     }
 
     /// How many requests so far match a pattern.
@@ -109,6 +126,10 @@ fn listen(listener: &TcpListener, server: &Weak<Server>) {
     }
 }
 
+fn wait_for_hang_up(stream: &mut TcpStream) -> io::Result<()> {
+    io::copy(stream, &mut io::sink()).map(drop)
+}
+
 fn matches_pattern(request: &str, pattern: &str) -> bool {
     let (method, path_end) = pattern.split_once(' ').unwrap();
     request.starts_with(method) && request.ends_with(path_end)
@@ -121,6 +142,9 @@ impl Server {
         let fault = self.take_fault(&line);
         self.requests.lock().unwrap().push(line);
 
+        if self.freezes_now(&request) {
+            return wait_for_hang_up(&mut stream);
+        }
         let mut headers = "Content-Type: application/json".to_owned();
         let reply = match fault {
             None => (self.answer)(&request),
@@ -137,6 +161,12 @@ impl Server {
                 ApiReply::error(status, "slow down")
             }
         };
+        if self.freezes_now(&request) {
+            return wait_for_hang_up(&mut stream);
+        }
+        if let Some(header) = &reply.header {
+            headers += &format!("\r\n{header}");
+        }
         if let Some(link) = &reply.link {
             headers += &format!("\r\nLink: {link}");
         }
@@ -147,6 +177,20 @@ impl Server {
         };
         let status = format!("{} -", reply.status);
         stream.write_all(&response(&status, &headers, body.as_bytes()))
+    }
+
+    /// Counts one moment if the request is a write, and returns true if it is the one to freeze at.
+    fn freezes_now(&self, request: &RawRequest) -> bool {
+        let mut moments_left = self.moments_left.lock().unwrap();
+        let Some(left) = *moments_left else {
+            return false;
+        };
+        if request.method == "GET" {
+            return false;
+        }
+        *moments_left = left.checked_sub(1);
+        self.has_frozen.store(left == 0, Ordering::SeqCst);
+        left == 0
     }
 
     /// Uses up one of the faults that are planned for this request, if any is left.

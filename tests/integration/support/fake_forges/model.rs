@@ -1,4 +1,4 @@
-//! The state that the fakes of GitHub and GitLab share: pull requests over a real repository.
+//! The state that the fake forges share: pull requests over a real repository.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -30,6 +30,8 @@ pub struct Model {
     pub has_queue: bool,
     /// If true, GitLab merges only what it was asked to squash.
     pub requires_squash: bool,
+    /// If true, anybody may read the repository and comment there.
+    pub is_public: bool,
     /// The rules of GitHub's rulesets for the base, as its API lists them.
     pub rules: Vec<Value>,
     /// The commits whose check has passed.
@@ -152,6 +154,7 @@ impl Model {
             requires_latest_base: false,
             has_queue: false,
             requires_squash: false,
+            is_public: false,
             rules: Vec::new(),
             remote,
             records: Vec::new(),
@@ -189,7 +192,9 @@ impl Model {
         for record in open {
             let number = record.pull.number;
             let Some(pushed) = branches.get(&record.pull.branch) else {
-                self.close(number);
+                if !matches!(self.kind, Kind::BitbucketCloud | Kind::Azure) {
+                    self.close(number);
+                }
                 continue;
             };
             let was_pushed = *pushed != record.head;
@@ -206,6 +211,8 @@ impl Model {
                     &user,
                     "aborted the automatic merge because of a push",
                 );
+            } else if self.kind == Kind::BitbucketDataCenter && was_pushed {
+                self.edit(number).pull.auto_merge = false;
             } else if !was_pushed && self.requires_check && self.is_ready(&record) {
                 self.merge_or_enqueue(&record);
             }

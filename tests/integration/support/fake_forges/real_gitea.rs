@@ -101,6 +101,7 @@ fn forward(url: &str, request: &RawRequest) -> ApiReply {
     ApiReply {
         status: answer.status,
         link: answer.link,
+        header: None,
         body: answer.body,
     }
 }
@@ -213,6 +214,18 @@ impl Forge for RealGitea {
         let fields = json!({"base": "main", "head": head, "title": "By hand", "body": body});
         let opened = self.post_until_accepted(&format!("/pulls?sudo={user}"), &fields);
         opened["number"].as_u64().unwrap()
+    }
+
+    fn add_closed(&self, count: usize) {
+        let branch = "tagpin/main/old";
+        let project = &self.project;
+        project.git(&["commit", "-q", "--allow-empty", "-m", "Old"]);
+        project.git(&["push", "-q", "origin", &format!("HEAD:refs/heads/{branch}")]);
+        for _ in 0..count {
+            let fields = json!({"base": "main", "head": branch, "title": "Old"});
+            let opened = self.post_until_accepted("/pulls", &fields);
+            self.close(opened["number"].as_u64().unwrap());
+        }
     }
 
     fn require_check(&self) {

@@ -11,6 +11,8 @@ pub struct ApiReply {
     pub status: u16,
     /// The `Link` header, which leads to other pages.
     pub link: Option<String>,
+    /// Any other header, written as `Name: value`.
+    pub header: Option<String>,
     /// It is not sent if the status is 204.
     pub body: Value,
 }
@@ -20,6 +22,7 @@ impl ApiReply {
         Self {
             status,
             link: None,
+            header: None,
             body,
         }
     }
@@ -51,12 +54,13 @@ impl ApiReply {
         Self {
             status: 200,
             link,
+            header: None,
             body,
         }
     }
 }
 
-fn number_parameter(request: &RawRequest, name: &str) -> Option<usize> {
+pub fn number_parameter(request: &RawRequest, name: &str) -> Option<usize> {
     request.parameter(name).map(|text| text.parse().unwrap())
 }
 

@@ -31,6 +31,8 @@ pub struct ServerState {
     pub token: Option<String>,
     /// True if the token must come as a bearer token, and not as a password.
     pub wants_bearer: bool,
+    /// The user whose password the token must be. With `None`, any user will do.
+    pub user: Option<String>,
     pub rejected_logins: usize,
     pub dialect: Dialect,
     pub tls: Option<Arc<rustls::ServerConfig>>,
@@ -54,7 +56,10 @@ impl ServerState {
             Some(token) if self.wants_bearer => {
                 request.header("authorization") == format!("Bearer {token}")
             }
-            Some(token) => request.has_password(token),
+            Some(token) => match &self.user {
+                Some(user) => request.has_login(user, token),
+                None => request.has_password(token),
+            },
         }
     }
 

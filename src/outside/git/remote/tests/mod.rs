@@ -25,6 +25,7 @@ const MAIN: &str = "refs/heads/main";
 /// A remote whose state directory is in `folder`.
 fn remote_at(url: &str, folder: &TempDir, auth: Auth) -> Remote {
     Remote::new(RemoteSettings {
+        git_login: crate::config::abilities::GitLogin::Password,
         name: "fleet".into(),
         reader: None,
         url: url.parse().unwrap(),

@@ -7,6 +7,7 @@ use url::Url;
 
 use super::login::Scheme;
 use crate::outside::git::error::{Cause, SettingError};
+use crate::outside::git::settings::RemoteSettings;
 use crate::outside::git::transport::deadline::LONGEST_TRANSFER;
 use crate::outside::git::{Error, setup};
 use crate::outside::http::{Client, Reach, Settings};
@@ -19,14 +20,14 @@ pub struct HttpClient {
 }
 
 impl HttpClient {
-    pub fn new() -> Self {
+    pub fn new(settings: &RemoteSettings) -> Self {
         let connections = Client::new(Settings {
             ca_files: Vec::from_iter(setup::ca_file().map(PathBuf::from)),
             timeout: LONGEST_TRANSFER,
         });
         Self {
             connections,
-            scheme: Mutex::new(Scheme::Basic),
+            scheme: Mutex::new(Scheme::first_for(settings)),
         }
     }
 
@@ -40,7 +41,7 @@ impl HttpClient {
         }
     }
 
-    /// The scheme that the server last accepted, or `Basic` before it has accepted any.
+    /// The scheme that the server last accepted, or the one to try first.
     pub(super) fn scheme(&self) -> Scheme {
         *self.scheme.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -7,6 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::runtime::Handle;
 use url::Url;
 
+use crate::config::abilities::GitLogin;
 use crate::outside::git::Error;
 use crate::outside::git::error::printable;
 use crate::outside::git::settings::RemoteSettings;
@@ -33,6 +34,15 @@ pub enum Scheme {
 }
 
 impl Scheme {
+    /// The scheme to try first. A server may lock an account after a few wrong logins.
+    pub fn first_for(settings: &RemoteSettings) -> Self {
+        if settings.git_login == GitLogin::Bearer && settings.http_user().is_none() {
+            Self::Bearer
+        } else {
+            Self::Basic
+        }
+    }
+
     pub fn other(self) -> Self {
         match self {
             Self::Basic => Self::Bearer,
@@ -72,9 +82,8 @@ impl Login {
     }
 
     fn new(settings: &RemoteSettings, token: SecretString, source: TokenSource) -> Self {
-        let configured_user = settings.auth.username.as_deref().or(settings.url.user());
         Self {
-            user: configured_user.map(String::from),
+            user: settings.http_user().map(String::from),
             token,
             source,
         }
