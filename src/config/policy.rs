@@ -98,6 +98,10 @@ pub struct Policy {
     pub allow_superseded: Option<bool>,
     /// Moves this policy's images as one: to the best tag that all have, or once all are built from one revision.
     pub together: Option<Together>,
+    /// Gives this many of each site's latest pinned digests, and any that is proposed, an extra tag in the registry, so
+    /// that a clean-up or a moved tag cannot take them. It needs a login that may push, and only the operator's config
+    /// may set it. Default: `0`, which keeps none. Example: `5`.
+    pub keep: Option<u16>,
     /// How updates reach the branch. Default: `push`.
     pub publish: Option<Publish>,
     /// Proposes each update of this size or more in a pull request that only a person merges, while smaller
@@ -293,6 +297,12 @@ impl Policy {
             return vec![Mistake::at(
                 "health",
                 "only the operator's config may have a cluster read; ask for this policy there",
+            )];
+        }
+        if self.keep.is_some() {
+            return vec![Mistake::at(
+                "keep",
+                "only the operator's config may have tags pushed to a registry; ask for this policy there",
             )];
         }
         if self.signers().iter().any(Signer::is_file) {

@@ -47,7 +47,7 @@ pub(super) fn decide(
             Fact::Absent => {
                 let reason = format!(
                     "{} does not have {pin}, so no Pod could start from it; push it again, or \
-                     choose another image",
+                     choose another image; a policy's `keep` keeps earlier digests in the registry",
                     name.host()
                 );
                 return Ok(Decision::failed(Failure::new(ErrorKind::Absent, reason)));

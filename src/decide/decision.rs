@@ -75,6 +75,8 @@ pub struct Decision {
     pub health: Option<Arc<Health>>,
     /// If the update is an automatic rollback: what has failed.
     pub rollback_cause: Option<Arc<str>>,
+    /// True if the registry no longer has the digest that the site held when the pass began.
+    pub has_vanished_pin: bool,
 }
 
 /// What one gate said of one candidate, in the form in which reports show it.
@@ -103,6 +105,7 @@ impl Decision {
             edited_tag: None,
             health: None,
             rollback_cause: None,
+            has_vanished_pin: false,
         }
     }
 

@@ -20,6 +20,7 @@
 //! The other files answer related questions:
 //! - `proof` says whether two renderings of a chart differ only as an edit meant them to.
 //! - `proposal` says whether an open pull request may stay.
+//! - `keep` says which digests need an extra tag, and `vanished` warns of a pinned one that is gone.
 //! - `resolve` pins one reference that is in no file.
 //! - `check` judges sites for `tagpin scan` and `tagpin check`.
 //! - `deployed` judges the containers that would run, for their `--render`.
@@ -39,6 +40,7 @@ mod from_registry;
 pub mod gates;
 pub mod health;
 mod hold_details;
+pub mod keep;
 mod outranked;
 mod pause;
 mod plan;
@@ -55,6 +57,7 @@ mod stuck;
 pub mod tags;
 mod together;
 pub mod upgrade;
+pub mod vanished;
 
 pub use choice::Choice;
 pub use decision::{Decision, Outcome, Verdict};

@@ -3,6 +3,8 @@
 use chrono::{DateTime, Utc};
 
 use super::edited_tag::EditedTag;
+use super::keep::kept_at;
+use super::vanished::{KEEP_ADVICE, PINNED_DIGEST_GONE, is_pinned_digest_gone};
 use super::{Choice, HoldKind, choice, pause, review};
 use super::{Decision, Fact, Facts, MissingFacts, Outcome, default_pin, from_registry, promote};
 use crate::config::Format;
@@ -227,16 +229,17 @@ fn decide_tracked(
         && is_pinned_digest_gone(image, facts)?
     {
         let reason = format!(
-            "the pinned digest is gone from {}, so no new Pod can start; push it again, \
-             or release the site ({}); some registries drop a digest when its only tag moves, \
-             so give each build a tag of its own",
+            "{PINNED_DIGEST_GONE} from {}, so no new Pod can start; push it again, \
+             or release the site ({}); {KEEP_ADVICE}",
             image.name().host(),
             decision.reason
         );
         decision.set_outcome(Outcome::Failed, reason.clone());
         decision.cause = Some(Failure::new(ErrorKind::Absent, reason));
+        decision.has_vanished_pin = true;
     }
-    if let Some(warning) = warning_for_first_pin(image, &decision) {
+    let is_kept = kept_at(context.site, settings).is_some();
+    if !is_kept && let Some(warning) = warning_for_first_pin(image, &decision) {
         decision.reason = format!("{}; {warning}", decision.reason).into();
     }
     decision.edited_tag = edited_tag.map(|edited_tag| edited_tag.describe().into());
@@ -267,18 +270,4 @@ fn is_pinned_digest_present(image: &Reference, facts: &Facts) -> Result<bool, Mi
         return Ok(false);
     };
     Ok(*facts.presence(image.name(), digest)? == Fact::Known(()))
-}
-
-fn is_pinned_digest_gone(image: &Reference, facts: &Facts) -> Result<bool, MissingFacts> {
-    let Some(Pin { tag, digest }) = image.pin() else {
-        return Ok(false);
-    };
-    // If the tag is already known to point at the digest, no further request is needed.
-    if let Ok(Fact::Known(tagged)) = facts.digest(image.name(), &tag)
-        && *tagged == digest
-    {
-        return Ok(false);
-    }
-    let presence = facts.presence(image.name(), &digest)?;
-    Ok(*presence == Fact::Absent)
 }

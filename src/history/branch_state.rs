@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
 use super::edited_tags::Alias;
-use super::{BuildSummary, Hold, KnownSigners, SightingLog, Watched};
+use super::{BuildSummary, Hold, KeepRecords, KnownSigners, SightingLog, Watched};
 use crate::image::{Digest, Name};
 
 /// The sightings and holds of one branch, which is all that tagpin cannot work out again from the
@@ -31,6 +31,9 @@ pub struct BranchState {
     pub(super) aliases: BTreeSet<Alias>,
     #[serde(default, skip_serializing_if = "KnownSigners::is_empty")]
     pub signers: KnownSigners,
+    /// By the owner of the keep-tags.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) kept: BTreeMap<String, KeepRecords>,
 }
 
 impl BranchState {
@@ -77,6 +80,10 @@ impl BranchState {
         self.held_builds.extend(other.held_builds.clone());
         self.aliases.extend(other.aliases.iter().cloned());
         self.signers.merge(&other.signers);
+        for (owner, records) in &other.kept {
+            let own_records = self.kept.entry(owner.clone());
+            own_records.or_insert_with(|| records.clone());
+        }
     }
 
     /// Moves every sighting forward by `clock_jump`, so that a jump of the clock shortens no wait.

@@ -19,6 +19,7 @@
 //! - `builds` sums up each image that is held, in case it is deleted from its registry.
 //! - `signers` records who signed each pinned image.
 //! - `seen_edits` records what a source in another repository held when a person edited a site.
+//! - `kept_digests` records for which pins `keep` has made its tags.
 //! - `next_state` and `kept_holds` work out the state that a pass leaves behind.
 //!
 //! `rejections` has what people refused by closing pull requests.
@@ -34,6 +35,7 @@ mod earlier_versions;
 mod edited_tags;
 mod hold_index;
 mod holds;
+mod kept_digests;
 mod kept_holds;
 mod memory;
 mod moves;
@@ -63,6 +65,7 @@ pub use builds::BuildSummary;
 pub use earlier_versions::{EarlierVersion, EarlierVersions};
 pub use edited_tags::{CommittedTags, tag_before_logged_edit};
 pub use holds::{Hold, HoldCause, TagOrder, is_of_line};
+pub use kept_digests::{KeepRecord, KeepRecords};
 pub use memory::{LoadedHistory, Memory, MissingHistory, StoredState};
 pub use moves::{Commit, Contents, FileHistory, Move, Version};
 pub use next_state::{PassSummary, Waiters, WaitersByTarget};

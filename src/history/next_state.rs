@@ -81,6 +81,7 @@ impl BranchState {
     pub fn after(&self, pass: &PassSummary, memory: &Memory, now: DateTime<Utc>) -> Self {
         let holds = kept_holds(&self.holds, pass, memory);
         let mut next = Self {
+            kept: self.kept.clone(),
             sighting_logs: self.sighting_logs.clone(),
             held_builds: self.builds_held_by(&holds, pass),
             holds,

@@ -39,6 +39,7 @@ macro_rules! text_type {
 mod chart;
 mod details;
 mod digest;
+mod keep_tag;
 mod kind;
 mod name;
 pub mod order;
@@ -49,6 +50,7 @@ mod tag;
 
 pub use details::{Details, Layer, Variant, Variants};
 pub use digest::Digest;
+pub use keep_tag::{KeepOwner, KeepTag};
 pub use kind::{Kind, RetiredFormat};
 pub use name::Name;
 pub use reference::{Pin, Reference};

@@ -35,8 +35,8 @@ impl DigestDropper {
             Self::Artifactory => ("Artifactory", ", or raise Docker Tag Retention"),
         };
         format!(
-            "{name} drops a digest when its only tag moves, so make sure that each build also has \
-             a tag of its own{other_remedy}"
+            "{name} drops a digest when its only tag moves, so set `keep` in the policy, or make \
+             sure that each build also has a tag of its own{other_remedy}"
         )
     }
 }

@@ -17,6 +17,11 @@ pub trait AnswerSource: Send + Sync {
 
     /// Lets the passwords that were rejected before this time be tried again.
     fn allow_logins_again(&self, _rejected_before: Instant) {}
+
+    /// The registries themselves, for the steps that write to them. The simulation has none.
+    fn door(&self) -> Option<&Registries> {
+        None
+    }
 }
 
 /// The registries of this config. Under `Mode::Run` a repository's files cannot make tagpin call a
@@ -32,6 +37,10 @@ pub fn registries(config: &Config, mode: Mode) -> Arc<Registries> {
 }
 
 impl AnswerSource for Registries {
+    fn door(&self) -> Option<&Registries> {
+        Some(self)
+    }
+
     fn allow_logins_again(&self, rejected_before: Instant) {
         self.forget_rejected_passwords(rejected_before);
     }

@@ -11,6 +11,7 @@
 //!    the history. `health` reads the clusters first. Afterwards `chart_steps` has `render` try the
 //!    upgrades of charts, and prove the edits of Helm values.
 //! 4. **Publish.** `publish` rewrites files and makes commits, and `pulls` keeps the pull requests.
+//!    Before and after that, `keep` gives the pinned digests their extra tags.
 //! 5. **Remember.** `state_store` writes the sightings and holds.
 //!
 //! `local` and `resolver` use the same planner on a checkout or a stream, for the commands and the
@@ -26,6 +27,7 @@ mod error;
 mod fact_cache;
 mod git_repository;
 mod health;
+mod keep;
 pub mod local;
 pub mod log;
 mod planner;
@@ -48,6 +50,7 @@ mod worker;
 pub use ask_registry::registries;
 pub use fact_cache::{Expiry, FactCache};
 pub use health::HealthReader;
+pub use keep::PinsNotKept;
 pub use publish::write_to_checkout;
 pub use pulls::Proposer;
 pub use resolver::{Error, Resolver};

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use super::Worker;
 use super::git_repository::GitRepository;
+use super::keep::Keeping;
 use super::pulls::{ProposalContext, Proposed};
 use crate::history::Memory;
 use crate::outside::git::{self, Tip};
@@ -21,10 +22,14 @@ impl<Git: GitRepository> Worker<Git> {
         survey: &Survey,
         first_seen: Instant,
         memory: &mut Memory,
+        keeping: &mut Keeping,
     ) -> Proposed {
         if survey.has_reviews() || self.proposer.has_earlier_reviews() {
             let had_passing_failure = self.has_passing_upgrade_failure;
-            match self.propose_reviews(base, first_seen, memory).await {
+            match self
+                .propose_reviews(base, first_seen, memory, keeping)
+                .await
+            {
                 Ok(reviews) => proposed = proposed.with_reviews(reviews),
                 Err(error) => proposed.failures.push(error.into()),
             }
@@ -41,6 +46,7 @@ impl<Git: GitRepository> Worker<Git> {
         base: &Tip,
         first_seen: Instant,
         memory: &mut Memory,
+        keeping: &mut Keeping,
     ) -> Result<Proposed, git::Error> {
         let survey = self.survey(base.commit).await?.survey;
         let survey = self.ask_charts(base.commit, survey).await?;
@@ -53,6 +59,7 @@ impl<Git: GitRepository> Worker<Git> {
             .await?;
         let plan = plan.narrowed_to_reviews();
         let plan = self.prove(base.commit, &survey, plan).await?;
+        let plan = self.keep_reviewed(keeping, memory, plan).await;
 
         let context = ProposalContext {
             base,

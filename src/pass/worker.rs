@@ -11,6 +11,7 @@ use super::clock::Clock;
 use super::error::PassError;
 use super::git_repository::{GitRepository, RemoteRepository};
 use super::health::HealthReader;
+use super::keep::Keeping;
 use super::log::{RecentChange, read_recent_changes};
 use super::planner::{Planner, Progress};
 use super::publish::{PushResult, push_updates};
@@ -33,6 +34,7 @@ use crate::survey::Survey;
 /// Makes the passes over one repository, and keeps what the next pass can use again. The daemon,
 /// `run --once`, the demo and the simulation all call [`Worker::pass`].
 pub struct Worker<Git = RemoteRepository> {
+    pub(super) config: Arc<Config>,
     pub(super) repository: Arc<Repository>,
     pub(super) dry_run: bool,
     pub(super) clock: Clock,
@@ -90,6 +92,7 @@ impl Worker {
         let repository = Arc::new(repository.clone());
         let remote = Arc::new(remote);
         Self {
+            config: Arc::clone(config),
             dry_run,
             clock: Clock::system(),
             fact_cache: FactCache::new(Arc::clone(answers)),
@@ -191,6 +194,7 @@ impl<Git: GitRepository> Worker<Git> {
         let plan = self.prove(tip.commit, &survey, plan).await?;
 
         // Publish to the branch.
+        let (plan, mut keeping) = self.begin_keeping(&tip, &survey, &mut memory, plan).await?;
         let PushResult {
             plan,
             commits,
@@ -227,15 +231,24 @@ impl<Git: GitRepository> Worker<Git> {
         };
         let proposed = self.proposer.propose(plan, context).await;
         let proposed = self
-            .add_reviews(proposed, &tip, &survey, first_seen, &mut memory)
+            .add_reviews(
+                proposed,
+                &tip,
+                &survey,
+                first_seen,
+                &mut memory,
+                &mut keeping,
+            )
             .await;
+        let plan = self.finish_keeping(&mut keeping, proposed.plan).await;
+        let plan = self.warn_of_vanished_pins(plan).await;
 
         // Remember.
-        let remembered = self.remember(&tip, &survey, &memory, &proposed.plan).await;
+        let remembered = self.remember(&tip, &survey, &memory, &plan, &keeping).await;
 
         // Only now is it known which proposals are past `maxOpen`, and so left out of a dry run's
         // diff.
-        let (plan, diff) = self.diff_if_dry_run(tip.commit, proposed.plan).await?;
+        let (plan, diff) = self.diff_if_dry_run(tip.commit, plan).await?;
         let plan = plan.with_uncorrected_tags_failed().in_order_of_files();
         let wakes = [plan.wake(self.clock.now()), proposed.wake, remembered.wake];
         Ok(Report {
@@ -245,6 +258,7 @@ impl<Git: GitRepository> Worker<Git> {
             other_failures: proposed
                 .failures
                 .into_iter()
+                .chain(keeping.failures)
                 .chain(remembered.failure)
                 .chain(self.health.failures())
                 .chain(self.source_reader.cluster_failures())
@@ -344,6 +358,7 @@ impl<Git: GitRepository> Worker<Git> {
         survey: &Survey,
         memory: &Memory,
         plan: &Plan,
+        keeping: &Keeping,
     ) -> RememberResult {
         let StoredState::Readable(state) = &memory.state else {
             return RememberResult::default();
@@ -355,6 +370,7 @@ impl<Git: GitRepository> Worker<Git> {
         let now = self.clock.now();
         let (mut state, wake) = plan.state_after(state, survey, memory, facts, now);
         signers::update(&mut state.signers, plan, survey, &mut self.fact_cache, now).await;
+        state.set_keep_records(&keeping.owner, keeping.records.clone());
         let written = self.state_store.write(&self.git, tip, state).await;
         if written.is_ok() {
             self.remember_tip(tip, survey, plan);

@@ -16,6 +16,7 @@ mod formats;
 mod gates;
 mod git;
 mod guards;
+mod keep;
 mod layers;
 mod manifests;
 mod manual;

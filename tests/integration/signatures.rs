@@ -7,7 +7,7 @@
 
 mod altered;
 mod certificates;
-mod cosign;
+pub mod cosign;
 mod keyless;
 mod refusals;
 mod sigstore;

@@ -1,7 +1,7 @@
 //! `tagpin doctor` tries everything that the config names, and changes none of it.
 //!
 //! `repository` fetches and surveys each repository, and has `forge` and `signing` try the rest of
-//! its entry. `registries`, `clusters`, `programs` and `policies` then work from what was found, and
+//! its entry. `registries`, `keep`, `clusters`, `programs` and `policies` then work from what was found, and
 //! `secrets` reads what the daemon reads only on demand. Each gives its results as the findings of
 //! `finding`, which `credential` labels with the login that was used.
 
@@ -9,6 +9,7 @@ mod clusters;
 mod credential;
 mod finding;
 mod forge;
+mod keep;
 mod policies;
 mod programs;
 mod registries;
@@ -67,6 +68,7 @@ async fn examine(config: &Arc<Config>) -> Findings {
         findings.append(&mut examined.findings);
     }
     findings.extend(registries::examine(config, &registries, &repositories).await);
+    findings.extend(keep::examine(&registries, &repositories).await);
     findings.extend(clusters::examine(config, &repositories).await);
     findings.extend(programs::examine(&repositories));
     findings.extend(policies::examine(config, &repositories));

@@ -10,6 +10,7 @@ use super::finding::{Finding, Topic};
 use super::repository::ExaminedRepository;
 use crate::config::Config;
 use crate::config::registry::Registry;
+use crate::decide::keep::kept_at;
 use crate::image::retention::looks_moving;
 use crate::image::{Name, Tag};
 use crate::outside::registry::{Probe, Registries};
@@ -33,6 +34,8 @@ struct Sample {
     tag: Tag,
     /// True if a policy chooses among the image's tags, which the login must then be able to list.
     needs_tag_list: bool,
+    /// True if `keep` gives the image's pinned digests tags of their own.
+    is_kept: bool,
 }
 
 pub async fn examine(
@@ -85,7 +88,7 @@ fn tracked_images(repositories: &[ExaminedRepository<'_>]) -> impl Iterator<Item
 fn moving_tags_by_host(repositories: &[ExaminedRepository<'_>]) -> BTreeMap<String, Sample> {
     let mut by_host = BTreeMap::new();
     for sample in tracked_images(repositories) {
-        if looks_moving(&sample.tag) {
+        if looks_moving(&sample.tag) && !sample.is_kept {
             let host = sample.name.host().to_owned();
             by_host.entry(host).or_insert(sample);
         }
@@ -140,6 +143,7 @@ impl Sample {
             name: image.name().clone(),
             tag: image.tag_or_latest(),
             needs_tag_list: settings.get(|policy| &policy.tags).is_some(),
+            is_kept: kept_at(site, settings).is_some(),
         })
     }
 }

@@ -84,12 +84,16 @@ fn describe_change(change: &ImageChange) -> String {
     };
     let to = code_span(&format!("{}@{}", change.to.tag, change.to.digest.short()));
     let files = counted(change.paths.len(), "file");
-    match &change.rollback_cause {
+    let description = match &change.rollback_cause {
         Some(cause) => format!(
             "Rollback: {from} → {to} in {files}, since {}",
             code_span(cause)
         ),
         None => format!("{from} → {to} in {files}"),
+    };
+    match &change.warning {
+        Some(warning) => format!("{description}; {warning}"),
+        None => description,
     }
 }
 

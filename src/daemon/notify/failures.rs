@@ -11,8 +11,11 @@ use super::audience::Audience;
 use super::notification::NotifiedFailure;
 use crate::config::OwnConfig;
 use crate::decide::health::HealthState;
+use crate::decide::vanished::PINNED_DIGEST_GONE;
 use crate::decide::{Outcome, PlanEntry};
+use crate::failure::Failure;
 use crate::outside::cluster::ClusterFailed;
+use crate::pass::PinsNotKept;
 use crate::report::Report;
 use crate::scan::Subject;
 
@@ -60,6 +63,9 @@ impl OngoingFailures {
                 files.insert(entry.site.path.to_string());
                 after.add(entry.label(), entry.decision.reason.to_string(), self);
             }
+            if entry.decision.has_vanished_pin && !entry.is_push() {
+                after.add_vanished_pin(entry, self);
+            }
         }
         after
     }
@@ -70,11 +76,7 @@ impl OngoingFailures {
             self.add(BRANCH_SUBJECT.into(), failure.to_string(), before);
         }
         for failure in report.other_failures.iter().chain(&report.blocker) {
-            let subject = match failure.find::<ClusterFailed>() {
-                Some(failed) => format!("cluster {}", failed.cluster),
-                None => PULL_REQUESTS_SUBJECT.into(),
-            };
-            self.add(subject, failure.to_string(), before);
+            self.add(subject_of(failure), failure.to_string(), before);
         }
     }
 
@@ -98,6 +100,16 @@ impl OngoingFailures {
         self.messages.entry(subject).or_insert(first_message);
     }
 
+    /// Adds that the site pins a digest which is gone, unless its image's own failure says so.
+    fn add_vanished_pin(&mut self, entry: &PlanEntry, before: &Self) {
+        let message = self.messages.get(&entry.label());
+        if message.is_some_and(|message| message.contains(PINNED_DIGEST_GONE)) {
+            return;
+        }
+        let subject = format!("the pinned digest of {}", entry.label());
+        self.add(subject, entry.decision.reason.to_string(), before);
+    }
+
     /// The failures of which the report cannot say whether they have ended.
     fn not_rechecked_by(&self, report: &Report) -> Self {
         let mut kept = self.clone();
@@ -119,6 +131,17 @@ impl OngoingFailures {
         kept.messages
             .retain(|subject, _| kept.files.contains_key(subject));
         kept
+    }
+}
+
+/// The subject of a failure that belongs to no site.
+fn subject_of(failure: &Failure) -> String {
+    if let Some(failed) = failure.find::<ClusterFailed>() {
+        format!("cluster {}", failed.cluster)
+    } else if let Some(failed) = failure.find::<PinsNotKept>() {
+        format!("the keep-tags of {}", failed.image)
+    } else {
+        PULL_REQUESTS_SUBJECT.into()
     }
 }
 

@@ -13,6 +13,9 @@ use crate::decide::{HoldKind, PlanEntry};
 use crate::image::{Digest, Name, Pin, Tag};
 use crate::report::Report;
 
+const VANISHED_WARNING: &str =
+    "the old digest is gone from its registry; set `keep` in the policy to prevent that";
+
 /// One event in one repository. A `RepositoryNotifier` makes it, and every receiver that wants it
 /// gets it in its own format.
 #[derive(Debug, Serialize)]
@@ -82,6 +85,9 @@ pub struct ImageChange {
     /// What has failed, if the change is an automatic rollback.
     #[serde(rename = "rollbackCause", skip_serializing_if = "Option::is_none")]
     pub rollback_cause: Option<String>,
+    /// Says so if the registry no longer has the old digest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 #[derive(Debug, PartialEq, Serialize)]
@@ -99,6 +105,7 @@ struct ChangeGroup<'a> {
     digest: Option<&'a Digest>,
     to: &'a Pin,
     rollback_cause: Option<&'a str>,
+    has_vanished_pin: bool,
 }
 
 /// A pull request that is to be notified, and the plan's entries that it updates.
@@ -191,6 +198,7 @@ fn image_changes<'a>(entries: impl IntoIterator<Item = &'a PlanEntry>) -> Vec<Im
                 digest: from.digest(),
                 to,
                 rollback_cause: entry.decision.rollback_cause.as_deref(),
+                has_vanished_pin: entry.decision.has_vanished_pin,
             };
             let paths = paths_by_change.entry(group).or_default();
             paths.insert(Arc::clone(&entry.site.path));
@@ -204,6 +212,7 @@ fn image_changes<'a>(entries: impl IntoIterator<Item = &'a PlanEntry>) -> Vec<Im
             digest: group.digest.cloned(),
             to: group.to.clone(),
             rollback_cause: group.rollback_cause.map(String::from),
+            warning: group.has_vanished_pin.then(|| VANISHED_WARNING.into()),
             paths,
         });
     }

@@ -160,7 +160,8 @@ pub fn judge_edited_tag(site: &Site, memory: &Memory, facts: &Facts) -> Option<J
 fn unknown_digest(image: &Reference, digest: &Digest) -> Judgement {
     let host = image.name().host();
     let cause = "it was deleted, was never pushed, or is a local image ID \
-                 (Quay, Artifactory and Gitea delete a digest when its only tag moves)";
+                 (Quay, Artifactory and Gitea delete a digest when its only tag moves, \
+                 unless a policy has `keep`)";
     let advice = if image.tag().is_some() {
         "run `tagpin pin`"
     } else {

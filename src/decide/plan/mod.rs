@@ -10,6 +10,7 @@
 //! - `pace` applies `maxChanges` to pushes, and `first_pins` to a pull request.
 //! - `edited_tags` fails a site whose edited tag does not get its own digest in this pass.
 //! - `reviews` joins the plan of the updates that wait for a review with the usual one.
+//! - `remarks` adds what only the report says, such as that a pinned digest is gone.
 //! - `next_state` works out what must be remembered after the plan's pushes.
 
 mod change_set;
@@ -19,6 +20,7 @@ mod first_pins;
 mod next_state;
 mod pace;
 mod prerequisites;
+mod remarks;
 mod restored_pins;
 mod reviews;
 #[cfg(test)]

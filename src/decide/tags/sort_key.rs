@@ -11,8 +11,8 @@ use crate::image::order::number::Decimal;
 use crate::image::order::version::{Maturity, Version};
 use crate::image::order::{Rejection, ShapedTag};
 
-/// Tags with this prefix hold signatures and other attachments of an image.
-const ATTACHMENT_PREFIX: &str = "sha256-";
+/// Tags with these prefixes are keep-tags, or hold signatures and other attachments of an image.
+const ATTACHMENT_PREFIXES: [&str; 2] = ["sha256-", "sha512-"];
 
 /// What a rule sorts a tag by. The greater key is preferred, and the keys of one rule are all of
 /// one variant.
@@ -94,7 +94,8 @@ impl SortKey {
 
 /// Rejects an attachment, a tag that does not match `pattern`, and one that matches `exclude`.
 pub fn check_patterns(rule: &Tags, tag: &Tag) -> Result<(), Rejection> {
-    if tag.as_str().starts_with(ATTACHMENT_PREFIX) {
+    let has_prefix = |prefix: &&str| tag.as_str().starts_with(prefix);
+    if ATTACHMENT_PREFIXES.iter().any(has_prefix) {
         return Err(Rejection::Attachment);
     }
     if !matches_pattern(rule, tag) {

@@ -94,7 +94,8 @@ impl Host {
             };
             // A server's second failure may be about HEAD itself, and only a GET brings the
             // server's explanation.
-            if attempt.number == 2 && is_server_failure_without_wait(&failure) {
+            let is_head = request.method == Method::HEAD;
+            if is_head && attempt.number == 2 && is_server_failure_without_wait(&failure) {
                 request.method = Method::GET;
             }
             let wait = locked(&self.health).record_failure(attempt, failure, Instant::now())?;

@@ -27,8 +27,16 @@ enum ManifestLookup {
 impl Registries {
     /// The digest that the tag points at, or `None` if the registry definitely has no such tag.
     pub async fn digest(&self, name: &Name, tag: &Tag) -> Result<Option<Digest>, Error> {
-        let repository = self.repository(name)?;
-        let response = match repository.look_up_manifest(tag.as_str(), None).await? {
+        self.digest_in(&self.repository(name)?, tag.as_str()).await
+    }
+
+    /// As [`Self::digest`], for a caller that has chosen the repository itself.
+    pub(super) async fn digest_in(
+        &self,
+        repository: &Repository,
+        tag: &str,
+    ) -> Result<Option<Digest>, Error> {
+        let response = match repository.look_up_manifest(tag, None).await? {
             ManifestLookup::Absent => return Ok(None),
             ManifestLookup::Stated(digest) => return Ok(Some(digest)),
             ManifestLookup::Downloaded(response) => response,
@@ -40,15 +48,7 @@ impl Registries {
 
     /// Whether the registry holds a manifest with this digest at present.
     pub async fn exists(&self, name: &Name, digest: &Digest) -> Result<bool, Error> {
-        let repository = self.repository(name)?;
-        let error = match repository.has_manifest(digest).await {
-            Ok(exists) => return Ok(exists),
-            Err(error) => error,
-        };
-        if repository.failed_on_a_blobs_digest(&error, digest).await {
-            return Ok(false);
-        }
-        Err(error)
+        self.repository(name)?.holds(digest).await
     }
 
     /// The manifest, or `None` if the registry does not hold it at present. The cache may spare the
@@ -71,10 +71,20 @@ impl Registries {
         repository: &Repository,
         digest: &Digest,
     ) -> Result<Option<OciManifest>, Error> {
+        let found = self.manifest_with_content(repository, digest).await?;
+        Ok(found.map(|(manifest, _)| manifest))
+    }
+
+    /// As [`Self::manifest`], with the exact bytes that were parsed.
+    pub(super) async fn manifest_with_content(
+        &self,
+        repository: &Repository,
+        digest: &Digest,
+    ) -> Result<Option<(OciManifest, Vec<u8>)>, Error> {
         if let Some(content) = self.cache.get(digest)
             && let Ok(manifest) = document::parse(&content)
         {
-            return Ok(Some(manifest));
+            return Ok(Some((manifest, content)));
         }
         let get = repository.request_manifest(Method::GET, digest.as_str());
         let Some(response) = repository.if_found(get.await?.response)? else {
@@ -85,7 +95,7 @@ impl Registries {
         }
         let manifest = repository.parse_manifest(&response.body)?;
         self.cache.put(digest, &response.body);
-        Ok(Some(manifest))
+        Ok(Some((manifest, response.body)))
     }
 
     /// As [`Self::manifest`], where an index is an error.
@@ -105,6 +115,18 @@ impl Registries {
 }
 
 impl Repository {
+    /// As [`Self::has_manifest`], for a digest that a person wrote, which may be that of a blob.
+    pub(super) async fn holds(&self, digest: &Digest) -> Result<bool, Error> {
+        let error = match self.has_manifest(digest).await {
+            Ok(exists) => return Ok(exists),
+            Err(error) => error,
+        };
+        if self.failed_on_a_blobs_digest(&error, digest).await {
+            return Ok(false);
+        }
+        Err(error)
+    }
+
     /// Asks the registry, never the cache, whether it holds a manifest with this digest.
     pub(super) async fn has_manifest(&self, digest: &Digest) -> Result<bool, Error> {
         let response = match self.look_up_manifest(digest.as_str(), Some(digest)).await? {

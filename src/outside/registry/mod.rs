@@ -8,6 +8,7 @@
 //!    `kind` tells an image from a chart or another artifact.
 //!    `artifacts` and `web_files` do the same for Helm charts, in registries and on web servers.
 //!    `product` tells `probe` which registry software answers.
+//!    `keep` has the only methods that write.
 //! 2. `repository` builds a `request` about one image's repository.
 //! 3. `host` limits how many requests run at once, and retries them as `health` allows.
 //!    `pull_reserve` keeps it from spending the last of a limited number of pulls.
@@ -30,6 +31,7 @@ mod fixtures;
 mod health;
 mod host;
 mod index;
+mod keep;
 mod kind;
 mod link;
 mod login;
@@ -58,6 +60,7 @@ use self::cache::ContentCache;
 use self::cloud::CloudIdentity;
 pub use self::error::Error;
 use self::host::Host;
+pub use self::keep::TagRemoval;
 use self::login::{DockerConfig, LoginSource};
 pub use self::probe::Probe;
 use self::repository::Repository;

@@ -66,14 +66,7 @@ impl Registries {
     /// The software of an image's registry, if it is one that drops untagged digests. A registry
     /// that cannot be reached gives `None`: [`Self::probe_image`] reports that.
     pub async fn probe_digest_dropper(&self, name: &Name) -> Option<DigestDropper> {
-        if let Some(dropper) = DigestDropper::of_host(name.host()) {
-            return Some(dropper);
-        }
-        let repository = self.repository(name).ok()?;
-        let transport = &repository.host.session.transport;
-        let build = |api: &Url| root_request(api, None);
-        let response = transport.send_to_registry(build).await.ok()?;
-        digest_dropper_behind(&response)
+        self.repository(name).ok()?.digest_dropper(name).await
     }
 
     /// Tests that an image's tags can be listed.
@@ -102,6 +95,19 @@ impl Registries {
             Ok(repository) => probe_login(&repository).await,
             Err(error) => Probe::failed_before_login(host, error),
         })
+    }
+}
+
+impl Repository {
+    /// As [`Registries::probe_digest_dropper`], for the image `name` in this repository.
+    pub(super) async fn digest_dropper(&self, name: &Name) -> Option<DigestDropper> {
+        if let Some(dropper) = DigestDropper::of_host(name.host()) {
+            return Some(dropper);
+        }
+        let transport = &self.host.session.transport;
+        let build = |api: &Url| root_request(api, None);
+        let response = transport.send_to_registry(build).await.ok()?;
+        digest_dropper_behind(&response)
     }
 }
 

@@ -38,6 +38,7 @@ impl Repository {
             page: None,
             accept: &document::ACCEPT,
             headers: None,
+            upload: None,
             max_bytes: MAX_MANIFEST_BYTES,
             spool: None,
         }

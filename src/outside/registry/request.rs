@@ -23,10 +23,19 @@ pub struct ApiRequest<'a> {
     pub accept: &'a HeaderValue,
     /// Further headers, such as those of a conditional request.
     pub headers: Option<&'a HeaderMap>,
+    /// What a PUT sends.
+    pub upload: Option<&'a Upload>,
     /// The most bytes that the response may have.
     pub max_bytes: usize,
     /// See [`Request::spool`].
     pub spool: Option<&'a std::sync::Arc<std::fs::File>>,
+}
+
+/// A manifest that is sent to a registry.
+#[derive(Debug)]
+pub struct Upload {
+    pub media_type: String,
+    pub content: String,
 }
 
 /// Which page of a list is wanted.
@@ -41,6 +50,15 @@ impl ApiRequest<'_> {
     /// True for the download of a manifest, which is what Docker Hub counts as a pull.
     pub fn is_pull(&self) -> bool {
         self.method == Method::GET && self.section == "manifests"
+    }
+
+    /// What a token must allow for this request, or `None` if the request only reads.
+    pub fn write_actions(&self) -> Option<&'static str> {
+        match self.method {
+            Method::PUT => Some("pull,push"),
+            Method::DELETE => Some("pull,push,delete"),
+            _ => None,
+        }
     }
 
     /// The HTTP request for the registry whose `/v2/` is at `api`.
@@ -62,6 +80,12 @@ impl ApiRequest<'_> {
         request.headers = self.headers.cloned().unwrap_or_default();
         request.spool = self.spool.cloned();
         request.headers.insert(ACCEPT, self.accept.clone());
+        if let Some(upload) = self.upload
+            && let Ok(media_type) = HeaderValue::from_str(&upload.media_type)
+        {
+            request.headers.insert(CONTENT_TYPE, media_type);
+            request.body = Some(upload.content.clone());
+        }
         authorize(&mut request, authorization);
         request
     }

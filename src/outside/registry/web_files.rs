@@ -89,6 +89,7 @@ impl Registries {
             page: Some(&page),
             accept: &ACCEPT_ANYTHING,
             headers: Some(&headers),
+            upload: None,
             max_bytes: wanted.max_bytes,
             spool: wanted.spool,
         };

@@ -41,6 +41,7 @@ mod group;
 mod left_out;
 mod marker;
 mod on_top;
+mod open_pins;
 mod own_pulls;
 mod pending_commits;
 mod proposal;

@@ -117,6 +117,7 @@ impl Daemon {
             state_store,
             source_reader: SourceReader::without_sources(&repository.name),
             repository,
+            config: Arc::clone(&setup.config),
             dry_run: false,
             clock,
             surveyed: None,

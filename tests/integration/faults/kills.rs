@@ -20,14 +20,7 @@ fn kill_at_each_answer(prepare: impl Fn(&Fixture)) -> Vec<String> {
         fixture
             .relays
             .spoil(ANY_REQUEST, requests.len(), Fault::Hang);
-        let config = fixture.config();
-        let args = ["run", "--once", "--format", "json", "--config", &config];
-        let pass = fixture.world.start(&args);
-        until("the pass waits or reports", || {
-            fixture.relays.spoiled_request().is_some() || pass.log().contains("\"sites\"")
-        });
-        // Dropping the process kills it.
-        drop(pass);
+        kill_at_spoiled_answer(&fixture);
         let Some(request) = fixture.relays.spoiled_request() else {
             return requests;
         };
@@ -35,6 +28,18 @@ fn kill_at_each_answer(prepare: impl Fn(&Fixture)) -> Vec<String> {
         fixture.assert_next_pass_converges(&case);
         requests.push(request);
     }
+}
+
+/// Starts a pass, and kills it once it waits for the spoiled answer or has reported.
+fn kill_at_spoiled_answer(fixture: &Fixture) {
+    let config = fixture.config();
+    let args = ["run", "--once", "--format", "json", "--config", &config];
+    let pass = fixture.world.start(&args);
+    until("the pass waits or reports", || {
+        fixture.relays.spoiled_request().is_some() || pass.log().contains("\"sites\"")
+    });
+    // Dropping the process kills it.
+    drop(pass);
 }
 
 /// Checks that the kills met all three pushes (of `main`, the branch of the pull request and the
@@ -68,6 +73,40 @@ fn a_pass_that_opens_a_pull_request_can_be_killed_at_any_request() {
 fn a_pass_that_updates_a_pull_request_can_be_killed_at_any_request() {
     let requests = kill_at_each_answer(|_| ());
     assert_every_write_is_among(&requests, "PATCH /api");
+}
+
+/// Each pass tags a new digest, tries out the removal of a tag, and removes an old one.
+#[test]
+#[ignore = "long; run tests/soak"]
+fn a_pass_that_keeps_digests_can_be_killed_at_each_write_to_the_registry() {
+    let mut fixture = Fixture::new();
+    fixture.settings["policies"][0]["keep"] = 1.into();
+    fixture.edit_and_release();
+    fixture.assert_next_pass_converges("the start");
+
+    for (write, expected_kills) in [("PUT /v2/", 2), ("DELETE /v2/", 3)] {
+        let mut kills = 0;
+        loop {
+            fixture.edit_and_release();
+            fixture.relays.spoil(write, kills, Fault::Hang);
+            kill_at_spoiled_answer(&fixture);
+            let Some(request) = fixture.relays.spoiled_request() else {
+                break;
+            };
+            let case = format!("killed at {request}");
+            let newest = fixture.released.last().unwrap();
+            let is_kept = fixture.registry.kept_digests("acme/app").contains(newest);
+            assert!(is_kept || !fixture.branch.is_pinned_to(newest), "{case}");
+
+            fixture.assert_next_pass_converges(&case);
+            // Two of the files still pin the first digest.
+            let mut in_use = [fixture.released[0].clone(), newest.clone()];
+            in_use.sort();
+            assert_eq!(fixture.registry.kept_digests("acme/app"), in_use, "{case}");
+            kills += 1;
+        }
+        assert_eq!(kills, expected_kills, "{write}");
+    }
 }
 
 /// These kills also come between requests, while the cache is being written.

@@ -155,6 +155,15 @@ impl FakeRegistry {
             .expect("no such tag")
     }
 
+    /// The digest under each keep-tag, sorted.
+    pub fn kept_digests(&self, repository: &str) -> Vec<String> {
+        let mut tags = self.state().store.tags[repository].clone();
+        tags.retain(|tag, _| tag.contains(".keep-"));
+        let mut digests = Vec::from_iter(tags.into_values());
+        digests.sort();
+        digests
+    }
+
     /// The manifest or index with this digest.
     #[track_caller]
     pub fn document(&self, repository: &str, digest: &str) -> Value {
@@ -219,8 +228,14 @@ impl FakeRegistry {
         });
     }
 
+    /// From now on, stores nothing in this repository, and sends `reply` to each write there.
+    pub fn refuse_writes(&self, repository: &str, reply: Reply) {
+        self.state().write_refusals.insert(repository.into(), reply);
+    }
+
     /// Makes every reply honest again.
     pub fn behave(&self) {
+        self.state().write_refusals.clear();
         *self.meddler.lock().unwrap() = None;
     }
 

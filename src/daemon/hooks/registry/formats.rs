@@ -5,7 +5,7 @@ use serde_json::Value;
 use url::{Position, Url};
 
 use crate::config::registry::EcrHost;
-use crate::image::Name;
+use crate::image::{KeepTag, Name};
 
 /// Reads one registry's events. It returns `None` for an event in another format, and an empty list
 /// for an event in its own format that is not the push of an image.
@@ -42,7 +42,8 @@ fn azure(event: &Value) -> Option<Vec<Name>> {
         return None;
     }
     // Layers and the children of an index are pushed without a tag.
-    let is_tagged_push = action == "push" && text_at(event, "/target/tag").is_some();
+    let has_tag = text_at(event, "/target/tag").is_some();
+    let is_tagged_push = action == "push" && has_tag && !is_keep_tag(&event["target"]["tag"]);
     let mut images = Vec::new();
     if is_tagged_push && let Some(path) = text_at(event, "/target/repository") {
         // Whoever pushed may know the registry by another host than the one in its own URLs.
@@ -57,6 +58,9 @@ fn azure(event: &Value) -> Option<Vec<Name>> {
 
 fn docker_hub(event: &Value) -> Option<Vec<Name>> {
     let path = text_at(event, "/repository/repo_name")?;
+    if is_keep_tag(&event["push_data"]["tag"]) {
+        return Some(Vec::new());
+    }
     let image = image_name(&format!("docker.io/{path}"));
     Some(Vec::from_iter(image))
 }
@@ -78,6 +82,9 @@ fn harbor(event: &Value) -> Option<Vec<Name>> {
         && let Some(resources) = data["resources"].as_array()
     {
         for resource in resources {
+            if is_push && is_keep_tag(&resource["tag"]) {
+                continue;
+            }
             images.extend(resource["resource_url"].as_str().and_then(image_name));
         }
     }
@@ -87,7 +94,8 @@ fn harbor(event: &Value) -> Option<Vec<Name>> {
 fn quay(event: &Value) -> Option<Vec<Name>> {
     let reference = event["docker_url"].as_str()?;
     // Quay's events about builds and scans have the same fields, except for `updated_tags`.
-    let is_push = event["updated_tags"].is_array();
+    let tags = event["updated_tags"].as_array();
+    let is_push = tags.is_some_and(|tags| tags.is_empty() || !tags.iter().all(is_keep_tag));
     if !is_push {
         return Some(Vec::new());
     }
@@ -99,7 +107,7 @@ fn gitea(event: &Value) -> Option<Vec<Name>> {
     let package_type = text_at(package, "/type")?;
     // The children of an index are announced first, each with its digest for a version.
     let version = text_at(package, "/version").unwrap_or_default();
-    let is_tagged = !version.starts_with("sha256:");
+    let is_tagged = !version.starts_with("sha256:") && !is_keep_tag(&package["version"]);
     let is_push = event["action"] == "created" && package_type == "container" && is_tagged;
     if !is_push {
         return Some(Vec::new());
@@ -115,7 +123,8 @@ fn github(event: &Value) -> Option<Vec<Name>> {
     let package_type = text_at(package, "/package_type").unwrap_or_default();
     let is_image = matches!(package_type.to_lowercase().as_str(), "container" | "docker");
     let is_push = matches!(text_at(event, "/action"), Some("published" | "updated"));
-    if !is_image || !is_push {
+    let tag = &package["package_version"]["container_metadata"]["tag"]["name"];
+    if !is_image || !is_push || is_keep_tag(tag) {
         return Some(Vec::new());
     }
     // The `package_url` may be a URL or an image reference.
@@ -136,7 +145,7 @@ fn amazon_ecr(event: &Value) -> Option<Vec<Name>> {
     let is_push = event_type == "ECR Image Action" && detail["action-type"] == "PUSH";
     let is_replication = event_type == "ECR Replication Action";
     let has_arrived = (is_push || is_replication) && detail["result"] == "SUCCESS";
-    if !has_arrived {
+    if !has_arrived || is_keep_tag(&detail["image-tag"]) {
         return Some(Vec::new());
     }
     Some(amazon_ecr_images(event).unwrap_or_default())
@@ -162,12 +171,19 @@ fn google_artifact_registry(envelope: &Value) -> Option<Vec<Name>> {
         .or_else(|_| BASE64_URL_SAFE.decode(encoded))
         .ok()?;
     let event: Value = serde_json::from_slice(&json).ok()?;
-    if event["action"] != "INSERT" {
+    if event["action"] != "INSERT" || is_keep_tag(&event["tag"]) {
         return Some(Vec::new());
     }
     // Each of these two fields holds a whole reference.
     let reference = text_at(&event, "/tag").or(text_at(&event, "/digest"));
     Some(Vec::from_iter(reference.and_then(image_name)))
+}
+
+/// Whether the value is a keep-tag, or a reference that ends in one. tagpin has pushed that itself,
+/// so it calls for no pass.
+fn is_keep_tag(value: &Value) -> bool {
+    let tag = value.as_str().and_then(|text| text.rsplit(':').next());
+    tag.and_then(KeepTag::parse).is_some()
 }
 
 /// The string at a JSON pointer. `None` if it is missing, empty or not a string.

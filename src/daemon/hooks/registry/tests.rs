@@ -201,3 +201,42 @@ fn a_script_names_a_chart_in_an_http_repository_by_its_url() {
     let name = super::read_plain_event(&event).ok().unwrap();
     assert_eq!(name.as_str(), "https://charts.acme.example/stable/web");
 }
+
+#[test]
+fn the_push_of_a_keep_tag_is_ignored_in_every_format() {
+    let events_with = |tag: &str| {
+        let host = json!({"host": "r.example"});
+        let owner = json!({"login": "acme"});
+        let resource = json!({"tag": tag, "resource_url": format!("r.example/p/app:{tag}")});
+        let version = json!({"container_metadata": {"tag": {"name": tag}}});
+        let reference = format!("us-docker.pkg.dev/p/r/app:{tag}");
+        [
+            json!({"action": "push", "target": {"repository": "app", "tag": tag}, "request": host}),
+            json!({"push_data": {"tag": tag}, "repository": {"repo_name": "acme/app"}}),
+            json!({"type": "PUSH_ARTIFACT", "event_data": {"resources": [resource]}}),
+            json!({"docker_url": "quay.io/acme/app", "updated_tags": [tag]}),
+            json!({"action": "created", "package": {
+                "type": "container", "name": "app", "version": tag, "owner": owner,
+                "html_url": "https://git.example/acme",
+            }}),
+            json!({"action": "published", "package": {
+                "package_type": "container", "name": "app", "owner": owner,
+                "package_version": version,
+            }}),
+            json!({
+                "detail-type": "ECR Image Action", "account": "123", "region": "eu-west-1",
+                "detail": {
+                    "action-type": "PUSH", "result": "SUCCESS", "repository-name": "app",
+                    "image-tag": tag,
+                },
+            }),
+            json!({"message": {"data": pub_sub_data("INSERT", "tag", &reference)}}),
+        ]
+    };
+    for event in events_with("stable") {
+        assert_ne!(refreshed(&event), "", "{event}");
+    }
+    for event in events_with(&format!("sha256-{}.keep-0123abcd", "a".repeat(64))) {
+        assert_eq!(refreshed(&event), "", "{event}");
+    }
+}

@@ -23,6 +23,15 @@ impl Remote {
             .await
     }
 
+    /// Downloads the newest commit of every branch, and gives those commits.
+    pub async fn fetch_all_branches(&self) -> Result<Vec<ObjectId>, Error> {
+        let listing = self.retry_with_cache(|call, cache| call.transport()?.list_for_fetch(cache));
+        let mut branches = Vec::from_iter(listing.await?.ids);
+        branches.retain(|(name, _)| name.starts_with("refs/heads/"));
+        self.fetch_refs(&branches, 1).await?;
+        Ok(branches.into_iter().map(|(_, head)| head).collect())
+    }
+
     /// Makes the cache hold the last `depth` first-parent commits, or as many as the remote has.
     pub async fn deepen(&self, tip: &Tip, depth: u32) -> Result<(), Error> {
         let mut deepening = Deepening {

@@ -107,6 +107,14 @@ impl<'a> Transport<'a> {
         }
     }
 
+    /// The refs that a fetch would find on the remote now.
+    pub fn list_for_fetch(&self, cache: &Cache) -> Result<RefListing, Error> {
+        match &self.route {
+            Route::Local(path) => local::list(path),
+            Route::Network(session) => session.list_for_fetch(cache),
+        }
+    }
+
     /// The refs that a push would find on the remote now.
     pub fn list_for_push(&self, cache: &Cache) -> Result<RefListing, Error> {
         match &self.route {

@@ -100,9 +100,18 @@ impl<'a> NetworkSession<'a> {
 
     /// The remote's refs as they stand now. This connects as a push does.
     pub fn list_for_push(&self, cache: &Cache) -> Result<RefListing, Error> {
+        self.list(cache, Direction::Push)
+    }
+
+    /// The remote's refs as they stand now. This needs only the right to read.
+    pub fn list_for_fetch(&self, cache: &Cache) -> Result<RefListing, Error> {
+        self.list(cache, Direction::Fetch)
+    }
+
+    fn list(&self, cache: &Cache, direction: Direction) -> Result<RefListing, Error> {
         let repository = cache.open()?;
         let mut remote = self.remote(&repository)?;
-        let connection = self.connect(&mut remote, Direction::Push)?;
+        let connection = self.connect(&mut remote, direction)?;
         self.list_refs(&connection)
     }
 

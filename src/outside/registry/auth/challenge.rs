@@ -9,6 +9,8 @@ use regex::Regex;
 use reqwest::header::{HeaderMap, WWW_AUTHENTICATE};
 use url::Url;
 
+use crate::outside::registry::request::ApiRequest;
+
 /// The kind of login that a registry asks for.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Challenge {
@@ -64,6 +66,18 @@ impl Challenge {
             wanted.scope = pull_scope(repository);
         }
         guess
+    }
+
+    /// The challenge with the scope that this request needs. Not every registry states the scope of
+    /// a write when it refuses one.
+    pub fn for_request(mut self, request: &ApiRequest<'_>) -> Self {
+        if let Some(actions) = request.write_actions()
+            && let Self::Bearer(wanted) = &mut self
+            && wanted.scope.contains("repository:")
+        {
+            wanted.scope = format!("repository:{}:{actions}", request.repository);
+        }
+        self
     }
 }
 

@@ -63,6 +63,10 @@ impl KnownChallenges {
 
     /// Records the challenge that a request has met, or `None` if it succeeded without a login.
     pub fn record(&mut self, request: &ApiRequest<'_>, challenge: Option<&Challenge>) {
+        // A read must not come to depend on the right to write.
+        if request.write_actions().is_some() {
+            return;
+        }
         if self.by_resource.len() == MAX_RESOURCES {
             self.by_resource.clear();
         }

@@ -98,6 +98,7 @@ impl Session {
                 return self.check_response(request, response, sent).await;
             }
 
+            let challenge = challenge.for_request(request);
             let header = self.authorization(&challenge, request.repository, sent);
             let Some(header) = header.await? else {
                 return self.check_response(request, response, sent).await;
@@ -141,6 +142,7 @@ impl Session {
         else {
             return Ok(None);
         };
+        let challenge = challenge.for_request(request);
         let header = self.authorization(&challenge, request.repository, None);
         match header.await {
             Ok(header) => Ok(header.map(|header| ChallengeAnswer { challenge, header })),

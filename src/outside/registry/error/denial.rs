@@ -32,6 +32,17 @@ pub enum Denial {
         login_origin: String,
     },
 
+    /// The login may not push or remove a keep-tag.
+    #[error(
+        "{server} answered {response} to the login from {login_origin}; \
+         let that login write to the image's repository"
+    )]
+    MayNotWrite {
+        server: String,
+        response: ResponseSummary,
+        login_origin: String,
+    },
+
     /// The registry redirected the request to another server, which denied it.
     #[error(
         "{host} redirects to {target}, which answered {response}; \

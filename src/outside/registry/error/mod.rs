@@ -158,6 +158,16 @@ pub enum Error {
         response: ResponseSummary,
     },
 
+    /// The registry let the login in, and did not make or remove a keep-tag.
+    #[error(
+        "{host} answered {response}; check that it takes pushes, and that no quota or rule \
+         forbids tags such as `sha256-….keep-…`"
+    )]
+    WriteRefused {
+        host: String,
+        response: ResponseSummary,
+    },
+
     /// A manifest or a blob cannot be used.
     #[error("{host} sent {cause}; push the image again, or check any proxy before the registry")]
     BadContent {
@@ -238,9 +248,9 @@ impl Classified for Error {
             Self::Request { cause, .. } => cause.kind(),
             Self::Denied(denial) => denial.kind(),
             Self::Suspended { cause, .. } => cause.kind(),
-            Self::UnexpectedResponse { response, .. } | Self::NotAFile { response, .. } => {
-                response.error_kind()
-            }
+            Self::UnexpectedResponse { response, .. }
+            | Self::NotAFile { response, .. }
+            | Self::WriteRefused { response, .. } => response.error_kind(),
 
             Self::InvalidHost { .. }
             | Self::ReadSigningKey(_)

@@ -29,20 +29,31 @@ impl Registries {
     /// Every valid tag in bytewise order, or `None` if the registry definitely has no such
     /// repository.
     pub async fn tags(&self, name: &Name) -> Result<Option<Vec<Tag>>, Error> {
-        let repository = self.repository(name)?;
-        let _permit = repository.host.begin_listing().await;
+        self.repository(name)?.list_tags(name).await
+    }
+}
+
+/// True for the statuses with which registries reject a request's `n` or `last`.
+fn rejects_query(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 400 | 405 | 406 | 413 | 416 | 422)
+}
+
+impl Repository {
+    /// As [`Registries::tags`], for the image `name` in this repository.
+    pub(super) async fn list_tags(&self, name: &Name) -> Result<Option<Vec<Tag>>, Error> {
+        let _permit = self.host.begin_listing().await;
         let mut pager = TagPager::new(Some(PAGE_SIZE));
-        let mut response = repository.request_tag_page(&pager.first_page()).await?;
+        let mut response = self.request_tag_page(&pager.first_page()).await?;
         if rejects_query(response.status) {
             pager = TagPager::new(None);
-            response = repository.request_tag_page(&pager.first_page()).await?;
+            response = self.request_tag_page(&pager.first_page()).await?;
         }
         if response.status == StatusCode::NOT_FOUND && !is_web_page(&response) {
             return Ok(None);
         }
 
-        while let Some(next) = repository.read_tag_page(response, &mut pager)? {
-            response = repository.request_tag_page(&next).await?;
+        while let Some(next) = self.read_tag_page(response, &mut pager)? {
+            response = self.request_tag_page(&next).await?;
             // ECR takes only a token of its own as `last`, which it gives in a link while there
             // are more tags. It has given none, so the list is whole.
             if pager.is_trying_last_first_time() && rejects_query(response.status) {
@@ -58,14 +69,7 @@ impl Registries {
         }
         Ok(Some(pager.valid_tags()))
     }
-}
 
-/// True for the statuses with which registries reject a request's `n` or `last`.
-fn rejects_query(status: StatusCode) -> bool {
-    matches!(status.as_u16(), 400 | 405 | 406 | 413 | 416 | 422)
-}
-
-impl Repository {
     async fn request_tag_page(&self, page: &Page) -> Result<Response, Error> {
         let request = ApiRequest {
             page: Some(page),

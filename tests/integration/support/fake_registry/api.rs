@@ -1,4 +1,4 @@
-//! The fake registry's honest answers: the read side of the OCI distribution API, and its logins.
+//! The fake registry's honest answers: the OCI distribution API without blob uploads, and its logins.
 
 use std::collections::HashMap;
 
@@ -32,6 +32,8 @@ pub struct RegistryState {
     /// The URL of the token service.
     pub realm: String,
     pub page_size: Option<usize>,
+    /// The reply to every write, by the repository that takes none.
+    pub write_refusals: HashMap<String, Reply>,
     pub log: Vec<Request>,
     /// The scope of each token that was issued.
     token_scopes: HashMap<String, String>,
@@ -48,7 +50,14 @@ impl RegistryState {
             let refusal = Reply::error(401, "UNAUTHORIZED", "log in first");
             return refusal.header("www-authenticate", &challenge);
         }
+        if matches!(request.method.as_str(), "PUT" | "DELETE")
+            && let Some(refusal) = self.write_refusals.get(&request.repository)
+        {
+            return refusal.clone();
+        }
         match request.kind {
+            "manifests" if request.method == "PUT" => self.put_manifest(request),
+            "manifests" if request.method == "DELETE" => self.delete_manifest(request),
             "manifests" => {
                 let unknown = Reply::error(404, "MANIFEST_UNKNOWN", "no such manifest");
                 self.manifest(request).unwrap_or(unknown)
@@ -84,6 +93,28 @@ impl RegistryState {
             .header("content-type", media_type)
             .header("docker-content-digest", &digest);
         Some(reply)
+    }
+
+    fn put_manifest(&mut self, request: &Request) -> Reply {
+        let Ok(document) = serde_json::from_str(&request.body) else {
+            return Reply::error(400, "MANIFEST_INVALID", "this is no manifest");
+        };
+        let descriptor = self.store.put_manifest(&request.repository, &document);
+        let digest = descriptor["digest"].as_str().unwrap();
+        let store = &mut self.store;
+        store.tag(&request.repository, &request.reference, digest);
+        Reply::new(201).header("docker-content-digest", digest)
+    }
+
+    /// Deleting a tag leaves its manifest, as in version 3 of distribution.
+    fn delete_manifest(&mut self, request: &Request) -> Reply {
+        let is_by_digest = request.reference.contains(':');
+        let tags = self.store.tags.get(&request.repository);
+        if !is_by_digest && !tags.is_some_and(|tags| tags.contains_key(&request.reference)) {
+            return Reply::error(404, "MANIFEST_UNKNOWN", "no such tag");
+        }
+        self.store.delete(&request.repository, &request.reference);
+        Reply::new(202)
     }
 
     fn blob(&self, digest: &str) -> Reply {
@@ -153,6 +184,7 @@ impl RegistryState {
     fn challenge(&self, request: &Request) -> Option<String> {
         let scope = match request.kind {
             "ping" => String::new(),
+            _ if request.method == "PUT" => format!("repository:{}:pull,push", request.repository),
             _ => format!("repository:{}:pull", request.repository),
         };
         let realm = &self.realm;
