@@ -10,7 +10,7 @@ use super::health::HealthBySite;
 use super::tags::Listing;
 use crate::config::signature::Demand;
 use crate::failure::Failure;
-use crate::image::{Authors, Details, Digest, Kind, Name, Signers, Tag, Variants};
+use crate::image::{Authors, Details, Digest, Kind, Name, Sbom, Signers, Tag, Variants};
 
 /// A registry's answer to one question.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -146,6 +146,8 @@ questions! {
     Variants: variants(name, digest: Digest) -> Arc<Variants>;
     /// What is in this one platform's image?
     Details: details(name, digest: Digest) -> Arc<Details>;
+    /// Which packages are in this one platform's image of the pinned digest?
+    Sbom: sbom(name, pinned: Digest, image: Digest) -> Arc<Sbom>;
     /// Is this digest signed as a gate demands?
     Signature: signature(name, digest: Digest, demand: Arc<Demand>) -> Fault;
     /// Who has signed this digest without a key?

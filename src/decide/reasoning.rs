@@ -101,6 +101,8 @@ pub fn reasoning(
         reasoning.gates.extend(remaining);
     }
     let comparison = comparison::compare(current.name(), current.digest(), &pin.digest, facts)?;
+    let comparison =
+        comparison.with_packages(current.name(), current.digest(), &pin.digest, facts)?;
     reasoning.comparison = Some(comparison);
     Ok(reasoning)
 }

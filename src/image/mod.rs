@@ -45,6 +45,7 @@ mod name;
 pub mod order;
 mod reference;
 pub mod retention;
+mod sbom;
 mod signer;
 mod tag;
 
@@ -54,6 +55,7 @@ pub use keep_tag::{KeepOwner, KeepTag};
 pub use kind::{Kind, RetiredFormat};
 pub use name::Name;
 pub use reference::{Pin, Reference};
+pub use sbom::Sbom;
 pub use signer::{Attestation, Authors, Identity, Signers};
 pub use tag::Tag;
 

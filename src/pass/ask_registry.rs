@@ -82,6 +82,9 @@ impl AnswerSource for Registries {
             Question::Details(name, digest) => Box::pin(async {
                 Answer::Details(fact(self.details(name, digest).await, Arc::new))
             }),
+            Question::Sbom(name, pinned, image) => Box::pin(async {
+                Answer::Sbom(fact(self.sbom(name, pinned, image).await, Arc::new))
+            }),
             Question::Signature(name, digest, demand) => Box::pin(async {
                 Answer::Signature(match self.why_not_signed(name, digest, demand).await {
                     Ok(fault) => Fact::Known(fault.map(Arc::from)),

@@ -23,6 +23,7 @@ mod manual;
 mod migrate;
 mod on_call;
 mod pace;
+mod packages;
 mod passes;
 mod pulls;
 mod random_people;

@@ -17,6 +17,9 @@ impl Comparison {
         self.add_build(&mut lines);
         self.add_platforms(&mut lines);
         self.add_contents(&mut lines);
+        if let Some(packages) = &self.packages {
+            lines.extend(packages.lines());
+        }
         for gap in &self.gaps {
             lines.push(format!("not compared: {gap}"));
         }

@@ -2,10 +2,11 @@
 //!
 //! This file reads the two images and fills in a [`Comparison`]. `platforms` pairs their platforms
 //! up, `build` reads the labels, `runtime` compares how they run, and `lines` renders the result as
-//! text.
+//! text. `packages` adds what the two images' SBOMs say, for the callers that ask for that.
 
 mod build;
 mod lines;
+mod packages;
 mod platforms;
 mod runtime;
 #[cfg(test)]
@@ -18,6 +19,7 @@ use serde::Serialize;
 
 pub use build::Build;
 pub use lines::{size, size_change, time};
+pub use packages::PackageChanges;
 pub use runtime::{Change, Runtime};
 
 use super::{Fact, Facts, MissingFacts};
@@ -42,6 +44,8 @@ pub struct Comparison {
     /// How many of the new image's layers the old one has too.
     pub shared_layers: Option<usize>,
     pub runtime: Option<Runtime>,
+    /// `None` unless both images have an SBOM.
+    pub packages: Option<PackageChanges>,
     /// True if, on every platform, only the build time, history or labels differ.
     pub rebuilt: bool,
     /// What could not be read, and why.

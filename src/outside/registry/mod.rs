@@ -8,6 +8,7 @@
 //!    `kind` tells an image from a chart or another artifact.
 //!    `artifacts` and `web_files` do the same for Helm charts, in registries and on web servers.
 //!    `product` tells `probe` which registry software answers.
+//!    `sboms` finds an image's list of packages.
 //!    `keep` has the only methods that write.
 //! 2. `repository` builds a `request` about one image's repository.
 //! 3. `host` limits how many requests run at once, and retries them as `health` allows.
@@ -42,6 +43,7 @@ mod pull_reserve;
 mod repository;
 mod request;
 mod response;
+mod sboms;
 mod signatures;
 mod statistics;
 mod tags;

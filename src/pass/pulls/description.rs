@@ -19,6 +19,8 @@ use crate::report::pull::{self, ImageUpdate};
 const FINGERPRINT_DIGITS: usize = 10;
 /// A first pin has nothing to be compared with, and reading one counts as a pull at the registry.
 const MAX_FIRST_PINS_READ: usize = 30;
+/// Looking for an SBOM takes a dozen requests, and a body has no room for the packages of more.
+const MAX_IMAGES_WITH_PACKAGES: usize = 20;
 
 /// The fingerprints that tell whether the pull request has to be written. No registry is asked.
 ///
@@ -115,8 +117,14 @@ pub async fn compare_images<'a>(
     first_pins.truncate(MAX_FIRST_PINS_READ);
     to_compare.extend(first_pins);
 
-    let comparing = answering::decide_all(&to_compare, fact_cache, |image, facts| {
-        comparison::compare(image.name, image.old_digest, &image.to.digest, facts)
+    let numbered = Vec::from_iter(to_compare.iter().enumerate());
+    let comparing = answering::decide_all(&numbered, fact_cache, |(position, image), facts| {
+        let new_digest = &image.to.digest;
+        let comparison = comparison::compare(image.name, image.old_digest, new_digest, facts)?;
+        if *position >= MAX_IMAGES_WITH_PACKAGES {
+            return Ok(comparison);
+        }
+        comparison.with_packages(image.name, image.old_digest, new_digest, facts)
     });
     let comparisons = comparing.await;
     for (image, comparison) in to_compare.into_iter().zip(comparisons) {

@@ -45,7 +45,7 @@ pub struct DesiredContent {
     pub edits_fingerprint: String,
     pub verdicts_fingerprint: String,
     /// False if a site is held or failed. It has then lost its verdicts, which is no reason to
-    /// write the text again.
+    /// write the text again. It is false too while new verdicts must wait for the registry.
     pub has_all_verdicts: bool,
     /// A fingerprint of the labels and reviewers. `None` if there are none.
     pub requests_fingerprint: Option<String>,

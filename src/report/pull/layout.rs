@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use super::details::details;
 use super::image::ImageUpdate;
 use super::markdown::code;
+use super::packages::package_sections;
 use super::summary::{Priority, summary_row};
 use crate::text::counted;
 
@@ -37,6 +38,8 @@ pub fn describe(images: &[ImageUpdate], room: usize) -> String {
     let warnings: Vec<String> = images.iter().flat_map(ImageUpdate::warnings).collect();
     description.add_warnings(&warnings);
     description.add_images(images);
+    let room_left = description.room.saturating_sub(description.text.len());
+    description.text += &package_sections(images, room_left);
     let room_left = description.room.saturating_sub(description.text.len());
     description.text += &super::release_notes::section(images, room_left);
     description.text + &footer

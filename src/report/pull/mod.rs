@@ -4,6 +4,7 @@
 //! has a `summary` for the table of all images, and `details` that include a `comparison_table`.
 //! A `chart` has other details, on what its upgrade changes in the cluster.
 //! `versions` names the size of an update, and `release_notes` quotes the publisher.
+//! `packages` lists what changed in the images' SBOMs.
 //! `notice` has the lines that tagpin puts above the description, and `markdown` quotes all text
 //! that comes from outside. `dialect` rewrites the result for a forge that shows no HTML.
 
@@ -15,6 +16,7 @@ mod image;
 mod layout;
 mod markdown;
 mod notice;
+mod packages;
 mod release_notes;
 mod summary;
 #[cfg(test)]

@@ -242,15 +242,10 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// What the tag that cosign derives from the image's digest points at. The tag has only the
-    /// first 64 digits of a longer digest.
+    /// What the tag that cosign derives from the image's digest points at.
     async fn digest_at_cosign_tag(&self, suffix: &str) -> Result<Option<Digest>, Error> {
-        let algorithm = self.image.algorithm();
-        let hex = self.image.hex();
-        let Ok(tag) = format!("{algorithm}-{hex:.64}{suffix}").parse() else {
-            return Ok(None);
-        };
-        self.registries.digest(self.name, &tag).await
+        let tag = format!("{}{suffix}", self.image.as_tag_prefix());
+        self.registries.digest_in(&self.repository, &tag).await
     }
 
     /// Queues the manifest's layers, or says why they are not worth reading. A manifest that is gone

@@ -14,7 +14,7 @@ use crate::pass::pulls::description;
 use crate::pass::pulls::group::{self, Group};
 use crate::pass::pulls::marker::PullBody;
 use crate::pass::pulls::proposal::{Proposal, ProposedEdit};
-use crate::pass::pulls::steps::{DesiredPull, Step, steps};
+use crate::pass::pulls::steps::{DesiredContent, DesiredPull, Step, steps};
 use crate::pass::pulls::versions;
 use crate::report::pull::cannot_update_notice;
 
@@ -147,6 +147,7 @@ impl PullWriter<'_> {
             description::title_fingerprint(proposal, &self.connection.repository);
         if content.has_all_verdicts {
             content.has_more_details = self.has_more_details(proposal).await;
+            content.has_all_verdicts = !self.would_lose_details(proposal, &content).await;
         }
         let auto_merge = proposal.wants_auto_merge();
         let desired = DesiredPull {
@@ -201,6 +202,25 @@ impl PullWriter<'_> {
         }
         let images = description::compare_images(proposal, self.fact_cache).await;
         description::count_incomplete(&images) < incomplete_before
+    }
+
+    /// Whether the text is only to be reworded, while the registry describes fewer of the images
+    /// than it did. The rewording then waits, so that details do not vanish and come back.
+    async fn would_lose_details(
+        &mut self,
+        proposal: &Proposal<'_>,
+        content: &DesiredContent,
+    ) -> bool {
+        let Some(record) = proposal.open.map(|open| &open.body.record) else {
+            return false;
+        };
+        let is_only_reworded = record.edits_fingerprint == content.edits_fingerprint
+            && record.verdicts_fingerprint != content.verdicts_fingerprint;
+        if !is_only_reworded {
+            return false;
+        }
+        let images = description::compare_images(proposal, self.fact_cache).await;
+        description::count_incomplete(&images) > record.incomplete_images
     }
 
     /// Fails if the plan has gone out of date. Otherwise it returns the body to start from, and
