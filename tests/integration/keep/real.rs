@@ -126,6 +126,7 @@ fn pins_outlive_a_moved_tag_in_gitea() {
     reader["password"] = json!({"env": "TOKEN"});
     let advice = "let that login write";
     setup.doctor(reader.clone()).exits(1).says(advice);
+    setup.push("not to be pinned", Kind::OciIndex);
     setup
         .world
         .once(&setup.config(reader))
