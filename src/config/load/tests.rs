@@ -112,7 +112,7 @@ fn a_word_in_place_of_a_map_is_shown_the_form() {
     let policy = |key| format!("policies: [{{name: a, {key}}}]");
     for (section, form) in [
         (repository("forge: gitea"), "`{kind: gitea}`"),
-        (repository("forge: [gitea]"), "`{kind: …}`"),
+        (repository("forge: [gitea]"), "`api`, `kind`"),
         (repository("auth: token"), "`{token: …}`"),
         (repository("commit: Update"), "`author`, `message`"),
         (policy("tags: minor"), "`{bump: minor}`"),
