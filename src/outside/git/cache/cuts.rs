@@ -6,7 +6,7 @@ use std::io::Write;
 
 use super::{Cache, SHALLOW_FILE};
 use crate::history::ObjectId;
-use crate::outside::git::{Error, Store};
+use crate::outside::git::Error;
 
 impl Cache {
     /// Tells libgit2 that `tip` has no parents, so that a fetch offers that one commit as common
@@ -43,7 +43,9 @@ impl Cache {
             return Ok(());
         };
         let on_remote = [expected, super::tip(&self.open()?)];
-        let to_send = self.read(|store| commits_above(store, new, &on_remote))?;
+        let to_send = self
+            .read(|store| store.new_commits(new, &on_remote))?
+            .commits;
         let to_send: HashSet<String> = to_send.iter().map(ObjectId::to_string).collect();
         let kept: String = cuts
             .split_inclusive('\n')
@@ -54,24 +56,4 @@ impl Cache {
         }
         fs::write(path, kept).map_err(Error::unwritable)
     }
-}
-
-/// The commits from `head` down to one of the `bases`, without that one. The list ends early at a
-/// merge, or at a commit whose parent the store lacks.
-fn commits_above(
-    store: &Store<'_>,
-    head: ObjectId,
-    bases: &[Option<ObjectId>],
-) -> Result<Vec<ObjectId>, Error> {
-    let mut commits = Vec::new();
-    let mut commit = head;
-    while !bases.contains(&Some(commit))
-        && let Some(info) = store.info(commit)?
-        && let [parent] = info.parents[..]
-        && store.has(parent)
-    {
-        commits.push(commit);
-        commit = parent;
-    }
-    Ok(commits)
 }

@@ -142,8 +142,7 @@ impl Cache {
     /// Lets `work` read the cache's objects.
     pub fn read<T>(&self, work: impl FnOnce(&Store<'_>) -> Result<T, Error>) -> Result<T, Error> {
         let repository = self.open()?;
-        let odb = repository.odb().map_err(Error::damaged)?;
-        work(&Store::new(odb, None))
+        work(&Store::open(&repository).map_err(Error::damaged)?)
     }
 
     /// Lets `work` read and add objects. What it adds is saved if it succeeds.
@@ -153,8 +152,8 @@ impl Cache {
         work: impl FnOnce(&Store<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let repository = self.open()?;
-        let odb = repository.odb().map_err(Error::damaged)?;
-        let store = Store::new(odb, signing_key);
+        let store = Store::open(&repository).map_err(Error::damaged)?;
+        let store = store.signing_with(signing_key);
         let result = work(&store)?;
         store.save_pending()?;
         Ok(result)

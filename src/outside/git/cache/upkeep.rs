@@ -8,11 +8,15 @@ use git2::Odb;
 
 use super::{Cache, SHALLOW_FILE};
 use crate::outside::git::Error;
+use crate::outside::git::store::OWN_PACK_PREFIX;
 
 /// How many packs a cache may have. Each look-up of an object may search them all.
 const MOST_PACKS: usize = 64;
 /// How many of the largest packs a merge leaves as they are.
 const KEPT_PACKS: usize = 16;
+/// How many small packs of its own commits a cache may have, and what counts as small.
+const MOST_SMALL_OWN_PACKS: usize = 8;
+const SMALL_PACK_BYTES: u64 = 512 << 10;
 /// If no pack has this size, fetching the cache again costs less than merging its packs.
 const WORTH_MERGING_BYTES: u64 = 1 << 20;
 /// How far the packs together may grow past twice the largest, which is about one whole tree.
@@ -45,6 +49,13 @@ struct PackFile {
     path: PathBuf,
 }
 
+impl PackFile {
+    fn is_own(&self) -> bool {
+        let name = self.path.file_name().unwrap_or_default();
+        name.to_string_lossy().starts_with(OWN_PACK_PREFIX)
+    }
+}
+
 /// Merges the cache's small packs if there are many, and says whether the cache is worth keeping.
 pub fn tidy(cache: &Cache) -> Verdict {
     if cache.path.join(MERGING_FOLDER).exists() {
@@ -56,7 +67,7 @@ pub fn tidy(cache: &Cache) -> Verdict {
     match need(&pack_sizes, shallow_bytes) {
         Need::Nothing => Verdict::Keep,
         Need::FreshStart => Verdict::Discard,
-        Need::Merge => match merge(cache, &packs) {
+        Need::Merge => match merge(cache, &packs[KEPT_PACKS..]) {
             Ok(()) => Verdict::Keep,
             Err(error) => {
                 tracing::debug!(%error, "cannot merge packs");
@@ -67,10 +78,12 @@ pub fn tidy(cache: &Cache) -> Verdict {
 }
 
 /// Merges packs in the middle of a pass, where each pull request that is opened adds one. Unlike
-/// [`tidy`], this never starts afresh, because the pass needs what the cache holds.
+/// [`tidy`], this never starts afresh, because the pass needs what the cache holds. So it leaves
+/// downloaded packs alone: their objects may be too large to merge, however small the pack.
 pub fn merge_if_crowded(cache: &Cache) -> Result<(), Error> {
-    let packs = packs_largest_first(cache);
-    if packs.len() > MOST_PACKS + KEPT_PACKS {
+    let mut packs = packs_largest_first(cache);
+    packs.retain(|pack| pack.is_own() && pack.bytes < SMALL_PACK_BYTES);
+    if packs.len() > MOST_SMALL_OWN_PACKS {
         merge(cache, &packs)?;
     }
     Ok(())
@@ -108,11 +121,10 @@ fn need(pack_sizes: &[u64], shallow_bytes: u64) -> Need {
     }
 }
 
-/// Moves the smaller packs out of the cache, and copies their objects back in as few packs.
-fn merge(cache: &Cache, packs_largest_first: &[PackFile]) -> Result<(), Error> {
+/// Moves these packs out of the cache, and copies their objects back in as few packs.
+fn merge(cache: &Cache, packs: &[PackFile]) -> Result<(), Error> {
     let folder = cache.path.join(MERGING_FOLDER);
-    let small_packs = packs_largest_first.get(KEPT_PACKS..).unwrap_or_default();
-    move_packs(small_packs, &folder).map_err(Error::unwritable)?;
+    move_packs(packs, &folder).map_err(Error::unwritable)?;
 
     let moved = Odb::new().map_err(Error::damaged)?;
     moved

@@ -19,10 +19,8 @@ pub fn with_store<T>(
     work: impl FnOnce(&Store<'_>) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let repository = open(root)?;
-    let odb = repository
-        .odb()
-        .map_err(|error| Error::local(root, error))?;
-    match work(&Store::new(odb, None)) {
+    let store = Store::open(&repository).map_err(|error| Error::local(root, error))?;
+    match work(&store) {
         // A store blames the cache for an object that it cannot read, but a checkout is no cache.
         Err(Error::DamagedCache(cause) | Error::UnwritableCache(cause)) => {
             let root = root.into();

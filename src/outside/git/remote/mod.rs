@@ -218,12 +218,7 @@ fn push_swap(
     manager: &mut CacheManager,
     swap: &RefSwap,
 ) -> Result<PushOutcome, Error> {
-    let pushed = manager.with_cache(&call.settings, |cache| {
-        if let Some(new) = swap.new {
-            cache.remove_cuts_for_push(swap.expected, new)?;
-        }
-        call.transport()?.push(cache, swap)
-    })?;
+    let pushed = manager.with_cache(&call.settings, |cache| call.transport()?.push(cache, swap))?;
     if pushed == PushOutcome::Done
         && !swap.is_forced
         && let Some(old) = swap.expected

@@ -100,19 +100,31 @@ impl Store<'_> {
     }
 }
 
-/// Every file and folder of two trees, with its id in each.
+/// The files and folders of two trees, with the id of each in both. One that has the same place and
+/// id in both is left out, which spares nearly all of them.
 fn pair_entries<'a>(
     before: &'a [u8],
     after: &'a [u8],
 ) -> Result<BTreeMap<EntryKey<'a>, Versions>, Error> {
+    let before = tree::entries(before)?;
+    let after = tree::entries(after)?;
+    let is_also_in = |entry: &TreeEntry, position: usize, others: &[TreeEntry]| {
+        others.get(position).is_some_and(|other| {
+            other.id == entry.id && other.name == entry.name && other.kind == entry.kind
+        })
+    };
     let mut pairs: BTreeMap<EntryKey, Versions> = BTreeMap::new();
-    for entry in tree::entries(before)? {
-        if let Some(key) = EntryKey::of(&entry) {
+    for (position, entry) in before.iter().enumerate() {
+        if !is_also_in(entry, position, &after)
+            && let Some(key) = EntryKey::of(entry)
+        {
             pairs.entry(key).or_default().before = Some(entry.id);
         }
     }
-    for entry in tree::entries(after)? {
-        if let Some(key) = EntryKey::of(&entry) {
+    for (position, entry) in after.iter().enumerate() {
+        if !is_also_in(entry, position, &before)
+            && let Some(key) = EntryKey::of(entry)
+        {
             pairs.entry(key).or_default().after = Some(entry.id);
         }
     }

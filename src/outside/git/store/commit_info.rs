@@ -50,8 +50,13 @@ impl Store<'_> {
         if !self.has(commit) {
             return Ok(None);
         }
+        self.stored_info(commit).map(Some)
+    }
+
+    /// For a commit that must be here.
+    pub(super) fn stored_info(&self, commit: ObjectId) -> Result<CommitInfo, Error> {
         let bytes = self.read_object(commit.into(), ObjectType::Commit)?;
-        Ok(Some(parse(&String::from_utf8_lossy(&bytes))))
+        Ok(parse(&String::from_utf8_lossy(&bytes)))
     }
 }
 

@@ -5,26 +5,32 @@
 //! - `files` lists and reads the files of a commit, and `changes` compares two commits.
 //! - `commit_info` reads what a commit says.
 //! - `commit` makes new commits, and `app_commit` swaps one for a copy that GitHub has signed.
-//! - `tree` reads git's format for a folder, and `pack` writes its format for many objects.
+//! - `pending` saves new objects to the disk, and `outgoing` gathers those that a push sends.
+//! - `tree` reads git's format for a folder. `pack` and `delta` write its formats for many objects.
 
 mod app_commit;
 mod changes;
 mod commit;
 mod commit_info;
+mod delta;
 mod files;
+mod outgoing;
 mod pack;
+mod pending;
 mod tree;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use git2::{ObjectType, Odb, Oid};
+use git2::{ObjectType, Odb, Oid, Repository};
 
 pub use self::changes::FileChange;
 pub use self::commit_info::CommitInfo;
 use self::files::Folder;
-use self::pack::PendingObjects;
+pub(super) use self::pending::OWN_PACK_PREFIX;
+use self::pending::PendingObjects;
 use super::error::{Cause, TreeError};
 use super::{Error, KeyLoader, SigningKey};
 use crate::history::ObjectId;
@@ -38,6 +44,10 @@ const MOST_PENDING_BYTES: usize = 2 << 20;
 pub struct Store<'a> {
     /// libgit2's object database: the objects on disk.
     odb: Odb<'a>,
+    /// Where new objects are saved.
+    pack_folder: PathBuf,
+    /// The size of all objects that were read so far.
+    bytes_read: Cell<usize>,
     /// The objects that were added and are not yet on disk.
     pending: RefCell<PendingObjects>,
     /// The trees that paths were looked up in. Reading all files of a folder parses it only once.
@@ -59,15 +69,32 @@ struct CommitTree {
 }
 
 impl<'a> Store<'a> {
-    pub(super) fn new(odb: Odb<'a>, key_loader: Option<Arc<KeyLoader>>) -> Self {
-        Self {
-            odb,
+    pub(super) fn open(repository: &'a Repository) -> Result<Self, git2::Error> {
+        Ok(Self {
+            odb: repository.odb()?,
+            pack_folder: repository.commondir().join("objects/pack"),
+            bytes_read: Cell::default(),
             pending: RefCell::default(),
             folders: RefCell::default(),
             last_commit: Cell::default(),
-            key_loader,
+            key_loader: None,
             signing_key: OnceCell::new(),
-        }
+        })
+    }
+
+    pub(super) fn signing_with(mut self, key_loader: Option<Arc<KeyLoader>>) -> Self {
+        self.key_loader = key_loader;
+        self
+    }
+
+    /// The size of all objects that were read so far. It is a measure of the work done.
+    pub fn bytes_read(&self) -> usize {
+        self.bytes_read.get()
+    }
+
+    /// The id of the blob that has this content.
+    pub fn blob_id(content: &[u8]) -> ObjectId {
+        pending::id_of(ObjectType::Blob, content).into()
     }
 
     /// Whether the commit is here. A shallow cache lacks most old commits.
@@ -111,7 +138,8 @@ impl<'a> Store<'a> {
 
     /// Writes the objects that wait in memory to the disk.
     pub(super) fn save_pending(&self) -> Result<(), Error> {
-        self.pending.take().save(&self.odb)
+        let pending = self.pending.take();
+        pending.save(&self.pack_folder).map_err(Error::unwritable)
     }
 
     /// The id of the commit's top tree.
@@ -135,6 +163,7 @@ impl<'a> Store<'a> {
         }
         let object = self.odb.read(id).map_err(Error::damaged)?;
         check_type(id, object.kind(), wanted)?;
+        self.bytes_read.update(|bytes| bytes + object.len());
         Ok(object.data().to_vec())
     }
 
@@ -142,7 +171,7 @@ impl<'a> Store<'a> {
         if self.pending.borrow().bytes() > MOST_PENDING_BYTES {
             self.save_pending()?;
         }
-        self.pending.borrow_mut().add(kind, data)
+        Ok(self.pending.borrow_mut().add(kind, data))
     }
 }
 

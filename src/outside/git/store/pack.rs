@@ -1,121 +1,116 @@
-//! Gathers new objects in memory, and saves them as one pack.
-//!
-//! libgit2's own ways cost too much when thousands of files change: each write rescans the pack
-//! directory, a loose object is a file of its own, and its in-memory store dumps whole trees.
+//! Writes git's format for many objects, and the index to it. gitformat-pack(5) describes both.
 
-use std::collections::HashMap;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
+use std::ops::Range;
 
-use aws_lc_rs::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY as SHA1};
-use flate2::Compression;
+use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY as SHA1, SHA1_OUTPUT_LEN, digest};
 use flate2::write::ZlibEncoder;
-use git2::{ObjectType, Odb, Oid};
+use flate2::{Compression, Crc};
+use git2::{ObjectType, Oid};
 
-use crate::outside::git::Error;
-
-/// How a pack of version 2 starts.
+/// How a pack of version 2 starts. The count of its objects follows.
 const PACK_SIGNATURE: &[u8] = b"PACK\0\0\0\x02";
-const WRITE_BUFFER_BYTES: usize = 64 << 10;
+const COUNT_SPAN: Range<usize> = 8..12;
+/// How an index of version 2 starts.
+const INDEX_SIGNATURE: &[u8] = b"\xfftOc\0\0\0\x02";
+/// The type of an entry that is a delta, and names its base by id.
+const DELTA_TYPE: u8 = 7;
 
-/// The objects that a [`Store`](super::Store) has added and not yet saved.
-#[derive(Default)]
-pub struct PendingObjects {
-    objects: HashMap<Oid, PendingObject>,
-    bytes: usize,
+/// Builds one pack in memory.
+pub struct PackWriter {
+    bytes: Vec<u8>,
+    count: u32,
+    /// Each entry is a zlib stream. One encoder serves them all, because it is costly to make.
+    encoder: ZlibEncoder<Vec<u8>>,
 }
 
-pub struct PendingObject {
-    pub kind: ObjectType,
-    pub data: Vec<u8>,
-}
-
-impl PendingObjects {
-    /// Adds an object, and gives its id.
-    pub fn add(&mut self, kind: ObjectType, data: Vec<u8>) -> Result<Oid, Error> {
-        let id = Oid::hash_object(kind, &data).map_err(Error::damaged)?;
-        self.bytes += data.len();
-        self.objects.insert(id, PendingObject { kind, data });
-        Ok(id)
-    }
-
-    pub fn get(&self, id: Oid) -> Option<&PendingObject> {
-        self.objects.get(&id)
-    }
-
-    /// The size of everything that was added.
-    pub fn bytes(&self) -> usize {
-        self.bytes
-    }
-
-    /// Streams the objects as a pack to libgit2, which checks it, indexes it and stores it.
-    pub fn save(self, odb: &Odb<'_>) -> Result<(), Error> {
-        if self.objects.is_empty() {
-            return Ok(());
+impl PackWriter {
+    pub fn new(compression: Compression) -> Self {
+        let mut bytes = PACK_SIGNATURE.to_vec();
+        bytes.resize(COUNT_SPAN.end, 0);
+        Self {
+            bytes,
+            count: 0,
+            encoder: ZlibEncoder::new(Vec::new(), compression),
         }
-        let mut indexer = odb.packwriter().map_err(Error::unwritable)?;
-        let buffered = BufWriter::with_capacity(WRITE_BUFFER_BYTES, &mut indexer);
-        self.write_pack(buffered).map_err(Error::unwritable)?;
-        indexer.commit().map_err(Error::unwritable)?;
+    }
+
+    /// Adds a whole object, and gives its place in the pack.
+    pub fn add(&mut self, kind: ObjectType, data: &[u8]) -> io::Result<Range<usize>> {
+        let start = self.bytes.len();
+        self.add_header(kind.raw() as u8, data.len());
+        self.add_stream(data)?;
+        Ok(start..self.bytes.len())
+    }
+
+    /// Adds the object that `delta` makes of `base`, which must be in this pack.
+    pub fn add_delta(&mut self, base: Oid, delta: &[u8]) -> io::Result<()> {
+        self.add_header(DELTA_TYPE, delta.len());
+        self.bytes.extend_from_slice(base.as_bytes());
+        self.add_stream(delta)
+    }
+
+    pub fn finish(mut self) -> Vec<u8> {
+        self.bytes[COUNT_SPAN].copy_from_slice(&self.count.to_be_bytes());
+        with_checksum(self.bytes)
+    }
+
+    /// The first byte has the entry's type and the four lowest bits of its size. Each further byte
+    /// has seven more.
+    fn add_header(&mut self, entry_type: u8, size: usize) {
+        const MORE_BYTES_FOLLOW: u8 = 0x80;
+        let mut byte = (entry_type << 4) | (size & 0x0f) as u8;
+        let mut remaining_size = size >> 4;
+        while remaining_size > 0 {
+            self.bytes.push(byte | MORE_BYTES_FOLLOW);
+            byte = (remaining_size & 0x7f) as u8;
+            remaining_size >>= 7;
+        }
+        self.bytes.push(byte);
+        self.count += 1;
+    }
+
+    fn add_stream(&mut self, data: &[u8]) -> io::Result<()> {
+        self.encoder.write_all(data)?;
+        self.bytes.extend(self.encoder.reset(Vec::new())?);
         Ok(())
     }
-
-    /// The format is that of gitformat-pack(5), with no deltas.
-    fn write_pack(&self, out: impl Write) -> io::Result<()> {
-        let mut out = ChecksumWriter::new(out);
-        let count = u32::try_from(self.objects.len()).map_err(io::Error::other)?;
-        out.write(PACK_SIGNATURE)?;
-        out.write(&count.to_be_bytes())?;
-
-        // Each object is a zlib stream. None is compressed, because a push compresses what it sends
-        // by itself. One encoder serves them all, because it is costly to make.
-        let mut encoder = ZlibEncoder::new(Vec::new(), Compression::none());
-        for object in self.objects.values() {
-            encoder.write_all(&object.data)?;
-            let stream = encoder.reset(Vec::new())?;
-            out.write(&object_header(object.kind, object.data.len()))?;
-            out.write(&stream)?;
-        }
-        out.finish()
-    }
 }
 
-/// An object's type and size. The first byte has the type and the size's four lowest bits, and each
-/// further byte has seven more.
-fn object_header(kind: ObjectType, size: usize) -> Vec<u8> {
-    const MORE_BYTES_FOLLOW: u8 = 0x80;
-    let mut header = Vec::new();
-    let mut byte = ((kind.raw() as u8) << 4) | (size & 0x0f) as u8;
-    let mut remaining_size = size >> 4;
-    while remaining_size > 0 {
-        header.push(byte | MORE_BYTES_FOLLOW);
-        byte = (remaining_size & 0x7f) as u8;
-        remaining_size >>= 7;
+/// The index of a finished `pack`. `places` has each of its objects, in the order of their ids.
+pub fn index_of(pack: &[u8], places: &[(Oid, Range<usize>)]) -> io::Result<Vec<u8>> {
+    // A larger number would need another layout, and no pack that is built in memory has one.
+    let encode = |number: usize| match i32::try_from(number) {
+        Ok(number) => Ok(number.to_be_bytes()),
+        Err(error) => Err(io::Error::other(error)),
+    };
+    let mut index = INDEX_SIGNATURE.to_vec();
+    for first_byte in 0..=u8::MAX {
+        let count_so_far = places.partition_point(|(id, _)| id.as_bytes()[0] <= first_byte);
+        index.extend(encode(count_so_far)?);
     }
-    header.push(byte);
-    header
+    for (id, _) in places {
+        index.extend_from_slice(id.as_bytes());
+    }
+    for (_, span) in places {
+        let mut crc = Crc::new();
+        crc.update(&pack[span.clone()]);
+        index.extend(crc.sum().to_be_bytes());
+    }
+    for (_, span) in places {
+        index.extend(encode(span.start)?);
+    }
+    index.extend_from_slice(checksum_of(pack));
+    Ok(with_checksum(index))
 }
 
-/// Passes bytes on, and ends them with their SHA-1, as a pack must end.
-struct ChecksumWriter<W> {
-    out: W,
-    checksum: Context,
+/// The checksum with which a finished pack ends.
+pub fn checksum_of(pack: &[u8]) -> &[u8] {
+    &pack[pack.len() - SHA1_OUTPUT_LEN..]
 }
 
-impl<W: Write> ChecksumWriter<W> {
-    fn new(out: W) -> Self {
-        Self {
-            out,
-            checksum: Context::new(&SHA1),
-        }
-    }
-
-    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.checksum.update(bytes);
-        self.out.write_all(bytes)
-    }
-
-    fn finish(mut self) -> io::Result<()> {
-        self.out.write_all(self.checksum.finish().as_ref())?;
-        self.out.flush()
-    }
+fn with_checksum(mut bytes: Vec<u8>) -> Vec<u8> {
+    let checksum = digest(&SHA1, &bytes);
+    bytes.extend_from_slice(checksum.as_ref());
+    bytes
 }

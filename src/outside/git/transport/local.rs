@@ -78,6 +78,7 @@ pub fn push(
     }
 
     if let Some(new) = swap.new {
+        cache.remove_cuts_for_push(swap.expected, new)?;
         let repository = cache.open()?;
         check_fast_forward(&repository, swap, new)?;
         copy_objects(&repository, new, swap.expected, &remote)?;

@@ -2,12 +2,15 @@
 //!
 //! A [`Transport`] hands each operation to `local` for a path on this machine, or to `network` for
 //! a server. `network` drives libgit2, with `http` or `ssh` for what is special to each protocol.
+//! A push over HTTP goes without libgit2: `http_push` makes it, with the messages of `receive_pack`.
 //! All of them share `refs` (what a remote lists), `swap` (what a push asks for) and `deadline`.
 
 pub mod deadline;
 pub mod http;
+mod http_push;
 mod local;
 mod network;
+mod receive_pack;
 mod refs;
 pub mod ssh;
 mod swap;

@@ -35,7 +35,7 @@ pub enum Protocol {
 /// error can say more than libgit2 does.
 pub struct NetworkSession<'a> {
     settings: &'a RemoteSettings,
-    deadline: &'a Deadline,
+    pub(super) deadline: &'a Deadline,
     protocol: Protocol,
     /// Why an SSH callback failed. libgit2 replaces the text of such errors with its own.
     callback_error: RefCell<Option<Error>>,
@@ -117,6 +117,16 @@ impl<'a> NetworkSession<'a> {
 
     /// A race that is lost during the upload comes back as a refusal.
     pub fn push(&self, cache: &Cache, swap: &RefSwap) -> Result<PushOutcome, Error> {
+        match &self.protocol {
+            Protocol::Http(http) => self.push_over_http(http, cache, swap),
+            Protocol::Ssh(_) => self.push_over_ssh(cache, swap),
+        }
+    }
+
+    fn push_over_ssh(&self, cache: &Cache, swap: &RefSwap) -> Result<PushOutcome, Error> {
+        if let Some(new) = swap.new {
+            cache.remove_cuts_for_push(swap.expected, new)?;
+        }
         let repository = cache.open()?;
         let mut remote = self.remote(&repository)?;
         let has_connected = Cell::new(false);
@@ -144,24 +154,30 @@ impl<'a> NetworkSession<'a> {
         });
         let mut options = PushOptions::new();
         options.remote_callbacks(callbacks);
-        if swap.writes_to_branch() {
-            let configured = self.settings.push_options.iter();
-            options.remote_push_options(&Vec::from_iter(configured.map(PushOption::as_str)));
-        }
+        options.remote_push_options(&self.push_options(swap));
         let result = remote.push(&[swap.refspec()], Some(&mut options));
 
         if let Some(outcome) = outcome.take() {
             return Ok(outcome);
         }
         Err(match result {
-            Err(error) if lacks_push_options(error.message()) => {
-                let url = self.settings.url.to_string();
-                SettingError::NoPushOptions { url }.into()
-            }
+            Err(error) if lacks_push_options(error.message()) => self.no_push_options_error(),
             Err(error) if has_connected.get() => self.transfer_error(error),
             Err(error) => self.connection_error(error),
             Ok(()) => self.connection_error(git2::Error::from_str("it did not confirm the push")),
         })
+    }
+
+    pub(super) fn push_options(&self, swap: &RefSwap) -> Vec<&str> {
+        if !swap.writes_to_branch() {
+            return Vec::new();
+        }
+        Vec::from_iter(self.settings.push_options.iter().map(PushOption::as_str))
+    }
+
+    pub(super) fn no_push_options_error(&self) -> Error {
+        let url = self.settings.url.to_string();
+        SettingError::NoPushOptions { url }.into()
     }
 
     fn remote<'r>(&self, repository: &'r Repository) -> Result<git2::Remote<'r>, Error> {
@@ -252,7 +268,7 @@ impl<'a> NetworkSession<'a> {
         callbacks
     }
 
-    fn keep_server_output(&self, output: &[u8]) {
+    pub(super) fn keep_server_output(&self, output: &[u8]) {
         let mut kept = self.server_output.borrow_mut();
         if kept.len() < MOST_OUTPUT_BYTES {
             kept.extend_from_slice(output);
@@ -274,7 +290,7 @@ impl<'a> NetworkSession<'a> {
     }
 
     /// `reason`, after whatever the server printed apart from its progress.
-    fn with_server_output(&self, reason: &str) -> String {
+    pub(super) fn with_server_output(&self, reason: &str) -> String {
         let bytes = self.server_output.borrow();
         let text = String::from_utf8_lossy(&bytes);
         let lines: Vec<&str> = text.lines().filter(|line| !is_progress(line)).collect();
@@ -309,7 +325,7 @@ impl<'a> NetworkSession<'a> {
     }
 
     /// For a failure to connect, to log in or to list the refs.
-    fn connection_error(&self, error: git2::Error) -> Error {
+    pub(super) fn connection_error(&self, error: git2::Error) -> Error {
         if let Some(own_error) = self.take_own_error() {
             return own_error;
         }

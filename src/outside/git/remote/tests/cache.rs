@@ -51,7 +51,7 @@ async fn many_commits_between_two_fetches_share_packs() {
             move |store: &Store| store.root_commit("a", vec![round], &Author::default(), "Add");
         commits.push(remote.with_store(commit).await.unwrap());
     }
-    assert!(pack_files(&remote).len() <= 2 * 81);
+    assert!(pack_files(&remote).len() <= 2 * 9);
     let has_all = move |store: &Store| Ok(commits.iter().all(|commit| store.has(*commit)));
     assert!(remote.with_store(has_all).await.unwrap());
 }

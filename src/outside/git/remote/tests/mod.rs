@@ -1,11 +1,12 @@
 //! Tests of [`Remote`], and the helpers that they share.
 //!
-//! `commits` and `cache` use a repository on this machine. `history` uses git itself over HTTP,
-//! which `server` runs. `timeouts` uses servers that never finish answering.
+//! `commits` and `cache` use a repository on this machine. `history` and `pushes` use git itself
+//! over HTTP, which `server` runs. `timeouts` uses servers that never finish answering.
 
 mod cache;
 mod commits;
 mod history;
+mod pushes;
 mod server;
 mod timeouts;
 

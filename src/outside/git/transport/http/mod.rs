@@ -25,7 +25,7 @@ use url::Url;
 pub use self::client::HttpClient;
 use self::login::{Login, Scheme};
 use self::stream::ChunkSender;
-pub use self::stream::new_transport;
+pub use self::stream::{RequestStream, new_transport};
 use super::deadline::{Deadline, LONGEST_SILENCE, time_to_transfer};
 use crate::outside::git::Error;
 use crate::outside::git::error::{AnswerError, Cause, printable};

@@ -52,13 +52,8 @@ impl SmartSubtransport for Subtransport {
         _url: &str,
         service: Service,
     ) -> Result<Box<dyn SmartSubtransportStream>, git2::Error> {
-        Ok(Box::new(RequestStream {
-            session: Arc::clone(&self.session),
-            service,
-            request_body: Vec::new(),
-            answer: None,
-            unread: Bytes::new(),
-        }))
+        let request = RequestStream::new(&self.session, service, Vec::new());
+        Ok(Box::new(request))
     }
 
     fn close(&self) -> Result<(), git2::Error> {
@@ -67,7 +62,7 @@ impl SmartSubtransport for Subtransport {
 }
 
 /// One request. libgit2 writes all of its body, and the first read sends it.
-struct RequestStream {
+pub struct RequestStream {
     session: Arc<HttpSession>,
     service: Service,
     request_body: Vec<u8>,
@@ -78,6 +73,16 @@ struct RequestStream {
 }
 
 impl RequestStream {
+    pub fn new(session: &Arc<HttpSession>, service: Service, request_body: Vec<u8>) -> Self {
+        Self {
+            session: Arc::clone(session),
+            service,
+            request_body,
+            answer: None,
+            unread: Bytes::new(),
+        }
+    }
+
     /// Sends the request if need be, and waits for more of the answer. `None` is its end.
     fn next_chunk(&mut self) -> Result<Option<Bytes>, Error> {
         let answer = self.answer.get_or_insert_with(|| {
