@@ -207,6 +207,7 @@ impl FileHistory {
         for of_image in moves.values_mut() {
             of_image.sort_by(|a, b| a.order().cmp(&b.order()));
             of_image.dedup();
+            of_image.shrink_to_fit();
         }
         Self {
             timelines,

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Commit, Move, ObjectId};
 use crate::image::Name;
 use crate::scan::Site;
@@ -10,7 +12,7 @@ use crate::scan::Site;
 /// reads it from git, and `replay` finds in it what people have replaced.
 #[derive(Debug, Clone)]
 pub struct SiteTimeline {
-    /// The site as it was last seen.
+    /// The site as it was last seen. Of a site that has left, only the id and the image may be known.
     pub site: Arc<Site>,
     /// False if the site has left its file.
     pub is_present: bool,
@@ -23,7 +25,7 @@ pub struct SiteTimeline {
 }
 
 /// The part of a site's identity that can be stored.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
     pub path: Arc<str>,
     pub object: Option<Arc<str>>,
@@ -42,7 +44,7 @@ pub struct Step {
 }
 
 /// How a step relates to what the file shows on the branch's first-parent line.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum StepKind {
     /// The file shows the move, and the commit's author chose it.
     Direct,

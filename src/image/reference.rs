@@ -112,6 +112,11 @@ impl Reference {
         }
     }
 
+    /// The same reference, with its name spelt in full.
+    pub(crate) fn in_full(&self) -> Self {
+        Self::of_name(self.name.clone(), self.tag.clone(), self.digest.clone())
+    }
+
     /// The same tag and digest under another name.
     pub(crate) fn renamed(&self, name: Name) -> Self {
         Self {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
-use super::log::{self, HistoryCache};
+use super::log::{HistoryCache, HistoryRequest, SavedHistories};
 use super::publish::{self, CommitBase};
 use super::render::WantedFiles;
 use super::tree::{CommitScanner, CommitTree};
@@ -81,6 +81,8 @@ pub struct RemoteRepository {
     pub(super) remote: Arc<Remote>,
     scanner: CommitScanner,
     log: HistoryCache,
+    /// `None` if there is no state directory.
+    saved_histories: Option<Arc<SavedHistories>>,
 }
 
 impl RemoteRepository {
@@ -91,6 +93,7 @@ impl RemoteRepository {
             remote,
             scanner: CommitScanner::default(),
             log: HistoryCache::default(),
+            saved_histories: SavedHistories::of(config, repository).map(Arc::new),
         }
     }
 }
@@ -131,7 +134,16 @@ impl GitRepository for RemoteRepository {
         merges: Arc<HashSet<ObjectId>>,
         paths: &[Arc<str>],
     ) -> Result<Vec<Result<FileHistory, Failure>>, Error> {
-        log::read_from_remote(&self.remote, tip, &mut self.log, survey, &merges, paths).await
+        let request = HistoryRequest {
+            remote: &self.remote,
+            tip,
+            survey,
+            scanner: &self.scanner,
+            saved: self.saved_histories.as_ref(),
+            own_merges: &merges,
+            paths,
+        };
+        request.read(&mut self.log).await
     }
 
     fn has_dropped(&self, commit: ObjectId, seen_at: DateTime<Utc>) -> bool {
@@ -140,9 +152,11 @@ impl GitRepository for RemoteRepository {
 
     async fn commit(&self, base: CommitBase, plan: Plan) -> Result<(Plan, Vec<Commit>), Error> {
         let repository = Arc::clone(&self.repository);
-        self.remote
-            .with_store(move |store| publish::commit_pushes(store, &base, plan, &repository))
-            .await
+        let scanner = self.scanner.clone();
+        let work = self.remote.with_store(move |store| {
+            publish::commit_pushes(store, &base, plan, &repository, &scanner)
+        });
+        work.await
     }
 
     async fn diff(&self, base: ObjectId, plan: Plan) -> Result<(Plan, String), Error> {

@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use super::Site;
+use serde::{Deserialize, Serialize};
+
+use super::site::WriteTarget;
+use super::{Site, Subject};
+use crate::config::Format;
+use crate::image::Reference;
 use crate::text::yaml::KeyPath;
 
 /// Says which site is meant, in any commit: its file, its object, and the keys that lead to it.
@@ -10,7 +15,7 @@ use crate::text::yaml::KeyPath;
 /// It stays the same when the site gets another image, and when lines or other containers come and
 /// go. No two sites of a tree share one. For a site whose id has changed, as by a rename, see
 /// `survey::follow`.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SiteId {
     pub file: Arc<str>,
     /// The Kubernetes object or other workload, such as `Deployment shop/web`.
@@ -23,6 +28,32 @@ pub struct SiteId {
 }
 
 impl Site {
+    /// A site of the past, of which only the id and the image are known. It cannot be written.
+    pub fn of_the_past(id: SiteId, image: Reference) -> Self {
+        Self {
+            path: id.file,
+            line: 0,
+            format: Format::Kubernetes,
+            workload: id.object,
+            immutable: false,
+            rival: None,
+            selected_by: None,
+            is_mention: false,
+            stated_version: None,
+            subject: Subject::Image(image),
+            needs: None,
+            marker: None,
+            key_path: id.key_path,
+            occurrence: id.occurrence,
+            place: WriteTarget::ReadOnly,
+            digest_target: None,
+            obstacle: None,
+            replaces_default_pin: false,
+            role: None,
+            scanned: None,
+        }
+    }
+
     pub fn id(&self) -> SiteId {
         SiteId {
             file: Arc::clone(&self.path),

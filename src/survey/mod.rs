@@ -225,6 +225,11 @@ impl Survey {
         scan::scan_as(path, bytes, self.settler.links.roles.of_file(path))
     }
 
+    /// Whether the tree's deployments make the file read otherwise than it does alone.
+    pub fn has_role(&self, path: &str) -> bool {
+        self.settler.links.roles.of_file(path).is_some()
+    }
+
     /// What kustomize builds in this tree, and which files each build includes.
     pub fn roots(&self) -> &inclusion::Roots {
         &self.settler.links.roots

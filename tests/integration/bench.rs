@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use crate::rendering::manifests::{own_tag, release_with_tag};
+use crate::storms::manifest_of;
 use crate::support::charts::{Chart, ChartServer};
 use crate::support::fake_forges::Kind;
 use crate::support::fake_registry::FakeRegistry;
@@ -128,6 +129,30 @@ fn files_and_images() {
             &format!("{size}: every tag moved"),
             &format!("{files} updated"),
         );
+    }
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn one_large_file() {
+    let mut fleet = Fleet::new(&[("all.yaml", &manifest_of(500))]);
+    let entry = fleet.registry.entry_with(json!({"concurrency": 16}));
+    fleet.settings["registries"] = json!([entry]);
+    fleet.settings["stateDir"] = json!(fleet.world.folder(&[]));
+    fleet.once().exits(0);
+    for n in 0..500 {
+        let repository = format!("acme/app-{n}");
+        fleet.registry.push(&repository, "stable", "newer");
+    }
+    fleet.measure("500 images in one file: every tag moved", "500 updated");
+
+    for (build, label) in [
+        ("third", "one tag moved, after those 500 edits"),
+        ("fourth", "one more tag moved, with that history read"),
+    ] {
+        fleet.registry.push("acme/app-0", "stable", build);
+        let label = format!("500 images in one file: {label}");
+        fleet.measure(&label, "1 updated, 499 current");
     }
 }
 

@@ -31,6 +31,7 @@ mod registry;
 mod rendering;
 mod service;
 mod signatures;
+mod storms;
 mod support;
 mod tags;
 mod teams;

@@ -34,11 +34,14 @@ pub(super) fn correct(timeline: &mut SiteTimeline, own_merges: &HashSet<ObjectId
 pub(super) fn parts_if_amended(whole: &Move) -> Option<Vec<Move>> {
     let written = whole.to.as_ref()?;
     let claims = &whole.commit.claims;
-    let is_as_claimed = claims.iter().any(|pin| Version::from(pin) == *written);
-    if is_as_claimed || whole.is_tagless || whole.from.is_none() {
+    if whole.is_tagless || whole.from.is_none() {
         return None;
     }
     let has_digest = |pin: &&Pin| written.digest.as_ref() == Some(&pin.digest);
+    let mut with_digest = claims.iter().filter(has_digest);
+    if with_digest.any(|pin| pin.tag == written.tag) {
+        return None;
+    }
     let claimed = Version::from(claims.iter().find(has_digest)?);
     let update = Move {
         to: Some(claimed.clone()),

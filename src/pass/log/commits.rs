@@ -92,6 +92,13 @@ impl Log {
         (self.commits.get(age)?.commit.id == id).then_some(age)
     }
 
+    /// A commit of the log, on the first-parent line or on a merged branch.
+    pub fn find(&self, id: ObjectId) -> Option<&Arc<Commit>> {
+        let landed = &*self.commits[*self.ages.get(&id)?];
+        let mut candidates = [landed].into_iter().chain(landed.merged());
+        Some(&candidates.find(|one| one.commit.id == id)?.commit)
+    }
+
     /// Whether the branch has lost a commit that was its tip at the time `seen_at`. It has not if
     /// the commit is merely older than the log.
     pub fn has_dropped(&self, id: ObjectId, seen_at: DateTime<Utc>) -> bool {

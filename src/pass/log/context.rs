@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::saved::SavedHistories;
 use crate::history::{Contents, ObjectId};
 use crate::outside::git::{Error, Store};
 use crate::pass::publish::read_regular_file;
+use crate::pass::tree::CommitScanner;
 use crate::scan::{self, FileScan, Subject};
 use crate::survey::Survey;
 
@@ -15,6 +17,10 @@ pub(super) struct LogContext<'a> {
     pub store: &'a Store<'a>,
     /// The present tree. Old files are linked with it, as if they stood there today.
     pub survey: &'a Survey,
+    /// Has the scans of the present tree, which need not be made again.
+    pub scanner: &'a CommitScanner,
+    /// How far earlier processes have read the histories.
+    pub saved: Option<&'a SavedHistories>,
     /// The commits that merged tagpin's own pull requests.
     pub own_merges: &'a HashSet<ObjectId>,
 }
@@ -22,15 +28,31 @@ pub(super) struct LogContext<'a> {
 impl LogContext<'_> {
     /// The images in `blob`, scanned as the file at `path`. With no blob, there are none.
     pub fn contents(&self, path: &str, blob: Option<ObjectId>) -> Result<Contents, Error> {
-        Ok(self.link(&self.scan(path, blob)?))
+        let Some(blob) = blob else {
+            return Ok(Contents::default());
+        };
+        if let Some(scan) = self.scanner.known_scan(path, blob)
+            && !self.survey.has_role(path)
+        {
+            return Ok(self.link(scan));
+        }
+        match self.store.read(blob, scan::MAX_FILE_BYTES)? {
+            Some(bytes) => Ok(self.scan(path, &bytes)),
+            None => Ok(Contents::default()),
+        }
     }
 
     /// The images in the file at `path`, as `commit` has it.
     pub fn contents_in(&self, commit: ObjectId, path: &str) -> Result<Contents, Error> {
         match read_regular_file(self.store, commit, path)? {
-            Some(bytes) => Ok(self.link(&self.survey.scan(path, &bytes))),
+            Some(bytes) => Ok(self.scan(path, &bytes)),
             None => Ok(Contents::default()),
         }
+    }
+
+    fn scan(&self, path: &str, bytes: &[u8]) -> Contents {
+        tracing::trace!("scanning an earlier version of {path}");
+        self.link(&self.survey.scan(path, bytes))
     }
 
     fn link(&self, file: &FileScan) -> Contents {
@@ -71,15 +93,5 @@ impl LogContext<'_> {
             Arc::make_mut(site).path = present_path.into();
         }
         Ok(under_former_path)
-    }
-
-    fn scan(&self, path: &str, blob: Option<ObjectId>) -> Result<FileScan, Error> {
-        let Some(blob) = blob else {
-            return Ok(FileScan::default());
-        };
-        let Some(bytes) = self.store.read(blob, scan::MAX_FILE_BYTES)? else {
-            return Ok(FileScan::default());
-        };
-        Ok(self.survey.scan(path, &bytes))
     }
 }

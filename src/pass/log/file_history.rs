@@ -10,12 +10,15 @@ use super::overrides::{self, Bases};
 use super::{authors, merges};
 use crate::history::{Commit, Contents, FileHistory, Move, ObjectId, SiteTimeline};
 use crate::history::{Step, StepKind, Version};
+use crate::image::Reference;
 use crate::outside::git::Error;
 use crate::scan::Site;
 use crate::survey::follow_across_registries;
 
 /// Through how many files a site is followed back.
 const MAX_EARLIER_FILES: usize = 20;
+/// A history is saved once this much was read for it. Reading less again costs less than a write.
+const WORTH_SAVING_BYTES: usize = 64 << 10;
 
 /// The timelines of each file, as far as they have been read.
 #[derive(Default)]
@@ -33,8 +36,10 @@ pub(super) struct FileName {
 #[derive(Default)]
 pub(super) struct FileState {
     /// `None` before the first commit that changed the file.
-    commit: Option<ObjectId>,
+    pub commit: Option<ObjectId>,
     pub timelines: Vec<SiteTimeline>,
+    /// How much was read for these timelines since they were last saved.
+    pub unsaved_bytes: usize,
 }
 
 /// Reads the histories of files from one log. It lives for one request.
@@ -117,9 +122,17 @@ impl<'a> FileReader<'a> {
                 scanned_as: Arc::clone(path),
             };
             let mut state = self.take_cached(path)?.unwrap_or_default();
+            let read_before = self.context.store.bytes_read();
             self.advance(&file, &mut state, 0)?;
+            state.unsaved_bytes += self.context.store.bytes_read() - read_before;
             if !self.lacks_commit {
                 self.date_steps(&mut state);
+                if let Some(saved) = self.context.saved
+                    && state.unsaved_bytes >= WORTH_SAVING_BYTES
+                {
+                    saved.write(path, &state);
+                    state.unsaved_bytes = 0;
+                }
                 self.cache.0.insert(Arc::clone(path), state);
             }
         }
@@ -130,20 +143,32 @@ impl<'a> FileReader<'a> {
     /// What a file means depends on its neighbours, so the cached timelines serve only if the
     /// version at which they end still reads the same.
     fn take_cached(&mut self, path: &Arc<str>) -> Result<Option<FileState>, Error> {
-        let Some(state) = self.cache.0.remove(path) else {
+        let read_saved = || self.context.saved?.read(path, self.log);
+        let Some(mut state) = self.cache.0.remove(path).or_else(read_saved) else {
             return Ok(None);
         };
         let Some(commit) = state.commit.filter(|id| self.context.store.has(*id)) else {
             return Ok(None);
         };
-        let identify = |site: &Arc<Site>| (site.id(), site.subject.image().cloned());
         let contents = self.context.contents_in(commit, path)?;
+        let identify = |site: &Arc<Site>| {
+            let image = site.subject.image();
+            (site.id(), image.map(Reference::in_full))
+        };
         let cached = state.present_sites();
         let is_same = cached
             .iter()
             .map(identify)
             .eq(contents.sites.iter().map(identify));
-        Ok(is_same.then_some(state))
+        if !is_same {
+            return Ok(None);
+        }
+        // A saved timeline has only the id and the image of its site.
+        let present = state.timelines.iter_mut().filter(|one| one.is_present);
+        for (timeline, site) in present.zip(contents.sites) {
+            timeline.site = site;
+        }
+        Ok(Some(state))
     }
 
     /// Gives each step its present age, and drops those that are older than the log.
@@ -156,11 +181,13 @@ impl<'a> FileReader<'a> {
                 step.change.age = age;
                 true
             });
+            timeline.steps.shrink_to_fit();
         }
         let has_a_past = |timeline: &SiteTimeline| !timeline.steps.is_empty();
         state
             .timelines
             .retain(|one| one.is_present || has_a_past(one));
+        state.timelines.shrink_to_fit();
     }
 
     /// Applies the commits that `state` lacks, up to the one of age `newest_age`.

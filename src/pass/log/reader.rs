@@ -9,10 +9,12 @@ use chrono::{DateTime, Utc};
 use super::commits::{Extent, IfShallow, Log, RootFiles};
 use super::context::LogContext;
 use super::file_history::{FileCache, FileReader};
+use super::saved::SavedHistories;
 use crate::failure::Failure;
 use crate::history::{FileHistory, ObjectId};
 use crate::outside::git::{Error, Remote, Tip, checkout};
 use crate::pass::error::PassError;
+use crate::pass::tree::CommitScanner;
 use crate::survey::Survey;
 
 /// How many first-parent commits are searched for rollbacks.
@@ -45,33 +47,6 @@ impl HistoryCache {
     }
 }
 
-/// A history for each of the `paths`, or why there is none. The only error is a damaged cache.
-///
-/// `own_merges` are the commits that merged tagpin's own pull requests.
-pub async fn read_from_remote(
-    remote: &Remote,
-    tip: &Tip,
-    cache: &mut HistoryCache,
-    survey: &Arc<Survey>,
-    own_merges: &Arc<HashSet<ObjectId>>,
-    paths: &[Arc<str>],
-) -> Result<Vec<Result<FileHistory, Failure>>, Error> {
-    let request = HistoryRequest {
-        remote,
-        tip,
-        survey,
-        own_merges,
-        paths,
-    };
-    let failure: Failure = match request.fetch_and_read(cache).await {
-        Ok(Some(histories)) => return Ok(histories.into_iter().map(Ok).collect()),
-        Ok(None) => PassError::HistoryNotSent.into(),
-        Err(error) if error.is_damaged_cache() => return Err(error),
-        Err(error) => PassError::ReadHistory(error).into(),
-    };
-    Ok(vec![Err(failure); paths.len()])
-}
-
 /// A history for each of the `paths`. They are empty if the log cannot be read, as in a partial
 /// clone or a checkout with no commit. That stops nothing, because a person reviews the result.
 pub fn read_from_checkout(
@@ -91,6 +66,8 @@ pub fn read_from_checkout(
         let context = LogContext {
             store,
             survey,
+            scanner: &CommitScanner::default(),
+            saved: None,
             own_merges,
         };
         let mut cache = HistoryCache::default();
@@ -106,16 +83,33 @@ pub fn read_from_checkout(
     }
 }
 
-/// The arguments of [`read_from_remote`], which stay the same from one fetch to the next.
-struct HistoryRequest<'a> {
-    remote: &'a Remote,
-    tip: &'a Tip,
-    survey: &'a Arc<Survey>,
-    own_merges: &'a Arc<HashSet<ObjectId>>,
-    paths: &'a [Arc<str>],
+/// What a pass wants to know of a remote's history. It stays the same from one fetch to the next.
+pub struct HistoryRequest<'a> {
+    pub remote: &'a Remote,
+    pub tip: &'a Tip,
+    pub survey: &'a Arc<Survey>,
+    pub scanner: &'a CommitScanner,
+    pub saved: Option<&'a Arc<SavedHistories>>,
+    /// The commits that merged tagpin's own pull requests.
+    pub own_merges: &'a Arc<HashSet<ObjectId>>,
+    pub paths: &'a [Arc<str>],
 }
 
 impl HistoryRequest<'_> {
+    /// A history for each of the `paths`, or why there is none. The only error is a damaged cache.
+    pub async fn read(
+        &self,
+        cache: &mut HistoryCache,
+    ) -> Result<Vec<Result<FileHistory, Failure>>, Error> {
+        let failure: Failure = match self.fetch_and_read(cache).await {
+            Ok(Some(histories)) => return Ok(histories.into_iter().map(Ok).collect()),
+            Ok(None) => PassError::HistoryNotSent.into(),
+            Err(error) if error.is_damaged_cache() => return Err(error),
+            Err(error) => PassError::ReadHistory(error).into(),
+        };
+        Ok(vec![Err(failure); self.paths.len()])
+    }
+
     /// Reads the histories, and fetches deeper for as long as commits are missing. `None` if the
     /// deepest fetch did not bring them.
     async fn fetch_and_read(
@@ -157,10 +151,18 @@ impl HistoryRequest<'_> {
         let survey = Arc::clone(self.survey);
         let own_merges = Arc::clone(self.own_merges);
         let paths = self.paths.to_vec();
+        let scanner = self.scanner.clone();
+        let saved = match if_shallow {
+            IfShallow::AskForMore => self.saved.cloned(),
+            // A later process may get more of the log, and must then read it all.
+            IfShallow::UseWhatIsThere => None,
+        };
         let work = self.remote.with_store(move |store| {
             let context = LogContext {
                 store,
                 survey: &survey,
+                scanner: &scanner,
+                saved: saved.as_deref(),
                 own_merges: &own_merges,
             };
             let reading = read_from_store(&mut moved, context, tip, &paths, if_shallow)?;

@@ -10,6 +10,7 @@ use super::file_history::{FileCache, FileReader};
 use crate::history::{ObjectId, Stay, Timeline, stays};
 use crate::image::Name;
 use crate::outside::git::{Error, FileChange, Store, checkout};
+use crate::pass::tree::CommitScanner;
 use crate::scan::{MAX_FILE_BYTES, Subject};
 use crate::survey::Survey;
 use crate::text::decode_text;
@@ -30,6 +31,8 @@ pub fn read(
         let context = LogContext {
             store,
             survey,
+            scanner: &CommitScanner::default(),
+            saved: None,
             own_merges,
         };
         Ok(Timeline {

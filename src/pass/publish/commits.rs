@@ -1,14 +1,17 @@
 //! Makes the commits that a plan calls for, in the git cache.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::files::{RewrittenFile, apply, rewrite_and_keep};
+use super::files::{RewrittenFile, apply, edits_of, rewrite_and_keep};
 use crate::config::repository::Repository;
 use crate::decide::{Plan, PlanEntry};
 use crate::history::ObjectId;
 use crate::outside::git::{self, Store};
+use crate::pass::tree::CommitScanner;
 use crate::report::commit::{Commit, message};
+use crate::scan::rewrite::SeparateEdits;
 
 /// What a plan's pushes are committed on.
 pub struct CommitBase {
@@ -27,15 +30,24 @@ pub fn commit_pushes(
     base: &CommitBase,
     plan: Plan,
     repository: &Repository,
+    scanner: &CommitScanner,
 ) -> Result<(Plan, Vec<Commit>), git::Error> {
     let read = |path: &str| read_for_edit(store, base.planned_on, path);
     let store_blob = |file: RewrittenFile| Ok((file.path, store.add_blob(file.after)?));
-    let (plan, blobs) = rewrite_and_keep(plan, PlanEntry::is_push, &base.landed, read, store_blob)?;
-    let builder = CommitBuilder {
+    let (plan, blobs) = rewrite_and_keep(
+        plan,
+        PlanEntry::is_push,
+        &base.landed,
+        scanner,
+        read,
+        store_blob,
+    )?;
+    let mut builder = CommitBuilder {
         store,
         base,
         repository,
         final_blobs: blobs.into_iter().collect(),
+        last_original: None,
     };
     let commits = builder.build(&plan.commits(PlanEntry::is_push), "")?;
     Ok((plan, commits))
@@ -55,7 +67,7 @@ pub fn commit_rewritten(
     for file in files {
         final_blobs.insert(Arc::clone(&file.path), store.add_blob(file.after.clone())?);
     }
-    let builder = CommitBuilder {
+    let mut builder = CommitBuilder {
         store,
         base: &CommitBase {
             planned_on: base,
@@ -64,6 +76,7 @@ pub fn commit_rewritten(
         },
         repository,
         final_blobs,
+        last_original: None,
     };
     builder.build(&plan.commits(PlanEntry::is_update), last_trailer)
 }
@@ -90,31 +103,39 @@ struct CommitBuilder<'a> {
     store: &'a Store<'a>,
     base: &'a CommitBase,
     repository: &'a Repository,
-    /// Each file as it is after all the commits.
+    /// Each file as it is after all the commits. A scan has proven these.
     final_blobs: HashMap<Arc<str>, ObjectId>,
+    /// The file that was read last, and its content as it was planned on.
+    last_original: Option<(String, Vec<u8>)>,
 }
 
 /// How far the commits have got with the updates of one file.
 #[derive(Default)]
 struct FileProgress<'a> {
-    total: usize,
-    made: Vec<&'a PlanEntry>,
+    /// In the order in which they are committed.
+    updates: Vec<&'a PlanEntry>,
+    /// How many of them are committed.
+    made: usize,
+    /// This is found when the file first needs a version short of its last.
+    separate_edits: OnceCell<Option<SeparateEdits>>,
 }
 
 impl CommitBuilder<'_> {
     fn build(
-        &self,
+        &mut self,
         updates_by_commit: &[Vec<&PlanEntry>],
         last_trailer: &str,
     ) -> Result<Vec<Commit>, git::Error> {
         let mut progress: HashMap<&str, FileProgress> = HashMap::new();
-        for entry in &self.base.landed {
+        let base = self.base;
+        for entry in &base.landed {
             let file = progress.entry(&entry.site.path).or_default();
-            file.total += 1;
-            file.made.push(entry);
+            file.updates.push(entry);
+            file.made += 1;
         }
         for entry in updates_by_commit.iter().flatten() {
-            progress.entry(&entry.site.path).or_default().total += 1;
+            let file = progress.entry(&entry.site.path).or_default();
+            file.updates.push(entry);
         }
         let mut commits: Vec<Commit> = Vec::new();
         for updates in updates_by_commit {
@@ -122,7 +143,7 @@ impl CommitBuilder<'_> {
             for in_file in updates.chunk_by(|a, b| a.site.path == b.site.path) {
                 let path = &*in_file[0].site.path;
                 let file = progress.entry(path).or_default();
-                file.made.extend(in_file);
+                file.made += in_file.len();
                 if let Some(blob) = self.blob_so_far(path, file)? {
                     blobs.push((path, blob));
                 }
@@ -148,14 +169,31 @@ impl CommitBuilder<'_> {
 
     /// The file with the updates that are made so far. `None` if those cannot be written without
     /// the rest. They then arrive with the file's last commit, whose result is already proven.
-    fn blob_so_far(&self, path: &str, file: &FileProgress) -> Result<Option<ObjectId>, git::Error> {
-        if file.made.len() == file.total {
+    fn blob_so_far(
+        &mut self,
+        path: &str,
+        file: &FileProgress,
+    ) -> Result<Option<ObjectId>, git::Error> {
+        if file.made == file.updates.len() {
             return Ok(self.final_blobs.get(path).copied());
         }
-        let original = read_for_edit(self.store, self.base.planned_on, path)?;
-        match apply(path, &original, &file.made) {
-            Ok(content) => Ok(Some(self.store.add_blob(content)?)),
-            Err(_) => Ok(None),
-        }
+        let store = self.store;
+        let original = self.original(path)?;
+        let find = || SeparateEdits::find(path, original, &edits_of(&file.updates));
+        let separate_edits = file.separate_edits.get_or_init(find).as_ref();
+        let content = separate_edits
+            .and_then(|edits| edits.apply_first(file.made, original))
+            .or_else(|| apply(path, original, None, &file.updates[..file.made]).ok());
+        content.map(|content| store.add_blob(content)).transpose()
+    }
+
+    /// The file as it was planned on.
+    fn original(&mut self, path: &str) -> Result<&[u8], git::Error> {
+        let original = match self.last_original.take() {
+            Some((last_path, content)) if last_path == path => content,
+            _ => read_for_edit(self.store, self.base.planned_on, path)?,
+        };
+        let (_, original) = self.last_original.insert((path.into(), original));
+        Ok(original)
     }
 }

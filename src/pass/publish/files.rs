@@ -5,8 +5,11 @@ use std::sync::Arc;
 
 use crate::decide::{Plan, PlanEntry, Withdrawal};
 use crate::failure::Failure;
+use crate::outside::git::Store;
 use crate::pass::error::PassError;
+use crate::pass::tree::CommitScanner;
 use crate::report::diff;
+use crate::scan::FileScan;
 use crate::scan::rewrite::{self, Edit};
 
 /// One file with all its updates made.
@@ -21,11 +24,13 @@ pub fn rewrite_updates<E>(
     plan: Plan,
     read: impl FnMut(&str) -> Result<Vec<u8>, E>,
 ) -> Result<(Plan, Vec<RewrittenFile>), E> {
-    rewrite_and_keep(plan, PlanEntry::is_update, &[], read, Ok)
+    let scanner = CommitScanner::default();
+    rewrite_and_keep(plan, PlanEntry::is_update, &[], &scanner, read, Ok)
 }
 
 /// Rewrites the files of the `wanted` updates, and hands each to `keep` at once, so that they need
-/// not all be in memory together. Those files also get the `earlier` updates that are theirs.
+/// not all be in memory together. Those files also get the `earlier` updates that are theirs. A
+/// file that `scanner` knows is not scanned before its edits.
 ///
 /// The updates of a file that cannot be rewritten fail, and take their change sets with them. Those
 /// may reach into files that are done already, so the work then starts again.
@@ -33,6 +38,7 @@ pub(super) fn rewrite_and_keep<Kept, E>(
     mut plan: Plan,
     wanted: fn(&PlanEntry) -> bool,
     earlier: &[PlanEntry],
+    scanner: &CommitScanner,
     mut read: impl FnMut(&str) -> Result<Vec<u8>, E>,
     mut keep: impl FnMut(RewrittenFile) -> Result<Kept, E>,
 ) -> Result<(Plan, Vec<Kept>), E> {
@@ -45,7 +51,8 @@ pub(super) fn rewrite_and_keep<Kept, E>(
             let before = read(&path)?;
             let mut edits = in_file.to_vec();
             edits.extend(earlier.iter().filter(|entry| entry.site.path == path));
-            match apply(&path, &before, &edits) {
+            let known_scan = scanner.known_scan(&path, Store::blob_id(&before));
+            match apply(&path, &before, known_scan, &edits) {
                 Ok(after) => kept.push(keep(RewrittenFile {
                     path,
                     before,
@@ -86,8 +93,14 @@ pub fn diff_of(files: &[RewrittenFile]) -> String {
 pub(super) fn apply(
     path: &str,
     bytes: &[u8],
+    known_scan: Option<&FileScan>,
     updates: &[&PlanEntry],
 ) -> Result<Vec<u8>, rewrite::Error> {
+    tracing::trace!(is_scanned = known_scan.is_some(), "rewriting {path}");
+    rewrite::apply_to_scanned(path, bytes, known_scan, &edits_of(updates))
+}
+
+pub(super) fn edits_of<'a>(updates: &[&'a PlanEntry]) -> Vec<Edit<'a>> {
     let mut edits = Vec::new();
     for entry in updates {
         if let Some(to) = entry.decision.update() {
@@ -97,5 +110,5 @@ pub(super) fn apply(
             });
         }
     }
-    rewrite::apply(path, bytes, &edits)
+    edits
 }

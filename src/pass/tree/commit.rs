@@ -13,10 +13,10 @@ use crate::survey::{OwnFiles, Rules, Survey};
 
 /// Scans one commit after another. The daemon keeps one for each repository, so that a pass reads
 /// only the files that have changed since the last pass.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct CommitScanner {
-    /// The scans of the last commit, by path.
-    cache: HashMap<Arc<str>, CachedScan>,
+    /// The scans of the last commit, by path. Clones share them.
+    cache: Arc<HashMap<Arc<str>, CachedScan>>,
 }
 
 struct CachedScan {
@@ -68,6 +68,13 @@ impl CommitScanner {
         scanned.survey(store, rules)
     }
 
+    /// The scan of this version of a file, if the last commit has that and it could be read.
+    pub fn known_scan(&self, path: &str, blob: ObjectId) -> Option<&FileScan> {
+        let cached = self.cache.get(path)?;
+        let is_usable = cached.blob == blob && cached.scan.problems.is_empty();
+        is_usable.then_some(&*cached.scan)
+    }
+
     pub fn scan(&mut self, store: &Store, commit: ObjectId) -> Result<ScannedCommit, git::Error> {
         let mut wanted: Vec<(Box<str>, ObjectId)> = Vec::with_capacity(self.cache.len());
         let mut linked_settings = Vec::new();
@@ -83,8 +90,8 @@ impl CommitScanner {
         let mut cache = HashMap::with_capacity(wanted.len());
         let mut files = Vec::with_capacity(wanted.len());
         for (path, blob) in wanted {
-            let scan = match self.cache.remove(&*path) {
-                Some(cached) if cached.blob == blob => cached.scan,
+            let scan = match self.cache.get(&*path) {
+                Some(cached) if cached.blob == blob => Arc::clone(&cached.scan),
                 _ => Arc::new(scan_blob(store, &path, blob)?),
             };
             files.push(Arc::clone(&scan));
@@ -95,7 +102,7 @@ impl CommitScanner {
             };
             cache.insert(path, CachedScan { blob, scan });
         }
-        self.cache = cache;
+        self.cache = Arc::new(cache);
         files.extend(linked_settings);
 
         let own_files = OwnFiles::read(|path| store.read_path(commit, path))?;

@@ -5,10 +5,12 @@
 //!
 //! The pins of a chart's default images also come and go as whole lines. `whole_lines` makes those
 //! changes in steps of their own, and `exact` compares the text before and after each step.
-//! `pauses` adds and removes pause markers.
+//! `pauses` adds and removes pause markers. `separate` makes a part of a file's proven edits with
+//! no further scan.
 
 mod exact;
 mod pauses;
+mod separate;
 #[cfg(test)]
 mod tests;
 mod whole_lines;
@@ -18,6 +20,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use pauses::{add_pause, remove_pause};
+pub use separate::SeparateEdits;
 
 use super::default_pins::{self, DefaultPin, PinFile, Refusal, RefusalCause, Upkeep};
 use super::{FileScan, Role, Site, SiteId, Subject, scan_as};
@@ -71,6 +74,17 @@ pub enum Error {
 /// The edits' sites are settled ones. They may come from a scan that was made before other sites of
 /// the file were edited.
 pub fn apply(path: &str, bytes: &[u8], edits: &[Edit]) -> Result<Vec<u8>, Error> {
+    apply_to_scanned(path, bytes, None, edits)
+}
+
+/// As [`apply`], but spares the first scan if the caller has it. `known_scan` must be what
+/// [`scan`](super::scan) gives for these very bytes.
+pub fn apply_to_scanned(
+    path: &str,
+    bytes: &[u8],
+    known_scan: Option<&FileScan>,
+    edits: &[Edit],
+) -> Result<Vec<u8>, Error> {
     if edits
         .iter()
         .any(|edit| edit.site.locked_version().is_some())
@@ -78,7 +92,17 @@ pub fn apply(path: &str, bytes: &[u8], edits: &[Edit]) -> Result<Vec<u8>, Error>
         return super::chart_lock::apply(path, bytes, edits);
     }
     let role = edits.iter().find_map(|edit| edit.site.role.as_ref());
-    let mut version = Version::new(path, bytes.into(), role);
+    let mut version = match known_scan {
+        Some(known) if role.is_none() => {
+            let scan = FileScan {
+                sites: known.sites.clone(),
+                problems: known.problems.clone(),
+                ..FileScan::default()
+            };
+            Version::of_scan(path, bytes.into(), role, scan)
+        }
+        _ => Version::new(path, bytes.into(), role),
+    };
     let Sorted {
         mut by_site,
         additions,
@@ -111,7 +135,16 @@ struct Version<'a> {
 
 impl<'a> Version<'a> {
     fn new(path: &'a str, bytes: Cow<'a, [u8]>, role: Option<&'a Arc<Role>>) -> Self {
-        let mut scan = scan_as(path, &bytes, role);
+        let scan = scan_as(path, &bytes, role);
+        Self::of_scan(path, bytes, role, scan)
+    }
+
+    fn of_scan(
+        path: &'a str,
+        bytes: Cow<'a, [u8]>,
+        role: Option<&'a Arc<Role>>,
+        mut scan: FileScan,
+    ) -> Self {
         // A mention is a guess from the text around it, which an edit may well change.
         scan.sites.retain(|site| !site.is_mention);
         Self {

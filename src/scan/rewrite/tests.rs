@@ -283,3 +283,21 @@ proptest! {
         prop_assert!(result.is_ok(), "{result:?} for {text:?}");
     }
 }
+
+#[test]
+fn some_of_the_edits_give_what_a_scan_would_prove_for_them() {
+    let old = pin("1");
+    let text = format!("containers:\n- image: a\n- image: 'b:{old}' # é\n- {{image: c:1}}\n");
+    let utf16 = format!("\u{feff}{text}");
+    let utf16: Vec<u8> = utf16.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [text.as_bytes(), &utf16] {
+        let sites = scan("a.yaml", bytes).sites;
+        let to = pin("22.0");
+        let edits = [1, 2, 0].map(|position| edit(&sites[position], &to));
+        let separate = SeparateEdits::find("a.yaml", bytes, &edits).unwrap();
+        for count in 1..=edits.len() {
+            let proven = apply("a.yaml", bytes, &edits[..count]).unwrap();
+            assert_eq!(separate.apply_first(count, bytes), Some(proven));
+        }
+    }
+}

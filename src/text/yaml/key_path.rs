@@ -3,14 +3,16 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Document, Node};
 
 /// The keys from the root of a document to a value, such as `spec.containers[web].image`.
 ///
 /// An item of a list counts by its `name` and never by its position, so reordering a list changes
 /// no path. Only a hash of the keys is kept, since paths are only compared. The hash may differ
-/// between releases, so it is never stored.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+/// between releases, so only a cache may hold it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KeyPath(u64);
 
 impl KeyPath {
