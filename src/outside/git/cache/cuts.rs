@@ -28,6 +28,12 @@ impl Cache {
         file.write_all(line.as_bytes()).map_err(Error::unwritable)
     }
 
+    /// The commits at which the history is cut. The earlier tips are among them.
+    pub fn cuts(&self) -> Vec<ObjectId> {
+        let lines = fs::read_to_string(self.path.join(SHALLOW_FILE)).unwrap_or_default();
+        lines.lines().filter_map(|line| line.parse().ok()).collect()
+    }
+
     /// Gives the commits that a push will send their parents back. The push moves a ref from
     /// `expected` to `new`.
     ///

@@ -75,6 +75,9 @@ fn pack_for(cache: &Cache, swap: &RefSwap, new: ObjectId) -> Result<Vec<u8>, Err
         }
         return store.pack_of(&commits);
     }
-    let on_remote = [swap.expected, cache::tip(&repository)];
+    let mut on_remote = vec![swap.expected, cache::tip(&repository)];
+    // A pull request is built on an earlier tip if the branch has moved during the pass.
+    let earlier_tips = cache.cuts().into_iter().filter(|cut| *cut != new);
+    on_remote.extend(earlier_tips.map(Some));
     store.pack_of(&store.new_commits(new, &on_remote)?)
 }

@@ -78,3 +78,21 @@ async fn a_push_that_would_drop_a_commit_is_not_sent() {
     ));
     assert_eq!(remote.fetch().await.unwrap().commit, tip);
 }
+
+#[tokio::test]
+async fn a_branch_on_an_earlier_tip_is_sent_without_the_history_below() {
+    let server = GitServer::start().await;
+    let remote = server.remote();
+    server.add_commits(MAIN, 50);
+    let tip = remote.fetch().await.unwrap();
+    remote.deepen(&tip, 100).await.unwrap();
+    let head = commit_on(&remote, tip.commit, "a", b"1").await.unwrap();
+    server.add_commits(MAIN, 1);
+    remote.fetch().await.unwrap();
+
+    server.take_traffic();
+    let pushed = remote.replace("refs/heads/tagpin/main/app", None, Some(head));
+    assert_eq!(pushed.await.unwrap(), PushOutcome::Done);
+    let traffic = server.take_traffic();
+    assert!(traffic < 2000, "{traffic}");
+}
