@@ -54,11 +54,21 @@ impl Findings {
     /// Records a visit to `node`, and returns true if it is the first in this `role`. The role is
     /// any label that says what the caller reads the node as.
     pub fn is_first_visit(&mut self, node: Node, role: impl Hash) -> bool {
-        self.visits.insert(Visit {
+        let visit = self.visit_to(node, role);
+        self.visits.insert(visit)
+    }
+
+    /// Whether a visit to `node` in this `role` has been recorded. This records none.
+    pub fn was_visited(&self, node: Node, role: impl Hash) -> bool {
+        self.visits.contains(&self.visit_to(node, role))
+    }
+
+    fn visit_to(&self, node: Node, role: impl Hash) -> Visit {
+        Visit {
             offset: node.offset(),
             id: node.id(),
             role: self.visits.hasher().hash_one(role),
-        })
+        }
     }
 
     /// The items of a list. There are none if it is missing, or was visited in this `role` before.

@@ -33,6 +33,9 @@ const CONTAINER_LIST_KEYS: [&str; 3] = ["containers", "initContainers", "ephemer
 /// Beside a name with no tag, these keys say that something else puts the reference together.
 const TAG_KEYS: [&str; 4] = ["tag", "imageTag", "version", "sha"];
 
+/// The label under which a walk is recorded as a visit.
+const WALKED: &str = "containers";
+
 fn read(source: &Source, findings: &mut Findings) {
     let is_described = |entry: &ImageFields| source.mentions(&entry.kind);
     let may_have_image = may_have_container(source)
@@ -42,7 +45,11 @@ fn read(source: &Source, findings: &mut Findings) {
         || findings.image_fields.iter().any(is_described);
     if may_have_image {
         for root in source.roots() {
-            walk(root, Format::Kubernetes, findings);
+            // No later reader looks for containers, and a file may have millions of documents, so
+            // these visits are not recorded.
+            if !findings.was_visited(root, WALKED) {
+                walk_unvisited(root, Format::Kubernetes, findings);
+            }
         }
     }
 }
@@ -60,9 +67,12 @@ fn may_have_json_patch(source: &Source) -> bool {
 
 /// Finds the containers at any depth under `node`, as sites of `format`.
 pub fn walk(node: Node, format: Format, findings: &mut Findings) {
-    if !findings.is_first_visit(node, "containers") {
-        return;
+    if findings.is_first_visit(node, WALKED) {
+        walk_unvisited(node, format, findings);
     }
+}
+
+fn walk_unvisited(node: Node, format: Format, findings: &mut Findings) {
     let mut walker = Walker {
         format,
         findings,
