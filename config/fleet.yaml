@@ -1,4 +1,4 @@
-# Two repositories and a private registry. docs/configuration.md describes every key.
+# Two repositories and a private registry. docs/keys.md describes every key.
 version: 1
 stateDir: /var/cache/tagpin
 listen: 0.0.0.0:8080

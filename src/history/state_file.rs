@@ -1,4 +1,4 @@
-//! `state.json`, the one file on the state ref. `docs/rollback.md` describes its format.
+//! `state.json`, the one file on the state ref. `docs/stored.md` describes its format.
 
 use std::collections::BTreeMap;
 

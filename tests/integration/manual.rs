@@ -1,10 +1,12 @@
 //! Checks that the manual, the example configs and the published schemas agree with the binary.
 
+mod keys;
+mod tutorial;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
-use serde_json::Value;
 
 use crate::support::world::World;
 
@@ -54,18 +56,28 @@ fn example_configs() -> Vec<Document> {
     examples
 }
 
-/// The name of every property in a JSON schema, at any depth.
-fn property_names(schema: &Value) -> Vec<String> {
-    let mut names = Vec::new();
-    if let Some(properties) = schema["properties"].as_object() {
-        names.extend(properties.keys().cloned());
+/// Fails unless a generated file of the project has this text. With `TAGPIN_REGENERATE` set, it
+/// writes the file first.
+fn assert_is_current(file: &str, text: &str) {
+    let path = project_path(file);
+    if std::env::var_os("TAGPIN_REGENERATE").is_some() {
+        fs::write(&path, text).unwrap();
     }
-    match schema {
-        Value::Object(children) => names.extend(children.values().flat_map(property_names)),
-        Value::Array(children) => names.extend(children.iter().flat_map(property_names)),
-        _ => {}
-    }
-    names
+    let is_current = fs::read_to_string(path).unwrap() == text;
+    assert!(
+        is_current,
+        "{file} is stale; run: TAGPIN_REGENERATE=1 tests/run manual"
+    );
+}
+
+/// The anchor that GitHub and Gitea give to each heading of a page.
+fn anchors(page: &str) -> Vec<String> {
+    let dropped = Regex::new(r"[^\w -]").unwrap();
+    captures(r"(?m)^#+ (.+)$", page)
+        .iter()
+        .map(|heading| dropped.replace_all(heading, "").replace(' ', "-"))
+        .map(|anchor| anchor.to_lowercase())
+        .collect()
 }
 
 /// The first group of each match of `pattern`.
@@ -97,12 +109,15 @@ fn the_schemas_on_file_are_the_programs() {
         ("tagpin", &["schema"][..]),
         ("repository", &["schema", "--repository"]),
     ] {
-        let file = format!("config/{file}.schema.json");
         let printed = World::new().tagpin(args).exits(0).out;
-        let on_file = fs::read_to_string(project_path(&file)).unwrap();
-        let is_current = printed == on_file;
-        assert!(is_current, "run: cargo run -- {} > {file}", args.join(" "));
+        assert_is_current(&format!("config/{file}.schema.json"), &printed);
     }
+}
+
+#[test]
+fn the_reference_of_keys_is_the_schemas() {
+    let schema = World::new().tagpin(&["schema"]).json();
+    assert_is_current("docs/keys.md", &keys::page(&schema));
 }
 
 #[test]
@@ -148,35 +163,24 @@ fn every_command_and_option_is_documented_and_completed() {
 }
 
 #[test]
-fn every_config_key_is_documented() {
-    let manual: String = pages().into_iter().map(|page| page.text).collect();
-    let schema = World::new().tagpin(&["schema"]).json();
-    let keys = property_names(&schema);
-    assert!(keys.len() > 20);
-
-    let mut undocumented = Vec::new();
-    for key in keys {
-        let mention = Regex::new(&format!(r"[`.{{]{key}[`.:]")).unwrap();
-        if !mention.is_match(&manual) {
-            undocumented.push(key);
-        }
-    }
-    assert!(
-        undocumented.is_empty(),
-        "these keys are in no page: {undocumented:?}"
-    );
-}
-
-#[test]
 fn every_link_between_pages_leads_somewhere() {
+    let mut broken = Vec::new();
     for page in pages() {
-        let folder = page.path.parent().unwrap();
-        for target in captures(r"\]\(([^):#]+)[#)]", &page.text) {
-            assert!(
-                folder.join(&target).exists(),
-                "{}: {target}",
-                page.path.display()
-            );
+        for link in captures(r"\]\(([^):]+)\)", &page.text) {
+            let (file, anchor) = link.split_once('#').unwrap_or((&link, ""));
+            let target = if file.is_empty() {
+                page.path.clone()
+            } else {
+                page.path.parent().unwrap().join(file)
+            };
+            let has_anchor = || {
+                let text = fs::read_to_string(&target).unwrap();
+                anchors(&text).iter().any(|found| found == anchor)
+            };
+            if !target.exists() || !(anchor.is_empty() || has_anchor()) {
+                broken.push(format!("{}: {link}", page.path.display()));
+            }
         }
     }
+    assert!(broken.is_empty(), "{broken:#?}");
 }

@@ -22,9 +22,8 @@ fn served_metrics(text: &str) -> Vec<String> {
 
 /// The name of each metric in the manual's table, sorted.
 fn documented_metrics() -> Vec<&'static str> {
-    let manual = include_str!("../../../docs/operating.md");
-    let before_alerts = manual.lines().take_while(|line| *line != "### Alerts");
-    let rows = before_alerts.filter(|line| line.starts_with("| `tagpin_"));
+    let manual = include_str!("../../../docs/output.md");
+    let rows = manual.lines().filter(|line| line.starts_with("| `tagpin_"));
     let mut names: Vec<_> = rows.filter_map(|row| row.split('`').nth(1)).collect();
     names.sort();
     names
