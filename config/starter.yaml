@@ -5,7 +5,7 @@ repositories:
   - name: fleet
     url: https://github.com/acme/fleet.git # or ssh, or a local path
     auth: {token: {env: GIT_TOKEN}} # a secret is {env: NAME} or {file: PATH}, never the text itself
-    # forge: {kind: github} # where pull requests are opened; or gitlab, gitea, FORGEKINDS
+    # forge: {kind: github} # for pull requests; or gitlab, gitea, bitbucketCloud, bitbucketDataCenter, azureDevOps
     maxChanges: 20 # images at a time, so that the first run does not restart everything at once
 
 # tagpin writes only what a policy selects. This one selects every image: each keeps its tag and follows
