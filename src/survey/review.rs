@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use super::together::{has_operators_pulls, shared_pull_request};
 use super::{MovingSet, Settings, Survey};
 use crate::config::policy::Policy;
 use crate::image::Name;
@@ -75,18 +76,23 @@ fn has_image_in_several(parts: &[Vec<usize>], sites: &[SettledSite]) -> bool {
     false
 }
 
-/// A policy with the `review` and the pull requests of the strictest of these sites.
+/// A policy with the strictest `review` of these sites, and the pull requests that they share.
 fn strictest_policy(positions: &[usize], sites: &[SettledSite]) -> Option<Arc<Policy>> {
-    let strictest = positions
+    let mut reviewed: Vec<&Settings> = Vec::new();
+    for position in positions {
+        let (_, settings) = &sites[*position];
+        if settings.review().is_some() {
+            reviewed.push(settings);
+        }
+    }
+    let review = reviewed.iter().filter_map(|one| one.review()).min()?;
+    let chosen = reviewed
         .iter()
-        .map(|position| &sites[*position].1)
-        .filter(|settings| settings.review().is_some())
-        .min_by_key(|settings| settings.review())?;
-    let pull_request = strictest.get(|policy| &policy.pull_request);
+        .min_by_key(|one| (!has_operators_pulls(one), one.review()))?;
     Some(Arc::new(Policy {
-        name: strictest.review_policy().into(),
-        review: strictest.review(),
-        pull_request: Some(pull_request.cloned().unwrap_or_default()),
+        name: chosen.review_policy().into(),
+        review: Some(review),
+        pull_request: Some(shared_pull_request(chosen, &reviewed)),
         ..Policy::default()
     }))
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Settings;
 use crate::config::policy::{Policy, Publish, Together};
+use crate::config::pulls::PullRequest;
 use crate::config::review::Review;
 use crate::image::Name;
 use crate::scan::Site;
@@ -75,7 +76,11 @@ pub(super) fn share_reviews(sites: &mut [(Arc<Site>, Arc<Settings>)]) {
         };
         for position in positions {
             let (_, settings) = &mut sites[position];
-            if !settings.proposes() || settings.pull_request_policy() != review.name {
+            let shared_reviewers = reviewers_in(review.pull_request.as_ref());
+            let is_alike = settings.proposes()
+                && settings.pull_request_policy() == review.name
+                && reviewers_of(settings) == shared_reviewers;
+            if !is_alike {
                 *settings = Arc::new(settings.followed_by(Arc::clone(&review)));
             }
         }
@@ -103,20 +108,52 @@ fn shared_review(members: &[&(Arc<Site>, Arc<Settings>)]) -> Option<Arc<Policy>>
 pub fn strictest_review<'a>(
     all_settings: impl Iterator<Item = &'a Settings>,
 ) -> Option<Arc<Policy>> {
+    let all_settings = Vec::from_iter(all_settings);
     let strictest = all_settings
+        .iter()
         .filter(|settings| settings.proposes())
-        .min_by_key(|settings| {
-            // A team's `together` must not take a site away from the operator's reviewers.
-            let operator = settings.set_by_operator(|policy| policy.pull_request.is_some());
-            (merges_by_itself(settings), operator.is_none())
-        })?;
-    let pull_request = strictest.get(|policy| &policy.pull_request);
+        .min_by_key(|settings| (merges_by_itself(settings), !has_operators_pulls(settings)))?;
     Some(Arc::new(Policy {
         name: strictest.pull_request_policy().into(),
         publish: Some(Publish::PullRequest),
-        pull_request: Some(pull_request.cloned().unwrap_or_default()),
+        pull_request: Some(shared_pull_request(strictest, &all_settings)),
         ..Policy::default()
     }))
+}
+
+/// Whether the operator's `policies` set `pullRequest`. Where sites share a pull request, theirs
+/// comes before a team's.
+pub(super) fn has_operators_pulls(settings: &Settings) -> bool {
+    let operator = settings.set_by_operator(|policy| policy.pull_request.is_some());
+    operator.is_some()
+}
+
+/// The `pullRequest` of `chosen`, with the reviewers of all the sites that share it. So no site is
+/// taken away from its reviewers by moving with another.
+pub(super) fn shared_pull_request(chosen: &Settings, all_settings: &[&Settings]) -> PullRequest {
+    let options = chosen.get(|policy| &policy.pull_request);
+    let mut options = options.cloned().unwrap_or_default();
+    for settings in all_settings {
+        if !settings.may_propose() {
+            continue;
+        }
+        for reviewer in reviewers_of(settings) {
+            let reviewers = options.reviewers.get_or_insert_with(Vec::new);
+            if !reviewers.contains(reviewer) {
+                reviewers.push(reviewer.clone());
+            }
+        }
+    }
+    options
+}
+
+fn reviewers_of(settings: &Settings) -> &[String] {
+    reviewers_in(settings.get(|policy| &policy.pull_request))
+}
+
+fn reviewers_in(options: Option<&PullRequest>) -> &[String] {
+    let reviewers = options.and_then(|options| options.reviewers.as_deref());
+    reviewers.unwrap_or_default()
 }
 
 fn merges_by_itself(settings: &Settings) -> bool {

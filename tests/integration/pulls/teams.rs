@@ -86,3 +86,33 @@ fn a_mistake_leaves_a_pull_request_for_review_open() {
     setup.commit("a/.tagpin.yaml", "version: 2\n");
     setup.run_expecting_no_write().exits(1);
 }
+
+#[test]
+fn a_teams_together_takes_no_site_away_from_the_operators_reviewers() {
+    for key in ["review: minor", "publish: pullRequest"] {
+        let mut setup = PullSetup::new(Kind::GitHub, json!({}));
+        setup.settings["policies"] = json!([{
+            "name": "rules",
+            "paths": ["a/app.yaml"],
+            "review": "major",
+            "pullRequest": {"reviewers": [STRANGER]},
+        }]);
+        for image in ["api", "app"] {
+            let name = format!("acme/{image}");
+            let digest = setup.registry.push(&name, "1.0.0", "");
+            setup.registry.push(&name, "2.0.0", "");
+            let manifest = deployment(&format!("ghcr.io/{name}:1.0.0@{digest}"));
+            setup.commit(&format!("a/{image}.yaml"), &manifest);
+        }
+        let together = ours("tags: {bump: major}, together: sameTag");
+        let settings = format!("{together}  - {{name: api, paths: [api.yaml], {key}}}\n");
+        setup.commit("a/.tagpin.yaml", &settings);
+
+        assert_eq!(
+            setup.run_expecting_one_pull().reviewers,
+            [STRANGER],
+            "{key}"
+        );
+        setup.run_expecting_no_write().exits(0);
+    }
+}
