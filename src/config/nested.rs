@@ -123,9 +123,9 @@ mod tests {
         // `Policy::mistakes_in_own_config` refuses these, or some of their values.
         let is_restricted = "health signedBy";
         // These can weaken another key of the operator's, which `survey::limits` prevents.
-        let is_limited = "allowSuperseded pullRequest resolveAs";
+        let is_limited = "allowSuperseded pullRequest resolveAs tags";
         // The operator's `policies` settle these by setting the same key.
-        let is_free = "name images repositories formats markedOnly ignore pause tags digest \
+        let is_free = "name images repositories formats markedOnly ignore pause digest \
                        render digestField digestPrefix verify platforms rebuilds minAge window \
                        together publish review builtFrom signer";
         let judged = [has_paths, is_restricted, is_limited, is_free].join(" ");

@@ -20,9 +20,13 @@ pub fn size_of_update(settings: &Settings, old: &Tag, new: &Tag) -> UpdateSize {
         return UpdateSize::SameTag;
     }
     let rule = settings.get(|policy| &policy.tags);
-    let old = tags::version_text(rule, old);
-    let new = tags::version_text(rule, new);
-    UpdateSize::between(&old, &new)
+    let old_version = tags::version_text(rule, old);
+    let new_version = tags::version_text(rule, new);
+    let size = UpdateSize::between(&old_version, &new_version);
+    if settings.reviews_whole_tags() {
+        return size.max(UpdateSize::between(old.as_str(), new.as_str()));
+    }
+    size
 }
 
 /// Whether the step from what the site holds to `tag` must wait for a person.

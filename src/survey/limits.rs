@@ -6,7 +6,9 @@
 //! - `pullRequest.autoMerge` would merge what the operator wants a person to see.
 //! - `allowSuperseded` would let through what the operator's wait keeps out.
 //! - `promote` would take a tag that the operator's `tags` rule out.
-//! - `resolveAs` would bring the site under the operator's policies for another image.
+//! - `resolveAs` would bring the site under the operator's policies for another image, or take
+//!   digests from an image that the operator ignores.
+//! - `tags.extract` would make an update look too small for the operator's `review`.
 
 use std::sync::Arc;
 
@@ -85,6 +87,39 @@ impl Settings {
             run.sort_by_key(is_for_written_name);
         }
         Self::new(policies, self.selected).within_limits()
+    }
+
+    /// The same settings, but paused if the operator ignores the image that a folder's `resolveAs`
+    /// names. `resolved` are the settings of that name alone. To ignore the site instead would take
+    /// it out of `check`.
+    pub(super) fn paused_if_ignored(self, resolved: &Self) -> Self {
+        match self.resolved_name_limit(resolved) {
+            Some(limit) => self.followed_by(Arc::new(limit)),
+            None => self,
+        }
+    }
+
+    fn resolved_name_limit(&self, resolved: &Self) -> Option<Policy> {
+        if self.ignores() || !resolved.ignores() {
+            return None;
+        }
+        let team = self.set_by_folder(|policy| policy.resolve_as.is_some())?;
+        let operator = resolved.set_by_operator(|policy| policy.ignore.is_some())?;
+        Some(Policy {
+            pause: Some(true),
+            ..limit(team, "resolveAs", operator, "ignore")?
+        })
+    }
+
+    /// Whether the operator sets `review`, while a folder's `tags.extract` says which part of a tag
+    /// is its version.
+    pub fn reviews_whole_tags(&self) -> bool {
+        let is_operators_review =
+            |policy: &Arc<Policy>| policy.origin == Origin::Operator && policy.review.is_some();
+        let tags = self.get(|policy| &policy.tags);
+        tags.is_some_and(|tags| tags.extract.is_some())
+            && self.set_by_folder(|policy| policy.tags.is_some()).is_some()
+            && self.policies().iter().any(is_operators_review)
     }
 
     /// The last policy that sets a key, if it is a folder's.

@@ -223,7 +223,10 @@ impl Settler {
         let of_written_name = settings;
         let mut settings = selector.settings(site, &names, flux_policy);
         if is_renamed_by_folder {
-            settings = Arc::new(settings.with_last_word_for(&of_written_name));
+            let other_name_alone = std::slice::from_ref(&other_name);
+            let of_other_name = selector.settings(site, other_name_alone, flux_policy);
+            let limited = settings.with_last_word_for(&of_written_name);
+            settings = Arc::new(limited.paused_if_ignored(&of_other_name));
         }
         let naming_policy = settings.policies().iter().rfind(|policy| sets_name(policy));
         let stands_in_for_flux =

@@ -118,6 +118,19 @@ fn another_name_does_not_bring_a_site_under_a_laxer_policy() {
 }
 
 #[test]
+fn another_name_takes_no_digest_from_an_image_that_the_operator_ignores() {
+    let operator = json!([
+        {"name": "nothing", "ignore": true},
+        {"name": "allowed", "images": ["ghcr.io/acme/*"], "ignore": false},
+    ]);
+    let fleet = fleet(operator, &[(TEAM_A, &ours("resolveAs: ghcr.io/other/x"))]);
+    fleet.registry.push("other/x", "1.0.0", "other");
+    let ran = fleet.once().exits(0);
+    assert_eq!(ran.outcomes(), ["held", "held", "update"]);
+    ran.says("`resolveAs` of policy ours is overruled by `ignore`");
+}
+
+#[test]
 fn a_teams_promotion_stays_within_the_operators_tags() {
     let operator = json!([{"name": "rules", "paths": ["**/prod"], "tags": {"bump": "patch"}}]);
     let team = ours("paths: [prod], promote: {from: [dev]}");

@@ -116,3 +116,18 @@ fn a_teams_together_takes_no_site_away_from_the_operators_reviewers() {
         setup.run_expecting_no_write().exits(0);
     }
 }
+
+#[test]
+fn a_teams_extract_hides_no_update_from_the_operators_review() {
+    let mut setup = PullSetup::new(Kind::GitHub, json!({}));
+    setup.settings["policies"] = json!([{"name": "rules", "paths": ["a"], "review": "minor"}]);
+    let digest = setup.registry.push("acme/app", "1.0.0", "");
+    setup.registry.push("acme/app", "2.0.1", "");
+    let web = deployment(&format!("ghcr.io/acme/app:1.0.0@{digest}"));
+    setup.commit("a/web.yaml", &web);
+    let tags = r"tags: {semver: '*', pattern: '^\d+\.\d+\.(\d+)$', extract: '1.0.$1'}";
+    setup.commit("a/.tagpin.yaml", &ours(tags));
+
+    assert!(setup.run_expecting_one_pull().body.contains("**major**"));
+    assert_eq!(setup.forge.read("main", "a/web.yaml"), web);
+}
