@@ -13,8 +13,8 @@ pub struct ReleaseNotes {
     /// With `false`, pull requests quote no release notes, and tagpin asks no server for them. Default: `true`.
     pub enabled: Option<bool>,
     /// The private projects on a repository's own forge whose notes may be read with its token, such as
-    /// `[acme/cart, "shop/*"]`. Everybody who can read the pull request then sees those notes. By default only
-    /// public projects and the repository itself are read.
+    /// `[acme/cart, "shop/*"]`. Everybody who can read the pull request then sees those notes. By default these
+    /// are the projects of a private repository's own owner, and none for any other repository.
     pub private_sources: Option<Globs<Glob>>,
     /// Where the releases of projects on github.com are read, such as `https://proxy.acme.example/github`.
     /// No token is sent there. Default: `https://api.github.com`.

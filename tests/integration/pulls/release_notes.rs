@@ -144,6 +144,7 @@ fn an_outage_holds_nothing_up_and_loses_no_notes() {
 #[test]
 fn a_private_project_is_read_only_where_the_operator_lists_it() {
     let mut setup = NotesSetup::new(Kind::Gitea);
+    setup.pulls.settings["releaseNotes"]["privateSources"] = json!([]);
     let project = Project::new(&setup.pulls.world, &[("README", "app")]);
     for (tag, is_draft) in [("v1.1.0", false), ("v1.2.0", true)] {
         let body = format!("News in {tag}");
@@ -159,6 +160,25 @@ fn a_private_project_is_read_only_where_the_operator_lists_it() {
     let body = setup.body();
     assert!(body.contains("News in v1.1.0"), "{body}");
     assert!(!body.contains("News in v1.2.0"), "{body}");
+}
+
+#[test]
+fn by_default_only_a_private_repository_gets_the_notes_of_its_owners_private_project() {
+    for is_private in [true, false] {
+        let setup = NotesSetup::new(Kind::Gitea);
+        let project = Project::new(&setup.pulls.world, &[("README", "app")]);
+        let release = json!({"tag_name": "v1.1.0", "name": "v1.1.0", "body": "Faster carts"});
+        project.api("POST", "/releases", release);
+        let fleet = setup.pulls.settings["repositories"][0]["url"].as_str();
+        let fleet = fleet.unwrap().trim_end_matches(".git");
+        let path = format!("/repos/{USER}/{}", fleet.rsplit('/').next().unwrap());
+        project
+            .gitea
+            .api("PATCH", &path, json!({"private": is_private}));
+
+        setup.push("1.1.0", &project.url);
+        assert_eq!(setup.body().contains("Faster carts"), is_private);
+    }
 }
 
 #[test]

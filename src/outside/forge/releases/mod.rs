@@ -2,7 +2,8 @@
 //!
 //! Whoever builds an image chooses its source label, and could name a private project that our token
 //! may read but the readers of the pull request may not. So a project is asked with no login, and
-//! gives only what is public. The exceptions are the repository itself and `privateSources`.
+//! gives only what is public. The exceptions are the repository itself and `privateSources`. Without
+//! that key, a private repository also gets the notes of its owner's other projects.
 //!
 //! Notes are optional, so a request is sent once, with a short deadline, and follows no redirect.
 
@@ -77,6 +78,14 @@ struct Release {
     draft: bool,
 }
 
+/// Who may see a repository. Gitea has only `private`, and GitLab only `visibility`.
+#[derive(Default, Deserialize)]
+struct Visibility {
+    visibility: Option<String>,
+    #[serde(default)]
+    private: bool,
+}
+
 impl ReleaseReader {
     /// `None` if release notes are switched off, or the repository has no forge. This makes no
     /// request.
@@ -134,9 +143,10 @@ impl ReleaseReader {
         project: &Project<'_>,
         wanted: &[Vec<String>],
     ) -> Result<Vec<Option<String>>, ReleaseError> {
+        let logs_in = self.may_log_in_for(project).await?;
         let mut texts_by_tag = HashMap::new();
         for page in 1..=MAX_PAGES {
-            let releases = self.page(project, page).await?;
+            let releases = self.page(project, page, logs_in).await?;
             let is_last_page = releases.len() < PAGE_SIZE;
             for release in releases.into_iter().filter(|release| !release.draft) {
                 texts_by_tag.insert(release.tag_name, release.body.unwrap_or_default());
@@ -155,14 +165,35 @@ impl ReleaseReader {
     }
 
     /// A project that is hidden, gone or moved has no releases.
-    async fn page(&self, project: &Project<'_>, page: usize) -> Result<Vec<Release>, ReleaseError> {
+    async fn page(
+        &self,
+        project: &Project<'_>,
+        page: usize,
+        logs_in: bool,
+    ) -> Result<Vec<Release>, ReleaseError> {
         let url = project.releases_url(page, PAGE_SIZE);
+        let host = http::host_and_port(&url).to_owned();
+        let response = self.get(url, logs_in).await?;
+        let status = response.status;
+        if !status.is_success() {
+            tracing::info!(
+                "{host} shows no releases of {} ({status}); a private project on the repository's \
+                 own forge needs `releaseNotes.privateSources`",
+                project.path
+            );
+            return Ok(Vec::new());
+        }
+        serde_json::from_slice(&response.body).map_err(ReleaseError::Malformed)
+    }
+
+    /// A host that fails or limits us is paused. Any other answer is given to the caller.
+    async fn get(&self, url: Url, logs_in: bool) -> Result<Response, ReleaseError> {
         let host = http::host_and_port(&url).to_owned();
         let paused_until = self.paused_hosts().get(&host).copied();
         if paused_until.is_some_and(|end| Instant::now() < end) {
             return Err(ReleaseError::Paused);
         }
-        let request = self.request(project, url).await?;
+        let request = self.request(url, logs_in).await?;
         // The operator chose each of these addresses, or left it at its default.
         let response = match self.client.send(&request, Reach::Anywhere).await {
             Ok(response) => response,
@@ -176,22 +207,14 @@ impl ReleaseReader {
             self.pause(&host);
             return Err(ReleaseError::Refused { host, status });
         }
-        if !status.is_success() {
-            tracing::info!(
-                "{host} shows no releases of {} ({status}); a private project on the repository's \
-                 own forge needs `releaseNotes.privateSources`",
-                project.path
-            );
-            return Ok(Vec::new());
-        }
-        serde_json::from_slice(&response.body).map_err(ReleaseError::Malformed)
+        Ok(response)
     }
 
-    async fn request(&self, project: &Project<'_>, url: Url) -> Result<Request, ReleaseError> {
+    async fn request(&self, url: Url, logs_in: bool) -> Result<Request, ReleaseError> {
         let mut request = Request::new(Method::GET, url, MAX_PAGE_BYTES);
         let json = HeaderValue::from_static("application/json");
         request.headers.insert(ACCEPT, json);
-        if self.may_log_in_for(project)
+        if logs_in
             && let Some(credential) = self.credential().await?
             && let Some((name, value)) = self.own_kind.conventions().login_header(&credential)
         {
@@ -200,11 +223,30 @@ impl ReleaseReader {
         Ok(request)
     }
 
-    fn may_log_in_for(&self, project: &Project) -> bool {
-        let is_repository = project.api_path().eq_ignore_ascii_case(&self.own_path);
-        let private_sources = self.private_sources.as_ref();
-        let is_listed = private_sources.is_some_and(|listed| listed.matches(&project.path));
-        project.host.is_own && (is_repository || is_listed)
+    async fn may_log_in_for(&self, project: &Project<'_>) -> Result<bool, ReleaseError> {
+        if !project.host.is_own {
+            return Ok(false);
+        }
+        if project.api_path().eq_ignore_ascii_case(&self.own_path) {
+            return Ok(true);
+        }
+        if let Some(listed) = &self.private_sources {
+            return Ok(listed.matches(&project.path));
+        }
+        if !project.has_owner_of(&self.own_path) {
+            return Ok(false);
+        }
+        self.is_repository_private(project.host).await
+    }
+
+    /// False unless the forge says so. A repository that the whole company can see is not private.
+    async fn is_repository_private(&self, own_host: &ReleaseHost) -> Result<bool, ReleaseError> {
+        let response = self.get(own_host.api_url(&self.own_path), true).await?;
+        let answer: Visibility = serde_json::from_slice(&response.body).unwrap_or_default();
+        Ok(match answer.visibility {
+            Some(visibility) => visibility == "private",
+            None => answer.private,
+        })
     }
 
     async fn credential(&self) -> Result<Option<Credential>, ReleaseError> {

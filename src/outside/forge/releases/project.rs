@@ -60,6 +60,23 @@ impl ReleaseHost {
         }
     }
 
+    /// The path below the root of the API for a project's path, or for the start of one.
+    fn api_path(&self, project_path: &str) -> String {
+        if self.kind == Kind::Gitlab {
+            format!("/projects/{}", encode_segment(project_path))
+        } else {
+            format!("/repos/{project_path}")
+        }
+    }
+
+    /// The address of this path below the root of the API.
+    pub(super) fn api_url(&self, api_path: &str) -> Url {
+        let mut url = self.api_root.clone();
+        let root_path = self.api_root.path().trim_end_matches('/');
+        url.set_path(&format!("{root_path}{api_path}"));
+        url
+    }
+
     /// `None` unless `source` is the address of a project on this forge, or of a page in one.
     pub fn project(&self, source: &str) -> Option<Project<'_>> {
         let url = web_address(source)?;
@@ -102,18 +119,20 @@ impl Project<'_> {
 
     /// The project's path below the root of the API, such as `/repos/acme/cart`.
     pub(super) fn api_path(&self) -> String {
-        if self.host.kind == Kind::Gitlab {
-            format!("/projects/{}", encode_segment(&self.path))
-        } else {
-            format!("/repos/{}", self.path)
-        }
+        self.host.api_path(&self.path)
+    }
+
+    /// Whether the project at this path below the root of the API has the same owner, or on GitLab
+    /// the same top-level group.
+    pub(super) fn has_owner_of(&self, api_path: &str) -> bool {
+        let (owner, _) = self.path.split_once('/').unwrap_or_default();
+        let start = self.host.api_path(&format!("{owner}/"));
+        api_path.to_lowercase().starts_with(&start.to_lowercase())
     }
 
     /// The address of one page of the releases, which come newest first. The first page is 1.
     pub(super) fn releases_url(&self, page: usize, page_size: usize) -> Url {
-        let mut url = self.host.api_root.clone();
-        let root_path = self.host.api_root.path().trim_end_matches('/');
-        url.set_path(&format!("{root_path}{}/releases", self.api_path()));
+        let mut url = self.host.api_url(&format!("{}/releases", self.api_path()));
         let size_parameter = if self.host.kind == Kind::Gitea {
             "limit"
         } else {
@@ -189,6 +208,22 @@ mod tests {
             first_request("https://git.example/lab/a/b/c/-/tree/main").unwrap(),
             "https://git.example/lab/api/v4/projects/a%2Fb%2Fc/releases"
         );
+    }
+
+    #[test]
+    fn an_owner_is_compared_whole() {
+        let site = Url::parse("https://git.example").unwrap();
+        for (kind, repository) in [
+            (Kind::Gitea, "/repos/Acme/fleet"),
+            (Kind::Gitlab, "/projects/acme%2Fops%2Ffleet"),
+        ] {
+            let host = ReleaseHost::own(kind, &site, site.clone()).unwrap();
+            for (owner, expected) in [("acme", true), ("ac", false), ("acme-hr", false)] {
+                let source = format!("https://git.example/{owner}/cart");
+                let project = host.project(&source).unwrap();
+                assert_eq!(project.has_owner_of(repository), expected, "{source}");
+            }
+        }
     }
 
     #[test]
