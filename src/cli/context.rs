@@ -21,10 +21,10 @@ pub struct Context {
     /// The config file [default for `run` and `doctor`: ./tagpin.yaml]
     #[arg(long, global = true, env = "TAGPIN_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// The form of results, on standard output
+    /// The format of results, on standard output
     #[arg(long, global = true, value_enum, default_value_t)]
     pub format: OutputFormat,
-    /// The form of logs, on standard error; RUST_LOG sets their level
+    /// The format of logs, on standard error; RUST_LOG sets their level
     #[arg(long, global = true, value_enum, default_value_t)]
     pub log_format: LogFormat,
 }

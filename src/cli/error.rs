@@ -71,7 +71,7 @@ pub enum CommandError {
     #[error("{0}")]
     ReadHistory(#[source] git::Error),
     #[error(
-        "no site here has {image};{} `tagpin scan` lists those that there are",
+        "no site here has {image};{} `tagpin scan` lists the images in these files",
         did_you_mean(similar.as_deref())
     )]
     NoSiteHasImage {

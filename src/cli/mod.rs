@@ -66,19 +66,19 @@ enum Command {
     Run(run::Args),
     /// Pin the images in files on disk, or from standard input to standard output
     Pin(pin::Args),
-    /// Print each tag's present name:tag@digest
+    /// Print each tag's current name:tag@digest
     Resolve(resolve::Args),
-    /// List the sites, with no network
+    /// List the places in files that name an image (sites), with no network
     Scan(scan::Args),
     /// Fail on images that are not pinned, as a gate in CI
     Check(check::Args),
-    /// Say why each site of an image has its outcome
+    /// Explain why an image is updated, held or skipped in each place
     Explain(explain::Args),
-    /// Show which digest of an image stood where, and when
+    /// Show which tag and digest each file had for an image, and when
     History(history::Args),
     /// Restore the image that ran before, in the checkout
     Rollback(on_call::rollback::Args),
-    /// Write a tag with its digest now, past waits and holds
+    /// Write a tag with its digest now, skipping waits and holds
     Set(on_call::set::Args),
     /// Add a marker that keeps tagpin from updating an image
     Pause(on_call::pause::PauseArgs),

@@ -16,7 +16,7 @@ pub struct Args {
     /// Print a diff and push nothing
     #[arg(long)]
     dry_run: bool,
-    /// Serve only the repository of this name; it can be given several times
+    /// Work only on the repository of this name; it can be given several times
     #[arg(long = "repository", value_name = "NAME")]
     repositories: Vec<String>,
 }

@@ -9,12 +9,12 @@ use super::Mistake;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Render {
-    /// Proves each edit of Helm values by rendering the chart.
+    /// tagpin renders the chart to check each edit of its values.
     #[default]
     Verify,
-    /// Also pins the images that a chart deploys by default.
+    /// tagpin checks each edit, and also pins the images that a chart deploys by default.
     Pin,
-    /// Fetches no chart and runs no program.
+    /// tagpin fetches no chart and runs no program, so a first digest needs `digestField`.
     None,
 }
 

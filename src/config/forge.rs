@@ -99,6 +99,6 @@ pub struct GithubApp {
     pub app_id: NonZeroU64,
     /// The App's private key, in PEM.
     pub private_key: Secret,
-    /// Default: the installation that covers the repository.
+    /// The ID of the App's installation. Default: the installation that covers the repository.
     pub installation_id: Option<NonZeroU64>,
 }

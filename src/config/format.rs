@@ -25,7 +25,7 @@ pub enum Format {
     Kubernetes,
     /// The version of a Helm chart, or the tag of an OCIRepository. It moves only under a policy that names this format.
     Chart,
-    /// A line that only its marker makes a site.
+    /// Any other line that a marker comment, such as `# tagpin: track`, tells tagpin to update.
     Marker,
 }
 

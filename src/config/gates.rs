@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Follow {
+    /// tagpin writes the new digest whenever the tag moves.
     Follow,
-    /// Pins a tag once, and holds the site if the tag moves later.
+    /// tagpin pins a tag once, and holds the update if the tag moves later.
     Freeze,
 }
 
@@ -20,11 +21,13 @@ pub enum Follow {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Verify {
-    /// Takes the registry's word, which spends no Docker Hub pulls.
+    /// tagpin trusts the digest that the registry reports. This spends few Docker Hub pulls, but
+    /// platforms and build dates are not compared.
     Digest,
-    /// Fetches and hashes the manifest, and looks for each child of an index.
+    /// tagpin checks that the manifest matches its digest, and that the manifest of each platform
+    /// exists.
     Manifest,
-    /// Looks for each blob too.
+    /// tagpin checks the manifests, and also that each layer exists. It downloads no layer.
     Layers,
 }
 
@@ -32,8 +35,9 @@ pub enum Verify {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Rebuilds {
+    /// tagpin deploys a rebuilt image like any other.
     Follow,
-    /// Holds an image whose layers and run-time config equal the pinned one's.
+    /// tagpin holds an image that has the same layers and run-time settings as the pinned one.
     Skip,
 }
 

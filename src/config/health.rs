@@ -15,7 +15,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Cluster {
-    /// What policies and reports call it.
+    /// The cluster's name, as policies and reports use it, such as `staging`.
     pub name: String,
     /// The path of a kubeconfig, whose current context is used. Default: the Pod's own service account.
     pub kubeconfig: Option<PathBuf>,
@@ -25,11 +25,12 @@ pub struct Cluster {
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct HealthRule {
-    /// The name of the entry of `clusters` that runs these sites.
+    /// The name of the entry in `clusters` that runs these sites' workloads.
     pub cluster: String,
-    /// Where the workloads run. Default: what the repository says.
+    /// The namespace in which the workloads run. Default: the one that the repository's files name.
     pub namespace: Option<String>,
-    /// Reverts an update whose rollout fails through the image. Default: no.
+    /// With `true`, tagpin reverts its own update if the new image makes the rollout fail. Default:
+    /// `false`.
     pub rollback: Option<bool>,
     /// How long Pods may crash or stay unready before the rollout has failed. Default: `10m`.
     pub timeout: Option<Duration>,

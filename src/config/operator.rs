@@ -26,39 +26,43 @@ pub struct Config {
     /// The version of this file's format.
     #[serde(rename = "version")]
     _version: FileVersion,
-    /// Where clones and manifests are cached. It can be deleted at any time. Default: the user's cache directory.
+    /// The folder in which tagpin caches clones and manifests. It can be deleted at any time.
+    /// Default: the user's cache directory.
     state_dir: Option<PathBuf>,
-    /// More certificate authorities to trust, in PEM, for git, forges and registries.
+    /// A PEM file of more certificate authorities to trust, for git, forges and registries.
+    /// Default: only the system's.
     pub ca_file: Option<PathBuf>,
     /// The address of the daemon's status port, such as `127.0.0.1:8080`. Without it, none is opened.
     pub listen: Option<SocketAddr>,
     /// A port for events from registries and forges. Without it, none is opened.
     #[serde(default, deserialize_with = "not_blank")]
     pub webhooks: Option<Webhooks>,
-    /// Whom to tell about updates and failures.
+    /// The services that tagpin notifies of updates and failures. Default: none.
     #[serde(default)]
     pub notify: Vec<Receiver>,
     /// Elects one of several replicas through a Kubernetes Lease. Without it, `run` needs no cluster access.
     #[serde(default, deserialize_with = "not_blank")]
     pub leader_election: Option<LeaderElection>,
-    /// The repositories that `run` keeps current.
+    /// The git repositories that `tagpin run` keeps current.
     #[serde(default)]
     pub repositories: Vec<Repository>,
-    /// How to reach registries. The first entry whose `host` matches applies.
+    /// The logins and connection settings of registries. The first entry whose `host` matches an
+    /// image applies.
     #[serde(default)]
     pub registries: Vec<Registry>,
     /// Your own Sigstore, for keyless signatures. Default: the public Sigstore, and GitHub's for
     /// private repositories.
     #[serde(default, deserialize_with = "not_blank")]
     pub sigstore: Option<Sigstore>,
-    /// The clusters in which a policy's `health` looks for workloads.
+    /// The clusters in which a policy's `health` looks for workloads. Default: none.
     #[serde(default)]
     pub clusters: Vec<Cluster>,
     /// Which release notes pull requests quote. By default those of public projects on the repository's own
     /// forge, github.com and gitlab.com; `{enabled: false}` switches them off.
     #[serde(default)]
     pub release_notes: ReleaseNotes,
-    /// Further fields of Kubernetes objects that hold images.
+    /// More fields of Kubernetes objects that hold images, such as those of a custom resource.
+    /// Default: none.
     #[serde(default)]
     pub image_fields: Vec<ImageFields>,
     /// Policies that teams may change. They apply first, before any `.tagpin.yaml`. An example is
@@ -66,8 +70,9 @@ pub struct Config {
     #[serde(default)]
     #[schemars(with = "Vec<Policy>")]
     defaults: Policies,
-    /// Which sites to track, and how. Every matching policy applies, in order. These apply last, so no
-    /// `.tagpin.yaml` can change a key that they set.
+    /// The policies, which choose the images that tagpin updates, and how. Every policy that
+    /// matches applies, in order, and a later one wins. These apply last, so no `.tagpin.yaml` can
+    /// change a key that they set.
     // Once the file is read, this list starts with the `defaults`. Their origin tells them apart.
     #[serde(default)]
     #[schemars(with = "Vec<Policy>")]

@@ -23,13 +23,15 @@ pub struct OwnConfig {
     _version: FileVersion,
     /// The paths to work on, starting at this file's folder, such as `[apps]`. Default: all.
     pub include: Option<Globs<Glob>>,
-    /// Paths to leave alone, starting at this file's folder, such as `[examples]`.
+    /// The paths that tagpin leaves alone, starting at this file's folder, such as `[examples]`.
+    /// Default: none.
     pub exclude: Option<Globs<Glob>>,
-    /// Further fields of Kubernetes objects that hold images.
+    /// More fields of Kubernetes objects that hold images, such as those of a custom resource.
+    /// Default: none.
     #[serde(default)]
     pub image_fields: Vec<ImageFields>,
-    /// These apply after the operator's `defaults` and the files of the folders above. The operator's `policies`
-    /// apply after them, and so have the last word.
+    /// This file's policies. They apply after the operator's `defaults` and the files of the
+    /// folders above. The operator's `policies` apply last, and so overrule them.
     #[serde(default)]
     #[schemars(with = "Vec<Policy>")]
     pub policies: Policies,

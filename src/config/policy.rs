@@ -32,83 +32,107 @@ const SELECTORS: [&str; 6] = [
     "markedOnly",
 ];
 
-/// Selects sites and says how they are kept. A missing selector matches all; a later policy's key replaces an
-/// earlier one's, whole.
+/// A policy selects sites (the places in files that name an image), and says how tagpin updates
+/// them. A selector that is left out matches everything. If two policies set the same key, the
+/// later one's whole value wins.
 #[derive(Debug, Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Policy {
-    /// What reports and markers call it.
+    /// The policy's name, as reports and markers use it, such as `production`.
     pub name: String,
     #[serde(skip)]
     pub origin: Origin,
-    /// Selects by canonical image name.
+    /// The policy applies to the images whose full names match, such as `["ghcr.io/acme/**"]`.
+    /// Default: every image.
     pub images: Option<Globs<ImageGlob>>,
-    /// Selects by the file's path, such as `[clusters/prod]`. It starts at the repository's root or, in a folder's
-    /// `.tagpin.yaml`, at that folder.
+    /// The policy applies to the files under these paths, such as `[clusters/prod]`. A path starts
+    /// at the repository's root or, in a folder's `.tagpin.yaml`, at that folder. Default: every
+    /// file.
     pub paths: Option<Globs<Glob>>,
-    /// Selects by the repository's name.
+    /// The policy applies in the repositories whose names match, such as `[fleet]`. Default: every
+    /// repository.
     pub repositories: Option<Globs<NameGlob>>,
-    /// Selects by the kind of place.
+    /// The policy applies to these kinds of site, such as `[helm, kustomize]`. Default: every kind,
+    /// but a chart's version is updated only if `chart` is listed.
     pub formats: Option<Vec<Format>>,
-    /// Selects only sites whose marker names this policy.
+    /// With `true`, the policy applies only to sites whose marker names it, as
+    /// `# tagpin: policy=NAME` does. Default: `false`.
     pub marked_only: Option<bool>,
-    /// Skips these sites, in `check` too.
+    /// With `true`, tagpin leaves these sites alone, and `tagpin check` skips them too. Default:
+    /// `false`.
     pub ignore: Option<bool>,
-    /// Holds these sites; `check` still judges them.
+    /// With `true`, tagpin holds every update of these sites. `tagpin check` still checks them.
+    /// Default: `false`.
     pub pause: Option<bool>,
-    /// The image's full name, where a chart supplies the registry out of sight.
+    /// The image's full name, such as `ghcr.io/acme/cart`, for Helm values that give only a part of
+    /// it because the chart adds the rest. Default: the name that tagpin finds.
     #[schemars(with = "Option<String>")]
     pub resolve_as: Option<Name>,
-    /// How a better tag is chosen. Without it, a site keeps its tag.
+    /// The rule by which tagpin chooses a newer tag, such as `{bump: minor}`. By default an image
+    /// keeps its tag.
     pub tags: Option<Tags>,
-    /// Whether a pinned tag's digest is followed when it moves. Default: `follow`.
+    /// What tagpin does when a pinned tag points at a new digest. Default: `follow`.
     pub digest: Option<Follow>,
-    /// Whether charts are rendered to prove edits, and to pin their default images. Default: `verify`.
+    /// Whether tagpin renders Helm charts to check its edits, and to pin their default images.
+    /// Default: `verify`.
     pub render: Option<Render>,
-    /// The chart of these Helm values, where the repository does not say which it is.
+    /// The chart that these Helm values are for. Default: the chart that the repository deploys
+    /// them with.
     pub chart: Option<Chart>,
-    /// Where a Helm image map takes its first digest: `tag`, or a sibling key.
+    /// Where tagpin writes the first digest in Helm values: `tag` writes `tag@digest`, and another
+    /// name, such as `digest`, adds that key beside the tag. By default tagpin renders the chart to
+    /// find the place.
     pub digest_field: Option<String>,
-    /// Whether that sibling key's value starts with `sha256:`. Default: yes, unless the key is `sha`.
+    /// Whether the value of the digest's own key starts with `sha256:`. Default: `true`, unless
+    /// that key is `sha`.
     pub digest_prefix: Option<bool>,
-    /// How much of a new digest is checked before it is written. Default: `manifest`.
+    /// How much of a new image tagpin checks before it writes the digest. Default: `manifest`.
     pub verify: Option<Verify>,
-    /// Holds an image that lacks one of these platforms.
+    /// tagpin holds an image that lacks one of these platforms, such as
+    /// `[linux/amd64, linux/arm64]`. `[]` requires none. Default: the platforms of the pinned
+    /// image.
     pub platforms: Option<Vec<Platform>>,
-    /// Holds an image or a chart unless one of these keys or keyless identities has signed it with
-    /// cosign. `[]` lifts an earlier policy's demand.
+    /// tagpin holds an image or a chart unless one of these keys or keyless identities has signed
+    /// it with cosign. `[]` undoes an earlier policy's list. Default: no signature is required.
     pub signed_by: Option<Arc<[Signer]>>,
-    /// Holds an image or a chart unless signed SLSA provenance shows that it was built from this
-    /// repository. `{}` lifts an earlier policy's demand.
+    /// tagpin holds an image or a chart unless signed SLSA provenance shows that it was built from
+    /// this repository. `{}` undoes an earlier policy's value. Default: no provenance is required.
     pub built_from: Option<Arc<BuiltFrom>>,
-    /// With `same`, holds an image or a chart unless whoever signed the pinned one without a key has
-    /// signed it too. Default: `any`.
+    /// With `same`, tagpin holds an image or a chart unless the keyless identity that signed the
+    /// pinned one has signed it too. Default: `any`.
     pub signer: Option<SignerRule>,
-    /// Whether an image that was only rebuilt is taken. Default: `follow`.
+    /// Whether tagpin deploys an image that was rebuilt with no change to its content. Default:
+    /// `follow`.
     pub rebuilds: Option<Rebuilds>,
-    /// Holds a digest until tagpin has seen the tag point at it for this long.
+    /// tagpin holds a new image until it has seen the tag point at it for this long, such as `3d`.
+    /// Default: no wait.
     pub min_age: Option<Duration>,
-    /// Writes only in the minutes that this crontab matches.
+    /// tagpin writes updates only in the minutes that this crontab matches, such as
+    /// `"* 9-16 * * 1-4"`. Default: at any time.
     pub window: Option<Crontab>,
-    /// Takes what the image has held under other paths for long enough, whatever the registry's tag says now.
+    /// These sites take the tag and digest that the image has under other paths, and do not follow
+    /// the registry. An example is `{from: [clusters/staging], after: 24h}`. Default: no promotion.
     pub promote: Option<Promote>,
-    /// Reads from a cluster whether these sites run well. Only the operator's config may set it.
+    /// tagpin reads from a cluster whether the workloads of these sites are healthy. Only the
+    /// operator's config may set this. Default: no cluster is read.
     pub health: Option<HealthRule>,
-    /// For `minAge` and `promote`: takes the newest digest that is old enough, even if a newer one has come since.
+    /// With `true`, `minAge` and `promote` take the newest image that has waited long enough, even
+    /// if a newer one has replaced it since. Default: `false`.
     pub allow_superseded: Option<bool>,
-    /// Moves this policy's images as one: to the best tag that all have, or once all are built from one revision.
+    /// tagpin updates this policy's images together, in one commit or pull request. By default each
+    /// image is updated by itself.
     pub together: Option<Together>,
-    /// Gives this many of each site's latest pinned digests, and any that is proposed, an extra tag in the registry, so
+    /// tagpin gives this many of each site's latest pinned digests, and any that is proposed, an extra tag in the registry, so
     /// that a clean-up or a moved tag cannot take them. It needs a login that may push, and only the operator's config
     /// may set it. Default: `0`, which keeps none. Example: `5`.
     pub keep: Option<u16>,
-    /// How updates reach the branch. Default: `push`.
+    /// Whether tagpin pushes updates to the branch or opens pull requests. Default: `push`.
     pub publish: Option<Publish>,
-    /// Proposes each update of this size or more in a pull request that only a person merges, while smaller
-    /// ones go on as `publish` says. With `minor`, 1.0.1 is pushed and 1.1.0 waits. By default the size
-    /// makes no difference.
+    /// An update of this size or more goes into a pull request that only a person merges, while
+    /// smaller ones are published as `publish` says. With `minor`, 1.0.1 is pushed and 1.1.0 waits.
+    /// By default the size makes no difference.
     pub review: Option<Review>,
-    /// What the pull requests look like.
+    /// The settings of this policy's pull requests, such as their labels, reviewers and auto-merge.
     pub pull_request: Option<PullRequest>,
 }
 
@@ -116,7 +140,9 @@ pub struct Policy {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Publish {
+    /// tagpin pushes each update straight to the branch.
     Push,
+    /// tagpin proposes updates in pull requests. The repository needs a `forge`.
     PullRequest,
 }
 
@@ -296,13 +322,14 @@ impl Policy {
         if self.health.is_some() {
             return vec![Mistake::at(
                 "health",
-                "only the operator's config may have a cluster read; ask for this policy there",
+                "only the operator's config may read from a cluster; ask the operator to add \
+                 this policy there",
             )];
         }
         if self.keep.is_some() {
             return vec![Mistake::at(
                 "keep",
-                "only the operator's config may have tags pushed to a registry; ask for this policy there",
+                "only the operator's config may have tags pushed to a registry; ask the operator to add this policy there",
             )];
         }
         if self.signers().iter().any(Signer::is_file) {

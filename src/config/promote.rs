@@ -16,15 +16,19 @@ const REST_OF_NAME: &str = "/a/b";
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Promote {
-    /// The paths where the image must have stood.
+    /// The paths to promote from, such as `[clusters/staging]`.
     pub from: Globs<Glob>,
-    /// For how long. Default: no time at all.
+    /// How long the source must have had an image before it is promoted, such as `24h`. Default: no
+    /// wait.
     pub after: Option<Duration>,
-    /// Counts only the time in which the source's workloads ran the digest well. The source needs `health`.
+    /// With `true`, the wait counts only the time in which the source's workloads were healthy on
+    /// that image. The source needs a policy with `health`. Default: `false`.
     pub healthy: Option<bool>,
-    /// The entry of `repositories` that has those paths. Only the operator's config may set it. Default: the site's own.
+    /// The name of the entry in `repositories` that has the paths in `from`. Only the operator's
+    /// config may set this. Default: the same repository.
     pub repository: Option<String>,
-    /// How the images' names differ, where the stages use different registries.
+    /// How the images' names differ, if the source uses another registry, such as
+    /// `{from: dev.acme.example/built, to: ghcr.io/acme}`. Default: the names are the same.
     pub rename: Option<Rename>,
 }
 
@@ -32,9 +36,9 @@ pub struct Promote {
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Rename {
-    /// How the names start at the source.
+    /// The start of the images' names at the source, such as `dev.acme.example/built`.
     pub from: NamePrefix,
-    /// How they start at the promoted sites.
+    /// The start of the images' names at the promoted sites, such as `ghcr.io/acme`.
     pub to: NamePrefix,
 }
 

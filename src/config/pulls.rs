@@ -18,15 +18,17 @@ pub const CODE_OWNERS: &str = "CODEOWNERS";
 pub struct PullRequest {
     /// Which updates share a pull request. Default: `image`.
     pub group: Option<Grouping>,
-    /// Labels to add, such as `[images]`. Those that the forge lacks are created. Bitbucket has no labels.
+    /// The labels to add to each pull request, such as `[images]`. tagpin creates those that the
+    /// forge lacks. Bitbucket has no labels. Default: none.
     pub labels: Option<Vec<String>>,
     /// Who is asked for a review: user names, `organisation/team`, or `CODEOWNERS` for the owners of the changed
     /// files. Bitbucket Cloud takes account IDs, and Azure DevOps takes email addresses or `project/team`.
     /// Default: nobody.
     pub reviewers: Option<Vec<String>>,
-    /// Opens it as a draft.
+    /// With `true`, tagpin opens each pull request as a draft. Default: `false`.
     pub draft: Option<bool>,
-    /// Has the forge merge it once the branch's required checks and reviews pass. Bitbucket Cloud cannot do this.
+    /// With `true`, the forge merges each pull request once the branch's required checks and
+    /// reviews pass. Bitbucket Cloud cannot do this. Default: `false`.
     pub auto_merge: Option<bool>,
     /// How many pull requests with these settings may be open; further updates are held. Default: 10.
     pub max_open: Option<NonZeroUsize>,
@@ -36,12 +38,12 @@ pub struct PullRequest {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Grouping {
-    /// One for each image; first pins share one.
+    /// Each image gets a pull request of its own. First pins share one.
     #[default]
     Image,
-    /// One for everything under the policy that has this `pullRequest`.
+    /// All updates under the policy that has this `pullRequest` share one pull request.
     Policy,
-    /// One for each directory.
+    /// Each directory gets a pull request of its own.
     Directory,
 }
 

@@ -22,30 +22,32 @@ const MOST_APP_COMMITS: usize = 20;
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Repository {
-    /// What reports, metrics and policies call it.
+    /// The repository's name, as reports, metrics and policies use it, such as `fleet`.
     pub name: String,
-    /// An https, ssh or scp-like URL, or a local path.
+    /// The address that `git clone` takes: an https, ssh or scp-like URL, or a local path.
     pub url: Url,
-    /// Default: the remote's HEAD.
+    /// The branch to keep current, such as `main`. Default: the remote's default branch.
     pub branch: Option<Branch>,
-    /// Allows plain HTTP to a host that is not loopback.
+    /// With `true`, tagpin may use plain HTTP to a host other than this machine. Default: `false`.
     #[serde(default)]
     pub insecure: bool,
-    /// When to make a pass. Default: every five minutes.
+    /// When tagpin looks for updates, as a duration such as `90s` or as a crontab. Default: every
+    /// five minutes.
     #[serde(default)]
     pub schedule: Schedule,
-    /// The paths to work on. Default: all.
+    /// The paths that tagpin works on, such as `[clusters]`. Default: the whole repository.
     pub include: Option<Globs<Glob>>,
-    /// Paths to leave alone.
+    /// The paths that tagpin leaves alone, such as `[vendor]`. Default: none.
     pub exclude: Option<Globs<Glob>>,
     /// The most images that one pass pushes; the rest are held for the next. Default: no limit, or 20 under `commit.signWithApp`.
     pub max_changes: Option<NonZeroUsize>,
     /// How to log in to the remote.
     #[serde(default)]
     pub auth: Auth,
-    /// Where pull requests are opened. `publish: pullRequest` needs it.
+    /// The forge on which tagpin opens pull requests, such as `{kind: github}`.
+    /// `publish: pullRequest` and `review` need it. Default: none.
     pub forge: Option<Forge>,
-    /// What tagpin's commits look like.
+    /// The author, message and signature of tagpin's commits.
     #[serde(default)]
     pub commit: Commit,
     /// Options to send with each push to a branch, as `git push --push-option` does, such as `[ci.skip]`. The server must accept push options. Default: none.

@@ -150,7 +150,7 @@ async fn open_port(
             source,
         })?;
     let bound = socket.local_addr().unwrap_or(address);
-    tracing::info!(address = %bound, "listening, as `{key}` says");
+    tracing::info!(address = %bound, "listening on the address in `{key}`");
     tokio::spawn(listener::serve(socket, routes));
     Ok(())
 }
@@ -233,7 +233,7 @@ impl Supervisor {
         if old.written() != new.written() {
             self.replace_config(&old, new).await;
         } else if cause == ReloadCause::Sighup || previous_error.is_some() {
-            tracing::info!("the config file says what is already in force");
+            tracing::info!("the config file matches the config that is already in force");
         }
     }
 

@@ -92,7 +92,8 @@ fn new_digest(context: SiteContext, image: &Reference, facts: &Facts) -> Result<
         && to.tag != image.tag_or_latest()
     {
         let reason = format!(
-            "its source runs {}, but the chart chooses the tag here; upgrade the chart",
+            "its promotion source runs {}, but the chart chooses the tag here; upgrade the \
+             chart",
             to.tag
         );
         decision.set_held(HoldKind::Key("render"), reason);

@@ -63,7 +63,7 @@ pub fn decide(
         try_tag(&mut search, current.tag_or_latest())?;
     } else if has_no_better_tag {
         search.decision.reason = if context.site.is_version_alone() {
-            "the policy prefers no other version".into()
+            "the policy's `tags` allows no newer version".into()
         } else {
             "no tag is better, and this field takes no digest".into()
         };

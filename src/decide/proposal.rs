@@ -43,7 +43,7 @@ pub fn proposal_status(
         return Ok(ProposalStatus::Invalid(refusal.reason.clone()));
     }
     if health::undoes_own_update(context, pin)? {
-        let reason = "the site is not to be rolled back now";
+        let reason = "the automatic rollback no longer applies to this site";
         return Ok(ProposalStatus::Invalid(reason.into()));
     }
     let candidate = Candidate {

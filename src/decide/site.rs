@@ -17,7 +17,7 @@ use crate::survey::Settings;
 
 /// Why a chart's version stays as it is, whoever is writing.
 pub(super) const CHART_NOT_SELECTED: &str =
-    "it moves only under a policy that names `formats: [chart]`";
+    "a chart's version is updated only by a policy with `formats: [chart]`; add one to track it";
 
 /// Who is writing.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -197,7 +197,7 @@ fn decide_tracked(
     let settings = context.settings;
     let edited_tag = EditedTag::find(context.site, image, context.memory, facts)?;
     if edited_tag.is_some() && settings.is_for_review() {
-        let reason = "the tag that a person typed gets its digest first";
+        let reason = "a person edited the tag by hand, and its digest must be corrected first";
         return Ok(Decision::held(review::HOLD_KIND, reason));
     }
     let unpaused = if let Some(edited_tag) = &edited_tag {
@@ -216,8 +216,10 @@ fn decide_tracked(
     if decision.outcome == Outcome::Update
         && let Some(rival) = &context.site.rival
     {
-        let reason =
-            format!("Flux's {rival} writes this file too; suspend or delete it to hand over");
+        let reason = format!(
+            "Flux's {rival} writes this file too; suspend or delete it, so that tagpin can \
+                 take over"
+        );
         decision.set_held(HoldKind::Key("flux"), reason);
     } else if decision.outcome == Outcome::Update
         && let Some(Obstacle::NameUnconfirmed(failure)) = context.site.obstacle.as_deref()
@@ -230,7 +232,7 @@ fn decide_tracked(
     {
         let reason = format!(
             "{PINNED_DIGEST_GONE} from {}, so no new Pod can start; push it again, \
-             or release the site ({}); {KEEP_ADVICE}",
+             or end the hold on its update ({}); {KEEP_ADVICE}",
             image.name().host(),
             decision.reason
         );

@@ -14,8 +14,8 @@ pub fn report(search: &mut Search, rule: &Tags, has_more_tags: bool) -> Result<(
     if let Some(passed_over) = search.passed_over.take() {
         if has_more_tags {
             let reason = format!(
-                "{passed_over}, and too many such tags rank above the site's to look at them all; \
-                 leave them out with `exclude` or `pattern`"
+                "{passed_over}, and there are too many such tags above the current one to try \
+                 them all; leave them out with `exclude` or `pattern`"
             );
             hold(search, &reason);
             return Ok(());

@@ -30,11 +30,11 @@ pub enum NoSourcePin {
     Unpinned { site: String },
     #[error("its source {site} has no tag; write name:tag@digest there")]
     Tagless { site: String },
-    #[error("this image stands nowhere under {paths}; add it there, or correct `promote.from`")]
+    #[error("this image is used nowhere under {paths}; add it there, or correct `promote.from`")]
     NoSite { paths: Watched },
     #[error(
-        "no site of this image under {paths} is its counterpart; add the same workload there, or \
-         update this one by hand"
+        "no use of this image under {paths} is its counterpart (the same workload, file name \
+         or major version); add the same workload there, or update this one by hand"
     )]
     NoCounterpart { paths: Watched },
     #[error("its sources {first} and {other} disagree; it waits until they agree")]

@@ -13,8 +13,8 @@ use crate::scan::rewrite;
 #[derive(Debug, thiserror::Error)]
 pub enum PassError {
     #[error(
-        "the state on {STATE_REF} {0}; upgrade tagpin if a newer one wrote it, or else start the waits \
-         afresh with `git push origin --delete {STATE_REF}`"
+        "the state on {STATE_REF} {0}; upgrade tagpin if a newer one wrote it, or else restart \
+         every `minAge` and promotion wait with `git push origin --delete {STATE_REF}`"
     )]
     ReadState(#[source] InvalidStateFile),
     #[error("cannot read the history to look for rollbacks: {0}")]
@@ -41,7 +41,7 @@ pub enum PassError {
          to the repository"
     )]
     NoForge,
-    #[error("cannot write the state ref, so new waits have not begun: {0}")]
+    #[error("cannot write the state ref, so new `minAge` and promotion waits have not begun: {0}")]
     WriteState(#[source] git::Error),
     #[error("cannot read its source, repository {repository}: {cause}")]
     ReadSource {

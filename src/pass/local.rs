@@ -296,7 +296,8 @@ pub async fn daemon_state(config: &Arc<Config>, repository: Option<&Repository>)
         .await
         .unwrap_or_else(|error| {
             tracing::warn!(
-                "`run` may differ, since the daemon's sightings and holds were not read: {error}"
+                "`run` may differ, since the daemon's stored waits and holds were not read: \
+                 {error}"
             );
             StoredState::NotRead
         })

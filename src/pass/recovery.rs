@@ -57,7 +57,7 @@ impl Recovery {
 
     fn wait_after(&mut self, attempt: &Report) -> Option<Duration> {
         if has_lost_race(attempt) && self.lost_races + 1 < MOST_RACES {
-            tracing::debug!("the branch moved before our push; planning again");
+            tracing::debug!("the branch moved before the push; planning again");
             let wait = AFTER_A_RACE.wait_with_jitter(self.lost_races);
             self.lost_races += 1;
             return Some(wait);

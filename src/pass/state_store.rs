@@ -188,10 +188,12 @@ impl StateStore {
                     refused_at: expected,
                     state: state.clone(),
                 }) {
-                    Ok(()) => "the state directory stands in, so losing that restarts every wait"
+                    Ok(()) => "the state is kept in the state directory instead, so losing that \
+                         restarts every wait"
                         .to_owned(),
                     Err(error) => format!(
-                        "the state directory cannot stand in ({error}), so no wait will end"
+                        "the state cannot be kept in the state directory either ({error}), so \
+                         no wait will end"
                     ),
                 };
                 tracing::warn!(

@@ -116,7 +116,7 @@ fn policy_lines(entry: &PlanEntry, reasoning: &Reasoning) -> Vec<String> {
     }
     if let Some(why) = entry.why_reviewed() {
         lines.push(format!(
-            "{why}, so `run` proposes it and goes on with smaller ones"
+            "{why}, so `run` opens a pull request for it and goes on with smaller updates"
         ));
     }
     for (key, setting) in &reasoning.settings {
@@ -148,7 +148,7 @@ fn tag_lines(tags: &Explanation, entry: &PlanEntry) -> Vec<String> {
     };
     let mut lines = vec![format!("{} listed", counted(tags.listed, "tag"))];
     if tags.better.is_empty() {
-        lines.push(format!("none beats {current}"));
+        lines.push(format!("no tag is better than {current}"));
     } else {
         let better = tag_list(&tags.better);
         lines.push(format!("better than {current}, best first: {better}"));

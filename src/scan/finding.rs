@@ -11,8 +11,8 @@ use crate::config::Format;
 use crate::image::Kind;
 use crate::text::yaml::{KeyPath, Node, Sharing};
 
-pub const SHARED_ANCHOR: &str =
-    "its anchor also feeds something that is not this image; give the image a value of its own";
+pub const SHARED_ANCHOR: &str = "its YAML anchor is also used for something that is not this \
+     image; give the image a value of its own";
 
 /// One use of an image in the file that is being scanned.
 ///

@@ -28,7 +28,8 @@ pub fn report(source: &Source, findings: &mut Findings) {
             continue;
         };
         let reason = format!(
-            "U+{:04X} stands beside `{key}`, and YAML takes it for no space; retype it",
+            "U+{:04X} is next to `{key}`, and YAML does not read it as a space; replace it \
+             with a plain space",
             u32::from(space)
         );
         let format = formats::of_path(source.path);

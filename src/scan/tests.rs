@@ -161,7 +161,7 @@ fn look_alikes_are_not_sites() {
 
 #[test]
 fn an_anchor_is_one_site_unless_it_feeds_something_else() {
-    const SHARED: &str = "1 skipped: its anchor also feeds";
+    const SHARED: &str = "1 skipped: its YAML anchor is also used";
     for (text, wanted) in [
         (
             "containers: [{image: &i a}, {image: *i}]\ninitContainers: [{image: *i}]",

@@ -277,7 +277,7 @@ fn values_take_no_digest_that_would_beat_an_override() {
     fleet
         .run(&[])
         .exits(0)
-        .says("would beat the tag that values-prod.yaml sets");
+        .says("would override the tag that values-prod.yaml sets");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::support::fleet::{APP, Fleet};
 use crate::support::world::{World, deployment, write_files};
 
 const PAUSE: &str = "version: 1\npolicies: [{name: hold, paths: [a], pause: true}]\n";
-const GOES_FIRST: &str = "a new exemption goes in first, on its own";
+const GOES_FIRST: &str = "merge a new exemption first, on its own";
 
 /// A fleet with a site in `a/x`, one in `ab`, and these other files.
 fn fleet(more: &[(&str, &str)]) -> Fleet {

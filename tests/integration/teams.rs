@@ -201,7 +201,7 @@ fn since_takes_a_folders_exemptions_from_the_revision() {
         let folder = committed(&world, &[("README", "")]);
         write_files(&folder, &[(TEAM_A, &settings), (PATHS[0], &web)]);
         let ran = world.tagpin_in(&folder, &since);
-        ran.exits(1).says("a new exemption goes in first");
+        ran.exits(1).says("merge a new exemption first");
 
         let folder = committed(&world, &[(TEAM_A, &settings)]);
         let edited = format!("{settings}# A note.\n");

@@ -24,16 +24,16 @@ use crate::survey::Rules;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The files and folders to judge [default: .]
+    /// The files and folders to check [default: .]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Ask no registry: only look for references that are unpinned or malformed
     #[arg(long)]
     offline: bool,
-    /// Also demand that all that would run is pinned, by rendering charts and kustomizations
+    /// Also render charts and kustomizations, and require a digest on every image they deploy
     #[arg(long)]
     render: bool,
-    /// Judge only references that are nowhere in the tree at this revision, with its exemptions
+    /// Check only references that are new since this revision, using that revision's exemptions
     #[arg(long, value_name = "REV")]
     since: Option<String>,
 }
@@ -189,8 +189,8 @@ impl Judged {
             return;
         }
         let note = format!(
-            "this change exempts it, but exemptions are taken from {revision}: a new exemption \
-             goes in first, on its own"
+            "this change exempts it, but exemptions are taken from {revision}: merge a new \
+             exemption first, on its own"
         );
         if self.findings.iter().all(|finding| !finding.is_error()) {
             let warnings = std::mem::take(&mut self.report.plan.warnings);

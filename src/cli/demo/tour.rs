@@ -67,7 +67,7 @@ pub async fn run() -> Result<(), DemoError> {
 
     tour.push_image("Tuesday's fix")?;
     tour.staging
-        .show_pass("6. CI pushes a fix. It flows again, with nothing to switch back on.")
+        .show_pass("6. CI pushes a fix. tagpin deploys it, with nothing to switch back on.")
         .await?;
 
     tour.push_image("Wednesday's untested build")?;

@@ -20,7 +20,8 @@ const MAX_PODS_NAMED: usize = 5;
 /// A missing `helm` gives a note for every release, so the text lists only this many.
 const MAX_NOTES_LISTED: usize = 5;
 
-const NOT_RENDERED: &str = "The Pods of what is not rendered are matched with the closest sites.";
+const NOT_RENDERED: &str =
+    "Pods of a release that is not rendered are matched with the closest sites.";
 
 /// What stands before the second and third lines of a finding.
 const INDENT: &str = "           ";

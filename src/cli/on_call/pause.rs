@@ -38,7 +38,7 @@ pub struct ResumeArgs {
 pub struct PauseArgs {
     #[command(flatten)]
     sites: ResumeArgs,
-    /// Why, for the report and the status page
+    /// The reason for the pause, which the report and the status page show
     #[arg(long, value_name = "TEXT", value_parser = parse_reason)]
     reason: Option<String>,
     /// End the pause after a duration such as 4h, or at a time such as 2030-01-31T18:00:00Z
@@ -54,7 +54,7 @@ enum ArgumentError {
     TimePassed,
     #[error("a reason is one line of at most {MAX_REASON_CHARS} characters; shorten it")]
     LongReason,
-    #[error("`{0}` cannot stand in a comment; leave it out")]
+    #[error("`{0}` is not allowed in a comment; leave it out")]
     UnfitReason(&'static str),
 }
 

@@ -29,7 +29,7 @@ pub struct Args {
     /// The files and folders to edit, or FILE:LINE [default: .]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Go back to this tag, or to what stood there at this git revision
+    /// Go back to this tag, or to the image that the file had at this git revision
     #[arg(long, value_name = "REV|TAG")]
     to: Option<String>,
 }

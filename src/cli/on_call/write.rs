@@ -86,7 +86,7 @@ pub fn print_diff(diff: &str, summary: impl std::fmt::Display) -> Result<(), Com
         return terminal::print(summary);
     }
     terminal::print(format_args!(
-        "{}\n{summary}Commit and push this to make it so.\n",
+        "{}\n{summary}Commit and push this to deploy it.\n",
         Diff(diff)
     ))
 }

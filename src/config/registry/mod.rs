@@ -29,19 +29,22 @@ pub struct Registry {
     pub username: Option<String>,
     /// The user's password or access token.
     pub password: Option<Secret>,
-    /// Logs in with the identity that this cloud gives the Pod. Only the cloud's own registries get that login.
+    /// tagpin logs in with the identity that this cloud gives the Pod. Only the cloud's own
+    /// registries get that login. By default no cloud identity is used.
     pub cloud: Option<Cloud>,
-    /// A mirror to ask in place of `host`. References are written as before.
+    /// The URL of a mirror that tagpin asks in place of `host`. The images keep their names in your
+    /// files. Default: `host` itself.
     pub endpoint: Option<Endpoint>,
     /// The deadline for each request. The default is `30s`.
     pub timeout: Option<Duration>,
-    /// The most requests under way to one host. The default is 8.
+    /// The most requests that tagpin sends to one host at the same time. Default: 8.
     pub concurrency: Option<NonZeroU16>,
     /// A PEM file of more CAs to trust for this registry.
     pub ca_file: Option<PathBuf>,
     /// A certificate to present, for a registry that demands mutual TLS.
     pub client_cert: Option<ClientCert>,
-    /// Allows plain HTTP beyond loopback. Certificates are still checked: use `caFile` for a private one.
+    /// With `true`, tagpin may use plain HTTP to a registry that is not on this machine.
+    /// Certificates are still checked, so use `caFile` for a private CA. Default: `false`.
     #[serde(default)]
     pub insecure: bool,
 }
@@ -71,7 +74,7 @@ impl Registry {
         if self.timeout.is_some_and(|timeout| timeout.get().is_zero()) {
             mistakes.push(Mistake::at(
                 "timeout",
-                "no request can finish in no time; use a duration such as `30s`",
+                "a timeout of zero lets no request finish; use a duration such as `30s`",
             ));
         }
         if let Some(mistake) = self.cloud_host_mistake() {

@@ -130,7 +130,7 @@ impl Access<'_> {
         if self.auth.ssh_key.is_some() && !self.is_ssh() {
             mistakes.push(Mistake::at(
                 "auth.sshKey",
-                "a key needs an SSH `url`; change one or the other",
+                "a key needs an SSH `url`; use one such as `git@host:path`, or remove the key",
             ));
         }
         if self.auth.known_hosts.is_some() && !self.is_ssh() {

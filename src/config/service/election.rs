@@ -23,7 +23,7 @@ pub struct LeaderElection {
     pub lease: String,
     /// The Lease's namespace. Default: the Pod's own, or that of the kubeconfig's context.
     pub namespace: Option<String>,
-    /// What this replica is called in the Lease. Default: the host's name, which in a Pod is the Pod's.
+    /// This replica's name in the Lease. Default: the host's name, which in a Pod is the Pod's.
     pub identity: Option<String>,
     /// How long a leader may be silent before another takes over. Default: `15s`.
     lease_duration: Option<Duration>,

@@ -23,7 +23,7 @@ use super::Secret;
 pub struct Webhooks {
     /// The port's address, such as `0.0.0.0:8081`.
     pub listen: SocketAddr,
-    /// What a sender must show, or sign its events with.
+    /// The secret that a sender must present, or sign its events with.
     pub secret: Secret,
 }
 

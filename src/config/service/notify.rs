@@ -11,17 +11,18 @@ use crate::config::{Glob, Globs, Mistake, Secret, nearest};
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Receiver {
-    /// What logs and metrics call it. Default: its kind.
+    /// The receiver's name in logs and metrics. Default: its kind.
     name: Option<String>,
-    /// The form of the messages.
+    /// The kind of receiver, which decides the form of the messages.
     pub kind: ReceiverKind,
     /// Where to post. A URL that is itself a secret, as Slack's and Flux's are, goes in `{file: PATH}` or `{env: NAME}`.
     pub url: ReceiverUrl,
-    /// The key that signs each message, with HMAC-SHA256.
+    /// The key with which tagpin signs each message, using HMAC-SHA256. Default: messages are not
+    /// signed.
     pub secret: Option<Secret>,
-    /// What to tell `slack` and `json` receivers. Default: everything.
+    /// The events that a `slack` or `json` receiver is told about. Default: all.
     events: Option<Vec<Topic>>,
-    /// The names of the repositories to tell it about. Default: all.
+    /// The names of the repositories that this receiver is told about. Default: all.
     repositories: Option<Vec<String>>,
     /// Tells it only about the files under these paths, such as `[teams/shop]`, and not about failures of a whole
     /// repository. Default: everything.

@@ -12,27 +12,32 @@ pub use self::pattern::{Pattern, PatternError};
 use super::Mistake;
 use crate::image::order::{Bump, Range};
 
-/// How a better tag is chosen: one order, and filters beside it. With no key at all, a site keeps its tag.
+/// The rule by which tagpin chooses a newer tag. It has one order (`bump`, `semver`, `numerical`,
+/// `alphabetical` or `newest`), and may have filters. With `{}`, an image keeps its tag.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Tags {
-    /// Takes the highest tag that is shaped like the current one.
+    /// tagpin takes the highest tag that has the same prefix, number of parts and variant as the
+    /// current one. The value says how far the version may rise.
     pub bump: Option<Bump>,
-    /// Takes the highest semantic version in this range.
+    /// tagpin takes the highest semantic version in this range, such as `">=1.2 <2"`.
     pub semver: Option<Range>,
-    /// Orders tags as numbers.
+    /// tagpin reads each tag as one number, so `1.10` is below `1.9`.
     pub numerical: Option<Direction>,
-    /// Orders tags byte by byte.
+    /// tagpin compares tags byte by byte, so `9` is above `10`.
     pub alphabetical: Option<Direction>,
-    /// Takes the image that was built last. It needs `pattern`.
+    /// tagpin takes the image that was built last. This needs `pattern`.
     pub newest: Option<Newest>,
-    /// Only tags that match are candidates.
+    /// tagpin takes only tags that match this regular expression, such as `^main-`. Default: any
+    /// tag.
     pub pattern: Option<Pattern>,
-    /// What is ordered in place of the tag, made of the groups of `pattern`: `$1`, `$name` or `${name}`.
+    /// The part of the tag to order by, made of the groups of `pattern`: `$1`, `$name` or
+    /// `${name}`. Default: the whole tag.
     pub extract: Option<String>,
-    /// Tags that match one of these are never candidates.
+    /// tagpin never takes a tag that matches one of these regular expressions. Default: none.
     pub exclude: Option<Vec<Pattern>>,
-    /// Lets a site move to a lower tag when its own is ruled out or no longer listed.
+    /// With `true`, an image may move to a lower tag if its own is ruled out or gone from the
+    /// registry. Default: `false`.
     pub allow_downgrade: Option<bool>,
     /// True if `_` starts a version's build metadata, as in the tags of charts. No config sets this.
     #[serde(skip_deserializing, skip_serializing_if = "std::ops::Not::not")]
@@ -49,9 +54,9 @@ parsed_from_text!(
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Direction {
-    /// Takes the greatest.
+    /// tagpin takes the greatest tag.
     Asc,
-    /// Takes the smallest.
+    /// tagpin takes the smallest tag.
     Desc,
 }
 

@@ -101,7 +101,7 @@ impl Candidate {
     pub async fn run(mut self, stop: CancellationToken) {
         stop.run_until_cancelled(self.run_rounds()).await;
         if let Ok(Err(error)) = timeout(RELEASE_TIMEOUT, self.leave()).await {
-            tracing::warn!("the Lease is left to run out: {error}");
+            tracing::warn!("cannot release the Lease, so it is left to expire: {error}");
         }
     }
 

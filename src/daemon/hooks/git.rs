@@ -10,8 +10,8 @@ use crate::daemon::refresh::RefreshRequest;
 
 const MAX_URL_BYTES: usize = 2048;
 const NOT_A_BRANCH_PUSH: &str = "this is not a push to a branch";
-const NO_SUCH_REPOSITORY: &str =
-    "no repository has this URL and branch; `?repository=NAME` names one outright";
+const NO_SUCH_REPOSITORY: &str = "no repository has this URL and branch; add \
+     `?repository=NAME` to the webhook's URL to name one";
 
 /// Reads an event that was sent to `/hooks/git`. `event_type` is what the forge's header calls it.
 ///

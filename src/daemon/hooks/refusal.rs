@@ -24,7 +24,7 @@ pub enum Refusal {
 /// quote any part of the body, a secret included.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum MalformedBody {
-    #[error("the body broke off")]
+    #[error("the connection ended before the whole body arrived")]
     Truncated,
     #[error("the body is empty; send an event in JSON")]
     Empty,

@@ -61,8 +61,8 @@ impl RepositoryNotifier {
                 && let Err(error) = save(&path, &after)
             {
                 tracing::warn!(
-                    "cannot note what was notified, so a restart repeats it: {error}; \
-                     check `stateDir`"
+                    "cannot record which notifications were sent, so a restart repeats them: \
+                     {error}; check `stateDir`"
                 );
             }
             self.states.insert(key, after);

@@ -79,7 +79,7 @@ fn per_repository<'a>(
 fn write_pass_times(out: &mut MetricWriter, statuses: &Statuses) -> fmt::Result {
     out.gauge(
         "last_success_timestamp_seconds",
-        "When a pass last fetched and pushed all it had to.",
+        "When a pass last fetched and pushed with no error.",
         &per_repository(statuses, |status| unix_seconds(status.last_success)),
     )?;
     out.gauge(
@@ -118,7 +118,7 @@ fn write_last_reports(out: &mut MetricWriter, statuses: &Statuses) -> fmt::Resul
     )?;
     out.gauge(
         "open_pull_requests",
-        "Our open pull requests.",
+        "The open pull requests of tagpin.",
         &per_repository(statuses, |status| status.report.pull_requests.len() as u64),
     )
 }
@@ -135,7 +135,7 @@ fn write_oldest_pull_requests(out: &mut MetricWriter, statuses: &Statuses) -> fm
     }
     out.gauge(
         "oldest_pull_request_timestamp_seconds",
-        "When the oldest of our open pull requests was opened.",
+        "When the oldest of tagpin's open pull requests was opened.",
         &oldest,
     )
 }
@@ -156,7 +156,7 @@ fn write_holds(out: &mut MetricWriter, statuses: &Statuses) -> fmt::Result {
     out.gauge("holds", "Held sites, by what holds them.", &counts)?;
     out.gauge(
         "oldest_hold_timestamp_seconds",
-        "When the oldest hold began that time alone does not end.",
+        "The start of the oldest hold that does not end by itself.",
         &oldest,
     )
 }

@@ -110,7 +110,9 @@ fn judge_canary<'a>(
         return Ok(Health::progressing(format!("{name} is {phase}")));
     }
     if matches!(phase, "Succeeded" | "Initialized" | "") {
-        return Ok(Health::progressing(format!("{name} has not begun on it")));
+        return Ok(Health::progressing(format!(
+            "{name} has not started on this image yet"
+        )));
     }
     if phase != "Failed" {
         return Ok(Health::progressing(format!("{name} is {phase}")));
@@ -211,7 +213,9 @@ pub(super) fn with_helm_release(
         return health;
     };
     if !has_failed(search, release) {
-        return Health::progressing(format!("{name} has failed, perhaps before it: {message}"));
+        return Health::progressing(format!(
+            "{name} has failed, perhaps on an earlier release: {message}"
+        ));
     }
     let remediation = release.true_condition("Remediated");
     let reason = format!("{name} has failed: {message}");

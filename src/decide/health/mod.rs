@@ -138,7 +138,9 @@ pub fn judge(
     now: DateTime<Utc>,
 ) -> Result<Health, ListQuery> {
     let Some(search) = Search::new(watched, listings, now) else {
-        return Ok(Health::unknown("it has no digest to look for"));
+        return Ok(Health::unknown(
+            "the image has no digest, so tagpin cannot tell which Pods run it",
+        ));
     };
     let mut all = Vec::new();
     for target in &watched.targets {

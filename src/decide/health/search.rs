@@ -98,7 +98,8 @@ impl<'a> Search<'a> {
         }
         let health = Health::worst(all).or(idle).unwrap_or_else(|| {
             Health::unknown(format!(
-                "no workload of it runs this image in namespace {namespace} of cluster {cluster}"
+                "no workload of this site runs this image in namespace {namespace} of \
+                 cluster {cluster}"
             ))
         });
         Ok(match release {

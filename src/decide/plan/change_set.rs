@@ -177,7 +177,8 @@ impl Plan {
             return;
         };
         let reason = format!(
-            "it lands only together with {} at {}:{}, which was not written; see to that site first",
+            "it lands only together with {} at {}:{}, which was not written; fix that site \
+             first",
             withdrawn.label(),
             withdrawn.site.path,
             withdrawn.site.line

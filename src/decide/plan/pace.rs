@@ -37,7 +37,8 @@ impl Plan {
             held.extend(slot.iter().map(|entry| entry.site.id()));
             waiting.push(slot.into_iter().cloned().collect());
         }
-        let reason = format!("maxChanges allows {most} a pass; it waits for the next");
+        let reason =
+            format!("maxChanges allows {most} a pass; this update waits for the next pass");
         let plan = self.withdrawing(|entry| {
             let is_held = held.contains(&entry.site.id());
             is_held.then(|| Withdrawal::Held(HoldKind::Key("maxChanges"), reason.clone()))

@@ -23,7 +23,7 @@ impl Plan {
                     .find(|successor| replaces(successor, entry))
             {
                 let reason = format!(
-                    "this pin is outdated, but its successor is held: {}",
+                    "this pin is outdated, but its replacement is held: {}",
                     successor.decision.reason
                 );
                 entry.withdraw(Withdrawal::Held(HoldKind::Rollback, reason));

@@ -91,8 +91,8 @@ impl PlanEntry {
         let size = review::size_of_update(&self.settings, &image.tag_or_latest(), &to.tag);
         let (_, policy) = self.settings.sourced(|policy| &policy.review)?;
         Some(match size.word() {
-            Some(size) => format!("policy {policy} has a person review this {size} update"),
-            None => format!("policy {policy} has a person review this update of unknown size"),
+            Some(size) => format!("policy {policy} requires a review of this {size} update"),
+            None => format!("policy {policy} requires a review of this update of unknown size"),
         })
     }
 
@@ -134,7 +134,7 @@ impl PlanEntry {
                 None => format!("{} would wait for a review", to.tag),
             },
             (Outcome::Failed, _) if self.decision.outcome != Outcome::Failed => {
-                format!("the update for review has failed: {reason}")
+                format!("the update that needs a review has failed: {reason}")
             }
             (Outcome::Held, Some(to)) if self.decision.to.as_ref() != Some(to) => {
                 format!("{} is held: {reason}", to.tag)

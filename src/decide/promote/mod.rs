@@ -99,7 +99,10 @@ pub fn decide(
         return Ok(decision);
     }
     let Some(source) = context.memory.sources.of_target(context.site) else {
-        return Ok(Decision::held(HOLD_KIND, "its sources are not in sight"));
+        return Ok(Decision::held(
+            HOLD_KIND,
+            "tagpin has not read the sites in `promote.from`, so it cannot tell what to promote",
+        ));
     };
     let promotion = Promotion {
         from: &from,
@@ -133,7 +136,7 @@ fn follow_source(
         Err(no_pin) => return Ok(Decision::held(HOLD_KIND, no_pin.to_string())),
     };
     if context.has_pin(current, source_pin) {
-        let reason = format!("it holds what {from} holds");
+        let reason = format!("it already has the same image as {from}");
         return Ok(Decision::new(Outcome::Current, reason));
     }
     let log = match &context.memory.state {
@@ -142,8 +145,8 @@ fn follow_source(
             return Ok(Decision::held(HOLD_KIND, failure.to_string()));
         }
         StoredState::NotRead => {
-            let reason = "it is promoted, and only `tagpin run` remembers how long its source has \
-                          held a digest";
+            let reason = "it is promoted, and only `tagpin run` remembers how long its source \
+                 has had a digest";
             return Ok(Decision::held(HOLD_KIND, reason));
         }
     };

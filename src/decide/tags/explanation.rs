@@ -147,7 +147,7 @@ impl Rejection {
             (Self::Lower, Some(Order::Newest)) => format!("built before {current}"),
             (Self::Lower, _) => format!("ranks below {current}"),
             (Self::OtherMagnitude, _) => {
-                format!("its numbers are of another size than those of {current}: a date or build")
+                format!("looks like a date or build number, unlike {current}")
             }
             (Self::OtherRuntime, _) => format!("for another runtime than {current}"),
             (Self::OtherVariant, _) => format!("another variant than {current}"),

@@ -34,11 +34,11 @@ use super::Tag;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Bump {
-    /// Keeps the first two parts.
+    /// Only the patch version may rise, as from 1.2.3 to 1.2.9.
     Patch,
-    /// Keeps the first part.
+    /// The minor and patch versions may rise, as from 1.2.3 to 1.9.0.
     Minor,
-    /// Lets every part rise.
+    /// Every part of the version may rise, as from 1.2.3 to 2.0.0.
     Major,
 }
 

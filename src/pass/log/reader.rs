@@ -77,7 +77,7 @@ pub fn read_from_checkout(
         Ok(Reading::Done(histories)) => histories,
         Ok(Reading::LacksCommits | Reading::LacksMergedBranches) => empty_histories(),
         Err(error) => {
-            tracing::warn!("rollbacks are not looked for: {error}");
+            tracing::warn!("cannot read the history, so rollbacks are not detected: {error}");
             empty_histories()
         }
     }

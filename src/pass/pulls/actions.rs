@@ -195,8 +195,8 @@ impl<'pulls> ActionChooser<'_, 'pulls> {
         if !held.is_empty() {
             let sites = Vec::from_iter(held);
             let reason = format!(
-                "maxChanges allows first pins of {most} images in a pull request; \
-                 merge that, and this one gets the next"
+                "maxChanges allows first pins of {most} images in a pull request; merge that, \
+                 and this update goes into the next one"
             );
             actions.push(PullAction::Hold { sites, reason });
         }

@@ -197,7 +197,7 @@ impl<'pulls> ApprovalGuard<'_, 'pulls> {
 
         let reason = format!(
             "pull request #{} is approved, so it keeps its digest and its files; merge it, and \
-             this one gets the next",
+             this update goes into the next one",
             open.pull.number
         );
         let room = BodyRoom::of(self.chooser.forge).notice;

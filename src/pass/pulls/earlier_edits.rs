@@ -340,9 +340,9 @@ fn why_not_needed(entry: &PlanEntry) -> String {
         Outcome::Current if entry.settings.review().is_some() => {
             format!("{image} has no update left that may go without a review")
         }
-        Outcome::Current => format!("the base branch already has what {image} should be"),
+        Outcome::Current => format!("the base branch already has the wanted version of {image}"),
         Outcome::Skipped => format!("{image} is now skipped: {}", entry.decision.reason),
         _ if entry.settings.proposes() => format!("{image} now belongs in another pull request"),
-        _ => format!("{image} no longer goes by pull request"),
+        _ => format!("{image} is no longer published by pull request"),
     }
 }

@@ -192,7 +192,10 @@ impl Proposer {
         if let Some(failure) = self.listing_failure()
             && !failure.is_passing()
         {
-            tracing::warn!("closed pull requests are not looked for: {failure}");
+            tracing::warn!(
+                "cannot read the closed pull requests, so rejected updates are not detected: \
+                 {failure}"
+            );
             self.listing = None;
         }
     }

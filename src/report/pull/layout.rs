@@ -13,8 +13,8 @@ use crate::text::counted;
 
 /// The bytes kept free for the sentences that count what was left out.
 const OMISSIONS_ROOM: usize = 200;
-const UPGRADE_FOOTER: &str = "<sub>**Close** this to refuse the upgrade; later versions still come. \
-                              To **pause** a chart, end its version's line with `# tagpin: pause`.</sub>";
+const UPGRADE_FOOTER: &str = "<sub>**Close** this to refuse the upgrade; later versions will still \
+     be proposed. To **pause** a chart, end its version's line with `# tagpin: pause`.</sub>";
 
 /// A description that is being written, and the bytes that it may take.
 struct Description {
@@ -156,7 +156,7 @@ pub(super) fn footer(image_count: usize) -> String {
         "these digests"
     };
     format!(
-        "<sub>**Close** this to refuse {digests}; newer ones still come. \
-         To **pause** an image, end its line with `# tagpin: pause`.</sub>"
+        "<sub>**Close** this to refuse {digests}; newer ones will still be proposed. To \
+         **pause** an image, end its line with `# tagpin: pause`.</sub>"
     )
 }

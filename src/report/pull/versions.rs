@@ -48,11 +48,13 @@ pub fn paragraph(image: &ImageUpdate) -> String {
     if !image.passed_over.is_empty() {
         let tags = image.passed_over.iter();
         let versions: Vec<String> = tags.map(|tag| image.version_of(tag)).collect();
-        sentences.push(format!("It passes over {}.", code_list(&versions)));
+        sentences.push(format!("It skips {}.", code_list(&versions)));
     }
     let mut entries = image.entries.iter();
     if entries.any(|entry| entry.settings.is_for_review()) {
-        sentences.push("It waits for a person to merge it, while smaller updates go on.".into());
+        sentences.push(
+            "It waits for a person to merge it, while smaller updates are still deployed.".into(),
+        );
     }
     sentences.join(" ")
 }

@@ -41,7 +41,9 @@ pub enum RefusalCause {
     Layout,
     #[error("Helm reads U+0085, U+2028 and U+2029 as line ends; remove the one that is here")]
     OddLineEnd,
-    #[error("the chart's {what} `{text}` cannot stand safely on a line; pin the image by hand")]
+    #[error(
+        "the chart's {what} `{text}` cannot be written safely on one line; pin the image by hand"
+    )]
     UnsafeText { what: &'static str, text: String },
     #[error("no key of the chart's values is known for the image; pin it by hand")]
     NoKeys,

@@ -144,7 +144,7 @@ impl Applier<'_, '_> {
     /// What else the comment says still counts.
     fn mark_name(&mut self, comment: &Comment) {
         const REASON: &str =
-            "its Flux marker says that this is a name alone, whose tag stands elsewhere";
+            "its Flux marker says that this is a name alone, whose tag is written elsewhere";
         for position in self.index.on_line(comment) {
             let Some(finding) = self.findings.get_mut(position) else {
                 continue;

@@ -54,8 +54,8 @@ pub enum Error {
     )]
     Unverified { path: String },
     #[error(
-        "{path}:{line}: no comment can stand here; give the site a policy with `pause: true` \
-         in .tagpin.yaml"
+        "{path}:{line}: no pause comment can be written here; give the site a policy with \
+         `pause: true` in .tagpin.yaml"
     )]
     NoRoomForMarker { path: String, line: u32 },
     #[error(

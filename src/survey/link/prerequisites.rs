@@ -45,7 +45,8 @@ impl Links {
                     continue;
                 }
                 let reason = format!(
-                    "a digest here would beat the tag that {} sets; have that pinned first, or give it an empty `{field}`",
+                    "a digest here would override the tag that {} sets; have that pinned \
+                     first, or give it an empty `{field}`",
                     above.path
                 );
                 prerequisites.push(Prerequisite {
@@ -80,7 +81,7 @@ fn outdated_pins(sites: &[&Site]) -> Vec<Prerequisite> {
     for in_file in sites.chunk_by(|one, other| one.path == other.path) {
         for outdated in in_file.iter().filter(|site| site.is_to_be_removed()) {
             let reason = format!(
-                "the outdated pin on line {} must go first; see to that site",
+                "the outdated pin on line {} must be removed first; fix that site",
                 outdated.line
             );
             let reason: Arc<str> = reason.into();

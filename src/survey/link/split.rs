@@ -70,7 +70,7 @@ impl Links {
                 }
                 Some(doubt) => {
                     let policy = suggested_policy(image.name(), "resolveAs: FULL-NAME");
-                    Some(format!("{doubt}; settle it with {policy}"))
+                    Some(format!("{doubt}; name the image with {policy}"))
                 }
                 None if choices.chart.image_name().is_some() => None,
                 None => split.helm.as_ref().and_then(|map| map.doubt.clone()),

@@ -121,7 +121,7 @@ patches:
 ";
     assert_reports(
         tree,
-        &["base/source.yaml:4 skipped: a digest here would beat the tag that prod/"],
+        &["base/source.yaml:4 skipped: a digest here would override the tag that prod/"],
     );
 }
 

@@ -250,7 +250,7 @@ plain: {image: {tag: v1}}
 
 #[test]
 fn an_anchor_is_edited_only_if_every_use_is_the_same_image() {
-    const SHARED: &str = "its anchor also feeds";
+    const SHARED: &str = "its YAML anchor is also used";
     for (values, reports) in [
         (
             "a: {image: &i {repository: a, tag: v1«→@sha256:<a:v1>»}}\nb: {image: *i}\nc: {image: {<<: *i}}",

@@ -86,7 +86,10 @@ fn gitlab_is_asked_again_if_it_reports_a_success_without_arming() {
     setup.once(&gitlab.entry()).exits(0);
     setup.pull_request = json!({"autoMerge": true});
     gitlab.front().fail("PUT /merge", 1, Fault::Status(200));
-    setup.once(&gitlab.entry()).exits(0).says("did not arm it");
+    setup
+        .once(&gitlab.entry())
+        .exits(0)
+        .says("did not enable auto-merge");
     setup.once(&gitlab.entry()).exits(0);
     assert!(gitlab.pulls()[0].auto_merge);
 }

@@ -109,7 +109,7 @@ fn the_state_directory_stands_in_where_the_ref_is_refused() {
         .once()
         .exits(0)
         .says("branches only")
-        .says("the state directory stands in");
+        .says("kept in the state directory instead");
     until("the wait ends", || {
         setup.fleet.once().exits(0).outcomes() == ["update"]
     });

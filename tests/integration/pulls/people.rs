@@ -93,7 +93,10 @@ fn a_refusal_binds_pushes_and_an_outage_of_the_forge_lets_none_through() {
     // A token that may only push still serves a repository that only pushes.
     front.fail("GET /pulls", usize::MAX, Fault::Status(403));
     let third = setup.push_image("c");
-    setup.once().exits(0).says("are not looked for");
+    setup
+        .once()
+        .exits(0)
+        .says("cannot read the closed pull requests");
     assert_eq!(setup.forge.read("main", "web.yaml"), pinned(&third));
     let requests = front.count(" ");
     setup.once().exits(0);

@@ -56,7 +56,7 @@ fn patches_are_pushed_while_one_pull_request_waits_on_top_of_them() {
     assert_eq!(running(&setup), patch);
     assert_eq!(setup.manifest_in(&pull), minor);
     assert!(!pull.auto_merge);
-    let summary = "**minor** update from `1.0.1`. It passes over `1.1.0`.";
+    let summary = "**minor** update from `1.0.1`. It skips `1.1.0`.";
     assert!(pull.body.contains(summary), "{}", pull.body);
     assert_eq!(site["publish"], "push");
     assert_eq!(site["review"]["to"]["tag"], "1.2.0");
@@ -246,7 +246,7 @@ fn a_promotion_is_pushed_or_proposed_by_its_size() {
     let pull = only_pull(&setup);
     assert_eq!(running(&setup), patch);
     assert_eq!(setup.manifest_in(&pull), minor);
-    assert!(pull.body.contains("passes over `1.1.0`"), "{}", pull.body);
+    assert!(pull.body.contains("skips `1.1.0`"), "{}", pull.body);
 }
 
 #[test]
@@ -263,7 +263,7 @@ fn a_dry_run_and_explain_tell_what_would_wait_and_pin_writes_it() {
     let folder = setup.world.folder(&[("web.yaml", &running(&setup))]);
     let explain = ["explain", "app", "--config", &config];
     let ran = setup.world.tagpin_in(&folder, &explain).exits(0);
-    ran.says("review this minor update, so `run` proposes it");
+    ran.says("review of this minor update, so `run` opens a pull request");
     setup.world.pin(&folder, &config).exits(0);
     let written = std::fs::read_to_string(folder.join("web.yaml")).unwrap();
     assert_eq!(written, minor);

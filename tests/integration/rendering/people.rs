@@ -24,7 +24,7 @@ fn an_outdated_pin_that_a_person_puts_back_stays_until_a_new_digest() {
     setup.settle(0);
     setup.person().revert_tip();
     let ran = setup.settle(0);
-    assert_reports(&ran, "argo.yaml", "held", "its successor is held");
+    assert_reports(&ran, "argo.yaml", "held", "its replacement is held");
     let old_digest = setup.digest("shop:3.1.0");
     assert!(setup.read("argo.yaml").contains(&old_digest));
 

@@ -113,7 +113,7 @@ fn note_differences(policy: &Policy, notes: &mut Notes) {
     }
     notes.add_general(
         NoteKind::Differs,
-        "A tag never goes lower unless `tags` has `allowDowngrade: true`, and a rollback in git \
-         stands.",
+        "A tag never goes lower unless `tags` has `allowDowngrade: true`, and tagpin never \
+         undoes a rollback in git.",
     );
 }

@@ -100,7 +100,7 @@ fn a_canary_is_judged_by_its_primary_and_not_by_the_last_releases_phase() {
     for (phase, since, in_primary, state, words) in [
         ("Succeeded", 5, "new", "healthy", "web-primary"),
         ("Initialized", 5, "new", "healthy", "web-primary"),
-        ("Succeeded", -5, "old", "progressing", "has not begun"),
+        ("Succeeded", -5, "old", "progressing", "has not started"),
         (
             "WaitingPromotion",
             5,
@@ -195,6 +195,6 @@ fn a_helm_release_is_judged_by_its_own_workloads_and_its_conditions() {
     assert_health(
         &cluster.health_of(&newer, 1),
         "progressing",
-        "perhaps before",
+        "perhaps on an earlier release",
     );
 }

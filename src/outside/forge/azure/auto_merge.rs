@@ -17,8 +17,8 @@ use crate::outside::forge::{AutoMerge, Error, Pull, State};
 const NO_POLICY: &str = "no branch policy requires a build, a status or a review, so Azure DevOps \
                          would complete it unchecked; add such a policy to the base branch";
 const OLD_HEAD: &str = "Azure DevOps has not noticed the last push yet; the next pass asks again";
-const NOT_ARMED: &str = "Azure DevOps took the request but did not set auto-complete; the next \
-                         pass asks again";
+const NOT_ARMED: &str =
+    "Azure DevOps accepted the request but did not set auto-complete; the next pass asks again";
 
 /// The types of policy that judge a change: build, status, number of reviewers, named reviewers.
 const CHECK_POLICIES: [&str; 4] = [

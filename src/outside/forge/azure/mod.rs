@@ -37,7 +37,7 @@ struct Azure {
 
 impl Azure {
     async fn our_identity(&self) -> Result<Identity, Error> {
-        let call = ApiCall::get("learn who we are", "/_apis/connectionData".into())
+        let call = ApiCall::get("identify tagpin's user", "/_apis/connectionData".into())
             .with_query("api-version", PREVIEW_VERSION);
         let connection: ConnectionData = self.api.fetch(call).await?;
         Ok(connection.authenticated_user)

@@ -39,7 +39,8 @@ struct BitbucketCloud {
 impl BitbucketCloud {
     /// `None` for an access token.
     async fn our_account(&self) -> Result<Option<Account>, Error> {
-        let call = ApiCall::get("learn who we are", "/user".into()).needing(Permission::Identity);
+        let call =
+            ApiCall::get("identify tagpin's user", "/user".into()).needing(Permission::Identity);
         match self.api.fetch(call).await {
             Ok(account) => Ok(Some(account)),
             Err(error) => match &error.cause {
@@ -54,7 +55,7 @@ impl BitbucketCloud {
         let login = account.as_ref().map_or(Some(ACCESS_TOKEN), Account::login);
         let Some(login) = login else {
             let cause = Cause::Malformed(MalformedBody::NoViewer);
-            return Err(self.api.error("learn who we are", cause));
+            return Err(self.api.error("identify tagpin's user", cause));
         };
         let login = login.into();
         Ok(User { login })

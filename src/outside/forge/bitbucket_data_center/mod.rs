@@ -41,7 +41,10 @@ struct DataCenter {
 impl DataCenter {
     /// No call returns the present user, but each answer names them in a header.
     async fn our_user(&self) -> Result<User, Error> {
-        let call = ApiCall::get("learn who we are", "/api/1.0/application-properties".into());
+        let call = ApiCall::get(
+            "identify tagpin's user",
+            "/api/1.0/application-properties".into(),
+        );
         let response = self.api.send(&call).await?;
         let Some(name) = response.header("x-ausername") else {
             let message = "the answer names no user".into();

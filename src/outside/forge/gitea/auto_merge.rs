@@ -103,7 +103,7 @@ pub async fn is_stalled_behind_base(gitea: &Gitea, pull: &Pull) -> Result<bool, 
 /// wrong: a page that holds only comments on code comes back empty, and looks like the end.
 async fn seems_armed(gitea: &Gitea, pull: &Pull) -> Result<bool, Error> {
     let path = gitea.issue_path(pull, "/timeline");
-    let call = ApiCall::get("see whether auto-merge is armed", path).needing(Permission::Discuss);
+    let call = ApiCall::get("see whether auto-merge is enabled", path).needing(Permission::Discuss);
     let events: Vec<TimelineEvent> = gitea.api.fetch_all(call).await?;
     let last = events
         .iter()

@@ -35,7 +35,8 @@ struct Gitea {
 
 impl Gitea {
     async fn our_user(&self) -> Result<User, Error> {
-        let call = ApiCall::get("learn who we are", "/user".into()).needing(Permission::Identity);
+        let call =
+            ApiCall::get("identify tagpin's user", "/user".into()).needing(Permission::Identity);
         self.api.fetch(call).await
     }
 

@@ -61,7 +61,7 @@ pub async fn arm(github: &GitHub, pull: &Pull, head: ObjectId) -> Result<AutoMer
     if rules.require_signatures() && !is_verified(github, head).await? {
         tracing::warn!(
             "{} may never merge: {base} takes only signed commits, and GitHub has not verified \
-             ours; set `commit.signingKey`, and add its public key to the account of \
+             tagpin's; set `commit.signingKey`, and add its public key to the account of \
              `commit.author`, or as an App set `commit.signWithApp`",
             pull.url
         );

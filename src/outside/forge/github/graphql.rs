@@ -59,7 +59,7 @@ impl MergeStatus {
 
 /// The login of the App whose installation token we use, spelled as the REST API spells it.
 pub async fn bot_login(api: &Api) -> Result<String, Error> {
-    const ACTION: &str = "learn who we are";
+    const ACTION: &str = "identify tagpin's user";
     let body = json!({"query": "query { viewer { login } }"});
     let data = send(api, ACTION, Permission::Identity, body).await?;
     let Some(login) = data["viewer"]["login"].as_str() else {
@@ -71,7 +71,7 @@ pub async fn bot_login(api: &Api) -> Result<String, Error> {
 
 /// Reads how far the pull request with this `node_id` is on its way to being merged.
 pub async fn merge_status(api: &Api, node_id: &str) -> Result<MergeStatus, Error> {
-    const ACTION: &str = "see whether auto-merge is armed";
+    const ACTION: &str = "see whether auto-merge is enabled";
     let query = "query($id: ID!) { node(id: $id) { ... on PullRequest { \
                  autoMergeRequest { enabledAt } isInMergeQueue isMergeQueueEnabled } } }";
     read_node(api, ACTION, query, node_id).await

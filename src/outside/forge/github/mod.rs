@@ -48,7 +48,8 @@ impl GitHub {
             let login = app.bot_login().await?;
             return Ok(User { login });
         }
-        let call = ApiCall::get("learn who we are", "/user".into()).needing(Permission::Identity);
+        let call =
+            ApiCall::get("identify tagpin's user", "/user".into()).needing(Permission::Identity);
         match self.api.fetch(call).await {
             // An installation's token, such as that of a workflow, belongs to no user.
             Err(error) if error.has_status(403) => {

@@ -18,7 +18,8 @@ use crate::outside::forge::{AutoMerge, Error, Pull};
 const NO_PIPELINE: &str = "GitLab has started no pipeline for it, and would merge it unchecked; \
                            the next pass looks again";
 const PIPELINE_FAILED: &str = "its pipeline did not pass; run that again";
-const NOT_ARMED: &str = "GitLab took the request but did not arm it; the next pass asks again";
+const NOT_ARMED: &str =
+    "GitLab accepted the request but did not enable auto-merge; the next pass asks again";
 /// The statuses of a pipeline that will not pass unless it is run again.
 const FAILED_STATUSES: [&str; 4] = ["failed", "canceled", "canceling", "skipped"];
 

@@ -34,7 +34,7 @@ struct GitLab {
 
 impl GitLab {
     async fn our_user(&self) -> Result<User, Error> {
-        let call = ApiCall::get("learn who we are", "/user".into());
+        let call = ApiCall::get("identify tagpin's user", "/user".into());
         let account: Account = self.api.fetch(call).await?;
         Ok(User {
             login: account.username,

@@ -99,7 +99,9 @@ impl Cache {
             }
             return Ok(cache);
         }
-        Err(io::Error::other("other processes hold every slot"))
+        Err(io::Error::other(
+            "other processes are using every cache directory",
+        ))
     }
 
     /// Makes an empty cache outside the state directory.

@@ -144,7 +144,7 @@ fn neither_a_merge_nor_our_own_withdrawal_refuses() {
     let withdrawn = bench.pass(one_site("app:stable@a", "current"));
     assert_eq!(
         withdrawn,
-        ["withdraw #2: the base branch already has what app:stable should be"]
+        ["withdraw #2: the base branch already has the wanted version of app:stable"]
     );
     assert_eq!(
         bench.pass(one_site("app:stable@a", "b")),
@@ -203,7 +203,7 @@ fn a_site_that_is_skipped_gone_changed_or_pushed_no_longer_wants_it() {
             one_site("app:stable@c", "held"),
             "no longer has the reference",
         ),
-        (pushing, "no longer goes by pull request"),
+        (pushing, "is no longer published by pull request"),
     ] {
         let lines = with_open_pull().pass(plan);
         assert!(lines[0].starts_with("withdraw #1"), "{lines:?}");

@@ -19,7 +19,7 @@ pub enum WriteError {
     PushRefused { branch: String, message: String },
     /// Somebody changed this branch or pull request after the pass read it, so the plan is out of
     /// date.
-    #[error("{0} changed during this pass; the next one looks again")]
+    #[error("{0} changed during this pass; the next pass tries again")]
     ChangedMeanwhile(String),
 }
 

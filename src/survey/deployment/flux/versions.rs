@@ -37,7 +37,8 @@ pub fn charts_by_place(
             let mut overlays = places[position + 1..].iter();
             let chart = match overlays.find(|overlay| tags_alone.contains(overlay)) {
                 Some(overlay) => Err(UnknownChart(format!(
-                    "a digest here would beat the tag that {} sets; give that a `digest` first",
+                    "a digest here would override the tag that {} sets; give that a `digest` \
+                     first",
                     overlay.path
                 ))),
                 None => chart.clone(),
