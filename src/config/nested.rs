@@ -121,7 +121,7 @@ mod tests {
         // `Policy::inside` confines these to the folder.
         let has_paths = "paths promote chart";
         // `Policy::mistakes_in_own_config` refuses these, or some of their values.
-        let is_restricted = "health signedBy";
+        let is_restricted = "health keep signedBy";
         // These can weaken another key of the operator's, which `survey::limits` prevents.
         let is_limited = "allowSuperseded pullRequest resolveAs tags";
         // The operator's `policies` settle these by setting the same key.

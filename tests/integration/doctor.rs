@@ -240,7 +240,7 @@ fn giteas_own_scopes_are_the_ones_that_are_named() {
         (
             &["write:repository", "read:user", "write:issue"],
             0,
-            &format!("knows us as {USER}"),
+            &format!("knows tagpin as {USER}"),
         ),
     ] {
         fleet.world.set("T", project.gitea.new_token(scopes));
@@ -260,7 +260,7 @@ fn a_github_app_is_tried_for_git_and_the_api_with_one_token() {
     fleet.repository()["auth"] = github.install_app(TimeDelta::hours(1));
     doctor(&fleet)
         .exits(0)
-        .says("knows us as tagpin-bot[bot]")
+        .says("knows tagpin as tagpin-bot[bot]")
         .says("GitHub App 7");
     assert_eq!(github.front().count("POST /access_tokens"), 1);
 

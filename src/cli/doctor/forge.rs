@@ -28,7 +28,7 @@ pub async fn examine(
     };
 
     let message = format!(
-        "{} knows us as {}, and shows its pull requests",
+        "{} knows tagpin as {}, and shows its pull requests",
         forge.kind(),
         probe.user
     );

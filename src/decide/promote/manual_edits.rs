@@ -24,7 +24,7 @@ pub(super) fn check(
     }
     if let Some(hold) = later_edit_of_site(candidate, promotion, source_histories)? {
         let reason = format!(
-            "{} set this in commit {}; it stands until {} next changes",
+            "{} set this in commit {}; it is kept until {} next changes",
             hold.author,
             hold.commit.short(),
             promotion.from
@@ -36,7 +36,7 @@ pub(super) fn check(
     }
     if let Some(hold) = rollback_at_source(candidate, promotion, source_histories) {
         let reason = format!(
-            "{} took it back in {}, in commit {}; the source's next digest flows again",
+            "{} reverted it in {}, in commit {}; the source's next image will be promoted",
             hold.author,
             hold.path,
             hold.commit.short()

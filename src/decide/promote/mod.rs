@@ -301,7 +301,7 @@ impl<'a> Promotion<'a> {
         }
         let since = start_of_wait(candidate, self.source, &histories, first_seen);
         Ok(match healthy::check(candidate, self.source) {
-            SourceHealth::NotRequired => self.check_wait(candidate.context, "stood", since),
+            SourceHealth::NotRequired => self.check_wait(candidate.context, "been", since),
             SourceHealth::HealthySince(time) => {
                 self.check_wait(candidate.context, "been healthy", since.max(time))
             }
@@ -333,7 +333,7 @@ impl<'a> Promotion<'a> {
         let from = self.from;
         let wait = promotion_wait(context.settings);
         if wait.get().is_zero() {
-            return GateResult::pass(format!("it stands in {from}"));
+            return GateResult::pass(format!("it is in {from}"));
         }
         let due = since + wait.get();
         if due <= context.now {

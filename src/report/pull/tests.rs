@@ -49,7 +49,7 @@ fn risky() -> Comparison {
 fn one_image_is_shown_in_full_with_its_dangers_first() {
     let plan = plan(POLICY, &[("prod/web.yaml", &pod(&["app:1@a"]))], &["2@b"]);
     let pin = plan.entries()[0].decision.to.clone().unwrap();
-    let reason = "has stood in staging/** since 2026-01-02 03:04 UTC".to_owned();
+    let reason = "has been in staging/** since 2026-01-02 03:04 UTC".to_owned();
     let of_another_pin = Verdict {
         pin: Pin {
             digest: digest("c"),
@@ -92,7 +92,7 @@ This is a **major** update from `1`.
 
 **Goes to:** `Pod web` in `prod/web.yaml`
 
-**Gates:** ✓ `promote` has stood in `staging/**` since 2026-01-02 03:04 UTC
+**Gates:** ✓ `promote` has been in `staging/**` since 2026-01-02 03:04 UTC
 
 ";
     assert_eq!(

@@ -45,7 +45,7 @@ fn the_wait_begins_with_the_push_to_staging_and_ends_with_exactly_that_digest() 
     setup.let_hours_pass(1);
     let reason = setup.run_expecting_in_prod("held", &setup.first_digest);
     assert!(
-        reason.contains("it has stood in staging/** since"),
+        reason.contains("it has been in staging/** since"),
         "{reason}"
     );
     setup.let_hours_pass(2);
