@@ -84,7 +84,7 @@ fn a_persons_edit_of_production_stands_until_staging_next_changes() {
     setup.let_hours_pass(3);
     let reason = setup.run_expecting_in_prod("held", &hotfix);
     assert!(
-        reason.contains("stands until staging/** next changes"),
+        reason.contains("is kept until staging/** next changes"),
         "{reason}"
     );
     let second = setup.push_image("second");

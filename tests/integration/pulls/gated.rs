@@ -147,5 +147,5 @@ fn a_promotion_from_another_repository_outlasts_an_outage_but_not_a_rollback() {
     source.revert_tip();
     setup.once().exits(0);
     assert!(setup.forge.open_pulls().is_empty());
-    assert!(setup.forge.pulls()[0].comments[0].contains("took it back"));
+    assert!(setup.forge.pulls()[0].comments[0].contains("reverted it"));
 }
