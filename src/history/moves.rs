@@ -7,6 +7,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use super::trailers::Claims;
 use super::{ObjectId, SiteTimeline, StepKind};
 use crate::image::{Digest, Name, Pin, Reference, Tag};
 use crate::scan::{Site, SiteId};
@@ -21,7 +22,7 @@ pub struct Commit {
     pub committer: String,
     pub subject: String,
     /// The pins that its `Tagpin-Update` trailers name, apart from automatic rollbacks.
-    pub claims: Vec<Pin>,
+    pub claims: Claims,
     /// The pins that its `Tagpin-Failed` trailers name.
     pub failed: Vec<Pin>,
     /// True if `git revert` wrote its message.
@@ -155,7 +156,10 @@ impl Move {
         if from == to {
             return None;
         }
-        let is_in_trailer = |version: &Version| commit.claims.iter().any(|pin| version.is(pin));
+        let is_in_trailer = |version: &Version| match &version.digest {
+            Some(digest) => !commit.claims.with_digest(digest).is_empty(),
+            None => commit.claims.all().iter().any(|pin| version.is(pin)),
+        };
         let is_claimed = match (&from, &to) {
             (_, Some(to)) => is_in_trailer(to),
             (Some(from), None) => from.digest.is_some() && !commit.is_revert && is_in_trailer(from),
@@ -298,7 +302,7 @@ mod tests {
                 author: "tagpin".into(),
                 committer: "tagpin".into(),
                 subject: "Remove the pin of app:1".into(),
-                claims: Vec::from_iter(claim.parse::<Reference>().unwrap().pin()),
+                claims: Claims::new(Vec::from_iter(claim.parse::<Reference>().unwrap().pin())),
                 failed: Vec::new(),
                 is_revert: false,
             });

@@ -4,7 +4,7 @@
 //! Git looks for trailers in the last paragraph alone. A squash merge joins several messages and
 //! may indent them, so here a trailer counts on any line.
 
-use crate::image::{Name, Pin, Reference};
+use crate::image::{Digest, Name, Pin, Reference};
 
 /// Names one image that a commit wrote, as `name:tag@digest`.
 pub const UPDATE: &str = "Tagpin-Update";
@@ -20,6 +20,29 @@ pub const FAILED: &str = "Tagpin-Failed";
 /// since.
 pub const BASE: &str = "Tagpin-Base";
 
+/// The pins that a commit says tagpin chose. A first pin can name thousands, and each of its sites
+/// looks here, so they are kept in the order of their digests.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Claims(Vec<Pin>);
+
+impl Claims {
+    pub fn new(mut pins: Vec<Pin>) -> Self {
+        pins.sort_by(|one, other| one.digest.cmp(&other.digest));
+        Self(pins)
+    }
+
+    pub fn all(&self) -> &[Pin] {
+        &self.0
+    }
+
+    /// The pins that have this digest, in the order of their trailers.
+    pub fn with_digest(&self, digest: &Digest) -> &[Pin] {
+        let start = self.0.partition_point(|pin| pin.digest < *digest);
+        let end = self.0.partition_point(|pin| pin.digest <= *digest);
+        &self.0[start..end]
+    }
+}
+
 /// The value of each trailer with this key.
 pub fn values<'a>(message: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
     message.lines().filter_map(move |line| {
@@ -34,10 +57,10 @@ pub fn updates(message: &str) -> impl Iterator<Item = (Name, Pin)> {
 }
 
 /// The pins that count as tagpin's own choice: the commit's updates, without its rollbacks.
-pub fn claims(message: &str) -> Vec<Pin> {
+pub fn claims(message: &str) -> Claims {
     let rollbacks: Vec<_> = pins(message, ROLLBACK).collect();
     let chosen = updates(message).filter(|update| !rollbacks.contains(update));
-    chosen.map(|(_, pin)| pin).collect()
+    Claims::new(chosen.map(|(_, pin)| pin).collect())
 }
 
 /// The pins that were failing when the commit replaced them.
@@ -69,5 +92,22 @@ mod tests {
         );
         let digests: Vec<_> = updates(&message).map(|(_, pin)| pin.digest).collect();
         assert_eq!(digests, [a, b]);
+    }
+
+    #[test]
+    fn the_claims_of_a_digest_keep_the_order_of_their_trailers() {
+        let mut message = String::new();
+        for (tag, content) in [("9", "c"), ("8", "b"), ("7", "a"), ("6", "b")] {
+            message += &format!("Tagpin-Update: app:{tag}@{}\n", digest(content));
+        }
+        let claims = claims(&message);
+        let tags_of = |content| {
+            let pins = claims.with_digest(&digest(content));
+            Vec::from_iter(pins.iter().map(|pin| pin.tag.to_string()))
+        };
+        assert_eq!(tags_of("a"), ["7"]);
+        assert_eq!(tags_of("b"), ["8", "6"]);
+        assert_eq!(tags_of("c"), ["9"]);
+        assert!(tags_of("d").is_empty());
     }
 }

@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::history::{Commit, Move, ObjectId, SiteTimeline, StepKind, Version};
-use crate::image::Pin;
 
 /// A commit among the `own_merges` is tagpin's, although a squash may have dropped its trailers.
 ///
@@ -33,16 +32,14 @@ pub(super) fn correct(timeline: &mut SiteTimeline, own_merges: &HashSet<ObjectId
 /// The result is then tagpin's part of the move, followed by the person's.
 pub(super) fn parts_if_amended(whole: &Move) -> Option<Vec<Move>> {
     let written = whole.to.as_ref()?;
-    let claims = &whole.commit.claims;
     if whole.is_tagless || whole.from.is_none() {
         return None;
     }
-    let has_digest = |pin: &&Pin| written.digest.as_ref() == Some(&pin.digest);
-    let mut with_digest = claims.iter().filter(has_digest);
-    if with_digest.any(|pin| pin.tag == written.tag) {
+    let with_digest = whole.commit.claims.with_digest(written.digest.as_ref()?);
+    if with_digest.iter().any(|pin| pin.tag == written.tag) {
         return None;
     }
-    let claimed = Version::from(claims.iter().find(has_digest)?);
+    let claimed = Version::from(with_digest.first()?);
     let update = Move {
         to: Some(claimed.clone()),
         ..whole.clone()

@@ -202,7 +202,7 @@ impl World {
             !is_good
         };
         let last = self.log.iter().rfind(|change| change.file == STAGING);
-        let follows_rollback = last.is_some_and(|last| last.commit.claims.is_empty());
+        let follows_rollback = last.is_some_and(|last| last.commit.claims.all().is_empty());
         let broken = match file {
             _ if self.rolled_back.contains(&to) => Some("what was rolled back came again"),
             _ if self.is_silent && (file == PROD || is_rollback) => {

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 
 use super::Dice;
 use super::fakes::PUSH_TIME;
+use crate::history::trailers::Claims;
 use crate::history::{BranchState, Commit, ObjectId, StateFile};
 use crate::image::{Digest, Pin, Tag};
 
@@ -224,7 +225,7 @@ impl World {
             .log
             .iter()
             .rfind(|change| change.file == file)
-            .filter(|last| !last.commit.claims.is_empty());
+            .filter(|last| !last.commit.claims.all().is_empty());
         let Some((back_to, left)) = last.map(|last| (last.from.clone(), last.to.clone())) else {
             return;
         };
@@ -244,7 +245,7 @@ impl World {
     pub fn has_persons_commit_since(&self, commit: ObjectId) -> bool {
         let newest_first = self.log.iter().rev();
         let mut since = newest_first.take_while(|change| change.commit.id != commit);
-        since.any(|change| change.commit.claims.is_empty())
+        since.any(|change| change.commit.claims.all().is_empty())
     }
 
     /// The daemon pushes commits that it made on top of `parent`, if the promises allow it.
@@ -358,7 +359,7 @@ impl World {
             author: String::new(),
             committer: String::new(),
             subject: String::new(),
-            claims,
+            claims: Claims::new(claims),
             failed: Vec::new(),
             is_revert,
         });
