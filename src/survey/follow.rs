@@ -111,24 +111,7 @@ impl<'a> Traits<'a> {
 /// A site never becomes one of another image, and no two become the same one. Sites that nothing
 /// tells apart are paired in order.
 pub fn follow(earlier: &[Arc<Site>], later: &[Arc<Site>]) -> Vec<Option<Successor>> {
-    let mut positions: Vec<Option<usize>> = vec![None; earlier.len()];
-    let mut is_taken = vec![false; later.len()];
-    for (nearness, likeness) in ROUNDS {
-        if positions.iter().all(Option::is_some) {
-            break;
-        }
-        let mut candidates = by_traits(later, &is_taken, nearness, likeness);
-        for (site, position) in earlier.iter().zip(&mut positions) {
-            if position.is_none()
-                && let Some(traits) = Traits::of(site, nearness, likeness)
-                && let Some(found) = candidates.get_mut(&traits).and_then(VecDeque::pop_front)
-            {
-                *position = Some(found);
-                is_taken[found] = true;
-            }
-        }
-    }
-
+    let positions = later_positions(earlier, later);
     let earlier_ranks = ranks(earlier);
     let later_ranks = ranks(later);
     let successor = |from: usize, to: usize| {
@@ -150,11 +133,32 @@ pub fn follow(earlier: &[Arc<Site>], later: &[Arc<Site>]) -> Vec<Option<Successo
         .collect()
 }
 
+/// For each of the `earlier` sites, the position of its successor among the `later` ones.
+fn later_positions(earlier: &[Arc<Site>], later: &[Arc<Site>]) -> Vec<Option<usize>> {
+    let mut positions: Vec<Option<usize>> = vec![None; earlier.len()];
+    let mut is_taken = vec![false; later.len()];
+    for (nearness, likeness) in ROUNDS {
+        if positions.iter().all(Option::is_some) {
+            break;
+        }
+        let mut candidates = by_traits(later, &is_taken, nearness, likeness);
+        for (site, position) in earlier.iter().zip(&mut positions) {
+            if position.is_none()
+                && let Some(traits) = Traits::of(site, nearness, likeness)
+                && let Some(found) = candidates.get_mut(&traits).and_then(VecDeque::pop_front)
+            {
+                *position = Some(found);
+                is_taken[found] = true;
+            }
+        }
+    }
+    positions
+}
+
 /// As [`follow`], but a site that stays in its object is followed to another registry too. Gives the
 /// position of each successor.
 pub fn follow_across_registries(earlier: &[Arc<Site>], later: &[Arc<Site>]) -> Vec<Option<usize>> {
-    let successors = follow(earlier, later).into_iter();
-    let mut positions: Vec<_> = successors.map(|found| Some(found?.position)).collect();
+    let mut positions = later_positions(earlier, later);
     let mut untaken: BTreeSet<usize> = (0..later.len()).collect();
     for position in positions.iter().flatten() {
         untaken.remove(position);
