@@ -1,6 +1,6 @@
 //! Makes commits, and the trees that they need.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use git2::{ObjectType, Oid};
 
@@ -129,12 +129,13 @@ fn commit_headers(tree: Oid, parent: Option<ObjectId>, author: &Author) -> Strin
     headers
 }
 
-/// The edits to one folder, by the name of the entry that each changes.
+/// The edits to one folder, by the name of the entry that each changes. There are usually few, and
+/// every entry is looked up here, so comparing names costs less than hashing them.
 #[derive(Default)]
 struct FolderEdits<'a> {
-    files: HashMap<&'a str, Oid>,
+    files: BTreeMap<&'a str, Oid>,
     /// The paths in these lists start below the subfolder.
-    subfolders: HashMap<&'a str, Vec<NewContent<'a>>>,
+    subfolders: BTreeMap<&'a str, Vec<NewContent<'a>>>,
 }
 
 impl<'a> FolderEdits<'a> {

@@ -69,8 +69,12 @@ fn entry_at(tree: &[u8], start: usize) -> Option<TreeEntry<'_>> {
 }
 
 fn kind_of(octal_mode: &[u8]) -> Option<EntryKind> {
-    let digits = str::from_utf8(octal_mode).ok()?;
-    let mode = u32::from_str_radix(digits, 8).ok()?;
+    let mode = match octal_mode {
+        // Nearly every entry has one of these two, so they are not parsed.
+        b"100644" => REGULAR_FILE,
+        b"40000" => DIRECTORY,
+        other => u32::from_str_radix(str::from_utf8(other).ok()?, 8).ok()?,
+    };
     Some(match mode & TYPE_BITS {
         REGULAR_FILE => EntryKind::File,
         DIRECTORY => EntryKind::Folder,
