@@ -25,7 +25,10 @@ pub struct Memory {
     pub sources: Sources,
     /// Empty unless the sites are those of a working tree.
     pub committed_tags: super::CommittedTags,
-    histories: HashMap<Arc<str>, LoadedHistory>,
+    histories: HashMap<Arc<str>, Arc<LoadedHistory>>,
+    /// The history that was added last. The next one shares it if both are empty, as those of most
+    /// files in a large repository are.
+    last_added: Option<Arc<LoadedHistory>>,
     pub rejections: Rejections,
     /// What people have replaced, in all the files whose history was read and in the stored state.
     pub holds: HoldIndex,
@@ -103,12 +106,13 @@ impl Memory {
     pub fn history(&self, path: &Arc<str>) -> Result<&LoadedHistory, MissingHistory> {
         self.histories
             .get(path)
+            .map(Arc::as_ref)
             .ok_or_else(|| MissingHistory(vec![Arc::clone(path)]))
     }
 
     /// When the person made the commit that causes a hold. `None` if no history shows that commit.
     pub fn time_of(&self, hold: &Hold) -> Option<DateTime<Utc>> {
-        let LoadedHistory::Readable(file) = self.histories.get(&hold.path)? else {
+        let LoadedHistory::Readable(file) = self.histories.get(&hold.path)?.as_ref() else {
             return None;
         };
         let mut steps = file.history.timelines.iter().flat_map(|one| &one.steps);
@@ -118,7 +122,7 @@ impl Memory {
 
     /// The history of a file, if that has been read.
     pub fn loaded_history(&self, path: &str) -> Option<&FileHistory> {
-        match self.histories.get(path)? {
+        match self.histories.get(path)?.as_ref() {
             LoadedHistory::Readable(file) => Some(&file.history),
             LoadedHistory::Unreadable(_) => None,
         }
@@ -130,8 +134,27 @@ impl Memory {
             Ok(history) => LoadedHistory::Readable(self.holds.analyse(&path, history)),
             Err(failure) => LoadedHistory::Unreadable(failure),
         };
-        self.histories.insert(path, loaded);
+        let shared = match self.last_added.take() {
+            Some(last) if are_equally_empty(&last, &loaded) => last,
+            _ => Arc::new(loaded),
+        };
+        self.histories.insert(path, Arc::clone(&shared));
+        self.last_added = Some(shared);
     }
+}
+
+/// Whether both histories were read from the same log, and have no timeline and no hold.
+fn are_equally_empty(one: &LoadedHistory, other: &LoadedHistory) -> bool {
+    let (LoadedHistory::Readable(one), LoadedHistory::Readable(other)) = (one, other) else {
+        return false;
+    };
+    let is_empty =
+        |file: &AnalysedHistory| file.history.timelines.is_empty() && file.holds.is_empty();
+    is_empty(one)
+        && is_empty(other)
+        && one.history.is_whole == other.history.is_whole
+        && Arc::ptr_eq(&one.history.commit_ages, &other.history.commit_ages)
+        && Arc::ptr_eq(&one.history.last_changes, &other.history.last_changes)
 }
 
 impl StoredState {
