@@ -125,7 +125,8 @@ impl<'a> FileReader<'a> {
             let read_before = self.context.store.bytes_read();
             self.advance(&file, &mut state, 0)?;
             state.unsaved_bytes += self.context.store.bytes_read() - read_before;
-            if !self.lacks_commit {
+            // A file that no commit of the log has changed has nothing to keep.
+            if !self.lacks_commit && state.commit.is_some() {
                 self.date_steps(&mut state);
                 if let Some(saved) = self.context.saved
                     && state.unsaved_bytes >= WORTH_SAVING_BYTES
