@@ -71,6 +71,7 @@ async fn pass_and_notify(
     config: &Config,
     notifier: &Notifier,
 ) -> Report {
+    worker.expect_one_pass();
     let report = worker.pass(expiries).await;
     RepositoryNotifier::new(config, worker.repository()).notify(&report, notifier);
     report

@@ -83,6 +83,8 @@ pub struct RemoteRepository {
     log: HistoryCache,
     /// `None` if there is no state directory.
     saved_histories: Option<Arc<SavedHistories>>,
+    /// False if no pass will follow this one, so that the timelines of files need not be kept.
+    pub(super) has_later_passes: bool,
 }
 
 impl RemoteRepository {
@@ -94,6 +96,7 @@ impl RemoteRepository {
             scanner: CommitScanner::default(),
             log: HistoryCache::default(),
             saved_histories: SavedHistories::of(config, repository).map(Arc::new),
+            has_later_passes: true,
         }
     }
 }
@@ -143,7 +146,11 @@ impl GitRepository for RemoteRepository {
             own_merges: &merges,
             paths,
         };
-        request.read(&mut self.log).await
+        let histories = request.read(&mut self.log).await;
+        if !self.has_later_passes {
+            self.log.forget_files();
+        }
+        histories
     }
 
     fn has_dropped(&self, commit: ObjectId, seen_at: DateTime<Utc>) -> bool {

@@ -108,6 +108,11 @@ impl Worker {
         }
     }
 
+    /// Says that the next pass is the last, which then keeps less in memory.
+    pub fn expect_one_pass(&mut self) {
+        self.git.has_later_passes = false;
+    }
+
     /// The latest commits up to `head` that changed a file in which the plan has a site.
     pub async fn recent_changes(
         &self,

@@ -45,6 +45,11 @@ impl HistoryCache {
     pub fn has_dropped(&self, commit: ObjectId, seen_at: DateTime<Utc>) -> bool {
         self.log.has_dropped(commit, seen_at)
     }
+
+    /// Frees the timelines of all files, and keeps the log. A later request reads them again.
+    pub fn forget_files(&mut self) {
+        self.files = FileCache::default();
+    }
 }
 
 /// A history for each of the `paths`. They are empty if the log cannot be read, as in a partial
