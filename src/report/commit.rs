@@ -25,8 +25,10 @@ pub struct Commit {
 /// The whole message of a commit that writes these entries. A `template` replaces the subject and
 /// the body, but never the trailers.
 pub fn message(entries: &[&PlanEntry], repository: &str, template: Option<&Template>) -> String {
-    let context = template_context(entries, repository);
-    let mut message = subject_and_body(&context, template);
+    let mut message = match template {
+        Some(_) => subject_and_body(&template_context(entries, repository), template),
+        None => format!("{}\n\n{}", subject(entries), body(entries)),
+    };
     let causes = entries
         .iter()
         .filter_map(|entry| entry.decision.rollback_cause.as_ref());
@@ -44,7 +46,7 @@ pub fn message(entries: &[&PlanEntry], repository: &str, template: Option<&Templ
         "\n\n"
     };
     message += separator;
-    for image in &context.images {
+    for image in written_images(entries) {
         message += &format!("{}: {image}\n", trailers::UPDATE);
         if !causes.is_empty() {
             message += &format!("{}: {image}\n", trailers::ROLLBACK);
@@ -54,6 +56,20 @@ pub fn message(entries: &[&PlanEntry], repository: &str, template: Option<&Templ
         message += &format!("{}: {image}\n", trailers::FAILED);
     }
     message
+}
+
+/// Each image that the entries write, as `name:tag@digest`.
+fn written_images(entries: &[&PlanEntry]) -> BTreeSet<String> {
+    let mut images = BTreeSet::new();
+    for entry in entries {
+        if let Some(image) = entry.image()
+            && let Some(to) = &entry.decision.to
+        {
+            let name = image.name().as_str();
+            images.insert(format!("{name}:{}@{}", to.tag.as_str(), to.digest.as_str()));
+        }
+    }
+    images
 }
 
 /// What the entries replace, where that is failing in its cluster.
@@ -77,15 +93,11 @@ pub fn template_context<'a>(entries: &[&'a PlanEntry], repository: &'a str) -> T
         .iter()
         .filter_map(|entry| template_change(entry))
         .collect();
-    let images = changes
-        .iter()
-        .map(|TemplateChange { image, to, .. }| format!("{image}:{}@{}", to.tag, to.digest))
-        .collect();
     TemplateContext {
         subject: subject(entries),
         body: body(entries),
         repository,
-        images,
+        images: written_images(entries),
         changes,
     }
 }
@@ -172,8 +184,14 @@ fn shared_new_tag<'a>(entries: &[&'a PlanEntry]) -> Option<&'a Tag> {
 }
 
 fn body(entries: &[&PlanEntry]) -> String {
-    let lines: Vec<String> = entries.iter().map(|entry| body_line(entry)).collect();
-    lines.join("\n")
+    let mut body = String::new();
+    for entry in entries {
+        if !body.is_empty() {
+            body.push('\n');
+        }
+        body += &body_line(entry);
+    }
+    body
 }
 
 fn body_line(entry: &PlanEntry) -> String {
