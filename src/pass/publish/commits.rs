@@ -1,7 +1,7 @@
 //! Makes the commits that a plan calls for, in the git cache.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::files::{RewrittenFile, apply, edits_of, rewrite_and_keep};
@@ -120,31 +120,56 @@ struct FileProgress<'a> {
     separate_edits: OnceCell<Option<SeparateEdits>>,
 }
 
+/// The progress of each file that gets its updates in more than one step. The one commit of any
+/// other file takes that file's final blob.
+fn files_edited_in_steps<'a>(
+    landed: &'a [PlanEntry],
+    updates_by_commit: &[Vec<&'a PlanEntry>],
+) -> HashMap<&'a str, FileProgress<'a>> {
+    let mut progress: HashMap<&str, FileProgress> = HashMap::new();
+    for entry in landed {
+        let file = progress.entry(&entry.site.path).or_default();
+        file.updates.push(entry);
+        file.made += 1;
+    }
+    let mut edited: HashSet<&str> = HashSet::new();
+    for updates in updates_by_commit {
+        for in_file in updates.chunk_by(|a, b| a.site.path == b.site.path) {
+            let first: &'a PlanEntry = in_file[0];
+            if !edited.insert(&first.site.path) {
+                progress.entry(&first.site.path).or_default();
+            }
+        }
+    }
+    for &entry in updates_by_commit.iter().flatten() {
+        if let Some(file) = progress.get_mut(&*entry.site.path) {
+            file.updates.push(entry);
+        }
+    }
+    progress
+}
+
 impl CommitBuilder<'_> {
     fn build(
         &mut self,
         updates_by_commit: &[Vec<&PlanEntry>],
         last_trailer: &str,
     ) -> Result<Vec<Commit>, git::Error> {
-        let mut progress: HashMap<&str, FileProgress> = HashMap::new();
         let base = self.base;
-        for entry in &base.landed {
-            let file = progress.entry(&entry.site.path).or_default();
-            file.updates.push(entry);
-            file.made += 1;
-        }
-        for entry in updates_by_commit.iter().flatten() {
-            let file = progress.entry(&entry.site.path).or_default();
-            file.updates.push(entry);
-        }
+        let mut progress = files_edited_in_steps(&base.landed, updates_by_commit);
         let mut commits: Vec<Commit> = Vec::new();
         for updates in updates_by_commit {
             let mut blobs = Vec::new();
             for in_file in updates.chunk_by(|a, b| a.site.path == b.site.path) {
                 let path = &*in_file[0].site.path;
-                let file = progress.entry(path).or_default();
-                file.made += in_file.len();
-                if let Some(blob) = self.blob_so_far(path, file)? {
+                let blob = match progress.get_mut(path) {
+                    Some(file) => {
+                        file.made += in_file.len();
+                        self.blob_so_far(path, file)?
+                    }
+                    None => self.final_blobs.get(path).copied(),
+                };
+                if let Some(blob) = blob {
                     blobs.push((path, blob));
                 }
             }
