@@ -9,10 +9,13 @@ use super::cross_file::CrossFileFact;
 use super::finding::{Finding, SHARED_ANCHOR};
 use super::site::WriteTarget;
 use super::source::Source;
-use super::{Site, value};
+use super::{MAX_SITES_IN_FILE, Site, value};
 use crate::config::{Format, ImageFields};
 use crate::text::LineCounter;
 use crate::text::yaml::{KeyPath, Node};
+
+/// How many findings are kept before they are merged. Two formats or an alias can find a site again.
+const MAX_FINDINGS: usize = 2 * MAX_SITES_IN_FILE;
 
 /// Everything that has been found in one file so far. Each format's reader adds to it in turn.
 ///
@@ -27,6 +30,8 @@ pub struct Findings {
     /// The offsets of names whose tag stands elsewhere. Read alone, they would pass for `latest`.
     claimed_names: HashSet<usize>,
     visits: HashSet<Visit>,
+    /// True if a finding was dropped because there were too many.
+    is_incomplete: bool,
 }
 
 /// A node that has been read in some role.
@@ -41,9 +46,19 @@ struct Visit {
 
 impl Findings {
     pub fn add(&mut self, finding: Finding) {
-        if !self.claimed_names.contains(&finding.offset) {
-            self.all.push(finding);
+        if self.claimed_names.contains(&finding.offset) {
+            return;
         }
+        if self.all.len() < MAX_FINDINGS {
+            self.all.push(finding);
+        } else {
+            self.is_incomplete = true;
+        }
+    }
+
+    /// Whether the file has too many sites to be used. Merge the findings before asking.
+    pub fn are_too_many(&self) -> bool {
+        self.is_incomplete || self.all.len() > MAX_SITES_IN_FILE
     }
 
     /// Keeps later formats from taking this name for a whole reference.
@@ -140,9 +155,8 @@ impl Findings {
         });
     }
 
-    /// One site for each place, in the order of the file.
+    /// One site for each place, in the order of the file. Merge the findings first.
     pub fn into_sites(mut self, source: &Source, path: &Arc<str>) -> Vec<Arc<Site>> {
-        self.merge();
         self.skip_those_that_feed_other_values();
         self.skip_those_that_share_a_digest_field();
 

@@ -73,6 +73,9 @@ const MEBIBYTE: u64 = 1 << 20;
 /// Larger files are refused.
 pub const MAX_FILE_BYTES: u64 = 16 * MEBIBYTE;
 
+/// A file with more sites is refused, because each takes memory throughout a pass.
+const MAX_SITES_IN_FILE: usize = 100_000;
+
 /// How much of a file [`is_binary`] looks at. Git looks as far.
 pub const SNIFFED_BYTES: usize = 8000;
 
@@ -157,6 +160,19 @@ pub fn oversized(path: &str) -> FileScan {
         "larger than the limit of {} MiB; split it, or list it under `exclude`",
         MAX_FILE_BYTES / MEBIBYTE
     );
+    past_a_limit(path, message)
+}
+
+fn too_many_sites(path: &str) -> FileScan {
+    let message = format!(
+        "names images more often than the limit of {MAX_SITES_IN_FILE} times; split it, or list \
+         it under `exclude`"
+    );
+    past_a_limit(path, message)
+}
+
+/// Stands in for the scan of a file that is past the limit which `message` names.
+fn past_a_limit(path: &str, message: String) -> FileScan {
     let mut scan = refused(path, message);
     if formats::replaces_names(path) {
         scan.facts = facts_with_path(path, vec![CrossFileFact::Unreadable]);
@@ -199,6 +215,9 @@ fn scan_source(source: &Source, own_lines: &OwnLines) -> FileScan {
 
     // A marker must meet one finding at each place, however many formats and aliases lead there.
     findings.merge();
+    if findings.are_too_many() {
+        return too_many_sites(source.path);
+    }
     markers::read(source, &own_lines.text_for_markers, &mut findings);
 
     stated_version::apply_markers(source, &mut findings);
@@ -210,6 +229,11 @@ fn scan_source(source: &Source, own_lines: &OwnLines) -> FileScan {
         );
     } else if !problems.is_empty() {
         findings.skip_all(UNPARSABLE);
+    }
+    // Markers and mentions may have added more.
+    findings.merge();
+    if findings.are_too_many() {
+        return too_many_sites(source.path);
     }
     let facts = facts_with_path(source.path, mem::take(&mut findings.facts));
     let path: Arc<str> = source.path.into();

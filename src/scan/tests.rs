@@ -419,3 +419,15 @@ fn long_comments_are_no_obstacle_but_the_size_limit_is() {
         &["0 problem: larger than the limit of 16 MiB"],
     );
 }
+
+#[test]
+fn a_file_with_too_many_sites_is_refused_whole() {
+    let with_sites = |count| format!("containers:\n{}", "- image: a\n".repeat(count));
+    let at_the_limit = scan("a.yaml", with_sites(MAX_SITES_IN_FILE).as_bytes());
+    assert_eq!(at_the_limit.sites.len(), MAX_SITES_IN_FILE);
+    assert_finds(
+        "a.yaml",
+        &with_sites(MAX_SITES_IN_FILE + 1),
+        &["0 problem: names images more often than the limit of 100000 times"],
+    );
+}
