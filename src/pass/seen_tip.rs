@@ -53,7 +53,7 @@ impl SeenTipStore {
             return Ok(());
         };
         std::fs::create_dir_all(path.parent().unwrap_or(path))?;
-        files::replace(path, &serde_json::to_vec(seen)?)
+        files::replace_with_json(path, seen)
     }
 }
 
