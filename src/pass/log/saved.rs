@@ -81,6 +81,10 @@ impl SavedHistories {
     /// The saved timelines of the file at `path`, if they are whole and end on the log's
     /// first-parent line. The caller must still date their steps, and scan their present sites.
     pub(super) fn read(&self, path: &str, log: &Log) -> Option<FileState> {
+        // Most files have not changed within the log, and so have no timeline to look for.
+        if !log.last_changes().contains_key(path) {
+            return None;
+        }
         let text = fs::read_to_string(self.file_for(path)).ok()?;
         let (first_line, json) = text.split_once('\n')?;
         let digest: Digest = first_line.parse().ok()?;
