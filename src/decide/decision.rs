@@ -87,7 +87,7 @@ pub struct Verdict {
     pub gate: &'static str,
     pub passed: bool,
     /// Plain text, which may quote a registry.
-    pub reason: String,
+    pub reason: Cow<'static, str>,
 }
 
 impl Decision {

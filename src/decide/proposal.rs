@@ -40,7 +40,7 @@ pub fn proposal_status(
     if let Some(refusal) =
         verdicts.find(|verdict| verdict.gate == RENDER && verdict.pin == *pin && !verdict.passed)
     {
-        return Ok(ProposalStatus::Invalid(refusal.reason.clone()));
+        return Ok(ProposalStatus::Invalid(refusal.reason.to_string()));
     }
     if health::undoes_own_update(context, pin)? {
         let reason = "the automatic rollback no longer applies to this site";
@@ -79,7 +79,7 @@ pub fn proposal_status(
             | GateStatus::Incomplete
             | GateStatus::PassedOver
             | GateStatus::Rejected => {
-                return Ok(ProposalStatus::Invalid(result.reason));
+                return Ok(ProposalStatus::Invalid(result.reason.into_owned()));
             }
             GateStatus::TooYoung | GateStatus::Blocked | GateStatus::Unknown => {
                 status = ProposalStatus::Waiting;

@@ -95,7 +95,7 @@ impl<'a> Search<'a> {
     ) -> GateStatus {
         let status = obstacle.status;
         if status == GateStatus::PassedOver {
-            self.passed_over.get_or_insert(obstacle.reason);
+            self.passed_over.get_or_insert(obstacle.reason.into_owned());
             return status;
         }
         if !self.has_tried_nothing() && status != GateStatus::Unknown {

@@ -83,7 +83,7 @@ pub(super) fn judge_signer(
         };
         let result = gates::compare_signers(name, &earlier, &pin, &baseline.signers, facts)?;
         if !result.is_pass() {
-            return Ok(Some(failed(Rule::Gate, result.reason)));
+            return Ok(Some(failed(Rule::Gate, result.reason.into_owned())));
         }
     }
     Ok(None)

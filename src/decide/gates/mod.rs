@@ -155,5 +155,5 @@ pub fn why_image_fails(
         .into_iter()
         .flatten()
         .find(|result| !result.is_pass());
-    Ok(failed.map(|result| result.reason))
+    Ok(failed.map(|result| result.reason.into_owned()))
 }

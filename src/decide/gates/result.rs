@@ -1,5 +1,7 @@
 //! What a gate says of a candidate.
 
+use std::borrow::Cow;
+
 use chrono::{DateTime, Utc};
 
 use crate::decide::Verdict;
@@ -13,7 +15,7 @@ use crate::image::{Name, Pin};
 pub struct GateResult {
     pub status: GateStatus,
     /// Why the candidate passed or did not, and what the user can do about that.
-    pub reason: String,
+    pub reason: Cow<'static, str>,
     /// When the wait began, or when a person refused the candidate.
     pub since: Option<DateTime<Utc>>,
     /// Who refused the candidate.
@@ -59,7 +61,7 @@ impl GateStatus {
 }
 
 impl GateResult {
-    pub fn new(status: GateStatus, reason: impl Into<String>) -> Self {
+    pub fn new(status: GateStatus, reason: impl Into<Cow<'static, str>>) -> Self {
         Self {
             status,
             reason: reason.into(),
@@ -71,7 +73,7 @@ impl GateResult {
         }
     }
 
-    pub fn pass(reason: impl Into<String>) -> Self {
+    pub fn pass(reason: impl Into<Cow<'static, str>>) -> Self {
         Self::new(GateStatus::Pass, reason)
     }
 
@@ -110,7 +112,7 @@ impl GateResult {
             GateStatus::Incomplete => ErrorKind::Absent,
             _ => ErrorKind::Lasting,
         };
-        Failure::new(kind, self.reason.clone())
+        Failure::new(kind, self.reason.to_string())
     }
 
     pub fn to_verdict(&self, gate: &'static str, pin: &Pin) -> Verdict {

@@ -187,7 +187,7 @@ pub fn why_overruled(candidate: &Candidate) -> Result<Option<String>, Missing> {
     }
     let objection = promotion.objection(candidate, &histories)?;
     let certain = objection.filter(|result| result.status != GateStatus::Unknown);
-    Ok(certain.map(|result| result.reason))
+    Ok(certain.map(|result| result.reason.into_owned()))
 }
 
 /// The reason to report if the site is promoted from its own file, directly or through others.

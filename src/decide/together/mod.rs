@@ -130,7 +130,7 @@ impl Set<'_> {
             pin: wanted,
             gate: GATE,
             passed: false,
-            reason,
+            reason: reason.into(),
         });
         Ok(member.with_waits(decision))
     }

@@ -49,7 +49,7 @@ fn risky() -> Comparison {
 fn one_image_is_shown_in_full_with_its_dangers_first() {
     let plan = plan(POLICY, &[("prod/web.yaml", &pod(&["app:1@a"]))], &["2@b"]);
     let pin = plan.entries()[0].decision.to.clone().unwrap();
-    let reason = "has been in staging/** since 2026-01-02 03:04 UTC".to_owned();
+    let reason = "has been in staging/** since 2026-01-02 03:04 UTC".into();
     let of_another_pin = Verdict {
         pin: Pin {
             digest: digest("c"),

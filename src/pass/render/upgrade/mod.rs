@@ -316,7 +316,7 @@ impl Upgrade {
             pin: self.pin.clone(),
             gate: RENDER,
             passed,
-            reason: reason.into(),
+            reason: reason.to_owned().into(),
         }
     }
 }
