@@ -30,10 +30,28 @@ pub struct Abilities {
     pub has_auto_merge: bool,
     /// True if tagpin can log in as a GitHub App.
     pub has_apps: bool,
-    /// True if tagpin can read the `CODEOWNERS` file of this forge.
-    pub has_code_owners: bool,
+    /// True if its webhooks may name a repository by its project and name, with no URL.
+    pub has_events_without_url: bool,
+    /// `None` if tagpin cannot read the `CODEOWNERS` file of this forge.
+    pub code_owners: Option<CodeOwnersFile>,
     pub reviewer_names: ReviewerNames,
     pub git_login: GitLogin,
+}
+
+/// Where a forge keeps its `CODEOWNERS` file, and how that is written.
+#[derive(Debug, Clone, Copy)]
+pub struct CodeOwnersFile {
+    /// The forge reads only the first of these paths that exists.
+    pub locations: &'static [&'static str],
+    pub dialect: CodeOwnersDialect,
+}
+
+/// The ways to write a `CODEOWNERS` file, each named after the forge that defined it.
+#[derive(Debug, Clone, Copy)]
+pub enum CodeOwnersDialect {
+    Github,
+    Gitlab,
+    Gitea,
 }
 
 /// How a forge's reviewers are named in the config.
@@ -77,7 +95,11 @@ const GITHUB: Abilities = Abilities {
     has_labels: true,
     has_auto_merge: true,
     has_apps: true,
-    has_code_owners: true,
+    has_events_without_url: false,
+    code_owners: Some(CodeOwnersFile {
+        locations: &[".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"],
+        dialect: CodeOwnersDialect::Github,
+    }),
     reviewer_names: ReviewerNames::UsersAndTeams,
     git_login: GitLogin::Password,
 };
@@ -86,6 +108,10 @@ const GITLAB: Abilities = Abilities {
     name: "GitLab",
     body_limit: 1_000_000,
     has_apps: false,
+    code_owners: Some(CodeOwnersFile {
+        locations: &["CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS"],
+        dialect: CodeOwnersDialect::Gitlab,
+    }),
     ..GITHUB
 };
 
@@ -95,6 +121,15 @@ const GITEA: Abilities = Abilities {
     body_limit: 500_000,
     notices_deletion_late: true,
     has_apps: false,
+    code_owners: Some(CodeOwnersFile {
+        locations: &[
+            "CODEOWNERS",
+            "docs/CODEOWNERS",
+            ".gitea/CODEOWNERS",
+            ".forgejo/CODEOWNERS",
+        ],
+        dialect: CodeOwnersDialect::Gitea,
+    }),
     ..GITHUB
 };
 
@@ -110,7 +145,8 @@ const BITBUCKET_CLOUD: Abilities = Abilities {
     has_labels: false,
     has_auto_merge: false,
     has_apps: false,
-    has_code_owners: false,
+    has_events_without_url: false,
+    code_owners: None,
     reviewer_names: ReviewerNames::AccountIds,
     git_login: GitLogin::FixedUser {
         unnamed: "x-token-auth",
@@ -124,6 +160,7 @@ const BITBUCKET_DATA_CENTER: Abilities = Abilities {
     has_small_body: true,
     reopen_comment: None,
     has_auto_merge: true,
+    has_events_without_url: true,
     reviewer_names: ReviewerNames::Users,
     git_login: GitLogin::Bearer,
     ..BITBUCKET_CLOUD
@@ -137,7 +174,7 @@ const AZURE_DEVOPS: Abilities = Abilities {
     renders_alerts: false,
     close_button: "Abandon",
     has_apps: false,
-    has_code_owners: false,
+    code_owners: None,
     reviewer_names: ReviewerNames::EmailsAndTeams,
     ..GITHUB
 };
@@ -171,7 +208,7 @@ impl Abilities {
         }
         let reviewers = options.reviewers.as_deref().unwrap_or_default();
         mistakes.extend(Mistake::in_each("reviewers", reviewers, |reviewer| {
-            if reviewer == CODE_OWNERS && !self.has_code_owners {
+            if reviewer == CODE_OWNERS && self.code_owners.is_none() {
                 let message =
                     format!("tagpin reads no CODEOWNERS on {forge}; name the reviewers{advice}");
                 return vec![Mistake::here(message)];

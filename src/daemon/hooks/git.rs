@@ -3,7 +3,6 @@
 use super::Event;
 use super::git_events::{self, GitEvent};
 use super::refusal::Refusal;
-use crate::config::forge::Kind;
 use crate::config::remote::{Address, Url};
 use crate::config::repository::Repository;
 use crate::daemon::refresh::RefreshRequest;
@@ -50,7 +49,7 @@ fn is_about(event: &GitEvent, repository: &Repository) -> bool {
     if let Some(path) = &event.project_and_name {
         // A repository that only pushes need not name its forge.
         let kind = repository.forge_kind();
-        let may_be_there = kind.is_none_or(|kind| kind == Kind::BitbucketDataCenter);
+        let may_be_there = kind.is_none_or(|kind| kind.abilities().has_events_without_url);
         let address = repository.url.on_forge();
         return may_be_there
             && address.is_ok_and(|address| {

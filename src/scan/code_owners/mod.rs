@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use globset::GlobSet;
 use regex::Regex;
 
-use crate::config::forge::Kind;
+use crate::config::abilities::CodeOwnersDialect;
 use crate::config::pulls::is_account_name;
 use crate::text::decode_text;
 
@@ -56,30 +56,13 @@ enum Pattern {
 }
 
 impl CodeOwners {
-    /// Where a forge looks for the file. It reads only the first that exists.
-    pub fn locations(forge: Kind) -> &'static [&'static str] {
-        match forge {
-            Kind::Gitlab => &["CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS"],
-            Kind::Gitea => &[
-                "CODEOWNERS",
-                "docs/CODEOWNERS",
-                ".gitea/CODEOWNERS",
-                ".forgejo/CODEOWNERS",
-            ],
-            // The config refuses `CODEOWNERS` on these.
-            Kind::BitbucketCloud | Kind::BitbucketDataCenter | Kind::AzureDevOps => &[],
-            _ => &[".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"],
-        }
-    }
-
-    pub fn parse(forge: Kind, bytes: &[u8]) -> Self {
+    pub fn parse(dialect: CodeOwnersDialect, bytes: &[u8]) -> Self {
         let text = decode_text(bytes);
         let text = text.trim_start_matches('\u{feff}');
-        match forge {
-            Kind::Gitlab => dialects::gitlab(text),
-            Kind::Gitea => dialects::gitea(text),
-            Kind::BitbucketCloud | Kind::BitbucketDataCenter | Kind::AzureDevOps => Self::default(),
-            _ => dialects::github(text),
+        match dialect {
+            CodeOwnersDialect::Github => dialects::github(text),
+            CodeOwnersDialect::Gitlab => dialects::gitlab(text),
+            CodeOwnersDialect::Gitea => dialects::gitea(text),
         }
     }
 

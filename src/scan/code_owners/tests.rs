@@ -1,12 +1,12 @@
 use super::CodeOwners;
-use crate::config::forge::Kind;
+use crate::config::abilities::CodeOwnersDialect;
 
 /// Each case is a path, and the accounts that own it.
 #[track_caller]
-fn assert_owners(forge: Kind, text: &str, cases: &[(&str, &str)]) {
+fn assert_owners(dialect: CodeOwnersDialect, text: &str, cases: &[(&str, &str)]) {
     let as_windows_saves_it = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     for text in [text, &as_windows_saves_it] {
-        let file = CodeOwners::parse(forge, text.as_bytes());
+        let file = CodeOwners::parse(dialect, text.as_bytes());
         for (path, expected) in cases {
             let accounts = Vec::from_iter(file.of([*path]).accounts);
             assert_eq!(accounts.join(" "), *expected, "{path}");
@@ -32,7 +32,7 @@ fn on_github_the_last_rule_that_matches_wins() {
         ("my files/y.yaml", "mine"),
         ("[id]/y.yaml", "id"),
     ];
-    assert_owners(Kind::Github, text, &cases);
+    assert_owners(CodeOwnersDialect::Github, text, &cases);
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn on_gitlab_the_sections_add_up() {
         ("teams/a/db/y.yaml", "acme/data/db all"),
         ("teams/a/db/y.json", "all"),
     ];
-    assert_owners(Kind::Gitlab, text, &cases);
+    assert_owners(CodeOwnersDialect::Gitlab, text, &cases);
 }
 
 #[test]
@@ -57,12 +57,15 @@ fn on_gitea_every_regular_expression_that_matches_counts() {
         ("teams/c/yxyaml", ""),
         ("x/teams/a/y.json", "ops"),
     ];
-    assert_owners(Kind::Gitea, text, &cases);
+    assert_owners(CodeOwnersDialect::Gitea, text, &cases);
 }
 
 #[test]
 fn addresses_roles_and_invalid_lines_are_set_aside() {
-    let file = CodeOwners::parse(Kind::Gitlab, b"* @a a@acme.example @@maintainer\nx[ @b\n");
+    let file = CodeOwners::parse(
+        CodeOwnersDialect::Gitlab,
+        b"* @a a@acme.example @@maintainer\nx[ @b\n",
+    );
     let owners = file.of(["y.yaml"]);
     assert_eq!(Vec::from_iter(owners.accounts), ["a"]);
     assert_eq!(
@@ -70,5 +73,8 @@ fn addresses_roles_and_invalid_lines_are_set_aside() {
         ["@@maintainer", "a@acme.example"]
     );
     assert_eq!(file.invalid_lines, [2]);
-    assert_eq!(CodeOwners::parse(Kind::Gitea, b"(x @a").invalid_lines, [1]);
+    assert_eq!(
+        CodeOwners::parse(CodeOwnersDialect::Gitea, b"(x @a").invalid_lines,
+        [1]
+    );
 }

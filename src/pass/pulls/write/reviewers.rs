@@ -1,6 +1,7 @@
 //! Finds whom to ask for a review: those that the policy names, and the owners of the changed files.
 
 use super::PullWriter;
+use crate::config::abilities::CodeOwnersFile;
 use crate::config::pulls::{CODE_OWNERS, PullRequest};
 use crate::outside::git;
 use crate::pass::pulls::description::changed_paths;
@@ -42,13 +43,14 @@ impl PullWriter<'_> {
         let Some(forge) = &self.connection.repository.forge else {
             return Ok(CodeOwners::default());
         };
-        let kind = forge.kind;
-        let locations = CodeOwners::locations(kind);
+        let Some(CodeOwnersFile { locations, dialect }) = forge.kind.abilities().code_owners else {
+            return Ok(CodeOwners::default());
+        };
         let commit = self.base.commit;
         let reading = self.connection.remote.with_store(move |store| {
             for path in locations {
                 if let Some(bytes) = store.read_path(commit, path)? {
-                    return Ok(Some((path, CodeOwners::parse(kind, &bytes))));
+                    return Ok(Some((path, CodeOwners::parse(dialect, &bytes))));
                 }
             }
             Ok(None)
