@@ -93,6 +93,11 @@ pub trait Conventions: Sync {
         format!("/blob/{commit}/{path}#L{line}")
     }
 
+    /// Where the forge keeps a project's releases. `None` if it has none.
+    fn release_routes(&self) -> Option<ReleaseRoutes> {
+        None
+    }
+
     /// What sends the requests. It must use the connections of `client`, which knows the CAs,
     /// proxies and deadline.
     fn transport(&self, client: http::Client) -> Box<dyn Transport> {
@@ -120,6 +125,24 @@ pub struct PageSize {
     pub most_items: usize,
     /// True if a page may have fewer items although it is not the last, with no header to say so.
     pub may_be_short: bool,
+}
+
+/// How to reach the releases of any project on a forge.
+pub struct ReleaseRoutes {
+    /// Gives the path below the root of the API for a project's path, or for the start of one.
+    pub api_path: fn(&str) -> String,
+    /// False if a project's path is always an owner and a name.
+    pub has_nested_groups: bool,
+    /// The web page that lists the releases, below the project's own.
+    pub web_page: &'static str,
+}
+
+impl ReleaseRoutes {
+    pub const USUAL: Self = Self {
+        api_path: |project_path| format!("/repos/{project_path}"),
+        has_nested_groups: false,
+        web_page: "releases",
+    };
 }
 
 /// `Authorization: Bearer …`, or `None` if the token cannot go in a header.

@@ -5,8 +5,8 @@
 //!
 //! Start from a copy of `gitea/`, whose files match these steps.
 //!
-//! 1. In `conventions.rs`, implement [`Conventions`]: where the API is, how to log in, and what the
-//!    forge calls its permissions.
+//! 1. In `conventions.rs`, implement [`Conventions`]: where the API is, how to log in, what the
+//!    forge calls its permissions, and where its web pages and releases are.
 //! 2. In `models.rs`, declare the forge's JSON for a pull request, and implement
 //!    [`ListedPull`](pull_cache::ListedPull) for it: how to list them, and how one becomes a
 //!    [`Pull`].
@@ -14,7 +14,9 @@
 //!    it to the [`Api`].
 //! 4. Register it: add a variant to [`Kind`] in `config/forge.rs`, its [`Abilities`] in
 //!    `config/abilities.rs`, and in this file a `mod` line and an arm in `Kind::conventions`.
-//! 5. Regenerate the schemas, and add the forge to `on_every_forge!` in
+//!    If it has a public host, add that in `config/remote/on_forge.rs`.
+//! 5. Teach `daemon/hooks/git_events.rs` the event that it sends on a push.
+//! 6. Regenerate the schemas, and add the forge to `on_every_forge!` in
 //!    `tests/integration/pulls/contract.rs`, with a server or a fake.
 //!
 //! # What every forge shares

@@ -12,7 +12,7 @@ use crate::outside::forge::Forge;
 use crate::outside::forge::address::ClonePath;
 use crate::outside::forge::api::Api;
 use crate::outside::forge::call::Permission;
-use crate::outside::forge::conventions::{Conventions, PageSize, bearer_header};
+use crate::outside::forge::conventions::{Conventions, PageSize, ReleaseRoutes, bearer_header};
 use crate::outside::forge::pull_cache::PullCache;
 use crate::outside::forge::sender::Credential;
 use crate::outside::http::basic_authorization;
@@ -58,6 +58,10 @@ impl Conventions for GiteaConventions {
 
     fn line_page(&self, commit: ObjectId, path: &str, line: u32) -> String {
         format!("/src/commit/{commit}/{path}#L{line}")
+    }
+
+    fn release_routes(&self) -> Option<ReleaseRoutes> {
+        Some(ReleaseRoutes::USUAL)
     }
 
     fn page_size(&self) -> PageSize {

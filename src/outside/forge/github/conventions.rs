@@ -12,7 +12,7 @@ use crate::outside::forge::Forge;
 use crate::outside::forge::address::ClonePath;
 use crate::outside::forge::api::Api;
 use crate::outside::forge::call::Permission;
-use crate::outside::forge::conventions::Conventions;
+use crate::outside::forge::conventions::{Conventions, ReleaseRoutes};
 use crate::outside::forge::error::Cause;
 use crate::outside::forge::pull_cache::PullCache;
 use crate::outside::forge::transport::Transport;
@@ -71,6 +71,10 @@ impl Conventions for GitHubConventions {
             return Some(Cause::RateLimited(DEFAULT_RATE_LIMIT_WAIT));
         }
         None
+    }
+
+    fn release_routes(&self) -> Option<ReleaseRoutes> {
+        Some(ReleaseRoutes::USUAL)
     }
 
     fn transport(&self, client: http::Client) -> Box<dyn Transport> {

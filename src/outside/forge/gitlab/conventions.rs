@@ -12,7 +12,7 @@ use crate::outside::forge::Forge;
 use crate::outside::forge::address::{ClonePath, encode_segment};
 use crate::outside::forge::api::Api;
 use crate::outside::forge::call::Permission;
-use crate::outside::forge::conventions::Conventions;
+use crate::outside::forge::conventions::{Conventions, ReleaseRoutes};
 use crate::outside::forge::error::Cause;
 use crate::outside::forge::pull_cache::PullCache;
 use crate::outside::forge::sender::Credential;
@@ -46,12 +46,11 @@ impl Conventions for GitLabConventions {
         }
     }
 
-    /// GitLab names a project by its whole path, `group/subgroup/name`, as one segment.
     fn repository_path(&self, api_root: &Url, path: &ClonePath) -> String {
         let mut parts = outer_groups(api_root, path).to_vec();
         parts.push(path.owner);
         parts.push(path.name);
-        format!("/projects/{}", encode_segment(&parts.join("/")))
+        project_api_path(&parts.join("/"))
     }
 
     fn login_header(&self, credential: &Credential) -> Option<(HeaderName, HeaderValue)> {
@@ -68,6 +67,14 @@ impl Conventions for GitLabConventions {
         format!("/-/blob/{commit}/{path}#L{line}")
     }
 
+    fn release_routes(&self) -> Option<ReleaseRoutes> {
+        Some(ReleaseRoutes {
+            api_path: project_api_path,
+            has_nested_groups: true,
+            web_page: "-/releases",
+        })
+    }
+
     /// GitLab answers 401 to a user who may not merge.
     fn unusual_cause(&self, status: u16, message: &str, needs: Permission) -> Option<Cause> {
         if status == 401 && needs == Permission::Merge {
@@ -78,6 +85,11 @@ impl Conventions for GitLabConventions {
         }
         None
     }
+}
+
+/// GitLab names a project by its whole path, `group/subgroup/name`, as one segment.
+fn project_api_path(project_path: &str) -> String {
+    format!("/projects/{}", encode_segment(project_path))
 }
 
 /// The folders of a clone address that are groups. An HTTP address may start with the path under

@@ -286,7 +286,7 @@ fn public_host(
         Some(configured) => configured.url().clone(),
         None => Url::parse(usual_api).ok()?,
     };
-    Some(ReleaseHost::public(kind, &Url::parse(site).ok()?, api_root))
+    ReleaseHost::public(kind, &Url::parse(site).ok()?, api_root)
 }
 
 /// GitHub answers 403 at a rate limit, and tells it from a refusal by its headers.

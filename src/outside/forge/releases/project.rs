@@ -5,7 +5,7 @@
 use url::Url;
 
 use crate::config::forge::Kind;
-use crate::outside::forge::address::encode_segment;
+use crate::outside::forge::conventions::ReleaseRoutes;
 use crate::outside::http::host_and_port;
 
 const MAX_SOURCE_LENGTH: usize = 300;
@@ -18,7 +18,9 @@ pub struct ReleaseHost {
     names: Vec<String>,
     /// The folder from which the forge is served, such as `/git`. It is usually empty.
     folder: String,
-    kind: Kind,
+    routes: ReleaseRoutes,
+    /// The query parameter that sets the size of a page.
+    size_parameter: &'static str,
     api_root: Url,
     /// True for the forge of the repository that gets the pull request.
     pub is_own: bool,
@@ -36,37 +38,30 @@ pub struct Project<'a> {
 impl ReleaseHost {
     /// `site` is the forge's web address. `None` for a kind of forge that has no releases.
     pub fn own(kind: Kind, site: &Url, api_root: Url) -> Option<Self> {
-        if ![Kind::Github, Kind::Gitlab, Kind::Gitea].contains(&kind) {
-            return None;
-        }
         let root_path = api_root.path().trim_end_matches('/');
         let folder = API_PATHS.iter().find_map(|end| root_path.strip_suffix(end));
         Some(Self {
             names: vec![name_of(site), name_of(&api_root)],
             folder: folder.unwrap_or_default().into(),
-            kind,
-            api_root,
             is_own: true,
+            ..Self::public(kind, site, api_root)?
         })
     }
 
-    pub fn public(kind: Kind, site: &Url, api_root: Url) -> Self {
-        Self {
+    pub fn public(kind: Kind, site: &Url, api_root: Url) -> Option<Self> {
+        Some(Self {
             names: vec![name_of(site)],
             folder: String::new(),
-            kind,
+            routes: kind.conventions().release_routes()?,
+            size_parameter: kind.conventions().page_size().parameter,
             api_root,
             is_own: false,
-        }
+        })
     }
 
     /// The path below the root of the API for a project's path, or for the start of one.
     fn api_path(&self, project_path: &str) -> String {
-        if self.kind == Kind::Gitlab {
-            format!("/projects/{}", encode_segment(project_path))
-        } else {
-            format!("/repos/{project_path}")
-        }
+        (self.routes.api_path)(project_path)
     }
 
     /// The address of this path below the root of the API.
@@ -90,7 +85,7 @@ impl ReleaseHost {
             .filter(|segment| !segment.is_empty())
             .take_while(|segment| *segment != "-")
             .collect();
-        if self.kind != Kind::Gitlab {
+        if !self.routes.has_nested_groups {
             segments.truncate(2);
         }
         let name = segments.pop()?;
@@ -109,11 +104,7 @@ impl ReleaseHost {
 impl Project<'_> {
     /// The web page that lists the project's releases. It is safe to link to.
     pub fn releases_page(&self) -> String {
-        let route = if self.host.kind == Kind::Gitlab {
-            "-/releases"
-        } else {
-            "releases"
-        };
+        let route = self.host.routes.web_page;
         format!("{}{}/{}/{route}", self.origin, self.host.folder, self.path)
     }
 
@@ -133,11 +124,7 @@ impl Project<'_> {
     /// The address of one page of the releases, which come newest first. The first page is 1.
     pub(super) fn releases_url(&self, page: usize, page_size: usize) -> Url {
         let mut url = self.host.api_url(&format!("{}/releases", self.api_path()));
-        let size_parameter = if self.host.kind == Kind::Gitea {
-            "limit"
-        } else {
-            "per_page"
-        };
+        let size_parameter = self.host.size_parameter;
         url.set_query(Some(&format!("{size_parameter}={page_size}&page={page}")));
         url
     }
@@ -184,7 +171,8 @@ mod tests {
                 Kind::Github,
                 &url("https://github.com"),
                 url("https://api.example"),
-            ),
+            )
+            .unwrap(),
         ];
         let project = hosts.iter().find_map(|host| host.project(source))?;
         let mut url = project.releases_url(1, 50);
