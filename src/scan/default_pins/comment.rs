@@ -4,14 +4,13 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use crate::scan::markers::{TAGPIN_KEYWORD, resembles_directive};
+use crate::scan::markers::{TAGPIN_KEYWORD, resembles_directive, word_spans};
 
 pub const ADDED: &str = "added";
 pub const DEFAULT: &str = "default=";
 pub const CHART: &str = "chart=";
 
 const BLANKS: [char; 2] = [' ', '\t'];
-const WORD_SEPARATORS: [char; 4] = [' ', '\t', ',', ';'];
 
 /// A line whose marker has `added` or `default=`. All offsets are those of the file.
 pub struct MarkedLine<'a> {
@@ -65,7 +64,8 @@ fn read(text: &str, span: Range<usize>, keyword: usize) -> Option<MarkedLine<'_>
     };
     let mut is_holder = false;
     let mut has_directive = false;
-    for (word_span, word) in words(remark, keyword.end) {
+    for word_span in word_spans(remark, keyword.end) {
+        let word = &text[word_span.clone()];
         let is_known = is_holder || line.image.is_some();
         if word == ADDED && !is_known && !has_directive {
             is_holder = true;
@@ -88,14 +88,4 @@ fn read(text: &str, span: Range<usize>, keyword: usize) -> Option<MarkedLine<'_>
         line.own_words.push(keyword);
     }
     (is_holder || line.image.is_some()).then_some(line)
-}
-
-/// The words of `remark`, which starts at the offset `start`, each with its span.
-fn words(remark: &str, start: usize) -> impl Iterator<Item = (Range<usize>, &str)> {
-    let mut next_start = start;
-    remark.split(WORD_SEPARATORS).filter_map(move |word| {
-        let span = next_start..next_start + word.len();
-        next_start = span.end + 1;
-        (!word.is_empty()).then_some((span, word))
-    })
 }

@@ -50,14 +50,12 @@ pub fn words(text: &str, start: usize) -> Vec<Word<'_>> {
     let mut words = Vec::new();
     let mut offset = start;
     while let Some(rest) = text.get(offset..) {
-        let in_marker = up_to_terminator(rest);
-        let Some(gap) = in_marker.find(|character| !SEPARATORS.contains(&character)) else {
+        let Some(mut span) = word_spans(up_to_terminator(rest), offset).next() else {
             break;
         };
-        let length = quoted_reason_length(&rest[gap..])
-            .or_else(|| in_marker[gap..].find(SEPARATORS))
-            .unwrap_or(in_marker.len() - gap);
-        let span = offset + gap..offset + gap + length;
+        if let Some(length) = quoted_reason_length(&text[span.start..]) {
+            span.end = span.start + length;
+        }
         offset = span.end;
         words.push(Word {
             text: &text[span.clone()],
@@ -65,6 +63,17 @@ pub fn words(text: &str, start: usize) -> Vec<Word<'_>> {
         });
     }
     words
+}
+
+/// Where each word of `text` is, if `text` starts at the offset `start`. Unlike [`words`], this
+/// knows nothing of quotes or of where a comment ends.
+pub fn word_spans(text: &str, start: usize) -> impl Iterator<Item = Range<usize>> {
+    let mut next_start = start;
+    text.split(SEPARATORS).filter_map(move |word| {
+        let span = next_start..next_start + word.len();
+        next_start = span.end + 1;
+        (!word.is_empty()).then_some(span)
+    })
 }
 
 fn quoted_reason_length(text: &str) -> Option<usize> {

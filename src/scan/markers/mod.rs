@@ -29,7 +29,7 @@ use super::source::Source;
 use super::{is_utf16, paths};
 use comment::FLUX_KEYWORD;
 pub use comment::TAGPIN_KEYWORD;
-pub use directives::resembles_directive;
+pub use directives::{resembles_directive, word_spans};
 pub use pause::Pause;
 use placement::{FindingIndex, Placement};
 
