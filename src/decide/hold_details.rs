@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Serialize, Serializer};
 
-use super::gates::TAKEN_BACK;
+use super::gates;
 
 /// Why a site is held. The JSON report has these fields as a site's `hold`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -33,22 +33,22 @@ pub enum HoldKind {
 
 /// The keys that choose when to update. `tagpin set` goes past them.
 const WAITS: [&str; 8] = [
-    "digest",
-    "maxChanges",
-    "minAge",
-    "promote",
-    "rebuilds",
-    "returns",
-    "together",
-    "window",
+    gates::DIGEST,
+    gates::MAX_CHANGES,
+    gates::MIN_AGE,
+    gates::PROMOTE,
+    gates::REBUILDS,
+    gates::RETURNS,
+    gates::TOGETHER,
+    gates::WINDOW,
 ];
 
 impl HoldKind {
     pub fn of_gate(gate: &'static str) -> Self {
         match gate {
-            TAKEN_BACK => Self::Rollback,
-            "closed" => Self::Refusal,
-            "promote.rename" => Self::MissingCopy,
+            gates::TAKEN_BACK => Self::Rollback,
+            gates::CLOSED => Self::Refusal,
+            gates::PROMOTE_RENAME => Self::MissingCopy,
             key => Self::Key(key),
         }
     }
@@ -59,7 +59,7 @@ impl HoldKind {
             Self::Pause => "pause",
             Self::Rollback => "rollback",
             Self::Refusal => "refusal",
-            Self::MissingCopy => "promote",
+            Self::MissingCopy => gates::PROMOTE,
             Self::Key(key) => key,
         }
     }

@@ -6,6 +6,7 @@
 //!
 //! A command at a terminal makes one plan with every tag, since its user is the reviewer.
 
+use super::gates::TOGETHER;
 use super::{Decision, HoldKind, Mode, Outcome, SiteContext, tags};
 use crate::image::order::UpdateSize;
 use crate::image::{Pin, Reference, Tag};
@@ -104,7 +105,7 @@ fn hold_in_place_of_small_update(context: &SiteContext, decision: &mut Decision)
         }
         None => {
             let reason = "it moves together with an image that is held";
-            decision.set_held(HoldKind::Key("together"), reason);
+            decision.set_held(HoldKind::Key(TOGETHER), reason);
             decision.to = None;
         }
     }

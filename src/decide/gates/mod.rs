@@ -8,12 +8,14 @@
 //! For a key `maxSize`:
 //!
 //! 1. Add the field `max_size` to `Policy` in `config/policy.rs`, and regenerate the schemas.
+//!    The test in `config/nested.rs` then asks what the key may do in a team's file.
 //! 2. Write `max_size.rs` here. Start from `window.rs`, or from `platforms.rs` if the gate asks a
 //!    registry. The file needs one function, which gives `Ok(None)` if the site does not set the
 //!    key: `pub fn check(candidate: &Candidate) -> Result<Option<GateResult>, Missing>`.
-//! 3. Add `mod max_size;` below, and `Gate::new("maxSize", max_size::check)` to [`GATES`]: before
-//!    `verify` if it asks no registry, and otherwise before `closed`. If `tagpin check` should apply
-//!    it too, call it in [`why_image_fails`].
+//! 3. Add `MAX_SIZE` to `names.rs`, `mod max_size;` below, and `Gate::new(MAX_SIZE, max_size::check)`
+//!    to [`GATES`]: before `verify` if it asks no registry, and otherwise before `closed`.
+//! 4. If `tagpin check` should apply it too, call it in [`why_image_fails`]. If it only chooses when
+//!    to update, add it to [`WAIVED_FOR_TYPED_TAG`], and to `WAITS` in `decide/hold_details.rs`.
 //!
 //! A gate does no I/O and never waits. It looks a fact up with `?`, as in
 //! `candidate.facts.variants(name, digest)?`, and is called again once the planner has the answer.
@@ -26,6 +28,7 @@ mod closed;
 mod freeze;
 mod kind;
 mod min_age;
+mod names;
 mod platforms;
 mod rebuilds;
 mod relic;
@@ -42,6 +45,7 @@ mod verify;
 mod window;
 
 pub use candidate::{Candidate, Origin};
+pub use names::*;
 pub use replaced_builds::known_build;
 pub use result::{GateResult, GateStatus};
 pub use returns::RETURN_REASON;
@@ -53,43 +57,30 @@ use super::{Facts, Missing, MissingFacts};
 use crate::image::{Name, Pin};
 use crate::survey::Settings;
 
-/// The name of the `minAge` gate, whose candidates are recorded as sightings.
-pub const MIN_AGE: &str = "minAge";
-
-/// The name of the gate that has a verdict only on a return to an earlier digest.
-pub const RETURNS: &str = "returns";
-
-/// The name of the gate that compares signers, whose verdict says what to remember of them.
-pub const SIGNER: &str = "signer";
-
-/// The name of the gate that holds what a person has rolled back.
-pub const TAKEN_BACK: &str = "takenBack";
-
 /// Every gate, in the order in which they are asked. Those that need no request come first.
 pub const GATES: &[Gate] = &[
     Gate::new(TAKEN_BACK, taken_back::check),
-    Gate::new("selector", selector::check),
-    Gate::new("statedVersion", stated_version::check),
-    Gate::new("digest", freeze::check),
+    Gate::new(SELECTOR, selector::check),
+    Gate::new(STATED_VERSION, stated_version::check),
+    Gate::new(DIGEST, freeze::check),
     Gate::new(MIN_AGE, min_age::check),
     Gate::new(RETURNS, returns::check),
-    Gate::new("window", window::check),
-    Gate::new("relic", relic::check),
-    Gate::new("verify", verify::check),
-    Gate::new("platforms", platforms::check),
-    Gate::new("trimmed", trimmed::check),
-    Gate::new("signedBy", signed_by::check),
-    Gate::new("builtFrom", built_from::check),
+    Gate::new(WINDOW, window::check),
+    Gate::new(RELIC, relic::check),
+    Gate::new(VERIFY, verify::check),
+    Gate::new(PLATFORMS, platforms::check),
+    Gate::new(TRIMMED, trimmed::check),
+    Gate::new(SIGNED_BY, signed_by::check),
+    Gate::new(BUILT_FROM, built_from::check),
     Gate::new(SIGNER, same_signer::check),
-    Gate::new("rebuilds", rebuilds::check),
+    Gate::new(REBUILDS, rebuilds::check),
     // This one stays last. Only updates are looked up among the closed pull requests, so it knows
     // only of candidates that the other gates let through.
-    Gate::new("closed", closed::check),
+    Gate::new(CLOSED, closed::check),
 ];
 
 /// The gates that choose when, or whether, to update. A person who types a tag has chosen that.
-const WAIVED_FOR_TYPED_TAG: [&str; 6] =
-    [TAKEN_BACK, "digest", MIN_AGE, RETURNS, "window", "rebuilds"];
+const WAIVED_FOR_TYPED_TAG: [&str; 6] = [TAKEN_BACK, DIGEST, MIN_AGE, RETURNS, WINDOW, REBUILDS];
 
 /// One check of a candidate, with the name under which reports show its verdict.
 pub struct Gate {
@@ -116,9 +107,9 @@ impl Gate {
         match origin {
             Origin::Tag | Origin::Superseded(_) | Origin::AlreadyWaited => false,
             Origin::TypedTag => WAIVED_FOR_TYPED_TAG.contains(&self.name),
-            Origin::Set => WAIVED_FOR_TYPED_TAG.contains(&self.name) || self.name == "closed",
+            Origin::Set => WAIVED_FOR_TYPED_TAG.contains(&self.name) || self.name == CLOSED,
             // What ran here before need only be able to run again.
-            Origin::Restored => !["selector", "statedVersion", "verify"].contains(&self.name),
+            Origin::Restored => ![SELECTOR, STATED_VERSION, VERIFY].contains(&self.name),
         }
     }
 }

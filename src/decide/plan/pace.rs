@@ -10,6 +10,7 @@ use std::num::NonZeroUsize;
 
 use super::{Plan, PlanEntry, Withdrawal};
 use crate::decide::HoldKind;
+use crate::decide::gates::MAX_CHANGES;
 use crate::history::{LoadedHistory, Memory, Version};
 use crate::image::{Name, Pin};
 
@@ -41,7 +42,7 @@ impl Plan {
             format!("maxChanges allows {most} a pass; this update waits for the next pass");
         let plan = self.withdrawing(|entry| {
             let is_held = held.contains(&entry.site.id());
-            is_held.then(|| Withdrawal::Held(HoldKind::Key("maxChanges"), reason.clone()))
+            is_held.then(|| Withdrawal::Held(HoldKind::Key(MAX_CHANGES), reason.clone()))
         });
         (plan, waiting)
     }

@@ -1,6 +1,7 @@
 //! What a promotion must check besides, if its source is in another repository or registry.
 
 use super::{HOLD_KIND, manual_edits};
+use crate::decide::gates::PROMOTE_RENAME;
 use crate::decide::gates::{self, Candidate, GateResult, GateStatus};
 use crate::decide::search::Search;
 use crate::decide::{Decision, Fact, Missing, SiteContext};
@@ -9,9 +10,6 @@ use crate::history::{
 };
 use crate::image::{Pin, Reference};
 use crate::scan::Site;
-
-/// The name under which reports show the check of a renamed image's registry.
-const RENAME_GATE: &str = "promote.rename";
 
 /// The decision for a site whose source is in a repository that was not read. Such a site gets not
 /// even a first pin, since that is the source's digest if they have the same tag.
@@ -48,8 +46,8 @@ pub(super) fn hold_until_copied(
             GateResult::new(GateStatus::Unsuitable, reason)
         }
     };
-    search.record_verdict(RENAME_GATE, pin, &obstacle);
-    let status = search.record_obstacle(obstacle, Some((RENAME_GATE, pin)));
+    search.record_verdict(PROMOTE_RENAME, pin, &obstacle);
+    let status = search.record_obstacle(obstacle, Some((PROMOTE_RENAME, pin)));
     Ok(Some(status))
 }
 

@@ -3,8 +3,9 @@
 //! That tag runs already, so its first pin does not wait.
 
 use super::healthy::{self, SourceHealth};
-use super::{GATE, Promotion, SourceHistories, elsewhere, manual_edits};
+use super::{Promotion, SourceHistories, elsewhere, manual_edits};
 use crate::decide::gates::Origin;
+use crate::decide::gates::PROMOTE;
 use crate::decide::search::Search;
 use crate::decide::{Decision, Facts, Missing, SiteContext, from_registry};
 use crate::history::Source;
@@ -43,8 +44,8 @@ pub fn take_source_pin(
     // Pinning rolls the site out, and its Pods may still run an older image under that tag.
     let candidate = search.candidate(pin, Origin::AlreadyWaited);
     if let SourceHealth::NotHealthy(result) = healthy::check(&candidate, source) {
-        search.record_verdict(GATE, pin, &result);
-        search.record_obstacle(result, Some((GATE, pin)));
+        search.record_verdict(PROMOTE, pin, &result);
+        search.record_obstacle(result, Some((PROMOTE, pin)));
         return Ok(search.decision);
     }
     if elsewhere::hold_until_copied(&mut search, source, pin)?.is_some() {

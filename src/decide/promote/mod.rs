@@ -28,6 +28,7 @@ use super::search::Search;
 use super::{Decision, Facts, HoldKind, Missing, Outcome, SiteContext, tags};
 use crate::config::Duration;
 use crate::config::promote::Promote;
+use crate::decide::gates::PROMOTE;
 use crate::failure::Failure;
 use crate::history::{
     AnalysedHistory, LoadedHistory, Memory, MissingHistory, Move, NoSourcePin, SightingLog, Source,
@@ -36,9 +37,7 @@ use crate::history::{
 use crate::image::{Pin, Reference};
 use crate::survey::Settings;
 
-/// The name under which reports show the checks of a promotion.
-const GATE: &str = "promote";
-const HOLD_KIND: HoldKind = HoldKind::Key(GATE);
+const HOLD_KIND: HoldKind = HoldKind::Key(PROMOTE);
 
 /// A commit can claim any time. One that is further in the future than this is not believed.
 const MAX_CLOCK_DIFFERENCE: TimeDelta = TimeDelta::hours(1);
@@ -264,7 +263,7 @@ impl<'a> Promotion<'a> {
         };
         let candidate = search.candidate(pin, Origin::AlreadyWaited);
         let result = self.check(&candidate, first_seen)?;
-        search.record_verdict(GATE, pin, &result);
+        search.record_verdict(PROMOTE, pin, &result);
         // A missing copy is reported during the wait, so that it can be made in time.
         if matches!(result.status, GateStatus::Pass | GateStatus::TooYoung)
             && let Some(status) = elsewhere::hold_until_copied(search, self.source, pin)?
@@ -279,7 +278,7 @@ impl<'a> Promotion<'a> {
             } else if result.hold.is_some() && gates::is_taken_back(&candidate)? {
                 gates::TAKEN_BACK
             } else {
-                GATE
+                PROMOTE
             };
             return Ok(search.record_obstacle(result, Some((key, pin))));
         }

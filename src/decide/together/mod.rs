@@ -9,11 +9,9 @@ mod steps;
 use super::site::decide_tag;
 use super::{Decision, Facts, HoldKind, Missing, Outcome, SiteContext, TagScope, Verdict, decide};
 use crate::config::policy::Together;
+use crate::decide::gates::TOGETHER;
 use crate::image::{Reference, Tag};
 use steps::{Attempt, Step};
-
-/// The name under which reports show that a site waits for another.
-const GATE: &str = "together";
 
 /// The sites of one set, while they are being decided.
 struct Set<'a> {
@@ -122,13 +120,13 @@ impl Set<'_> {
             }
             None => {
                 let mut held = member.alone.clone();
-                held.set_held(HoldKind::Key(GATE), reason.clone());
+                held.set_held(HoldKind::Key(TOGETHER), reason.clone());
                 held
             }
         };
         decision.verdicts.push(Verdict {
             pin: wanted,
-            gate: GATE,
+            gate: TOGETHER,
             passed: false,
             reason: reason.into(),
         });
