@@ -115,7 +115,7 @@ impl std::fmt::Display for Gap {
 /// Whether this text, from a rendering, holds something that only stands in for a variable whose
 /// value is not in the tree.
 pub fn has_stand_in(text: &str) -> bool {
-    text.contains(definitions::STAND_IN) || text.contains(super::inclusion::STAND_IN)
+    text.contains(definitions::STAND_IN) || text.contains(super::inclusion::UNKNOWN_VARIABLE)
 }
 
 /// What the deployments of one tree are found in.

@@ -42,7 +42,7 @@ pub use reader::{Extent, Reader, is_ciphertext, text_of};
 pub use root::Root;
 pub use roots::Roots;
 pub use routes::Route;
-pub use variables::STAND_IN;
+pub use variables::UNKNOWN_VARIABLE;
 
 use super::Tree;
 use crate::scan::cross_file::CrossFileFact;

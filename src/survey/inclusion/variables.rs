@@ -8,7 +8,7 @@ use crate::text::yaml;
 
 /// What is rendered in place of a variable that the tree does not set and that has no default. An
 /// image or a setting that holds it is not what the cluster has.
-pub const STAND_IN: &str = "unknown.invalid";
+pub const UNKNOWN_VARIABLE: &str = "unknown.invalid";
 
 /// The annotation or label that exempts an object.
 const EXEMPTION: &str = "kustomize.toolkit.fluxcd.io/substitute";
@@ -107,7 +107,7 @@ impl<'a> Substitution<'a> {
                 value
             }
             (_, IfUnknown::Keep) => format!("${{{expression}}}"),
-            (_, IfUnknown::StandIn) => STAND_IN.into(),
+            (_, IfUnknown::StandIn) => UNKNOWN_VARIABLE.into(),
         }
     }
 

@@ -47,7 +47,7 @@ impl Store<'_> {
         contents: &CommitContents,
         created: &CreatedCommit,
     ) -> Result<(), Error> {
-        let text = text_of(created)?;
+        let text = commit_text(created)?;
         if tree_header(text.as_bytes()) != Some(contents.tree.into()) {
             return Err(AppCommitError::Differs { part: "tree" }.into());
         }
@@ -66,7 +66,7 @@ impl Store<'_> {
 
 /// Puts the commit together from the signed text and the signature. Its id proves that the result
 /// is the very commit that GitHub holds, so no download is needed.
-fn text_of(created: &CreatedCommit) -> Result<String, AppCommitError> {
+fn commit_text(created: &CreatedCommit) -> Result<String, AppCommitError> {
     let verification = &created.verification;
     if !verification.verified {
         let reason = verification.reason.clone();

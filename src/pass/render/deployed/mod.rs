@@ -18,7 +18,7 @@ use crate::decide::deployed::{Container, Contents, Output, Source, SourceKind};
 use crate::decide::proof::Rendering;
 use crate::failure::Failure;
 use crate::survey::deployment::Deployment;
-use crate::survey::inclusion::{BuildInputs, STAND_IN};
+use crate::survey::inclusion::{BuildInputs, UNKNOWN_VARIABLE};
 use crate::survey::{Files, Settings, Survey};
 use jobs::Work;
 
@@ -128,7 +128,8 @@ impl<'a> SourcePolicies<'a> {
 
 /// An image that holds a Flux variable which the tree does not set is not what the cluster runs.
 fn leave_out_unknown_images(contents: &mut Contents, source: &mut Source) {
-    let is_unknown = |container: &mut Container| container.image.to_string().contains(STAND_IN);
+    let is_unknown =
+        |container: &mut Container| container.image.to_string().contains(UNKNOWN_VARIABLE);
     for container in contents.containers.extract_if(.., is_unknown) {
         source.is_partial = true;
         source.warnings.push(format!(
