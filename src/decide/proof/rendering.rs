@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::image::Reference;
-use crate::text::{clipped, yaml};
+use crate::text::{clipped, count_values, text_of, yaml};
 
 /// The most values in one rendering, once its aliases are written out.
 const MAX_VALUES: usize = 4_000_000;
@@ -82,7 +82,8 @@ impl Rendering {
         }
         for objects in rendering.objects_by_kind.values_mut() {
             objects.sort_by_cached_key(|object| {
-                ["name", "namespace"].map(|key| text_of(&object["metadata"][key]))
+                ["name", "namespace"]
+                    .map(|key| text_of(&object["metadata"][key]).unwrap_or_default())
             });
         }
         Ok(rendering)
@@ -147,7 +148,7 @@ impl Rendering {
 
     /// Names a field for a message, such as ``the label `version` of Deployment web``.
     pub fn describe(&self, field: &Field) -> String {
-        let name = text_of(&self.object(field)["metadata"]["name"]);
+        let name = text_of(&self.object(field)["metadata"]["name"]).unwrap_or_default();
         let object = format!("{} {name}", field.kind);
         format!("{field} of {}", clipped(object.trim_end(), MAX_NAME_CHARS))
     }
@@ -261,8 +262,8 @@ fn compare(before: &Value, after: &Value, field: &mut Field, differences: &mut V
     }
     let difference = Difference {
         field: field.clone(),
-        before: text_of(before),
-        after: text_of(after),
+        before: text_of(before).unwrap_or_default(),
+        after: text_of(after).unwrap_or_default(),
     };
     if difference.before != difference.after {
         differences.push(difference);
@@ -305,24 +306,5 @@ fn find_images(
             }
         }
         _ => {}
-    }
-}
-
-/// A scalar as text. It is empty for any other value.
-pub(super) fn text_of(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Bool(_) | Value::Number(_) => value.to_string(),
-        Value::Null | Value::Array(_) | Value::Object(_) => String::new(),
-    }
-}
-
-/// A long text counts as many values.
-fn count_values(value: &Value) -> usize {
-    match value {
-        Value::Object(entries) => 1 + entries.values().map(count_values).sum::<usize>(),
-        Value::Array(items) => 1 + items.iter().map(count_values).sum::<usize>(),
-        Value::String(text) => 1 + text.len() / 32,
-        _ => 1,
     }
 }

@@ -6,9 +6,9 @@
 use serde_json::{Map, Value};
 
 use super::candidates::{USUAL_DIGEST_KEYS, forms_for};
-use super::rendering::text_of;
 use crate::image::Reference;
 use crate::scan::split::Form;
+use crate::text::text_of;
 
 /// No chart names one image in more places, and each costs renderings.
 const MAX_PLACES: usize = 24;
@@ -136,7 +136,7 @@ impl ValuesMap<'_> {
             .entries
             .iter()
             .filter(|(_, value)| !value.is_object() && !value.is_array() && !value.is_boolean());
-        scalars.map(|(key, value)| (key.as_str(), text_of(value)))
+        scalars.map(|(key, value)| (key.as_str(), text_of(value).unwrap_or_default()))
     }
 
     /// The entries that may hold a tag. `version` counts only where there is no `tag`.
@@ -154,13 +154,17 @@ impl ValuesMap<'_> {
     }
 
     fn has_other_tag(&self, tag: &str) -> bool {
-        let text = text_of(self.entries.get("tag").unwrap_or(&Value::Null));
+        let text = self
+            .entries
+            .get("tag")
+            .and_then(text_of)
+            .unwrap_or_default();
         !tag.contains(&text) && !text.contains("{{")
     }
 
     fn has_given_tag(&self) -> bool {
         self.tags()
-            .any(|(key, _)| !text_of(&self.given[key]).is_empty())
+            .any(|(key, _)| text_of(&self.given[key]).is_some())
     }
 
     /// The texts that may be an image's name.

@@ -10,8 +10,8 @@ use crate::scan::cross_file::CrossFileFact;
 use crate::scan::deployers::helm::Fact;
 use crate::scan::paths::folder;
 use crate::survey::Tree;
-use crate::text::decode_text;
 use crate::text::yaml::{self, Address, Step};
+use crate::text::{count_values, decode_text, text_of};
 
 /// Aliases let a small file stand for huge values. The documents past this size are not read.
 const MAX_VALUES_IN_FILE: usize = 2_000_000;
@@ -52,7 +52,7 @@ impl Documents {
             let Ok(value) = document.root().to_value() else {
                 break;
             };
-            total += size(&value);
+            total += count_values(&value);
             if total > MAX_VALUES_IN_FILE {
                 break;
             }
@@ -71,26 +71,6 @@ impl Documents {
     }
 }
 
-/// How many values this one holds. A long text counts as many.
-pub(super) fn size(value: &Value) -> usize {
-    let inner = match value {
-        Value::Array(items) => items.iter().map(size).sum(),
-        Value::Object(entries) => entries.values().map(size).sum(),
-        Value::String(text) => text.len() / 32,
-        _ => 0,
-    };
-    inner + 1
-}
-
-/// A scalar as text. `None` if it is null or empty, or is no scalar.
-pub(super) fn text(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) if !text.is_empty() => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        _ => None,
-    }
-}
-
 /// The items of a list. Any other value has none.
 pub(super) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
@@ -98,7 +78,7 @@ pub(super) fn items(value: &Value) -> &[Value] {
 
 /// The scalars of a list, as text.
 pub(super) fn texts(value: &Value) -> Vec<String> {
-    items(value).iter().filter_map(text).collect()
+    items(value).iter().filter_map(text_of).collect()
 }
 
 /// Whether another program fills in a part of this text.
@@ -111,7 +91,7 @@ pub(super) fn is_template(text: &str) -> bool {
 /// The text of a field that helps to name a chart. It is empty if the field is missing.
 pub(super) fn chart_field(map: &Value, key: &str) -> Result<String, UnknownChart> {
     let value = &map[key];
-    let written = text(value).unwrap_or_default();
+    let written = text_of(value).unwrap_or_default();
     // An unquoted `{{ x }}` parses as a map.
     if value.is_object() || is_template(&written) {
         return Err(UnknownChart(format!("its `{key}` is a template")));
@@ -127,7 +107,7 @@ pub(super) fn chart_field(map: &Value, key: &str) -> Result<String, UnknownChart
 
 /// The text of a scalar, unless it is a template.
 pub(super) fn plain_text(value: &Value) -> Option<String> {
-    text(value).filter(|text| !is_template(text))
+    text_of(value).filter(|text| !is_template(text))
 }
 
 /// The first of these values that is a plain name, or else the default.

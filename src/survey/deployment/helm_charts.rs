@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::definitions::{self, DEFAULT_NAMESPACE, DEFAULT_RELEASE_NAME, Documents};
-use super::definitions::{chart_field, first_name, items, plain_text, shown_url, text, texts};
+use super::definitions::{chart_field, first_name, items, plain_text, shown_url, texts};
 use super::file_list::FileList;
 use super::{ChartSource, Deployer, Deployment, Recipe, Release, ReleaseError, RemoteChart};
 use super::{Search, UnknownChart, Values, ValuesPart, ValuesPlace, in_tree, merge_values};
@@ -16,6 +16,7 @@ use crate::scan::default_pins::PinHome;
 use crate::scan::deployers::helm::{Definition, Fact};
 use crate::scan::paths::{folder, joined};
 use crate::survey::Tree;
+use crate::text::text_of;
 use crate::text::yaml::Address;
 
 pub(super) fn find(search: &Search) -> Vec<Deployment> {
@@ -142,7 +143,7 @@ fn base_file(
 ) -> FileList {
     let merge = has_inline_values(entry).then(|| Merge::of(entry));
     let mut file = FileList::default();
-    match (merge, text(&entry["valuesFile"]), chart) {
+    match (merge, text_of(&entry["valuesFile"]), chart) {
         (Some(Merge::InlineAlone), _, _) => {}
         (_, Some(name), _) => add_file(tree, &mut file, folder, &name),
         (Some(Merge::FileWins), None, Ok(ChartSource::InTree { folder, .. })) => {
@@ -163,7 +164,7 @@ fn add_file(tree: &dyn Tree, files: &mut FileList, folder: &str, name: &str) {
 }
 
 fn pin_homes(definition: &Definition, entry: &Value) -> Vec<PinHome> {
-    let has_file = text(&entry["valuesFile"]).is_some();
+    let has_file = text_of(&entry["valuesFile"]).is_some();
     let takes_inline_pins = match Merge::of(entry) {
         Merge::InlineWins => true,
         // With no file of the entry's own, the chart's defaults would beat the pins.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::definitions::{self, DEFAULT_NAMESPACE, DEFAULT_RELEASE_NAME, Documents};
 use super::definitions::{chart_at_oci_url, chart_field, first_name, is_template, items};
-use super::definitions::{plain_text, shown_url, text, texts};
+use super::definitions::{plain_text, shown_url, texts};
 use super::file_list::FileList;
 use super::{ChartSource, Deployer, Deployment, Gap, Parameter, Recipe, Release, ReleaseError};
 use super::{RemoteChart, Search, UnknownChart, Values, ValuesPart, ValuesPlace, in_tree};
@@ -15,8 +15,8 @@ use crate::scan::default_pins::PinHome;
 use crate::scan::deployers::helm::{Fact, HelmfileRelease};
 use crate::scan::paths::{folder, joined};
 use crate::survey::Tree;
-use crate::text::decode_text;
 use crate::text::yaml::{self, Address, Node};
+use crate::text::{decode_text, text_of};
 
 /// No more of a helmfile's `bases` are searched for repositories.
 const MAX_BASES: usize = 16;
@@ -54,7 +54,7 @@ fn repositories(tree: &dyn Tree, folder: &str, own: &Documents) -> HashMap<Strin
     let bases: Vec<Value> = names.take(MAX_BASES).flat_map(read).collect();
     let roots = bases.iter().chain(&own.0);
     let listed = roots.flat_map(|root| items(&root["repositories"]));
-    let named = |repository: &Value| Some((text(&repository["name"])?, repository.clone()));
+    let named = |repository: &Value| Some((text_of(&repository["name"])?, repository.clone()));
     listed.filter_map(named).collect()
 }
 
@@ -197,7 +197,7 @@ fn other_gaps(release: &Value) -> Vec<Gap> {
         }
     }
     for parameter in items(&release["set"]) {
-        if let Some(file) = text(&parameter["file"]) {
+        if let Some(file) = text_of(&parameter["file"]) {
             let description = format!("the file {} under `set`", shown_url(&file));
             gaps.push(Gap::Elsewhere(description));
         }

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::definitions::with_commas_escaped;
 use super::definitions::{self, DEFAULT_NAMESPACE, DEFAULT_RELEASE_NAME, Documents};
 use super::definitions::{chart_at_oci_url, chart_field, first_name, inline_values, items};
-use super::definitions::{text, with_commas_escaped};
 use super::{ChartSource, Deployer, Deployment, Gap, Parameter, Recipe, Release, ReleaseError};
 use super::{RemoteChart, Search, UnknownChart, ValuesPart, ValuesPlace, in_tree};
 use crate::scan::default_pins::PinHome;
 use crate::scan::deployers::helm::{Definition, Fact};
 use crate::survey::Tree;
+use crate::text::text_of;
 
 /// A HelmChart, or the HelmChartConfig of the same name, whose values lie over the HelmChart's.
 #[derive(Debug, Clone)]
@@ -59,7 +60,7 @@ pub(super) fn find(search: &Search) -> Vec<Deployment> {
 
 fn deployment(object: &Object, spec: &Value, configs: &[Object]) -> Deployment {
     let secrets = items(&spec["valuesSecrets"]).iter();
-    let names = secrets.filter_map(|secret| text(&secret["name"]));
+    let names = secrets.filter_map(|secret| text_of(&secret["name"]));
     let mut gaps: Vec<Gap> = names.map(Gap::Secret).collect();
     let mut objects = vec![object.clone()];
     if configs.len() > 1 {
@@ -75,7 +76,7 @@ fn deployment(object: &Object, spec: &Value, configs: &[Object]) -> Deployment {
     let definition = &object.definition;
     let mut pin_homes = Vec::new();
     // A missing `valuesContent` would be added as a map, but must be a string.
-    if text(&spec["valuesContent"]).is_some() {
+    if text_of(&spec["valuesContent"]).is_some() {
         pin_homes.push(PinHome::Values {
             owner: definition.address.clone().under(&["spec"]),
             keys: &["valuesContent"],
@@ -159,7 +160,7 @@ impl Recipe for ChartRecipe {
 
 /// k3s sets every value as a string, except numbers and the words that Helm gives a type.
 fn parameter(name: &str, value: &Value) -> Parameter {
-    let written = text(value).unwrap_or_default();
+    let written = text_of(value).unwrap_or_default();
     let is_typed_word = ["true", "false", "null"].contains(&written.to_lowercase().as_str());
     Parameter {
         name: name.into(),

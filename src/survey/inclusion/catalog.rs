@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::instance::Instance;
-use super::reader::text_of;
 use crate::scan::deployers::flux::Kind;
 use crate::scan::flux::metadata::literal_namespace;
 use crate::scan::paths::folder;
+use crate::text::text_of;
 
 /// Instances, by their kind and by each name that they have had. A reference may hold an earlier
 /// name, because kustomize can be told to change references along with names.

@@ -7,12 +7,13 @@ use serde_json::Value;
 use super::graph::Layer;
 use super::object::{Edit, Object, PatchSource, VariableSources};
 use super::patching;
-use super::reader::{Reader, head, text_of};
+use super::reader::{Reader, head};
 use super::walk::{ObjectsByFile, Way};
 use crate::scan::deployers::flux::Kind;
 use crate::scan::deployers::kustomize::{Patch, PatchBody, Target};
 use crate::scan::flux::labels::Labels;
 use crate::scan::flux::metadata::literal_namespace;
+use crate::text::text_of;
 
 /// One object as one way of including it leaves it.
 #[derive(Debug, Clone)]

@@ -38,7 +38,7 @@ pub use fate::{Fate, ImageEntry};
 pub use inputs::{BuildInputs, kustomization_in};
 pub use instance::Instance;
 pub use object::{Edit, Object};
-pub use reader::{Extent, Reader, is_ciphertext, text_of};
+pub use reader::{Extent, Reader, is_ciphertext};
 pub use root::Root;
 pub use roots::Roots;
 pub use routes::Route;

@@ -13,8 +13,8 @@ use crate::scan::deployers::flux::{Kind, WrittenObject};
 use crate::scan::deployers::kustomize::{Behavior, Generator, PatchBody};
 use crate::survey::Tree;
 use crate::survey::deployment::{ReleaseError, in_tree};
-use crate::text::decode_text;
 use crate::text::yaml::Address;
+use crate::text::{decode_text, text_of};
 
 /// How much of an object a [`Reader`] gives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -209,15 +209,6 @@ impl<'t> Reader<'t> {
 /// What the scan has kept of an object.
 pub fn head(written: &WrittenObject) -> Value {
     serde_json::from_str(&written.head).unwrap_or_default()
-}
-
-/// A scalar as text. `None` for null, an empty string, a list or a map.
-pub fn text_of(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) if !text.is_empty() => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        _ => None,
-    }
 }
 
 /// Whether this is what SOPS leaves in place of a value.

@@ -8,7 +8,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde_json::{Value, json};
 
 use super::object::Object;
-use super::reader::{Reader, text_of};
+use super::reader::Reader;
 use super::root::Root;
 use crate::scan::deployers::flux::Kind;
 use crate::scan::deployers::kustomize::{is_folder_file, reference};
@@ -16,7 +16,7 @@ use crate::scan::paths::{folder, is_yaml, joined};
 use crate::survey::Tree;
 use crate::survey::deployment::{ReleaseError, in_tree, merge_values};
 use crate::survey::tree::folder_prefix;
-use crate::text::decode_text;
+use crate::text::{decode_text, text_of};
 
 /// Lists each manifest below a folder, and each folder with a kustomization of its own. `None` if
 /// there is neither.

@@ -7,8 +7,9 @@ use serde_json::{Map, Value, json};
 
 use super::template::{Budget, Filler, Style};
 use crate::survey::Tree;
-use crate::survey::deployment::definitions::{STAND_IN, items, size, text, texts};
+use crate::survey::deployment::definitions::{STAND_IN, items, texts};
 use crate::survey::deployment::{in_tree, merge_values};
+use crate::text::{count_values, text_of};
 
 pub const MAX_APPLICATIONS: usize = 1000;
 
@@ -87,7 +88,7 @@ impl Generators<'_> {
 
     /// Adds an item to a list, and returns false once the set has grown too large.
     pub fn push(&self, all: &mut Vec<Item>, item: Item) -> bool {
-        if self.budget.spend(size(&item.parameters)) {
+        if self.budget.spend(count_values(&item.parameters)) {
             all.push(item);
         }
         all.len() <= MAX_APPLICATIONS && !self.budget.is_spent()
@@ -232,19 +233,20 @@ impl Generators<'_> {
 
     /// False only if a generator's label selector is sure to leave this item out.
     fn may_be_selected(&self, item: &Item, selector: &Value) -> bool {
-        if !self.budget.spend(size(selector)) {
+        if !self.budget.spend(count_values(selector)) {
             return true;
         }
         let mut labels = selector["matchLabels"].as_object().into_iter().flatten();
         let has_labels = labels.all(|(key, wanted)| {
-            parameter(item, key).is_none_or(|found| text(found) == text(wanted))
+            parameter(item, key).is_none_or(|found| text_of(found) == text_of(wanted))
         });
         let meets = |expression: &Value| {
             let key = expression["key"].as_str().unwrap_or_default();
             let Some(found) = parameter(item, key) else {
                 return true;
             };
-            let is_listed = texts(&expression["values"]).contains(&text(found).unwrap_or_default());
+            let is_listed =
+                texts(&expression["values"]).contains(&text_of(found).unwrap_or_default());
             match expression["operator"].as_str() {
                 Some("In") => is_listed,
                 Some("NotIn") => !is_listed,

@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 use super::generators::{Choice, Generators, Item};
 use super::template::{Style, normalized};
 use crate::scan::paths::{file_name, folder, joined};
-use crate::survey::deployment::definitions::{Documents, is_template, items, size, text};
+use crate::survey::deployment::definitions::{Documents, is_template, items};
 use crate::survey::deployment::file_list::{Star, fixed_folder, glob};
 use crate::survey::deployment::{in_tree, merge_values};
+use crate::text::{count_values, text_of};
 
 /// What compiling a glob takes from the set's budget.
 const GLOB_COST: usize = 500;
@@ -26,7 +27,7 @@ struct Pattern {
 
 impl Generators<'_> {
     pub fn git(&self, settings: &Value) -> Vec<Item> {
-        let url = text(&settings["repoURL"]).unwrap_or_default();
+        let url = text_of(&settings["repoURL"]).unwrap_or_default();
         let lists_folders = !items(&settings["directories"]).is_empty();
         // By default, Argo CD matches files as `git ls-files` does.
         let patterns = if lists_folders {
@@ -48,7 +49,7 @@ impl Generators<'_> {
     fn patterns(&self, list: &Value, star: Star) -> Option<Vec<Pattern>> {
         let mut patterns = Vec::new();
         for item in items(list) {
-            let text = joined("", &text(&item["path"])?);
+            let text = joined("", &text_of(&item["path"])?);
             if is_template(&text) || !self.budget.spend(GLOB_COST) {
                 return None;
             }
@@ -89,7 +90,7 @@ impl Generators<'_> {
                 continue;
             }
             let Documents(documents) = Documents::read(self.tree, &path);
-            self.budget.spend(documents.iter().map(size).sum());
+            self.budget.spend(documents.iter().map(count_values).sum());
             let entries = match documents.into_iter().next() {
                 Some(Value::Array(entries)) => entries,
                 Some(entry) => vec![entry],
@@ -180,7 +181,7 @@ impl Generators<'_> {
             }
             flat
         };
-        match text(&settings["pathParamPrefix"]) {
+        match text_of(&settings["pathParamPrefix"]) {
             Some(prefix) => json!({ prefix: parameters }),
             None => parameters,
         }

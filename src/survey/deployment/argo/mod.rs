@@ -22,6 +22,7 @@ use super::{Deployer, Deployment, Gap, Search, ValuesPart, ValuesPlace, in_tree,
 use crate::scan::default_pins::PinHome;
 use crate::scan::deployers::helm::{Definition, Fact, HelmUse};
 use crate::survey::Tree;
+use crate::text::text_of;
 use crate::text::yaml::Address;
 use generators::Choice;
 use recipe::SourceRecipe;
@@ -208,7 +209,7 @@ fn source_name(application: &str, source: &HelmSource, sources: &[HelmSource]) -
 /// settings, and `overriding` those that are laid over them.
 fn pin_homes(owner: &Address, written: &Value, overriding: &Value) -> Vec<PinHome> {
     let has_object = |settings: &Value| !settings["valuesObject"].is_null();
-    let has_string = |settings: &Value| definitions::text(&settings["values"]).is_some();
+    let has_string = |settings: &Value| text_of(&settings["values"]).is_some();
     // A `valuesObject` hides every `values` string, so one is not added while a string is in use.
     let values_keys: Option<&[&str]> = if has_object(written) || has_object(overriding) {
         Some(&["helm", "valuesObject"])

@@ -10,10 +10,11 @@ use super::source::Position;
 use crate::survey::Tree;
 use crate::survey::deployment::definitions::{DEFAULT_NAMESPACE, DEFAULT_RELEASE_NAME};
 use crate::survey::deployment::definitions::{first_name, inline_values, items, plain_text};
-use crate::survey::deployment::definitions::{text, texts, with_commas_escaped};
+use crate::survey::deployment::definitions::{texts, with_commas_escaped};
 use crate::survey::deployment::file_list::FileList;
 use crate::survey::deployment::{Parameter, Recipe, Release, ReleaseError};
 use crate::survey::deployment::{in_tree, merge_values};
+use crate::text::text_of;
 use crate::text::yaml::Address;
 
 /// Stands in for the commit, which would make every commit render differently.
@@ -91,10 +92,10 @@ pub fn overriding_settings(tree: &dyn Tree, paths: &[Arc<str>]) -> Result<Value,
 fn parameters(settings: &Value, application: &Value, source: &Value) -> Vec<Parameter> {
     let mut parameters = Vec::new();
     for parameter in items(&settings["parameters"]) {
-        let Some(name) = text(&parameter["name"]) else {
+        let Some(name) = text_of(&parameter["name"]) else {
             continue;
         };
-        let written = text(&parameter["value"]).unwrap_or_default();
+        let written = text_of(&parameter["value"]).unwrap_or_default();
         let mut value = with_variables(&written, application, source);
         // A value in braces is a list, and keeps its commas.
         if !value.starts_with('{') || !value.ends_with('}') {

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::generators::{Choice, Generators, Item, MAX_APPLICATIONS};
 use super::template::{Budget, Filler, Style};
 use crate::survey::Tree;
-use crate::survey::deployment::definitions::size;
 use crate::survey::deployment::{UnknownChart, in_tree, merge_values};
+use crate::text::count_values;
 
 /// One Application of a set.
 pub struct Generated {
@@ -111,7 +111,7 @@ fn generate(set: &Value, item: Item, budget: &Budget) -> Generated {
         }
     }
     if patch.is_object() {
-        budget.spend(size(&patch));
+        budget.spend(count_values(&patch));
         merge_values(&mut application, &patch);
     }
     Generated {

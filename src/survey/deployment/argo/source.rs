@@ -7,11 +7,12 @@ use serde_json::Value;
 use super::recipe::{overriding_settings, with_variables};
 use crate::scan::paths::joined;
 use crate::survey::Tree;
-use crate::survey::deployment::definitions::{STAND_IN, chart_at_oci_url, items, text, texts};
+use crate::survey::deployment::definitions::{STAND_IN, chart_at_oci_url, items, texts};
 use crate::survey::deployment::definitions::{chart_field, is_template, shown_url};
 use crate::survey::deployment::file_list::{FileList, is_glob};
 use crate::survey::deployment::{ChartSource, Gap, RemoteChart, UnknownChart};
 use crate::survey::deployment::{in_tree, merge_values};
+use crate::text::text_of;
 use crate::text::yaml::Address;
 
 /// Aliases could otherwise give one Application a huge list of sources.
@@ -109,7 +110,7 @@ impl Reader<'_> {
             }
         }
         for parameter in items(&settings["fileParameters"]) {
-            let name = text(&parameter["name"]).unwrap_or_default();
+            let name = text_of(&parameter["name"]).unwrap_or_default();
             files.add_gap(format!("the file parameter {name}"));
         }
         let has_stand_in = |key: &&str| settings[*key].to_string().contains(STAND_IN);
@@ -168,7 +169,7 @@ impl Reader<'_> {
 
     fn is_remote_chart(&self) -> bool {
         let url = self.source["repoURL"].as_str().unwrap_or_default();
-        text(&self.source["chart"]).is_some() || url.starts_with("oci://")
+        text_of(&self.source["chart"]).is_some() || url.starts_with("oci://")
     }
 
     /// The source's folder, if that is in this tree.
@@ -176,13 +177,13 @@ impl Reader<'_> {
         if self.is_remote_chart() || !self.is_this_repository(self.source) {
             return None;
         }
-        let folder = joined("", &text(&self.source["path"])?);
+        let folder = joined("", &text_of(&self.source["path"])?);
         self.tree.read(&joined(&folder, "Chart.yaml"))?;
         Some(folder)
     }
 
     fn is_this_repository(&self, source: &Value) -> bool {
-        let url = text(&source["repoURL"]).unwrap_or_default();
+        let url = text_of(&source["repoURL"]).unwrap_or_default();
         in_tree::may_be_this_repository(self.tree, &url)
     }
 
@@ -190,7 +191,7 @@ impl Reader<'_> {
         let Some(folder) = self.folder() else {
             return Vec::new();
         };
-        let name = text(&self.application["metadata"]["name"]).unwrap_or_default();
+        let name = text_of(&self.application["metadata"]["name"]).unwrap_or_default();
         let paths = [
             joined(&folder, ".argocd-source.yaml"),
             joined(&folder, &format!(".argocd-source-{name}.yaml")),

@@ -11,7 +11,8 @@ use crate::survey::Tree;
 use crate::survey::deployment::{
     ChartRepository, ChartSource, RemoteChart, UnknownChart, ValuesPart, ValuesPlace, in_tree,
 };
-use crate::survey::inclusion::{Catalog, Instance, ObjectReference, text_of};
+use crate::survey::inclusion::{Catalog, Instance, ObjectReference};
+use crate::text::text_of;
 
 const NEEDS_NEW_VERSION: &str = "Flux deploys a change to this chart's files only with the chart's \
                                  next `version`, unless `reconcileStrategy` is `Revision`";

@@ -22,7 +22,8 @@ use serde_json::Value;
 use super::{Deployer, Deployment, Gap, Search, UnknownChart, ValuesPart, ValuesPlace, in_tree};
 use crate::scan::default_pins::PinHome;
 use crate::scan::deployers::flux::{Kind, WrittenObject};
-use crate::survey::inclusion::{Edit, Extent, Instance, Object, Reader, text_of};
+use crate::survey::inclusion::{Edit, Extent, Instance, Object, Reader};
+use crate::text::text_of;
 use chart::FoundChart;
 use recipe::FluxRecipe;
 

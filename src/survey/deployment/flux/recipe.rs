@@ -10,7 +10,8 @@ use super::values_from::ConfigMapValues;
 use crate::image::Digest;
 use crate::survey::Tree;
 use crate::survey::deployment::{Recipe, Release, ReleaseError, Values, in_tree, merge_values};
-use crate::survey::inclusion::{Extent, Object, Reader, is_ciphertext, text_of};
+use crate::survey::inclusion::{Extent, Object, Reader, is_ciphertext};
+use crate::text::text_of;
 
 /// Helm's limit on the length of a release's name.
 const MAX_NAME_LENGTH: usize = 53;

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::workload_of;
 use crate::scan::deployers::kustomize::Behavior;
 use crate::survey::deployment::{Gap, ValuesPart, ValuesPlace};
-use crate::survey::inclusion::{Catalog, Edit, Instance, Object, ObjectReference, Reader, text_of};
-use crate::text::decode_text;
+use crate::survey::inclusion::{Catalog, Edit, Instance, Object, ObjectReference, Reader};
+use crate::text::{decode_text, text_of};
 
 #[derive(Default)]
 pub struct ValuesFrom {

@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::syntax::quoted_length;
 use super::{Budget, functions};
-use crate::survey::deployment::definitions::{STAND_IN, size};
+use crate::survey::deployment::definitions::STAND_IN;
+use crate::text::count_values;
 
 /// Parentheses are read by recursion, so the length of an expression is bounded.
 const MAX_WORDS: usize = 128;
@@ -71,7 +72,7 @@ impl Scope<'_> {
             (Some("hasKey" | "dig"), _) if self.is_open => return None,
             (Some(name), _) => functions::call(name, &arguments)?,
         };
-        self.budget.spend(size(&value)).then_some(value)
+        self.budget.spend(count_values(&value)).then_some(value)
     }
 
     fn operand(&self, word: &str, words: &mut Words, dot: &Value) -> Option<Value> {
@@ -113,7 +114,9 @@ impl Scope<'_> {
         if is_stand_in || (value.is_null() && self.is_open) {
             return None;
         }
-        self.budget.spend(size(value)).then(|| value.clone())
+        self.budget
+            .spend(count_values(value))
+            .then(|| value.clone())
     }
 }
 

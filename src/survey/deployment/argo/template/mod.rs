@@ -17,7 +17,8 @@ use std::cell::Cell;
 
 use serde_json::Value;
 
-use crate::survey::deployment::definitions::{STAND_IN, text};
+use crate::survey::deployment::definitions::STAND_IN;
+use crate::text::text_of;
 pub use functions::normalized;
 
 /// How much work one ApplicationSet may cause. A unit is one value, or 32 bytes of text.
@@ -112,7 +113,7 @@ impl<'a> Filler<'a> {
             let name = written.trim();
             let may_be_parameter = !name.starts_with('.') && !name.contains(' ');
             let value = match self.parameters.get(name) {
-                Some(value) => text(value).unwrap_or_default(),
+                Some(value) => text_of(value).unwrap_or_default(),
                 None if self.is_open && may_be_parameter => STAND_IN.into(),
                 None => ["{{", written, "}}"].concat(),
             };
