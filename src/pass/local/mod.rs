@@ -1,27 +1,26 @@
 //! Plans for a person at a terminal: over a checkout on disk or a stream, with no fetch and no
 //! push.
 
-use std::collections::{HashMap, HashSet};
+mod planning;
+
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Instant;
 
+use self::planning::Planning;
 use super::clock::Clock;
 use super::git_repository::{GitRepository, RemoteRepository};
-use super::planner::{Planner, Progress};
-use super::render::Upgrades;
 use super::render::deployed::find_jobs;
-use super::render::{Inspector, Prover, WantedFiles};
+use super::render::{Inspector, WantedFiles};
 use super::source_reader::SourceReader;
 use super::state_store::StateStore;
 use super::tree::Checkout;
-use super::{FactCache, Proposer, edited_tags, log, publish};
+use super::{FactCache, Proposer, publish};
 use crate::config::Config;
 use crate::config::repository::Repository;
 use crate::decide::deployed::Source;
 use crate::decide::{Choice, Mode, Plan};
-use crate::history::Version;
-use crate::history::{FileHistory, KnownSigners, Memory, Sources, StoredState};
+use crate::history::{KnownSigners, Memory, Sources, StoredState};
 use crate::outside::git::{self, Remote};
 use crate::report::Report;
 use crate::scan::default_pins::DefaultPin;
@@ -86,24 +85,14 @@ pub async fn plan(
     memory: &mut Memory,
     proposer: &Proposer,
 ) -> Plan {
-    let mut plan = decide(planner(survey), survey, input, fact_cache, memory, proposer).await;
-    if let Some(mut upgrades) = try_upgrades(survey, &plan, input, fact_cache).await {
-        while let Some(survey) = upgrades.next_survey(&plan) {
-            plan = decide(
-                planner(&survey),
-                &survey,
-                input,
-                fact_cache,
-                memory,
-                proposer,
-            )
-            .await;
-        }
-        plan = upgrades
-            .finish(&fact_cache.renderer(), plan, Mode::Pin)
-            .await;
-    }
-    prove(survey, input, fact_cache, plan).await
+    let planning = Planning {
+        input,
+        fact_cache,
+        memory,
+        proposer,
+        choices: None,
+    };
+    planning.run(survey).await
 }
 
 /// As [`plan`], but the only updates are what a person has chosen.
@@ -114,100 +103,15 @@ pub async fn plan_choices(
     choices: &HashMap<SiteId, Choice>,
     known_signers: KnownSigners,
 ) -> Plan {
-    let input = Input::Checkout(checkout);
-    let first = planner(survey).with_choices(choices, HashSet::new());
-    let mut memory = Memory::of_signers(known_signers);
-    // A person's choice overrules every closed pull request, so the forge is not asked.
-    let proposer = Proposer::default();
-    let mut plan = decide(first, survey, input, fact_cache, &mut memory, &proposer).await;
-    if let Some(mut upgrades) = try_upgrades(survey, &plan, input, fact_cache).await {
-        while let Some(survey) = upgrades.next_survey(&plan) {
-            // Whoever chooses a chart's version chooses its images, so those wait for nothing either.
-            let mut choices = choices.clone();
-            choices.extend(upgrades.companions().filter_map(choice_of_new_pin));
-            let companions = upgrades.companions().map(Site::id).collect();
-            let next = planner(&survey).with_choices(&choices, companions);
-            plan = decide(next, &survey, input, fact_cache, &mut memory, &proposer).await;
-        }
-        plan = upgrades
-            .finish(&fact_cache.renderer(), plan, Mode::Pin)
-            .await;
-    }
-    prove(survey, input, fact_cache, plan).await
-}
-
-/// `None` unless the site is the new pin of a default image.
-fn choice_of_new_pin(site: &Site) -> Option<(SiteId, Choice)> {
-    let DefaultPin::New(_) = site.default_pin()? else {
-        return None;
+    let planning = Planning {
+        input: Input::Checkout(checkout),
+        fact_cache,
+        memory: &mut Memory::of_signers(known_signers),
+        // A person's choice overrules every closed pull request, so the forge is not asked.
+        proposer: &Proposer::default(),
+        choices: Some(choices),
     };
-    let version = Version::of(site.subject.image()?);
-    Some((
-        site.id(),
-        Choice {
-            version,
-            ran_before: false,
-        },
-    ))
-}
-
-/// `None` if the plan moves no chart.
-async fn try_upgrades<'a>(
-    survey: &'a Survey,
-    plan: &Plan,
-    input: Input<'_>,
-    fact_cache: &FactCache,
-) -> Option<Upgrades<'a>> {
-    let mut upgrades = Upgrades::of(survey, plan)?;
-    let files = input.read(&upgrades.wanted_files());
-    upgrades
-        .try_each(&fact_cache.renderer(), files, Mode::Pin)
-        .await;
-    Some(upgrades)
-}
-
-fn planner(survey: &Survey) -> Planner<'_> {
-    Planner::new(survey, Mode::Pin, Instant::now(), Clock::system())
-}
-
-async fn prove(survey: &Survey, input: Input<'_>, fact_cache: &FactCache, plan: Plan) -> Plan {
-    let Some(prover) = Prover::new(survey, &plan) else {
-        return plan.with_uncorrected_tags_failed();
-    };
-    let files = input.read(&prover.wanted_files());
-    let plan = prover.run(&fact_cache.renderer(), &files, plan).await;
-    plan.with_uncorrected_tags_failed()
-}
-
-async fn decide(
-    mut planner: Planner<'_>,
-    survey: &Survey,
-    input: Input<'_>,
-    fact_cache: &mut FactCache,
-    memory: &mut Memory,
-    proposer: &Proposer,
-) -> Plan {
-    loop {
-        let paths = match planner.advance(fact_cache, memory).await {
-            Progress::Done(plan) if proposer.note_rejections(&plan, memory) => continue,
-            Progress::Done(plan) => return plan,
-            Progress::NeedsHistory(paths) => paths,
-        };
-        if let Input::Checkout(checkout) = input {
-            let tags = edited_tags::committed_tags(&checkout.root, "HEAD", survey, &paths);
-            memory.committed_tags.extend(tags);
-        }
-        let histories = match input {
-            Input::Checkout(checkout) => {
-                let own_merges = proposer.merge_commits();
-                log::read_from_checkout(&checkout.root, survey, &own_merges, &paths)
-            }
-            Input::Stream(_) => vec![FileHistory::default(); paths.len()],
-        };
-        for (path, history) in paths.into_iter().zip(histories) {
-            memory.add_history(path, Ok(history));
-        }
-    }
+    planning.run(survey).await
 }
 
 /// Pins the images in the files of a checkout. A dry run writes nothing, and reports the diff.
