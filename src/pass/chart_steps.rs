@@ -1,15 +1,15 @@
 //! The steps of a pass that render Helm charts. They read the files that `render` asks for from git.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::Worker;
 use super::git_repository::GitRepository;
 use super::render::{Inspection, Inspector, Prover, Upgrades};
+use super::worker::Basis;
 use crate::decide::{Mode, Plan};
 use crate::failure::Failure;
-use crate::history::{Memory, ObjectId};
-use crate::outside::git::{self, Tip};
+use crate::history::ObjectId;
+use crate::outside::git;
 use crate::survey::Survey;
 
 impl<Git: GitRepository> Worker<Git> {
@@ -33,28 +33,29 @@ impl<Git: GitRepository> Worker<Git> {
         Ok(Arc::clone(&self.inspection.insert(inspection).survey))
     }
 
-    /// The plan without the upgrades of charts that cannot be made, and with the edits that the
-    /// others bring. The survey comes back with the sites of those edits.
-    pub(super) async fn try_upgrades(
+    /// Decides every site of the survey. The plan lacks the upgrades of charts that cannot be made,
+    /// and has the edits that the others bring. The survey comes back with the sites of those edits.
+    pub(super) async fn decide_with_upgrades(
         &mut self,
-        tip: &Tip,
+        basis: &mut Basis,
         survey: Arc<Survey>,
-        first_seen: Instant,
-        memory: &mut Memory,
-        mut plan: Plan,
     ) -> Result<(Arc<Survey>, Plan), git::Error> {
+        let mut plan = self.decide(basis, &survey).await?;
         self.has_passing_upgrade_failure = false;
         let mut last_survey = Arc::clone(&survey);
         let Some(mut upgrades) = Upgrades::of(&survey, &plan) else {
             return Ok((last_survey, plan));
         };
         let renderer = self.fact_cache.renderer();
-        let files = self.git.files(tip.commit, upgrades.wanted_files()).await?;
+        let files = self
+            .git
+            .files(basis.tip.commit, upgrades.wanted_files())
+            .await?;
         upgrades.try_each(&renderer, files, Mode::Run).await;
         while let Some(next_survey) = upgrades.next_survey(&plan) {
             last_survey = Arc::new(next_survey);
             self.proposer.note_sites(&last_survey);
-            plan = self.decide(tip, &last_survey, first_seen, memory).await?;
+            plan = self.decide(basis, &last_survey).await?;
         }
         let plan = upgrades.finish(&renderer, plan, Mode::Run).await;
         let charts = plan

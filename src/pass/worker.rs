@@ -15,7 +15,7 @@ use super::keep::Keeping;
 use super::log::{RecentChange, read_recent_changes};
 use super::planner::{Planner, Progress};
 use super::publish::{PushResult, push_updates};
-use super::pulls::{ProposalContext, Proposer};
+use super::pulls::{ProposalContext, Proposed, Proposer};
 use super::recovery::Recovery;
 use super::render::Inspection;
 use super::source_reader::SourceReader;
@@ -58,6 +58,17 @@ pub(super) struct Surveyed {
     /// When this commit was first seen to be the tip.
     first_seen: Instant,
     pub survey: Arc<Survey>,
+}
+
+/// What the steps of one attempt work from.
+pub(super) struct Basis {
+    /// The fetched tip, and after a push the commit that was pushed.
+    pub tip: Tip,
+    /// The survey of the fetched tip.
+    pub survey: Arc<Survey>,
+    /// When that commit was first seen to be the tip.
+    pub first_seen: Instant,
+    pub memory: Memory,
 }
 
 /// What came of storing the state.
@@ -175,44 +186,26 @@ impl<Git: GitRepository> Worker<Git> {
     /// One try at the pass. Once it has pushed, it returns a report whatever fails, so that no
     /// error hides the push.
     async fn attempt(&mut self, used_slots: usize) -> Result<Report, git::Error> {
-        // Fetch.
-        let tip = self.git.fetch().await?;
-        let stored_state = self.state_store.read(&self.git, &tip).await?;
-
-        // Survey.
-        let Surveyed {
-            survey, first_seen, ..
-        } = self.survey(tip.commit).await?;
-        let survey = self.ask_charts(tip.commit, survey).await?;
-        self.proposer.list_pull_requests(&tip, &survey).await;
-        let sources = Sources::new(&survey, self.source_reader.read(&survey).await);
-
-        // Decide.
-        self.read_health(tip.commit, &survey).await?;
-        let mut memory = Memory::new(stored_state, sources);
-        self.notice_forced_push(&tip, &survey, &mut memory).await?;
-        let plan = self.decide(&tip, &survey, first_seen, &mut memory).await?;
-        let (survey, plan) = self
-            .try_upgrades(&tip, survey, first_seen, &mut memory, plan)
-            .await?;
-        let plan = plan.with_health(&self.fact_cache.facts().health);
-        let plan = self.prove(tip.commit, &survey, plan).await?;
+        let mut basis = self.fetch_and_survey().await?;
+        let plan = self.plan(&mut basis).await?;
 
         // Publish to the branch.
-        let (plan, mut keeping) = self.begin_keeping(&tip, &survey, &mut memory, plan).await?;
+        let (plan, mut keeping) = self
+            .begin_keeping(&basis.tip, &basis.survey, &mut basis.memory, plan)
+            .await?;
         let PushResult {
             plan,
             commits,
             failure,
-        } = self.push(&tip, plan, &memory, used_slots).await?;
-        if !commits.is_empty() {
-            self.health.note_push();
-        }
+        } = self.push(&basis, plan, used_slots).await?;
         let fetched = BranchHead {
-            branch: tip.branch.clone(),
-            commit: tip.commit,
+            branch: basis.tip.branch.clone(),
+            commit: basis.tip.commit,
         };
-        let head = commits.last().map_or(tip.commit, |commit| commit.id);
+        if let Some(last) = commits.last() {
+            self.health.note_push();
+            basis.tip.commit = last.id;
+        }
         let pushed = Report {
             tip: Some(fetched),
             commits,
@@ -224,54 +217,60 @@ impl<Git: GitRepository> Worker<Git> {
         }
 
         // Publish by pull request.
-        let tip = Tip {
-            commit: head,
-            ..tip
-        };
-        let context = ProposalContext {
-            base: &tip,
-            memory: &memory,
-            fact_cache: &mut self.fact_cache,
-            clock: &self.clock,
-        };
-        let proposed = self.proposer.propose(plan, context).await;
-        let proposed = self
-            .add_reviews(
-                proposed,
-                &tip,
-                &survey,
-                first_seen,
-                &mut memory,
-                &mut keeping,
-            )
-            .await;
+        let proposed = self.propose(&mut basis, plan, &mut keeping).await;
         let plan = self.finish_keeping(&mut keeping, proposed.plan).await;
         let plan = self.warn_of_vanished_pins(plan).await;
 
-        // Remember.
-        let remembered = self.remember(&tip, &survey, &memory, &plan, &keeping).await;
+        let remembered = self.remember(&basis, &plan, &keeping).await;
 
         // Only now is it known which proposals are past `maxOpen`, and so left out of a dry run's
         // diff.
-        let (plan, diff) = self.diff_if_dry_run(tip.commit, plan).await?;
+        let (plan, diff) = self.diff_if_dry_run(basis.tip.commit, plan).await?;
         let plan = plan.with_uncorrected_tags_failed().in_order_of_files();
         let wakes = [plan.wake(self.clock.now()), proposed.wake, remembered.wake];
+        let mut other_failures = proposed.failures;
+        other_failures.extend(keeping.failures);
+        other_failures.extend(remembered.failure);
+        other_failures.extend(self.health.failures());
+        other_failures.extend(self.source_reader.cluster_failures());
         Ok(Report {
             plan,
             diff,
             pull_requests: proposed.pull_requests,
-            other_failures: proposed
-                .failures
-                .into_iter()
-                .chain(keeping.failures)
-                .chain(remembered.failure)
-                .chain(self.health.failures())
-                .chain(self.source_reader.cluster_failures())
-                .collect(),
-            blocker: memory.state.failure().cloned(),
+            other_failures,
+            blocker: basis.memory.state.failure().cloned(),
             wake: wakes.into_iter().flatten().min(),
             ..pushed
         })
+    }
+
+    async fn fetch_and_survey(&mut self) -> Result<Basis, git::Error> {
+        let tip = self.git.fetch().await?;
+        let stored_state = self.state_store.read(&self.git, &tip).await?;
+        let Surveyed {
+            survey, first_seen, ..
+        } = self.survey(tip.commit).await?;
+        let survey = self.ask_charts(tip.commit, survey).await?;
+        self.proposer.list_pull_requests(&tip, &survey).await;
+        let sources = Sources::new(&survey, self.source_reader.read(&survey).await);
+        self.read_health(tip.commit, &survey).await?;
+        let mut memory = Memory::new(stored_state, sources);
+        self.notice_forced_push(&tip, &survey, &mut memory).await?;
+        Ok(Basis {
+            tip,
+            survey,
+            first_seen,
+            memory,
+        })
+    }
+
+    /// Decides every site, and proves the edits. The survey gains the sites that upgrades bring.
+    async fn plan(&mut self, basis: &mut Basis) -> Result<Plan, git::Error> {
+        let survey = Arc::clone(&basis.survey);
+        let (survey, plan) = self.decide_with_upgrades(basis, survey).await?;
+        basis.survey = survey;
+        let plan = plan.with_health(&self.fact_cache.facts().health);
+        self.prove(basis.tip.commit, &basis.survey, plan).await
     }
 
     pub(super) async fn survey(&mut self, commit: ObjectId) -> Result<Surveyed, git::Error> {
@@ -291,15 +290,15 @@ impl<Git: GitRepository> Worker<Git> {
         Ok(self.surveyed.insert(surveyed).clone())
     }
 
-    /// Decides every site, and reads the histories that the decisions ask for into `memory`.
+    /// Decides every site, and reads the histories that the decisions ask for into the memory.
     pub(super) async fn decide(
         &mut self,
-        tip: &Tip,
+        basis: &mut Basis,
         survey: &Arc<Survey>,
-        first_seen: Instant,
-        memory: &mut Memory,
     ) -> Result<Plan, git::Error> {
-        let mut planner = Planner::new(survey, Mode::Run, first_seen, self.clock.clone());
+        let tip = &basis.tip;
+        let memory = &mut basis.memory;
+        let mut planner = Planner::new(survey, Mode::Run, basis.first_seen, self.clock.clone());
         loop {
             match planner.advance(&mut self.fact_cache, memory).await {
                 Progress::NeedsHistory(paths) => {
@@ -337,13 +336,12 @@ impl<Git: GitRepository> Worker<Git> {
     /// Pushes the updates that need no pull request, as far as `maxChanges` allows.
     async fn push(
         &self,
-        tip: &Tip,
+        basis: &Basis,
         plan: Plan,
-        memory: &Memory,
         used_slots: usize,
     ) -> Result<PushResult, git::Error> {
         let (plan, waiting) = match self.repository.most_pushed_changes() {
-            Some(most) => plan.limited_to(most, used_slots, memory),
+            Some(most) => plan.limited_to(most, used_slots, &basis.memory),
             None => (plan, Vec::new()),
         };
         if self.dry_run || plan.pushes().next().is_none() {
@@ -353,18 +351,29 @@ impl<Git: GitRepository> Worker<Git> {
                 failure: None,
             });
         }
-        push_updates(&self.git, tip, plan, waiting).await
+        push_updates(&self.git, &basis.tip, plan, waiting).await
+    }
+
+    /// Brings the pull requests up to date, with those for the updates that wait for a review.
+    async fn propose(&mut self, basis: &mut Basis, plan: Plan, keeping: &mut Keeping) -> Proposed {
+        let context = ProposalContext {
+            base: &basis.tip,
+            memory: &basis.memory,
+            fact_cache: &mut self.fact_cache,
+            clock: &self.clock,
+        };
+        let proposed = self.proposer.propose(plan, context).await;
+        self.add_reviews(proposed, basis, keeping).await
     }
 
     /// Stores the sightings, holds and signers that later passes need.
-    async fn remember(
-        &mut self,
-        tip: &Tip,
-        survey: &Survey,
-        memory: &Memory,
-        plan: &Plan,
-        keeping: &Keeping,
-    ) -> RememberResult {
+    async fn remember(&mut self, basis: &Basis, plan: &Plan, keeping: &Keeping) -> RememberResult {
+        let Basis {
+            tip,
+            survey,
+            memory,
+            ..
+        } = basis;
         let StoredState::Readable(state) = &memory.state else {
             return RememberResult::default();
         };
