@@ -4,7 +4,8 @@
 //! `.tagpin.yaml` ([`OwnConfig`], in `own`). `load` reads either, and reports all its mistakes at
 //! once. The other files each hold one section or one kind of value:
 //!
-//! - `repository`, with `remote`, `forge`, `schedule` and `commit_template`;
+//! - `repository`, with `remote`, `forge`, `schedule`, `commit` and `commit_template`;
+//! - `abilities`, which says what each forge can do;
 //! - `registry`, `image_fields`, and `health` for clusters;
 //! - `policy` and `policies`, with `tags`, `gates`, `promote`, `signature`, `pulls` and `format`;
 //! - `review` and `release_notes`, for pull requests;

@@ -2,7 +2,9 @@
 //!
 //! A [`Reference`] is a [`Name`] with an optional [`Tag`] and an optional [`Digest`]. Each has its
 //! own file, and can be made only from valid text. `details` holds what a registry says of an
-//! image, `signer` who signed it, `chart` names Helm charts, `kind` tells an image from a chart, and `order` says which of two tags is the higher.
+//! image, `signer` who signed it, and `sbom` which packages it has. `chart` names Helm charts, and
+//! `kind` tells an image from a chart. `order` says which of two tags is the higher, and `keep_tag`
+//! names the extra tags of `keep`.
 
 /// Implements `Display`, `Debug` and serde's traits for a type that has `as_str` and `FromStr`.
 macro_rules! text_type {

@@ -11,8 +11,10 @@
 //!    the history. `health` reads the clusters first. Afterwards `chart_steps` has `render` try the
 //!    upgrades of charts, and prove the edits of Helm values.
 //! 4. **Publish.** `publish` rewrites files and makes commits, and `pulls` keeps the pull requests.
-//!    Before and after that, `keep` gives the pinned digests their extra tags.
-//! 5. **Remember.** `state_store` writes the sightings and holds.
+//!    `review_step` then plans and proposes the updates that wait for a review. Before and after
+//!    publishing, `keep` gives the pinned digests their extra tags.
+//! 5. **Remember.** `state_store` writes the sightings and holds, and who `signers` found to have
+//!    signed the pinned images.
 //!
 //! `local` and `resolver` use the same planner on a checkout or a stream, for the commands and the
 //! library.

@@ -19,7 +19,8 @@
 //! 7. **Report.** `results` applies what happened to the plan.
 //!
 //! `reviews` runs steps 2 to 7 once more, for the updates that a policy's `review` keeps apart.
-//! `versions` finds the versions and the release notes that a body lists.
+//! `versions` finds the versions and the release notes that a body lists. `open_pins` tells `keep`
+//! which pins are proposed.
 //!
 //! All that tagpin must remember of a pull request is stored in its body and its branch. `marker`,
 //! `site_hashes`, `group` and `base_trailer` define those formats, which every later release must
