@@ -15,5 +15,5 @@ pub mod yaml;
 pub use display::{clipped, counted, first_few, is_unsafe_to_print, one_line};
 pub use encoding::{Splice, Text, decode_text};
 pub use line::{LineCounter, LineIndex, lines};
-pub use parsed::{count_values, text_of};
+pub use parsed::{count_values, items, text_of};
 pub use slot::{InsertionPoint, Quoting, Slot};

@@ -11,6 +11,11 @@ pub fn text_of(value: &Value) -> Option<String> {
     }
 }
 
+/// The items of a list. Any other value has none.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
 /// How many values this one holds, with itself. A long text counts as many.
 pub fn count_values(value: &Value) -> usize {
     match value {

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::text::items;
+
 /// The lists of a rule multiply, so no more than this many pairs of one object are compared.
 const MAX_GRANTS: usize = 20_000;
 
@@ -78,10 +80,6 @@ fn name_of(reference: &Value) -> String {
         "" => format!("{} {}", text("kind"), text("name")),
         namespace => format!("{} {namespace}/{}", text("kind"), text("name")),
     }
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn texts(list: &Value) -> impl Iterator<Item = &str> {

@@ -11,7 +11,7 @@ use crate::scan::deployers::helm::Fact;
 use crate::scan::paths::folder;
 use crate::survey::Tree;
 use crate::text::yaml::{self, Address, Step};
-use crate::text::{count_values, decode_text, text_of};
+use crate::text::{count_values, decode_text, items, text_of};
 
 /// Aliases let a small file stand for huge values. The documents past this size are not read.
 const MAX_VALUES_IN_FILE: usize = 2_000_000;
@@ -69,11 +69,6 @@ impl Documents {
             Step::Index(index) => value.get(index),
         })
     }
-}
-
-/// The items of a list. Any other value has none.
-pub(super) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// The scalars of a list, as text.

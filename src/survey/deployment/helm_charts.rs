@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::definitions::{self, DEFAULT_NAMESPACE, DEFAULT_RELEASE_NAME, Documents};
-use super::definitions::{chart_field, first_name, items, plain_text, shown_url, texts};
+use super::definitions::{chart_field, first_name, plain_text, shown_url, texts};
 use super::file_list::FileList;
 use super::{ChartSource, Deployer, Deployment, Recipe, Release, ReleaseError, RemoteChart};
 use super::{Search, UnknownChart, Values, ValuesPart, ValuesPlace, in_tree, merge_values};
@@ -16,8 +16,8 @@ use crate::scan::default_pins::PinHome;
 use crate::scan::deployers::helm::{Definition, Fact};
 use crate::scan::paths::{folder, joined};
 use crate::survey::Tree;
-use crate::text::text_of;
 use crate::text::yaml::Address;
+use crate::text::{items, text_of};
 
 pub(super) fn find(search: &Search) -> Vec<Deployment> {
     let mut deployments = Vec::new();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::definitions::{self, DEFAULT_NAMESPACE, DEFAULT_RELEASE_NAME, Documents};
-use super::definitions::{chart_at_oci_url, chart_field, first_name, is_template, items};
+use super::definitions::{chart_at_oci_url, chart_field, first_name, is_template};
 use super::definitions::{plain_text, shown_url, texts};
 use super::file_list::FileList;
 use super::{ChartSource, Deployer, Deployment, Gap, Parameter, Recipe, Release, ReleaseError};
@@ -16,7 +16,7 @@ use crate::scan::deployers::helm::{Fact, HelmfileRelease};
 use crate::scan::paths::{folder, joined};
 use crate::survey::Tree;
 use crate::text::yaml::{self, Address, Node};
-use crate::text::{decode_text, text_of};
+use crate::text::{decode_text, items, text_of};
 
 /// No more of a helmfile's `bases` are searched for repositories.
 const MAX_BASES: usize = 16;

@@ -7,13 +7,13 @@ use serde_json::Value;
 
 use super::definitions::with_commas_escaped;
 use super::definitions::{self, DEFAULT_NAMESPACE, DEFAULT_RELEASE_NAME, Documents};
-use super::definitions::{chart_at_oci_url, chart_field, first_name, inline_values, items};
+use super::definitions::{chart_at_oci_url, chart_field, first_name, inline_values};
 use super::{ChartSource, Deployer, Deployment, Gap, Parameter, Recipe, Release, ReleaseError};
 use super::{RemoteChart, Search, UnknownChart, ValuesPart, ValuesPlace, in_tree};
 use crate::scan::default_pins::PinHome;
 use crate::scan::deployers::helm::{Definition, Fact};
 use crate::survey::Tree;
-use crate::text::text_of;
+use crate::text::{items, text_of};
 
 /// A HelmChart, or the HelmChartConfig of the same name, whose values lie over the HelmChart's.
 #[derive(Debug, Clone)]

@@ -12,7 +12,7 @@ use super::reader::Reader;
 use super::root::Root;
 use crate::scan::deployers::flux::Kind;
 use crate::scan::deployers::kustomize::{is_folder_file, reference};
-use crate::scan::paths::{folder, is_yaml, joined};
+use crate::scan::paths::{folder, folders_above, is_yaml, joined};
 use crate::survey::Tree;
 use crate::survey::deployment::{ReleaseError, in_tree, merge_values};
 use crate::survey::tree::folder_prefix;
@@ -35,8 +35,9 @@ pub fn generated(tree: &dyn Tree, top: &str) -> Option<Value> {
         if ignored.iter().any(is_ignored) {
             continue;
         }
-        let outermost = folders_above(path).filter(|one| kustomized.contains(one));
-        let resource = match outermost.filter(|one| one.starts_with(&prefix)).last() {
+        let outermost =
+            folders_above(path).find(|one| kustomized.contains(one) && one.starts_with(&prefix));
+        let resource = match outermost {
             Some(kustomized_folder) => kustomized_folder,
             None if is_manifest(tree, path) => path,
             None => continue,
@@ -47,18 +48,13 @@ pub fn generated(tree: &dyn Tree, top: &str) -> Option<Value> {
     (!resources.is_empty()).then(|| json!({"resources": resources}))
 }
 
-/// The folders that hold a path, from the innermost to the root.
-fn folders_above(path: &str) -> impl Iterator<Item = &str> {
-    std::iter::successors(Some(folder(path)), |one| {
-        (!one.is_empty()).then(|| folder(one))
-    })
-}
-
 /// The rules of the `.sourceignore` files above `top`, and among the `paths` below it.
 fn source_ignores(tree: &dyn Tree, top: &str, paths: &[Arc<str>]) -> Vec<Gitignore> {
     const NAME: &str = ".sourceignore";
     let below = paths.iter().filter(|path| path.ends_with(NAME));
-    let folders = folders_above(top).chain(below.map(|path| folder(path)));
+    let folders = folders_above(top)
+        .rev()
+        .chain(below.map(|path| folder(path)));
     let rules_of = |folder: &str| {
         let bytes = tree.read(&joined(folder, NAME))?;
         let mut builder = GitignoreBuilder::new(folder);

@@ -7,9 +7,9 @@ use serde_json::{Map, Value, json};
 
 use super::template::{Budget, Filler, Style};
 use crate::survey::Tree;
-use crate::survey::deployment::definitions::{STAND_IN, items, texts};
+use crate::survey::deployment::definitions::{STAND_IN, texts};
 use crate::survey::deployment::{in_tree, merge_values};
-use crate::text::{count_values, text_of};
+use crate::text::{count_values, items, text_of};
 
 pub const MAX_APPLICATIONS: usize = 1000;
 

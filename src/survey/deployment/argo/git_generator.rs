@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use super::generators::{Choice, Generators, Item};
 use super::template::{Style, normalized};
 use crate::scan::paths::{file_name, folder, joined};
-use crate::survey::deployment::definitions::{Documents, is_template, items};
+use crate::survey::deployment::definitions::{Documents, is_template};
 use crate::survey::deployment::file_list::{Star, fixed_folder, glob};
 use crate::survey::deployment::{in_tree, merge_values};
-use crate::text::{count_values, text_of};
+use crate::text::{count_values, items, text_of};
 
 /// What compiling a glob takes from the set's budget.
 const GLOB_COST: usize = 500;

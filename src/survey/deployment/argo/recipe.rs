@@ -9,13 +9,13 @@ use super::set;
 use super::source::Position;
 use crate::survey::Tree;
 use crate::survey::deployment::definitions::{DEFAULT_NAMESPACE, DEFAULT_RELEASE_NAME};
-use crate::survey::deployment::definitions::{first_name, inline_values, items, plain_text};
+use crate::survey::deployment::definitions::{first_name, inline_values, plain_text};
 use crate::survey::deployment::definitions::{texts, with_commas_escaped};
 use crate::survey::deployment::file_list::FileList;
 use crate::survey::deployment::{Parameter, Recipe, Release, ReleaseError};
 use crate::survey::deployment::{in_tree, merge_values};
-use crate::text::text_of;
 use crate::text::yaml::Address;
+use crate::text::{items, text_of};
 
 /// Stands in for the commit, which would make every commit render differently.
 const REVISION: &str = "abcdef0123456789abcdef0123456789abcdef01";

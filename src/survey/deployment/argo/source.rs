@@ -7,13 +7,13 @@ use serde_json::Value;
 use super::recipe::{overriding_settings, with_variables};
 use crate::scan::paths::joined;
 use crate::survey::Tree;
-use crate::survey::deployment::definitions::{STAND_IN, chart_at_oci_url, items, texts};
+use crate::survey::deployment::definitions::{STAND_IN, chart_at_oci_url, texts};
 use crate::survey::deployment::definitions::{chart_field, is_template, shown_url};
 use crate::survey::deployment::file_list::{FileList, is_glob};
 use crate::survey::deployment::{ChartSource, Gap, RemoteChart, UnknownChart};
 use crate::survey::deployment::{in_tree, merge_values};
-use crate::text::text_of;
 use crate::text::yaml::Address;
+use crate::text::{items, text_of};
 
 /// Aliases could otherwise give one Application a huge list of sources.
 const MAX_SOURCES: usize = 64;
