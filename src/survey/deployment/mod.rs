@@ -2,6 +2,11 @@
 //!
 //! A [`Deployment`] says which chart is meant and which files are read. Its `release` then reads
 //! those files, or edited copies of them, into what Helm is given.
+//!
+//! # Adding a tool that deploys charts
+//!
+//! Start from a copy of `helm_charts.rs`. The file needs a `find`, which lists the tool's
+//! deployments, and a `Recipe`, which reads their values. Call the new `find` from the one here.
 
 mod argo;
 mod by_policy;
