@@ -2,7 +2,7 @@
 //! and in [`drift`], that running Pods are compared with what git says.
 
 mod drift;
-mod health;
+pub mod health;
 
 use serde_json::json;
 

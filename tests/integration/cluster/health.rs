@@ -17,10 +17,10 @@ const WORKER: &str = "staging/worker.yaml";
 
 /// Staging follows the registry and rolls back, and production follows it once it is healthy.
 /// tagpin's account has only the rights that the manual names.
-struct Stages {
-    fleet: Fleet,
+pub struct Stages {
+    pub fleet: Fleet,
     namespace: Namespace,
-    first: String,
+    pub first: String,
 }
 
 fn manifest(namespace: &str, name: &str, digest: &str) -> String {
@@ -58,7 +58,7 @@ fn pod_status(state: &str) -> Value {
 }
 
 impl Stages {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let namespace = Namespace::with_controllers();
         let mut fleet = Fleet::new(&[("README", "")]);
         let first = fleet.registry.push("acme/web", "stable", "first");
@@ -85,14 +85,14 @@ impl Stages {
     }
 
     /// Pushes a build, and makes the pass that writes it to staging.
-    fn release(&self, content: &str) -> String {
+    pub fn release(&self, content: &str) -> String {
         let digest = self.fleet.registry.push("acme/web", "stable", content);
         self.fleet.once().exits(0);
         assert!(self.fleet.remote.read(STAGING).contains(&digest));
         digest
     }
 
-    fn deploy(&self, state: &str) {
+    pub fn deploy(&self, state: &str) {
         self.apply(&self.fleet.remote.read(STAGING), state);
     }
 
@@ -128,7 +128,7 @@ impl Stages {
 
     /// Makes a pass, after which the files must have these digests. Gives staging's entry.
     #[track_caller]
-    fn expect(&self, staging: &str, prod: &str) -> Value {
+    pub fn expect(&self, staging: &str, prod: &str) -> Value {
         let report = self.fleet.once().json();
         for (path, digest) in [(STAGING, staging), (PROD, prod)] {
             let text = self.fleet.remote.read(path);

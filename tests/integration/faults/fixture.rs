@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 use super::branch::{Branch, pinned};
 use super::daemon::Daemon;
 use super::relay::Relays;
+use crate::rendering::manifests::release_with_values;
+use crate::support::charts::{Chart, ChartServer};
 use crate::support::fake_forges::{Fake, Forge, Kind};
 use crate::support::fake_registry::FakeRegistry;
 use crate::support::process::until;
@@ -23,6 +25,8 @@ use crate::support::world::{Ran, World, binary};
 pub struct Fixture {
     pub registry: Arc<FakeRegistry>,
     pub forge: Fake,
+    /// `None` until [`Self::add_chart`].
+    pub charts: Option<ChartServer>,
     /// tagpin reaches the registry, git and the forge's API through these.
     pub relays: Relays,
     pub branch: Branch,
@@ -66,6 +70,7 @@ impl Fixture {
         Self {
             registry,
             forge,
+            charts: None,
             relays,
             branch,
             released: vec![first],
@@ -73,6 +78,22 @@ impl Fixture {
             settings,
             world,
         }
+    }
+
+    /// Adds `chart.yaml`, a Helm release of the same image. To converge, tagpin must then also
+    /// render its chart and pin the image there.
+    pub fn add_chart(&mut self) {
+        let charts = ChartServer::start();
+        charts.publish(&Chart::with_digest_key("app"));
+        let registries = self.settings["registries"].as_array_mut().unwrap();
+        registries.insert(0, charts.entry());
+        self.charts = Some(charts);
+
+        let policy = json!({"name": "chart", "paths": ["chart.yaml"], "render": "pin"});
+        self.add_to_settings("policies", policy);
+        let values = "image:\n  repository: ghcr.io/acme/app\n  tag: stable\n";
+        let release = release_with_values("app", values);
+        self.forge.person().commit(&[("chart.yaml", &release)]);
     }
 
     /// Moves the tag to a new image, and gives its digest.
@@ -149,6 +170,9 @@ impl Fixture {
         let digest = self.released.last().unwrap();
         if !self.branch.is_pinned_to(digest) {
             return Some("the push");
+        }
+        if self.charts.is_some() && !self.branch.show("main:chart.yaml").contains(digest) {
+            return Some("the pin in the chart's values");
         }
         let state = self.branch.show("refs/tagpin/state:state.json");
         if !state.contains(digest) {

@@ -2,10 +2,18 @@
 
 use std::time::Instant;
 
+use serde_json::json;
+
 use super::fixture::Fixture;
-use super::relay::{ANY_REQUEST, Fault};
+use super::relay::{ANY_REQUEST, Fault, Relays};
+use crate::cluster::health::Stages;
 use crate::support::fake_forges::Forge;
+use crate::support::kube::Namespace;
 use crate::support::process::until;
+use crate::support::world::World;
+
+/// Over how many moments of a pass the kills that go by time are spread.
+const MOMENTS: u32 = 60;
 
 /// Kills one pass as it waits for its first answer, another at its second, and so on, until a pass
 /// gets to its end. `prepare` runs before each. Gives the requests at which they were killed.
@@ -20,7 +28,7 @@ fn kill_at_each_answer(prepare: impl Fn(&Fixture)) -> Vec<String> {
         fixture
             .relays
             .spoil(ANY_REQUEST, requests.len(), Fault::Hang);
-        kill_at_spoiled_answer(&fixture);
+        kill_at_spoiled_answer(&fixture.world, &fixture.config(), &fixture.relays);
         let Some(request) = fixture.relays.spoiled_request() else {
             return requests;
         };
@@ -31,12 +39,10 @@ fn kill_at_each_answer(prepare: impl Fn(&Fixture)) -> Vec<String> {
 }
 
 /// Starts a pass, and kills it once it waits for the spoiled answer or has reported.
-fn kill_at_spoiled_answer(fixture: &Fixture) {
-    let config = fixture.config();
-    let args = ["run", "--once", "--format", "json", "--config", &config];
-    let pass = fixture.world.start(&args);
+fn kill_at_spoiled_answer(world: &World, config: &str, relays: &Relays) {
+    let pass = world.start(&["run", "--once", "--format", "json", "--config", config]);
     until("the pass waits or reports", || {
-        fixture.relays.spoiled_request().is_some() || pass.log().contains("\"sites\"")
+        relays.spoiled_request().is_some() || pass.log().contains("\"sites\"")
     });
     // Dropping the process kills it.
     drop(pass);
@@ -89,7 +95,7 @@ fn a_pass_that_keeps_digests_can_be_killed_at_each_write_to_the_registry() {
         loop {
             fixture.edit_and_release();
             fixture.relays.spoil(write, kills, Fault::Hang);
-            kill_at_spoiled_answer(&fixture);
+            kill_at_spoiled_answer(&fixture.world, &fixture.config(), &fixture.relays);
             let Some(request) = fixture.relays.spoiled_request() else {
                 break;
             };
@@ -109,12 +115,62 @@ fn a_pass_that_keeps_digests_can_be_killed_at_each_write_to_the_registry() {
     }
 }
 
-/// These kills also come between requests, while the cache is being written.
+#[test]
+#[ignore = "long; run tests/soak"]
+fn an_automatic_rollback_can_be_killed_at_any_request_to_git() {
+    // This keeps the cluster running from one kill to the next.
+    let _cluster = Namespace::with_controllers();
+    let mut requests = Vec::new();
+    loop {
+        let mut stages = Stages::new();
+        let mut relays = Relays::default();
+        let fleet = &mut stages.fleet;
+        let url = relays.relay_to(&fleet.remote.url);
+        fleet.repository()["url"] = json!(url);
+        fleet.settings["stateDir"] = json!(fleet.world.folder(&[]));
+        stages.release("bad");
+        stages.deploy("CrashLoopBackOff");
+
+        let fleet = &stages.fleet;
+        let commits = fleet.remote.commits();
+        relays.spoil(ANY_REQUEST, requests.len(), Fault::Hang);
+        kill_at_spoiled_answer(&fleet.world, &fleet.config(), &relays);
+        let Some(request) = relays.spoiled_request() else {
+            break;
+        };
+        let case = format!("killed at answer {}, to {request}", requests.len());
+
+        // One pass finishes the rollback, and the next holds the failed image back.
+        stages.expect(&stages.first, &stages.first);
+        let site = stages.expect(&stages.first, &stages.first);
+        assert_eq!(site["hold"]["kind"], "rollback", "{case}");
+        assert_eq!(fleet.remote.commits(), commits + 1, "{case}");
+        fleet.remote.git(&["fsck", "--strict"]);
+        requests.push(request);
+    }
+    let is_push = |request: &String| request.contains("/git-receive-pack");
+    assert!(requests.iter().any(is_push), "{requests:#?}");
+}
+
 #[test]
 #[ignore = "long; run tests/soak"]
 fn a_pass_can_be_killed_at_any_moment() {
-    const MOMENTS: u32 = 60;
+    kill_at_each_moment(&mut Fixture::new());
+}
+
+#[test]
+#[ignore = "long; run tests/soak"]
+fn a_pass_that_renders_a_chart_can_be_killed_at_any_moment() {
     let mut fixture = Fixture::new();
+    fixture.add_chart();
+    kill_at_each_moment(&mut fixture);
+    // The chart was fetched again each time that the cache was removed.
+    let downloads = fixture.charts.as_ref().unwrap().downloads();
+    assert!(downloads > MOMENTS as usize / 2, "{downloads}");
+}
+
+/// These kills also come between requests, while the caches are being written.
+fn kill_at_each_moment(fixture: &mut Fixture) {
     fixture.edit_and_release();
     let start = Instant::now();
     fixture.once().exits(0);

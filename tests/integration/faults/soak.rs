@@ -12,8 +12,10 @@ use super::branch::Branch;
 use super::daemon::Daemon;
 use super::fixture::Fixture;
 use super::relay::Fault;
+use crate::support::fake_registry::Reply;
 use crate::support::fleet::APP;
 use crate::support::git_server::Remote;
+use crate::support::kube::Namespace;
 use crate::support::process::until;
 use crate::support::world::deployment;
 
@@ -21,6 +23,8 @@ use crate::support::world::deployment;
 const BUSY: &str = "ghcr.io/acme/busy:1";
 /// A repository pauses after each webhook, so it takes many to make enough passes soon.
 const REPOSITORIES: usize = 50;
+/// How many of them have `health` and `keep`, as the repository on the forge has.
+const WATCHED_REPOSITORIES: usize = 5;
 const ROUNDS: usize = 200;
 /// How long a round waits after its passes, so that each repository's pause is over.
 const PAUSE: Duration = Duration::from_millis(260);
@@ -142,6 +146,28 @@ fn in_parallel<T: Send, R: Send>(
     })
 }
 
+/// Switches `health` and `keep` on for the first repositories. Nothing deploys their commits, so
+/// the daemon goes on reading a rollout that never ends.
+fn watch_and_keep(fixture: &mut Fixture, namespace: &Namespace) {
+    namespace.kubectl(&["create", "deployment", "web", "--image", BUSY]);
+    fixture.settings["clusters"] = json!([{"name": "lab", "kubeconfig": namespace.kubeconfig}]);
+    let repositories = fixture.settings["repositories"].as_array().unwrap();
+    let watched = &repositories[..=WATCHED_REPOSITORIES];
+    let names = Vec::from_iter(watched.iter().map(|entry| entry["name"].clone()));
+    let policy = json!({
+        "name": "watched",
+        "repositories": names,
+        "paths": ["web.yaml"],
+        "health": {"cluster": "lab", "namespace": namespace.name, "rollback": true},
+        "keep": 2,
+    });
+    fixture.add_to_settings("policies", policy);
+    // Like most registries, this one removes no tag. Each removal would search every repository,
+    // and the caches of that search would not be full by the end of the run.
+    let registry = &fixture.registry;
+    registry.reply_when(|request| request.method == "DELETE", Reply::new(405));
+}
+
 /// The fixture's repository on the forge, and beside it the local repositories that follow
 /// [`BUSY`].
 struct Soak {
@@ -157,6 +183,7 @@ struct Soak {
 impl Soak {
     fn new() -> Self {
         let mut fixture = Fixture::new();
+        fixture.add_chart();
         let first = fixture.registry.push("acme/busy", "1", "first");
         let manifest = deployment(&format!("{BUSY}@{first}"));
         let remotes = in_parallel(0..REPOSITORIES, |_| {
@@ -259,7 +286,9 @@ fn pass_every_repository(daemon: &Daemon) {
 #[test]
 #[ignore = "long; run tests/soak"]
 fn memory_descriptors_threads_and_caches_stay_flat() {
+    let namespace = Namespace::new();
     let mut soak = Soak::new();
+    watch_and_keep(&mut soak.fixture, &namespace);
     let daemon = soak.fixture.start_daemon();
 
     let mut samples = Vec::new();
@@ -278,8 +307,12 @@ fn memory_descriptors_threads_and_caches_stay_flat() {
     soak.assert_last_image_is_written_everywhere();
     let passes: u64 = daemon.passes().iter().sum();
     soak.print_summary(passes, &samples);
+    let status = daemon.get("/api/v1/status");
     daemon.stop();
     soak.fixture.assert_converged("the end");
+    assert!(status.contains("\"health\""), "{status}");
+    let kept = soak.fixture.registry.kept_digests("acme/busy");
+    assert!(kept.contains(soak.released.last().unwrap()));
     assert!(passes >= 10_000);
     assert!(soak.faults >= 35);
     for gauge in &GAUGES {
