@@ -23,7 +23,7 @@ pub const TIMEOUT: Duration = Duration::from_secs(30);
 /// The longest rate limit that a call waits out. During a longer one, calls fail at once.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 const MOST_RESPONSE_BYTES: usize = 64 * 1024 * 1024;
-const JSON: HeaderValue = HeaderValue::from_static("application/json");
+static JSON: HeaderValue = HeaderValue::from_static("application/json");
 
 /// Turns an [`ApiCall`] into HTTP requests to one repository's forge. It holds no credential:
 /// [`Api`](super::api::Api) passes our user's, and a GitHub [`App`](super::App) passes its own.
@@ -151,9 +151,9 @@ impl Sender {
         };
         login.set_sensitive(true);
         request.headers.insert(name, login);
-        request.headers.insert(ACCEPT, JSON);
+        request.headers.insert(ACCEPT, JSON.clone());
         if let Some(body) = &call.body {
-            request.headers.insert(CONTENT_TYPE, JSON);
+            request.headers.insert(CONTENT_TYPE, JSON.clone());
             request.body = Some(body.to_string());
         }
         Ok(request)
