@@ -88,6 +88,8 @@ fn set_options() -> Result<(), git2::Error> {
         }
         // The check guards against another user's hooks and filters, and none is ever run.
         opts::set_verify_owner_validation(false)?;
+        // The store checks each object that it reads against its id.
+        opts::strict_hash_verification(false);
         opts::set_cache_max_size(OBJECT_CACHE_BYTES.cast_signed())?;
         opts::set_mwindow_size(PACK_WINDOW_BYTES)?;
         opts::set_mwindow_mapped_limit(MOST_MAPPED_BYTES)?;

@@ -24,7 +24,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use git2::{ObjectType, Odb, Oid, Repository};
+use git2::{ObjectType, Odb, OdbObject, Oid, Repository};
 
 pub use self::changes::FileChange;
 pub use self::commit_info::CommitInfo;
@@ -130,7 +130,7 @@ impl<'a> Store<'a> {
                 let cause = Cause::from_text("its packs are too large to merge");
                 return Err(Error::DamagedCache(cause));
             }
-            let object = other.read(id).map_err(Error::damaged)?;
+            let object = read_checked(other, id)?;
             self.add_object(kind, object.data().to_vec())?;
         }
         Ok(())
@@ -161,7 +161,7 @@ impl<'a> Store<'a> {
             check_type(id, object.kind, wanted)?;
             return Ok(object.data.clone());
         }
-        let object = self.odb.read(id).map_err(Error::damaged)?;
+        let object = read_checked(&self.odb, id)?;
         check_type(id, object.kind(), wanted)?;
         self.bytes_read.update(|bytes| bytes + object.len());
         Ok(object.data().to_vec())
@@ -173,6 +173,17 @@ impl<'a> Store<'a> {
         }
         Ok(self.pending.borrow_mut().add(kind, data))
     }
+}
+
+/// Reads an object from the disk, and checks that it still has its id. `setup` turns libgit2's own
+/// check off, because its hash is several times as slow.
+fn read_checked<'a>(odb: &'a Odb<'_>, id: Oid) -> Result<OdbObject<'a>, Error> {
+    let object = odb.read(id).map_err(Error::damaged)?;
+    if pending::id_of(object.kind(), object.data()) != id {
+        let cause = Cause::from_text("an object's content does not match its id");
+        return Err(Error::DamagedCache(cause));
+    }
+    Ok(object)
 }
 
 fn object_ids(odb: &Odb<'_>) -> Result<HashSet<Oid>, git2::Error> {

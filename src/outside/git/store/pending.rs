@@ -74,7 +74,7 @@ impl PendingObjects {
 }
 
 /// The id that git gives an object. This takes a fraction of the time of libgit2's hash, which also
-/// looks for forged collisions. That one still checks every object that is read from the disk.
+/// looks for forged collisions. That one still checks every object that is fetched.
 pub fn id_of(kind: ObjectType, data: &[u8]) -> Oid {
     let mut hash = Context::new(&SHA1);
     hash.update(format!("{} {}\0", kind.str(), data.len()).as_bytes());
