@@ -16,6 +16,8 @@ pub fn page(schema: &Value) -> String {
     let mut page = Page {
         schema,
         kinds: BTreeMap::new(),
+        // `defaults` has the same keys and comes first, but readers look for them under `policies`.
+        section_paths: BTreeMap::from([("Policy".into(), "policies".into())]),
     };
     let sections = page.sections("", schema);
     let mut text = format!("{INTRODUCTION}{sections}\n## Kinds of value\n\n");
@@ -29,6 +31,8 @@ struct Page<'a> {
     schema: &'a Value,
     /// The description of each named kind of value that a key has used, such as "duration".
     kinds: BTreeMap<String, String>,
+    /// The key under which each type of map is described. Other keys of that type link there.
+    section_paths: BTreeMap<String, String>,
 }
 
 /// What the table says about the values of one key.
@@ -82,10 +86,9 @@ impl<'a> Page<'a> {
             }
         } else if node["items"].is_object() {
             values = self.values(path, &node["items"]);
-            values.forms = vec![format!("list of {}", values.forms.join(" or "))];
+            values.forms = vec![format!("list of {}", values.forms.join(", "))];
         } else if node["properties"].is_object() {
-            let anchor = path.replace('.', "").to_lowercase();
-            values.forms.push(format!("[keys](#{anchor})"));
+            values.forms.push(link_to_section(path));
             values.maps.push(node);
         } else {
             values.forms = plain_forms(node);
@@ -105,6 +108,15 @@ impl<'a> Page<'a> {
         let first_form = alternatives(definition).map_or(definition, |forms| &forms[0]);
         let is_choice = first_form["const"].is_string() || first_form["enum"].is_array();
         let is_map = definition["properties"].is_object();
+        if is_map {
+            let section_path = self.section_paths.entry(name.into()).or_insert(path.into());
+            if section_path != path {
+                return Values {
+                    forms: vec![link_to_section(section_path)],
+                    ..Values::default()
+                };
+            }
+        }
         if is_choice || is_map || definition["description"].is_null() {
             return self.values(path, definition);
         }
@@ -129,6 +141,11 @@ fn row(map: &Value, key: &str, values: &Values) -> String {
     meaning.extend_from_slice(&values.explanations);
     let meaning = meaning.join("<br>").replace('|', "\\|");
     format!("| {name} | {} | {meaning} |\n", values.forms.join(", "))
+}
+
+fn link_to_section(path: &str) -> String {
+    let anchor = path.replace('.', "").to_lowercase();
+    format!("[keys](#{anchor})")
 }
 
 fn alternatives(node: &Value) -> Option<&Vec<Value>> {
