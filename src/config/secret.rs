@@ -11,7 +11,8 @@ use serde_yaml::Value;
 
 use crate::failure::{Classified, ErrorKind};
 
-/// Where a secret is kept. It is read again on each use, so rotating it needs no restart.
+/// Where a secret is kept: `{file: PATH}` or `{env: NAME}`, and never the text itself. It is read
+/// again on each use, so rotating it needs no restart.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Secret {
