@@ -296,8 +296,9 @@ fn memory_descriptors_threads_and_caches_stay_flat() {
         soak.prepare_round(round, &daemon);
         pass_every_repository(&daemon);
         let pause_end = Instant::now() + PAUSE;
-        // A push to a path adds a pack there, and runs no housekeeping.
-        soak.remotes[round % REPOSITORIES].git(&["repack", "-adq"]);
+        // A push to a path adds a pack there, and runs no housekeeping. Replaced commits of the
+        // state ref are kept, because git's commit graph may still list them.
+        soak.remotes[round % REPOSITORIES].git(&["repack", "-adkq"]);
         if round % 5 == 4 {
             samples.push(Sample::take(&daemon, &soak.fixture.state_dir));
         }
