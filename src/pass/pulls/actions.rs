@@ -148,59 +148,34 @@ impl<'pulls> ActionChooser<'_, 'pulls> {
 
     /// Where a body is small, takes the edits that its marker cannot record out of each proposal,
     /// and holds them.
-    fn with_records_whole(&self, mut actions: Vec<PullAction<'pulls>>) -> Vec<PullAction<'pulls>> {
+    fn with_records_whole(&self, actions: Vec<PullAction<'pulls>>) -> Vec<PullAction<'pulls>> {
         if !self.forge.has_small_body {
             return actions;
         }
         let room = BodyRoom::of(self.forge);
-        let mut held = HashSet::new();
-        for action in &mut actions {
-            if let PullAction::Propose(proposal) = action {
-                held.extend(room.sites_past_record(proposal, self.plan));
-                proposal
-                    .edits
-                    .retain(|edit| !held.contains(&edit.entry.site.id()));
-            }
-        }
-        if !held.is_empty() {
-            let sites = Vec::from_iter(held);
-            let reason = format!(
-                "a pull request on {} has no room for more updates; \
-                 merge the open one, and this one gets the next",
-                self.forge.name
-            );
-            actions.push(PullAction::Hold { sites, reason });
-        }
-        actions
+        let reason = format!(
+            "a pull request on {} has no room for more updates; \
+             merge the open one, and this one gets the next",
+            self.forge.name
+        );
+        holding_excess(actions, reason, |proposal| {
+            room.sites_past_record(proposal, self.plan)
+        })
     }
 
     /// Takes the first pins past `maxChanges` out of each proposal, and holds them.
-    fn with_first_pins_limited(
-        &self,
-        mut actions: Vec<PullAction<'pulls>>,
-    ) -> Vec<PullAction<'pulls>> {
+    fn with_first_pins_limited(&self, actions: Vec<PullAction<'pulls>>) -> Vec<PullAction<'pulls>> {
         let Some(most) = self.max_changes else {
             return actions;
         };
-        let mut held = HashSet::new();
-        for action in &mut actions {
-            if let PullAction::Propose(proposal) = action {
-                let edits = proposal.as_part_of(self.plan);
-                held.extend(edits.first_pins_past(most, &proposal.already_changed_sites()));
-                proposal
-                    .edits
-                    .retain(|edit| !held.contains(&edit.entry.site.id()));
-            }
-        }
-        if !held.is_empty() {
-            let sites = Vec::from_iter(held);
-            let reason = format!(
-                "maxChanges allows first pins of {most} images in a pull request; merge that, \
-                 and this update goes into the next one"
-            );
-            actions.push(PullAction::Hold { sites, reason });
-        }
-        actions
+        let reason = format!(
+            "maxChanges allows first pins of {most} images in a pull request; merge that, \
+             and this update goes into the next one"
+        );
+        holding_excess(actions, reason, |proposal| {
+            let edits = proposal.as_part_of(self.plan);
+            edits.first_pins_past(most, &proposal.already_changed_sites())
+        })
     }
 
     /// The edits that the plan proposes, by their groups.
@@ -324,4 +299,26 @@ fn has_new_digest(open: &OpenPull, edits: &[ProposedEdit]) -> bool {
     let recorded: HashSet<&str> = recorded_pins.map(|pin| pin.short_digest).collect();
     let mut pins = edits.iter().filter_map(|edit| edit.entry.decision.update());
     pins.any(|pin| !recorded.contains(pin.digest.short()))
+}
+
+/// Takes the sites that `excess_of` names out of each proposal, and holds them for this reason.
+fn holding_excess<'pulls>(
+    mut actions: Vec<PullAction<'pulls>>,
+    reason: String,
+    excess_of: impl Fn(&Proposal<'pulls>) -> Vec<SiteId>,
+) -> Vec<PullAction<'pulls>> {
+    let mut held = HashSet::new();
+    for action in &mut actions {
+        if let PullAction::Propose(proposal) = action {
+            held.extend(excess_of(proposal));
+            proposal
+                .edits
+                .retain(|edit| !held.contains(&edit.entry.site.id()));
+        }
+    }
+    if !held.is_empty() {
+        let sites = Vec::from_iter(held);
+        actions.push(PullAction::Hold { sites, reason });
+    }
+    actions
 }
